@@ -1,0 +1,1 @@
+"""The machine learning. Nothing here imports Ray, MLflow, DVC or Great Expectations."""

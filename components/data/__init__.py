@@ -1,0 +1,1 @@
+"""Reading users' files into the canonical tables that tasks work on."""

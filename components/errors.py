@@ -1,0 +1,24 @@
+"""Failures that are reported as one sentence, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The user's data, settings or request cannot be used. The message names the cause and, if known, the cure."""
+
+
+class SkippedError(Exception):
+    """A family cannot take part in this race, for want of time, a network or suitable data."""
+
+
+class DivergedError(Exception):
+    """Training produced a loss that is not finite. The message gives the likely cause."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or all of them when none is near."""
+    choices = list(known)
+    if nearest := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Scores with their uncertainty, the choice of a winner, and the verdict."""

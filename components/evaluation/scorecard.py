@@ -1,0 +1,39 @@
+"""How good a model was on some held-out cases, and how sure we can be."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What the search needs to know about a metric."""
+
+    higher_is_better: bool
+    selectable: bool = True
+    """False for a figure that is reported but cannot rank models, such as coverage."""
+
+    def error(self, value: float) -> float:
+        """The value turned so that lower is better."""
+        return -value if self.higher_is_better else value
+
+
+class Scorecard(ABC):
+    """One model's results on one set of cases."""
+
+    @property
+    @abstractmethod
+    def metrics(self) -> dict[str, float]:
+        """Each of the task's metrics that is defined on these cases. All are finite."""
+
+    @abstractmethod
+    def interval(self, metric: str) -> tuple[float, float] | None:
+        """A 95% confidence interval, the same on every call; None if the cases are too few."""
+
+    @abstractmethod
+    def p_value(self, rival: Self, metric: str) -> float | None:
+        """A one-sided paired test that this model beats `rival` on the same cases; None if they are too few."""
+
+    @abstractmethod
+    def details(self) -> dict[str, Any]:
+        """What the report draws, as JSON of a bounded size."""

@@ -1,0 +1,1 @@
+"""Neural families: backbones that know nothing of the task they serve."""

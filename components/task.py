@@ -1,0 +1,156 @@
+"""What the pipeline may ask of a task, of the learners that compete at it, and of the models that they fit."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
+
+from seqarena.components.settings import Settings, Space, Value
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.data.dataset import Dataset, SplitOptions
+    from seqarena.components.evaluation.scorecard import Metric, Scorecard
+    from seqarena.components.family import Family
+    from seqarena.components.training.control import Control, History
+
+SpecT = TypeVar("SpecT", bound=Settings)
+InstanceT = TypeVar("InstanceT")
+OutputT = TypeVar("OutputT")
+
+Kind = Literal["naive", "baseline", "neural", "pretrained"]
+Prediction: TypeAlias = dict[str, Any]
+Calibration: TypeAlias = dict[str, Any]
+"""JSON that corrects a model's scores or intervals. Empty means no correction."""
+
+
+@dataclass(frozen=True)
+class Cases(Generic[InstanceT]):
+    """Held-out questions, and apart from them the answers in a form that only the task reads."""
+
+    instances: Sequence[InstanceT]
+    truth: Any
+
+
+class Model(ABC, Generic[InstanceT, OutputT]):
+    """Something fitted."""
+
+    parameters: int = 0
+    history: History | None = None
+    notes: Sequence[str] = ()
+    """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
+
+    @abstractmethod
+    def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
+        """One raw output for each instance, whatever its neighbours are."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write into an existing, empty folder. No pickle, no class path, no training rows."""
+
+
+class Learner(ABC, Generic[InstanceT, OutputT]):
+    """One contender at one task: a baseline, or a neural family with the task's head on it."""
+
+    kind: Kind
+    Config: type[Settings] = Settings
+
+    def defaults(self) -> dict[str, Value]:
+        """The first trial's settings, where they differ from `Config`'s own."""
+        return {}
+
+    def space(self) -> Space:
+        """What later trials vary. Every combination must be valid for the data."""
+        return {}
+
+    @abstractmethod
+    def fit(
+        self, train: pd.DataFrame, validation: Cases[InstanceT] | None, config: Any, control: Control
+    ) -> Model[InstanceT, OutputT]:
+        """Fit with an instance of `Config`. A refit has no validation part. May raise `SkippedError`."""
+
+    @abstractmethod
+    def load(self, folder: Path, config: Any) -> Model[InstanceT, OutputT]:
+        """The model that was saved in `folder`, on the CPU."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A dataset split three ways, and the task as fitted to the training part. `test` may be empty."""
+
+    task: Task[Any, Any, Any]
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    """What was inferred, and how the rows were split, as sentences."""
+    warnings: list[str] = field(default_factory=list)
+    findings: dict[str, Any] = field(default_factory=dict)
+    """JSON for `inspect` and the report: `labels` for text, `series` for forecasts."""
+
+
+class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
+    """A kind of prediction. An instance holds the spec: all that was learnt about the problem from its training part.
+
+    Importing a task must not import torch or a baseline's library; `baseline` and `neural` do so when called.
+    """
+
+    name: ClassVar[str]
+    Spec: type[SpecT]
+    metrics: ClassVar[Mapping[str, Metric]]
+    """The main metric comes first."""
+    naive: ClassVar[tuple[str, ...]]
+    """The baselines that the verdict compares with; they are in every race."""
+    baselines: ClassVar[tuple[str, ...]]
+    """The other baselines, simplest first."""
+    inputs: ClassVar[Literal["tokens", "values"]]
+    refits_on_all_data: ClassVar[bool] = False
+
+    def __init__(self, spec: SpecT) -> None:
+        self.spec = spec
+
+    @classmethod
+    @abstractmethod
+    def prepare(
+        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
+    ) -> Prepared:
+        """Split first, then fit the spec. Neither the spec nor the other parts may depend on a test value."""
+
+    @classmethod
+    def restore(cls, spec: Mapping[str, Any]) -> Self:
+        """The task whose spec was dumped as `spec`."""
+        return cls(cls.Spec.model_validate(spec))
+
+    @abstractmethod
+    def baseline(self, name: str) -> Learner[InstanceT, OutputT]:
+        """The learner of one of `naive` or `baselines`."""
+
+    @abstractmethod
+    def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
+        """The learner that puts this task's head on `family`."""
+
+    @abstractmethod
+    def parse(self, instance: object) -> InstanceT:
+        """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
+
+    @abstractmethod
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[InstanceT]:
+        """The cases in `held_out`. `past` holds the rows before it, if known; `thin` allows a fixed sample, for cost."""
+
+    @abstractmethod
+    def present(
+        self, instances: Sequence[InstanceT], outputs: Sequence[OutputT], calibration: Calibration
+    ) -> list[Prediction]:
+        """Raw outputs as the JSON that users receive."""
+
+    @abstractmethod
+    def score(self, predictions: Sequence[Prediction], cases: Cases[InstanceT]) -> Scorecard:
+        """Mark what users would have received."""
+
+    def calibrate(self, outputs: Sequence[OutputT], cases: Cases[InstanceT]) -> Calibration:
+        """Fit the correction that `present` applies, on validation outputs. It never changes a point prediction."""
+        return {}

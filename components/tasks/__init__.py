@@ -1,0 +1,1 @@
+"""Tasks: what is predicted, how it is split and scored, and the baselines to beat."""

@@ -1,0 +1,66 @@
+"""What a launcher tells a fit, and what it hears back. Free of torch, so that baselines load without it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from seqarena.components.settings import Settings
+
+
+class TrainConfig(Settings):
+    """Settings of the training loop."""
+
+    epochs: float = Field(10, gt=0)
+    batch_size: int = Field(32, ge=1)
+    """Examples in one step, over all workers together."""
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0.01, ge=0)
+    warmup: float = Field(0.06, ge=0, lt=1)
+    """The share of the schedule over which the learning rate rises."""
+    decay: Literal["linear", "cosine", "none"] = "linear"
+    clip: float = Field(1.0, ge=0)
+    """The largest gradient norm; 0 turns clipping off."""
+    patience: int = Field(5, ge=1)
+    """Epochs without a better validation score before training stops."""
+    mixed_precision: bool = True
+    """Use bfloat16 on CUDA devices that have it."""
+
+
+class Point(Settings):
+    """One look at the validation part during training."""
+
+    step: int
+    epoch: float
+    progress: float
+    """How much of the schedule had passed, from 0 to 1."""
+    seconds: float
+    train_loss: float
+    validation_loss: float | None = None
+    error: float | None = None
+    """The validation score, turned so that lower is better."""
+
+
+class History(Settings):
+    """How one training went. The weights that were kept are those of `best`."""
+
+    curve: list[Point]
+    best: Point
+    ended: Literal["completed", "deadline", "early_stop", "pruned"]
+    """`deadline` means that the schedule was shortened to fit the time; it still decayed to its end."""
+    epoch_seconds: float
+
+
+@dataclass(frozen=True)
+class Control:
+    """The conditions of one fit."""
+
+    metric: str
+    seed: int = 0
+    device: str = "cpu"
+    deadline: float | None = None
+    """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
+    bar: Sequence[tuple[float, float]] = ()
+    """(progress, error) pairs: a trial whose best error is still above the bar at that progress is pruned."""
+    on_point: Callable[[Point], None] | None = None

@@ -1,0 +1,40 @@
+"""The learning-rate schedule, which runs on steps or on the clock, whichever is further along."""
+
+import math
+import time
+
+from seqarena.components.training.control import TrainConfig
+
+
+class Schedule:
+    """Tracks progress from 0 to 1, so that a fit that runs out of time still ends on a decayed learning rate."""
+
+    def __init__(self, config: TrainConfig, steps: int, deadline: float | None) -> None:
+        self.config = config
+        self.steps = steps
+        self.deadline = deadline
+        self.started = time.time()
+
+    def progress(self, step: int, reserve: float) -> float:
+        """Progress after `step` steps, keeping `reserve` seconds free before the deadline."""
+        by_steps = step / self.steps
+        if self.deadline is None:
+            return by_steps
+        # An estimated reserve is too high while the first steps are slow, so it never takes more than half.
+        allowed = max(self.deadline - self.started, 1e-3)
+        by_clock = (time.time() - self.started) / (allowed - min(reserve, allowed / 2))
+        return min(max(by_steps, by_clock), 1.0)
+
+    def factor(self, progress: float) -> float:
+        """The share of the peak learning rate for the step that starts at `progress`."""
+        warmup = self.config.warmup
+        if progress < warmup:
+            return min((progress + 1 / self.steps) / warmup, 1.0)
+        decayed = (progress - warmup) / (1 - warmup)
+        match self.config.decay:
+            case "linear":
+                return 1 - decayed
+            case "cosine":
+                return (1 + math.cos(math.pi * decayed)) / 2
+            case "none":
+                return 1.0
