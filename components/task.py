@@ -139,7 +139,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     @abstractmethod
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[InstanceT]:
-        """The cases in `held_out`. `past` holds the rows before it, if known; `thin` allows a fixed sample, for cost."""
+        """The cases in `held_out`. `past` holds the rows before it, if known; `thin` allows a fixed sample."""
 
     @abstractmethod
     def present(

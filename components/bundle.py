@@ -1,0 +1,117 @@
+"""A fitted model as a folder that can be moved anywhere, and the one `predict` that everything calls."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from seqarena.components import catalog
+from seqarena.components.data.dataset import Roles
+from seqarena.components.errors import InputError
+from seqarena.components.settings import Settings
+from seqarena.components.task import Calibration, Model, Prediction, Task
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_MODEL = "model"
+
+
+class Manifest(Settings):
+    """Everything about a Bundle but its weights."""
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    family: str
+    spec: dict[str, Any]
+    settings: dict[str, Any]
+    """Every setting, defaults too, so that a later change of a default cannot alter a stored model."""
+    calibration: Calibration
+    name: str | None = None
+    data_version: str | None = None
+    roles: Roles = Roles()
+    files: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The SHA-256 of each of the model's files."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            document = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+            newer = document["format_version"] > FORMAT_VERSION
+        except FileNotFoundError:
+            raise InputError(f"{folder} is not a Bundle: it has no {MANIFEST}.") from None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"The Bundle {folder} is damaged: its {MANIFEST} cannot be read ({error}).") from None
+        if newer:
+            raise InputError(
+                f"The Bundle {folder} has format version {document['format_version']}, and this seqarena reads up to "
+                f"{FORMAT_VERSION}. Upgrade seqarena."
+            )
+        return cls.parse(document, where=MANIFEST)
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A model with all that it needs to answer in the user's terms."""
+
+    manifest: Manifest
+    task: Task[Any, Any, Any]
+    model: Model[Any, Any]
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        manifest = Manifest.read(folder)
+        found = _digests(folder / _MODEL)
+        for name, digest in manifest.files.items():
+            if found.get(name) != digest:
+                fault = "has changed" if name in found else "is missing"
+                raise InputError(f"The Bundle {folder} is damaged: {_MODEL}/{name} {fault}.")
+        task = catalog.task_class(manifest.task).restore(manifest.spec)
+        learner = catalog.learner(task, manifest.family)
+        return cls(manifest, task, learner.load(folder / _MODEL, learner.Config.parse(manifest.settings)))
+
+    def save(self, folder: Path) -> None:
+        """Write to a new `folder`, which appears whole or not at all."""
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
+            draft = Path(scratch) / "bundle"
+            (draft / _MODEL).mkdir(parents=True)
+            self.model.save(draft / _MODEL)
+            self.manifest.model_copy(update={"files": _digests(draft / _MODEL)}).write(draft)
+            draft.rename(folder)
+
+    def parse(self, instances: Sequence[object]) -> list[Any]:
+        """Check a request's instances; the message names the first bad one."""
+        parsed = []
+        for index, instance in enumerate(instances):
+            try:
+                parsed.append(self.task.parse(instance))
+            except InputError as error:
+                raise InputError(f"instances[{index}]: {error}") from None
+        return parsed
+
+    def predict(self, instances: Sequence[object]) -> list[Prediction]:
+        """One prediction for each instance, in order."""
+        if not (parsed := self.parse(instances)):
+            return []
+        return self.task.present(parsed, self.model.predict(parsed), self.manifest.calibration)
+
+
+def copy_bundle(source: Path, target: Path, **changes: Any) -> None:
+    """Copy a saved Bundle, with `changes` to its manifest, without loading its model."""
+    shutil.copytree(source, target)
+    Manifest.read(source).model_copy(update=changes).write(target)
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    digests = {}
+    for path in sorted(p for p in folder.rglob("*") if p.is_file()):
+        with path.open("rb") as file:
+            digests[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests

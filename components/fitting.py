@@ -1,0 +1,96 @@
+"""From a family's name and settings to a scored Bundle. Every launcher calls this, and nothing here knows which."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from seqarena.components import catalog
+from seqarena.components.bundle import Bundle, Manifest
+from seqarena.components.errors import SkippedError
+from seqarena.components.evaluation.scorecard import Scorecard
+from seqarena.components.task import Cases, Model, Task
+from seqarena.components.training.control import Control
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PROBE_SECONDS = 1.0  # of predicting, before its pace is trusted enough to give a family up
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted Bundle, its validation scores if there was a validation part, and what each half cost."""
+
+    bundle: Bundle
+    scorecard: Scorecard | None
+    fit_seconds: float
+    scoring_seconds: float
+
+
+def fit(
+    task: Task[Any, Any, Any],
+    family: str,
+    settings: Mapping[str, Any],
+    train: pd.DataFrame,
+    validation: Cases[Any] | None,
+    control: Control,
+) -> Fit:
+    """Fit `family` with `settings` laid over its defaults, then calibrate and score it on `validation`."""
+    learner = catalog.learner(task, family)
+    config = learner.Config.parse({**learner.defaults(), **settings}, where=f"families.{family}")
+    began = time.time()
+    model = learner.fit(train, validation, config, control)
+    fitted = time.time()
+
+    calibration, scorecard = {}, None
+    if validation is not None:
+        if learner.kind == "baseline" and control.deadline is not None:
+            outputs = _predict_in_time(model, validation.instances, control.deadline)
+        else:
+            outputs = model.predict(validation.instances)
+        calibration = task.calibrate(outputs, validation)
+        scorecard = task.score(task.present(validation.instances, outputs, calibration), validation)
+
+    manifest = Manifest(
+        task=task.name,
+        family=family,
+        spec=task.spec.model_dump(mode="json"),
+        settings=config.model_dump(mode="json"),
+        calibration=calibration,
+    )
+    return Fit(Bundle(manifest, task, model), scorecard, fitted - began, time.time() - fitted)
+
+
+def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, seconds: float = 0.5) -> float:
+    """The median time to answer one instance, over a sample spread through `instances`."""
+    times: list[float] = []
+    for instance in instances[:: max(len(instances) // samples, 1)][:samples]:
+        began = time.perf_counter()
+        bundle.predict([instance])
+        times.append(time.perf_counter() - began)
+        if sum(times) > seconds and len(times) >= 3:
+            break
+    return 1000 * statistics.median(times)
+
+
+def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline: float) -> list[Any]:
+    """Predict in growing chunks, and give up once the pace shows that the deadline will be missed.
+
+    Per-series baselines do their fitting here, so this is where their cost is first seen.
+    """
+    outputs = model.predict(instances[:1])  # pays for imports, so it is not timed
+    began = time.time()
+    while len(outputs) < len(instances):
+        outputs += model.predict(instances[len(outputs) : len(outputs) * 3 // 2 + 1])
+        spent = time.time() - began
+        needed = spent / (len(outputs) - 1) * (len(instances) - 1)
+        if spent > _PROBE_SECONDS and needed > 2 * spent and began + needed > deadline:
+            raise SkippedError(
+                f"scoring {len(instances)} validation cases would take about {needed:.0f} s, "
+                f"and its share of the budget leaves {max(deadline - began, 0):.0f} s"
+            )
+    return outputs
