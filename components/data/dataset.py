@@ -24,19 +24,62 @@ TransformName = Literal[
     "log_diff_seasonal_diff",
 ]
 
+DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps")
+
 
 class Roles(Settings):
     """Which of the user's columns play which part. None is not given, or not used by the task."""
 
-    target: str | None = None
-    time: str | None = None
-    id: str | None = None
-    text_column: str | None = None
-    text_pair_column: str | None = None
+    target: str | None = Field(None, description="The column to predict: values, labels or tags.")
+    time: str | None = Field(None, description="The column of dates, times or step numbers.")
+    id: str | None = Field(None, description="The column that tells series apart, or several, joined by commas.")
+    text_column: str | None = Field(None, description="The column of text, or of tokens.")
+    text_pair_column: str | None = Field(None, description="The second text of a sentence pair.")
 
 
 class ReadOptions(Roles):
     """Everything that settles how a file is read. What is left out is inferred, and the guess is printed."""
+
+    encoding: str | None = Field(None, description="The encoding of a text file, such as utf-8, cp1252 or gbk.")
+    delimiter: str | None = Field(None, description="What separates fields: one character, 'tab' or 'space'.")
+    decimal: str | None = Field(None, description="The decimal mark, '.' or ','.")
+    date_format: str | None = Field(
+        None, description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch or steps."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError("there is no such encoding; try utf-8, cp1252 or gbk") from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _is_one_character(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        character = {"tab": "\t", "\\t": "\t", "space": " "}.get(name, name)
+        if len(character) != 1 or character in '"\r\n':
+            raise ValueError("give one character, 'tab' or 'space'")
+        return character
+
+    @field_validator("decimal")
+    @classmethod
+    def _is_a_decimal_mark(cls, mark: str | None) -> str | None:
+        if mark not in (None, ".", ","):
+            raise ValueError("give '.' or ','")
+        return mark
+
+    @field_validator("date_format")
+    @classmethod
+    def _is_a_date_format(cls, pattern: str | None) -> str | None:
+        if pattern is not None and "%" not in pattern and pattern not in DATE_FORMATS:
+            raise ValueError(f"give a pattern such as %d/%m/%Y, or one of {', '.join(DATE_FORMATS)}")
+        return pattern
 
 
 class SplitOptions(Settings):
@@ -77,7 +120,7 @@ class Dataset:
     rows: int
     """The file's data rows, those with a missing value too; sentences for `tag`."""
     frequency: str | None = None
-    """The pandas alias of the series' step ("MS", "B", "h"); None for step numbers and for text."""
+    """The pandas alias of the series' step ("MS", "B", "h"); None for step numbers, uneven times and text."""
     notes: list[str] = field(default_factory=list)
     """Each guess that the reader made, as a sentence."""
     warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,187 @@
+"""Times of series: continuing them, printing them, and the seasons that a frequency implies.
+
+Times are naive `datetime64[ns]` or `int64` step numbers. A frequency is a pandas alias. Continuing a series runs for
+every series of every request, so it is plain NumPy arithmetic.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, time
+from functools import cache
+
+import numpy as np
+
+from seqarena.components.errors import InputError
+
+SECOND = 10**9
+DAY = 86_400 * SECOND
+NANOSECONDS = {
+    "W": 7 * DAY,
+    "D": DAY,
+    "h": 3_600 * SECOND,
+    "min": 60 * SECOND,
+    "s": SECOND,
+    "ms": 10**6,
+    "us": 10**3,
+    "ns": 1,
+}
+FIRST_YEAR, LAST_YEAR = 1678, 2261
+"""The whole years that nanosecond times can hold."""
+
+_MONTHS = {"M": 1, "Q": 3, "Y": 12}
+_HORIZON_WITHOUT_SEASON = 10
+_YEARLY_HORIZON = 5
+_LONGEST_DEFAULT_HORIZON = 96
+_RECENT = 24
+
+
+def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.ndarray:
+    """The `count` times after the last of `times`. Without a frequency, the series keeps its own usual stride."""
+    ahead = np.arange(1, count + 1, dtype=np.int64)
+    if times.dtype.kind != "M":
+        return np.asarray(times[-1] + _stride(times, 1) * ahead, dtype=np.int64) if len(times) else ahead
+    recent = times[-_RECENT:].astype("datetime64[ns]")
+    ticks = recent.view(np.int64)
+    multiple, unit = _split(frequency) if frequency else (_stride(ticks, DAY), "ns")
+    if unit in NANOSECONDS:
+        stride = multiple * NANOSECONDS[unit]
+        _check_range(int(ticks[-1]) + stride * count)
+        return np.asarray(recent[-1] + (stride * ahead).astype("timedelta64[ns]"))
+    days = recent.astype("datetime64[D]")
+    if unit == "B":
+        future = np.busday_offset(days[-1], multiple * ahead, roll="backward")
+    elif unit.startswith("SM"):
+        future = _future_half_months(days, multiple * ahead)
+    else:
+        future = _future_months(days, multiple * _months(unit) * ahead, unit)
+    _check_range(int(future.view(np.int64).max(initial=0)) * DAY)
+    return np.asarray(future + (recent[-1] - days[-1]))
+
+
+def format_times(times: np.ndarray) -> list[str | int]:
+    """ISO 8601 no finer than the times need (dates alone where all are midnight), or step numbers as they are."""
+    times = np.asarray(times)
+    if times.dtype.kind != "M":
+        return list(times.astype(np.int64).tolist())
+    times = times.astype("datetime64[ns]")
+    unit = next(u for u in ("D", "s", "ms", "us", "ns") if not (times.view(np.int64) % NANOSECONDS[u]).any())
+    return list(np.datetime_as_string(times.astype(f"datetime64[{unit}]")).tolist())
+
+
+def parse_times(values: Sequence[str | int]) -> np.ndarray:
+    """A request's times: all ISO 8601, or all step numbers. Offsets are read as in files."""
+    if all(isinstance(value, int | np.integer) and not isinstance(value, bool) for value in values):
+        try:
+            return np.array(values, dtype=np.int64)
+        except OverflowError:
+            raise InputError("A step number in 'time' does not fit in 64 bits.") from None
+    moments = [_parse_time(value) for value in values]
+    if len({moment.tzinfo is None for moment in moments}) > 1:
+        raise InputError("Some times have a UTC offset and some have none. Give it for all or for none.")
+    if moments[0].tzinfo is not None:
+        # Local midnights name days: as instants they would drift at a clock change, or fall on the day before.
+        if any(moment.time() != time.min for moment in moments):
+            moments = [moment.astimezone(UTC) for moment in moments]
+        moments = [moment.replace(tzinfo=None) for moment in moments]
+    return np.array(moments, dtype="datetime64[us]").astype("datetime64[ns]")
+
+
+def seasons_of(frequency: str | None) -> tuple[int, ...]:
+    """The calendar's cycles in steps, the main one first."""
+    if frequency is None:
+        return ()
+    multiple, unit = _split(frequency)
+    if unit in NANOSECONDS:
+        step = multiple * NANOSECONDS[unit]
+        cycles: tuple[int, ...]
+        if step < NANOSECONDS["min"]:
+            cycles = (NANOSECONDS["min"], NANOSECONDS["h"])
+        elif step < 5 * NANOSECONDS["min"]:
+            cycles = (NANOSECONDS["h"], DAY)
+        else:
+            cycles = (DAY, 7 * DAY) if step < 7 * DAY else (52 * 7 * DAY,)
+    elif unit == "B":
+        step, cycles = multiple, (5,)
+    elif unit.startswith("SM"):
+        step, cycles = multiple, (24,)
+    else:
+        step, cycles = multiple * _months(unit), (12,)
+    return tuple(cycle // step for cycle in cycles if cycle > step and cycle % step == 0)
+
+
+def default_horizon(frequency: str | None) -> int:
+    """One season, at most 96 steps; 5 for yearly data, and 10 for any other without a season."""
+    if seasons := seasons_of(frequency):
+        return min(seasons[0], _LONGEST_DEFAULT_HORIZON)
+    return _YEARLY_HORIZON if frequency and "Y" in _split(frequency)[1] else _HORIZON_WITHOUT_SEASON
+
+
+@cache
+def _split(frequency: str) -> tuple[int, str]:
+    """The multiple and unit of an alias. Its anchor ("-SUN", "-DEC") is dropped, for the data has that."""
+    match = re.fullmatch(rf"([1-9]\d*)?({'|'.join(NANOSECONDS)}|B|SM[SE]|B?[MQY][SE])(-\w+)?", frequency)
+    if match is None:
+        raise InputError(f"Unknown frequency '{frequency}'.")
+    return int(match[1] or 1), match[2]
+
+
+def _months(unit: str) -> int:
+    return _MONTHS[unit.removeprefix("B")[0]]
+
+
+def _stride(ticks: np.ndarray, default: int) -> int:
+    gaps = np.sort(np.diff(ticks[-_RECENT:]))
+    gaps = gaps[gaps > 0]
+    return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else default
+
+
+def _future_months(days: np.ndarray, ahead: np.ndarray, unit: str) -> np.ndarray:
+    months = days.astype("datetime64[M]")
+    future = months[-1] + ahead
+    first, last = future.astype("datetime64[D]"), _month_ends(future)
+    in_month = days - months
+    if unit.startswith("B") and (in_month.min() > 20 or in_month.max() < 7):
+        late = in_month[-1] > 20
+        return np.asarray(np.busday_offset(last if late else first, 0, roll="backward" if late else "forward"))
+    # A lone 28 February may be a month's end or a 28th; only the frequency can tell.
+    if (days == _month_ends(months)).all() and (len(days) > 1 or unit.endswith("E")):
+        return last
+    # A 30th is cut short in February, so the latest day seen is the anchor.
+    day = in_month.max() if days[-1] == _month_ends(months[-1:])[0] else in_month[-1]
+    return np.asarray(np.minimum(first + day, last))
+
+
+def _future_half_months(days: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    months = days.astype("datetime64[M]")
+    in_month = (days - months).astype(np.int64)
+    early, late = in_month.min(), in_month.max()
+    if early == late:
+        early, late = (early, early + 14) if early < 14 else (early - 14, late)
+    halves = 2 * months[-1].astype(np.int64) + (in_month[-1] > early) + ahead
+    future = (halves // 2).astype("datetime64[M]")
+    day = np.where(halves % 2, 30 if late >= 27 else late, early)
+    return np.asarray(np.minimum(future.astype("datetime64[D]") + day, _month_ends(future)))
+
+
+def _month_ends(months: np.ndarray) -> np.ndarray:
+    return np.asarray((months + 1).astype("datetime64[D]") - 1)
+
+
+def _check_range(latest: int) -> None:
+    if latest > np.iinfo(np.int64).max - DAY:
+        raise InputError(f"The forecast would run past the year {LAST_YEAR}. Use step numbers for such times.")
+
+
+def _parse_time(value: object) -> datetime:
+    if not isinstance(value, str):
+        raise InputError(f"The time {value!r} is not a string. Give all times in ISO 8601, or all as whole numbers.")
+    text = value.strip()
+    try:
+        moment = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+    except ValueError:
+        raise InputError(
+            f"Cannot read the time {value[:40]!r}. Write it in ISO 8601, as 2024-01-31 or 2024-01-31T09:30:00."
+        ) from None
+    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
+        raise InputError(f"The time {value!r} is outside the years {FIRST_YEAR} to {LAST_YEAR}. Use step numbers.")
+    return moment

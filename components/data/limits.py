@@ -1,0 +1,25 @@
+"""Bounds on input, far above real use, that turn a mistake into a quick refusal."""
+
+import os
+
+from seqarena.components.errors import InputError
+
+MAX_FIELD_CHARACTERS = 10_000_000
+MAX_COLUMNS = 50_000
+MAX_JSON_DEPTH = 64
+
+_SIZE_VARIABLE = "SEQARENA_MAX_FILE_MB"
+_DEFAULT_MEGABYTES = 1024
+
+
+def max_bytes() -> int:
+    """The most that one input may hold, on disk or decompressed."""
+    setting = os.environ.get(_SIZE_VARIABLE, str(_DEFAULT_MEGABYTES))
+    if not setting.isdecimal():
+        raise InputError(f"{_SIZE_VARIABLE} must be a whole number of megabytes, not '{setting}'.")
+    return int(setting) * 2**20
+
+
+def check_size(size: int, name: str) -> None:
+    if size > (limit := max_bytes()):
+        raise InputError(f"{name} is over the limit of {limit // 2**20} MB. Set {_SIZE_VARIABLE} to raise it.")

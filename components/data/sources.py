@@ -1,0 +1,203 @@
+"""Where data comes from: a file, a folder, a glob, an http(s) or S3 address, or a sample.
+
+The command line calls `check_source` before anything slow, so this module imports the standard library alone.
+"""
+
+import glob
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from seqarena.components.data.limits import check_size
+from seqarena.components.data.samples import check_sample, write_sample
+from seqarena.components.errors import InputError, suggest
+
+SAMPLE_PREFIX = "sample:"
+
+_SCHEMES = ("http", "https", "s3")
+_CHUNK = 2**20
+_TIMEOUT_SECONDS = 60
+
+
+def is_local(location: str) -> bool:
+    """Whether `location` is a path or a glob, and so relative to some folder."""
+    return not location.startswith(SAMPLE_PREFIX) and "://" not in location
+
+
+def check_source(location: str) -> None:
+    """Refuse what can be seen to be wrong without reading the data or using the network."""
+    if location.startswith(SAMPLE_PREFIX):
+        check_sample(location.removeprefix(SAMPLE_PREFIX))
+    elif is_local(location):
+        _local_files(location)
+    else:
+        _check_address(location)
+
+
+def fetch(location: str, folder: Path, sha256: str | None = None) -> Path:
+    """Put a copy of the data into `folder`, and return the file or folder to read."""
+    check_source(location)
+    folder.mkdir(parents=True, exist_ok=True)
+    if location.startswith(SAMPLE_PREFIX):
+        copy = write_sample(location.removeprefix(SAMPLE_PREFIX), folder)
+    elif is_local(location):
+        copy = _copy(location, folder)
+    else:
+        copy = _download(location, folder)
+    if sha256 is not None:
+        _verify(copy, sha256, location)
+    return copy
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files under `folder` in a fixed order, without those that systems and editors hide there."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = filter(_is_visible, folders)
+        found += [Path(parent, name) for name in names if _is_visible(name)]
+    return sorted(path for path in found if path.is_file())
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name not in ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+def _local_files(location: str) -> tuple[Path, list[Path]]:
+    """The file or folder that `location` names, or the one that holds a glob's matches, and the files to read."""
+    if not location:
+        raise InputError("The path of the data is empty.")
+    path = Path(os.path.expanduser(location))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    try:
+        if path.is_dir():
+            files = files_in(path)
+        elif path.exists():
+            files = [path]
+        else:
+            files = _matches(path)
+            path = Path(os.path.commonpath(files))
+        size = sum(map(_readable_size, files))
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or location}: {error.strerror}.") from None
+    if size == 0:
+        raise InputError(f"{location} is empty.")
+    check_size(size, location)
+    return path, files
+
+
+def _matches(pattern: Path) -> list[Path]:
+    if not any(mark in str(pattern) for mark in "*?["):
+        neighbours = sorted(path.name for path in pattern.parent.iterdir()) if pattern.parent.is_dir() else []
+        hint = suggest(pattern.name, neighbours)
+        raise InputError(f"The file {pattern} does not exist.{f' {hint}' if hint.endswith('?') else ''}")
+    found = (Path(name).absolute() for name in glob.glob(str(pattern), recursive=True))  # noqa: PTH207
+    if files := sorted(path for path in found if path.is_file() and _is_visible(path.name)):
+        return files
+    raise InputError(f"No file matches {pattern}.")
+
+
+def _readable_size(path: Path) -> int:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is not an ordinary file. Save the data to a file first.")
+    path.open("rb").close()
+    return status.st_size
+
+
+def _copy(location: str, folder: Path) -> Path:
+    root, files = _local_files(location)
+    copy = folder / (Path(os.path.abspath(root)).name or "data")  # noqa: PTH100 (a link keeps its own name)
+    if copy.resolve() == root.resolve():
+        return copy
+    if root.is_dir() and copy.is_dir() and not root.resolve().is_relative_to(copy.resolve()):
+        shutil.rmtree(copy)  # files of an earlier copy would be read as data
+    for file in files:
+        destination = copy / file.relative_to(root)
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        destination.unlink(missing_ok=True)  # it may be a read-only link into a cache
+        shutil.copyfile(file, destination)
+    return copy
+
+
+def _check_address(address: str) -> None:
+    try:
+        parts = urlsplit(address)
+    except ValueError as error:
+        raise InputError(f"{address} is not a valid address: {error}.") from None
+    if parts.scheme not in _SCHEMES:
+        raise InputError(f"Cannot fetch {parts.scheme}:// addresses. Give a path, or an http, https or s3 address.")
+    if not parts.hostname:
+        raise InputError(f"The address {address} names no host or bucket.")
+
+
+def _download(address: str, folder: Path) -> Path:
+    parts = urlsplit(address)
+    # Passwords and signed queries stay out of messages, which end up in logs.
+    shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    name = PurePosixPath(unquote(parts.path)).name.lstrip(".")
+    copy = folder / (name or "download")
+    copy.unlink(missing_ok=True)
+    try:
+        _save(_from_s3(address) if parts.scheme == "s3" else _from_http(address, shown), copy, shown)
+    except BaseException:
+        copy.unlink(missing_ok=True)
+        raise
+    return copy
+
+
+def _save(chunks: Iterable[bytes], path: Path, shown: str) -> None:
+    with path.open("wb") as file:
+        for chunk in chunks:
+            check_size(file.tell() + len(chunk), shown)
+            file.write(chunk)
+        if file.tell() == 0:
+            raise InputError(f"{shown} is empty.")
+
+
+def _from_http(address: str, shown: str) -> Iterator[bytes]:
+    import requests
+
+    try:
+        with requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+            if not response.ok:
+                raise InputError(f"Cannot download {shown}: the server said {response.status_code} {response.reason}.")
+            if (length := response.headers.get("Content-Length", "")).isdecimal():
+                check_size(int(length), shown)
+            yield from response.iter_content(_CHUNK)
+    except requests.RequestException as error:
+        reasons = {
+            requests.exceptions.SSLError: "its certificate is not trusted",
+            requests.Timeout: f"there was no answer in {_TIMEOUT_SECONDS} seconds",
+            requests.ConnectionError: "the server cannot be reached",
+            requests.exceptions.ChunkedEncodingError: "the connection broke before the end",
+        }
+        reason = next((text for kind, text in reasons.items() if isinstance(error, kind)), type(error).__name__)
+        raise InputError(f"Cannot download {shown}: {reason}.") from None
+
+
+def _from_s3(address: str) -> Iterator[bytes]:
+    from pyarrow import fs
+
+    path = address.partition("://")[2]
+    try:
+        store = fs.S3FileSystem(region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"))
+        with store.open_input_file(path) as file:
+            check_size(file.size(), address)
+            while chunk := file.read(16 * _CHUNK):
+                yield chunk
+    except FileNotFoundError:
+        raise InputError(f"Cannot download {address}: there is no such object.") from None
+    except OSError as error:
+        raise InputError(f"Cannot download {address}. Check the AWS keys, region and endpoint: {error}") from None
+
+
+def _verify(copy: Path, expected: str, location: str) -> None:
+    if copy.is_dir():
+        raise InputError(f"--sha256 checks a single file, and {location} names several.")
+    with copy.open("rb") as file:
+        actual = hashlib.file_digest(file, "sha256").hexdigest()
+    if actual != expected.strip().lower():
+        raise InputError(f"The SHA-256 of {copy.name} is {actual}, but --sha256 says {expected}.")
