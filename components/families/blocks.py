@@ -1,0 +1,111 @@
+"""`transformer`, and the four families that put another mixer in the place of its attention."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from torch import nn
+
+from seqarena.components.families.cnn import CnnConfig
+from seqarena.components.families.mixers.attention import Attention
+from seqarena.components.families.mixers.convolution import DynamicConvolution, GatedConvolution, LightweightConvolution
+from seqarena.components.families.mixers.recurrence import Recurrence
+from seqarena.components.families.recurrent import RecurrentConfig
+from seqarena.components.families.scratch import common_space
+from seqarena.components.families.stack import BlockConfig, BlockFamily
+from seqarena.components.family import Inputs
+from seqarena.components.settings import Space, Value
+
+_DEFAULTS: dict[Inputs, dict[str, Value]] = {
+    "tokens": {"width": 64, "learning_rate": 3e-3, "epochs": 8, "pooling": "attention"},
+    "values": {"width": 64, "dropout": 0.0, "learning_rate": 2e-3},
+}
+# A local mixer needs growing gaps between its taps to see a whole window of values.
+_LOCAL_DEFAULTS: dict[Inputs, dict[str, Value]] = {"tokens": {}, "values": {"layers": 3, "kernel": 5, "dilation": 2}}
+
+
+class MultiHeadConfig(BlockConfig):
+    heads: int = Field(4, ge=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class TransformerConfig(MultiHeadConfig):
+    attention_window: int | None = Field(None, ge=1)
+    """How many positions attention reaches on each side; all of them if unset."""
+
+
+class BlockRnnConfig(BlockConfig, RecurrentConfig):
+    cell: Literal["lstm", "gru"] = "lstm"
+
+
+class BlockCnnConfig(BlockConfig, CnnConfig):
+    pass
+
+
+class DepthwiseConfig(MultiHeadConfig, CnnConfig):
+    pass
+
+
+class Transformer(BlockFamily[TransformerConfig]):
+    Config = TransformerConfig
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        return dict(_DEFAULTS[inputs])
+
+    def space(self, inputs: Inputs) -> Space:
+        return common_space(inputs) | {"layers": [1, 2, 3], "heads": [2, 4, 8], "norm": ["pre", "post"]}
+
+    def mixer(self, config: TransformerConfig, depth: int, *, causal: bool) -> nn.Module:
+        return Attention(config.width, config.heads, config.attention_window, causal=causal)
+
+
+class BlockRnn(BlockFamily[BlockRnnConfig]):
+    Config = BlockRnnConfig
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        return _DEFAULTS[inputs] | {"layers": 1, "positions": "none"}
+
+    def space(self, inputs: Inputs) -> Space:
+        return common_space(inputs) | {"layers": [1, 2], "cell": ["lstm", "gru"]}
+
+    def mixer(self, config: BlockRnnConfig, depth: int, *, causal: bool) -> nn.Module:
+        return Recurrence(config.cell, config.width, bidirectional=config.bidirectional and not causal)
+
+
+class BlockCnn(BlockFamily[BlockCnnConfig]):
+    Config = BlockCnnConfig
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        return _DEFAULTS[inputs] | _LOCAL_DEFAULTS[inputs]
+
+    def space(self, inputs: Inputs) -> Space:
+        return common_space(inputs) | {"layers": [2, 3, 4], "kernel": [3, 5]}
+
+    def mixer(self, config: BlockCnnConfig, depth: int, *, causal: bool) -> nn.Module:
+        return GatedConvolution(config.width, config.kernel, config.dilation_at(depth), causal=causal)
+
+
+class _Depthwise(BlockFamily[DepthwiseConfig]):
+    Config = DepthwiseConfig
+    convolution: type[LightweightConvolution | DynamicConvolution]
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        return _DEFAULTS[inputs] | _LOCAL_DEFAULTS[inputs]
+
+    def space(self, inputs: Inputs) -> Space:
+        return common_space(inputs) | {"layers": [2, 3, 4], "kernel": [3, 5, 7], "heads": [2, 4, 8]}
+
+    def mixer(self, config: DepthwiseConfig, depth: int, *, causal: bool) -> nn.Module:
+        return self.convolution(config.width, config.heads, config.kernel, config.dilation_at(depth), causal=causal)
+
+
+class LightConv(_Depthwise):
+    convolution = LightweightConvolution
+
+
+class DynamicConv(_Depthwise):
+    convolution = DynamicConvolution

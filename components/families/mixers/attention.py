@@ -1,0 +1,53 @@
+"""Multi-head self-attention, over the whole sequence or a sliding window."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Attention(nn.Module):
+    """With a `window`, a position sees that many others on each side, or before it if `causal`."""
+
+    def __init__(self, width: int, heads: int, window: int | None, *, causal: bool) -> None:
+        super().__init__()
+        self.heads, self.window, self.causal = heads, window, causal
+        self.project_in = nn.Linear(width, 3 * width)
+        self.project_out = nn.Linear(width, width)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        q, k, v = self.project_in(x).unflatten(2, (3, self.heads, -1)).unbind(2)  # each [batch, time, heads, size]
+        if self.window is not None and self.window < x.shape[1] - 1:
+            mixed = _attend_nearby(q, k, v, mask, self.window, self.causal)
+        else:
+            # Padding comes last, so the causal rule hides it already.
+            mixed = _attend(q, k, v, None if self.causal else mask[:, None, :], self.causal)
+        out: Tensor = self.project_out(mixed.flatten(2))
+        return out
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, causal: bool = False) -> Tensor:
+    """Three of [batch, time, heads, size] and [batch, queries or 1, keys] -> [batch, time, heads, size]."""
+    # The weights get no dropout: it would cost the fused CPU kernel, and with it the linear memory.
+    q, k, v = (part.transpose(1, 2) for part in (q, k, v))
+    allowed = None if allowed is None else allowed[:, None]
+    return F.scaled_dot_product_attention(q, k, v, allowed, is_causal=causal).transpose(1, 2)
+
+
+def _attend_nearby(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, window: int, causal: bool) -> Tensor:
+    """Cut time into chunks of `window` queries, each of which needs the keys of its neighbouring chunks alone."""
+    batch, time = mask.shape
+    filler = -time % window
+    ahead = 0 if causal else window
+
+    def chunks(x: Tensor, before: int, after: int) -> Tensor:
+        """[batch, time, ...] -> [batch * chunks, before + window + after, ...]"""
+        x = F.pad(x, (0, 0) * (x.ndim - 2) + (before, filler + after))
+        return x.unfold(1, before + window + after, window).movedim(-1, 2).flatten(0, 1)
+
+    queries = torch.arange(window, device=q.device)[:, None]
+    offset = torch.arange(-window, window + ahead, device=q.device) - queries  # [queries, keys]
+    in_reach = (offset >= -window) & (offset <= ahead)
+    # A padded query may have no real key in reach; seeing itself keeps its softmax finite.
+    allowed = (in_reach & chunks(mask, window, ahead)[:, None, :]) | (offset == 0)
+    mixed = _attend(chunks(q, 0, 0), chunks(k, window, ahead), chunks(v, window, ahead), allowed)
+    return mixed.unflatten(0, (batch, -1)).flatten(1, 2)[:, :time]

@@ -1,0 +1,45 @@
+"""One recurrent layer, reading one way or both."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+Cell = Literal["rnn", "gru", "lstm"]
+
+_LAYERS: dict[Cell, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+
+
+class Recurrence(nn.Module):
+    """If `bidirectional`, the first `forward_width` channels have read forwards and the rest backwards."""
+
+    def __init__(self, cell: Cell, width: int, *, bidirectional: bool) -> None:
+        super().__init__()
+        self.forward_width = width - width // 2 if bidirectional else width
+        self.forwards = _one_way(cell, width, self.forward_width)
+        self.backwards = _one_way(cell, width, width // 2) if bidirectional else None
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        # Rounding error compounds from step to step, so the recurrence stays in its weights' precision.
+        with torch.autocast(x.device.type, enabled=False):
+            x = x.to(next(self.parameters()).dtype)
+            states: Tensor = self.forwards(x)[0]
+            if self.backwards is None:
+                return states
+            # Packed sequences would do the same, but they are slow on a CPU and need the lengths on the host.
+            return torch.cat([states, _reverse(self.backwards(_reverse(x, mask))[0], mask)], dim=-1)
+
+
+def _one_way(cell: Cell, width: int, hidden: int) -> nn.RNNBase:
+    layer = _LAYERS[cell](width, hidden, batch_first=True)
+    if cell != "rnn":
+        # The second gate of both cells keeps the old state. Starting it open lets gradients reach early steps.
+        nn.init.ones_(layer.get_parameter("bias_hh_l0")[hidden : 2 * hidden])
+    return layer
+
+
+def _reverse(x: Tensor, mask: Tensor) -> Tensor:
+    """Each sequence of [batch, time, width] back to front, with its padding still behind it."""
+    steps = torch.arange(x.shape[1], device=x.device)
+    source = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)  # [batch, time]
+    return x.gather(1, source[..., None].expand_as(x))

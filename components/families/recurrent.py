@@ -1,0 +1,64 @@
+"""`rnn`, `gru` and `lstm`: stacked recurrent networks."""
+
+import torch
+from torch import Tensor, nn
+
+from seqarena.components.families.mixers.recurrence import Cell, Recurrence
+from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_space
+from seqarena.components.family import Backbone, Inputs, Mode
+from seqarena.components.settings import Space, Value
+
+
+class RecurrentConfig(ScratchConfig):
+    bidirectional: bool = True
+    """Give half of the width to a backward pass. A causal network has none."""
+
+
+class RecurrentBackbone(Backbone):
+    """Recurrent layers with dropout between them."""
+
+    def __init__(self, cell: Cell, config: RecurrentConfig, mode: Mode) -> None:
+        super().__init__()
+        bidirectional = config.bidirectional and mode == "encode"
+        layers = [Recurrence(cell, config.width, bidirectional=bidirectional) for _ in range(config.layers)]
+        self.width, self.forward_width = config.width, layers[-1].forward_width
+        self.layers = nn.ModuleList(layers)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        for depth, layer in enumerate(self.layers):
+            x = layer(self.dropout(x) if depth else x, mask)
+        return x
+
+    def last(self, states: Tensor, mask: Tensor) -> Tensor:
+        # The backward pass ends on the first position.
+        split = self.forward_width
+        return torch.cat([super().last(states, mask)[:, :split], states[:, 0, split:]], dim=-1)
+
+
+class _Recurrent(ScratchFamily[RecurrentConfig]):
+    Config = RecurrentConfig
+    cell: Cell
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        if inputs == "values":
+            return {"width": 64, "layers": 1, "dropout": 0.0, "bidirectional": False, "learning_rate": 3e-3}
+        return {"layers": 1, "learning_rate": 4e-3, "epochs": 8, "pooling": "attention"}
+
+    def space(self, inputs: Inputs) -> Space:
+        return common_space(inputs) | {"layers": [1, 2]}
+
+    def backbone(self, config: RecurrentConfig, mode: Mode) -> Backbone:
+        return RecurrentBackbone(self.cell, config, mode)
+
+
+class Rnn(_Recurrent):
+    cell = "rnn"
+
+
+class Gru(_Recurrent):
+    cell = "gru"
+
+
+class Lstm(_Recurrent):
+    cell = "lstm"
