@@ -1,0 +1,142 @@
+"""The neural classifier: pool each window's states, average the windows, and score the labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.family import TokenEncoder
+from seqarena.components.settings import Space
+from seqarena.components.task import Cases
+from seqarena.components.tasks.classify.long_text import LongText, inverse_document_frequency, select
+from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
+from seqarena.components.tasks.text.examples import Example
+from seqarena.components.tasks.text.network import Head, HeadConfig
+from seqarena.components.tasks.text.neural import NeuralLearner
+from seqarena.components.tasks.text.task import counted
+from seqarena.components.tasks.text.windows import Template
+from seqarena.components.training.batches import Batch
+
+_LONG_WORDS = 150  # texts of more words may not fit the default window
+_TRAINING_WINDOWS = 16  # of one text: its activations must fit in memory together
+
+
+class ClassifierConfig(HeadConfig):
+    pooling: Literal["last", "mean", "max", "attention"] = "mean"
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    long_text: LongText = "windows"
+    """How a text of more than `max_length` tokens is read. Only `windows` reads all of it."""
+
+
+class ClassifierHead(Head[Document, Logits]):
+    idf: Tensor
+
+    def __init__(self, spec: ClassifySpec, encoder: TokenEncoder, config: ClassifierConfig) -> None:
+        super().__init__()
+        self.spec, self.config, self.tokenizer = spec, config, encoder.tokenizer
+        self.max_length = min(config.max_length, encoder.max_length)
+        self.template = Template(self.tokenizer, self.max_length, pair=spec.pairs)
+        # It starts as mean pooling, and over a frozen encoder it stays so.
+        self.query = nn.Parameter(torch.zeros(encoder.width)) if config.pooling == "attention" else None
+        self.output = nn.Sequential(nn.Dropout(config.head_dropout), nn.Linear(encoder.width, len(spec.labels)))
+        vocabulary = max(self.tokenizer.get_vocab().values()) + 1 if config.long_text == "sentences" else 0
+        self.register_buffer("idf", torch.zeros(vocabulary))
+
+    def examples(self, instances: Sequence[Document]) -> list[Example]:
+        return [self._read(document)[0] for document in instances]
+
+    def labelled(self, cases: Cases[Document]) -> list[Example]:
+        return list(map(_with_target, self.examples(cases.instances), self.spec.targets(cases.truth)))
+
+    def training_set(self, cases: Cases[Document]) -> tuple[list[Example], list[str]]:
+        if len(self.idf):
+            texts = [f"{document.text}\n{document.text_pair}" for document in cases.instances]
+            ids = [tokens.ids for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False)]
+            self.idf.copy_(torch.from_numpy(inverse_document_frequency(ids, len(self.idf))))
+        targets = self.spec.targets(cases.truth)
+        known = np.flatnonzero(targets != UNKNOWN)
+        examples, lengths, read = zip(*(self._read(cases.instances[i], _TRAINING_WINDOWS) for i in known), strict=True)
+        notes = note_unknown(targets)
+        if long := sum(length > self.template.room for length in lengths):
+            dropped = sum(lengths) - sum(read)
+            loss = f"{dropped:,} tokens ({dropped / sum(lengths):.1%} of the training text)" if dropped else "nothing"
+            notes.append(
+                f"{long:,} of {counted(len(known), 'training text')} did not fit a window of {self.max_length} tokens; "
+                f"long_text={self.config.long_text} dropped {loss}."
+            )
+        return list(map(_with_target, examples, targets[known])), notes
+
+    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
+        padding = ~batch["mask"][..., None]
+        if self.config.pooling == "last":
+            pooled = encoder.last(states, batch["mask"])
+        elif self.config.pooling == "max":
+            pooled = states.masked_fill(padding, -torch.inf).amax(1)
+        else:
+            states = states.masked_fill(padding, 0)
+            salience = torch.zeros_like(states[..., :1]) if self.query is None else (states @ self.query)[..., None]
+            pooled = (salience.masked_fill(padding, -torch.inf).softmax(1) * states).sum(1)
+        windows = batch["first_window"][:, None] + torch.arange(batch["items"].shape[1], device=states.device)
+        return pooled[windows * batch["items"]]
+
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        windows = batch["items"][..., None]
+        logits: Tensor = self.output((features * windows).sum(1) / windows.sum(1))
+        return logits
+
+    def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        targets = batch["targets"][:, 0]
+        total = nn.functional.cross_entropy(
+            scores, targets, ignore_index=UNKNOWN, reduction="sum", label_smoothing=self.config.label_smoothing
+        )
+        return total, (targets != UNKNOWN).sum()
+
+    def decode(self, scores: Tensor, batch: Batch) -> list[Logits]:
+        return list(scores.double().cpu().numpy())
+
+    def _read(self, document: Document, most_windows: int | None = None) -> tuple[Example, int, int]:
+        """The example, the number of tokens in the document, and how many of those the example holds."""
+        texts = [document.text, document.text_pair] if self.spec.pairs else [document.text]
+        tokens = [self.tokenizer.encode(text, add_special_tokens=False) for text in texts]
+        rooms = _share(self.template.room, list(map(len, tokens)))
+        idf = self.idf.cpu().numpy()
+        sides = [select(self.config.long_text, *side, idf) for side in zip(texts, tokens, rooms, strict=True)]
+        count = max(map(len, sides))
+        count = min(count, most_windows or count)
+        # Spread over the whole text; the side of a pair that has fewer windows repeats them.
+        sides = [[side[i * len(side) // count] for i in range(count)] for side in sides]
+        ids = [side.ids for side in tokens]
+        windows = [
+            self.template.fill(*([side[p] for p in positions] for side, positions in zip(ids, window, strict=True)))
+            for window in zip(*sides, strict=True)
+        ]
+        return Example(windows, count), sum(map(len, ids)), sum(len(set().union(*side)) for side in sides)
+
+
+class NeuralClassifier(NeuralLearner[Document, Logits]):
+    HeadConfig = ClassifierConfig
+
+    def head(self, encoder: TokenEncoder, config: ClassifierConfig) -> ClassifierHead:
+        return ClassifierHead(self.task.spec, encoder, config)
+
+    def space(self) -> Space:
+        space: Space = {"label_smoothing": [0.0, 0.1]}
+        if self.task.spec.lengths.p95 > _LONG_WORDS:
+            space |= {"long_text": ["windows", "head", "head_tail", "sentences"], "max_length": [128, 256, 512]}
+        return space | super().space()
+
+
+def _with_target(example: Example, target: int) -> Example:
+    return replace(example, arrays={"targets": np.array([target], dtype=np.int64)})
+
+
+def _share(room: int, lengths: list[int]) -> list[int]:
+    """Each text's part of a window. In a pair each may have half, and whatever the other does not use."""
+    if len(lengths) == 1:
+        return [room]
+    first = min(lengths[0], max(room // 2, room - lengths[1]))
+    return [first, room - first]

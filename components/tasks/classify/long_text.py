@@ -1,0 +1,64 @@
+"""The ways to read a text that is longer than a window."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Encoding
+
+from seqarena.components.tasks.text.windows import cover
+
+LongText = Literal["head", "head_tail", "windows", "sentences"]
+Positions: TypeAlias = Sequence[int]
+
+_SENTENCE_END = re.compile(r"[.!?]+[\"')\]]*(?=\s)|[。！？]+|\n")
+_GROUPS = 6  # about this many groups of sentences fill a window
+
+
+def select(how: LongText, text: str, tokens: Encoding, room: int, idf: NDArray[np.float32]) -> list[Positions]:
+    """For each window, the positions of the at most `room` tokens that it holds."""
+    length = len(tokens)
+    if length <= room:
+        return [range(length)]
+    match how:
+        case "head":
+            return [range(room)]
+        case "head_tail":  # a quarter and three quarters, the best split in Sun et al. (2019)
+            return [[*range(room // 4), *range(length - (room - room // 4), length)]]
+        case "windows":
+            return [*cover(length, room, room // 8)]
+        case "sentences":
+            return [_weightiest(_sentence_groups(text, tokens, max(room // _GROUPS, 1)), tokens, room, idf)]
+
+
+def inverse_document_frequency(documents: Sequence[Sequence[int]], vocabulary: int) -> NDArray[np.float32]:
+    found_in = np.zeros(vocabulary)
+    for ids in documents:
+        found_in[list(set(ids))] += 1
+    return np.asarray(np.log((1 + len(documents)) / (1 + found_in)), dtype=np.float32)
+
+
+def _sentence_groups(text: str, tokens: Encoding, size: int) -> list[range]:
+    """Runs of whole sentences of at least `size` tokens. Text without punctuation is cut at three times that."""
+    ends = np.searchsorted([end for _, end in tokens.offsets], [m.end() for m in _SENTENCE_END.finditer(text)], "right")
+    cuts = [0]
+    for end in [*ends.tolist(), len(tokens)]:
+        while end - cuts[-1] > 3 * size:
+            cuts.append(cuts[-1] + 2 * size)
+        if end - cuts[-1] >= size or cuts[-1] < end == len(tokens):
+            cuts.append(end)
+    return [range(start, end) for start, end in pairwise(cuts)]
+
+
+def _weightiest(groups: list[range], tokens: Encoding, room: int, idf: NDArray[np.float32]) -> Positions:
+    """The groups of highest mean TF-IDF that fit together, in the text's own order."""
+    ids = np.array(tokens.ids)
+    weights = (1 + np.log(np.bincount(ids)[ids])) * idf[ids]
+    chosen: list[int] = []
+    for group in sorted(groups, key=lambda group: -weights[group.start : group.stop].mean()):
+        if len(chosen) + len(group) <= room:
+            chosen += group
+    return sorted(chosen)

@@ -1,0 +1,41 @@
+"""What `classify` reads, knows and returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqarena.components.tasks.text.task import TextSpec, counted
+
+Logits: TypeAlias = NDArray[np.float64]
+"""One unnormalised log-probability for each of the spec's labels."""
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text to label, and in a task of pairs its partner."""
+
+    text: str
+    text_pair: str = ""
+
+
+class ClassifySpec(TextSpec):
+    """The labels of the training part, in the order of every model's outputs."""
+
+    labels: tuple[str, ...]
+    pairs: bool
+
+    def targets(self, labels: Sequence[str]) -> NDArray[np.int64]:
+        """Each label's index, or `UNKNOWN`."""
+        index = {label: i for i, label in enumerate(self.labels)}
+        return np.array([index.get(label, UNKNOWN) for label in labels], dtype=np.int64)
+
+
+def note_unknown(targets: NDArray[np.int64]) -> list[str]:
+    """A refit meets the validation part's labels, for some of which the model may have no output."""
+    unknown = int((targets == UNKNOWN).sum())
+    return [f"Left out {counted(unknown, 'row')} whose label is not in the training part."] if unknown else []

@@ -1,0 +1,124 @@
+"""The `classify` task."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from seqarena.components.errors import InputError
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
+from seqarena.components.tasks.classify.majority import Majority
+from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits
+from seqarena.components.tasks.classify.scorecard import ClassifyScorecard
+from seqarena.components.tasks.classify.tfidf import Tfidf
+from seqarena.components.tasks.text import requests
+from seqarena.components.tasks.text.task import Lengths, TextTask
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.family import Family
+
+_IMBALANCE = 4  # times as many rows of the commonest label as of the rarest
+
+
+class Classify(TextTask[ClassifySpec, Document, Logits]):
+    """Gives each text, or pair of texts, one of a fixed set of labels."""
+
+    name = "classify"
+    Spec = ClassifySpec
+    metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
+    naive = ("majority",)
+    baselines = ("tfidf",)
+    cased = False
+    label_noun = "label"
+
+    @classmethod
+    def texts(cls, frame: pd.DataFrame) -> list[str]:
+        return list(frame["text"] + "\n" + frame["text_pair"] if "text_pair" in frame else frame["text"])
+
+    @classmethod
+    def count_labels(cls, frame: pd.DataFrame) -> Counter[str]:
+        return Counter(label for label in frame["label"] if label.strip())
+
+    @classmethod
+    def usable(cls, frame: pd.DataFrame) -> list[bool]:
+        return [
+            bool(text.strip() and label.strip()) for text, label in zip(cls.texts(frame), frame["label"], strict=True)
+        ]
+
+    @classmethod
+    def describe(cls, train: pd.DataFrame) -> tuple[ClassifySpec, list[str]]:
+        counts = cls.count_labels(train)
+        ranked = counts.most_common()
+        (commonest, most), (rarest, fewest) = ranked[0], ranked[-1]
+        if len(counts) == 1:
+            raise InputError(
+                f"Every training row has the label '{commonest}', and a classifier needs at least two labels. "
+                "If that is the wrong column, name the right one with --target."
+            )
+        if len(counts) > max(0.8 * len(train), 20):
+            raise InputError(
+                f"The {len(train):,} training rows have {len(counts):,} different labels, too few rows each to learn "
+                "from. If that is the wrong column, name the right one with --target."
+            )
+        warnings = []
+        if most >= _IMBALANCE * fewest:
+            warnings.append(
+                f"Class imbalance: '{commonest}' has {most:,} training rows and '{rarest}' has {fewest:,}. "
+                "Accuracy favours the common labels; consider --metric macro_f1."
+            )
+        lengths = Lengths.of(cls.texts(train))
+        spec = ClassifySpec(rows=len(train), lengths=lengths, labels=tuple(sorted(counts)), pairs="text_pair" in train)
+        return spec, warnings
+
+    def baseline(self, name: str) -> Learner[Document, Logits]:
+        return Majority(self) if name == "majority" else {"tfidf": Tfidf}[name](self)
+
+    def neural(self, family: Family[Any]) -> Learner[Document, Logits]:
+        from seqarena.components.tasks.classify.head import NeuralClassifier
+
+        return NeuralClassifier(self, family)
+
+    def parse(self, instance: object) -> Document:
+        if isinstance(instance, Document):
+            return instance
+        fields = requests.fields(instance, ("text", "text_pair"))
+        if "text" not in fields:
+            raise InputError("An instance needs the key 'text'.")
+        pair = fields.get("text_pair")
+        text = requests.string(fields["text"], "'text'")
+        return self._document(text, "" if pair is None else requests.string(pair, "'text_pair'"))
+
+    def cases_of(self, frame: pd.DataFrame) -> Cases[Document]:
+        pairs = frame["text_pair"] if "text_pair" in frame else [""] * len(frame)
+        return Cases(list(map(self._document, frame["text"], pairs)), list(frame["label"]))
+
+    def present(
+        self, instances: Sequence[Document], outputs: Sequence[Logits], calibration: Calibration
+    ) -> list[Prediction]:
+        labels = self.spec.labels
+        logits = np.reshape(outputs, (len(instances), len(labels)))
+        scores = np.exp(log_softmax(logits / calibration.get("temperature", 1.0)))
+        return [
+            {"label": labels[best], "scores": dict(zip(labels, row, strict=True))}
+            for best, row in zip(logits.argmax(axis=1).tolist(), scores.tolist(), strict=True)
+        ]
+
+    def score(self, predictions: Sequence[Prediction], cases: Cases[Document]) -> ClassifyScorecard:
+        return ClassifyScorecard(predictions, cases)
+
+    def calibrate(self, outputs: Sequence[Logits], cases: Cases[Document]) -> Calibration:
+        targets = self.spec.targets(cases.truth)
+        known = targets != UNKNOWN
+        return {"temperature": fit_temperature(np.array(outputs)[known], targets[known])} if known.any() else {}
+
+    def _document(self, text: str, text_pair: str) -> Document:
+        if text_pair and not self.spec.pairs:
+            raise InputError("This model was trained on single texts, so it takes no 'text_pair'.")
+        return Document(text, text_pair)

@@ -1,0 +1,142 @@
+"""The classifier to beat: a linear SVM on TF-IDF vectors of words and characters."""
+
+from __future__ import annotations
+
+import json
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors.numpy import load_file, save_file
+
+from seqarena.components.settings import Range, Settings, Space
+from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.tasks.classify.ngrams import Ngrams, Sparse
+from seqarena.components.tasks.classify.schema import UNKNOWN, Document, Logits, note_unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.tasks.classify.task import Classify
+    from seqarena.components.training.control import Control
+
+_TERMS, _WEIGHTS = "terms.json", "weights.safetensors"
+_MOST_COLUMNS, _MOST_WEIGHTS = 200_000, 10_000_000  # in each block
+_PILOT_WORDS = 400_000  # about what is fitted in a few seconds
+
+
+class TfidfConfig(Settings):
+    c: float = Field(0.5, gt=0)
+    """The SVM's inverse regularisation strength."""
+    word_ngrams: int = Field(2, ge=1)
+    char_ngrams: int = Field(5, ge=0)
+    """The longest run of characters, from 2 up; 0 uses words alone."""
+    naive_bayes: float = Field(0.5, ge=0, le=1)
+    """How far features are scaled by their log-count ratio, as in NBSVM (Wang and Manning, 2012)."""
+    balanced: bool = False
+    """Weigh rows inversely to their label's frequency."""
+
+
+class TfidfModel(Model[Document, Logits]):
+    def __init__(self, ngrams: Ngrams, weight: NDArray[np.float32], bias: NDArray[np.float32]) -> None:
+        self.ngrams, self.weight, self.bias = ngrams, weight, bias
+        self.parameters = weight.size + bias.size
+
+    def predict(self, instances: Sequence[Document]) -> list[Logits]:
+        # With vectors of another type than the weights, SciPy would convert all the weights on every request.
+        vectors = self.ngrams.transform(instances).astype(np.float32)
+        return list((vectors @ self.weight + self.bias).astype(np.float64))
+
+    def save(self, folder: Path) -> None:
+        terms = {name: list(vocabulary) for name, vocabulary in self.ngrams.vocabularies.items()}
+        (folder / _TERMS).write_text(json.dumps(terms, ensure_ascii=False), encoding="utf-8")
+        idf = {f"idf.{name}": values for name, values in self.ngrams.idf.items()}
+        save_file({"weight": self.weight, "bias": self.bias, **idf}, folder / _WEIGHTS)
+
+
+class Tfidf(Learner[Document, Logits]):
+    kind = "baseline"
+    Config = TfidfConfig
+
+    def __init__(self, task: Classify) -> None:
+        self.task = task
+
+    def space(self) -> Space:
+        return {
+            "c": Range(low=0.05, high=5.0, log=True),
+            "word_ngrams": [1, 2, 3],
+            "char_ngrams": [0, 3, 5],
+            "naive_bayes": [0.0, 0.5, 1.0],
+            "balanced": [False, True],
+        }
+
+    def fit(
+        self, train: pd.DataFrame, validation: Cases[Document] | None, config: TfidfConfig, control: Control
+    ) -> TfidfModel:
+        cases = self.task.cases(train, None)
+        targets = self.task.spec.targets(cases.truth)
+        rows = np.random.default_rng(control.seed).permutation(np.flatnonzero(targets != UNKNOWN))
+
+        def fit_on(count: int) -> TfidfModel:
+            chosen = np.sort(rows[:count])
+            model = self._fit([cases.instances[i] for i in chosen], targets[chosen], config)
+            sampled = [f"There was time to fit on {count:,} of {len(rows):,} rows."] if count < len(rows) else []
+            model.notes = [*note_unknown(targets), *sampled]
+            return model
+
+        pilot = int(_PILOT_WORDS / self.task.spec.lengths.mean) + 100
+        if control.deadline is None or len(rows) <= 4 * pilot:
+            return fit_on(len(rows))
+        import sklearn.svm  # noqa: F401  (its import must not count as the pilot's cost)
+
+        began = time.time()
+        model = fit_on(pilot)
+        affordable = int(0.7 * pilot * (control.deadline - time.time()) / (time.time() - began))
+        return fit_on(min(affordable, len(rows))) if affordable > pilot else model
+
+    def load(self, folder: Path, config: TfidfConfig) -> TfidfModel:
+        arrays, ngrams = load_file(folder / _WEIGHTS), self._ngrams(config)
+        for name, terms in json.loads((folder / _TERMS).read_text(encoding="utf-8")).items():
+            ngrams.vocabularies[name] = {term: column for column, term in enumerate(terms)}
+            ngrams.idf[name] = arrays[f"idf.{name}"]
+        return TfidfModel(ngrams, arrays["weight"], arrays["bias"])
+
+    def _ngrams(self, config: TfidfConfig) -> Ngrams:
+        return Ngrams(config.word_ngrams, config.char_ngrams, pairs=self.task.spec.pairs)
+
+    def _fit(self, documents: list[Document], targets: NDArray[np.int64], config: TfidfConfig) -> TfidfModel:
+        spec, ngrams = self.task.spec, self._ngrams(config)
+        labels = len(spec.labels)
+        # In a small corpus even an n-gram that was seen once is evidence; in a large one these are mostly bulk.
+        min_count = 1 if len(documents) * spec.lengths.mean < 200_000 else 2
+        vectors = ngrams.fit(documents, min_count, min(_MOST_COLUMNS, _MOST_WEIGHTS // labels))
+        weight, bias = np.zeros((vectors.shape[1], labels), np.float32), np.zeros(labels, np.float32)
+        for label in range(1 if labels == 2 else labels):
+            weight[:, label], bias[label] = _one_against_rest(vectors, targets == label, config)
+        if labels == 2:
+            weight[:, 1], bias[1] = -weight[:, 0], -bias[0]
+        return TfidfModel(ngrams, weight, bias)
+
+
+def _one_against_rest(vectors: Sparse, positive: NDArray[np.bool_], config: TfidfConfig) -> tuple[Logits, float]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    width = vectors.shape[1]
+    if positive.all() or not positive.any():  # a sample can miss a rare label
+        return np.zeros(width), 1.0 if positive.any() else -1.0
+    inside, outside = (1 + np.bincount(vectors[rows].indices, minlength=width) for rows in (positive, ~positive))
+    scale = np.abs(np.log(inside / inside.sum()) - np.log(outside / outside.sum())) ** config.naive_bayes
+    scaled = vectors.copy()
+    scaled.data *= scale[scaled.indices]
+    class_weight = "balanced" if config.balanced else None
+    svm = LinearSVC(C=config.c, class_weight=class_weight, dual=True, tol=1e-2, max_iter=200, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # passes beyond `max_iter` no longer move predictions
+        svm.fit(scaled, positive)
+    return svm.coef_[0] * scale, float(svm.intercept_[0])

@@ -1,0 +1,42 @@
+"""Words in any script, without a trained tokenizer."""
+
+import re
+import unicodedata
+from functools import cache
+
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+"""Scripts that put no space between words, as the inside of a character class: Thai to Khmer, kana and Han."""
+
+
+@cache
+def marks() -> str:
+    """The combining marks, as the inside of a character class. `\\w` lacks them, and would cut Hindi at each vowel."""
+    return "".join(c for c in map(chr, range(0x300, 0x10000)) if unicodedata.category(c).startswith("M"))
+
+
+def letters() -> str:
+    """A pattern for a run of letters and digits of a script that uses spaces."""
+    return rf"(?:[^\W{UNSPACED}]+[{marks()}]*)+"
+
+
+def split_words(text: str) -> list[str]:
+    """Words and punctuation marks. Each character of an unspaced script counts as a word."""
+    return _word().findall(text)
+
+
+def fold(text: str) -> str:
+    """The text without its differences of case, character width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def count_words(text: str) -> int:
+    """The length of a text as people count it: words, or characters in Chinese."""
+    return len(_COUNTED.findall(text))
+
+
+_COUNTED = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+
+
+@cache
+def _word() -> re.Pattern[str]:
+    return re.compile(rf"{letters()}|\S[{marks()}]*")
