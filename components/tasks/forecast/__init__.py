@@ -1,0 +1,1 @@
+"""Forecasting: continue each series for a horizon, with quantiles."""

@@ -1,0 +1,133 @@
+"""Rolling origins: the cases in a held-out part, one horizon apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seqarena.components.data.calendar import parse_times
+from seqarena.components.errors import InputError
+from seqarena.components.task import Cases
+from seqarena.components.tasks.forecast.series import Floats, Ints, Series, series_of
+from seqarena.components.tasks.forecast.spec import ForecastSpec
+from seqarena.components.tasks.forecast.splitting import held_out_steps
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_THIN_CASES = 1000
+_THIN_SERIES = 500
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The answers. Cases run series by series, earliest origin first."""
+
+    series: list[Series]
+    first_held_out: Ints
+    """[series]: the step where the held-out part begins."""
+    scale: Floats
+    """[series]: MASE's denominator; 0 for a constant series."""
+    owner: Ints
+    """[cases]: the index of the case's series."""
+    start: Ints
+    """[cases]: the first step that is forecast."""
+    origin: Ints
+    """[cases]: a number, rising with time, that is shared by cases which cover the same period."""
+    actual: Floats
+    """[cases, horizon]: NaN where missing, or past the end of a last, partial window."""
+    season: int
+
+
+def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, thin: bool) -> Cases[Series]:
+    """Every forecast that `held_out` can mark. Each instance is a view of its series up to the origin."""
+    horizon = spec.horizon
+    earlier = {} if past is None else series_of(past)
+    found = []
+    for key, later in series_of(held_out).items():
+        series, first = _after(earlier[key], later, horizon) if key in earlier else (later, _first_unseen(spec, later))
+        if starts := _starts(series, first, horizon):
+            found.append((series, first, starts))
+    if not found and len(held_out):
+        raise InputError("There is nothing to score: no series has both a held-out value and a value before it.")
+    if thin and found:
+        if len(found) > _THIN_SERIES:
+            chosen = np.random.default_rng(0).choice(len(found), _THIN_SERIES, replace=False)
+            found = [found[index] for index in np.sort(chosen)]
+        found = [(series, first, starts[-(_THIN_CASES // len(found)) :]) for series, first, starts in found]
+
+    owner = np.array([index for index, (_, _, starts) in enumerate(found) for _ in starts], dtype=np.int64)
+    start = np.array([step for _, _, starts in found for step in starts], dtype=np.int64)
+    every = [series for series, _, _ in found]
+    actual = np.full((len(start), horizon), np.nan)
+    for row, index, step in zip(actual, owner, start, strict=True):
+        answer = every[index].values[step : step + horizon]
+        row[: len(answer)] = answer
+    truth = Truth(
+        series=every,
+        first_held_out=np.array([first for _, first, _ in found], dtype=np.int64),
+        scale=np.array([naive_error(series.values[:first], spec.season) for series, first, _ in found]),
+        owner=owner,
+        start=start,
+        origin=_periods(every, owner, start, horizon),
+        actual=actual,
+        season=spec.season,
+    )
+    return Cases([every[index][:step] for index, step in zip(owner, start, strict=True)], truth)
+
+
+def naive_error(values: Floats, season: int) -> float:
+    """The in-sample error of seasonal naive, or of naive where that is undefined or zero; 0 for a constant."""
+    observed = values[~np.isnan(values)]
+    for changes in (values[season:] - values[:-season], np.diff(observed)):
+        changes = np.abs(changes[~np.isnan(changes)])
+        if len(changes) and changes.mean() > 1e-12 * np.abs(observed).max():
+            return float(changes.mean())
+    return 0.0
+
+
+def _after(past: Series, later: Series, horizon: int) -> tuple[Series, int]:
+    """The two as one series, with `later` winning where they overlap, and the first step to score."""
+    if past.time.dtype.kind != later.time.dtype.kind:
+        raise InputError(f"The series {later.id} has dates in one table and step numbers in the other. Use one kind.")
+    kept = int(np.searchsorted(past.time, later.time[0]))
+    series = Series(
+        later.id, np.concatenate([past.time[:kept], later.time]), np.concatenate([past.values[:kept], later.values])
+    )
+    first = series.steps_until(past.time[-1])
+    return series, first if 0 < first < len(series) else max(_last_part(series, horizon), kept)
+
+
+def _first_unseen(spec: ForecastSpec, series: Series) -> int:
+    """The first step after the model's cutoff, if the series has steps on both sides of it."""
+    if known := spec.series.get(str(series.id)):
+        cutoff = parse_times([known.cutoff])
+        if cutoff.dtype.kind == series.time.dtype.kind and 0 < (first := series.steps_until(cutoff[0])) < len(series):
+            return first
+    return _last_part(series, spec.horizon)
+
+
+def _last_part(series: Series, horizon: int) -> int:
+    return max(len(series) - held_out_steps(len(series), horizon), (len(series) + 1) // 2)
+
+
+def _starts(series: Series, first: int, horizon: int) -> list[int]:
+    """The origins that have a value before them and one within the horizon."""
+    seen = np.concatenate([[0], np.cumsum(~np.isnan(series.values))])
+    starts = np.arange(first, len(series), horizon)
+    usable = (seen[starts] > 0) & (seen[np.minimum(starts + horizon, len(series))] > seen[starts])
+    return list(starts[usable].tolist())
+
+
+def _periods(series: list[Series], owner: Ints, start: Ints, horizon: int) -> Ints:
+    if series and series[0].time.dtype.kind == "M":
+        earliest = start[np.searchsorted(owner, np.arange(len(series)))]
+        calendar = np.unique(np.concatenate([s.time[step:] for s, step in zip(series, earliest, strict=True)]))
+        times = np.array([series[index].time[step] for index, step in zip(owner, start, strict=True)])
+        remaining = len(calendar) - np.searchsorted(calendar, times)
+    else:
+        # Step numbers start afresh in each series, so their ends are the best guess at a common moment.
+        remaining = np.array([len(s) for s in series], dtype=np.int64)[owner] - start
+    return np.asarray(np.unique(-remaining // horizon, return_inverse=True)[1], dtype=np.int64)

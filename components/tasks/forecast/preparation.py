@@ -1,0 +1,171 @@
+"""From a dataset to its three parts and the spec: season, horizon, split, then a transform for each series."""
+
+from collections import Counter
+from dataclasses import asdict
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data.calendar import default_horizon, format_times, seasons_of
+from seqarena.components.data.dataset import Dataset, SplitOptions
+from seqarena.components.errors import InputError
+from seqarena.components.tasks.forecast import splitting
+from seqarena.components.tasks.forecast.seasonality import detect_season
+from seqarena.components.tasks.forecast.series import Floats, Series
+from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec, SeriesSpec
+from seqarena.components.tasks.forecast.splitting import Split, some
+from seqarena.components.tasks.forecast.stationarity import Decision, decide
+
+_TRADING_DAYS = "B"
+
+
+class Preparation:
+    """Makes each decision in turn, and keeps the sentences that explain them."""
+
+    def __init__(self, data: Dataset, options: SplitOptions, validation: Dataset | None, test: Dataset | None) -> None:
+        if test is not None and options.test_size is not None:
+            raise InputError("Give either --test or --test-size, not both.")
+        self.options, self.frequency = options, data.frequency
+        self.timeline = splitting.join(data, validation, test)
+        self.notes: list[str] = []
+        self.warnings = list(self.timeline.warnings)
+
+        self.season = options.season or self._season()
+        self.horizon = options.horizon or self._horizon()
+        self.split = self._split_at(self.horizon)
+        splitting.require_validation(self.timeline, self.split, self.horizon, options.test_size)
+        self.training = {key: self.timeline.series[key].values[:end] for key, (end, _) in self.split.bounds.items()}
+        self._describe_split()
+        self.decisions = self._decide_transforms()
+
+    def parts(self) -> list[pd.DataFrame]:
+        """The training, validation and test tables."""
+        return splitting.parts(self.timeline, self.split)
+
+    def spec(self) -> ForecastSpec:
+        series = {
+            key: SeriesSpec(transform=decision.transform, cutoff=format_times(self.timeline.series[key].time[-1:])[0])
+            for key, decision in self.decisions.items()
+        }
+        return ForecastSpec(
+            horizon=self.horizon,
+            season=self.season,
+            frequency=self.frequency,
+            typical_length=median_low(len(self.training[key]) for key in self._validated()),
+            transform=Counter(known.transform for known in series.values()).most_common(1)[0][0],
+            series=series,
+        )
+
+    def findings(self) -> list[dict[str, Any]]:
+        """What `inspect` shows of each series. Counts and ends are of the data file, whatever its split."""
+        timeline = self.timeline
+        in_file = (timeline.frame["line"].fillna(0) > 0).to_numpy(bool)
+        found = []
+        for key, series in timeline.series.items():
+            length = len(series) - sum(part.get(key, 0) for part in (timeline.validation, timeline.test) if part)
+            first, last = _ends(series[:length])
+            found.append(
+                {
+                    "id": key,
+                    "rows": int(in_file[timeline.rows[key][:length]].sum()),
+                    "missing": int(np.isnan(series.values[:length]).sum()),
+                    "season": self.season,
+                    "first": first,
+                    "last": last,
+                    **asdict(self.decisions[key]),
+                }
+            )
+        return found
+
+    def _split_at(self, horizon: int) -> Split:
+        return splitting.split(self.timeline, horizon, self.options.test_size)
+
+    def _validated(self) -> list[str]:
+        return [key for key, (start, end) in self.split.bounds.items() if start < end]
+
+    def _season(self) -> int:
+        seasons = seasons_of(self.frequency)
+        if self.frequency is not None and self.frequency != _TRADING_DAYS:
+            season, source = (seasons or (1,))[0], "the calendar"
+        else:
+            season, source = detect_season(self._early_values()), "the training values"
+            if self.frequency == _TRADING_DAYS and season not in seasons:
+                season = 1  # a working week shows in orders or calls, but not in prices
+        self.notes.append(
+            f"{f'The season is {season} steps' if season > 1 else 'There is no season'}, going by {source}. "
+            "--season changes this."
+        )
+        return season
+
+    def _early_values(self) -> list[Floats]:
+        """The training values, or while the horizon is open, those that no horizon could make test values."""
+        horizon, series = self.options.horizon, self.timeline.series
+        open_test = horizon is None and self.options.test_size is None and self.timeline.test is None
+        return [
+            series[key].values[: min(end, 2 * len(series[key]) // 3) if open_test else end]
+            for key, (end, _) in self._split_at(horizon or 1).bounds.items()
+        ]
+
+    def _horizon(self) -> int:
+        by_calendar = self.season == 1 or self.season == next(iter(seasons_of(self.frequency)), None)
+        usual = horizon = default_horizon(self.frequency) if by_calendar else self.season
+        while horizon > 1 and 2 * len(self._split_at(horizon).too_short) > len(self.timeline.series):
+            horizon //= 2
+        why = "one season" if horizon == self.season > 1 else "the default for such data"
+        if horizon < usual:
+            why = f"as the data is too short for the usual {usual}"
+        self.notes.append(f"The horizon is {horizon}, {why}. --horizon changes this.")
+        return horizon
+
+    def _describe_split(self) -> None:
+        series, validated = self.timeline.series, self._validated()
+        sizes = np.array([np.diff([0, *self.split.bounds[key], len(series[key])]) for key in validated])
+        train, validation, test = (
+            f"{low:,}" if low == high else f"{low:,} to {high:,}"
+            for low, high in zip(sizes.min(0), sizes.max(0), strict=True)
+        )
+        subject = "The series is" if len(series) == 1 else f"Each of {len(validated):,} series is"
+        self.notes.append(
+            f"{subject} split by time: {train} steps to train on, {validation} to validate, {test} to test."
+        )
+        if short := self.split.too_short:
+            self.warnings.append(
+                f"{len(short):,} of {len(series):,} series cannot spare a validation part at a horizon of "
+                f"{self.horizon}, and stay in training: {some(short)}."
+            )
+        if self.timeline.validation is not None and self.timeline.test is None and self.options.test_size is None:
+            self.warnings.append("Nothing follows the validation file, so there is no test part. Give --test FILE.")
+
+    def _decide_transforms(self) -> dict[str, Decision]:
+        wanted = self.options.transform
+        if wanted != "auto":
+            if STEPS[wanted].seasonal_diff and self.season == 1:
+                raise InputError(f"--transform {wanted} needs a season, and this data has none. Give --season.")
+            if STEPS[wanted].log and (bad := [key for key, values in self.training.items() if (values <= 0).any()]):
+                raise InputError(
+                    f"--transform {wanted} takes logs, but there are zero or negative values in {some(bad)}. "
+                    "Choose a transform without a log."
+                )
+        traded = self.frequency == _TRADING_DAYS
+        decisions = {key: decide(values, self.season, wanted, traded=traded) for key, values in self.training.items()}
+
+        counts = Counter(decision.transform for decision in decisions.values()).most_common()
+        chosen = ", ".join(f"{name} for {count:,} series" for name, count in counts)
+        if len(decisions) == 1:
+            chosen = f"{counts[0][0]} ({next(iter(decisions.values())).reason})"
+        self.notes.append(f"Transform for the neural families: {chosen}. Forecasts are in the data's own units.")
+        constant = [key for key, values in self.training.items() if np.fmin.reduce(values) == np.fmax.reduce(values)]
+        if len(constant) == len(decisions):
+            self.warnings.append("Every series is constant in its training part, so MASE is the unscaled error.")
+        elif constant:
+            self.warnings.append(f"Series that never change have no MASE and are left out of it: {some(constant)}.")
+        return decisions
+
+
+def _ends(series: Series) -> list[dict[str, Any]]:
+    return [
+        {"time": time, "value": None if np.isnan(value) else float(value)}
+        for time, value in zip(format_times(series.time[[0, -1]]), series.values[[0, -1]], strict=True)
+    ]

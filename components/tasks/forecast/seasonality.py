@@ -1,0 +1,102 @@
+"""Finding a season where no calendar gives one, and measuring how much of a series it explains."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqarena.components.tasks.forecast.series import Floats, filled
+
+_MAX_SERIES = 200
+_MAX_LENGTH = 4000
+_MAX_SEASON = 400
+_MIN_LENGTH = 9
+_SIGMAS = 4.0  # hundreds of lags are tried, so a peak must stand far above chance
+_MIN_PEAK = 0.1
+_NEARLY_AS_HIGH = 0.7  # of the highest peak: a day is preferred to the week that it divides
+_SPANS = (1, 4, 16)
+
+
+def detect_season(histories: Sequence[Floats]) -> int:
+    """The cycle that the series share, or 1: the first high peak in the pooled autocorrelation of their changes."""
+    sample = [filled(values)[-_MAX_LENGTH:] for values in histories[:: -(-len(histories) // _MAX_SERIES)]]
+    sample = [values for values in sample if len(values) >= _MIN_LENGTH]
+    # One-step changes bury a long, smooth cycle under noise; changes over longer spans bring it out.
+    for span in _SPANS:
+        if lag := _first_peak(sample, span):
+            nearby = range(lag - lag // 8, lag + lag // 8 + 1)
+            return max(nearby, key=lambda season: sum(_explained(values, season) for values in sample))
+    return 1
+
+
+def seasonal_strength(values: Floats, season: int) -> float | None:
+    """The share of the detrended variance that a fixed seasonal pattern explains; None under two seasons."""
+    if season < 2 or len(values) < 2 * season + 2:
+        return None
+    return max(_explained(values, season), 0.0)
+
+
+def seasonal_pattern(values: Floats, season: int) -> Floats:
+    """The mean deviation from the trend at each phase, counted from the first value."""
+    detrended, phase = _detrend(values, season)
+    pattern = np.bincount(phase, detrended, season) / np.bincount(phase, minlength=season)
+    return np.asarray(pattern - pattern.mean())
+
+
+def _detrend(values: Floats, season: int) -> tuple[Floats, np.ndarray]:
+    """Deviations from a centred moving average of one season, and the phase of each."""
+    sums = np.concatenate([[0.0], np.cumsum(values - values[0])])
+    trend = (sums[season:] - sums[:-season]) / season
+    if season % 2 == 0:
+        trend = (trend[1:] + trend[:-1]) / 2
+    steps = season // 2 + np.arange(len(trend))
+    return values[steps] - values[0] - trend, steps % season
+
+
+def _explained(values: Floats, season: int) -> float:
+    """R squared of the phase means, adjusted so that a longer season gains nothing by its freedom."""
+    if len(values) < 2 * season + 2:
+        return 0.0
+    detrended, phase = _detrend(values, season)
+    if detrended.std() <= 1e-9 * values.std():
+        return 0.0
+    means = np.bincount(phase, detrended, season) / np.bincount(phase, minlength=season)
+    residual = np.square(detrended - means[phase]).sum() / (len(detrended) - season)
+    return float(1 - residual / detrended.var(ddof=1))
+
+
+def _first_peak(sample: Sequence[Floats], span: int) -> int | None:
+    changes = [_unit_changes(values, span) for values in sample if len(values) >= _MIN_LENGTH * span]
+    changes = [change for change in changes if change.any()]
+    if not changes:
+        return None
+    length = int(np.median([len(change) for change in changes]))
+    rows = np.zeros((len(changes), max(map(len, changes))))
+    for row, change in zip(rows, changes, strict=True):
+        row[-len(change) :] = change
+    power = np.square(np.abs(np.fft.rfft(rows, 2 * rows.shape[1]))).mean(0)
+    acf = np.fft.irfft(power)[: min(int(length / 2.5), _MAX_SEASON) + 2]
+
+    # Series that move together are worth fewer than their number. Earlier lags add noise as Bartlett found.
+    redundancy = np.square(rows @ rows.T).mean()
+    noise = np.sqrt(redundancy / length * (1 + 2 * np.square(acf[1 : span + 1]).sum()))
+    peaks = [
+        lag
+        for lag in range(2 * span, len(acf) - 1)
+        if acf[lag] > max(min(_SIGMAS * noise, 0.6), _MIN_PEAK)
+        and acf[lag] >= acf[lag - lag // 4 - 1 : lag + lag // 4 + 2].max(initial=-1.0)
+        # Changes that merely persist decay without a trough; a cycle falls before it returns.
+        and acf[lag] - acf[span:lag].min() > min(_SIGMAS * noise, 0.6)
+        and acf[span:lag].min() < acf[lag] / 2
+    ]
+    return next((lag for lag in peaks if acf[lag] >= _NEARLY_AS_HIGH * acf[peaks].max()), None)
+
+
+def _unit_changes(values: Floats, span: int) -> Floats:
+    """Centred changes of length 1, so that every series has the same say; zeros if they never vary."""
+    if values.min() > 0:
+        values = np.log(values)
+    changes = values[span:] - values[:-span]
+    size = np.linalg.norm(changes)
+    changes = changes - changes.mean()
+    norm = np.linalg.norm(changes)
+    return changes / norm if norm > 1e-6 * size else np.zeros_like(changes)

@@ -1,0 +1,178 @@
+"""Splitting series by time into training, validation and test parts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqarena.components.data.calendar import format_times, future_times
+from seqarena.components.data.dataset import Dataset
+from seqarena.components.errors import InputError
+from seqarena.components.tasks.forecast.series import Ints, Series, rows_by_id, series_of
+
+_HELD_OUT = 0.15
+_MIN_TRAINING = 3
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The data with any validation and test files joined on, and how many steps of each series those files gave."""
+
+    frame: pd.DataFrame
+    rows: dict[str, Ints]
+    series: dict[str, Series]
+    validation: dict[str, int] | None
+    test: dict[str, int] | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Split:
+    """For each series, the step where validation starts and the step where the test starts."""
+
+    bounds: dict[str, tuple[int, int]]
+    too_short: list[str]
+
+
+def held_out_steps(length: int, horizon: int) -> int:
+    """About 15% of a series, in whole horizons."""
+    return horizon * max(round(_HELD_OUT * length / horizon), 1)
+
+
+def some(ids: Iterable[str]) -> str:
+    """A few ids, for a message."""
+    names = list(ids)
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Timeline:
+    """Put each given file after the data. It may continue its series, or repeat their history and go on."""
+    frame, warnings = data.frame, []
+    added: dict[str, dict[str, int]] = {}
+    for part, later in (("validation", validation), ("test", test)):
+        if later is not None:
+            rows, unknown = _continuation(frame, data, later, part)
+            added[part] = {key: len(found) for key, found in rows_by_id(rows).items()}
+            frame = pd.concat([frame, rows], ignore_index=True)
+            if unknown:
+                warnings.append(f"Series of the {part} file with no history in the data are left out: {some(unknown)}.")
+    return Timeline(frame, rows_by_id(frame), series_of(frame), added.get("validation"), added.get("test"), warnings)
+
+
+def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
+    """Where each series is cut. One that cannot spare both parts keeps all that no file claims for training."""
+    bounds, too_short = {}, []
+    for key, series in timeline.series.items():
+        train, validation, _ = _sizes(timeline, key, horizon, test_size)
+        if timeline.validation is None and (train < _least(horizon) or np.isnan(series.values[:train]).all()):
+            too_short.append(key)
+            train, validation = len(series) - (timeline.test or {}).get(key, 0), 0
+        bounds[key] = (train, train + validation)
+    return Split(bounds, too_short)
+
+
+def require_validation(timeline: Timeline, result: Split, horizon: int, test_size: float | None) -> None:
+    """Refuse a split that leaves nothing to choose a winner on, with the arithmetic."""
+    if any(start < end for start, end in result.bounds.values()):
+        return
+    if timeline.validation is not None:
+        raise InputError(f"--test-size {test_size:g} takes the whole validation file. Lower it, or give --test FILE.")
+    key = max(timeline.series, key=lambda name: len(timeline.series[name]))
+    _, validation, test = _sizes(timeline, key, horizon, test_size)
+    needed, length = _least(horizon) + validation + test, len(timeline.series[key])
+    if needed <= length:
+        raise InputError("No series has a value in its training part: all before the held-out steps are missing.")
+    cures = [flag for flag, helps in (("--horizon", horizon > 1), ("--test-size", test and not timeline.test)) if helps]
+    raise InputError(
+        f"A horizon of {horizon} needs a series of at least {needed} steps ({_least(horizon)} to train on, "
+        f"{validation} to validate and {test} to test), but the longest has {length}. "
+        + (f"Lower {' or '.join(cures)}." if cures else "Give more data.")
+    )
+
+
+def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
+    """The training, validation and test tables."""
+    pieces = [np.split(timeline.rows[key], bounds) for key, bounds in result.bounds.items()]
+    return [timeline.frame.iloc[np.concatenate(rows)].reset_index(drop=True) for rows in zip(*pieces, strict=True)]
+
+
+def _least(horizon: int) -> int:
+    return max(horizon, _MIN_TRAINING)
+
+
+def _sizes(timeline: Timeline, key: str, horizon: int, test_size: float | None) -> tuple[int, int, int]:
+    """The steps that a series has left to train on, and those that validation and test ask of it."""
+    length = len(timeline.series[key])
+    if timeline.test is not None:
+        test = timeline.test.get(key, 0)
+    elif test_size is None:
+        # The test must follow validation in time, and a given validation file is already the end of the data.
+        test = 0 if timeline.validation is not None else held_out_steps(length, horizon)
+    else:
+        test = max(round(test_size * length), 1) if 0 < test_size < 1 else int(test_size)
+
+    if timeline.validation is None:
+        own = length if timeline.test is None else length - test
+        spare = (length - test) // 2 // horizon * horizon  # validation never outgrows training
+        validation = max(min(held_out_steps(own, horizon), spare), horizon)
+    else:
+        validation = timeline.validation.get(key, 0)
+        if timeline.test is None:
+            test = min(test, validation)
+            validation -= test
+    return length - validation - test, validation, test
+
+
+def _continuation(frame: pd.DataFrame, data: Dataset, later: Dataset, part: str) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of `later` that follow `frame`, and the ids that `frame` lacks."""
+    rows, known = later.frame, series_of(frame)
+    if rows["time"].dtype.kind != frame["time"].dtype.kind:
+        raise InputError(f"One of the data and the {part} file has dates, the other step numbers. Use one kind.")
+    if data.roles.id is None and later.roles.id is None:
+        rows = rows.assign(id=next(iter(known)))
+    positions, lines = rows_by_id(rows), rows["line"].to_numpy()
+    columns: list[tuple[NDArray[Any], ...]] = []
+    for key, series in series_of(rows).items():
+        if (past := known.get(key)) is None:
+            continue
+        time = series.time
+        if later.roles.time is None and not np.array_equal(series.values[: len(past)], past.values, equal_nan=True):
+            time = past.time[-1] + np.arange(1, len(series) + 1)  # rows without times are numbered afresh in each file
+        if (new := time > past.time[-1]).any():
+            gap = _gap(past, time[new][0], data.frequency, part)
+            columns.append(
+                (
+                    np.full(len(gap) + new.sum(), key, dtype=object),
+                    np.concatenate([gap, time[new]]),
+                    np.concatenate([np.full(len(gap), np.nan), series.values[new]]),
+                    np.concatenate([np.zeros(len(gap), lines.dtype), lines[positions[key]][new]]),
+                )
+            )
+    unknown = [key for key in positions if key not in known]
+    if len(unknown) == len(positions):
+        raise InputError(f"The {part} file has none of the data's series: it has {some(unknown)}, not {some(known)}.")
+    if not columns:
+        key = next(key for key in positions if key in known)
+        raise InputError(
+            f"The {part} file has no time after the data's last ({format_times(known[key].time[-1:])[0]} for {key}). "
+            "It must continue the series."
+        )
+    joined = map(np.concatenate, zip(*columns, strict=True))
+    return pd.DataFrame(dict(zip(("id", "time", "value", "line"), joined, strict=True))), unknown
+
+
+def _gap(past: Series, resumes: Any, frequency: str | None, part: str) -> NDArray[Any]:
+    """The steps between the end of `past` and `resumes`. Without them a season would slip."""
+    dated = past.time.dtype.kind == "M"
+    if (dated and frequency in (None, "B")) or future_times(past.time, frequency, 1)[0] >= resumes:
+        return past.time[:0]
+    ahead = future_times(past.time, frequency, len(past) + 1)
+    if ahead[-1] < resumes:
+        ends, starts = format_times(np.array([past.time[-1], resumes]))
+        raise InputError(
+            f"The series {past.id} ends at {ends}, too long before the {part} file resumes it at {starts}."
+        )
+    return ahead[ahead < resumes]

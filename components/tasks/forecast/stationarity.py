@@ -1,0 +1,136 @@
+"""ADF and KPSS on a series' training part, and the transform that they call for."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, kv
+from statsmodels.tsa.adfvalues import mackinnonp
+
+from seqarena.components.data.dataset import TransformName
+from seqarena.components.tasks.forecast.seasonality import seasonal_strength
+from seqarena.components.tasks.forecast.series import Floats, filled
+from seqarena.components.tasks.forecast.spec import STEPS, TRANSFORMS, Steps, Transform
+
+_MAX_LENGTH = 2500
+_MIN_LENGTH = 12
+_STRONG_SEASON = 0.5
+_NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
+_LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
+
+
+class Evidence(NamedTuple):
+    """The p-values of ADF, whose null is a unit root, and of KPSS, whose null is stationarity."""
+
+    adf_p: float | None
+    kpss_p: float | None
+    stationary: bool
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A series' transform and the grounds for it. `after` is of the transformed series."""
+
+    transform: Transform
+    reason: str
+    adf_p: float | None
+    kpss_p: float | None
+    adf_p_after: float | None
+    kpss_p_after: float | None
+    seasonal_strength: float | None
+
+
+def decide(values: Floats, season: int, wanted: TransformName = "auto", *, traded: bool = False) -> Decision:
+    """Choose the transform of one training series. `traded` says that its steps are trading days."""
+    positive = not (values <= 0).any()
+    # Filling gaps would invent persistence, so only the seasonal measures, which need every phase, see filled values.
+    values = values[-max(_MAX_LENGTH, 4 * season) :]
+    whole = filled(values)
+    before = _test(values)
+    strength = seasonal_strength(np.log(whole) if positive else whole, season)
+
+    if wanted != "auto":
+        steps, reason = STEPS[wanted], "set by --transform"
+    elif not len(whole) or whole.min() == whole.max():
+        steps, reason = STEPS["none"], "constant"
+    elif strength is not None and strength > _STRONG_SEASON:
+        steps = Steps(positive and _log_gain(whole, season) > -_LOG_BENEFIT_OF_DOUBT, True, False)
+        if _test(_apply(values, steps, season)).stationary:
+            reason = "a strong season"
+        else:
+            steps, reason = steps._replace(diff=True), "a strong season, and a level that wanders"
+    elif before.stationary:
+        steps, reason = STEPS["none"], "stationary"
+    else:
+        steps = Steps(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
+        reason = "too short to test" if before.adf_p is None else "a level that wanders or trends"
+
+    after = _test(_apply(values, steps, season)) if any(steps) else before
+    return Decision(TRANSFORMS[steps], reason, before.adf_p, before.kpss_p, after.adf_p, after.kpss_p, strength)
+
+
+def adf_p(values: Floats) -> float | None:
+    """The augmented Dickey-Fuller test with a constant. BIC picks among a few lags, all from one factorisation."""
+    most = int(4 * (len(values) / 100) ** 0.25)
+    changes = np.diff(values)
+    lagged = np.lib.stride_tricks.sliding_window_view(changes, most + 1)[:, ::-1]
+    rows = len(lagged)
+    r = np.linalg.qr(np.column_stack([np.ones(rows), values[most:-1], lagged[:, 1:], lagged[:, 0]]), mode="r")
+    # Below row k, the last column holds what the first k regressors leave unexplained.
+    sizes = np.arange(2, most + 3)
+    residual = np.cumsum(np.square(r[::-1, -1]))[::-1][sizes]
+    sound = (np.minimum.accumulate(np.abs(r.diagonal()))[sizes - 1] > 1e-8) & (residual > 1e-16)
+    if not sound.any():
+        return None
+    sizes, residual = sizes[sound], residual[sound]
+    best = np.argmin(rows * np.log(residual) + sizes * np.log(rows))
+    level = np.linalg.inv(r[: sizes[best], : sizes[best]])[1]
+    error = np.linalg.norm(level) * np.sqrt(residual[best] / (rows - sizes[best]))
+    return float(mackinnonp(level @ r[: sizes[best], -1] / error))
+
+
+def kpss_p(values: Floats) -> float:
+    """The KPSS test around a constant. The p-value is from its limiting law, Cramér-von Mises, not a short table."""
+    size = len(values)
+    centred = values - values.mean()
+    lags = min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 3)
+    covariances = np.array([centred[lag:] @ centred[: size - lag] for lag in range(lags + 1)])
+    long_run = (2 * covariances @ (1 - np.arange(lags + 1) / (lags + 1)) - covariances[0]) / size
+    statistic = min(np.square(np.cumsum(centred)).sum() / size**2 / max(long_run, 1e-300), 6.0)
+    k = np.arange(12)
+    z = (4 * k + 1) ** 2 / (16 * statistic)
+    terms = np.exp(gammaln(k + 0.5) - gammaln(k + 1) - z) * np.sqrt(4 * k + 1) * kv(0.25, z)
+    return float(np.clip(1 - terms.sum() / (np.pi**1.5 * np.sqrt(statistic)), 0, 1))
+
+
+def _test(values: Floats) -> Evidence:
+    values = values[~np.isnan(values)]
+    if len(values) and values.std() <= 1e-9 * np.abs(values).max():
+        return Evidence(None, None, True)
+    if len(values) < _MIN_LENGTH:
+        return Evidence(None, None, False)
+    values = (values - values.mean()) / values.std()
+    adf, kpss = adf_p(values), kpss_p(values)
+    if adf is None:  # no noise at all: a line, or a cycle
+        return Evidence(None, kpss, kpss > 0.05)
+    # Differencing a very persistent series costs little, and pulling a walk back to its mean costs much.
+    if np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK):
+        return Evidence(adf, kpss, adf < 1e-4 and kpss > 0.01)
+    return Evidence(adf, kpss, (adf < 0.05 and kpss > 0.05) or (adf < 0.005 and kpss > 0.001))
+
+
+def _apply(values: Floats, steps: Steps, season: int) -> Floats:
+    if steps.log:
+        values = np.log(values)
+    if steps.seasonal_diff:
+        values = values[season:] - values[:-season]
+    return np.diff(values) if steps.diff else values
+
+
+def _log_gain(values: Floats, lag: int) -> float:
+    """How much likelier the changes are as ratios than as differences, in nats a step under Laplace noise."""
+    logs = np.log(values)
+    raw, logged = (np.abs(c - np.median(c)).mean() for c in (values[lag:] - values[:-lag], logs[lag:] - logs[:-lag]))
+    if raw <= 1e-12 * values.max():
+        return -np.inf
+    return float(np.log(raw) - np.log(max(logged, 1e-300)) - logs[lag:].mean())
