@@ -106,7 +106,7 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
             parts[name] = part
             origins.append(f"{len(part):,} for {name}" + (" (its own file)" if given else ""))
         spec, doubts = cls.describe(train)
-        how = "Split by a hash of the text" if not (validation and test) else "Not split"
+        how = "Split by a hash of the text" if len(train) < len(rows) else "Not split"
         return Prepared(
             task=cls(spec),
             train=train,

@@ -1,0 +1,142 @@
+"""The neural tagger: the state of each word's first subword, scored by a softmax or a CRF."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.family import TokenEncoder
+from seqarena.components.settings import Space, Value
+from seqarena.components.task import Cases
+from seqarena.components.tasks.tag.crf import Crf
+from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
+from seqarena.components.tasks.tag.spelling import Spelling, spell
+from seqarena.components.tasks.text.examples import Example
+from seqarena.components.tasks.text.network import Head, HeadConfig, scale_learning_rate
+from seqarena.components.tasks.text.neural import NeuralLearner
+from seqarena.components.tasks.text.windows import Template, cover
+from seqarena.components.training.batches import Batch
+
+_TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once
+
+
+class TaggerConfig(HeadConfig):
+    head: Literal["softmax", "crf"] = "crf"
+    char_width: int = Field(0, ge=0)
+    """The size of the features drawn from each word's characters; 0 turns them off."""
+
+
+class TaggerHead(Head[Sentence, Tags]):
+    """A text longer than a window is encoded in overlapping ones, and its tags are decoded as one path."""
+
+    def __init__(self, spec: TagSpec, encoder: TokenEncoder, config: TaggerConfig) -> None:
+        super().__init__()
+        self.spec, self.config, self.tokenizer = spec, config, encoder.tokenizer
+        self.tags = spec.tags
+        self.index = {tag: i for i, tag in enumerate(self.tags)}
+        self.template = Template(self.tokenizer, min(config.max_length, encoder.max_length), pair=False)
+        self.spelling = Spelling(config.char_width) if config.char_width else None
+        self.output = nn.Sequential(
+            nn.Dropout(config.head_dropout), nn.Linear(encoder.width + config.char_width, len(self.tags))
+        )
+        self.crf = Crf(self.tags, learn=config.head == "crf")
+        scale_learning_rate(self.crf, _TRANSITION_LR_SCALE)
+
+    def examples(self, instances: Sequence[Sentence]) -> list[Example]:
+        return self._examples([(self.spec.read(sentence), None) for sentence in instances])
+
+    def labelled(self, cases: Cases[Sentence]) -> list[Example]:
+        truth, _ = self.spec.learnable(cases.truth)
+        return self._examples(list(zip(map(self.spec.read, cases.instances), truth, strict=True)))
+
+    def training_set(self, cases: Cases[Sentence]) -> tuple[list[Example], list[str]]:
+        truth, notes = self.spec.learnable(cases.truth)
+        # A batch of whole documents would not fit in memory, so they are learnt from in pieces.
+        pieces = [
+            (words[piece], tags[piece])
+            for words, tags in zip(map(self.spec.read, cases.instances), truth, strict=True)
+            for piece in _pieces(tags, self.template.room)
+        ]
+        return self._examples(pieces), notes
+
+    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
+        anchors = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
+        return states.flatten(0, 1).index_select(0, anchors.flatten()).unflatten(0, anchors.shape)
+
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        if self.spelling is not None:
+            features = torch.cat([features, self.spelling(batch["spelling"], batch["items"])], dim=-1)
+        emissions: Tensor = self.output(features)
+        return emissions
+
+    def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        words, targets = batch["items"], batch["targets"]
+        if self.config.head == "crf":
+            return -self.crf.log_likelihood(scores, targets, words).sum(), words.sum()
+        losses = nn.functional.cross_entropy(scores.flatten(0, 1), targets.flatten(), reduction="none")
+        return (losses * words.flatten()).sum(), words.sum()
+
+    def decode(self, scores: Tensor, batch: Batch) -> list[Tags]:
+        return [[self.tags[i] for i in path] for path in self.crf.decode(scores, batch["items"])]
+
+    def _examples(self, rows: Sequence[tuple[list[str], Tags | None]]) -> list[Example]:
+        # Each word is tokenised by itself, so that none can merge with its neighbour. The space before it is for
+        # byte-level tokenizers, to which it marks the start of a word.
+        space = "" if self.spec.words.by_character else " "
+        subwords = {
+            word: self.tokenizer.encode(space + word, add_special_tokens=False).ids or [self.template.unknown]
+            for word in {word for words, _ in rows for word in words}
+        }
+        examples = []
+        for words, tags in rows:
+            ids = list(chain.from_iterable(subwords[word] for word in words))
+            firsts = np.cumsum([0, *(len(subwords[word]) for word in words)])[:-1]
+            spans = cover(len(ids), self.template.room, self.template.room // 3)
+            starts = np.array([span.start for span in spans])
+            # A word belongs to the window in which it has most context: they change over midway through an overlap.
+            window = np.searchsorted((starts[1:] + starts[:-1] + len(spans[0])) // 2, firsts, side="right")
+            arrays: dict[str, NDArray[Any]] = {
+                "window": window,
+                "position": firsts - starts[window] + self.template.prefix,
+            }
+            if self.spelling is not None:
+                arrays["spelling"] = spell(words)
+            if tags is not None:
+                arrays["targets"] = np.array([self.index[tag] for tag in tags], dtype=np.int64)
+            windows = [self.template.fill(ids[span.start : span.stop]) for span in spans]
+            examples.append(Example(windows, len(words), arrays))
+        return examples
+
+
+class NeuralTagger(NeuralLearner[Sentence, Tags]):
+    HeadConfig = TaggerConfig
+
+    def head(self, encoder: TokenEncoder, config: TaggerConfig) -> TaggerHead:
+        return TaggerHead(self.task.spec, encoder, config)
+
+    def defaults(self) -> dict[str, Value]:
+        own: dict[str, Value] = {} if self.family.pretrained else {"head_dropout": 0.2}
+        return own | ({"char_width": 48} if self._spelling_helps() else {}) | super().defaults()
+
+    def space(self) -> Space:
+        space: Space = {"head": ["crf", "softmax"]}
+        return space | ({"char_width": [0, 48, 96]} if self._spelling_helps() else {}) | super().space()
+
+    def _spelling_helps(self) -> bool:
+        return not self.family.pretrained and not self.task.spec.words.by_character
+
+
+def _pieces(tags: Tags, size: int) -> Iterator[slice]:
+    """Runs of about `size` words that cover a sentence. No entity is cut."""
+    start = 0
+    while start < len(tags):
+        end = start + size
+        while end < len(tags) and tags[end].startswith("I-"):
+            end += 1
+        yield slice(start, end)
+        start = end

@@ -1,0 +1,39 @@
+"""Entity-level precision, recall and F1, as conlleval and seqeval define them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from seqarena.components.data.schemes import entities
+from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.tasks.tag.schema import Tags
+
+_SHOWN_TYPES = 100
+
+
+class TagScorecard(CountScorecard):
+    """Counts each sentence's true entities, its predicted ones, and those whose type and both ends agree."""
+
+    def __init__(self, predicted: Sequence[Tags], truth: Sequence[Tags]) -> None:
+        self.lengths = [len(tags) for tags in truth]
+        pairs = ((set(entities(true)), set(entities(said))) for true, said in zip(truth, predicted, strict=True))
+        self.entities = [(true, said, true & said) for true, said in pairs]
+        super().__init__(np.reshape([list(map(len, row)) for row in self.entities], (len(truth), 3)))
+
+    def measure(self, totals: Floats) -> dict[str, Floats]:
+        true, predicted, hits = np.moveaxis(totals, -1, 0)
+        return {
+            "f1": ratio(2 * hits, true + predicted),
+            "precision": ratio(hits, predicted),
+            "recall": ratio(hits, true),
+        }
+
+    def details(self) -> dict[str, Any]:
+        true, said, hits = (Counter(kind for row in self.entities for kind, _, _ in row[i]) for i in range(3))
+        by_type = []
+        for kind in sorted(true | said, key=lambda kind: (-true[kind], kind))[:_SHOWN_TYPES]:
+            scores = self.measure(np.array([true[kind], said[kind], hits[kind]], dtype=np.float64))
+            by_type.append({"type": kind, "count": true[kind], **{name: float(v) for name, v in scores.items()}})
+        return {"by_length": self.by_length(self.lengths, "f1"), "by_type": by_type}

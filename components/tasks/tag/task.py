@@ -1,0 +1,132 @@
+"""The `tag` task."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from seqarena.components.data.schemes import OUTSIDE, entities
+from seqarena.components.errors import InputError
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.tasks.tag.feature_crf import FeatureCrf
+from seqarena.components.tasks.tag.lookup import Lookup
+from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
+from seqarena.components.tasks.tag.scorecard import TagScorecard
+from seqarena.components.tasks.tag.words import WordRules, is_unspaced_word
+from seqarena.components.tasks.text import requests
+from seqarena.components.tasks.text.task import Lengths, TextTask, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.family import Family
+
+_STOPS = ".,!?;:。，！？；："
+_RARE = 10  # mentions of a type
+
+
+class Tag(TextTask[TagSpec, Sentence, Tags]):
+    """Finds typed spans of words."""
+
+    name = "tag"
+    Spec = TagSpec
+    metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
+    naive = ("lookup",)
+    baselines = ("feature_crf",)
+    cased = True
+    label_noun = "entity type"
+
+    @classmethod
+    def texts(cls, frame: pd.DataFrame) -> list[str]:
+        return [" ".join(tokens) for tokens in frame["tokens"]]
+
+    @classmethod
+    def count_labels(cls, frame: pd.DataFrame) -> Counter[str]:
+        return Counter(kind for tags in frame["tags"] for kind, _, _ in entities(tags))
+
+    @classmethod
+    def usable(cls, frame: pd.DataFrame) -> list[bool]:
+        return [bool(text.strip()) for text in cls.texts(frame)]
+
+    @classmethod
+    def describe(cls, train: pd.DataFrame) -> tuple[TagSpec, list[str]]:
+        counts, texts = cls.count_labels(train), cls.texts(train)
+        if not counts:
+            raise InputError(f"The {len(train):,} training sentences have no entity to learn from: every tag is O.")
+        warnings = []
+        ranked = counts.most_common()
+        commonest, most = ranked[0]
+        if rare := [f"'{kind}' ({count})" for kind, count in reversed(ranked) if count < min(_RARE, most / _RARE)]:
+            warnings.append(
+                f"Class imbalance: '{commonest}' has {most:,} training mentions, and these have few: {some(rare)}."
+            )
+        words = [word for tokens in train["tokens"] for word in tokens]
+        if sum(map(is_unspaced_word, words)) > 0.1 * len(words):
+            warnings.append(
+                "The training text was segmented into words, which cannot be found in raw text of its script. "
+                "Send this model 'tokens' from the same segmenter, or train on one character a line."
+            )
+        sentences = zip(train["tokens"], train["tags"], strict=True)
+        ends = {tokens[i] for tokens, tags in sentences for _, first, stop in entities(tags) for i in (first, stop - 1)}
+        spec = TagSpec(
+            rows=len(train),
+            lengths=Lengths.of(texts),
+            types=tuple(sorted(counts)),
+            words=WordRules.learn(train["tokens"]),
+            lowercase=all(text == text.lower() for text in texts),
+            stops=tuple(stop for stop in _STOPS if stop not in ends),
+        )
+        return spec, warnings
+
+    def baseline(self, name: str) -> Learner[Sentence, Tags]:
+        learners: dict[str, Learner[Sentence, Tags]] = {"lookup": Lookup(self), "feature_crf": FeatureCrf(self)}
+        return learners[name]
+
+    def neural(self, family: Family[Any]) -> Learner[Sentence, Tags]:
+        from seqarena.components.tasks.tag.head import NeuralTagger
+
+        return NeuralTagger(self, family)
+
+    def parse(self, instance: object) -> Sentence:
+        if isinstance(instance, Sentence):
+            return instance
+        fields = requests.fields(instance, ("text", "tokens"))
+        if len(fields) != 1:
+            raise InputError("An instance needs either 'text' or 'tokens', and not both.")
+        if "text" in fields:
+            text = requests.string(fields["text"], "'text'")
+            spans = self.spec.words.split(text)
+            return Sentence(text, [text[start:end] for start, end in spans], spans)
+        tokens = fields["tokens"]
+        if not isinstance(tokens, list | tuple):
+            raise InputError(f"'tokens' must be a list of strings, not {requests.describe(tokens)}.")
+        return self._joined([requests.string(token, f"tokens[{i}]") for i, token in enumerate(tokens)])
+
+    def cases_of(self, frame: pd.DataFrame) -> Cases[Sentence]:
+        return Cases([self._joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]])
+
+    def present(
+        self, instances: Sequence[Sentence], outputs: Sequence[Tags], calibration: Calibration
+    ) -> list[Prediction]:
+        predictions = []
+        for sentence, output in zip(instances, outputs, strict=True):
+            tags, found = [OUTSIDE] * len(sentence.tokens), []
+            for kind, first, stop in self.spec.trim(sentence.tokens, output):
+                tags[first:stop] = entity_tags(kind, stop - first)
+                start, end = sentence.spans[first][0], sentence.spans[stop - 1][1]
+                found.append({"type": kind, "text": sentence.text[start:end], "start": start, "end": end})
+            predictions.append({"tokens": list(sentence.tokens), "tags": tags, "entities": found})
+        return predictions
+
+    def score(self, predictions: Sequence[Prediction], cases: Cases[Sentence]) -> TagScorecard:
+        return TagScorecard([prediction["tags"] for prediction in predictions], cases.truth)
+
+    def _joined(self, tokens: list[str]) -> Sentence:
+        """Words that came without a text are given one, for offsets to point into."""
+        gap = "" if self.spec.words.by_character else " "
+        starts = accumulate((len(token) + len(gap) for token in tokens), initial=0)
+        spans = [(start, start + len(token)) for token, start in zip(tokens, starts, strict=False)]
+        return Sentence(gap.join(tokens), tokens, spans)
