@@ -11,7 +11,7 @@ import torch
 from pydantic import Field
 from safetensors import SafetensorError
 from tokenizers import Tokenizer, pre_tokenizers
-from torch import Tensor
+from torch import Tensor, nn
 
 from seqarena.components.errors import InputError
 from seqarena.components.families.hub import download, locate
@@ -26,6 +26,8 @@ _BASE_WIDTH, _BASE_RATE = 768, 5e-5
 class PretrainedConfig(Settings):
     layers: int | None = Field(None, ge=1)
     """Keep only this many layers, counted from the input; all of them if unset."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """The rate of every dropout in the model; its own if unset. At 0, a step on a CPU is markedly quicker."""
     train_embeddings: bool = False
     """Fine-tune the table of subword vectors too. It holds up to four fifths of a small model's parameters."""
 
@@ -40,6 +42,9 @@ class PretrainedEncoder(TokenEncoder):
             if hasattr(model, unused):
                 setattr(model, unused, None)
         model.get_input_embeddings().requires_grad_(config.train_embeddings)
+        for module in model.modules():
+            if isinstance(module, nn.Dropout) and config.dropout is not None:
+                module.p = config.dropout
         self.model = model.train()
         self.width = model.config.hidden_size
         # RoBERTa and its kin number their positions from just after the padding id.

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 from pydantic import Field
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.families.tokenizer import END, UNKNOWN, build_tokenizer, learn_vocabulary
+from seqarena.components.families.vectors import Vectors, read_vectors, train_vectors
 from seqarena.components.family import Backbone, Family, Inputs, TokenEncoder
 from seqarena.components.settings import Range, Settings, Space
 
 _MAX_LENGTH = 4096
 _EMBEDDING_STD = 0.1
+_VECTOR_STD = 0.3  # larger, so that the first steps do not wash out what the vectors know
 
 
 class ScratchConfig(Settings):
@@ -26,6 +29,8 @@ class ScratchConfig(Settings):
     dropout: float = Field(0.1, ge=0, lt=1)
     vocabulary: int = Field(16_000, ge=1)
     """The most subwords to learn. Every character of the training texts is kept, whatever this says."""
+    vectors: str | None = Field(None, min_length=1)
+    """The path of a GloVe or word2vec file to start the embeddings from, or "train" for word2vec on the texts."""
     embedding_dropout: float = Field(0.2, ge=0, lt=1)
     word_dropout: float = Field(0.1, ge=0, lt=1)
     """The share of tokens that training replaces with the unknown token."""
@@ -53,6 +58,13 @@ class ScratchEncoder(TokenEncoder):
         nn.init.normal_(self.tokens.weight, std=_EMBEDDING_STD)
         nn.init.normal_(self.second_segment, std=_EMBEDDING_STD)
 
+    @torch.no_grad()
+    def start_from(self, vectors: Vectors) -> None:
+        """Give words their vectors, at the scale that the default learning rates suit."""
+        table = torch.from_numpy(np.stack(list(vectors.values())))
+        scale = _VECTOR_STD / table.square().mean().sqrt().clamp(min=1e-8)
+        self.tokens.weight[torch.tensor([self.tokenizer.token_to_id(word) for word in vectors])] = table * scale
+
     def forward(self, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
         if self.training and self.word_dropout:
             dropped = torch.rand(ids.shape, device=ids.device) < self.word_dropout
@@ -73,8 +85,20 @@ class ScratchFamily(Family[ScratchT]):
     """A family that needs to define only its backbone: text reaches it through a tokenizer learnt from the data."""
 
     def encoder(self, config: ScratchT, texts: Sequence[str], *, cased: bool) -> TokenEncoder:
-        tokenizer = build_tokenizer(learn_vocabulary(texts, config.vocabulary, cased=cased), cased=cased)
-        return ScratchEncoder(tokenizer, self.backbone(config, "encode"), config, config.width)
+        pieces = learn_vocabulary(texts, config.vocabulary, cased=cased)
+        vectors: Vectors = {}
+        if config.vectors == "train":
+            vectors = train_vectors(texts, config.width, cased=cased)
+        elif config.vectors:
+            # The file's common words fill the vocabulary, so that words unseen in training mean something too.
+            room = max(config.vocabulary - len(pieces), 0)
+            vectors = read_vectors(Path(config.vectors).expanduser(), texts, room, cased=cased)
+        size = len(next(iter(vectors.values()))) if vectors else config.width
+        tokenizer = build_tokenizer([*pieces, *vectors], cased=cased)
+        encoder = ScratchEncoder(tokenizer, self.backbone(config, "encode"), config, size)
+        if vectors:
+            encoder.start_from(vectors)
+        return encoder
 
     def restore_encoder(self, config: ScratchT, folder: Path) -> TokenEncoder:
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

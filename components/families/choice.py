@@ -1,0 +1,128 @@
+"""Which pretrained encoder suits a corpus, a budget and a machine. Downloads nothing and loads no model."""
+
+import re
+import time
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from seqarena.components.settings import Value
+
+Language = Literal["English", "Chinese", "multilingual"]
+
+_SAMPLE = 1000  # texts read to tell the language and the length
+_EPOCHS = 2.5  # with fewer, a smaller model that finishes its schedule does better
+_DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
+_EFFICIENCY = 0.75  # of the probe's rate: the rest goes to padding, attention, the optimiser and validation
+_GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
+_PATIENCE = 1800.0  # seconds to plan for where there is no budget
+
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_WORD = re.compile(r"[^\W\d_]+")
+_PIECE = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]{1,8}|\S")  # about one subword
+# Common in English of every register, and rare in other languages that use its alphabet.
+_ENGLISH = re.compile(r"the|and|of|to|you|it|that|this|with|for|what|how|my|are|not|have|from|be|at|by|but|your|can")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model on the Hugging Face Hub, the settings to use it with, and one sentence for the user on why."""
+
+    name: str
+    settings: dict[str, Value]
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    width: int
+    layers: int
+    cut: bool = False
+    """Whether `layers` is fewer than the model has."""
+
+    def flops_per_token(self) -> float:
+        """Of training: a layer has 12 width² weights, and each costs 2 operations forwards and 4 backwards."""
+        return 6 * 12 * self.width**2 * self.layers
+
+
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_CHINESE = "google-bert/bert-base-chinese"
+_MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# Strongest first. The last is also the one to use frozen, when no model can be fine-tuned in time.
+_LADDERS: dict[Language, list[_Candidate]] = {
+    "English": [
+        _Candidate("FacebookAI/roberta-base", 768, 12),
+        _Candidate("distilbert/distilroberta-base", 768, 6),
+        _Candidate("intfloat/e5-small-v2", 384, 12),
+        _Candidate(_MINILM, 384, 6),
+    ],
+    "Chinese": [
+        _Candidate(_CHINESE, 768, 12),
+        *(_Candidate(_CHINESE, 768, layers, cut=True) for layers in (6, 4, 3, 2, 1)),
+    ],
+    "multilingual": [
+        _Candidate("FacebookAI/xlm-roberta-base", 768, 12),
+        _Candidate(_MULTILINGUAL_MINILM, 384, 12),
+        _Candidate(_MULTILINGUAL_MINILM, 384, 6, cut=True),
+    ],
+}
+
+
+def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | None, gpu: bool) -> Choice:
+    """The strongest encoder for the language of `texts` that can be fine-tuned on them in `seconds`."""
+    sample = texts[:: max(len(texts) // _SAMPLE, 1)]
+    language = detect_language(sample)
+    tokens = max(sum(len(_PIECE.findall(text)) + 2 for text in sample) * len(texts) / max(len(sample), 1), 1)
+    allowed = _PATIENCE if seconds is None else max(seconds, 0)
+    flops = allowed * (_GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops())
+
+    ladder = _LADDERS[language]
+    epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in ladder}
+    chosen = next((candidate for candidate in ladder if epochs[candidate] >= _EPOCHS), ladder[-1])
+
+    settings: dict[str, Value] = {"layers": chosen.layers} if chosen.cut else {}
+    if gpu:
+        settings["train_embeddings"] = True
+    elif epochs[chosen] < _DROPOUT_EPOCHS:
+        settings["dropout"] = 0.0
+
+    model = chosen.name + (f", cut to {chosen.layers} of its layers," if chosen.cut else "")
+    work = f"about {tokens:,.0f} tokens in {allowed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
+    if epochs[chosen] >= _EPOCHS:
+        reason = f"{model} is the strongest {language} encoder on our list that can be fine-tuned on {work}."
+    else:
+        passes = f"{epochs[chosen]:.1f} passes"
+        reason = f"{model} is the smallest {language} encoder on our list, and makes only {passes} over {work}."
+    return Choice(chosen.name, settings, reason)
+
+
+def detect_language(texts: Sequence[str]) -> Language:
+    """English or Chinese if the texts are clearly so; anything else needs a multilingual model."""
+    text = unicodedata.normalize("NFKC", " ".join(text[:1000] for text in texts)).lower()
+    words = _WORD.findall(text)
+    letters = "".join(words)
+    han, latin = len(_HAN.findall(letters)), sum(map(str.isascii, letters))
+    # Japanese has Chinese characters too, but among many of its own.
+    if han > 0.3 * len(letters) and han + latin > 0.9 * len(letters):
+        return "Chinese"
+    if latin > 0.98 * len(letters) and sum(bool(_ENGLISH.fullmatch(word)) for word in words) > 0.06 * len(words):
+        return "English"
+    return "multilingual"
+
+
+def cpu_flops(seconds: float = 0.3) -> float:
+    """Operations a second in a matrix product of the size that fine-tuning does, on torch's current threads."""
+    import torch
+
+    rows, inner, columns = 512, 384, 1536
+    left, right, out = torch.ones(rows, inner), torch.ones(inner, columns), torch.empty(rows, columns)
+    times: list[float] = []
+    while sum(times) < seconds or len(times) < 3:
+        began = time.perf_counter()
+        torch.mm(left, right, out=out)
+        times.append(time.perf_counter() - began)
+    # The quickest run, because whatever else is starting up now will be idle during training.
+    return 2 * rows * inner * columns / min(times)
