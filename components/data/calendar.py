@@ -79,8 +79,9 @@ def parse_times(values: Sequence[str | int]) -> np.ndarray:
     if len({moment.tzinfo is None for moment in moments}) > 1:
         raise InputError("Some times have a UTC offset and some have none. Give it for all or for none.")
     if moments[0].tzinfo is not None:
-        # Local midnights name days: as instants they would drift at a clock change, or fall on the day before.
-        if any(moment.time() != time.min for moment in moments):
+        # One reading a day names the day: as instants those would drift at a clock change, or fall on the day before.
+        clocks = {moment.time() for moment in moments}
+        if len(clocks) > 1 or (clocks != {time.min} and len({moment.date() for moment in moments}) == 1):
             moments = [moment.astimezone(UTC) for moment in moments]
         moments = [moment.replace(tzinfo=None) for moment in moments]
     return np.array(moments, dtype="datetime64[us]").astype("datetime64[ns]")

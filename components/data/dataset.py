@@ -106,7 +106,7 @@ class Dataset:
     Every table has `line`, the row's 1-based place in the file, for messages. The other columns are:
 
     - `forecast`: `id` (str), `time` (datetime64, or int64 step numbers) and `value` (float64, NaN where missing),
-      sorted by time within each series, series in order of first appearance.
+      sorted by time within each series, series in order of first appearance. A row that fills a gap has `line` 0.
     - `classify`: `text`, `label` and, for sentence pairs, `text_pair` (all str; an empty cell is "").
     - `tag`: `tokens` and `tags` (lists of str, one sentence a row; tags in IOB2).
     """

@@ -5,7 +5,9 @@ import os
 from seqarena.components.errors import InputError
 
 MAX_FIELD_CHARACTERS = 10_000_000
+MAX_ROWS = 50_000_000
 MAX_COLUMNS = 50_000
+MAX_CELLS = 500_000_000
 MAX_JSON_DEPTH = 64
 
 _SIZE_VARIABLE = "SEQARENA_MAX_FILE_MB"
@@ -23,3 +25,13 @@ def max_bytes() -> int:
 def check_size(size: int, name: str) -> None:
     if size > (limit := max_bytes()):
         raise InputError(f"{name} is over the limit of {limit // 2**20} MB. Set {_SIZE_VARIABLE} to raise it.")
+
+
+def check_shape(rows: int, columns: int) -> None:
+    for count, limit, noun in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(f"The table is over the limit of {limit:,} {noun}.")

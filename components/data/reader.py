@@ -1,71 +1,123 @@
-"""The one reader behind every command."""
+"""The one reader behind every command and the Python API.
 
-import json
+    path -> formats -> Table -> series | labelled | tagged -> Dataset
+
+`formats` knows files and nothing of tasks. The three builders know a task and nothing of files.
+"""
+
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from seqarena.components.data import formats, headers, inputs
 from seqarena.components.data.calendar import format_times
 from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.schemes import to_iob2
+from seqarena.components.data.labelled import guess_text, label_candidates, read_labelled
+from seqarena.components.data.series import read_series
+from seqarena.components.data.series_roles import guess_time, time_headers
+from seqarena.components.data.survey import Survey
+from seqarena.components.data.table import Remarks, Table, listed, typed_table
+from seqarena.components.data.tagged import guess_tags, read_tagged
+from seqarena.components.errors import InputError, suggest
+
+_BUILDERS = {"forecast": read_series, "classify": read_labelled, "tag": read_tagged}
 
 
 def read_dataset(source: Path, options: ReadOptions, task: str | None = None) -> Dataset:
-    """The file as the canonical table of its task."""
-    if ".conll" not in source.suffixes:
-        return read_frame(pd.read_csv(source, dtype=str, keep_default_na=False), options, task)
-    blocks = [[row.split() for row in b.split("\n") if row] for b in source.read_text().split("\n\n") if b.strip()]
-    frame = pd.DataFrame(
-        {"tokens": [[r[0] for r in b] for b in blocks], "tags": [to_iob2([r[-1] for r in b]) for b in blocks]}
-    )
-    frame["line"] = np.cumsum([1] + [len(b) + 1 for b in blocks[:-1]])
-    return Dataset("tag", frame, Roles(), ["tokens", "tags"], len(frame))
+    """A file or a folder as the canonical table of its task, which is guessed if None."""
+    remarks = Remarks()
+    return _build(formats.read_table(source, options, task, remarks), options, task, remarks)
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions, task: str | None = None) -> Dataset:
-    """A DataFrame as the canonical table of its task."""
-    columns, lines = list(frame.columns), np.arange(len(frame)) + 2
-    text = options.text_column or "text"
-    if task == "classify" or (task is None and text in columns):
-        roles = Roles(text_column=text, target=options.target or "label")
-        table = pd.DataFrame({"text": frame[text], "label": frame[roles.target], "line": lines})
-        return Dataset("classify", table, roles, columns, len(frame))
-    key = options.id or (columns[0] if len(columns) == 3 else None)
-    roles = Roles(id=key, time=options.time or columns[bool(key)], target=options.target or columns[-1])
-    times = frame[roles.time].astype(str)
-    steps = times.str.isdecimal().all()
-    times = times.astype("int64") if steps else pd.to_datetime(times)
-    values = pd.to_numeric(frame[roles.target], errors="coerce").astype(float)
-    table = pd.DataFrame({"id": frame[key] if key else roles.target, "time": times, "value": values, "line": lines})
-    frequency = None if steps else pd.infer_freq(times[:12]) or "B"
-    return Dataset("forecast", table, roles, columns, len(frame), frequency)
+    """A DataFrame as the canonical table of its task. A line number is a row's place from 1."""
+    return _build(typed_table(frame), options, task, Remarks())
 
 
 def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) -> list[object]:
-    """One raw instance for each input, in order."""
-    if source.suffix == ".jsonl":
-        return [json.loads(line) for line in source.read_text().splitlines()]
-    if source.suffix == ".txt":
-        return list(source.read_text().splitlines())
-    return frame_instances(pd.read_csv(source, dtype=str, keep_default_na=False), task, roles)
+    """One raw instance for each input of a file, in order. `roles` are those that the model was trained with."""
+    if task != "forecast":
+        return inputs.read_texts(source, task, roles, options)
+    remarks = Remarks()
+    if source.is_dir():
+        table = formats.read_table(source, options, task, remarks)
+    else:
+        content = formats.open_file(source, options, remarks)
+        if (ready := inputs.ready_series(content)) is not None:
+            return ready
+        table = formats.as_table(content, options, task, remarks)
+    return _series_of(table, roles, options, remarks)
 
 
 def frame_instances(frame: pd.DataFrame, task: str, roles: Roles) -> list[object]:
-    """One raw instance for each row, or for each series."""
-    if task == "forecast":
-        return list(series_instances(read_frame(frame, ReadOptions(**roles.model_dump()), task).frame))
-    return list(frame[roles.text_column or "text"])
+    """One raw instance for each row of a DataFrame, or for each series in it."""
+    if len(frame) == 0:
+        return []
+    table = typed_table(frame)
+    if task != "forecast":
+        return inputs.table_texts(table, task, roles, Roles())
+    return _series_of(table, roles, ReadOptions(), Remarks())
 
 
 def series_instances(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Each series of a canonical table as a forecast instance."""
+    times, values = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64)
+    cells = np.where(np.isnan(values), np.array(None), values)
     return [
-        {
-            "id": key,
-            "time": format_times(rows["time"].to_numpy()),
-            "values": [None if v != v else v for v in rows["value"]],
-        }
-        for key, rows in frame.groupby("id", sort=False)
+        {"id": name, "time": format_times(times[rows]), "values": cells[rows].tolist()}
+        for name, rows in frame.groupby("id", sort=False).indices.items()
     ]
+
+
+def _series_of(table: Table, trained: Roles, options: ReadOptions, remarks: Remarks) -> list[object]:
+    roles = inputs.applicable(trained, options, table.columns)
+    dataset = _build(table, options.model_copy(update=roles.model_dump()), "forecast", remarks)
+    return list(series_instances(dataset.frame))
+
+
+def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remarks) -> Dataset:
+    if task is not None and task not in _BUILDERS:
+        raise InputError(f"Unknown task '{task}'. {suggest(task, _BUILDERS)}")
+    if len(table) == 0 or not table.columns:
+        raise InputError("The data has no rows.")
+    survey = Survey(table)
+    if task is None:
+        task = table.task or _guess_task(table, survey, options)
+        remarks.notes.insert(0, f"Took the task to be {task}; --task changes that.")
+    if table.task is None:
+        return _BUILDERS[task](table, survey, options, remarks)
+    # The format has settled the roles. Those given belong to another file, or have already chosen CoNLL's columns.
+    dataset = _BUILDERS[task](table, survey, ReadOptions(), remarks)
+    return replace(dataset, roles=Roles(target=options.target, text_column=options.text_column))
+
+
+def _guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
+    if options.time or options.id:
+        return "forecast"
+    target = headers.lookup(options.target, table.columns) if options.target else None
+    if (tags := guess_tags(table, survey)) and (target is None or target == tags or table.holds_lists(target)):
+        return "tag"
+    if options.text_column or options.text_pair_column:
+        return "classify"
+    numbers = [name for name in survey.of_kind("number") if not survey[name].is_bookkeeping]
+    time = guess_time(survey, [target] if target else [])
+    values = [name for name in numbers if name not in time and target in (None, name)]
+    if time_headers(survey) or headers.called(survey.of_kind("list"), headers.VALUE[1:]):
+        return "forecast"
+    if (text := guess_text(survey, [target, *time])) is not None:
+        labels = [target] if target else label_candidates(survey, [text, *time])
+        # Series come with names and remarks too. Those repeat, or stand beside values that no label could be.
+        is_writing = headers.is_called(text, headers.TEXT[:1]) or survey[text].distinct > len(survey[text].sample) / 2
+        measured = [name for name in values if not survey[name].could_be_label]
+        is_labelled = any(name not in measured for name in labels) and not headers.called(values, headers.CLOSE)
+        if not values or (is_labelled and (is_writing or not time)) or (not time and survey[text].kind == "prose"):
+            return "classify"
+    if values or time or target in numbers or (options.target and target is None):
+        return "forecast"
+    raise InputError(
+        f"Cannot tell what to predict from the columns {listed(table.columns)}. Series need a column of numbers, and "
+        "texts a column of labels. Give --task and --target, or --delimiter if the columns are not split right."
+    )

@@ -1,0 +1,138 @@
+"""From a file to its bytes, and from bytes to text."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePath
+
+from seqarena.components.data.limits import check_size
+from seqarena.components.data.table import Remarks, quoted
+from seqarena.components.errors import InputError
+
+ZIP = b"PK\x03\x04"
+
+_COMPRESSIONS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": gzip.GzipFile,
+    rb"BZh\d1AY&SY": bz2.BZ2File,
+    rb"\xfd7zXZ\x00": lzma.LZMAFile,
+}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeDecodeError)
+# UTF-32's marks come first, because one of them starts with one of UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_NON_LATIN = ["gb18030", "cp950", "cp932", "cp949", "cp1251"]
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1e]")
+_SAMPLE = 2**18
+
+
+def load(path: Path) -> tuple[bytes, str]:
+    """A file's decompressed bytes, and the extension that says what they are."""
+    name = f"{path.name}, once decompressed,"
+    try:
+        check_size(path.stat().st_size, path.name)
+        with path.open("rb") as file:
+            start = file.read(16)
+        for magic, opener in _COMPRESSIONS.items():
+            if re.match(magic, start):
+                # Measured before it is kept, so that a refusal costs no memory.
+                with opener(path) as stream:
+                    while stream.read(2**22):
+                        check_size(stream.tell(), name)
+                    stream.seek(0)
+                    return stream.read(), _extension(path.name)
+        if start.startswith(ZIP):
+            return _unzip(path, name)
+        return path.read_bytes(), _extension(path.name)
+    except _DAMAGE as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise InputError(f"Cannot read {path.name}: {reason}.") from None
+
+
+def decode(data: bytes, encoding: str | None, remarks: Remarks) -> str:
+    """Text with "\\n" for every kind of line end."""
+    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), encoding)
+    guessed = encoding is None
+    encoding = encoding or _guess(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"Line {line} is not {encoding} text. Mend it, or name the encoding with --encoding."
+        ) from None
+    start = text[:_SAMPLE]
+    if len(_CONTROLS.findall(start)) > 2 + len(start) / 50:
+        raise InputError("The file is neither text nor a known format. If it is text, name its --encoding.")
+    if guessed and encoding != "utf-8":
+        example = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", start)
+        shown = f", which gives {quoted(example[0])}" if example else ""
+        remarks.notes.append(f"Read the text as {encoding}{shown}; --encoding changes that.")
+    # Ctrl-Z ends files from old Windows tools, and NUL pads fixed-width exports.
+    return re.sub("\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")) if text else text
+
+
+def _extension(name: str) -> str:
+    return PurePath(re.sub(r"\.(gz|gzip|bz2|xz)$", "", name.lower())).suffix
+
+
+def _unzip(path: Path, name: str) -> tuple[bytes, str]:
+    with zipfile.ZipFile(path) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()), name)
+        names = archive.namelist()
+        if "content.xml" in names or any(member.startswith("xl/") for member in names):
+            return path.read_bytes(), ".xlsx"
+        files = [member for member in names if not member.endswith("/") and not member.startswith("__MACOSX")]
+        if len(files) != 1:
+            raise InputError(f"{path.name} is an archive of {len(files)} files. Unpack it, and give the one to read.")
+        return archive.read(files[0]), _extension(files[0])
+
+
+def _guess(data: bytes) -> str:
+    start = data[:4096]
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) > len(start) / 8 and min(even, odd) < max(even, odd) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    if data.isascii() or _decodes(data, "utf-8"):
+        return "utf-8"
+    first = max(0, data.rfind(b"\n", 0, next(re.finditer(rb"[\x80-\xff]", data)).start()))
+    end = data.find(b"\n", first + _SAMPLE)
+    lines = data[first : end if end > 0 else first + 4 * _SAMPLE].splitlines()
+    sample = b"\n".join(line for line in lines if not line.isascii())
+    lenient = sample.decode("utf-8", errors="replace")
+    if len(re.findall("[^\x00-\x7f\ufffd]", lenient)) > 2 * lenient.count("\ufffd"):
+        return "utf-8"  # damaged in a few places, which the refusal will name
+    # Latin scripts have an accent here and there; the others have runs of high bytes.
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
+    if sum(run for run in runs if run > 2) < sum(runs) / 4 and runs.count(1) >= runs.count(2):
+        return "cp1252" if _decodes(data, "cp1252") else _detect(sample, ["cp932", "cp1250", "latin_1"])
+    return _detect(sample, _NON_LATIN)
+
+
+def _detect(sample: bytes, encodings: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    # Digits and separators say nothing about the script, and would drown the few words of a header.
+    words = b" ".join(word for word in re.split(rb"[\x00-\x2f;]+", sample) if not word.isascii())
+    best = from_bytes(words, cp_isolation=encodings).best()
+    if (best is None or best.coherence < 0.1) and "gb18030" in encodings and _decodes(words, "gb2312"):
+        return "gb18030"
+    return best.encoding if best else "cp1252"
+
+
+def _decodes(data: bytes, encoding: str) -> bool:
+    try:
+        data.decode(encoding)
+    except UnicodeDecodeError:
+        return False
+    return True

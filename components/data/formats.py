@@ -1,0 +1,161 @@
+"""From a path to a table. A file's content decides its format, and its extension helps where content cannot."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data import binary, conll, headers, records
+from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.decoding import ZIP, decode, load
+from seqarena.components.data.delimited import split_rows
+from seqarena.components.data.layout import find_table
+from seqarena.components.data.limits import check_size
+from seqarena.components.data.sources import files_in
+from seqarena.components.data.table import Remarks, Table, cell_text, counted, listed
+from seqarena.components.errors import InputError
+
+DELIMITED = (".csv", ".tsv", ".tab", ".psv")
+
+_NOT_DOCUMENTS = {*DELIMITED, *records.EXTENSIONS, *conll.EXTENSIONS, ".parquet", ".xlsx", ".xls", ".xlsb", ".ods"}
+_IMPOSTORS = {
+    r"\s*<(!doctype html|html|head|body)\b": "a web page. If it was downloaded, use the address of the raw file",
+    r"\s*<\?xml\b": "XML. Save it as CSV, Excel, Parquet or JSON",
+    r"%PDF-": "a PDF. Save the table as CSV or Excel",
+    r"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull` to get the data",
+}
+
+
+@dataclass(frozen=True)
+class Content:
+    """An opened file: text, or else the bytes of a workbook or of Parquet."""
+
+    data: str | bytes
+    extension: str
+
+    @property
+    def is_json(self) -> bool:
+        return isinstance(self.data, str) and (self.extension in records.EXTENSIONS or records.is_json(self.data))
+
+
+def open_file(path: Path, options: ReadOptions, remarks: Remarks) -> Content:
+    data, extension = load(path)
+    if data.startswith((binary.PARQUET, binary.OLD_EXCEL, ZIP)):
+        return Content(data, extension)
+    for pattern, what in _IMPOSTORS.items():
+        if re.match(pattern.encode(), data[:1024], re.IGNORECASE):
+            raise InputError(f"{path.name} is {what}.")
+    text = decode(data, options.encoding, remarks)
+    if not text or text.isspace():
+        raise InputError(f"{path.name} is empty.")
+    return Content(text, extension)
+
+
+def as_table(
+    content: Content, options: ReadOptions, task: str | None, remarks: Remarks, expected: Sequence[str] | None = None
+) -> Table:
+    """`expected` is given for inputs to predict: the columns that the model knows. No row is then set aside."""
+    given = [name for name in (options.target, options.time, options.id, options.text_column) if name]
+    data = content.data
+    if isinstance(data, bytes):
+        if data.startswith(binary.PARQUET):
+            return binary.read_parquet(data)
+        grid = binary.read_sheet(data, options.sheet, remarks)
+    elif content.is_json:
+        return records.records_table(*records.read_records(data))
+    elif is_conll(content, task):
+        return conll.read_conll(data, options, remarks)
+    else:
+        grid = split_rows(data, options.delimiter, remarks)
+    return find_table(grid, remarks, every_row=expected is not None, names=[*given, *(expected or ())])
+
+
+def is_conll(content: Content, task: str | None) -> bool:
+    if not isinstance(content.data, str) or task not in (None, "tag"):
+        return False
+    return content.extension in conll.EXTENSIONS or conll.is_conll(content.data, expected=task == "tag")
+
+
+def read_table(source: Path, options: ReadOptions, task: str | None, remarks: Remarks) -> Table:
+    """A file; a folder of files with the same columns; or a folder with a folder of documents for each label."""
+    if not source.is_dir():
+        return as_table(open_file(source, options, remarks), options, task, remarks)
+    files = folder_files(source)
+    nested = [file for file in files if file.parent != source]
+    if nested and task in (None, "classify") and all(map(is_document, nested)):
+        if loose := [file.name for file in files if file.parent == source]:
+            remarks.warnings.append(f"Set aside {counted(len(loose), 'file')} in no label's folder: {listed(loose)}.")
+        return _labelled_documents(source, nested, options, remarks)
+    tables = [file for file in files if not is_document(file)] or files
+    if others := sorted(file.name for file in {*files} - {*tables}):
+        remarks.warnings.append(f"Set aside {counted(len(others), 'file')} of another kind: {listed(others)}.")
+    return _stacked(source, tables, options, task, remarks)
+
+
+def folder_files(folder: Path) -> list[Path]:
+    if not (files := files_in(folder)):
+        raise InputError(f"The folder {folder.name} is empty.")
+    check_size(sum(file.stat().st_size for file in files), f"The folder {folder.name}")
+    return files
+
+
+def is_document(file: Path) -> bool:
+    return _NOT_DOCUMENTS.isdisjoint(suffix.lower() for suffix in file.suffixes)
+
+
+def read_document(file: Path, options: ReadOptions, remarks: Remarks) -> str:
+    try:
+        return cell_text(decode(load(file)[0], options.encoding, remarks))
+    except InputError as error:
+        raise InputError(f"In {file.parent.name}/{file.name}: {error}") from None
+
+
+def _labelled_documents(folder: Path, files: list[Path], options: ReadOptions, remarks: Remarks) -> Table:
+    if deep := next((file for file in files if file.parent.parent != folder), None):
+        raise InputError(
+            f"{deep.relative_to(folder)} lies more than one folder deep. Give the folder that holds a folder for each "
+            "label, and any test folder with --test."
+        )
+    guesses = Remarks()
+    texts = [read_document(file, options, guesses) for file in files]
+    if guesses.notes:
+        remarks.notes.append(f"Not UTF-8: {counted(len(guesses.notes), 'file')}. {guesses.notes[0]}")
+    remarks.notes.append("Each file is a text, labelled by its folder. A line number is its place in name order.")
+    cells = pd.DataFrame({"text": texts, "label": [cell_text(file.parent.name) for file in files]}, dtype=object)
+    return Table(cells, np.arange(1, len(files) + 1), task="classify")
+
+
+def _stacked(folder: Path, files: list[Path], options: ReadOptions, task: str | None, remarks: Remarks) -> Table:
+    """The files one after another, with a column `file` that can tell series or labels apart."""
+    tables: list[Table] = []
+    for file in files:
+        name, said = file.relative_to(folder).as_posix(), Remarks()
+        try:
+            table = read_table(file, options, task, said)
+        except InputError as error:
+            raise InputError(f"In {name}: {error}") from None
+        columns = (tables[0] if tables else table).columns
+        cells = table.cells.rename(columns={column: headers.lookup(column, columns) for column in table.columns})
+        if len(files) > 1 and "file" not in table.columns and table.task is None:
+            cells["file"] = re.sub(r"\.\w+(\.(gz|bz2|xz|zip))?$", "", name)
+        if tables and set(cells.columns) != set(columns):
+            raise InputError(
+                f"{name} has the columns {listed(table.columns)}, unlike {files[0].name}. "
+                "Files that are read together need the same columns."
+            )
+        if not tables:
+            remarks.notes += said.notes
+        tables.append(replace(table, cells=cells))
+        remarks.warnings += [f"In {name}: {warning}" for warning in said.warnings]
+    if len(tables) > 1:
+        remarks.notes.append(f"Read {len(files):,} files as one table. A line number is the row's in its own file.")
+    columns = {column: _stacked_column(tables, column) for column in tables[0].columns}
+    return replace(tables[0], cells=pd.DataFrame(columns), lines=np.concatenate([table.lines for table in tables]))
+
+
+def _stacked_column(tables: list[Table], column: str) -> pd.Series:
+    alike = len({table.cells[column].dtype for table in tables}) == 1
+    return pd.concat([table.cells[column] if alike else table.text(column) for table in tables], ignore_index=True)

@@ -1,0 +1,99 @@
+"""Inputs to predict. Unlike training data they need no target, and none may be dropped or merged."""
+
+import re
+from pathlib import Path
+
+from seqarena.components.data import formats, headers, records
+from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.data.labelled import text_columns
+from seqarena.components.data.survey import Survey
+from seqarena.components.data.table import Remarks, Table, cell_text
+from seqarena.components.data.tagged import as_list, token_column
+from seqarena.components.errors import InputError
+
+
+def applicable(trained: Roles, given: Roles, columns: list[str]) -> Roles:
+    """The roles that the user gave, and for the rest those of training whose columns are in this table."""
+
+    def present(names: str | None) -> str | None:
+        if names and (headers.lookup(names, columns) or all(headers.lookup(n, columns) for n in names.split(","))):
+            # "column 2" is a place in a file with no header, and the places change when the target is left out.
+            return None if names.startswith("column ") else names
+        return None
+
+    return Roles(**{role: getattr(given, role) or present(getattr(trained, role)) for role in Roles.model_fields})
+
+
+def ready_series(content: formats.Content) -> list[object] | None:
+    """The records of a JSON file, if they are forecast instances already."""
+    if not (content.is_json and isinstance(content.data, str)):
+        return None
+    found, _ = records.read_records(content.data)
+    return found if found and isinstance(found[0], dict) and isinstance(found[0].get("values"), list) else None
+
+
+def read_texts(source: Path, task: str, trained: Roles, options: ReadOptions) -> list[object]:
+    remarks = Remarks()
+    if source.is_dir():
+        texts: list[object] = []
+        for file in formats.folder_files(source):
+            is_document = formats.is_document(file)
+            texts += (
+                [formats.read_document(file, options, remarks)]
+                if is_document
+                else read_texts(file, task, trained, options)
+            )
+        return texts
+    content = formats.open_file(source, options, remarks)
+    expected = [name for name in (trained.text_column, trained.text_pair_column, trained.target) if name]
+    if isinstance(content.data, str):
+        if content.is_json:
+            found, lines = records.read_records(content.data)
+            if not all(isinstance(record, dict) for record in found) or all(map(_is_instance, found)):
+                return found
+            return table_texts(records.records_table(found, lines), task, trained, options)
+        if _is_plain_text(content, content.data, task, expected, options):
+            return list(content.data.removesuffix("\n").split("\n"))
+    return table_texts(formats.as_table(content, options, task, remarks, expected), task, trained, options)
+
+
+def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[object]:
+    """One instance for each row."""
+    if len(table) == 0:
+        return []
+    roles = Roles() if table.task else applicable(trained, given, table.columns)
+    target = headers.lookup(roles.target, table.columns) if roles.target else None
+    survey = Survey(table)
+    if len(table.columns) == 1 and not roles.text_column:
+        text, pair = table.columns[0], None
+    elif task == "tag":
+        text, pair = token_column(survey, roles, target), None
+    else:
+        text, pair = text_columns(survey, roles, target)
+    if task == "tag":
+        lists = map(as_list, table.cells[text])
+        return [
+            cell_text(cell) if tokens is None else {"tokens": [str(token) for token in tokens]}
+            for cell, tokens in zip(table.cells[text], lists, strict=True)
+        ]
+    if trained.text_pair_column and pair is None:
+        raise InputError(
+            f"The model reads pairs of texts, and there is no column '{trained.text_pair_column}'. "
+            "Name the second text with --text-pair-column."
+        )
+    if pair is None:
+        return list(table.text(text))
+    return [{"text": a, "text_pair": b} for a, b in zip(table.text(text), table.text(pair), strict=True)]
+
+
+def _is_instance(record: dict[str, object]) -> bool:
+    return record.keys() in ({"text"}, {"text", "text_pair"}, {"tokens"})
+
+
+def _is_plain_text(content: formats.Content, text: str, task: str, expected: list[str], options: ReadOptions) -> bool:
+    """Commas in a text file are punctuation, unless its first line is a header that the model knows."""
+    if content.extension in formats.DELIMITED or options.delimiter or options.text_column:
+        return False
+    first = [cell.strip('" ') for cell in re.split("[,;\t]", text[:1000].partition("\n")[0])]
+    has_header = len(first) > 1 and bool(expected) and headers.lookup(expected[0], first) is not None
+    return not has_header and not formats.is_conll(content, None if task == "tag" else task)

@@ -1,0 +1,255 @@
+"""Finding the table among a file's rows: titles above it, its header rows if it has any, and footers below."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data import headers
+from seqarena.components.data.dates import is_date
+from seqarena.components.data.delimited import Grid, Row
+from seqarena.components.data.limits import check_shape
+from seqarena.components.data.numbers import is_missing, is_number
+from seqarena.components.data.table import Remarks, Table, counted, is_prose, places, too_many, unique_names
+from seqarena.components.errors import InputError
+
+_SAMPLE = 300
+_TOP = 100
+_FOOT = 10
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|合计|总计)\W*", re.IGNORECASE)
+
+
+def find_table(grid: Grid, remarks: Remarks, *, every_row: bool = False, names: Sequence[str] = ()) -> Table:
+    """`every_row` refuses a row rather than set it aside. `names` are columns that the header is expected to have."""
+    filled = [place for place, row in enumerate(grid.rows) if any(row) and not row[0].startswith("```")]
+    if not filled:
+        raise InputError("The file is empty.")
+    check_shape(1, max(map(len, grid.rows)))
+    top = _Top([grid.rows[place] for place in filled[:_SAMPLE]], filled[:_SAMPLE], names)
+    header, start = top.header_and_start()
+    if start == len(filled):
+        raise InputError("The file has a header but no data rows.")
+    columns = top.column_names(header, start)
+    if skipped := [place for position, place in enumerate(filled[:start]) if position != header]:
+        remarks.notes.append(f"Skipped {counted(len(skipped), 'row')} above the data: {_show(grid, skipped)}.")
+    if header is None:
+        remarks.notes.append("Found no header, so the columns are called 'column 1', 'column 2' and so on.")
+    body = filled[start:]
+    if not every_row:
+        body = _without_footer(grid, body, top, remarks)
+        body = _without_repeated_headers(grid, body, None if header is None else top.rows[header], remarks)
+    if len(columns) == 1:  # a blank line is then an empty cell
+        first = body[0] if header is None else filled[start - 1] + 1
+        body = sorted({*body, *(place for place in range(first, body[-1]) if not any(grid.rows[place]))})
+    elif every_row:
+        body = [place for place in range(body[0], body[-1] + 1) if len(grid.rows[place]) > 1 or any(grid.rows[place])]
+    return _as_table(grid, body, columns, remarks, every_row=every_row)
+
+
+class _Top:
+    """The first rows that are not blank, and what the data among them looks like."""
+
+    def __init__(self, rows: list[Row], positions: list[int], names: Sequence[str]) -> None:
+        self.rows, self.positions = rows, positions
+        self.expected = {headers.key(name) for name in names}
+        body = rows[min(len(rows) // 2, _TOP) :]
+        self.width = Counter(map(len, body)).most_common(1)[0][0]
+        columns = [[row[place] for row in body if place < len(row) and row[place]] for place in range(self.width)]
+        self.used = [place for place, cells in enumerate(columns) if len(cells) > len(body) / 2]
+        self.has_prose = any(_mostly(cells, is_prose) and not _mostly(cells, _is_dated) for cells in columns)
+        self.tests = self._telling_columns(columns)
+
+    def _telling_columns(self, columns: list[list[str]]) -> dict[int, Callable[[str], bool]]:
+        """The columns that best tell data from headings: of dates, else of numbers, else of recurring labels."""
+        for test in (_is_dated, is_number):
+            if found := {place: test for place in self.used if _mostly(columns[place], test)}:
+                return dict(found)
+        tests: dict[int, Callable[[str], bool]] = {}
+        for place in self.used:
+            counts = Counter(row[place].casefold() for row in self.rows if place < len(row))
+            recurring = frozenset(cell for cell, count in counts.items() if count > 1 and not is_prose(cell))
+            if sum(counts[cell] for cell in recurring) > len(self.rows) / 2:
+                tests[place] = lambda cell, recurring=recurring: cell.casefold() in recurring  # type: ignore[misc]
+        return tests
+
+    def is_data(self, row: Row) -> bool:
+        passed = sum(place < len(row) and test(row[place]) for place, test in self.tests.items())
+        return passed > 0 and passed >= len(self.tests) / 2 and not self._counts_columns(row) and self._known(row) < 2
+
+    def header_and_start(self) -> tuple[int | None, int]:
+        """The header's place among `rows`, and the first data row's."""
+        if not self.tests:
+            return self._by_names_alone()
+        data = [self.is_data(row) for row in self.rows[: _TOP + 3]]
+        # Export details above the table can look like data too, but hardly three times running.
+        run = next((place for place in range(len(data)) if data[place : place + 3] == [True] * 3), None)
+        if run is None:
+            run = max((place for place, found in enumerate(data) if found), default=len(data))
+        candidates = [place for place in range(run) if not data[place] and self._may_be_header(place, data)]
+        if not candidates:
+            return None, next((place for place, row in enumerate(self.rows) if self._is_full(row) or data[place]), 0)
+        header = max(candidates, key=lambda place: self._merit(place, run))
+        start = header + 1
+        while not self.has_prose and start < run and self._is_subheading(self.rows[start]):
+            start += 1
+        return header, start
+
+    def column_names(self, header: int | None, start: int) -> list[str]:
+        if header is None:
+            return unique_names([""] * self.width)
+        names = list(self.rows[header])
+        if len(names) == self.width - 1 and self._has_row_names(start):
+            names.insert(0, "")  # R leaves out the header of its row names
+        block = [row for row in self.rows[max(0, header - 1) : start] if len(row) == len(names) > 1]
+        named = [name for name in names if name]
+        if len(set(named)) < len(named) and len(levels := [row for row in block if any(row[1:])]) > 1:
+            names[1:] = [" ".join(parts).strip() for parts in zip(*map(_spread, levels), strict=True)][1:]
+        for row in block:
+            names = [
+                name or (cell if row is not self.rows[header] else "") for name, cell in zip(names, row, strict=True)
+            ]
+        # pandas writes the name of its index on a row of its own, below the levels of the columns.
+        if start - header > 1 and len(names) > 1 and not any(self.rows[start - 1][1:]):
+            names[0] = self.rows[start - 1][0]
+        return unique_names(names)
+
+    def _by_names_alone(self) -> tuple[int | None, int]:
+        full = [place for place, row in enumerate(self.rows[:_FOOT]) if self._is_full(row)] or [0]
+        first = full[0]
+        best = max(full, key=lambda place: self._known(self.rows[place]))
+        if self._known(self.rows[best]) > (best != first):
+            return best, best + 1
+        row, rest = self.rows[first], self.rows[first + 1 :]
+        # A lone column of short texts gives no sign of a header, and an input must not be lost to one.
+        if any(map(is_prose, row)) or (len(row) == 1 and not (rest and self.has_prose and len(row[0].split()) == 1)):
+            return None, first
+        return first, first + 1
+
+    def _known(self, row: Row) -> int:
+        return len({cell for cell in row[:_SAMPLE] if cell and (headers.is_known(cell) or self._is_expected(cell))})
+
+    def _is_expected(self, cell: str) -> bool:
+        return bool(self.expected) and headers.key(cell) in self.expected
+
+    def _is_full(self, row: Row) -> bool:
+        """Whether the row spans the table, as a title does not. An index column may have no header."""
+        return sum(map(bool, row)) >= max(min(2, len(self.used)), 0.6 * (len(self.used) - 1)) or (
+            len(row) == self.width == 2 and not row[0]
+        )
+
+    def _may_be_header(self, place: int, data: list[bool]) -> bool:
+        row = self.rows[place]
+        if not self._is_full(row):
+            # The only row above the data, with a field for each column, is its header however few are named.
+            return place == 0 and len(row) > 1 and data[1:2] == [True] and self._known(row) > 0
+        if self._known(row) or self._counts_columns(row):
+            return True
+        if all(column < len(row) and is_missing(row[column]) for column in self.tests if column or row[0]):
+            return not row[0] and not any(data[:place])
+        # With nothing else to go by, a phrase beside a rare label is a row of data.
+        return not any(data[:place]) and not (self.has_prose and any(map(is_prose, row)) and "?" not in "".join(row))
+
+    def _merit(self, place: int, run: int) -> tuple[int, ...]:
+        row = self.rows[place]
+        in_units = any(re.fullmatch(r"[(\[].*[)\]]|[%$€£]|[A-Z]{3}|[-=: ]+", cell) for cell in row)
+        blanks_below = self.positions[run - 1] - self.positions[place] - (run - 1 - place)
+        return self._known(row) > 1, -blanks_below, self._known(row), len(set(row) - {""}), not in_units, place
+
+    def _is_subheading(self, row: Row) -> bool:
+        return not self.is_data(row) and not any(is_number(cell) or is_date(cell) for cell in row)
+
+    def _counts_columns(self, row: Row) -> bool:
+        """Whether the row is 0, 1, 2, as pandas heads unnamed columns, or a run of years."""
+        if row is self.rows[0] and len(cells := [cell for cell in row if cell]) > (row[0] != ""):
+            if cells == [str(place) for place in range(len(cells))] and (not row[0] or self.has_prose):
+                return True
+        years = [int(cell) for cell in row if re.fullmatch(r"(1[89]|20)\d\d", cell)]
+        return len(years) >= max(3, len(self.tests) - 1) and {b - a for a, b in pairwise(years)} in ({1}, {-1}, {5})
+
+    def _has_row_names(self, start: int) -> bool:
+        rows = self.rows[start:]
+        counts = [row[0] for row in rows] == [str(place) for place in range(1, len(rows) + 1)]
+        return counts and all(len(row) == self.width and row[-1] for row in rows)
+
+
+def _is_dated(cell: str) -> bool:
+    return not is_number(cell) and is_date(cell)
+
+
+def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
+    present = [cell for cell in cells[:40] if not is_missing(cell)]
+    return bool(present) and sum(map(test, present)) >= len(present) / 2
+
+
+def _spread(row: Row) -> list[str]:
+    """A row of headings, each repeated over the blanks that its merged cell covered."""
+    spread = [row[0]]
+    for place, cell in enumerate(row[1:]):
+        spread.append(cell or (spread[-1] if place else ""))
+    return spread
+
+
+def _show(grid: Grid, chosen: list[int]) -> str:
+    separator = grid.delimiter or ","
+    return places([grid.lines[place] for place in chosen], (separator.join(grid.rows[place]) for place in chosen))
+
+
+def _without_footer(grid: Grid, body: list[int], top: _Top, remarks: Remarks) -> list[int]:
+    end = len(body)
+    for position in range(len(body) - 1, max(0, len(body) - _FOOT - 1), -1):
+        row = grid.rows[body[position]]
+        if (
+            not top.has_prose
+            and any(map(_TOTAL.fullmatch, row))
+            and (not top.is_data(row) or _is_lone(grid, body, row))
+        ):
+            end = position
+        elif top.is_data(row) or (top.has_prose and sum(map(bool, row)) > 1) or (top.width == 1 and not top.tests):
+            break
+        elif body[position] - body[position - 1] > 1 and (top.tests or len(row) == 1):
+            end = position
+    if footer := body[end:]:
+        remarks.warnings.append(f"Set aside {counted(len(footer), 'row')} below the data: {_show(grid, footer)}.")
+    return body[:end]
+
+
+def _is_lone(grid: Grid, body: list[int], row: Row) -> bool:
+    """Whether this is the only row that says Total, rather than one of a series of that name."""
+    word = next(filter(_TOTAL.fullmatch, row))
+    return sum(word in grid.rows[place] for place in body) == 1
+
+
+def _without_repeated_headers(grid: Grid, body: list[int], header: Row | None, remarks: Remarks) -> list[int]:
+    if header is None or not (repeats := [place for place in body if grid.rows[place] == header]):
+        return body
+    if len(repeats) == len(body):
+        raise InputError("The file has a header but no data rows.")
+    remarks.warnings.append(f"Set aside {counted(len(repeats), 'repeat')} of the header: {_show(grid, repeats)}.")
+    return [place for place in body if grid.rows[place] != header]
+
+
+def _as_table(grid: Grid, body: list[int], columns: list[str], remarks: Remarks, *, every_row: bool) -> Table:
+    width = len(columns)
+    check_shape(len(body), width)
+    # Fields under the blank end of a header are overflow too, when few rows have them.
+    named = max((place + 1 for place, name in enumerate(columns) if name != f"column {place + 1}"), default=width)
+    if named < width and sum(any(grid.rows[place][named:]) for place in body) < len(body) / 10:
+        width = named
+    if long := [place for place in body if len(grid.rows[place]) > width and any(grid.rows[place][width:])]:
+        problem = f"{counted(len(long), 'row')} with more fields than the {width} of the header: {_show(grid, long)}"
+        if every_row or too_many(len(long), len(body)):
+            raise InputError(f"Found {problem}. Quote the fields that hold the delimiter, or name it with --delimiter.")
+        remarks.warnings.append(f"Set aside {problem}.")
+        body = sorted(set(body) - set(long))
+    if width > 1 and (short := [place for place in body if len(grid.rows[place]) < min(width, named)]):
+        remarks.warnings.append(
+            f"Took the last fields of {counted(len(short), 'short row')} as empty: {_show(grid, short)}."
+        )
+    padding = ("",) * width
+    rows = [row if len(row := grid.rows[place]) == width else (row + padding)[:width] for place in body]
+    cells = pd.DataFrame(rows, columns=columns[:width], dtype=object)
+    empty = [name for place, name in enumerate(cells, 1) if name == f"column {place}" and not cells[name].any()]
+    return Table(cells.drop(columns=empty), np.array(grid.lines, dtype=np.int64)[body], grid.delimiter)

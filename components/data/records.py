@@ -1,0 +1,95 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data.limits import MAX_JSON_DEPTH, check_shape
+from seqarena.components.data.table import Table, typed_table
+from seqarena.components.errors import InputError
+
+EXTENSIONS = (".json", ".jsonl", ".ndjson")
+
+_BLANK = re.compile(r"\s*")
+_TOO_DEEP = f"The JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels."
+_WRAPPERS = ("instances", "data", "records", "rows", "items", "results", "examples", "observations")
+
+
+def is_json(text: str) -> bool:
+    return re.match(r'\s*(\[\s*)*\{\s*"[^"\n]*"\s*:', text[:10_000]) is not None
+
+
+def read_records(text: str) -> tuple[list[Any], np.ndarray]:
+    """The items of a JSON document or of JSON Lines, each with its line; in a document, with its place from 1."""
+    values, lines = _values(text)
+    _check_depth(values)
+    if len(values) == 1:
+        values = _unwrap(values[0])
+        lines = list(range(1, len(values) + 1))
+    return values, np.array(lines, dtype=np.int64)
+
+
+def records_table(records: list[Any], lines: np.ndarray) -> Table:
+    if not records:
+        raise InputError("The file has no data rows.")
+    kind = type(records[0])
+    if kind in (dict, list):
+        if odd := next((line for record, line in zip(records, lines, strict=True) if type(record) is not kind), None):
+            raise InputError(f"Record {odd} is not a JSON {'object' if kind is dict else 'array'} as the first is.")
+        check_shape(len(records), len(set().union(*records)) if kind is dict else max(map(len, records)))
+    frame = pd.DataFrame(records if kind in (dict, list) else {"": records}, dtype=object)
+    return typed_table(frame if kind is dict else frame.rename(columns=lambda _: ""), lines)
+
+
+def _values(text: str) -> tuple[list[Any], list[int]]:
+    decoder = json.JSONDecoder(strict=False)
+    values, lines, line, seen, position = [], [], 1, 0, 0
+    while (blank := _BLANK.match(text, position)) and (start := blank.end()) < len(text):
+        line, seen = line + text.count("\n", seen, start), start
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"Line {error.lineno} is not valid JSON: {error.msg} at column {error.colno}.") from None
+        except RecursionError:
+            raise InputError(_TOO_DEEP) from None
+        except ValueError:
+            raise InputError(f"The JSON that starts on line {line} holds a number with too many digits.") from None
+        values.append(value)
+        lines.append(line)
+    return values, lines
+
+
+def _check_depth(values: list[Any]) -> None:
+    level = values
+    for _ in range(MAX_JSON_DEPTH + 1):
+        nested = [value.values() if type(value) is dict else value for value in level if type(value) in (dict, list)]
+        if not nested:
+            return
+        level = [item for items in nested for item in items]
+    raise InputError(_TOO_DEEP)
+
+
+def _unwrap(document: Any) -> list[Any]:
+    """The records of a whole document, in any of the shapes that pandas and web services write."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or not document or "tokens" in document or "values" in document:
+        return [document]
+    if isinstance(names := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
+        if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            raise InputError("Each row of 'data' must be an array with an item for each of 'columns'.")
+        index = document.get("index")
+        labels = [{"index": label} for label in index] if isinstance(index, list) else []
+        labels += [{}] * (len(rows) - len(labels))
+        return [label | dict(zip(map(str, names), row, strict=True)) for label, row in zip(labels, rows, strict=False)]
+    if wrapper := next((key for key in _WRAPPERS if isinstance(document.get(key), list)), None):
+        return list(document[wrapper])
+    columns = list(document.values())
+    if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return [{"index": key} | {name: column[key] for name, column in document.items()} for key in columns[0]]
+    return [document]

@@ -1,0 +1,153 @@
+"""The form that every format is read into before any column has a role, and what is said about it on the way."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data.limits import MAX_FIELD_CHARACTERS
+from seqarena.components.errors import InputError
+
+_SHOWN = 5
+_CJK = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+
+
+@dataclass
+class Remarks:
+    """Notes are guesses that the reader made. Warnings are data that it could not take as written."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of strings ("" where empty), numbers, datetimes or lists, and each row's line in the file."""
+
+    cells: pd.DataFrame
+    lines: np.ndarray
+    delimiter: str | None = None
+    task: str | None = None
+    """Set by a format that has no columns to choose from: CoNLL, or a folder for each label."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, keep: np.ndarray) -> "Table":
+        return Table(self.cells[keep].reset_index(drop=True), self.lines[keep], self.delimiter, self.task)
+
+    def text(self, column: str) -> pd.Series:
+        """The column as strings, whatever its type."""
+        cells = self.cells[column]
+        if cells.dtype == object and not self.holds_lists(column):
+            return cells
+        return pd.Series([cell_text(cell) for cell in cells], dtype=object)
+
+    def holds_lists(self, column: str) -> bool:
+        return len(self) > 0 and isinstance(self.cells[column].iloc[0], list)
+
+
+def typed_table(frame: pd.DataFrame, lines: np.ndarray | None = None) -> Table:
+    """A table from cells that have types of their own, as in JSON, Parquet and DataFrames."""
+    index = frame.index
+    if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
+        frame = frame.reset_index(allow_duplicates=True)
+    names = unique_names(
+        " ".join(map(str, name)).strip() if isinstance(name, tuple) else cell_text(name) for name in frame.columns
+    )
+    cells = {name: _plain(frame.iloc[:, place].reset_index(drop=True)) for place, name in enumerate(names)}
+    return Table(pd.DataFrame(cells), np.arange(1, len(frame) + 1) if lines is None else lines)
+
+
+def cell_text(cell: object) -> str:
+    """A cell as a spreadsheet would show it: nothing for a missing value, and 3 for 3.0."""
+    if isinstance(cell, str):
+        if len(cell) > MAX_FIELD_CHARACTERS:
+            raise InputError(f"A field is over the limit of {MAX_FIELD_CHARACTERS:,} characters.")
+        # JSON can hold half of a surrogate pair, which nothing downstream can encode.
+        return cell.strip() if cell.isascii() else cell.encode(errors="replace").decode().strip()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace").strip()
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return ""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return str(cell)
+
+
+def unique_names(headers: Iterable[str]) -> list[str]:
+    """Headers with blanks named by their place and repeats numbered."""
+    names: dict[str, None] = {}
+    for place, header in enumerate(headers, 1):
+        name = unicodedata.normalize("NFC", " ".join(header.split())) or f"column {place}"
+        while name in names:
+            name = f"{name} ({place})"
+        names[name] = None
+    return list(names)
+
+
+def is_prose(cell: str) -> bool:
+    """Whether a cell reads as a phrase, rather than as a name or a code."""
+    start = cell[:200]
+    return sum(any(map(str.isalpha, word)) for word in start.split()) >= 3 or len(_CJK.findall(start)) >= 7
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def listed(values: Sequence[object]) -> str:
+    """The first few values, quoted, for a message."""
+    return _some([quoted(value) for value in values[:_SHOWN]], len(values))
+
+
+def places(lines: Sequence[int] | np.ndarray, values: Iterable[object] | None = None) -> str:
+    """The first few line numbers, each with its value if given: "lines 3 ('x'), 9 ('y') and 4 more"."""
+    shown = [str(line) for line in lines[:_SHOWN]]
+    if values is not None:
+        shown = [f"{line} ({quoted(value)})" for line, value in zip(shown, values, strict=False)]
+    return f"line{'' if len(lines) == 1 else 's'} {_some(shown, len(lines))}"
+
+
+def too_many(bad: int, total: int) -> bool:
+    """Whether faults are so common that the reading must be wrong, rather than a few rows."""
+    return bad > total / 2 or bad > max(3, total / 10)
+
+
+def _some(shown: list[str], total: int) -> str:
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(column)
+    if pd.api.types.is_datetime64_any_dtype(column.dtype):
+        return column
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        try:
+            return column.astype("int64" if kind == "integer" and not column.hasnans else "float64")
+        except (OverflowError, TypeError):
+            pass  # integers beyond 64 bits, or pd.NA among objects: the text is read instead
+    cells = column.tolist()
+    if kind != "string" and any(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
+        return pd.Series([_as_list(cell) for cell in cells], dtype=object)
+    return pd.Series([cell_text(cell) for cell in cells], dtype=object)
+
+
+def _as_list(cell: object) -> list[object]:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return list(cell)
+    return [cell] if cell_text(cell) else []

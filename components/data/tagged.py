@@ -1,0 +1,182 @@
+"""The canonical table of the `tag` task, from lists of tokens, a token in each row, or text with character spans."""
+
+import ast
+import re
+import warnings
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data import headers
+from seqarena.components.data.dataset import Dataset, Roles
+from seqarena.components.data.schemes import OUTSIDE, has_prefix, to_iob2
+from seqarena.components.data.survey import Survey
+from seqarena.components.data.table import Remarks, Table, cell_text, listed, places, quoted
+from seqarena.components.errors import InputError
+
+Sentence = tuple[list[str], list[str]]
+
+# A character of a script without spaces, a run of other letters and digits, or any other mark.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
+
+
+def read_tagged(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
+    target = headers.resolve(given.target, table.columns, "--target") if given.target else guess_tags(table, survey)
+    target = target or headers.called(table.columns, headers.TAGS)
+    if target is None:
+        raise InputError(
+            f"Found no column of tags among {listed(table.columns)}. Name it with --target, "
+            "or write a token and its tag on each line with a blank line after each sentence."
+        )
+    words = token_column(survey, given, target)
+    if table.task is None and not (given.target and given.text_column):
+        remarks.notes.append(
+            f"Took tokens from '{words}' and tags from '{target}'; --text-column and --target change that."
+        )
+    if _has_a_token_per_row(survey, words, target):
+        starts = _sentence_starts(table, survey, [words, target])
+        tokens, tags = table.text(words).tolist(), table.text(target).tolist()
+        sentences = [(tokens[a:b], tags[a:b]) for a, b in pairwise([*starts, len(table)])]
+        lines = table.lines[starts]
+    else:
+        lines = table.lines
+        sentences = list(map(_sentence, table.cells[words], table.cells[target], lines))
+    frame = pd.DataFrame(
+        {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, remarks), "line": lines}
+    )
+    roles = Roles(target=target, text_column=words)
+    return Dataset("tag", frame, roles, table.columns, len(frame), None, remarks.notes, remarks.warnings)
+
+
+def guess_tags(table: Table, survey: Survey) -> str | None:
+    """The column whose cells are plainly tags or spans, if there is one."""
+    found = [name for name in survey if _holds_tags(table.cells[name].head(500).tolist())]
+    if not found and headers.called(survey.of_kind("list"), headers.TOKENS[:1]):
+        return headers.called(survey.of_kind("list"), headers.TAGS)
+    return headers.called(found, headers.TAGS) or (found[-1] if found else None)
+
+
+def token_column(survey: Survey, given: Roles, target: str | None) -> str:
+    if given.text_column:
+        return headers.resolve(given.text_column, list(survey), "--text-column")
+    free = [name for name in survey.of_kind("list", "prose", "word") if name != target]
+    # Prodigy's tokens are objects; its spans point into the text.
+    vocabulary = headers.TOKENS[::-1] if target and headers.key(target) == "spans" else headers.TOKENS
+    if words := headers.called(free, vocabulary) or max(free, key=lambda name: survey[name].distinct, default=None):
+        return words
+    raise InputError(f"Found no column of tokens or text among {listed(list(survey))}. Name it with --text-column.")
+
+
+def as_list(cell: object) -> list[object] | None:
+    """A list, or one that was written into a CSV by Python or NumPy."""
+    if isinstance(cell, list):
+        return cell
+    if not (isinstance(cell, str) and re.match(r"\[\s*(['\"\[({\d]|\]$)", cell) and cell.endswith("]")):
+        return None
+    try:
+        if re.fullmatch(r"""\[(\s*('[^'\n]*+'|"[^"\n]*+"))++\s*\]""", cell):
+            return [item[1:-1] for item in re.findall(r"""'[^']*'|"[^"]*\"""", cell)]
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, list) else None
+
+
+def _items(cell: object) -> list[object]:
+    items = as_list(cell)
+    return list(cell_text(cell).split()) if items is None else items
+
+
+def _holds_tags(cells: list[object]) -> bool:
+    items = [
+        item for cell in cells for item in _items(cell[:2000] if isinstance(cell, str) and cell[:1] != "[" else cell)
+    ]
+    if items and all(map(_span, items)):
+        return True
+    tags = [item for item in items if isinstance(item, str) and (item == OUTSIDE or has_prefix(item))]
+    return len(tags) > 0.9 * len(items) and len({tag[0] for tag in tags} & set("OBI")) > 1
+
+
+def _span(item: object) -> tuple[int, int, str] | None:
+    """A span as doccano, spaCy, Prodigy and Label Studio export it."""
+    if isinstance(item, dict):
+        kind = next((item[key] for key in ("label", "type", "labels") if key in item), None)
+        kind = kind[0] if isinstance(kind, list) and kind else kind
+        item = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset")), kind
+    if isinstance(item, list | tuple) and len(item) == 3:
+        start, end, kind = item
+        if isinstance(start, int) and isinstance(end, int) and isinstance(kind, str):
+            return start, end, kind
+    return None
+
+
+def _has_a_token_per_row(survey: Survey, words: str, target: str) -> bool:
+    tags = survey[target]
+    return (
+        tags.kind != "list"
+        and survey[words].kind != "list"
+        and not any(" " in cell or cell.startswith("[") for cell in tags.sample)
+        and survey[words].kind != "prose"
+    )
+
+
+def _sentence_starts(table: Table, survey: Survey, taken: list[str]) -> np.ndarray:
+    if name := headers.called([name for name in survey if name not in taken], headers.SENTENCE):
+        # Some exports name a sentence on its first token alone.
+        sentence = pd.factorize(table.text(name).mask(lambda cells: cells == "").ffill())[0]
+        return np.flatnonzero(np.diff(sentence, prepend=-2))
+    starts = np.flatnonzero(np.diff(table.lines, prepend=-1) != 1)
+    if len(starts) == 1 and len(table) > 200:
+        raise InputError(
+            "Each row holds one token, but nothing marks the sentences. "
+            "Leave a blank line after each, or add a column 'sentence_id'."
+        )
+    return starts
+
+
+def _sentence(words: object, labels: object, line: int) -> Sentence:
+    items = _items(labels)
+    if isinstance(words, str) and as_list(words) is None and as_list(labels) is not None:
+        spans = [span for item in items if (span := _span(item))]
+        if len(spans) == len(items):
+            return _from_spans(words, sorted(spans), line)
+    tokens = [item if isinstance(item, str) and item.isspace() else cell_text(item) for item in _items(words)]
+    if len(tokens) != len(items):
+        raise InputError(f"Line {line} has {len(tokens)} tokens but {len(items)} tags. Each token needs one tag.")
+    return tokens, [cell_text(item) for item in items]
+
+
+def _from_spans(text: str, spans: list[tuple[int, int, str]], line: int) -> Sentence:
+    tokens: list[str] = []
+    tags: list[str] = []
+    position = 0
+    for start, end, kind in [*spans, (len(text), len(text), "")]:
+        if not position <= start <= end <= len(text):
+            raise InputError(f"On line {line}, the span {start} to {end} overlaps another or lies outside the text.")
+        before, inside = _WORD.findall(text[position:start]), _WORD.findall(text[start:end])
+        tokens += before + inside
+        tags += [OUTSIDE] * len(before) + [f"{'I' if place else 'B'}-{kind}" for place in range(len(inside))]
+        position = end
+    return tokens, tags
+
+
+def _in_iob2(sentences: list[Sentence], lines: np.ndarray, remarks: Remarks) -> list[list[str]]:
+    known = {tag for _, tags in sentences for tag in tags}
+    if known and all(tag.lstrip("-").isdecimal() for tag in known):
+        raise InputError("The tags are numbers, which do not say where entities begin. Write their names, as B-PER.")
+    bare = {tag for tag in known if tag != OUTSIDE and not has_prefix(tag)}
+    if bare and ("" in bare or any(map(has_prefix, known - bare))) and (OUTSIDE in known or "" in bare):
+        bad = [(line, tag) for (_, tags), line in zip(sentences, lines, strict=True) for tag in tags if tag in bare]
+        where = places([line for line, _ in bad], (tag for _, tag in bad))
+        raise InputError(
+            f"A tag is neither O nor a prefix and a type, as B-PER is, in the sentence that starts on {where}."
+        )
+    if bare - {"B", "I"} and OUTSIDE not in known:
+        remarks.notes.append(f"There is no tag O, so each token is an entity of its own, as with {quoted(min(bare))}.")
+        return [[f"B-{tag}" for tag in tags] for _, tags in sentences]
+    converted = [to_iob2(tags) for _, tags in sentences]
+    if changed := sum(new != old for new, (_, old) in zip(converted, sentences, strict=True)):
+        remarks.notes.append(f"Rewrote the tags of {changed:,} of {len(sentences):,} sentences in the IOB2 scheme.")
+    return converted
