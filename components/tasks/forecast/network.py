@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from seqarena.components.family import Backbone
 from seqarena.components.tasks.forecast.quantiles import LEVELS, NORMAL
+from seqarena.components.tasks.forecast.spec import Steps
 from seqarena.components.tasks.forecast.windows import CHANNELS
 from seqarena.components.training.batches import Batch
 
@@ -21,6 +22,7 @@ class Forecaster(nn.Module):
         super().__init__()
         self.patch = patch
         self.embed = nn.Linear(patch * CHANNELS, width)
+        self.embed_steps = nn.Linear(len(Steps._fields), width, bias=False)
         self.backbone = backbone
         self.head = nn.Linear(backbone.width, horizon * len(LEVELS))
         # Untrained, the network is the base forecast with normal bands, so little data can do little harm.
@@ -29,12 +31,13 @@ class Forecaster(nn.Module):
         self.register_buffer("levels", torch.tensor(LEVELS, dtype=torch.float32), persistent=False)
         self.register_buffer("bands", torch.tensor(_SIGMA_PER_MEAN_SIZE * NORMAL, dtype=torch.float32))
 
-    def offsets(self, inputs: Tensor) -> Tensor:
-        """[batch, window, CHANNELS] -> [batch, horizon, 9], not yet sorted."""
+    def offsets(self, inputs: Tensor, steps: Tensor) -> Tensor:
+        """[batch, window, CHANNELS], [batch, 3] -> [batch, horizon, 9], not yet sorted."""
         inputs = nn.functional.pad(inputs, (0, 0, -inputs.shape[1] % self.patch, 0))
         patches = inputs.reshape(len(inputs), -1, self.patch * CHANNELS)
         mask = torch.ones(patches.shape[:2], dtype=torch.bool, device=patches.device)
-        state = self.backbone.last(self.backbone(self.embed(patches), mask), mask)
+        x = self.embed(patches) + self.embed_steps(steps)[:, None]
+        state = self.backbone.last(self.backbone(x, mask), mask)
         offsets: Tensor = self.head(state).float().view(len(inputs), -1, len(self.levels))
         return offsets + self.bands
 
@@ -45,4 +48,4 @@ class Forecaster(nn.Module):
         return 2 * (pinball * batch["weight"]).sum(), (batch["weight"] > 0).sum()
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return self.loss(self.offsets(batch["inputs"]), batch)
+        return self.loss(self.offsets(batch["inputs"], batch["steps"]), batch)

@@ -63,8 +63,8 @@ class NeuralModel(FallingBack):
         """The network's output, on the CPU."""
         device = self.network.levels.device
         with torch.no_grad():
-            chunks = torch.from_numpy(windows.inputs).split(_PREDICT_BATCH)
-            return torch.cat([self.network.offsets(chunk.to(device)).cpu() for chunk in chunks])
+            inputs, steps = (torch.from_numpy(array).to(device) for array in (windows.inputs, windows.steps))
+            return self.network.offsets(inputs, steps).cpu()
 
     def save(self, folder: Path) -> None:
         # Copies, because cuDNN keeps a recurrent layer's weights in one buffer and safetensors refuses shared memory.

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqarena.components.data.calendar import parse_times
+from seqarena.components.data.calendar import future_times, parse_times
 from seqarena.components.errors import InputError
 from seqarena.components.task import Cases
-from seqarena.components.tasks.forecast.series import Floats, Ints, Series, series_of
+from seqarena.components.tasks.forecast.series import Floats, Ints, Series, series_of, with_gaps
 from seqarena.components.tasks.forecast.spec import ForecastSpec
 from seqarena.components.tasks.forecast.splitting import held_out_steps
 
@@ -47,7 +47,7 @@ def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame
     earlier = {} if past is None else series_of(past)
     found = []
     for key, later in series_of(held_out).items():
-        series, first = _after(earlier[key], later, horizon) if key in earlier else (later, _first_unseen(spec, later))
+        series, first = _after(spec, earlier[key], later) if key in earlier else (later, _first_unseen(spec, later))
         if starts := _starts(series, first, horizon):
             found.append((series, first, starts))
     if not found and len(held_out):
@@ -88,7 +88,7 @@ def naive_error(values: Floats, season: int) -> float:
     return 0.0
 
 
-def _after(past: Series, later: Series, horizon: int) -> tuple[Series, int]:
+def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int]:
     """The two as one series, with `later` winning where they overlap, and the first step to score."""
     if past.time.dtype.kind != later.time.dtype.kind:
         raise InputError(f"The series {later.id} has dates in one table and step numbers in the other. Use one kind.")
@@ -96,8 +96,10 @@ def _after(past: Series, later: Series, horizon: int) -> tuple[Series, int]:
     series = Series(
         later.id, np.concatenate([past.time[:kept], later.time]), np.concatenate([past.values[:kept], later.values])
     )
+    if later.time[0] > future_times(past.time, spec.frequency, 1)[0]:
+        series = with_gaps(series, spec.frequency)
     first = series.steps_until(past.time[-1])
-    return series, first if 0 < first < len(series) else max(_last_part(series, horizon), kept)
+    return series, first if 0 < first < len(series) else max(_last_part(series, spec.horizon), kept)
 
 
 def _first_unseen(spec: ForecastSpec, series: Series) -> int:

@@ -13,12 +13,10 @@ from seqarena.components.data.dataset import Dataset, SplitOptions
 from seqarena.components.errors import InputError
 from seqarena.components.tasks.forecast import splitting
 from seqarena.components.tasks.forecast.seasonality import detect_season
-from seqarena.components.tasks.forecast.series import Floats, Series
+from seqarena.components.tasks.forecast.series import TRADING_DAYS, Floats, Series
 from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec, SeriesSpec
 from seqarena.components.tasks.forecast.splitting import Split, some
 from seqarena.components.tasks.forecast.stationarity import Decision, decide
-
-_TRADING_DAYS = "B"
 
 
 class Preparation:
@@ -36,6 +34,7 @@ class Preparation:
         self.horizon = options.horizon or self._horizon()
         self.split = self._split_at(self.horizon)
         splitting.require_validation(self.timeline, self.split, self.horizon, options.test_size)
+        splitting.require_values(self.timeline, self.split)
         self.training = {key: self.timeline.series[key].values[:end] for key, (end, _) in self.split.bounds.items()}
         self._describe_split()
         self.decisions = self._decide_transforms()
@@ -87,11 +86,11 @@ class Preparation:
 
     def _season(self) -> int:
         seasons = seasons_of(self.frequency)
-        if self.frequency is not None and self.frequency != _TRADING_DAYS:
+        if self.frequency is not None and self.frequency != TRADING_DAYS:
             season, source = (seasons or (1,))[0], "the calendar"
         else:
             season, source = detect_season(self._early_values()), "the training values"
-            if self.frequency == _TRADING_DAYS and season not in seasons:
+            if self.frequency == TRADING_DAYS and season not in seasons:
                 season = 1  # a working week shows in orders or calls, but not in prices
         self.notes.append(
             f"{f'The season is {season} steps' if season > 1 else 'There is no season'}, going by {source}. "
@@ -148,7 +147,7 @@ class Preparation:
                     f"--transform {wanted} takes logs, but there are zero or negative values in {some(bad)}. "
                     "Choose a transform without a log."
                 )
-        traded = self.frequency == _TRADING_DAYS
+        traded = self.frequency == TRADING_DAYS
         decisions = {key: decide(values, self.season, wanted, traded=traded) for key, values in self.training.items()}
 
         counts = Counter(decision.transform for decision in decisions.values()).most_common()

@@ -1,6 +1,7 @@
 """Finding a season where no calendar gives one, and measuring how much of a series it explains."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -12,7 +13,10 @@ _MAX_SEASON = 400
 _MIN_LENGTH = 9
 _SIGMAS = 4.0  # hundreds of lags are tried, so a peak must stand far above chance
 _MIN_PEAK = 0.1
+_SURE_PEAK = 0.6  # as high as a clean season gets in a few cycles
 _NEARLY_AS_HIGH = 0.7  # of the highest peak: a day is preferred to the week that it divides
+_PEAKS_TRIED = 3
+_MIN_EXPLAINED = 0.15
 _SPANS = (1, 4, 16)
 
 
@@ -20,11 +24,19 @@ def detect_season(histories: Sequence[Floats]) -> int:
     """The cycle that the series share, or 1: the first high peak in the pooled autocorrelation of their changes."""
     sample = [filled(values)[-_MAX_LENGTH:] for values in histories[:: -(-len(histories) // _MAX_SERIES)]]
     sample = [values for values in sample if len(values) >= _MIN_LENGTH]
+
+    @cache
+    def explained(season: int) -> float:
+        return float(np.mean([_explained(values, season) for values in sample]))
+
     # One-step changes bury a long, smooth cycle under noise; changes over longer spans bring it out.
     for span in _SPANS:
-        if lag := _first_peak(sample, span):
-            nearby = range(lag - lag // 8, lag + lag // 8 + 1)
-            return max(nearby, key=lambda season: sum(_explained(values, season) for values in sample))
+        for lag in _high_peaks(sample, span)[:_PEAKS_TRIED]:
+            season = max(range(lag - lag // 8, lag + lag // 8 + 1), key=explained)
+            # Autoregression makes peaks too, but no pattern that keeps its phase.
+            if explained(season) > _MIN_EXPLAINED:
+                divisors = (part for part in range(2, season + 1) if season % part == 0)
+                return next(part for part in divisors if explained(part) >= _NEARLY_AS_HIGH * explained(season))
     return 1
 
 
@@ -64,11 +76,11 @@ def _explained(values: Floats, season: int) -> float:
     return float(1 - residual / detrended.var(ddof=1))
 
 
-def _first_peak(sample: Sequence[Floats], span: int) -> int | None:
+def _high_peaks(sample: Sequence[Floats], span: int) -> list[int]:
     changes = [_unit_changes(values, span) for values in sample if len(values) >= _MIN_LENGTH * span]
     changes = [change for change in changes if change.any()]
     if not changes:
-        return None
+        return []
     length = int(np.median([len(change) for change in changes]))
     rows = np.zeros((len(changes), max(map(len, changes))))
     for row, change in zip(rows, changes, strict=True):
@@ -79,16 +91,17 @@ def _first_peak(sample: Sequence[Floats], span: int) -> int | None:
     # Series that move together are worth fewer than their number. Earlier lags add noise as Bartlett found.
     redundancy = np.square(rows @ rows.T).mean()
     noise = np.sqrt(redundancy / length * (1 + 2 * np.square(acf[1 : span + 1]).sum()))
+    bar = min(_SIGMAS * noise, _SURE_PEAK)
     peaks = [
         lag
         for lag in range(2 * span, len(acf) - 1)
-        if acf[lag] > max(min(_SIGMAS * noise, 0.6), _MIN_PEAK)
-        and acf[lag] >= acf[lag - lag // 4 - 1 : lag + lag // 4 + 2].max(initial=-1.0)
+        if acf[lag] > max(bar, _MIN_PEAK)
+        and acf[lag] >= acf[lag - lag // 4 - 1 : lag + lag // 4 + 2].max()
         # Changes that merely persist decay without a trough; a cycle falls before it returns.
-        and acf[lag] - acf[span:lag].min() > min(_SIGMAS * noise, 0.6)
+        and acf[lag] - acf[span:lag].min() > bar
         and acf[span:lag].min() < acf[lag] / 2
     ]
-    return next((lag for lag in peaks if acf[lag] >= _NEARLY_AS_HIGH * acf[peaks].max()), None)
+    return [lag for lag in peaks if acf[lag] >= _NEARLY_AS_HIGH * acf[peaks].max()]
 
 
 def _unit_changes(values: Floats, span: int) -> Floats:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.data.calendar import format_times, parse_times
+from seqarena.components.data.calendar import format_times, future_times, parse_times
 from seqarena.components.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
+
+TRADING_DAYS = "B"
 
 _KEYS = ("values", "id", "time")
 _LARGEST = 1e100  # squares of values, summed, must stay finite
@@ -73,7 +75,33 @@ def filled(values: Floats) -> Floats:
     return values[np.isnan(values).sum() :]
 
 
-def parse_series(instance: object) -> Series:
+def with_gaps(series: Series, frequency: str | None) -> Series:
+    """The series with a missing value at each step that its times skip, as the reader does for a file.
+
+    Trading days, uneven times and times with more steps absent than present are consecutive steps.
+    """
+    time, dated = series.time, series.time.dtype.kind == "M"
+    if len(time) < 3 or (dated and frequency in (None, TRADING_DAYS)):
+        return series
+    gaps = np.diff(time)
+    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
+    strides = gaps / usual
+    absent = np.maximum(np.rint(strides) - 1, 0)
+    if not 0 < absent.sum() <= len(time) or np.mean(np.abs(strides - np.rint(strides)) > 0.1) > 0.2:
+        return series
+    added = []
+    for row in np.flatnonzero(absent):
+        count = 2 * int(absent[row])  # months differ in length, so the calendar has the last word
+        ahead = (
+            future_times(time[: row + 1], frequency, count) if dated else time[row] + usual * np.arange(1, count + 1)
+        )
+        added.append(ahead[ahead < time[row + 1] - usual // 2])
+    skipped = np.concatenate(added)
+    places = np.searchsorted(time, skipped)
+    return Series(series.id, np.insert(time, places, skipped), np.insert(series.values, places, np.nan))
+
+
+def parse_series(instance: object, frequency: str | None) -> Series:
     """Check one instance of a request."""
     if isinstance(instance, Series):
         return instance
@@ -91,7 +119,7 @@ def parse_series(instance: object) -> Series:
         raise InputError(f"'id' must be a string or a whole number, not {type(name).__name__}.")
     time = instance.get("time")
     steps = np.arange(1, len(values) + 1) if time is None else _parse_time(_as_list(time, "time"), len(values))
-    return Series(None if name is None else str(name), steps, values)
+    return with_gaps(Series(None if name is None else str(name), steps, values), frequency)
 
 
 def _as_list(items: object, key: str) -> Sequence[Any]:

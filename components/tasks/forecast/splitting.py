@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from seqarena.components.data.calendar import format_times, future_times
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.errors import InputError
-from seqarena.components.tasks.forecast.series import Ints, Series, rows_by_id, series_of
+from seqarena.components.tasks.forecast.series import TRADING_DAYS, Ints, Series, rows_by_id, series_of
 
 _HELD_OUT = 0.15
 _MIN_TRAINING = 3
@@ -93,6 +93,17 @@ def require_validation(timeline: Timeline, result: Split, horizon: int, test_siz
     )
 
 
+def require_values(timeline: Timeline, result: Split) -> None:
+    """Refuse a held-out part that has rows and no value, before any time is spent on training."""
+    pieces = [np.split(timeline.series[key].values, bounds)[1:] for key, bounds in result.bounds.items()]
+    for part, values in zip(("validation", "test"), map(np.concatenate, zip(*pieces, strict=True)), strict=True):
+        if len(values) and np.isnan(values).all():
+            raise InputError(
+                f"Every value in the {part} part is missing, so no forecast can be scored. "
+                "Remove empty rows from the end of the data, or change --test-size."
+            )
+
+
 def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
     """The training, validation and test tables."""
     pieces = [np.split(timeline.rows[key], bounds) for key, bounds in result.bounds.items()]
@@ -167,7 +178,7 @@ def _continuation(frame: pd.DataFrame, data: Dataset, later: Dataset, part: str)
 def _gap(past: Series, resumes: Any, frequency: str | None, part: str) -> NDArray[Any]:
     """The steps between the end of `past` and `resumes`. Without them a season would slip."""
     dated = past.time.dtype.kind == "M"
-    if (dated and frequency in (None, "B")) or future_times(past.time, frequency, 1)[0] >= resumes:
+    if (dated and frequency in (None, TRADING_DAYS)) or future_times(past.time, frequency, 1)[0] >= resumes:
         return past.time[:0]
     ahead = future_times(past.time, frequency, len(past) + 1)
     if ahead[-1] < resumes:

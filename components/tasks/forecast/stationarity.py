@@ -14,7 +14,6 @@ from seqarena.components.tasks.forecast.spec import STEPS, TRANSFORMS, Steps, Tr
 
 _MAX_LENGTH = 2500
 _MIN_LENGTH = 12
-_STRONG_SEASON = 0.5
 _NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
 _LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
 
@@ -53,8 +52,10 @@ def decide(values: Floats, season: int, wanted: TransformName = "auto", *, trade
         steps, reason = STEPS[wanted], "set by --transform"
     elif not len(whole) or whole.min() == whole.max():
         steps, reason = STEPS["none"], "constant"
-    elif strength is not None and strength > _STRONG_SEASON:
-        steps = Steps(positive and _log_gain(whole, season) > -_LOG_BENEFIT_OF_DOUBT, True, False)
+    elif strength is not None and strength > _strong_season(len(whole) / season):
+        # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
+        log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
+        steps = Steps(bool(log), True, False)
         if _test(_apply(values, steps, season)).stationary:
             reason = "a strong season"
         else:
@@ -117,6 +118,11 @@ def _test(values: Floats) -> Evidence:
     if np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK):
         return Evidence(adf, kpss, adf < 1e-4 and kpss > 0.01)
     return Evidence(adf, kpss, (adf < 0.05 and kpss > 0.05) or (adf < 0.005 and kpss > 0.001))
+
+
+def _strong_season(cycles: float) -> float:
+    """The strength above which a season is differenced away. Few cycles show a pattern by chance, so need more."""
+    return min(0.25 + 1.5 / cycles, 0.64)
 
 
 def _apply(values: Floats, steps: Steps, season: int) -> Floats:

@@ -56,7 +56,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return NeuralLearner(self.spec, family)
 
     def parse(self, instance: object) -> Series:
-        return parse_series(instance)
+        return parse_series(instance, self.spec.frequency)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Series]:
         return rolling_cases(self.spec, held_out, past, thin)

@@ -26,10 +26,12 @@ _MIN_CHANGES = 2
 
 @dataclass(frozen=True)
 class Windows:
-    """A batch of histories. A forecast is `base + unit * offset`, relative to the last value and on logs if `log`."""
+    """Histories. A forecast is `base + scale * growth * offset` from the last value, on logs if `log`."""
 
     inputs: NDArray[np.float32]
     """[batch, window, CHANNELS]"""
+    steps: NDArray[np.float32]
+    """[batch, 3]: the fields of `Steps`, which tell the network what its offsets are measured from."""
     last: Floats
     """[batch, 1]"""
     log: NDArray[np.bool_]
@@ -40,6 +42,8 @@ class Windows:
     """[batch, 1]: the transformed series' mean size."""
     growth: Floats
     """[batch, horizon]: how the error of `base` would grow if the transformed series were noise."""
+    importance: Floats
+    """[batch, 1]: `scale` over the window's seasonal naive error, so that every transform's loss reads as MASE."""
     usable: NDArray[np.bool_]
     """[batch]: False where the history is too short to be transformed."""
 
@@ -50,8 +54,9 @@ class Windows:
         target = np.divide(target, self.scale * self.growth, out=np.zeros_like(target), where=known)
         return {
             "inputs": torch.from_numpy(self.inputs),
+            "steps": torch.from_numpy(self.steps),
             "target": torch.from_numpy(target.clip(-10 * _CLIP, 10 * _CLIP).astype(np.float32)),
-            "weight": torch.from_numpy((known * self.growth).astype(np.float32)),
+            "weight": torch.from_numpy((known * self.growth * self.importance).astype(np.float32)),
         }
 
     def quantiles(self, offsets: Floats) -> Floats:
@@ -84,7 +89,8 @@ def encode(history: Floats, steps: NDArray[np.bool_], season: int, horizon: int)
 
     recent = level[:, season + 1 :]
     centre = _mean(recent)
-    stage = np.where(seasonal, level[:, season:] - level[:, :-season], level[:, season:] - centre)
+    over_season = level[:, season:] - level[:, :-season]
+    stage = np.where(seasonal, over_season, level[:, season:] - centre)
     changes = np.where(diff, stage[:, 1:] - stage[:, :-1], stage[:, 1:])
     known = ~np.isnan(changes)
     scale, spread = _mean(np.abs(changes)), _mean(np.abs(recent - centre))
@@ -98,10 +104,14 @@ def encode(history: Floats, steps: NDArray[np.bool_], season: int, horizon: int)
     cycles = ahead // season + 1
     by_phase = level[:, level.shape[1] % season :].reshape(len(level), -1, season)
     last_season = np.nan_to_num(fill_forward(by_phase, axis=1)[:, -1])[:, ahead % season]
-    drift = np.nan_to_num(fill_forward(stage)[:, -1:])
+    # One seasonal change is too noisy to be carried far, so the further ahead, the more of them are averaged.
+    drift = _mean(fill_forward(stage)[:, -(2 * horizon - 1) :])
     base = np.where(seasonal, last_season + diff * cycles * drift, np.where(diff, 0.0, centre))
     growth = np.sqrt(np.where(diff, ahead + 1, np.where(seasonal, cycles, 1)))
-    return Windows(inputs, last, log, base, scale, growth, known.sum(1) >= _MIN_CHANGES)
+    naive_error = _mean(np.abs(over_season))
+    importance = np.divide(scale, naive_error, out=np.ones_like(scale), where=naive_error > 0).clip(0.1, _CLIP)
+    applied = np.hstack([log, seasonal, diff]).astype(np.float32)
+    return Windows(inputs, applied, last, log, base, scale, growth, importance, known.sum(1) >= _MIN_CHANGES)
 
 
 class TrainingWindows:
