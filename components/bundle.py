@@ -66,12 +66,7 @@ class Bundle:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        manifest = Manifest.read(folder)
-        found = _digests(folder / _MODEL)
-        for name, digest in manifest.files.items():
-            if found.get(name) != digest:
-                fault = "has changed" if name in found else "is missing"
-                raise InputError(f"The Bundle {folder} is damaged: {_MODEL}/{name} {fault}.")
+        manifest = verify(folder)
         task = catalog.task_class(manifest.task).restore(manifest.spec)
         learner = catalog.learner(task, manifest.family)
         return cls(manifest, task, learner.load(folder / _MODEL, learner.Config.parse(manifest.settings)))
@@ -101,6 +96,17 @@ class Bundle:
         if not (parsed := self.parse(instances)):
             return []
         return self.task.present(parsed, self.model.predict(parsed), self.manifest.calibration)
+
+
+def verify(folder: Path) -> Manifest:
+    """The manifest of a Bundle whose files are all as they were saved."""
+    manifest = Manifest.read(folder)
+    found = _digests(folder / _MODEL)
+    for name, digest in manifest.files.items():
+        if found.get(name) != digest:
+            fault = "has changed" if name in found else "is missing"
+            raise InputError(f"The Bundle {folder} is damaged: {_MODEL}/{name} {fault}.")
+    return manifest
 
 
 def copy_bundle(source: Path, target: Path, **changes: Any) -> None:

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The user's data, settings or request cannot be used. The message names the cause and, if known, the cure."""
 
 
+class StageError(RuntimeError):
+    """A step failed for a reason other than bad input. The message says where its log is."""
+
+
 class SkippedError(Exception):
     """A family cannot take part in this race, for want of time, a network or suitable data."""
 

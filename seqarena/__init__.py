@@ -1,1 +1,26 @@
-"""Race sequence models against honest baselines under one budget, and serve the winner."""
+"""Race sequence models against honest baselines under one budget, and serve the winner.
+
+The names in `__all__` are the whole public Python interface. They load on first use, to keep `--help` quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqarena.api.model import Model, load
+    from seqarena.api.runs import Result, inspect, run, train
+    from seqarena.components.errors import InputError
+
+__all__ = ["InputError", "Model", "Result", "inspect", "load", "run", "train"]
+
+_HOMES = {"InputError": "components.errors", "Model": "api.model", "load": "api.model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'seqarena' has no attribute '{name}'")
+    return getattr(import_module(f"seqarena.{_HOMES.get(name, 'api.runs')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -85,11 +85,12 @@ class ReadOptions(Roles):
 class SplitOptions(Settings):
     """How the rows become a learning problem."""
 
-    horizon: int | None = Field(None, ge=1)
-    season: int | None = Field(None, ge=1)
-    transform: TransformName = "auto"
-    test_size: float | None = Field(None, ge=0)
-    """A fraction below 1, else a count: rows of text, or steps of each series. 0 keeps no test part."""
+    horizon: int | None = Field(None, ge=1, description="How many steps to forecast (one season).")
+    season: int | None = Field(None, ge=1, description="The steps in one season; 1 for none.")
+    transform: TransformName = Field("auto", description="Overrides the stationarity tests.")
+    test_size: float | None = Field(
+        None, ge=0, description="A fraction, or a count of rows or of steps in each series; 0 keeps no test part."
+    )
 
     @field_validator("test_size")
     @classmethod

@@ -1,0 +1,66 @@
+"""Whether the winner really beat the naive baseline on the test part, as a label and as a sentence."""
+
+from typing import Literal, NamedTuple
+
+from seqarena.components.evaluation.scorecard import Metric, Scorecard
+
+SIGNIFICANCE = 0.05
+MIN_IMPROVEMENT = 0.01
+
+Verdict = Literal["beats_baseline", "no_better_than_baseline", "untested"]
+
+
+class Comparison(NamedTuple):
+    """A model against `baseline` on the same test cases. `improvement` is relative, and positive when it is better."""
+
+    baseline: str
+    improvement: float | None = None
+    p_value: float | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.improvement is None or self.p_value is None:
+            return "untested"
+        beats = self.p_value < SIGNIFICANCE and self.improvement >= MIN_IMPROVEMENT
+        return "beats_baseline" if beats else "no_better_than_baseline"
+
+
+def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, metric: Metric) -> Comparison:
+    """`family` against `baseline` by the metric called `name`. `cards` is empty where there is no test part."""
+    if not cards or name not in cards[family].metrics:
+        return Comparison(baseline)
+    if family == baseline:
+        return Comparison(baseline, 0.0, 1.0)
+    ours, theirs = cards[family].metrics[name], cards[baseline].metrics[name]
+    gain = metric.error(theirs) - metric.error(ours)
+    # Against a baseline that scores zero, any difference is the whole of the other score.
+    improvement = gain / (abs(theirs) or abs(ours) or 1.0)
+    return Comparison(baseline, improvement, cards[family].p_value(cards[baseline], name))
+
+
+def sentence(winner: str, metric: str, naive: Comparison, non_neural: Comparison | None) -> str:
+    """The verdict in plain words. `non_neural` sets a neural winner against the best model that is not."""
+    if naive.improvement is None:
+        return f"{winner} won on validation, and is untested: there is no test part on which {metric} can be scored."
+    if winner == naive.baseline:
+        return f"Nothing beat the naive baseline: {winner} is the winner, which is a normal result for such data."
+    figures = _figures(naive, metric)
+    text = {
+        "beats_baseline": f"{winner} beats the naive baseline, {naive.baseline}: {figures}.",
+        "no_better_than_baseline": f"{winner} is no better than the naive baseline, {naive.baseline}: {figures}.",
+        "untested": (
+            f"{winner} is untested against the naive baseline, {naive.baseline}: {figures}, but there are too few "
+            "independent cases to tell that from luck. A larger --test-size would give more."
+        ),
+    }[naive.verdict]
+    if non_neural is None:
+        return text
+    outcome = {"beats_baseline": "beats", "no_better_than_baseline": "does not beat", "untested": "is untested against"}
+    rival = f"the best non-neural model, {non_neural.baseline}"
+    return f"{text} It {outcome[non_neural.verdict]} {rival}: {_figures(non_neural, metric)}."
+
+
+def _figures(comparison: Comparison, metric: str) -> str:
+    improvement, p = comparison.improvement or 0.0, comparison.p_value
+    text = f"{metric} is {abs(improvement):.1%} {'better' if improvement >= 0 else 'worse'} on the test part"
+    return text if p is None else f"{text} ({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"

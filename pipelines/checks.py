@@ -1,0 +1,116 @@
+"""A Great Expectations suite for each task. A failed expectation stops the run before any training."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import great_expectations as gx
+import great_expectations.expectations as gxe
+import pandas as pd
+from great_expectations.data_context.types.base import ProgressBarsConfig
+
+from seqarena.components.data.dataset import Dataset
+from seqarena.components.errors import InputError
+
+_MOSTLY_FILLED = 0.9  # below this the wrong column was probably chosen; above it, empty rows are set aside
+_MOSTLY_OBSERVED = 0.5
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An expectation, with the user's name for its column and what it asks in words."""
+
+    column: str | None
+    words: str
+    expectation: Any
+
+
+def check(dataset: Dataset, file: str, *, trains: bool) -> list[dict[str, Any]]:
+    """The result of each rule. Rules about the variety of the data apply only to the file that `trains` the models."""
+    frame, rules = _SUITES[dataset.task](dataset, trains)
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("user").add_dataframe_asset(dataset.task)
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame.reset_index(drop=True)})
+    for index, rule in enumerate(rules):
+        rule.expectation.meta = {"rule": index}
+    suite = gx.ExpectationSuite(dataset.task, expectations=[rule.expectation for rule in rules])
+    outcomes = batch.validate(suite, result_format={"result_format": "SUMMARY", "partial_unexpected_count": _EXAMPLES})
+
+    results, failures = [], []
+    for outcome in sorted(outcomes.results, key=lambda outcome: outcome.expectation_config.meta["rule"]):
+        rule, name = rules[outcome.expectation_config.meta["rule"]], outcome.expectation_config.type
+        exceptions = outcome.result.get("unexpected_count") or 0
+        results.append(
+            {"file": file, "column": rule.column, "rule": rule.words, "expectation": name, "exceptions": exceptions}
+        )
+        if not outcome.success:
+            evidence = _evidence(outcome.result, frame, rule.expectation.column)
+            failures.append(f"column '{rule.column}' {rule.words} ({name}); {evidence}")
+    if failures:
+        raise InputError(f"{file} failed validation: {'. Also, '.join(failures)}.")
+    return results
+
+
+def _evidence(result: dict[str, Any], frame: pd.DataFrame, column: str) -> str:
+    rows = frame.iloc[result.get("partial_unexpected_index_list") or slice(0, _EXAMPLES)]
+    examples = ", ".join(
+        f"line {line} ({str(value)[:40]!r})" for line, value in zip(rows["line"], rows[column], strict=True)
+    )
+    if "unexpected_count" in result:
+        return f"{result['unexpected_count']} of {len(frame)} rows break it, such as {examples}"
+    return f"it has {frame[column].nunique()} distinct in {len(frame)} rows, such as {examples}"
+
+
+def _forecast(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    roles, largest = dataset.roles, sys.float_info.max
+    observed = gxe.ExpectColumnValuesToNotBeNull(column="value", mostly=_MOSTLY_OBSERVED)
+    finite = gxe.ExpectColumnValuesToBeBetween(column="value", min_value=-largest, max_value=largest)
+    frame = dataset.frame.assign(repeated=dataset.frame.duplicated(["id", "time"]))
+    distinct = gxe.ExpectColumnValuesToBeInSet(column="repeated", value_set=[False])
+    return frame, [
+        Rule(roles.target, f"must have a value in at least {_MOSTLY_OBSERVED:.0%} of rows", observed),
+        Rule(roles.target, "must hold finite numbers", finite),
+        Rule(roles.time, "must have a time in every row", gxe.ExpectColumnValuesToNotBeNull(column="time")),
+        Rule(roles.time, "must not repeat a time within a series", distinct),
+    ]
+
+
+def _classify(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    roles = dataset.roles
+    rules = [
+        Rule(
+            name,
+            f"must be filled in at least {_MOSTLY_FILLED:.0%} of rows",
+            gxe.ExpectColumnValuesToMatchRegex(column=column, regex=r"\S", mostly=_MOSTLY_FILLED),
+        )
+        for name, column in [(roles.text_column, "text"), (roles.target, "label")]
+    ]
+    if trains:
+        several = gxe.ExpectColumnUniqueValueCountToBeBetween(column="label", min_value=2)
+        recurring = gxe.ExpectColumnProportionOfUniqueValuesToBeBetween(column="label", max_value=0.5)
+        rules += [
+            Rule(roles.target, "must have at least two labels", several),
+            Rule(roles.target, "must have at least two rows for each label, on average", recurring),
+        ]
+    return dataset.frame, rules
+
+
+def _tag(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    words = dataset.frame[["line", "tags"]].explode("tags")
+    column = dataset.roles.target or "tags"
+    valid = gxe.ExpectColumnValuesToMatchRegex(column="tags", regex=r"^(?:O|[BI]-.+)$")
+    rules = [Rule(column, "must hold O, or an entity type with a prefix such as B-", valid)]
+    if trains:
+        several = gxe.ExpectColumnUniqueValueCountToBeBetween(column="tags", min_value=2)
+        rules.append(Rule(column, "must have at least two different tags", several))
+    return words, rules
+
+
+_SUITES: dict[str, Callable[[Dataset, bool], tuple[pd.DataFrame, list[Rule]]]] = {
+    "forecast": _forecast,
+    "classify": _classify,
+    "tag": _tag,
+}

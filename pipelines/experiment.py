@@ -1,0 +1,241 @@
+"""The experiment: one frozen model, of which flags, the YAML file and the Python API are three spellings."""
+
+import copy
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, field_validator, model_validator
+
+from seqarena.components import catalog
+from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.sources import SAMPLE_PREFIX, is_local
+from seqarena.components.errors import InputError, suggest
+from seqarena.components.settings import Range, Settings, Value
+from seqarena.runtime.workspace import check_name
+
+FORMAT_VERSION = 1
+DEFAULT_BUDGET = 300.0
+PARTS = ("path", "validation", "test")
+
+_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
+_MAX_FILE_BYTES = 2**20
+
+
+def seconds(duration: str | float, unit: str = "s") -> float:
+    """A duration such as 90s, 5m or 1h30m. A bare number is in `unit`."""
+    text = str(duration).strip().lower()
+    text += unit if re.fullmatch(r"[\d.]+", text) else ""
+    total = sum(float(amount) * _UNITS[name] for amount, name in re.findall(_AMOUNT, text))
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text) or total <= 0:
+        raise ValueError("give a duration above zero, such as 20ms, 90s, 5m or 1h30m")
+    return total
+
+
+class Data(SplitOptions, ReadOptions):
+    """Where the data is, how to read it and how to split it."""
+
+    path: str
+    validation: str | None = Field(None, description="A validation file, in place of a split.")
+    test: str | None = Field(None, description="A test file, in place of a split.")
+    sha256: str | None = Field(None, description="The SHA-256 that the data must have.")
+
+    @model_validator(mode="after")
+    def _has_one_test_part(self) -> Self:
+        if self.test is not None and self.test_size is not None:
+            raise ValueError("give a test file or a test size, not both")
+        return self
+
+    @property
+    def locations(self) -> dict[str, str]:
+        return {part: location for part in PARTS if (location := getattr(self, part)) is not None}
+
+
+class Search(Settings):
+    """What the race may spend, and how it is judged."""
+
+    budget: str | float | None = Field(None, description="Wall time of the whole command, such as 90s or 2h (5m).")
+    trials: int | None = Field(None, ge=1, description="Trials for each family; alone, it sets no time limit.")
+    metric: str | None = Field(None, description="The metric that picks the winner (the task's main one).")
+    tolerance: float = Field(0.01, ge=0, lt=1, description="A simpler family this close to the best wins (1%).")
+    max_latency: str | float | None = Field(None, description="The slowest winner allowed, such as 20ms.")
+    max_concurrent: int | None = Field(None, ge=1, description="The most trials at once (as many as fit).")
+    seed: int = Field(0, ge=0, lt=2**31, description="The seed of the search and of training (0).")
+    seeds: int = Field(1, ge=1, description="Train the finalists with this many seeds and report the spread (1).")
+
+    @field_validator("budget", "max_latency")
+    @classmethod
+    def _is_a_duration(cls, duration: str | float | None) -> str | float | None:
+        if duration is not None:
+            seconds(duration)
+        return duration
+
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _may_be_a_percentage(cls, tolerance: object) -> object:
+        return float(tolerance[:-1]) / 100 if isinstance(tolerance, str) and tolerance.endswith("%") else tolerance
+
+    @property
+    def budget_seconds(self) -> float | None:
+        if self.budget is None:
+            return DEFAULT_BUDGET if self.trials is None else None
+        return seconds(self.budget)
+
+    @property
+    def max_latency_ms(self) -> float | None:
+        return None if self.max_latency is None else 1000 * seconds(self.max_latency, unit="ms")
+
+
+class Resources(Settings):
+    """What each trial runs on."""
+
+    workers: int = Field(1, ge=1, description="Ray Train workers for each trial (1).")
+    gpus_per_worker: float | None = Field(None, ge=0, description="GPUs, or a share of one (1 if there are any).")
+    address: str | None = Field(None, description="A Ray cluster to join, in place of the embedded Ray.")
+
+
+class Experiment(Settings):
+    """All that decides a run. Its paths are absolute."""
+
+    format_version: Literal[1] = 1
+    name: str
+    task: str | None = None
+    data: Data
+    families: dict[str, dict[str, Range | list[Value] | Value]] | None = None
+    """For each family in the race, its fixed values, choices and ranges. None races them all."""
+    search: Search = Search()
+    resources: Resources = Resources()
+
+    @classmethod
+    def build(cls, source: str, options: Mapping[str, Any], assignments: Mapping[str, Any] | None = None) -> Self:
+        """The experiment file or data at `source`, overridden by flat `options` and then by dotted `assignments`."""
+        document: dict[str, Any] = {"data": {"path": source}}
+        if is_local(source) and Path(source).suffix.lower() in (".yaml", ".yml"):
+            document = _normalised(_read(Path(source).expanduser()), Path(source).expanduser().parent)
+            document.setdefault("name", _default_name(source))
+        given = {option: value for option, value in options.items() if value is not None}
+        if given.keys() & {"test", "test_size"}:  # either one replaces the file's way of holding out
+            document["data"].update(test=None, test_size=None)
+        for option, value in given.items():
+            _apply(document, option, value)
+        for key, value in (assignments or {}).items():
+            _assign(document, key, value)
+        document = _normalised(document, Path.cwd())
+        document["name"] = check_name(str(document.get("name") or _default_name(str(document["data"].get("path")))))
+        for family, settings in (document.get("families") or {}).items():
+            for key, value in settings.items():
+                if isinstance(value, Mapping):
+                    Range.parse(value, where=f"families.{family}.{key}")
+                elif value == []:
+                    raise InputError(f"The list of choices for 'families.{family}.{key}' is empty.")
+        experiment = cls.parse(document)
+        if experiment.task is not None and experiment.task not in catalog.TASKS:
+            raise InputError(f"Unknown task '{experiment.task}'. {suggest(experiment.task, catalog.TASKS)}")
+        return experiment
+
+    def family_files(self) -> list[str]:
+        """The local files and folders that families read: word vectors, pretrained models."""
+        named = [name.removeprefix(catalog.PRETRAINED_PREFIX) for name in self.families or {}]
+        values = [value for settings in (self.families or {}).values() for value in settings.values()]
+        values = [*named, *(item for value in values for item in (value if isinstance(value, list) else [value]))]
+        return sorted({v for v in values if isinstance(v, str) and Path(v).is_absolute() and Path(v).exists()})
+
+
+SECTIONS: dict[str, type[Settings]] = {"data": Data, "search": Search, "resources": Resources}
+OPTIONS = {option: section for section, model in SECTIONS.items() for option in model.model_fields if option != "path"}
+"""Each flat option, as a flag or a keyword argument, and the section of the file that holds it."""
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than 1 MB, the limit for an experiment file.")
+        document = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be an experiment file.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} is {'empty' if document is None else 'not a mapping of keys to values'}.")
+    if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, which needs a newer seqarena.")
+    return document
+
+
+def _apply(document: dict[str, Any], option: str, value: Any) -> None:
+    if option == "families":
+        # Narrowing the race keeps what the file says about the families that stay.
+        known = document.get("families") or {}
+        document["families"] = {name: {**known.get(name, {}), **own} for name, own in _families(value).items()}
+    elif option in ("name", "task"):
+        document[option] = value
+    elif option in OPTIONS:
+        _assign(document, f"{OPTIONS[option]}.{option}", os.fspath(value) if isinstance(value, os.PathLike) else value)
+    else:
+        raise InputError(f"Unknown option '{option}'. {suggest(option, ['name', 'task', 'families', *OPTIONS])}")
+
+
+def _assign(document: dict[str, Any], key: str, value: Any) -> None:
+    *path, last = key.split(".")
+    if key.startswith(f"families.{catalog.PRETRAINED_PREFIX}") and len(path) > 1:
+        path = ["families", ".".join(path[1:])]  # a model's name may hold dots of its own
+    for step in path:
+        if not isinstance(document.get(step), dict):
+            document[step] = {}
+        document = document[step]
+    document[last] = value
+
+
+def _families(families: Any) -> dict[str, dict[str, Any]]:
+    if isinstance(families, str):
+        families = [name.strip() for name in families.split(",") if name.strip()]
+    if isinstance(families, list | tuple):
+        families = {str(name): {} for name in families}
+    if not families or not isinstance(families, Mapping):
+        raise InputError("'families' must name at least one family, as a list or with settings for each.")
+    for name, settings in families.items():
+        if not isinstance(settings or {}, Mapping):
+            raise InputError(f"'families.{name}' must be a mapping of settings, such as {{width: 128}}.")
+    return {str(name): dict(settings or {}) for name, settings in families.items()}
+
+
+def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
+    """The document with its short forms spelled out, and its paths resolved against `base`."""
+
+    def resolved(location: str) -> str:
+        return os.path.abspath(base / os.path.expanduser(location))  # noqa: PTH100, PTH111 (keeps symlinks' names)
+
+    def if_a_path(value: Any) -> Any:
+        if isinstance(value, list):
+            return [if_a_path(item) for item in value]
+        is_path = isinstance(value, str) and re.search(r"[./]", value) and Path(resolved(value)).exists()
+        return resolved(value) if is_path else value
+
+    def family_name(name: str) -> str:
+        model = name.removeprefix(catalog.PRETRAINED_PREFIX)
+        is_folder = model != name and Path(resolved(model)).is_dir()
+        return catalog.PRETRAINED_PREFIX + resolved(model) if is_folder else name
+
+    document = copy.copy(document)
+    data = document.get("data") or {}
+    document["data"] = data = dict(data) if isinstance(data, Mapping) else {"path": data}
+    for part in PARTS:
+        if isinstance(location := data.get(part), str) and location and is_local(location):
+            data[part] = resolved(location)
+    if document.get("families") is not None:
+        document["families"] = {
+            family_name(name): {key: if_a_path(value) for key, value in settings.items()}
+            for name, settings in _families(document["families"]).items()
+        }
+    return document
+
+
+def _default_name(location: str) -> str:
+    name = PurePosixPath(location.removeprefix(SAMPLE_PREFIX).split("?")[0]).name.removesuffix(".gz")
+    return re.sub(r"[^\w.-]+|\.{2,}", "_", PurePosixPath(name).stem).strip("_.-")[:100] or "model"

@@ -1,0 +1,63 @@
+"""From an experiment's files to its three parts: the steps that the first stages and `inspect` share."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from seqarena.components import catalog
+from seqarena.components.data.dataset import Dataset
+from seqarena.components.data.reader import read_dataset
+from seqarena.components.task import Prepared
+from seqarena.pipelines.experiment import Experiment
+
+
+def read_files(experiment: Experiment, files: Mapping[str, Path]) -> dict[str, Dataset]:
+    """Each file of the experiment. The validation and test files are read the way the main one was."""
+    main = read_dataset(files["path"], experiment.data, experiment.task)
+    alike = experiment.data.model_copy(update=main.roles.model_dump())
+    return {part: main if part == "path" else read_dataset(file, alike, main.task) for part, file in files.items()}
+
+
+def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> list[dict[str, Any]]:
+    from seqarena.pipelines.checks import check  # Great Expectations takes seconds to import
+
+    return [
+        result for part, data in datasets.items() for result in check(data, files[part].name, trains=part == "path")
+    ]
+
+
+def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
+    main = datasets["path"]
+    return catalog.task_class(main.task).prepare(
+        main, experiment.data, datasets.get("validation"), datasets.get("test")
+    )
+
+
+def outline(datasets: Mapping[str, Dataset], prepared: Prepared) -> dict[str, Any]:
+    """What was read and decided, as `inspect --json` prints it."""
+    main = datasets["path"]
+    others = [
+        f"In the {part} file: {text}" for part, data in datasets.items() if data is not main for text in data.warnings
+    ]
+    return {
+        "task": main.task,
+        "rows": main.rows,
+        "columns": main.columns,
+        "roles": main.roles.model_dump(exclude_none=True),
+        "split": {"train": len(prepared.train), "validation": len(prepared.validation), "test": len(prepared.test)},
+        "notes": [*main.notes, *prepared.notes],
+        "warnings": [*main.warnings, *others, *prepared.warnings],
+        **prepared.findings,
+    }
+
+
+def data_version(datasets: Mapping[str, Dataset]) -> str:
+    """A hash of the rows as they were read. Saving the same table in another way does not change it."""
+    digest = hashlib.sha256()
+    for part, dataset in datasets.items():
+        digest.update(part.encode())
+        for name, column in dataset.frame.drop(columns="line").items():
+            digest.update(name.encode())
+            digest.update(repr(column.tolist()).encode() if column.dtype == object else column.to_numpy().tobytes())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,146 @@
+"""One experiment's DVC project: its stages, their parameters and the files that pass between them."""
+
+import json
+import os
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.sources import SAMPLE_PREFIX, is_local
+from seqarena.components.settings import Settings
+from seqarena.pipelines.experiment import Experiment
+from seqarena.runtime.workspace import Workspace, write_whole
+
+STAGES = ("ingest", "validate", "prepare", "search", "evaluate", "refit", "register")
+
+INPUT = "input"
+SNAPSHOT = "input.json"
+DATASETS = "datasets"
+CHECKS = "checks.json"
+TASK = "prepared/task.json"
+TRAIN = "prepared/train.parquet"
+VALIDATION = "prepared/validation.parquet"
+TEST = "prepared/test.parquet"
+OUTLINE = "prepared/outline.json"
+FINALISTS = "finalists"
+STANDINGS = "standings.json"
+TESTED = "tested"
+EVALUATION = "evaluation.json"
+FINAL = "final"
+RESULT = "result.json"
+EXPERIMENT = "experiment.yaml"
+LOG = "run.log"
+TRIALS = "trials"
+
+_INVOCATION = "invocation.json"
+
+
+class Invocation(Settings):
+    """What belongs to one command and must not make a stage stale."""
+
+    command: Literal["run", "train"]
+    deadline: float | None
+    """When the budget ends, by `time.time()`."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.root.parents[1])
+
+    @property
+    def experiment(self) -> Experiment:
+        return Experiment.model_validate(yaml.safe_load((self.root / EXPERIMENT).read_bytes()))
+
+    @property
+    def invocation(self) -> Invocation:
+        return Invocation.model_validate(self.read(_INVOCATION))
+
+    def read(self, name: str) -> Any:
+        return json.loads((self.root / name).read_bytes())
+
+    def write(self, name: str, document: Any) -> None:
+        write_whole(self.root / name, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False))
+
+    def write_metrics(self, stage: str, metrics: dict[str, Any]) -> None:
+        """Figures for `dvc metrics show`."""
+        self.write(_metrics(stage), metrics)
+
+    def extend_deadline(self, seconds: float) -> None:
+        """Take a wait, such as a download, out of the budget."""
+        if (invocation := self.invocation).deadline is not None:
+            self.write(_INVOCATION, {**invocation.model_dump(), "deadline": invocation.deadline + seconds})
+
+    def lay_out(self, experiment: Experiment, invocation: Invocation) -> None:
+        """Write the project's definition. Outputs of earlier runs stay, for DVC to judge."""
+        cache = os.path.relpath(self.workspace.cache, self.root / ".dvc")
+        config = f"[core]\n    no_scm = true\n    check_update = false\n[cache]\n    dir = {cache}\n"
+        write_whole(self.root / ".dvc" / "config", config)
+        write_whole(self.root / ".dvcignore", f"__pycache__\n/{TRIALS}\n")
+        self.write(_INVOCATION, invocation.model_dump())
+        for name, document in [
+            (EXPERIMENT, experiment.model_dump(mode="json", exclude_none=False)),
+            ("params.yaml", self._params(experiment, invocation)),
+            ("dvc.yaml", {"stages": _stages(experiment)}),
+        ]:
+            write_whole(self.root / name, yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+
+    def _params(self, experiment: Experiment, invocation: Invocation) -> dict[str, Any]:
+        data = experiment.data
+        return {
+            "seqarena": version("seqarena"),
+            "ingest": {**data.locations, "sha256": data.sha256},
+            "validate": {"task": experiment.task, **data.model_dump(include=set(ReadOptions.model_fields))},
+            "prepare": data.model_dump(include=set(SplitOptions.model_fields)),
+            "search": {
+                "command": invocation.command,
+                "families": experiment.model_dump(mode="json")["families"],
+                **experiment.search.model_dump(),
+                **experiment.resources.model_dump(exclude={"address"}),
+            },
+            "evaluate": {"seed": experiment.search.seed},
+            "refit": {"name": experiment.name},
+            "register": {"name": experiment.name, "workspace": str(self.workspace.root)},
+        }
+
+
+def _metrics(stage: str) -> str:
+    return f"metrics/{stage}.json"
+
+
+def _stages(experiment: Experiment) -> dict[str, Any]:
+    locations = experiment.data.locations.values()
+    files = [location for location in locations if is_local(location) and Path(location).exists()]
+    parts = [TASK, TRAIN, VALIDATION]
+    wiring = {
+        "ingest": (sorted(set(files)), [INPUT, SNAPSHOT]),
+        "validate": ([INPUT, SNAPSHOT], [DATASETS, CHECKS]),
+        "prepare": ([DATASETS], [*parts, TEST, OUTLINE]),
+        "search": ([*parts, *experiment.family_files()], [FINALISTS, STANDINGS]),  # never TEST
+        "evaluate": ([*parts, TEST, FINALISTS, STANDINGS], [TESTED, EVALUATION]),
+        "refit": ([*parts, TEST, TESTED, STANDINGS, OUTLINE], [FINAL]),
+        "register": ([FINAL, STANDINGS, EVALUATION, OUTLINE, CHECKS], [RESULT]),
+    }
+    stages: dict[str, Any] = {
+        stage: {
+            # The backslash leaves "${" to the shell; DVC would otherwise read it as one of its own variables.
+            "cmd": f'"\\${{SEQARENA_PYTHON:-python}}" -P -m seqarena.pipelines.stages {stage}',
+            "deps": [dep.replace("${", "\\${") for dep in deps],
+            "params": ["seqarena", stage],
+            "outs": outs,
+            "metrics": [{_metrics(stage): {"cache": False}}],
+        }
+        for stage, (deps, outs) in wiring.items()
+    }
+    # DVC cannot see a change behind an address or a glob. They are fetched again, and equal bytes stop there.
+    unseen = [location for location in locations if location not in files and not location.startswith(SAMPLE_PREFIX)]
+    pinned = [experiment.data.path] if experiment.data.sha256 and not is_local(experiment.data.path) else []
+    stages["ingest"]["always_changed"] = unseen not in ([], pinned)
+    return stages

@@ -1,0 +1,58 @@
+"""What the user is told while the race runs, and what MLflow is told beside it."""
+
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from seqarena.pipelines.project import Project
+from seqarena.pipelines.search.records import Order, Trial
+
+if TYPE_CHECKING:
+    from seqarena.pipelines.tracking import Tracker
+
+_QUIET_SECONDS = 10  # before a trial that is still running is worth a line
+_ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "pruned": ", pruned"}
+
+
+class Commentary:
+    """MLflow is written from a thread of its own: importing it and creating its schema would stall Tune's loop."""
+
+    def __init__(self, project: Project, metric: str, say: Callable[[str], None]) -> None:
+        self.metric, self.say = metric, say
+        self._spoke = time.time()
+        self._writer = ThreadPoolExecutor(max_workers=1)
+        self._tracker = self._writer.submit(_open_tracker, project)
+        self._writes: list[Future[str]] = []
+
+    def on_progress(self, order: Order, point: dict[str, Any]) -> None:
+        if time.time() - self._spoke > _QUIET_SECONDS:
+            self._line(order, f"{point['progress']:.0%} done, training loss {point['train_loss']:.4f}")
+
+    def on_finish(self, trial: Trial) -> None:
+        self._writes.append(self._writer.submit(lambda: self._tracker.result().log_trial(trial)))
+        if trial.status == "scored":
+            ending = _ENDINGS.get(trial.history.ended, "") if trial.history else ""
+            self._line(
+                trial.order, f"{self.metric} {trial.validation[self.metric]:.4f}  ({trial.seconds:.1f} s{ending})"
+            )
+        else:
+            self._line(trial.order, f"{trial.status}: {trial.reason}")
+            print(*trial.notes, sep="\n", file=sys.stderr)  # a failure's traceback, for the log
+
+    def close(self) -> None:
+        """Wait for MLflow, and raise what it raised."""
+        self._tracker.result()
+        for write in self._writes:
+            write.result()
+
+    def _line(self, order: Order, text: str) -> None:
+        self._spoke = time.time()
+        self.say(f"  {order.label:<20} {text}")
+
+
+def _open_tracker(project: Project) -> "Tracker":
+    from seqarena.pipelines.tracking import Tracker
+
+    return Tracker(project)

@@ -1,0 +1,83 @@
+"""Who is in the race, and with which settings. All of it is checked before Ray starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from seqarena.components import catalog
+from seqarena.components.errors import InputError, suggest
+from seqarena.components.settings import Range, Settings, Space, Value
+from seqarena.components.task import Kind, Task
+from seqarena.pipelines.experiment import Experiment
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A family with the user's wishes applied."""
+
+    name: str
+    kind: Kind
+    Config: type[Settings]
+    first: dict[str, Value]
+    """Every setting of the first trial."""
+    space: Space
+    """What later trials change in `first`."""
+
+    def accepts(self, settings: Mapping[str, Value]) -> bool:
+        try:
+            self.Config.parse(settings)
+        except InputError:
+            return False
+        return True
+
+
+def enter(task: Task[Any, Any, Any], name: str, wishes: Mapping[str, Range | list[Value] | Value]) -> Entrant:
+    """`name` with its own defaults and space, under the user's fixed values, choices and ranges."""
+    learner, where = catalog.learner(task, name), f"families.{name}"
+    space = {key: domain for key, domain in learner.space().items() if key not in wishes}
+    first = {**{key: field.default for key, field in learner.Config.model_fields.items()}, **learner.defaults()}
+    for key, wish in wishes.items():
+        if isinstance(wish, Range) and key in first and learner.Config.model_fields[key].annotation is float:
+            wish = Range(low=float(wish.low), high=float(wish.high), log=wish.log)
+        if isinstance(wish, Range | list):
+            space[key] = wish
+        first[key] = _nearest(first.get(key), wish)
+    entrant = Entrant(name, learner.kind, learner.Config, learner.Config.parse(first, where).model_dump(), space)
+    for key in wishes.keys() & space.keys():
+        domain = space[key]
+        for value in domain if isinstance(domain, list) else [domain.low, domain.high]:
+            _check_alone(entrant, key, value)
+    return entrant
+
+
+def entrants_of(task: Task[Any, Any, Any], experiment: Experiment) -> list[Entrant]:
+    """The families that the experiment names, or all with a fixed name, and the naive baselines: simplest first."""
+    order = catalog.family_names(task)
+    wishes = {**{name: {} for name in task.naive}, **(experiment.families or {name: {} for name in order})}
+    names = sorted(wishes, key=lambda name: order.index(name) if name in order else len(order))
+    return [enter(task, name, wishes[name]) for name in names]
+
+
+def metric_of(task: Task[Any, Any, Any], experiment: Experiment) -> str:
+    choices = [name for name, metric in task.metrics.items() if metric.selectable]
+    if (name := experiment.search.metric or choices[0]) not in choices:
+        raise InputError(f"The metric '{name}' cannot pick a winner for the task {task.name}. {suggest(name, choices)}")
+    return name
+
+
+def _nearest(default: Value, wish: Range | list[Value] | Value) -> Value:
+    """The value in `wish` that is closest to the family's good default."""
+    if isinstance(wish, list):
+        return default if default in wish else wish[0]
+    if isinstance(wish, Range):
+        return min(max(default, wish.low), wish.high) if isinstance(default, int | float) else wish.low
+    return wish
+
+
+def _check_alone(entrant: Entrant, key: str, value: Value) -> None:
+    """Refuse a value that is wrong in itself. One that only clashes with another setting is left to the search."""
+    try:
+        entrant.Config.parse({**entrant.first, key: value}, f"families.{entrant.name}")
+    except InputError as error:
+        if f"{entrant.name}.{key}" in str(error):
+            raise

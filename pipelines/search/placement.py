@@ -1,0 +1,67 @@
+"""What each trial asks of the cluster, and how many can run at once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from seqarena.components.errors import InputError
+from seqarena.pipelines.experiment import Experiment
+from seqarena.runtime.cluster import Node
+
+_DRIVER = {"memory": 100.0 * 2**20}  # a trial that only drives a Train job leaves every core to its workers
+
+
+@dataclass(frozen=True)
+class Placement:
+    workers: int
+    gpus: float
+    """For each worker."""
+    uses_train: bool
+    slots: int
+    node_cores: int
+    """The cores of the smallest node."""
+    single_node: bool
+
+    @property
+    def trial_resources(self) -> dict[str, float]:
+        return _DRIVER if self.uses_train else {"CPU": 1, "GPU": self.gpus}
+
+    @property
+    def can_pool_cores(self) -> bool:
+        return self.single_node and not self.gpus and self.slots * self.workers >= self.node_cores > self.workers
+
+    def cores(self, all_cores: bool) -> int:
+        """The threads of each worker."""
+        return max(self.node_cores // self.workers, 1) if all_cores else 1
+
+
+def place(experiment: Experiment, nodes: Sequence[Node], *, on_train: bool) -> Placement:
+    """Fit the experiment's request to the nodes, or refuse it with the arithmetic."""
+    workers, gpus = experiment.resources.workers, experiment.resources.gpus_per_worker
+    nodes = [node for node in nodes if node.cpus >= 1]
+    if gpus is None:
+        gpus = 1.0 if any(node.gpus for node in nodes) else 0.0
+    if gpus > 1 and gpus != int(gpus):
+        raise InputError(f"--gpus-per-worker must be a share of one GPU or a whole number, not {gpus:g}.")
+    room = sum(int(min(node.cpus, _workers_on(node.gpus, gpus))) for node in nodes)
+    if room < workers:
+        raise InputError(
+            f"A trial needs {workers} worker(s), each with 1 CPU and {gpus:g} GPU on one node, and only {room} fit: "
+            f"Ray has {sum(n.cpus for n in nodes):g} CPUs and {sum(n.gpus for n in nodes):g} GPUs on {len(nodes)} "
+            "node(s). Lower --workers or --gpus-per-worker."
+        )
+    return Placement(
+        workers=workers,
+        gpus=gpus,
+        uses_train=on_train or workers > 1,
+        slots=min(room // workers, experiment.search.max_concurrent or room),
+        node_cores=int(min(node.cpus for node in nodes)),
+        single_node=len(nodes) == 1,
+    )
+
+
+def _workers_on(gpus: float, each: float) -> float:
+    """Shares of a GPU never straddle two of them."""
+    if not each:
+        return math.inf
+    return gpus * math.floor(1 / each + 1e-9) if each < 1 else gpus // each

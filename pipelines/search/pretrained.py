@@ -1,0 +1,54 @@
+"""Gets pretrained families ready before the race: picks the default one, and downloads them off the clock."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from seqarena.components.catalog import PRETRAINED_PREFIX
+from seqarena.components.errors import SkippedError
+from seqarena.components.tasks.text.task import TextTask
+from seqarena.pipelines.project import Project
+from seqarena.pipelines.search.entrants import Entrant, enter
+from seqarena.pipelines.search.ledger import Ledger, fingerprint
+from seqarena.pipelines.search.records import Skipped
+from seqarena.pipelines.search.timed_race import MIN_PRETRAINED_SECONDS, pretrained_share
+from seqarena.pipelines.search.trial import Materials
+
+
+def default_pretrained(
+    materials: Materials, project: Project, ledger: Ledger, seconds: float | None, *, gpu: bool
+) -> tuple[Entrant, str] | Skipped | None:
+    """The encoder that a text race of `seconds` adds by default, and why. None for a task that has no use for one."""
+    task, search = materials.task, project.experiment.search
+    if not isinstance(task, TextTask):
+        return None
+    from seqarena.components.families.choice import choose_pretrained
+
+    allowed = seconds and seconds * pretrained_share(len(materials.train)) / search.seeds
+    # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
+    key = f"pretrained-{fingerprint(search.budget_seconds, search.seeds, gpu)}"
+    if (choice := ledger.recall(key)) is None:
+        choice = asdict(choose_pretrained(task.texts(materials.train), cased=task.cased, seconds=allowed, gpu=gpu))
+        ledger.remember(key, choice)
+    name = PRETRAINED_PREFIX + choice["name"]
+    if allowed is not None and allowed < MIN_PRETRAINED_SECONDS:
+        reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
+        return Skipped(family=name, reason=reason)
+    return enter(task, name, choice["settings"]), choice["reason"]
+
+
+def download_all(entrants: list[Entrant], project: Project, say: Callable[[str], None]) -> list[Skipped]:
+    """Fetch the pretrained models among `entrants`, and list those that cannot be had."""
+    skipped = []
+    for entrant in (e for e in entrants if e.name.startswith(PRETRAINED_PREFIX)):
+        from seqarena.components.families.hub import download
+
+        began = time.time()
+        say(f"Fetching {entrant.name}, unless it is cached.")
+        try:
+            download(entrant.name.removeprefix(PRETRAINED_PREFIX))
+        except SkippedError as error:
+            skipped.append(Skipped(family=entrant.name, reason=str(error)))
+            say(f"Skipping {entrant.name}: {error}")
+        project.extend_deadline(time.time() - began)
+    return skipped

@@ -1,0 +1,188 @@
+"""The plan of a search under a time budget.
+
+Baselines run first. Each from-scratch family then gets a slice for its default, pretrained ones follow with all the
+cores, and what is left goes to the leaders, each getting about half as much as the one ahead of it.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from seqarena.pipelines.experiment import Search
+from seqarena.pipelines.search.budget import Budget
+from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.race import Race
+from seqarena.pipelines.search.records import Order, Trial
+
+MIN_PRETRAINED_SECONDS = 30.0
+_MIN_SLICE = 4.0
+_MIN_EPOCHS = 2  # a default that cannot get this far says nothing about its family
+_BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
+_DEFAULTS_SHARE = 0.55
+_CONTENDERS = 4
+_MIN_PATIENCE, _BUDGET_SECONDS_PER_PATIENCE = 12, 15
+# If time runs out before all have run, those that did should at least be unlike each other.
+_FIRST_TO_TRY = ("lstm", "cnn", "transformer", "dense", "gru", "lightconv", "block_cnn", "dynamicconv", "block_rnn")
+
+
+def pretrained_share(rows: int) -> float:
+    """The share of the search for pretrained models: their lead is large on small data and fades as it grows."""
+    growth = min(max(math.log10(max(rows, 1) / 20_000), 0.0), 1.0)
+    return 0.65 - 0.3 * growth
+
+
+class TimedRace(Race):
+    """`can_pool_cores` says that all slots are cores of one machine, which a single trial may then use together."""
+
+    def __init__(
+        self,
+        entrants: Sequence[Entrant],
+        finished: Sequence[Trial],
+        search: Search,
+        slots: int,
+        budget: Budget,
+        *,
+        rows: int,
+        can_pool_cores: bool,
+    ) -> None:
+        super().__init__(entrants, finished, search, slots)
+        self.budget, self.can_pool_cores = budget, can_pool_cores
+        self._total = budget.left(self.leaders())
+        if self._unopened("pretrained"):
+            share = 1 - pretrained_share(rows)
+        else:
+            share = 1.0 if self.limit == 1 else _DEFAULTS_SHARE
+        self._defaults_end = budget.clock() + self._total * share / search.seeds
+
+    def _plan(self) -> Order | None:
+        for entrant in self._unopened("naive"):
+            return self._order(entrant, [])
+        for entrant in self._unopened("baseline"):
+            alone = not self._unopened("neural") and not self._unopened("pretrained")
+            seconds = self._total * (0.5 if alone else _BASELINE_SHARE)
+            return self._order(entrant, [], seconds=max(seconds, _MIN_BASELINE_SECONDS))
+        left = self.budget.left(self.leaders())
+        if order := self._open_from_scratch(left):
+            return order
+        if (waiting := self._unopened("pretrained")) and self._room(left) >= MIN_PRETRAINED_SECONDS:
+            if self.can_pool_cores and self.running:
+                return None
+            turns = len(waiting) if self.can_pool_cores else math.ceil(len(waiting) / self.slots)
+            return self._timed(waiting[0], self._room(left) / turns, left, all_cores=self.can_pool_cores)
+        repeats = self._repeats()
+        spare = left - sum(self._cost_of(order) for order in repeats)
+        if order := self._exploit(spare):
+            return order
+        if any(not order.repeat for order in self.running.values()):
+            return None
+        for order in repeats:
+            if self._cost_of(order) <= 1.2 * left and not (order.all_cores and self.running):
+                return order.model_copy(update={"latest": None})
+        return None
+
+    def _unopened(self, kind: str) -> list[Entrant]:
+        return [e for e in self.entrants if e.kind == kind and self._next_number(e) == 0]
+
+    def _room(self, left: float) -> float:
+        return self.budget.longest_trial(left) / self.search.seeds
+
+    def _timed(self, entrant: Entrant, seconds: float, left: float, *, all_cores: bool = False) -> Order | None:
+        seen, latest = self.finished(entrant.name), self.budget.clock() + left
+        return self._order(entrant, seen, seconds=seconds, latest=latest, all_cores=all_cores)
+
+    def _open_from_scratch(self, left: float) -> Order | None:
+        """The next family's default, in an even share of what remains of the time for defaults."""
+        waiting = self._unopened("neural")
+        if not waiting:
+            return None
+        window = min(self._defaults_end - self.budget.clock(), left)
+        useful = self._useful_slice()
+        limit = min(self._room(left), 1.3 * window) if self._holds_time_back() else self._room(left)
+        if limit < useful:
+            return None
+        turns = math.ceil((len(waiting) + len(self.running)) / self.slots)
+        entrant = min(waiting, key=lambda e: (*_FIRST_TO_TRY, e.name).index(e.name))
+        alone = self.can_pool_cores and sum(e.kind == "neural" for e in self.entrants) == 1
+        if alone and self.running and all(order.kind == "naive" for order in self.running.values()):
+            return None
+        return self._timed(entrant, min(max(window / turns, useful), limit), left, all_cores=alone and not self.running)
+
+    def _holds_time_back(self) -> bool:
+        """Whether something better than one more default waits: a pretrained model, or a leader that was cut short."""
+        return bool(self._unopened("pretrained")) or any(map(_was_cut_short, self.leaders()[:_CONTENDERS]))
+
+    def _useful_slice(self) -> float:
+        costs = [
+            t.history.epoch_seconds * min(_MIN_EPOCHS, t.order.settings["epochs"]) + 3 * t.scoring_seconds
+            for t in self.trials
+            if t.history and t.order.kind == "neural" and t.order.number == 0
+        ]
+        return max(statistics.median(costs), _MIN_SLICE) if costs else _MIN_SLICE
+
+    def _exploit(self, left: float) -> Order | None:
+        """One more trial for whichever leader has had the least time for its rank."""
+        room, by_name = self._room(left), {entrant.name: entrant for entrant in self.entrants}
+        ranked = [best for best in self.leaders() if by_name[best.order.family].space or best.order.is_neural]
+        if self.search.trials is None:
+            ranked = [best for best in ranked[: max(_CONTENDERS, self.slots)] if not self._has_stalled(best)]
+        for _, best in sorted(enumerate(ranked), key=lambda pair: self._spent(pair[1]) * 2 ** pair[0]):
+            entrant = by_name[best.order.family]
+            if not self._is_open(entrant) or room < max(0.8 * best.seconds, _MIN_SLICE):
+                continue
+            if order := self._rerun_longer(entrant, best, room, left):
+                return order
+            # A variation that gets less time than the best had would only lose to it.
+            wanted = best.seconds if _was_cut_short(best) else max(3 * best.seconds, 2 * _MIN_SLICE)
+            if best.order.all_cores and _was_cut_short(best) and self.running:
+                continue
+            pooled = best.order.all_cores and _was_cut_short(best)
+            if order := self._timed(entrant, min(wanted, room), left, all_cores=pooled):
+                return order
+        # A family whose every trial diverged has no rank, and still deserves a try with other settings.
+        for entrant in filter(self._is_open, self.entrants):
+            tried = len(self._orders(entrant.name))
+            hopeful = 0 < tried == len(self.finished(entrant.name)) < _CONTENDERS and not self.best(entrant.name)
+            if hopeful and room >= _MIN_SLICE and (order := self._timed(entrant, room / _CONTENDERS, left)):
+                return order
+        return None
+
+    def _rerun_longer(self, entrant: Entrant, best: Trial, room: float, left: float) -> Order | None:
+        """The best settings again, if the clock cut them short and there is now much more time."""
+        same = [order.seconds or 0.0 for order in self._orders(entrant.name) if order.settings == best.order.settings]
+        if not (best.history and _was_cut_short(best)):
+            return None
+        needed = 1.3 * best.seconds * best.order.settings["epochs"] / best.history.curve[-1].epoch
+        if (seconds := min(needed, room)) < 1.6 * max(same):
+            return None
+        return best.order.model_copy(
+            update={
+                "number": self._next_number(entrant),
+                "seconds": seconds,
+                "latest": self.budget.clock() + left,
+                "all_cores": self.can_pool_cores and needed > room and not self.running,
+                "bar": (),
+            }
+        )
+
+    def _spent(self, best: Trial) -> float:
+        """The seconds that a family will have had after one more trial."""
+        running = sum(order.family == best.order.family for order in self.running.values())
+        return sum(trial.seconds for trial in self.finished(best.order.family)[1:]) + best.seconds * (running + 1)
+
+    def _has_stalled(self, best: Trial) -> bool:
+        patience = max(_MIN_PATIENCE, 2 * self.slots, self.budget.seconds / _BUDGET_SECONDS_PER_PATIENCE)
+        return self.finished(best.order.family)[-1].order.number - best.order.number >= patience
+
+    def _cost_of(self, repeat: Order) -> float:
+        original = next(trial for trial in self.finished(repeat.family) if trial.order.number == repeat.number)
+        return original.seconds if repeat.all_cores else original.seconds / min(self.slots, self.search.seeds - 1)
+
+    def _excuse(self, entrant: Entrant) -> str:
+        if self.finished(entrant.name):
+            return super()._excuse(entrant)
+        needs = MIN_PRETRAINED_SECONDS if entrant.kind == "pretrained" else self._useful_slice()
+        return f"the budget had no room for it; a useful trial takes at least {needs:.0f} s"
+
+
+def _was_cut_short(trial: Trial) -> bool:
+    return trial.history is not None and trial.history.ended == "deadline"

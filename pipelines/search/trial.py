@@ -1,0 +1,108 @@
+"""Carries out one order, wherever it was sent: a Tune actor, a Train worker or the refit stage."""
+
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seqarena.components.errors import DivergedError, InputError, SkippedError
+from seqarena.components.fitting import fit, latency_ms
+from seqarena.components.task import Cases, Task
+from seqarena.components.training.control import Control, Point
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Trial
+from seqarena.runtime.environment import apply_defaults
+
+_REPORTS = 10  # of progress in one trial; each one waits for the driver
+
+
+@dataclass(frozen=True)
+class Materials:
+    """All that a trial can reach. The test part is not among it; a refit has no validation part either."""
+
+    task: Task[Any, Any, Any]
+    metric: str
+    train: pd.DataFrame
+    validation: pd.DataFrame | None
+
+    @cached_property
+    def cases(self) -> Cases[Any] | None:
+        return None if self.validation is None else self.task.cases(self.validation, self.train, thin=True)
+
+
+@dataclass(frozen=True)
+class Seat:
+    """Where a fit runs."""
+
+    device: str = "cpu"
+    cores: int | None = None
+    train_workers: int | None = None
+    """The size of the Ray Train job, if this is a worker of one."""
+
+
+def run_trial(
+    order: Order, materials: Materials, seat: Seat, folder: Path, report: Callable[[dict[str, float]], None] | None
+) -> Trial:
+    """Leave the trial's record, and its Bundle if it has one, in `folder`.
+
+    Failure is a result, not an exception: the search goes on, and the actor stays warm.
+    """
+    apply_defaults()
+    try:
+        trial = _attempt(order, materials, seat, folder, report)
+    except DivergedError as error:
+        trial = Trial(order=order, status="diverged", reason=str(error))
+    except (SkippedError, InputError) as error:
+        trial = Trial(order=order, status="skipped", reason=str(error))
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"[:500]
+        trial = Trial(order=order, status="failed", reason=reason, notes=(traceback.format_exc(),))
+    if seat.train_workers:
+        trial = trial.model_copy(update={"launcher": "train", "workers": seat.train_workers})
+    (folder / TRIAL_FILE).write_text(trial.model_dump_json(), encoding="utf-8")
+    return trial
+
+
+def _attempt(
+    order: Order, materials: Materials, seat: Seat, folder: Path, report: Callable[[dict[str, float]], None] | None
+) -> Trial:
+    if order.is_neural and seat.cores:
+        import torch
+
+        torch.set_num_threads(seat.cores)
+    reported = 0
+
+    def on_point(point: Point) -> None:
+        # Progress is the same on every DDP worker, as their clocks are not, so all of them report together.
+        nonlocal reported
+        if report and reported < int(point.progress * _REPORTS) < _REPORTS:
+            reported = int(point.progress * _REPORTS)
+            report(point.model_dump(exclude_none=True))
+
+    limits = [limit for limit in (order.seconds and time.time() + order.seconds, order.latest) if limit]
+    control = Control(materials.metric, order.seed, seat.device, min(limits, default=None), order.bar, on_point)
+    task, cases = materials.task, materials.cases
+    fitted = fit(task, order.family, order.settings, materials.train, cases, control)
+
+    scores = fitted.scorecard.metrics if fitted.scorecard else {}
+    if cases and materials.metric not in scores:
+        raise InputError(f"{materials.metric} is not defined on the validation part; choose another with --metric")
+    fitted.bundle.save(folder / TRIAL_BUNDLE)
+    model = fitted.bundle.model
+    return Trial(
+        order=order,
+        status="scored",
+        device=seat.device,
+        validation=scores,
+        error=task.metrics[materials.metric].error(scores[materials.metric]) if cases else None,
+        history=model.history,
+        parameters=model.parameters,
+        notes=tuple(model.notes),
+        latency_ms=latency_ms(fitted.bundle, cases.instances) if cases else 0.0,
+        fit_seconds=fitted.fit_seconds,
+        scoring_seconds=fitted.scoring_seconds,
+    )

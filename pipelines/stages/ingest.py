@@ -1,0 +1,20 @@
+"""Copy the user's data into the project, where DVC stores it by hash. Later stages never read the original."""
+
+import time
+
+from seqarena.components.data.sources import fetch, files_in, is_local
+from seqarena.pipelines.channel import Channel
+from seqarena.pipelines.project import INPUT, SNAPSHOT, Project
+
+
+def run(project: Project, channel: Channel) -> None:
+    data = project.experiment.data
+    copies = {}
+    for part, location in data.locations.items():
+        began = time.time()
+        copy = fetch(location, project.root / INPUT / part, data.sha256 if part == "path" else None)
+        copies[part] = copy.relative_to(project.root).as_posix()
+        if not is_local(location):
+            project.extend_deadline(time.time() - began)
+    project.write(SNAPSHOT, copies)
+    project.write_metrics("ingest", {"bytes": sum(file.stat().st_size for file in files_in(project.root / INPUT))})

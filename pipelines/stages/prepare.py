@@ -1,0 +1,22 @@
+"""Split the data, and fit what the task learns from the training part alone."""
+
+from seqarena.pipelines.channel import Channel
+from seqarena.pipelines.intake import data_version, outline, split
+from seqarena.pipelines.project import DATASETS, OUTLINE, TASK, TEST, TRAIN, VALIDATION, Project
+from seqarena.pipelines.tables import read_dataset_file, write_table
+
+
+def run(project: Project, channel: Channel) -> None:
+    experiment = project.experiment
+    datasets = {part: read_dataset_file(project.root / DATASETS / part) for part in experiment.data.locations}
+    prepared = split(experiment, datasets)
+    for name, frame in [(TRAIN, prepared.train), (VALIDATION, prepared.validation), (TEST, prepared.test)]:
+        write_table(frame, project.root / name)
+    project.write(TASK, {"task": prepared.task.name, "spec": prepared.task.spec.model_dump(mode="json")})
+    summary = {**outline(datasets, prepared), "data_version": data_version(datasets)}
+    project.write(OUTLINE, summary)
+    project.write_metrics("prepare", summary["split"])
+    for note in prepared.notes:
+        channel.say(f"  {note}")
+    for warning in summary["warnings"]:
+        channel.say(f"Warning: {warning}")

@@ -1,0 +1,151 @@
+"""Race the families on the validation part, and freeze the winner. This stage has no path to the test part."""
+
+import hashlib
+import shutil
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+import ray
+
+from seqarena.components.data.sources import files_in
+from seqarena.components.errors import InputError
+from seqarena.components.evaluation.selection import Candidate, choose_winner
+from seqarena.pipelines.channel import Channel
+from seqarena.pipelines.project import FINALISTS, OUTLINE, STANDINGS, TASK, TRAIN, TRIALS, VALIDATION, Project
+from seqarena.pipelines.search.budget import Budget
+from seqarena.pipelines.search.commentary import Commentary
+from seqarena.pipelines.search.entrants import entrants_of, metric_of
+from seqarena.pipelines.search.ledger import Ledger, fingerprint
+from seqarena.pipelines.search.on_tune import run_on_tune
+from seqarena.pipelines.search.placement import place
+from seqarena.pipelines.search.pretrained import default_pretrained, download_all
+from seqarena.pipelines.search.race import Race
+from seqarena.pipelines.search.records import Skipped, Standings
+from seqarena.pipelines.search.timed_race import TimedRace
+from seqarena.pipelines.search.trial import Materials
+from seqarena.pipelines.tables import read_table, read_task
+from seqarena.runtime.cluster import connect
+
+
+def run(project: Project, channel: Channel) -> None:
+    experiment, task = project.experiment, read_task(project)
+    metric, entrants = metric_of(task, experiment), entrants_of(task, experiment)
+    materials = Materials(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
+    ledger = Ledger(project.root / TRIALS, _problem(project, metric))
+    start_up = time.time() - psutil.Process().create_time()
+
+    channel.say("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
+    placement = place(experiment, connect(channel.ray_address()), on_train=project.invocation.command == "train")
+    channel.callback(ray.shutdown)
+
+    skipped, notes = [], []
+    if experiment.families is None:
+        budget = _budget(project, materials, start_up)
+        match default_pretrained(materials, project, ledger, budget and budget.left([]), gpu=placement.gpus > 0):
+            case Skipped() as absent:
+                skipped.append(absent)
+            case (entrant, reason):
+                entrants.append(entrant)
+                notes.append(reason)
+                channel.say(reason)
+    skipped += download_all(entrants, project, channel.say)
+    entrants = [entrant for entrant in entrants if all(entrant.name != absent.family for absent in skipped)]
+
+    finished, search = ledger.open(entrants), experiment.search
+    if budget := _budget(project, materials, start_up):
+        rows, pools = len(materials.train), placement.can_pool_cores
+        race: Race = TimedRace(entrants, finished, search, placement.slots, budget, rows=rows, can_pool_cores=pools)
+    else:
+        race = Race(entrants, finished, search, placement.slots)
+    resumed = f", going on from {len(race.trials)} finished trials" if race.trials else ""
+    channel.say(f"Racing {len(entrants)} families by validation {metric}, {placement.slots} at a time{resumed}.")
+    if race.propose():
+        commentary = Commentary(project, metric, channel.say)
+        run_on_tune(race, materials, placement, ledger, project.workspace.ray_storage / experiment.name, commentary)
+        commentary.close()
+
+    standings = _standings(project, race, metric, [*race.skipped(), *skipped], notes)
+    for trial in standings.finalists:
+        shutil.copytree(ledger.bundle(trial), project.root / FINALISTS / standings.folder(trial.order.family))
+    project.write(STANDINGS, standings.model_dump(mode="json"))
+    project.write_metrics("search", {"trials": len(race.trials), **standings.finalist(standings.winner).validation})
+    channel.say(standings.why)
+
+
+def _problem(project: Project, metric: str) -> str:
+    """What must be the same for earlier trials to count."""
+    experiment, digest = project.experiment, hashlib.sha256()
+    for name in (TASK, TRAIN, VALIDATION):
+        digest.update((project.root / name).read_bytes())
+    files = [file for path in map(Path, experiment.family_files()) for file in files_in(path) or [path]]
+    return fingerprint(
+        digest.hexdigest(),
+        [(str(file), file.stat().st_size, file.stat().st_mtime) for file in files],
+        version("seqarena"),
+        project.invocation.command,
+        metric,
+        experiment.search.seed,
+        experiment.search.budget_seconds is None,  # a trial that a clock may have cut would spoil a repeatable search
+        experiment.resources.workers,
+    )
+
+
+def _budget(project: Project, materials: Materials, start_up: float) -> Budget | None:
+    seconds, deadline = project.experiment.search.budget_seconds, project.invocation.deadline
+    if seconds is None or deadline is None:
+        return None
+    assert materials.cases
+    assert materials.validation is not None
+    rows = project.read(OUTLINE)["split"]  # sizes alone, to leave time for the test
+    thinning = len(materials.task.cases(materials.validation, materials.train).instances) / len(
+        materials.cases.instances
+    )
+    return Budget(
+        seconds=seconds,
+        deadline=deadline,
+        closing_seconds=min(6 + 2 * start_up, 40),  # this stage's start-up shows how quick the machine is
+        test_to_validation=thinning * rows["test"] / rows["validation"],
+        test_to_train=rows["test"] / rows["train"],
+        refits_winner=materials.task.refits_on_all_data,
+    )
+
+
+def _standings(project: Project, race: Race, metric: str, skipped: list[Skipped], notes: list[str]) -> Standings:
+    experiment, finalists = project.experiment, race.finalists()
+    excuses = {absent.family: absent.reason.rstrip(".") for absent in skipped}
+    naives = [trial for trial in finalists if trial.order.kind == "naive"]
+    if not naives:
+        raise InputError(f"Not even the naive baseline could be scored: {excuses[race.entrants[0].name]}.")
+
+    candidates = [Candidate(t.order.family, t.error or 0.0, t.latency_ms) for t in finalists]
+    if trains_one := project.invocation.command == "train":
+        (family,) = experiment.families or {}
+        if family in excuses:
+            raise InputError(f"{family} could not be trained: {excuses[family]}.")
+        candidates = [candidate for candidate in candidates if candidate.family == family]
+    limit = experiment.search.max_latency_ms
+    if (choice := choose_winner(candidates, experiment.search.tolerance, limit)) is None:
+        quickest = min(candidates, key=lambda candidate: candidate.latency_ms)
+        raise InputError(
+            f"No model answers within --max-latency {limit:g}ms: the quickest, {quickest.family}, "
+            f"takes {quickest.latency_ms:.3g} ms."
+        )
+    return Standings(
+        metric=metric,
+        trials=race.trials,
+        finalists=finalists,
+        winner=choice[0],
+        why=f"{choice[0]} is the family that was asked for." if trains_one else choice[1],
+        naive=min(naives, key=lambda trial: trial.rank(None)).order.family,
+        skipped=skipped,
+        notes=[*notes, *_budget_notes(race)],
+    )
+
+
+def _budget_notes(race: Race) -> list[str]:
+    neural = [entrant for entrant in race.entrants if entrant.kind in ("neural", "pretrained")]
+    if neural and not any(race.finished(entrant.name) for entrant in neural):
+        return ["The budget was too small for more than the baselines. Give a larger --budget to race the others."]
+    return []

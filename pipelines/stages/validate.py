@@ -1,0 +1,21 @@
+"""Read the snapshot, and hold it to its task's Great Expectations suite."""
+
+from seqarena.pipelines.channel import Channel
+from seqarena.pipelines.intake import check_files, read_files
+from seqarena.pipelines.project import CHECKS, DATASETS, SNAPSHOT, Project
+from seqarena.pipelines.tables import write_dataset
+
+
+def run(project: Project, channel: Channel) -> None:
+    files = {part: project.root / copy for part, copy in project.read(SNAPSHOT).items()}
+    datasets = read_files(project.experiment, files)
+    main = datasets["path"]
+    channel.say(f"Read {main.rows:,} rows of {files['path'].name} for the task {main.task}.")
+    for note in main.notes:
+        channel.say(f"  {note}")
+    checks = check_files(datasets, files)
+    for part, dataset in datasets.items():
+        write_dataset(dataset, project.root / DATASETS / part)
+    project.write(CHECKS, checks)
+    project.write_metrics("validate", {"rows": main.rows, "expectations_met": len(checks)})
+    channel.say(f"All {len(checks)} data checks passed.")

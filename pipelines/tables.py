@@ -1,0 +1,68 @@
+"""Canonical tables and datasets as the files that pass between stages."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from seqarena.components import catalog
+from seqarena.components.data.dataset import Dataset, Roles
+from seqarena.components.errors import InputError
+from seqarena.components.task import Task
+from seqarena.pipelines.project import TASK, Project
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    frame.to_parquet(path, index=False)
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    table = pq.read_table(path)
+    frame = table.to_pandas()
+    for column in table.schema:
+        if pa.types.is_list(column.type):  # Arrow would hand these back as arrays
+            frame[column.name] = pd.Series(table[column.name].to_pylist(), dtype=object)
+    return frame
+
+
+def frame_bytes(frame: object) -> bytes:
+    """A user's DataFrame or Series as a Parquet file. An index that holds times or has a name becomes a column."""
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise InputError(f"The data must be a path, an address or a DataFrame, not a {type(frame).__name__}.")
+    table = pd.DataFrame(frame)
+    meaningful = any(table.index.names) or isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex)
+    try:
+        table = table.reset_index(drop=not meaningful).rename(columns=str)
+        periods = {name: str for name, kind in table.dtypes.items() if isinstance(kind, pd.PeriodDtype)}
+        return bytes(table.astype(periods).to_parquet(index=False))
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"The DataFrame cannot be stored: {error}") from None
+
+
+def write_dataset(dataset: Dataset, stem: Path) -> None:
+    write_table(dataset.frame, stem.with_suffix(".parquet"))
+    facts = {field.name: getattr(dataset, field.name) for field in fields(dataset) if field.name != "frame"}
+    stem.with_suffix(".json").write_text(json.dumps({**facts, "roles": dataset.roles.model_dump()}))
+
+
+def read_dataset_file(stem: Path) -> Dataset:
+    facts = json.loads(stem.with_suffix(".json").read_text())
+    return Dataset(**{**facts, "roles": Roles(**facts["roles"])}, frame=read_table(stem.with_suffix(".parquet")))
+
+
+def read_task(project: Project) -> Task[Any, Any, Any]:
+    document = project.read(TASK)
+    return catalog.task_class(document["task"]).restore(document["spec"])
+
+
+def joined(*parts: pd.DataFrame) -> pd.DataFrame:
+    """Consecutive parts as one canonical table, in which the rows of a series lie together."""
+    frame = pd.concat([part for part in parts if len(part)], ignore_index=True)
+    if "id" in frame:
+        frame = frame.iloc[pd.factorize(frame["id"])[0].argsort(kind="stable")].reset_index(drop=True)
+    return frame

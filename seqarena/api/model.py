@@ -1,0 +1,96 @@
+"""A trained model in the user's hands."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seqarena.components.bundle import Bundle
+from seqarena.components.data import reader
+from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.sources import check_source, fetch
+from seqarena.components.errors import InputError
+from seqarena.pipelines.tables import read_table
+from seqarena.runtime.environment import apply_defaults
+from seqarena.runtime.models import HISTORY, Located, locate
+from seqarena.runtime.workspace import Workspace
+
+
+class Model:
+    """A loaded Bundle. Get one from `load`."""
+
+    def __init__(self, located: Located, workspace: Workspace) -> None:
+        self._bundle, self._folder, self._workspace = Bundle.load(located.folder), located.folder, workspace
+        self.name = located.name
+        self.version = located.version
+        """None for a model that was loaded from a folder."""
+        self.task = self._bundle.manifest.task
+        self.family = self._bundle.manifest.family
+
+    def predict(
+        self, data: pd.DataFrame | Path | str | Mapping[str, Any] | Iterable[Any] | None = None, **options: Any
+    ) -> list[dict[str, Any]]:
+        """One prediction for each input, in order.
+
+        `data` is a DataFrame, the `Path` of a file, a list of instances as HTTP takes them, or one instance. A `str`
+        is a text to predict, never a file. Without `data`, a forecaster continues the series that it was trained on.
+        `options` say how to read a table, as for `run`.
+        """
+        given = ReadOptions.parse(options)
+        instances: Iterable[Any]
+        if data is None:
+            if (history := self._history()) is None:
+                raise InputError(self._needs_data())
+            instances = reader.series_instances(history)
+        elif isinstance(data, pd.DataFrame):
+            instances = reader.frame_instances(data, self.task, self._roles(given))
+        elif isinstance(data, os.PathLike):
+            check_source(os.fspath(data))
+            instances = reader.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
+        else:
+            instances = [data] if isinstance(data, str | Mapping) else data
+        return self._bundle.predict(list(instances))
+
+    def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> dict[str, float]:
+        """The task's metrics on labelled `data`: a DataFrame, a file or an address."""
+        task, frame = self._bundle.task, self._read(data, ReadOptions.parse(options)).frame
+        cases = task.cases(frame, self._history())
+        return task.score(self._bundle.predict(cases.instances), cases).metrics
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}{f'/{self.version}' if self.version else ''}: {self.family} for {self.task}>"
+
+    def _roles(self, given: ReadOptions) -> Roles:
+        """The columns that the model was trained on, under those that the caller names."""
+        named = given.model_dump(include=set(Roles.model_fields), exclude_none=True)
+        return self._bundle.manifest.roles.model_copy(update=named)
+
+    def _read(self, data: pd.DataFrame | str | os.PathLike[str], given: ReadOptions) -> Dataset:
+        options = given.model_copy(update=self._roles(given).model_dump())
+        if isinstance(data, pd.DataFrame):
+            return reader.read_frame(data, options, self.task)
+        with tempfile.TemporaryDirectory() as scratch:
+            return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), options, self.task)
+
+    def _history(self) -> pd.DataFrame | None:
+        """The series that a forecaster was trained on. They lie beside its Bundle, or in the workspace."""
+        version = self._bundle.manifest.data_version
+        places = [self._folder.parent / HISTORY, *([self._workspace.snapshot(version)] if version else [])]
+        return next((read_table(place) for place in places if place.exists()), None)
+
+    def _needs_data(self) -> str:
+        if self._bundle.task.refits_on_all_data:
+            return f"The series that {self.name} was trained on are not in {self._workspace.root}; give them as DATA."
+        return f"{self.name} needs something to predict: give DATA or --text."
+
+
+def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:
+    """Load `NAME` (its champion), `NAME@alias`, `NAME/3` or a Bundle folder."""
+    apply_defaults()
+    place = Workspace.at(workspace)
+    return Model(locate(model, place), place)

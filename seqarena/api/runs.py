@@ -1,0 +1,151 @@
+"""Starting a run, and what it returns."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from seqarena.components.errors import InputError
+from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.runner import run_experiment
+from seqarena.runtime.workspace import Workspace, write_whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Result:
+    """The outcome of a run."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = document
+        self.name: str = document["name"]
+        self.verdict: str = document["verdict"]
+        """`beats_baseline`, `no_better_than_baseline` or `untested`."""
+        self.winner: dict[str, Any] = document["winner"]
+        """Its `family`, `version`, `bundle` folder, `settings`, and `validation` and `test` scores."""
+        self.report = Path(document["report"])
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """Each family's best trial, best on validation first."""
+        import pandas as pd
+
+        rows = []
+        for row in self._document["leaderboard"]:
+            low, high = row["test_interval"] or (None, None)
+            scores = {f"{part}_{k}": v for part in ("validation", "test") for k, v in (row[part] or {}).items()}
+            costs = {key: row[key] for key in ("latency_ms", "parameters", "fit_seconds")}
+            rows.append(
+                {"family": row["family"], "trials": row["trials"], **scores, "test_low": low, "test_high": high}
+            )
+            rows[-1] |= costs
+        return pd.DataFrame(rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `seqarena run --json` prints."""
+        return copy.deepcopy(self._document)
+
+    def __repr__(self) -> str:
+        return f"<Result {self.name}/{self.winner['version']}: {self._document['sentence']}>"
+
+
+def run(
+    data: PathLike | pd.DataFrame,
+    *,
+    workspace: PathLike | None = None,
+    set: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Result:
+    """Race the families on `data`, test the winner and register it.
+
+    `data` is a file, an address, `sample:NAME`, an experiment file or a DataFrame. `options` are the command line's
+    flags with underscores (`horizon=12`, `budget="5m"`), and `set` maps dotted keys of the experiment file to values.
+    Progress goes to standard error unless `quiet`. Bad input raises `InputError`.
+    """
+    place = Workspace.at(workspace)
+    return _run(_experiment(data, options, set, place), place, "run", quiet)
+
+
+def train(
+    data: PathLike | pd.DataFrame,
+    *,
+    family: str | None = None,
+    from_model: PathLike | None = None,
+    workspace: PathLike | None = None,
+    set: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Result:
+    """Like `run`, with one configuration on Ray Train: `family`'s default, or the settings of `from_model`.
+
+    That family is registered whatever its score; the verdict still compares it with the naive baseline.
+    """
+    place, inherited = Workspace.at(workspace), {}
+    if from_model is not None:
+        from seqarena.components.bundle import Manifest
+        from seqarena.runtime.models import TESTED_BUNDLE, locate
+
+        # A refitted forecaster's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
+        folder = locate(from_model, place).folder
+        manifest = Manifest.read(tested if (tested := folder.parent / TESTED_BUNDLE).exists() else folder)
+        if family not in (None, manifest.family):
+            raise InputError(f"{from_model} is of the family {manifest.family}, not {family}; give only one of them.")
+        family, inherited = manifest.family, manifest.settings
+    experiment = _experiment(data, {**options, "families": [family] if family else None}, set, place)
+    if len(experiment.families or {}) != 1:
+        raise InputError("train fits one family: name it with --family, or take a model's settings with --from.")
+    ((name, own),) = (experiment.families or {}).items()
+    if searched := [key for key, value in own.items() if not isinstance(value, bool | int | float | str | None)]:
+        raise InputError(f"train fits one configuration, but 'families.{name}.{searched[0]}' is a search. Use run.")
+    search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
+    experiment = experiment.model_copy(update={"families": {name: {**inherited, **own}}, "search": search})
+    return _run(experiment, place, "train", quiet)
+
+
+def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+    """How `data` is read, checked and split: the document that `seqarena inspect --json` prints."""
+    from seqarena.pipelines.inspection import inspect_experiment
+
+    with tempfile.TemporaryDirectory() as scratch:
+        return inspect_experiment(_experiment(data, options, set, Workspace(Path(scratch))))
+
+
+def _run(experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], quiet: bool) -> Result:
+    def say(text: str) -> None:
+        if not quiet:
+            print(text, file=sys.stderr, flush=True)
+
+    return Result(run_experiment(experiment, workspace, command, say))
+
+
+def _experiment(
+    data: PathLike | pd.DataFrame, options: dict[str, Any], assignments: Mapping[str, Any] | None, workspace: Workspace
+) -> Experiment:
+    held_out = {
+        part: _location(options[part], workspace) for part in ("validation", "test") if options.get(part) is not None
+    }
+    return Experiment.build(_location(data, workspace), {**options, **held_out}, assignments)
+
+
+def _location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:
+    """Where `data` is. A DataFrame is saved in the workspace under its hash, for the stages to read like any file."""
+    if isinstance(data, str | os.PathLike):
+        return os.fspath(data)
+    from seqarena.pipelines.tables import frame_bytes
+
+    content = frame_bytes(data)
+    workspace.create()
+    path = workspace.frame(hashlib.sha256(content).hexdigest()[:32])
+    if not path.exists():
+        write_whole(path, content)
+    return str(path)

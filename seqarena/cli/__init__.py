@@ -1,0 +1,37 @@
+"""The `seqarena` command. Its exit status is 0 when done, 2 for bad input or usage, and 1 for anything else."""
+
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from seqarena.cli import commands
+from seqarena.cli.parser import build_parser
+from seqarena.components.errors import InputError, StageError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    # A polite kill clears up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so it is set too.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    stdout = sys.stdout
+
+    def emit(document: object) -> None:
+        if arguments.json:
+            print(json.dumps(document), file=stdout, flush=True)
+
+    try:
+        with redirect_stdout(sys.stderr if arguments.json else stdout):
+            getattr(commands, arguments.command)(arguments, emit)
+    except (InputError, StageError) as error:
+        print(f"seqarena: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        resumes = arguments.command == "run"
+        print(f"Interrupted.{' The same command goes on from the finished trials.' * resumes}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # as when piped into `head`
+        return 1
+    return 0

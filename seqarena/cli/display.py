@@ -1,0 +1,86 @@
+"""What the commands print for people."""
+
+import json
+import shlex
+import shutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from seqarena.components.bundle import Manifest
+from seqarena.pipelines import wording
+from seqarena.runtime.models import Located
+
+_SHOWN = 12  # series or labels; --json has them all
+
+
+def result(document: dict[str, Any], workspace: str | None) -> None:
+    winner, name = document["winner"], document["name"]
+    rows = wording.leaderboard(document)
+    for row in rows:
+        row["family"] = ("* " if row["family"] == winner["family"] else "  ") + row["family"]
+    print(f"\n{name}: {document['metric']} of each family's best trial (* the winner, chosen on validation)\n")
+    _table(rows)
+    reasons: dict[str, list[str]] = {}
+    for absent in document["skipped"]:
+        reasons.setdefault(absent["reason"].rstrip("."), []).append(absent["family"])
+    _paragraphs(
+        *(f"Skipped {', '.join(families)}: {reason}." for reason, families in reasons.items()),
+        *(f"Warning: {warning}" for warning in document["warnings"]),
+        *document["notes"],
+        *(
+            f"{row['family']}: {note}"
+            for row in document["leaderboard"]
+            if row["family"] == winner["family"]
+            for note in row["notes"]
+        ),
+    )
+    _paragraphs(f"{document['sentence']} [{document['verdict']}]")
+
+    model = name if winner["alias"] == "champion" else f"{name}/{winner['version']}"
+    flag = f" --workspace {shlex.quote(workspace)}" if workspace else ""
+    text = "" if document["task"] == "forecast" else ' --text "..."'
+    print(f"\nRegistered {name}/{winner['version']} as {winner['alias']}. Report: {document['report']}")
+    print(f"Next:\n  seqarena predict {model}{text}{flag}\n  seqarena serve {model}{flag}")
+
+
+def outline(document: dict[str, Any]) -> None:
+    print(f"Task {document['task']}: {document['rows']:,} rows, with the columns {', '.join(document['columns'])}.")
+    _paragraphs(*document["notes"], f"All {len(document['checks'])} data checks passed.")
+    labels = [{"label": label, "count": f"{count:,}"} for label, count in document.get("labels", {}).items()]
+    if rows := labels or wording.stationarity(document.get("series", [])):
+        print()
+        _table(rows[:_SHOWN])
+        if len(rows) > _SHOWN:
+            print(f"... and {len(rows) - _SHOWN:,} more; --json lists them all.")
+    _paragraphs(*(f"Warning: {warning}" for warning in document["warnings"]))
+
+
+def metrics(scores: Mapping[str, float]) -> None:
+    _table([{"metric": name, "value": wording.figure(value)} for name, value in scores.items()])
+
+
+def serving(url: str, models: Sequence[Located]) -> None:
+    print(f"Serving at {url}, with its routes described at {url}/docs. Ctrl-C stops it. Try:")
+    for model in models:
+        instance = {"values": [112, 118, 132, 129]} if Manifest.read(model.folder).task == "forecast" else "some text"
+        print(f"  curl {url}/v1/models/{model.name}:predict -d '{json.dumps({'instances': [instance]})}'", flush=True)
+
+
+def _paragraphs(*texts: str) -> None:
+    if texts:
+        width = min(shutil.get_terminal_size((120, 24)).columns, 120)
+        print(
+            "",
+            *(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False) for text in texts),
+            sep="\n",
+        )
+
+
+def _table(rows: Sequence[Mapping[str, str]]) -> None:
+    widths = {heading: max(len(heading), *(len(row[heading]) for row in rows)) for heading in rows[0]}
+    first = next(iter(widths))
+    for row in [{heading: heading for heading in widths}, *rows]:
+        print(
+            "  ".join(row[key].ljust(width) if key == first else row[key].rjust(width) for key, width in widths.items())
+        )

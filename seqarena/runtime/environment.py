@@ -1,0 +1,26 @@
+"""Settings that our libraries read from the environment, most of them when they are imported."""
+
+import os
+
+_DEFAULTS = {
+    # Nothing phones home.
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Nothing talks over our progress lines.
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "TRANSFORMERS_VERBOSITY": "error",
+    # Under `uv run`, Ray would upload the working directory and start its workers through uv.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+
+
+def apply_defaults() -> None:
+    """Call before DVC, Great Expectations, MLflow or Ray is imported. The user's own values stand."""
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)

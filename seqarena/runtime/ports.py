@@ -1,0 +1,22 @@
+"""Checks on an address, made before a server takes seconds to fail on it."""
+
+import ipaddress
+import socket
+
+from seqarena.components.errors import InputError
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def check_free(host: str, port: int) -> None:
+    if not 0 < port < 2**16:
+        raise InputError(f"--port must be from 1 to 65535, not {port}.")
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None

@@ -1,0 +1,55 @@
+"""The MLflow store of a workspace: its client, and the model registry."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from seqarena.components.errors import InputError, suggest
+from seqarena.runtime.workspace import Workspace
+
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+VERSION_ARTIFACT = "version"
+
+
+def open_store(workspace: Workspace) -> MlflowClient:
+    """A client of the workspace's store. The lock lets only one process create or upgrade the SQLite schema."""
+    workspace.create()
+    with workspace.lock("store"):
+        client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
+        client.search_registered_models(max_results=1)  # the registry's half of the store connects on first use
+    return client
+
+
+def find_version(workspace: Workspace, name: str, alias: str | None, number: int | None) -> int:
+    """The number of a registered version, with its folder present in the workspace."""
+    if not workspace.has_store:
+        raise InputError(f"There is no model '{name}': nothing has been run in the workspace {workspace.root}.")
+    client = open_store(workspace)
+    try:
+        aliases = client.get_registered_model(name).aliases
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        known = [model.name for model in client.search_registered_models()]
+        raise InputError(f"There is no model '{name}' in {workspace.root}. {suggest(name, known)}") from None
+    if number is None:
+        if (alias := alias or CHAMPION) not in aliases:
+            raise InputError(f"The model '{name}' has no alias '{alias}'. {suggest(alias, aliases)}")
+        number = int(aliases[alias])
+    versions = {int(version.version): version for version in client.search_model_versions(f"name = '{name}'")}
+    if number not in versions:
+        raise InputError(f"The model '{name}' has no version {number}; it has {', '.join(map(str, sorted(versions)))}.")
+    if not (folder := workspace.version(name, number)).exists():
+        _fetch_version(client, str(versions[number].run_id), number, folder)
+    return number
+
+
+def _fetch_version(client: MlflowClient, run_id: str, number: int, folder: Path) -> None:
+    """Fill a version's folder from the run that made it, whole or not at all."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
+        shutil.move(client.download_artifacts(run_id, f"{VERSION_ARTIFACT}-{number}", scratch), folder)

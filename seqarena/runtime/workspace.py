@@ -1,0 +1,112 @@
+"""The folder that holds everything a run writes."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+
+from seqarena.components.errors import InputError
+
+FORMAT_VERSION = 1
+_MARKER = "workspace.json"
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+# Named one by one, so that a workspace placed in the user's own folder hides nothing of theirs.
+_OURS = [".gitignore", _MARKER, "cache", "experiments", "locks", "mlflow.db*", "mlflow", "models", "ray", "snapshots"]
+
+
+def check_name(name: str) -> str:
+    """A model's name becomes a folder, an MLflow name and part of a route, so it must be safe as each."""
+    if not _NAME.fullmatch(name) or ".." in name:
+        raise InputError(f"'{name}' cannot name a model: use up to 100 letters, digits, '_', '-' and single dots.")
+    return name
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where each thing lives."""
+
+    root: Path
+
+    @classmethod
+    def at(cls, root: str | os.PathLike[str] | None = None) -> Self:
+        """The workspace at `root`, else at SEQARENA_WORKSPACE, else ./arena. It need not exist yet."""
+        path = Path(root or os.environ.get("SEQARENA_WORKSPACE") or "arena").expanduser().resolve()
+        if (path / _MARKER).is_file():
+            try:
+                newer = json.loads((path / _MARKER).read_bytes())["format_version"] > FORMAT_VERSION
+            except (OSError, ValueError, KeyError, TypeError) as error:
+                raise InputError(f"{path / _MARKER} cannot be read ({error}).") from None
+            if newer:
+                raise InputError(f"The workspace {path} was written by a newer seqarena. Upgrade seqarena.")
+        return cls(path)
+
+    def create(self) -> None:
+        try:
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+            with self.lock("create"):
+                if not (self.root / ".gitignore").exists():
+                    write_whole(self.root / ".gitignore", "".join(f"/{name}\n" for name in _OURS))
+                if not (self.root / _MARKER).exists():
+                    write_whole(self.root / _MARKER, json.dumps({"format_version": FORMAT_VERSION}))
+        except OSError as error:
+            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.root / "locks" / f"{name}.lock")
+
+    @property
+    def cache(self) -> Path:
+        """DVC's store of inputs and stage outputs by hash, shared by all experiments."""
+        return self.root / "cache"
+
+    @property
+    def ray_storage(self) -> Path:
+        return self.root / "ray"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "mlflow.db"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.root / "mlflow"
+
+    @property
+    def tracking_uri(self) -> str:
+        return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.database}"
+
+    @property
+    def has_store(self) -> bool:
+        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or self.database.exists()
+
+    def experiment(self, name: str) -> Path:
+        """The DVC project of one experiment."""
+        return self.root / "experiments" / check_name(name)
+
+    def version(self, name: str, version: int) -> Path:
+        """One registered version: its Bundles, report and record."""
+        return self.root / "models" / check_name(name) / str(version)
+
+    def versions(self, name: str) -> list[int]:
+        """The versions of a model that have a folder here, oldest first."""
+        return sorted(int(folder.name) for folder in self.version(name, 0).parent.glob("[0-9]*"))
+
+    def frame(self, digest: str) -> Path:
+        """A DataFrame that was given in place of a file."""
+        return self.root / "snapshots" / digest / "data.parquet"
+
+    def snapshot(self, data_version: str) -> Path:
+        """The series that a forecaster was trained on, which its Bundle does not hold."""
+        return self.root / "snapshots" / f"{Path(data_version).name}.parquet"
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Write so that a reader, or a crash, finds the old file or the new one and never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    draft.replace(path)
