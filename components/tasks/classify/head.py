@@ -1,4 +1,4 @@
-"""The neural classifier: pool each window's states, average the windows, and score the labels."""
+"""The neural classifier: pool each window's states, then the windows, and score the labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -58,7 +58,7 @@ class ClassifierHead(Head[Document, Logits]):
             ids = [tokens.ids for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False)]
             self.idf.copy_(torch.from_numpy(inverse_document_frequency(ids, len(self.idf))))
         targets = self.spec.targets(cases.truth)
-        known = np.flatnonzero(targets != UNKNOWN)
+        known = np.flatnonzero(targets != UNKNOWN).tolist()
         examples, lengths, read = zip(*(self._read(cases.instances[i], _TRAINING_WINDOWS) for i in known), strict=True)
         notes = note_unknown(targets)
         if long := sum(length > self.template.room for length in lengths):
@@ -85,7 +85,11 @@ class ClassifierHead(Head[Document, Logits]):
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         windows = batch["items"][..., None]
-        logits: Tensor = self.output((features * windows).sum(1) / windows.sum(1))
+        if self.config.pooling == "max":
+            pooled = features.masked_fill(~windows, -torch.inf).amax(1)
+        else:
+            pooled = (features * windows).sum(1) / windows.sum(1)
+        logits: Tensor = self.output(pooled)
         return logits
 
     def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from seqarena.components.settings import Range, Settings, Space
+from seqarena.components.settings import Settings, Space, Value
 from seqarena.components.task import Cases, Learner, Model
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 
@@ -32,10 +32,12 @@ _FEWEST_ITERATIONS = 5  # below this, fewer sentences are a better saving than f
 class FeatureCrfConfig(Settings):
     algorithm: Literal["passive_aggressive", "lbfgs"] = "passive_aggressive"
     """`lbfgs` maximises the likelihood, and needs about five times the iterations."""
-    iterations: int = Field(15, ge=1)
+    iterations: int = Field(20, ge=1)
     regularization: float = Field(0.1, gt=0)
     context: int = Field(2, ge=0)
     """Words on each side that a word's features name."""
+    nearby: int = Field(5, ge=0)
+    """Words on each side that they name without saying how far away. A type often hangs on such a cue: "play"."""
 
 
 class FeatureCrfModel(Model[Sentence, Tags]):
@@ -48,7 +50,7 @@ class FeatureCrfModel(Model[Sentence, Tags]):
         self.tagger.open_inmemory(weights)
 
     def predict(self, instances: Sequence[Sentence]) -> list[Tags]:
-        return [self.tagger.tag(features(self.spec.read(sentence), self.config.context)) for sentence in instances]
+        return [self.tagger.tag(features(self.spec.read(sentence), self.config)) for sentence in instances]
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_bytes(self.weights)
@@ -61,8 +63,11 @@ class FeatureCrf(Learner[Sentence, Tags]):
     def __init__(self, task: Tag) -> None:
         self.task = task
 
+    def defaults(self) -> dict[str, Value]:
+        return {"nearby": 0} if self.task.spec.words.by_character else {}  # one character is too weak a cue
+
     def space(self) -> Space:
-        return {"iterations": [15, 30], "regularization": Range(low=0.01, high=3.0, log=True), "context": [1, 2, 3]}
+        return {"iterations": [20, 40], "context": [1, 2, 3], "nearby": [0, 5, 10]}
 
     def fit(
         self, train: pd.DataFrame, validation: Cases[Sentence] | None, config: FeatureCrfConfig, control: Control
@@ -104,9 +109,9 @@ class FeatureCrf(Learner[Sentence, Tags]):
         return count, int(np.clip((seconds / count - setup) / one_pass, least, config.iterations))
 
 
-def features(words: Sequence[str], context: int) -> list[list[str]]:
+def features(words: Sequence[str], config: FeatureCrfConfig) -> list[list[str]]:
     """The names of each word's features. A saved model knows them by name, so they must never change."""
-    edge = max(context, 2)
+    context, edge = config.context, max(config.context, 1)
     lower = ["<s>"] * edge + [word.lower() for word in words] + ["</s>"] * edge
     shapes = [""] * edge + [_shape(word) for word in words] + [""] * edge
     rows = []
@@ -119,9 +124,8 @@ def features(words: Sequence[str], context: int) -> list[list[str]]:
         row += [f"suffix={word[-n:]}" for n in (2, 3, 4) if len(word) > n]
         if context:
             row += [f"around={lower[i - 1]} {lower[i + 1]}", f"shapes={' '.join(shapes[i - 1 : i + 2])}"]
-            # A word's type often hangs on a cue that is near, at no fixed distance: "play", "book", "said".
-            row += [f"before={near}" for near in lower[max(i - 3 * context, edge) : i]]
-            row += [f"after={near}" for near in lower[i + 1 : min(i + 1 + 2 * context, edge + len(words))]]
+        row += [f"before={near}" for near in lower[max(i - config.nearby, edge) : i]]
+        row += [f"after={near}" for near in lower[i + 1 : min(i + 1 + config.nearby, edge + len(words))]]
         rows.append(row)
     return rows
 
@@ -145,7 +149,7 @@ def _train(
         trainer = pycrfsuite.Trainer("pa", {"c": 0.01 / config.regularization}, verbose=False)
     trainer.set_params({"max_iterations": iterations, "feature.possible_transitions": True})
     for words, tags in rows:
-        trainer.append(features(words, config.context), tags)
+        trainer.append(features(words, config), tags)
     ctypes.CDLL(None).srand(seed % 2**31 + 1)  # CRFsuite shuffles with C's generator, and has no setting for its seed
     with tempfile.TemporaryDirectory() as folder:
         began = time.time()

@@ -56,12 +56,15 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
     """A task subclasses this to supply its head."""
 
     HeadConfig: ClassVar[type[HeadConfig]]
+    least_steps: ClassVar[int] = 400
+    """That training from scratch needs. A small file gets more epochs, to come near it."""
 
     def __init__(self, task: TextTask[Any, InstanceT, OutputT], family: Family[Any]) -> None:
         self.task, self.family = task, family
         self.kind = "pretrained" if family.pretrained else "neural"
         freezing = [frozen.FreezeConfig] if family.pretrained else []
-        self.Config = combine(family.Config, self.HeadConfig, *freezing, TrainConfig)
+        parts: list[Any] = [family.Config, self.HeadConfig, *freezing, TrainConfig]
+        self.Config = combine(*parts)
 
     @abstractmethod
     def head(self, encoder: TokenEncoder, config: Any) -> Head[InstanceT, OutputT]:
@@ -116,7 +119,9 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
         """The settings of the loop that must differ from the family's, on few rows or on long texts."""
         usual = TrainConfig.model_validate({key: values[key] for key in values.keys() & TrainConfig.model_fields})
         spec = self.task.spec
-        words_in_a_step, least_steps, most_epochs = (2048, 100, 15) if self.family.pretrained else (8192, 400, 50)
+        words_in_a_step, least_steps, most_epochs = (
+            (2048, 100, 15) if self.family.pretrained else (8192, self.least_steps, 50)
+        )
         batch_size = min(usual.batch_size, max(min(spec.rows // 8, int(words_in_a_step / spec.lengths.mean)), 4))
         steps = math.ceil(spec.rows / batch_size)
         fitted: dict[str, Value] = {
