@@ -10,14 +10,14 @@ from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.convolution import DynamicConvolution, GatedConvolution, LightweightConvolution
 from seqarena.components.families.mixers.recurrence import Recurrence
 from seqarena.components.families.recurrent import RecurrentConfig
-from seqarena.components.families.scratch import common_space
+from seqarena.components.families.scratch import common_defaults, common_space
 from seqarena.components.families.stack import BlockConfig, BlockFamily
 from seqarena.components.family import Inputs
 from seqarena.components.settings import Space, Value
 
 _DEFAULTS: dict[Inputs, dict[str, Value]] = {
-    "tokens": {"width": 64, "learning_rate": 3e-3, "epochs": 8, "pooling": "attention"},
-    "values": {"width": 64, "dropout": 0.0, "learning_rate": 2e-3},
+    "tokens": common_defaults("tokens") | {"width": 64},
+    "values": common_defaults("values"),
 }
 # A local mixer needs growing gaps between its taps to see a whole window of values.
 _LOCAL_DEFAULTS: dict[Inputs, dict[str, Value]] = {"tokens": {}, "values": {"layers": 3, "kernel": 5, "dilation": 2}}
@@ -54,7 +54,9 @@ class Transformer(BlockFamily[TransformerConfig]):
     Config = TransformerConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return dict(_DEFAULTS[inputs])
+        if inputs == "values":
+            return dict(_DEFAULTS[inputs])
+        return _DEFAULTS[inputs] | {"width": 128, "layers": 1, "heads": 8, "norm": "post", "learning_rate": 3e-3}
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2, 3], "heads": [2, 4, 8], "norm": ["pre", "post"]}

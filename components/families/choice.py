@@ -12,8 +12,10 @@ from seqarena.components.settings import Value
 Language = Literal["English", "Chinese", "multilingual"]
 
 _SAMPLE = 1000  # texts read to tell the language and the length
-_EPOCHS = 2.5  # with fewer, a smaller model that finishes its schedule does better
+_EPOCHS = 2  # the fewest worth giving a larger model
+_EPOCHS_WITHOUT_CASE = 3  # where case matters, one that cannot see it has less to offer for the same time
 _DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
+_CUT_RATE = 1e-4  # the top of a cut model has a new job to learn, and a shallow stack bears a higher rate
 _EFFICIENCY = 0.75  # of the probe's rate: the rest goes to padding, attention, the optimiser and validation
 _GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
 _PATIENCE = 1800.0  # seconds to plan for where there is no budget
@@ -39,6 +41,7 @@ class _Candidate:
     name: str
     width: int
     layers: int
+    cased: bool = True
     cut: bool = False
     """Whether `layers` is fewer than the model has."""
 
@@ -47,7 +50,6 @@ class _Candidate:
         return 6 * 12 * self.width**2 * self.layers
 
 
-_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _CHINESE = "google-bert/bert-base-chinese"
 _MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -56,8 +58,8 @@ _LADDERS: dict[Language, list[_Candidate]] = {
     "English": [
         _Candidate("FacebookAI/roberta-base", 768, 12),
         _Candidate("distilbert/distilroberta-base", 768, 6),
-        _Candidate("intfloat/e5-small-v2", 384, 12),
-        _Candidate(_MINILM, 384, 6),
+        _Candidate("intfloat/e5-small-v2", 384, 12, cased=False),
+        _Candidate("sentence-transformers/all-MiniLM-L6-v2", 384, 6, cased=False),
     ],
     "Chinese": [
         _Candidate(_CHINESE, 768, 12),
@@ -81,9 +83,10 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
 
     ladder = _LADDERS[language]
     epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in ladder}
-    chosen = next((candidate for candidate in ladder if epochs[candidate] >= _EPOCHS), ladder[-1])
+    affordable = [c for c in ladder if epochs[c] >= (_EPOCHS_WITHOUT_CASE if cased and not c.cased else _EPOCHS)]
+    chosen = affordable[0] if affordable else ladder[-1]
 
-    settings: dict[str, Value] = {"layers": chosen.layers} if chosen.cut else {}
+    settings: dict[str, Value] = {"layers": chosen.layers, "learning_rate": _CUT_RATE} if chosen.cut else {}
     if gpu:
         settings["train_embeddings"] = True
     elif epochs[chosen] < _DROPOUT_EPOCHS:
@@ -91,7 +94,7 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
 
     model = chosen.name + (f", cut to {chosen.layers} of its layers," if chosen.cut else "")
     work = f"about {tokens:,.0f} tokens in {allowed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
-    if epochs[chosen] >= _EPOCHS:
+    if affordable:
         reason = f"{model} is the strongest {language} encoder on our list that can be fine-tuned on {work}."
     else:
         passes = f"{epochs[chosen]:.1f} passes"

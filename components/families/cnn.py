@@ -4,7 +4,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from seqarena.components.families.mixers.convolution import Convolution
-from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_space
+from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_defaults, common_space
 from seqarena.components.family import Backbone, Inputs, Mode
 from seqarena.components.settings import Space, Value
 
@@ -43,8 +43,8 @@ class Cnn(ScratchFamily[CnnConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return {"width": 64, "layers": 4, "dilation": 2, "dropout": 0.0, "learning_rate": 2e-3}
-        return {"learning_rate": 3e-3, "epochs": 8, "pooling": "attention"}
+            return common_defaults(inputs) | {"layers": 4, "dilation": 2}
+        return common_defaults(inputs)
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [3, 4, 5] if inputs == "values" else [1, 2, 3], "kernel": [3, 5]}

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_space
+from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_defaults, common_space
 from seqarena.components.family import Backbone, Inputs, Mode
 from seqarena.components.settings import Space, Value
 
@@ -34,8 +34,8 @@ class Dense(ScratchFamily[ScratchConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return {"width": 128, "layers": 2, "dropout": 0.0, "learning_rate": 2e-3}
-        return {"layers": 1, "learning_rate": 3e-3, "epochs": 8, "pooling": "attention"}
+            return common_defaults(inputs) | {"width": 128}
+        return common_defaults(inputs) | {"layers": 1, "pooling": "attention"}
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2, 3]}

@@ -16,7 +16,7 @@ _TIMEOUT = 10  # seconds to wait for the Hub's first answer
 def locate(name: str) -> Path | None:
     """The folder of the model `name`, if all of it is on this machine. Never uses the network."""
     folder = Path(name).expanduser()
-    if folder.is_dir():
+    if name and folder.is_dir():
         if lack := _lack(_files(folder)):
             raise InputError(f"The model folder '{name}' has no {lack}.")
         return folder

@@ -67,7 +67,9 @@ class PretrainedEncoder(TokenEncoder):
         return states[:, 0]
 
     def save(self, folder: Path) -> None:
-        self.model.config.to_json_file(folder / "config.json", use_diff=False)
+        described = json.loads(self.model.config.to_json_string(use_diff=False))
+        described.pop("_name_or_path", None)  # a path on the machine that trained it
+        (folder / "config.json").write_text(json.dumps(described, indent=2))
         self.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.families.mixers.recurrence import Cell, Recurrence
-from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_space
+from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_defaults, common_space
 from seqarena.components.family import Backbone, Inputs, Mode
 from seqarena.components.settings import Space, Value
 
@@ -42,8 +42,8 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return {"width": 64, "layers": 1, "dropout": 0.0, "bidirectional": False, "learning_rate": 3e-3}
-        return {"layers": 1, "learning_rate": 4e-3, "epochs": 8, "pooling": "attention"}
+            return common_defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 3e-3}
+        return common_defaults(inputs) | {"layers": 1, "learning_rate": 4e-3}
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2]}

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from seqarena.components.families.tokenizer import END, UNKNOWN, build_tokenizer, learn_vocabulary
 from seqarena.components.families.vectors import Vectors, read_vectors, train_vectors
 from seqarena.components.family import Backbone, Family, Inputs, TokenEncoder
-from seqarena.components.settings import Range, Settings, Space
+from seqarena.components.settings import Range, Settings, Space, Value
 
 _MAX_LENGTH = 4096
 _EMBEDDING_STD = 0.1
@@ -31,7 +31,7 @@ class ScratchConfig(Settings):
     """The most subwords to learn. Every character of the training texts is kept, whatever this says."""
     vectors: str | None = Field(None, min_length=1)
     """The path of a GloVe or word2vec file to start the embeddings from, or "train" for word2vec on the texts."""
-    embedding_dropout: float = Field(0.2, ge=0, lt=1)
+    embedding_dropout: float = Field(0.4, ge=0, lt=1)
     word_dropout: float = Field(0.1, ge=0, lt=1)
     """The share of tokens that training replaces with the unknown token."""
 
@@ -106,6 +106,22 @@ class ScratchFamily(Family[ScratchT]):
         return ScratchEncoder(tokenizer, self.backbone(config, "encode"), config, size)
 
 
+def common_defaults(inputs: Inputs) -> dict[str, Value]:
+    """Where every from-scratch family starts."""
+    if inputs == "values":
+        return {"width": 64, "dropout": 0.0, "learning_rate": 2e-3}
+    # On small corpora it is the embeddings that overfit, so the noise goes there and into the head.
+    return {
+        "dropout": 0.0,
+        "head_dropout": 0.3,
+        "pooling": "max",
+        "label_smoothing": 0.1,
+        "batch_size": 64,
+        "epochs": 8,
+        "learning_rate": 5e-3,
+    }
+
+
 def common_space(inputs: Inputs) -> Space:
     """What is worth varying in every from-scratch family."""
     if inputs == "values":
@@ -117,7 +133,8 @@ def common_space(inputs: Inputs) -> Space:
     return {
         "width": [64, 128, 256],
         "dropout": Range(low=0.0, high=0.4),
-        "embedding_dropout": Range(low=0.0, high=0.5),
+        "embedding_dropout": Range(low=0.1, high=0.6),
+        "pooling": ["max", "mean", "attention"],
         "word_dropout": Range(low=0.0, high=0.25),
         "learning_rate": Range(low=1e-3, high=8e-3, log=True),
         "weight_decay": Range(low=0.01, high=0.3, log=True),
