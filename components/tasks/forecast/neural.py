@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +76,8 @@ class NeuralLearner(Learner[Series, Floats]):
 
     def __init__(self, spec: ForecastSpec, family: Family[Any]) -> None:
         self.spec, self.family = spec, family
-        self.Config = combine(family.Config, WindowConfig, TrainConfig)
+        family_config: type[Settings] = family.Config
+        self.Config = combine(family_config, WindowConfig, TrainConfig)
 
     def defaults(self) -> dict[str, Value]:
         window, few = self._window(1), self.spec.typical_length * len(self.spec.series) < 2000
@@ -149,13 +149,14 @@ def _validation(model: NeuralModel, cases: Cases[Series], metric: str) -> loop.V
     windows = windows_of(model.spec, cases.instances, model.window)
     batch = windows.batch(cases.truth.actual)
     # A model of its own, so that passes during training are not counted among the fitted model's fallbacks.
-    complete = partial(NeuralModel(model.spec, model.network, model.window).complete, cases.instances)
+    rehearsal = NeuralModel(model.spec, model.network, model.window)
 
     def run() -> tuple[float, float]:
         offsets = model.offsets(windows)
         loss, terms = model.network.loss(offsets, batch)
         mean_loss = float(loss / terms.clamp(min=1))
-        error = ForecastScorecard(np.stack(complete(_answers(windows, offsets))), cases.truth).value(metric)
+        quantiles = np.stack(rehearsal.complete(cases.instances, _answers(windows, offsets)))
+        error = ForecastScorecard(quantiles, cases.truth).value(metric)
         return mean_loss, mean_loss if error is None else error
 
     return loop.Validation(run, len(cases.instances))

@@ -30,6 +30,9 @@ class Preparation:
         self.notes: list[str] = []
         self.warnings = list(self.timeline.warnings)
 
+        longest = max(map(len, self.timeline.series.values()))
+        if options.season and options.season > longest:
+            raise InputError(f"A season of {options.season:,} steps is longer than the longest series, {longest:,}.")
         self.season = options.season or self._season()
         self.horizon = options.horizon or self._horizon()
         self.split = self._split_at(self.horizon)

@@ -112,4 +112,4 @@ def _unit_changes(values: Floats, span: int) -> Floats:
     size = np.linalg.norm(changes)
     changes = changes - changes.mean()
     norm = np.linalg.norm(changes)
-    return changes / norm if norm > 1e-6 * size else np.zeros_like(changes)
+    return np.asarray(changes / norm) if norm > 1e-6 * size else np.zeros_like(changes)

@@ -50,6 +50,9 @@ def p_value(gain: Floats, weight: Floats, side: Floats, truth: Truth) -> float |
     origins, series = _effective(truth.origin, weight), _effective(truth.owner, weight)
     if origins >= _MANY_ORIGINS or (origins >= _FEW_ORIGINS and series < _MANY_SERIES):
         variance, freedom = _variance_over_time(gain, weight, truth.origin), origins - 1
+        if origins < _MANY_ORIGINS:
+            # A few gains can be alike by chance; they never count for more than independent points would.
+            variance = max(variance, np.square(gain).sum())
     elif series >= _FEW_SERIES:
         # Not centred: a shock common to all series moves the mean without adding to the spread around it.
         variance = np.square(np.bincount(truth.owner, gain.sum(1))).sum() * _design_effect(side * np.abs(gain), truth)

@@ -186,4 +186,4 @@ def _gap(past: Series, resumes: Any, frequency: str | None, part: str) -> NDArra
         raise InputError(
             f"The series {past.id} ends at {ends}, too long before the {part} file resumes it at {starts}."
         )
-    return ahead[ahead < resumes]
+    return ahead[: np.searchsorted(ahead, resumes)]

@@ -76,7 +76,8 @@ def adf_p(values: Floats) -> float | None:
     changes = np.diff(values)
     lagged = np.lib.stride_tricks.sliding_window_view(changes, most + 1)[:, ::-1]
     rows = len(lagged)
-    r = np.linalg.qr(np.column_stack([np.ones(rows), values[most:-1], lagged[:, 1:], lagged[:, 0]]), mode="r")
+    table = np.column_stack([np.ones(rows), values[most:-1], lagged[:, 1:], lagged[:, 0]])
+    r = np.asarray(np.linalg.qr(table, mode="r"))
     # Below row k, the last column holds what the first k regressors leave unexplained.
     sizes = np.arange(2, most + 3)
     residual = np.cumsum(np.square(r[::-1, -1]))[::-1][sizes]
