@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from seqarena.components.family import TokenEncoder
 from seqarena.components.settings import Space, Value
 from seqarena.components.task import Cases
-from seqarena.components.tasks.tag.characters import Bigrams, Spelling
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
+from seqarena.components.tasks.tag.spelling import Spelling
 from seqarena.components.tasks.text.examples import Example
 from seqarena.components.tasks.text.network import Head, HeadConfig, scale_learning_rate
 from seqarena.components.tasks.text.neural import NeuralLearner
@@ -28,7 +28,7 @@ _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sum
 class TaggerConfig(HeadConfig):
     head: Literal["softmax", "crf"] = "crf"
     char_width: int = Field(0, ge=0)
-    """The size of the features drawn from characters; 0 turns them off."""
+    """The size of the features drawn from a word's characters; 0 turns them off."""
 
 
 class TaggerHead(Head[Sentence, Tags]):
@@ -40,8 +40,7 @@ class TaggerHead(Head[Sentence, Tags]):
         self.tags = spec.tags
         self.index = {tag: i for i, tag in enumerate(self.tags)}
         self.template = Template(self.tokenizer, min(config.max_length, encoder.max_length), pair=False)
-        characters = Bigrams if spec.words.by_character else Spelling
-        self.characters = characters(config.char_width) if config.char_width else None
+        self.spelling = Spelling(config.char_width) if config.char_width else None
         self.output = nn.Sequential(
             nn.Dropout(config.head_dropout), nn.Linear(encoder.width + config.char_width, len(self.tags))
         )
@@ -70,8 +69,8 @@ class TaggerHead(Head[Sentence, Tags]):
         return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
-        if self.characters is not None:
-            features = torch.cat([features, self.characters(batch["characters"], batch["items"])], dim=-1)
+        if self.spelling is not None:
+            features = torch.cat([features, self.spelling(batch["spelling"], batch["items"])], dim=-1)
         emissions: Tensor = self.output(features)
         return emissions
 
@@ -105,8 +104,8 @@ class TaggerHead(Head[Sentence, Tags]):
                 "window": window,
                 "position": firsts - starts[window] + self.template.prefix,
             }
-            if self.characters is not None:
-                arrays["characters"] = self.characters.ids(words)
+            if self.spelling is not None:
+                arrays["spelling"] = self.spelling.ids(words)
             if tags is not None:
                 arrays["targets"] = np.array([self.index[tag] for tag in tags], dtype=np.int64)
             windows = [self.template.fill(ids[span.start : span.stop]) for span in spans]
@@ -122,14 +121,19 @@ class NeuralTagger(NeuralLearner[Sentence, Tags]):
         return TaggerHead(self.task.spec, encoder, config)
 
     def defaults(self) -> dict[str, Value]:
-        own: dict[str, Value] = {} if self.family.pretrained else {"head_dropout": 0.2, "char_width": 48}
+        own: dict[str, Value] = {} if self.family.pretrained else {"head_dropout": 0.2}
+        if self._spelling_helps():
+            own["char_width"] = 48
         return own | super().defaults()
 
     def space(self) -> Space:
         space: Space = {"head": ["crf", "softmax"]}
-        if not self.family.pretrained:
+        if self._spelling_helps():
             space["char_width"] = [0, 48, 96]
         return space | super().space()
+
+    def _spelling_helps(self) -> bool:
+        return not self.family.pretrained and not self.task.spec.words.by_character
 
 
 def _pieces(tags: Tags, size: int) -> Iterator[slice]:

@@ -1,5 +1,6 @@
 """Using a pretrained encoder without fine-tuning it, and deciding when the time left calls for that."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,9 +13,12 @@ from seqarena.components.errors import SkippedError
 from seqarena.components.settings import Settings
 from seqarena.components.tasks.text.examples import Example, Examples
 from seqarena.components.tasks.text.network import Network
+from seqarena.components.training.control import Control
+from seqarena.components.training.team import Team
 
 _LEAST_EPOCHS = 0.7  # a shorter fine-tuning sees too little of the data to beat a head that sees all of it
 _ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an estimate that was too low
+_ENCODING_LIMIT = 0.9  # of the time left, at which encoding stops whatever the estimate was
 _SMALLEST_SAMPLE = 100
 _MOST_CACHED_VALUES = 10**9  # 2 GB in float16
 
@@ -119,11 +123,23 @@ def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *,
     return Plan(frozen=True, reason=arithmetic if may_fine_tune else "frozen is true", share=share, reserve=check)
 
 
-def sample(train: Examples, share: float, width: int, seed: int) -> Examples:
-    """As many random examples as there are time and memory for."""
-    share = min(share, _MOST_CACHED_VALUES / (width * sum(example.items for example in train.examples)))
-    chosen = np.random.default_rng(seed).permutation(len(train))[: max(round(share * len(train)), 1)]
-    return Examples([train.examples[i] for i in np.sort(chosen)])
+def cache_sample(network: Network[Any, Any], train: Examples, share: float, control: Control) -> Examples:
+    """The features of as many random examples as there are time and memory for, up to `share` of them."""
+    assert network.encoder is not None
+    values = network.encoder.width * sum(example.items for example in train.examples)
+    count = max(round(min(share, _MOST_CACHED_VALUES / values) * len(train)), 1)
+    chosen = np.random.default_rng(control.seed).permutation(len(train))[:count]
+    team = Team(control.device)
+    began, deadline = team.agree(lambda: (time.time(), control.deadline or math.inf))
+    until = began + _ENCODING_LIMIT * (deadline - began)
+    cached: list[Example] = []
+    # In parts, because the machine may have become busier since it was measured, and the head needs its time too.
+    for part in np.array_split(chosen, min(max(count // _SMALLEST_SAMPLE, 1), 8)):
+        cached += cache_features(network, Examples([train.examples[i] for i in part])).examples
+        now = team.agree(time.time)
+        if now + (now - began) * len(part) / len(cached) > until:
+            break
+    return Examples(cached)
 
 
 @torch.no_grad()

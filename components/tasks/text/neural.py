@@ -89,8 +89,10 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
         lessons, checks = Examples(examples), Examples(network.head.labelled(validation) if validation else [])
         plan = self._plan(network, lessons, checks, config, control) if self.family.pretrained else None
         if plan and plan.frozen:
-            sample = frozen.sample(lessons, plan.share, encoder.width, control.seed)
-            history = self._train_head(network, sample, checks, validation, config, _earlier(control, plan.reserve))
+            control = _earlier(control, plan.reserve)
+            checks = frozen.cache_features(network, checks)
+            sample = frozen.cache_sample(network, lessons, plan.share, control)
+            history = self._train_head(network, sample, checks, validation, config, control)
             part = f" on {len(sample):,} of {len(lessons):,} texts" if len(sample) < len(lessons) else ""
             notes.append(f"The encoder was frozen and only a light head was trained{part}: {plan.reason}.")
         else:
@@ -152,7 +154,6 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
         control: Control,
     ) -> History:
         assert network.encoder is not None
-        lessons, checks = frozen.cache_features(network, lessons), frozen.cache_features(network, checks)
         network.adapter = adapter = frozen.Adapter(network.encoder.width)
         adapter.standardise(lessons)
         # The trial's own schedule is one for fine-tuning: far too short and too gentle for a head alone.

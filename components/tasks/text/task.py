@@ -94,9 +94,9 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         train = rows[~for_validation & ~for_test].reset_index(drop=True)
         if len(train) < _FEWEST_TRAINING_ROWS:
             raise InputError(
-                f"Too few rows: of {len(rows):,} usable ones ({len(set(place)):,} different texts), {len(train)} are "
-                f"left to train on after {for_validation.sum():,} for validation and {for_test.sum():,} for test. "
-                f"At least {_FEWEST_TRAINING_ROWS} are needed; add rows or lower --test-size."
+                f"Too few rows: of {len(rows):,} usable ones ({counted(len(set(place)), 'different text')}), "
+                f"{for_validation.sum():,} go to validation and {for_test.sum():,} to test, which leaves {len(train)} "
+                f"to train on. At least {_FEWEST_TRAINING_ROWS} are needed; add rows or lower --test-size."
             )
         parts, origins = {"training": train}, []
         for name, given, chosen in (("validation", validation, for_validation), ("test", test, for_test)):

@@ -55,5 +55,6 @@ def fit(prepared, family, *, deadline=None, validate=True, **settings):
 def tiny(family):
     """Settings with which `family` learns a toy in a second."""
     if family in catalog.FAMILIES:
-        return {"width": 16, "layers": 1, "epochs": 6, "batch_size": 16, "learning_rate": 0.02, "word_dropout": 0.0}
+        no_dropout = dict.fromkeys(("dropout", "embedding_dropout", "word_dropout"), 0.0)
+        return {"width": 16, "layers": 1, "epochs": 7, "batch_size": 16, "learning_rate": 0.02, **no_dropout}
     return {"epochs": 8, "batch_size": 16, "learning_rate": 5e-3} if family.startswith("hf:") else {}
