@@ -124,9 +124,15 @@ def _detect(sample: bytes, encodings: list[str]) -> str:
 
     # Digits and separators say nothing about the script, and would drown the few words of a header.
     words = b" ".join(word for word in re.split(rb"[\x00-\x2f;]+", sample) if not word.isascii())
+    # Almost any bytes are Shift JIS if half-width kana count, which real text seldom has.
+    if len(re.findall("[\uff61-\uff9f]", words.decode("cp932", errors="ignore"))) > len(words) / 4:
+        encodings = [encoding for encoding in encodings if encoding != "cp932"]
     best = from_bytes(words, cp_isolation=encodings).best()
     if (best is None or best.coherence < 0.1) and "gb18030" in encodings and _decodes(words, "gb2312"):
-        return "gb18030"
+        # Too little text for statistics. The same bytes are Korean if they make Hangul words with spaces between.
+        korean = words.decode("euc_kr", errors="replace")
+        is_korean = re.search(rb"[\x80-\xff] [\x80-\xff]", sample) and not re.search("[\u4e00-\u9fff\ufffd]", korean)
+        return "cp949" if is_korean else "gb18030"
     return best.encoding if best else "cp1252"
 
 

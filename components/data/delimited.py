@@ -134,8 +134,9 @@ def _has_spaced_comma(line: str) -> bool:
 
 def _evenness(text: str, delimiter: str) -> float:
     """The share of rows that have the usual number of fields, if that is more than one."""
-    quoting = csv.QUOTE_NONE if delimiter == "\t" and _is_even(text, delimiter) else csv.QUOTE_MINIMAL
-    rows = islice(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, quoting=quoting), _SAMPLE_ROWS)
+    if delimiter == "\t" and _is_even(text, delimiter):
+        text = text.replace('"', "")
+    rows = islice(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True), _SAMPLE_ROWS)
     widths = [len(row) for row in rows if any(field.strip() for field in row)]
     split = Counter(width for width in widths if width > 1)
     if not split:

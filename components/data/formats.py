@@ -152,8 +152,8 @@ def _stacked(folder: Path, files: list[Path], options: ReadOptions, task: str | 
         remarks.warnings += [f"In {name}: {warning}" for warning in said.warnings]
     if len(tables) > 1:
         remarks.notes.append(f"Read {len(files):,} files as one table. A line number is the row's in its own file.")
-    columns = {column: _stacked_column(tables, column) for column in tables[0].columns}
-    return replace(tables[0], cells=pd.DataFrame(columns), lines=np.concatenate([table.lines for table in tables]))
+    stacked = {column: _stacked_column(tables, column) for column in tables[0].columns}
+    return replace(tables[0], cells=pd.DataFrame(stacked), lines=np.concatenate([table.lines for table in tables]))
 
 
 def _stacked_column(tables: list[Table], column: str) -> pd.Series:

@@ -7,7 +7,7 @@ from seqarena.components.data import formats, headers, records
 from seqarena.components.data.dataset import ReadOptions, Roles
 from seqarena.components.data.labelled import text_columns
 from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text
+from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.tagged import as_list, token_column
 from seqarena.components.errors import InputError
 
@@ -73,7 +73,7 @@ def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[o
     if task == "tag":
         lists = map(as_list, table.cells[text])
         return [
-            cell_text(cell) if tokens is None else {"tokens": [str(token) for token in tokens]}
+            str(cell) if tokens is None else {"tokens": [str(token) for token in tokens]}
             for cell, tokens in zip(table.cells[text], lists, strict=True)
         ]
     if trained.text_pair_column and pair is None:

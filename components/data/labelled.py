@@ -1,16 +1,15 @@
 """The canonical table of the `classify` task."""
 
-import re
 import unicodedata
-from collections import Counter
 from dataclasses import replace
 
 import pandas as pd
 
 from seqarena.components.data import headers
 from seqarena.components.data.dataset import Dataset, Roles
+from seqarena.components.data.spellings import merge_labels
 from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text, listed, quoted
+from seqarena.components.data.table import Remarks, Table, cell_text, listed
 from seqarena.components.errors import InputError
 
 
@@ -22,7 +21,7 @@ def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) 
         raise InputError("--text-column, --text-pair-column and --target must name different columns.")
     if table.holds_lists(target):
         table = _single_labels(table, target)
-    frame = pd.DataFrame({"text": _composed(table, text), "label": _merged(table.text(target), remarks)})
+    frame = pd.DataFrame({"text": _composed(table, text), "label": merge_labels(table.text(target), remarks)})
     if pair:
         frame["text_pair"] = _composed(table, pair)
     frame["line"] = table.lines
@@ -59,7 +58,7 @@ def guess_text(survey: Survey, taken: list[str | None]) -> str | None:
         return sure
     texts = [name for name in free if survey[name].could_be_text and not headers.is_called(name, headers.LABEL)]
     named = [name for name in free if survey[name].kind in ("prose", "word") and headers.is_called(name, headers.TEXT)]
-    if len(free) == 1 and survey[free[0]].kind in ("prose", "word"):
+    if len(free) == 1 and survey[free[0]].kind in ("prose", "word") and not headers.is_called(free[0], headers.LABEL):
         return free[0]
     # Where no header settles it, the column with the most to say does.
     return headers.called(named, headers.TEXT[:2]) or max(
@@ -109,17 +108,3 @@ def _composed(table: Table, column: str) -> pd.Series:
         else table.text(column)
     )
     return pd.Series([unicodedata.normalize("NFC", cell) for cell in cells], dtype=object)
-
-
-def _merged(labels: pd.Series, remarks: Remarks) -> pd.Series:
-    """Each label in its commonest spelling."""
-    spellings: dict[str, str] = {}
-    merged: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        # A column of whole numbers with one gap comes back from pandas as 1.0 and 2.0.
-        plain = re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label))
-        merged[label] = spellings.setdefault(" ".join(unicodedata.normalize("NFKC", plain).casefold().split()), plain)
-    if changes := [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items() if old != new and new in merged]:
-        more = f", and {len(changes) - 5} more" if len(changes) > 5 else ""
-        remarks.warnings.append(f"Merged labels that differ only in case or spacing: {', '.join(changes[:5])}{more}.")
-    return labels.map(merged)

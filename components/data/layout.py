@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -43,7 +44,8 @@ def find_table(grid: Grid, remarks: Remarks, *, every_row: bool = False, names: 
         body = _without_repeated_headers(grid, body, None if header is None else top.rows[header], remarks)
     if len(columns) == 1:  # a blank line is then an empty cell
         first = body[0] if header is None else filled[start - 1] + 1
-        body = sorted({*body, *(place for place in range(first, body[-1]) if not any(grid.rows[place]))})
+        last = max(place for place, row in enumerate(grid.rows) if row) if body[-1] == filled[-1] else body[-1]
+        body = sorted({*body, *(place for place in range(first, last + 1) if not any(grid.rows[place]))})
     elif every_row:
         body = [place for place in range(body[0], body[-1] + 1) if len(grid.rows[place]) > 1 or any(grid.rows[place])]
     return _as_table(grid, body, columns, remarks, every_row=every_row)
@@ -72,7 +74,7 @@ class _Top:
             counts = Counter(row[place].casefold() for row in self.rows if place < len(row))
             recurring = frozenset(cell for cell, count in counts.items() if count > 1 and not is_prose(cell))
             if sum(counts[cell] for cell in recurring) > len(self.rows) / 2:
-                tests[place] = lambda cell, recurring=recurring: cell.casefold() in recurring  # type: ignore[misc]
+                tests[place] = partial(_is_among, recurring)
         return tests
 
     def is_data(self, row: Row) -> bool:
@@ -156,16 +158,18 @@ class _Top:
         row = self.rows[place]
         in_units = any(re.fullmatch(r"[(\[].*[)\]]|[%$€£]|[A-Z]{3}|[-=: ]+", cell) for cell in row)
         blanks_below = self.positions[run - 1] - self.positions[place] - (run - 1 - place)
-        return self._known(row) > 1, -blanks_below, self._known(row), len(set(row) - {""}), not in_units, place
+        # Above numbers, the nearest row names the columns. Among texts, a later one is data with a rare label.
+        nearness = -place if self.has_prose else place
+        return self._known(row) > 1, -blanks_below, self._known(row), len(set(row) - {""}), not in_units, nearness
 
     def _is_subheading(self, row: Row) -> bool:
         return not self.is_data(row) and not any(is_number(cell) or is_date(cell) for cell in row)
 
     def _counts_columns(self, row: Row) -> bool:
         """Whether the row is 0, 1, 2, as pandas heads unnamed columns, or a run of years."""
-        if row is self.rows[0] and len(cells := [cell for cell in row if cell]) > (row[0] != ""):
-            if cells == [str(place) for place in range(len(cells))] and (not row[0] or self.has_prose):
-                return True
+        cells = [cell for cell in row if cell]
+        if row is self.rows[0] and (not row[0] or self.has_prose) and cells == list(map(str, range(len(cells)))):
+            return True
         years = [int(cell) for cell in row if re.fullmatch(r"(1[89]|20)\d\d", cell)]
         return len(years) >= max(3, len(self.tests) - 1) and {b - a for a, b in pairwise(years)} in ({1}, {-1}, {5})
 
@@ -177,6 +181,10 @@ class _Top:
 
 def _is_dated(cell: str) -> bool:
     return not is_number(cell) and is_date(cell)
+
+
+def _is_among(labels: frozenset[str], cell: str) -> bool:
+    return cell.casefold() in labels
 
 
 def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:

@@ -113,7 +113,8 @@ def _guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
         is_writing = headers.is_called(text, headers.TEXT[:1]) or survey[text].distinct > len(survey[text].sample) / 2
         measured = [name for name in values if not survey[name].could_be_label]
         is_labelled = any(name not in measured for name in labels) and not headers.called(values, headers.CLOSE)
-        if not values or (is_labelled and (is_writing or not time)) or (not time and survey[text].kind == "prose"):
+        is_prose = survey[text].kind == "prose"
+        if (is_labelled and (is_writing or not time)) or (is_prose and not (time and values)) or not (time or values):
             return "classify"
     if values or time or target in numbers or (options.target and target is None):
         return "forecast"

@@ -9,6 +9,7 @@ from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.frequency import regularise
 from seqarena.components.data.numbers import read_numbers
 from seqarena.components.data.series_roles import guess_ids, guess_targets, guess_time, time_headers
+from seqarena.components.data.spellings import series_names
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table, counted, listed, places, quoted, too_many, typed_table
 from seqarena.components.data.times import read_times
@@ -117,7 +118,7 @@ def _names(table: Table, ids: list[str]) -> pd.Series:
 def _long(
     table: Table, times: np.ndarray | None, ids: list[str], targets: list[str], decimal: str | None, remarks: Remarks
 ) -> pd.DataFrame:
-    names = _names(table, ids) if ids else None
+    names = series_names(_names(table, ids), remarks) if ids else None
     if names is not None and (blank := (names == "").to_numpy()).any():
         raise InputError(f"The series' name, {listed(ids)}, is empty on {places(table.lines[blank])}. Fill it in.")
     if times is None:
@@ -159,11 +160,10 @@ def _refuse_repeats(frame: pd.DataFrame, ids: list[str], targets: int) -> None:
     row = repeats[0]
     lines = frame["line"].to_numpy()[(times == times[row]) & (names == names[row])]
     when = format_times(times[row : row + 1])[0]
-    more = len(repeats) // targets - len(lines) + 1
-    at_night = isinstance(when, str) and when[10:13] in ("T01", "T02", "T03")
-    raise InputError(
-        f"The time {when} is repeated{f' in the series {quoted(names[row])}' if ids else ''}, on {places(lines)}"
-        f"{f', and {more:,} more rows repeat a time' if more > 0 else ''}. If the file holds several series, name the "
-        f"column{'s' * bool(ids)} that tell{'s' * (not ids)} them apart with --id; otherwise keep one row for each time."
-        + (" If the clocks went back, write the times in UTC or with their offsets." if at_night else "")
-    )
+    problem = f"The time {when} is repeated{f' in the series {quoted(names[row])}' if ids else ''}, on {places(lines)}"
+    if (more := len(repeats) // targets - len(lines) + 1) > 0:
+        problem += f", and so are the times of {counted(more, 'more row')}"
+    cure = "name the columns that tell them apart with --id; otherwise keep one row for each time."
+    if isinstance(when, str) and when[10:13] in ("T01", "T02", "T03"):
+        cure += " If the clocks went back, write the times in UTC or with their offsets."
+    raise InputError(f"{problem}. If the rows belong to different series, {cure}")

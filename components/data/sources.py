@@ -183,7 +183,10 @@ def _from_s3(address: str) -> Iterator[bytes]:
 
     path = address.partition("://")[2]
     try:
-        store = fs.S3FileSystem(region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"))
+        store = fs.S3FileSystem(
+            region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
+            endpoint_override=os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
+        )
         with store.open_input_file(path) as file:
             check_size(file.size(), address)
             while chunk := file.read(16 * _CHUNK):

@@ -1,5 +1,6 @@
 """What each column of a table holds, judged from a sample: the evidence on which roles and the task are guessed."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,7 +32,8 @@ class Column:
 
     @property
     def is_whole(self) -> bool:
-        return self.kind == "number" and all(cell.lstrip("-'").isdecimal() for cell in self.sample if is_number(cell))
+        numbers = (cell.lstrip("-'").removesuffix(".0") for cell in self.sample if is_number(cell))
+        return self.kind == "number" and all(map(str.isdecimal, numbers))
 
     @property
     def is_bookkeeping(self) -> bool:
@@ -99,6 +101,9 @@ def _kind(sample: list[str]) -> Kind:
     present = present[:: max(1, len(present) // 60)]
     if not present:
         return "empty"
+    # Amounts that all happen to be valid as 20240131 are too unlikely, once there are a few.
+    if len(present) >= 5 and all(re.fullmatch(r"(19|20)[0-9]{6}", cell) and is_date(cell) for cell in present):
+        return "date"
     numbers = [is_number(cell) for cell in present]
     others = [cell for cell, number in zip(present, numbers, strict=True) if not number]
     most = 0.6 * len(present)

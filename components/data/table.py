@@ -44,11 +44,10 @@ class Table:
         return Table(self.cells[keep].reset_index(drop=True), self.lines[keep], self.delimiter, self.task)
 
     def text(self, column: str) -> pd.Series:
-        """The column as strings, whatever its type."""
+        """The column as strings without outer spaces, whatever its type."""
         cells = self.cells[column]
-        if cells.dtype == object and not self.holds_lists(column):
-            return cells
-        return pd.Series([cell_text(cell) for cell in cells], dtype=object)
+        is_text = cells.dtype == object and not self.holds_lists(column)
+        return pd.Series(list(map(str.strip if is_text else cell_text, cells.tolist())), dtype=object)
 
     def holds_lists(self, column: str) -> bool:
         return len(self) > 0 and isinstance(self.cells[column].iloc[0], list)
@@ -69,10 +68,7 @@ def typed_table(frame: pd.DataFrame, lines: np.ndarray | None = None) -> Table:
 def cell_text(cell: object) -> str:
     """A cell as a spreadsheet would show it: nothing for a missing value, and 3 for 3.0."""
     if isinstance(cell, str):
-        if len(cell) > MAX_FIELD_CHARACTERS:
-            raise InputError(f"A field is over the limit of {MAX_FIELD_CHARACTERS:,} characters.")
-        # JSON can hold half of a surrogate pair, which nothing downstream can encode.
-        return cell.strip() if cell.isascii() else cell.encode(errors="replace").decode().strip()
+        return _checked(cell).strip()
     if isinstance(cell, bytes):
         return cell.decode(errors="replace").strip()
     if pd.api.types.is_scalar(cell) and pd.isna(cell):
@@ -144,7 +140,15 @@ def _plain(column: pd.Series) -> pd.Series:
     cells = column.tolist()
     if kind != "string" and any(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
         return pd.Series([_as_list(cell) for cell in cells], dtype=object)
-    return pd.Series([cell_text(cell) for cell in cells], dtype=object)
+    # Outer spaces stay, because the offsets of spans count them.
+    return pd.Series([_checked(cell) if isinstance(cell, str) else cell_text(cell) for cell in cells], dtype=object)
+
+
+def _checked(text: str) -> str:
+    if len(text) > MAX_FIELD_CHARACTERS:
+        raise InputError(f"A field is over the limit of {MAX_FIELD_CHARACTERS:,} characters.")
+    # JSON can hold half of a surrogate pair, which nothing downstream can encode.
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _as_list(cell: object) -> list[object]:

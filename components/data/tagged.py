@@ -52,8 +52,8 @@ def read_tagged(table: Table, survey: Survey, given: Roles, remarks: Remarks) ->
 def guess_tags(table: Table, survey: Survey) -> str | None:
     """The column whose cells are plainly tags or spans, if there is one."""
     found = [name for name in survey if _holds_tags(table.cells[name].head(500).tolist())]
-    if not found and headers.called(survey.of_kind("list"), headers.TOKENS[:1]):
-        return headers.called(survey.of_kind("list"), headers.TAGS)
+    if not found and headers.called(survey.of_kind("list", "word"), headers.TOKENS[:1]):
+        return headers.called(survey.of_kind("list"), headers.TAGS) or headers.called(survey, headers.TAGS[:1])
     return headers.called(found, headers.TAGS) or (found[-1] if found else None)
 
 

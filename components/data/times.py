@@ -1,6 +1,7 @@
 """A table's time column, whatever it holds: dates, date parts, serials, epoch times or step numbers."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from seqarena.components.data.table import Remarks, Table, quoted
 from seqarena.components.errors import InputError
 
 _NUMBER = re.compile(r"-?[0-9]{1,19}([.,][0-9]+)?([eE]\+?[0-9]{1,2})?")
+_GROUPED = re.compile(r"0?|[1-9][0-9]{0,2}([,. '][0-9]{3})*")
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EPOCH_UNITS = {"s": 9e9, "ms": 9e12, "us": 9e15, "ns": 9e18}
 _EXCEL_DAY_OF_1970 = 25_569
@@ -48,6 +50,7 @@ def _clock(cells: pd.Series) -> pd.Series:
 
 
 def _read_distinct(cells: np.ndarray, column: str, form: str | None, remarks: Remarks) -> tuple[np.ndarray, np.ndarray]:
+    cells = _in_plain_digits(cells)
     numeric = np.array([_NUMBER.fullmatch(cell) is not None for cell in cells], dtype=bool)
     if form and "%" in form:
         times = _instants(_by_pattern(cells, form), column, remarks)
@@ -61,6 +64,14 @@ def _read_distinct(cells: np.ndarray, column: str, form: str | None, remarks: Re
     else:
         times = _instants(read_dates(cells, column, form, remarks), column, remarks)
     return times, ~np.isnat(times)
+
+
+def _in_plain_digits(cells: np.ndarray) -> np.ndarray:
+    """A spreadsheet formats step numbers as it does any others: 998, 999, 1,000."""
+    plain = [cell if cell.isascii() else unicodedata.normalize("NFKC", cell) for cell in cells]
+    if all(map(_GROUPED.fullmatch, plain)):
+        plain = [re.sub(r"\D", "", cell) for cell in plain]
+    return np.array(plain, dtype=object)
 
 
 def _are_dotted_months(cells: np.ndarray, form: str | None) -> bool:
