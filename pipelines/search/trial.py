@@ -70,10 +70,8 @@ def run_trial(
 def _attempt(
     order: Order, materials: Materials, seat: Seat, folder: Path, report: Callable[[dict[str, float]], None] | None
 ) -> Trial:
-    if order.is_neural and seat.cores:
-        import torch
-
-        torch.set_num_threads(seat.cores)
+    if order.is_neural:
+        _warm_up(seat.cores)
     reported = 0
 
     def on_point(point: Point) -> None:
@@ -106,3 +104,12 @@ def _attempt(
         fit_seconds=fitted.fit_seconds,
         scoring_seconds=fitted.scoring_seconds,
     )
+
+
+def _warm_up(cores: int | None) -> None:
+    """A process's first optimiser takes seconds of imports, which must not come out of one family's time."""
+    import torch
+
+    torch.optim.AdamW([torch.zeros(1)])
+    if cores:
+        torch.set_num_threads(cores)

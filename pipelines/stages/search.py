@@ -43,7 +43,8 @@ def run(project: Project, channel: Channel) -> None:
     skipped, notes = [], []
     if experiment.families is None:
         budget = _budget(project, materials, start_up)
-        match default_pretrained(materials, project, ledger, budget and budget.left([]), gpu=placement.gpus > 0):
+        seconds = budget.left([]) if budget else None
+        match default_pretrained(materials, project, ledger, seconds, gpu=placement.gpus > 0):
             case Skipped() as absent:
                 skipped.append(absent)
             case (entrant, reason):

@@ -1,0 +1,40 @@
+import pytest
+
+from seqarena.components.evaluation.selection import Candidate, choose_winner
+from seqarena.components.evaluation.verdict import Comparison, sentence
+
+FIELD = [Candidate("naive", 1.2, 0.1), Candidate("ets", 1.005, 30), Candidate("lstm", 1.0, 2)]
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "limit", "winner"),
+    [(0, None, "lstm"), (0.01, None, "ets"), (0.3, None, "naive"), (0.01, 5, "lstm"), (0, 1, "naive")],
+)
+def test_the_simplest_family_within_tolerance_and_the_latency_limit_wins(tolerance, limit, winner):
+    assert choose_winner(FIELD, tolerance, limit)[0] == winner
+
+
+def test_tolerance_is_relative_for_scores_where_higher_is_better_too():
+    assert choose_winner([Candidate("tfidf", -0.895, 1), Candidate("cnn", -0.9, 1)], 0.01)[0] == "tfidf"
+    assert choose_winner([Candidate("tfidf", -0.885, 1), Candidate("cnn", -0.9, 1)], 0.01)[0] == "cnn"
+
+
+def test_no_one_wins_when_all_are_too_slow():
+    assert choose_winner(FIELD, 0.01, 0.01) is None
+
+
+@pytest.mark.parametrize(
+    ("improvement", "p_value", "verdict", "words"),
+    [
+        (0.2, 0.001, "beats_baseline", "ets beats the naive baseline"),
+        (0.2, 0.06, "no_better_than_baseline", "no better than"),
+        (0.005, 0.001, "no_better_than_baseline", "0.5% better"),
+        (-0.1, 0.9, "no_better_than_baseline", "10.0% worse"),
+        (0.2, None, "untested", "too few"),
+        (None, None, "untested", "no test part"),
+    ],
+)
+def test_a_win_must_be_both_significant_and_at_least_one_percent(improvement, p_value, verdict, words):
+    comparison = Comparison("naive", improvement, p_value)
+    assert comparison.verdict == verdict
+    assert words in sentence("ets", "mase", comparison, None)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+import seqarena
+from tests import toys
+
+
+def test_prices_become_log_returns_and_the_statistics_are_shown():
+    (series,) = seqarena.inspect("sample:sp500")["series"]
+    assert series["transform"] == "log_return"
+    assert series["adf_p"] > 0.05 > series["adf_p_after"]
+    assert seqarena.inspect("sample:sp500", transform="none")["series"][0]["transform"] == "none"
+
+
+def test_a_dataframe_with_its_times_in_the_index_is_read():
+    outline = seqarena.inspect(toys.sales().query("shop == 'north'").set_index("month")["sales"])
+    assert (outline["task"], outline["rows"], outline["series"][0]["season"]) == ("forecast", 96, 12)
+
+
+def test_an_infinite_value_fails_validation_with_column_rule_and_line(tmp_path):
+    frame = toys.sales()
+    frame.loc[5, "sales"] = np.inf
+    frame.to_csv(tmp_path / "sales.csv", index=False)
+    with pytest.raises(seqarena.InputError, match=r"column 'sales' must hold finite numbers .* line 7 \('inf'\)"):
+        seqarena.inspect(tmp_path / "sales.csv")
+
+
+@pytest.mark.parametrize(("labels", "rule"), [(["a"] * 300, "at least two labels"), (range(300), "two rows for each")])
+def test_labels_that_nothing_could_be_learnt_from_fail_validation(labels, rule):
+    frame = toys.reviews().assign(label=[f"l{label}" for label in labels])
+    with pytest.raises(seqarena.InputError, match=rule):
+        seqarena.inspect(frame, target="label")
+
+
+def test_a_file_with_no_entity_fails_validation(tmp_path):
+    (tmp_path / "plain.conll").write_text("just\tO\nwords\tO\n\n" * 20)
+    with pytest.raises(seqarena.InputError, match="two different tags"):
+        seqarena.inspect(tmp_path / "plain.conll")
+
+
+def test_imbalance_duplicates_across_parts_and_unseen_labels_are_warned_of():
+    train = toys.reviews(600).query("label == 'good' or index < 30")
+    test = train.head(10).assign(label="new")
+    warnings = " ".join(seqarena.inspect(train, test=test)["warnings"]).lower()
+    assert all(word in warnings for word in ("balance", "duplicates across splits", "'new'"))

@@ -1,0 +1,166 @@
+"""The planners, against a simulated clock and made-up trials."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from seqarena.components.settings import Range, Settings
+from seqarena.components.training.control import History, Point
+from seqarena.pipelines.experiment import Search
+from seqarena.pipelines.search.budget import Budget
+from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.ledger import Ledger
+from seqarena.pipelines.search.race import Race
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial
+from seqarena.pipelines.search.timed_race import TimedRace
+
+ERRORS = {"naive": 9, "lstm": 1, "cnn": 2, "transformer": 3, "dense": 4, "gru": 5, "rnn": 6, "hf:x": 0.5}
+SCRATCH = ["dense", "cnn", "rnn", "gru", "lstm", "transformer"]
+
+
+class Knobs(Settings):
+    rate: float = 0.5
+    epochs: float = 10
+
+
+def entrants(*names):
+    def one(name):
+        kind = {"naive": "naive", "hf:x": "pretrained"}.get(name, "neural")
+        return Entrant(
+            name, kind, Knobs, Knobs().model_dump(), {} if name == "naive" else {"rate": Range(low=0.0, high=1.0)}
+        )
+
+    return [one(name) for name in ("naive", *names)]
+
+
+class World:
+    """Runs a race in which a full trial takes `cost` seconds, or as much of that as it is allowed."""
+
+    def __init__(self, cost):
+        self.cost, self.now = cost, 0.0
+
+    def timed(self, names, budget, refits=False, **search):
+        allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now)
+        return TimedRace(entrants(*names), [], Search(**search), 2, allowance, rows=5000, can_pool_cores=True)
+
+    def run(self, race):
+        ends = {}
+        while True:
+            while order := race.propose():
+                race.start(order)
+                trial = self.outcome(order)
+                ends[order.key] = (self.now + trial.seconds, trial)
+            if not ends:
+                return race
+            self.now, trial = ends.pop(min(ends, key=lambda key: ends[key][0]))
+            race.finish(trial)
+
+    def outcome(self, order):
+        if not order.is_neural:
+            return Trial(order=order, status="scored", error=ERRORS[order.family])
+        cost = self.cost(order)
+        seconds = min(cost, order.seconds or cost)
+        error = ERRORS[order.family] + (order.settings["rate"] - 0.3) ** 2 + 0.5 * (1 - seconds / cost)
+        point = Point(step=1, epoch=10 * seconds / cost, progress=1, seconds=seconds, train_loss=1, error=error)
+        ended = "completed" if seconds == cost else "deadline"
+        history = History(curve=[point], best=point, ended=ended, epoch_seconds=cost / 10)
+        return Trial(order=order, status="scored", error=error, history=history, fit_seconds=seconds)
+
+
+def configurations(race):
+    return {trial.order.key: (trial.order.settings, trial.order.bar) for trial in race.trials}
+
+
+@pytest.mark.parametrize("slots", [1, 2, 8])
+def test_with_trials_alone_the_seed_decides_and_timing_does_not(slots):
+    def race(timing, seed=0):
+        pace = random.Random(timing)
+        return World(lambda _: pace.uniform(1, 9)).run(
+            Race(entrants("cnn", "lstm"), [], Search(trials=8, seed=seed), slots)
+        )
+
+    assert Counter(trial.order.family for trial in race(0).trials) == {"naive": 1, "cnn": 8, "lstm": 8}
+    assert configurations(race(1)) == configurations(race(2))
+    assert configurations(race(1)) != configurations(race(1, seed=1))
+
+
+def test_a_larger_trial_count_extends_a_search_as_if_it_had_never_stopped():
+    def race(trials, finished=()):
+        return World(lambda _: 1).run(Race(entrants("cnn", "lstm"), finished, Search(trials=trials), 2))
+
+    assert configurations(race(7, race(3).trials)) == configurations(race(7))
+    assert configurations(race(3, race(7).trials)) == configurations(race(3))
+
+
+def test_a_small_space_is_not_tried_twice():
+    small = Entrant("cnn", "neural", Knobs, Knobs().model_dump(), {"rate": [0.5, 0.1, 0.9]})
+    race = World(lambda _: 1).run(Race([small], [], Search(trials=10), 1))
+    assert sorted(trial.order.settings["rate"] for trial in race.trials) == [0.1, 0.5, 0.9]
+
+
+@pytest.mark.parametrize("cost", [1, 10, 60, 1000])
+@pytest.mark.parametrize("refits", [False, True])
+def test_a_timed_race_leaves_time_for_the_closing_stages_and_the_refit(cost, refits):
+    world = World(lambda _: cost)
+    race = world.run(world.timed(SCRATCH, 300, refits))
+    assert world.now + 10 + refits * race.leaders()[0].fit_seconds <= 300 * 1.02
+    assert race.leaders()[0].order.family == "lstm"
+
+
+def test_every_family_gets_its_default_and_the_leader_gets_most_of_the_rest():
+    world = World(lambda _: 10)
+    race = world.run(world.timed(SCRATCH, 300))
+    counts = Counter(trial.order.family for trial in race.trials)
+    assert race.skipped() == []
+    assert counts["lstm"] > counts["cnn"] > counts["rnn"] == 1
+
+
+def test_a_race_ends_early_when_the_leaders_stop_improving():
+    world = World(lambda _: 0.1)
+    world.run(world.timed(SCRATCH, 300))
+    assert world.now < 100
+
+
+def test_slow_data_gives_few_families_a_useful_trial_and_lists_the_others():
+    world = World(lambda _: 600)
+    race = world.run(world.timed(SCRATCH, 300))
+    assert {absent.family for absent in race.skipped()} >= {"rnn", "gru"}
+    assert all("budget" in absent.reason for absent in race.skipped())
+
+
+def test_a_pretrained_model_gets_most_of_the_time_and_every_core():
+    world = World(lambda order: 5000 if order.kind == "pretrained" else 15)
+    race = world.run(world.timed([*SCRATCH, "hf:x"], 600))
+    assert race.best("hf:x").order.all_cores
+    assert race.best("hf:x").fit_seconds > 0.6 * 600
+    assert race.skipped() == []
+
+
+def test_a_tiny_budget_runs_the_baselines_alone():
+    world = World(lambda _: 10)
+    assert [trial.order.family for trial in world.run(world.timed(SCRATCH, 5)).trials] == ["naive"]
+
+
+def test_time_is_kept_for_the_finalists_other_seeds():
+    world = World(lambda _: 10)
+    race = world.run(world.timed(SCRATCH, 300, seeds=3))
+    repeats = sorted((trial.order.family, trial.order.seed) for trial in race.trials if trial.order.repeat)
+    assert repeats == [("cnn", 1), ("cnn", 2), ("lstm", 1), ("lstm", 2)]
+    assert world.now < 300
+
+
+def test_the_ledger_returns_finished_trials_and_keeps_only_bundles_that_could_win(tmp_path):
+    field, ledger = entrants("lstm"), Ledger(tmp_path, "problem")
+    ledger.open(field)
+    race = World(lambda _: 1).run(Race(field, [], Search(trials=6), 1))
+    for trial in race.trials:
+        (tmp_path / "draft" / TRIAL_BUNDLE).mkdir(parents=True)
+        (tmp_path / "draft" / TRIAL_FILE).write_text(trial.model_dump_json())
+        ledger.add(trial, tmp_path / "draft")
+
+    assert Ledger(tmp_path, "problem").open(field) == race.trials
+    assert Ledger(tmp_path, "another").open(field) == []
+    errors = [trial.error for trial in race.finished("lstm")]
+    records = [error < min(errors[:number], default=99) for number, error in enumerate(errors)]
+    assert [ledger.bundle(trial).exists() for trial in race.finished("lstm")] == records

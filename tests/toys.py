@@ -1,0 +1,38 @@
+"""Small made-up data sets that any model can learn in a second."""
+
+import numpy as np
+import pandas as pd
+
+GOOD, BAD = ["great", "lovely", "superb", "fine"], ["awful", "dull", "broken", "poor"]
+FILLER = ["the", "film", "was", "really", "a", "plot", "and", "cast", "quite", "story", "its", "ending"]
+CITIES, PEOPLE = ["Paris", "Oslo", "Lima", "New York", "Cape Town"], ["Ada", "Omar", "Mei Lin", "Jon"]
+
+
+def sales(months=96, seed=0):
+    """Two shops' monthly sales, with a trend and a season."""
+    rng, step = np.random.default_rng(seed), np.arange(months)
+    shape = 1 + step / 200 + 0.3 * np.sin(2 * np.pi * step / 12)
+    dates = pd.date_range("2015-01-01", periods=months, freq="MS")
+    shops = [
+        pd.DataFrame({"shop": shop, "month": dates, "sales": (size * shape * rng.normal(1, 0.01, months)).round(2)})
+        for shop, size in [("north", 100), ("south", 700)]
+    ]
+    return pd.concat(shops, ignore_index=True)
+
+
+def reviews(rows=300, labels=("good", "bad"), seed=0):
+    rng = np.random.default_rng(seed)
+    kinds = np.arange(rows) % 2
+    words = [[*rng.choice(FILLER, rng.integers(3, 8)), rng.choice(BAD if kind else GOOD)] for kind in kinds]
+    return pd.DataFrame({"text": [" ".join(rng.permutation(w)) for w in words], "label": [labels[k] for k in kinds]})
+
+
+def conll(sentences=200, seed=0):
+    rng, blocks = np.random.default_rng(seed), []
+    for _ in range(sentences):
+        rows = [f"{word}\tO" for word in rng.choice(FILLER, 3)]
+        for kind, names in [("PER", PEOPLE), ("LOC", CITIES)]:
+            rows += [f"{word}\t{'I' if i else 'B'}-{kind}" for i, word in enumerate(rng.choice(names).split())]
+            rows.append("visited\tO" if kind == "PER" else ".\tO")
+        blocks.append("\n".join(rows))
+    return "\n\n".join(blocks) + "\n"
