@@ -69,13 +69,15 @@ class BlockRnn(BlockFamily[BlockRnnConfig]):
     Config = BlockRnnConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return _DEFAULTS[inputs] | {"layers": 1, "positions": "none"}
+        forget_bias = -1.0 if inputs == "tokens" else 1.0
+        return _DEFAULTS[inputs] | {"layers": 1, "positions": "none", "forget_bias": forget_bias}
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2], "cell": ["lstm", "gru"]}
 
     def mixer(self, config: BlockRnnConfig, depth: int, *, causal: bool) -> nn.Module:
-        return Recurrence(config.cell, config.width, bidirectional=config.bidirectional and not causal)
+        both = config.bidirectional and not causal
+        return Recurrence(config.cell, config.width, config.forget_bias, bidirectional=both)
 
 
 class BlockCnn(BlockFamily[BlockCnnConfig]):

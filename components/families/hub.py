@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import httpx2
 from huggingface_hub import constants, errors, hf_hub_download, model_info, try_to_load_from_cache
 
 from seqarena.components.errors import InputError, SkippedError
@@ -45,7 +46,7 @@ def download(name: str) -> Path:
         status = error.response.status_code
         cause = "it does not exist, or needs an access token" if status in (401, 403, 404) else "try again later"
         raise SkippedError(f"the Hugging Face Hub answered {status} for '{name}': {cause}") from None
-    except (errors.HTTPError, errors.LocalEntryNotFoundError):
+    except (httpx2.HTTPError, errors.LocalEntryNotFoundError):
         raise SkippedError(f"offline: the Hugging Face Hub cannot be reached, and '{name}' is not cached") from None
     return Path(paths[-1]).parent
 

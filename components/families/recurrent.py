@@ -12,6 +12,8 @@ from seqarena.components.settings import Space, Value
 class RecurrentConfig(ScratchConfig):
     bidirectional: bool = True
     """Give half of the width to a backward pass. A causal network has none."""
+    forget_bias: float = 1.0
+    """Where the gate that keeps the old state starts: above 0 for a long memory, below for a short one."""
 
 
 class RecurrentBackbone(Backbone):
@@ -19,8 +21,8 @@ class RecurrentBackbone(Backbone):
 
     def __init__(self, cell: Cell, config: RecurrentConfig, mode: Mode) -> None:
         super().__init__()
-        bidirectional = config.bidirectional and mode == "encode"
-        layers = [Recurrence(cell, config.width, bidirectional=bidirectional) for _ in range(config.layers)]
+        both = config.bidirectional and mode == "encode"
+        layers = [Recurrence(cell, config.width, config.forget_bias, bidirectional=both) for _ in range(config.layers)]
         self.width, self.forward_width = config.width, layers[-1].forward_width
         self.layers = nn.ModuleList(layers)
         self.dropout = nn.Dropout(config.dropout)
@@ -43,7 +45,8 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
             return common_defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 3e-3}
-        return common_defaults(inputs) | {"layers": 1, "learning_rate": 4e-3}
+        # A short memory learns phrases first; a long one learns whole training sentences by heart.
+        return common_defaults(inputs) | {"layers": 1, "learning_rate": 4e-3, "forget_bias": -1.0}
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2]}

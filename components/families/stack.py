@@ -42,16 +42,16 @@ class Block(nn.Module):
         width, inner = config.width, math.ceil(config.feed_forward * config.width)
         self.mixer = mixer
         self.around_mixer = _Connection(config)
-        self.feed_forward = (
-            nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width)) if inner else None
-        )
-        self.around_feed_forward = _Connection(config) if inner else None
+        self.feed_forward: nn.Module | None = None
+        if inner:
+            self.feed_forward = nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width))
+            self.around_feed_forward = _Connection(config)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = self.around_mixer(x, lambda h: self.mixer(h, mask))
-        if self.around_feed_forward is not None:
-            x = self.around_feed_forward(x, self.feed_forward)
-        return x
+        out: Tensor = self.around_mixer(x, lambda h: self.mixer(h, mask))
+        if self.feed_forward is not None:
+            out = self.around_feed_forward(out, self.feed_forward)
+        return out
 
 
 class _Connection(nn.Module):

@@ -50,4 +50,4 @@ def _attend_nearby(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, window: int, c
     # A padded query may have no real key in reach; seeing itself keeps its softmax finite.
     allowed = (in_reach & chunks(mask, window, ahead)[:, None, :]) | (offset == 0)
     mixed = _attend(chunks(q, 0, 0), chunks(k, window, ahead), chunks(v, window, ahead), allowed)
-    return mixed.unflatten(0, (batch, -1)).flatten(1, 2)[:, :time]
+    return mixed.reshape(batch, -1, *q.shape[2:])[:, :time]

@@ -13,11 +13,11 @@ _LAYERS: dict[Cell, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn
 class Recurrence(nn.Module):
     """If `bidirectional`, the first `forward_width` channels have read forwards and the rest backwards."""
 
-    def __init__(self, cell: Cell, width: int, *, bidirectional: bool) -> None:
+    def __init__(self, cell: Cell, width: int, forget_bias: float, *, bidirectional: bool) -> None:
         super().__init__()
         self.forward_width = width - width // 2 if bidirectional else width
-        self.forwards = _one_way(cell, width, self.forward_width)
-        self.backwards = _one_way(cell, width, width // 2) if bidirectional else None
+        self.forwards = _one_way(cell, width, self.forward_width, forget_bias)
+        self.backwards = _one_way(cell, width, width // 2, forget_bias) if bidirectional else None
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         # Rounding error compounds from step to step, so the recurrence stays in its weights' precision.
@@ -30,11 +30,11 @@ class Recurrence(nn.Module):
             return torch.cat([states, _reverse(self.backwards(_reverse(x, mask))[0], mask)], dim=-1)
 
 
-def _one_way(cell: Cell, width: int, hidden: int) -> nn.RNNBase:
+def _one_way(cell: Cell, width: int, hidden: int, forget_bias: float) -> nn.RNNBase:
     layer = _LAYERS[cell](width, hidden, batch_first=True)
     if cell != "rnn":
-        # The second gate of both cells keeps the old state. Starting it open lets gradients reach early steps.
-        nn.init.ones_(layer.get_parameter("bias_hh_l0")[hidden : 2 * hidden])
+        # In both cells it is the second gate that keeps the old state.
+        nn.init.constant_(layer.get_parameter("bias_hh_l0")[hidden : 2 * hidden], forget_bias)
     return layer
 
 

@@ -1,0 +1,63 @@
+"""The choice of a pretrained encoder, on a machine whose speed is given."""
+
+import pytest
+
+from seqarena.components.families import choice
+from seqarena.components.families.choice import Choice, choose_pretrained, cpu_flops, detect_language
+
+ENGLISH = ["What is the capital of France, and how far is it from the sea?"] * 5000
+CHINESE = ["这家店很好吃，送餐也快，下次还点 pizza。"] * 5000
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(choice, "cpu_flops", lambda: 1.5e11)
+
+
+def choose(texts: list[str], seconds: float | None, *, cased: bool = False, gpu: bool = False) -> Choice:
+    return choose_pretrained(texts, cased=cased, seconds=seconds, gpu=gpu)
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        (ENGLISH[0], "English"),
+        ("add this song to my playlist", "English"),
+        (CHINESE[0], "Chinese"),
+        ("高 勇 ： 男 ， 中 国 国 籍", "Chinese"),
+        ("東京は日本の首都です。人口が多い都市です。", "multilingual"),
+        ("Ein Mann mit einem Hut steht in der Stadt an der Ecke.", "multilingual"),
+        ("La comida estaba muy buena y el servicio fue excelente.", "multilingual"),
+        ("Это очень хороший фильм", "multilingual"),
+        ("12 34", "multilingual"),
+    ],
+)
+def test_the_language_is_recognised(text: str, language: str) -> None:
+    assert detect_language([text]) == language
+
+
+def test_more_time_less_data_or_a_gpu_buys_a_stronger_model() -> None:
+    assert choose(ENGLISH, 200).name.endswith("all-MiniLM-L6-v2")
+    for roomy in (choose(ENGLISH, 7200), choose(ENGLISH[:50], 200), choose(ENGLISH, 200, gpu=True)):
+        assert roomy.name.endswith("/roberta-base")
+
+
+def test_chinese_bert_loses_layers_as_time_gets_short() -> None:
+    choices = [choose(CHINESE, seconds) for seconds in (200, 600, 7200)]
+    assert {found.name for found in choices} == {"google-bert/bert-base-chinese"}
+    assert [found.settings.get("layers") for found in choices] == [1, 3, None]
+    assert "cut to 3 of its layers" in choices[1].reason
+
+
+def test_a_hopeless_budget_gets_the_smallest_model_and_says_so() -> None:
+    found = choose(ENGLISH, 1)
+    assert found.name.endswith("all-MiniLM-L6-v2")
+    assert "makes only 0.0 passes" in found.reason
+
+
+def test_a_run_without_a_budget_still_plans_to_end() -> None:
+    assert choose(ENGLISH * 100, None).name.endswith("all-MiniLM-L6-v2")
+
+
+def test_the_probe_gives_a_speed() -> None:
+    assert cpu_flops(seconds=0) > 0
