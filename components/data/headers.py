@@ -17,7 +17,7 @@ def _tiers(*tiers: str) -> Vocabulary:
 
 
 DATE = _tiers(
-    "date datetime dates tradedate observationdate datum fecha data 日期 交易日期 日付",
+    "date datetime dates tradedate observationdate datum fecha 日期 交易日期 日付",
     "month yearmonth quarter monat mois mes 月份 年月 季度",
 )
 YEAR = _tiers("year yr jahr année annee año ano 年 年份 年度")

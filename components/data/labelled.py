@@ -12,6 +12,8 @@ from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table, cell_text, listed
 from seqarena.components.errors import InputError
 
+_TOO_FEW_TO_RECUR = 20
+
 
 def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
     target = headers.resolve(given.target, table.columns, "--target") if given.target else None
@@ -63,7 +65,7 @@ def guess_text(survey: Survey, taken: list[str | None]) -> str | None:
     # Where no header settles it, the column with the most to say does.
     return headers.called(named, headers.TEXT[:2]) or max(
         texts + named,
-        key=lambda name: (survey[name].kind == "prose", sum(map(len, set(survey[name].sample)))),
+        key=lambda name: (survey[name].kind == "prose", len(set(" ".join(survey[name].sample).split()))),
         default=None,
     )
 
@@ -80,7 +82,9 @@ def label_candidates(survey: Survey, taken: list[str | None]) -> list[str]:
 
 def _guess_label(survey: Survey, taken: list[str | None]) -> str:
     others = [name for name in survey if name not in taken and not survey[name].is_bookkeeping]
-    labels = label_candidates(survey, taken) or others[: len(others) == 1]
+    labels = label_candidates(survey, taken)
+    if not labels and len(others) == 1 and len(survey[others[0]].sample) < _TOO_FEW_TO_RECUR:
+        labels = others
     if not labels:
         raise InputError(f"Found no column of labels among {listed(list(survey))}. Name it with --target.")
     if len(labels) > 1:

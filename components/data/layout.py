@@ -151,8 +151,9 @@ class _Top:
             return True
         if all(column < len(row) and is_missing(row[column]) for column in self.tests if column or row[0]):
             return not row[0] and not any(data[:place])
-        # With nothing else to go by, a phrase beside a rare label is a row of data.
-        return not any(data[:place]) and not (self.has_prose and any(map(is_prose, row)) and "?" not in "".join(row))
+        # A phrase beside a rare label is data. A phrase in the label's place is a header, as in a questionnaire.
+        in_words = any(is_prose(row[column]) for column in self.tests if column < len(row))
+        return not any(data[:place]) and (in_words or not self.has_prose or not any(map(is_prose, row)))
 
     def _merit(self, place: int, run: int) -> tuple[int, ...]:
         row = self.rows[place]

@@ -6,6 +6,7 @@ import pandas as pd
 from seqarena.components.data import headers
 from seqarena.components.data.calendar import format_times
 from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.dates import month_number
 from seqarena.components.data.frequency import regularise
 from seqarena.components.data.numbers import read_numbers
 from seqarena.components.data.series_roles import guess_ids, guess_targets, guess_time, time_headers
@@ -53,6 +54,12 @@ def _one_row_per_point(table: Table, survey: Survey, options: ReadOptions, remar
     steps = [] if options.time or options.target else time_headers(survey)
     if not values and not steps:
         return None
+    if steps and month_number(steps[0]) and (year := headers.called(survey, headers.YEAR)):
+        remarks.notes.append(f"Each row is a '{year}' and the headers are its months, so they make one series.")
+        times = pd.concat([f"{month} " + table.text(year) for month in steps])
+        cells = pd.concat([table.text(month) for month in steps])
+        points = pd.DataFrame({"id": "value", "time": times.to_numpy(), "value": cells.to_numpy()})
+        return typed_table(points, np.tile(table.lines, len(steps)))
     labels = [name for name in survey.of_kind("word", "prose", "number") if name not in steps]
     name = headers.called(labels, headers.SERIES) or max(labels, key=lambda n: survey[n].distinct, default=None)
     ids = headers.resolve_all(options.id, table.columns, "--id") if options.id else [name] if name else []

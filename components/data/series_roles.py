@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.data import headers
-from seqarena.components.data.dates import is_date
+from seqarena.components.data.dates import is_date, month_number
 from seqarena.components.data.numbers import is_number
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Table, listed
@@ -101,7 +101,10 @@ def guess_targets(survey: Survey, taken: list[str], *, long: bool) -> list[str]:
 
 
 def time_headers(survey: Survey) -> list[str]:
-    """The headers, if they are times and so each row is a series."""
+    """The headers that are times, if each row is a series, or one year of a series."""
+    months = [name for name in survey if month_number(name)]
+    if len(months) == 12 and headers.called(survey, headers.YEAR):
+        return months
     from_headers = [name for name in survey.of_kind("number", "empty") if _is_time_header(name)]
     return from_headers if len(from_headers) >= max(3, len(survey) / 2) and not survey.of_kind("date") else []
 
@@ -117,7 +120,8 @@ def _looks_like_steps(survey: Survey, name: str) -> bool:
     if not (column.is_whole and name == next(iter(survey)) and all(map(str.isdecimal, column.sample))):
         return False
     rising = all(int(a) < int(b) for a, b in pairwise(column.sample))
-    return rising and (column.is_unnamed or headers.is_called(name, headers.ROW_NUMBER))
+    is_epoch = all(re.fullmatch(r"1\d{9}(\d{3})?", cell) for cell in column.sample)
+    return rising and (is_epoch or column.is_unnamed or headers.is_called(name, headers.ROW_NUMBER))
 
 
 def _closes_by_ticker(numbers: list[str]) -> list[str]:

@@ -100,3 +100,7 @@ def test_a_quote_that_never_closes_is_refused_with_its_line(read):
 def test_a_file_with_no_data_is_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_questionnaire_has_phrases_for_headers(read):
+    assert read("What did you think of it,Mood of the reply\n" + labelled()).frame["label"].tolist() == LABELS

@@ -157,3 +157,17 @@ def test_a_frame_may_hold_its_times_in_the_index(index):
     dataset = read_frame(frame, ReadOptions())
     assert (times_of(dataset), values_of(dataset)) == (["2020-01-01", "2020-02-01", "2020-03-01"], [1, None, 3])
     assert frame.index is index
+
+
+def test_years_down_and_months_across_are_one_series(read):
+    rows = [f"{year}," + ",".join(str(year + month / 100) for month in range(1, 13)) for year in (2019, 2020)]
+    dataset = read(lines("Year,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec", *rows))
+    assert (dataset.frequency, times_of(dataset)[12], values_of(dataset)[11:13]) == (
+        "MS",
+        "2020-01-01",
+        [2019.12, 2020.01],
+    )
+
+
+def test_epoch_times_are_found_under_any_header(read):
+    assert read(dated(range(1672531200, 1672560000, 3600), "created,kw")).frequency == "h"
