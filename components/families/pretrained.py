@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from pydantic import Field
 from safetensors import SafetensorError
-from tokenizers import Tokenizer, pre_tokenizers
+from tokenizers import Tokenizer, pre_tokenizers, processors
 from torch import Tensor, nn
 
 from seqarena.components.errors import InputError
@@ -168,6 +168,9 @@ def _plain(tokenizer: Tokenizer) -> Tokenizer:
     if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
         # Else every word of a pre-split sentence would look like the continuation of the word before.
         tokenizer.pre_tokenizer.add_prefix_space = True
+        if isinstance(tokenizer.post_processor, processors.RobertaProcessing | processors.ByteLevel):
+            # It trims spaces from offsets, and would take the first letter for the space that was added.
+            tokenizer.post_processor.add_prefix_space = True
     return tokenizer
 
 

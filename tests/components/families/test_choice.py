@@ -37,16 +37,21 @@ def test_the_language_is_recognised(text: str, language: str) -> None:
 
 
 def test_more_time_less_data_or_a_gpu_buys_a_stronger_model() -> None:
-    assert choose(ENGLISH, 200).name.endswith("all-MiniLM-L6-v2")
-    for roomy in (choose(ENGLISH, 7200), choose(ENGLISH[:50], 200), choose(ENGLISH, 200, gpu=True)):
+    assert choose(ENGLISH, 100).name.endswith("all-MiniLM-L6-v2")
+    for roomy in (choose(ENGLISH, 7200), choose(ENGLISH[:50], 100), choose(ENGLISH, 100, gpu=True)):
         assert roomy.name.endswith("/roberta-base")
 
 
 def test_chinese_bert_loses_layers_as_time_gets_short() -> None:
     choices = [choose(CHINESE, seconds) for seconds in (200, 600, 7200)]
     assert {found.name for found in choices} == {"google-bert/bert-base-chinese"}
-    assert [found.settings.get("layers") for found in choices] == [1, 3, None]
-    assert "cut to 3 of its layers" in choices[1].reason
+    assert [found.settings.get("layers") for found in choices] == [2, 6, None]
+    assert "cut to 6 of its layers" in choices[1].reason
+
+
+def test_an_uncased_model_must_be_cheaper_where_case_matters() -> None:
+    assert choose(ENGLISH, 240).name.endswith("e5-small-v2")
+    assert choose(ENGLISH, 240, cased=True).name.endswith("all-MiniLM-L6-v2")
 
 
 def test_a_hopeless_budget_gets_the_smallest_model_and_says_so() -> None:

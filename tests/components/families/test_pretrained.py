@@ -24,7 +24,9 @@ POSITIONS = 40
 def write_model(kind: str, folder: Path) -> Path:
     if kind == "roberta":
         pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
-        tokenizer = transformers.RobertaTokenizer({piece: i for i, piece in enumerate(pieces)}, merges=[])
+        pieces += ["Ġt", "Ġc"]
+        merges = [("Ġ", "t"), ("Ġ", "c")]
+        tokenizer = transformers.RobertaTokenizer({piece: i for i, piece in enumerate(pieces)}, merges=merges)
     else:
         pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "sat", "##s", "[", "]", "sep"]
         tokenizer = transformers.BertTokenizer({piece: i for i, piece in enumerate(pieces)})
@@ -106,6 +108,11 @@ def test_the_tokenizer_neither_pads_nor_cuts_nor_obeys_special_text(folder: Path
 def test_split_words_read_like_running_text(folder: Path) -> None:
     tokenizer = load(folder).tokenizer
     assert tokenizer.encode(["the", "cats"], is_pretokenized=True).ids == tokenizer.encode("the cats").ids
+
+
+def test_offsets_cover_every_letter_and_no_space(folder: Path) -> None:
+    text = "the cats"
+    assert "".join(text[start:end] for start, end in load(folder).tokenizer.encode(text).offsets) == "thecats"
 
 
 def test_dropout_can_be_switched_off(folder: Path) -> None:
