@@ -13,10 +13,10 @@ from seqarena.serving.served import MAX_BATCH, Served
 
 class _Models:
     def __init__(self, models: Sequence[Located], api_key: str | None) -> None:
-        self.app = build_app({model.name: Served(model) for model in models}, api_key)
+        self.routes = build_app({model.name: Served(model) for model in models}, api_key)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return self.app
+        return self.routes
 
 
 def deploy(models: Sequence[Located], host: str, port: int, api_key: str | None, cores: float) -> None:
