@@ -16,11 +16,14 @@ from seqarena.components.family import Inputs
 from seqarena.components.settings import Space, Value
 
 _DEFAULTS: dict[Inputs, dict[str, Value]] = {
-    "tokens": common_defaults("tokens") | {"width": 64},
+    "tokens": common_defaults("tokens") | {"layers": 1, "feed_forward": 1},
     "values": common_defaults("values"),
 }
 # A local mixer needs growing gaps between its taps to see a whole window of values.
-_LOCAL_DEFAULTS: dict[Inputs, dict[str, Value]] = {"tokens": {}, "values": {"layers": 3, "kernel": 5, "dilation": 2}}
+_LOCAL_DEFAULTS: dict[Inputs, dict[str, Value]] = {
+    "tokens": {"kernel": 5},
+    "values": {"layers": 3, "kernel": 5, "dilation": 2},
+}
 
 
 class MultiHeadConfig(BlockConfig):
@@ -36,6 +39,8 @@ class MultiHeadConfig(BlockConfig):
 class TransformerConfig(MultiHeadConfig):
     attention_window: int | None = Field(None, ge=1)
     """How many positions attention reaches on each side; all of them if unset."""
+    relative_bias: int = Field(0, ge=0)
+    """Each head learns a bias for every offset between two positions up to this far; 0 for none."""
 
 
 class BlockRnnConfig(BlockConfig, RecurrentConfig):
@@ -56,13 +61,17 @@ class Transformer(BlockFamily[TransformerConfig]):
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
             return dict(_DEFAULTS[inputs])
-        return _DEFAULTS[inputs] | {"width": 128, "layers": 1, "heads": 8, "norm": "post", "learning_rate": 3e-3}
+        # Attention learns small data by heart more easily than the other mixers do, so it learns slower and noisier.
+        gentle: dict[str, Value] = {"dropout": 0.3, "learning_rate": 2e-3, "epochs": 12}
+        return _DEFAULTS[inputs] | gentle | {"heads": 8, "relative_bias": 8, "norm": "post", "feed_forward": 2}
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2, 3], "heads": [2, 4, 8], "norm": ["pre", "post"]}
 
     def mixer(self, config: TransformerConfig, depth: int, *, causal: bool) -> nn.Module:
-        return Attention(config.width, config.heads, config.attention_window, causal=causal)
+        return Attention(
+            config.width, config.heads, config.attention_window, causal=causal, relative_bias=config.relative_bias
+        )
 
 
 class BlockRnn(BlockFamily[BlockRnnConfig]):
@@ -84,10 +93,10 @@ class BlockCnn(BlockFamily[BlockCnnConfig]):
     Config = BlockCnnConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return _DEFAULTS[inputs] | _LOCAL_DEFAULTS[inputs]
+        return _DEFAULTS[inputs] | (_LOCAL_DEFAULTS[inputs] if inputs == "values" else {})
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [2, 3, 4], "kernel": [3, 5]}
+        return common_space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5]}
 
     def mixer(self, config: BlockCnnConfig, depth: int, *, causal: bool) -> nn.Module:
         return GatedConvolution(config.width, config.kernel, config.dilation_at(depth), causal=causal)
@@ -101,7 +110,7 @@ class _Depthwise(BlockFamily[DepthwiseConfig]):
         return _DEFAULTS[inputs] | _LOCAL_DEFAULTS[inputs]
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [2, 3, 4], "kernel": [3, 5, 7], "heads": [2, 4, 8]}
+        return common_space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5, 7], "heads": [2, 4, 8]}
 
     def mixer(self, config: DepthwiseConfig, depth: int, *, causal: bool) -> nn.Module:
         return self.convolution(config.width, config.heads, config.kernel, config.dilation_at(depth), causal=causal)
@@ -109,6 +118,10 @@ class _Depthwise(BlockFamily[DepthwiseConfig]):
 
 class LightConv(_Depthwise):
     convolution = LightweightConvolution
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        # A fixed average blurs five words together; over three, more heads keep them apart.
+        return super().defaults(inputs) | ({"kernel": 3, "heads": 8, "feed_forward": 2} if inputs == "tokens" else {})
 
 
 class DynamicConv(_Depthwise):

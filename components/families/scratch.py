@@ -112,6 +112,7 @@ def common_defaults(inputs: Inputs) -> dict[str, Value]:
         return {"width": 64, "dropout": 0.0, "learning_rate": 2e-3}
     # On small corpora it is the embeddings that overfit, so the noise goes there and into the head.
     return {
+        "vectors": "train",
         "dropout": 0.0,
         "head_dropout": 0.3,
         "pooling": "max",

@@ -4,36 +4,69 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_PREFERENCE = 4.0  # in logits: a head starts with most of its weight on one neighbour, and can unlearn that
+
+
+class RelativeBias(nn.Module):
+    """What each head adds to its scores for a key at a given offset from the query, up to `reach` either way.
+
+    On little data, attention does not discover word order by itself. So each head starts out favouring one offset,
+    and the last two start with no preference.
+    """
+
+    def __init__(self, heads: int, reach: int) -> None:
+        super().__init__()
+        self.reach = reach
+        table = torch.zeros(heads, 2 * reach + 1)
+        nearest = [side * distance for distance in range(1, reach) for side in (-1, 1)]
+        for head, offset in enumerate(nearest[: max(heads - 2, 0)]):
+            table[head, reach + offset] = _PREFERENCE
+        self.table = nn.Parameter(table)
+
+    def forward(self, offsets: Tensor) -> Tensor:
+        """[queries, keys] -> [heads, queries, keys]"""
+        return self.table[:, offsets.clamp(-self.reach, self.reach) + self.reach]
+
 
 class Attention(nn.Module):
     """With a `window`, a position sees that many others on each side, or before it if `causal`."""
 
-    def __init__(self, width: int, heads: int, window: int | None, *, causal: bool) -> None:
+    def __init__(self, width: int, heads: int, window: int | None, *, causal: bool, relative_bias: int = 0) -> None:
         super().__init__()
         self.heads, self.window, self.causal = heads, window, causal
+        self.bias = RelativeBias(heads, relative_bias) if relative_bias else None
         self.project_in = nn.Linear(width, 3 * width)
         self.project_out = nn.Linear(width, width)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         q, k, v = self.project_in(x).unflatten(2, (3, self.heads, -1)).unbind(2)  # each [batch, time, heads, size]
         if self.window is not None and self.window < x.shape[1] - 1:
-            mixed = _attend_nearby(q, k, v, mask, self.window, self.causal)
+            mixed = _attend_nearby(q, k, v, mask, self.window, self.causal, self.bias)
+        elif self.bias is not None:
+            offset = (steps := torch.arange(x.shape[1], device=x.device)) - steps[:, None]  # [queries, keys]
+            mixed = _attend(q, k, v, (offset <= 0)[None] if self.causal else mask[:, None, :], self.bias(offset))
         else:
             # Padding comes last, so the causal rule hides it already.
-            mixed = _attend(q, k, v, None if self.causal else mask[:, None, :], self.causal)
+            mixed = _attend(q, k, v, None if self.causal else mask[:, None, :], causal=self.causal)
         out: Tensor = self.project_out(mixed.flatten(2))
         return out
 
 
-def _attend(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, causal: bool = False) -> Tensor:
+def _attend(
+    q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, bias: Tensor | None = None, *, causal: bool = False
+) -> Tensor:
     """Three of [batch, time, heads, size] and [batch, queries or 1, keys] -> [batch, time, heads, size]."""
     # The weights get no dropout: it would cost the fused CPU kernel, and with it the linear memory.
     q, k, v = (part.transpose(1, 2) for part in (q, k, v))
     allowed = None if allowed is None else allowed[:, None]
+    if allowed is not None and bias is not None:
+        allowed = torch.where(allowed, bias.to(q.dtype), -torch.inf)
     return F.scaled_dot_product_attention(q, k, v, allowed, is_causal=causal).transpose(1, 2)
 
 
-def _attend_nearby(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, window: int, causal: bool) -> Tensor:
+def _attend_nearby(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor, window: int, causal: bool, bias: RelativeBias | None
+) -> Tensor:
     """Cut time into chunks of `window` queries, each of which needs the keys of its neighbouring chunks alone."""
     batch, time = mask.shape
     filler = -time % window
@@ -49,5 +82,6 @@ def _attend_nearby(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, window: int, c
     in_reach = (offset >= -window) & (offset <= ahead)
     # A padded query may have no real key in reach; seeing itself keeps its softmax finite.
     allowed = (in_reach & chunks(mask, window, ahead)[:, None, :]) | (offset == 0)
-    mixed = _attend(chunks(q, 0, 0), chunks(k, window, ahead), chunks(v, window, ahead), allowed)
+    q_chunks, k_chunks, v_chunks = chunks(q, 0, 0), chunks(k, window, ahead), chunks(v, window, ahead)
+    mixed = _attend(q_chunks, k_chunks, v_chunks, allowed, None if bias is None else bias(offset))
     return mixed.reshape(batch, -1, *q.shape[2:])[:, :time]
