@@ -1,5 +1,6 @@
 """What the user is told while the race runs, and what MLflow is told beside it."""
 
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from seqarena.pipelines.search.records import Order, Trial
 if TYPE_CHECKING:
     from seqarena.pipelines.tracking import Tracker
 
-_QUIET_SECONDS = 10  # before a trial that is still running is worth a line
+_QUIET_SECONDS = 10  # after which any sign of life is worth a line
 _ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "pruned": ", pruned"}
 
 
@@ -22,17 +23,24 @@ class Commentary:
     def __init__(self, project: Project, metric: str, say: Callable[[str], None]) -> None:
         self.metric, self.say = metric, say
         self._spoke = time.time()
+        self._tells_all = project.experiment.search.trials is not None
+        self._bests: dict[str, float] = {}
         self._writer = ThreadPoolExecutor(max_workers=1)
         self._tracker = self._writer.submit(_open_tracker, project)
         self._writes: list[Future[str]] = []
 
     def on_progress(self, order: Order, point: dict[str, Any]) -> None:
-        if time.time() - self._spoke > _QUIET_SECONDS:
+        if self._has_been_quiet():
             self._line(order, f"{point['progress']:.0%} done, training loss {point['train_loss']:.4f}")
 
     def on_finish(self, trial: Trial) -> None:
         self._writes.append(self._writer.submit(lambda: self._tracker.result().log_trial(trial)))
-        if trial.status == "scored":
+        if trial.error is not None:
+            # A budget may buy hundreds of trials, of which only a family's new best is news.
+            best = self._bests.get(trial.order.family, math.inf)
+            self._bests[trial.order.family] = min(best, trial.error)
+            if not (trial.error < best or self._tells_all or trial.order.repeat or self._has_been_quiet()):
+                return
             ending = _ENDINGS.get(trial.history.ended, "") if trial.history else ""
             self._line(
                 trial.order, f"{self.metric} {trial.validation[self.metric]:.4f}  ({trial.seconds:.1f} s{ending})"
@@ -46,6 +54,9 @@ class Commentary:
         self._tracker.result()
         for write in self._writes:
             write.result()
+
+    def _has_been_quiet(self) -> bool:
+        return time.time() - self._spoke > _QUIET_SECONDS
 
     def _line(self, order: Order, text: str) -> None:
         self._spoke = time.time()
