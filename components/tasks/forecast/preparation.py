@@ -151,7 +151,10 @@ class Preparation:
                     "Choose a transform without a log."
                 )
         traded = self.frequency == TRADING_DAYS
-        decisions = {key: decide(values, self.season, wanted, traded=traded) for key, values in self.training.items()}
+        decisions = {
+            key: decide(values, self.season, wanted, traded=traded, horizon=self.horizon)
+            for key, values in self.training.items()
+        }
 
         counts = Counter(decision.transform for decision in decisions.values()).most_common()
         chosen = ", ".join(f"{name} for {count:,} series" for name, count in counts)

@@ -15,6 +15,7 @@ from seqarena.components.tasks.forecast.spec import STEPS, TRANSFORMS, Steps, Tr
 _MAX_LENGTH = 2500
 _MIN_LENGTH = 12
 _NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
+_CLEAR_GAIN = 0.75  # of the error without a second difference
 _LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
 
 
@@ -39,7 +40,9 @@ class Decision:
     seasonal_strength: float | None
 
 
-def decide(values: Floats, season: int, wanted: TransformName = "auto", *, traded: bool = False) -> Decision:
+def decide(
+    values: Floats, season: int, wanted: TransformName = "auto", *, traded: bool = False, horizon: int = 1
+) -> Decision:
     """Choose the transform of one training series. `traded` says that its steps are trading days."""
     positive = not (values <= 0).any()
     # Filling gaps would invent persistence, so only the seasonal measures, which need every phase, see filled values.
@@ -56,10 +59,12 @@ def decide(values: Floats, season: int, wanted: TransformName = "auto", *, trade
         # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
         log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
         steps = Steps(bool(log), True, False)
-        if _test(_apply(values, steps, season)).stationary:
-            reason = "a strong season"
-        else:
+        if not _test(_apply(values, steps, season)).stationary:
             steps, reason = steps._replace(diff=True), "a strong season, and a level that wanders"
+        elif _carries_on(_apply(whole, steps, season), horizon):
+            steps, reason = steps._replace(diff=True), "a strong season, and a trend"
+        else:
+            reason = "a strong season"
     elif before.stationary:
         steps, reason = STEPS["none"], "stationary"
     else:
@@ -119,6 +124,19 @@ def _test(values: Floats) -> Evidence:
     if np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK):
         return Evidence(adf, kpss, adf < 1e-4 and kpss > 0.01)
     return Evidence(adf, kpss, (adf < 0.05 and kpss > 0.05) or (adf < 0.005 and kpss > 0.001))
+
+
+def _carries_on(changes: Floats, horizon: int) -> bool:
+    """Whether recent seasonal changes foretell those a horizon later much better than "no change" does.
+
+    Steady growth passes both tests as stationary, around a mean that is far from zero.
+    """
+    span = 2 * horizon - 1
+    if len(changes) < span + horizon + _MIN_LENGTH:
+        return False
+    recent = np.convolve(changes, np.full(span, 1 / span), mode="valid")[:-horizon]
+    later = changes[-len(recent) :]
+    return bool(np.abs(later - recent).mean() < _CLEAR_GAIN * np.abs(later).mean())
 
 
 def _strong_season(cycles: float) -> float:

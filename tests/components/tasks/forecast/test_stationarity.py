@@ -43,7 +43,7 @@ def test_kpss_agrees_with_statsmodels_inside_its_table():
         (lambda seed: walk(300, seed) - 100, 1, {"diff"}),
         (lambda seed: 5 + np.arange(200) + noise(200, seed), 1, {"diff"}),
         (lambda seed: seasonal(120, seed=seed) - 20, 12, {"seasonal_diff"}),
-        (lambda seed: seasonal(120, seed=seed) * 1.03 ** np.arange(120), 12, {"log_seasonal_diff"}),
+        (lambda seed: seasonal(120, seed=seed) * 1.03 ** np.arange(120), 12, {"log_diff_seasonal_diff"}),
     ],
 )
 def test_nine_in_ten_series_of_a_kind_get_its_transform(make, season, expected):
