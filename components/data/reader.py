@@ -5,6 +5,7 @@
 `formats` knows files and nothing of tasks. The three builders know a task and nothing of files.
 """
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -72,9 +73,16 @@ def series_instances(frame: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
+def warn_of(dataset: Dataset) -> None:
+    """Raise what was set aside or repaired as Python warnings, where the caller has no report to put it in."""
+    for text in dataset.warnings:
+        warnings.warn(text, stacklevel=3)
+
+
 def _series_of(table: Table, trained: Roles, options: ReadOptions, remarks: Remarks) -> list[object]:
     roles = inputs.applicable(trained, options, table.columns)
     dataset = _build(table, options.model_copy(update=roles.model_dump()), "forecast", remarks)
+    warn_of(dataset)
     return list(series_instances(dataset.frame))
 
 

@@ -16,6 +16,8 @@ class Comparison(NamedTuple):
     baseline: str
     improvement: float | None = None
     p_value: float | None = None
+    score: float | None = None
+    baseline_score: float | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -29,13 +31,13 @@ def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, 
     """`family` against `baseline` by the metric called `name`. `cards` is empty where there is no test part."""
     if not cards or name not in cards[family].metrics:
         return Comparison(baseline)
-    if family == baseline:
-        return Comparison(baseline, 0.0, 1.0)
     ours, theirs = cards[family].metrics[name], cards[baseline].metrics[name]
+    if family == baseline:
+        return Comparison(baseline, 0.0, 1.0, ours, theirs)
     gain = metric.error(theirs) - metric.error(ours)
     # Against a baseline that scores zero, any difference is the whole of the other score.
     improvement = gain / (abs(theirs) or abs(ours) or 1.0)
-    return Comparison(baseline, improvement, cards[family].p_value(cards[baseline], name))
+    return Comparison(baseline, improvement, cards[family].p_value(cards[baseline], name), ours, theirs)
 
 
 def sentence(winner: str, metric: str, naive: Comparison, non_neural: Comparison | None) -> str:
@@ -43,7 +45,7 @@ def sentence(winner: str, metric: str, naive: Comparison, non_neural: Comparison
     if naive.improvement is None:
         return f"{winner} won on validation, and is untested: there is no test part on which {metric} can be scored."
     if winner == naive.baseline:
-        return f"Nothing beat the naive baseline: {winner} is the winner, which is a normal result for such data."
+        return f"Nothing beat the naive baseline: {winner} is the winner. That is a normal result."
     figures = _figures(naive, metric)
     text = {
         "beats_baseline": f"{winner} beats the naive baseline, {naive.baseline}: {figures}.",
@@ -62,5 +64,6 @@ def sentence(winner: str, metric: str, naive: Comparison, non_neural: Comparison
 
 def _figures(comparison: Comparison, metric: str) -> str:
     improvement, p = comparison.improvement or 0.0, comparison.p_value
-    text = f"{metric} is {abs(improvement):.1%} {'better' if improvement >= 0 else 'worse'} on the test part"
+    text = f"its test {metric} is {comparison.score:.4g} against {comparison.baseline_score:.4g}"
+    text += f", or {abs(improvement):.1%} {'better' if improvement >= 0 else 'worse'}"
     return text if p is None else f"{text} ({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"

@@ -23,7 +23,7 @@ class Budget:
     seconds: float
     deadline: float
     closing_seconds: float
-    """What the later stages cost whoever wins: starting their processes, the report and the registry."""
+    """What the later stages cost whoever wins: starting processes and Train jobs, the report, the registry."""
     test_to_validation: float
     test_to_train: float
     refits_winner: bool

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from seqarena.components import catalog
 from seqarena.components.errors import InputError, suggest
 from seqarena.components.settings import Range, Settings, Space, Value
 from seqarena.components.task import Kind, Task
 from seqarena.pipelines.experiment import Experiment
+
+Wishes: TypeAlias = Mapping[str, Range | list[Value] | Value]
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Entrant:
         return True
 
 
-def enter(task: Task[Any, Any, Any], name: str, wishes: Mapping[str, Range | list[Value] | Value]) -> Entrant:
+def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> Entrant:
     """`name` with its own defaults and space, under the user's fixed values, choices and ranges."""
     learner, where = catalog.learner(task, name), f"families.{name}"
     space = {key: domain for key, domain in learner.space().items() if key not in wishes}
@@ -50,12 +52,11 @@ def enter(task: Task[Any, Any, Any], name: str, wishes: Mapping[str, Range | lis
     return entrant
 
 
-def entrants_of(task: Task[Any, Any, Any], experiment: Experiment) -> list[Entrant]:
+def wishes_of(task: Task[Any, Any, Any], experiment: Experiment) -> dict[str, Wishes]:
     """The families that the experiment names, or all with a fixed name, and the naive baselines: simplest first."""
     order = catalog.family_names(task)
     wishes = {**{name: {} for name in task.naive}, **(experiment.families or {name: {} for name in order})}
-    names = sorted(wishes, key=lambda name: order.index(name) if name in order else len(order))
-    return [enter(task, name, wishes[name]) for name in names]
+    return dict(sorted(wishes.items(), key=lambda item: order.index(item[0]) if item[0] in order else len(order)))
 
 
 def metric_of(task: Task[Any, Any, Any], experiment: Experiment) -> str:

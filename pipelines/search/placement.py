@@ -17,6 +17,7 @@ class Placement:
     gpus: float
     """For each worker."""
     uses_train: bool
+    refits_on_train: bool
     slots: int
     node_cores: int
     """The cores of the smallest node."""
@@ -54,6 +55,7 @@ def place(experiment: Experiment, nodes: Sequence[Node], *, on_train: bool) -> P
         workers=workers,
         gpus=gpus,
         uses_train=on_train or workers > 1,
+        refits_on_train=on_train or workers > 1 or gpus > 0 or experiment.resources.address is not None,
         slots=min(room // workers, experiment.search.max_concurrent or room),
         node_cores=int(min(node.cpus for node in nodes)),
         single_node=len(nodes) == 1,

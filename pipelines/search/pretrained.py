@@ -1,14 +1,14 @@
 """Gets pretrained families ready before the race: picks the default one, and downloads them off the clock."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from seqarena.components.catalog import PRETRAINED_PREFIX
 from seqarena.components.errors import SkippedError
 from seqarena.components.tasks.text.task import TextTask
 from seqarena.pipelines.project import Project
-from seqarena.pipelines.search.entrants import Entrant, enter
+from seqarena.pipelines.search.entrants import Wishes
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.timed_race import MIN_PRETRAINED_SECONDS, pretrained_share
@@ -17,8 +17,8 @@ from seqarena.pipelines.search.trial import Materials
 
 def default_pretrained(
     materials: Materials, project: Project, ledger: Ledger, seconds: float | None, *, gpu: bool
-) -> tuple[Entrant, str] | Skipped | None:
-    """The encoder that a text race of `seconds` adds by default, and why. None for a task that has no use for one."""
+) -> tuple[str, Wishes, str] | Skipped | None:
+    """The encoder that a text race of `seconds` adds by default, its settings, and why. None for other tasks."""
     task, search = materials.task, project.experiment.search
     if not isinstance(task, TextTask):
         return None
@@ -34,21 +34,22 @@ def default_pretrained(
     if allowed is not None and allowed < MIN_PRETRAINED_SECONDS:
         reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
         return Skipped(family=name, reason=reason)
-    return enter(task, name, choice["settings"]), choice["reason"]
+    return name, choice["settings"], choice["reason"]
 
 
-def download_all(entrants: list[Entrant], project: Project, say: Callable[[str], None]) -> list[Skipped]:
-    """Fetch the pretrained models among `entrants`, and list those that cannot be had."""
+def download_all(families: Iterable[str], project: Project, say: Callable[[str], None]) -> list[Skipped]:
+    """Fetch the pretrained models among `families`, and list those that cannot be had."""
     skipped = []
-    for entrant in (e for e in entrants if e.name.startswith(PRETRAINED_PREFIX)):
-        from seqarena.components.families.hub import download
+    for family in (name for name in families if name.startswith(PRETRAINED_PREFIX)):
+        from seqarena.components.families.hub import download, locate
 
-        began = time.time()
-        say(f"Fetching {entrant.name}, unless it is cached.")
+        began, model = time.time(), family.removeprefix(PRETRAINED_PREFIX)
         try:
-            download(entrant.name.removeprefix(PRETRAINED_PREFIX))
+            if not locate(model):
+                say(f"Downloading {model}.")
+                download(model)
         except SkippedError as error:
-            skipped.append(Skipped(family=entrant.name, reason=str(error)))
-            say(f"Skipping {entrant.name}: {error}")
+            skipped.append(Skipped(family=family, reason=str(error)))
+            say(f"Skipping {family}: {error}")
         project.extend_deadline(time.time() - began)
     return skipped

@@ -41,7 +41,6 @@ class TimedRace(Race):
         search: Search,
         slots: int,
         budget: Budget,
-        *,
         rows: int,
         can_pool_cores: bool,
     ) -> None:
@@ -182,6 +181,19 @@ class TimedRace(Race):
             return super()._excuse(entrant)
         needs = MIN_PRETRAINED_SECONDS if entrant.kind == "pretrained" else self._useful_slice()
         return f"the budget had no room for it; a useful trial takes at least {needs:.0f} s"
+
+
+class SoloRace(TimedRace):
+    """The plan of `train`: its one family gets all the time, and a little even if there is none."""
+
+    def _plan(self) -> Order | None:
+        waiting = self._unopened("neural") + self._unopened("pretrained")
+        if not waiting or self._unopened("naive"):
+            return super()._plan()
+        if self.running:
+            return None
+        seconds = max(self._room(self.budget.left(self.leaders())), _MIN_BASELINE_SECONDS)
+        return self._order(waiting[0], [], seconds=seconds, all_cores=self.can_pool_cores)
 
 
 def _was_cut_short(trial: Trial) -> bool:

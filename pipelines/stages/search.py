@@ -16,14 +16,14 @@ from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import FINALISTS, OUTLINE, STANDINGS, TASK, TRAIN, TRIALS, VALIDATION, Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.commentary import Commentary
-from seqarena.pipelines.search.entrants import entrants_of, metric_of
+from seqarena.pipelines.search.entrants import enter, metric_of, wishes_of
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.on_tune import run_on_tune
-from seqarena.pipelines.search.placement import place
+from seqarena.pipelines.search.placement import Placement, place
 from seqarena.pipelines.search.pretrained import default_pretrained, download_all
 from seqarena.pipelines.search.race import Race
 from seqarena.pipelines.search.records import Skipped, Standings
-from seqarena.pipelines.search.timed_race import TimedRace
+from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
 from seqarena.pipelines.search.trial import Materials
 from seqarena.pipelines.tables import read_table, read_task
 from seqarena.runtime.cluster import connect
@@ -31,33 +31,37 @@ from seqarena.runtime.cluster import connect
 
 def run(project: Project, channel: Channel) -> None:
     experiment, task = project.experiment, read_task(project)
-    metric, entrants = metric_of(task, experiment), entrants_of(task, experiment)
+    metric, wishes = metric_of(task, experiment), wishes_of(task, experiment)
+    for name, own in wishes.items():
+        enter(task, name, own)  # refuses a wrong name or setting before Ray starts
     materials = Materials(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
     ledger = Ledger(project.root / TRIALS, _problem(project, metric))
     start_up = time.time() - psutil.Process().create_time()
 
     channel.say("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
-    placement = place(experiment, connect(channel.ray_address()), on_train=project.invocation.command == "train")
+    trains_one = project.invocation.command == "train"
+    placement = place(experiment, connect(channel.ray_address()), on_train=trains_one)
     channel.callback(ray.shutdown)
 
     skipped, notes = [], []
     if experiment.families is None:
-        budget = _budget(project, materials, start_up)
+        budget = _budget(project, materials, placement, start_up)
         seconds = budget.left([]) if budget else None
         match default_pretrained(materials, project, ledger, seconds, gpu=placement.gpus > 0):
             case Skipped() as absent:
                 skipped.append(absent)
-            case (entrant, reason):
-                entrants.append(entrant)
+            case (name, own, reason):
+                wishes[name] = own
                 notes.append(reason)
                 channel.say(reason)
-    skipped += download_all(entrants, project, channel.say)
-    entrants = [entrant for entrant in entrants if all(entrant.name != absent.family for absent in skipped)]
+    skipped += download_all(wishes, project, channel.say)
+    # Only now, because a pretrained model's defaults depend on its size.
+    entrants = [enter(task, name, own) for name, own in wishes.items() if all(name != s.family for s in skipped)]
 
     finished, search = ledger.open(entrants), experiment.search
-    if budget := _budget(project, materials, start_up):
-        rows, pools = len(materials.train), placement.can_pool_cores
-        race: Race = TimedRace(entrants, finished, search, placement.slots, budget, rows=rows, can_pool_cores=pools)
+    if budget := _budget(project, materials, placement, start_up):
+        plan, rows = SoloRace if trains_one else TimedRace, len(materials.train)
+        race: Race = plan(entrants, finished, search, placement.slots, budget, rows, placement.can_pool_cores)
     else:
         race = Race(entrants, finished, search, placement.slots)
     resumed = f", going on from {len(race.trials)} finished trials" if race.trials else ""
@@ -93,7 +97,7 @@ def _problem(project: Project, metric: str) -> str:
     )
 
 
-def _budget(project: Project, materials: Materials, start_up: float) -> Budget | None:
+def _budget(project: Project, materials: Materials, placement: Placement, start_up: float) -> Budget | None:
     seconds, deadline = project.experiment.search.budget_seconds, project.invocation.deadline
     if seconds is None or deadline is None:
         return None
@@ -103,13 +107,16 @@ def _budget(project: Project, materials: Materials, start_up: float) -> Budget |
     thinning = len(materials.task.cases(materials.validation, materials.train).instances) / len(
         materials.cases.instances
     )
+    # This stage's own start-up shows how quick the machine is. A Train job starts three such processes in a row.
+    pace, refits = min(start_up, 15), materials.task.refits_on_all_data
+    train_jobs = placement.uses_train + (refits and placement.refits_on_train)
     return Budget(
         seconds=seconds,
         deadline=deadline,
-        closing_seconds=min(6 + 2 * start_up, 40),  # this stage's start-up shows how quick the machine is
+        closing_seconds=6 + pace * (2 + 3 * train_jobs),
         test_to_validation=thinning * rows["test"] / rows["validation"],
         test_to_train=rows["test"] / rows["train"],
-        refits_winner=materials.task.refits_on_all_data,
+        refits_winner=refits,
     )
 
 

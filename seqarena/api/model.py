@@ -58,8 +58,11 @@ class Model:
 
     def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> dict[str, float]:
         """The task's metrics on labelled `data`: a DataFrame, a file or an address."""
-        task, frame = self._bundle.task, self._read(data, ReadOptions.parse(options)).frame
-        cases = task.cases(frame, self._history())
+        task, dataset = self._bundle.task, self._read(data, ReadOptions.parse(options))
+        reader.warn_of(dataset)
+        cases = task.cases(dataset.frame, self._history())
+        if not cases.instances:
+            raise InputError("The data has no row that can be scored.")
         return task.score(self._bundle.predict(cases.instances), cases).metrics
 
     def __repr__(self) -> str:

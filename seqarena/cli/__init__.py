@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
@@ -16,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A polite kill clears up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so it is set too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
     stdout = sys.stdout
 
     def emit(document: object) -> None:

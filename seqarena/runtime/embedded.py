@@ -82,7 +82,7 @@ def _start(scratch: Path, reply: IO[str]) -> None:
         _move_home(scratch)
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):  # DDP would pick the outward interface
             os.environ[name] = "lo0" if sys.platform == "darwin" else "lo"
-        os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112 (at Ray's 15, other work starves the trials)
+        os.environ.setdefault("RAY_worker_niceness", "0")  # at Ray's own 15, any other work starves the trials
         import ray
 
         ray.init("local", include_dashboard=False, log_to_driver=False, _temp_dir=str(scratch))

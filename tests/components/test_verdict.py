@@ -35,6 +35,6 @@ def test_no_one_wins_when_all_are_too_slow():
     ],
 )
 def test_a_win_must_be_both_significant_and_at_least_one_percent(improvement, p_value, verdict, words):
-    comparison = Comparison("naive", improvement, p_value)
+    comparison = Comparison("naive", improvement, p_value, 0.8, 1.0)
     assert comparison.verdict == verdict
     assert words in sentence("ets", "mase", comparison, None)

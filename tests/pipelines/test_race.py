@@ -13,7 +13,7 @@ from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.race import Race
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial
-from seqarena.pipelines.search.timed_race import TimedRace
+from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
 
 ERRORS = {"naive": 9, "lstm": 1, "cnn": 2, "transformer": 3, "dense": 4, "gru": 5, "rnn": 6, "hf:x": 0.5}
 SCRATCH = ["dense", "cnn", "rnn", "gru", "lstm", "transformer"]
@@ -40,9 +40,9 @@ class World:
     def __init__(self, cost):
         self.cost, self.now = cost, 0.0
 
-    def timed(self, names, budget, refits=False, **search):
+    def timed(self, names, budget, refits=False, plan=TimedRace, **search):
         allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now)
-        return TimedRace(entrants(*names), [], Search(**search), 2, allowance, rows=5000, can_pool_cores=True)
+        return plan(entrants(*names), [], Search(**search), 2, allowance, rows=5000, can_pool_cores=True)
 
     def run(self, race):
         ends = {}
@@ -140,6 +140,12 @@ def test_a_pretrained_model_gets_most_of_the_time_and_every_core():
 def test_a_tiny_budget_runs_the_baselines_alone():
     world = World(lambda _: 10)
     assert [trial.order.family for trial in world.run(world.timed(SCRATCH, 5)).trials] == ["naive"]
+
+
+def test_the_family_that_train_asks_for_runs_even_on_a_tiny_budget():
+    world = World(lambda _: 10)
+    race = world.run(world.timed(["lstm"], 5, plan=SoloRace, trials=1))
+    assert race.best("lstm").history.ended == "completed"
 
 
 def test_time_is_kept_for_the_finalists_other_seeds():
