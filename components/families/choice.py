@@ -1,5 +1,6 @@
 """Which pretrained encoder suits a corpus, a budget and a machine. Downloads nothing and loads no model."""
 
+import math
 import re
 import time
 import unicodedata
@@ -17,6 +18,7 @@ _EPOCHS_WITHOUT_CASE = 3  # where case matters, one that cannot see it has less 
 _DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
 _CUT_RATE = 1e-4  # the top of a cut model has a new job to learn, and a shallow stack bears a higher rate
 _EFFICIENCY = 0.75  # of the probe's rate: the rest goes to padding, attention, the optimiser and validation
+_THREAD_SCALING = 0.8  # n threads give about n to this power
 _GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
 _PATIENCE = 1800.0  # seconds to plan for where there is no budget
 
@@ -117,15 +119,20 @@ def detect_language(texts: Sequence[str]) -> Language:
 
 
 def cpu_flops(seconds: float = 0.3) -> float:
-    """Operations a second in a matrix product of the size that fine-tuning does, on torch's current threads."""
+    """Operations a second in a matrix product of the size that fine-tuning does, on torch's current threads.
+
+    One thread is timed, and its quickest run counts. Whatever else is starting up now will be idle during training,
+    and would stall a product that waits for every core.
+    """
     import torch
 
-    rows, inner, columns = 512, 384, 1536
+    rows, inner, columns = 256, 384, 1536
     left, right, out = torch.ones(rows, inner), torch.ones(inner, columns), torch.empty(rows, columns)
-    times: list[float] = []
+    threads, times = torch.get_num_threads(), list[float]()
+    torch.set_num_threads(1)
     while sum(times) < seconds or len(times) < 3:
         began = time.perf_counter()
         torch.mm(left, right, out=out)
         times.append(time.perf_counter() - began)
-    # The quickest run, because whatever else is starting up now will be idle during training.
-    return 2 * rows * inner * columns / min(times)
+    torch.set_num_threads(threads)
+    return 2 * rows * inner * columns / min(times) * math.pow(threads, _THREAD_SCALING)
