@@ -11,7 +11,7 @@ CHINESE = ["这家店很好吃，送餐也快，下次还点 pizza。"] * 5000
 
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(choice, "cpu_flops", lambda: 1.5e11)
+    monkeypatch.setattr(choice, "cpu_flops", lambda: 1.8e11)
 
 
 def choose(texts: list[str], seconds: float | None, *, cased: bool = False, gpu: bool = False) -> Choice:
