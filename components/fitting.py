@@ -49,7 +49,7 @@ def fit(
     calibration, scorecard = {}, None
     if validation is not None:
         if learner.kind == "baseline" and control.deadline is not None:
-            outputs = _predict_in_time(model, validation.instances, control.deadline)
+            outputs = _predict_in_time(model, validation.instances, control.deadline, control.scoring_passes)
         else:
             outputs = model.predict(validation.instances)
         calibration = task.calibrate(outputs, validation)
@@ -77,7 +77,7 @@ def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, s
     return 1000 * statistics.median(times)
 
 
-def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline: float) -> list[Any]:
+def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline: float, passes: float) -> list[Any]:
     """Predict in growing chunks, and give up once the pace shows that the deadline will be missed.
 
     Per-series baselines do their fitting here, so this is where their cost is first seen.
@@ -87,10 +87,10 @@ def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline:
     while len(outputs) < len(instances):
         outputs += model.predict(instances[len(outputs) : len(outputs) * 3 // 2 + 1])
         spent = time.time() - began
-        needed = spent / (len(outputs) - 1) * (len(instances) - 1)
+        needed = spent / (len(outputs) - 1) * len(instances) * passes
         if spent > _PROBE_SECONDS and needed > 2 * spent and began + needed > deadline:
             raise SkippedError(
-                f"scoring {len(instances)} validation cases would take about {needed:.0f} s, "
+                f"scoring about {len(instances) * passes:,.0f} held-out cases would take about {needed:.0f} s, "
                 f"and its share of the budget leaves {max(deadline - began, 0):.0f} s"
             )
     return outputs

@@ -151,6 +151,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def score(self, predictions: Sequence[Prediction], cases: Cases[InstanceT]) -> Scorecard:
         """Mark what users would have received."""
 
+    def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+        """The rows of a later file, named and numbered so that they follow on from `past`."""
+        return data.frame
+
     def calibrate(self, outputs: Sequence[OutputT], cases: Cases[InstanceT]) -> Calibration:
         """Fit the correction that `present` applies, on validation outputs. It never changes a point prediction."""
         return {}

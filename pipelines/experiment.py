@@ -172,7 +172,8 @@ def _apply(document: dict[str, Any], option: str, value: Any) -> None:
     if option == "families":
         # Narrowing the race keeps what the file says about the families that stay.
         known = document.get("families") or {}
-        document["families"] = {name: {**known.get(name, {}), **own} for name, own in _families(value).items()}
+        wanted = {_family_name(name, Path.cwd()): own for name, own in _families(value).items()}
+        document["families"] = {name: {**known.get(name, {}), **own} for name, own in wanted.items()}
     elif option in ("name", "task"):
         document[option] = value
     elif option in OPTIONS:
@@ -184,7 +185,7 @@ def _apply(document: dict[str, Any], option: str, value: Any) -> None:
 def _assign(document: dict[str, Any], key: str, value: Any) -> None:
     *path, last = key.split(".")
     if key.startswith(f"families.{catalog.PRETRAINED_PREFIX}") and len(path) > 1:
-        path = ["families", ".".join(path[1:])]  # a model's name may hold dots of its own
+        path = ["families", _family_name(".".join(path[1:]), Path.cwd())]  # a model's name may hold dots
     for step in path:
         if not isinstance(document.get(step), dict):
             document[step] = {}
@@ -205,32 +206,34 @@ def _families(families: Any) -> dict[str, dict[str, Any]]:
     return {str(name): dict(settings or {}) for name, settings in families.items()}
 
 
+def _resolved(location: str, base: Path) -> str:
+    return os.path.abspath(base / os.path.expanduser(location))  # noqa: PTH100, PTH111 (keeps symlinks' names)
+
+
+def _family_name(name: str, base: Path) -> str:
+    model = name.removeprefix(catalog.PRETRAINED_PREFIX)
+    is_folder = model != name and Path(_resolved(model, base)).is_dir()
+    return catalog.PRETRAINED_PREFIX + _resolved(model, base) if is_folder else name
+
+
 def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
     """The document with its short forms spelled out, and its paths resolved against `base`."""
-
-    def resolved(location: str) -> str:
-        return os.path.abspath(base / os.path.expanduser(location))  # noqa: PTH100, PTH111 (keeps symlinks' names)
 
     def if_a_path(value: Any) -> Any:
         if isinstance(value, list):
             return [if_a_path(item) for item in value]
-        is_path = isinstance(value, str) and re.search(r"[./]", value) and Path(resolved(value)).exists()
-        return resolved(value) if is_path else value
-
-    def family_name(name: str) -> str:
-        model = name.removeprefix(catalog.PRETRAINED_PREFIX)
-        is_folder = model != name and Path(resolved(model)).is_dir()
-        return catalog.PRETRAINED_PREFIX + resolved(model) if is_folder else name
+        is_path = isinstance(value, str) and re.search(r"[./]", value) and Path(_resolved(value, base)).exists()
+        return _resolved(value, base) if is_path else value
 
     document = copy.copy(document)
     data = document.get("data") or {}
     document["data"] = data = dict(data) if isinstance(data, Mapping) else {"path": data}
     for part in PARTS:
         if isinstance(location := data.get(part), str) and location and is_local(location):
-            data[part] = resolved(location)
+            data[part] = _resolved(location, base)
     if document.get("families") is not None:
         document["families"] = {
-            family_name(name): {key: if_a_path(value) for key, value in settings.items()}
+            _family_name(name, base): {key: if_a_path(value) for key, value in settings.items()}
             for name, settings in _families(document["families"]).items()
         }
     return document

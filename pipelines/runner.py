@@ -28,8 +28,14 @@ def run_experiment(
     """Bring the experiment's stages up to date, and return its result document."""
     for location in experiment.data.locations.values():
         check_source(location)
+        if workspace.root.is_relative_to(os.path.realpath(location)):
+            raise InputError(f"The workspace {workspace.root} would lie inside the data. Give another --workspace.")
     apply_defaults()
     workspace.create()
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        from seqarena.runtime.store import open_store
+
+        open_store(workspace)  # a store that cannot be used is refused now, and not after the search
     project = Project(workspace.experiment(experiment.name))
     lock = workspace.lock(f"experiment-{experiment.name}")
     try:
@@ -53,7 +59,7 @@ def _forget_a_lost_registration(project: Project) -> None:
     """DVC cannot see the registry, so `register` is made stale if what it wrote there is gone or elsewhere."""
     if (project.root / RESULT).exists():
         result, workspace = project.read(RESULT), project.workspace
-        same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.tracking_uri
+        same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.shown_tracking_uri
         if not (same_store and Path(result["winner"]["bundle"]).exists()):
             (project.root / RESULT).unlink()
             (project.root / "metrics" / "register.json").unlink(missing_ok=True)  # not cached, so not restorable
@@ -69,6 +75,7 @@ def _reproduce(project: Project, log: IO[str], say: Callable[[str], None]) -> li
             **({} if project.experiment.resources.address else ray.client_environment),
             channel.SUPERVISED: "1",
             "SEQARENA_PYTHON": sys.executable,
+            "MLFLOW_TRACKING_URI": project.workspace.tracking_uri,
             "SHELL": "/bin/sh",
             "DVC_SITE_CACHE_DIR": str(project.root / ".dvc" / "tmp"),
         }

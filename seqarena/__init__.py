@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seqarena.api.model import Model, load
     from seqarena.api.runs import Result, inspect, run, train
-    from seqarena.components.errors import InputError
+    from seqarena.components.errors import InputError, StageError
 
-__all__ = ["InputError", "Model", "Result", "inspect", "load", "run", "train"]
+__all__ = ["InputError", "Model", "Result", "StageError", "inspect", "load", "run", "train"]
 
-_HOMES = {"InputError": "components.errors", "Model": "api.model", "load": "api.model"}
+_HOMES = {
+    "InputError": "components.errors",
+    "StageError": "components.errors",
+    "Model": "api.model",
+    "load": "api.model",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -27,15 +27,22 @@ from seqarena.components.errors import InputError, suggest
 _BUILDERS = {"forecast": read_series, "classify": read_labelled, "tag": read_tagged}
 
 
-def read_dataset(source: Path, options: ReadOptions, task: str | None = None) -> Dataset:
-    """A file or a folder as the canonical table of its task, which is guessed if None."""
+def read_dataset(source: Path, options: ReadOptions, task: str | None = None, trained: Roles | None = None) -> Dataset:
+    """A file or a folder as the canonical table of its task, which is guessed if None.
+
+    A model's `trained` roles stand in for those that `options` leaves open, wherever the file has such columns.
+    """
     remarks = Remarks()
-    return _build(formats.read_table(source, options, task, remarks), options, task, remarks)
+    table = formats.read_table(source, options, task, remarks)
+    return _build(table, _under(trained, options, table), task, remarks)
 
 
-def read_frame(frame: pd.DataFrame, options: ReadOptions, task: str | None = None) -> Dataset:
+def read_frame(
+    frame: pd.DataFrame, options: ReadOptions, task: str | None = None, trained: Roles | None = None
+) -> Dataset:
     """A DataFrame as the canonical table of its task. A line number is a row's place from 1."""
-    return _build(typed_table(frame), options, task, Remarks())
+    table = typed_table(frame)
+    return _build(table, _under(trained, options, table), task, Remarks())
 
 
 def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) -> list[object]:
@@ -53,14 +60,14 @@ def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) 
     return _series_of(table, roles, options, remarks)
 
 
-def frame_instances(frame: pd.DataFrame, task: str, roles: Roles) -> list[object]:
+def frame_instances(frame: pd.DataFrame, task: str, roles: Roles, options: ReadOptions | None = None) -> list[object]:
     """One raw instance for each row of a DataFrame, or for each series in it."""
     if len(frame) == 0:
         return []
-    table = typed_table(frame)
+    table, options = typed_table(frame), options or ReadOptions()
     if task != "forecast":
-        return inputs.table_texts(table, task, roles, Roles())
-    return _series_of(table, roles, ReadOptions(), Remarks())
+        return inputs.table_texts(table, task, roles, options)
+    return _series_of(table, roles, options, Remarks())
 
 
 def series_instances(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -80,10 +87,13 @@ def warn_of(dataset: Dataset) -> None:
 
 
 def _series_of(table: Table, trained: Roles, options: ReadOptions, remarks: Remarks) -> list[object]:
-    roles = inputs.applicable(trained, options, table.columns)
-    dataset = _build(table, options.model_copy(update=roles.model_dump()), "forecast", remarks)
+    dataset = _build(table, _under(trained, options, table), "forecast", remarks)
     warn_of(dataset)
     return list(series_instances(dataset.frame))
+
+
+def _under(trained: Roles | None, options: ReadOptions, table: Table) -> ReadOptions:
+    return options.model_copy(update=inputs.applicable(trained or Roles(), options, table.columns).model_dump())
 
 
 def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remarks) -> Dataset:

@@ -40,10 +40,18 @@ def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, 
     return Comparison(baseline, improvement, cards[family].p_value(cards[baseline], name), ours, theirs)
 
 
-def sentence(winner: str, metric: str, naive: Comparison, non_neural: Comparison | None) -> str:
-    """The verdict in plain words. `non_neural` sets a neural winner against the best model that is not."""
+def sentence(
+    winner: str, metric: str, naive: Comparison, non_neural: Comparison | None, *, contested: bool = True
+) -> str:
+    """The verdict in plain words.
+
+    `non_neural` sets a neural winner against the best model that is not. `contested` says that there were other
+    families than the naive ones, and that all of them were free to win.
+    """
     if naive.improvement is None:
         return f"{winner} won on validation, and is untested: there is no test part on which {metric} can be scored."
+    if winner == naive.baseline and not contested:
+        return f"The winner is the naive baseline itself, {winner}: other families did not run, or were not eligible."
     if winner == naive.baseline:
         return f"Nothing beat the naive baseline: {winner} is the winner. That is a normal result."
     figures = _figures(naive, metric)

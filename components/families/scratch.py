@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.families.tokenizer import END, UNKNOWN, build_tokenizer, learn_vocabulary
-from seqarena.components.families.vectors import Vectors, read_vectors, train_vectors
+from seqarena.components.families.vectors import Vectors, read_vectors, suits_word2vec, train_vectors
 from seqarena.components.family import Backbone, Family, Inputs, TokenEncoder
 from seqarena.components.settings import Range, Settings, Space, Value
 
@@ -30,7 +30,10 @@ class ScratchConfig(Settings):
     vocabulary: int = Field(16_000, ge=1)
     """The most subwords to learn. Every character of the training texts is kept, whatever this says."""
     vectors: str | None = Field(None, min_length=1)
-    """The path of a GloVe or word2vec file to start the embeddings from, or "train" for word2vec on the texts."""
+    """The path of a GloVe or word2vec file to start the embeddings from, or "train" for word2vec on the texts.
+
+    "auto" trains them where the corpus is of a size at which they help and take only seconds.
+    """
     embedding_dropout: float = Field(0.4, ge=0, lt=1)
     word_dropout: float = Field(0.1, ge=0, lt=1)
     """The share of tokens that training replaces with the unknown token."""
@@ -87,9 +90,9 @@ class ScratchFamily(Family[ScratchT]):
     def encoder(self, config: ScratchT, texts: Sequence[str], *, cased: bool) -> TokenEncoder:
         pieces = learn_vocabulary(texts, config.vocabulary, cased=cased)
         vectors: Vectors = {}
-        if config.vectors == "train":
+        if config.vectors == "train" or (config.vectors == "auto" and suits_word2vec(texts)):
             vectors = train_vectors(texts, config.width, cased=cased)
-        elif config.vectors:
+        elif config.vectors and config.vectors != "auto":
             # The file's common words fill the vocabulary, so that words unseen in training mean something too.
             room = max(config.vocabulary - len(pieces), 0)
             vectors = read_vectors(Path(config.vectors).expanduser(), texts, room, cased=cased)
@@ -112,7 +115,7 @@ def common_defaults(inputs: Inputs) -> dict[str, Value]:
         return {"width": 64, "dropout": 0.0, "learning_rate": 2e-3}
     # On small corpora it is the embeddings that overfit, so the noise goes there and into the head.
     return {
-        "vectors": "train",
+        "vectors": "auto",
         "dropout": 0.0,
         "head_dropout": 0.3,
         "pooling": "max",

@@ -20,9 +20,17 @@ Vectors: TypeAlias = dict[str, Vector]
 """By word as the tokenizer spells it. The words of the training texts come first, then others, commonest first."""
 
 _WORDS_TO_READ = 2_000_000  # word2vec passes over a small corpus until it has read about this many words
+_FEWEST_WORDS, _MOST_WORDS = 20_000, 300_000
 _TEXT = re.compile(rb"[ -~\t\r\n]*")
 
 _loaded: Memo[Vectors] = Memo()
+
+
+def suits_word2vec(texts: Sequence[str]) -> bool:
+    """Whether there are enough words to learn from, and few enough to read several times in a trial's first seconds."""
+    sample, split = texts[:: max(len(texts) // 200, 1)], Splitter(cased=False)
+    words = sum(len(split(text)) for text in sample) * len(texts) / max(len(sample), 1)
+    return _FEWEST_WORDS <= words <= _MOST_WORDS
 
 
 def train_vectors(texts: Sequence[str], size: int, *, cased: bool) -> Vectors:

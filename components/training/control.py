@@ -61,6 +61,8 @@ class Control:
     device: str = "cpu"
     deadline: float | None = None
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
+    scoring_passes: float = 1.0
+    """All the scoring that a baseline must find time for by the deadline, in passes over the validation part."""
     bar: Sequence[tuple[float, float]] = ()
     """(progress, error) pairs: a trial whose best error is still above the bar at that progress is pruned."""
     on_point: Callable[[Point], None] | None = None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from seqarena.pipelines.experiment import Search
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial
 from seqarena.runtime.workspace import write_whole
@@ -24,9 +25,13 @@ class Ledger:
         self.root.mkdir(parents=True, exist_ok=True)
         self._shelves: dict[str, Path] = {}
 
-    def open(self, entrants: Sequence[Entrant]) -> list[Trial]:
+    def open(self, entrants: Sequence[Entrant], search: Search) -> list[Trial]:
         """The trials that these entrants have already finished, with the same settings and space."""
-        self._shelves = {e.name: self.root / fingerprint(e.name, e.first, e.space) for e in entrants}
+        for entrant in entrants:
+            # A family that gets one trial, sized to the budget, can use a larger budget only by starting again.
+            sized = entrant.kind == "pretrained" or (search.trials == 1 and entrant.kind == "neural")
+            key = fingerprint(entrant.name, entrant.first, entrant.space, sized and search.budget_seconds)
+            self._shelves[entrant.name] = self.root / key
         return [trial for family in self._shelves for trial in self._trials(family)]
 
     def add(self, trial: Trial, folder: Path) -> None:

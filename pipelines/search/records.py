@@ -28,6 +28,7 @@ class Order(Settings):
     latest: float | None = None
     """When it must be over, however late it starts."""
     all_cores: bool = False
+    scoring_passes: float = 1.0
     bar: tuple[tuple[float, float], ...] = ()
 
     @property

@@ -58,8 +58,8 @@ class TimedRace(Race):
             return self._order(entrant, [])
         for entrant in self._unopened("baseline"):
             alone = not self._unopened("neural") and not self._unopened("pretrained")
-            seconds = self._total * (0.5 if alone else _BASELINE_SHARE)
-            return self._order(entrant, [], seconds=max(seconds, _MIN_BASELINE_SECONDS))
+            seconds = max(self._total * (0.5 if alone else _BASELINE_SHARE), _MIN_BASELINE_SECONDS)
+            return self._order(entrant, [], seconds=seconds, scoring_passes=1 + self.budget.test_to_validation)
         left = self.budget.left(self.leaders())
         if order := self._open_from_scratch(left):
             return order

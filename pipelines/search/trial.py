@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from seqarena.components.bundle import Bundle
 from seqarena.components.errors import DivergedError, InputError, SkippedError
 from seqarena.components.fitting import fit, latency_ms
 from seqarena.components.task import Cases, Task
@@ -82,7 +83,15 @@ def _attempt(
             report(point.model_dump(exclude_none=True))
 
     limits = [limit for limit in (order.seconds and time.time() + order.seconds, order.latest) if limit]
-    control = Control(materials.metric, order.seed, seat.device, min(limits, default=None), order.bar, on_point)
+    control = Control(
+        metric=materials.metric,
+        seed=order.seed,
+        device=seat.device,
+        deadline=min(limits, default=None),
+        scoring_passes=order.scoring_passes,
+        bar=order.bar,
+        on_point=on_point,
+    )
     task, cases = materials.task, materials.cases
     fitted = fit(task, order.family, order.settings, materials.train, cases, control)
 
@@ -91,6 +100,7 @@ def _attempt(
         raise InputError(f"{materials.metric} is not defined on the validation part; choose another with --metric")
     fitted.bundle.save(folder / TRIAL_BUNDLE)
     model = fitted.bundle.model
+    served = fitted.bundle if seat.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)  # serving is on the CPU
     return Trial(
         order=order,
         status="scored",
@@ -100,7 +110,7 @@ def _attempt(
         history=model.history,
         parameters=model.parameters,
         notes=tuple(model.notes),
-        latency_ms=latency_ms(fitted.bundle, cases.instances) if cases else 0.0,
+        latency_ms=latency_ms(served, cases.instances) if cases else 0.0,
         fit_seconds=fitted.fit_seconds,
         scoring_seconds=fitted.scoring_seconds,
     )

@@ -1,5 +1,6 @@
 """Score each family's best on the test part, once, and reach the verdict. The winner cannot change here."""
 
+import math
 import shutil
 import tempfile
 import time
@@ -47,9 +48,12 @@ def run(project: Project, channel: Channel) -> None:
     if standings.finalist(standings.winner).order.is_neural:
         rival = min((t for t in standings.finalists if not t.order.is_neural), key=lambda trial: trial.rank(None))
         non_neural = compare(cards, standings.winner, rival.order.family, standings.metric, metric)
+    rivals = [trial for trial in standings.finalists if trial.order.kind != "naive"]
+    limit = project.experiment.search.max_latency_ms or math.inf
+    contested = bool(rivals) and project.invocation.command == "run" and all(t.latency_ms <= limit for t in rivals)
     evaluation: dict[str, Any] = {
         "verdict": naive.verdict,
-        "sentence": sentence(standings.winner, standings.metric, naive, non_neural),
+        "sentence": sentence(standings.winner, standings.metric, naive, non_neural, contested=contested),
         "comparison": naive._asdict(),
         "non_neural_comparison": non_neural and non_neural._asdict(),
         "test": {family: card.metrics for family, card in cards.items()},

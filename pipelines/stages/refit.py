@@ -12,7 +12,7 @@ from seqarena.pipelines.project import FINAL, OUTLINE, STANDINGS, TEST, TESTED, 
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Standings, Trial
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
 from seqarena.pipelines.tables import joined, read_table, read_task, write_table
-from seqarena.runtime.models import BUNDLE, HISTORY, TESTED_BUNDLE
+from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
 _REGISTER_SECONDS = 8
 

@@ -19,8 +19,9 @@ from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.records import Standings
 from seqarena.pipelines.summary import summarise
 from seqarena.pipelines.tracking import Tracker
-from seqarena.runtime import models, pyfunc
-from seqarena.runtime.store import CHALLENGER, CHAMPION, VERSION_ARTIFACT
+from seqarena.runtime import pyfunc
+from seqarena.runtime import workspace as layout
+from seqarena.runtime.store import CHALLENGER, CHAMPION, VERSION_ARTIFACT, holds_run
 
 _BUNDLE_KEY = "seqarena.bundle_key"
 
@@ -30,14 +31,14 @@ def run(project: Project, channel: Channel) -> None:
     name, final, client = summary["name"], project.root / FINAL, tracker.client
     _complete_records(project, tracker, summary)
 
-    key = fingerprint((final / models.BUNDLE / MANIFEST).read_text(encoding="utf-8"), tracker.run_id)
+    key = fingerprint((final / layout.BUNDLE / MANIFEST).read_text(encoding="utf-8"), tracker.run_id)
     number = _find_version(client, name, key) or _create_version(project, tracker, summary, key)
     folder = workspace.version(name, number)
     aliases = client.get_registered_model(name).aliases
     alias = CHAMPION if int(aliases.get(CHAMPION, number)) == number else CHALLENGER
-    summary["winner"] |= {"bundle": str(folder / models.BUNDLE), "version": number, "alias": alias}
-    summary["report"] = str(folder / models.REPORT)
-    summary["mlflow"] = {"tracking_uri": workspace.tracking_uri, "run_id": tracker.run_id}
+    summary["winner"] |= {"bundle": str(folder / layout.BUNDLE), "version": number, "alias": alias}
+    summary["report"] = str(folder / layout.REPORT)
+    summary["mlflow"] = {"tracking_uri": workspace.shown_tracking_uri, "run_id": tracker.run_id}
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".registering-") as scratch:
@@ -45,12 +46,12 @@ def run(project: Project, channel: Channel) -> None:
         for record in (EXPERIMENT, "dvc.lock", "dvc.yaml", "params.yaml"):
             shutil.copy(project.root / record, draft)
             client.log_artifact(tracker.run_id, str(draft / record))
-        (draft / models.REPORT).write_text(render(project, summary), encoding="utf-8")
-        (draft / models.RESULT).write_text(json.dumps(summary, indent=1), encoding="utf-8")
+        (draft / layout.REPORT).write_text(render(project, summary), encoding="utf-8")
+        (draft / layout.RESULT).write_text(json.dumps(summary, indent=1), encoding="utf-8")
         client.log_artifacts(tracker.run_id, str(draft), f"{VERSION_ARTIFACT}-{number}")
-        if not folder.exists():
+        if not holds_run(folder, tracker.run_id):
             draft.rename(folder)
-    if (history := final / models.HISTORY).exists():
+    if (history := final / layout.HISTORY).exists():
         snapshot = workspace.snapshot(summary["data_version"])
         snapshot.parent.mkdir(exist_ok=True)
         shutil.copy(history, snapshot)
@@ -94,7 +95,7 @@ def _create_version(project: Project, tracker: Tracker, summary: dict[str, Any],
         logged = mlflow.pyfunc.log_model(
             name="model",
             python_model=str(script),
-            artifacts={"bundle": str(project.root / FINAL / models.BUNDLE)},
+            artifacts={"bundle": str(project.root / FINAL / layout.BUNDLE)},
             pip_requirements=[f"seqarena>={version('seqarena')}"],  # given, or MLflow spends a minute inferring them
         )
     try:

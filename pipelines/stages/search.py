@@ -58,7 +58,8 @@ def run(project: Project, channel: Channel) -> None:
     # Only now, because a pretrained model's defaults depend on its size.
     entrants = [enter(task, name, own) for name, own in wishes.items() if all(name != s.family for s in skipped)]
 
-    finished, search = ledger.open(entrants), experiment.search
+    search = experiment.search
+    finished = ledger.open(entrants, search)
     if budget := _budget(project, materials, placement, start_up):
         plan, rows = SoloRace if trains_one else TimedRace, len(materials.train)
         race: Race = plan(entrants, finished, search, placement.slots, budget, rows, placement.can_pool_cores)

@@ -12,13 +12,13 @@ import pandas as pd
 
 from seqarena.components.bundle import Bundle
 from seqarena.components.data import reader
-from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.sources import check_source, fetch
 from seqarena.components.errors import InputError
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.models import HISTORY, Located, locate
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.models import Located, locate
+from seqarena.runtime.workspace import HISTORY, Workspace
 
 
 class Model:
@@ -48,7 +48,7 @@ class Model:
                 raise InputError(self._needs_data())
             instances = reader.series_instances(history)
         elif isinstance(data, pd.DataFrame):
-            instances = reader.frame_instances(data, self.task, self._roles(given))
+            instances = reader.frame_instances(data, self.task, self._bundle.manifest.roles, given)
         elif isinstance(data, os.PathLike):
             check_source(os.fspath(data))
             instances = reader.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
@@ -60,7 +60,8 @@ class Model:
         """The task's metrics on labelled `data`: a DataFrame, a file or an address."""
         task, dataset = self._bundle.task, self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
-        cases = task.cases(dataset.frame, self._history())
+        past = self._history()
+        cases = task.cases(dataset.frame if past is None else task.aligned(dataset, past), past)
         if not cases.instances:
             raise InputError("The data has no row that can be scored.")
         return task.score(self._bundle.predict(cases.instances), cases).metrics
@@ -68,17 +69,12 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.name}{f'/{self.version}' if self.version else ''}: {self.family} for {self.task}>"
 
-    def _roles(self, given: ReadOptions) -> Roles:
-        """The columns that the model was trained on, under those that the caller names."""
-        named = given.model_dump(include=set(Roles.model_fields), exclude_none=True)
-        return self._bundle.manifest.roles.model_copy(update=named)
-
     def _read(self, data: pd.DataFrame | str | os.PathLike[str], given: ReadOptions) -> Dataset:
-        options = given.model_copy(update=self._roles(given).model_dump())
+        trained = self._bundle.manifest.roles
         if isinstance(data, pd.DataFrame):
-            return reader.read_frame(data, options, self.task)
+            return reader.read_frame(data, given, self.task, trained)
         with tempfile.TemporaryDirectory() as scratch:
-            return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), options, self.task)
+            return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), given, self.task, trained)
 
     def _history(self) -> pd.DataFrame | None:
         """The series that a forecaster was trained on. They lie beside its Bundle, or in the workspace."""

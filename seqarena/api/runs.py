@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from seqarena.components.errors import InputError
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.runner import run_experiment
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.workspace import TESTED_BUNDLE, Workspace, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,14 +86,14 @@ def train(
     quiet: bool = False,
     **options: Any,
 ) -> Result:
-    """Like `run`, with one configuration on Ray Train: `family`'s default, or the settings of `from_model`.
+    """Like `run`, with one configuration on Ray Train: `family`'s default, or the settings and problem of `from_model`.
 
     That family is registered whatever its score; the verdict still compares it with the naive baseline.
     """
-    place, inherited = Workspace.at(workspace), {}
+    place, inherited, problem = Workspace.at(workspace), {}, {}
     if from_model is not None:
         from seqarena.components.bundle import Manifest
-        from seqarena.runtime.models import TESTED_BUNDLE, locate
+        from seqarena.runtime.models import locate
 
         # A refitted forecaster's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
         folder = locate(from_model, place).folder
@@ -101,6 +101,8 @@ def train(
         if family not in (None, manifest.family):
             raise InputError(f"{from_model} is of the family {manifest.family}, not {family}; give only one of them.")
         family, inherited = manifest.family, manifest.settings
+        problem = {**manifest.roles.model_dump(), **{key: manifest.spec.get(key) for key in ("horizon", "season")}}
+        options = {**options, "task": options.get("task") or manifest.task}
     experiment = _experiment(data, {**options, "families": [family] if family else None}, set, place)
     if len(experiment.families or {}) != 1:
         raise InputError("train fits one family: name it with --family, or take a model's settings with --from.")
@@ -108,8 +110,13 @@ def train(
     if searched := [key for key, value in own.items() if not isinstance(value, bool | int | float | str | None)]:
         raise InputError(f"train fits one configuration, but 'families.{name}.{searched[0]}' is a search. Use run.")
     search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
-    experiment = experiment.model_copy(update={"families": {name: {**inherited, **own}}, "search": search})
-    return _run(experiment, place, "train", quiet)
+    unset = {key: value for key, value in problem.items() if getattr(experiment.data, key) is None}
+    changes = {
+        "families": {name: {**inherited, **own}},
+        "search": search,
+        "data": experiment.data.model_copy(update=unset),
+    }
+    return _run(experiment.model_copy(update=changes), place, "train", quiet)
 
 
 def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:

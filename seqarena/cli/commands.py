@@ -22,8 +22,8 @@ from seqarena.components.data.samples import SAMPLES, write_sample
 from seqarena.components.data.sources import fetch
 from seqarena.components.errors import InputError, StageError
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.models import REPORT, RESULT, locate
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.models import locate
+from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace
 
 Emit: TypeAlias = Callable[[object], None]
 """Prints the command's one JSON document, if --json asked for it."""
@@ -94,6 +94,7 @@ def report(arguments: Namespace, emit: Emit) -> None:
     if not (folder / RESULT).exists():
         raise InputError(f"{arguments.model} has no report; give the name of a registered model.")
     result = {**json.loads((folder / RESULT).read_bytes()), "report": str(folder / REPORT)}
+    result["winner"]["bundle"] = str(folder / BUNDLE)  # the workspace may have moved
     display.result(result, arguments.workspace)
     emit(result)
     if arguments.open:
@@ -107,8 +108,8 @@ def ui(arguments: Namespace, emit: Emit) -> None:
     if not workspace.has_store:
         raise InputError(f"Nothing has been run in the workspace {workspace.root} yet.")
     if workspace.tracking_uri.startswith("http"):
-        print(f"MLflow is at {workspace.tracking_uri}")
-        emit({"url": workspace.tracking_uri})
+        print(f"MLflow is at {workspace.shown_tracking_uri}")
+        emit({"url": workspace.shown_tracking_uri})
         return
     check_free("127.0.0.1", arguments.port)
     apply_defaults()

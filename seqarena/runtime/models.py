@@ -8,13 +8,7 @@ from pathlib import Path
 from seqarena.components.bundle import MANIFEST, Manifest
 from seqarena.components.errors import InputError
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.workspace import Workspace
-
-BUNDLE = "bundle"
-TESTED_BUNDLE = "tested"
-HISTORY = "history.parquet"
-REPORT = "report.html"
-RESULT = "result.json"
+from seqarena.runtime.workspace import BUNDLE, Workspace
 
 _REFERENCE = re.compile(r"(?P<name>\w[\w.-]*)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+))?")
 

@@ -1,14 +1,17 @@
 """The MLflow store of a workspace: its client, and the model registry."""
 
+import json
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 from seqarena.components.errors import InputError, suggest
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.workspace import RESULT, Workspace
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
@@ -19,8 +22,12 @@ def open_store(workspace: Workspace) -> MlflowClient:
     """A client of the workspace's store. The lock lets only one process create or upgrade the SQLite schema."""
     workspace.create()
     with workspace.lock("store"):
-        client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
-        client.search_registered_models(max_results=1)  # the registry's half of the store connects on first use
+        try:
+            client = MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
+            client.search_registered_models(max_results=1)  # the registry's half of the store connects on first use
+        except (MlflowException, SQLAlchemyError, ImportError) as error:
+            cause = str(error).splitlines()[0].replace(workspace.tracking_uri, workspace.shown_tracking_uri)
+            raise InputError(f"Cannot use the MLflow store at {workspace.shown_tracking_uri}: {cause}") from None
     return client
 
 
@@ -43,9 +50,22 @@ def find_version(workspace: Workspace, name: str, alias: str | None, number: int
     versions = {int(version.version): version for version in client.search_model_versions(f"name = '{name}'")}
     if number not in versions:
         raise InputError(f"The model '{name}' has no version {number}; it has {', '.join(map(str, sorted(versions)))}.")
-    if not (folder := workspace.version(name, number)).exists():
-        _fetch_version(client, str(versions[number].run_id), number, folder)
+    folder, run_id = workspace.version(name, number), str(versions[number].run_id)
+    if not holds_run(folder, run_id):
+        _fetch_version(client, run_id, number, folder)
     return number
+
+
+def holds_run(folder: Path, run_id: str) -> bool:
+    """Whether a version's folder is that of `run_id`. If it is another run's, it is moved aside, and kept.
+
+    A new or emptied store counts versions from 1 again, and the old model must not answer under the new one's name.
+    """
+    if not folder.exists():
+        return False
+    if (found := json.loads((folder / RESULT).read_bytes())["mlflow"]["run_id"]) != run_id:
+        folder.rename(folder.with_name(f"replaced-{folder.name}-{found}-{time.time_ns()}"))
+    return bool(found == run_id)
 
 
 def _fetch_version(client: MlflowClient, run_id: str, number: int, folder: Path) -> None:

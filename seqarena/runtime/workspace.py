@@ -12,6 +12,14 @@ from filelock import FileLock
 from seqarena.components.errors import InputError
 
 FORMAT_VERSION = 1
+
+# What the folder of a registered version holds.
+BUNDLE = "bundle"
+TESTED_BUNDLE = "tested"
+HISTORY = "history.parquet"
+REPORT = "report.html"
+RESULT = "result.json"
+
 _MARKER = "workspace.json"
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 # Named one by one, so that a workspace placed in the user's own folder hides nothing of theirs.
@@ -77,7 +85,14 @@ class Workspace:
 
     @property
     def tracking_uri(self) -> str:
-        return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.database}"
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.database}"
+        # Stages run in another folder than the command, so a relative database would become two.
+        return f"sqlite:///{Path(uri.removeprefix('sqlite:///')).absolute()}" if uri.startswith("sqlite:///") else uri
+
+    @property
+    def shown_tracking_uri(self) -> str:
+        """Without any password, for messages and records."""
+        return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", self.tracking_uri)
 
     @property
     def has_store(self) -> bool:

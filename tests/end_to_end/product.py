@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 SEQARENA = [sys.executable, "-P", "-m", "seqarena"]
@@ -28,6 +29,11 @@ def document(*arguments, **options):
     done = seqarena(*arguments, "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def approximately(value):
+    """Equal to any JSON that differs from `value` only by rounding."""
+    return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), rel=1e-4, abs=1e-5))
 
 
 def marked_environment(**more):

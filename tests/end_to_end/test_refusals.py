@@ -30,6 +30,7 @@ def here(tmp_path_factory):
         ("run sales.csv --horizon 500", "500"),
         ("run sales.csv --set families.lstm.widht=8", "Did you mean 'width'?"),
         ("run unlabelled.csv", "column 'label' must be filled in at least 90% of rows"),
+        ("run .", "inside the data"),
         ("train sales.csv", "--family"),
         ("predict nothing", "no model 'nothing'"),
     ],

@@ -159,3 +159,17 @@ def test_a_lost_version_folder_comes_back_from_mlflow(places, workspace):
     shutil.rmtree(workspace / "models" / "places" / "1")
     assert seqarena.load("places", workspace=workspace).family == "lookup"
     assert places.report.exists()
+
+
+def test_a_new_store_never_serves_the_old_stores_model_under_its_numbers(places, address, tmp_path, monkeypatch):
+    workspace = tmp_path / "arena"
+    shutil.copytree(places.report.parent, workspace / "models" / "places" / "1")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///relative.db")
+    options = {"name": "places", "trials": 1, "address": address, "workspace": workspace}
+    result = seqarena.run(toys.reviews(), families=["tfidf"], **options)
+
+    assert result.winner["version"] == 1
+    assert seqarena.load("places", workspace=workspace).task == "classify"
+    assert len(list(workspace.glob("models/places/replaced-1-*/bundle"))) == 1
+    assert list(tmp_path.rglob("relative.db")) == [tmp_path / "relative.db"]

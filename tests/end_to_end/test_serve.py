@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests import toys
-from tests.end_to_end.product import document, eventually, http, started
+from tests.end_to_end.product import approximately, document, eventually, http, started
 
 INSTANCES = {
     "sales": [{"id": "north", "values": list(toys.sales()["sales"][:40])}, {"values": [3.0, None, 4.0, 5.0]}],
@@ -22,10 +22,6 @@ def url(sales, reviews, places, workspace):
         yield server["url"]
 
 
-def rounded(predictions):
-    return json.loads(json.dumps(predictions), parse_float=lambda text: pytest.approx(float(text), rel=1e-4, abs=1e-6))
-
-
 @pytest.mark.parametrize("name", INSTANCES)
 def test_cli_pyfunc_and_http_predictions_agree(name, url, sales, workspace, tmp_path):
     (tmp_path / "in.jsonl").write_text("".join(json.dumps(instance) + "\n" for instance in INSTANCES[name]))
@@ -33,13 +29,13 @@ def test_cli_pyfunc_and_http_predictions_agree(name, url, sales, workspace, tmp_
     assert len(by_cli["predictions"]) == len(INSTANCES[name])
 
     status, text = http(f"{url}/v1/models/{name}:predict", {"instances": INSTANCES[name]})
-    assert (status, json.loads(text)) == (200, rounded(by_cli))
+    assert (status, json.loads(text)) == (200, approximately(by_cli))
 
     mlflow.set_tracking_uri(sales["mlflow"]["tracking_uri"])
     pyfunc = mlflow.pyfunc.load_model(f"models:/{name}@champion")
-    assert pyfunc.predict(INSTANCES[name]) == rounded(by_cli["predictions"])
+    assert pyfunc.predict(INSTANCES[name]) == approximately(by_cli["predictions"])
     if name == "reviews":
-        assert pyfunc.predict(pd.DataFrame({"text": INSTANCES[name][:1]})) == rounded(by_cli["predictions"][:1])
+        assert pyfunc.predict(pd.DataFrame({"text": INSTANCES[name][:1]})) == approximately(by_cli["predictions"][:1])
 
 
 def test_the_other_routes_answer(url):
@@ -84,7 +80,7 @@ def test_concurrent_requests_each_get_their_own_answer_and_a_bad_one_fails_alone
 
     with ThreadPoolExecutor(16) as pool:
         together = list(pool.map(ask, instances))
-    assert together == [(status, rounded(answer)) for status, answer in map(ask, instances)]
+    assert together == [(status, approximately(answer)) for status, answer in map(ask, instances)]
     assert [status for status, _ in together] == [422 if instance == 42 else 200 for instance in instances]
 
 

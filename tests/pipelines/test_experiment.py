@@ -48,6 +48,14 @@ def test_flags_override_the_file_and_narrowing_keeps_a_familys_settings(file):
     assert experiment.data.test_size is None
 
 
+def test_a_model_folder_is_one_family_however_it_is_spelled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bert").mkdir()
+    (tmp_path / "e.yaml").write_text("data: a.csv\nfamilies: {'hf:./bert': {layers: 3}}")
+    experiment = Experiment.build("e.yaml", {"families": "hf:bert"}, {"families.hf:./bert.dropout": 0})
+    assert experiment.families == {f"hf:{tmp_path / 'bert'}": {"layers": 3, "dropout": 0}}
+
+
 @pytest.mark.parametrize(("options", "expected"), [({}, 300), ({"trials": 3}, None), ({"trials": 3, "budget": 90}, 90)])
 def test_trials_alone_set_no_time_limit(options, expected):
     assert Experiment.build("a.csv", options).search.budget_seconds == expected

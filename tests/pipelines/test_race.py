@@ -158,15 +158,16 @@ def test_time_is_kept_for_the_finalists_other_seeds():
 
 def test_the_ledger_returns_finished_trials_and_keeps_only_bundles_that_could_win(tmp_path):
     field, ledger = entrants("lstm"), Ledger(tmp_path, "problem")
-    ledger.open(field)
+    ledger.open(field, Search(trials=6))
     race = World(lambda _: 1).run(Race(field, [], Search(trials=6), 1))
     for trial in race.trials:
         (tmp_path / "draft" / TRIAL_BUNDLE).mkdir(parents=True)
         (tmp_path / "draft" / TRIAL_FILE).write_text(trial.model_dump_json())
         ledger.add(trial, tmp_path / "draft")
 
-    assert Ledger(tmp_path, "problem").open(field) == race.trials
-    assert Ledger(tmp_path, "another").open(field) == []
+    assert Ledger(tmp_path, "problem").open(field, Search(trials=6)) == race.trials
+    assert len(Ledger(tmp_path, "problem").open(field, Search(trials=1, budget="1h"))) == 1  # naive alone
+    assert Ledger(tmp_path, "another").open(field, Search(trials=6)) == []
     errors = [trial.error for trial in race.finished("lstm")]
     records = [error < min(errors[:number], default=99) for number, error in enumerate(errors)]
     assert [ledger.bundle(trial).exists() for trial in race.finished("lstm")] == records

@@ -10,12 +10,14 @@ import numpy as np
 from seqarena.components.data.calendar import future_times, parse_times
 from seqarena.components.errors import InputError
 from seqarena.components.task import Cases
-from seqarena.components.tasks.forecast.series import Floats, Ints, Series, series_of, with_gaps
+from seqarena.components.tasks.forecast.series import Floats, Ints, Series, rows_by_id, series_of, with_gaps
 from seqarena.components.tasks.forecast.spec import ForecastSpec
 from seqarena.components.tasks.forecast.splitting import held_out_steps
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from seqarena.components.data.dataset import Dataset
 
 _THIN_CASES = 1000
 _THIN_SERIES = 500
@@ -76,6 +78,22 @@ def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame
         season=spec.season,
     )
     return Cases([every[index][:step] for index, step in zip(owner, start, strict=True)], truth)
+
+
+def following(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+    """`data` as a sequel to `past`, where its file could not say so: it has no column of ids, or none of times."""
+    frame, known = data.frame.copy(), series_of(past)
+    if data.roles.id is None and len(known) == frame["id"].nunique() == 1:
+        frame["id"] = next(iter(known))
+    if data.roles.time is None:
+        for key, rows in rows_by_id(frame).items():
+            before = known.get(key)
+            if before is None or before.time.dtype.kind == "M":
+                continue
+            shared = min(len(before), len(rows))
+            if not np.array_equal(frame["value"].to_numpy()[rows[:shared]], before.values[:shared], equal_nan=True):
+                frame.iloc[rows, frame.columns.get_loc("time")] += before.time[-1]
+    return frame
 
 
 def naive_error(values: Floats, season: int) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from seqarena.components.data.calendar import format_times, future_times
 from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.tasks.forecast.baselines import LocalLearner
-from seqarena.components.tasks.forecast.origins import rolling_cases
+from seqarena.components.tasks.forecast.origins import following, rolling_cases
 from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN, apply_widths, fit_widths
 from seqarena.components.tasks.forecast.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.series import Floats, Series, parse_series
@@ -60,6 +60,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Series]:
         return rolling_cases(self.spec, held_out, past, thin)
+
+    def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+        return following(data, past)
 
     def calibrate(self, outputs: Sequence[Floats], cases: Cases[Series]) -> Calibration:
         return {"band_widths": fit_widths(np.stack(outputs), cases.truth.actual)}

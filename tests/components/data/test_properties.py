@@ -10,6 +10,7 @@ from datetime import date
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -100,6 +101,7 @@ arbitrary = st.one_of(
 )
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(seeded, max_examples=4 * EXAMPLES)
 @given(content=arbitrary, task=st.sampled_from([None, "forecast", "classify", "tag"]))
 def test_arbitrary_bytes_are_read_or_refused(content, task):

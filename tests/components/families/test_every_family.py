@@ -24,6 +24,8 @@ VARIANTS: list[tuple[str, dict[str, Any]]] = [
     ("lightconv", {"kernel": 1, "heads": 1}),
     ("dynamicconv", {"kernel": 6, "dilation": 3}),
     ("transformer", {"attention_window": 2}),
+    ("transformer", {"relative_bias": 3}),
+    ("transformer", {"relative_bias": 2, "attention_window": 3}),
     ("transformer", {"norm": "post", "positions": "learned"}),
     ("transformer", {"norm": "none", "positions": "none", "residual": False, "feed_forward": 0, "heads": 1}),
 ]

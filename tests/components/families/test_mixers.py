@@ -1,5 +1,7 @@
 """Each mixer against a slower, plainer way to compute the same thing."""
 
+import itertools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -22,6 +24,21 @@ def test_a_sliding_window_equals_masked_full_attention(window: int | None, causa
     hidden = (ahead.abs() > (window or 12)) | ((ahead > 0) & causal)
     expected, _ = theirs(x, x, x, key_padding_mask=~mask, attn_mask=hidden)
     assert_close(ours(x, mask)[mask], expected[mask])
+
+
+@pytest.mark.parametrize("window", [4, None])
+def test_a_relative_bias_adds_each_heads_value_for_the_clipped_offset(window: int | None) -> None:
+    ours = Attention(WIDTH, 4, window, causal=False, relative_bias=2)
+    theirs = nn.MultiheadAttention(WIDTH, 4, batch_first=True)
+    theirs.in_proj_weight, theirs.in_proj_bias = ours.project_in.weight, ours.project_in.bias
+    theirs.out_proj.load_state_dict(ours.project_out.state_dict())
+    table = nn.init.normal_(ours.bias.table).detach()
+    x, mask = padded(12)
+    bias = torch.full((4, 12, 12), -torch.inf)
+    for query, key in itertools.product(range(12), repeat=2):
+        if abs(key - query) <= (window or 12):
+            bias[:, query, key] = table[:, min(max(key - query, -2), 2) + 2]
+    assert_close(ours(x, mask), theirs(x, x, x, attn_mask=bias)[0])
 
 
 def test_the_memory_of_a_sliding_window_is_linear_in_length() -> None:

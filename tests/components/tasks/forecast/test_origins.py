@@ -1,6 +1,9 @@
 import numpy as np
 import pandas as pd
 
+from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.reader import read_frame
+from seqarena.components.tasks.forecast.origins import following
 from tests.components.tasks.forecast.toys import dataset, prepare, walk
 
 
@@ -54,3 +57,11 @@ def test_thinning_keeps_the_latest_origins_of_a_fixed_sample_of_series():
     first, again = (task.cases(frame[frame["time"] > 10], frame[frame["time"] <= 10], thin=True) for _ in range(2))
     assert origins(first) == [18, 19] * 500
     assert [series.id for series in first.instances] == [series.id for series in again.instances]
+
+
+def test_a_later_file_without_ids_or_times_continues_the_series_unless_it_repeats_it():
+    values = np.arange(100.0, 160)
+    past = read_frame(pd.DataFrame({"sales": values[:50]}), ReadOptions()).frame
+    for sent, times in [(values[50:], range(51, 61)), (values, range(1, 61))]:
+        later = following(read_frame(pd.DataFrame({"revenue": sent}), ReadOptions()), past)
+        assert (set(later["id"]), list(later["time"])) == ({"sales"}, list(times))

@@ -1,0 +1,15 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import seqarena
+from tests.end_to_end.product import approximately
+
+FOLDERS = sorted(Path(__file__).parent.glob("v*/*"))
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+def test_a_bundle_that_a_release_stored_still_predicts_the_same(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    assert seqarena.load(folder).predict(expected["instances"]) == approximately(expected["predictions"])

@@ -1,0 +1,49 @@
+"""Stores tiny Bundles with their predictions: `python -m tests.stored.write`, once for each new format version.
+
+What a release has written here is never changed. It stands for what users have on their disks.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from seqarena.components import catalog
+from seqarena.components.bundle import FORMAT_VERSION
+from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.reader import read_dataset, read_frame
+from seqarena.components.fitting import fit
+from seqarena.components.training.control import Control
+from tests import toys
+
+TINY = {"width": 8, "layers": 1, "epochs": 3, "learning_rate": 0.02}
+FAMILIES = {
+    "forecast": {"seasonal_naive": {}, "theta": {}, "dense": TINY, "gru": TINY, "dynamicconv": TINY},
+    "classify": {"majority": {}, "tfidf": {"char_ngrams": 3}, "cnn": TINY, "transformer": TINY, "lightconv": TINY},
+    "tag": {"lookup": {}, "feature_crf": {"context": 1, "nearby": 0}, "lstm": TINY | {"char_width": 4}},
+}
+INSTANCES = {
+    "forecast": [{"id": "north", "values": list(toys.sales()["sales"][:60])}],
+    "classify": ["a superb story", "the ending was unwatchably dull"],
+    "tag": ["its plot Mei Lin visited Cape Town."],
+}
+
+
+def datasets():
+    with tempfile.TemporaryDirectory() as scratch:
+        (file := Path(scratch) / "places.conll").write_text(toys.conll(60))
+        yield read_dataset(file, ReadOptions())
+    yield read_frame(toys.sales(), ReadOptions())
+    yield read_frame(toys.reviews(100), ReadOptions())
+
+
+if __name__ == "__main__":
+    for dataset in datasets():
+        prepared = catalog.task_class(dataset.task).prepare(dataset, SplitOptions(horizon=2))
+        task, instances = prepared.task, INSTANCES[dataset.task]
+        cases, control = task.cases(prepared.validation, prepared.train), Control(next(iter(task.metrics)))
+        for family, settings in FAMILIES[task.name].items():
+            folder = Path(__file__).parent / f"v{FORMAT_VERSION}" / f"{task.name}-{family}"
+            if not folder.exists():
+                (bundle := fit(task, family, settings, prepared.train, cases, control).bundle).save(folder)
+                expected = {"instances": instances, "predictions": bundle.predict(instances)}
+                (folder / "expected.json").write_text(json.dumps(expected) + "\n")
