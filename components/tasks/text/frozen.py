@@ -99,9 +99,9 @@ def measure(network: Network[Any, Any], examples: Examples, workers: int) -> Spe
             torch.cuda.synchronize(device)
         return (time.perf_counter() - began) / tokens
 
-    # The first pass of each kind pays for allocations, so the faster of two counts.
+    # The first pass of each kind pays for allocations, and any pass may be disturbed, so the fastest counts.
     inference = min(timed(training=False) for _ in range(2))
-    return Speed(min(timed(training=True) for _ in range(2)) / workers, inference)
+    return Speed(min(timed(training=True) for _ in range(4)) / workers, inference)
 
 
 def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *, may_fine_tune: bool) -> Plan:
