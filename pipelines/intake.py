@@ -6,17 +6,25 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.components import catalog
-from seqarena.components.data.dataset import Dataset
+from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.reader import read_dataset
+from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared
 from seqarena.pipelines.experiment import Experiment
 
 
 def read_files(experiment: Experiment, files: Mapping[str, Path]) -> dict[str, Dataset]:
     """Each file of the experiment. The validation and test files are read the way the main one was."""
-    main = read_dataset(files["path"], experiment.data, experiment.task)
+    main = _read(files["path"], experiment.data, experiment.task)
     alike = experiment.data.model_copy(update=main.roles.model_dump())
-    return {part: main if part == "path" else read_dataset(file, alike, main.task) for part, file in files.items()}
+    return {part: main if part == "path" else _read(file, alike, main.task) for part, file in files.items()}
+
+
+def _read(file: Path, options: ReadOptions, task: str | None) -> Dataset:
+    try:
+        return read_dataset(file, options, task)
+    except InputError as error:  # an experiment has up to three files, so the message must say which
+        raise InputError(str(error) if file.name in str(error) else f"{file.name}: {error}") from None
 
 
 def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> list[dict[str, Any]]:
