@@ -22,7 +22,8 @@ SpecT = TypeVar("SpecT", bound=Settings)
 InstanceT = TypeVar("InstanceT")
 OutputT = TypeVar("OutputT")
 
-Kind = Literal["naive", "baseline", "neural", "pretrained"]
+Kind = Literal["naive", "baseline", "neural", "pretrained", "zero_shot", "ensemble"]
+"""A `pretrained` model is fine-tuned; a `zero_shot` one is used as it comes."""
 Prediction: TypeAlias = dict[str, Any]
 Calibration: TypeAlias = dict[str, Any]
 """JSON that corrects a model's scores or intervals. Empty means no correction."""

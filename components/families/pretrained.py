@@ -14,8 +14,8 @@ from tokenizers import Tokenizer, pre_tokenizers, processors
 from torch import Tensor, nn
 
 from seqarena.components.errors import InputError
-from seqarena.components.families.hub import download, locate
 from seqarena.components.family import Backbone, Family, Inputs, Mode, TokenEncoder
+from seqarena.components.hub import download, locate
 from seqarena.components.settings import Range, Settings, Space, Value
 
 __all__ = ["HuggingFace", "PretrainedConfig", "download"]

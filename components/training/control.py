@@ -59,6 +59,7 @@ class Control:
     metric: str
     seed: int = 0
     device: str = "cpu"
+    threads: int = 1
     deadline: float | None = None
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
     scoring_passes: float = 1.0

@@ -41,7 +41,7 @@ def download_all(families: Iterable[str], project: Project, say: Callable[[str],
     """Fetch the pretrained models among `families`, and list those that cannot be had."""
     skipped = []
     for family in (name for name in families if name.startswith(PRETRAINED_PREFIX)):
-        from seqarena.components.families.hub import download, locate
+        from seqarena.components.hub import download, locate
 
         began, model = time.time(), family.removeprefix(PRETRAINED_PREFIX)
         try:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from seqarena.components.data.calendar import format_times, future_times, parse_times
 from seqarena.components.errors import InputError, suggest
+from seqarena.components.tasks.forecast.spec import Covariate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,19 +27,36 @@ _LARGEST = 1e100  # squares of values, summed, must stay finite
 
 
 @dataclass(frozen=True, eq=False)
+class Covariates:
+    """What else is known of a series. Columns follow `ForecastSpec.covariates_of`; NaN is missing."""
+
+    past: Floats
+    """[steps, columns]: ends where the values end, so that no model can read it from the future."""
+    known: Floats
+    """[steps or more, columns]: starts with the values, and goes on for as far as it is known."""
+    static: Floats
+    """[columns]"""
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
     """Values at regular steps, NaN where missing. `time` holds datetime64 or step numbers."""
 
     id: str | None
     time: NDArray[Any]
     values: Floats
+    covariates: Covariates | None = None
+    """None if, and only if, the task has no covariates."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, steps: slice) -> Series:
         """Those steps, sharing this series' memory."""
-        return Series(self.id, self.time[steps], self.values[steps])
+        given = self.covariates
+        if given is not None:
+            given = Covariates(given.past[steps], given.known[steps.indices(len(self))[0] :], given.static)
+        return Series(self.id, self.time[steps], self.values[steps], given)
 
     def steps_until(self, time: Any) -> int:
         """How many steps lie at or before `time`."""
@@ -52,10 +70,27 @@ def rows_by_id(frame: pd.DataFrame) -> dict[str, Ints]:
     return {str(key): rows for key, rows in zip(ids, groups, strict=False)}
 
 
-def series_of(frame: pd.DataFrame) -> dict[str, Series]:
+def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict[str, Series]:
     """The series of a canonical table. A series' rows need not be adjacent, as when two parts were concatenated."""
     time, values = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64)
-    return {key: Series(key, time[rows], values[rows]) for key, rows in rows_by_id(frame).items()}
+    if not covariates:
+        return {key: Series(key, time[rows], values[rows]) for key, rows in rows_by_id(frame).items()}
+    past, known, static = (
+        np.array([_numbers(frame[f"covariate:{c.name}"], c) for c in covariates if c.kind == kind])
+        .reshape(-1, len(frame))
+        .T
+        for kind in ("past", "known", "static")
+    )
+    return {
+        key: Series(key, time[rows], values[rows], Covariates(past[rows], known[rows], static[rows[0]]))
+        for key, rows in rows_by_id(frame).items()
+    }
+
+
+def _numbers(column: pd.Series, covariate: Covariate) -> Floats:
+    if covariate.categories is not None:
+        column = column.map({word: place for place, word in enumerate(covariate.categories)})
+    return np.asarray(column.to_numpy(np.float64))
 
 
 def fill_forward(values: Floats, axis: int = -1) -> Floats:

@@ -47,6 +47,19 @@ class SeriesSpec(Settings):
     """The last time in the data that the run was given, in any part."""
 
 
+class Covariate(Settings):
+    """A column that may help to forecast, as the training part showed it."""
+
+    name: str
+    kind: Literal["known", "past", "static"]
+    """Known in advance, known only up to the origin, or the same throughout a series."""
+    categories: tuple[str, ...] | None = None
+    """For a column of words. A series holds a word's place in this list, and NaN for one that training never saw."""
+    centre: float = 0.0
+    scale: float = Field(1.0, gt=0)
+    """The mean and the standard deviation of a column of numbers."""
+
+
 class ForecastSpec(Settings):
     """The problem as a whole."""
 
@@ -58,6 +71,18 @@ class ForecastSpec(Settings):
     transform: Transform
     """The commonest transform, given to a series that training did not see."""
     series: dict[str, SeriesSpec]
+    long_seasons: tuple[int, ...] = ()
+    """Further cycles, each longer than the one before: the week of hourly data. MASE goes by `season` alone."""
+    covariates: tuple[Covariate, ...] = ()
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """Every cycle, shortest first. Empty for data with no season."""
+        return (self.season, *self.long_seasons) if self.season > 1 else ()
+
+    def covariates_of(self, kind: str) -> list[Covariate]:
+        """Those of one kind, in the order of a series' columns."""
+        return [covariate for covariate in self.covariates if covariate.kind == kind]
 
     def steps(self, series_id: str | None) -> Steps:
         known = None if series_id is None else self.series.get(series_id)

@@ -7,8 +7,8 @@ import httpx2
 import pytest
 from huggingface_hub import constants, errors
 
+from seqarena.components import hub
 from seqarena.components.errors import InputError, SkippedError
-from seqarena.components.families import hub
 
 NAME = "maker/model"
 COMMIT = "0" * 40
