@@ -19,6 +19,15 @@ _PEAKS_TRIED = 3
 _MIN_EXPLAINED = 0.15
 _SPANS = (1, 4, 16)
 
+_LONG_SERIES = 60
+_LONG_MULTIPLES = 60  # minutes in an hour
+_MIN_CYCLES = 3
+_MAX_CYCLES = 12
+_HARMONICS = 24
+_CHANCE = 1e-3  # that a series with no long season seems to have one
+_MIN_SHARE = 0.2
+_MIN_POWER = 0.02  # a long history can prove a cycle that is too faint to matter
+
 
 def detect_season(histories: Sequence[Floats]) -> int:
     """The cycle that the series share, or 1: the first high peak in the pooled autocorrelation of their changes."""
@@ -38,6 +47,41 @@ def detect_season(histories: Sequence[Floats]) -> int:
                 divisors = (part for part in range(2, season + 1) if season % part == 0)
                 return next(part for part in divisors if explained(part) >= _NEARLY_AS_HIGH * explained(season))
     return 1
+
+
+def detect_long_seasons(histories: Sequence[Floats], season: int, candidates: Sequence[int] = ()) -> tuple[int, ...]:
+    """Cycles longer than `season` that a good share of the series show, shortest first.
+
+    Only `candidates` are tested, if there are any. A series needs three whole cycles to show one.
+    """
+    if season < 2 or not len(histories):
+        return ()
+    sample = [filled(values) for values in histories[:: -(-len(histories) // _LONG_SERIES)]]
+    sample = [np.log(v) if v.min() > 0 else v for v in sample if len(v) > _MIN_CYCLES * (season + 1)]
+    if not sample:
+        return ()
+    sample = [_without(values, season) for values in sample]
+    searching = not candidates
+    if searching:
+        candidates = [*range(2 * season, _LONG_MULTIPLES * season + 1, season), detect_season(sample)]
+    left = sorted({cycle for cycle in candidates if cycle > season})
+    bar = -np.log(_CHANCE / max(len(left), 1))
+
+    def shown(cycle: int, known: Sequence[int]) -> float:
+        """The mean evidence for `cycle` beyond the `known` ones; 0 if too few series have enough."""
+        evidence = np.array([_evidence(values, cycle, known) for values in sample])
+        return float(evidence.mean()) if np.mean(evidence > bar) >= _MIN_SHARE else 0.0
+
+    found = [season]
+    while left := [cycle for cycle in left if cycle > found[-1] and shown(cycle, found)]:
+        # A search also meets a true cycle's multiples and near misses, which echo it more faintly.
+        best = max(left, key=lambda cycle: shown(cycle, found)) if searching else left[0]
+        parts = (part for part in left if part < best and best % part == 0 and not shown(best, [*found, part]))
+        found.append(next(parts, best))
+        sample = [_without(values, found[-1]) for values in sample]
+        if searching:
+            break  # a pattern that drifts leaves echoes at its multiples, so only a calendar may name a third cycle
+    return tuple(found[1:])
 
 
 def seasonal_strength(values: Floats, season: int) -> float | None:
@@ -113,3 +157,42 @@ def _unit_changes(values: Floats, span: int) -> Floats:
     changes = changes - changes.mean()
     norm = np.linalg.norm(changes)
     return np.asarray(changes / norm) if norm > 1e-6 * size else np.zeros_like(changes)
+
+
+def _without(values: Floats, season: int) -> Floats:
+    """The values less their fixed seasonal pattern; zeros if that leaves only rounding errors."""
+    if len(values) < 2 * season + 2:
+        return values
+    rest = values - np.resize(seasonal_pattern(values, season), len(values))
+    return rest if np.diff(rest).std() > 1e-9 * np.abs(values).max() else np.zeros_like(rest)
+
+
+def _evidence(values: Floats, cycle: int, known: Sequence[int]) -> float:
+    """Minus the log of the p-value of spectral lines at those harmonics of `cycle` that no `known` season has.
+
+    Each line is compared with the frequencies beside it, so trends, walks and autoregression, whose spectra are smooth,
+    give no evidence.
+    """
+    from scipy.special import gammaincc
+
+    cycles = min((len(values) - 1) // cycle, _MAX_CYCLES)
+    if cycles < _MIN_CYCLES:
+        return 0.0
+    changes = np.diff(values[-cycles * cycle - 1 :])
+    if not changes.any():
+        return 0.0
+    power = np.square(np.abs(np.fft.fft(changes / np.abs(changes).max())))
+    harmonics = np.arange(1, min(cycle // 2, _HARMONICS) + 1)
+    own = np.all([harmonics * season % cycle != 0 for season in known], axis=0)
+    lines = harmonics[own] * cycles
+    sides = np.concatenate([np.arange(1 - cycles, 0), np.arange(1, cycles)])
+    beside = power[lines[:, None] + sides].sum(1) + 1e-12 * power.sum()
+    surprise = len(sides) * np.log1p(power[lines] / beside)  # each is exponentially distributed under chance
+    # The size of the cycle in the values rather than in their changes.
+    levels = power[1:] / np.square(np.sin(np.pi * np.arange(1, len(power)) / len(power)))
+    if not len(lines) or 2 * levels[lines - 1].sum() < _MIN_POWER * levels[cycles - 1 : 1 - cycles].sum():
+        return 0.0
+    # A smooth cycle has all its power in the first harmonics, and a spiky one spreads it over many.
+    counts = np.unique(np.minimum([1, 4, _HARMONICS], len(lines)))
+    chance = len(counts) * gammaincc(counts, np.cumsum(surprise)[counts - 1]).min()
+    return float(-np.log(np.clip(chance, 1e-300, 1)))
