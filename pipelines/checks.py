@@ -7,9 +7,11 @@ from typing import Any
 
 import great_expectations as gx
 import great_expectations.expectations as gxe
+import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
+from seqarena.components.data.canonical import COVARIATE, has_words
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.errors import InputError
 
@@ -30,10 +32,11 @@ class Rule:
 def check(dataset: Dataset, file: str, *, trains: bool) -> list[dict[str, Any]]:
     """The result of each rule. Rules about the variety of the data apply only to the file that `trains` the models."""
     frame, rules = _SUITES[dataset.task](dataset, trains)
+    frame = frame.set_axis(pd.RangeIndex(len(frame)), copy=False)
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("user").add_dataframe_asset(dataset.task)
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame.reset_index(drop=True)})
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     for index, rule in enumerate(rules):
         rule.expectation.meta = {"rule": index}
     suite = gx.ExpectationSuite(dataset.task, expectations=[rule.expectation for rule in rules])
@@ -68,14 +71,26 @@ def _forecast(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]
     roles, largest = dataset.roles, sys.float_info.max
     observed = gxe.ExpectColumnValuesToNotBeNull(column="value", mostly=_MOSTLY_OBSERVED)
     finite = gxe.ExpectColumnValuesToBeBetween(column="value", min_value=-largest, max_value=largest)
-    frame = dataset.frame.assign(repeated=dataset.frame.duplicated(["id", "time"]))
+    frame = dataset.frame.copy(deep=False)
+    # A canonical table is sorted, so a repeat lies next to its twin.
+    ids, times = frame["id"].factorize()[0], frame["time"].to_numpy()
+    frame["repeated"] = np.append(False, (ids[1:] == ids[:-1]) & (times[1:] == times[:-1]))
     distinct = gxe.ExpectColumnValuesToBeInSet(column="repeated", value_set=[False])
-    return frame, [
+    rules = [
         Rule(roles.target, f"must have a value in at least {_MOSTLY_OBSERVED:.0%} of rows", observed),
         Rule(roles.target, "must hold finite numbers", finite),
         Rule(roles.time, "must have a time in every row", gxe.ExpectColumnValuesToNotBeNull(column="time")),
         Rule(roles.time, "must not repeat a time within a series", distinct),
     ]
+    for name, _ in roles.covariates:
+        if trains:
+            # Blanks may be the rule, as with the names of holidays.
+            filled = gxe.ExpectColumnValuesToNotBeNull(column=COVARIATE + name, mostly=0.5 / len(frame))
+            rules.append(Rule(name, "must have a value in some row", filled))
+        if not has_words(frame[COVARIATE + name]):
+            finite = gxe.ExpectColumnValuesToBeBetween(column=COVARIATE + name, min_value=-largest, max_value=largest)
+            rules.append(Rule(name, "must hold finite numbers", finite))
+    return frame, rules
 
 
 def _classify(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:

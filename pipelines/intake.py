@@ -1,16 +1,22 @@
 """From an experiment's files to its three parts: the steps that the first stages and `inspect` share."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from seqarena.components import catalog
+from seqarena.components.data.canonical import has_words
 from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared
 from seqarena.pipelines.experiment import Experiment
+
+_HASHED_ROWS = 2**18
 
 
 def read_files(experiment: Experiment, files: Mapping[str, Path]) -> dict[str, Dataset]:
@@ -52,7 +58,7 @@ def outline(datasets: Mapping[str, Dataset], prepared: Prepared) -> dict[str, An
         "task": main.task,
         "rows": main.rows,
         "columns": main.columns,
-        "roles": main.roles.model_dump(exclude_none=True),
+        "roles": main.roles.model_dump(mode="json", exclude_none=True),
         "split": {"train": len(prepared.train), "validation": len(prepared.validation), "test": len(prepared.test)},
         "notes": [*main.notes, *prepared.notes],
         "warnings": [*main.warnings, *others, *prepared.warnings],
@@ -64,8 +70,24 @@ def data_version(datasets: Mapping[str, Dataset]) -> str:
     """A hash of the rows as they were read. Saving the same table in another way does not change it."""
     digest = hashlib.sha256()
     for part, dataset in datasets.items():
-        digest.update(part.encode())
-        for name, column in dataset.frame.drop(columns="line").items():
-            digest.update(name.encode())
-            digest.update(repr(column.tolist()).encode() if column.dtype == object else column.to_numpy().tobytes())
+        for label, frame in ((part, dataset.frame), ("future", dataset.future)):
+            if frame is None:
+                continue
+            digest.update(label.encode())
+            for name in frame.columns.drop("line"):
+                digest.update(name.encode())
+                for piece in _hashed(frame[name]):
+                    digest.update(piece)
     return digest.hexdigest()[:32]
+
+
+def _hashed(column: pd.Series) -> Iterator[bytes]:
+    """The bytes of numbers and times; of anything else, `repr` of the list, a piece at a time."""
+    if has_words(column):
+        words, codes = np.array([*map(repr, column.cat.categories), "None"], dtype=object), column.array.codes
+        yield b"["
+        for start in range(0, len(codes), _HASHED_ROWS):
+            yield (", " * (start > 0) + ", ".join(words[codes[start : start + _HASHED_ROWS]].tolist())).encode()
+        yield b"]"
+    else:
+        yield repr(column.tolist()).encode() if column.dtype == object else column.to_numpy().tobytes()

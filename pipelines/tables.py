@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seqarena.components import catalog
+from seqarena.components.data.canonical import grouped, stacked, with_future, without_future
 from seqarena.components.data.dataset import Dataset, Roles
 from seqarena.components.errors import InputError
 from seqarena.components.task import Task
-from seqarena.pipelines.project import TASK, Project
+from seqarena.pipelines.project import DATASETS, TASK, Project
+
+_TABLES = ("frame", "future")
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -22,7 +25,7 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    table = pq.read_table(path)
+    table = pq.read_table(path, read_dictionary=["id"] if "id" in pq.read_schema(path).names else None)
     frame = table.to_pandas()
     for column in table.schema:
         if pa.types.is_list(column.type):  # Arrow would hand these back as arrays
@@ -45,14 +48,26 @@ def frame_bytes(frame: object) -> bytes:
 
 
 def write_dataset(dataset: Dataset, stem: Path) -> None:
-    write_table(dataset.frame, stem.with_suffix(".parquet"))
-    facts = {field.name: getattr(dataset, field.name) for field in fields(dataset) if field.name != "frame"}
+    write_table(with_future(dataset.frame, dataset.future), stem.with_suffix(".parquet"))
+    facts = {field.name: getattr(dataset, field.name) for field in fields(dataset) if field.name not in _TABLES}
     stem.with_suffix(".json").write_text(json.dumps({**facts, "roles": dataset.roles.model_dump()}))
 
 
 def read_dataset_file(stem: Path) -> Dataset:
     facts = json.loads(stem.with_suffix(".json").read_text())
-    return Dataset(**{**facts, "roles": Roles(**facts["roles"])}, frame=read_table(stem.with_suffix(".parquet")))
+    frame, future = without_future(read_table(stem.with_suffix(".parquet")))
+    return Dataset(**{**facts, "roles": Roles(**facts["roles"])}, frame=frame, future=future)
+
+
+def history(project: Project, rows: pd.DataFrame) -> pd.DataFrame:
+    """What a forecaster continues when it is given no data: all its `rows`, and what is known of the steps to come."""
+    data = project.experiment.data
+    if not data.known_covariates:
+        return rows
+    from seqarena.components.tasks.forecast.splitting import join
+
+    files = {part: read_dataset_file(project.root / DATASETS / part) for part in data.locations}
+    return with_future(rows, join(files["path"], files.get("validation"), files.get("test")).future)
 
 
 def read_task(project: Project) -> Task[Any, Any, Any]:
@@ -62,7 +77,5 @@ def read_task(project: Project) -> Task[Any, Any, Any]:
 
 def joined(*parts: pd.DataFrame) -> pd.DataFrame:
     """Consecutive parts as one canonical table, in which the rows of a series lie together."""
-    frame = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    if "id" in frame:
-        frame = frame.iloc[pd.factorize(frame["id"])[0].argsort(kind="stable")].reset_index(drop=True)
-    return frame
+    filled = [part for part in parts if len(part)]
+    return grouped(stacked(filled)) if "id" in filled[0] else pd.concat(filled, ignore_index=True)

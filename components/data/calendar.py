@@ -33,6 +33,8 @@ _HORIZON_WITHOUT_SEASON = 10
 _YEARLY_HORIZON = 5
 _LONGEST_DEFAULT_HORIZON = 96
 _RECENT = 24
+_PLAIN_TIMES = re.compile(r"(?:[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2})?,)*+")
+_SPOKEN = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": 3_600 * SECOND, "minute": 60 * SECOND}
 
 
 def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.ndarray:
@@ -70,11 +72,14 @@ def format_times(times: np.ndarray) -> list[str | int]:
 
 def parse_times(values: Sequence[str | int]) -> np.ndarray:
     """A request's times: all ISO 8601, or all step numbers. Offsets are read as in files."""
-    if all(isinstance(value, int | np.integer) and not isinstance(value, bool) for value in values):
+    kinds = set(map(type, values))
+    if all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds):
         try:
             return np.array(values, dtype=np.int64)
         except OverflowError:
             raise InputError("A step number in 'time' does not fit in 64 bits.") from None
+    if kinds == {str} and (plain := _plain_times(values)) is not None:
+        return plain
     moments = [_parse_time(value) for value in values]
     if len({moment.tzinfo is None for moment in moments}) > 1:
         raise InputError("Some times have a UTC offset and some have none. Give it for all or for none.")
@@ -85,6 +90,17 @@ def parse_times(values: Sequence[str | int]) -> np.ndarray:
             moments = [moment.astimezone(UTC) for moment in moments]
         moments = [moment.replace(tzinfo=None) for moment in moments]
     return np.array(moments, dtype="datetime64[us]").astype("datetime64[ns]")
+
+
+def other_step(times: np.ndarray, frequency: str | None) -> tuple[str, str] | None:
+    """The step of `times` and that of `frequency`, in words, if the two clearly differ."""
+    if frequency is None or times.dtype.kind != "M" or len(times) < 2:
+        return None
+    gaps, step = np.diff(times.astype("datetime64[ns]").view(np.int64)), _mean_step(frequency)
+    usual = float(np.median(gaps))
+    # A long gap or two may be missing rows or a holiday; it takes a few to show a frequency.
+    longer = gaps.min() > step * {1: np.inf, 2: 5.0}.get(len(gaps), 1.5)
+    return (_spoken(usual), _spoken(step)) if longer or usual < 0.6 * step else None
 
 
 def seasons_of(frequency: str | None) -> tuple[int, ...]:
@@ -124,6 +140,32 @@ def _split(frequency: str) -> tuple[int, str]:
     if match is None:
         raise InputError(f"Unknown frequency '{frequency}'.")
     return int(match[1] or 1), match[2]
+
+
+@cache
+def _mean_step(frequency: str) -> float:
+    multiple, unit = _split(frequency)
+    if unit in NANOSECONDS:
+        return multiple * NANOSECONDS[unit]
+    return multiple * DAY * (1.4 if unit == "B" else 30.44 * (0.5 if unit.startswith("SM") else _months(unit)))
+
+
+def _spoken(step: float) -> str:
+    unit, length = next((pair for pair in _SPOKEN.items() if step >= 0.93 * pair[1]), ("second", SECOND))
+    count = round(step / length) or step / length
+    return f"{count:g} {unit}{'' if count == 1 else 's'}"
+
+
+def _plain_times(values: Sequence[str | int]) -> np.ndarray | None:
+    """Times as `format_times` writes them, which NumPy reads many times faster than a loop."""
+    if not _PLAIN_TIMES.fullmatch(",".join(map(str, values)) + ","):
+        return None
+    try:
+        times = np.array(values, dtype="datetime64[s]")
+    except ValueError:
+        return None
+    in_range = np.datetime64(str(FIRST_YEAR)) <= times.min() and times.max() < np.datetime64(str(LAST_YEAR + 1))
+    return times.astype("datetime64[ns]") if in_range else None
 
 
 def _months(unit: str) -> int:

@@ -24,6 +24,8 @@ TransformName = Literal[
     "log_diff_seasonal_diff",
 ]
 
+CovariateKind = Literal["known", "past", "static"]
+
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps")
 
 
@@ -35,6 +37,32 @@ class Roles(Settings):
     id: str | None = Field(None, description="The column that tells series apart, or several, joined by commas.")
     text_column: str | None = Field(None, description="The column of text, or of tokens.")
     text_pair_column: str | None = Field(None, description="The second text of a sentence pair.")
+    known_covariates: tuple[str, ...] | None = Field(
+        None, description="Columns whose future is known, such as prices or holidays, joined by commas."
+    )
+    past_covariates: tuple[str, ...] | None = Field(
+        None, description="Columns that are known only up to the time of a forecast, joined by commas."
+    )
+    static_covariates: tuple[str, ...] | None = Field(
+        None, description="Columns with one value for each series, such as its region, joined by commas."
+    )
+
+    @field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")
+    @classmethod
+    def _is_a_list_of_names(cls, names: object) -> object:
+        if names is None:
+            return None
+        if isinstance(names, str):
+            names = names.split(",")
+        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+            raise ValueError("give the names of columns, as a list of strings or joined by commas")
+        return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+    @property
+    def covariates(self) -> list[tuple[str, CovariateKind]]:
+        """Each covariate's name and kind."""
+        kinds: tuple[CovariateKind, ...] = ("known", "past", "static")
+        return [(name, kind) for kind in kinds for name in getattr(self, f"{kind}_covariates") or ()]
 
 
 class ReadOptions(Roles):
@@ -108,6 +136,7 @@ class Dataset:
 
     - `forecast`: `id` (str), `time` (datetime64, or int64 step numbers) and `value` (float64, NaN where missing),
       sorted by time within each series, series in order of first appearance. A row that fills a gap has `line` 0.
+      `id` may be categorical. Each covariate has a column `covariate:NAME`, of float64 or of categorical words.
     - `classify`: `text`, `label` and, for sentence pairs, `text_pair` (all str; an empty cell is "").
     - `tag`: `tokens` and `tags` (lists of str, one sentence a row; tags in IOB2).
     """
@@ -125,3 +154,5 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     """Each guess that the reader made, as a sentence."""
     warnings: list[str] = field(default_factory=list)
+    future: pd.DataFrame | None = None
+    """The rows after each series' last value that give its known covariates. They are not in `frame`."""

@@ -59,6 +59,7 @@ def as_table(
 ) -> Table:
     """`expected` is given for inputs to predict: the columns that the model knows. No row is then set aside."""
     given = [name for name in (options.target, options.time, options.id, options.text_column) if name]
+    given += [name for name, _ in options.covariates]
     data = content.data
     if isinstance(data, bytes):
         if data.startswith(binary.PARQUET):

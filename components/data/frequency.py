@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.data.calendar import DAY, NANOSECONDS, format_times, future_times
+from seqarena.components.data.canonical import taken
 from seqarena.components.data.table import Remarks, counted, listed
 
 _WEEK = 7 * DAY
@@ -162,20 +163,23 @@ def _warn_of_long_breaks(frame: pd.DataFrame, missing: np.ndarray, remarks: Rema
 def _fill(frame: pd.DataFrame, series: np.ndarray, missing: np.ndarray, grid: _Grid, remarks: Remarks) -> pd.DataFrame:
     """`missing` counts the rows to add before each row."""
     times = frame["time"].to_numpy()
-    starts = np.searchsorted(series, series)
+    rows = np.flatnonzero(missing)
+    starts = np.searchsorted(series, series[rows])
     added = np.concatenate(
         [
-            future_times(times[starts[row] : row], grid.frequency, missing[row])
+            future_times(times[start:row], grid.frequency, missing[row])
             if grid.frequency
             else times[row - 1] + grid.step * np.arange(1, missing[row] + 1)
-            for row in np.flatnonzero(missing)
+            for start, row in zip(starts, rows, strict=True)
         ]
     )
-    filled = frame.iloc[np.repeat(np.arange(len(frame)), missing + 1)].reset_index(drop=True)
+    filled = taken(frame, np.repeat(np.arange(len(frame)), missing + 1))
     absent = np.ones(len(filled), dtype=bool)
     absent[np.cumsum(missing + 1) - 1] = False
     filled.loc[absent, "time"] = added
-    filled.loc[absent, ["value", "line"]] = np.nan, 0
+    filled.loc[absent, "line"] = 0
+    for column in filled.columns.difference(["id", "time", "line"]):
+        filled.loc[absent, column] = np.nan
     first = missing.astype(bool).argmax()
     remarks.warnings.append(
         f"Added a missing value for {counted(len(added), 'time')} with no row: {listed(format_times(added))}. "

@@ -21,7 +21,11 @@ def applicable(trained: Roles, given: Roles, columns: list[str]) -> Roles:
             return None if names.startswith("column ") else names
         return None
 
-    return Roles(**{role: getattr(given, role) or present(getattr(trained, role)) for role in Roles.model_fields})
+    roles = {role: getattr(given, role) for role in Roles.model_fields}
+    for role, names in trained:
+        # A covariate cannot be guessed afresh, so it is asked for whether or not it is there.
+        roles[role] = roles[role] or (names if role.endswith("_covariates") else present(names))
+    return Roles(**roles)
 
 
 def ready_series(content: formats.Content) -> list[object] | None:

@@ -54,10 +54,14 @@ def is_number(cell: str) -> bool:
     return _split(cell) is not None or _INFINITY.fullmatch(cell) is not None
 
 
-def read_numbers(table: Table, column: str, decimal: str | None, remarks: Remarks) -> np.ndarray:
+def read_numbers(
+    table: Table, column: str, decimal: str | None, remarks: Remarks, flag: str = "--target"
+) -> np.ndarray:
     """The column as floats: NaN where a value is missing or, with a warning, unreadable."""
     if table.cells[column].dtype.kind in "iuf":
         return np.asarray(table.cells[column], dtype=np.float64)
+    if (plain := _plain_numbers(table.strings(column), decimal)) is not None:
+        return plain
     cells = table.text(column)
     codes, distinct = pd.factorize(cells)
     values = _parse(distinct.to_numpy(), table, column, decimal, remarks)
@@ -68,22 +72,30 @@ def read_numbers(table: Table, column: str, decimal: str | None, remarks: Remark
         if too_many(bad.sum(), len(bad)):
             raise InputError(
                 f"The column '{column}' does not hold numbers: see {where}. "
-                "Choose another with --target, or name the decimal mark with --decimal."
+                f"Choose another with {flag}, or name the decimal mark with --decimal."
             )
         remarks.warnings.append(f"Took {counted(bad.sum(), 'unreadable value')} of '{column}' as missing: {where}.")
     return np.asarray(values[codes])
 
 
+def _plain_numbers(strings: pd.Series, decimal: str | None) -> np.ndarray | None:
+    """Most files hold plain numbers, which Arrow checks and converts without a Python loop."""
+    if decimal == ",":
+        return None
+    plain = strings.str.fullmatch(_PLAIN).to_numpy(bool)
+    if not all(map(is_missing, strings[~plain].unique())):
+        return None
+    strings = strings if plain.all() else strings[plain]
+    pointed = 0 if decimal else strings.str.contains(".", regex=False).sum()
+    if pointed and strings.str.fullmatch(_EITHER_WAY).sum() == pointed:
+        return None
+    values = np.full(len(plain), np.nan)
+    values[plain] = strings.astype("float64[pyarrow]").to_numpy(np.float64)
+    return values
+
+
 def _parse(cells: np.ndarray, table: Table, column: str, decimal: str | None, remarks: Remarks) -> np.ndarray:
     values = np.full(len(cells), np.nan)
-    # Most files hold plain numbers, which Arrow checks and converts without a Python loop.
-    strings = pd.Series(cells, dtype="string[pyarrow]")
-    plain = strings.str.fullmatch(_PLAIN).to_numpy(bool)
-    if decimal != "," and all(map(is_missing, cells[~plain])):
-        pointed = strings[plain & strings.str.contains(".", regex=False).to_numpy(bool)]
-        if decimal == "." or pointed.empty or not pointed.str.fullmatch(_EITHER_WAY).all():
-            values[plain] = strings[plain].astype("float64[pyarrow]").to_numpy(np.float64)
-            return values
     written = [_split(cell) for cell in cells]
     if decimal is None:
         decimal = _decide_mark([number.digits for number in written if number], table, column)
@@ -135,7 +147,7 @@ def _decide_mark(digits: list[str], table: Table, column: str) -> str:
     doubtful = [number for number in digits if not number.isdecimal()]
     if not doubtful:
         return "."
-    others = table.cells.head(200).select_dtypes(object).to_numpy().ravel()
+    others = table.cells.head(200).select_dtypes([object, "string"]).to_numpy().ravel()
     if mark := _vote(number.digits for cell in others if isinstance(cell, str) and (number := _split(cell))):
         return mark
     # 998 beside 1.012 suggests thousands, but so could a careless mix of sizes: that is for the user to say.

@@ -15,6 +15,8 @@ import pandas as pd
 
 from seqarena.components.data import formats, headers, inputs
 from seqarena.components.data.calendar import format_times
+from seqarena.components.data.canonical import COVARIATE, spans_by_id
+from seqarena.components.data.covariates import refuse_for_text
 from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.labelled import guess_text, label_candidates, read_labelled
 from seqarena.components.data.series import read_series
@@ -47,6 +49,7 @@ def read_frame(
 
 def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) -> list[object]:
     """One raw instance for each input of a file, in order. `roles` are those that the model was trained with."""
+    refuse_for_text(options, task)
     if task != "forecast":
         return inputs.read_texts(source, task, roles, options)
     remarks = Remarks()
@@ -65,19 +68,34 @@ def frame_instances(frame: pd.DataFrame, task: str, roles: Roles, options: ReadO
     if len(frame) == 0:
         return []
     table, options = typed_table(frame), options or ReadOptions()
+    refuse_for_text(options, task)
     if task != "forecast":
         return inputs.table_texts(table, task, roles, options)
     return _series_of(table, roles, options, Remarks())
 
 
-def series_instances(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each series of a canonical table as a forecast instance."""
-    times, values = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64)
-    cells = np.where(np.isnan(values), np.array(None), values)
-    return [
-        {"id": name, "time": format_times(times[rows]), "values": cells[rows].tolist()}
-        for name, rows in frame.groupby("id", sort=False).indices.items()
+def series_instances(
+    frame: pd.DataFrame, roles: Roles | None = None, future: pd.DataFrame | None = None
+) -> list[dict[str, Any]]:
+    """Each series of a canonical table as a forecast instance, with the covariates of `roles`."""
+    codes, distinct = frame["time"].factorize()
+    times = np.array(format_times(distinct.to_numpy()), dtype=object)  # series share their times' strings
+    values, spans = frame["value"].to_numpy(), spans_by_id(frame)
+    instances: list[dict[str, Any]] = [
+        {"id": key, "time": times[codes[rows]].tolist(), "values": _cells(values[rows])} for key, rows in spans.items()
     ]
+    ahead = {} if future is None else spans_by_id(future)
+    for name, kind in roles.covariates if roles else ():
+        column = frame[COVARIATE + name].to_numpy()
+        later = column[:0] if future is None else future[COVARIATE + name].to_numpy()
+        for instance, (key, rows) in zip(instances, spans.items(), strict=True):
+            cells = _cells(column[rows]) + (_cells(later[ahead[key]]) if kind == "known" and key in ahead else [])
+            instance.setdefault("covariates", {})[name] = cells[0] if kind == "static" else cells
+    return instances
+
+
+def _cells(column: np.ndarray) -> list[Any]:
+    return list(np.where(pd.isna(column), np.array(None), column).tolist())
 
 
 def warn_of(dataset: Dataset) -> None:
@@ -89,10 +107,13 @@ def warn_of(dataset: Dataset) -> None:
 def _series_of(table: Table, trained: Roles, options: ReadOptions, remarks: Remarks) -> list[object]:
     dataset = _build(table, _under(trained, options, table), "forecast", remarks)
     warn_of(dataset)
-    return list(series_instances(dataset.frame))
+    return list(series_instances(dataset.frame, dataset.roles, dataset.future))
 
 
 def _under(trained: Roles | None, options: ReadOptions, table: Table) -> ReadOptions:
+    needed = [name for name, _ in trained.covariates] if trained else []
+    if absent := [name for name in needed if headers.lookup(name, table.columns) is None]:
+        raise InputError(f"The model was trained with covariates that the data has no column for: {listed(absent)}.")
     return options.model_copy(update=inputs.applicable(trained or Roles(), options, table.columns).model_dump())
 
 
@@ -105,6 +126,7 @@ def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remark
     if task is None:
         task = table.task or _guess_task(table, survey, options)
         remarks.notes.insert(0, f"Took the task to be {task}; --task changes that.")
+    refuse_for_text(options, task)
     if table.task is None:
         return _BUILDERS[task](table, survey, options, remarks)
     # The format has settled the roles. Those given belong to another file, or have already chosen CoNLL's columns.
@@ -113,7 +135,7 @@ def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remark
 
 
 def _guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
-    if options.time or options.id:
+    if options.time or options.id or (options.covariates and guess_time(survey, [])):
         return "forecast"
     target = headers.lookup(options.target, table.columns) if options.target else None
     if (tags := guess_tags(table, survey)) and (target is None or target == tags or table.holds_lists(target)):

@@ -36,12 +36,20 @@ def records_table(records: list[Any], lines: np.ndarray) -> Table:
     if not records:
         raise InputError("The file has no data rows.")
     kind = type(records[0])
+    records = [_flat(record) for record in records]
     if kind in (dict, list):
         if odd := next((line for record, line in zip(records, lines, strict=True) if type(record) is not kind), None):
             raise InputError(f"Record {odd} is not a JSON {'object' if kind is dict else 'array'} as the first is.")
         check_shape(len(records), len(set().union(*records)) if kind is dict else max(map(len, records)))
     frame = pd.DataFrame(records if kind in (dict, list) else {"": records}, dtype=object)
     return typed_table(frame if kind is dict else frame.rename(columns=lambda _: ""), lines)
+
+
+def _flat(record: Any) -> Any:
+    """A forecast instance keeps its covariates under one key; in a table each is a column."""
+    if type(record) is not dict or type(record.get("covariates")) is not dict:
+        return record
+    return record["covariates"] | {key: value for key, value in record.items() if key != "covariates"}
 
 
 def _values(text: str) -> tuple[list[Any], list[int]]:

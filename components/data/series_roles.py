@@ -42,17 +42,19 @@ def guess_time(survey: Survey, taken: list[str]) -> list[str]:
     return []
 
 
-def guess_ids(table: Table, survey: Survey, times: np.ndarray | None, time: list[str], targets: list[str]) -> list[str]:
-    """The fewest columns that leave one row for each series and time."""
+def guess_ids(
+    table: Table, survey: Survey, times: np.ndarray | None, time: list[str], targets: list[str], static: list[str]
+) -> list[str]:
+    """The fewest columns that leave one row for each series and time. `static` covariates are the last choice."""
     free = [name for name, column in survey.items() if name not in time + targets and not column.counts_rows]
     names = [name for name in free if survey[name].kind in ("word", "prose")]
     numbers = [name for name in free if survey[name].kind == "number"]
-    if numbers and not targets:  # one of them must be left for the values
-        unnamed = [name for name in numbers if not headers.is_called(name, headers.SERIES)] or numbers
-        numbers.remove(headers.called(numbers, headers.VALUE) or max(unnamed, key=lambda name: survey[name].distinct))
+    if not targets and (spare := [name for name in numbers if name not in static]):  # one must be left for the values
+        unnamed = [name for name in spare if not headers.is_called(name, headers.SERIES)] or spare
+        numbers.remove(headers.called(spare, headers.VALUE) or max(unnamed, key=lambda name: survey[name].distinct))
     candidates = names + [name for name in numbers if survey[name].is_whole]
     named = [name for name in candidates if headers.is_called(name, headers.SERIES) or name.lower().endswith("_id")]
-    candidates = list(dict.fromkeys(named + candidates))[:_MOST_ID_CANDIDATES]
+    candidates = sorted(dict.fromkeys(named + candidates), key=static.__contains__)[:_MOST_ID_CANDIDATES]
     codes = pd.DataFrame({name: pd.factorize(table.cells[name])[0] for name in candidates}, index=table.cells.index)
     candidates = [name for name in candidates if 0 < codes[name].max() < len(table) - 1]
     if times is None or not (repeats := pd.Series(times).duplicated().sum()):

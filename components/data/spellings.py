@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 import pandas as pd
 
+from seqarena.components.data.canonical import coded_words
 from seqarena.components.data.table import Remarks, listed, quoted
 
 
@@ -24,11 +25,11 @@ def merge_labels(labels: pd.Series, remarks: Remarks) -> pd.Series:
     return labels.map(merged)
 
 
-def series_names(names: pd.Series, remarks: Remarks) -> pd.Series:
+def series_names(names: pd.Categorical, remarks: Remarks) -> pd.Categorical:
     """Names in Unicode's composed form. Case is kept, for codes can differ in nothing else."""
-    composed = {name: unicodedata.normalize("NFC", name) for name in names.unique()}
-    _warn_of_lookalikes(list(dict.fromkeys(composed.values())), "series", remarks)
-    return names.map(composed)
+    composed = [unicodedata.normalize("NFC", name) for name in names.categories]
+    _warn_of_lookalikes(list(dict.fromkeys(composed)), "series", remarks)
+    return coded_words(names.codes, composed)
 
 
 def _folded(name: str) -> str:

@@ -1,6 +1,8 @@
 """What each column of a table holds, judged from a sample: the evidence on which roles and the task are guessed."""
 
+import copy
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +11,7 @@ import numpy as np
 from seqarena.components.data import headers
 from seqarena.components.data.dates import is_clock, is_date
 from seqarena.components.data.numbers import is_missing, is_number
-from seqarena.components.data.table import Table, cell_text, is_prose
+from seqarena.components.data.table import ARROW_TEXT, Table, cell_text, is_prose
 
 Kind = Literal["empty", "date", "clock", "number", "list", "prose", "word"]
 
@@ -75,6 +77,12 @@ class Survey(dict[str, Column]):
         rows = np.sort(np.random.default_rng(0).choice(len(table), min(size, len(table)), replace=False))
         super().__init__({name: _column(table, name, rows) for name in table.columns})
 
+    def without(self, names: Collection[str]) -> "Survey":
+        rest = copy.copy(self)
+        for name in names:
+            del rest[name]
+        return rest
+
     def of_kind(self, *kinds: Kind) -> list[str]:
         return [name for name, column in self.items() if column.kind in kinds]
 
@@ -86,7 +94,7 @@ def _column(table: Table, name: str, rows: np.ndarray) -> Column:
     cells = [cell_text(cell) for cell in column.iloc[rows]]
     sample = [cell for cell in cells if cell]
     filled = len(sample) / len(cells)
-    if not sample and column.dtype == object:  # a series that starts late may have escaped the sample
+    if not sample and column.dtype in (object, ARROW_TEXT):  # a series that starts late may have escaped the sample
         sample = column[column != ""].head(len(rows)).tolist()
     counts_rows = (
         len(cells) > 1

@@ -11,6 +11,9 @@ import pandas as pd
 from seqarena.components.data.limits import MAX_FIELD_CHARACTERS
 from seqarena.components.errors import InputError
 
+ARROW_TEXT = pd.StringDtype("pyarrow")
+"""For the cells of a long file, already stripped: a Python string for each would take several times the memory."""
+
 _SHOWN = 5
 _CJK = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
@@ -46,8 +49,37 @@ class Table:
     def text(self, column: str) -> pd.Series:
         """The column as strings without outer spaces, whatever its type."""
         cells = self.cells[column]
+        if cells.dtype == ARROW_TEXT:
+            return cells.astype(object)
         is_text = cells.dtype == object and not self.holds_lists(column)
         return pd.Series(list(map(str.strip if is_text else cell_text, cells.tolist())), dtype=object)
+
+    def strings(self, column: str) -> pd.Series:
+        """As `text`, but in Arrow's memory."""
+        cells = self.cells[column]
+        return cells if cells.dtype == ARROW_TEXT else self.text(column).astype(ARROW_TEXT)
+
+    def coded(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """`text` as codes into its distinct strings, in order of first appearance."""
+        cells = self.text(column) if self.holds_lists(column) else self.cells[column]
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        places, texts = pd.factorize(np.array([cell_text(cell) for cell in distinct.tolist()], dtype=object))
+        return (codes if len(texts) == len(distinct) else places[codes]), texts
+
+    def combinations(self, columns: Sequence[str]) -> tuple[np.ndarray, list[pd.Series]]:
+        """Each row's code, and each column's text for every combination that occurs."""
+        codes, texts = self.coded(columns[0])
+        parts = [texts]
+        for column in columns[1:]:
+            more, texts = self.coded(column)
+            codes, pairs = pd.factorize(codes * len(texts) + more)
+            parts = [*(part[pairs // len(texts)] for part in parts), texts[pairs % len(texts)]]
+        return codes, [pd.Series(part, dtype=object) for part in parts]
+
+    def joined(self, columns: Sequence[str], separator: str) -> pd.Categorical:
+        codes, (first, *rest) = self.combinations(columns)
+        places, names = pd.factorize(first.str.cat(rest, sep=separator) if rest else first)
+        return pd.Categorical.from_codes(places.astype(np.int32)[codes], names)
 
     def holds_lists(self, column: str) -> bool:
         return len(self) > 0 and isinstance(self.cells[column].iloc[0], list)

@@ -26,14 +26,15 @@ def read_times(table: Table, columns: list[str], form: str | None, remarks: Rema
     if len(columns) == 1 and table.cells[name].dtype.kind == "M" and form != "steps":
         times = _instants(_typed_moments(table.cells[name], name), name, remarks)
         return times, ~np.isnat(times)
-    codes, distinct = pd.factorize(_joined(table, columns))
+    codes, parts = table.combinations(columns)
+    places, distinct = pd.factorize(_joined(parts, columns))
     times, readable = _read_distinct(distinct.to_numpy(), name, form, remarks)
-    return times[codes], readable[codes]
+    return times[places][codes], readable[places][codes]
 
 
-def _joined(table: Table, columns: list[str]) -> pd.Series:
+def _joined(parts: list[pd.Series], columns: list[str]) -> pd.Series:
     """Several columns as one: a date and a clock, or a year and its finer parts."""
-    first, *rest = (table.text(column) for column in columns)
+    first, *rest = parts
     if not rest:
         return first
     if not headers.is_called(columns[0], headers.YEAR):

@@ -12,8 +12,10 @@ import pandas as pd
 
 from seqarena.components.bundle import Bundle
 from seqarena.components.data import reader
+from seqarena.components.data.canonical import without_future
 from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.sources import check_source, fetch
+from seqarena.components.data.table import listed
 from seqarena.components.errors import InputError
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.environment import apply_defaults
@@ -44,9 +46,7 @@ class Model:
         given = ReadOptions.parse(options)
         instances: Iterable[Any]
         if data is None:
-            if (history := self._history()) is None:
-                raise InputError(self._needs_data())
-            instances = reader.series_instances(history)
+            instances = self._trained_series()
         elif isinstance(data, pd.DataFrame):
             instances = reader.frame_instances(data, self.task, self._bundle.manifest.roles, given)
         elif isinstance(data, os.PathLike):
@@ -60,7 +60,7 @@ class Model:
         """The task's metrics on labelled `data`: a DataFrame, a file or an address."""
         task, dataset = self._bundle.task, self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
-        past = self._history()
+        past, _ = self._history()
         cases = task.cases(dataset.frame if past is None else task.aligned(dataset, past), past)
         if not cases.instances:
             raise InputError("The data has no row that can be scored.")
@@ -76,11 +76,25 @@ class Model:
         with tempfile.TemporaryDirectory() as scratch:
             return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), given, self.task, trained)
 
-    def _history(self) -> pd.DataFrame | None:
-        """The series that a forecaster was trained on. They lie beside its Bundle, or in the workspace."""
+    def _trained_series(self) -> list[dict[str, Any]]:
+        roles, (history, future) = self._bundle.manifest.roles, self._history()
+        if history is None:
+            raise InputError(self._needs_data())
+        if roles.known_covariates:
+            horizon, steps = self._bundle.task.spec.horizon, {} if future is None else future["id"].value_counts()
+            if short := [key for key in history["id"].unique() if steps.get(key, 0) < horizon]:
+                raise InputError(
+                    f"{self.name} needs {listed(roles.known_covariates)} for the {horizon} steps to forecast, and its "
+                    f"training data does not go that far for the series {listed(short)}. Give DATA that ends each "
+                    f"series with {horizon} rows that have the known covariates and an empty target."
+                )
+        return reader.series_instances(history, roles, future)
+
+    def _history(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+        """The series that a forecaster was trained on, and their future: beside its Bundle, or in the workspace."""
         version = self._bundle.manifest.data_version
         places = [self._folder.parent / HISTORY, *([self._workspace.snapshot(version)] if version else [])]
-        return next((read_table(place) for place in places if place.exists()), None)
+        return next((without_future(read_table(place)) for place in places if place.exists()), (None, None))
 
     def _needs_data(self) -> str:
         if self._bundle.task.refits_on_all_data:

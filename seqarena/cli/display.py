@@ -53,6 +53,9 @@ def outline(document: dict[str, Any]) -> None:
         _table(rows[:_SHOWN])
         if len(rows) > _SHOWN:
             print(f"... and {len(rows) - _SHOWN:,} more; --json lists them all.")
+    if covariates := document.get("covariates"):
+        print()
+        _table([_covariate(one) for one in covariates])
     _paragraphs(*(f"Warning: {warning}" for warning in document["warnings"]))
 
 
@@ -63,8 +66,22 @@ def metrics(scores: Mapping[str, float]) -> None:
 def serving(url: str, models: Sequence[Located]) -> None:
     print(f"Serving at {url}, with its routes described at {url}/docs. Ctrl-C stops it. Try:")
     for model in models:
-        instance = {"values": [112, 118, 132, 129]} if Manifest.read(model.folder).task == "forecast" else "some text"
-        print(f"  curl {url}/v1/models/{model.name}:predict -d '{json.dumps({'instances': [instance]})}'", flush=True)
+        body = shlex.quote(json.dumps({"instances": [_example(Manifest.read(model.folder))]}))
+        print(f"  curl {url}/v1/models/{model.name}:predict -d {body}", flush=True)
+
+
+def _example(manifest: Manifest) -> object:
+    if manifest.task != "forecast":
+        return "some text"
+    from seqarena.components.tasks.forecast.requests import example
+    from seqarena.components.tasks.forecast.spec import ForecastSpec
+
+    return example(ForecastSpec.model_validate(manifest.spec))
+
+
+def _covariate(one: Mapping[str, Any]) -> dict[str, str]:
+    holds = "numbers" if one["categories"] is None else f"words ({len(one['categories'])})"
+    return {"covariate": one["name"], "kind": one["kind"], "holds": holds, "missing": f"{one['missing']:.0%}"}
 
 
 def _paragraphs(*texts: str) -> None:

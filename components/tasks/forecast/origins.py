@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seqarena.components.data.calendar import future_times, parse_times
+from seqarena.components.data.canonical import rows_by_id
 from seqarena.components.errors import InputError
 from seqarena.components.task import Cases
-from seqarena.components.tasks.forecast.series import Floats, Ints, Series, rows_by_id, series_of, with_gaps
+from seqarena.components.tasks.forecast.requests import require_frequency
+from seqarena.components.tasks.forecast.series import Covariates, Floats, Ints, Series, series_of, with_gaps
 from seqarena.components.tasks.forecast.spec import ForecastSpec
 from seqarena.components.tasks.forecast.splitting import held_out_steps
 
@@ -44,11 +47,16 @@ class Truth:
 
 
 def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, thin: bool) -> Cases[Series]:
-    """Every forecast that `held_out` can mark. Each instance is a view of its series up to the origin."""
+    """Every forecast that `held_out` can mark. Each instance is a view of its series up to the origin.
+
+    Only known covariates go further: by one horizon, with NaN beyond the end of `held_out`.
+    """
     horizon = spec.horizon
-    earlier = {} if past is None else series_of(past)
+    earlier = {} if past is None else series_of(past, spec.covariates)
     found = []
-    for key, later in series_of(held_out).items():
+    for key, later in series_of(held_out, spec.covariates).items():
+        if key not in earlier:
+            require_frequency(later, spec)
         series, first = _after(spec, earlier[key], later) if key in earlier else (later, _first_unseen(spec, later))
         if starts := _starts(series, first, horizon):
             found.append((series, first, starts))
@@ -77,7 +85,7 @@ def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame
         actual=actual,
         season=spec.season,
     )
-    return Cases([every[index][:step] for index, step in zip(owner, start, strict=True)], truth)
+    return Cases([_until(series, step, horizon) for series, _, starts in found for step in starts], truth)
 
 
 def following(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
@@ -106,14 +114,29 @@ def naive_error(values: Floats, season: int) -> float:
     return 0.0
 
 
+def _until(series: Series, origin: int, horizon: int) -> Series:
+    if (given := series.covariates) is not None:
+        known = given.known[: origin + horizon]
+        if short := origin + horizon - len(known):
+            known = np.concatenate([known, np.full((short, known.shape[1]), np.nan)])
+        given = Covariates(given.past[:origin], known, given.static)
+    return Series(series.id, series.time[:origin], series.values[:origin], given)
+
+
 def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int]:
     """The two as one series, with `later` winning where they overlap, and the first step to score."""
     if past.time.dtype.kind != later.time.dtype.kind:
         raise InputError(f"The series {later.id} has dates in one table and step numbers in the other. Use one kind.")
     kept = int(np.searchsorted(past.time, later.time[0]))
-    series = Series(
-        later.id, np.concatenate([past.time[:kept], later.time]), np.concatenate([past.values[:kept], later.values])
-    )
+
+    def both(before: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([before[:kept], after])
+
+    covariates = None
+    if (old := past.covariates) and (new := later.covariates):
+        static = np.where(np.isnan(new.static), old.static, new.static)
+        covariates = Covariates(both(old.past, new.past), both(old.known, new.known), static)
+    series = Series(later.id, both(past.time, later.time), both(past.values, later.values), covariates)
     if later.time[0] > future_times(past.time, spec.frequency, 1)[0]:
         series = with_gaps(series, spec.frequency)
     first = series.steps_until(past.time[-1])

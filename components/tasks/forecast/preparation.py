@@ -6,17 +6,20 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from seqarena.components.data.calendar import default_horizon, format_times, seasons_of
+from seqarena.components.data.calendar import default_horizon, format_times, other_step, seasons_of
 from seqarena.components.data.dataset import Dataset, SplitOptions
+from seqarena.components.data.table import Remarks
 from seqarena.components.errors import InputError
 from seqarena.components.tasks.forecast import splitting
-from seqarena.components.tasks.forecast.seasonality import detect_season
+from seqarena.components.tasks.forecast.covariates import fit_covariates
+from seqarena.components.tasks.forecast.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.series import TRADING_DAYS, Floats, Series
 from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec, SeriesSpec
 from seqarena.components.tasks.forecast.splitting import Split, some
 from seqarena.components.tasks.forecast.stationarity import Decision, decide
+
+_DAYS_IN_A_YEAR = 365
 
 
 class Preparation:
@@ -39,12 +42,13 @@ class Preparation:
         splitting.require_validation(self.timeline, self.split, self.horizon, options.test_size)
         splitting.require_values(self.timeline, self.split)
         self.training = {key: self.timeline.series[key].values[:end] for key, (end, _) in self.split.bounds.items()}
+        self.long_seasons = self._long_seasons()
         self._describe_split()
         self.decisions = self._decide_transforms()
-
-    def parts(self) -> list[pd.DataFrame]:
-        """The training, validation and test tables."""
-        return splitting.parts(self.timeline, self.split)
+        self.train, self.validation, self.test = splitting.parts(self.timeline, self.split)
+        self.covariates = fit_covariates(self.train, data.roles, Remarks(self.notes, self.warnings))
+        if data.roles.known_covariates:
+            self._warn_of_a_short_future()
 
     def spec(self) -> ForecastSpec:
         series = {
@@ -58,6 +62,11 @@ class Preparation:
             typical_length=median_low(len(self.training[key]) for key in self._validated()),
             transform=Counter(known.transform for known in series.values()).most_common(1)[0][0],
             series=series,
+            long_seasons=self.long_seasons,
+            covariates=self.covariates,
+            other_frequency=tuple(
+                key for key, one in self.timeline.series.items() if other_step(one.time, self.frequency)
+            ),
         )
 
     def findings(self) -> list[dict[str, Any]]:
@@ -74,6 +83,7 @@ class Preparation:
                     "rows": int(in_file[timeline.rows[key][:length]].sum()),
                     "missing": int(np.isnan(series.values[:length]).sum()),
                     "season": self.season,
+                    "seasons": [self.season, *self.long_seasons] if self.season > 1 else [],
                     "first": first,
                     "last": last,
                     **asdict(self.decisions[key]),
@@ -100,6 +110,18 @@ class Preparation:
             "--season changes this."
         )
         return season
+
+    def _long_seasons(self) -> tuple[int, ...]:
+        calendar = (*seasons_of(self.frequency), *([_DAYS_IN_A_YEAR] if self.frequency == "D" else []))
+        candidates = [steps for steps in calendar if steps > self.season]
+        if self.frequency is not None and not candidates:
+            return ()
+        found = detect_long_seasons(list(self.training.values()), self.season, candidates)
+        if found:
+            cycles = " and ".join(f"{steps:,}" for steps in found)
+            note = f"Beside the season of {self.season}, the training values repeat every {cycles} steps."
+            self.notes.insert(0 if self.options.season else 1, note)
+        return found
 
     def _early_values(self) -> list[Floats]:
         """The training values, or while the horizon is open, those that no horizon could make test values."""
@@ -139,6 +161,17 @@ class Preparation:
             )
         if self.timeline.validation is not None and self.timeline.test is None and self.options.test_size is None:
             self.warnings.append("Nothing follows the validation file, so there is no test part. Give --test FILE.")
+
+    def _warn_of_a_short_future(self) -> None:
+        if (future := self.timeline.future) is None:
+            self.notes.append("The data does not give the future of the known covariates, so predict will need DATA.")
+            return
+        steps = future["id"].value_counts().to_dict()
+        if short := [key for key in self.timeline.series if steps.get(key, 0) < self.horizon]:
+            self.warnings.append(
+                f"The known covariates do not reach {self.horizon} steps past the last value of {some(short)}, "
+                "so predict will need DATA."
+            )
 
     def _decide_transforms(self) -> dict[str, Decision]:
         wanted = self.options.transform

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.data.calendar import format_times, future_times, parse_times
-from seqarena.components.errors import InputError, suggest
+from seqarena.components.data.calendar import future_times
+from seqarena.components.data.canonical import COVARIATE, as_words, spans_by_id
+from seqarena.components.data.covariates import truth_value
+from seqarena.components.errors import InputError
 from seqarena.components.tasks.forecast.spec import Covariate
 
 if TYPE_CHECKING:
@@ -21,9 +22,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
 TRADING_DAYS = "B"
-
-_KEYS = ("values", "id", "time")
-_LARGEST = 1e100  # squares of values, summed, must stay finite
+LARGEST = 1e100  # squares of values, summed, must stay finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,34 +62,45 @@ class Series:
         return int(np.searchsorted(self.time, time, side="right"))
 
 
-def rows_by_id(frame: pd.DataFrame) -> dict[str, Ints]:
-    """The positions of each series' rows, series in order of first appearance."""
-    codes, ids = frame["id"].factorize()
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return {str(key): rows for key, rows in zip(ids, groups, strict=False)}
-
-
 def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict[str, Series]:
     """The series of a canonical table. A series' rows need not be adjacent, as when two parts were concatenated."""
-    time, values = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64)
+    time, values, spans = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64), spans_by_id(frame)
     if not covariates:
-        return {key: Series(key, time[rows], values[rows]) for key, rows in rows_by_id(frame).items()}
-    past, known, static = (
-        np.array([_numbers(frame[f"covariate:{c.name}"], c) for c in covariates if c.kind == kind])
-        .reshape(-1, len(frame))
-        .T
-        for kind in ("past", "known", "static")
-    )
+        return {key: Series(key, time[rows], values[rows]) for key, rows in spans.items()}
+    if absent := next((one.name for one in covariates if COVARIATE + one.name not in frame), None):
+        raise InputError(f"The model was trained with the covariate '{absent}', which the data lacks.")
+
+    def table(kind: str, rows: slice | list[int]) -> Floats:
+        columns = [encoded(frame[COVARIATE + one.name].iloc[rows], one) for one in covariates if one.kind == kind]
+        return np.stack(columns, axis=1) if columns else np.empty((len(values[rows]), 0))
+
+    past, known = table("past", slice(None)), table("known", slice(None))
+    static = table("static", [rows.start if isinstance(rows, slice) else int(rows[0]) for rows in spans.values()])
     return {
-        key: Series(key, time[rows], values[rows], Covariates(past[rows], known[rows], static[rows[0]]))
-        for key, rows in rows_by_id(frame).items()
+        key: Series(key, time[rows], values[rows], Covariates(past[rows], known[rows], own))
+        for (key, rows), own in zip(spans.items(), static, strict=True)
     }
 
 
-def _numbers(column: pd.Series, covariate: Covariate) -> Floats:
-    if covariate.categories is not None:
-        column = column.map({word: place for place, word in enumerate(covariate.categories)})
-    return np.asarray(column.to_numpy(np.float64))
+def encoded(column: pd.Series, covariate: Covariate) -> Floats:
+    """A covariate's column as a series holds it: numbers as they are, booleans as 1 and 0, words by their place."""
+    if covariate.categories is None and column.dtype.kind in "iufb":
+        numbers: Floats = column.to_numpy(np.float64)
+        if (np.abs(numbers) > LARGEST).any():
+            raise InputError(f"The covariate '{covariate.name}' must hold finite numbers within {LARGEST:g}.")
+        return numbers
+    words = as_words(column)
+    if covariate.categories is None:
+        meanings = [truth_value(word) for word in words.categories]
+        if None in meanings:
+            word = words.categories[meanings.index(None)]
+            raise InputError(
+                f"The covariate '{covariate.name}' held numbers in training, but here it has {word!r:.40}."
+            )
+    else:
+        places = {word: float(place) for place, word in enumerate(covariate.categories)}
+        meanings = [places.get(word) for word in words.categories]
+    return np.asarray(np.array([*meanings, None], dtype=np.float64)[words.codes])
 
 
 def fill_forward(values: Floats, axis: int = -1) -> Floats:
@@ -133,61 +143,7 @@ def with_gaps(series: Series, frequency: str | None) -> Series:
         added.append(ahead[ahead < time[row + 1] - usual // 2])
     skipped = np.concatenate(added)
     places = np.searchsorted(time, skipped)
-    return Series(series.id, np.insert(time, places, skipped), np.insert(series.values, places, np.nan))
-
-
-def parse_series(instance: object, frequency: str | None) -> Series:
-    """Check one instance of a request."""
-    if isinstance(instance, Series):
-        return instance
-    if not isinstance(instance, Mapping):
-        raise InputError('A forecast needs an object such as {"values": [112, 118, 132]}.')
-    for key in instance:
-        if key not in _KEYS:
-            raise InputError(f"Unknown key '{key}'. {suggest(str(key), _KEYS)}")
-    if "values" not in instance:
-        raise InputError("The key 'values' is required: the series' history, oldest first.")
-    values = _parse_values(_as_list(instance["values"], "values"))
-
-    name = instance.get("id")
-    if isinstance(name, bool) or not isinstance(name, str | int | np.integer | None):
-        raise InputError(f"'id' must be a string or a whole number, not {type(name).__name__}.")
-    time = instance.get("time")
-    steps = np.arange(1, len(values) + 1) if time is None else _parse_time(_as_list(time, "time"), len(values))
-    return with_gaps(Series(None if name is None else str(name), steps, values), frequency)
-
-
-def _as_list(items: object, key: str) -> Sequence[Any]:
-    if isinstance(items, np.ndarray) and items.ndim == 1:
-        items = format_times(items) if items.dtype.kind == "M" else items.tolist()
-    if not isinstance(items, list | tuple):
-        raise InputError(f"'{key}' must be a list, not {type(items).__name__}.")
-    return items
-
-
-def _parse_values(items: Sequence[Any]) -> Floats:
-    if not items:
-        raise InputError("'values' is empty. Give the series' history, oldest first.")
-    odd = {kind for kind in set(map(type, items)) if kind is bool or not issubclass(kind, Real | None)}
-    if odd:
-        index, item = next((i, item) for i, item in enumerate(items) if type(item) in odd)
-        raise InputError(f"values[{index}] is {item!r:.40}, not a number. Write null for a missing value.")
-    try:
-        values = np.array(items, dtype=np.float64)
-    except OverflowError:
-        raise InputError(f"'values' holds a number beyond {_LARGEST:g}.") from None
-    if len(huge := np.flatnonzero(np.abs(values) > _LARGEST)):
-        raise InputError(f"values[{huge[0]}] is {values[huge[0]]:g}. Values must be finite and within {_LARGEST:g}.")
-    if np.isnan(values).all():
-        raise InputError("Every one of 'values' is missing, so there is nothing to continue.")
-    return values
-
-
-def _parse_time(items: Sequence[Any], count: int) -> NDArray[Any]:
-    if len(items) != count:
-        raise InputError(f"'time' has {len(items)} entries and 'values' has {count}. Give one time for each value.")
-    time = parse_times(items)
-    if len(unordered := np.flatnonzero(time[1:] <= time[:-1])):
-        at = int(unordered[0]) + 1
-        raise InputError(f"Times must increase, but time[{at}] ({items[at]}) is not after {items[at - 1]}.")
-    return time
+    if (given := series.covariates) is not None:
+        past, known = (np.insert(table, places, np.nan, axis=0) for table in (given.past, given.known))
+        given = Covariates(past, known, given.static)
+    return Series(series.id, np.insert(time, places, skipped), np.insert(series.values, places, np.nan), given)

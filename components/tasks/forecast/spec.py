@@ -74,6 +74,8 @@ class ForecastSpec(Settings):
     long_seasons: tuple[int, ...] = ()
     """Further cycles, each longer than the one before: the week of hourly data. MASE goes by `season` alone."""
     covariates: tuple[Covariate, ...] = ()
+    other_frequency: tuple[str, ...] | None = None
+    """The series that kept another frequency than the rest, and so may keep it in a request. None is not recorded."""
 
     @property
     def seasons(self) -> tuple[int, ...]:

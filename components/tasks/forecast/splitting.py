@@ -9,9 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seqarena.components.data.calendar import format_times, future_times
+from seqarena.components.data.canonical import COVARIATE, has_words, rows_by_id, stacked, taken
+from seqarena.components.data.covariates import spread_static
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.errors import InputError
-from seqarena.components.tasks.forecast.series import TRADING_DAYS, Ints, Series, rows_by_id, series_of
+from seqarena.components.tasks.forecast.series import TRADING_DAYS, Ints, Series, encoded, series_of
+from seqarena.components.tasks.forecast.spec import Covariate
 
 _HELD_OUT = 0.15
 _MIN_TRAINING = 3
@@ -27,6 +30,8 @@ class Timeline:
     validation: dict[str, int] | None
     test: dict[str, int] | None
     warnings: list[str]
+    future: pd.DataFrame | None
+    """What is known beyond the end of each series, from the file that ends it."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +55,22 @@ def some(ids: Iterable[str]) -> str:
 
 def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Timeline:
     """Put each given file after the data. It may continue its series, or repeat their history and go on."""
-    frame, warnings = data.frame, []
+    frame, future, warnings = data.frame, data.future, []
     added: dict[str, dict[str, int]] = {}
     for part, later in (("validation", validation), ("test", test)):
         if later is not None:
-            rows, unknown = _continuation(frame, data, later, part)
+            rows, ahead, unknown = _continuation(frame, data, later, part)
             added[part] = {key: len(found) for key, found in rows_by_id(rows).items()}
-            frame = pd.concat([frame, rows], ignore_index=True)
+            frame = stacked([frame, rows])
+            kept = [] if future is None else [future[~future["id"].isin(added[part])]]
+            future = stacked([*kept, ahead])
+            for name in data.roles.static_covariates or ():
+                spread_static(frame, name)
             if unknown:
                 warnings.append(f"Series of the {part} file with no history in the data are left out: {some(unknown)}.")
-    return Timeline(frame, rows_by_id(frame), series_of(frame), added.get("validation"), added.get("test"), warnings)
+    future = future if future is not None and len(future) else None
+    files = added.get("validation"), added.get("test")
+    return Timeline(frame, rows_by_id(frame), series_of(frame), *files, warnings, future)
 
 
 def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
@@ -107,7 +118,7 @@ def require_values(timeline: Timeline, result: Split) -> None:
 def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
     """The training, validation and test tables."""
     pieces = [np.split(timeline.rows[key], bounds) for key, bounds in result.bounds.items()]
-    return [timeline.frame.iloc[np.concatenate(rows)].reset_index(drop=True) for rows in zip(*pieces, strict=True)]
+    return [taken(timeline.frame, np.concatenate(rows)) for rows in zip(*pieces, strict=True)]
 
 
 def _least(horizon: int) -> int:
@@ -137,29 +148,33 @@ def _sizes(timeline: Timeline, key: str, horizon: int, test_size: float | None) 
     return length - validation - test, validation, test
 
 
-def _continuation(frame: pd.DataFrame, data: Dataset, later: Dataset, part: str) -> tuple[pd.DataFrame, list[str]]:
-    """The rows of `later` that follow `frame`, and the ids that `frame` lacks."""
-    rows, known = later.frame, series_of(frame)
+def _continuation(
+    frame: pd.DataFrame, data: Dataset, later: Dataset, part: str
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The rows of `later` that follow `frame`, the future of those series, and the ids that `frame` lacks."""
+    rows = later.frame if later.future is None else stacked([later.frame, later.future])
+    rows, known = _typed_like(frame, rows, data), series_of(frame)
     if rows["time"].dtype.kind != frame["time"].dtype.kind:
         raise InputError(f"One of the data and the {part} file has dates, the other step numbers. Use one kind.")
     if data.roles.id is None and later.roles.id is None:
         rows = rows.assign(id=next(iter(known)))
-    positions, lines = rows_by_id(rows), rows["line"].to_numpy()
+    positions = rows_by_id(rows)
     columns: list[tuple[NDArray[Any], ...]] = []
     for key, series in series_of(rows).items():
         if (past := known.get(key)) is None:
             continue
-        time = series.time
-        if later.roles.time is None and not np.array_equal(series.values[: len(past)], past.values, equal_nan=True):
+        time, told = series.time, positions[key] < len(later.frame)
+        if later.roles.time is None and not np.array_equal(series.values[told][: len(past)], past.values, True):
             time = past.time[-1] + np.arange(1, len(series) + 1)  # rows without times are numbered afresh in each file
-        if (new := time > past.time[-1]).any():
+        if (new := time > past.time[-1])[told].any():
             gap = _gap(past, time[new][0], data.frequency, part)
+            source = positions[key][new]
             columns.append(
                 (
-                    np.full(len(gap) + new.sum(), key, dtype=object),
+                    np.concatenate([np.full(len(gap), source[0]), source]),
                     np.concatenate([gap, time[new]]),
-                    np.concatenate([np.full(len(gap), np.nan), series.values[new]]),
-                    np.concatenate([np.zeros(len(gap), lines.dtype), lines[positions[key]][new]]),
+                    np.arange(len(gap) + len(source)) < len(gap),
+                    np.concatenate([np.ones(len(gap), dtype=bool), told[new]]),
                 )
             )
     unknown = [key for key in positions if key not in known]
@@ -171,8 +186,21 @@ def _continuation(frame: pd.DataFrame, data: Dataset, later: Dataset, part: str)
             f"The {part} file has no time after the data's last ({format_times(known[key].time[-1:])[0]} for {key}). "
             "It must continue the series."
         )
-    joined = map(np.concatenate, zip(*columns, strict=True))
-    return pd.DataFrame(dict(zip(("id", "time", "value", "line"), joined, strict=True))), unknown
+    source, time, absent, told = map(np.concatenate, zip(*columns, strict=True))
+    rows = taken(rows, source).assign(time=time)
+    rows.loc[absent, "line"] = 0
+    for column in rows.columns.difference(["id", "time", "line"]):
+        rows[column] = rows[column].mask(absent)
+    return taken(rows, told), taken(rows, ~told), unknown
+
+
+def _typed_like(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """A later file cannot turn a column of numbers into one of words."""
+    for name, kind in data.roles.covariates:
+        column = COVARIATE + name
+        if has_words(rows[column]) and not has_words(frame[column]):
+            rows = rows.assign(**{column: encoded(rows[column], Covariate(name=name, kind=kind))})
+    return rows
 
 
 def _gap(past: Series, resumes: Any, frequency: str | None, part: str) -> NDArray[Any]:

@@ -35,7 +35,9 @@ def test_a_saved_file_is_read_with_no_flags(name):
     expected, dataset = EXPECTED[name]["inspect"], read_dataset(INPUTS / name, ReadOptions())
     assert dataset.task == expected["task"]
     if dataset.task == "forecast":
-        for (key, rows), wanted in zip(dataset.frame.groupby("id", sort=False), expected["series"], strict=True):
+        for (key, rows), wanted in zip(
+            dataset.frame.groupby("id", sort=False, observed=True), expected["series"], strict=True
+        ):
             found = describe_series(key, rows, dataset.frequency)
             assert {fact: found[fact] for fact in wanted} == wanted
     else:

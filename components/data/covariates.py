@@ -1,0 +1,146 @@
+"""The columns that were named as covariates: finding them, reading them, and the rows that hold only their future."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data import headers
+from seqarena.components.data.canonical import COVARIATE, coded_words, has_words, taken
+from seqarena.components.data.dataset import CovariateKind, Roles
+from seqarena.components.data.numbers import is_missing, is_number, read_numbers
+from seqarena.components.data.survey import Survey
+from seqarena.components.data.table import Remarks, Table, cell_text, counted, listed, quoted
+from seqarena.components.errors import InputError
+
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes", "t", "y", "on", "1"), 1.0),
+    **dict.fromkeys(("false", "no", "f", "n", "off", "0"), 0.0),
+}
+_SAMPLE = 1000
+_MOSTLY_NUMBERS = 0.9
+
+
+class Named(NamedTuple):
+    """A covariate under the name that the user gave it, which every later file and request goes by."""
+
+    name: str
+    kind: CovariateKind
+    header: str
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.kind}-covariates"
+
+    @property
+    def column(self) -> str:
+        return COVARIATE + self.name
+
+
+def find_covariates(roles: Roles, columns: Sequence[str]) -> list[Named]:
+    found: dict[str, Named] = {}
+    for name, kind in roles.covariates:
+        named = Named(name, kind, headers.resolve(name, columns, f"--{kind}-covariates"))
+        if (first := found.setdefault(named.header, named)).kind != kind:
+            raise InputError(f"The column '{named.header}' is given for both {first.flag} and {named.flag}. Keep one.")
+    return list(found.values())
+
+
+def refuse_other_roles(covariates: list[Named], time: list[str], ids: list[str], targets: list[str]) -> None:
+    """A part of a series' name, such as the store of `store,item`, may also be a static covariate."""
+    for named in covariates:
+        if named.header in targets:
+            raise InputError(
+                f"The column '{named.header}' is the target, so it cannot be in {named.flag}. "
+                "Every model reads the target's past already."
+            )
+        if named.header in time or (named.header in ids and named.kind != "static"):
+            other = "--time" if named.header in time else "--id"
+            raise InputError(f"The column '{named.header}' is given for both {other} and {named.flag}. Keep one.")
+
+
+def refuse_for_text(roles: Roles, task: str) -> None:
+    if task != "forecast" and roles.covariates:
+        raise InputError(
+            f"--{roles.covariates[0][1]}-covariates is for forecasting, and the task is {task}. "
+            "Leave it out, or if these are series, give --task forecast."
+        )
+
+
+def read_covariate(
+    table: Table, survey: Survey, named: Named, decimal: str | None, remarks: Remarks
+) -> np.ndarray | pd.Categorical:
+    """Numbers, or else words. Booleans stay words here: only the model knows whether its column had a third one."""
+    if (kind := survey[named.header].kind) in ("date", "list"):
+        raise InputError(f"The column '{named.header}' holds {kind}s. {named.flag} takes numbers, booleans and words.")
+    if table.cells[named.header].dtype.kind in "iuf" or _holds_numbers(table, named.header):
+        return read_numbers(table, named.header, decimal, remarks, named.flag)
+    codes, distinct = table.coded(named.header)
+    return coded_words(codes, [as_word(cell) for cell in distinct])
+
+
+def as_word(cell: object) -> str:
+    return unicodedata.normalize("NFC", cell_text(cell))
+
+
+def truth_value(word: str) -> float | None:
+    """1 or 0 for a boolean, NaN for a mark of a missing value, and None for any other word."""
+    return np.nan if is_missing(word) else _TRUTHS.get(word.casefold())
+
+
+def spread_static(frame: pd.DataFrame, name: str) -> None:
+    """Give every row of a series its one value, which the file may state on any of them."""
+    column, series = frame[COVARIATE + name], frame["id"].factorize()[0]
+    cells = column.array.codes if has_words(column) else column.to_numpy()
+    filled = np.flatnonzero(column.notna().to_numpy())
+    first = np.full(series.max() + 1, len(frame))
+    np.minimum.at(first, series[filled], filled)
+    if len(changed := filled[cells[filled] != cells[first[series[filled]]]]):
+        before, after = (frame.iloc[row] for row in (first[series[changed[0]]], changed[0]))
+        was, became = (f"{quoted(cell_text(row[column.name]))} on line {row['line']}" for row in (before, after))
+        raise InputError(
+            f"The static covariate '{name}' changes within the series {quoted(after['id'])}: {was}, then {became}. "
+            "Give a column that changes to --known-covariates or --past-covariates."
+        )
+    frame[column.name] = column.array.take(np.where(first < len(frame), first, -1)[series], allow_fill=True)
+
+
+def split_future(
+    frame: pd.DataFrame, covariates: list[Named], remarks: Remarks
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The sorted table without, and then with only, the rows after each series' last value that tell what is known."""
+    known = [named for named in covariates if named.kind == "known"]
+    if not known:
+        return frame, None
+    series, rows = frame["id"].factorize()[0], np.arange(len(frame))
+    observed = frame["value"].notna().to_numpy()
+    last = np.full(series.max() + 1, -1)
+    np.maximum.at(last, series[observed], rows[observed])
+    trailing = (rows > last[series]) & (last >= 0)[series]
+    filled = frame[[named.column for named in known]].notna().to_numpy().any(axis=1)
+    # Where only the odd row is marked, as with the names of holidays, a blank says as much as a mark.
+    if filled[~trailing].mean() >= 0.5:
+        trailing &= np.isin(series, series[trailing & filled])
+    if not trailing.any():
+        return frame, None
+    future = taken(frame, trailing)
+    for named in covariates:
+        if named.kind == "past":
+            future[named.column] = future[named.column].where(np.zeros(len(future), dtype=bool))
+    remarks.notes.append(
+        f"Took {counted(len(future), 'row')} after the last value of {future['id'].nunique():,} series as the future "
+        f"of {listed([named.name for named in known])}, to predict with."
+    )
+    return taken(frame, ~trailing), future
+
+
+def _holds_numbers(table: Table, header: str) -> bool:
+    """Judged by the distinct cells, since codes such as 0, a and b may be 0 in nearly every row."""
+    distinct = table.strings(header).unique()
+    cells = [cell for cell in distinct[:: -(-len(distinct) // _SAMPLE)].tolist() if cell]
+    present = [cell for cell in cells if not is_missing(cell)]
+    numbers = [cell for cell in present if is_number(cell) and not re.fullmatch(r"0[0-9]+", cell)]  # not a postcode
+    return not cells or len(numbers) >= max(_MOSTLY_NUMBERS * len(present), 1)
