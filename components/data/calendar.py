@@ -7,7 +7,7 @@ every series of every request, so it is plain NumPy arithmetic.
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, time
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -60,6 +60,18 @@ def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.nda
     return np.asarray(future + (recent[-1] - days[-1]))
 
 
+def formatted_future(times: np.ndarray, frequency: str | None, count: int) -> list[str | int]:
+    """`future_times` as `format_times` writes them. The series of a panel end alike, so answers are remembered."""
+    return list(_formatted_future(times[-_RECENT:].tobytes(), times.dtype, frequency, count))
+
+
+@lru_cache(maxsize=256)
+def _formatted_future(recent: bytes, kind: np.dtype, frequency: str | None, count: int) -> list[str | int]:
+    times = np.frombuffer(recent, kind)
+    # Formatted with the last known times, so that an hourly forecast for midnight does not come out as a date.
+    return format_times(np.concatenate([times[-2:], future_times(times, frequency, count)]))[-count:]
+
+
 def format_times(times: np.ndarray) -> list[str | int]:
     """ISO 8601 no finer than the times need (dates alone where all are midnight), or step numbers as they are."""
     times = np.asarray(times)
@@ -97,7 +109,7 @@ def other_step(times: np.ndarray, frequency: str | None) -> tuple[str, str] | No
     if frequency is None or times.dtype.kind != "M" or len(times) < 2:
         return None
     gaps, step = np.diff(times.astype("datetime64[ns]").view(np.int64)), _mean_step(frequency)
-    usual = float(np.median(gaps))
+    usual = float(np.median(gaps.astype(np.float64)))
     # A long gap or two may be missing rows or a holiday; it takes a few to show a frequency.
     longer = gaps.min() > step * {1: np.inf, 2: 5.0}.get(len(gaps), 1.5)
     return (_spoken(usual), _spoken(step)) if longer or usual < 0.6 * step else None

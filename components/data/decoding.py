@@ -79,7 +79,8 @@ def decode(data: bytes, encoding: str | None, remarks: Remarks) -> str:
         shown = f", which gives {quoted(example[0])}" if example else ""
         remarks.notes.append(f"Read the text as {encoding}{shown}; --encoding changes that.")
     # Ctrl-Z ends files from old Windows tools, and NUL pads fixed-width exports.
-    return re.sub("\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")) if text else text
+    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    return re.sub("\r+\n|\r", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _extension(name: str) -> str:

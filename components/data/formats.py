@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.data import binary, conll, headers, records
+from seqarena.components.data.bulk import read_bulk
 from seqarena.components.data.dataset import ReadOptions
 from seqarena.components.data.decoding import ZIP, decode, load
 from seqarena.components.data.delimited import split_rows
@@ -70,6 +71,8 @@ def as_table(
     elif is_conll(content, task):
         return conll.read_conll(data, options, remarks)
     else:
+        if task in (None, "forecast") and (table := read_bulk(data, options.delimiter, remarks, given)) is not None:
+            return table
         grid = split_rows(data, options.delimiter, remarks)
     return find_table(grid, remarks, every_row=expected is not None, names=[*given, *(expected or ())])
 

@@ -128,7 +128,7 @@ def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remark
         remarks.notes.insert(0, f"Took the task to be {task}; --task changes that.")
     refuse_for_text(options, task)
     if table.task is None:
-        return _BUILDERS[task](table, survey, options, remarks)
+        return _BUILDERS[task](table if task == "forecast" else table.in_python(), survey, options, remarks)
     # The format has settled the roles. Those given belong to another file, or have already chosen CoNLL's columns.
     dataset = _BUILDERS[task](table, survey, ReadOptions(), remarks)
     return replace(dataset, roles=Roles(target=options.target, text_column=options.text_column))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,11 @@ class Table:
 
     def where(self, keep: np.ndarray) -> "Table":
         return Table(self.cells[keep].reset_index(drop=True), self.lines[keep], self.delimiter, self.task)
+
+    def in_python(self) -> "Table":
+        """With Python's strings in place of Arrow's, for text, which is handled a cell at a time."""
+        kinds = {name: object for name, kind in self.cells.dtypes.items() if kind == ARROW_TEXT}
+        return replace(self, cells=self.cells.astype(kinds)) if kinds else self
 
     def text(self, column: str) -> pd.Series:
         """The column as strings without outer spaces, whatever its type."""
@@ -170,7 +175,10 @@ def _plain(column: pd.Series) -> pd.Series:
         except (OverflowError, TypeError):
             pass  # integers beyond 64 bits, or pd.NA among objects: the text is read instead
     cells = column.tolist()
-    if kind != "string" and any(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
+    if kind in ("string", "categorical"):  # the names and times of a long table repeat
+        texts = {cell: _checked(cell) if isinstance(cell, str) else cell_text(cell) for cell in dict.fromkeys(cells)}
+        return pd.Series([texts[cell] for cell in cells], dtype=object)
+    if any(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
         return pd.Series([_as_list(cell) for cell in cells], dtype=object)
     # Outer spaces stay, because the offsets of spans count them.
     return pd.Series([_checked(cell) if isinstance(cell, str) else cell_text(cell) for cell in cells], dtype=object)

@@ -106,4 +106,5 @@ def _is_copy(column: Floats, values: Floats) -> bool:
     pair = pair[:, ~np.isnan(pair).any(axis=0)]
     if pair.shape[1] < _MIN_STEPS or not np.diff(pair).std(axis=1).all():
         return False
-    return bool(abs(np.corrcoef(pair)[0, 1]) > _SAME_LEVELS and abs(np.corrcoef(np.diff(pair))[0, 1]) > _SAME_CHANGES)
+    levels, changes = (abs(np.asarray(np.corrcoef(rows))[0, 1]) for rows in (pair, np.diff(pair)))
+    return bool(levels > _SAME_LEVELS and changes > _SAME_CHANGES)

@@ -1,11 +1,12 @@
 """ADF and KPSS on a series' training part, and the transform that they call for."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, kv
-from statsmodels.tsa.adfvalues import mackinnonp
+from scipy.special import gammaln, kv, ndtr
+from statsmodels.tsa import adfvalues
 
 from seqarena.components.data.dataset import TransformName
 from seqarena.components.tasks.forecast.seasonality import seasonal_strength
@@ -48,7 +49,12 @@ def decide(
     # Filling gaps would invent persistence, so only the seasonal measures, which need every phase, see filled values.
     values = values[-max(_MAX_LENGTH, 4 * season) :]
     whole = filled(values)
-    before = _test(values)
+
+    @cache
+    def tested(steps: Steps) -> Evidence:
+        return _test(_apply(values, steps, season))
+
+    before = tested(STEPS["none"])
     strength = seasonal_strength(np.log(whole) if positive else whole, season)
 
     if wanted != "auto":
@@ -59,7 +65,7 @@ def decide(
         # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
         log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
         steps = Steps(bool(log), True, False)
-        if not _test(_apply(values, steps, season)).stationary:
+        if not tested(steps).stationary:
             steps, reason = steps._replace(diff=True), "a strong season, and a level that wanders"
         elif _carries_on(_apply(whole, steps, season), horizon):
             steps, reason = steps._replace(diff=True), "a strong season, and a trend"
@@ -71,7 +77,7 @@ def decide(
         steps = Steps(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
         reason = "too short to test" if before.adf_p is None else "a level that wanders or trends"
 
-    after = _test(_apply(values, steps, season)) if any(steps) else before
+    after = tested(steps)
     return Decision(TRANSFORMS[steps], reason, before.adf_p, before.kpss_p, after.adf_p, after.kpss_p, strength)
 
 
@@ -81,7 +87,8 @@ def adf_p(values: Floats) -> float | None:
     changes = np.diff(values)
     lagged = np.lib.stride_tricks.sliding_window_view(changes, most + 1)[:, ::-1]
     rows = len(lagged)
-    table = np.column_stack([np.ones(rows), values[most:-1], lagged[:, 1:], lagged[:, 0]])
+    table = np.empty((rows, most + 3), order="F")  # LAPACK's own order
+    table[:, 0], table[:, 1], table[:, 2:-1], table[:, -1] = 1, values[most:-1], lagged[:, 1:], lagged[:, 0]
     r = np.asarray(np.linalg.qr(table, mode="r"))
     # Below row k, the last column holds what the first k regressors leave unexplained.
     sizes = np.arange(2, most + 3)
@@ -93,7 +100,15 @@ def adf_p(values: Floats) -> float | None:
     best = np.argmin(rows * np.log(residual) + sizes * np.log(rows))
     level = np.linalg.inv(r[: sizes[best], : sizes[best]])[1]
     error = np.linalg.norm(level) * np.sqrt(residual[best] / (rows - sizes[best]))
-    return float(mackinnonp(level @ r[: sizes[best], -1] / error))
+    return _mackinnon_p(float(level @ r[: sizes[best], -1] / error))
+
+
+def _mackinnon_p(statistic: float) -> float:
+    """statsmodels' `mackinnonp`, without the call to `scipy.stats` that takes a third of a whole test's time."""
+    if not adfvalues.tau_min_c[0] <= statistic <= adfvalues.tau_max_c[0]:
+        return float(statistic > 0)
+    terms = adfvalues.tau_c_smallp if statistic <= adfvalues.tau_star_c[0] else adfvalues.tau_c_largep
+    return float(ndtr(sum(term * statistic**power for power, term in enumerate(terms[0].tolist()))))
 
 
 def kpss_p(values: Floats) -> float:
@@ -101,7 +116,7 @@ def kpss_p(values: Floats) -> float:
     size = len(values)
     centred = values - values.mean()
     lags = min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 3)
-    covariances = np.array([centred[lag:] @ centred[: size - lag] for lag in range(lags + 1)])
+    covariances = np.correlate(np.append(centred, np.zeros(lags)), centred, mode="valid")
     long_run = (2 * covariances @ (1 - np.arange(lags + 1) / (lags + 1)) - covariances[0]) / size
     statistic = min(np.square(np.cumsum(centred)).sum() / size**2 / max(long_run, 1e-300), 6.0)
     k = np.arange(12)
@@ -112,11 +127,12 @@ def kpss_p(values: Floats) -> float:
 
 def _test(values: Floats) -> Evidence:
     values = values[~np.isnan(values)]
-    if len(values) and values.std() <= 1e-9 * np.abs(values).max():
+    spread = values.std() if len(values) else 0.0
+    if len(values) and spread <= 1e-9 * np.abs(values).max():
         return Evidence(None, None, True)
     if len(values) < _MIN_LENGTH:
         return Evidence(None, None, False)
-    values = (values - values.mean()) / values.std()
+    values = (values - values.mean()) / spread
     adf, kpss = adf_p(values), kpss_p(values)
     if adf is None:  # no noise at all: a line, or a cycle
         return Evidence(None, kpss, kpss > 0.05)
