@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -73,13 +73,7 @@ class Bundle:
 
     def save(self, folder: Path) -> None:
         """Write to a new `folder`, which appears whole or not at all."""
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
-            draft = Path(scratch) / "bundle"
-            (draft / _MODEL).mkdir(parents=True)
-            self.model.save(draft / _MODEL)
-            self.manifest.model_copy(update={"files": _digests(draft / _MODEL)}).write(draft)
-            draft.rename(folder)
+        write_bundle(folder, self.manifest, self.model.save)
 
     def parse(self, instances: Sequence[object]) -> list[Any]:
         """Check a request's instances; the message names the first bad one."""
@@ -96,6 +90,17 @@ class Bundle:
         if not (parsed := self.parse(instances)):
             return []
         return self.task.present(parsed, self.model.predict(parsed), self.manifest.calibration)
+
+
+def write_bundle(folder: Path, manifest: Manifest, write_model: Callable[[Path], None]) -> None:
+    """Make a new Bundle, whole or not at all. `write_model` fills the empty folder that it is given."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
+        draft = Path(scratch) / "bundle"
+        (draft / _MODEL).mkdir(parents=True)
+        write_model(draft / _MODEL)
+        manifest.model_copy(update={"files": _digests(draft / _MODEL)}).write(draft)
+        draft.rename(folder)
 
 
 def verify(folder: Path) -> Manifest:

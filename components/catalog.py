@@ -46,12 +46,13 @@ def task_class(name: str) -> type[Task[Any, Any, Any]]:
 
 def family_names(task: Task[Any, Any, Any]) -> list[str]:
     """Every fixed name that can race at `task`, simplest first. Other packages' families follow ours."""
-    return [*task.naive, *task.baselines, *FAMILIES, *sorted(entry_points(group=_ENTRY_POINTS).names - {*FAMILIES})]
+    others = sorted(entry_points(group=_ENTRY_POINTS).names - {*FAMILIES})
+    return [*task.naive, *task.baselines, *FAMILIES, *others, *task.heavyweights]
 
 
 def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
     """The contender called `name` at `task`."""
-    if name in (*task.naive, *task.baselines):
+    if name in (*task.naive, *task.baselines, *task.heavyweights):
         return task.baseline(name)
     family: Family[Any]
     if name.startswith(PRETRAINED_PREFIX):

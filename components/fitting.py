@@ -27,6 +27,8 @@ class Fit:
 
     bundle: Bundle
     scorecard: Scorecard | None
+    outputs: Sequence[Any]
+    """The model's raw answers to the validation cases."""
     fit_seconds: float
     scoring_seconds: float
 
@@ -46,14 +48,15 @@ def fit(
     model = learner.fit(train, validation, config, control)
     fitted = time.time()
 
-    calibration, scorecard = {}, None
+    calibration, scorecard, outputs = {}, None, []
     if validation is not None:
-        if learner.kind == "baseline" and control.deadline is not None:
+        works_to_predict = learner.kind == "zero_shot" or (learner.kind == "baseline" and learner.per_series)
+        if works_to_predict and control.deadline is not None:
             outputs = _predict_in_time(model, validation.instances, control.deadline, control.scoring_passes)
         else:
             outputs = model.predict(validation.instances)
         calibration = task.calibrate(outputs, validation)
-        scorecard = task.score(task.present(validation.instances, outputs, calibration), validation)
+        scorecard = task.mark(outputs, calibration, validation)
 
     manifest = Manifest(
         task=task.name,
@@ -62,7 +65,7 @@ def fit(
         settings=config.model_dump(mode="json"),
         calibration=calibration,
     )
-    return Fit(Bundle(manifest, task, model), scorecard, fitted - began, time.time() - fitted)
+    return Fit(Bundle(manifest, task, model), scorecard, outputs, fitted - began, time.time() - fitted)
 
 
 def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, seconds: float = 0.5) -> float:
@@ -80,7 +83,7 @@ def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, s
 def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline: float, passes: float) -> list[Any]:
     """Predict in growing chunks, and give up once the pace shows that the deadline will be missed.
 
-    Per-series baselines do their fitting here, so this is where their cost is first seen.
+    Per-series baselines and zero-shot models do all their work here, so this is where their cost is first seen.
     """
     outputs = model.predict(instances[:1])  # pays for imports, so it is not timed
     began = time.time()

@@ -41,6 +41,7 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     """Something fitted."""
 
     parameters: int = 0
+    per_series: bool = False
     history: History | None = None
     notes: Sequence[str] = ()
     """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
@@ -58,6 +59,8 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
     """One contender at one task: a baseline, or a neural family with the task's head on it."""
 
     kind: Kind
+    per_series: bool = False
+    """Its models learn nothing from the training part: each is fitted afresh on the instance that it is asked about."""
     Config: type[Settings] = Settings
 
     def defaults(self) -> dict[str, Value]:
@@ -108,6 +111,8 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """The baselines that the verdict compares with; they are in every race."""
     baselines: ClassVar[tuple[str, ...]]
     """The other baselines, simplest first."""
+    heavyweights: ClassVar[tuple[str, ...]] = ()
+    """The task's own contenders that are less simple than any neural family."""
     inputs: ClassVar[Literal["tokens", "values"]]
     refits_on_all_data: ClassVar[bool] = False
 
@@ -128,7 +133,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     @abstractmethod
     def baseline(self, name: str) -> Learner[InstanceT, OutputT]:
-        """The learner of one of `naive` or `baselines`."""
+        """The learner of one of `naive`, `baselines` or `heavyweights`."""
 
     @abstractmethod
     def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
@@ -152,10 +157,14 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def score(self, predictions: Sequence[Prediction], cases: Cases[InstanceT]) -> Scorecard:
         """Mark what users would have received."""
 
+    def mark(self, outputs: Sequence[OutputT], calibration: Calibration, cases: Cases[InstanceT]) -> Scorecard:
+        """`present`, then `score`. A task may reach the same scorecard without the JSON in between."""
+        return self.score(self.present(cases.instances, outputs, calibration), cases)
+
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
         """The rows of a later file, named and numbered so that they follow on from `past`."""
         return data.frame
 
     def calibrate(self, outputs: Sequence[OutputT], cases: Cases[InstanceT]) -> Calibration:
-        """Fit the correction that `present` applies, on validation outputs. It never changes a point prediction."""
+        """Fit the correction that `present` applies, on validation outputs. It never changes a label or a tag."""
         return {}

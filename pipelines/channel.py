@@ -12,9 +12,12 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seqarena.runtime.embedded import EmbeddedRay
+
+if TYPE_CHECKING:
+    from seqarena.runtime.cluster import Node
 
 SUPERVISED = "SEQARENA_SUPERVISED"
 _MARK = "\x1eseqarena "
@@ -41,6 +44,7 @@ class Channel(ExitStack):
         self._address = address
         self._replies: queue.Queue[str] = queue.Queue()
         self._own_ray: EmbeddedRay | None = None
+        self._nodes: list[Node] | None = None
         self._supervised = bool(os.environ.pop(SUPERVISED, None))
         if self._supervised:
             threading.Thread(target=self._listen, daemon=True).start()
@@ -58,7 +62,18 @@ class Channel(ExitStack):
         """Show the user a line of progress."""
         self.send("progress", text)
 
-    def ray_address(self) -> str:
+    def join_ray(self) -> "list[Node]":
+        """Connect this stage to Ray, once, and list its nodes."""
+        if self._nodes is None:
+            import ray
+
+            from seqarena.runtime.cluster import connect
+
+            self._nodes = connect(self._ray_address())
+            self.callback(ray.shutdown)
+        return self._nodes
+
+    def _ray_address(self) -> str:
         """Where Ray is. The embedded one is started by the first stage that asks, and serves the later ones."""
         if self._address is None and self._own_ray:
             self._address = self._own_ray.address()

@@ -125,7 +125,7 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
         "prepare": ([DATASETS], [*parts, TEST, OUTLINE]),
         "search": ([*parts, *experiment.family_files()], [FINALISTS, STANDINGS]),  # never TEST
         "evaluate": ([*parts, TEST, FINALISTS, STANDINGS], [TESTED, EVALUATION]),
-        "refit": ([*parts, TEST, TESTED, STANDINGS, OUTLINE], [FINAL]),
+        "refit": ([*parts, TEST, TESTED, STANDINGS, OUTLINE, DATASETS], [FINAL]),
         "register": ([FINAL, STANDINGS, EVALUATION, OUTLINE, CHECKS], [RESULT]),
     }
     stages: dict[str, Any] = {

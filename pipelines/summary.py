@@ -23,7 +23,7 @@ def summarise(project: Project) -> dict[str, Any]:
         **{key: evaluation[key] for key in ("verdict", "sentence", "comparison", "non_neural_comparison")},
         "winner": {
             "reason": standings.why,
-            **{key: winner[key] for key in ("family", "validation", "test", "settings")},
+            **{key: winner[key] for key in ("family", "validation", "test", "settings", "members")},
         },
         "leaderboard": [_row(trial, standings, evaluation) for trial in ranked],
         "skipped": [absent.model_dump() for absent in standings.skipped],
@@ -58,6 +58,7 @@ def _row(best: Trial, standings: Standings, evaluation: dict[str, Any]) -> dict[
             else None
         ),
         "settings": best.order.settings,
+        "members": best.members or None,
         "notes": [*best.notes, *_shortened(best)],
     }
 

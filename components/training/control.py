@@ -59,7 +59,8 @@ class Control:
     metric: str
     seed: int = 0
     device: str = "cpu"
-    threads: int = 1
+    threads: int = 0
+    """For a learner that does not run on torch; 0 is every core."""
     deadline: float | None = None
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
     scoring_passes: float = 1.0

@@ -10,12 +10,14 @@ _CHEAP_SECONDS = 10.0
 _CHEAP_SHARE = 0.03
 _PRETRAINED_LOAD_SECONDS = 6.0
 _TEST_COST = 0.15  # of a fit's time, for a test part as large as the training part: one pass against a few epochs
+_LIKELY_MEMBERS = 4
+_WORKER_START_SECONDS = 5.0
 
 
 def is_cheap(trial: Trial, budget_seconds: float | None) -> bool:
     """Whether a family is refitted on training plus validation before the test."""
     affordable = budget_seconds is None or trial.fit_seconds <= max(_CHEAP_SECONDS, _CHEAP_SHARE * budget_seconds)
-    return not trial.order.is_neural and affordable
+    return trial.order.learns and not trial.order.is_neural and affordable
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,43 @@ class Budget:
     test_to_train: float
     refits_winner: bool
     clock: Callable[[], float] = time.time
+    cores: int = 1
+    """Those over which per-series models and an ensemble's refits are spread."""
+    has_ensemble: bool = False
+    train_job_seconds: float = 0.0
+    """What a network's refit takes to start, where it is a Train job."""
 
     def left(self, leaders: Sequence[Trial]) -> float:
         """Seconds for more trials, if `leaders` (each family's best, best first) go to the test."""
+        return self.left_to_refit(leaders) - self.refit_reserve(leaders)
+
+    def left_to_refit(self, finalists: Sequence[Trial]) -> float:
+        """Seconds that would remain after the test, if the search ended now."""
         reserve = self.closing_seconds
-        for trial in leaders:
-            reserve += trial.scoring_seconds * self.test_to_validation
+        for trial in finalists if self.test_to_train else ():
+            reserve += trial.scoring_seconds * self.test_passes(spreads=trial.order.per_series)
             reserve += 1.2 * trial.fit_seconds * is_cheap(trial, self.seconds)
-            reserve += _PRETRAINED_LOAD_SECONDS * (trial.order.kind == "pretrained" and self.test_to_train > 0)
-        if self.refits_winner:
-            # A simpler family near the best may win in its place, so the dearer of the first two is allowed for.
-            reserve += max((trial.fit_seconds for trial in leaders[:2]), default=0.0)
+            reserve += _PRETRAINED_LOAD_SECONDS * (trial.order.kind in ("pretrained", "zero_shot"))
         return self.deadline - self.clock() - reserve
+
+    def test_passes(self, *, spreads: bool) -> float:
+        """The wall time of a family's test, in passes over the validation part."""
+        return self.test_to_validation / (self.cores if spreads else 1)
+
+    def refit_reserve(self, leaders: Sequence[Trial]) -> float:
+        if not self.refits_winner:
+            return 0.0
+        # A simpler family near the best may win in its place, so the dearer of the first two is allowed for.
+        alone = max((self.refit_seconds([trial]) for trial in leaders[:2]), default=0.0)
+        return max(alone, self.refit_seconds(leaders[:_LIKELY_MEMBERS])) if self.has_ensemble else alone
+
+    def refit_seconds(self, trials: Sequence[Trial]) -> float:
+        """The wall time to fit all of these again. `closing_seconds` holds the start of one Train job."""
+        learners = [trial for trial in trials if trial.order.learns]
+        jobs = [trial.fit_seconds for trial in learners if trial.order.is_neural and self.train_job_seconds]
+        rest = [trial.fit_seconds for trial in learners if not (trial.order.is_neural and self.train_job_seconds)]
+        side_by_side = max(*rest, sum(rest) / self.cores) + _WORKER_START_SECONDS if len(rest) > 1 else sum(rest)
+        return min(side_by_side, sum(rest)) + sum(jobs) + self.train_job_seconds * max(len(jobs) - 1, 0)
 
     def longest_trial(self, left: float) -> float:
         """The longest fit in `left` seconds that also leaves time for its own test and, should it win, its refit."""

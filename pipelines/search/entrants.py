@@ -10,6 +10,8 @@ from seqarena.components.settings import Range, Settings, Space, Value
 from seqarena.components.task import Kind, Task
 from seqarena.pipelines.experiment import Experiment
 
+ENSEMBLE = "ensemble"
+
 Wishes: TypeAlias = Mapping[str, Range | list[Value] | Value]
 
 
@@ -24,6 +26,7 @@ class Entrant:
     """Every setting of the first trial."""
     space: Space
     """What later trials change in `first`."""
+    per_series: bool = False
 
     def accepts(self, settings: Mapping[str, Value]) -> bool:
         try:
@@ -44,7 +47,8 @@ def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> Entrant:
         if isinstance(wish, Range | list):
             space[key] = wish
         first[key] = _nearest(first.get(key), wish)
-    entrant = Entrant(name, learner.kind, learner.Config, learner.Config.parse(first, where).model_dump(), space)
+    first = learner.Config.parse(first, where).model_dump()
+    entrant = Entrant(name, learner.kind, learner.Config, first, space, learner.per_series)
     for key in wishes.keys() & space.keys():
         domain = space[key]
         for value in domain if isinstance(domain, list) else [domain.low, domain.high]:
@@ -53,9 +57,13 @@ def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> Entrant:
 
 
 def wishes_of(task: Task[Any, Any, Any], experiment: Experiment) -> dict[str, Wishes]:
-    """The families that the experiment names, or all with a fixed name, and the naive baselines: simplest first."""
-    order = catalog.family_names(task)
-    wishes = {**{name: {} for name in task.naive}, **(experiment.families or {name: {} for name in order})}
+    """The families that the experiment names, or all with a fixed name, and the naive baselines: simplest first.
+
+    An ensemble needs others to combine, so naming it alone names them all.
+    """
+    order, named = catalog.family_names(task), experiment.families or {}
+    unasked = task.naive if named.keys() - {ENSEMBLE} else order
+    wishes = {**{name: {} for name in unasked}, **named}
     return dict(sorted(wishes.items(), key=lambda item: order.index(item[0]) if item[0] in order else len(order)))
 
 

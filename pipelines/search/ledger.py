@@ -9,7 +9,7 @@ from typing import Any
 
 from seqarena.pipelines.experiment import Search
 from seqarena.pipelines.search.entrants import Entrant
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial
 from seqarena.runtime.workspace import write_whole
 
 
@@ -43,11 +43,16 @@ class Ledger:
             return
         if trial.order.repeat or any(_outdoes(other, trial) for other in self._trials(trial.order.family)):
             shutil.rmtree(folder / TRIAL_BUNDLE, ignore_errors=True)  # it can never be its family's best
+            (folder / TRIAL_OUTPUTS).unlink(missing_ok=True)
         self._shelves[trial.order.family].mkdir(exist_ok=True)
         folder.rename(self._folder(trial))
 
     def bundle(self, trial: Trial) -> Path:
         return self._folder(trial) / TRIAL_BUNDLE
+
+    def outputs(self, trial: Trial) -> Path:
+        """Its validation forecasts, from which an ensemble is made."""
+        return self._folder(trial) / TRIAL_OUTPUTS
 
     def recall(self, key: str) -> Any:
         """What was remembered under `key`, or None."""

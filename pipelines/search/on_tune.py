@@ -69,7 +69,7 @@ def _run_order(config: dict[str, str], job: _Job) -> None:
             run_on_train(order, job.materials, placement, job.storage, folder, [TuneReportCallback()])
         else:
             # Ray is asked for one CPU either way, so that the actor can be reused. The race keeps the others idle.
-            seat = Seat("cuda" if placement.gpus and order.is_neural else "cpu", placement.cores(order.all_cores))
+            seat = Seat("cuda" if placement.gpus and order.has_network else "cpu", placement.cores(order.all_cores))
             run_trial(order, _fetch(job.materials), seat, folder, tune.report)
         tune.report({}, checkpoint=tune.Checkpoint.from_directory(scratch))
 

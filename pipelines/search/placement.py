@@ -22,6 +22,7 @@ class Placement:
     node_cores: int
     """The cores of the smallest node."""
     single_node: bool
+    all_cores: int
 
     @property
     def trial_resources(self) -> dict[str, float]:
@@ -59,6 +60,7 @@ def place(experiment: Experiment, nodes: Sequence[Node], *, on_train: bool) -> P
         slots=min(room // workers, experiment.search.max_concurrent or room),
         node_cores=int(min(node.cpus for node in nodes)),
         single_node=len(nodes) == 1,
+        all_cores=int(sum(node.cpus for node in nodes)),
     )
 
 

@@ -55,6 +55,10 @@ class Race:
         """The families that have no score, each with the reason."""
         return [Skipped(family=e.name, reason=self._excuse(e)) for e in self.entrants if not self.best(e.name)]
 
+    def can_refit(self, members: Sequence[Trial]) -> bool:
+        """Whether there would be time to fit all of these again, if an ensemble of them won."""
+        return True
+
     def _excuse(self, entrant: Entrant) -> str:
         last = self.finished(entrant.name)[-1]
         return f"{last.reason}" if last.status == "skipped" else f"{last.status}: {last.reason}"
@@ -98,6 +102,7 @@ class Race:
         return Order(
             family=entrant.name,
             kind=entrant.kind,
+            per_series=entrant.per_series,
             number=number,
             settings=settings,
             seed=seed,

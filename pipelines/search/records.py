@@ -10,6 +10,7 @@ from seqarena.components.training.control import History
 
 TRIAL_FILE = "trial.json"
 TRIAL_BUNDLE = "bundle"
+TRIAL_OUTPUTS = "outputs.npy"
 
 
 class Order(Settings):
@@ -17,6 +18,7 @@ class Order(Settings):
 
     family: str
     kind: Kind
+    per_series: bool = False
     number: int
     """Counts a family's configurations from 0, its default."""
     repeat: int = 0
@@ -41,7 +43,17 @@ class Order(Settings):
 
     @property
     def is_neural(self) -> bool:
+        """Whether it trains a network."""
         return self.kind in ("neural", "pretrained")
+
+    @property
+    def has_network(self) -> bool:
+        return self.is_neural or self.kind == "zero_shot"
+
+    @property
+    def learns(self) -> bool:
+        """Whether fitting it again on more rows would change it."""
+        return not self.per_series and self.kind not in ("zero_shot", "ensemble")
 
 
 class Trial(Settings):
@@ -62,6 +74,8 @@ class Trial(Settings):
     fit_seconds: float = 0.0
     scoring_seconds: float = 0.0
     notes: tuple[str, ...] = ()
+    members: dict[str, float] = {}  # noqa: RUF012
+    """The weight of each family in an ensemble."""
 
     @property
     def seconds(self) -> float:
@@ -100,6 +114,14 @@ class Standings(Settings):
     def finalist(self, family: str) -> Trial:
         return next(trial for trial in self.finalists if trial.order.family == family)
 
+    def has_network(self, family: str) -> bool:
+        trial = self.finalist(family)
+        return trial.order.has_network or any(map(self.has_network, trial.members))
+
     def folder(self, family: str) -> str:
         """Where the family's Bundle lies among the finalists. A family's name may not be a valid folder name."""
-        return f"{self.finalists.index(self.finalist(family)):02d}"
+        return finalist_folder(self.finalists.index(self.finalist(family)))
+
+
+def finalist_folder(place: int) -> str:
+    return f"{place:02d}"

@@ -1,12 +1,13 @@
 """The plan of a search under a time budget.
 
-Baselines run first. Each from-scratch family then gets a slice for its default, pretrained ones follow with all the
-cores, and what is left goes to the leaders, each getting about half as much as the one ahead of it.
+Baselines and zero-shot models run first. Each from-scratch family then gets a slice for its default, pretrained ones
+follow with all the cores, and what is left goes to the leaders, each getting about half as much as the one ahead of it.
 """
 
 import math
 import statistics
 from collections.abc import Sequence
+from functools import cached_property
 
 from seqarena.pipelines.experiment import Search
 from seqarena.pipelines.search.budget import Budget
@@ -15,9 +16,11 @@ from seqarena.pipelines.search.race import Race
 from seqarena.pipelines.search.records import Order, Trial
 
 MIN_PRETRAINED_SECONDS = 30.0
+ZERO_SHOT_SHARE = 0.3
 _MIN_SLICE = 4.0
 _MIN_EPOCHS = 2  # a default that cannot get this far says nothing about its family
 _BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
+_OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
 _DEFAULTS_SHARE = 0.55
 _CONTENDERS = 4
 _MIN_PATIENCE, _BUDGET_SECONDS_PER_PATIENCE = 12, 15
@@ -51,16 +54,25 @@ class TimedRace(Race):
             share = 1 - pretrained_share(rows)
         else:
             share = 1.0 if self.limit == 1 else _DEFAULTS_SHARE
-        self._defaults_end = budget.clock() + self._total * share / search.seeds
+        self._defaults_share = share / search.seeds
+        self._defaults_end: float | None = None
+
+    def can_refit(self, members: Sequence[Trial]) -> bool:
+        return len(members) == 1 or self.budget.refit_seconds(members) <= self._refit_allowance
+
+    @cached_property
+    def _refit_allowance(self) -> float:
+        """Read once the race is over. The best family alone may be refitted whatever the time."""
+        left = self.budget.left_to_refit(self.finalists()) + _OVERRUN_SHARE * self.budget.seconds
+        return max(left, self.budget.refit_seconds(self.leaders()[:1]))
 
     def _plan(self) -> Order | None:
         for entrant in self._unopened("naive"):
             return self._order(entrant, [])
-        for entrant in self._unopened("baseline"):
-            alone = not self._unopened("neural") and not self._unopened("pretrained")
-            seconds = max(self._total * (0.5 if alone else _BASELINE_SHARE), _MIN_BASELINE_SECONDS)
-            return self._order(entrant, [], seconds=seconds, scoring_passes=1 + self.budget.test_to_validation)
         left = self.budget.left(self.leaders())
+        # Global models first: they are the likelier winners, and the per-series ones can fill the slots beside them.
+        for entrant in sorted(self._unopened("baseline") + self._unopened("zero_shot"), key=lambda e: e.per_series):
+            return self._open_baseline(entrant, left)
         if order := self._open_from_scratch(left):
             return order
         if (waiting := self._unopened("pretrained")) and self._room(left) >= MIN_PRETRAINED_SECONDS:
@@ -89,11 +101,23 @@ class TimedRace(Race):
         seen, latest = self.finished(entrant.name), self.budget.clock() + left
         return self._order(entrant, seen, seconds=seconds, latest=latest, all_cores=all_cores)
 
+    def _open_baseline(self, entrant: Entrant, left: float) -> Order | None:
+        """Baselines run on any budget, so each has a least time. The more there are, the less that is."""
+        baselines = sum(other.kind == "baseline" for other in self.entrants)
+        share = _BASELINE_SHARE if self._unopened("neural") or self._unopened("pretrained") else 0.5
+        if entrant.kind == "zero_shot":
+            share = max(share, 1.5 * ZERO_SHOT_SHARE)  # it was sized by an estimate, which may be off
+        least = _MIN_BASELINE_SECONDS * min(2 / max(baselines, 1), 1)
+        passes = 1 + self.budget.test_passes(spreads=entrant.per_series)
+        return self._order(entrant, [], seconds=max(min(self._total * share, left), least), scoring_passes=passes)
+
     def _open_from_scratch(self, left: float) -> Order | None:
         """The next family's default, in an even share of what remains of the time for defaults."""
         waiting = self._unopened("neural")
         if not waiting:
             return None
+        if self._defaults_end is None:
+            self._defaults_end = self.budget.clock() + left * self._defaults_share
         window = min(self._defaults_end - self.budget.clock(), left)
         useful = self._useful_slice()
         limit = min(self._room(left), 1.3 * window) if self._holds_time_back() else self._room(left)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from seqarena.components.bundle import Bundle
@@ -15,7 +16,8 @@ from seqarena.components.errors import DivergedError, InputError, SkippedError
 from seqarena.components.fitting import fit, latency_ms
 from seqarena.components.task import Cases, Task
 from seqarena.components.training.control import Control, Point
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Trial
+from seqarena.pipelines.search.entrants import ENSEMBLE
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Order, Trial
 from seqarena.runtime.environment import apply_defaults
 
 _REPORTS = 10  # of progress in one trial; each one waits for the driver
@@ -71,7 +73,7 @@ def run_trial(
 def _attempt(
     order: Order, materials: Materials, seat: Seat, folder: Path, report: Callable[[dict[str, float]], None] | None
 ) -> Trial:
-    if order.is_neural:
+    if order.has_network:
         _warm_up(seat.cores)
     reported = 0
 
@@ -87,6 +89,7 @@ def _attempt(
         metric=materials.metric,
         seed=order.seed,
         device=seat.device,
+        threads=seat.cores or 0,
         deadline=min(limits, default=None),
         scoring_passes=order.scoring_passes,
         bar=order.bar,
@@ -99,6 +102,8 @@ def _attempt(
     if cases and materials.metric not in scores:
         raise InputError(f"{materials.metric} is not defined on the validation part; choose another with --metric")
     fitted.bundle.save(folder / TRIAL_BUNDLE)
+    if fitted.outputs and ENSEMBLE in task.heavyweights:
+        np.save(folder / TRIAL_OUTPUTS, np.stack(fitted.outputs))
     model = fitted.bundle.model
     served = fitted.bundle if seat.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)  # serving is on the CPU
     return Trial(

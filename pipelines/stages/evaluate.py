@@ -10,16 +10,21 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.bundle import Bundle, Manifest
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
+from seqarena.components.task import Cases, Task
+from seqarena.components.tasks.forecast.ensemble import assemble, weighted_mean
 from seqarena.components.training.control import Control
 from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import EVALUATION, FINALISTS, STANDINGS, TEST, TESTED, TRAIN, VALIDATION, Project
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
 from seqarena.pipelines.tables import joined, read_table, read_task
+
+_WORTH_SPREADING = 10.0  # seconds; Ray's workers need a few of their own to start
+_PROBED = 20
 
 
 def run(project: Project, channel: Channel) -> None:
@@ -30,28 +35,69 @@ def run(project: Project, channel: Channel) -> None:
     if cases:
         channel.say(f"Scoring {len(standings.finalists)} finalists on {len(cases.instances):,} test cases.")
 
+    folders: dict[str, Path] = {}
     cards: dict[str, Scorecard] = {}
-    for trial in standings.finalists if cases else [standings.finalist(standings.winner)]:
-        family = trial.order.family
-        folder = project.root / FINALISTS / standings.folder(family)
-        with tempfile.TemporaryDirectory(dir=project.root) as scratch:
-            if is_cheap(trial, project.experiment.search.budget_seconds):
-                folder = _refit(folder, trial, past, standings.metric, Path(scratch) / "bundle")
-            if cases:
-                cards[family] = task.score(Bundle.load(folder).predict(cases.instances), cases)
-            if family == standings.winner:
-                shutil.copytree(folder, project.root / TESTED)
+    with tempfile.TemporaryDirectory(dir=project.root) as scratch:
+        for trial in standings.finalists:
+            family = trial.order.family
+            folders[family] = source = project.root / FINALISTS / standings.folder(family)
+            target = Path(scratch) / standings.folder(family)
+            if trial.members:
+                assemble(target, Manifest.read(source), trial.members, folders)
+            elif cases and is_cheap(trial, project.experiment.search.budget_seconds):
+                _refit(source, trial, past, standings.metric, target)
+            if target.exists():
+                folders[family] = target
+            if cases and trial.members:
+                cards[family] = _mark_ensemble(task, trial, folders[family], cards, cases)
+            elif cases:
+                cards[family] = _mark(Bundle.load(folders[family]), cases, channel)
+        shutil.copytree(folders[standings.winner], project.root / TESTED)
 
+    evaluation = _evaluation(project, task, standings, cards)
+    project.write(EVALUATION, evaluation)
+    project.write_metrics("evaluate", evaluation["test"].get(standings.winner, {}))
+
+
+def _mark(bundle: Bundle, cases: Cases[Any], channel: Channel) -> Scorecard:
+    model, instances = bundle.model, cases.instances
+    outputs = []
+    if model.per_series and len(instances) > _PROBED:
+        outputs += model.predict(instances[:1])  # pays for imports, so it is not timed
+        began = time.time()
+        outputs += model.predict(instances[1:_PROBED])
+        if (time.time() - began) / _PROBED * len(instances) > _WORTH_SPREADING:
+            from seqarena.pipelines.spreading import spread
+
+            channel.join_ray()
+            outputs += spread(model, instances[_PROBED:])
+    if len(outputs) < len(instances):
+        outputs += model.predict(instances[len(outputs) :])
+    return bundle.task.mark(outputs, bundle.manifest.calibration, cases)
+
+
+def _mark_ensemble(
+    task: Task[Any, Any, Any], trial: Trial, folder: Path, cards: dict[str, Any], cases: Cases[Any]
+) -> Scorecard:
+    """Its members have just forecast these cases, and are not made to do it twice."""
+    outputs = weighted_mean(trial.members, {family: cards[family].quantiles for family in trial.members})
+    return task.mark(list(outputs), Manifest.read(folder).calibration, cases)
+
+
+def _evaluation(
+    project: Project, task: Task[Any, Any, Any], standings: Standings, cards: dict[str, Scorecard]
+) -> dict[str, Any]:
     metric = task.metrics[standings.metric]
     naive = compare(cards, standings.winner, standings.naive, standings.metric, metric)
     non_neural = None
-    if standings.finalist(standings.winner).order.is_neural:
-        rival = min((t for t in standings.finalists if not t.order.is_neural), key=lambda trial: trial.rank(None))
+    if standings.has_network(standings.winner):
+        others = (trial for trial in standings.finalists if not standings.has_network(trial.order.family))
+        rival = min(others, key=lambda trial: trial.rank(None))
         non_neural = compare(cards, standings.winner, rival.order.family, standings.metric, metric)
     rivals = [trial for trial in standings.finalists if trial.order.kind != "naive"]
     limit = project.experiment.search.max_latency_ms or math.inf
     contested = bool(rivals) and project.invocation.command == "run" and all(t.latency_ms <= limit for t in rivals)
-    evaluation: dict[str, Any] = {
+    return {
         "verdict": naive.verdict,
         "sentence": sentence(standings.winner, standings.metric, naive, non_neural, contested=contested),
         "comparison": naive._asdict(),
@@ -62,16 +108,12 @@ def run(project: Project, channel: Channel) -> None:
         },
         "details": {family: card.details() for family, card in cards.items()},
     }
-    project.write(EVALUATION, evaluation)
-    project.write_metrics("evaluate", evaluation["test"].get(standings.winner, {}))
 
 
-def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, target: Path) -> Path:
+def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, target: Path) -> None:
     """The same settings on more rows. The calibration stays, since no held-out rows are left to fit another."""
     validated, order = Bundle.load(source), trial.order
     deadline = order.seconds and time.time() + 1.2 * order.seconds
-    refitted = fit(
-        validated.task, order.family, order.settings, rows, None, Control(metric, order.seed, "cpu", deadline)
-    )
+    control = Control(metric, order.seed, deadline=deadline)
+    refitted = fit(validated.task, order.family, order.settings, rows, None, control)
     replace(refitted.bundle, manifest=validated.manifest).save(target)
-    return target

@@ -2,19 +2,22 @@
 
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from seqarena.components.bundle import Manifest, copy_bundle
 from seqarena.components.data.dataset import Roles
+from seqarena.components.tasks.forecast.ensemble import assemble, members_of
 from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import FINAL, OUTLINE, STANDINGS, TEST, TESTED, TRAIN, VALIDATION, Project
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Standings, Trial
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
-from seqarena.pipelines.tables import joined, read_table, read_task, write_table
+from seqarena.pipelines.tables import history, joined, read_table, read_task, write_table
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
 _REGISTER_SECONDS = 8
+_WORTH_A_WORKER = 4.0  # seconds of fitting; a Ray worker needs about as many to start
 
 
 def run(project: Project, channel: Channel) -> None:
@@ -32,35 +35,55 @@ def run(project: Project, channel: Channel) -> None:
 
     rows = joined(*(read_table(project.root / part) for part in (TRAIN, VALIDATION, TEST)))
     channel.say(f"Refitting {standings.winner} on all {len(rows):,} rows.")
-    winner = standings.finalist(standings.winner)
+    winner, began = standings.finalist(standings.winner), time.time()
+    bundles = members_of(tested) if winner.members else {standings.winner: tested}
+    learners = [trial for trial in map(standings.finalist, bundles) if trial.order.learns]
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
-        folder = Path(scratch)
-        _launch(project, channel, winner, Materials(task, standings.metric, rows, None), folder)
-        refit = Trial.model_validate_json((folder / TRIAL_FILE).read_bytes())
-        if refit.status != "scored":
-            raise RuntimeError(f"the refit of {standings.winner} {refit.status}: {refit.reason}")
-        copy_bundle(folder / TRIAL_BUNDLE, final / BUNDLE, calibration=Manifest.read(tested).calibration, **provenance)
+        folders = {trial.order.family: Path(scratch) / standings.folder(trial.order.family) for trial in learners}
+        _launch(project, channel, learners, Materials(task, standings.metric, rows, None), folders)
+        for family, folder in folders.items():
+            bundles[family] = _recalibrated(folder, bundles[family])
+        if winner.members:
+            assemble(final / BUNDLE, Manifest.read(tested).model_copy(update=provenance), winner.members, bundles)
+        else:
+            copy_bundle(bundles[standings.winner], final / BUNDLE, **provenance)
     copy_bundle(tested, final / TESTED_BUNDLE, **provenance)
-    write_table(rows, final / HISTORY)
-    project.write_metrics("refit", {"rows": len(rows), "seconds": refit.fit_seconds})
+    write_table(history(project, rows), final / HISTORY)
+    project.write_metrics("refit", {"rows": len(rows), "seconds": time.time() - began})
 
 
-def _launch(project: Project, channel: Channel, winner: Trial, materials: Materials, folder: Path) -> None:
-    experiment, order = project.experiment, _order(winner, project.invocation.deadline)
-    elsewhere = winner.launcher == "train" or winner.device != "cpu" or experiment.resources.address
-    if not (order.is_neural and elsewhere):
-        run_trial(order, materials, Seat(), folder, None)
+def _launch(
+    project: Project, channel: Channel, trials: list[Trial], materials: Materials, folders: Mapping[str, Path]
+) -> None:
+    """Leave each trial's refit in its family's folder."""
+    experiment, deadline = project.experiment, project.invocation.deadline
+    here: list[Trial] = []
+    on_train: list[Trial] = []
+    for trial in sorted(trials, key=lambda trial: -trial.fit_seconds):
+        folders[trial.order.family].mkdir()
+        elsewhere = trial.launcher == "train" or trial.device != "cpu" or experiment.resources.address
+        (on_train if trial.order.is_neural and elsewhere else here).append(trial)
+
+    if sum(trial.fit_seconds for trial in here[1:]) > _WORTH_A_WORKER:
+        from seqarena.pipelines.spreading import run_side_by_side
+
+        channel.join_ray()
+        run_side_by_side([_order(trial, deadline) for trial in here], materials, folders)
+    else:
+        for trial in here:
+            run_trial(_order(trial, deadline), materials, Seat(), folders[trial.order.family], None)
+    if not on_train:
         return
     import ray
 
     from seqarena.pipelines.search.on_train import run_on_train
     from seqarena.pipelines.search.placement import place
-    from seqarena.runtime.cluster import connect
 
-    placement = place(experiment, connect(channel.ray_address()), on_train=True)
-    channel.callback(ray.shutdown)
-    order = order.model_copy(update={"all_cores": placement.can_pool_cores})
-    run_on_train(order, ray.put(materials), placement, project.workspace.ray_storage / experiment.name, folder)
+    placement, storage = place(experiment, channel.join_ray(), on_train=True), project.workspace.ray_storage
+    shared = ray.put(materials)
+    for trial in on_train:
+        order = _order(trial, deadline).model_copy(update={"all_cores": placement.can_pool_cores})
+        run_on_train(order, shared, placement, storage / experiment.name, folders[order.family])
 
 
 def _order(winner: Trial, deadline: float | None) -> Order:
@@ -69,5 +92,18 @@ def _order(winner: Trial, deadline: float | None) -> Order:
     if winner.history:
         settings = {**settings, "epochs": winner.history.best.epoch}
     # A refit with less time than the winner had would ship a worse model than the one that was tested.
-    seconds = deadline and max(deadline - time.time() - _REGISTER_SECONDS, 1.2 * winner.fit_seconds)
+    least = 1.2 * winner.fit_seconds
+    seconds = deadline and max(deadline - time.time() - _REGISTER_SECONDS, least)
+    if seconds and winner.order.seconds and not winner.history:
+        seconds = min(seconds, winner.order.seconds)  # if the clock cut it short, it is cut at the same length
     return winner.order.model_copy(update={"settings": settings, "seconds": seconds, "latest": None, "bar": ()})
+
+
+def _recalibrated(folder: Path, tested: Path) -> Path:
+    """The refitted Bundle with the tested one's calibration: no held-out rows are left to fit another."""
+    refit = Trial.model_validate_json((folder / TRIAL_FILE).read_bytes())
+    if refit.status != "scored":
+        raise RuntimeError(f"the refit of {refit.order.family} {refit.status}: {refit.reason}")
+    bundle = folder / TRIAL_BUNDLE
+    Manifest.read(bundle).model_copy(update={"calibration": Manifest.read(tested).calibration}).write(bundle)
+    return bundle

@@ -3,11 +3,11 @@
 import hashlib
 import shutil
 import time
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
-import ray
 
 from seqarena.components.data.sources import files_in
 from seqarena.components.errors import InputError
@@ -16,17 +16,17 @@ from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import FINALISTS, OUTLINE, STANDINGS, TASK, TRAIN, TRIALS, VALIDATION, Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.commentary import Commentary
-from seqarena.pipelines.search.entrants import enter, metric_of, wishes_of
+from seqarena.pipelines.search.ensemble import combine
+from seqarena.pipelines.search.entrants import ENSEMBLE, enter, metric_of, wishes_of
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.on_tune import run_on_tune
 from seqarena.pipelines.search.placement import Placement, place
-from seqarena.pipelines.search.pretrained import default_pretrained, download_all
+from seqarena.pipelines.search.pretrained import CHRONOS, default_pretrained, download_all, ready_chronos
 from seqarena.pipelines.search.race import Race
-from seqarena.pipelines.search.records import Skipped, Standings
+from seqarena.pipelines.search.records import Skipped, Standings, Trial, finalist_folder
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
 from seqarena.pipelines.search.trial import Materials
 from seqarena.pipelines.tables import read_table, read_task
-from seqarena.runtime.cluster import connect
 
 
 def run(project: Project, channel: Channel) -> None:
@@ -40,12 +40,17 @@ def run(project: Project, channel: Channel) -> None:
 
     channel.say("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
     trains_one = project.invocation.command == "train"
-    placement = place(experiment, connect(channel.ray_address()), on_train=trains_one)
-    channel.callback(ray.shutdown)
+    placement = place(experiment, channel.join_ray(), on_train=trains_one)
 
     skipped, notes = [], []
+    budget = _budget(project, materials, placement, start_up, has_ensemble=ENSEMBLE in wishes)
+    if CHRONOS in wishes:
+        match ready_chronos(wishes[CHRONOS], materials, project, ledger, budget, placement, channel.say):
+            case Skipped() as absent:
+                skipped.append(absent)
+            case own:
+                wishes[CHRONOS] = own
     if experiment.families is None:
-        budget = _budget(project, materials, placement, start_up)
         seconds = budget.left([]) if budget else None
         match default_pretrained(materials, project, ledger, seconds, gpu=placement.gpus > 0):
             case Skipped() as absent:
@@ -57,10 +62,14 @@ def run(project: Project, channel: Channel) -> None:
     skipped += download_all(wishes, project, channel.say)
     # Only now, because a pretrained model's defaults depend on its size.
     entrants = [enter(task, name, own) for name, own in wishes.items() if all(name != s.family for s in skipped)]
+    ensemble = (
+        entrants.pop(next(i for i, e in enumerate(entrants) if e.name == ENSEMBLE)) if ENSEMBLE in wishes else None
+    )
 
     search = experiment.search
     finished = ledger.open(entrants, search)
-    if budget := _budget(project, materials, placement, start_up):
+    if budget and (deadline := project.invocation.deadline):
+        budget = replace(budget, deadline=deadline)  # downloads have moved it
         plan, rows = SoloRace if trains_one else TimedRace, len(materials.train)
         race: Race = plan(entrants, finished, search, placement.slots, budget, rows, placement.can_pool_cores)
     else:
@@ -72,9 +81,18 @@ def run(project: Project, channel: Channel) -> None:
         run_on_tune(race, materials, placement, ledger, project.workspace.ray_storage / experiment.name, commentary)
         commentary.close()
 
-    standings = _standings(project, race, metric, [*race.skipped(), *skipped], notes)
-    for trial in standings.finalists:
-        shutil.copytree(ledger.bundle(trial), project.root / FINALISTS / standings.folder(trial.order.family))
+    finalists, skipped = race.finalists(), [*race.skipped(), *skipped]
+    for number, trial in enumerate(finalists):
+        shutil.copytree(ledger.bundle(trial), project.root / FINALISTS / finalist_folder(number))
+    if ensemble and finalists:
+        trial = combine(ensemble, race, materials, ledger, project.root / FINALISTS / finalist_folder(len(finalists)))
+        if trial.status == "scored":
+            finalists.append(trial)
+            channel.say(f"  {ENSEMBLE:<20} {metric} {trial.validation[metric]:.4f}  ({', '.join(trial.members)})")
+        else:
+            skipped.append(Skipped(family=ENSEMBLE, reason=str(trial.reason)))
+
+    standings = _standings(project, race, finalists, metric, skipped, notes)
     project.write(STANDINGS, standings.model_dump(mode="json"))
     project.write_metrics("search", {"trials": len(race.trials), **standings.finalist(standings.winner).validation})
     channel.say(standings.why)
@@ -98,7 +116,9 @@ def _problem(project: Project, metric: str) -> str:
     )
 
 
-def _budget(project: Project, materials: Materials, placement: Placement, start_up: float) -> Budget | None:
+def _budget(
+    project: Project, materials: Materials, placement: Placement, start_up: float, *, has_ensemble: bool
+) -> Budget | None:
     seconds, deadline = project.experiment.search.budget_seconds, project.invocation.deadline
     if seconds is None or deadline is None:
         return None
@@ -118,11 +138,16 @@ def _budget(project: Project, materials: Materials, placement: Placement, start_
         test_to_validation=thinning * rows["test"] / rows["validation"],
         test_to_train=rows["test"] / rows["train"],
         refits_winner=refits,
+        cores=placement.all_cores,
+        has_ensemble=has_ensemble,
+        train_job_seconds=3 * pace * placement.refits_on_train,
     )
 
 
-def _standings(project: Project, race: Race, metric: str, skipped: list[Skipped], notes: list[str]) -> Standings:
-    experiment, finalists = project.experiment, race.finalists()
+def _standings(
+    project: Project, race: Race, finalists: list[Trial], metric: str, skipped: list[Skipped], notes: list[str]
+) -> Standings:
+    experiment = project.experiment
     excuses = {absent.family: absent.reason.rstrip(".") for absent in skipped}
     naives = [trial for trial in finalists if trial.order.kind == "naive"]
     if not naives:
@@ -143,7 +168,7 @@ def _standings(project: Project, race: Race, metric: str, skipped: list[Skipped]
         )
     return Standings(
         metric=metric,
-        trials=race.trials,
+        trials=[*race.trials, *(trial for trial in finalists if trial.members)],
         finalists=finalists,
         winner=choice[0],
         why=f"{choice[0]} is the family that was asked for." if trains_one else choice[1],

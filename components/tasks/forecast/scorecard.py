@@ -39,22 +39,22 @@ class ForecastScorecard(Scorecard):
 
     def value(self, metric: str) -> float | None:
         """One metric, or None where it is undefined."""
-        loss, weight = self._terms(metric)
+        loss, weight = self.terms(metric)
         return _finish(metric, loss.sum() / weight.sum()) if weight.any() else None
 
     def interval(self, metric: str) -> tuple[float, float] | None:
-        ends = significance.interval(*self._terms(metric), self.truth)
+        ends = significance.interval(*self.terms(metric), self.truth)
         return None if ends is None else (_finish(metric, ends[0]), _finish(metric, ends[1]))
 
     def p_value(self, rival: Self, metric: str) -> float | None:
-        loss, weight = self._terms(metric)
-        gain = rival._terms(metric)[0] - loss
+        loss, weight = self.terms(metric)
+        gain = rival.terms(metric)[0] - loss
         side = np.sign(self.quantiles[..., MEDIAN] - rival.quantiles[..., MEDIAN])
         return significance.p_value(-gain if METRICS[metric].higher_is_better else gain, weight, side, self.truth)
 
     def details(self) -> dict[str, Any]:
         truth = self.truth
-        loss, weight = self._terms("mase")
+        loss, weight = self.terms("mase")
         mase = np.bincount(truth.owner, loss.sum(1))
         varying = np.flatnonzero(truth.scale > 0)
         candidates = varying if len(varying) else np.arange(len(truth.series))
@@ -68,7 +68,7 @@ class ForecastScorecard(Scorecard):
             "constant_series": len(truth.series) - len(varying),
         }
 
-    def _terms(self, metric: str) -> tuple[Floats, Floats]:
+    def terms(self, metric: str) -> tuple[Floats, Floats]:
         """Each point's share of the metric's numerator and of its denominator, [cases, horizon] both."""
         owner = self.truth.owner
         forecast = self.quantiles[..., MEDIAN]

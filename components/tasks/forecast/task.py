@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqarena.components.data.calendar import format_times, future_times
+from seqarena.components.data.calendar import formatted_future
 from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
-from seqarena.components.tasks.forecast.baselines import LocalLearner
+from seqarena.components.tasks.forecast.baselines import LEARNERS
+from seqarena.components.tasks.forecast.calibration import calibrated, fit_calibration
 from seqarena.components.tasks.forecast.origins import following, rolling_cases
-from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN, apply_widths, fit_widths
+from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN
+from seqarena.components.tasks.forecast.requests import parse_series, require_frequency
 from seqarena.components.tasks.forecast.scorecard import METRICS, ForecastScorecard
-from seqarena.components.tasks.forecast.series import Floats, Series, parse_series
+from seqarena.components.tasks.forecast.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.spec import ForecastSpec
 
 if TYPE_CHECKING:
@@ -32,7 +34,8 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     Spec = ForecastSpec
     metrics = METRICS
     naive = ("naive", "seasonal_naive")
-    baselines = ("theta", "ets")
+    baselines = ("theta", "ets", "mstl", "arima", "gbm")
+    heavyweights = ("chronos", "ensemble")
     inputs = "values"
     refits_on_all_data = True
 
@@ -40,15 +43,27 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
+        from seqarena.components.tasks.forecast.covariates import describe
         from seqarena.components.tasks.forecast.preparation import Preparation
 
         done = Preparation(data, options, validation, test)
-        train_part, validation_part, test_part = done.parts()
-        findings = {"series": done.findings()}
-        return Prepared(cls(done.spec()), train_part, validation_part, test_part, done.notes, done.warnings, findings)
+        findings = {"series": done.findings(), "covariates": describe(done.covariates, done.train)}
+        return Prepared(cls(done.spec()), done.train, done.validation, done.test, done.notes, done.warnings, findings)
 
     def baseline(self, name: str) -> Learner[Series, Floats]:
-        return LocalLearner(self.spec, name)
+        if name == "gbm":
+            from seqarena.components.tasks.forecast.gbm_fitting import GbmLearner
+
+            return GbmLearner(self.spec)
+        if name == "ensemble":
+            from seqarena.components.tasks.forecast.ensemble import EnsembleLearner
+
+            return EnsembleLearner()
+        if name == "chronos":
+            from seqarena.components.tasks.forecast.chronos import ChronosLearner
+
+            return ChronosLearner(self.spec)
+        return LEARNERS[name](self.spec)
 
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
         from seqarena.components.tasks.forecast.neural import NeuralLearner
@@ -56,23 +71,24 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return NeuralLearner(self.spec, family)
 
     def parse(self, instance: object) -> Series:
-        return parse_series(instance, self.spec.frequency)
+        return parse_series(instance, self.spec)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Series]:
         return rolling_cases(self.spec, held_out, past, thin)
 
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
-        return following(data, past)
+        frame = following(data, past)
+        for series in series_of(frame).values():
+            require_frequency(series, self.spec)
+        return frame
 
     def calibrate(self, outputs: Sequence[Floats], cases: Cases[Series]) -> Calibration:
-        return {"band_widths": fit_widths(np.stack(outputs), cases.truth.actual)}
+        return fit_calibration(np.stack(outputs), cases.truth)
 
     def present(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> list[Prediction]:
-        quantiles = np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS)))
-        if calibration:
-            quantiles = apply_widths(quantiles, calibration["band_widths"])
+        quantiles = self._finished(instances, outputs, calibration)
         return [
             {
                 "id": series.id,
@@ -87,7 +103,11 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         quantiles = np.array([[prediction["quantiles"][key] for key in _KEYS] for prediction in predictions])
         return ForecastScorecard(quantiles.swapaxes(1, 2), cases.truth)
 
+    def mark(self, outputs: Sequence[Floats], calibration: Calibration, cases: Cases[Series]) -> ForecastScorecard:
+        return ForecastScorecard(self._finished(cases.instances, outputs, calibration), cases.truth)
+
+    def _finished(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Floats:
+        return calibrated(np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS))), instances, calibration)
+
     def _times_after(self, series: Series) -> list[str | int]:
-        ahead = future_times(series.time, self.spec.frequency, self.spec.horizon)
-        # Formatted with the last known times, so that an hourly forecast for midnight does not come out as a date.
-        return format_times(np.concatenate([series.time[-2:], ahead]))[-len(ahead) :]
+        return formatted_future(series.time, self.spec.frequency, self.spec.horizon)

@@ -1,0 +1,33 @@
+"""What validation teaches about any model's forecasts: how wide its bands should be, and whether zero is a floor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqarena.components.task import Calibration
+from seqarena.components.tasks.forecast.origins import Truth
+from seqarena.components.tasks.forecast.quantiles import apply_widths, fit_widths
+from seqarena.components.tasks.forecast.series import Floats, Series
+
+
+def fit_calibration(quantiles: Floats, truth: Truth) -> Calibration:
+    """`quantiles` is [cases, horizon, 9]."""
+    return {
+        "band_widths": fit_widths(quantiles, truth.actual),
+        "non_negative": all(map(_never_negative, truth.series)),
+    }
+
+
+def calibrated(quantiles: Floats, instances: Sequence[Series], calibration: Calibration) -> Floats:
+    """The instances' quantiles under a Bundle's calibration, which may be empty."""
+    if calibration:
+        quantiles = apply_widths(quantiles, calibration["band_widths"])
+    if calibration.get("non_negative"):
+        for case in np.flatnonzero(quantiles[..., 0].min(axis=1) < 0):
+            if _never_negative(instances[case]):
+                quantiles[case] = np.maximum(quantiles[case], 0)
+    return quantiles
+
+
+def _never_negative(series: Series) -> bool:
+    return not (series.values < 0).any()

@@ -1,0 +1,89 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from seqarena.components.bundle import Bundle
+from seqarena.components.errors import InputError, SkippedError
+from seqarena.components.tasks.forecast.blending import blend
+from seqarena.components.tasks.forecast.ensemble import assemble
+from seqarena.components.tasks.forecast.quantiles import NORMAL
+from seqarena.components.tasks.forecast.scorecard import ForecastScorecard
+from tests.components.tasks.forecast.toys import fitted, noise, prepare, quantiles, seasonal
+
+
+def truth_of(series, length, horizon=4):
+    prepared = prepare({f"s{n}": noise(length, n) for n in range(series)}, horizon=horizon, test_size=0, season=1)
+    return prepared.task.cases(prepared.validation, prepared.train).truth
+
+
+def erring(truth, size, seed):
+    return (truth.actual + size * np.random.default_rng(seed).normal(size=truth.actual.shape))[..., None] + NORMAL
+
+
+def anything(members):
+    return True
+
+
+@pytest.mark.parametrize("metric", ["mase", "rmse", "wql"])
+def test_members_with_independent_errors_share_the_weight_and_a_poor_one_gets_none(metric):
+    truth = truth_of(40, 100)
+    forecasts = {"a": erring(truth, 1, 0), "b": erring(truth, 1, 1), "poor": erring(truth, 20, 2)}
+    weights, held_out = blend(forecasts, truth, metric, anything)
+    assert weights == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.1)
+    assert sum(weights.values()) == pytest.approx(1)
+    assert ForecastScorecard(held_out, truth).value(metric) < 0.9 * ForecastScorecard(forecasts["a"], truth).value(
+        metric
+    )
+
+
+@pytest.mark.parametrize(("series", "length"), [(1, 200), (12, 30), (2, 30)])
+def test_no_case_is_scored_under_weights_that_saw_its_answer(series, length):
+    truth = truth_of(series, length)
+    forecasts = {str(seed): erring(truth, 1, seed) for seed in range(6)}
+    before = blend(forecasts, truth, "mase", anything)
+    truth.actual[0] += 3 * (forecasts["5"][0, :, 4] - truth.actual[0])
+    np.testing.assert_array_equal(blend(forecasts, truth, "mase", anything).held_out[0], before.held_out[0])
+
+
+def test_members_that_cannot_be_afforded_together_stay_apart():
+    truth = truth_of(40, 100)
+    forecasts = {name: erring(truth, 1, seed) for seed, name in enumerate("abc")}
+    weights, _ = blend(forecasts, truth, "mase", lambda members: not {"a", "b"} <= set(members))
+    assert set(weights) in ({"a", "c"}, {"b", "c"})
+
+
+def test_one_validation_forecast_cannot_both_fit_and_score_weights():
+    truth = truth_of(1, 30)
+    with pytest.raises(SkippedError, match="one forecast"):
+        blend({"a": erring(truth, 1, 0)}, truth, "mase", anything)
+
+
+def test_its_bundle_stands_alone_and_answers_the_weighted_mean_of_its_members(tmp_path):
+    prepared, weights = prepare(seasonal(120, slope=0.1), "MS", horizon=3), {"gbm": 0.75, "seasonal_naive": 0.25}
+    members = {family: fitted(prepared, family).bundle for family in weights}
+    for family, member in members.items():
+        member.save(tmp_path / "members" / family)
+    manifest = members["gbm"].manifest.model_copy(update={"family": "ensemble", "settings": {}, "calibration": {}})
+    assemble(tmp_path / "ensemble", manifest, weights, {family: tmp_path / "members" / family for family in weights})
+    shutil.rmtree(tmp_path / "members")
+
+    request = [{"values": seasonal(50, seed=3)}, {"values": [0.1] * 40}]
+    ensemble = Bundle.load(tmp_path / "ensemble")
+    answer, constant = ensemble.predict(request)
+    expected = sum(weight * quantiles(members[family].predict(request)[0]) for family, weight in weights.items())
+    np.testing.assert_allclose(quantiles(answer), expected)
+    assert constant["forecast"] == [0.1] * 3
+
+    ensemble.save(tmp_path / "again")
+    assert Bundle.load(tmp_path / "again").predict(request) == [answer, constant]
+    (tmp_path / "again" / "model" / "00" / "model" / "direct.txt").write_text("")
+    with pytest.raises(InputError, match="damaged"):
+        Bundle.load(tmp_path / "again")
+
+
+def test_data_that_is_never_negative_gets_no_negative_forecast_unless_the_request_is():
+    counts = np.random.default_rng(0).poisson(0.7, 200)
+    own, shifted = fitted(prepare(counts, horizon=4), "naive").bundle.predict([{"values": counts - n} for n in (0, 1)])
+    assert quantiles(own).min() == 0
+    assert quantiles(shifted).min() < -1
