@@ -14,29 +14,34 @@ _TOKENIZER_EXTRAS = ("tokenizer_config.json", "special_tokens_map.json", "added_
 _TIMEOUT = 10  # seconds to wait for the Hub's first answer
 
 
-def locate(name: str) -> Path | None:
-    """The folder of the model `name`, if all of it is on this machine. Never uses the network."""
+def locate(name: str, *, tokenizer: bool = True) -> Path | None:
+    """The folder of the model `name`, if all of it is on this machine. Never uses the network.
+
+    A model that reads numbers has no tokenizer files, and is asked for with `tokenizer=False`.
+    """
     folder = Path(name).expanduser()
     if name and folder.is_dir():
-        if lack := _lack(_files(folder)):
+        if lack := _lack(_files(folder), tokenizer):
             raise InputError(f"The model folder '{name}' has no {lack}.")
         return folder
     try:
         config = try_to_load_from_cache(name, _CONFIG)
     except errors.HFValidationError:
         raise InputError(f"'{name}' is neither a folder nor the name of a model on the Hugging Face Hub.") from None
-    return Path(config).parent if isinstance(config, str) and not _lack(_files(Path(config).parent)) else None
+    if isinstance(config, str) and not _lack(_files(Path(config).parent), tokenizer):
+        return Path(config).parent
+    return None
 
 
-def download(name: str) -> Path:
+def download(name: str, *, tokenizer: bool = True) -> Path:
     """The folder of the model `name`, fetched first if need be. Fetches no code and no pickle."""
-    if folder := locate(name):
+    if folder := locate(name, tokenizer=tokenizer):
         return folder
     if constants.HF_HUB_OFFLINE:
         raise SkippedError(f"offline, and '{name}' is not in the local cache")
     try:
         listed = {file.rfilename for file in model_info(name, timeout=_TIMEOUT).siblings or ()}
-        if lack := _lack(listed):
+        if lack := _lack(listed, tokenizer):
             raise SkippedError(f"'{name}' has no {lack}")
         shards = [] if _WEIGHTS in listed else sorted(file for file in listed if _is_shard(file))
         # The file that `locate` takes for the weights comes last, so an interrupted download never looks complete.
@@ -59,12 +64,12 @@ def _is_shard(file: str) -> bool:
     return file.startswith("model-") and file.endswith(".safetensors")
 
 
-def _lack(files: Collection[str]) -> str | None:
+def _lack(files: Collection[str], tokenizer: bool) -> str | None:
     """The first part of a model that is not among `files`."""
     if _CONFIG not in files:
         return _CONFIG
     if _WEIGHTS not in files and _SHARD_INDEX not in files:
         return f"{_WEIGHTS} (pickled weights can run code, so they are never loaded)"
-    if not any(vocabulary in files for vocabulary in _VOCABULARIES):
+    if tokenizer and not any(vocabulary in files for vocabulary in _VOCABULARIES):
         return "tokenizer files"
     return None

@@ -96,3 +96,12 @@ def test_a_model_with_pickled_weights_alone_is_skipped(remote: StandIn) -> None:
 def test_a_name_that_is_no_folder_and_no_model_is_bad_input(name: str) -> None:
     with pytest.raises(InputError, match="neither a folder nor"):
         hub.download(name)
+
+
+def test_a_model_of_numbers_needs_no_tokenizer(remote: StandIn) -> None:
+    remote.files = ["config.json", "model.safetensors"]
+    with pytest.raises(SkippedError, match="tokenizer"):
+        hub.download(NAME)
+    folder = hub.download(NAME, tokenizer=False)
+    assert hub.locate(NAME, tokenizer=False) == hub.locate(str(folder), tokenizer=False) == folder
+    assert hub.locate(NAME) is None

@@ -1,0 +1,226 @@
+"""Chronos, on tiny models with random weights."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from chronos.chronos2.config import Chronos2CoreConfig
+from chronos.chronos2.model import Chronos2Model
+from chronos.chronos_bolt import ChronosBoltModelForForecasting
+from huggingface_hub import constants
+from safetensors.numpy import load_file
+from transformers import T5Config
+
+from seqarena.components.bundle import Bundle
+from seqarena.components.errors import InputError, SkippedError
+from seqarena.components.tasks.forecast import chronos_choice
+from seqarena.components.tasks.forecast.chronos import ChronosConfig, ChronosLearner
+from seqarena.components.tasks.forecast.chronos_choice import choose_chronos
+from seqarena.components.tasks.forecast.series import Covariates, Series
+from seqarena.components.tasks.forecast.spec import Covariate, ForecastSpec
+from seqarena.components.training.control import Control
+from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
+
+LEVELS = [n / 10 for n in range(1, 10)]
+SIZES = {"d_model": 16, "d_kv": 6, "d_ff": 24, "num_layers": 2, "num_heads": 2}
+PATCHES = {"context_length": 600, "input_patch_size": 4, "input_patch_stride": 4, "use_reg_token": True}
+HISTORY = seasonal(70, slope=0.1)
+COVARIATES = (
+    Covariate(name="price", kind="known"),
+    Covariate(name="visits", kind="past"),
+    Covariate(name="size", kind="static"),
+)
+
+
+def publish(network, folder):
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for weight in network.parameters():
+            weight.copy_((0.2 * torch.randn_like(weight) + (weight.ndim == 1) * 0.5).half())
+    network.save_pretrained(folder)
+    return network.eval(), folder
+
+
+@pytest.fixture(scope="module")
+def bolt(tmp_path_factory):
+    chronos = {**PATCHES, "prediction_length": 8, "quantiles": LEVELS}
+    config = T5Config(**SIZES, decoder_start_token_id=0, chronos_config=chronos)
+    return publish(ChronosBoltModelForForecasting(config), tmp_path_factory.mktemp("bolt"))
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory):
+    chronos = {**PATCHES, "output_patch_size": 4, "max_output_patches": 2, "use_arcsinh": True}
+    config = Chronos2CoreConfig(**SIZES, chronos_config={**chronos, "quantiles": [0.05, *LEVELS, 0.95]})
+    return publish(Chronos2Model(config), tmp_path_factory.mktemp("second"))
+
+
+@pytest.fixture(params=["bolt", "second"])
+def published(request):
+    return request.getfixturevalue(request.param)
+
+
+def spec(horizon=6, **changes):
+    usual = {"season": 12, "frequency": None, "typical_length": 70, "transform": "none", "series": {}}
+    return ForecastSpec(horizon=horizon, **usual | changes)
+
+
+def model(folder, horizon=6, context=2048, device="cpu", **changes):
+    config = ChronosConfig(model=str(folder), context=context)
+    return ChronosLearner(spec(horizon, **changes)).fit(None, None, config, Control("mase", device=device))
+
+
+def series(values, covariates=None):
+    return Series(None, np.arange(len(values)), np.array(values, dtype=float), covariates)
+
+
+def forecast(chronos, values, covariates=None):
+    return chronos.predict([series(values, covariates)])[0]
+
+
+def makers_forecast(network, context, **inputs):
+    if isinstance(network, Chronos2Model):
+        inputs["num_output_patches"] = 2
+    with torch.no_grad():
+        output = network(torch.tensor(np.array(context), dtype=torch.float32), **inputs).quantile_preds[0].T.numpy()
+    return np.sort(output[:6] if output.shape[1] == 9 else output[:6, 1:-1])
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu:0", "cuda"])  # all but the first run on torch
+@pytest.mark.parametrize("length", [9, 599])
+def test_answers_are_those_of_the_makers_package(published, device, length):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs CUDA")
+    network, folder = published
+    values = seasonal(length, slope=0.02)
+    values[1:6] = np.nan
+    answer = forecast(model(folder, device=device), values)
+    np.testing.assert_allclose(answer, makers_forecast(network, [values]), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cpu:0"])
+def test_covariates_are_read_as_the_makers_package_reads_them(second, device):
+    network, folder = second
+    visits, price = walk(70), noise(90, 1)
+    visits[20:30] = np.nan
+    future = torch.full((3, 6), torch.nan)
+    future[2] = torch.tensor(price[70:76])
+    expected = makers_forecast(
+        network, [HISTORY, visits, price[:70]], future_covariates=future, group_ids=torch.zeros(3)
+    )
+    chronos = model(folder, device=device, covariates=COVARIATES)
+    given = series(HISTORY, Covariates(visits[:, None], price[:, None], np.ones(1)))
+    neighbour = series(walk(70), Covariates(np.full((70, 1), np.nan), np.ones((70, 1)), np.ones(1)))
+    answers = chronos.predict([neighbour, given])
+    np.testing.assert_allclose(answers[1], expected, rtol=1e-4, atol=1e-3)
+    assert len(chronos.notes) == 1
+
+
+def test_words_count_by_the_values_beside_them_and_not_by_their_order(second):
+    chronos = model(second[1], horizon=20, covariates=(Covariate(name="w", kind="known", categories=("a", "b", "c")),))
+    codes = np.arange(90.0) % 3
+    codes[5] = np.nan
+    first, renamed, other = (
+        forecast(chronos, HISTORY, Covariates(np.empty((70, 0)), column[:, None], np.empty(0)))
+        for column in (codes, (codes + 1) % 3, np.arange(90.0) % 2)
+    )
+    np.testing.assert_allclose(first, renamed, rtol=1e-5)
+    assert not np.allclose(first, other)
+
+
+def test_notes_warn_of_pretraining_and_of_unread_covariates_even_after_a_fallback(bolt):
+    chronos = model(bolt[1], covariates=COVARIATES)
+    assert "pretraining" in chronos.notes[0]
+    assert (forecast(chronos, [0.1] * 30) == 0.1).all()
+    assert [note.split()[0] for note in chronos.notes] == ["Chronos", "Chronos-Bolt", "1"]
+
+
+@pytest.mark.parametrize("horizon", [1, 8, 21])
+def test_neighbours_and_scale_change_nothing(published, horizon):
+    chronos = model(published[1], horizon)
+    alone = forecast(chronos, HISTORY)
+    assert alone.shape == (horizon, 9)
+    batch = chronos.predict([series(walk(70)), series(walk(300)), series(HISTORY), series([1e9, np.nan])])
+    np.testing.assert_allclose(batch[2], alone, rtol=1e-4, atol=1e-3)
+    for factor in (100, 1e90, 1e-200):
+        np.testing.assert_allclose(forecast(chronos, factor * HISTORY) / factor, alone, rtol=1e-4, atol=1e-3)
+
+
+def test_only_the_context_is_read(published):
+    chronos = model(published[1], context=30)
+    np.testing.assert_array_equal(forecast(chronos, HISTORY), forecast(chronos, HISTORY[-30:]))
+
+
+def test_awkward_histories_give_finite_ordered_quantiles(published):
+    chronos = model(published[1], horizon=11, context=64)
+    gap = [np.nan] * 100
+    for values in ([3], [3, 4], [*gap, 1, 2], [1, 2, *gap], [1, 2, *gap[:50]], [0] * 25 + [9], [1e-99, 1e99] * 9):
+        answer = forecast(chronos, values)
+        assert np.isfinite(answer).all()
+        assert (np.diff(answer) >= 0).all()
+
+
+def test_bundle_holds_half_precision_and_agrees_without_its_source(published, tmp_path):
+    source = shutil.copytree(published[1], tmp_path / "source")
+    bundle = fitted(prepare(HISTORY, "MS", horizon=6), "chronos", model=str(source)).bundle
+    shutil.rmtree(source)
+    bundle.save(tmp_path / "bundle")
+    assert {w.dtype.name for w in load_file(tmp_path / "bundle/model/model.safetensors").values()} == {"float16"}
+    for copy in (Bundle.load(tmp_path / "bundle").model, pickle.loads(pickle.dumps(bundle.model))):
+        np.testing.assert_array_equal(forecast(copy, HISTORY), forecast(bundle.model, HISTORY))
+
+
+def test_offline_is_a_skip(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(SkippedError, match="offline"):
+        model("amazon/chronos-2")
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("config.json", json.dumps({"architectures": ["BertModel"]}), "neither a Chronos-Bolt nor"),
+        ("config.json", "{", "cannot be read"),
+        ("model.safetensors", "cut short", "cannot be read"),
+    ],
+)
+def test_a_folder_of_something_else_is_refused(bolt, tmp_path, file, text, message):
+    (shutil.copytree(bolt[1], tmp_path / "other") / file).write_text(text)
+    with pytest.raises(InputError, match=message):
+        model(tmp_path / "other")
+
+
+def test_choice_shrinks_with_the_time(monkeypatch):
+    monkeypatch.setattr(chronos_choice, "_core_flops", lambda: 70e9)
+    hourly = spec(48, season=24, long_seasons=(168,), typical_length=800)
+
+    def chosen(problem, seconds, cores=1, gpu=False):
+        choice = choose_chronos(problem, 830, seconds, cores=cores, gpu=gpu)
+        return choice and (choice[0]["model"].removeprefix("amazon/chronos-"), choice[0]["context"])
+
+    assert chosen(hourly, None) == chosen(hourly, 60, gpu=True) == chosen(hourly, 60, cores=16) == ("2", 2048)
+    assert chosen(hourly, 60) == ("bolt-small", 2048)
+    assert chosen(hourly, 13) == ("bolt-small", 192)
+    assert chosen(hourly, 2.5) == ("bolt-tiny", 192)
+    assert chosen(hourly, 0.5) is None
+    assert chosen(spec(8, season=4, typical_length=90), 60) == ("2", 2048)
+
+
+def test_choosing_and_forecasting_import_no_torch(bolt):
+    script = f"""
+import sys, numpy, pathlib
+from seqarena.components.tasks.forecast.chronos import ChronosConfig, ChronosLearner, ForecastSpec, Series
+from seqarena.components.tasks.forecast.chronos_choice import choose_chronos
+spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
+assert "10 forecasts" in choose_chronos(spec, 10, 1e6, cores=1, gpu=False)[1]
+model = ChronosLearner(spec).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())
+model.predict([Series(None, numpy.arange(9), numpy.arange(9.0))])
+assert not {{"torch", "transformers"}} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
