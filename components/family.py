@@ -29,6 +29,14 @@ class Backbone(nn.Module, ABC):
         """The state that has read the whole sequence: [batch, width]."""
         return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
 
+    def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Read on from where an earlier call stopped: the states of `x`, which has no padding, and what to carry on.
+
+        What is carried is [batch, any size]; a row of zeros, like None, starts afresh. Only the causal backbones of a
+        family that `carries_state` can do this.
+        """
+        raise NotImplementedError(f"{type(self).__name__} carries no state")
+
 
 class TokenEncoder(nn.Module, ABC):
     """A tokenizer and the network that reads its ids.
@@ -67,6 +75,8 @@ class Family(ABC, Generic[ConfigT]):
     pretrained: bool = False
     mixes_positions: bool = True
     """False if each position is read alone; a forecaster then presents its whole window as one position."""
+    carries_state: bool = False
+    """True if its causal backbone can `resume`, so that a sequence may be read a piece at a time."""
 
     @abstractmethod
     def defaults(self, inputs: Inputs) -> dict[str, Value]:

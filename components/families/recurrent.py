@@ -1,5 +1,7 @@
 """`rnn`, `gru` and `lstm`: stacked recurrent networks."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -32,6 +34,14 @@ class RecurrentBackbone(Backbone):
             x = layer(self.dropout(x) if depth else x, mask)
         return x
 
+    def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        starts = [None] * len(self.layers) if carried is None else carried.chunk(len(self.layers), dim=-1)
+        ends = []
+        for depth, (layer, start) in enumerate(zip(self.layers, starts, strict=True)):
+            x, end = cast(Recurrence, layer).resume(self.dropout(x) if depth else x, start)
+            ends.append(end)
+        return x, torch.cat(ends, dim=-1)
+
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
         # The backward pass ends on the first position.
         split = self.forward_width
@@ -40,6 +50,7 @@ class RecurrentBackbone(Backbone):
 
 class _Recurrent(ScratchFamily[RecurrentConfig]):
     Config = RecurrentConfig
+    carries_state = True
     cell: Cell
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:

@@ -26,6 +26,8 @@ class Validation:
 
     run: Callable[[], tuple[float, float]]
     size: int
+    slack: float = 0.0
+    """A later epoch counts as the best while its error is within this share of the lowest."""
 
 
 def train(
@@ -41,7 +43,7 @@ def train(
     rng = np.random.default_rng(control.seed)
     plan = batches.epoch(config.batch_size, rng)
     schedule = Schedule(config, max(round(config.epochs * len(plan)), 1), control.deadline)
-    keeper = _Keeper(network, config, control)
+    keeper = _Keeper(network, config, control, validation.slack if validation else 0.0)
     step, progress, check_seconds, train_seconds = 0, 0.0, None, 0.0
 
     while True:
@@ -131,8 +133,9 @@ class _Stepper:
 class _Keeper:
     """Keeps the best epoch's weights together with its score, and says when going on is not worth it."""
 
-    def __init__(self, network: nn.Module, config: TrainConfig, control: Control) -> None:
-        self.network, self.config, self.control = network, config, control
+    def __init__(self, network: nn.Module, config: TrainConfig, control: Control, slack: float) -> None:
+        self.network, self.config, self.control, self.slack = network, config, control, slack
+        self.lowest = math.inf
         self.curve: list[Point] = []
         self.best = 0
         self.weights: dict[str, Tensor] = {}
@@ -145,10 +148,12 @@ class _Keeper:
             self.best = len(self.curve) - 1
             return None
         best = self.curve[self.best]
-        if (point.error, point.validation_loss) <= (best.error, best.validation_loss):
-            self.best, best = len(self.curve) - 1, point
+        self.lowest = min(self.lowest, point.error)
+        close = point.error < self.lowest + self.slack * abs(self.lowest)
+        if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
+            self.best = len(self.curve) - 1
             self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
-        if any(point.progress >= at and (best.error or 0.0) > error for at, error in self.control.bar):
+        if any(point.progress >= at and self.lowest > error for at, error in self.control.bar):
             return "pruned"
         return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
 

@@ -29,6 +29,17 @@ class Recurrence(nn.Module):
             # Packed sequences would do the same, but they are slow on a CPU and need the lengths on the host.
             return torch.cat([states, _reverse(self.backwards(_reverse(x, mask))[0], mask)], dim=-1)
 
+    def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        """A one-way layer's states from `carried` on, and its last hidden state, with an LSTM's cell beside it."""
+        paired = isinstance(self.forwards, nn.LSTM)
+        start: Tensor | tuple[Tensor, ...] | None = None
+        if carried is not None:
+            parts = tuple(part[None].contiguous() for part in carried.split(self.forward_width, dim=-1))
+            start = parts if paired else parts[0]
+        with torch.autocast(x.device.type, enabled=False):
+            states, end = self.forwards(x.to(next(self.parameters()).dtype), start)
+        return states, (torch.cat(end, dim=-1) if paired else end)[0]
+
 
 def _one_way(cell: Cell, width: int, hidden: int, forget_bias: float) -> nn.RNNBase:
     layer = _LAYERS[cell](width, hidden, batch_first=True)

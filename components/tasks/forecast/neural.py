@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from pydantic import Field
 from safetensors.torch import load_model, save_file
 from torch import Tensor
 
-from seqarena.components.errors import SkippedError
+from seqarena.components.errors import InputError, SkippedError
 from seqarena.components.family import Family
 from seqarena.components.settings import Settings, Space, Value, combine
 from seqarena.components.task import Cases, Learner
+from seqarena.components.tasks.forecast import neural_settings
 from seqarena.components.tasks.forecast.baselines import FallingBack
 from seqarena.components.tasks.forecast.network import Forecaster
+from seqarena.components.tasks.forecast.neural_settings import StatelessConfig, WindowConfig
+from seqarena.components.tasks.forecast.panel import Panel, latest
+from seqarena.components.tasks.forecast.sampling import ConsecutiveWindows, TrainingWindows
 from seqarena.components.tasks.forecast.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.series import Floats, Series, series_of
-from seqarena.components.tasks.forecast.spec import ForecastSpec
-from seqarena.components.tasks.forecast.windows import TrainingWindows, Windows, windows_of
+from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec
+from seqarena.components.tasks.forecast.windows import Reader, Windows
 from seqarena.components.training import loop
+from seqarena.components.training.batches import Batch
 from seqarena.components.training.control import Control, TrainConfig
 
 if TYPE_CHECKING:
@@ -30,40 +34,55 @@ if TYPE_CHECKING:
 
 _WEIGHTS = "weights.safetensors"
 _PREDICT_BATCH = 512
-_MAX_WINDOW = 1024
-_PATCHES = 8
-
-
-class WindowConfig(Settings):
-    """How a series is presented to a network. The defaults that a run uses follow from the data."""
-
-    window: int = Field(64, ge=2)
-    """The steps of history that the network reads."""
-    patch: int = Field(8, ge=1)
-    """The steps that make up one position of the network's input."""
-    windows_per_epoch: int = Field(16_384, ge=1)
-    """The most training windows in an epoch; they are drawn afresh each time."""
+# Held-out errors move together, so an early epoch can lead by luck; the refit would then stop as early.
+_SLACK = 0.02
 
 
 class NeuralModel(FallingBack):
-    def __init__(self, spec: ForecastSpec, network: Forecaster, window: int) -> None:
-        super().__init__(spec)
-        self.network, self.window = network, window
+    """`memory` is the most windows that a stateful network reads in a row, and None for any other."""
+
+    def __init__(self, network: Forecaster, reader: Reader, memory: int | None) -> None:
+        super().__init__(reader.spec)
+        self.network, self.reader, self.memory = network, reader, memory
         self.parameters = sum(parameter.numel() for parameter in network.parameters())
 
     def predict(self, instances: Sequence[Series]) -> list[Floats]:
         outputs: list[Floats | None] = []
         for start in range(0, len(instances), _PREDICT_BATCH):
-            windows = windows_of(self.spec, instances[start : start + _PREDICT_BATCH], self.window)
-            outputs += _answers(windows, self.offsets(windows))
+            some = instances[start : start + _PREDICT_BATCH]
+            windows = self.windows(some)
+            outputs += _answers(windows, self.offsets(self.inputs(some, windows)))
         return self.complete(instances, outputs)
 
-    def offsets(self, windows: Windows) -> Tensor:
-        """The network's output, on the CPU."""
-        device = self.network.levels.device
+    def windows(self, instances: Sequence[Series]) -> Windows:
+        """The end of each instance."""
+        return self.reader.read(latest(instances, self.reader.reach, self.spec.horizon), self.reader.steps(instances))
+
+    def inputs(self, instances: Sequence[Series], windows: Windows) -> Iterator[Batch]:
+        """What the network reads, in order: `windows`, after those that build up a stateful network's state."""
+        if self.memory is None:
+            yield windows.tensors()
+            return
+        reader, owner = self.reader, np.arange(len(instances))
+        recent = [one[-(reader.reach + self.memory * reader.window) :] for one in instances]
+        panel, steps = Panel(recent, reader.reach, self.spec.horizon), reader.steps(instances)
+        first = reader.first_origins(steps, panel.lengths)
+        begun = np.zeros(len(instances), dtype=bool)
+        for back in range(self.memory - 1, 0, -1):
+            origin = panel.lengths - back * reader.window
+            if (origin >= first).any():
+                earlier = reader.read(panel.excerpts(owner, origin), steps)
+                yield earlier.tensors() | {"carries_on": torch.from_numpy(begun)}
+                begun = origin >= first
+        yield windows.tensors() | {"carries_on": torch.from_numpy(begun)}
+
+    def offsets(self, inputs: Iterable[Batch]) -> Tensor:
+        """The network's output for the last of `inputs`, on the CPU. Any state starts from nothing."""
+        device, carried = self.network.levels.device, None
         with torch.no_grad():
-            inputs, steps = (torch.from_numpy(array).to(device) for array in (windows.inputs, windows.steps))
-            return self.network.offsets(inputs, steps).cpu()
+            for batch in inputs:
+                offsets, carried = self.network.offsets({name: x.to(device) for name, x in batch.items()}, carried)
+        return offsets.cpu()
 
     def save(self, folder: Path) -> None:
         # Copies, because cuDNN keeps a recurrent layer's weights in one buffer and safetensors refuses shared memory.
@@ -77,33 +96,28 @@ class NeuralLearner(Learner[Series, Floats]):
     def __init__(self, spec: ForecastSpec, family: Family[Any]) -> None:
         self.spec, self.family = spec, family
         family_config: type[Settings] = family.Config
-        self.Config = combine(family_config, WindowConfig, TrainConfig)
+        self.Config = combine(family_config, WindowConfig if family.carries_state else StatelessConfig, TrainConfig)
 
     def defaults(self) -> dict[str, Value]:
-        window, few = self._window(1), self.spec.typical_length * len(self.spec.series) < 2000
-        ours: dict[str, Value] = {
-            "window": window,
-            "patch": self._patch(window),
-            "batch_size": 32 if few else 128,
-            "epochs": 30,
-            "patience": 10,
-        }
-        return ours | self._known(self.family.defaults("values"))
+        return neural_settings.defaults(self.spec) | self._known(self.family.defaults("values"))
 
     def space(self) -> Space:
-        windows = sorted({self._window(factor) for factor in (0.25, 0.5, 1, 2)})
-        patch = self._patch(self._window(1))
-        ours: Space = {"window": [*windows], "epochs": [15, 30, 60]}
-        if self.family.mixes_positions:
-            ours["patch"] = [*sorted({min(size, windows[0]) for size in (max(patch // 2, 1), patch, 2 * patch)})]
+        ours = neural_settings.space(self.spec, patches=self.family.mixes_positions)
         return ours | self._known(self.family.space("values"))
 
     def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> NeuralModel:
-        windows = TrainingWindows(self.spec, [*series_of(train).values()], config.window, config.windows_per_epoch)
-        if not len(windows):
-            raise SkippedError("no series is long enough to give a training window")
+        if config.transform != "auto" and STEPS[config.transform].seasonal_diff and self.spec.season == 1:
+            raise InputError(f"The transform {config.transform} needs a season, and this data has none. Give --season.")
         torch.manual_seed(control.seed)
         model = self._build(config)
+        source = (model.reader, [*series_of(train, self.spec.covariates).values()], config.windows_per_epoch)
+        windows = (
+            ConsecutiveWindows(*source, config.recency, config.memory)
+            if config.stateful
+            else TrainingWindows(*source, config.recency)
+        )
+        if not len(windows):
+            raise SkippedError("no series is long enough to give a training window")
         check = None if validation is None else _validation(model, validation, control.metric)
         model.history = loop.train(model.network, windows, check, config, control)
         return model
@@ -115,28 +129,14 @@ class NeuralLearner(Learner[Series, Floats]):
         return model
 
     def _build(self, config: Any) -> NeuralModel:
+        reader = Reader(self.spec, config.window, max(config.window, config.scale_steps), config.transform)
         patch = min(config.patch, config.window) if self.family.mixes_positions else config.window
-        network = Forecaster(self.family.backbone(config, "encode"), config.width, patch, self.spec.horizon)
-        return NeuralModel(self.spec, network, config.window)
+        backbone = self.family.backbone(config, "causal" if config.stateful else "encode")
+        network = Forecaster(backbone, reader, config.width, patch, skip=config.skip, sizes=config.size_inputs)
+        return NeuralModel(network, reader, config.memory if config.stateful else None)
 
     def _known(self, settings: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in settings.items() if key in self.Config.model_fields}
-
-    def _window(self, factor: float) -> int:
-        """`factor` times the usual window, in whole seasons, within half of a typical series.
-
-        Eight seasons reach the same hour of last week.
-        """
-        season = self.spec.season
-        longest = max(min(self.spec.typical_length // 2, _MAX_WINDOW), 2)
-        usual = min(max(8 * season, 2 * self.spec.horizon, 32), longest)
-        window = min(max(round(factor * usual), season, 4), longest)
-        return window - window % season if window >= season else window
-
-    def _patch(self, window: int) -> int:
-        """One season if the window holds several, so that each input of a patch keeps its phase."""
-        season = self.spec.season
-        return season if 2 * season <= window <= 4 * _PATCHES * season and season > 1 else -(-window // _PATCHES)
 
 
 def _answers(windows: Windows, offsets: Tensor) -> list[Floats | None]:
@@ -146,17 +146,18 @@ def _answers(windows: Windows, offsets: Tensor) -> list[Floats | None]:
 
 def _validation(model: NeuralModel, cases: Cases[Series], metric: str) -> loop.Validation:
     """A pass that scores in the user's units, on windows that are encoded only once."""
-    windows = windows_of(model.spec, cases.instances, model.window)
-    batch = windows.batch(cases.truth.actual)
+    windows = model.windows(cases.instances)
+    inputs = list(model.inputs(cases.instances, windows))
+    batch = windows.batch(cases.truth.actual, cases.truth.scale[cases.truth.owner])
     # A model of its own, so that passes during training are not counted among the fitted model's fallbacks.
-    rehearsal = NeuralModel(model.spec, model.network, model.window)
+    rehearsal = NeuralModel(model.network, model.reader, model.memory)
 
     def run() -> tuple[float, float]:
-        offsets = model.offsets(windows)
+        offsets = model.offsets(inputs)
         loss, terms = model.network.loss(offsets, batch)
         mean_loss = float(loss / terms.clamp(min=1))
         quantiles = np.stack(rehearsal.complete(cases.instances, _answers(windows, offsets)))
         error = ForecastScorecard(quantiles, cases.truth).value(metric)
         return mean_loss, mean_loss if error is None else error
 
-    return loop.Validation(run, len(cases.instances))
+    return loop.Validation(run, len(cases.instances) * len(inputs), _SLACK)

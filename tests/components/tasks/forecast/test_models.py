@@ -7,9 +7,11 @@ from seqarena.components import catalog
 from seqarena.components.bundle import Bundle
 from seqarena.components.errors import SkippedError
 from seqarena.components.fitting import fit
+from seqarena.components.tasks.forecast.panel import latest
+from seqarena.components.tasks.forecast.sampling import TrainingWindows
 from seqarena.components.tasks.forecast.spec import STEPS
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.tasks.forecast.windows import TrainingWindows, encode, windows_of
+from seqarena.components.tasks.forecast.windows import Reader, encode
 from seqarena.components.training.control import Control
 from tests.components.tasks.forecast.toys import fitted, prepare, prices, quantiles, seasonal, walk
 
@@ -113,12 +115,13 @@ def test_series_that_its_transform_turns_to_zeros_is_continued_exactly(transform
 
 
 def test_training_sees_the_same_windows_as_prediction_and_never_a_neighbouring_series(toy):
-    spec = toy.task.spec
+    reader = Reader(toy.task.spec, window=24, span=24)
     series = [toy.task.parse({"values": list(seasonal(40, seed=n))}) for n in range(2)]
-    training = TrainingWindows(spec, series, window=24, per_epoch=1000)
+    training = TrainingWindows(reader, series, per_epoch=1000, recency=0)
     batch = training.collate(np.arange(len(training)))
     instances = [s[:origin] for s in series for origin in range(40 - len(training) // 2, 40)]
-    np.testing.assert_array_equal(batch["inputs"], windows_of(spec, instances, 24).inputs)
+    asked = reader.read(latest(instances, reader.reach, 6), reader.steps(instances))
+    np.testing.assert_array_equal(batch["window"], asked.inputs["window"])
     assert (batch["weight"][len(training) // 2 - 1] > 0).tolist() == [True] + [False] * 5
 
 
