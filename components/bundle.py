@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -75,19 +75,20 @@ class Bundle:
         """Write to a new `folder`, which appears whole or not at all."""
         write_bundle(folder, self.manifest, self.model.save)
 
-    def parse(self, instances: Sequence[object]) -> list[Any]:
-        """Check a request's instances; the message names the first bad one."""
+    def parse(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """Check a request; the message names the first bad instance."""
+        options = self.task.Parameters.parse(parameters, where="parameters") if parameters else None
         parsed = []
         for index, instance in enumerate(instances):
             try:
                 parsed.append(self.task.parse(instance))
             except InputError as error:
                 raise InputError(f"instances[{index}]: {error}") from None
-        return parsed
+        return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
 
-    def predict(self, instances: Sequence[object]) -> list[Prediction]:
+    def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:
         """One prediction for each instance, in order."""
-        if not (parsed := self.parse(instances)):
+        if not (parsed := self.parse(instances, parameters)):
             return []
         return self.task.present(parsed, self.model.predict(parsed), self.manifest.calibration)
 

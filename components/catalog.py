@@ -16,6 +16,12 @@ TASKS = {
     "forecast": "tasks.forecast.task:Forecast",
     "classify": "tasks.classify.task:Classify",
     "tag": "tasks.tag.task:Tag",
+    "translate": "tasks.rewrite.translate:Translate",
+    "summarize": "tasks.rewrite.summarize:Summarize",
+    "generate": "tasks.generate.task:Generate",
+    "answer": "tasks.answer.task:Answer",
+    "fill": "tasks.fill.task:Fill",
+    "embed": "tasks.embed.task:Embed",
 }
 
 # Simplest first: of two families that score alike, the earlier one wins.

@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.settings import Settings, Space, Value
+from seqarena.components.writer import Writer
 
-Mode = Literal["encode", "causal"]
+Mode = Literal["encode", "causal", "seq2seq"]
 Inputs = Literal["tokens", "values"]
 ConfigT = TypeVar("ConfigT", bound=Settings)
 
@@ -57,6 +58,10 @@ class TokenEncoder(nn.Module, ABC):
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
         """The one state that stands for the whole text: [batch, width]."""
 
+    def attention(self, ids: Tensor, segments: Tensor) -> list[Tensor]:
+        """For one [time] text, each layer's [heads, time, time] weights. Empty for a network that has no attention."""
+        return []
+
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write what `Family.restore_encoder` needs, apart from the weights."""
@@ -97,3 +102,26 @@ class Family(ABC, Generic[ConfigT]):
     @abstractmethod
     def restore_encoder(self, config: ConfigT, folder: Path) -> TokenEncoder:
         """The encoder saved in `folder`, ready to take its weights. Reads nothing else, and downloads nothing."""
+
+    def writer_config(self, mode: Mode) -> type[Settings]:
+        """The settings of a writer in `causal` or `seq2seq` mode."""
+        raise NotImplementedError
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        """As `defaults`, for a writer."""
+        return {}
+
+    def writer_space(self, mode: Mode) -> Space:
+        """As `space`, for a writer."""
+        return {}
+
+    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
+        """A network that writes, ready to train. `texts` is the training part, sources and outputs alike.
+
+        `task` is only a hint, for a pretrained model that was taught a prefix for it.
+        """
+        raise NotImplementedError
+
+    def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
+        """The writer saved in `folder`, ready to take its weights. Reads nothing else, and downloads nothing."""
+        raise NotImplementedError

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAli
 from seqarena.components.settings import Settings, Space, Value
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
+    from numpy.typing import NDArray
 
     from seqarena.components.data.dataset import Dataset, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
-    from seqarena.components.family import Family
+    from seqarena.components.family import Family, Mode
     from seqarena.components.training.control import Control, History
 
 SpecT = TypeVar("SpecT", bound=Settings)
@@ -37,6 +39,16 @@ class Cases(Generic[InstanceT]):
     truth: Any
 
 
+@dataclass(frozen=True)
+class Attention:
+    """Where a network looked, for one instance."""
+
+    queries: list[str]
+    keys: list[str]
+    layers: list[NDArray[np.float32]]
+    """Each is [heads, queries, keys], and adds up to 1 over the keys."""
+
+
 class Model(ABC, Generic[InstanceT, OutputT]):
     """Something fitted."""
 
@@ -49,6 +61,10 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     @abstractmethod
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
         """One raw output for each instance, whatever its neighbours are."""
+
+    def attention(self, instance: InstanceT) -> Attention | None:
+        """None for a model that has no attention."""
+        return None
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -114,6 +130,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     heavyweights: ClassVar[tuple[str, ...]] = ()
     """The task's own contenders that are less simple than any neural family."""
     inputs: ClassVar[Literal["tokens", "values"]]
+    mode: ClassVar[Mode] = "encode"
+    """What it asks of a family."""
+    Parameters: ClassVar[type[Settings]] = Settings
+    """The options that a request may give beside its instances."""
     refits_on_all_data: ClassVar[bool] = False
 
     def __init__(self, spec: SpecT) -> None:
@@ -142,6 +162,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     @abstractmethod
     def parse(self, instance: object) -> InstanceT:
         """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
+
+    def bind(self, instance: InstanceT, parameters: Any) -> InstanceT:
+        """The instance carrying its request's `Parameters`, so that unlike requests can share a batch."""
+        return instance
 
     @abstractmethod
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[InstanceT]:
