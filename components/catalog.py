@@ -38,9 +38,18 @@ FAMILIES = {
     "transformer": "families.blocks:Transformer",
 }
 
+# Masked words are learnt with BERT's own embeddings and head, so `fill` races this in place of the others.
+_MASKED_FAMILIES = {"bert": "families.bert:Bert"}
+
 PRETRAINED_PREFIX = "hf:"
+"""Of a Hugging Face model that is fine-tuned under our own head."""
+IMPORTED_PREFIX = "imported:"
+"""Of one that is served as it came."""
 _PRETRAINED = "families.pretrained:HuggingFace"
+_IMPORTED = "imported.learner:Imported"
 _ENTRY_POINTS = "seqarena.families"
+NOT_TRAINED = "Nothing is trained for the task embed. Register a ready model: seqarena import MODEL --task embed."
+_ABILITIES = {"encode": "read a whole text", "causal": "continue a text", "seq2seq": "write one text from another"}
 
 
 def task_class(name: str) -> type[Task[Any, Any, Any]]:
@@ -52,26 +61,48 @@ def task_class(name: str) -> type[Task[Any, Any, Any]]:
 
 def family_names(task: Task[Any, Any, Any]) -> list[str]:
     """Every fixed name that can race at `task`, simplest first. Other packages' families follow ours."""
-    others = sorted(entry_points(group=_ENTRY_POINTS).names - {*FAMILIES})
-    return [*task.naive, *task.baselines, *FAMILIES, *others, *task.heavyweights]
+    neural = _neural_names(task)
+    if task.mode != "encode":  # every family encodes, and asking one for its modes imports torch
+        neural = [name for name in neural if task.mode in _family(task, name).modes]
+    return [*task.naive, *task.baselines, *neural, *task.heavyweights]
 
 
 def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
     """The contender called `name` at `task`."""
+    if name.startswith(IMPORTED_PREFIX):
+        imported: Learner[Any, Any] = _load(_IMPORTED)(task, name.removeprefix(IMPORTED_PREFIX))
+        return imported
     if name in (*task.naive, *task.baselines, *task.heavyweights):
         return task.baseline(name)
+    neural = _neural_names(task)
     family: Family[Any]
     if name.startswith(PRETRAINED_PREFIX):
+        # It checks its own modes when it is entered for a race: a stored Bundle must not depend on its source.
         family = _load(_PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
-    elif name in FAMILIES:
-        family = _load(FAMILIES[name])()
-    elif name in family_names(task):
-        family = entry_points(group=_ENTRY_POINTS)[name].load()()
-    else:
+    elif name not in neural:
         raise InputError(f"There is no family '{name}' for the task {task.name}. {suggest(name, family_names(task))}")
+    elif task.mode not in (family := _family(task, name)).modes:
+        raise InputError(
+            f"The family '{name}' cannot {_ABILITIES[task.mode]}, which the task {task.name} needs. "
+            f"Choose from: {', '.join(family_names(task))}."
+        )
     if task.inputs not in family.inputs:
         raise InputError(f"The family '{name}' cannot read {task.inputs}, which the task {task.name} needs.")
     return task.neural(family)
+
+
+def _neural_names(task: Task[Any, Any, Any]) -> list[str]:
+    if task.name == "embed":
+        raise InputError(NOT_TRAINED)
+    if task.name == "fill":
+        return [*_MASKED_FAMILIES]
+    return [*FAMILIES, *sorted(entry_points(group=_ENTRY_POINTS).names - {*FAMILIES})]
+
+
+def _family(task: Task[Any, Any, Any], name: str) -> Family[Any]:
+    ours = _MASKED_FAMILIES if task.name == "fill" else FAMILIES
+    family: Family[Any] = (_load(ours[name]) if name in ours else entry_points(group=_ENTRY_POINTS)[name].load())()
+    return family
 
 
 def _load(entry: str) -> Any:
