@@ -1,0 +1,1 @@
+"""The one decoder: greedy, beam search and sampling over any `Writer`."""

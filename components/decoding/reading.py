@@ -1,0 +1,50 @@
+"""A batch of outputs in the making, and the writer's cache of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from seqarena.components.writer import Writer
+
+
+@dataclass(frozen=True)
+class Row:
+    """One output to write. `prompt` begins with the start token and fits the writer's window."""
+
+    prompt: list[int]
+    source: Sequence[int] | None
+    limit: int
+
+
+class Reading:
+    """Rows that have all read equally many tokens; at first, as many as the shortest prompt has."""
+
+    def __init__(self, writer: Writer, rows: Sequence[Row]) -> None:
+        self.writer = writer
+        self.device = device = next(writer.parameters()).device
+        source = mask = None
+        if sources := [torch.tensor(row.source) for row in rows if row.source is not None]:
+            source = pad_sequence(sources, batch_first=True).to(device)
+            lengths = torch.tensor([len(tokens) for tokens in sources], device=device)
+            mask = torch.arange(source.shape[1], device=device) < lengths[:, None]
+        self.length = min(len(row.prompt) for row in rows)
+        self.window = torch.tensor([row.prompt[: self.length] for row in rows], device=device)  # [rows, time]
+        self.logits, self.cache = writer.step(self.window, writer.begin(source, mask))  # [rows, vocabulary]
+
+    def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> None:
+        """Go on with `rows` alone, which may repeat, and have each read its one of `tokens`."""
+        if list(rows) != list(range(len(self.window))):
+            kept = torch.tensor(rows, device=self.device)
+            self.window, self.cache = self.window[kept], self.cache.select(kept)
+        unread: Tensor = torch.tensor(tokens, device=self.device)[:, None]
+        self.window = torch.cat([self.window, unread], dim=1)
+        self.length += 1
+        if self.window.shape[1] > self.writer.max_length:
+            # Every cached position shifts, so the window is read anew. Dropping half of it makes that rare.
+            recent = self.window[:, -(self.writer.max_length // 2) :]
+            unread = self.window = torch.cat([self.window[:, :1], recent], dim=1)
+            self.cache = self.writer.begin(None, None)
+        self.logits, self.cache = self.writer.step(unread, self.cache)

@@ -1,0 +1,55 @@
+"""Outputs that follow one path: the likeliest token at each step, or a random one."""
+
+import random
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from seqarena.components.decoding.options import Decoding
+from seqarena.components.decoding.reading import Reading, Row
+from seqarena.components.writer import Writer
+
+
+def follow(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
+    """Each row's new tokens. A row with a longer prompt goes on reading it while the others already write."""
+    reading = Reading(writer, rows)
+    generators = [random.Random(options.seed) for _ in rows]
+    outputs: list[list[int]] = [[] for _ in rows]
+    live = list(range(len(rows)))
+    while True:
+        writing = [reading.length >= len(rows[i].prompt) for i in live]
+        if options.do_sample:
+            # A row spends random numbers on its own tokens alone, or its neighbours' prompts would shift them.
+            draws = [generators[i].random() if writes else 0.0 for i, writes in zip(live, writing, strict=True)]
+            chosen = sample(reading.logits, draws, options)
+        else:
+            chosen = reading.logits.argmax(-1)
+
+        places, tokens = [], []
+        for place, (i, writes, token) in enumerate(zip(live, writing, chosen.tolist(), strict=True)):
+            if writes and token != writer.end:
+                outputs[i].append(token)
+            if not writes or (token != writer.end and len(outputs[i]) < rows[i].limit):
+                places.append(place)
+                tokens.append(token if writes else rows[i].prompt[reading.length])
+        if not places:
+            return outputs
+        live = [live[place] for place in places]
+        reading.advance(places, tokens)
+
+
+def sample(logits: Tensor, draws: Sequence[float], options: Decoding) -> Tensor:
+    """[rows, vocabulary] -> [rows]: the token on which each row's uniform draw from [0, 1) falls."""
+    size = logits.shape[1]
+    if options.top_k is None and options.top_p == 1:
+        ids = torch.arange(size, device=logits.device).expand_as(logits)
+    else:
+        logits, ids = logits.topk(min(options.top_k or size, size))
+    # With the largest logit at zero, no temperature is small enough to overflow.
+    chances = ((logits - logits.amax(-1, keepdim=True)).double() / options.temperature).softmax(-1)
+    if options.top_p < 1:
+        chances = chances.masked_fill(chances.cumsum(-1) - chances >= options.top_p, 0)
+    edges = chances.cumsum(-1)
+    points = edges.new_tensor(draws)[:, None] * edges[:, -1:]
+    return ids.gather(1, torch.searchsorted(edges, points, right=True).clamp(max=ids.shape[1] - 1))[:, 0]

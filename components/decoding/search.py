@@ -1,0 +1,78 @@
+"""From prompts and sources to new tokens: what is batched with what, and which search it gets."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from seqarena.components.decoding.beam import beam_search
+from seqarena.components.decoding.options import Decoding
+from seqarena.components.decoding.reading import Row
+from seqarena.components.decoding.sampling import follow
+from seqarena.components.writer import Writer
+
+__all__ = ["Decoding", "decode"]
+
+_BATCH_HYPOTHESES = 256
+_BATCH_POSITIONS = 16_384  # that a batch's cache may come to hold
+_PROMPT_SPREAD = 32  # beyond a batch's shortest prompt tokens are read one at a time, which is the slow way
+
+
+@torch.no_grad()
+def decode(
+    writer: Writer,
+    prompts: Sequence[Sequence[int]],
+    sources: Sequence[Sequence[int]] | None,
+    options: Decoding,
+    limits: Sequence[int] | None = None,
+) -> list[list[int]]:
+    """The tokens that follow each prompt, without the start or end token. `limits` caps each row further.
+
+    No output depends on another row. A causal writer slides its window over whatever exceeds its `max_length`; an
+    encoder-decoder stops there.
+    """
+    rows = [
+        _row(writer, prompt, source, min(limit, options.max_new_tokens))
+        for prompt, source, limit in zip(
+            prompts,
+            [None] * len(prompts) if sources is None else sources,
+            [options.max_new_tokens] * len(prompts) if limits is None else limits,
+            strict=True,
+        )
+    ]
+    search = beam_search if options.beam_size > 1 else follow
+    outputs: list[list[int]] = [[] for _ in rows]
+    was_training = writer.training
+    writer.eval()
+    try:
+        for batch in _batches(rows, options.beam_size):
+            for i, tokens in zip(batch, search(writer, [rows[i] for i in batch], options), strict=True):
+                outputs[i] = tokens
+    finally:
+        writer.train(was_training)
+    return outputs
+
+
+def _row(writer: Writer, prompt: Sequence[int], source: Sequence[int] | None, limit: int) -> Row:
+    if source is None:
+        prompt = prompt[max(len(prompt) - (writer.max_length - 1), 0) :]
+    else:
+        limit = min(limit, writer.max_length - len(prompt))
+    return Row([writer.start, *prompt], source, limit)
+
+
+def _batches(rows: Sequence[Row], beam_size: int) -> Iterator[list[int]]:
+    """The rows that have anything to write, in batches of similar lengths."""
+    spread = 0 if beam_size > 1 else _PROMPT_SPREAD
+    lengths = {i: (len(row.prompt), len(row.source or ()), row.limit) for i, row in enumerate(rows) if row.limit > 0}
+    batch: list[int] = []
+    longest = 0
+    for i in sorted(lengths, key=lengths.__getitem__):
+        longest = max(longest, sum(lengths[i]))
+        hypotheses = (len(batch) + 1) * beam_size
+        full = hypotheses > _BATCH_HYPOTHESES or hypotheses * longest > _BATCH_POSITIONS
+        if batch and (full or lengths[i][0] - lengths[batch[0]][0] > spread):
+            yield batch
+            batch, longest = [], sum(lengths[i])
+        batch.append(i)
+    if batch:
+        yield batch
