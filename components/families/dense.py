@@ -34,7 +34,7 @@ class Dense(ScratchFamily[ScratchConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return common_defaults(inputs) | {"width": 128}
+            return common_defaults(inputs) | {"width": 128, "learning_rate": 4e-3}
         return common_defaults(inputs) | {"layers": 1, "pooling": "attention"}
 
     def space(self, inputs: Inputs) -> Space:

@@ -55,7 +55,7 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return common_defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 3e-3}
+            return common_defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 4e-3}
         # A short memory learns phrases first; a long one learns whole training sentences by heart.
         return common_defaults(inputs) | {"layers": 1, "learning_rate": 4e-3, "forget_bias": -1.0}
 

@@ -132,7 +132,7 @@ def common_space(inputs: Inputs) -> Space:
         return {
             "width": [32, 64, 128, 256],
             "dropout": Range(low=0.0, high=0.2),
-            "learning_rate": Range(low=5e-4, high=5e-3, log=True),
+            "learning_rate": Range(low=1e-3, high=8e-3, log=True),
         }
     return {
         "width": [64, 128, 256],

@@ -53,7 +53,7 @@ class StatelessConfig(WindowConfig):
 
 
 def defaults(spec: ForecastSpec) -> dict[str, Value]:
-    window, few = _window(spec, 1), spec.typical_length * len(spec.series) < _FEW_VALUES
+    window, values = _window(spec, 1), _values(spec)
     # Among a handful of series, the size of the changes only tells the network which stretch of time it is looking at.
     many = len(spec.series) >= _MANY_SERIES
     return {
@@ -62,24 +62,35 @@ def defaults(spec: ForecastSpec) -> dict[str, Value]:
         "scale_steps": max(min(window, max(2 * spec.season, 16)), 2),
         "transform": _transforms(spec)[0],
         "size_inputs": many,
-        "skip": not few,
+        "skip": values >= _FEW_VALUES,
         "recency": 1.0 if many else 0.0,
-        "batch_size": 32 if few else 256 if spec.typical_length * len(spec.series) > _PLENTY else 128,
+        "batch_size": 32 if values < _FEW_VALUES else 128 if values < _PLENTY else 256,
         "weight_decay": 0.1,
-        "epochs": 30,
+        "epochs": _epochs(spec),
         "patience": 10,
     }
 
 
 def space(spec: ForecastSpec, *, patches: bool) -> Space:
     windows = sorted({_window(spec, factor) for factor in (0.5, 1, 2)})
-    found: Space = {"window": [*windows], "epochs": [15, 30, 60], "recency": [0.0, 1.0, 2.0]}
+    epochs = _epochs(spec)
+    found: Space = {"window": [*windows], "epochs": [epochs // 2, epochs, 2 * epochs], "recency": [0.0, 1.0, 2.0]}
     if len(transforms := _transforms(spec)) > 1:
         found["transform"] = transforms
     if patches:
         patch = _patch(spec, _window(spec, 1))
         found["patch"] = [*sorted({min(size, windows[0]) for size in (max(patch // 2, 1), patch, 2 * patch)})]
     return found
+
+
+def _values(spec: ForecastSpec) -> int:
+    return spec.typical_length * len(spec.series)
+
+
+def _epochs(spec: ForecastSpec) -> int:
+    """Small data has short epochs and needs many. Otherwise more than a few passes over the values only overfit."""
+    values = _values(spec)
+    return 30 if values < _PLENTY else min(max(values // 8000, 8), 30)
 
 
 def _transforms(spec: ForecastSpec) -> list[Value]:
