@@ -1,6 +1,5 @@
 """The ways to read a text that is longer than a window."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, TypeAlias
@@ -10,11 +9,11 @@ from numpy.typing import NDArray
 from tokenizers import Encoding
 
 from seqarena.components.tasks.text.windows import cover
+from seqarena.components.tasks.text.words import sentence_ends
 
 LongText = Literal["head", "head_tail", "windows", "sentences"]
 Positions: TypeAlias = Sequence[int]
 
-_SENTENCE_END = re.compile(r"[.!?]+[\"')\]]*(?=\s)|[。！？]+|\n")
 _GROUPS = 6  # about this many groups of sentences fill a window
 
 
@@ -43,7 +42,7 @@ def inverse_document_frequency(documents: Sequence[Sequence[int]], vocabulary: i
 
 def _sentence_groups(text: str, tokens: Encoding, size: int) -> list[range]:
     """Runs of whole sentences of at least `size` tokens. Text without punctuation is cut at three times that."""
-    ends = np.searchsorted([end for _, end in tokens.offsets], [m.end() for m in _SENTENCE_END.finditer(text)], "right")
+    ends = np.searchsorted([end for _, end in tokens.offsets], sentence_ends(text), "right")
     cuts = [0]
     for end in [*ends.tolist(), len(tokens)]:
         while end - cuts[-1] > 3 * size:

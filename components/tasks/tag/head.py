@@ -17,9 +17,9 @@ from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.tasks.tag.spelling import Spelling
 from seqarena.components.tasks.text.examples import Example
-from seqarena.components.tasks.text.network import Head, HeadConfig, scale_learning_rate
+from seqarena.components.tasks.text.network import Head, HeadConfig, anchored, scale_learning_rate
 from seqarena.components.tasks.text.neural import NeuralLearner
-from seqarena.components.tasks.text.windows import Template, cover
+from seqarena.components.tasks.text.windows import Template, anchor, cover
 from seqarena.components.training.batches import Batch
 
 _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once
@@ -65,8 +65,7 @@ class TaggerHead(Head[Sentence, Tags]):
         return self._examples(pieces), notes
 
     def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
-        anchors: Tensor = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
-        return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
+        return anchored(states, batch)
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         if self.spelling is not None:
@@ -97,13 +96,8 @@ class TaggerHead(Head[Sentence, Tags]):
             ids = list(chain.from_iterable(subwords[word] for word in words))
             firsts = np.cumsum([0, *(len(subwords[word]) for word in words)])[:-1]
             spans = cover(len(ids), self.template.room, self.template.room // 3)
-            starts = np.array([span.start for span in spans])
-            # A word belongs to the window in which it has most context: they change over midway through an overlap.
-            window = np.searchsorted((starts[1:] + starts[:-1] + len(spans[0])) // 2, firsts, side="right")
-            arrays: dict[str, NDArray[Any]] = {
-                "window": window,
-                "position": firsts - starts[window] + self.template.prefix,
-            }
+            window, position = anchor(firsts, spans)
+            arrays: dict[str, NDArray[Any]] = {"window": window, "position": position + self.template.prefix}
             if self.spelling is not None:
                 arrays["spelling"] = self.spelling.ids(words)
             if tags is not None:

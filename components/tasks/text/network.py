@@ -96,6 +96,12 @@ class Network(nn.Module, Generic[InstanceT, OutputT]):
         return [outputs[i] for i in range(len(examples))], total / max(terms, 1)
 
 
+def anchored(states: Tensor, batch: Batch) -> Tensor:
+    """[windows, time, width] -> [batch, items, width]: the state at each item's `window` and `position`."""
+    anchors: Tensor = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
+    return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
+
+
 def scale_learning_rate(module: nn.Module, scale: float) -> None:
     """Have the training loop move `module` at a multiple of its learning rate."""
     for parameter in module.parameters():

@@ -16,8 +16,9 @@ from torch import nn
 
 from seqarena.components.family import Family, TokenEncoder
 from seqarena.components.settings import Space, Value, combine
-from seqarena.components.task import Cases, InstanceT, Learner, Model, OutputT
+from seqarena.components.task import Attention, Cases, InstanceT, Learner, Model, OutputT
 from seqarena.components.tasks.text import frozen
+from seqarena.components.tasks.text.attention import self_attention
 from seqarena.components.tasks.text.examples import Examples
 from seqarena.components.tasks.text.network import Head, HeadConfig, Network, scale_learning_rate
 from seqarena.components.tasks.text.task import TextTask
@@ -42,6 +43,11 @@ class NeuralModel(Model[InstanceT, OutputT]):
 
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
         return self.network.infer(Examples(self.network.head.examples(instances)))[0]
+
+    def attention(self, instance: InstanceT) -> Attention | None:
+        """Of a text that takes several windows, the first."""
+        assert self.network.encoder is not None
+        return self_attention(self.network.encoder, self.network.head.examples([instance])[0].windows[0])
 
     def save(self, folder: Path) -> None:
         assert self.network.encoder is not None

@@ -81,6 +81,11 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         """One case for each row."""
 
     @classmethod
+    def groups(cls, frame: pd.DataFrame) -> tuple[list[str], str]:
+        """For each row, a key that keeps it on one side of the split with its like; and what the keys are."""
+        return cls.texts(frame), "text"
+
+    @classmethod
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
@@ -89,12 +94,13 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         test_size = splitting.TEST_SHARE if options.test_size is None else options.test_size
         if test and options.test_size is not None:
             warnings.append("The test size is ignored, because a test file is given.")
-        place = splitting.places(cls.texts(rows))
+        keys, unit = cls.groups(rows)
+        place = splitting.places(keys)
         for_validation, for_test = splitting.split(place, 0 if test else test_size, validate=not validation)
         train = rows[~for_validation & ~for_test].reset_index(drop=True)
         if len(train) < _FEWEST_TRAINING_ROWS:
             raise InputError(
-                f"Too few rows: of {len(rows):,} usable ones ({counted(len(set(place)), 'different text')}), "
+                f"Too few rows: of {len(rows):,} usable ones ({counted(len(set(place)), f'different {unit}')}), "
                 f"{for_validation.sum():,} go to validation and {for_test.sum():,} to test, which leaves {len(train)} "
                 f"to train on. At least {_FEWEST_TRAINING_ROWS} are needed; add rows or lower --test-size."
             )
@@ -106,7 +112,7 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
             parts[name] = part
             origins.append(f"{len(part):,} for {name}" + (" (its own file)" if given else ""))
         spec, doubts = cls.describe(train)
-        how = "Split by a hash of the text" if len(train) < len(rows) else "Not split"
+        how = f"Split by a hash of the {unit}" if len(train) < len(rows) else "Not split"
         return Prepared(
             task=cls(spec),
             train=train,

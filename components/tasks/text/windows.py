@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from seqarena.components.errors import InputError
@@ -35,6 +37,8 @@ class Template:
             position += 1 if special else size
         self.prefix = [token for token, _ in self.slots].index(None)
         """Special tokens before the first text."""
+        self.leading = max(i for i, (token, _) in enumerate(self.slots) if token is None) - pair
+        """Special tokens before the last text."""
         self.room = max_length - sum(token is not None for token, _ in self.slots)
         """Tokens of text in one window."""
         if self.room < _SMALLEST_ROOM:
@@ -65,6 +69,14 @@ def cover(length: int, room: int, overlap: int) -> list[range]:
     size = math.ceil((length + (count - 1) * overlap) / count)
     starts = (i * (length - size) // (count - 1) for i in range(count))
     return [range(start, start + size) for start in starts]
+
+
+def anchor(positions: NDArray[np.int64], spans: Sequence[range]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each position, the span of a `cover` in which it has most context, and its place in that span."""
+    starts = np.array([span.start for span in spans])
+    # The spans change over midway through an overlap.
+    window = np.searchsorted((starts[1:] + starts[:-1] + len(spans[0])) // 2, positions, side="right")
+    return window, positions - starts[window]
 
 
 def _visible_text(tokenizer: Tokenizer) -> str:

@@ -24,6 +24,16 @@ def split_words(text: str) -> list[str]:
     return _word().findall(text)
 
 
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where each of `split_words` starts and ends."""
+    return [word.span() for word in _word().finditer(text)]
+
+
+def sentence_ends(text: str) -> list[int]:
+    """The offset just past each mark or line break that ends a sentence."""
+    return [mark.end() for mark in _SENTENCE_END.finditer(text)]
+
+
 def fold(text: str) -> str:
     """The text without its differences of case, character width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -34,6 +44,7 @@ def count_words(text: str) -> int:
     return len(_COUNTED.findall(text))
 
 
+_SENTENCE_END = re.compile(r"[.!?]+[\"')\]]*(?=\s)|[。！？]+|\n")
 _COUNTED = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 

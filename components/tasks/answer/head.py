@@ -1,0 +1,161 @@
+"""The neural answerer: one softmax over all the spans of a context, from the encoder's states and plain clues."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.errors import InputError
+from seqarena.components.family import TokenEncoder
+from seqarena.components.settings import Value
+from seqarena.components.task import Cases
+from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
+from seqarena.components.tasks.answer.reading import Integers, Reader, Reading, best_span
+from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
+from seqarena.components.tasks.text.examples import Example
+from seqarena.components.tasks.text.network import Head, HeadConfig, anchored, scale_learning_rate
+from seqarena.components.tasks.text.neural import NeuralLearner
+from seqarena.components.tasks.text.task import counted
+from seqarena.components.training.batches import Batch
+
+_NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token
+_HIDDEN = 64
+_INSIDE_SCALE = 0.3  # a span adds up many inside scores, and only one start and one end
+_IMPOSSIBLE = -1e9  # finite, so that a context with no span at all still has a gradient
+_FEW_QUESTIONS = 5000
+
+
+class AnswererConfig(HeadConfig):
+    max_answer_length: int = Field(40, ge=1)
+    """The most tokens in an answer."""
+    excerpt_length: int = Field(512, ge=1)
+    """The most tokens of a context that training reads, from around the answer. Prediction reads all of it."""
+
+
+class AnswererHead(Head[Question, Span]):
+    """A span scores its first token's start, its last token's end, and something for each token inside it.
+
+    Learning to match a question with its context takes an encoder tens of thousands of examples. The clues say
+    where they match, which leaves it to learn what an answer looks like.
+    """
+
+    def __init__(self, spec: AnswerSpec, encoder: TokenEncoder, config: AnswererConfig, clue_lr_scale: float) -> None:
+        super().__init__()
+        self.spec, self.config = spec, config
+        self.reader = Reader(encoder.tokenizer, min(config.max_length, encoder.max_length))
+        self.dropout = nn.Dropout(config.head_dropout)
+        self.from_states = nn.Linear(encoder.width, _HIDDEN + 3)
+        self.from_clues = nn.Linear(CLUES + len(spec.question_words), _HIDDEN + 3)
+        self.output = nn.Linear(_HIDDEN, 3)
+        scale_learning_rate(self.from_clues, clue_lr_scale)
+
+    def examples(self, instances: Sequence[Question]) -> list[Example]:
+        return [self._example(question, self.reader.read(question)) for question in instances]
+
+    def labelled(self, cases: Cases[Question]) -> list[Example]:
+        return list(map(self._with_target, self.examples(cases.instances), cases.truth))
+
+    def training_set(self, cases: Cases[Question]) -> tuple[list[Example], list[str]]:
+        rng = np.random.default_rng(0)
+        read = [
+            self._with_target(self._example(question, self._excerpt(question, gold, rng)), gold)
+            for question, gold in zip(cases.instances, cases.truth, strict=True)
+        ]
+        examples = [example for example in read if example.arrays["targets"][0] != _UNLEARNABLE]
+        if not examples:
+            raise InputError("No training answer is a run of whole words that fits in 'max_answer_length' tokens.")
+        note = (
+            f"Left out {counted(len(read) - len(examples), 'training question')} whose answer is not in the context, "
+            f"or is longer than max_answer_length ({self.config.max_answer_length} tokens)."
+        )
+        return examples, [note] if len(examples) < len(read) else []
+
+    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
+        return anchored(states, batch)
+
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        kind = batch["kind"].expand(-1, features.shape[1], -1)
+        mixed = self.from_states(self.dropout(features)) + self.from_clues(torch.cat([batch["clues"], kind], dim=-1))
+        direct, hidden = mixed.split([3, _HIDDEN], dim=-1)
+        scores: Tensor = direct + self.output(nn.functional.gelu(hidden))  # [batch, tokens, (start, end, inside)]
+        return scores
+
+    def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        longest = self.config.max_answer_length
+        starts, ends = _two_ended(scores).masked_fill(~batch["edges"], _IMPOSSIBLE).unbind(-1)
+        ends = nn.functional.pad(ends, (0, longest - 1), value=_IMPOSSIBLE).unfold(1, longest, 1)
+        spans = (starts[..., None] + ends).flatten(1)  # [batch, tokens * longest]
+        choices = nn.functional.pad(spans, (1, 0), value=0.0 if self.spec.unanswerable else _IMPOSSIBLE)
+        first, last = batch["targets"].unbind(1)
+        chosen = torch.where(first >= 0, 1 + first * longest + last - first, 0)
+        counts = first != _UNLEARNABLE
+        return (nn.functional.cross_entropy(choices, chosen, reduction="none") * counts).sum(), counts.sum()
+
+    def decode(self, scores: Tensor, batch: Batch) -> list[Span]:
+        rows = zip(
+            *(t.cpu().numpy() for t in (_two_ended(scores.double()), batch["offsets"], batch["edges"])), strict=True
+        )
+        longest, may_abstain = self.config.max_answer_length, self.spec.unanswerable
+        return [best_span(*row, longest=longest, may_abstain=may_abstain) for row in rows]
+
+    def _excerpt(self, question: Question, gold: Gold, rng: np.random.Generator) -> Reading:
+        """A run of the context that holds the answer, at a random place so that its place tells nothing."""
+        ids, offsets, edges = self.reader.tokenise(question.context)
+        size = max(self.config.excerpt_length, self.config.max_answer_length)
+        start, spare = 0, max(len(ids) - size, 0)
+        if tokens := gold.span and _tokens_of(gold.span, offsets, edges):
+            first, last = tokens
+            start = min(max(first - int(rng.integers(max(size - (last - first), 1))), 0), spare)
+        part = slice(start, start + size)
+        return self.reader.arrange(question.question, ids[part], offsets[part], edges[part])
+
+    def _example(self, question: Question, reading: Reading) -> Example:
+        matches = Matches(question, self.spec)
+        # A token takes the clues of the word that it starts in. The extra row is for spaces at the very end.
+        word = np.searchsorted(matches.spans[:, 1], reading.offsets[:, 0], side="right")
+        arrays = {name: getattr(reading, name) for name in ("window", "position", "offsets", "edges")}
+        arrays["clues"] = np.pad(matches.clues(), ((0, 1), (0, 0)))[word]
+        arrays["kind"] = question_kind(question.question, self.spec)[None]
+        return Example(reading.windows, len(word), arrays)
+
+    def _with_target(self, example: Example, gold: Gold) -> Example:
+        tokens = gold.span and _tokens_of(gold.span, example.arrays["offsets"], example.arrays["edges"])
+        if not tokens or tokens[1] - tokens[0] >= self.config.max_answer_length:
+            tokens = (_NO_ANSWER if self.spec.unanswerable and not gold.answers else _UNLEARNABLE, 0)
+        return replace(example, arrays={**example.arrays, "targets": np.array(tokens, dtype=np.int64)})
+
+
+class NeuralAnswerer(NeuralLearner[Question, Span]):
+    HeadConfig = AnswererConfig
+
+    def head(self, encoder: TokenEncoder, config: AnswererConfig) -> AnswererHead:
+        # Each clue has a few weights that must grow large, where a state has hundreds that all move at once.
+        return AnswererHead(self.task.spec, encoder, config, clue_lr_scale=15.0 if self.family.pretrained else 3.0)
+
+    def defaults(self) -> dict[str, Value]:
+        # A small file is usually trained on in minutes, where many cheap steps do more than a few thorough ones.
+        brief: dict[str, Value] = {"excerpt_length": 80, "batch_size": 8}
+        return super().defaults() | (brief if self.family.pretrained and self.task.spec.rows < _FEW_QUESTIONS else {})
+
+
+def _two_ended(scores: Tensor) -> Tensor:
+    """Start, end and inside scores as start and end alone: a span's inside is the difference of two running sums."""
+    start, end, inside = scores.unbind(-1)
+    inside = _INSIDE_SCALE * inside
+    through = inside.cumsum(1)
+    return torch.stack([start - through + inside, end + through], dim=-1)
+
+
+def _tokens_of(span: tuple[int, int], offsets: Integers, edges: NDArray[np.bool_]) -> tuple[int, int] | None:
+    """The first and last token of the shortest answer that holds the characters of `span`."""
+    firsts = np.flatnonzero(edges[:, 0] & (offsets[:, 0] <= span[0]))
+    lasts = np.flatnonzero(edges[:, 1] & (offsets[:, 1] >= span[1]))
+    if not len(firsts) or not len(lasts):
+        return None
+    # Several byte-level tokens can share one character.
+    first, last = sorted((int(firsts[-1]), int(lasts[0])))
+    return first, last

@@ -1,0 +1,91 @@
+"""Where the words of a question recur in its context. The naive baseline goes by this alone; a head is told it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqarena.components.tasks.answer.schema import AnswerSpec, Question
+from seqarena.components.tasks.text.words import sentence_ends, split_words, word_spans
+
+_STEM = 5  # letters: enough to tell words apart, and few enough to lose most endings
+_REACHES = (1.0, 3.0, 10.0)  # words over which a match's pull falls by a factor of e
+_WORD_CLUES = 8
+CLUES = 3 * _WORD_CLUES + 2 * len(_REACHES) + 3
+"""The columns of `Matches.clues`."""
+
+_COMMON_WORDS = 60
+_QUESTION_WORDS = 24
+
+
+class Matches:
+    """The words and punctuation marks of a context, set against a question. The arrays have a row for each."""
+
+    def __init__(self, question: Question, spec: AnswerSpec) -> None:
+        self.spans = np.array(word_spans(question.context), dtype=np.int64).reshape(-1, 2)
+        self.words = [question.context[start:end] for start, end in self.spans]
+        folded = [word.casefold() for word in self.words]
+        common, stems = set(spec.common_words), [word[:_STEM] for word in folded]
+        asked = {word[:_STEM] for word in _words(question.question)}
+        self.mark = np.array([not word[0].isalnum() for word in folded], dtype=np.bool_)
+        self.common = np.array([word in common for word in folded], dtype=np.bool_)
+        self.asked = np.array([stem in asked for stem in stems], dtype=np.bool_)
+        self.sentence = np.searchsorted(sentence_ends(question.context), self.spans[:, 0], side="right")
+
+        counts = Counter(stems)
+        # A word that is all over the context points to no place in it.
+        rarity = np.log2(1 + 1 / np.array([counts[stem] for stem in stems], dtype=np.float64))
+        self.weight = self.asked * np.where(self.common, 0.1, 1.0) * rarity
+        totals = np.zeros(int(self.sentence.max(initial=0)) + 1)
+        for (sentence, _), weight in dict(
+            zip(zip(self.sentence, stems, strict=True), self.weight, strict=True)
+        ).items():
+            totals[sentence] += weight
+        self.overlap = totals[self.sentence]
+        """The weight of the question's words in this word's sentence, each counted once."""
+
+    def pull(self, reach: float) -> NDArray[np.float64]:
+        """[words, 2]: the weight of the matches before each word and after it, fading with their distance."""
+        if not (size := len(self.words)):
+            return np.zeros((0, 2))
+        fading = np.r_[0, np.exp(-np.arange(5 * reach) / reach)]
+        before, after = (np.convolve(weights, fading)[:size] for weights in (self.weight, self.weight[::-1]))
+        return np.stack([before, after[::-1]], axis=1)
+
+    def clues(self) -> NDArray[np.float32]:
+        """[words, CLUES]: what each word and its two neighbours are like, and how near the question's words lie."""
+        capital = [word[0].isupper() for word in self.words]
+        digit = [word[0].isdigit() for word in self.words]
+        year = [len(word) == 4 and word.isdigit() for word in self.words]
+        opens = np.diff(self.sentence, prepend=-1) > 0
+        own = np.column_stack([self.asked, self.weight, self.mark, self.common, capital, digit, year, opens])
+        padded = np.pad(own, ((1, 1), (0, 0)))
+        best = self.overlap.max(initial=1e-6)
+        sentence = [np.log1p(self.overlap), self.overlap / best, self.overlap == best]
+        pulls = [np.log1p(self.pull(reach)) for reach in _REACHES]
+        return np.column_stack([own, padded[:-2], padded[2:], *pulls, *sentence]).astype(np.float32)
+
+
+def question_kind(question: str, spec: AnswerSpec) -> NDArray[np.float32]:
+    """Which of the spec's question words it has."""
+    words = set(_words(question))
+    return np.array([word in words for word in spec.question_words], dtype=np.float32)
+
+
+def telling_words(questions: Sequence[str], contexts: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A training part's `common_words` and `question_words`, in whatever language it is."""
+    texts = [_words(context) for context in dict.fromkeys(contexts)]
+    spread = Counter(word for words in texts for word in dict.fromkeys(words))
+    common = [word for word, count in spread.most_common(_COMMON_WORDS) if count > max(0.1 * len(texts), 1)]
+    told = Counter(word for words in texts for word in words)
+    asked = Counter(word for question in questions for word in _words(question))
+    scale = asked.total() / max(told.total(), 1)
+    typical = [
+        word for word, count in asked.most_common() if count >= max(3 * scale * told[word], len(questions) / 100)
+    ]
+    return tuple(common), tuple(typical[:_QUESTION_WORDS])
+
+
+def _words(text: str) -> list[str]:
+    return [word.casefold() for word in split_words(text) if word[0].isalnum()]

@@ -1,0 +1,63 @@
+"""The naive answer: in the sentence most like the question, the new words that lie closest to the question's own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seqarena.components.settings import Settings
+from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.tasks.answer.matching import Matches
+from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.training.control import Control
+
+_REACH = 5.0  # words
+
+
+class OverlapModel(Model[Question, Span]):
+    """Its score is its sentence's share of all the overlap. It abstains only where no sentence has a new word."""
+
+    def __init__(self, spec: AnswerSpec) -> None:
+        self.spec = spec
+
+    def predict(self, instances: Sequence[Question]) -> list[Span]:
+        return [self._answer(Matches(question, self.spec)) for question in instances]
+
+    def save(self, folder: Path) -> None:
+        """All that it knows is in the spec."""
+
+    def _answer(self, matches: Matches) -> Span:
+        new, pull = ~matches.asked & ~matches.mark, matches.pull(_REACH).sum(axis=1)
+        phrases, size = [], self.spec.answer_words
+        for (is_new, _), run in groupby(range(len(new)), key=lambda i: (new[i], matches.sentence[i])):
+            if is_new and (telling := [i for i in run if not matches.common[i]]):
+                phrases += [[i for i in telling[n : n + size] if i < first + size] for n, first in enumerate(telling)]
+        if not phrases:
+            return Span(0, 0, 0.0)
+        best = max(phrases, key=lambda words: (matches.overlap[words[0]], pull[words].sum()))
+        total = matches.overlap[np.unique(matches.sentence, return_index=True)[1]].sum()
+        share = float(matches.overlap[best[0]] / total) if total else 0.0
+        return Span(int(matches.spans[best[0], 0]), int(matches.spans[best[-1], 1]), share)
+
+
+class Overlap(Learner[Question, Span]):
+    kind = "naive"
+
+    def __init__(self, spec: AnswerSpec) -> None:
+        self.spec = spec
+
+    def fit(
+        self, train: pd.DataFrame, validation: Cases[Question] | None, config: Settings, control: Control
+    ) -> OverlapModel:
+        return OverlapModel(self.spec)
+
+    def load(self, folder: Path, config: Settings) -> OverlapModel:
+        return OverlapModel(self.spec)

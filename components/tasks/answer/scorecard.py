@@ -1,0 +1,64 @@
+"""SQuAD's F1 and exact match, with the questions on one context counted as one cluster."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.task import Cases
+from seqarena.components.tasks.answer.schema import Question
+from seqarena.components.tasks.text.words import UNSPACED, count_words
+
+_SAMPLES = 8
+_NO_ANSWER = "(no answer)"
+_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def normalised(answer: str) -> list[str]:
+    """The words that SQuAD compares: lower case, without punctuation or English articles. Characters in Chinese."""
+    text = answer.lower().translate(_NO_PUNCTUATION)
+    if _UNSPACED.search(text):
+        text = _UNSPACED.sub(r" \g<0> ", "".join(c for c in text if not unicodedata.category(c).startswith("P")))
+    return _ARTICLE.sub(" ", text).split()
+
+
+def mark_answer(given: str, answers: Sequence[str]) -> tuple[float, float]:
+    """F1 and exact match, each against the accepted answer that suits it best. If there is none, silence is right."""
+    words, accepted = normalised(given), [gold for gold in map(normalised, answers) if gold]
+    if not accepted:
+        return float(not words), float(not words)
+    f1 = max(2 * (Counter(words) & Counter(gold)).total() / (len(words) + len(gold)) for gold in accepted)
+    return f1, float(words in accepted)
+
+
+class AnswerScorecard(CountScorecard):
+    """One row for each context: questions on the same text succeed and fail together, so they are resampled so."""
+
+    def __init__(self, given: Sequence[str], cases: Cases[Question]) -> None:
+        self.given, self.cases = given, cases
+        self.contexts = {text: row for row, text in enumerate(dict.fromkeys(q.context for q in cases.instances))}
+        counts = np.zeros((len(self.contexts), 3))
+        for answer, question, gold in zip(given, cases.instances, cases.truth, strict=True):
+            counts[self.contexts[question.context]] += (1, *mark_answer(answer, gold.answers))
+        super().__init__(counts)
+
+    def measure(self, totals: Floats) -> dict[str, Floats]:
+        return {"f1": ratio(totals[..., 1], totals[..., 0]), "exact_match": ratio(totals[..., 2], totals[..., 0])}
+
+    def details(self) -> dict[str, Any]:
+        samples = [
+            {
+                "question": self.cases.instances[i].question,
+                "reference": next(iter(self.cases.truth[i].answers), _NO_ANSWER),
+                "answer": self.given[i] or _NO_ANSWER,
+            }
+            for i in range(0, len(self.given), max(len(self.given) // _SAMPLES, 1))[:_SAMPLES]
+        ]
+        return {"by_length": self.by_length(list(map(count_words, self.contexts)), "f1"), "samples": samples}

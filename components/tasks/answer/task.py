@@ -1,0 +1,146 @@
+"""The `answer` task."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from seqarena.components.errors import InputError
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.tasks.answer.matching import telling_words
+from seqarena.components.tasks.answer.overlap import Overlap
+from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
+from seqarena.components.tasks.answer.scorecard import AnswerScorecard
+from seqarena.components.tasks.text import requests
+from seqarena.components.tasks.text.task import Lengths, TextTask, counted, some
+from seqarena.components.tasks.text.words import fold, split_words
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.family import Family
+
+_KEYS = ("question", "context")
+_FEWEST_ARTICLES = 10  # fewer cannot be shared out among three parts in anything like the right proportions
+
+
+class Answer(TextTask[AnswerSpec, Question, Span]):
+    """Finds the span of a context that answers a question."""
+
+    name = "answer"
+    Spec = AnswerSpec
+    metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "exact_match": Metric(True)}
+    naive = ("overlap",)
+    baselines = ()
+    cased = False  # the head is told which words have capitals
+    label_noun = "kind of question"
+
+    @classmethod
+    def texts(cls, frame: pd.DataFrame) -> list[str]:
+        return list(frame["question"] + "\n" + frame["context"])
+
+    @classmethod
+    def groups(cls, frame: pd.DataFrame) -> tuple[list[str], str]:
+        contexts = list(map(fold, frame["context"]))
+        # A paragraph that stands under two titles goes with the first, so that it is never on both sides.
+        articles: dict[str, str] = {}
+        for context, title in zip(contexts, frame["title"], strict=True):
+            articles.setdefault(context, title.strip() or context)
+        if not any(title.strip() for title in frame["title"]) or len({*articles.values()}) < _FEWEST_ARTICLES:
+            return contexts, "context"
+        return [articles[context] for context in contexts], "article"
+
+    @classmethod
+    def count_labels(cls, frame: pd.DataFrame) -> Counter[str]:
+        return Counter("answerable" if len(answers) else "unanswerable" for answers in frame["answers"])
+
+    @classmethod
+    def usable(cls, frame: pd.DataFrame) -> list[bool]:
+        return [all(text.strip() for text in row) for row in zip(frame["question"], frame["context"], strict=True)]
+
+    @classmethod
+    def describe(cls, train: pd.DataFrame) -> tuple[AnswerSpec, list[str]]:
+        truth = _truth(train)
+        lengths = [len(split_words(gold.answers[0])) for gold in truth if gold.span]
+        if not lengths:
+            raise InputError(
+                f"None of the {len(train):,} training questions has an answer that is a part of its context, "
+                "so there is nothing to learn from."
+            )
+        warnings = []
+        if lost := [
+            str(line) for line, gold in zip(train["line"], truth, strict=True) if gold.answers and not gold.span
+        ]:
+            warnings.append(
+                f"Training leaves out {counted(len(lost), 'question')} whose answer is not a part of the context: "
+                f"{'line' if len(lost) == 1 else 'lines'} {some(lost)}."
+            )
+        common_words, question_words = telling_words(list(train["question"]), list(train["context"]))
+        spec = AnswerSpec(
+            rows=len(train),
+            lengths=Lengths.of(cls.texts(train)),
+            unanswerable=any(not gold.answers for gold in truth),
+            common_words=common_words,
+            question_words=question_words,
+            answer_words=max(round(float(np.quantile(lengths, 0.75))), 1),
+        )
+        return spec, warnings
+
+    def baseline(self, name: str) -> Learner[Question, Span]:
+        return Overlap(self.spec)
+
+    def neural(self, family: Family[Any]) -> Learner[Question, Span]:
+        from seqarena.components.tasks.answer.head import NeuralAnswerer
+
+        return NeuralAnswerer(self, family)
+
+    def parse(self, instance: object) -> Question:
+        if isinstance(instance, Question):
+            return instance
+        if not isinstance(instance, Mapping):
+            raise InputError(
+                f"An instance must be an object with 'question' and 'context', not {requests.describe(instance)}."
+            )
+        fields = requests.fields(instance, _KEYS)
+        if missing := [key for key in _KEYS if key not in fields]:
+            raise InputError(f"An instance needs the key '{missing[0]}'.")
+        return Question(*(requests.string(fields[key], f"'{key}'") for key in _KEYS))
+
+    def cases_of(self, frame: pd.DataFrame) -> Cases[Question]:
+        return Cases(list(map(Question, frame["question"], frame["context"])), _truth(frame))
+
+    def present(
+        self, instances: Sequence[Question], outputs: Sequence[Span], calibration: Calibration
+    ) -> list[Prediction]:
+        return [
+            {"text": question.context[start:end], "start": start, "end": end, "score": score}
+            for question, (start, end, score) in zip(instances, outputs, strict=True)
+        ]
+
+    def score(self, predictions: Sequence[Prediction], cases: Cases[Question]) -> AnswerScorecard:
+        return AnswerScorecard([prediction["text"] for prediction in predictions], cases)
+
+    @classmethod
+    def _duplicates(cls, parts: dict[str, pd.DataFrame]) -> Iterable[str]:
+        """A shared context flatters the scores even under another question."""
+        return super()._duplicates({name: part.assign(question="") for name, part in parts.items()})
+
+
+def _truth(frame: pd.DataFrame) -> list[Gold]:
+    rows = zip(frame["context"], frame["answers"], frame["starts"], strict=True)
+    return [Gold(list(answers), _locate(context, answers, starts)) for context, answers, starts in rows]
+
+
+def _locate(context: str, answers: Sequence[str], starts: Sequence[int]) -> tuple[int, int] | None:
+    """The first answer that is in the context: at its offset, or else as near after or before it as it occurs."""
+    for answer, start in zip(answers, map(int, starts), strict=True):
+        text, hint = answer.strip(), max(start, 0)
+        places = [at for at in (context.find(text, hint), context.rfind(text, 0, hint + len(text))) if at >= 0]
+        if text and places:
+            found = min(places, key=lambda at: abs(at - hint))
+            return found, found + len(text)
+    return None
