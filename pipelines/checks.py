@@ -18,6 +18,7 @@ from seqarena.components.errors import InputError
 _MOSTLY_FILLED = 0.9  # below this the wrong column was probably chosen; above it, empty rows are set aside
 _MOSTLY_OBSERVED = 0.5
 _EXAMPLES = 3
+_NOT_LABELS = ". If these are texts to write, give --task translate or --task summarize"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Rule:
     column: str | None
     words: str
     expectation: Any
+    advice: str = ""
 
 
 def check(dataset: Dataset, file: str, *, trains: bool) -> list[dict[str, Any]]:
@@ -51,7 +53,7 @@ def check(dataset: Dataset, file: str, *, trains: bool) -> list[dict[str, Any]]:
         )
         if not outcome.success:
             evidence = _evidence(outcome.result, frame, rule.expectation.column)
-            failures.append(f"column '{rule.column}' {rule.words} ({name}); {evidence}")
+            failures.append(f"column '{rule.column}' {rule.words} ({name}); {evidence}{rule.advice}")
     if failures:
         raise InputError(f"{file} failed validation: {'. Also, '.join(failures)}.")
     return results
@@ -95,20 +97,13 @@ def _forecast(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]
 
 def _classify(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
     roles = dataset.roles
-    rules = [
-        Rule(
-            name,
-            f"must be filled in at least {_MOSTLY_FILLED:.0%} of rows",
-            gxe.ExpectColumnValuesToMatchRegex(column=column, regex=r"\S", mostly=_MOSTLY_FILLED),
-        )
-        for name, column in [(roles.text_column, "text"), (roles.target, "label")]
-    ]
+    rules = [_filled(roles.text_column, "text"), _filled(roles.target, "label")]
     if trains:
         several = gxe.ExpectColumnUniqueValueCountToBeBetween(column="label", min_value=2)
         recurring = gxe.ExpectColumnProportionOfUniqueValuesToBeBetween(column="label", max_value=0.5)
         rules += [
             Rule(roles.target, "must have at least two labels", several),
-            Rule(roles.target, "must have at least two rows for each label, on average", recurring),
+            Rule(roles.target, "must have at least two rows for each label, on average", recurring, _NOT_LABELS),
         ]
     return dataset.frame, rules
 
@@ -124,8 +119,62 @@ def _tag(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
     return words, rules
 
 
+def _pairs(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    source, target = dataset.roles.text_column or "source", dataset.roles.target or "target"
+    rules = [_filled(source, "text"), _filled(target, "target")]
+    if trains:
+        rules += [_varied(source, "text"), _varied(target, "target")]
+    return dataset.frame.drop(columns="references"), rules
+
+
+def _corpus(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    # Blank lines are part of a corpus, however many there are.
+    written = gxe.ExpectColumnValuesToMatchRegex(column="text", regex=r"\S")
+    filled = dataset.frame[dataset.frame["text"].str.strip() != ""]
+    return filled if len(filled) else dataset.frame, [Rule(dataset.roles.text_column, "must hold some text", written)]
+
+
+def _answer(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    roles, frame = dataset.roles, dataset.frame
+    rows = zip(frame["context"], frame["answers"], frame["starts"], strict=True)
+    placed = [all(map(context.startswith, answers, starts)) for context, answers, starts in rows]
+    frame = frame[["line", "question", "context"]].assign(placed=placed, answers=frame["answers"].map(len))
+    answers, spans = roles.target or "answers", gxe.ExpectColumnValuesToBeInSet(column="placed", value_set=[True])
+    rules = [
+        _filled(roles.text_column or "question", "question"),
+        _filled(roles.text_pair_column or "context", "context"),
+        Rule(answers, "must hold pieces of the context, at their offsets", spans),
+    ]
+    if trains:
+        answered = gxe.ExpectColumnMaxToBeBetween(column="answers", min_value=1)
+        rules.append(Rule(answers, "must have an answer in some row", answered))
+    return frame, rules
+
+
+def _embed(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]:
+    roles = dataset.roles
+    rules = [_filled(roles.text_column, "text"), _filled(roles.text_pair_column, "text_pair")]
+    return dataset.frame, [*rules, _varied(roles.target, "score")]
+
+
+def _filled(name: str | None, column: str) -> Rule:
+    expectation = gxe.ExpectColumnValuesToMatchRegex(column=column, regex=r"\S", mostly=_MOSTLY_FILLED)
+    return Rule(name, f"must be filled in at least {_MOSTLY_FILLED:.0%} of rows", expectation)
+
+
+def _varied(name: str | None, column: str) -> Rule:
+    expectation = gxe.ExpectColumnUniqueValueCountToBeBetween(column=column, min_value=2)
+    return Rule(name, "must not be the same in every row", expectation)
+
+
 _SUITES: dict[str, Callable[[Dataset, bool], tuple[pd.DataFrame, list[Rule]]]] = {
     "forecast": _forecast,
     "classify": _classify,
     "tag": _tag,
+    "translate": _pairs,
+    "summarize": _pairs,
+    "generate": _corpus,
+    "fill": _corpus,
+    "answer": _answer,
+    "embed": _embed,
 }

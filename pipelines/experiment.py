@@ -12,6 +12,7 @@ from pydantic import Field, field_validator, model_validator
 
 from seqarena.components import catalog
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.parallel import sides
 from seqarena.components.data.sources import SAMPLE_PREFIX, is_local
 from seqarena.components.errors import InputError, suggest
 from seqarena.components.settings import Range, Settings, Value
@@ -42,7 +43,7 @@ class Data(SplitOptions, ReadOptions):
     path: str
     validation: str | None = Field(None, description="A validation file, in place of a split.")
     test: str | None = Field(None, description="A test file, in place of a split.")
-    sha256: str | None = Field(None, description="The SHA-256 that the data must have.")
+    sha256: str | None = Field(None, description="The SHA-256 that the data must have; two for SOURCE,TARGET.")
 
     @model_validator(mode="after")
     def _has_one_test_part(self) -> Self:
@@ -229,8 +230,8 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
     data = document.get("data") or {}
     document["data"] = data = dict(data) if isinstance(data, Mapping) else {"path": data}
     for part in PARTS:
-        if isinstance(location := data.get(part), str) and location and is_local(location):
-            data[part] = _resolved(location, base)
+        if isinstance(location := data.get(part), str) and location:
+            data[part] = ",".join(_resolved(side, base) if is_local(side) else side for side in sides(location, base))
     if document.get("families") is not None:
         document["families"] = {
             _family_name(name, base): {key: if_a_path(value) for key, value in settings.items()}
@@ -240,5 +241,11 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
 
 
 def _default_name(location: str) -> str:
-    name = PurePosixPath(location.removeprefix(SAMPLE_PREFIX).split("?")[0]).name.removesuffix(".gz")
-    return re.sub(r"[^\w.-]+|\.{2,}", "_", PurePosixPath(name).stem).strip("_.-")[:100] or "model"
+    """The file's stem. That of parallel text tells the direction too: train.de,train.en gives train_de-en."""
+    names = [side.removeprefix(SAMPLE_PREFIX).split("?")[0].removesuffix(".gz") for side in sides(location)]
+    first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])
+    if first.stem != last.stem:
+        name = f"{first.stem}-{last.stem}"
+    else:
+        name = first.stem if first.suffix == last.suffix else f"{first.stem}_{first.suffix[1:]}-{last.suffix[1:]}"
+    return re.sub(r"[^\w.-]+|\.{2,}", "_", name).strip("_.-")[:100] or "model"

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import yaml
 
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.parallel import sides
 from seqarena.components.data.sources import SAMPLE_PREFIX, is_local
 from seqarena.components.settings import Settings
 from seqarena.pipelines.experiment import Experiment
@@ -116,7 +117,7 @@ def _metrics(stage: str) -> str:
 
 
 def _stages(experiment: Experiment) -> dict[str, Any]:
-    locations = experiment.data.locations.values()
+    locations = [side for location in experiment.data.locations.values() for side in sides(location)]
     files = [location for location in locations if is_local(location) and Path(location).exists()]
     parts = [TASK, TRAIN, VALIDATION]
     wiring = {
@@ -141,6 +142,6 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
     }
     # DVC cannot see a change behind an address or a glob. They are fetched again, and equal bytes stop there.
     unseen = [location for location in locations if location not in files and not location.startswith(SAMPLE_PREFIX)]
-    pinned = [experiment.data.path] if experiment.data.sha256 and not is_local(experiment.data.path) else []
+    pinned = [side for side in sides(experiment.data.path) if experiment.data.sha256 and not is_local(side)]
     stages["ingest"]["always_changed"] = unseen not in ([], pinned)
     return stages

@@ -26,17 +26,20 @@ TransformName = Literal[
 
 CovariateKind = Literal["known", "past", "static"]
 
+PAIR_TASKS = ("translate", "summarize")
+CORPUS_TASKS = ("generate", "fill")
+
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps")
 
 
 class Roles(Settings):
     """Which of the user's columns play which part. None is not given, or not used by the task."""
 
-    target: str | None = Field(None, description="The column to predict: values, labels or tags.")
+    target: str | None = Field(None, description="The column to predict: values, labels, tags or texts.")
     time: str | None = Field(None, description="The column of dates, times or step numbers.")
     id: str | None = Field(None, description="The column that tells series apart, or several, joined by commas.")
-    text_column: str | None = Field(None, description="The column of text, or of tokens.")
-    text_pair_column: str | None = Field(None, description="The second text of a sentence pair.")
+    text_column: str | None = Field(None, description="The column of text, of tokens, or of questions.")
+    text_pair_column: str | None = Field(None, description="The second text of a pair, or a question's context.")
     known_covariates: tuple[str, ...] | None = Field(
         None, description="Columns whose future is known, such as prices or holidays, joined by commas."
     )
@@ -139,6 +142,10 @@ class Dataset:
       `id` may be categorical. Each covariate has a column `covariate:NAME`, of float64 or of categorical words.
     - `classify`: `text`, `label` and, for sentence pairs, `text_pair` (all str; an empty cell is "").
     - `tag`: `tokens` and `tags` (lists of str, one sentence a row; tags in IOB2).
+    - `translate`, `summarize`: `text`, `target` (str) and `references` (a list of str, `target` first).
+    - `generate`, `fill`: `text`, a row for each line or cell, with its line end, so that the rows join to the corpus.
+    - `answer`: `question`, `context`, `title` (str), and the lists `answers` and `starts`, empty if there is no answer.
+    - `embed`: `text`, `text_pair` (str) and `score` (float64).
     """
 
     task: str

@@ -59,8 +59,8 @@ def load(path: Path) -> tuple[bytes, str]:
         raise InputError(f"Cannot read {path.name}: {reason}.") from None
 
 
-def decode(data: bytes, encoding: str | None, remarks: Remarks) -> str:
-    """Text with "\\n" for every kind of line end."""
+def decode(data: bytes, encoding: str | None, remarks: Remarks, *, aligned: bool = False) -> str:
+    """Text with "\\n" for every kind of line end. Where lines are `aligned`, a stray carriage return ends none."""
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), encoding)
     guessed = encoding is None
     encoding = encoding or _guess(data)
@@ -80,6 +80,8 @@ def decode(data: bytes, encoding: str | None, remarks: Remarks) -> str:
         remarks.notes.append(f"Read the text as {encoding}{shown}; --encoding changes that.")
     # Ctrl-Z ends files from old Windows tools, and NUL pads fixed-width exports.
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    if aligned and "\n" in text:
+        return re.sub("\r+(\n)?", lambda match: match[1] or " ", text)
     return re.sub("\r+\n|\r", "\n", text) if "\r\r" in text else text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import binary, conll, headers, records
+from seqarena.components.data import binary, conll, headers, lines, records
 from seqarena.components.data.bulk import read_bulk
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.dataset import CORPUS_TASKS, PAIR_TASKS, ReadOptions
 from seqarena.components.data.decoding import ZIP, decode, load
 from seqarena.components.data.delimited import split_rows
-from seqarena.components.data.layout import find_table
+from seqarena.components.data.layout import find_pairs, find_table
 from seqarena.components.data.limits import check_size
+from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.sources import files_in
 from seqarena.components.data.table import Remarks, Table, cell_text, counted, listed
 from seqarena.components.errors import InputError
@@ -42,14 +43,14 @@ class Content:
         return isinstance(self.data, str) and (self.extension in records.EXTENSIONS or records.is_json(self.data))
 
 
-def open_file(path: Path, options: ReadOptions, remarks: Remarks) -> Content:
+def open_file(path: Path, options: ReadOptions, remarks: Remarks, *, aligned: bool = False) -> Content:
     data, extension = load(path)
     if data.startswith((binary.PARQUET, binary.OLD_EXCEL, ZIP)):
         return Content(data, extension)
     for pattern, what in _IMPOSTORS.items():
         if re.match(pattern.encode(), data[:1024], re.IGNORECASE):
             raise InputError(f"{path.name} is {what}.")
-    text = decode(data, options.encoding, remarks)
+    text = decode(data, options.encoding, remarks, aligned=aligned)
     if not text or text.isspace():
         raise InputError(f"{path.name} is empty.")
     return Content(text, extension)
@@ -68,13 +69,24 @@ def as_table(
         grid = binary.read_sheet(data, options.sheet, remarks)
     elif content.is_json:
         return records.records_table(*records.read_records(data))
+    elif task in CORPUS_TASKS and expected is None and not has_columns(content, options, [options.text_column]):
+        return lines.corpus_table(data)
     elif is_conll(content, task):
         return conll.read_conll(data, options, remarks)
     else:
         if task in (None, "forecast") and (table := read_bulk(data, options.delimiter, remarks, given)) is not None:
             return table
         grid = split_rows(data, options.delimiter, remarks)
-    return find_table(grid, remarks, every_row=expected is not None, names=[*given, *(expected or ())])
+    find = find_pairs if task in PAIR_TASKS else find_table
+    return find(grid, remarks, every_row=expected is not None, names=[*given, *(expected or ())])
+
+
+def has_columns(content: Content, options: ReadOptions, names: Sequence[str | None]) -> bool:
+    """Commas in a text file are punctuation, unless its first line is a header with one of `names`."""
+    if not isinstance(content.data, str) or content.extension in DELIMITED or options.delimiter:
+        return True
+    first = lines.first_cells(content.data)
+    return len(first) > 1 and any(name and headers.lookup(name, first) for name in names)
 
 
 def is_conll(content: Content, task: str | None) -> bool:
@@ -84,7 +96,9 @@ def is_conll(content: Content, task: str | None) -> bool:
 
 
 def read_table(source: Path, options: ReadOptions, task: str | None, remarks: Remarks) -> Table:
-    """A file; a folder of files with the same columns; or a folder with a folder of documents for each label."""
+    """A file; two parallel ones; a folder of files with the same columns; or a folder of documents for each label."""
+    if pair := parallel_files(source):
+        return lines.parallel_table([read_side(file, options, remarks) for file in pair], [file.name for file in pair])
     if not source.is_dir():
         return as_table(open_file(source, options, remarks), options, task, remarks)
     files = folder_files(source)
@@ -93,7 +107,8 @@ def read_table(source: Path, options: ReadOptions, task: str | None, remarks: Re
         if loose := [file.name for file in files if file.parent == source]:
             remarks.warnings.append(f"Set aside {counted(len(loose), 'file')} in no label's folder: {listed(loose)}.")
         return _labelled_documents(source, nested, options, remarks)
-    tables = [file for file in files if not is_document(file)] or files
+    wants_documents = task in CORPUS_TASKS and not options.text_column
+    tables = [file for file in files if is_document(file) == wants_documents] or files
     if others := sorted(file.name for file in {*files} - {*tables}):
         remarks.warnings.append(f"Set aside {counted(len(others), 'file')} of another kind: {listed(others)}.")
     return _stacked(source, tables, options, task, remarks)
@@ -115,6 +130,19 @@ def read_document(file: Path, options: ReadOptions, remarks: Remarks) -> str:
         return cell_text(decode(load(file)[0], options.encoding, remarks))
     except InputError as error:
         raise InputError(f"In {file.parent.name}/{file.name}: {error}") from None
+
+
+def read_side(file: Path, options: ReadOptions, remarks: Remarks) -> str:
+    """One file of a parallel pair. Each has its own encoding."""
+    said = Remarks()
+    try:
+        text = open_file(file, options, said, aligned=True).data
+    except InputError as error:
+        raise InputError(str(error) if file.name in str(error) else f"In {file.name}: {error}") from None
+    if not isinstance(text, str) or not is_document(file):
+        raise InputError(f"SOURCE,TARGET takes two files of plain text, a sentence a line, and {file.name} is a table.")
+    remarks.notes += [f"In {file.name}: {note}" for note in said.notes]
+    return text
 
 
 def _labelled_documents(folder: Path, files: list[Path], options: ReadOptions, remarks: Remarks) -> Table:

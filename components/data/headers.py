@@ -71,6 +71,28 @@ SENTENCE = _tiers("sentenceid sentid sentenceidx sentence sent id")
 _VOCABULARIES = (*TIME, *SERIES, *CLOSE, *LAST_PRICE, *OTHER_PRICES, *VALUE, *TEXT, *LABEL, *TOKENS, *TAGS, *PAIRS)
 _KNOWN = frozenset(word for tier in _VOCABULARIES for word in tier if len(word) > 1 or word == "y")
 
+# These choose among the columns of a table that has been found. They are no evidence of where its header is.
+SOURCE = _tiers("source src sourcetext srctext 原文", "input inputtext original text sentence")
+TRANSLATION = _tiers("target tgt trg targettext tgttext translation 译文", "output outputtext reference")
+DOCUMENT = _tiers("text article document source src 正文", "body content dialogue input inputtext")
+SUMMARY = _tiers("summary summaries highlights tldr 摘要", "target tgt targettext output reference")
+REFERENCES = _tiers("references refs")
+QUESTION = _tiers("question 问题", "query")
+CONTEXT = _tiers("context passage paragraph", "document text")
+ANSWER = _tiers("answers answer answertext answerstext 答案")
+ANSWER_START = _tiers("answerstart answerstarts answersanswerstart", "starts start")
+TITLE = _tiers("title")
+SIMILARITY = _tiers("score similarity similarityscore relatedness relatednessscore", "label target")
+
+# Without "id" and "no", which far more often number the rows.
+(_LANGUAGES,) = _tiers(
+    "ar bg bn ca cs cy da de el en eo es et eu fa fi fr ga he hi hr hu it ja ko lt lv ms nb nl pl pt ro ru sk sl sr sv "
+    "sw ta th tr uk ur vi zh ara cmn deu eng fra ger hin ita jpn kor nld por rus spa tur zho arabic bengali chinese "
+    "czech danish deutsch dutch english español finnish français french german greek hebrew hindi hungarian indonesian "
+    "italian japanese korean norwegian persian polish portuguese romanian russian spanish swahili swedish tamil thai "
+    "turkish ukrainian urdu vietnamese 中文 英文 英语 日本語"
+)
+
 
 def key(header: str) -> str:
     """A header without case, spaces, punctuation or a unit in brackets."""
@@ -79,6 +101,12 @@ def key(header: str) -> str:
 
 def is_known(header: str) -> bool:
     return key(header) in _KNOWN
+
+
+def names_a_language(header: str) -> bool:
+    """As `de`, `zh-CN`, `text_en` and `English sentence` do."""
+    words = re.split(r"[\W_]+", header[:200].casefold())
+    return len(words) <= 3 and not _LANGUAGES.isdisjoint(words)
 
 
 def is_called(header: str, vocabulary: Vocabulary) -> bool:

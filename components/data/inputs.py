@@ -1,11 +1,13 @@
 """Inputs to predict. Unlike training data they need no target, and none may be dropped or merged."""
 
-import re
 from pathlib import Path
 
 from seqarena.components.data import formats, headers, records
-from seqarena.components.data.dataset import ReadOptions, Roles
-from seqarena.components.data.labelled import text_columns
+from seqarena.components.data.dataset import PAIR_TASKS, ReadOptions, Roles
+from seqarena.components.data.labelled import single_text, text_columns
+from seqarena.components.data.pairs import source_column
+from seqarena.components.data.parallel import parallel_files
+from seqarena.components.data.questions import contexts, question_columns
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.tagged import as_list, token_column
@@ -38,6 +40,10 @@ def ready_series(content: formats.Content) -> list[object] | None:
 
 def read_texts(source: Path, task: str, trained: Roles, options: ReadOptions) -> list[object]:
     remarks = Remarks()
+    if parallel_files(source):
+        if task not in PAIR_TASKS:
+            raise InputError(f"SOURCE,TARGET is parallel text, which the task {task} does not read. Give one file.")
+        return list(formats.read_table(source, options, task, remarks).text("source"))
     if source.is_dir():
         texts: list[object] = []
         for file in formats.folder_files(source):
@@ -53,10 +59,10 @@ def read_texts(source: Path, task: str, trained: Roles, options: ReadOptions) ->
     if isinstance(content.data, str):
         if content.is_json:
             found, lines = records.read_records(content.data)
-            if not all(isinstance(record, dict) for record in found) or all(map(_is_instance, found)):
+            if not all(isinstance(record, dict) for record in found) or all(_is_instance(r, task) for r in found):
                 return found
             return table_texts(records.records_table(found, lines), task, trained, options)
-        if _is_plain_text(content, content.data, task, expected, options):
+        if _is_plain_text(content, task, expected, options):
             return list(content.data.removesuffix("\n").split("\n"))
     return table_texts(formats.as_table(content, options, task, remarks, expected), task, trained, options)
 
@@ -67,7 +73,14 @@ def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[o
         return []
     roles = Roles() if table.task else applicable(trained, given, table.columns)
     target = headers.lookup(roles.target, table.columns) if roles.target else None
+    if task == "answer":
+        question, context = question_columns(table.columns, roles)
+        asked = zip(table.text(question), contexts(table, context), strict=True)
+        return [{"question": question, "context": context} for question, context in asked]
     survey = Survey(table)
+    if task not in ("classify", "tag"):
+        column = source_column(task, survey, roles) if task in PAIR_TASKS else single_text(survey, roles)
+        return list(table.phrases(column))
     if len(table.columns) == 1 and not roles.text_column:
         text, pair = table.columns[0], None
     elif task == "tag":
@@ -90,14 +103,13 @@ def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[o
     return [{"text": a, "text_pair": b} for a, b in zip(table.text(text), table.text(pair), strict=True)]
 
 
-def _is_instance(record: dict[str, object]) -> bool:
-    return record.keys() in ({"text"}, {"text", "text_pair"}, {"tokens"})
+def _is_instance(record: dict[str, object], task: str) -> bool:
+    if task in ("classify", "tag"):
+        return record.keys() in ({"text"}, {"text", "text_pair"}, {"tokens"})
+    return record.keys() == ({"question", "context"} if task == "answer" else {"text"})
 
 
-def _is_plain_text(content: formats.Content, text: str, task: str, expected: list[str], options: ReadOptions) -> bool:
-    """Commas in a text file are punctuation, unless its first line is a header that the model knows."""
-    if content.extension in formats.DELIMITED or options.delimiter or options.text_column:
+def _is_plain_text(content: formats.Content, task: str, expected: list[str], options: ReadOptions) -> bool:
+    if task == "answer" or options.text_column or formats.has_columns(content, options, expected[:1]):
         return False
-    first = [cell.strip('" ') for cell in re.split("[,;\t]", text[:1000].partition("\n")[0])]
-    has_header = len(first) > 1 and bool(expected) and headers.lookup(expected[0], first) is not None
-    return not has_header and not formats.is_conll(content, None if task == "tag" else task)
+    return not formats.is_conll(content, None if task == "tag" else task)

@@ -54,6 +54,13 @@ def text_columns(survey: Survey, given: Roles, target: str | None) -> tuple[str,
     return text, pair
 
 
+def single_text(survey: Survey, given: Roles) -> str:
+    """The column of text, for a task that reads one."""
+    if len(survey) == 1 and not given.text_column:
+        return next(iter(survey))
+    return text_columns(survey, given, None)[0]
+
+
 def guess_text(survey: Survey, taken: list[str | None]) -> str | None:
     free = [name for name in survey if name not in taken]
     if sure := headers.called(free, headers.TEXT[:1]):
@@ -106,9 +113,4 @@ def _single_labels(table: Table, target: str) -> Table:
 
 def _composed(table: Table, column: str) -> pd.Series:
     """The text in Unicode's composed form, since macOS and others store an accent apart from its letter."""
-    cells = (
-        table.cells[column].map(lambda words: " ".join(map(cell_text, words)))
-        if table.holds_lists(column)
-        else table.text(column)
-    )
-    return pd.Series([unicodedata.normalize("NFC", cell) for cell in cells], dtype=object)
+    return pd.Series([unicodedata.normalize("NFC", cell) for cell in table.phrases(column)], dtype=object)

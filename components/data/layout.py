@@ -20,6 +20,7 @@ from seqarena.components.errors import InputError
 _SAMPLE = 300
 _TOP = 100
 _FOOT = 10
+_NO_HEADER = "Found no header, so the columns are called 'column 1', 'column 2' and so on."
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|合计|总计)\W*", re.IGNORECASE)
 
 
@@ -37,7 +38,7 @@ def find_table(grid: Grid, remarks: Remarks, *, every_row: bool = False, names: 
     if skipped := [place for position, place in enumerate(filled[:start]) if position != header]:
         remarks.notes.append(f"Skipped {counted(len(skipped), 'row')} above the data: {_show(grid, skipped)}.")
     if header is None:
-        remarks.notes.append("Found no header, so the columns are called 'column 1', 'column 2' and so on.")
+        remarks.notes.append(_NO_HEADER)
     body = filled[start:]
     if not every_row:
         body = _without_footer(grid, body, top, remarks)
@@ -49,6 +50,29 @@ def find_table(grid: Grid, remarks: Remarks, *, every_row: bool = False, names: 
     elif every_row:
         body = [place for place in range(body[0], body[-1] + 1) if len(grid.rows[place]) > 1 or any(grid.rows[place])]
     return _as_table(grid, body, columns, remarks, every_row=every_row)
+
+
+def find_pairs(grid: Grid, remarks: Remarks, *, every_row: bool, names: Sequence[str]) -> Table:
+    """As `find_table`, for sentences beside sentences, where a short one must not pass for a title or a header."""
+    filled = [place for place, row in enumerate(grid.rows) if any(row)]
+    widths = Counter(len(grid.rows[place]) for place in filled[:_SAMPLE]).most_common(1)
+    first = grid.rows[filled[0]] if len(filled) > 1 else ()
+    if sum(map(bool, first)) < 2 or len(first) != widths[0][0]:
+        return find_table(grid, remarks, every_row=every_row, names=names)
+    is_header = any(cell in names for cell in first) or all(map(_could_head_sentences, first))
+    if not is_header:
+        remarks.notes.append(_NO_HEADER)
+    rest = range(filled[0] + is_header, filled[-1] + 1)
+    body = [place for place in rest if any(grid.rows[place]) or (every_row and len(grid.rows[place]) > 1)]
+    if is_header and not every_row:
+        body = _without_repeated_headers(grid, body, first, remarks)
+    return _as_table(grid, body, unique_names(first if is_header else [""] * len(first)), remarks, every_row=every_row)
+
+
+def _could_head_sentences(cell: str) -> bool:
+    if is_prose(cell) or is_number(cell) or cell.endswith(tuple(".!?。！？")):
+        return False
+    return " " not in cell or headers.names_a_language(cell) or any(map(headers.is_known, cell.split()))
 
 
 class _Top:

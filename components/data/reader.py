@@ -1,12 +1,14 @@
 """The one reader behind every command and the Python API.
 
-    path -> formats -> Table -> series | labelled | tagged -> Dataset
+    path -> formats -> Table -> series | labelled | tagged | pairs | corpus | questions | scored -> Dataset
 
-`formats` knows files and nothing of tasks. The three builders know a task and nothing of files.
+`formats` knows files, and the builders know a task and nothing of files.
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,35 +18,46 @@ import pandas as pd
 from seqarena.components.data import formats, headers, inputs
 from seqarena.components.data.calendar import format_times
 from seqarena.components.data.canonical import COVARIATE, spans_by_id
+from seqarena.components.data.corpus import read_corpus
 from seqarena.components.data.covariates import refuse_for_text
-from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.labelled import guess_text, label_candidates, read_labelled
+from seqarena.components.data.dataset import CORPUS_TASKS, PAIR_TASKS, Dataset, ReadOptions, Roles
+from seqarena.components.data.guessing import guess_from_text, guess_task
+from seqarena.components.data.labelled import read_labelled
+from seqarena.components.data.pairs import read_pairs
+from seqarena.components.data.questions import read_questions
+from seqarena.components.data.scored import read_scored
 from seqarena.components.data.series import read_series
-from seqarena.components.data.series_roles import guess_time, time_headers
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table, listed, typed_table
-from seqarena.components.data.tagged import guess_tags, read_tagged
+from seqarena.components.data.tagged import read_tagged
 from seqarena.components.errors import InputError, suggest
 
-_BUILDERS = {"forecast": read_series, "classify": read_labelled, "tag": read_tagged}
+_BUILDERS: dict[str, Callable[[Table, Survey, ReadOptions, Remarks], Dataset]] = {
+    "forecast": read_series,
+    "classify": read_labelled,
+    "tag": read_tagged,
+    **{task: partial(read_pairs, task) for task in PAIR_TASKS},
+    **{task: partial(read_corpus, task) for task in CORPUS_TASKS},
+    "answer": read_questions,
+    "embed": read_scored,
+}
+_FORMATS = {"translate": ("Parallel text", PAIR_TASKS), "answer": ("SQuAD's format", ("answer",))}
+_TOOK = "Took the task to be {}; --task changes that."
 
 
 def read_dataset(source: Path, options: ReadOptions, task: str | None = None, trained: Roles | None = None) -> Dataset:
-    """A file or a folder as the canonical table of its task, which is guessed if None.
+    """A file, a folder or parallel text as the canonical table of its task, which is guessed if None.
 
     A model's `trained` roles stand in for those that `options` leaves open, wherever the file has such columns.
     """
-    remarks = Remarks()
-    table = formats.read_table(source, options, task, remarks)
-    return _build(table, _under(trained, options, table), task, remarks)
+    return _read(partial(formats.read_table, source, options), source, options, task, trained)
 
 
 def read_frame(
     frame: pd.DataFrame, options: ReadOptions, task: str | None = None, trained: Roles | None = None
 ) -> Dataset:
     """A DataFrame as the canonical table of its task. A line number is a row's place from 1."""
-    table = typed_table(frame)
-    return _build(table, _under(trained, options, table), task, Remarks())
+    return _read(lambda *_: typed_table(frame), None, options, task, trained)
 
 
 def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) -> list[object]:
@@ -117,6 +130,40 @@ def _under(trained: Roles | None, options: ReadOptions, table: Table) -> ReadOpt
     return options.model_copy(update=inputs.applicable(trained or Roles(), options, table.columns).model_dump())
 
 
+def _read(
+    tabulate: Callable[[str | None, Remarks], Table],
+    source: Path | None,
+    options: ReadOptions,
+    task: str | None,
+    trained: Roles | None,
+) -> Dataset:
+    """With no `task`, series, labels and tags come first. What is none of them is read again, as text to learn from."""
+    remarks, table = Remarks(), None
+    try:
+        table = tabulate(task, remarks)
+        dataset = _build(table, _under(trained, options, table), task, remarks)
+    except InputError as refusal:
+        if task is not None:
+            raise
+        if (other := guess_from_text(source, table, options)) is None:
+            has_prose = table is not None and not table.task and len(table) > 0 and Survey(table).of_kind("prose")
+            if has_prose and "--task" not in str(refusal):
+                raise InputError(f"{refusal} For text that is not to be classified, give --task.") from None
+            raise
+    else:
+        if task is not None or dataset.task != "classify" or table.task:
+            return dataset
+        # Labels that hardly ever recur would fail their checks, so nothing is lost by reading them otherwise.
+        has_labels = dataset.frame["label"].nunique() <= len(dataset.frame) / 2
+        other = guess_from_text(None if has_labels else source, table, options)
+        if other and has_labels:
+            dataset.warnings.append(f"The columns suit the task {other} too. If that was meant, give --task {other}.")
+        if other is None or has_labels:
+            return dataset
+    dataset = _read(tabulate, source, options, other, trained)
+    return replace(dataset, notes=[_TOOK.format(other), *dataset.notes])
+
+
 def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remarks) -> Dataset:
     if task is not None and task not in _BUILDERS:
         raise InputError(f"Unknown task '{task}'. {suggest(task, _BUILDERS)}")
@@ -124,41 +171,13 @@ def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remark
         raise InputError("The data has no rows.")
     survey = Survey(table)
     if task is None:
-        task = table.task or _guess_task(table, survey, options)
-        remarks.notes.insert(0, f"Took the task to be {task}; --task changes that.")
+        task = table.task or guess_task(table, survey, options)
+        remarks.notes.insert(0, _TOOK.format(task))
+    if table.task in _FORMATS and task not in (tasks := _FORMATS[table.task][1]):
+        raise InputError(f"{_FORMATS[table.task][0]} is for the task {' or '.join(tasks)}, not {task}.")
     refuse_for_text(options, task)
     if table.task is None:
         return _BUILDERS[task](table if task == "forecast" else table.in_python(), survey, options, remarks)
     # The format has settled the roles. Those given belong to another file, or have already chosen CoNLL's columns.
     dataset = _BUILDERS[task](table, survey, ReadOptions(), remarks)
     return replace(dataset, roles=Roles(target=options.target, text_column=options.text_column))
-
-
-def _guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
-    if options.time or options.id or (options.covariates and guess_time(survey, [])):
-        return "forecast"
-    target = headers.lookup(options.target, table.columns) if options.target else None
-    if (tags := guess_tags(table, survey)) and (target is None or target == tags or table.holds_lists(target)):
-        return "tag"
-    if options.text_column or options.text_pair_column:
-        return "classify"
-    numbers = [name for name in survey.of_kind("number") if not survey[name].is_bookkeeping]
-    time = guess_time(survey, [target] if target else [])
-    values = [name for name in numbers if name not in time and target in (None, name)]
-    if time_headers(survey) or headers.called(survey.of_kind("list"), headers.VALUE[1:]):
-        return "forecast"
-    if (text := guess_text(survey, [target, *time])) is not None:
-        labels = [target] if target else label_candidates(survey, [text, *time])
-        # Series come with names and remarks too. Those repeat, or stand beside values that no label could be.
-        is_writing = headers.is_called(text, headers.TEXT[:1]) or survey[text].distinct > len(survey[text].sample) / 2
-        measured = [name for name in values if not survey[name].could_be_label]
-        is_labelled = any(name not in measured for name in labels) and not headers.called(values, headers.CLOSE)
-        is_prose = survey[text].kind == "prose"
-        if (is_labelled and (is_writing or not time)) or (is_prose and not (time and values)) or not (time or values):
-            return "classify"
-    if values or time or target in numbers or (options.target and target is None):
-        return "forecast"
-    raise InputError(
-        f"Cannot tell what to predict from the columns {listed(table.columns)}. Series need a column of numbers, and "
-        "texts a column of labels. Give --task and --target, or --delimiter if the columns are not split right."
-    )

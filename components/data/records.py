@@ -2,12 +2,14 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.data.limits import MAX_JSON_DEPTH, check_shape
+from seqarena.components.data.squad import is_squad, squad_questions
 from seqarena.components.data.table import Table, typed_table
 from seqarena.components.errors import InputError
 
@@ -35,6 +37,9 @@ def read_records(text: str) -> tuple[list[Any], np.ndarray]:
 def records_table(records: list[Any], lines: np.ndarray) -> Table:
     if not records:
         raise InputError("The file has no data rows.")
+    if is_squad(records):
+        questions = squad_questions(records)
+        return replace(records_table(questions, np.arange(1, len(questions) + 1)), task="answer")
     kind = type(records[0])
     records = [_flat(record) for record in records]
     if kind in (dict, list):
@@ -85,6 +90,8 @@ def _unwrap(document: Any) -> list[Any]:
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or not document or "tokens" in document or "values" in document:
+        return [document]
+    if document.keys() == {"translation"} or is_squad([document]):
         return [document]
     if isinstance(names := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
         if not all(isinstance(row, list) and len(row) == len(names) for row in rows):

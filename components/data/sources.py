@@ -1,4 +1,4 @@
-"""Where data comes from: a file, a folder, a glob, an http(s) or S3 address, or a sample.
+"""Where data comes from: a file, a folder, a glob, an http(s) or S3 address, a sample, or a pair of files.
 
 The command line calls `check_source` before anything slow, so this module imports the standard library alone.
 """
@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from seqarena.components.data.limits import check_size
+from seqarena.components.data.parallel import SIDES, sides
 from seqarena.components.data.samples import check_sample, write_sample
 from seqarena.components.errors import InputError, suggest
 
@@ -30,7 +31,12 @@ def is_local(location: str) -> bool:
 
 def check_source(location: str) -> None:
     """Refuse what can be seen to be wrong without reading the data or using the network."""
-    if location.startswith(SAMPLE_PREFIX):
+    if len(pair := sides(location)) == 2:
+        for side in pair:
+            check_source(side)
+            if is_local(side) and _local_files(side)[0].is_dir():
+                raise InputError(f"SOURCE,TARGET takes two files, and {side} is a folder.")
+    elif location.startswith(SAMPLE_PREFIX):
         check_sample(location.removeprefix(SAMPLE_PREFIX))
     elif is_local(location):
         _local_files(location)
@@ -42,6 +48,8 @@ def fetch(location: str, folder: Path, sha256: str | None = None) -> Path:
     """Put a copy of the data into `folder`, and return the file or folder to read."""
     check_source(location)
     folder.mkdir(parents=True, exist_ok=True)
+    if len(pair := sides(location)) == 2:
+        return _fetch_pair(pair, folder, sha256)
     if location.startswith(SAMPLE_PREFIX):
         copy = write_sample(location.removeprefix(SAMPLE_PREFIX), folder)
     elif is_local(location):
@@ -60,6 +68,18 @@ def files_in(folder: Path) -> list[Path]:
         folders[:] = filter(_is_visible, folders)
         found += [Path(parent, name) for name in names if _is_visible(name)]
     return sorted(path for path in found if path.is_file())
+
+
+def _fetch_pair(pair: list[str], folder: Path, sha256: str | None) -> Path:
+    """A folder that is named after both files, for messages, and that `parallel_files` knows."""
+    hashes = [None, None] if sha256 is None else sha256.split(",")
+    if len(hashes) != 2:
+        raise InputError("For parallel text, --sha256 takes the hashes of both files, joined by a comma.")
+    names = [PurePosixPath(side if is_local(side) else urlsplit(side).path).name.lstrip(".")[-40:] for side in pair]
+    copy = folder / ",".join(names)
+    for side, name, expected in zip(pair, SIDES, hashes, strict=True):
+        fetch(side, copy / name, expected)
+    return copy
 
 
 def _is_visible(name: str) -> bool:

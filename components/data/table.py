@@ -34,7 +34,7 @@ class Table:
     lines: np.ndarray
     delimiter: str | None = None
     task: str | None = None
-    """Set by a format that has no columns to choose from: CoNLL, or a folder for each label."""
+    """Set by a format that has no columns to choose from, such as CoNLL, SQuAD or a folder for each label."""
 
     @property
     def columns(self) -> list[str]:
@@ -58,6 +58,12 @@ class Table:
             return cells.astype(object)
         is_text = cells.dtype == object and not self.holds_lists(column)
         return pd.Series(list(map(str.strip if is_text else cell_text, cells.tolist())), dtype=object)
+
+    def phrases(self, column: str) -> list[str]:
+        """As `text`, with a list of words or sentences joined by spaces."""
+        if self.holds_lists(column):
+            return [" ".join(map(cell_text, words)) for words in self.cells[column]]
+        return list(self.text(column))
 
     def strings(self, column: str) -> pd.Series:
         """As `text`, but in Arrow's memory."""
@@ -95,6 +101,7 @@ def typed_table(frame: pd.DataFrame, lines: np.ndarray | None = None) -> Table:
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
         frame = frame.reset_index(allow_duplicates=True)
+    frame = _spread(frame)
     names = unique_names(
         " ".join(map(str, name)).strip() if isinstance(name, tuple) else cell_text(name) for name in frame.columns
     )
@@ -161,6 +168,16 @@ def too_many(bad: int, total: int) -> bool:
 
 def _some(shown: list[str], total: int) -> str:
     return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def _spread(frame: pd.DataFrame) -> pd.DataFrame:
+    """With a column for each key of the objects in which Hugging Face's data sets keep translations and answers."""
+    for name, renamed in (("translation", {}), ("answers", {"text": "answers"})):
+        cells = frame[name].tolist() if list(frame.columns).count(name) == 1 else []
+        if any(isinstance(cell, dict) for cell in cells):
+            inner = pd.DataFrame([cell if isinstance(cell, dict) else {} for cell in cells], frame.index, dtype=object)
+            frame = pd.concat([frame.drop(columns=name), inner.rename(columns=renamed)], axis=1)
+    return frame
 
 
 def _plain(column: pd.Series) -> pd.Series:

@@ -1,0 +1,26 @@
+"""The canonical table of the `generate` and `fill` tasks."""
+
+import pandas as pd
+
+from seqarena.components.data.dataset import Dataset, Roles
+from seqarena.components.data.labelled import single_text
+from seqarena.components.data.survey import Survey
+from seqarena.components.data.table import Remarks, Table
+from seqarena.components.errors import InputError
+
+
+def read_corpus(task: str, table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
+    if given.target:
+        raise InputError(f"The task {task} learns from text alone and takes no --target. Use --text-column.")
+    column = single_text(survey, given)
+    if table.task:
+        *lines, last = table.cells[column]
+        # A file of a folder may end without a line end, and must not run into the next.
+        texts = [*(line if line.endswith("\n") else f"{line}\n" for line in lines), last]
+    else:
+        texts = [f"{cell}\n" for cell in table.phrases(column)]
+        if not given.text_column:
+            remarks.notes.append(f"Took the text from '{column}'; --text-column changes that.")
+    frame = pd.DataFrame({"text": pd.Series(texts, dtype=object), "line": table.lines})
+    roles = Roles(text_column=column)
+    return Dataset(task, frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)

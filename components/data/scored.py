@@ -1,0 +1,41 @@
+"""The canonical table of the `embed` task: pairs of texts, with a score for how alike they are."""
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data import headers
+from seqarena.components.data.dataset import Dataset, Roles
+from seqarena.components.data.labelled import text_columns
+from seqarena.components.data.survey import Survey
+from seqarena.components.data.table import Remarks, Table, counted, listed, places, too_many
+from seqarena.components.errors import InputError
+
+
+def read_scored(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
+    target = headers.resolve(given.target, table.columns, "--target") if given.target else _guess_score(survey)
+    text, pair = text_columns(survey, given, target)
+    others = [name for name in survey if survey[name].could_be_text and name not in (text, target)]
+    if pair is None and len(others) == 1:
+        pair = others[0]
+    if pair is None or target is None or len({text, pair, target}) < 3:
+        raise InputError(
+            f"Vectors are scored on two texts and a number for how alike they are, and the columns are "
+            f"{listed(table.columns)}. Name the three with --text-column, --text-pair-column and --target."
+        )
+    remarks.notes.append(f"Took the texts from {listed([text, pair])} and their scores from '{target}'.")
+    written = table.text(target)
+    scores = pd.to_numeric(written.str.replace(",", "."), errors="coerce").to_numpy(float)
+    if (bad := ~np.isfinite(scores)).any():
+        problem = f"{counted(bad.sum(), 'row')} with no number in '{target}': {places(table.lines[bad], written[bad])}"
+        if too_many(bad.sum(), len(table)):
+            raise InputError(f"Found {problem}. Name the column of scores with --target.")
+        remarks.warnings.append(f"Set aside {problem}.")
+    columns = {"text": table.phrases(text), "text_pair": table.phrases(pair), "score": scores, "line": table.lines}
+    frame = pd.DataFrame(columns)[~bad].reset_index(drop=True)
+    roles = Roles(text_column=text, text_pair_column=pair, target=target)
+    return Dataset("embed", frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)
+
+
+def _guess_score(survey: Survey) -> str | None:
+    numbers = [name for name in survey.of_kind("number") if not survey[name].is_bookkeeping]
+    return headers.called(numbers, headers.SIMILARITY) or (numbers[0] if len(numbers) == 1 else None)
