@@ -20,6 +20,7 @@ ZERO_SHOT_SHARE = 0.3
 _MIN_SLICE = 4.0
 _MIN_EPOCHS = 2  # a default that cannot get this far says nothing about its family
 _BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
+_GLOBAL_BASELINE_SHARE = 0.3
 _OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
 _DEFAULTS_SHARE = 0.55
 _CONTENDERS = 4
@@ -107,6 +108,8 @@ class TimedRace(Race):
         share = _BASELINE_SHARE if self._unopened("neural") or self._unopened("pretrained") else 0.5
         if entrant.kind == "zero_shot":
             share = max(share, 1.5 * ZERO_SHOT_SHARE)  # it was sized by an estimate, which may be off
+        elif not entrant.per_series:
+            share = max(share, _GLOBAL_BASELINE_SHARE)
         least = _MIN_BASELINE_SECONDS * min(2 / max(baselines, 1), 1)
         passes = 1 + self.budget.test_passes(spreads=entrant.per_series)
         return self._order(entrant, [], seconds=max(min(self._total * share, left), least), scoring_passes=passes)

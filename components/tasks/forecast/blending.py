@@ -16,6 +16,9 @@ from seqarena.components.tasks.forecast.series import Floats, Ints
 
 _PICKS = 12
 _FOLDS = 4
+# Validation is one stretch of time, and the next may suit another family. So all the weight on one member counts as
+# this much more error than the weight spread thinly.
+_PRICE_OF_CONCENTRATION = 0.05
 
 
 class Blend(NamedTuple):
@@ -59,13 +62,17 @@ def _greedy(
     columns = slice(None) if metric == "wql" else [MEDIAN]  # the other metrics read nothing else
     forecasts = {family: values[..., columns] for family, values in quantiles.items()}
 
-    def loss(forecast: Floats) -> float:
-        return float(ForecastScorecard(np.broadcast_to(forecast, shape), truth).terms(metric)[0][cases].sum())
-
     picks: list[str] = []
     total = np.zeros_like(next(iter(forecasts.values())))
-    for count in range(1, _PICKS + 1):
-        losses = {f: loss((total + forecast) / count) for f, forecast in forecasts.items() if admits({*picks, f})}
+
+    def loss_with(family: str) -> float:
+        count = len(picks) + 1
+        card = ForecastScorecard(np.broadcast_to((total + forecasts[family]) / count, shape), truth)
+        concentration = sum((times / count) ** 2 for times in Counter([*picks, family]).values())
+        return float(card.terms(metric)[0][cases].sum()) * (1 + _PRICE_OF_CONCENTRATION * concentration)
+
+    for _ in range(_PICKS):
+        losses = {family: loss_with(family) for family in forecasts if admits({*picks, family})}
         if not losses:
             raise SkippedError("no family is quick enough to be its member")
         picks.append(min(losses, key=losses.__getitem__))
