@@ -34,12 +34,27 @@ def shuffled_by_length(lengths: Indices, batch_size: int, rng: np.random.Generat
     return [batches[i] for i in rng.permutation(len(batches))]
 
 
+def shuffled_by_tokens(lengths: Indices, max_tokens: int, batch_size: int, rng: np.random.Generator) -> list[Indices]:
+    """Every example once, in random batches of at most `max_tokens` padded positions on either side.
+
+    `lengths` is [examples, 2], for source and output. An example that is longer than `max_tokens` has its own batch.
+    """
+    sizes = lengths.max(axis=1)
+    order = np.lexsort((rng.random(len(sizes)), lengths[:, 0] - lengths[:, 1], -sizes))
+    batches = _cut(order, sizes, max_tokens, batch_size)
+    return [batches[i] for i in rng.permutation(len(batches))]
+
+
 def sorted_by_length(lengths: Indices, max_tokens: int) -> list[Indices]:
     """Every example once, longest first, in batches of at most `max_tokens` padded positions. For inference."""
-    order = np.argsort(-lengths, kind="stable")
+    return _cut(np.argsort(-lengths, kind="stable"), lengths, max_tokens, len(lengths))
+
+
+def _cut(order: Indices, lengths: Indices, max_tokens: int, batch_size: int) -> list[Indices]:
+    """`order` runs from the longest example to the shortest."""
     batches, start = [], 0
     while start < len(order):
-        size = max(max_tokens // max(int(lengths[order[start]]), 1), 1)
+        size = min(max(max_tokens // max(int(lengths[order[start]]), 1), 1), batch_size)
         batches.append(order[start : start + size])
         start += size
     return batches

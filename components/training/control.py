@@ -1,8 +1,8 @@
 """What a launcher tells a fit, and what it hears back. Free of torch, so that baselines load without it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -19,7 +19,9 @@ class TrainConfig(Settings):
     weight_decay: float = Field(0.01, ge=0)
     warmup: float = Field(0.06, ge=0, lt=1)
     """The share of the schedule over which the learning rate rises."""
-    decay: Literal["linear", "cosine", "none"] = "linear"
+    decay: Literal["linear", "cosine", "inverse_sqrt", "none"] = "linear"
+    average_checkpoints: int = Field(1, ge=1)
+    """How many checkpoints to average, from the last fifth of the schedule. Validation may still prefer another."""
     clip: float = Field(1.0, ge=0)
     """The largest gradient norm; 0 turns clipping off."""
     patience: int = Field(5, ge=1)
@@ -36,7 +38,8 @@ class Point(Settings):
     progress: float
     """How much of the schedule had passed, from 0 to 1."""
     seconds: float
-    train_loss: float
+    train_loss: float | None
+    """None where no step led here: for the weights that training began with, and for an average."""
     validation_loss: float | None = None
     error: float | None = None
     """The validation score, turned so that lower is better."""
@@ -50,6 +53,8 @@ class History(Settings):
     ended: Literal["completed", "deadline", "early_stop", "pruned"]
     """`deadline` means that the schedule was shortened to fit the time; it still decayed to its end."""
     epoch_seconds: float
+    averaged: int = 0
+    """The checkpoints whose mean was kept, or 0."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,11 @@ class Control:
     deadline: float | None = None
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
     scoring_passes: float = 1.0
-    """All the scoring that a baseline must find time for by the deadline, in passes over the validation part."""
+    """The scoring that a baseline or writer must find time for by the deadline, in passes over the validation part."""
     bar: Sequence[tuple[float, float]] = ()
     """(progress, error) pairs: a trial whose best error is still above the bar at that progress is pruned."""
     on_point: Callable[[Point], None] | None = None
+
+    def earlier(self, seconds: float) -> Self:
+        """The same conditions, with `seconds` kept free before the deadline."""
+        return self if self.deadline is None else replace(self, deadline=self.deadline - seconds)

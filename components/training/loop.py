@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 
 from seqarena.components.errors import DivergedError
 from seqarena.components.training.batches import Batches, Indices
+from seqarena.components.training.checkpoints import Average, Keeper
 from seqarena.components.training.control import Control, History, Point, TrainConfig
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.team import Team
@@ -28,6 +28,8 @@ class Validation:
     size: int
     slack: float = 0.0
     """A later epoch counts as the best while its error is within this share of the lowest."""
+    before_training: bool = False
+    """The weights that training begins with are checked too, and kept if no epoch betters them."""
 
 
 def train(
@@ -43,23 +45,14 @@ def train(
     rng = np.random.default_rng(control.seed)
     plan = batches.epoch(config.batch_size, rng)
     schedule = Schedule(config, max(round(config.epochs * len(plan)), 1), control.deadline)
-    keeper = _Keeper(network, config, control, validation.slack if validation else 0.0)
-    step, progress, check_seconds, train_seconds = 0, 0.0, None, 0.0
+    keeper = Keeper(network, config, control, validation.slack if validation else 0.0)
+    average = Average(network, config.average_checkpoints)
+    # Still to come at any step: this epoch's check, the average's, and the launcher's scoring of the kept weights.
+    passes = 2 + (config.average_checkpoints > 1)
+    step, progress, check_seconds, train_seconds = 0, 0.0, 0.0, 0.0
 
-    while True:
-        network.train()
-        began, seen = time.time(), 0
-        for indices in plan:
-            stepper.step(indices, config.learning_rate * schedule.factor(progress))
-            step, seen = step + 1, seen + len(indices)
-            guess = _INFERENCE_COST * (time.time() - began) / seen * (validation.size if validation else 0)
-            # Two passes are still to come: this epoch's check, and the launcher's scoring of the kept weights.
-            progress = max(progress, team.agree(partial(schedule.progress, step, 2 * (check_seconds or guess))))
-            if progress >= 1:
-                break
-        train_loss = stepper.mean_loss()
-        train_seconds += time.time() - began
-
+    def check(train_loss: float | None) -> Point:
+        nonlocal check_seconds
         network.eval()
         began = time.time()
         with torch.no_grad():
@@ -67,8 +60,7 @@ def train(
         check_seconds = time.time() - began
         if not all(math.isfinite(value) for value in (train_loss, loss, error) if value is not None):
             raise DivergedError(_likely_cause(config, step))
-
-        point = Point(
+        return Point(
             step=step,
             epoch=step / len(plan),
             progress=progress,
@@ -77,12 +69,36 @@ def train(
             validation_loss=loss,
             error=error,
         )
-        stop = keeper.record(point)
-        if progress >= 1:
-            return keeper.finish("completed" if step >= schedule.steps else "deadline", train_seconds)
-        if stop:
-            return keeper.finish(stop, train_seconds)
+
+    if validation and validation.before_training:
+        keeper.record(check(None))
+        schedule.started = time.time()  # or the check would use up the warm-up
+
+    while True:
+        network.train()
+        began, seen = time.time(), 0
+        for indices in plan:
+            stepper.step(indices, config.learning_rate * schedule.factor(progress))
+            step, seen = step + 1, seen + len(indices)
+            guess = _INFERENCE_COST * (time.time() - began) / seen * (validation.size if validation else 0)
+            progress = max(progress, team.agree(partial(schedule.progress, step, passes * (check_seconds or guess))))
+            average.watch(progress)
+            if progress >= 1:
+                break
+        train_loss = stepper.mean_loss()
+        train_seconds += time.time() - began
+
+        stop = keeper.record(check(train_loss))
+        if stop or progress >= 1:
+            break
         plan = batches.epoch(config.batch_size, rng)
+
+    if average.count > 1:
+        average.apply()
+        keeper.consider_average(check(None), average.count)
+    if stop and progress < 1:
+        return keeper.finish(stop, train_seconds)
+    return keeper.finish("completed" if step >= schedule.steps else "deadline", train_seconds)
 
 
 class _Stepper:
@@ -128,40 +144,6 @@ class _Stepper:
         loss, terms = self.sums.tolist()
         self.sums.zero_()
         return float(loss / max(terms, 1))
-
-
-class _Keeper:
-    """Keeps the best epoch's weights together with its score, and says when going on is not worth it."""
-
-    def __init__(self, network: nn.Module, config: TrainConfig, control: Control, slack: float) -> None:
-        self.network, self.config, self.control, self.slack = network, config, control, slack
-        self.lowest = math.inf
-        self.curve: list[Point] = []
-        self.best = 0
-        self.weights: dict[str, Tensor] = {}
-
-    def record(self, point: Point) -> Literal["early_stop", "pruned"] | None:
-        self.curve.append(point)
-        if self.control.on_point:
-            self.control.on_point(point)
-        if point.error is None:
-            self.best = len(self.curve) - 1
-            return None
-        best = self.curve[self.best]
-        self.lowest = min(self.lowest, point.error)
-        close = point.error < self.lowest + self.slack * abs(self.lowest)
-        if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
-            self.best = len(self.curve) - 1
-            self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
-        if any(point.progress >= at and self.lowest > error for at, error in self.control.bar):
-            return "pruned"
-        return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
-
-    def finish(self, ended: Literal["completed", "deadline", "early_stop", "pruned"], seconds: float) -> History:
-        if self.weights:
-            self.network.load_state_dict(self.weights)
-        epoch_seconds = seconds / self.curve[-1].epoch
-        return History(curve=self.curve, best=self.curve[self.best], ended=ended, epoch_seconds=epoch_seconds)
 
 
 def _likely_cause(config: TrainConfig, step: int) -> str:

@@ -36,5 +36,8 @@ class Schedule:
                 return 1 - decayed
             case "cosine":
                 return (1 + math.cos(math.pi * decayed)) / 2
+            case "inverse_sqrt":
+                first = 1 / self.steps  # stands in for a warm-up of nothing
+                return math.sqrt(max(warmup, first) / max(progress, first))
             case "none":
                 return 1.0

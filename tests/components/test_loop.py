@@ -1,4 +1,6 @@
+import itertools
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import torch
 from torch import nn
 
 from seqarena.components.errors import DivergedError
-from seqarena.components.training.batches import shuffled_by_length
+from seqarena.components.training.batches import shuffled_by_length, shuffled_by_tokens
 from seqarena.components.training.control import Control, TrainConfig
 from seqarena.components.training.loop import Validation, train
 from seqarena.components.training.schedule import Schedule
@@ -92,3 +94,42 @@ def test_batches_hold_every_example_once_with_little_padding():
     batches = shuffled_by_length(lengths, 32, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == list(range(3000))
     assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.1 * lengths.sum()
+
+
+def test_the_inverse_square_root_halves_the_rate_at_four_times_the_warm_up():
+    schedule = Schedule(TrainConfig(warmup=0.1, decay="inverse_sqrt"), 100, None)
+    assert [schedule.factor(at) for at in (0.04, 0.1, 0.4, 0.9)] == pytest.approx([0.5, 1, 1 / 2, 1 / 3])
+    assert Schedule(TrainConfig(warmup=0, decay="inverse_sqrt"), 100, None).factor(0) == 1
+
+
+@pytest.mark.parametrize(("error_of_the_mean", "averaged"), [(0.5, 2), (1.5, 0)])
+def test_the_mean_of_the_last_checkpoints_is_kept_only_if_validation_prefers_it(error_of_the_mean, averaged):
+    line, slopes = Line(), []
+    validation = scripted(line, [*range(10, 0, -1), error_of_the_mean], slopes)
+    history = train(line, Points(), validation, TrainConfig(average_checkpoints=2, decay="none"), Control("mse"))
+    assert slopes[-1] == pytest.approx(np.mean(slopes[8:10]))
+    assert (history.averaged, line.slope.item()) == (averaged, slopes[-1 if averaged else -2])
+
+
+def test_checkpoints_are_averaged_when_the_clock_ends_the_schedule(monkeypatch):
+    monkeypatch.setattr(time, "time", itertools.count().__next__)
+    config = TrainConfig(epochs=1e6, average_checkpoints=4)
+    history = train(Line(), Points(), None, config, Control("mse", deadline=1000))
+    assert (history.ended, history.averaged) == ("deadline", 4)
+
+
+def test_the_first_weights_are_kept_if_no_epoch_betters_them():
+    line = Line()
+    validation = replace(scripted(line, [1, 2, 3], []), before_training=True)
+    history = train(line, Points(), validation, TrainConfig(epochs=2), Control("mse"))
+    assert (history.best.step, line.slope.item()) == (0, 0)
+
+
+def test_batches_by_token_count_stay_within_both_limits_and_are_as_many_in_each_epoch():
+    rng = np.random.default_rng(0)
+    lengths = np.vstack([rng.integers(1, 40, (3000, 2)), [[500, 3]]])
+    batches, again = (shuffled_by_tokens(lengths, 256, 32, rng) for _ in range(2))
+    assert sorted(np.concatenate(batches)) == list(range(3001))
+    assert all(len(batch) == 1 or len(batch) <= min(256 / lengths[batch].max(), 32) for batch in batches)
+    assert len(again) == len(batches)
+    assert {tuple(batch) for batch in again} != {tuple(batch) for batch in batches}

@@ -1,0 +1,1 @@
+"""`generate`: language models of a running corpus."""

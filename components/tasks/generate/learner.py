@@ -1,0 +1,103 @@
+"""Training any family's causal writer on a running text."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from seqarena.components.family import Family
+from seqarena.components.task import Cases
+from seqarena.components.tasks.generate import corpus
+from seqarena.components.tasks.generate.model import GenerateModel, windows
+from seqarena.components.tasks.generate.schema import Continuation, Prompt
+from seqarena.components.tasks.generate.task import Generate
+from seqarena.components.tasks.writing import clock
+from seqarena.components.tasks.writing.learner import WriterLearner, WritingConfig
+from seqarena.components.tasks.writing.storage import load_writer
+from seqarena.components.training.batches import Batch, Indices
+from seqarena.components.training.control import Control
+from seqarena.components.writer import Writer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BYTES_IN_A_TOKEN = 3
+_BLOCK_CHARACTERS, _TOKENISED_AT_ONCE = 10_000, 100
+_PROBES = 2
+
+
+class GenerateConfig(WritingConfig):
+    """Settings of every language model."""
+
+    window: int = Field(128, ge=4)
+    """The tokens in one training example. A network trained from scratch never reads more than this at once."""
+
+
+class Stream:
+    """A running text as the training loop's `Batches`. An example is a window, and its index is where it starts."""
+
+    def __init__(self, tokens: Indices, window: int, batch_tokens: int) -> None:
+        self.tokens, self.window = tokens, min(window, len(tokens))
+        self.rows = max(batch_tokens // self.window, 1)
+
+    def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
+        """Windows side by side from a fresh offset, so that a token has another context in each epoch."""
+        last = len(self.tokens) - self.window
+        starts = np.arange(0, last + self.window, self.window) - rng.integers(self.window)
+        starts = rng.permutation(np.append(starts, last).clip(0, last))
+        return np.array_split(starts, -(-len(starts) // min(self.rows, batch_size)))
+
+    def collate(self, indices: Indices) -> Batch:
+        targets = torch.from_numpy(self.tokens[indices[:, None] + np.arange(self.window)])
+        return {"targets": targets, "mask": torch.ones_like(targets, dtype=torch.bool)}
+
+
+class GenerateLearner(WriterLearner[Prompt, Continuation]):
+    """Each epoch is checked by the task's own metric."""
+
+    TaskConfig = GenerateConfig
+    task: Generate
+
+    def __init__(self, task: Generate, family: Family[Any]) -> None:
+        super().__init__(task, family, task.spec.size / _BYTES_IN_A_TOKEN)
+
+    def wrap(self, writer: Writer, config: Any) -> GenerateModel:
+        if not self.family.pretrained:  # it knows nothing of positions beyond those that it was trained at
+            writer.max_length = min(writer.max_length, config.window)
+        return GenerateModel(writer)
+
+    def fit(
+        self, train: pd.DataFrame, validation: Cases[Prompt] | None, config: Any, control: Control
+    ) -> GenerateModel:
+        text = corpus.text_of(train)
+        blocks = [text[start:end] for start, end in corpus.blocks(text, _BLOCK_CHARACTERS)]
+        writer = self.new_writer(blocks, config, control)
+        model = self.wrap(writer, config)
+        # From the end backwards: if there is no time for all, the latest text is the likeliest to resemble the next.
+        parts = clock.tokenise_in_time(
+            lambda texts: [np.array(tokens, dtype=np.int64) for tokens in writer.tokens(texts)],
+            blocks[::-1],
+            _TOKENISED_AT_ONCE,
+            control,
+        )
+        stream = Stream(np.concatenate(parts[::-1]), min(config.window, writer.max_length), config.batch_tokens)
+
+        checks, size = [], 0
+        if validation:
+            checks = [window for prompt in validation.instances for window in windows(writer, prompt)]
+            size = sum(validation.truth)
+            seconds = clock.scoring_seconds(model.predict, validation.instances, _PROBES, control)
+            # The loop itself allows for one pass, since here a check and a scoring are the same work.
+            control = clock.reserve(seconds, control).earlier(-seconds / control.scoring_passes)
+        model.history, model.notes = self.train(writer, stream, checks, size, config, control)
+        if len(parts) < len(blocks):
+            share = len(parts) / len(blocks)
+            model.notes = [f"There was time to tokenise and train on the last {share:.0%} of the text.", *model.notes]
+        return model
+
+    def load(self, folder: Path, config: Any) -> GenerateModel:
+        return self.wrap(load_writer(self.family, config, self.task.mode, folder), config)

@@ -1,0 +1,66 @@
+"""A causal writer that is ready to continue and to score text."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from seqarena.components.decoding.search import decode
+from seqarena.components.task import Attention
+from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
+from seqarena.components.tasks.writing import forcing
+from seqarena.components.tasks.writing.forcing import Example
+from seqarena.components.tasks.writing.learner import WriterModel
+from seqarena.components.writer import Writer
+
+_OVERLAP = 64  # tokens; more context than this lowers the score little, and every window pays for it
+_JOINT = 8  # tokens of a prompt that settle how its continuation begins
+
+
+class GenerateModel(WriterModel[Prompt, Continuation]):
+    """Writes through the one decoder, and scores in overlapping windows."""
+
+    def predict(self, instances: Sequence[Prompt]) -> list[Continuation]:
+        return list(map(Continuation, self._write(instances), self._bits(instances)))
+
+    def attention(self, instance: Prompt) -> Attention | None:
+        """The prompt against itself, or as much of its end as one pass takes."""
+        writer = self.writer
+        ids = [writer.start, *writer.tokens([instance.text])[0][1 - writer.max_length :]]
+        layers = forcing.attention_layers(writer, ids, None)
+        return Attention(writer.pieces(ids), writer.pieces(ids), layers) if layers else None
+
+    def _write(self, instances: Sequence[Prompt]) -> list[str]:
+        writer, texts = self.writer, [""] * len(instances)
+        alike: dict[GenerateParameters, list[int]] = defaultdict(list)
+        for i, prompt in enumerate(instances):
+            if prompt.parameters:
+                alike[prompt.parameters].append(i)
+        for parameters, rows in alike.items():
+            prompts = writer.tokens([instances[i].text for i in rows])
+            for i, before, new in zip(rows, prompts, decode(writer, prompts, None, parameters.decoding()), strict=True):
+                # Alone, the new tokens might lose their leading space, as the start of a text does.
+                head = writer.text(before[-_JOINT:])
+                whole = writer.text([*before[-_JOINT:], *new])
+                texts[i] = whole.removeprefix(head) if whole.startswith(head) else writer.text(new)
+        return texts
+
+    def _bits(self, instances: Sequence[Prompt]) -> list[float]:
+        owned = [(i, window) for i, prompt in enumerate(instances) for window in windows(self.writer, prompt)]
+        totals = np.zeros(len(instances))
+        np.add.at(totals, [i for i, _ in owned], forcing.bits(self.writer, [window for _, window in owned]))
+        return list(map(float, totals))
+
+
+def windows(writer: Writer, prompt: Prompt) -> Iterator[Example]:
+    """Windows that score each token of the passage once, after `_OVERLAP` tokens or half a window at the least."""
+    if not prompt.passage:
+        return
+    before, passage = writer.tokens([prompt.text, prompt.passage])
+    tokens, size = before + passage, writer.max_length
+    count = math.ceil(len(passage) / (size - min(_OVERLAP, size // 2)))
+    for start, end in pairwise(np.linspace(len(before), len(tokens), count + 1).round().astype(int).tolist()):
+        first = max(end - size, 0)
+        yield Example(tokens[first:end], context=start - first)

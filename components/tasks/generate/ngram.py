@@ -1,0 +1,137 @@
+"""The naive language model: byte n-grams with interpolated Kneser-Ney smoothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors.numpy import load_file, save_file
+
+from seqarena.components.settings import Settings
+from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.tasks.generate import corpus
+from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.training.control import Control
+
+Integers: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+
+_FILE = "counts.safetensors"
+_DISCOUNT = 0.75
+_COUNTED_AT_ONCE = 4_000_000
+
+
+class NgramConfig(Settings):
+    order: int = Field(4, ge=1, le=7)
+    """The bytes in a gram, the predicted one included. Seven fit in one integer."""
+
+
+class _Level:
+    """The counts of the grams of one length. A gram is its bytes as one big-endian integer; `grams` is sorted."""
+
+    def __init__(self, grams: Integers, counts: Integers) -> None:
+        self.grams, self.counts = grams, counts
+        self.contexts, starts, self.kinds = np.unique(grams >> 8, return_index=True, return_counts=True)
+        self.totals = np.add.reduceat(counts, starts)
+
+    def refine(self, grams: Integers, lower: Floats) -> Floats:
+        """The probability of each gram's last byte, given what the shorter context says of it."""
+        count = _look_up(self.grams, self.counts, grams)
+        total, kinds = (_look_up(self.contexts, values, grams >> 8) for values in (self.totals, self.kinds))
+        mixed = (np.maximum(count - _DISCOUNT, 0) + _DISCOUNT * kinds * lower) / np.maximum(total, 1)
+        return np.where(total > 0, mixed, lower)
+
+
+class NgramModel(Model[Prompt, Continuation]):
+    """Its tokens are bytes."""
+
+    def __init__(self, order: int, grams: Integers, counts: Integers) -> None:
+        self.order, self.parameters = order, len(grams)
+        self.levels = [_Level(grams, counts)]
+        for length in range(order - 1, 0, -1):
+            # A shorter gram counts once for each different byte that came before it.
+            self.levels.insert(0, _Level(*np.unique(self.levels[0].grams % 256**length, return_counts=True)))
+
+    def probabilities(self, grams: Integers) -> Floats:
+        """Of each gram's last byte after its others."""
+        found = np.full(len(grams), 1 / 256)
+        for length, level in enumerate(self.levels, start=1):
+            found = level.refine(grams % 256**length, found)
+        return found
+
+    def predict(self, instances: Sequence[Prompt]) -> list[Continuation]:
+        return [
+            Continuation(self._write(p.text, p.parameters) if p.parameters else "", self._bits(p)) for p in instances
+        ]
+
+    def save(self, folder: Path) -> None:
+        save_file({"grams": self.levels[-1].grams, "counts": self.levels[-1].counts}, folder / _FILE)
+
+    def _bits(self, prompt: Prompt) -> float:
+        grams = _grams(_context(prompt.text.encode(), self.order) + prompt.passage.encode(), self.order)
+        return float(-np.log2(self.probabilities(grams)).sum())
+
+    def _write(self, prompt: str, options: GenerateParameters) -> str:
+        rng, before, written = np.random.default_rng(options.seed), _context(prompt.encode(), self.order), bytearray()
+        for _ in range(options.max_new_tokens):
+            context = int.from_bytes(_context(before + written, self.order))
+            written.append(_choose(self.probabilities(256 * context + np.arange(256)), options, rng))
+        return written.decode(errors="ignore")  # the limit, or a rare draw, can leave part of a character
+
+
+class Ngram(Learner[Prompt, Continuation]):
+    kind = "naive"
+    Config = NgramConfig
+
+    def fit(
+        self, train: pd.DataFrame, validation: Cases[Prompt] | None, config: NgramConfig, control: Control
+    ) -> NgramModel:
+        order = config.order
+        data = _context(b"", order) + corpus.text_of(train).encode()
+        parts = [
+            np.unique(_grams(data[start : start + _COUNTED_AT_ONCE + order - 1], order), return_counts=True)
+            for start in range(0, len(data), _COUNTED_AT_ONCE)
+        ]
+        grams, places = np.unique(np.concatenate([grams for grams, _ in parts]), return_inverse=True)
+        counts = np.bincount(places, np.concatenate([counts for _, counts in parts]))
+        return NgramModel(order, grams, counts.astype(np.int64))
+
+    def load(self, folder: Path, config: NgramConfig) -> NgramModel:
+        stored = load_file(folder / _FILE)
+        return NgramModel(config.order, stored["grams"], stored["counts"])
+
+
+def _context(data: bytes, order: int) -> bytes:
+    """The last `order - 1` bytes. A text begins as if after blank lines."""
+    return data[max(len(data) - order + 1, 0) :].rjust(order - 1, b"\n")
+
+
+def _grams(data: bytes, order: int) -> Integers:
+    values = np.frombuffer(data, dtype=np.uint8)
+    grams = np.zeros(max(len(values) - order + 1, 0), dtype=np.int64)
+    for offset in range(order):
+        grams = grams << 8 | values[offset : offset + len(grams)]
+    return grams
+
+
+def _look_up(keys: Integers, values: Integers, wanted: Integers) -> Integers:
+    places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[places] == wanted, values[places], 0)
+
+
+def _choose(probabilities: Floats, options: GenerateParameters, rng: np.random.Generator) -> int:
+    """The decoder's choice of one token, in NumPy, because a baseline loads without torch."""
+    ranked = np.argsort(-probabilities, kind="stable")[: options.top_k]
+    if not options.do_sample:
+        return int(ranked[0])
+    weights = (probabilities[ranked] / probabilities[ranked[0]]) ** (1 / options.temperature)
+    weights[np.cumsum(weights) - weights >= options.top_p * weights.sum()] = 0
+    return int(rng.choice(ranked, p=weights / weights.sum()))

@@ -1,0 +1,34 @@
+"""Bits per byte, which means the same under every tokenizer."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.task import Cases, Prediction
+from seqarena.components.tasks.generate.schema import Prompt
+
+_SHOWN_CHARACTERS = 200
+
+
+class BitsScorecard(CountScorecard):
+    """The bits and bytes of each passage. Passages are resampled whole: neighbouring bytes are not independent."""
+
+    def __init__(self, predictions: Sequence[Prediction], cases: Cases[Prompt]) -> None:
+        self.predictions, self.cases = predictions, cases
+        super().__init__([[p["bits"], size] for p, size in zip(predictions, cases.truth, strict=True)])
+
+    def measure(self, totals: Floats) -> dict[str, Floats]:
+        return {"bits_per_byte": ratio(totals[..., 0], totals[..., 1])}
+
+    def p_value(self, rival: Self, metric: str) -> float | None:
+        """Fewer bits are better, so the question is whether the rival's are more."""
+        return CountScorecard.p_value(rival, self, metric)
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "samples": [
+                {"prompt": prompt.text[-_SHOWN_CHARACTERS:], "continuation": prediction["text"]}
+                for prompt, prediction in zip(self.cases.instances, self.predictions, strict=True)
+                if prompt.parameters
+            ]
+        }

@@ -1,0 +1,139 @@
+"""The `generate` task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from seqarena.components.errors import InputError
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.tasks.generate import corpus
+from seqarena.components.tasks.generate.ngram import Ngram
+from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, GenerateSpec, Prompt
+from seqarena.components.tasks.generate.scorecard import BitsScorecard
+from seqarena.components.tasks.text.splitting import TEST_SHARE
+from seqarena.components.tasks.writing import requests
+from seqarena.components.tasks.writing.sampling import spread
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.data.dataset import Dataset, SplitOptions
+    from seqarena.components.family import Family
+
+# Sizes are in characters.
+_LEAST_TRAINING = 200
+_VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 30_000
+_PASSAGE_SIZES, _WANTED_PASSAGES = (200, 2000), 20
+_CONTEXT = 1000
+_THINNED_PASSAGES = 20
+_SAMPLES, _SAMPLING = 3, GenerateParameters(max_new_tokens=80, do_sample=True, temperature=0.8, seed=0)
+
+
+class Generate(Task[GenerateSpec, Prompt, Continuation]):
+    """Continues a text."""
+
+    name = "generate"
+    Spec = GenerateSpec
+    Parameters = GenerateParameters
+    metrics: ClassVar[Mapping[str, Metric]] = {"bits_per_byte": Metric(False)}
+    naive = ("ngram",)
+    baselines = ()
+    inputs = "tokens"
+    mode = "causal"
+    cased: ClassVar[bool] = True
+
+    @classmethod
+    def texts(cls, frame: pd.DataFrame) -> list[str]:
+        """The lines, each with its line break."""
+        return list(frame["text"])
+
+    @classmethod
+    def prepare(
+        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
+    ) -> Prepared:
+        for where, given in (("the data", data), ("the validation file", validation), ("the test file", test)):
+            if given and not corpus.text_of(given.frame).strip():
+                raise InputError(f"There is no text in {where}.")
+        train, whole = data.frame, _length(data.frame)
+        test_size = TEST_SHARE if options.test_size is None else options.test_size
+        if test:
+            for_test = test.frame
+        elif test_size >= 1:
+            train, for_test = corpus.cut_rows(train, int(test_size))
+        else:
+            train, for_test = corpus.cut_end(train, round(test_size * whole))
+        if validation:
+            for_validation = validation.frame
+        else:
+            wanted = min(round(_VALIDATION_SHARE * _length(train)), _MOST_VALIDATION)
+            train, for_validation = corpus.cut_end(train, wanted)
+        if _length(train) < _LEAST_TRAINING:
+            raise InputError(
+                f"Too little text: of {whole:,} characters, {_length(train):,} are left to train on. At least "
+                f"{_LEAST_TRAINING} are needed; add text or lower --test-size."
+            )
+        origins = [
+            f"{_length(part):,} for {name}" + (" (its own file)" if given else "")
+            for name, part, given in (("validation", for_validation, validation), ("test", for_test, test))
+        ]
+        how = "Split by position" if _length(train) < whole else "Not split"
+        ignored = test and options.test_size is not None
+        return Prepared(
+            task=cls(GenerateSpec(size=len(corpus.text_of(train).encode()))),
+            train=train,
+            validation=for_validation,
+            test=for_test,
+            notes=[f"{how}: {_length(train):,} characters for training, {' and '.join(origins)}."],
+            warnings=["The test size is ignored, because a test file is given."] if ignored else [],
+            findings={"characters": whole},
+        )
+
+    def baseline(self, name: str) -> Learner[Prompt, Continuation]:
+        return Ngram()
+
+    def neural(self, family: Family[Any]) -> Learner[Prompt, Continuation]:
+        from seqarena.components.tasks.generate.learner import GenerateLearner
+
+        return GenerateLearner(self, family)
+
+    def parse(self, instance: object) -> Prompt:
+        return instance if isinstance(instance, Prompt) else Prompt(requests.text_of(instance))
+
+    def bind(self, instance: Prompt, parameters: GenerateParameters) -> Prompt:
+        return replace(instance, parameters=parameters)
+
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Prompt]:
+        """Passages that cover the text once, each after the text before it. The truth is their sizes in bytes.
+
+        `past` is not read, so a text has the same score as a test part and as a file of its own.
+        """
+        if not (text := corpus.text_of(held_out)):
+            raise InputError("There is no text to score.")
+        least, most = _PASSAGE_SIZES
+        spans = list(corpus.blocks(text, min(max(len(text) // _WANTED_PASSAGES, least), most)))
+        spans, shown = (spread(spans, _THINNED_PASSAGES), []) if thin else (spans, spread(spans, _SAMPLES))
+        prompts = [
+            Prompt(
+                text[max(start - _CONTEXT, 0) : start], _SAMPLING if (start, end) in shown else None, text[start:end]
+            )
+            for start, end in spans
+        ]
+        return Cases(prompts, [len(prompt.passage.encode()) for prompt in prompts])
+
+    def present(
+        self, instances: Sequence[Prompt], outputs: Sequence[Continuation], calibration: Calibration
+    ) -> list[Prediction]:
+        return [
+            {"text": output.text, "bits": output.bits} if prompt.passage else {"text": output.text}
+            for prompt, output in zip(instances, outputs, strict=True)
+        ]
+
+    def score(self, predictions: Sequence[Prediction], cases: Cases[Prompt]) -> BitsScorecard:
+        return BitsScorecard(predictions, cases)
+
+
+def _length(frame: pd.DataFrame) -> int:
+    return sum(map(len, frame["text"]))

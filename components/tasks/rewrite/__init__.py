@@ -1,0 +1,1 @@
+"""`translate` and `summarize`: one text in, another out."""

@@ -1,0 +1,151 @@
+"""Training any family's encoder-decoder on pairs of texts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
+from seqarena.components.decoding.search import decode
+from seqarena.components.family import Family
+from seqarena.components.task import Cases
+from seqarena.components.tasks.rewrite.model import RewriteModel, Search
+from seqarena.components.tasks.rewrite.schema import Source
+from seqarena.components.tasks.rewrite.task import Rewrite
+from seqarena.components.tasks.text.task import counted
+from seqarena.components.tasks.writing import clock, forcing
+from seqarena.components.tasks.writing.forcing import Example
+from seqarena.components.tasks.writing.learner import WriterLearner, WritingConfig
+from seqarena.components.tasks.writing.storage import load_writer
+from seqarena.components.training.batches import Batch, Indices, shuffled_by_tokens
+from seqarena.components.training.control import Control
+from seqarena.components.writer import Writer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TOKENS_IN_A_WORD = 1.4
+_TOKENISED_AT_ONCE = 2000
+_BEAM_SIZE = 4
+_BEAM_COST = 2.5  # of greedy search, at the least: below four times because the source is read once
+_BEAM_SHARE = 0.2  # of the time left; beyond that, more training is worth more than a beam
+_PROBED_WORDS, _MOST_PROBES = 2400, 48
+
+
+class RewriteConfig(WritingConfig):
+    """Settings of every encoder-decoder."""
+
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    beam_size: Annotated[int, Field(ge=1, le=MAX_BEAM_SIZE)] | Literal["auto"] = "auto"
+    """`auto` is 4, or 1 if the deadline leaves too little time to score the held-out pairs with a beam."""
+    length_penalty: float = Field(1.0, ge=-10, le=10)
+
+
+class Pairs:
+    """Tokenised pairs as the training loop's `Batches`."""
+
+    def __init__(self, examples: Sequence[Example], batch_tokens: int) -> None:
+        self.examples, self.lengths, self.batch_tokens = examples, forcing.lengths(examples), batch_tokens
+
+    def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
+        return shuffled_by_tokens(self.lengths, self.batch_tokens, batch_size, rng)
+
+    def collate(self, indices: Indices) -> Batch:
+        return forcing.collate([self.examples[i] for i in indices])
+
+
+class RewriteLearner(WriterLearner[Source, str]):
+    """Epochs are checked by their loss; only the weights that are kept have to write."""
+
+    TaskConfig = RewriteConfig
+    slack = 0.03  # outputs go on improving for a while after the loss has turned
+    task: Rewrite
+
+    def __init__(self, task: Rewrite, family: Family[Any]) -> None:
+        spec = task.spec
+        super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
+
+    def wrap(self, writer: Writer, config: Any) -> RewriteModel:
+        return RewriteModel(writer, _search(config, *self.task.usual_limit))
+
+    def fit(self, train: pd.DataFrame, validation: Cases[Source] | None, config: Any, control: Control) -> RewriteModel:
+        writer = self.new_writer(self.task.texts(train), config, control)
+        shuffled = train.iloc[np.random.default_rng(control.seed).permutation(len(train))]
+        texts = list(zip(shuffled["text"], shuffled["target"], strict=True))
+        examples = clock.tokenise_in_time(partial(_examples, writer), texts, _TOKENISED_AT_ONCE, control)
+        pairs = Pairs(examples, config.batch_tokens)
+        search, notes = _search(config, *_length_limit(pairs.lengths)), list(_losses(writer, examples, len(train)))
+
+        checks, size = [], 0
+        if validation:
+            held_out = [(s.text, refs[0]) for s, refs in zip(validation.instances, validation.truth, strict=True)]
+            checks, size = _examples(writer, held_out), sum(len(target.encode()) for _, target in held_out)
+            beam_size, seconds = self._affordable_beam(writer, checks, search, config, control)
+            if beam_size < search.beam_size:
+                notes.append("Outputs are found by greedy search: a beam would have taken too much of the time.")
+                search = search.model_copy(update={"beam_size": beam_size})
+            control = clock.reserve(seconds, control)
+        history, remarks = self.train(writer, pairs, checks, size, config, control)
+        model = RewriteModel(writer, search)
+        model.history, model.notes = history, notes + remarks
+        return model
+
+    def load(self, folder: Path, config: Any) -> RewriteModel:
+        return RewriteModel(load_writer(self.family, config, self.task.mode, folder), Search.read(folder))
+
+    def _affordable_beam(
+        self, writer: Writer, checks: Sequence[Example], search: Search, config: Any, control: Control
+    ) -> tuple[int, float]:
+        """The beam size, and the seconds that scoring with it will take."""
+
+        def write(beam_size: int, examples: Sequence[Example]) -> None:
+            # An untrained network never stops, so it is stopped about where a trained one would.
+            limits = [min(round(1.25 * len(e.output)) + 2, search.limit(e.source)) for e in examples]
+            options = Decoding(max_new_tokens=MAX_NEW_TOKENS, beam_size=beam_size)
+            decode(writer, [()] * len(examples), [example.source for example in examples], options, limits)
+
+        def seconds(beam_size: int) -> float:
+            probes = min(int(_PROBED_WORDS / max(self.task.spec.source_words, 1)), _MOST_PROBES)
+            return clock.scoring_seconds(partial(write, beam_size), checks, probes, control)
+
+        if config.beam_size != "auto":
+            return config.beam_size, seconds(config.beam_size)
+        greedy, allowed = seconds(1), _BEAM_SHARE * clock.seconds_left(control)
+        if _BEAM_COST * greedy <= allowed and (beam := seconds(_BEAM_SIZE)) <= allowed:
+            return _BEAM_SIZE, beam
+        return 1, greedy
+
+
+def _search(config: Any, ratio: float, margin: int) -> Search:
+    beam_size = _BEAM_SIZE if config.beam_size == "auto" else config.beam_size
+    return Search(beam_size=beam_size, length_penalty=config.length_penalty, ratio=ratio, margin=margin)
+
+
+def _examples(writer: Writer, pairs: Sequence[tuple[str, str]]) -> list[Example]:
+    """A target that is too long loses its end token too: it does not end where it was cut."""
+    sources = writer.source_tokens([source for source, _ in pairs])
+    targets = writer.tokens([target for _, target in pairs])
+    return [Example([*t, writer.end][: writer.max_length], s) for s, t in zip(sources, targets, strict=True)]
+
+
+def _length_limit(lengths: Indices) -> tuple[float, int]:
+    """A ratio and a margin that nearly every training target is within, with room for longer sources to vary more."""
+    sources, outputs = lengths.T
+    ratio = 1.25 * float(outputs.sum() / sources.sum())
+    return ratio, max(math.ceil(np.quantile(outputs - ratio * sources, 0.995)), 0) + 4
+
+
+def _losses(writer: Writer, examples: Sequence[Example], rows: int) -> Iterator[str]:
+    """Notes on the text that training does not see."""
+    if len(examples) < rows:
+        yield f"There was time to tokenise and train on a sample of {len(examples):,} of the {rows:,} pairs."
+    if cut := sum(len(example.source) >= writer.max_source_length for example in examples):
+        yield f"Cut {counted(cut, 'training source')} at {writer.max_source_length:,} tokens, as requests are cut."
+    if cut := sum(example.output[-1] != writer.end for example in examples):
+        yield f"Cut {counted(cut, 'training target')} at {writer.max_length:,} tokens."

@@ -1,0 +1,38 @@
+"""What `translate` and `summarize` read and know."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import Field
+
+from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS
+from seqarena.components.settings import Settings
+
+BleuTokenizer = Literal["13a", "zh", "char"]
+
+
+class RewriteParameters(Settings):
+    """What a request may change. Where it says nothing, the model's own setting holds."""
+
+    beam_size: int | None = Field(None, ge=1, le=MAX_BEAM_SIZE)
+    length_penalty: float | None = Field(None, ge=-10, le=10)
+    max_new_tokens: int | None = Field(None, ge=1, le=MAX_NEW_TOKENS)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A text to rewrite."""
+
+    text: str
+    parameters: RewriteParameters = field(default_factory=RewriteParameters)
+
+
+class RewriteSpec(Settings):
+    """The training part in outline. The defaults are for a model that was imported, and had none."""
+
+    rows: int = 0
+    source_words: float = 0.0
+    """The mean length of a source, in words, or characters in Chinese."""
+    target_words: float = 0.0
+    bleu_tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's name for the one that suits the targets. None leaves it to the references that are scored."""

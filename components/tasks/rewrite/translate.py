@@ -1,0 +1,26 @@
+"""The `translate` task."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.task import Cases, Learner, Prediction
+from seqarena.components.tasks.rewrite.baselines import Copy
+from seqarena.components.tasks.rewrite.bleu import BleuScorecard
+from seqarena.components.tasks.rewrite.schema import Source
+from seqarena.components.tasks.rewrite.task import Rewrite
+
+
+class Translate(Rewrite):
+    """Says a text again in another language."""
+
+    name = "translate"
+    metrics: ClassVar[Mapping[str, Metric]] = {"bleu": Metric(True), "chrf": Metric(True)}
+    naive = ("copy",)
+    usual_limit = (2.5, 16)
+
+    def baseline(self, name: str) -> Learner[Source, str]:
+        return Copy()
+
+    def score(self, predictions: Sequence[Prediction], cases: Cases[Source]) -> BleuScorecard:
+        return BleuScorecard([prediction["text"] for prediction in predictions], cases, self.spec.bleu_tokenizer)

@@ -1,0 +1,87 @@
+"""Which weights a training leaves behind: those of its best epoch, or the mean of its last checkpoints."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from seqarena.components.training.control import Control, History, Point, TrainConfig
+
+_AVERAGED_SHARE = 0.2  # of the schedule, at its end
+
+
+class Average:
+    """The running mean of the weights at evenly spaced marks of progress, the last of which is the end.
+
+    Progress is agreed among the workers, and their weights are equal, so all of them hold the same mean.
+    """
+
+    def __init__(self, network: nn.Module, checkpoints: int) -> None:
+        self.parameters = [p for p in network.parameters() if p.requires_grad]
+        self.marks = [1 - _AVERAGED_SHARE * i / checkpoints for i in range(checkpoints)] if checkpoints > 1 else []
+        self.mean: list[Tensor] = []
+        self.count = 0
+
+    @torch.no_grad()
+    def watch(self, progress: float) -> None:
+        """Take a checkpoint if the last step passed a mark."""
+        if not self.marks or progress < self.marks[-1]:
+            return
+        self.marks = [mark for mark in self.marks if mark > progress]
+        self.count += 1
+        self.mean = self.mean or [torch.zeros_like(parameter) for parameter in self.parameters]
+        for mean, parameter in zip(self.mean, self.parameters, strict=True):
+            mean.lerp_(parameter, 1 / self.count)
+
+    @torch.no_grad()
+    def apply(self) -> None:
+        """Give the network the mean weights."""
+        for mean, parameter in zip(self.mean, self.parameters, strict=True):
+            parameter.copy_(mean)
+
+
+class Keeper:
+    """Keeps the best epoch's weights together with its score, and says when going on is not worth it."""
+
+    def __init__(self, network: nn.Module, config: TrainConfig, control: Control, slack: float) -> None:
+        self.network, self.config, self.control, self.slack = network, config, control, slack
+        self.lowest = math.inf
+        self.curve: list[Point] = []
+        self.best = self.averaged = 0
+        self.weights: dict[str, Tensor] = {}
+
+    def record(self, point: Point) -> Literal["early_stop", "pruned"] | None:
+        self.curve.append(point)
+        if self.control.on_point:
+            self.control.on_point(point)
+        if point.error is None:
+            self.best = len(self.curve) - 1
+            return None
+        best = self.curve[self.best]
+        self.lowest = min(self.lowest, point.error)
+        close = point.error < self.lowest + self.slack * abs(self.lowest)
+        if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
+            self.best = len(self.curve) - 1
+            self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
+        if any(point.progress >= at and self.lowest > error for at, error in self.control.bar):
+            return "pruned"
+        return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
+
+    def consider_average(self, point: Point, checkpoints: int) -> None:
+        """Keep the weights that the network now has, unless validation prefers those that were kept before."""
+        lowest = self.curve[self.best].error
+        self.curve.append(point)
+        if point.error is None or lowest is None or point.error < lowest:
+            self.best, self.averaged, self.weights = len(self.curve) - 1, checkpoints, {}
+
+    def finish(self, ended: Literal["completed", "deadline", "early_stop", "pruned"], seconds: float) -> History:
+        if self.weights:
+            self.network.load_state_dict(self.weights)
+        return History(
+            curve=self.curve,
+            best=self.curve[self.best],
+            ended=ended,
+            epoch_seconds=seconds / self.curve[-1].epoch,
+            averaged=self.averaged,
+        )
