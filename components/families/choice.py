@@ -1,4 +1,4 @@
-"""Which pretrained encoder suits a corpus, a budget and a machine. Downloads nothing and loads no model."""
+"""Which pretrained model suits a corpus, a budget and a machine. Downloads nothing and loads no model."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from seqarena.components.errors import SkippedError
 from seqarena.components.settings import Value
 
 Language = Literal["English", "Chinese", "multilingual"]
@@ -75,13 +76,22 @@ _LADDERS: dict[Language, list[_Candidate]] = {
 }
 
 
+SUMMARIZER, LANGUAGE_MODEL = "google-t5/t5-small", "distilbert/distilgpt2"
+# The weights that one token passes through. The output layer is frozen, which saves a third of its training.
+_T5_ENCODER, _T5_DECODER, _T5_OUTPUT = 22e6, 22e6, 16.4e6
+_GPT_BODY, _GPT_OUTPUT = 42.5e6, 38.6e6
+_SOURCE_TOKENS = 256  # that a summarizer reads by default
+_FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # to learn from, for a fit to be worth its time
+_SCORING_PASSES = 3  # over as much as the validation part: one while training, one after, and the test part
+_STEPPING = 6.0  # times the cost of one pass, to write a token: a beam of four, in products too small to be efficient
+
+
 def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | None, gpu: bool) -> Choice:
     """The strongest encoder for the language of `texts` that can be fine-tuned on them in `seconds`."""
-    sample = texts[:: max(len(texts) // _SAMPLE, 1)]
-    language = detect_language(sample)
-    tokens = max(sum(len(_PIECE.findall(text)) + 2 for text in sample) * len(texts) / max(len(sample), 1), 1)
+    language = detect_language(_sample(texts))
+    tokens = max((_mean_tokens(texts) + 2) * len(texts), 1)
     allowed = _PATIENCE if seconds is None else max(seconds, 0)
-    flops = allowed * (_GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops())
+    flops = allowed * _flops(gpu)
 
     ladder = _LADDERS[language]
     epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in ladder}
@@ -102,6 +112,25 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
         passes = f"{epochs[chosen]:.1f} passes"
         reason = f"{model} is the smallest {language} encoder on our list, and makes only {passes} over {work}."
     return Choice(chosen.name, settings, reason)
+
+
+def choose_summarizer(
+    sources: Sequence[str], summaries: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
+) -> Choice:
+    """T5, if it can learn and then write `held_out` summaries in `seconds`. Else raises `SkippedError`."""
+    read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
+    learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
+    scoring = held_out * 2 * (read + _STEPPING * written * (_T5_DECODER + _T5_OUTPUT))
+    return _afford(SUMMARIZER, sources, learning + _SCORING_PASSES * scoring, seconds, gpu)
+
+
+def choose_language_model(lines: Sequence[str], held_out: Sequence[str], *, seconds: float | None, gpu: bool) -> Choice:
+    """DistilGPT2, if it can learn and then score the `held_out` lines in `seconds`. Else raises `SkippedError`."""
+    learnt, scored = ((_mean_tokens(part) + 1) * len(part) for part in (lines, held_out))
+    learning = min(learnt, _FEWEST_TOKENS) * (6 * _GPT_BODY + 4 * _GPT_OUTPUT)
+    return _afford(
+        LANGUAGE_MODEL, lines, learning + _SCORING_PASSES * scored * 2 * (_GPT_BODY + _GPT_OUTPUT), seconds, gpu
+    )
 
 
 def detect_language(texts: Sequence[str]) -> Language:
@@ -136,3 +165,27 @@ def cpu_flops(seconds: float = 0.3) -> float:
         times.append(time.perf_counter() - began)
     torch.set_num_threads(threads)
     return 2 * rows * inner * columns / min(times) * math.pow(threads, _THREAD_SCALING)
+
+
+def _afford(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
+    if detect_language(_sample(texts)) != "English":
+        raise SkippedError("it knows only English, which this text does not seem to be")
+    needed, allowed = operations / _flops(gpu), _PATIENCE if seconds is None else max(seconds, 0)
+    cost = f"a short fine-tuning and its scoring take about {needed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
+    if needed > allowed:
+        raise SkippedError(f"{cost}, and its share is {allowed:,.0f} s; raise --budget, or name it in --families")
+    settings: dict[str, Value] = {"train_embeddings": True} if gpu else {"dropout": 0.0}
+    return Choice(name, settings, f"{name} joins the race: the text is English, and {cost}.")
+
+
+def _flops(gpu: bool) -> float:
+    return _GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops()
+
+
+def _sample(texts: Sequence[str]) -> Sequence[str]:
+    return texts[:: max(len(texts) // _SAMPLE, 1)]
+
+
+def _mean_tokens(texts: Sequence[str]) -> float:
+    sample = _sample(texts)
+    return sum(len(_PIECE.findall(text)) for text in sample) / max(len(sample), 1)

@@ -1,13 +1,14 @@
 """Gets pretrained families ready before the race: picks the default one, and downloads them off the clock."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from typing import Any
 
 from seqarena.components.catalog import PRETRAINED_PREFIX
 from seqarena.components.errors import SkippedError
 from seqarena.components.tasks.text.task import TextTask
-from seqarena.pipelines.project import Project
+from seqarena.pipelines.project import OUTLINE, Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.entrants import Wishes
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
@@ -22,23 +23,43 @@ CHRONOS = "chronos"
 def default_pretrained(
     materials: Materials, project: Project, ledger: Ledger, seconds: float | None, *, gpu: bool
 ) -> tuple[str, Wishes, str] | Skipped | None:
-    """The encoder that a text race of `seconds` adds by default, its settings, and why. None for other tasks."""
+    """The model that a text race of `seconds` adds by default, its settings, and why. None if its task adds none."""
     task, search = materials.task, project.experiment.search
-    if not isinstance(task, TextTask):
+    if task.name not in ("classify", "tag", "answer", "summarize", "generate"):
         return None
-    from seqarena.components.families.choice import choose_pretrained
-
     allowed = seconds and seconds * pretrained_share(len(materials.train)) / search.seeds
     # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
     key = f"pretrained-{fingerprint(search.budget_seconds, search.seeds, gpu)}"
     if (choice := ledger.recall(key)) is None:
-        choice = asdict(choose_pretrained(task.texts(materials.train), cased=task.cased, seconds=allowed, gpu=gpu))
+        choice = _choose(materials, allowed, gpu)
         ledger.remember(key, choice)
     name = PRETRAINED_PREFIX + choice["name"]
+    if "settings" not in choice:
+        return Skipped(family=name, reason=choice["reason"])
     if allowed is not None and allowed < MIN_PRETRAINED_SECONDS:
         reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
         return Skipped(family=name, reason=reason)
     return name, choice["settings"], choice["reason"]
+
+
+def _choose(materials: Materials, seconds: float | None, gpu: bool) -> dict[str, Any]:
+    """A `Choice` as JSON. A model that has to be skipped has no settings."""
+    from seqarena.components.families import choice
+
+    task, train = materials.task, materials.train
+    if task.mode == "encode":
+        assert isinstance(task, TextTask)
+        return asdict(choice.choose_pretrained(task.texts(train), cased=task.cased, seconds=seconds, gpu=gpu))
+    assert materials.cases
+    texts = list(train["text"])
+    try:
+        if task.mode == "causal":
+            held_out = list(materials.validation["text"])
+            return asdict(choice.choose_language_model(texts, held_out, seconds=seconds, gpu=gpu))
+        cases = len(materials.cases.instances)
+        return asdict(choice.choose_summarizer(texts, list(train["target"]), cases, seconds=seconds, gpu=gpu))
+    except SkippedError as error:
+        return {"name": choice.LANGUAGE_MODEL if task.mode == "causal" else choice.SUMMARIZER, "reason": str(error)}
 
 
 def ready_chronos(
@@ -74,11 +95,26 @@ def ready_chronos(
     return wishes
 
 
-def download_all(families: Iterable[str], project: Project, say: Callable[[str], None]) -> list[Skipped]:
+def download_all(families: Mapping[str, Wishes], project: Project, say: Callable[[str], None]) -> list[Skipped]:
     """Fetch the pretrained models among `families`, and list those that cannot be had."""
     named = [family for family in families if family.startswith(PRETRAINED_PREFIX)]
     outcomes = (_download(family, family.removeprefix(PRETRAINED_PREFIX), project, say) for family in named)
-    return [absent for absent in outcomes if absent]
+    skipped = [absent for absent in outcomes if absent]
+    if named and project.read(OUTLINE)["task"] == "translate":
+        for family in named:
+            if "prefix" not in families[family] and (note := _note_on_translating(family)):
+                say(note)
+    return skipped
+
+
+def _note_on_translating(family: str) -> str | None:
+    from seqarena.components.families.pretrained_files import Checkpoint
+    from seqarena.components.families.pretrained_habits import note_on_translating
+    from seqarena.components.hub import locate
+
+    folder = locate(model := family.removeprefix(PRETRAINED_PREFIX))
+    cure = f"It is given none unless you choose one: --set 'families.{family}.prefix=\"...\"'."
+    return note_on_translating(Checkpoint(model, folder), cure) if folder else None
 
 
 def _download(

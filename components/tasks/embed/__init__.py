@@ -1,0 +1,1 @@
+"""Vectors for texts, and for their words."""

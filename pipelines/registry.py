@@ -1,0 +1,111 @@
+"""Entering a Bundle in MLflow's registry, and in the workspace. Doing so twice makes one version."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from seqarena.runtime import pyfunc
+from seqarena.runtime.store import CHALLENGER, CHAMPION, VERSION_ARTIFACT, holds_run
+from seqarena.runtime.workspace import RESULT, Workspace
+
+_BUNDLE_KEY = "seqarena.bundle_key"
+
+
+def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
+    """The id of the MLflow experiment that holds the runs of the model `name`, which is made if need be."""
+    if found := client.get_experiment_by_name(name):
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+    # A server keeps artifacts where it likes; a database would put them in the working directory.
+    on_server = workspace.tracking_uri.startswith(("http", "databricks"))
+    try:
+        return str(client.create_experiment(name, None if on_server else (workspace.artifacts / name).as_uri()))
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another workspace on the same server was quicker
+            raise
+        return experiment_of(client, workspace, name)
+
+
+@dataclass(frozen=True)
+class Version:
+    """A registered version, and the run that made it."""
+
+    number: int
+    run_id: str
+
+
+@dataclass(frozen=True)
+class Registry:
+    """The versions of the model `name`."""
+
+    workspace: Workspace
+    client: MlflowClient
+    name: str
+
+    def find(self, key: str) -> Version | None:
+        found = self.client.search_model_versions(f"name = '{self.name}' and tags.`{_BUNDLE_KEY}` = '{key}'")
+        return Version(int(found[0].version), str(found[0].run_id)) if found else None
+
+    def new_run(self, tags: dict[str, str]) -> str:
+        """The id of a run for a version that no search made, in the experiment where a search's would be."""
+        with self.workspace.lock("store"):
+            experiment_id = experiment_of(self.client, self.workspace, self.name)
+        return str(self.client.create_run(experiment_id, tags=tags, run_name=self.name).info.run_id)
+
+    def create(self, key: str, bundle: Path, run_id: str, tags: Mapping[str, str], description: str) -> Version:
+        """A new version, which `find` will know by `key`. It has no folder and no alias yet."""
+        mlflow.set_tracking_uri(self.workspace.tracking_uri)
+        mlflow.set_experiment(experiment_id=self.client.get_run(run_id).info.experiment_id)
+        with tempfile.TemporaryDirectory() as scratch, mlflow.start_run(run_id):
+            (script := Path(scratch) / "model.py").write_text(pyfunc.SCRIPT)
+            logged = mlflow.pyfunc.log_model(
+                name="model",
+                python_model=str(script),
+                artifacts={"bundle": str(bundle)},
+                pip_requirements=[f"seqarena>={version('seqarena')}"],  # or MLflow spends a minute inferring them
+            )
+        try:
+            self.client.create_registered_model(self.name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        created = self.client.create_model_version(
+            self.name,
+            logged.model_uri,
+            run_id,
+            {_BUNDLE_KEY: key, **tags},
+            description=description,
+            model_id=logged.model_id,
+        )
+        return Version(int(created.version), run_id)
+
+    def alias_for(self, entry: Version) -> str:
+        """A name's first version is its champion, and later ones challenge it."""
+        aliases = self.client.get_registered_model(self.name).aliases
+        return CHAMPION if int(aliases.get(CHAMPION, entry.number)) == entry.number else CHALLENGER
+
+    @contextmanager
+    def publishing(self, entry: Version, alias: str, result: Mapping[str, Any]) -> Iterator[Path]:
+        """An empty folder to fill. It becomes the version's, here and in the store, with `result` as its record."""
+        folder = self.workspace.version(self.name, entry.number)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".registering-") as scratch:
+            (draft := Path(scratch) / VERSION_ARTIFACT).mkdir()
+            yield draft
+            (draft / RESULT).write_text(json.dumps(result, indent=1), encoding="utf-8")
+            self.client.log_artifacts(entry.run_id, str(draft), f"{VERSION_ARTIFACT}-{entry.number}")
+            if not holds_run(folder, entry.run_id):
+                draft.rename(folder)
+        # The alias moves last, so it never points at a version that is not whole.
+        self.client.set_registered_model_alias(self.name, alias, str(entry.number))
+        self.client.set_terminated(entry.run_id)
