@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from pydantic import Field
 
 from seqarena.components.family import Family
 from seqarena.components.task import Cases
@@ -16,7 +15,7 @@ from seqarena.components.tasks.generate.model import GenerateModel, windows
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.tasks.generate.task import Generate
 from seqarena.components.tasks.writing import clock
-from seqarena.components.tasks.writing.learner import WriterLearner, WritingConfig
+from seqarena.components.tasks.writing.learner import WriterLearner
 from seqarena.components.tasks.writing.storage import load_writer
 from seqarena.components.training.batches import Batch, Indices
 from seqarena.components.training.control import Control
@@ -28,13 +27,7 @@ if TYPE_CHECKING:
 _BYTES_IN_A_TOKEN = 3
 _BLOCK_CHARACTERS, _TOKENISED_AT_ONCE = 10_000, 100
 _PROBES = 2
-
-
-class GenerateConfig(WritingConfig):
-    """Settings of every language model."""
-
-    window: int = Field(128, ge=4)
-    """The tokens in one training example. A network trained from scratch never reads more than this at once."""
+_LEAST_WINDOW = 128
 
 
 class Stream:
@@ -59,15 +52,12 @@ class Stream:
 class GenerateLearner(WriterLearner[Prompt, Continuation]):
     """Each epoch is checked by the task's own metric."""
 
-    TaskConfig = GenerateConfig
     task: Generate
 
     def __init__(self, task: Generate, family: Family[Any]) -> None:
         super().__init__(task, family, task.spec.size / _BYTES_IN_A_TOKEN)
 
     def wrap(self, writer: Writer, config: Any) -> GenerateModel:
-        if not self.family.pretrained:  # it knows nothing of positions beyond those that it was trained at
-            writer.max_length = min(writer.max_length, config.window)
         return GenerateModel(writer)
 
     def fit(
@@ -84,7 +74,10 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
             _TOKENISED_AT_ONCE,
             control,
         )
-        stream = Stream(np.concatenate(parts[::-1]), min(config.window, writer.max_length), config.batch_tokens)
+        window = writer.max_length
+        if self.family.pretrained:  # it knows its later positions already, and a step is better spent on several places
+            window = min(window, max(config.batch_tokens // 4, _LEAST_WINDOW))
+        stream = Stream(np.concatenate(parts[::-1]), window, config.batch_tokens)
 
         checks, size = [], 0
         if validation:

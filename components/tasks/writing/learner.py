@@ -48,7 +48,7 @@ class WriterModel(Model[InstanceT, OutputT]):
 class WriterLearner(Learner[InstanceT, OutputT]):
     """A task subclasses this to turn its rows into examples, and a writer into its model."""
 
-    TaskConfig: ClassVar[type[WritingConfig]]
+    TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
     slack: ClassVar[float] = 0.0
     """As `loop.Validation.slack`, for a network trained from scratch."""
 
