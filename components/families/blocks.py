@@ -12,7 +12,7 @@ from seqarena.components.families.mixers.recurrence import Recurrence
 from seqarena.components.families.recurrent import RecurrentConfig
 from seqarena.components.families.scratch import common_defaults, common_space
 from seqarena.components.families.stack import BlockConfig, BlockFamily
-from seqarena.components.family import Inputs
+from seqarena.components.family import Inputs, Mode
 from seqarena.components.settings import Space, Value
 
 _DEFAULTS: dict[Inputs, dict[str, Value]] = {
@@ -34,6 +34,9 @@ class MultiHeadConfig(BlockConfig):
         if self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
         return self
+
+    def cross_heads(self) -> int:
+        return self.heads
 
 
 class TransformerConfig(MultiHeadConfig):
@@ -68,6 +71,9 @@ class Transformer(BlockFamily[TransformerConfig]):
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2, 3], "heads": [2, 4, 8], "norm": ["pre", "post"]}
 
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        return super().writer_defaults(mode) | {"relative_bias": 8}
+
     def mixer(self, config: TransformerConfig, depth: int, *, causal: bool) -> nn.Module:
         return Attention(
             config.width, config.heads, config.attention_window, causal=causal, relative_bias=config.relative_bias
@@ -83,6 +89,10 @@ class BlockRnn(BlockFamily[BlockRnnConfig]):
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [1, 2], "cell": ["lstm", "gru"]}
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        own: dict[str, Value] = {"layers": 2, "positions": "none"} if mode == "causal" else {}
+        return super().writer_defaults(mode) | {"forget_bias": 0.0} | own
 
     def mixer(self, config: BlockRnnConfig, depth: int, *, causal: bool) -> nn.Module:
         both = config.bidirectional and not causal

@@ -4,7 +4,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from seqarena.components.families.mixers.convolution import Convolution
-from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_defaults, common_space
+from seqarena.components.families.past import Past, step
+from seqarena.components.families.scratch import ScratchConfig, common_defaults, common_space
+from seqarena.components.families.writers.attending import AttendingFamily
 from seqarena.components.family import Backbone, Inputs, Mode
 from seqarena.components.settings import Space, Value
 
@@ -37,8 +39,13 @@ class CnnBackbone(Backbone):
             x = x + self.dropout(layer(x, mask).relu())
         return x
 
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        for layer in self.layers:
+            x = x + self.dropout(step(layer, x, past).relu())
+        return x
 
-class Cnn(ScratchFamily[CnnConfig]):
+
+class Cnn(AttendingFamily[CnnConfig]):
     Config = CnnConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
@@ -48,6 +55,9 @@ class Cnn(ScratchFamily[CnnConfig]):
 
     def space(self, inputs: Inputs) -> Space:
         return common_space(inputs) | {"layers": [3, 4, 5] if inputs == "values" else [1, 2, 3], "kernel": [3, 5]}
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        return super().writer_defaults(mode) | {"layers": 3}
 
     def backbone(self, config: CnnConfig, mode: Mode) -> Backbone:
         return CnnBackbone(config, mode)

@@ -2,7 +2,9 @@
 
 from torch import Tensor, nn
 
-from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_defaults, common_space
+from seqarena.components.families.past import Past
+from seqarena.components.families.scratch import ScratchConfig, common_defaults, common_space
+from seqarena.components.families.writers.attending import AttendingFamily
 from seqarena.components.family import Backbone, Inputs, Mode
 from seqarena.components.settings import Space, Value
 
@@ -18,17 +20,20 @@ class DenseBackbone(Backbone):
             for _ in range(config.layers)
         )
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
         for layer in self.layers:
             x = x + layer(x)
         return x
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        return self.forward(x, None)
 
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
         # No state has read more than its own position, so only their mean stands for the sequence.
         return states.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True)
 
 
-class Dense(ScratchFamily[ScratchConfig]):
+class Dense(AttendingFamily[ScratchConfig]):
     Config = ScratchConfig
     mixes_positions = False
 

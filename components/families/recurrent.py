@@ -1,12 +1,16 @@
 """`rnn`, `gru` and `lstm`: stacked recurrent networks."""
 
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from seqarena.components.families.mixers.recurrence import Cell, Recurrence
+from seqarena.components.families.past import Past
 from seqarena.components.families.scratch import ScratchConfig, ScratchFamily, common_defaults, common_space
+from seqarena.components.families.writers.network import Body
+from seqarena.components.families.writers.recurrent import RecurrentSeq2Seq
+from seqarena.components.families.writers.settings import RecurrentSeq2SeqConfig
 from seqarena.components.family import Backbone, Inputs, Mode
 from seqarena.components.settings import Space, Value
 
@@ -42,6 +46,10 @@ class RecurrentBackbone(Backbone):
             ends.append(end)
         return x, torch.cat(ends, dim=-1)
 
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        states, past.kept[self] = self.resume(x, past.kept.get(self))
+        return states
+
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
         # The backward pass ends on the first position.
         split = self.forward_width
@@ -50,6 +58,8 @@ class RecurrentBackbone(Backbone):
 
 class _Recurrent(ScratchFamily[RecurrentConfig]):
     Config = RecurrentConfig
+    Seq2Seq = RecurrentSeq2SeqConfig
+    modes = frozenset({"encode", "causal", "seq2seq"})
     carries_state = True
     cell: Cell
 
@@ -64,6 +74,22 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
 
     def backbone(self, config: RecurrentConfig, mode: Mode) -> Backbone:
         return RecurrentBackbone(self.cell, config, mode)
+
+    def body(self, config: Any, mode: Mode) -> Body:
+        if mode == "causal":
+            return super().body(config, mode)
+        carried = config.layers * config.width * (2 if self.cell == "lstm" else 1)
+        encoder, decoder = self.backbone(config, "encode"), self.backbone(config, "causal")
+        return RecurrentSeq2Seq(encoder, decoder, carried, config.attention, config.dropout)
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        rate = 2e-3 if self.cell == "rnn" else 4e-3  # without gates, a larger step lets the state blow up
+        own: dict[str, Value] = {"width": 256, "layers": 1, "dropout": 0.2, "embedding_dropout": 0.2}
+        return super().writer_defaults(mode) | own | {"learning_rate": rate, "forget_bias": 0.0}
+
+    def writer_space(self, mode: Mode) -> Space:
+        attention: Space = {"attention": ["bahdanau", "luong"]} if mode == "seq2seq" else {}
+        return super().writer_space(mode) | {"layers": [1, 2]} | attention
 
 
 class Rnn(_Recurrent):

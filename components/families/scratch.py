@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,10 +11,16 @@ from pydantic import Field
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from seqarena.components.families.mixers.attention import Attention
+from seqarena.components.families.mixers.cross import attention_maps
 from seqarena.components.families.tokenizer import END, UNKNOWN, build_tokenizer, learn_vocabulary
 from seqarena.components.families.vectors import Vectors, read_vectors, suits_word2vec, train_vectors
-from seqarena.components.family import Backbone, Family, Inputs, TokenEncoder
-from seqarena.components.settings import Range, Settings, Space, Value
+from seqarena.components.families.writers.network import Body, LanguageModel, ScratchWriter
+from seqarena.components.families.writers.settings import Seq2SeqConfig, WriterConfig, writing_defaults, writing_space
+from seqarena.components.families.writers.subwords import Subwords
+from seqarena.components.family import Backbone, Family, Inputs, Mode, TokenEncoder
+from seqarena.components.settings import Range, Settings, Space, Value, combine
+from seqarena.components.writer import Writer
 
 _MAX_LENGTH = 4096
 _EMBEDDING_STD = 0.1
@@ -79,6 +85,10 @@ class ScratchEncoder(TokenEncoder):
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
         return self.backbone.last(states, mask)
 
+    def attention(self, ids: Tensor, segments: Tensor) -> list[Tensor]:
+        mask = torch.ones_like(ids, dtype=torch.bool)
+        return attention_maps(self, Attention, lambda: self(ids[None], segments[None], mask[None]))
+
     def save(self, folder: Path) -> None:
         self.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
         (folder / "embedding.json").write_text(json.dumps({"size": self.tokens.embedding_dim}))
@@ -86,6 +96,9 @@ class ScratchEncoder(TokenEncoder):
 
 class ScratchFamily(Family[ScratchT]):
     """A family that needs to define only its backbone: text reaches it through a tokenizer learnt from the data."""
+
+    Seq2Seq: type[Seq2SeqConfig] = Seq2SeqConfig
+    """What its encoder-decoder, if it has one, adds to `Config`."""
 
     def encoder(self, config: ScratchT, texts: Sequence[str], *, cased: bool) -> TokenEncoder:
         pieces = learn_vocabulary(texts, config.vocabulary, cased=cased)
@@ -107,6 +120,25 @@ class ScratchFamily(Family[ScratchT]):
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         size = json.loads((folder / "embedding.json").read_text())["size"]
         return ScratchEncoder(tokenizer, self.backbone(config, "encode"), config, size)
+
+    def body(self, config: Any, mode: Mode) -> Body:
+        """A writer's network over vectors. A family that offers `seq2seq` extends this."""
+        return LanguageModel(self.backbone(config, "causal"), config.dropout)
+
+    def writer_config(self, mode: Mode) -> type[Settings]:
+        return combine(self.Seq2Seq if mode == "seq2seq" else WriterConfig, self.Config)
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        return writing_defaults(mode) | {"width": 192, "learning_rate": 3e-3}
+
+    def writer_space(self, mode: Mode) -> Space:
+        return writing_space() | {"width": [128, 192, 256, 384], "layers": [1, 2, 3]}
+
+    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
+        return ScratchWriter(Subwords.learn(texts, config.vocabulary), self.body(config, mode), config)
+
+    def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
+        return ScratchWriter(Subwords.load(folder), self.body(config, mode), config)
 
 
 def common_defaults(inputs: Inputs) -> dict[str, Value]:

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seqarena.components.families.past import Past
+
 _PREFERENCE = 4.0  # in logits: a head starts with most of its weight on one neighbour, and can unlearn that
 
 
@@ -50,6 +52,27 @@ class Attention(nn.Module):
             mixed = _attend(q, k, v, None if self.causal else mask[:, None, :], causal=self.causal)
         out: Tensor = self.project_out(mixed.flatten(2))
         return out
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        parts = self.project_in(x).unflatten(2, (3, self.heads, -1))
+        k, v = past.extend(self, parts[:, :, 1:], self.window).unbind(2)
+        allowed, bias = self._rule(x.shape[1], k.shape[1], x.device)
+        out: Tensor = self.project_out(_attend(parts[:, :, 0], k, v, allowed[None], bias).flatten(2))
+        return out
+
+    def weights(self, x: Tensor, mask: Tensor) -> Tensor:
+        """What `forward` attends with: [batch, heads, queries, keys]."""
+        q, k, _ = self.project_in(x).unflatten(2, (3, self.heads, -1)).transpose(1, 3).unbind(2)
+        allowed, bias = self._rule(x.shape[1], x.shape[1], x.device)
+        scores: Tensor = q @ k.mT * q.shape[-1] ** -0.5 + (0 if bias is None else bias)
+        return scores.masked_fill(~(allowed & mask[:, None, None]), -torch.inf).softmax(-1)
+
+    def _rule(self, queries: int, keys: int, device: torch.device) -> tuple[Tensor, Tensor | None]:
+        """Which keys the last `queries` positions may see, [queries, keys], and each head's bias for them."""
+        offset = (steps := torch.arange(keys, device=device)) - steps[-queries:, None]
+        reach = keys if self.window is None else self.window
+        allowed = (offset >= -reach) & (offset <= (0 if self.causal else reach))
+        return allowed, None if self.bias is None else self.bias(offset)
 
 
 def _attend(

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seqarena.components.families.past import Past
+
 
 def taps(x: Tensor, mask: Tensor, kernel: int, dilation: int, causal: bool) -> list[Tensor]:
     """What each of a kernel's taps reads, earliest first: `kernel` views of [batch, time, width].
@@ -17,16 +19,42 @@ def taps(x: Tensor, mask: Tensor, kernel: int, dilation: int, causal: bool) -> l
     return [padded[:, tap * dilation : tap * dilation + x.shape[1]] for tap in range(kernel)]
 
 
-class Convolution(nn.Module):
+class _Local(nn.Module, ABC):
+    """A mixer that reads through a kernel's taps, and so remembers no more than they reach."""
+
+    def __init__(self, kernel: int, dilation: int, causal: bool) -> None:
+        super().__init__()
+        self.kernel, self.dilation, self.causal = kernel, dilation, causal
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """What the taps read at each position."""
+        return x
+
+    @abstractmethod
+    def combine(self, x: Tensor, nearby: list[Tensor]) -> Tensor:
+        """The output, from the prepared positions and their taps."""
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.prepare(x)
+        return self.combine(x, taps(x, mask, self.kernel, self.dilation, self.causal))
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        x, reach = self.prepare(x), (self.kernel - 1) * self.dilation
+        if self not in past.kept:
+            past.kept[self] = x.new_zeros(len(x), reach, x.shape[2])
+        whole = past.extend(self, x, reach)
+        return self.combine(x, [whole[:, first : first + x.shape[1]] for first in range(0, reach + 1, self.dilation)])
+
+
+class Convolution(_Local):
     """A full convolution, as one matrix product, which needs no kernel tuned for each new sequence length."""
 
     def __init__(self, width: int, out: int, kernel: int, dilation: int, *, causal: bool) -> None:
-        super().__init__()
-        self.kernel, self.dilation, self.causal = kernel, dilation, causal
+        super().__init__(kernel, dilation, causal)
         self.filters = nn.Linear(kernel * width, out)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        out: Tensor = self.filters(torch.cat(taps(x, mask, self.kernel, self.dilation, self.causal), dim=-1))
+    def combine(self, x: Tensor, nearby: list[Tensor]) -> Tensor:
+        out: Tensor = self.filters(torch.cat(nearby, dim=-1))
         return out
 
 
@@ -36,16 +64,16 @@ class GatedConvolution(Convolution):
     def __init__(self, width: int, kernel: int, dilation: int, *, causal: bool) -> None:
         super().__init__(width, 2 * width, kernel, dilation, causal=causal)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        return F.glu(super().forward(x, mask))
+    def combine(self, x: Tensor, nearby: list[Tensor]) -> Tensor:
+        return F.glu(super().combine(x, nearby))
 
 
-class _Depthwise(nn.Module, ABC):
+class _Depthwise(_Local):
     """A weighted average of nearby positions. The channels of a head share one softmax-normalised kernel."""
 
     def __init__(self, width: int, heads: int, kernel: int, dilation: int, *, causal: bool) -> None:
-        super().__init__()
-        self.heads, self.kernel, self.dilation, self.causal = heads, kernel, dilation, causal
+        super().__init__(kernel, dilation, causal)
+        self.heads = heads
         self.project_in = nn.Linear(width, 2 * width)
         self.project_out = nn.Linear(width, width)
 
@@ -53,10 +81,12 @@ class _Depthwise(nn.Module, ABC):
     def logits(self, x: Tensor) -> Tensor:
         """The kernels before their softmax; broadcasts to [batch, time, heads, kernel]."""
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = F.glu(self.project_in(x))
+    def prepare(self, x: Tensor) -> Tensor:
+        return F.glu(self.project_in(x))
+
+    def combine(self, x: Tensor, nearby: list[Tensor]) -> Tensor:
         weights = self.logits(x).softmax(-1).split(1, dim=-1)
-        nearby = [tap.unflatten(2, (self.heads, -1)) for tap in taps(x, mask, self.kernel, self.dilation, self.causal)]
+        nearby = [tap.unflatten(2, (self.heads, -1)) for tap in nearby]
         mixed = nearby[0] * weights[0]  # [batch, time, heads, size]
         for tap, weight in zip(nearby[1:], weights[1:], strict=True):
             mixed = mixed.addcmul(tap, weight)

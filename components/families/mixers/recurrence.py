@@ -5,6 +5,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from seqarena.components.families.past import Past
+
 Cell = Literal["rnn", "gru", "lstm"]
 
 _LAYERS: dict[Cell, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
@@ -39,6 +41,10 @@ class Recurrence(nn.Module):
         with torch.autocast(x.device.type, enabled=False):
             states, end = self.forwards(x.to(next(self.parameters()).dtype), start)
         return states, (torch.cat(end, dim=-1) if paired else end)[0]
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        states, past.kept[self] = self.resume(x, past.kept.get(self))
+        return states
 
 
 def _one_way(cell: Cell, width: int, hidden: int, forget_bias: float) -> nn.RNNBase:

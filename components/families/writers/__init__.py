@@ -1,0 +1,1 @@
+"""The from-scratch networks that write text: language models and encoder-decoders."""

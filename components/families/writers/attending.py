@@ -1,0 +1,53 @@
+"""An encoder-decoder for the families that have neither blocks nor a state to hand over: `cnn` and `dense`."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from seqarena.components.families.mixers.cross import remembered
+from seqarena.components.families.past import Past, step
+from seqarena.components.families.positions import SinusoidalPositions
+from seqarena.components.families.scratch import ScratchFamily, ScratchT
+from seqarena.components.families.stack import Block, BlockConfig
+from seqarena.components.families.writers.network import INPUT_STD, Body
+from seqarena.components.family import Backbone, Mode
+
+_HOPS = 2  # where to look may depend on what a first look found, such as the end of the source
+
+
+class AttendingSeq2Seq(Body):
+    """Positions and a backbone on each side; then blocks without a mixer, which look at the source."""
+
+    def __init__(self, encoder: Backbone, decoder: Backbone, config: BlockConfig) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, decoder
+        self.positions = SinusoidalPositions(INPUT_STD)
+        self.blocks = nn.ModuleList(Block(None, config, attends=True) for _ in range(_HOPS))
+        self.source_norm, self.norm = nn.LayerNorm(config.width), nn.LayerNorm(config.width)
+
+    def encode(self, source: Tensor, mask: Tensor) -> Past:
+        return remembered(self, self.source_norm(self.encoder(self.positions(source), mask)), mask)
+
+    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+        return self._attend(self.decoder(self.positions(x), mask), past)
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        return self._attend(step(self.decoder, self.positions(x, past.length), past), past)
+
+    def _attend(self, x: Tensor, past: Past) -> Tensor:
+        for block in self.blocks:
+            x = block(x, None, past)
+        states: Tensor = self.norm(x)
+        return states
+
+
+class AttendingFamily(ScratchFamily[ScratchT]):
+    """A family whose backbone becomes an encoder-decoder through cross-attention."""
+
+    modes = frozenset({"encode", "causal", "seq2seq"})
+
+    def body(self, config: Any, mode: Mode) -> Body:
+        if mode == "causal":
+            return super().body(config, mode)
+        blocks = BlockConfig(width=config.width, dropout=config.dropout)
+        return AttendingSeq2Seq(self.backbone(config, "encode"), self.backbone(config, "causal"), blocks)

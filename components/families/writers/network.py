@@ -1,0 +1,116 @@
+"""The writer of every from-scratch family: one table of embeddings on both sides of the family's own body."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from seqarena.components.families.mixers.attention import Attention
+from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
+from seqarena.components.families.past import Past, step
+from seqarena.components.families.writers.dropout import use_thrifty_dropout
+from seqarena.components.families.writers.subwords import END, START, Subwords
+from seqarena.components.family import Backbone
+from seqarena.components.writer import Cache, Writer
+
+INPUT_STD = 0.5
+"""The size of a token's vector as a body first sees it."""
+
+
+class Body(nn.Module, ABC):
+    """All that lies between the embeddings and the logits. Vectors and states are [batch, time, width]."""
+
+    def encode(self, source: Tensor, mask: Tensor) -> Past:
+        """What the decoder needs of the source."""
+        raise NotImplementedError(f"{type(self).__name__} reads no source")
+
+    @abstractmethod
+    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+        """The states of whole outputs."""
+
+    @abstractmethod
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        """The states of further positions, which are noted in `past`."""
+
+
+class LanguageModel(Body):
+    """Any causal backbone, with its states brought to the scale that the tied embeddings expect."""
+
+    def __init__(self, backbone: Backbone, dropout: float) -> None:
+        super().__init__()
+        self.backbone, self.norm, self.dropout = backbone, nn.LayerNorm(backbone.width), nn.Dropout(dropout)
+
+    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+        states: Tensor = self.dropout(self.norm(self.backbone(x, mask)))
+        return states
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        states: Tensor = self.dropout(self.norm(step(self.backbone, x, past)))
+        return states
+
+
+class ScratchWriter(Writer):
+    """`config` holds a family's settings and those of `WriterConfig`."""
+
+    start, end = START, END
+
+    def __init__(self, subwords: Subwords, body: Body, config: Any) -> None:
+        super().__init__()
+        self.subwords, self.body = subwords, body
+        self.max_length = min(config.max_length, config.max_tokens())
+        self.max_source_length = min(getattr(config, "max_source_length", 0), config.max_tokens())
+        self.word_dropout, self.dropout = config.word_dropout, nn.Dropout(config.embedding_dropout)
+        # Stored small, so that the logits start small and a step moves them far; enlarged on the way in.
+        self.scale = math.sqrt(config.width)
+        self.embeddings = nn.Parameter(torch.randn(len(subwords.names), config.width) * INPUT_STD / self.scale)
+        use_thrifty_dropout(self)
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.subwords.tokens(texts)
+
+    def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return [[*tokens[: self.max_source_length - 1], END] for tokens in self.subwords.tokens(texts)]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return self.subwords.text(tokens)
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        return self.subwords.pieces(tokens)
+
+    def forward(self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None) -> Tensor:
+        states = self.body(self._embed(ids), mask, self.begin(source, source_mask))
+        return F.linear(states[mask], self.embeddings)
+
+    def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Past:
+        if source is None or source_mask is None:
+            return Past()
+        return self.body.encode(self._embed(source), source_mask)
+
+    def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Past]:
+        past = cast(Past, cache)
+        past = replace(past, kept=dict(past.kept))
+        states = self.body.step(self._embed(ids), past)
+        return F.linear(states[:, -1], self.embeddings), replace(past, length=past.length + ids.shape[1])
+
+    def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
+        def alone(tokens: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+            return (None, None) if tokens is None else (tokens[None], torch.ones_like(tokens, dtype=torch.bool)[None])
+
+        kind = Attention if source is None else SourceAttention
+        return attention_maps(self, kind, lambda: self(*alone(ids), *alone(source)))
+
+    def save(self, folder: Path) -> None:
+        self.subwords.save(folder)
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        x = F.embedding(ids, self.embeddings) * self.scale
+        if self.training and self.word_dropout:
+            x = x * (torch.rand(*ids.shape, 1, device=ids.device) >= self.word_dropout)
+        out: Tensor = self.dropout(x)
+        return out

@@ -1,0 +1,71 @@
+"""The recurrent encoder-decoder, with no attention, Bahdanau's or Luong's."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from seqarena.components.families.mixers.cross import BahdanauAttention, LuongAttention
+from seqarena.components.families.past import Past
+from seqarena.components.families.writers.network import Body
+from seqarena.components.family import Backbone
+
+
+class RecurrentSeq2Seq(Body):
+    """The encoder's last state starts the decoder, and without attention it is all that is seen of the source.
+
+    Luong attention looks at the source after the recurrence, and feeds nothing back, so that the fused kernel reads a
+    whole output at once. Bahdanau attention looks before each step, and the recurrence reads what it found.
+    """
+
+    def __init__(
+        self,
+        encoder: Backbone,
+        decoder: Backbone,
+        carried: int,
+        attention: Literal["none", "bahdanau", "luong"],
+        dropout: float,
+    ) -> None:
+        """`carried` is the size of what the decoder's `resume` carries."""
+        super().__init__()
+        self.encoder, self.decoder, width = encoder, decoder, decoder.width
+        self.bridge = nn.Linear(width, carried)
+        self.attention: BahdanauAttention | LuongAttention | None = None
+        if attention != "none":
+            self.attention = (
+                BahdanauAttention(carried + width, width) if attention == "bahdanau" else LuongAttention(width)
+            )
+            self.source_norm = nn.LayerNorm(width)
+        self.state_norm = nn.LayerNorm(width)
+        self.readout = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh(), nn.LayerNorm(width), nn.Dropout(dropout))
+
+    def encode(self, source: Tensor, mask: Tensor) -> Past:
+        states = self.encoder(source, mask)
+        summary = self.encoder.last(states, mask)
+        past = Past({self.decoder: self.bridge(summary).tanh()}, mask)
+        if self.attention is None:
+            past.kept[self.encoder] = summary[:, None]
+        else:
+            # With its token's own vector in it, a state can be translated before the encoder has learnt anything.
+            self.attention.remember(self.source_norm(states + source), past)
+        return past
+
+    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+        return self.step(x, past)  # padding comes last, so it reaches no real state
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        carried = past.kept[self.decoder].float()  # [batch, carried]
+        if isinstance(self.attention, BahdanauAttention):
+            steps, found = [], []
+            for token in x.split(1, dim=1):
+                found.append(self.attention(torch.cat([carried[:, None], token], dim=-1), past))
+                state, carried = self.decoder.resume(token + found[-1], carried)
+                steps.append(state)
+            states, context = self.state_norm(torch.cat(steps, dim=1)), torch.cat(found, dim=1)
+        else:
+            states, carried = self.decoder.resume(x, carried)
+            states = self.state_norm(states)
+            context = past.kept[self.encoder].expand_as(x) if self.attention is None else self.attention(states, past)
+        past.kept[self.decoder] = carried
+        out: Tensor = self.readout(torch.cat([states, context], dim=-1))
+        return out

@@ -1,0 +1,88 @@
+"""The writers' tokenizer: byte-pair encoding that keeps case and spaces, and spells the unknown in bytes."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from seqarena.components.families.memo import Memo
+from seqarena.components.families.tokenizer import fingerprint
+
+START, END = range(2)
+_SPECIAL = ("<start>", "<end>")
+_BYTES = {f"<0x{byte:02X}>": bytes([byte]) for byte in range(256)}
+_MIN_COUNT = 2  # a character seen once is left in bytes, which is how the bytes get trained
+_BYTES_PER_SUBWORD = 700  # of training text; with less, rare subwords are seen too seldom and only slow the softmax
+_MAX_SUBWORDS = 32_000
+
+# No piece crosses these: a Chinese character, a run of other letters, of digits or of marks, each with the space
+# before it; a line break; other white space. Marks never join letters, so no text can spell a special or a byte token.
+_WORD = (
+    r" ?\p{Han}| ?[\p{L}\p{M}&&[^\p{Han}]]{1,32}| ?\p{N}{1,3}| ?[^\s\p{L}\p{M}\p{N}\p{Han}]{1,8}"
+    r"|[^\S\n]{1,32}(?!\S)|\s"
+)
+
+_learnt: Memo[str] = Memo()
+
+
+class Subwords:
+    """Any text survives `tokens` and then `text` unchanged."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self.names: list[str] = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
+        self.spellings = [b"" if name in _SPECIAL else _BYTES.get(name) or name.encode() for name in self.names]
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], size: int | None) -> Self:
+        """At most `size` tokens, though never without the bytes and the texts' characters. Alike in every process."""
+        return cls(Tokenizer.from_str(_learnt.get((fingerprint(texts), size), lambda: _learn(texts, size).to_str())))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Tokenizer.from_file(str(folder / "tokenizer.json")))
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        # The library's decoder would lose a whole run of bytes to one that is out of place.
+        return b"".join(self.spellings[token] for token in tokens).decode(errors="replace")
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        names = (self.names[token] for token in tokens)
+        return [name.strip() or repr(name)[1:-1].replace(" ", "␣") for name in names]
+
+
+def _learn(texts: Sequence[str], size: int | None) -> Tokenizer:
+    counts = Counter("".join(texts))
+    rare = {letter for letter, count in counts.items() if count < _MIN_COUNT}
+    # A byte below 128 is a whole character, and needs no second token if that character has one.
+    fallback = [name for name, byte in _BYTES.items() if byte[0] >= 128 or counts[chr(byte[0])] < _MIN_COUNT]
+    if size is None:
+        length = sum(len(letter.encode()) * count for letter, count in counts.items())
+        subwords = min(length // _BYTES_PER_SUBWORD, _MAX_SUBWORDS)
+    else:
+        subwords = max(size - len(_SPECIAL) - len(fallback) - (len(counts) - len(rare)), 0)
+
+    # Without a word prefix or a limit on its alphabet, the trainer breaks no tie in hash order.
+    trainer = trainers.BpeTrainer(vocab_size=len(counts) + subwords, min_frequency=_MIN_COUNT, show_progress=False)
+    draft = _around(models.BPE())
+    draft.train_from_iterator(texts, trainer)
+    model = json.loads(draft.to_str())["model"]
+    pieces = [piece for piece in sorted(model["vocab"], key=model["vocab"].get) if piece not in rare]
+    ids = {name: i for i, name in enumerate([*_SPECIAL, *fallback, *pieces])}
+    return _around(models.BPE(ids, [tuple(pair) for pair in model["merges"]], byte_fallback=True))
+
+
+def _around(model: models.Model) -> Tokenizer:
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), behavior="isolated")
+    tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    return tokenizer
