@@ -46,6 +46,7 @@ PRETRAINED_PREFIX = "hf:"
 IMPORTED_PREFIX = "imported:"
 """Of one that is served as it came."""
 _PRETRAINED = "families.pretrained:HuggingFace"
+_CONTINUED = "families.bert:Continued"
 _IMPORTED = "imported.learner:Imported"
 _ENTRY_POINTS = "seqarena.families"
 NOT_TRAINED = "Nothing is trained for the task embed. Register a ready model: seqarena import MODEL --task embed."
@@ -78,7 +79,7 @@ def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
     family: Family[Any]
     if name.startswith(PRETRAINED_PREFIX):
         # It checks its own modes when it is entered for a race: a stored Bundle must not depend on its source.
-        family = _load(_PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
+        family = _load(_CONTINUED if task.name == "fill" else _PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
     elif name not in neural:
         raise InputError(f"There is no family '{name}' for the task {task.name}. {suggest(name, family_names(task))}")
     elif task.mode not in (family := _family(task, name)).modes:

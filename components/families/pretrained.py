@@ -29,7 +29,9 @@ from seqarena.components.writer import Writer
 __all__ = ["HuggingFace", "PretrainedConfig", "download"]
 
 _BASE_WIDTH, _BASE_RATE = 768, 5e-5
+_SMALL_WIDTH, _SMALL_RATE = 256, 5e-4
 _T5_RATE = 3e-4  # Adafactor left its weights far larger than BERT's, so they need larger steps
+_BATCH_TOKENS = {"causal": 512, "seq2seq": 1024}  # few, because a CPU has time for few tokens in all
 _EVERY_MODE: frozenset[Mode] = frozenset({"encode", "causal", "seq2seq"})
 
 
@@ -107,7 +109,9 @@ class HuggingFace(Family[PretrainedConfig]):
         return frozenset([here.mode] if here.mode else [])
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return self._schedule("encode") | {"pooling": "mean"}
+        values = self._schedule("encode") | {"pooling": "mean"}
+        # One as small as `pretrain` makes has seen little text, so its subword vectors too have much to learn.
+        return values | {"train_embeddings": True} if self._width() <= _SMALL_WIDTH else values
 
     def space(self, inputs: Inputs) -> Space:
         return self.writer_space("encode") | {"batch_size": [16, 32]}
@@ -129,7 +133,7 @@ class HuggingFace(Family[PretrainedConfig]):
         return EncoderDecoderConfig if mode == "seq2seq" else TuningConfig
 
     def writer_defaults(self, mode: Mode) -> dict[str, Value]:
-        return self._schedule(mode) | {"batch_size": 8, "label_smoothing": 0.0}
+        return self._schedule(mode) | {"batch_tokens": _BATCH_TOKENS[mode], "label_smoothing": 0.0}
 
     def writer_space(self, mode: Mode) -> Space:
         rate = self._learning_rate(mode)
@@ -160,8 +164,14 @@ class HuggingFace(Family[PretrainedConfig]):
             here.require(mode)
         if "t5" in here.described.get("model_type", ""):
             return _T5_RATE
-        widths = (here.described[key] for key in ("hidden_size", "dim", "d_model", "n_embd") if key in here.described)
-        return _BASE_RATE * _BASE_WIDTH / max(int(next(widths, _BASE_WIDTH)), 192)
+        if mode == "encode" and self._width() <= _SMALL_WIDTH:
+            return _SMALL_RATE * _SMALL_WIDTH / max(self._width(), _SMALL_WIDTH // 2)
+        return _BASE_RATE * _BASE_WIDTH / max(self._width(), 192)
+
+    def _width(self) -> int:
+        described = here.described if (here := self._here()) else {}
+        widths = (described[key] for key in ("hidden_size", "dim", "d_model", "n_embd") if key in described)
+        return int(next(widths, _BASE_WIDTH))
 
 
 def _tunable_encoder(model: Any, tokenizer: Tokenizer, config: PretrainedConfig) -> PretrainedEncoder:

@@ -1,6 +1,7 @@
 """Reading a Hugging Face model's folder: safetensors only, and never the code that comes with it."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from torch import nn
 
 from seqarena.components.errors import InputError
 from seqarena.components.family import Mode
+from seqarena.components.hub import weight_files
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 
@@ -102,7 +104,7 @@ class Checkpoint:
         import transformers
         from transformers.initialization import no_init_weights
 
-        with no_init_weights(), _quiet():
+        with no_init_weights(), quiet():
             auto = getattr(transformers, auto_class)
             return auto.from_config(self.architecture(), dtype=torch.float32, trust_remote_code=False)
 
@@ -131,10 +133,14 @@ class Checkpoint:
         """The one that `tokenizer` gave, and that was then saved in this folder."""
         return Tokenizer.from_file(str(self.folder / TOKENIZER))
 
+    def copy_weights(self, target: Path) -> None:
+        for path in weight_files(self.folder):
+            shutil.copyfile(path, target / path.name)
+
     @contextmanager
     def _loading(self) -> Iterator[None]:
         try:
-            with _quiet():
+            with quiet():
                 yield
         except (OSError, ImportError, ValueError, RuntimeError, SafetensorError) as error:
             cause = str(error).strip().partition("\n")[0]
@@ -180,7 +186,7 @@ def showing_attention(model: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hide the progress bar and the list of weights left out, which are the heads and layers that we drop."""
     from transformers.utils import logging
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from seqarena.components.tasks.answer.reading import Integers, Reader, Reading, 
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.text.examples import Example
 from seqarena.components.tasks.text.network import Head, HeadConfig, anchored, scale_learning_rate
-from seqarena.components.tasks.text.neural import NeuralLearner
+from seqarena.components.tasks.text.neural import HEAD_LR_SCALE, NeuralLearner
 from seqarena.components.tasks.text.task import counted
 from seqarena.components.training.batches import Batch
 
@@ -26,6 +27,7 @@ _NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token
 _HIDDEN = 64
 _INSIDE_SCALE = 0.3  # a span adds up many inside scores, and only one start and one end
 _IMPOSSIBLE = -1e9  # finite, so that a context with no span at all still has a gradient
+_CLUE_RATE = 0.015  # a clue has a few weights that must grow large, where a state has hundreds that all move at once
 _FEW_QUESTIONS = 5000
 
 
@@ -132,9 +134,9 @@ class AnswererHead(Head[Question, Span]):
 class NeuralAnswerer(NeuralLearner[Question, Span]):
     HeadConfig = AnswererConfig
 
-    def head(self, encoder: TokenEncoder, config: AnswererConfig) -> AnswererHead:
-        # Each clue has a few weights that must grow large, where a state has hundreds that all move at once.
-        return AnswererHead(self.task.spec, encoder, config, clue_lr_scale=15.0 if self.family.pretrained else 3.0)
+    def head(self, encoder: TokenEncoder, config: Any) -> AnswererHead:
+        head_rate = config.learning_rate * (HEAD_LR_SCALE if self.family.pretrained else 1)
+        return AnswererHead(self.task.spec, encoder, config, clue_lr_scale=max(_CLUE_RATE / head_rate, 1))
 
     def defaults(self) -> dict[str, Value]:
         # A small file is usually trained on in minutes, where many cheap steps do more than a few thorough ones.

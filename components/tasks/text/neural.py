@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _WEIGHTS = "weights.safetensors"
 _ENCODER = "encoder"
-_HEAD_LR_SCALE = 10.0  # a new head has further to go than the pretrained encoder under it
+HEAD_LR_SCALE = 10.0  # a new head has further to go than the pretrained encoder under it
 
 
 class NeuralModel(Model[InstanceT, OutputT]):
@@ -103,7 +103,7 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
             notes.append(f"The encoder was frozen and only a light head was trained{part}: {plan.reason}.")
         else:
             if plan:
-                scale_learning_rate(network.head, _HEAD_LR_SCALE)
+                scale_learning_rate(network.head, HEAD_LR_SCALE)
                 notes.append(f"The whole encoder was fine-tuned: {plan.reason}.")
             history = self._train(network, lessons, checks, validation, config, control)
         model = NeuralModel(network)

@@ -1,0 +1,1 @@
+"""Masked words: the task on which an encoder is pretrained."""

@@ -1,0 +1,156 @@
+"""A masked-word network as a model: it fills blanks, and is scored on held-out words whatever its tokenizer."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from seqarena.components.masked import MaskedEncoder
+from seqarena.components.task import Attention, Model
+from seqarena.components.tasks.fill.pieces import Pieces
+from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess, Passage
+from seqarena.components.tasks.text.attention import self_attention
+from seqarena.components.tasks.text.examples import Example, Examples
+from seqarena.components.tasks.text.windows import Template, Window
+
+_FILE = "fill.json"
+_USUAL_PIECES = 1.2  # in a word, for a model whose training text is not known
+_BYTE = math.log(256)
+
+
+class _Query(NamedTuple):
+    """Tokens of text, some of them masks, and the places among them whose logits are wanted."""
+
+    ids: list[int]
+    places: list[int]
+
+
+class _Mark(NamedTuple):
+    """How the network did on one piece of a word."""
+
+    loss: float
+    target: int
+    best: int
+    right: bool
+
+
+class FillModel(Model[Cloze, Filling]):
+    """Wraps any `MaskedEncoder`, trained here or imported. It predicts on the device that the encoder is on.
+
+    The loss of a word is the cost of writing it down, so that tokenizers compare: first the number of its pieces,
+    which the masks would give away, then each piece given those before it. Letter case is not asked for.
+    """
+
+    def __init__(self, encoder: MaskedEncoder, pieces_in_a_word: float = _USUAL_PIECES) -> None:
+        self.encoder, self.tokenizer, self.pieces_in_a_word = encoder.eval(), encoder.tokenizer, pieces_in_a_word
+        self.template = Template(self.tokenizer, encoder.max_length, pair=False)
+        self.parameters = sum(parameter.numel() for parameter in encoder.parameters())
+
+    @classmethod
+    def load(cls, encoder: MaskedEncoder, folder: Path) -> Self:
+        """The model that was saved in `folder`, around the encoder that was restored from it."""
+        return cls(encoder, **json.loads((folder / _FILE).read_text()))
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save(folder)
+        (folder / _FILE).write_text(json.dumps({"pieces_in_a_word": self.pieces_in_a_word}))
+
+    def predict(self, instances: Sequence[Cloze]) -> list[Filling]:
+        outputs: dict[int, Filling] = {}
+        blanks = {i: cloze for i, cloze in enumerate(instances) if isinstance(cloze, Blank)}
+        passages = {i: cloze for i, cloze in enumerate(instances) if isinstance(cloze, Passage)}
+        outputs.update(zip(blanks, self._fill(list(blanks.values())), strict=True))
+        outputs.update(zip(passages, self._score(list(passages.values())), strict=True))
+        return [outputs[i] for i in range(len(instances))]
+
+    def attention(self, instance: Cloze) -> Attention | None:
+        query = self._blank(instance) if isinstance(instance, Blank) else _Query(self._ids(instance.text), [0])
+        return self_attention(self.encoder, self._window(query)[0])
+
+    def _fill(self, blanks: Sequence[Blank]) -> list[list[Candidate]]:
+        found = {}
+        for number, (log_probabilities,) in self._ask(list(map(self._blank, blanks))):
+            blank, pieces = blanks[number], self._pieces
+            allowed = pieces.visible if blank.before[-1:].isalnum() else pieces.openers
+            best = log_probabilities[allowed].topk(min(blank.top_k, len(allowed)))
+            ranked = zip(allowed[best.indices].tolist(), best.values.exp().tolist(), strict=True)
+            found[number] = [Candidate(pieces.texts[token], score) for token, score in ranked]
+        return [found[number] for number in range(len(blanks))]
+
+    def _score(self, passages: Sequence[Passage]) -> list[list[Guess]]:
+        queries, wanted, words = [], [], []
+        for passage in passages:
+            tokens = self.tokenizer.encode(passage.text, add_special_tokens=False)
+            ids, (starts, ends) = np.array(tokens.ids, dtype=np.int64), np.reshape(tokens.offsets, (-1, 2)).T
+            pieces = [np.flatnonzero((starts < end) & (ends > start)).tolist() for start, end in passage.hidden]
+            masked = ids.copy()
+            masked[[place for own in pieces for place in own]] = self.encoder.mask
+            words.append(pieces)
+            # The first pieces of all the words are guessed in one pass, if one window holds them.
+            firsts = sorted({own[0] for own in pieces if own})
+            groups = [firsts] if firsts and len(ids) <= self.template.room else [[first] for first in firsts]
+            asked = [_Query(masked.tolist(), group) for group in groups]
+            for known, place in ((own[:n], own[n]) for own in pieces for n in range(1, len(own))):
+                shown = masked.copy()
+                shown[known] = ids[known]
+                asked.append(_Query(shown.tolist(), [place]))
+            queries += asked
+            wanted += [(len(words) - 1, ids[query.places].tolist()) for query in asked]
+
+        marks: list[dict[int, _Mark]] = [{} for _ in passages]
+        for number, log_probabilities in self._ask(queries):
+            passage_number, targets = wanted[number]
+            for place, target, row in zip(queries[number].places, targets, log_probabilities, strict=True):
+                twins, best = self._pieces.twins[target], int(row.argmax())
+                marks[passage_number][place] = _Mark(-float(row[twins].logsumexp(0)), target, best, best in twins)
+        return [
+            [
+                self._guess(passage.text[start:end], [own[place] for place in places])
+                for (start, end), places in zip(passage.hidden, pieces, strict=True)
+            ]
+            for passage, pieces, own in zip(passages, words, marks, strict=True)
+        ]
+
+    def _guess(self, word: str, marks: Sequence[_Mark]) -> Guess:
+        goes_on = max(1 - 1 / self.pieces_in_a_word, 0.01)  # the chance of one more piece
+        loss = sum(mark.loss for mark in marks) - math.log(1 - goes_on) - max(len(marks) - 1, 0) * math.log(goes_on)
+        # A word that the vocabulary cannot write must not come cheaper than one that it can.
+        unwritten = not marks or any(mark.target in self.encoder.special for mark in marks)
+        text = self.tokenizer.decode([mark.best for mark in marks]).strip()
+        return Guess(loss + unwritten * _BYTE * len(word.encode()), not unwritten and all(m.right for m in marks), text)
+
+    def _ask(self, queries: Sequence[_Query]) -> Iterator[tuple[int, Tensor]]:
+        """Each query's number and its [places, vocabulary] log-probabilities, in any order."""
+        examples = Examples([Example([window], 1, {"chosen": chosen}) for window, chosen in map(self._window, queries)])
+        for indices, batch in examples.sweep(next(self.encoder.parameters()).device):
+            with torch.no_grad():
+                logits, _ = self.encoder.guess(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
+            rows = logits.float().log_softmax(-1).cpu().split(batch["chosen"].sum(1).tolist())
+            yield from zip(indices.tolist(), rows, strict=True)
+
+    def _window(self, query: _Query) -> tuple[Window, NDArray[np.bool_]]:
+        """As much of the text as fits, centred on the first place; and where the places are in it."""
+        room = self.template.room
+        start = max(min(query.places[0] - room // 2, len(query.ids) - room), 0)
+        window = self.template.fill(query.ids[start : start + room])
+        chosen = np.zeros(len(window.ids), dtype=np.bool_)
+        chosen[np.array(query.places) - start + self.template.prefix] = True
+        return window, chosen
+
+    def _blank(self, blank: Blank) -> _Query:
+        before = self._ids(blank.before.rstrip())  # in a byte-level vocabulary, the space is a part of the missing word
+        return _Query([*before, self.encoder.mask, *self._ids(blank.after)], [len(before)])
+
+    def _ids(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
+
+    @cached_property
+    def _pieces(self) -> Pieces:
+        return Pieces(self.tokenizer, self.encoder.special)

@@ -1,0 +1,132 @@
+"""The learner that trains an encoder on BERT's two objectives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.errors import InputError
+from seqarena.components.family import Family
+from seqarena.components.masked import MaskedEncoder, MaskedFamily
+from seqarena.components.settings import Settings, Space, Value, combine
+from seqarena.components.task import Cases, Learner
+from seqarena.components.tasks.fill.lessons import UNLABELLED, Lessons
+from seqarena.components.tasks.fill.model import FillModel
+from seqarena.components.tasks.fill.schema import Cloze, Filling
+from seqarena.components.tasks.text.words import split_words
+from seqarena.components.training import loop
+from seqarena.components.training.batches import Batch
+from seqarena.components.training.control import Control, TrainConfig
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.tasks.fill.task import Fill
+
+_LARGE_CORPUS = 10**7  # characters
+_SAMPLED_LINES = 2000
+_PASSES_FOR_A_PASSAGE = 3  # about: one, and one for each further piece of a hidden word
+_JUDGED_BATCHES, _JUDGED_BATCH_SIZE = 12, 32
+
+
+class PretrainingConfig(Settings):
+    max_length: int = Field(64, ge=8)
+    """The most tokens in a training sequence. An encoder that takes fewer lowers it."""
+
+
+class _Objectives(nn.Module):
+    """The mean loss on the chosen tokens, plus the mean loss on the pairs."""
+
+    def __init__(self, encoder: MaskedEncoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        chosen = batch["chosen"]
+        words, relation = self.encoder.guess(batch["ids"], batch["segments"], batch["mask"], chosen)
+        loss = nn.functional.cross_entropy(words.float(), batch["originals"][chosen], reduction="sum")
+        if relation is not None:
+            # The loop divides by the number of chosen tokens, so a pair counts once for each of its own.
+            pairs = nn.functional.cross_entropy(
+                relation.float(), batch["relation"], ignore_index=UNLABELLED, reduction="none"
+            )
+            loss = loss + (pairs * chosen.sum(1)).sum()
+        return loss, chosen.sum()
+
+
+class Pretraining(Learner[Cloze, Filling]):
+    def __init__(self, task: Fill, family: Family[Any]) -> None:
+        if not isinstance(family, MaskedFamily):
+            raise InputError("Only the family bert, or a masked-word model named hf:NAME, can be pretrained.")
+        self.task, self.family = task, family
+        self.kind = "pretrained" if family.pretrained else "neural"
+        self.Config = combine(family.Config, PretrainingConfig, TrainConfig)
+
+    def defaults(self) -> dict[str, Value]:
+        characters = self.task.spec.characters
+        # While the rate is high, the held-out loss can stand still for many epochs before it falls again.
+        own: dict[str, Value] = {"max_length": 128 if characters >= _LARGE_CORPUS else 64, "patience": 15}
+        return own | self.family.corpus_defaults(characters)
+
+    def space(self) -> Space:
+        return self.family.space("tokens")
+
+    def fit(self, train: pd.DataFrame, validation: Cases[Cloze] | None, config: Any, control: Control) -> FillModel:
+        torch.manual_seed(control.seed)
+        lines = self.task.texts(train)
+        encoder = self.family.encoder(config, lines, cased=False)
+        lessons = Lessons(lines, encoder, config.max_length)
+        if not len(lessons):
+            raise InputError("The model's tokenizer finds no text in the corpus.")
+        model = FillModel(encoder, _pieces_in_a_word(lines, encoder))
+        check = None
+        if cases := validation:
+
+            def validate() -> tuple[float, float]:
+                scores = self.task.mark(model.predict(cases.instances), {}, cases).metrics
+                return scores["masked_loss"], self.task.metrics[control.metric].error(scores[control.metric])
+
+            check = loop.Validation(validate, _PASSES_FOR_A_PASSAGE * len(cases.instances))
+        model.history = loop.train(_Objectives(encoder), lessons, check, config, control)
+
+        documents = "Blank lines separate its documents" if lessons.has_documents else "It is read as one document"
+        notes = [f"The training text has {len(lessons.ids):,} tokens. {documents}."]
+        if not encoder.judges_pairs:
+            notes.append("The model has no next-sentence head, so it was trained on masked words alone.")
+        elif validation:
+            notes += _note_on_pairs(encoder, Lessons(validation.truth, encoder, config.max_length))
+        model.notes = notes
+        return model
+
+    def load(self, folder: Path, config: Any) -> FillModel:
+        return FillModel.load(self.family.restore_encoder(config, folder), folder)
+
+
+def _pieces_in_a_word(lines: Sequence[str], encoder: MaskedEncoder) -> float:
+    sample = [" ".join(line.split()) for line in lines[:: len(lines) // _SAMPLED_LINES + 1]]
+    pieces = sum(map(len, encoder.tokenizer.encode_batch(sample, add_special_tokens=False)))
+    return max(pieces / max(sum(len(split_words(line)) for line in sample), 1), 1.0)
+
+
+@torch.no_grad()
+def _note_on_pairs(encoder: MaskedEncoder, held_out: Lessons) -> list[str]:
+    if len(held_out) < 2:
+        return []
+    right, judged, device = 0, 0, next(encoder.parameters()).device
+    for indices in held_out.epoch(_JUDGED_BATCH_SIZE, np.random.default_rng(0))[:_JUDGED_BATCHES]:
+        batch = {name: tensor.to(device) for name, tensor in held_out.collate(indices).items()}
+        _, relation = encoder.guess(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
+        assert relation is not None
+        right += int((relation.argmax(1) == batch["relation"]).sum())
+        judged += int((batch["relation"] != UNLABELLED).sum())
+    return (
+        [f"Next-sentence accuracy is {right / judged:.2f} on {judged} validation pairs; chance is 0.5."]
+        if judged
+        else []
+    )

@@ -1,0 +1,116 @@
+"""The `fill` task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from seqarena.components.errors import InputError
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.tasks.fill.passages import masked_passages
+from seqarena.components.tasks.fill.schema import MASK, Blank, Cloze, Filling, FillParameters, FillSpec, Guess, Passage
+from seqarena.components.tasks.fill.scorecard import FillScorecard
+from seqarena.components.tasks.fill.unigram import Unigram
+from seqarena.components.tasks.generate.corpus import cut_end, cut_rows, text_of
+from seqarena.components.tasks.text import requests
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.data.dataset import Dataset, SplitOptions
+    from seqarena.components.family import Family
+
+_HELD_OUT_SHARE = 0.1
+_MOST_HELD_OUT = 150_000  # characters: enough to rank models, and the rest is better spent on training
+_FEWEST_CHARACTERS = 200
+_THINNED_PASSAGES = 160
+
+
+class Fill(Task[FillSpec, Cloze, Filling]):
+    """Guesses a missing word from the text on both sides of it."""
+
+    name = "fill"
+    Spec = FillSpec
+    Parameters = FillParameters
+    metrics: ClassVar[Mapping[str, Metric]] = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
+    naive = ("unigram",)
+    baselines = ()
+    inputs = "tokens"
+
+    @classmethod
+    def texts(cls, frame: pd.DataFrame) -> list[str]:
+        return list(frame["text"])
+
+    @classmethod
+    def prepare(
+        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
+    ) -> Prepared:
+        train, whole, parts = data.frame, len(text_of(data.frame)), {}
+        for name, given, size in (("test", test, options.test_size), ("validation", validation, None)):
+            if given:
+                parts[name] = given.frame
+            elif size is None:
+                train, parts[name] = cut_end(train, min(round(_HELD_OUT_SHARE * whole), _MOST_HELD_OUT))
+            else:
+                train, parts[name] = cut_end(train, round(size * whole)) if 0 < size < 1 else cut_rows(train, int(size))
+        sizes = {name: len(text_of(part)) for name, part in {"training": train, **parts}.items()}
+        if (visible := sum(len(text.strip()) for text in train["text"])) < _FEWEST_CHARACTERS:
+            raise InputError(
+                f"Too little text: {visible:,} characters are left to train on, and at least {_FEWEST_CHARACTERS} "
+                "are needed. Add text or lower --test-size."
+            )
+        for name, part in parts.items():
+            if (len(part) or name == "validation") and not any(text.strip() for text in part["text"]):
+                raise InputError(f"The {name} part of the corpus has only blank lines.")
+        note = "{training:,} characters for training, {validation:,} for validation and {test:,} for test."
+        return Prepared(
+            task=cls(FillSpec(characters=sizes["training"])),
+            train=train,
+            validation=parts["validation"],
+            test=parts["test"],
+            notes=[f"{'Not split' if validation and test else 'Split by position'}: {note.format(**sizes)}"],
+        )
+
+    def baseline(self, name: str) -> Learner[Cloze, Filling]:
+        return Unigram()
+
+    def neural(self, family: Family[Any]) -> Learner[Cloze, Filling]:
+        from seqarena.components.tasks.fill.pretraining import Pretraining
+
+        return Pretraining(self, family)
+
+    def parse(self, instance: object) -> Cloze:
+        if isinstance(instance, Blank | Passage):
+            return instance
+        fields = requests.fields(instance, ("text",))
+        if "text" not in fields:
+            raise InputError("An instance needs the key 'text'.")
+        parts = requests.string(fields["text"], "'text'").split(MASK)
+        if len(parts) != 2:
+            raise InputError(f"The text must hold exactly one {MASK}, and it has {len(parts) - 1}.")
+        return Blank(parts[0], parts[1])
+
+    def bind(self, instance: Cloze, parameters: FillParameters) -> Cloze:
+        return replace(instance, top_k=parameters.top_k) if isinstance(instance, Blank) else instance
+
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Cloze]:
+        """The truth is the text itself, from which a network also draws pairs for next-sentence prediction."""
+        lines = self.texts(held_out)
+        passages = masked_passages(lines)
+        if thin and len(passages) > _THINNED_PASSAGES:
+            passages = [passages[i * len(passages) // _THINNED_PASSAGES] for i in range(_THINNED_PASSAGES)]
+        return Cases(passages, lines)
+
+    def present(
+        self, instances: Sequence[Cloze], outputs: Sequence[Filling], calibration: Calibration
+    ) -> list[Prediction]:
+        return [
+            {"candidates" if isinstance(cloze, Blank) else "guesses": [item._asdict() for item in output]}
+            for cloze, output in zip(instances, outputs, strict=True)
+        ]
+
+    def score(self, predictions: Sequence[Prediction], cases: Cases[Cloze]) -> FillScorecard:
+        guesses = [[Guess(**guess) for guess in prediction["guesses"]] for prediction in predictions]
+        return FillScorecard(guesses, cast(Sequence[Passage], cases.instances))
