@@ -60,7 +60,7 @@ def long_table(values: np.ndarray, frequency: str) -> pd.DataFrame:
 
 
 def walks() -> None:
-    """One series, and eight whose steps have a correlation of 0.6. A predictable step is 0.6 of the last, plus noise."""
+    """One series, and eight with a correlation of 0.6. A predictable step is 0.6 of the last, plus noise."""
     for seed, (persistence, series) in enumerate([(0.0, 1), (0.6, 1), (0.0, 8), (0.6, 8)]):
         rng = np.random.default_rng(seed)
         shocks = np.sqrt(0.4) * rng.normal(size=(series, 1500)) + np.sqrt(0.6) * rng.normal(size=1500)

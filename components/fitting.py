@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 import time
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PROBE_SECONDS = 1.0  # of predicting, before its pace is trusted enough to give a family up
+_PROBE_CHUNK = 16
+_GRACE = 1.15
 
 
 @dataclass(frozen=True)
@@ -86,14 +89,18 @@ def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline:
     Per-series baselines and zero-shot models do all their work here, so this is where their cost is first seen.
     """
     outputs = model.predict(instances[:1])  # pays for imports, so it is not timed
-    began = time.time()
+    began, pace = time.time(), math.inf
+    allowed = max(deadline - began, 0)
     while len(outputs) < len(instances):
-        outputs += model.predict(instances[len(outputs) : len(outputs) * 3 // 2 + 1])
-        spent = time.time() - began
-        needed = spent / (len(outputs) - 1) * len(instances) * passes
-        if spent > _PROBE_SECONDS and needed > 2 * spent and began + needed > deadline:
+        chunk, started = instances[len(outputs) : 2 * len(outputs)], time.time()
+        outputs += model.predict(chunk)
+        # The quickest chunk counts: a small one may have met a late import, or too little work to batch.
+        pace, spent = min(pace, (time.time() - started) / len(chunk)), time.time() - began
+        needed = spent + pace * (len(instances) * passes - len(outputs))
+        trusted = spent > _PROBE_SECONDS and (len(chunk) >= _PROBE_CHUNK or spent > allowed / 4)
+        if trusted and needed > max(3 * spent, _GRACE * allowed):
             raise SkippedError(
                 f"scoring about {len(instances) * passes:,.0f} held-out cases would take about {needed:.0f} s, "
-                f"and its share of the budget leaves {max(deadline - began, 0):.0f} s"
+                f"and its share of the budget leaves {allowed:.0f} s"
             )
     return outputs
