@@ -29,6 +29,26 @@ def leaderboard(result: dict[str, Any]) -> list[dict[str, str]]:
     return rows
 
 
+def intervals(result: dict[str, Any], part: str) -> list[dict[str, str]]:
+    """How good each forecaster's quantiles were on one part, as rows of text."""
+    return [
+        {"family": row["family"], **{name: figure((row[part] or {}).get(name)) for name in ("coverage", "wql")}}
+        for row in result["leaderboard"]
+    ]
+
+
+def covariates(described: list[dict[str, Any]]) -> list[dict[str, str]]:
+    return [
+        {
+            "covariate": one["name"],
+            "kind": one["kind"],
+            "holds": "numbers" if one["categories"] is None else f"words ({len(one['categories'])})",
+            "missing": f"{one['missing']:.0%}",
+        }
+        for one in described
+    ]
+
+
 def stationarity(series: list[dict[str, Any]]) -> list[dict[str, str]]:
     """Each series' tests and transform as rows of text, keyed by their headings."""
     return [

@@ -7,17 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seqarena.api.importing import import_model
     from seqarena.api.model import Model, load
-    from seqarena.api.runs import Result, inspect, run, train
+    from seqarena.api.runs import Result, inspect, pretrain, run, train
     from seqarena.components.errors import InputError, StageError
 
-__all__ = ["InputError", "Model", "Result", "StageError", "inspect", "load", "run", "train"]
+__all__ = ["InputError", "Model", "Result", "StageError", "import_model", "inspect", "load", "pretrain", "run", "train"]
 
 _HOMES = {
     "InputError": "components.errors",
     "StageError": "components.errors",
     "Model": "api.model",
     "load": "api.model",
+    "import_model": "api.importing",
 }
 
 

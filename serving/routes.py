@@ -21,13 +21,10 @@ MAX_BODY_BYTES = 16 * 2**20
 MAX_INSTANCES = 1024
 
 
-class Parameters(Settings):
-    """Options of a request. No task has any yet."""
-
-
 class PredictRequest(Settings):
     instances: list[Any] = Field(description=f"From 1 to {MAX_INSTANCES} inputs, in the form of the model's task.")
-    parameters: Parameters | None = None
+    parameters: dict[str, Any] | None = None
+    """The model's task checks them."""
 
 
 class PredictResponse(BaseModel):
@@ -74,14 +71,15 @@ def build_app(models: Mapping[str, Served], api_key: str | None) -> FastAPI:
 
     # The body is read by hand so that its size is bounded, and so that it needs no Content-Type header.
     schema = PredictRequest.model_json_schema()
-    schema["properties"]["parameters"] = schema.pop("$defs")["Parameters"]
+    schema["properties"]["parameters"] = _parameters_schema(models)
     body = {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
     @app.post("/v1/models/{name}:predict", dependencies=guarded, response_model=PredictResponse, openapi_extra=body)
     async def predict(name: str, request: Request) -> Response:
         model, began, status = find(name), time.perf_counter(), 500
         try:
-            predictions = await model.predict(await _instances(request))
+            asked = await _read(request)
+            predictions = await model.predict(asked.instances, asked.parameters)
             status = 200
             return JSONResponse({"model": name, "version": model.version, "predictions": predictions})
         except InputError as error:
@@ -103,7 +101,17 @@ def build_app(models: Mapping[str, Served], api_key: str | None) -> FastAPI:
     return app
 
 
-async def _instances(request: Request) -> list[Any]:
+def _parameters_schema(models: Mapping[str, Served]) -> dict[str, Any]:
+    """One route serves every model, so it takes the parameters of any of their tasks."""
+    tasks = {model.bundle.task.name: model.bundle.task.Parameters for model in models.values()}
+    schemas = [
+        {**kind.model_json_schema(), "title": task, "description": f"What a request to {task} may choose."}
+        for task, kind in tasks.items()
+    ]
+    return {"anyOf": [*schemas, {"type": "null"}]}
+
+
+async def _read(request: Request) -> PredictRequest:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -115,10 +123,10 @@ async def _instances(request: Request) -> list[Any]:
         raise InputError(f"The body is not valid JSON: {error}.") from None
     if not isinstance(document, dict):
         raise InputError('The body must be an object: {"instances": [...]}.')
-    instances = PredictRequest.parse(document).instances
-    if not 1 <= len(instances) <= MAX_INSTANCES:
-        raise InputError(f"A request takes from 1 to {MAX_INSTANCES} instances, not {len(instances)}.")
-    return instances
+    asked = PredictRequest.parse(document)
+    if not 1 <= len(asked.instances) <= MAX_INSTANCES:
+        raise InputError(f"A request takes from 1 to {MAX_INSTANCES} instances, not {len(asked.instances)}.")
+    return asked
 
 
 def _key_check(api_key: str) -> Callable[[Request], Awaitable[None]]:

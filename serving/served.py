@@ -1,7 +1,7 @@
 """One model behind the server: concurrent requests share a batch, and never each other's failures."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ray import serve
@@ -27,8 +27,9 @@ class Served:
 
         self._answer: Callable[[list[Any]], Awaitable[Answer]] = answer
 
-    async def predict(self, instances: Sequence[object]) -> list[Prediction]:
-        answer = await self._answer(self.bundle.parse(instances))
+    async def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None) -> list[Prediction]:
+        # Parsed instances carry their parameters, so requests need not agree to share a batch.
+        answer = await self._answer(self.bundle.parse(instances, parameters))
         if isinstance(answer, Exception):
             raise answer
         return answer

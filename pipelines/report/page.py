@@ -1,14 +1,18 @@
-"""Gathers what the stages found, and fills the page. Jinja escapes everything that came from the user."""
+"""Gathers what the stages found, and fills the page."""
 
-from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from seqarena.pipelines import wording
-from seqarena.pipelines.project import CHECKS, EVALUATION, OUTLINE, STANDINGS, Project
+from seqarena.components import catalog
+from seqarena.components.bundle import Bundle
+from seqarena.components.data.dataset import PAIR_TASKS
+from seqarena.pipelines import explaining, wording
+from seqarena.pipelines.project import CHECKS, EVALUATION, FINAL, OUTLINE, STANDINGS, TEST, VALIDATION, Project
 from seqarena.pipelines.report import figures
+from seqarena.pipelines.report.heat import Frame, Heat, mean
+from seqarena.pipelines.report.templates import fill
 from seqarena.pipelines.search.records import Standings
+from seqarena.pipelines.tables import read_table
+from seqarena.runtime.workspace import BUNDLE
 
 _SERIES_SHOWN = 40
 
@@ -27,16 +31,10 @@ def render(project: Project, result: dict[str, Any]) -> str:
     if len(own.get("by_step", [])) > 1:
         charts["steps"] = figures.error_by_step({family: details[family]["by_step"] for family in pair}, result)
 
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["figure"] = wording.figure
-    series = outline.get("series", [])
-    return environment.get_template("page.html").render(
+    series, part = outline.get("series", []), "test" if result["winner"]["test"] else "validation"
+    rewrites = result["task"] in PAIR_TASKS
+    return fill(
+        "page.html",
         result=result,
         outline=outline,
         checks=project.read(CHECKS),
@@ -47,4 +45,27 @@ def render(project: Project, result: dict[str, Any]) -> str:
         series=series[:_SERIES_SHOWN],
         stationarity=wording.stationarity(series[:_SERIES_SHOWN]),
         more_series=max(len(series) - _SERIES_SHOWN, 0),
+        main_metric=next(iter(catalog.task_class(result["task"]).metrics)),
+        part=part,
+        intervals=wording.intervals(result, part) if result["task"] == "forecast" else [],
+        covariates=wording.covariates(outline.get("covariates", [])),
+        rewrites=rewrites,
+        attention=_attention(project, own) if rewrites and standings.has_network(standings.winner) else None,
+        with_attention=explaining.WITH_ATTENTION,
     )
+
+
+def _attention(project: Project, details: dict[str, Any]) -> dict[str, Any] | None:
+    """The winner's map for a held-out text of middling length: one of the samples, if there are any."""
+    held_out = read_table(project.root / TEST)
+    texts = list((held_out if len(held_out) else read_table(project.root / VALIDATION))["text"])
+    starts = tuple(sample["source"].removesuffix("…") for sample in details.get("samples", ()))  # a long one is cut
+    texts = sorted([text for text in texts if text.startswith(starts)] or texts, key=len)
+    bundle, text = Bundle.load(project.root / FINAL / BUNDLE), texts[len(texts) // 2]
+    if (found := bundle.model.attention(bundle.task.parse(text))) is None:
+        return None
+    return {
+        "frame": Frame.of(found),
+        "heat": Heat.of(mean(found.layers)),
+        "legend": explaining.legend(bundle.task.mode),
+    }

@@ -17,6 +17,7 @@ from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.sources import check_source, fetch
 from seqarena.components.data.table import listed
 from seqarena.components.errors import InputError
+from seqarena.pipelines import explaining
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import Located, locate
@@ -35,14 +36,20 @@ class Model:
         self.family = self._bundle.manifest.family
 
     def predict(
-        self, data: pd.DataFrame | Path | str | Mapping[str, Any] | Iterable[Any] | None = None, **options: Any
+        self,
+        data: pd.DataFrame | Path | str | Mapping[str, Any] | Iterable[Any] | None = None,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        **options: Any,
     ) -> list[dict[str, Any]]:
         """One prediction for each input, in order.
 
         `data` is a DataFrame, the `Path` of a file, a list of instances as HTTP takes them, or one instance. A `str`
         is a text to predict, never a file. Without `data`, a forecaster continues the series that it was trained on.
-        `options` say how to read a table, as for `run`.
+        `parameters` are those of an HTTP request, and `options` say how to read a table, as for `run`.
         """
+        if misplaced := [key for key in options if key in self._bundle.task.Parameters.model_fields]:
+            raise InputError(f"Give '{misplaced[0]}' among the parameters: parameters={{'{misplaced[0]}': ...}}.")
         given = ReadOptions.parse(options)
         instances: Iterable[Any]
         if data is None:
@@ -54,7 +61,7 @@ class Model:
             instances = reader.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
         else:
             instances = [data] if isinstance(data, str | Mapping) else data
-        return self._bundle.predict(list(instances))
+        return self._bundle.predict(list(instances), parameters)
 
     def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> dict[str, float]:
         """The task's metrics on labelled `data`: a DataFrame, a file or an address."""
@@ -65,6 +72,26 @@ class Model:
         if not cases.instances:
             raise InputError("The data has no row that can be scored.")
         return task.score(self._bundle.predict(cases.instances), cases).metrics
+
+    def explain(
+        self,
+        instance: str | Mapping[str, Any],
+        output: str | os.PathLike[str] | None = None,
+        *,
+        layer: int | None = None,
+        head: int | None = None,
+    ) -> dict[str, Any]:
+        """Attention for one instance: its `queries` and `keys`, and each layer's [heads, queries, keys] `weights`.
+
+        `output` is an .html or .png file to draw them in; `layer` and `head`, counted from 1, narrow what it shows.
+        """
+        if output is not None:
+            explaining.check_drawing(Path(output))
+        attention = explaining.attention_of(self._bundle, instance)
+        if output is not None:
+            title = f"{self.name}: {self.family} for {self.task}"
+            explaining.draw(attention, Path(output), title, self._bundle.task.mode, layer, head)
+        return {"queries": attention.queries, "keys": attention.keys, "weights": attention.layers}
 
     def __repr__(self) -> str:
         return f"<Model {self.name}{f'/{self.version}' if self.version else ''}: {self.family} for {self.task}>"
@@ -99,7 +126,8 @@ class Model:
     def _needs_data(self) -> str:
         if self._bundle.task.refits_on_all_data:
             return f"The series that {self.name} was trained on are not in {self._workspace.root}; give them as DATA."
-        return f"{self.name} needs something to predict: give DATA or --text."
+        flags = "--text and --context" if self.task == "answer" else "--text"
+        return f"{self.name} needs something to predict: give DATA or {flags}."
 
 
 def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:

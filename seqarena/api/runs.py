@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 import hashlib
 import os
+import shlex
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from seqarena.components.catalog import IMPORTED_PREFIX
 from seqarena.components.errors import InputError
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.runner import run_experiment
@@ -33,6 +35,8 @@ class Result:
         self.winner: dict[str, Any] = document["winner"]
         """Its `family`, `version`, `bundle` folder, `settings`, and `validation` and `test` scores."""
         self.report = Path(document["report"])
+        self.backbone: str | None = document.get("backbone")
+        """After `pretrain`, the family that fine-tunes what it learnt."""
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -98,6 +102,8 @@ def train(
         # A refitted forecaster's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
         folder = locate(from_model, place).folder
         manifest = Manifest.read(tested if (tested := folder.parent / TESTED_BUNDLE).exists() else folder)
+        if manifest.family.startswith(IMPORTED_PREFIX):
+            raise InputError(f"{from_model} was imported, so it has no settings. To fine-tune, give --family hf:NAME.")
         if family not in (None, manifest.family):
             raise InputError(f"{from_model} is of the family {manifest.family}, not {family}; give only one of them.")
         family, inherited = manifest.family, manifest.settings
@@ -121,6 +127,30 @@ def train(
     return _run(experiment.model_copy(update=changes), place, "train", quiet)
 
 
+def pretrain(
+    corpus: PathLike | pd.DataFrame,
+    *,
+    from_model: str | None = None,
+    workspace: PathLike | None = None,
+    set: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> Result:
+    """Teach a BERT masked words and next sentences on `corpus`: a new one, or the `hf:NAME` of `from_model`.
+
+    The options are those of `train`. The result's `backbone` is a family for `classify`, `tag` and `answer`.
+    """
+    from seqarena.pipelines.pretraining import backbone_of, pretraining_experiment
+
+    place = Workspace.at(workspace)
+    experiment = pretraining_experiment(_experiment(corpus, options, set, place), from_model)
+    document = run_experiment(experiment, place, "train", progress(quiet))
+    backbone = backbone_of(document)
+    command = ["seqarena", "train", "DATA", "--family", backbone]
+    command += ["--workspace", os.fspath(workspace)] if workspace else []
+    return Result({**document, "backbone": backbone, "fine_tune": shlex.join(command)})
+
+
 def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
     """How `data` is read, checked and split: the document that `seqarena inspect --json` prints."""
     from seqarena.pipelines.inspection import inspect_experiment
@@ -129,12 +159,16 @@ def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = No
         return inspect_experiment(_experiment(data, options, set, Workspace(Path(scratch))))
 
 
-def _run(experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], quiet: bool) -> Result:
+def progress(quiet: bool) -> Callable[[str], None]:
     def say(text: str) -> None:
         if not quiet:
             print(text, file=sys.stderr, flush=True)
 
-    return Result(run_experiment(experiment, workspace, command, say))
+    return say
+
+
+def _run(experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], quiet: bool) -> Result:
+    return Result(run_experiment(experiment, workspace, command, progress(quiet)))
 
 
 def _experiment(

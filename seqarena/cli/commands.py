@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 import webbrowser
 from argparse import Namespace
 from collections.abc import Callable, Iterable
@@ -15,9 +16,9 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from seqarena.api import runs
+from seqarena.api import importing, runs
 from seqarena.cli import display
-from seqarena.cli.parser import DATA_OPTIONS, READ_OPTIONS, RUN_OPTIONS
+from seqarena.cli.parser import CORPUS_OPTIONS, DATA_OPTIONS, PARAMETERS, READ_OPTIONS, RUN_OPTIONS
 from seqarena.components.data.samples import SAMPLES, write_sample
 from seqarena.components.data.sources import fetch
 from seqarena.components.errors import InputError, StageError
@@ -37,6 +38,17 @@ def train(arguments: Namespace, emit: Emit) -> None:
     _show(runs.train(arguments.data, **_experiment(arguments, "family", "from_model")), arguments, emit)
 
 
+def pretrain(arguments: Namespace, emit: Emit) -> None:
+    options = _pick(arguments, ["workspace", "name", "from_model", *CORPUS_OPTIONS, *RUN_OPTIONS])
+    _show(runs.pretrain(arguments.data, set=_assignments(arguments.set), **options), arguments, emit)
+
+
+def import_model(arguments: Namespace, emit: Emit) -> None:
+    document = importing.import_model(arguments.model, **_pick(arguments, ["task", "name", "prefix", "workspace"]))
+    display.imported(document, arguments.workspace)
+    emit(document)
+
+
 def inspect(arguments: Namespace, emit: Emit) -> None:
     outline = runs.inspect(arguments.data, set=_assignments(arguments.set), **_pick(arguments, ["task", *DATA_OPTIONS]))
     display.outline(outline)
@@ -45,23 +57,43 @@ def inspect(arguments: Namespace, emit: Emit) -> None:
 
 def predict(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.cli.export import check_output, write_predictions
+    from seqarena.cli.export import check_output, print_predictions, write_predictions
 
     if arguments.data and arguments.text:
         raise InputError("Give DATA or --text, not both.")
+    if arguments.context is not None and not arguments.text:
+        raise InputError("--context goes with a question in --text.")
     if arguments.output:
         check_output(Path(arguments.output), arguments.data)
     model = load(arguments.model, workspace=arguments.workspace)
+    instances = [_instance(model.task, text, arguments.context) for text in arguments.text]
     with tempfile.TemporaryDirectory() as scratch:
-        data = fetch(arguments.data, Path(scratch)) if arguments.data else arguments.text or None
-        predictions = model.predict(data, **_pick(arguments, READ_OPTIONS))
+        data = fetch(arguments.data, Path(scratch)) if arguments.data else instances or None
+        predictions = model.predict(data, parameters=_pick(arguments, PARAMETERS), **_pick(arguments, READ_OPTIONS))
+    idle = [] if arguments.do_sample else list(_pick(arguments, ["temperature", "top_k", "top_p"]))
+    if idle and model.task == "generate":
+        warnings.warn(f"--{idle[0].replace('_', '-')} has no effect without --do-sample.", stacklevel=1)
     document = {"model": model.name, "version": model.version, "predictions": predictions}
     if arguments.output:
-        write_predictions(document, Path(arguments.output))
+        write_predictions(document, model.task, Path(arguments.output))
         print(f"Wrote {len(predictions):,} predictions to {arguments.output}.")
     elif not arguments.json:
-        write_predictions(document, None)
+        print_predictions(predictions, model.task)
     emit(document)
+
+
+def explain(arguments: Namespace, emit: Emit) -> None:
+    from seqarena.api.model import load
+    from seqarena.pipelines.explaining import check_drawing
+
+    check_drawing(Path(arguments.output))
+    model = load(arguments.model, workspace=arguments.workspace)
+    instance = _instance(model.task, arguments.text, arguments.context)
+    found = model.explain(instance, arguments.output, layer=arguments.layer, head=arguments.head)
+    weights = found.pop("weights")
+    print(f"Drew the attention of {len(found['queries'])} tokens over {len(found['keys'])} in {arguments.output}.")
+    shape = {"layers": len(weights), "heads": len(weights[0])}
+    emit({"model": model.name, "version": model.version, "output": arguments.output, **shape, **found})
 
 
 def evaluate(arguments: Namespace, emit: Emit) -> None:
@@ -93,7 +125,14 @@ def report(arguments: Namespace, emit: Emit) -> None:
     folder = locate(model, workspace).folder.parent
     if not (folder / RESULT).exists():
         raise InputError(f"{arguments.model} has no report; give the name of a registered model.")
-    result = {**json.loads((folder / RESULT).read_bytes()), "report": str(folder / REPORT)}
+    result = json.loads((folder / RESULT).read_bytes())
+    if "winner" not in result:
+        if arguments.open:
+            raise InputError(f"{arguments.model} was imported, so it has no report. Score it with seqarena evaluate.")
+        display.imported(result, arguments.workspace)
+        emit({**result, "bundle": str(folder / BUNDLE), "report": None})
+        return
+    result["report"] = str(folder / REPORT)
     result["winner"]["bundle"] = str(folder / BUNDLE)  # the workspace may have moved
     display.result(result, arguments.workspace)
     emit(result)
@@ -143,6 +182,14 @@ def samples(arguments: Namespace, emit: Emit) -> None:
 def _show(result: runs.Result, arguments: Namespace, emit: Emit) -> None:
     display.result(result.to_dict(), arguments.workspace)
     emit(result.to_dict())
+
+
+def _instance(task: str, text: str, context: str | None) -> str | dict[str, str]:
+    if task == "answer" and context is None:
+        raise InputError("This model answers from a passage: give that with --context, and the question with --text.")
+    if task != "answer" and context is not None:
+        raise InputError(f"--context is for the task answer, and this model's task is {task}.")
+    return text if context is None else {"question": text, "context": context}
 
 
 def _pick(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:

@@ -12,6 +12,16 @@ from seqarena.pipelines import wording
 from seqarena.runtime.models import Located
 
 _SHOWN = 12  # series or labels; --json has them all
+_FLAGS = {
+    "forecast": "",
+    "generate": ' --text "..." --do-sample',
+    "answer": ' --text "QUESTION" --context "..."',
+    "fill": ' --text "... [MASK] ..."',
+}
+_INSTANCES: dict[str, object] = {
+    "answer": {"question": "Who left?", "context": "Ann left at noon."},
+    "fill": "Paris is the [MASK] of France.",
+}
 
 
 def result(document: dict[str, Any], workspace: str | None) -> None:
@@ -37,11 +47,25 @@ def result(document: dict[str, Any], workspace: str | None) -> None:
     )
     _paragraphs(f"{document['sentence']} [{document['verdict']}]")
 
-    model = name if winner["alias"] == "champion" else f"{name}/{winner['version']}"
-    flag = f" --workspace {shlex.quote(workspace)}" if workspace else ""
-    text = "" if document["task"] == "forecast" else ' --text "..."'
     print(f"\nRegistered {name}/{winner['version']} as {winner['alias']}. Report: {document['report']}")
-    print(f"Next:\n  seqarena predict {model}{text}{flag}\n  seqarena serve {model}{flag}")
+    _next_steps(document, winner, workspace, ["serve {}"])
+    if "backbone" in document:
+        print(f"\nThe backbone is the family {document['backbone']}")
+        print(f"Fine-tune it to classify, tag or answer:\n  {document['fine_tune']}")
+
+
+def imported(document: dict[str, Any], workspace: str | None) -> None:
+    print(f"{document['source']}, imported for {document['task']}: {document['parameters']:,} parameters.")
+    _paragraphs(*document["notes"], "It ran in no race, so it has no leaderboard or report.")
+    print(f"\nRegistered {document['name']}/{document['version']} as {document['alias']}.")
+    _next_steps(document, document, workspace, ["evaluate {} DATA", "serve {}"])
+
+
+def _next_steps(document: dict[str, Any], entry: dict[str, Any], workspace: str | None, others: list[str]) -> None:
+    model = document["name"] + ("" if entry["alias"] == "champion" else f"/{entry['version']}")
+    flag = f" --workspace {shlex.quote(workspace)}" if workspace else ""
+    commands = ["predict {}" + _FLAGS.get(document["task"], ' --text "..."'), *others]
+    print("Next:", *(f"  seqarena {command.format(model)}{flag}" for command in commands), sep="\n")
 
 
 def outline(document: dict[str, Any]) -> None:
@@ -55,7 +79,7 @@ def outline(document: dict[str, Any]) -> None:
             print(f"... and {len(rows) - _SHOWN:,} more; --json lists them all.")
     if covariates := document.get("covariates"):
         print()
-        _table([_covariate(one) for one in covariates])
+        _table(wording.covariates(covariates))
     _paragraphs(*(f"Warning: {warning}" for warning in document["warnings"]))
 
 
@@ -71,17 +95,14 @@ def serving(url: str, models: Sequence[Located]) -> None:
 
 
 def _example(manifest: Manifest) -> object:
+    if manifest.task == "classify" and manifest.roles.text_pair_column:
+        return {"text": "some text", "text_pair": "another text"}
     if manifest.task != "forecast":
-        return "some text"
+        return _INSTANCES.get(manifest.task, "some text")
     from seqarena.components.tasks.forecast.requests import example
     from seqarena.components.tasks.forecast.spec import ForecastSpec
 
     return example(ForecastSpec.model_validate(manifest.spec))
-
-
-def _covariate(one: Mapping[str, Any]) -> dict[str, str]:
-    holds = "numbers" if one["categories"] is None else f"words ({len(one['categories'])})"
-    return {"covariate": one["name"], "kind": one["kind"], "holds": holds, "missing": f"{one['missing']:.0%}"}
 
 
 def _paragraphs(*texts: str) -> None:

@@ -1,10 +1,12 @@
 import re
 
 import pytest
+import yaml
 
 from seqarena import InputError
 from seqarena.components.settings import Range
 from seqarena.pipelines.experiment import Experiment, seconds
+from seqarena.pipelines.project import Invocation, Project
 from tests.end_to_end.product import CHECKOUT
 
 
@@ -99,3 +101,16 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
 @pytest.mark.parametrize("example", sorted((CHECKOUT / "pipelines" / "examples").glob("*.yaml")), ids=lambda p: p.stem)
 def test_the_examples_are_valid(example):
     assert Experiment.build(str(example), {}).name == example.stem
+
+
+def test_both_parallel_files_are_resolved_named_and_watched_by_dvc(tmp_path):
+    for name in ("news.de", "news.en"):
+        (tmp_path / name).write_text("x\n")
+    (tmp_path / "e.yaml").write_text("data: {path: 'news.de,news.en', test: 'https://example.org/t.de,news.en'}")
+    experiment = Experiment.build(str(tmp_path / "e.yaml"), {})
+    assert experiment.data.test == f"https://example.org/t.de,{tmp_path / 'news.en'}"
+    experiment = Experiment.build(experiment.data.path, {})
+    assert experiment.name == "news_de-en"
+    Project(tmp_path / "experiments" / "news").lay_out(experiment, Invocation(command="run", deadline=None))
+    ingest = yaml.safe_load((tmp_path / "experiments" / "news" / "dvc.yaml").read_text())["stages"]["ingest"]
+    assert (ingest["deps"], ingest["always_changed"]) == ([str(tmp_path / "news.de"), str(tmp_path / "news.en")], False)

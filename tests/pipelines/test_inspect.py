@@ -43,3 +43,18 @@ def test_imbalance_duplicates_across_parts_and_unseen_labels_are_warned_of():
     test = train.head(10).assign(label="new")
     warnings = " ".join(seqarena.inspect(train, test=test)["warnings"]).lower()
     assert all(word in warnings for word in ("balance", "duplicates across splits", "'new'"))
+
+
+def test_parallel_text_is_checked_and_split_and_a_mostly_blank_side_fails(tmp_path):
+    for name, line in [("a.de", "Satz {}\n"), ("a.en", "sentence {}\n"), ("a.fr", "\n")]:
+        (tmp_path / name).write_text("".join(map(line.format, range(99))) + "end\n")
+    outline = seqarena.inspect(f"{tmp_path}/a.de,{tmp_path}/a.en")
+    assert (outline["task"], sum(outline["split"].values()), len(outline["checks"])) == ("translate", 100, 4)
+    with pytest.raises(seqarena.InputError, match=r"a\.de,a\.fr failed validation: column 'target' must be filled"):
+        seqarena.inspect(f"{tmp_path}/a.de,{tmp_path}/a.fr")
+
+
+def test_questions_that_all_lack_an_answer_fail_validation():
+    frame = toys.reviews().assign(question="Why?", answers="").rename(columns={"text": "context"})
+    with pytest.raises(seqarena.InputError, match="must have an answer in some row"):
+        seqarena.inspect(frame, task="answer", text_pair_column=frame.columns[0])

@@ -1,0 +1,37 @@
+"""Saved Bundles of the tasks that write and answer. Only their form matters, so they are hardly trained."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from seqarena.components import catalog
+from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.reader import read_frame
+from seqarena.components.fitting import fit
+from seqarena.components.training.control import Control
+
+LINES = [f"the dog number {n} sleeps in room {7 * n}" for n in range(60)]
+_TABLES = {
+    "translate": {"text": LINES, "target": [line.upper() for line in LINES]},
+    "generate": {"text": LINES * 5},
+    "answer": {"question": "Who sleeps?", "context": LINES, "answer": "dog"},
+}
+_TINY = {"width": 16, "layers": 2, "heads": 2, "epochs": 1}
+_FOLDER = tempfile.TemporaryDirectory()
+
+
+@cache
+def prepared(task):
+    return catalog.task_class(task).prepare(
+        read_frame(pd.DataFrame(_TABLES[task]), ReadOptions(), task), SplitOptions()
+    )
+
+
+@cache
+def saved(task, family):
+    parts, folder = prepared(task), Path(_FOLDER.name) / f"{task}_{family}"
+    settings, control = _TINY if family == "transformer" else {}, Control(next(iter(parts.task.metrics)))
+    fit(parts.task, family, settings, parts.train, None, control).bundle.save(folder)
+    return folder
