@@ -24,11 +24,11 @@ def read_writer(source: Checkpoint, task: str | None, prefix: str | None) -> Pre
     """The writer in a folder as its makers published it. Without a `prefix`, a summarizer is given its own."""
     auto_class, kind = _KINDS[source.mode]
     tokenizer, model = source.tokenizer(), source.model(auto_class)
-    stated = {**source.described, **(source.document("generation_config.json") or {})}
+    stated = generation_settings(source)
     end = _token(stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
     if kind is EncoderDecoder:
         opening = [_token(stated, "decoder_start_token_id", stated.get("bos_token_id"))]
-        opening += [] if stated.get("forced_bos_token_id") is None else [stated["forced_bos_token_id"]]
+        opening += [stated["forced_bos_token_id"]] if "forced_bos_token_id" in stated else []
     else:
         opening = [token for token in tokenizer.encode("").ids[:1] if token == source.wrapped_tokenizer.bos_token_id]
     if end is None or None in opening:
@@ -55,6 +55,12 @@ def blank_writer(saved: Checkpoint) -> PretrainedWriter:
         output = model.get_output_embeddings()
         output.weight = nn.Parameter(output.weight.detach().clone())
     return kind(model, saved.saved_tokenizer(), habits, saved.described)
+
+
+def generation_settings(source: Checkpoint) -> dict[str, Any]:
+    """Those that a model states. Older models keep them in config.json."""
+    files = (source.described, source.document("generation_config.json") or {})
+    return {key: value for file in files for key, value in file.items() if value is not None}
 
 
 def prefixes(source: Checkpoint) -> dict[str, str]:

@@ -23,12 +23,12 @@ class StandIn:
         self.error: Exception | None = None
         self.breaks_at: str | None = None
 
-    def model_info(self, name: str, timeout: float) -> SimpleNamespace:
+    def model_info(self, name: str, timeout: float, revision: str = COMMIT) -> SimpleNamespace:
         if self.error:
             raise self.error
         return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in self.files])
 
-    def hf_hub_download(self, name: str, file: str) -> str:
+    def hf_hub_download(self, name: str, file: str, revision: str = COMMIT) -> str:
         if file == self.breaks_at:
             raise httpx2.ReadError("connection lost")
         for path, text in [("refs/main", COMMIT), (f"snapshots/{COMMIT}/{file}", "{}")]:
@@ -105,3 +105,12 @@ def test_a_model_of_numbers_needs_no_tokenizer(remote: StandIn) -> None:
     folder = hub.download(NAME, tokenizer=False)
     assert hub.locate(NAME, tokenizer=False) == hub.locate(str(folder), tokenizer=False) == folder
     assert hub.locate(NAME) is None
+
+
+def test_how_a_model_pools_is_fetched_once(remote: StandIn) -> None:
+    remote.files += ["modules.json", "1_Pooling/config.json"]
+    folder = hub.download(NAME)
+    hub.download_pooling(NAME)
+    assert (folder / "1_Pooling" / "config.json").exists()
+    remote.error = AssertionError("the Hub was asked again")
+    hub.download_pooling(NAME)

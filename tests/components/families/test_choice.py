@@ -2,6 +2,7 @@
 
 import pytest
 
+from seqarena.components.errors import SkippedError
 from seqarena.components.families import choice
 from seqarena.components.families.choice import Choice, choose_pretrained, cpu_flops, detect_language
 
@@ -66,3 +67,14 @@ def test_a_run_without_a_budget_still_plans_to_end() -> None:
 
 def test_the_probe_gives_a_speed() -> None:
     assert cpu_flops(seconds=0) > 0
+
+
+def test_a_writer_joins_only_on_english_text_and_within_the_budget(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(choice, "cpu_flops", lambda: 1e11)
+    english, german = ["the cat sat with the dog\n"] * 5000, ["der Hund lief im Garten umher\n"] * 5000
+    assert choice.choose_language_model(english, english[:500], seconds=600, gpu=False).name == choice.LANGUAGE_MODEL
+    assert choice.choose_summarizer(english, english, 80, seconds=600, gpu=False).name == choice.SUMMARIZER
+    with pytest.raises(SkippedError, match="its share is 20 s"):
+        choice.choose_language_model(english, english[:500], seconds=20, gpu=False)
+    with pytest.raises(SkippedError, match="only English"):
+        choice.choose_summarizer(german, german, 80, seconds=None, gpu=True)

@@ -110,7 +110,8 @@ def test_it_is_restored_without_its_source(kind: str, folders: dict[str, Path], 
 def test_fine_tuning_moves_all_but_the_subword_tables(kind: str, folders: dict[str, Path]) -> None:
     writer = load(folders[kind], kind, dropout=0).train()
     inputs = batch(writer, kind, TEXTS)
-    assert torch.equal(logits := writer(*inputs), writer(*inputs))
+    logits = writer(*inputs)
+    assert torch.equal(logits, writer(*inputs))
     logits.sum().backward()
     assert all((p.grad is None) == (p.shape == (logits.shape[1], 16)) for p in writer.parameters())
 

@@ -1,0 +1,38 @@
+"""Models that mark where an answer starts and ends."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seqarena.components.families.pretrained import PretrainedEncoder
+from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, require_head
+from seqarena.components.tasks.answer.reading import Reader
+from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
+from seqarena.components.tasks.text.windows import Window
+
+_WINDOW = 384  # tokens: BERT's recipe for SQuAD, which most such models follow
+
+
+class Answerer(WindowModel[Question, Span]):
+    """It always answers, because a model's files do not say whether it was taught to abstain."""
+
+    auto_class = "AutoModelForQuestionAnswering"
+
+    def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: AnswerSpec) -> None:
+        super().__init__(source, encoder, spec)
+        self.reader = Reader(encoder.tokenizer, min(_WINDOW, encoder.max_length))
+
+    @classmethod
+    def describe(cls, source: Checkpoint) -> AnswerSpec:
+        require_head(source, "answer", "ForQuestionAnswering")
+        return AnswerSpec(**UNTRAINED)
+
+    def scores(self, output: Any) -> Tensor:
+        return torch.stack([output.start_logits, output.end_logits], dim=-1)
+
+    def read(self, instance: Question) -> tuple[Sequence[Window], Callable[[list[Scores]], Span]]:
+        reading = self.reader.read(instance)
+        return reading.windows, reading.span

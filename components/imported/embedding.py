@@ -1,0 +1,100 @@
+"""Any encoder's states as vectors, pooled as sentence-transformers would pool them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from tokenizers import Encoding
+from torch import Tensor
+
+from seqarena.components.errors import InputError
+from seqarena.components.families.pretrained import PretrainedEncoder
+from seqarena.components.families.pretrained_files import CONFIG, Checkpoint
+from seqarena.components.imported.model import Scores, WindowModel
+from seqarena.components.tasks.embed.task import EmbedSpec, Passage, Pooling, Vectors
+from seqarena.components.tasks.text.windows import Template, Window, anchor, cover
+from seqarena.components.tasks.text.words import word_spans
+
+# Each takes [time, width]. They stand in the order in which sentence-transformers joins them.
+_POOLS: dict[Pooling, Callable[[Scores], Any]] = {
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(0),
+    "mean": lambda states: states.mean(0),
+    "mean_sqrt_len_tokens": lambda states: states.sum(0) / len(states) ** 0.5,
+    "weightedmean": lambda states: np.average(states, axis=0, weights=np.arange(1, len(states) + 1)),
+    "lasttoken": lambda states: states[-1],
+}
+
+
+class Embedder(WindowModel[Passage, Vectors]):
+    """A long text gets the mean of its windows' vectors, and a word the mean of its subwords' states."""
+
+    auto_class = "AutoModel"
+    spare = ("pooler.",)
+    spec: EmbedSpec
+
+    def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: EmbedSpec) -> None:
+        super().__init__(source, encoder, spec)
+        length = min(spec.max_length or encoder.max_length, encoder.max_length)
+        self.template = Template(encoder.tokenizer, length, pair=False)
+
+    @classmethod
+    def describe(cls, source: Checkpoint) -> EmbedSpec:
+        source.require("encode", "causal")
+        stated = source.document("sentence_bert_config.json") or {}
+        spec = {"max_length": stated.get("max_seq_length"), "lowercase": stated.get("do_lower_case", False)}
+        for module in source.document("modules.json") or ():
+            match module["type"].rpartition(".")[2]:
+                case "Transformer":
+                    pass
+                case "Pooling":
+                    spec["pooling"] = _pooling(source, f"{module['path']}/{CONFIG}")
+                case "Normalize":
+                    spec["normalize"] = True
+                case other:
+                    raise InputError(
+                        f"The model '{source.name}' passes its vectors through a {other} module. Of "
+                        "sentence-transformers' modules, only Pooling and Normalize can be imported."
+                    )
+        return EmbedSpec.parse(spec)
+
+    def scores(self, output: Any) -> Tensor:
+        states: Tensor = output.last_hidden_state
+        return states
+
+    def read(self, instance: Passage) -> tuple[Sequence[Window], Callable[[list[Scores]], Vectors]]:
+        # Letter by letter, so that the offsets stay those of the text as it was given.
+        text = "".join(letter.lower()[0] for letter in instance.text) if self.spec.lowercase else instance.text
+        tokens = self.encoder.tokenizer.encode(text, add_special_tokens=False)
+        ids = tokens.ids
+        spans = cover(len(ids), self.template.room, self.template.room // 8)
+
+        def conclude(states: list[Scores]) -> Vectors:
+            vector = np.mean([np.concatenate([_POOLS[how](own) for how in self.spec.pooling]) for own in states], 0)
+            if self.spec.normalize:
+                vector /= max(np.linalg.norm(vector), 1e-12)
+            return Vectors(vector, list(self._words(text, tokens, spans, states)) if instance.words else ())
+
+        return [self.template.fill(ids[span.start : span.stop]) for span in spans], conclude
+
+    def _words(
+        self, text: str, tokens: Encoding, spans: Sequence[range], states: list[Scores]
+    ) -> Iterator[tuple[int, int, Scores]]:
+        """Those that yield a subword; an invisible character may not."""
+        window, position = anchor(np.arange(len(tokens)), spans)
+        of_tokens = np.stack(states)[window, position + self.template.prefix]  # [tokens, width]
+        starts, ends = np.reshape(tokens.offsets, (-1, 2)).T
+        for start, end in word_spans(text):
+            if len(own := of_tokens[np.searchsorted(ends, start, side="right") : np.searchsorted(starts, end)]):
+                yield start, end, own.mean(0)
+
+
+def _pooling(source: Checkpoint, file: str) -> list[str]:
+    """Older files have a switch for each way of pooling, and newer ones name it."""
+    stated = source.document(file) or {}
+    named = stated.get("pooling_mode") or [
+        how for how in _POOLS if any(stated.get(f"pooling_mode_{how}{end}") for end in ("", "_token", "_tokens"))
+    ]
+    if not named:
+        raise InputError(f"The model '{source.name}' has a Pooling module, but no {file} that says how it pools.")
+    return [named] if isinstance(named, str) else named

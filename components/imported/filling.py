@@ -1,0 +1,38 @@
+"""Masked-word models, with the head that they were pretrained with."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from seqarena.components.families.bert import MaskedModel
+from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.imported.model import ImportedModel, require_head
+from seqarena.components.task import Attention
+from seqarena.components.tasks.fill.model import FillModel
+from seqarena.components.tasks.fill.schema import Cloze, Filling, FillSpec
+
+
+class Filler(ImportedModel[Cloze, Filling]):
+    """It is stored as a model pretrained here is, so its folder too can be fine-tuned from."""
+
+    def __init__(self, model: FillModel, spec: FillSpec) -> None:
+        self.model, self.spec, self.parameters = model, spec, model.parameters
+
+    @classmethod
+    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
+        source.require("encode")
+        require_head(source, "fill", "ForMaskedLM", "ForPreTraining", "LMHeadModel")
+        return cls(FillModel(MaskedModel.read(source)), FillSpec())
+
+    @classmethod
+    def restore(cls, saved: Checkpoint, spec: FillSpec) -> Self:
+        return cls(FillModel.load(MaskedModel.read(saved), saved.folder), spec)
+
+    def predict(self, instances: Sequence[Cloze]) -> list[Filling]:
+        return self.model.predict(instances)
+
+    def attention(self, instance: Cloze) -> Attention | None:
+        return self.model.attention(instance)
+
+    def save(self, folder: Path) -> None:
+        self.model.save(folder)

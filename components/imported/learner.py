@@ -1,0 +1,55 @@
+"""`imported:NAME`: the family of a Bundle that was not trained here."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from seqarena.components.errors import InputError, suggest
+from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.imported.model import ImportedModel
+from seqarena.components.task import Cases, Learner, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.training.control import Control
+
+_MODELS = {
+    "classify": "labelling:Classifier",
+    "tag": "labelling:Tagger",
+    "answer": "answering:Answerer",
+    "translate": "writing:Translator",
+    "summarize": "writing:Summarizer",
+    "generate": "writing:Generator",
+    "fill": "filling:Filler",
+    "embed": "embedding:Embedder",
+}
+
+
+def model_class(task: str) -> type[ImportedModel[Any, Any]]:
+    """What serves `task` with an imported model."""
+    if task not in _MODELS:
+        raise InputError(f"No model can be imported for the task '{task}'. {suggest(task, _MODELS)}")
+    module, attribute = _MODELS[task].split(":")
+    found: type[ImportedModel[Any, Any]] = getattr(import_module(f"{__package__}.{module}"), attribute)
+    return found
+
+
+class Imported(Learner[Any, Any]):
+    """It loads a model, and refuses to enter a race."""
+
+    kind = "zero_shot"
+
+    def __init__(self, task: Task[Any, Any, Any], name: str) -> None:
+        self.task, self.name = task, name
+
+    def defaults(self) -> NoReturn:
+        raise InputError(f"An imported model is served as it came. To fine-tune it, name the family hf:{self.name}.")
+
+    def fit(self, train: pd.DataFrame, validation: Cases[Any] | None, config: Any, control: Control) -> NoReturn:
+        self.defaults()
+
+    def load(self, folder: Path, config: Any) -> ImportedModel[Any, Any]:
+        return model_class(self.task.name).restore(Checkpoint(self.name, folder), self.task.spec)

@@ -1,0 +1,127 @@
+"""What every imported model is, and how one that reads its input in windows is run."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from seqarena.components.errors import InputError
+from seqarena.components.families.pretrained import PretrainedEncoder
+from seqarena.components.families.pretrained_files import Checkpoint, save_description
+from seqarena.components.settings import Settings
+from seqarena.components.task import Attention, InstanceT, Model, OutputT
+from seqarena.components.tasks.text.attention import self_attention
+from seqarena.components.tasks.text.examples import INFERENCE_TOKENS, Example, Examples
+from seqarena.components.tasks.text.task import Lengths
+from seqarena.components.tasks.text.windows import Window
+from seqarena.components.training.batches import sorted_by_length
+
+Scores: TypeAlias = NDArray[np.float32]
+
+UNTRAINED: dict[str, Any] = {"rows": 0, "lengths": Lengths(mean=0, p95=0, longest=0)}
+"""What a text task's spec says of a training part that we never saw."""
+
+_CHUNK = 256  # instances whose scores are held at once
+
+
+class ImportedModel(Model[InstanceT, OutputT]):
+    """A published model, with the spec of the task that it serves."""
+
+    spec: Settings
+
+    @classmethod
+    @abstractmethod
+    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
+        """The model in a folder as its makers published it. Raises `InputError` if it cannot do this task."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, saved: Checkpoint, spec: Any) -> Self:
+        """The model that `save` wrote."""
+
+
+class WindowModel(ImportedModel[InstanceT, OutputT]):
+    """A model that scores windows of tokens in one pass each."""
+
+    auto_class: ClassVar[str]
+    spare: ClassVar[tuple[str, ...]] = ()
+    """Prefixes of the weights that it does not use."""
+
+    def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: Any) -> None:
+        self.source, self.encoder, self.spec = source, encoder.eval(), spec
+        self.parameters = sum(parameter.numel() for parameter in encoder.parameters())
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, source: Checkpoint) -> Settings:
+        """The task's spec, from the model's own files."""
+
+    @abstractmethod
+    def read(self, instance: InstanceT) -> tuple[Sequence[Window], Callable[[list[Scores]], OutputT]]:
+        """The windows of an instance, and what turns their `scores` into its output."""
+
+    def scores(self, output: Any) -> Tensor:
+        """The part of the network's output that `read` needs: [windows, labels], or [windows, time, any]."""
+        logits: Tensor = output.logits
+        return logits
+
+    @classmethod
+    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
+        spec = cls.describe(source)
+        return cls(source, PretrainedEncoder(source.model(cls.auto_class, spare=cls.spare), source.tokenizer()), spec)
+
+    @classmethod
+    def restore(cls, saved: Checkpoint, spec: Any) -> Self:
+        network = saved.model(cls.auto_class, spare=cls.spare)
+        return cls(saved, PretrainedEncoder(network, saved.saved_tokenizer()), spec)
+
+    def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
+        outputs = []
+        for start in range(0, len(instances), _CHUNK):
+            readings = [self.read(instance) for instance in instances[start : start + _CHUNK]]
+            scores = iter(self._run([window for windows, _ in readings for window in windows]))
+            outputs += [conclude([next(scores) for _ in windows]) for windows, conclude in readings]
+        return outputs
+
+    def attention(self, instance: InstanceT) -> Attention | None:
+        """Of a text that takes several windows, the first."""
+        return self_attention(self.encoder, self.read(instance)[0][0])
+
+    def save(self, folder: Path) -> None:
+        self.source.copy_weights(folder)
+        save_description(self.source.described, self.encoder.tokenizer, folder)
+
+    @torch.no_grad()
+    def _run(self, windows: Sequence[Window]) -> list[Scores]:
+        examples, found = Examples([Example([window], 1) for window in windows]), {}
+        # A classifier that reads left to right finds a text's end by its padding token, and GPT-2 has none.
+        padding = getattr(self.encoder.model.config, "pad_token_id", None)
+        # BART refuses a batch in which texts differ in their number of separators, as a pair and a single text do.
+        separators = np.array([window.ids.count(window.ids[-1]) for window in windows])
+        alike = (np.flatnonzero(separators == count) for count in np.unique(separators))
+        most = 1 if padding is None else INFERENCE_TOKENS
+        for indices in (rows[part] for rows in alike for part in sorted_by_length(examples.sizes[rows], most)):
+            batch = examples.collate(indices)
+            ids = batch["ids"].masked_fill(~batch["mask"], padding or 0)
+            scores = self.scores(self.encoder.run(ids, batch["segments"], attention_mask=batch["mask"])).numpy()
+            for i, row in zip(indices.tolist(), scores, strict=True):
+                found[i] = row if row.ndim == 1 else row[: len(windows[i].ids)]
+        return [found[i] for i in range(len(windows))]
+
+
+def require_head(source: Checkpoint, task: str, *heads: str) -> None:
+    """Refuse a model that was saved with another head. Its weights cannot tell: a tagger's fit a classifier."""
+    source.require("encode", "causal", "seq2seq")
+    saved_as = source.described.get("architectures")
+    if saved_as and not any(head in name for head in heads for name in saved_as):
+        trainable = source.mode == "encode" and task != "fill"
+        cure = f" To train one: seqarena train DATA --family hf:{source.name}" if trainable else ""
+        raise InputError(
+            f"The model '{source.name}' has no trained head for the task {task}: it is a {saved_as[0]}, and the "
+            f"task needs an architecture whose name ends in {heads[0]}.{cure}"
+        )
