@@ -10,7 +10,7 @@ demo: $(INSTALLED)  ## Race the families on the airline sample
 install: $(INSTALLED)  ## Install everything into .venv
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from seqarena.runtime.environment import apply_defaults
 
 apply_defaults()
@@ -7,3 +9,13 @@ apply_defaults()
 os.environ.update(HF_HUB_OFFLINE="1", AWS_EC2_METADATA_DISABLED="true")
 for name in ("MLFLOW_TRACKING_URI", "SEQARENA_WORKSPACE", "SEQARENA_API_KEY", "RAY_ADDRESS"):
     os.environ.pop(name, None)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for each other are very slow on a shared core
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under xdist, the tests that share a Ray stay on one worker and start first. Others stay with their module."""
+    items.sort(key=lambda item: ("address" not in item.fixturenames, "end_to_end" not in item.nodeid))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("ray" if "address" in item.fixturenames else item.module.__name__))

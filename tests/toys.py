@@ -36,3 +36,15 @@ def conll(sentences=200, seed=0):
             rows.append("visited\tO" if kind == "PER" else ".\tO")
         blocks.append("\n".join(rows))
     return "\n\n".join(blocks) + "\n"
+
+
+def promotions(days=150, seed=0):
+    """Six shops' daily sales, which a promotion lifts. The last two rows of each are a plan."""
+    rng, shops = np.random.default_rng(seed), []
+    for shop in range(6):
+        promotion = np.append(rng.random(days) < 0.3, [False, True])
+        sales = 50 + 10 * promotion + rng.normal(0, 1, days + 2)
+        sales[-2:] = np.nan
+        dates = pd.date_range("2020-01-01", periods=days + 2)
+        shops.append(pd.DataFrame({"shop": f"s{shop}", "day": dates, "sales": sales.round(2), "promotion": promotion}))
+    return pd.concat(shops, ignore_index=True)

@@ -6,9 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.bundle import Manifest, copy_bundle
+import numpy as np
+
+from seqarena.components.bundle import Bundle, Manifest, copy_bundle
 from seqarena.components.data.dataset import Roles
+from seqarena.components.tasks.forecast.calibration import carried_over
 from seqarena.components.tasks.forecast.ensemble import assemble, members_of
+from seqarena.components.tasks.forecast.series import Series, series_of
 from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import FINAL, OUTLINE, STANDINGS, TEST, TESTED, TRAIN, VALIDATION, Project
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Standings, Trial
@@ -17,6 +21,7 @@ from seqarena.pipelines.tables import history, joined, read_table, read_task, wr
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
 _REGISTER_SECONDS = 8
+_SERIES_COMPARED = 200
 _WORTH_A_WORKER = 4.0  # seconds of fitting; a Ray worker needs about as many to start
 
 
@@ -41,8 +46,9 @@ def run(project: Project, channel: Channel) -> None:
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
         folders = {trial.order.family: Path(scratch) / standings.folder(trial.order.family) for trial in learners}
         _launch(project, channel, learners, Materials(task, standings.metric, rows, None), folders)
+        ends = [*series_of(rows, task.spec.covariates).values()]
         for family, folder in folders.items():
-            bundles[family] = _recalibrated(folder, bundles[family])
+            bundles[family] = _recalibrated(folder, bundles[family], ends[:: -(-len(ends) // _SERIES_COMPARED)])
         if winner.members:
             assemble(final / BUNDLE, Manifest.read(tested).model_copy(update=provenance), winner.members, bundles)
         else:
@@ -99,11 +105,13 @@ def _order(winner: Trial, deadline: float | None) -> Order:
     return winner.order.model_copy(update={"settings": settings, "seconds": seconds, "latest": None, "bar": ()})
 
 
-def _recalibrated(folder: Path, tested: Path) -> Path:
-    """The refitted Bundle with the tested one's calibration: no held-out rows are left to fit another."""
+def _recalibrated(folder: Path, tested: Path, ends: list[Series]) -> Path:
+    """The refitted Bundle with the tested one's calibration carried over: no held-out rows are left to fit another."""
     refit = Trial.model_validate_json((folder / TRIAL_FILE).read_bytes())
     if refit.status != "scored":
         raise RuntimeError(f"the refit of {refit.order.family} {refit.status}: {refit.reason}")
     bundle = folder / TRIAL_BUNDLE
-    Manifest.read(bundle).model_copy(update={"calibration": Manifest.read(tested).calibration}).write(bundle)
+    before, after = (np.stack(Bundle.load(place).model.predict(ends)) for place in (tested, bundle))
+    calibration = carried_over(Manifest.read(tested).calibration, before, after)
+    Manifest.read(bundle).model_copy(update={"calibration": calibration}).write(bundle)
     return bundle

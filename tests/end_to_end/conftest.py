@@ -55,6 +55,14 @@ def sales(folder, race, sales_flags):
 
 
 @pytest.fixture(scope="session")
+def promotions(folder, race):
+    toys.promotions().to_csv(folder / "promotions.csv", index=False)
+    families = "{ets: {}, gbm: {rounds: 40}, dense: {epochs: 8}, chronos: {model: nobody/no-such}, ensemble: {}}"
+    flags = ["--known-covariates=promotion", "--horizon=2", "--trials=1", "--tolerance=0"]
+    return race("run", folder / "promotions.csv", *flags, f"--set=families={families}")
+
+
+@pytest.fixture(scope="session")
 def reviews(folder, race):
     toys.reviews(labels=("NA", HOSTILE_LABEL)).to_csv(folder / "reviews.csv", index=False)
     (folder / "reviews.yaml").write_text("""

@@ -11,14 +11,15 @@ from tests.end_to_end.product import approximately, document, eventually, http, 
 
 INSTANCES = {
     "sales": [{"id": "north", "values": list(toys.sales()["sales"][:40])}, {"values": [3.0, None, 4.0, 5.0]}],
+    "promotions": [{"values": [50, 61, 49, 50] * 9, "covariates": {"promotion": [0, 1, 0, 0] * 9 + [0, 1]}}],
     "reviews": ["a superb story", {"text": "the ending was really dull"}, "null", ""],
     "places": ["Mei Lin visited Oslo.", {"tokens": ["Jon", "visited", "Lima"]}],
 }
 
 
 @pytest.fixture(scope="module")
-def url(sales, reviews, places, workspace):
-    with started("serve", "sales", "reviews@champion", "places/1", "--workspace", workspace) as server:
+def url(sales, reviews, places, promotions, workspace):
+    with started("serve", "sales", "reviews@champion", "places/1", "promotions", "--workspace", workspace) as server:
         yield server["url"]
 
 
@@ -39,7 +40,7 @@ def test_cli_pyfunc_and_http_predictions_agree(name, url, sales, workspace, tmp_
 
 
 def test_the_other_routes_answer(url):
-    assert json.loads(http(f"{url}/v1/models")[1]) == {"models": ["sales", "reviews", "places"]}
+    assert json.loads(http(f"{url}/v1/models")[1]) == {"models": ["sales", "reviews", "places", "promotions"]}
     status = json.loads(http(f"{url}/v1/models/sales")[1])
     assert status == {"name": "sales", "ready": True, "version": 1, "task": "forecast", "family": "lstm"}
     assert [http(f"{url}/{route}")[0] for route in ("healthz", "docs", "openapi.json", "v1/models/x")] == [

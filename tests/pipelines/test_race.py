@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -12,7 +13,7 @@ from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.race import Race
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Trial
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
 
 ERRORS = {"naive": 9, "lstm": 1, "cnn": 2, "transformer": 3, "dense": 4, "gru": 5, "rnn": 6, "hf:x": 0.5}
@@ -171,3 +172,23 @@ def test_the_ledger_returns_finished_trials_and_keeps_only_bundles_that_could_wi
     errors = [trial.error for trial in race.finished("lstm")]
     records = [error < min(errors[:number], default=99) for number, error in enumerate(errors)]
     assert [ledger.bundle(trial).exists() for trial in race.finished("lstm")] == records
+
+
+def fitted_in(family, kind, seconds, **more):
+    order = Order(family=family, kind=kind, number=0, settings={}, seed=0, per_series=family == "ets")
+    return Trial(order=order, status="scored", error=1, fit_seconds=seconds, **more)
+
+
+def test_an_ensembles_members_are_refitted_side_by_side_unless_each_is_a_train_job():
+    members = [fitted_in("gbm", "baseline", 30), *(fitted_in(name, "neural", 20) for name in ("cnn", "gru"))]
+    members += [fitted_in("ets", "baseline", 99), fitted_in("chronos", "zero_shot", 99)]  # nothing to refit
+    budget = Budget(300, 300, 10, 0, 0, True, clock=lambda: 0, cores=2, has_ensemble=True)
+    assert budget.left(members) == 300 - 10 - (35 + 5)
+    assert replace(budget, has_ensemble=False).left(members) == 300 - 10 - 30
+    assert replace(budget, train_job_seconds=15).refit_seconds(members) == 30 + 20 + 15 + 20
+
+
+def test_the_test_of_a_per_series_model_is_planned_over_every_core():
+    budget = Budget(300, 300, 0, 8, 0.2, False, clock=lambda: 0, cores=4)
+    assert budget.left([fitted_in("ets", "baseline", 0, scoring_seconds=10)]) == 300 - 20
+    assert budget.left([fitted_in("cnn", "neural", 0, scoring_seconds=10)]) == 300 - 80

@@ -18,6 +18,19 @@ def fit_calibration(quantiles: Floats, truth: Truth) -> Calibration:
     }
 
 
+def carried_over(calibration: Calibration, before: Floats, after: Floats) -> Calibration:
+    """The calibration for a refit, which leaves its bands as wide as the validated model's were.
+
+    `before` and `after` are the two models' quantiles for the same histories. A refit has itself seen the errors for
+    which validation widened the bands, so the same factors would count them twice.
+    """
+    old, new = (quantiles[..., -1] - quantiles[..., 0] for quantiles in (before, after))
+    if not calibration or not (open_bands := (old > 0) & (new > 0)).any():
+        return calibration
+    ratio = float(np.median(old[open_bands] / new[open_bands]))
+    return {**calibration, "band_widths": [ratio * width for width in calibration["band_widths"]]}
+
+
 def calibrated(quantiles: Floats, instances: Sequence[Series], calibration: Calibration) -> Floats:
     """The instances' quantiles under a Bundle's calibration, which may be empty."""
     if calibration:

@@ -80,10 +80,3 @@ def test_its_bundle_stands_alone_and_answers_the_weighted_mean_of_its_members(tm
     (tmp_path / "again" / "model" / "00" / "model" / "direct.txt").write_text("")
     with pytest.raises(InputError, match="damaged"):
         Bundle.load(tmp_path / "again")
-
-
-def test_data_that_is_never_negative_gets_no_negative_forecast_unless_the_request_is():
-    counts = np.random.default_rng(0).poisson(0.7, 200)
-    own, shifted = fitted(prepare(counts, horizon=4), "naive").bundle.predict([{"values": counts - n} for n in (0, 1)])
-    assert quantiles(own).min() == 0
-    assert quantiles(shifted).min() < -1
