@@ -169,7 +169,7 @@ class BlockFamily(ScratchFamily[BlockT]):
     def writer_defaults(self, mode: Mode) -> dict[str, Value]:
         if mode == "seq2seq":
             return writing_defaults(mode) | {"preset": "tiny"}
-        return writing_defaults(mode) | {"width": 128, "layers": 3, "learning_rate": 5e-3}
+        return writing_defaults(mode) | {"width": 128, "layers": 3, "learning_rate": 4e-3}
 
     def writer_space(self, mode: Mode) -> Space:
         return writing_space() if mode == "seq2seq" else super().writer_space(mode) | {"layers": [2, 3, 4]}

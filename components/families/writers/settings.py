@@ -9,7 +9,7 @@ from seqarena.components.family import Mode
 from seqarena.components.settings import Range, Settings, Space, Value
 
 PRESETS: dict[str, dict[str, Value]] = {
-    "tiny": {"layers": 3, "width": 192, "heads": 4, "feed_forward": 2, "learning_rate": 2.5e-3},
+    "tiny": {"layers": 3, "width": 192, "heads": 4, "feed_forward": 2, "learning_rate": 2e-3},
     "base": {"layers": 6, "width": 512, "heads": 8, "feed_forward": 4, "learning_rate": 7e-4},
     "big": {"layers": 6, "width": 1024, "heads": 16, "feed_forward": 4, "learning_rate": 5e-4},
 }
@@ -55,7 +55,7 @@ def writing_defaults(mode: Mode) -> dict[str, Value]:
     """Where every from-scratch writer starts: small batches and a long warm-up, for runs of few epochs."""
     shared: dict[str, Value] = {"dropout": 0.1, "warmup": 0.1, "decay": "linear", "weight_decay": 0.1}
     if mode == "causal":
-        return shared | {"max_length": 128, "batch_tokens": 2048, "epochs": 12}
+        return shared | {"max_length": 128, "batch_tokens": 1024, "epochs": 10}
     return shared | {"label_smoothing": 0.1, "batch_tokens": 1200, "epochs": 20}
 
 

@@ -1,5 +1,6 @@
 """Small families, batches and texts for the tests in this folder."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from seqarena.components import catalog
 from seqarena.components.family import Backbone, Family, Mode, TokenEncoder
+from seqarena.components.writer import Writer
 
 WIDTH = 16
 TEXTS = ["The cat sat on the mat.", "The dog sat on the log, twice.", "Cats and dogs are walking.", "这家店很好吃"] * 2
@@ -27,6 +29,21 @@ def config(name: str, **settings: Any) -> Any:
 def backbone(name: str, mode: Mode = "encode", **settings: Any) -> Backbone:
     torch.manual_seed(0)
     return family(name).backbone(config(name, **settings), mode).eval()
+
+
+def writer_config(name: str, mode: Mode, **settings: Any) -> Any:
+    return family(name).writer_config(mode).parse({"width": WIDTH, **settings})
+
+
+def writer(name: str, mode: Mode, texts: Sequence[str] = TEXTS, **settings: Any) -> Writer:
+    torch.manual_seed(0)
+    return family(name).writer(writer_config(name, mode, **settings), mode, texts).eval()
+
+
+def batch(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    """Ids, padded with a real token, and their mask."""
+    ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=-1)
+    return ids.where(ids >= 0, 3), ids >= 0
 
 
 def padded(*lengths: int, width: int = WIDTH) -> tuple[Tensor, Tensor]:

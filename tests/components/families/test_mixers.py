@@ -22,8 +22,9 @@ def test_a_sliding_window_equals_masked_full_attention(window: int | None, causa
     x, mask = padded(12, 7, 1)
     ahead = torch.arange(12) - torch.arange(12)[:, None]
     hidden = (ahead.abs() > (window or 12)) | ((ahead > 0) & causal)
-    expected, _ = theirs(x, x, x, key_padding_mask=~mask, attn_mask=hidden)
+    expected, weights = theirs(x, x, x, key_padding_mask=~mask, attn_mask=hidden, average_attn_weights=False)
     assert_close(ours(x, mask)[mask], expected[mask])
+    assert_close(ours.weights(x, mask).transpose(1, 2)[mask], weights.transpose(1, 2)[mask])
 
 
 @pytest.mark.parametrize("window", [4, None])
@@ -38,7 +39,7 @@ def test_a_relative_bias_adds_each_heads_value_for_the_clipped_offset(window: in
     for query, key in itertools.product(range(12), repeat=2):
         if abs(key - query) <= (window or 12):
             bias[:, query, key] = table[:, min(max(key - query, -2), 2) + 2]
-    assert_close(ours(x, mask), theirs(x, x, x, attn_mask=bias)[0])
+    assert_close((ours(x, mask), ours.weights(x, mask)), theirs(x, x, x, attn_mask=bias, average_attn_weights=False))
 
 
 def test_the_memory_of_a_sliding_window_is_linear_in_length() -> None:
