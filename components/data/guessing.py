@@ -30,7 +30,8 @@ def _is_corpus(source: Path, options: ReadOptions) -> bool:
     if options.model_dump(exclude={"encoding"}, exclude_none=True):  # every other option speaks of a table
         return False
     files = formats.folder_files(source) if source.is_dir() else [source]
-    if not all(file.is_file() and formats.is_document(file) for file in files):
+    # Folders within a folder are likelier labels, and the reader has said what is wrong with them.
+    if not all(file.is_file() and source in (file, file.parent) and formats.is_document(file) for file in files):
         return False
     content = formats.open_file(max(files, key=lambda file: file.stat().st_size), options, Remarks())
     return isinstance(content.data, str) and not content.is_json and is_running_prose(content.data)

@@ -12,7 +12,7 @@ def is_squad(records: list[Any]) -> bool:
 
 def squad_questions(articles: list[Any]) -> list[dict[str, Any]]:
     """A flat record for each question, in order."""
-    questions = []
+    questions: list[dict[str, Any]] = []
     for number, article in enumerate(articles, 1):
         for paragraph in _member(article, "paragraphs", list, f"Article {number}"):
             context = _member(paragraph, "context", str, f"A paragraph of article {number}")

@@ -101,7 +101,7 @@ def loss_curves(trials: Sequence[Trial]) -> Figure:
         assert trial.history
         axes, curve = figure.add_subplot(rows, columns, index + 1), trial.history.curve
         epochs = [point.epoch for point in curve]
-        axes.plot(epochs, [point.train_loss for point in curve], ".-", color=_OTHER, label="training")
+        axes.plot(epochs, np.array([p.train_loss for p in curve], float), ".-", color=_OTHER, label="training")
         axes.plot(epochs, np.array([p.validation_loss for p in curve], float), ".-", color=_WINNER, label="validation")
         axes.axvline(trial.history.best.epoch, color=_INK, linestyle=":", linewidth=1, label="epoch kept")
         axes.set(title=_short(trial.order.family), xlabel="epoch")

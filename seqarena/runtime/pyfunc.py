@@ -22,7 +22,7 @@ from seqarena.runtime.pyfunc import BundleModel
 set_model(BundleModel())
 """
 
-_TYPES = {bool: "boolean", int: "long", float: "double"}
+_TYPES: dict[object, str] = {bool: "boolean", int: "long", float: "double"}
 
 
 def signature(bundle: Path) -> ModelSignature | None:

@@ -125,6 +125,11 @@ def test_a_corpus_may_be_a_folder_or_a_column(read, save):
     assert read(rows("id\ttext\n", "12", EN[:2]), task="generate").frame["text"].tolist() == [f"{t}\n" for t in EN[:2]]
 
 
+def test_labelled_folders_that_lie_too_deep_are_not_taken_for_a_corpus(save):
+    with pytest.raises(InputError, match="more than one folder deep"):
+        read_dataset(save(EN[0], "reviews/train/good/a.txt").parents[2], ReadOptions())
+
+
 def test_squad_offsets_are_checked_and_an_impossible_question_has_no_answer(read):
     data = read(
         squad(
