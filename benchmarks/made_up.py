@@ -66,7 +66,7 @@ def walks() -> None:
         shocks = np.sqrt(0.4) * rng.normal(size=(series, 1500)) + np.sqrt(0.6) * rng.normal(size=1500)
         values = 500 + lfilter([1], [1, -persistence], shocks).cumsum(axis=1)
         label = f"{series} {'predictable' if persistence else 'random'}"
-        run(label, long_table(values, "D"), "--horizon=1", "--budget=100s")
+        run(label, long_table(values, "D"), "--horizon=1", "--budget=2m")
 
 
 def covariates(etth1: Path) -> None:

@@ -53,7 +53,6 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     """Something fitted."""
 
     parameters: int = 0
-    per_series: bool = False
     history: History | None = None
     notes: Sequence[str] = ()
     """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""

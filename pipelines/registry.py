@@ -74,6 +74,7 @@ class Registry:
                 name="model",
                 python_model=str(script),
                 artifacts={"bundle": str(bundle)},
+                signature=pyfunc.signature(bundle),
                 pip_requirements=[f"seqarena>={version('seqarena')}"],  # or MLflow spends a minute inferring them
             )
         try:

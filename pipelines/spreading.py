@@ -1,9 +1,11 @@
 """Work after the search that Ray's cores can share: a per-series model's forecasts, and an ensemble's refits."""
 
+import copy
 import io
 import math
 import tarfile
 import tempfile
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from seqarena.pipelines.search.records import Order
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
 
 _CHUNKS_PER_CORE = 4
-_LARGEST_CHUNK = 500
+_LARGEST_CHUNK = 200
 
 
 def spread(model: Model[Any, Any], instances: Sequence[Any]) -> list[Any]:
@@ -23,15 +25,14 @@ def spread(model: Model[Any, Any], instances: Sequence[Any]) -> list[Any]:
     cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
     size = min(math.ceil(len(instances) / (_CHUNKS_PER_CORE * cores)), _LARGEST_CHUNK)
     shared, task = ray.put(model), ray.remote(num_cpus=1)(_predict)
-    chunks: list[Any] = []
-    running: list[Any] = []
+    outputs: list[Any] = []
+    running: deque[Any] = deque()
     for start in range(0, len(instances), size):
-        # Each instance travels with its whole history, so only a few chunks are sent ahead.
-        if len(running) >= 2 * cores:
-            _, running = ray.wait(running)
-        chunks.append(task.remote(shared, instances[start : start + size]))
-        running.append(chunks[-1])
-    return [output for chunk in ray.get(chunks) for output in chunk]
+        # Each instance travels with its whole history, which Ray keeps for as long as we hold the chunk's reference.
+        if len(running) >= _CHUNKS_PER_CORE * cores:
+            outputs += map(copy.deepcopy, ray.get(running.popleft()))
+        running.append(task.remote(shared, instances[start : start + size]))
+    return outputs + [copy.deepcopy(output) for chunk in ray.get(list(running)) for output in chunk]
 
 
 def run_side_by_side(orders: Sequence[Order], materials: Materials, folders: Mapping[str, Path]) -> None:

@@ -44,7 +44,7 @@ class Budget:
         """Seconds that would remain after the test, if the search ended now."""
         reserve = self.closing_seconds
         for trial in finalists if self.test_to_train else ():
-            reserve += trial.scoring_seconds * self.test_passes(spreads=trial.order.per_series)
+            reserve += trial.scoring_seconds * self.test_passes(spreads=trial.order.spreads)
             reserve += 1.2 * trial.fit_seconds * is_cheap(trial, self.seconds)
             reserve += _PRETRAINED_LOAD_SECONDS * (trial.order.kind in ("pretrained", "zero_shot"))
         return self.deadline - self.clock() - reserve

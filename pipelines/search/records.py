@@ -51,6 +51,11 @@ class Order(Settings):
         return self.is_neural or self.kind == "zero_shot"
 
     @property
+    def spreads(self) -> bool:
+        """Whether its test may be spread over Ray. A naive forecast is quicker made than sent."""
+        return self.per_series and self.kind != "naive"
+
+    @property
     def learns(self) -> bool:
         """Whether fitting it again on more rows would change it."""
         return not self.per_series and self.kind not in ("zero_shot", "ensemble")

@@ -51,7 +51,7 @@ def run(project: Project, channel: Channel) -> None:
             if cases and trial.members:
                 cards[family] = _mark_ensemble(task, trial, folders[family], cards, cases)
             elif cases:
-                cards[family] = _mark(Bundle.load(folders[family]), cases, channel)
+                cards[family] = _mark(Bundle.load(folders[family]), cases, channel, spreads=trial.order.spreads)
         shutil.copytree(folders[standings.winner], project.root / TESTED)
 
     evaluation = _evaluation(project, task, standings, cards)
@@ -59,10 +59,10 @@ def run(project: Project, channel: Channel) -> None:
     project.write_metrics("evaluate", evaluation["test"].get(standings.winner, {}))
 
 
-def _mark(bundle: Bundle, cases: Cases[Any], channel: Channel) -> Scorecard:
+def _mark(bundle: Bundle, cases: Cases[Any], channel: Channel, *, spreads: bool) -> Scorecard:
     model, instances = bundle.model, cases.instances
     outputs = []
-    if model.per_series and len(instances) > _PROBED:
+    if spreads and len(instances) > _PROBED:
         outputs += model.predict(instances[:1])  # pays for imports, so it is not timed
         began = time.time()
         outputs += model.predict(instances[1:_PROBED])

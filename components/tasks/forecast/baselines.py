@@ -71,8 +71,6 @@ class FallingBack(Model[Series, Floats]):
 class LocalModel(FallingBack):
     """One method, applied to each series alone."""
 
-    per_series = True
-
     def __init__(self, spec: ForecastSpec, method: Method) -> None:
         super().__init__(spec)
         self.method = method
