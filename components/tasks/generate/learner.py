@@ -57,16 +57,13 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
     def __init__(self, task: Generate, family: Family[Any]) -> None:
         super().__init__(task, family, task.spec.size / _BYTES_IN_A_TOKEN)
 
-    def wrap(self, writer: Writer, config: Any) -> GenerateModel:
-        return GenerateModel(writer)
-
     def fit(
         self, train: pd.DataFrame, validation: Cases[Prompt] | None, config: Any, control: Control
     ) -> GenerateModel:
         text = corpus.text_of(train)
         blocks = [text[start:end] for start, end in corpus.blocks(text, _BLOCK_CHARACTERS)]
         writer = self.new_writer(blocks, config, control)
-        model = self.wrap(writer, config)
+        model = GenerateModel(writer)
         # From the end backwards: if there is no time for all, the latest text is the likeliest to resemble the next.
         parts = clock.tokenise_in_time(
             lambda texts: [np.array(tokens, dtype=np.int64) for tokens in writer.tokens(texts)],
@@ -93,4 +90,4 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
         return model
 
     def load(self, folder: Path, config: Any) -> GenerateModel:
-        return self.wrap(load_writer(self.family, config, self.task.mode, folder), config)
+        return GenerateModel(load_writer(self.family, config, self.task.mode, folder))

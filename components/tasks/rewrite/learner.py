@@ -71,9 +71,6 @@ class RewriteLearner(WriterLearner[Source, str]):
         spec = task.spec
         super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
 
-    def wrap(self, writer: Writer, config: Any) -> RewriteModel:
-        return RewriteModel(writer, _search(config, *self.task.usual_limit))
-
     def fit(self, train: pd.DataFrame, validation: Cases[Source] | None, config: Any, control: Control) -> RewriteModel:
         writer = self.new_writer(self.task.texts(train), config, control)
         shuffled = train.iloc[np.random.default_rng(control.seed).permutation(len(train))]

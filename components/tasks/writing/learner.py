@@ -1,7 +1,6 @@
 """The base of the learners that train any family's writer."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -46,7 +45,7 @@ class WriterModel(Model[InstanceT, OutputT]):
 
 
 class WriterLearner(Learner[InstanceT, OutputT]):
-    """A task subclasses this to turn its rows into examples, and a writer into its model."""
+    """A task subclasses this to turn its rows into examples."""
 
     TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
     slack: ClassVar[float] = 0.0
@@ -57,10 +56,6 @@ class WriterLearner(Learner[InstanceT, OutputT]):
         self.task, self.family, self.tokens = task, family, tokens
         self.kind = "pretrained" if family.pretrained else "neural"
         self.Config = combine(family.writer_config(task.mode), self.TaskConfig)
-
-    @abstractmethod
-    def wrap(self, writer: Writer, config: Any) -> WriterModel[InstanceT, OutputT]:
-        """The model of a writer as it is, with no training."""
 
     def defaults(self) -> dict[str, Value]:
         values = self._known(self.family.writer_defaults(self.task.mode))
