@@ -19,7 +19,6 @@ from seqarena.components.tasks.writing.learner import WriterLearner
 from seqarena.components.tasks.writing.storage import load_writer
 from seqarena.components.training.batches import Batch, Indices
 from seqarena.components.training.control import Control
-from seqarena.components.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
