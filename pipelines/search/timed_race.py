@@ -100,7 +100,9 @@ class TimedRace(Race):
 
     def _timed(self, entrant: Entrant, seconds: float, left: float, *, all_cores: bool = False) -> Order | None:
         seen, latest = self.finished(entrant.name), self.budget.clock() + left
-        return self._order(entrant, seen, seconds=seconds, latest=latest, all_cores=all_cores)
+        # A short trial's test is allowed for once its cost is known. One that takes most of the time must do so itself.
+        passes = 1 + self.budget.test_to_validation * (seconds > left / 2)
+        return self._order(entrant, seen, seconds=seconds, latest=latest, all_cores=all_cores, scoring_passes=passes)
 
     def _open_baseline(self, entrant: Entrant, left: float) -> Order | None:
         """Baselines run on any budget, so each has a least time. The more there are, the less that is."""
@@ -220,7 +222,8 @@ class SoloRace(TimedRace):
         if self.running:
             return None
         seconds = max(self._room(self.budget.left(self.leaders())), _MIN_BASELINE_SECONDS)
-        return self._order(waiting[0], [], seconds=seconds, all_cores=self.can_pool_cores)
+        passes = 1 + self.budget.test_to_validation
+        return self._order(waiting[0], [], seconds=seconds, all_cores=self.can_pool_cores, scoring_passes=passes)
 
 
 def _was_cut_short(trial: Trial) -> bool:

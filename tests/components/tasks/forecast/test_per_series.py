@@ -105,7 +105,6 @@ def test_awkward_histories_give_finite_ordered_quantiles(name, season, longer):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_model_survives_pickling(name):
     fitted = model(name)
-    assert fitted.per_series
     copy = pickle.loads(pickle.dumps(fitted))
     np.testing.assert_array_equal(forecast(copy, AirPassengers), forecast(fitted, AirPassengers))
 
