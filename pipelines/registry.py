@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,8 +66,7 @@ class Registry:
         """A new version, which `find` will know by `key`. It has no folder and no alias yet."""
         mlflow.set_tracking_uri(self.workspace.tracking_uri)
         mlflow.set_experiment(experiment_id=self.client.get_run(run_id).info.experiment_id)
-        with tempfile.TemporaryDirectory() as scratch, mlflow.start_run(run_id), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Failed to infer signature")  # a Bundle checks its own input
+        with tempfile.TemporaryDirectory() as scratch, mlflow.start_run(run_id):
             (script := Path(scratch) / "model.py").write_text(pyfunc.SCRIPT)
             logged = mlflow.pyfunc.log_model(
                 name="model",
