@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlflow.entities import Metric, Param
-from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from seqarena.pipelines.project import OUTLINE, Project
+from seqarena.pipelines.registry import experiment_of
 from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.records import Trial
 from seqarena.runtime.store import open_store
@@ -26,7 +26,7 @@ class Tracker:
         self.client = open_store(workspace)
         self.data_version: str = outline["data_version"]
         with workspace.lock("store"):
-            self.experiment_id = self._experiment(project)
+            self.experiment_id = experiment_of(self.client, workspace, experiment.name)
         # Where the files lie and which cluster runs them is no part of what a run is.
         settings = experiment.model_dump(mode="json", exclude={"data": set(experiment.data.locations)})
         settings["resources"].pop("address")
@@ -77,23 +77,6 @@ class Tracker:
 
     def log_metrics(self, run_id: str, figures: Mapping[str, float]) -> None:
         self.client.log_batch(run_id, metrics=_metrics(figures))
-
-    def _experiment(self, project: Project) -> str:
-        name, workspace = project.experiment.name, project.workspace
-        if found := self.client.get_experiment_by_name(name):
-            if found.lifecycle_stage == "deleted":
-                self.client.restore_experiment(found.experiment_id)
-            return str(found.experiment_id)
-        # A server keeps artifacts where it likes; a database would put them in the working directory.
-        on_server = workspace.tracking_uri.startswith(("http", "databricks"))
-        try:
-            return str(
-                self.client.create_experiment(name, None if on_server else (workspace.artifacts / name).as_uri())
-            )
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another workspace on the same server was quicker
-                raise
-            return self._experiment(project)
 
 
 def _params(values: Mapping[str, Any]) -> list[Param]:

@@ -40,13 +40,16 @@ def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> Entrant:
     """`name` with its own defaults and space, under the user's fixed values, choices and ranges."""
     learner, where = catalog.learner(task, name), f"families.{name}"
     space = {key: domain for key, domain in learner.space().items() if key not in wishes}
-    first = {**{key: field.default for key, field in learner.Config.model_fields.items()}, **learner.defaults()}
+    first = learner.defaults()  # and no more, so that a preset can still fill in the rest
+    usual = learner.Config.parse(first, where).model_dump()
     for key, wish in wishes.items():
-        if isinstance(wish, Range) and key in first and learner.Config.model_fields[key].annotation is float:
+        if key == "preset" and isinstance(wish, list):
+            raise InputError(f"'{where}.preset' takes one value. Search the sizes themselves, such as 'width'.")
+        if isinstance(wish, Range) and key in usual and learner.Config.model_fields[key].annotation is float:
             wish = Range(low=float(wish.low), high=float(wish.high), log=wish.log)
         if isinstance(wish, Range | list):
             space[key] = wish
-        first[key] = _nearest(first.get(key), wish)
+        first[key] = _nearest(usual.get(key), wish)
     first = learner.Config.parse(first, where).model_dump()
     entrant = Entrant(name, learner.kind, learner.Config, first, space, learner.per_series)
     for key in wishes.keys() & space.keys():

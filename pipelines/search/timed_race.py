@@ -100,9 +100,12 @@ class TimedRace(Race):
 
     def _timed(self, entrant: Entrant, seconds: float, left: float, *, all_cores: bool = False) -> Order | None:
         seen, latest = self.finished(entrant.name), self.budget.clock() + left
-        # A short trial's test is allowed for once its cost is known. One that takes most of the time must do so itself.
-        passes = 1 + self.budget.test_to_validation * (seconds > left / 2)
+        passes = self._passes(seconds, left)
         return self._order(entrant, seen, seconds=seconds, latest=latest, all_cores=all_cores, scoring_passes=passes)
+
+    def _passes(self, seconds: float, left: float) -> float:
+        """A short trial's test is allowed for once its cost is known. One that takes most of the time sees to it."""
+        return 1 + self.budget.test_to_validation * (seconds > left / 2)
 
     def _open_baseline(self, entrant: Entrant, left: float) -> Order | None:
         """Baselines run on any budget, so each has a least time. The more there are, the less that is."""
@@ -188,6 +191,7 @@ class TimedRace(Race):
                 "seconds": seconds,
                 "latest": self.budget.clock() + left,
                 "all_cores": self.can_pool_cores and needed > room and not self.running,
+                "scoring_passes": self._passes(seconds, left),
                 "bar": (),
             }
         )

@@ -17,6 +17,7 @@ from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.sources import check_source, fetch
 from seqarena.components.data.table import listed
 from seqarena.components.errors import InputError
+from seqarena.components.imported.labels import match_labels
 from seqarena.pipelines import explaining
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.environment import apply_defaults
@@ -68,7 +69,8 @@ class Model:
         task, dataset = self._bundle.task, self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
         past, _ = self._history()
-        cases = task.cases(dataset.frame if past is None else task.aligned(dataset, past), past)
+        rows = match_labels(self._bundle.manifest, dataset.frame) if past is None else task.aligned(dataset, past)
+        cases = task.cases(rows, past)
         if not cases.instances:
             raise InputError("The data has no row that can be scored.")
         return task.score(self._bundle.predict(cases.instances), cases).metrics
