@@ -76,7 +76,8 @@ class Family(ABC, Generic[ConfigT]):
 
     Config: type[ConfigT]
     inputs: frozenset[Inputs] = frozenset({"tokens", "values"})
-    modes: frozenset[Mode] = frozenset({"encode", "causal"})
+    modes: frozenset[Mode] = frozenset({"encode"})
+    """`causal` and `seq2seq` say that it has a `writer`."""
     pretrained: bool = False
     mixes_positions: bool = True
     """False if each position is read alone; a forecaster then presents its whole window as one position."""

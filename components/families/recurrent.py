@@ -88,8 +88,10 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
         return super().writer_defaults(mode) | own | {"learning_rate": rate, "forget_bias": 0.0}
 
     def writer_space(self, mode: Mode) -> Space:
-        attention: Space = {"attention": ["bahdanau", "luong"]} if mode == "seq2seq" else {}
-        return super().writer_space(mode) | {"layers": [1, 2]} | attention
+        own: Space = {"layers": [1, 2]}
+        if mode == "seq2seq":
+            own["attention"] = ["bahdanau", "luong"]
+        return super().writer_space(mode) | own
 
 
 class Rnn(_Recurrent):

@@ -51,6 +51,7 @@ def _choose(materials: Materials, seconds: float | None, gpu: bool) -> dict[str,
         assert isinstance(task, TextTask)
         return asdict(choice.choose_pretrained(task.texts(train), cased=task.cased, seconds=seconds, gpu=gpu))
     assert materials.cases
+    assert materials.validation is not None
     texts = list(train["text"])
     try:
         if task.mode == "causal":
@@ -76,7 +77,7 @@ def ready_chronos(
 
     assert materials.cases
     if "model" not in wishes:
-        seconds = budget and max(budget.left([]), 0) * ZERO_SHOT_SHARE
+        seconds = max(budget.left([]), 0) * ZERO_SHOT_SHARE if budget else None
         cases = round(len(materials.cases.instances) * (1 + (budget.test_passes(spreads=False) if budget else 0)))
         # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
         key = f"chronos-{fingerprint(project.experiment.search.budget_seconds, placement.gpus > 0)}"

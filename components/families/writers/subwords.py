@@ -33,7 +33,7 @@ class Subwords:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        self.names: list[str] = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
+        self.names = [str(tokenizer.id_to_token(i)) for i in range(tokenizer.get_vocab_size())]
         self.spellings = [b"" if name in _SPECIAL else _BYTES.get(name) or name.encode() for name in self.names]
 
     @classmethod

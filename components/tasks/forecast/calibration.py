@@ -36,7 +36,7 @@ def calibrated(quantiles: Floats, instances: Sequence[Series], calibration: Cali
     if calibration:
         quantiles = apply_widths(quantiles, calibration["band_widths"])
     if calibration.get("non_negative"):
-        for case in np.flatnonzero(quantiles[..., 0].min(axis=1) < 0):
+        for case in np.flatnonzero(quantiles[..., 0].min(axis=1) < 0).tolist():
             if _never_negative(instances[case]):
                 quantiles[case] = np.maximum(quantiles[case], 0)
     return quantiles

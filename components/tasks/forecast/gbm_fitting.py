@@ -150,15 +150,14 @@ def _fit_median(
         base, features = table.rows(steps)
         target = np.take_along_axis(future, steps, axis=1) - base
         known = ~np.isnan(target) & table.paths.usable[:, None]
-        parts.append((features[known], target[known], (known * weight[:, None])[known].astype(float)))
+        parts.append((features[known], target[known], (known * weight[:, None])[known]))
         if until and time.time() > (began + until) / 2:
             break
     features, target, weight = map(np.concatenate, zip(*parts, strict=True))
     if len(target) < _MIN_ROWS:
         raise SkippedError("the series are too short or too flat to give it training rows")
     target = target.clip(-_LARGEST_TARGET, _LARGEST_TARGET)
-    if weight.mean() < _FEW_REPEATS:
-        weight = None
+    repeats = None if weight.mean() < _FEW_REPEATS else weight.astype(float)
     settings = {
         "objective": "l1",
         "num_leaves": config.leaves,
@@ -166,7 +165,7 @@ def _fit_median(
         "learning_rate": config.learning_rate,
         "feature_fraction": config.feature_fraction,
     }
-    return _boost(settings, features, target, weight, config.rounds, control, until)
+    return _boost(settings, features, target, repeats, config.rounds, control, until)
 
 
 def _fit_spread(model: GbmModel, draws: _Draws, config: GbmConfig, control: Control) -> None:
