@@ -33,7 +33,7 @@ def run(label: str, frame: pd.DataFrame, *flags: str) -> None:
         with printed.open("w") as out, subprocess.Popen(command, stdout=out) as process:
             while process.poll() is None:
                 peak = max(peak, memory(psutil.Process(process.pid)))
-                time.sleep(1)
+                time.sleep(2)
         result: dict[str, Any] = json.loads(printed.read_text())
     winner, seconds = result["winner"], time.time() - began
     cells = [label, f"`{winner['family']}`", *(f"{winner['test'][metric]:.3f}" for metric in ("mase", "mae"))]

@@ -55,7 +55,7 @@ def fit(
     if validation is not None:
         works_to_predict = learner.kind == "zero_shot" or (learner.kind == "baseline" and learner.per_series)
         if works_to_predict and control.deadline is not None:
-            outputs = _predict_in_time(model, validation.instances, control.deadline, control.scoring_passes)
+            outputs = _predict_in_time(model, validation.instances, control.deadline - began, control.scoring_passes)
         else:
             outputs = model.predict(validation.instances)
         calibration = task.calibrate(outputs, validation)
@@ -83,14 +83,13 @@ def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, s
     return 1000 * statistics.median(times)
 
 
-def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline: float, passes: float) -> list[Any]:
-    """Predict in growing chunks, and give up once the pace shows that the deadline will be missed.
+def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], allowed: float, passes: float) -> list[Any]:
+    """Predict in growing chunks, and give up once the pace shows that it will take longer than `allowed`.
 
     Per-series baselines and zero-shot models do all their work here, so this is where their cost is first seen.
     """
     outputs = model.predict(instances[:1])  # pays for imports, so it is not timed
     began, pace = time.time(), math.inf
-    allowed = max(deadline - began, 0)
     while len(outputs) < len(instances):
         chunk, started = instances[len(outputs) : 2 * len(outputs)], time.time()
         outputs += model.predict(chunk)
@@ -101,6 +100,6 @@ def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], deadline:
         if trusted and needed > max(3 * spent, _GRACE * allowed):
             raise SkippedError(
                 f"scoring about {len(instances) * passes:,.0f} held-out cases would take about {needed:.0f} s, "
-                f"and its share of the budget leaves {allowed:.0f} s"
+                f"and its share of the budget leaves {max(allowed, 0):.0f} s"
             )
     return outputs

@@ -30,13 +30,14 @@ from seqarena.components.tasks.forecast.gbm import (
 from seqarena.components.tasks.forecast.panel import Panel
 from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.series import Floats, Ints, Series, series_of
-from seqarena.components.tasks.forecast.spec import ForecastSpec
+from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec
 from seqarena.components.training.control import Control
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MIN_ROWS = 8
+_SEASONAL_SHARE = 0.2  # of the series; a calendar offers a season whether or not the values have one
 _LARGEST_TARGET = 30.0
 _FEW_REPEATS = 1.3  # draws of an origin, below which weights are not worth the cost of weighted medians
 _UNDATED_SHARE = 0.1  # of training rows lose their calendar, so that a request without times is a known case
@@ -44,6 +45,8 @@ _UNDATED_SHARE = 0.1  # of training rows lose their calendar, so that a request 
 
 class GbmConfig(Settings):
     strategy: Literal["direct", "recursive", "both"] = "both"
+    seasonal: bool = True
+    """Measure from the same phase of the last season. Otherwise from the last value, with every season as a lag."""
     rows: int = Field(100_000, ge=_MIN_ROWS)
     """The most training rows that are drawn, for each strategy."""
     rounds: int = Field(200, ge=1)
@@ -93,13 +96,15 @@ class GbmLearner(Learner[Series, Floats]):
 
     def defaults(self) -> dict[str, Value]:
         """Trees grow with the data: on a few short series, large ones only learn the noise."""
-        points = self.spec.typical_length * len(self.spec.series)
+        known = self.spec.series.values()
+        points = self.spec.typical_length * len(known)
 
         def by_size(*values: float) -> int:
             return round(float(np.exp(np.interp(np.log(points), np.log([100, 3e3, 3e4, 3e5]), np.log(values)))))
 
         return {
             "strategy": "both" if self.spec.horizon > 1 else "direct",
+            "seasonal": sum(STEPS[one.transform].seasonal_diff for one in known) >= _SEASONAL_SHARE * len(known),
             "rows": by_size(4_000, 20_000, 60_000, 160_000),
             "rounds": by_size(50, 100, 130, 300),
             "leaves": by_size(5, 15, 31, 63),
@@ -110,6 +115,7 @@ class GbmLearner(Learner[Series, Floats]):
         usual: dict[str, Any] = self.defaults()
         return {
             **({"strategy": ["both", "direct", "recursive"]} if self.spec.horizon > 1 else {}),
+            **({"seasonal": [True, False]} if self.spec.seasons else {}),
             "leaves": Range(low=max(usual["leaves"] // 3, 2), high=2 * usual["leaves"], log=True),
             "min_leaf_rows": Range(low=usual["min_leaf_rows"] // 2, high=4 * usual["min_leaf_rows"], log=True),
             "learning_rate": Range(low=0.03, high=0.2, log=True),
@@ -117,9 +123,9 @@ class GbmLearner(Learner[Series, Floats]):
         }
 
     def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> GbmModel:
-        series = [*series_of(train, self.spec.covariates).values()]
-        model = GbmModel(self.spec, calendar_fields(self.spec, series))
-        draws = _Draws(self.spec, series, model.fields, control.seed)
+        spec, series = self._as_read(config), [*series_of(train, self.spec.covariates).values()]
+        model = GbmModel(spec, calendar_fields(spec, series))
+        draws = _Draws(spec, series, model.fields, control.seed)
         for done, strategy in enumerate(config.strategies):
             # An even share of the time that is left, after some for the spread and the validation part.
             share = 0.8 / (len(config.strategies) - done)
@@ -132,7 +138,11 @@ class GbmLearner(Learner[Series, Floats]):
         return model
 
     def load(self, folder: Path, config: Any) -> GbmModel:
-        return GbmModel.load(self.spec, folder)
+        return GbmModel.load(self._as_read(config), folder)
+
+    def _as_read(self, config: GbmConfig) -> ForecastSpec:
+        spec = self.spec
+        return spec if config.seasonal else spec.model_copy(update={"season": 1, "long_seasons": spec.seasons})
 
 
 def _fit_median(

@@ -3,6 +3,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from seqarena.components.errors import SkippedError
 from seqarena.components.fitting import fit
@@ -44,10 +45,15 @@ def test_a_row_cannot_see_its_own_step_or_any_later_one(shops, recursive):
         assert rows[0].base == rows[1].base
 
 
+def test_a_walk_is_measured_from_its_last_value_though_the_calendar_has_a_week():
+    prepared = prepare({str(n): lfilter([1], [1, -0.6], noise(600, n)).cumsum() for n in range(4)}, "D", horizon=1)
+    assert mase(prepared) < 0.9 * mase(prepared, "naive")
+
+
 def test_the_calendar_shows_what_no_lag_can_and_a_request_may_lack_it():
     days = pd.date_range("2000-01-01", periods=900)
     prepared = prepare(20 + noise(900) + 15 * (days.day == 1), "D", horizon=7, test_size=0)
-    result = fitted(prepared, "gbm", rows=8000)
+    result = fitted(prepared, "gbm", rows=8000, rounds=200)
     history = {"values": 20 + noise(181, 5), "time": days[:181].to_numpy()}  # to 29 June
     dated, undated = result.bundle.predict([history, {"values": history["values"]}])
     assert dated["time"][np.argmax(dated["forecast"])] == "2000-07-01"
