@@ -63,7 +63,7 @@ def sentence(
             "independent cases to tell that from luck. A larger --test-size would give more."
         ),
     }[naive.verdict]
-    if non_neural is None:
+    if non_neural is None or non_neural.baseline == naive.baseline:
         return text
     outcome = {"beats_baseline": "beats", "no_better_than_baseline": "does not beat", "untested": "is untested against"}
     rival = f"the best non-neural model, {non_neural.baseline}"
