@@ -48,9 +48,13 @@ class FillModel(Model[Cloze, Filling]):
     which the masks would give away, then each piece given those before it. Letter case is not asked for.
     """
 
-    def __init__(self, encoder: MaskedEncoder, pieces_in_a_word: float = _USUAL_PIECES) -> None:
+    def __init__(
+        self, encoder: MaskedEncoder, pieces_in_a_word: float = _USUAL_PIECES, max_length: int | None = None
+    ) -> None:
+        """It reads `max_length` tokens around a blank, or as many as the encoder can."""
+        self.max_length = min(max_length or encoder.max_length, encoder.max_length)
         self.encoder, self.tokenizer, self.pieces_in_a_word = encoder.eval(), encoder.tokenizer, pieces_in_a_word
-        self.template = Template(self.tokenizer, encoder.max_length, pair=False)
+        self.template = Template(self.tokenizer, self.max_length, pair=False)
         self.parameters = sum(parameter.numel() for parameter in encoder.parameters())
 
     @classmethod
@@ -60,7 +64,8 @@ class FillModel(Model[Cloze, Filling]):
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
-        (folder / _FILE).write_text(json.dumps({"pieces_in_a_word": self.pieces_in_a_word}))
+        own = {"pieces_in_a_word": self.pieces_in_a_word, "max_length": self.max_length}
+        (folder / _FILE).write_text(json.dumps(own))
 
     def predict(self, instances: Sequence[Cloze]) -> list[Filling]:
         outputs: dict[int, Filling] = {}

@@ -84,7 +84,9 @@ class Pretraining(Learner[Cloze, Filling]):
         lessons = Lessons(lines, encoder, config.max_length)
         if not len(lessons):
             raise InputError("The model's tokenizer finds no text in the corpus.")
-        model = FillModel(encoder, _pieces_in_a_word(lines, encoder))
+        # A new network has never read more than a training sequence, and is misled by a longer text.
+        reach = None if self.family.pretrained else config.max_length
+        model = FillModel(encoder, _pieces_in_a_word(lines, encoder), reach)
         check = None
         if cases := validation:
 

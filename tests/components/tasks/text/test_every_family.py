@@ -64,6 +64,14 @@ def test_any_text_gets_a_well_formed_answer_in_plain_json(fitted):
             assert prediction["tags"] == to_iob2(prediction["tags"])
 
 
+def test_only_a_network_with_attention_shows_it(fitted):
+    family, seen = fitted.bundle.manifest.family, fitted.bundle.model.attention(fitted.bundle.task.parse("we saw"))
+    assert (seen is not None) == (family == "transformer" or family.startswith("hf:"))
+    if seen:
+        assert seen.queries == seen.keys == ["[CLS]", "we", "saw", "[SEP]"]
+        assert np.allclose(seen.layers[0].sum(-1), 1, atol=1e-5)
+
+
 def test_each_end_of_the_space_is_a_valid_setting(fitted):
     learner = catalog.learner(fitted.bundle.task, fitted.bundle.manifest.family)
     for key, values in learner.space().items():
