@@ -48,3 +48,34 @@ def promotions(days=150, seed=0):
         dates = pd.date_range("2020-01-01", periods=days + 2)
         shops.append(pd.DataFrame({"shop": f"s{shop}", "day": dates, "sales": sales.round(2), "promotion": promotion}))
     return pd.concat(shops, ignore_index=True)
+
+
+def reversals(rows=400, seed=0):
+    """Pairs whose target is the source in capitals and backwards."""
+    rng = np.random.default_rng(seed)
+    sources = [list(rng.choice(FILLER, rng.integers(4, 7))) for _ in range(rows)]
+    return [(" ".join(words), " ".join(words[::-1]).upper()) for words in sources]
+
+
+def corpus(lines=600, seed=0):
+    """Sentences whose last word follows from their first, which is further back than a short n-gram reaches."""
+    rng = np.random.default_rng(seed)
+    return "".join(f"{GOOD[n]} is not the same as {BAD[n]} .\n" for n in rng.integers(len(GOOD), size=lines))
+
+
+def questions(rows=120, seed=0):
+    """SQuAD's JSON."""
+    rng, articles = np.random.default_rng(seed), []
+    for number in range(rows):
+        person, city = rng.choice(PEOPLE), rng.choice(CITIES)
+        context = f"On day {number} {person} flew to {city} and saw the {rng.choice(FILLER)} there."
+        asked = [
+            {
+                "id": f"{number}{word}",
+                "question": question,
+                "answers": [{"text": text, "answer_start": context.find(text)}],
+            }
+            for word, question, text in [("who", "Who flew?", str(person)), ("where", "Where to?", str(city))]
+        ]
+        articles.append({"title": f"Day {number}", "paragraphs": [{"context": context, "qas": asked}]})
+    return {"version": "1.1", "data": articles}

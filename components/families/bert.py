@@ -104,7 +104,8 @@ class Bert(MaskedFamily[BertConfig]):
     def corpus_defaults(self, characters: int) -> dict[str, Value]:
         _, *values = max(size for size in _SIZES if size[0] <= characters)
         keys = ("width", "layers", "vocabulary", "positions", "learning_rate", "batch_size", "epochs")
-        return dict(zip(keys, values, strict=True)) | {"heads": max(int(values[0]) // 64, 4), "weight_decay": 0.1}
+        sized: dict[str, Value] = dict(zip(keys, values, strict=True))
+        return sized | {"heads": max(int(values[0]) // 64, 4), "weight_decay": 0.1}
 
     def encoder(self, config: BertConfig, texts: Sequence[str], *, cased: bool) -> MaskedModel:
         import transformers

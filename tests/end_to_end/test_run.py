@@ -90,7 +90,7 @@ def test_a_diverged_or_unavailable_family_is_explained_and_the_race_goes_on(revi
     assert "offline" in reasons["hf:nobody/no-such-model"]
     assert "clipping is off" in reasons["rnn"]
     assert (reviews["winner"]["family"], reviews["verdict"]) == ("cnn", "beats_baseline")
-    assert "non-neural" in reviews["sentence"]
+    assert reviews["non_neural_comparison"]["baseline"] == "majority"
 
 
 def test_the_search_keeps_to_the_users_choices_and_reruns_the_finalist_with_seeds(reviews):

@@ -17,7 +17,7 @@ def self_attention(encoder: TokenEncoder, window: Window) -> Attention | None:
     # Decoding turns a byte-level token into text; one that is only a space or part of a character keeps its name.
     tokenizer = encoder.tokenizer
     labels = [
-        tokenizer.decode([token], skip_special_tokens=False).strip("\ufffd \n") or tokenizer.id_to_token(token)
+        tokenizer.decode([token], skip_special_tokens=False).strip("\ufffd \n") or str(tokenizer.id_to_token(token))
         for token in window.ids
     ]
     return Attention(labels, labels, [layer.float().cpu().numpy() for layer in layers])

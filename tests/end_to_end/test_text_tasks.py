@@ -1,0 +1,78 @@
+"""The tasks that write, answer and pretrain, through the same stages, registry and server as the others."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests import toys
+from tests.end_to_end.product import document, http, started
+from tests.end_to_end.test_run import children, rows
+
+
+@pytest.fixture(scope="module")
+def translator(folder, race):
+    for suffix, lines in zip(("src", "tgt"), zip(*toys.reversals(), strict=True), strict=True):
+        (folder / f"pairs.{suffix}").write_text("\n".join(lines) + "\n")
+    pair, settings = f"{folder}/pairs.src,{folder}/pairs.tgt", "families={gru: {width: 48, epochs: 20, dropout: 0}}"
+    return race("run", pair, "--name=reverse", "--trials=1", f"--set={settings}")
+
+
+@pytest.fixture(scope="module")
+def writer(folder, race):
+    (folder / "opposites.txt").write_text(toys.corpus())
+    settings = "families={transformer: {width: 32, layers: 1, epochs: 15}}"
+    return race("run", folder / "opposites.txt", "--task=generate", "--trials=1", f"--set={settings}")
+
+
+@pytest.fixture(scope="module")
+def pretrained(folder, race):
+    (folder / "words.txt").write_text(toys.corpus())
+    return race("pretrain", folder / "words.txt", "--trials=1", "--set=families.bert={width: 32, epochs: 25}")
+
+
+@pytest.fixture(scope="module")
+def answerer(folder, race, pretrained):
+    (folder / "trips.json").write_text(json.dumps(toys.questions()))
+    return race("run", folder / "trips.json", "--trials=1", "--families", pretrained["backbone"])
+
+
+def test_a_translator_beats_copying_and_its_report_shows_attention(translator):
+    assert (translator["task"], translator["comparison"]["baseline"]) == ("translate", "copy")
+    assert (translator["winner"]["family"], translator["verdict"]) == ("gru", "beats_baseline")
+    page = Path(translator["report"]).read_text()
+    assert "tok:13a" in page
+    assert 'href="data:image' in page
+
+
+def test_a_language_model_beats_the_ngram(writer):
+    assert (writer["metric"], writer["comparison"]["baseline"]) == ("bits_per_byte", "ngram")
+    assert (writer["winner"]["family"], writer["verdict"]) == ("transformer", "beats_baseline")
+
+
+def test_pretraining_runs_on_ray_train_and_another_task_fine_tunes_its_backbone(pretrained, answerer):
+    assert pretrained["winner"]["test"]["masked_loss"] < rows(pretrained)["unigram"]["test"]["masked_loss"]
+    (run,) = (run for run in children(pretrained)[2] if run.data.params["family"] == "bert")
+    assert run.data.tags["launcher"] == "train"
+    assert (answerer["task"], answerer["winner"]["family"]) == ("answer", pretrained["backbone"])
+    assert answerer["verdict"] == "beats_baseline"
+
+
+def test_each_is_served_with_its_own_parameters(translator, writer, pretrained, answerer, workspace):
+    with started("serve", "reverse", "opposites", "words", "trips", "--workspace", workspace) as server:
+
+        def ask(name, instance, **parameters):
+            body = {"instances": [instance], "parameters": parameters}
+            status, text = http(f"{server['url']}/v1/models/{name}:predict", body)
+            return json.loads(text)["predictions"][0] if status == 200 else status
+
+        by_command = document("predict", "reverse", "--text=the film was quite", "--workspace", workspace)
+        assert [ask("reverse", "the film was quite")] == by_command["predictions"]
+        sampled = [ask("opposites", "", do_sample=True, temperature=3, seed=seed) for seed in (1, 1, 2)]
+        assert sampled[0] == sampled[1] != sampled[2]
+        assert len(ask("words", "great is [MASK] the same", top_k=3)["candidates"]) == 3
+        assert (
+            ask("trips", {"question": "Where to?", "context": "On day 1 Ada flew to Oslo and saw it."})["text"]
+            == "Oslo"
+        )
+        assert ask("trips", {"question": "Who?", "context": "Ada."}, top_k=3) == 422
