@@ -39,11 +39,11 @@ def conll(sentences=200, seed=0):
 
 
 def promotions(days=150, seed=0):
-    """Six shops' daily sales, which a promotion lifts. The last two rows of each are a plan."""
-    rng, shops = np.random.default_rng(seed), []
+    """Six shops' daily sales, which follow the week and the size of a promotion. The last two rows are a plan."""
+    rng, step, shops = np.random.default_rng(seed), np.arange(days + 2), []
     for shop in range(6):
-        promotion = np.append(rng.random(days) < 0.3, [False, True])
-        sales = 50 + 10 * promotion + rng.normal(0, 1, days + 2)
+        promotion = np.append(rng.normal(size=days), [-2, 2]).round(2)
+        sales = 50 + 3 * promotion + 2 * np.sin(2 * np.pi * step / 7 + shop) + rng.normal(0, 1, days + 2)
         sales[-2:] = np.nan
         dates = pd.date_range("2020-01-01", periods=days + 2)
         shops.append(pd.DataFrame({"shop": f"s{shop}", "day": dates, "sales": sales.round(2), "promotion": promotion}))

@@ -57,7 +57,10 @@ def sales(folder, race, sales_flags):
 @pytest.fixture(scope="session")
 def promotions(folder, race):
     toys.promotions().to_csv(folder / "promotions.csv", index=False)
-    families = "{ets: {}, gbm: {rounds: 40}, dense: {epochs: 8}, chronos: {model: nobody/no-such}, ensemble: {}}"
+    # With so few rounds gbm errs on the week, and mstl is not told of promotions: each makes up for the other.
+    families = (
+        "{mstl: {}, gbm: {rounds: 8, seasonal: true, strategy: direct}, chronos: {model: nobody/none}, ensemble: {}}"
+    )
     flags = ["--known-covariates=promotion", "--horizon=2", "--trials=1", "--tolerance=0"]
     return race("run", folder / "promotions.csv", *flags, f"--set=families={families}")
 

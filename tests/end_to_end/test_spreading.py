@@ -1,29 +1,42 @@
+"""Work that is spread over Ray. Ray reads its token when it is imported, so the driver is a process of its own."""
+
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
-import pytest
-import ray
 
 from seqarena.components.bundle import Bundle
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order
 from seqarena.pipelines.search.trial import Materials
-from seqarena.pipelines.spreading import run_side_by_side, spread
-from seqarena.runtime.cluster import connect
 from tests.components.tasks.forecast.toys import fitted, prepare, seasonal
+from tests.end_to_end.product import CHECKOUT
+
+FAMILIES = ["gbm", "naive"]
 
 
-@pytest.fixture(scope="module")
-def prepared(address):
+def problem():
+    prepared = prepare({f"s{n}": seasonal(60, seed=n) for n in range(9)}, "MS", horizon=3)
+    return prepared, fitted(prepared, "mstl").bundle.model, prepared.task.cases(prepared.test, prepared.train).instances
+
+
+def drive(address, folder):
+    from seqarena.pipelines.spreading import run_side_by_side, spread
+    from seqarena.runtime.cluster import connect
+
     connect(address)
-    yield prepare({f"s{n}": seasonal(60, seed=n) for n in range(9)}, "MS", horizon=3)
-    ray.shutdown()
+    prepared, model, instances = problem()
+    np.save(folder / "spread.npy", spread(model, instances))
+    orders = [Order(family=name, kind="baseline", number=0, settings={}, seed=0) for name in FAMILIES]
+    run_side_by_side(orders, Materials(prepared.task, "mase", prepared.train, None), {f: folder / f for f in FAMILIES})
 
 
-def test_a_per_series_model_answers_the_same_over_ray_and_in_order(prepared):
-    model, cases = fitted(prepared, "ets").bundle.model, prepared.task.cases(prepared.test, prepared.validation)
-    np.testing.assert_allclose(spread(model, cases.instances), model.predict(cases.instances))
+def test_forecasts_come_back_in_order_and_refits_as_bundles(address, tmp_path):
+    subprocess.run([sys.executable, "-m", __name__, address, tmp_path], cwd=CHECKOUT, check=True, timeout=300)
+    _, model, instances = problem()
+    np.testing.assert_allclose(np.load(tmp_path / "spread.npy"), model.predict(instances))
+    assert [Bundle.load(tmp_path / family / TRIAL_BUNDLE).manifest.family for family in FAMILIES] == FAMILIES
 
 
-def test_refits_side_by_side_come_back_as_bundles(prepared, tmp_path):
-    orders = [Order(family=name, kind="baseline", number=0, settings={}, seed=0) for name in ("gbm", "naive")]
-    folders = {order.family: tmp_path / order.family for order in orders}
-    run_side_by_side(orders, Materials(prepared.task, "mase", prepared.train, None), folders)
-    assert [Bundle.load(folder / TRIAL_BUNDLE).manifest.family for folder in folders.values()] == [*folders]
+if __name__ == "__main__":
+    drive(sys.argv[1], Path(sys.argv[2]))
