@@ -54,7 +54,9 @@ RUNS: dict[str, Callable[[Command], object]] = {
     "gru-attention": train(*MULTI30K, "--family=gru", "--set=families.gru.attention=luong", "--budget=5m"),
     "gru-plain": train(*MULTI30K, "--family=gru", "--set=families.gru.attention=none", "--budget=5m"),
     "tatoeba": tatoeba,
-    "shakespeare": train("lm/tiny_shakespeare.txt", "--test-size=0.1", "--family=lstm", "--budget=10m"),
+    "shakespeare": train(
+        "lm/tiny_shakespeare.txt", "--task=generate", "--test-size=0.1", "--family=lstm", "--budget=10m"
+    ),
     "scitldr": train(*SCITLDR, "--family=hf:google-t5/t5-small", "--budget=8m"),
     "xquad": train(XQUAD, "--family=hf:sentence-transformers/all-MiniLM-L6-v2", "--budget=4m"),
     "xquad-imported": imported_answerer,

@@ -27,7 +27,7 @@ def guess_from_text(source: Path | None, table: Table | None, options: ReadOptio
 
 
 def _is_corpus(source: Path, options: ReadOptions) -> bool:
-    if options.model_dump(exclude={"encoding"}, exclude_none=True):  # every other option speaks of a table
+    if any(getattr(options, name) for name in ReadOptions.model_fields if name != "encoding"):  # these speak of a table
         return False
     files = formats.folder_files(source) if source.is_dir() else [source]
     # Folders within a folder are likelier labels, and the reader has said what is wrong with them.

@@ -58,3 +58,9 @@ def test_questions_that_all_lack_an_answer_fail_validation():
     frame = toys.reviews().assign(question="Why?", answers="").rename(columns={"text": "context"})
     with pytest.raises(seqarena.InputError, match="must have an answer in some row"):
         seqarena.inspect(frame, task="answer", text_pair_column=frame.columns[0])
+
+
+def test_running_prose_is_a_corpus_though_the_split_has_options(tmp_path):
+    sentences = toys.reviews(rows=400)["text"]
+    (tmp_path / "story.txt").write_text("".join(f"{text.capitalize()}, she said.\n" for text in sentences))
+    assert seqarena.inspect(tmp_path / "story.txt", test_size=0.1)["task"] == "generate"
