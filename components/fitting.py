@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import math
+import random
 import statistics
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from seqarena.components import catalog
@@ -88,18 +89,21 @@ def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], allowed: 
 
     Per-series baselines and zero-shot models do all their work here, so this is where their cost is first seen.
     """
-    outputs = model.predict(instances[:1])  # pays for imports, so it is not timed
-    began, pace = time.time(), math.inf
+    # In a fixed random order, because neighbours cost alike: the first series may be one that needs no fitting.
+    order = random.Random(0).sample(range(len(instances)), len(instances))
+    outputs = model.predict([instances[order[0]]])  # pays for imports, so it is not timed
+    began, paces = time.time(), []
     while len(outputs) < len(instances):
-        chunk, started = instances[len(outputs) : 2 * len(outputs)], time.time()
+        chunk, started = [instances[i] for i in order[len(outputs) : 2 * len(outputs)]], time.time()
         outputs += model.predict(chunk)
-        # The quickest chunk counts: a small one may have met a late import, or too little work to batch.
-        pace, spent = min(pace, (time.time() - started) / len(chunk)), time.time() - began
-        needed = spent + pace * (len(instances) * passes - len(outputs))
+        paces.append((time.time() - started) / len(chunk))
+        # The quicker of two chunks counts: one may have met a late import, or too little work to batch.
+        spent = time.time() - began
+        needed = spent + min(paces[-2:]) * (len(instances) * passes - len(outputs))
         trusted = spent > _PROBE_SECONDS and (len(chunk) >= _PROBE_CHUNK or spent > allowed / 4)
         if trusted and needed > max(3 * spent, _GRACE * allowed):
             raise SkippedError(
                 f"scoring about {len(instances) * passes:,.0f} held-out cases would take about {needed:.0f} s, "
                 f"and its share of the budget leaves {max(allowed, 0):.0f} s"
             )
-    return outputs
+    return [output for _, output in sorted(zip(order, outputs, strict=True), key=itemgetter(0))]

@@ -29,7 +29,8 @@ class Ledger:
         """The trials that these entrants have already finished, with the same settings and space."""
         for entrant in entrants:
             # A family that gets one trial, sized to the budget, can use a larger budget only by starting again.
-            sized = entrant.kind == "pretrained" or (search.trials == 1 and entrant.kind == "neural")
+            trains = entrant.kind in ("neural", "baseline") and not entrant.per_series
+            sized = entrant.kind == "pretrained" or (search.trials == 1 and trains)
             key = fingerprint(entrant.name, entrant.first, entrant.space, sized and search.budget_seconds)
             self._shelves[entrant.name] = self.root / key
         return [trial for family in self._shelves for trial in self._trials(family)]

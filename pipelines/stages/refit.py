@@ -100,8 +100,8 @@ def _order(winner: Trial, deadline: float | None) -> Order:
     # A refit with less time than the winner had would ship a worse model than the one that was tested.
     least = 1.2 * winner.fit_seconds
     seconds = deadline and max(deadline - time.time() - _REGISTER_SECONDS, least)
-    if seconds and winner.order.seconds and not winner.history:
-        seconds = min(seconds, winner.order.seconds)  # if the clock cut it short, it is cut at the same length
+    if not winner.history:
+        seconds = winner.order.seconds  # it takes as long as it did, and if the clock cut it short, it is cut alike
     return winner.order.model_copy(update={"settings": settings, "seconds": seconds, "latest": None, "bar": ()})
 
 

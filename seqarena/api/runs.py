@@ -114,7 +114,9 @@ def train(
         raise InputError("train fits one family: name it with --family, or take a model's settings with --from.")
     ((name, own),) = (experiment.families or {}).items()
     if name == "ensemble":
-        raise InputError("An ensemble combines the families of a race, so train cannot fit one. Use run.")
+        raise InputError(
+            "An ensemble combines the families of a race, so train cannot fit one. Use run with --families."
+        )
     if searched := [key for key, value in own.items() if not isinstance(value, bool | int | float | str | None)]:
         raise InputError(f"train fits one configuration, but 'families.{name}.{searched[0]}' is a search. Use run.")
     search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})

@@ -30,5 +30,11 @@ def test_a_family_that_cannot_finish_validation_and_test_is_given_up_early(monke
 
 
 def test_a_late_import_or_the_overhead_of_small_batches_is_not_taken_for_its_pace(monkeypatch):
-    outputs, _ = predict_in_time(monkeypatch, lambda chunk: 3 * (1 in chunk) + 0.2 + 0.02 * len(chunk), allowed=40)
+    outputs, _ = predict_in_time(monkeypatch, lambda chunk: 3 * (len(chunk) == 2) + 0.2 + 0.02 * len(chunk), allowed=40)
     assert outputs == list(range(1000))
+
+
+def test_cheap_series_at_the_top_of_the_file_do_not_hide_the_others_cost(monkeypatch):
+    reason, spent = predict_in_time(monkeypatch, lambda chunk: sum(0.2 * (case >= 100) for case in chunk), allowed=40)
+    assert "would take about" in reason
+    assert spent < 10

@@ -62,5 +62,5 @@ def test_questions_that_all_lack_an_answer_fail_validation():
 
 def test_running_prose_is_a_corpus_though_the_split_has_options(tmp_path):
     sentences = toys.reviews(rows=400)["text"]
-    (tmp_path / "story.txt").write_text("".join(f"{text.capitalize()}, she said.\n" for text in sentences))
+    (tmp_path / "story.txt").write_text("".join(f"{text.capitalize()}.\n" for text in sentences))
     assert seqarena.inspect(tmp_path / "story.txt", test_size=0.1)["task"] == "generate"

@@ -23,6 +23,7 @@ _FACTS = "gbm.json"
 SPREAD = "spread"
 ROWS_AT_ONCE = 24_000
 STEPS_PER_ORIGIN = 8
+_VALUES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class GbmModel(FallingBack):
 
     def predict(self, instances: Sequence[Series]) -> list[Floats]:
         spec, outputs = self.spec, []
-        batch = max(ROWS_AT_ONCE // max(spec.horizon, STEPS_PER_ORIGIN), 1)
+        batch = origins_at_once(spec, spec.horizon)
         for start in range(0, len(instances), batch):
             chunk = instances[start : start + batch]
             origins = Origins(latest(chunk, lags.reach(spec), spec.horizon), logs_of(spec, chunk), self._ahead(chunk))
@@ -110,6 +111,12 @@ class GbmModel(FallingBack):
             if self.fields and series.time.dtype.kind == "M":
                 row[:] = future_times(series.time, self.spec.frequency, len(row))
         return calendar(self.fields, times)
+
+
+def origins_at_once(spec: ForecastSpec, steps: int) -> int:
+    """How many origins, with rows for `steps` of each, make a batch of a bounded size."""
+    by_history = _VALUES_AT_ONCE // ((lags.reach(spec) + spec.horizon) * (1 + len(spec.covariates)))
+    return max(min(ROWS_AT_ONCE // max(steps, STEPS_PER_ORIGIN), by_history), 1)
 
 
 def forecast_with(booster: lightgbm.Booster, features: Floats) -> Floats:

@@ -26,6 +26,7 @@ from seqarena.components.tasks.forecast.gbm import (
     Table,
     forecast_with,
     logs_of,
+    origins_at_once,
 )
 from seqarena.components.tasks.forecast.panel import Panel
 from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MIN_ROWS = 8
+_LONGEST_RECURSION = 200  # steps, each of which is a pass of its own in every request
 _SEASONAL_SHARE = 0.2  # of the series; a calendar offers a season whether or not the values have one
 _LARGEST_TARGET = 30.0
 _FEW_REPEATS = 1.3  # draws of an origin, below which weights are not worth the cost of weighted medians
@@ -93,6 +95,7 @@ class GbmLearner(Learner[Series, Floats]):
 
     def __init__(self, spec: ForecastSpec) -> None:
         self.spec = spec
+        self._may_recurse = 1 < spec.horizon <= _LONGEST_RECURSION
 
     def defaults(self) -> dict[str, Value]:
         """Trees grow with the data: on a few short series, large ones only learn the noise."""
@@ -103,7 +106,7 @@ class GbmLearner(Learner[Series, Floats]):
             return round(float(np.exp(np.interp(np.log(points), np.log([100, 3e3, 3e4, 3e5]), np.log(values)))))
 
         return {
-            "strategy": "both" if self.spec.horizon > 1 else "direct",
+            "strategy": "both" if self._may_recurse else "direct",
             "seasonal": sum(STEPS[one.transform].seasonal_diff for one in known) >= _SEASONAL_SHARE * len(known),
             "rows": by_size(4_000, 20_000, 60_000, 160_000),
             "rounds": by_size(50, 100, 130, 300),
@@ -114,7 +117,7 @@ class GbmLearner(Learner[Series, Floats]):
     def space(self) -> Space:
         usual: dict[str, Any] = self.defaults()
         return {
-            **({"strategy": ["both", "direct", "recursive"]} if self.spec.horizon > 1 else {}),
+            **({"strategy": ["both", "direct", "recursive"]} if self._may_recurse else {}),
             **({"seasonal": [True, False]} if self.spec.seasons else {}),
             "leaves": Range(low=max(usual["leaves"] // 3, 2), high=2 * usual["leaves"], log=True),
             "min_leaf_rows": Range(low=usual["min_leaf_rows"] // 2, high=4 * usual["min_leaf_rows"], log=True),
@@ -151,7 +154,7 @@ def _fit_median(
     horizon, began, parts = draws.spec.horizon, time.time(), []
     # Neighbouring origins share their one-step rows, so a short horizon gives recursion only its first step.
     width = 1 if strategy == "recursive" and horizon <= STEPS_PER_ORIGIN else min(horizon, STEPS_PER_ORIGIN)
-    for origins, future, weight in draws.batches(math.ceil(config.rows / width), ROWS_AT_ONCE // STEPS_PER_ORIGIN):
+    for origins, future, weight in draws.batches(math.ceil(config.rows / width), origins_at_once(draws.spec, width)):
         table = Table(draws.spec, origins, strategy)
         future = table.paths.scaled(future)
         steps = draws.rng.random((len(future), horizon if width > 1 else 1)).argsort(axis=1)[:, :width]
@@ -182,7 +185,7 @@ def _fit_spread(model: GbmModel, draws: _Draws, config: GbmConfig, control: Cont
     """Learn how large the error is from whole forecasts, so that recursion's growing error is among them."""
     horizon, parts = draws.spec.horizon, []
     count = math.ceil(min(config.rows / 4, ROWS_AT_ONCE) / horizon)
-    for origins, future, _ in draws.batches(count, ROWS_AT_ONCE // STEPS_PER_ORIGIN):
+    for origins, future, _ in draws.batches(count, origins_at_once(draws.spec, horizon)):
         paths, features, median = model.medians(origins)
         error = (future - median) / paths.scale
         known = ~np.isnan(error) & paths.usable[:, None]

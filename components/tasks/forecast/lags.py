@@ -28,8 +28,9 @@ _MAX_LOG_CHANGE = 10.0
 
 def reach(spec: ForecastSpec) -> int:
     """The steps of history that the rows draw on."""
-    wanted = max(_PHASE_LAGS * spec.season, _LONG_LAGS * max(spec.long_seasons, default=0), _MIN_REACH)
-    return min(wanted, max(_MAX_REACH, 2 * spec.season)) + spec.season
+    longest = max(spec.long_seasons, default=0)
+    wanted = max(_PHASE_LAGS * spec.season, _LONG_LAGS * longest, _MIN_REACH)
+    return min(wanted, max(_MAX_REACH, 2 * spec.season, longest + spec.season)) + spec.season
 
 
 class Rows(NamedTuple):
