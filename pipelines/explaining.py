@@ -10,7 +10,7 @@ from seqarena.runtime.workspace import write_whole
 
 WITH_ATTENTION = (
     "For text, transformer, bert, hf: and imported models have it. To translate or summarize, so do rnn, gru and lstm "
-    "with Bahdanau or Luong attention, and block_rnn, block_cnn, lightconv and dynamicconv."
+    "with Bahdanau or Luong attention, and every other family."
 )
 
 _FORMATS = (".html", ".png")

@@ -111,7 +111,7 @@ class HuggingFace(Family[PretrainedConfig]):
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         values = self._schedule("encode") | {"pooling": "mean"}
         # One as small as `pretrain` makes has seen little text, so its subword vectors too have much to learn.
-        return values | {"train_embeddings": True} if self._width() <= _SMALL_WIDTH else values
+        return values | {"train_embeddings": True} if self._is_small_and_ours() else values
 
     def space(self, inputs: Inputs) -> Space:
         return self.writer_space("encode") | {"batch_size": [16, 32]}
@@ -164,9 +164,13 @@ class HuggingFace(Family[PretrainedConfig]):
             here.require(mode)
         if "t5" in here.described.get("model_type", ""):
             return _T5_RATE
-        if mode == "encode" and self._width() <= _SMALL_WIDTH:
+        if mode == "encode" and self._is_small_and_ours():
             return _SMALL_RATE * _SMALL_WIDTH / max(self._width(), _SMALL_WIDTH // 2)
         return _BASE_RATE * _BASE_WIDTH / max(self._width(), 192)
+
+    def _is_small_and_ours(self) -> bool:
+        """Whether `pretrain` made it, at its smaller sizes."""
+        return (Path(self.name) / "fill.json").exists() and self._width() <= _SMALL_WIDTH
 
     def _width(self) -> int:
         described = here.described if (here := self._here()) else {}

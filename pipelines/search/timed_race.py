@@ -6,9 +6,11 @@ follow with all the cores, and what is left goes to the leaders, each getting ab
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
+from seqarena.components.training.control import History
 from seqarena.pipelines.experiment import Search
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.entrants import Entrant
@@ -19,6 +21,7 @@ MIN_PRETRAINED_SECONDS = 30.0
 ZERO_SHOT_SHARE = 0.3
 _MIN_SLICE = 4.0
 _MIN_EPOCHS = 2  # a default that cannot get this far says nothing about its family
+_MIN_WRITER_STEPS = 100
 _BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
 _GLOBAL_BASELINE_SHARE = 0.3
 _OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
@@ -144,7 +147,7 @@ class TimedRace(Race):
 
     def _useful_slice(self) -> float:
         costs = [
-            t.history.epoch_seconds * min(_MIN_EPOCHS, t.order.settings["epochs"]) + 3 * t.scoring_seconds
+            t.history.epoch_seconds * _useful_epochs(t.history, t.order.settings) + 3 * t.scoring_seconds
             for t in self.trials
             if t.history and t.order.kind == "neural" and t.order.number == 0
         ]
@@ -228,6 +231,12 @@ class SoloRace(TimedRace):
         seconds = max(self._room(self.budget.left(self.leaders())), _MIN_BASELINE_SECONDS)
         passes = 1 + self.budget.test_to_validation
         return self._order(waiting[0], [], seconds=seconds, all_cores=self.can_pool_cores, scoring_passes=passes)
+
+
+def _useful_epochs(history: History, settings: Mapping[str, Any]) -> float:
+    """A writer, whose batches are counted in tokens, shows its worth long before it has read a large corpus."""
+    epochs, last = min(_MIN_EPOCHS, float(settings["epochs"])), history.curve[-1]
+    return min(epochs, _MIN_WRITER_STEPS * last.epoch / last.step) if "batch_tokens" in settings else epochs
 
 
 def _was_cut_short(trial: Trial) -> bool:

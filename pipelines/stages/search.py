@@ -124,7 +124,8 @@ def _budget(
         return None
     assert materials.cases
     assert materials.validation is not None
-    rows = project.read(OUTLINE)["split"]  # sizes alone, to leave time for the test
+    outline = project.read(OUTLINE)
+    rows = outline.get("characters") or outline["split"]  # sizes alone, to leave time for the test
     thinning = len(materials.task.cases(materials.validation, materials.train).instances) / len(
         materials.cases.instances
     )

@@ -119,6 +119,10 @@ def train(
         )
     if searched := [key for key, value in own.items() if not isinstance(value, bool | int | float | str | None)]:
         raise InputError(f"train fits one configuration, but 'families.{name}.{searched[0]}' is a search. Use run.")
+    if "preset" in own:
+        from seqarena.components.families.writers.settings import PRESETS
+
+        inherited = {key: value for key, value in inherited.items() if key not in PRESETS.get(str(own["preset"]), {})}
     search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
     unset = {key: value for key, value in problem.items() if getattr(experiment.data, key) is None}
     changes = {

@@ -71,6 +71,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
             validation=parts["validation"],
             test=parts["test"],
             notes=[f"{'Not split' if validation and test else 'Split by position'}: {note.format(**sizes)}"],
+            findings={"characters": dict(zip(("train", "validation", "test"), sizes.values(), strict=True))},
         )
 
     def baseline(self, name: str) -> Learner[Cloze, Filling]:

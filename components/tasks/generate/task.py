@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from seqarena.components.family import Family
 
 # Sizes are in characters.
+_MOST_TEST = 150_000  # characters, by default
 _LEAST_TRAINING = 200
 _VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 30_000
 _PASSAGE_SIZES, _WANTED_PASSAGES = (200, 2000), 20
@@ -58,7 +59,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             if given and not corpus.text_of(given.frame).strip():
                 raise InputError(f"There is no text in {where}.")
         train, whole = data.frame, _length(data.frame)
-        test_size = TEST_SHARE if options.test_size is None else options.test_size
+        test_size = min(TEST_SHARE, _MOST_TEST / whole) if options.test_size is None else options.test_size
         if test:
             for_test = test.frame
         elif test_size >= 1:
@@ -81,6 +82,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
         ]
         how = "Split by position" if _length(train) < whole else "Not split"
         ignored = test and options.test_size is not None
+        parts = {"train": train, "validation": for_validation, "test": for_test}
         return Prepared(
             task=cls(GenerateSpec(size=len(corpus.text_of(train).encode()))),
             train=train,
@@ -88,7 +90,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             test=for_test,
             notes=[f"{how}: {_length(train):,} characters for training, {' and '.join(origins)}."],
             warnings=["The test size is ignored, because a test file is given."] if ignored else [],
-            findings={"characters": whole},
+            findings={"characters": {name: _length(part) for name, part in parts.items()}},
         )
 
     def baseline(self, name: str) -> Learner[Prompt, Continuation]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from seqarena.components.family import Family
 
 _FEWEST_TRAINING_PAIRS = 4
+_MOST_TEST_PAIRS = 1000  # by default: every family writes an output for each
 # Every trial has to write an output for each validation case, which costs far more than reading it.
 _THINNED_WORDS, _THINNED_ROWS = 6000, (80, 400)
 
@@ -51,7 +52,8 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     ) -> Prepared:
         warnings: list[str] = []
         rows = _clean(data, "the data", warnings)
-        test_size = splitting.TEST_SHARE if options.test_size is None else options.test_size
+        usual = min(splitting.TEST_SHARE, _MOST_TEST_PAIRS / len(rows))
+        test_size = usual if options.test_size is None else options.test_size
         if test and options.test_size is not None:
             warnings.append("The test size is ignored, because a test file is given.")
         place = splitting.places(list(rows["text"]))

@@ -59,6 +59,6 @@ def reserve(seconds: float, control: Control) -> Control:
     if seconds > max(_SCORING_LIMIT * left, _TRIFLE):
         raise SkippedError(
             f"too slow for the budget: scoring the held-out text alone would take about {seconds:,.0f} s, "
-            f"and {left:,.0f} s are left"
+            f"and {left:,.0f} s are left (a smaller --test-size would take less)"
         )
     return control.earlier(min(seconds, _SCORING_LIMIT * left))
