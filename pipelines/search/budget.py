@@ -10,6 +10,7 @@ _CHEAP_SECONDS = 10.0
 _CHEAP_SHARE = 0.03
 _PRETRAINED_LOAD_SECONDS = 6.0
 _TEST_COST = 0.15  # of a fit's time, for a test part as large as the training part: one pass against a few epochs
+_LIBRARY_SECONDS = 8.0  # to import what the per-series models need, and to start the workers that they spread over
 _LIKELY_MEMBERS = 4
 _WORKER_START_SECONDS = 5.0
 
@@ -43,7 +44,9 @@ class Budget:
     def left_to_refit(self, finalists: Sequence[Trial]) -> float:
         """Seconds that would remain after the test, if the search ended now."""
         reserve = self.closing_seconds
-        for trial in finalists if self.test_to_train else ():
+        tested = finalists if self.test_to_train else ()
+        reserve += _LIBRARY_SECONDS * any(trial.order.spreads for trial in tested)
+        for trial in tested:
             reserve += trial.scoring_seconds * self.test_passes(spreads=trial.order.spreads)
             reserve += 1.2 * trial.fit_seconds * is_cheap(trial, self.seconds)
             reserve += _PRETRAINED_LOAD_SECONDS * (trial.order.kind in ("pretrained", "zero_shot"))

@@ -190,5 +190,5 @@ def test_an_ensembles_members_are_refitted_side_by_side_unless_each_is_a_train_j
 
 def test_the_test_of_a_per_series_model_is_planned_over_every_core():
     budget = Budget(300, 300, 0, 8, 0.2, False, clock=lambda: 0, cores=4)
-    assert budget.left([fitted_in("ets", "baseline", 0, scoring_seconds=10)]) == 300 - 20
+    assert budget.left([fitted_in("ets", "baseline", 0, scoring_seconds=10)]) == 300 - 20 - 8
     assert budget.left([fitted_in("cnn", "neural", 0, scoring_seconds=10)]) == 300 - 80

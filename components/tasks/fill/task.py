@@ -71,7 +71,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
             validation=parts["validation"],
             test=parts["test"],
             notes=[f"{'Not split' if validation and test else 'Split by position'}: {note.format(**sizes)}"],
-            findings={"characters": dict(zip(("train", "validation", "test"), sizes.values(), strict=True))},
+            findings={"characters": {"train": sizes["training"], **{name: sizes[name] for name in parts}}},
         )
 
     def baseline(self, name: str) -> Learner[Cloze, Filling]:
