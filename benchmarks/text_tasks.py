@@ -34,7 +34,7 @@ def train(*arguments: str) -> Callable[[Command], object]:
 
 
 def tatoeba(command: Command) -> None:
-    name = command("train", "translate/tatoeba_en_zh.tsv.gz", "--test-size=500", "--family=transformer", "--budget=5m")
+    name = command("train", "translate/tatoeba_en_zh.tsv.gz", "--test-size=500", "--family=gru", "--budget=5m")
     texts = ["I like cats.", "Where is the station?", "He doesn't want to go to school today."]
     command("predict", name["name"], *(f"--text={text}" for text in texts))
 
