@@ -102,7 +102,8 @@ class Project:
             "prepare": data.model_dump(include=set(SplitOptions.model_fields)),
             "search": {
                 "command": invocation.command,
-                "families": experiment.model_dump(mode="json")["families"],
+                # As text: DVC folds a long key with a space in it, such as a folder, into a lock that it cannot read.
+                "families": json.dumps(experiment.model_dump(mode="json")["families"], sort_keys=True),
                 **experiment.search.model_dump(),
                 **experiment.resources.model_dump(exclude={"address"}),
             },
