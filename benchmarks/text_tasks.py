@@ -21,11 +21,7 @@ MULTI30K = [
     f"{flag}translate/multi30k_{part}.de,translate/multi30k_{part}.en"
     for flag, part in [("", "train"), ("--validation=", "val"), ("--test=", "test2016")]
 ]
-SCITLDR = [
-    "summarize/scitldr_train.jsonl.gz",
-    "--validation=summarize/scitldr_dev.jsonl",
-    "--test=summarize/scitldr_test.jsonl",
-]
+SCITLDR = ["summarize/scitldr_train.jsonl.gz", "--test-size=150"]  # the official 618 take T5 minutes to summarise
 XQUAD = "qa/xquad_en.json"
 
 

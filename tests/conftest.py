@@ -18,4 +18,6 @@ def pytest_collection_modifyitems(items):
     """Under xdist, the tests that share a Ray stay on one worker and start first. Others stay with their module."""
     items.sort(key=lambda item: ("address" not in item.fixturenames, "end_to_end" not in item.nodeid))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("ray" if "address" in item.fixturenames else item.module.__name__))
+        # The Ray Train tests need no run of the others', and even out the two workers.
+        shares_runs = "address" in item.fixturenames and "test_train.py" not in item.nodeid
+        item.add_marker(pytest.mark.xdist_group("ray" if shares_runs else item.module.__name__))
