@@ -33,6 +33,21 @@ CORPUS_TASKS = ("generate", "fill")
 
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps")
 
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+
+
+def _column_names(names: object) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, str):
+        names = names.split(",")
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError("give the names of columns, as a list of strings or joined by commas")
+    return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+
 
 class Roles(Settings):
     """Which of the user's columns play which part. None is not given, or not used by the task."""
@@ -52,16 +67,9 @@ class Roles(Settings):
         None, description="Columns with one value for each series, such as its region, joined by commas."
     )
 
-    @field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")
-    @classmethod
-    def _is_a_list_of_names(cls, names: object) -> object:
-        if names is None:
-            return None
-        if isinstance(names, str):
-            names = names.split(",")
-        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-            raise ValueError("give the names of columns, as a list of strings or joined by commas")
-        return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+    _are_names = field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")(
+        _column_names
+    )
 
     @property
     def covariates(self) -> list[tuple[str, CovariateKind]]:
@@ -83,6 +91,40 @@ class ReadOptions(Roles):
         None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
     )
     sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
+    missing: tuple[str, ...] | None = Field(
+        None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
+    )
+    frequency: str | None = Field(
+        None, description="The step of the series, as a pandas alias such as D, h or MS, where the file has none."
+    )
+    aggregate: Literal["sum", "mean", "last", "count"] | None = Field(
+        None, description="Makes series of a log of events: the sum, mean, last or count in each step."
+    )
+    fill: Literal["zero", "missing"] | None = Field(None, description="What a time with no row means: zero or missing.")
+    fiscal_start: int | None = Field(
+        None, ge=1, le=12, description="The first month of the file's years, as 4 or April."
+    )
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _is_a_list_of_values(cls, values: object) -> object:
+        """`none` is the empty tuple. YAML and Python give numbers where a flag gives text."""
+        if values is None:
+            return None
+        given = values if isinstance(values, list | tuple) else str(values).split(",")
+        texts = tuple(dict.fromkeys(str(value).strip() for value in given))
+        if "" in texts:
+            raise ValueError("give values joined by commas, such as -9999,-1, or 'none'")
+        return () if texts == ("none",) else texts
+
+    @field_validator("fiscal_start", mode="before")
+    @classmethod
+    def _is_a_month(cls, month: object) -> object:
+        if not isinstance(month, str) or (name := month.strip().lower()).isdigit():
+            return month
+        if len(name) < 3 or not (found := [number for number, own in enumerate(_MONTHS, 1) if own.startswith(name)]):
+            raise ValueError("give a month, by its English name or its number")
+        return found[0]
 
     @field_validator("encoding")
     @classmethod
@@ -135,6 +177,11 @@ class SplitOptions(Settings):
     test_size: float | None = Field(
         None, ge=0, description="A fraction, or a count of rows or of steps in each series; 0 keeps no test part."
     )
+    confirm_known: tuple[str, ...] | None = Field(
+        None, description="Known covariates that really are known in advance, although they all but equal the target."
+    )
+
+    _are_confirmed_names = field_validator("confirm_known", mode="before")(_column_names)
 
     @field_validator("test_size")
     @classmethod
