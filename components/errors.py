@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from seqarena.components.phrases import printable
+
 
 class InputError(ValueError):
     """The user's data, settings or request cannot be used. The message names the cause and, if known, the cure."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())  # it may quote a file, and end in a terminal
 
 
 class StageError(RuntimeError):

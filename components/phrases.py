@@ -1,9 +1,17 @@
 """Counts, values and line numbers, as messages write them."""
 
+import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 
 _SHOWN = 5
+# All control characters but the tab and the line end, and the marks that make a terminal reorder what follows them.
+_CONTROLS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` with each character that a terminal would obey written as its Python escape."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,6 +15,7 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from seqarena.components.phrases import printable
 from seqarena.runtime.embedded import EmbeddedRay
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class Channel(ExitStack):
             os.environ.update(self._own_ray.client_environment)
 
     def send(self, kind: Kind, text: str = "") -> None:
+        text = printable(text)
         if self._supervised:
             os.write(1, f"{_MARK}{json.dumps([kind, text])}\n".encode())
         else:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
 from seqarena.components.catalog import IMPORTED_PREFIX
 from seqarena.components.errors import InputError
+from seqarena.components.phrases import printable
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.runner import run_experiment
 from seqarena.runtime.workspace import TESTED_BUNDLE, Workspace
@@ -160,7 +161,7 @@ def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = No
 def progress(quiet: bool) -> Callable[[str], None]:
     def say(text: str) -> None:
         if not quiet:
-            print(text, file=sys.stderr, flush=True)
+            print(printable(text), file=sys.stderr, flush=True)
 
     return say
 

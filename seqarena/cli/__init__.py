@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from seqarena.cli.parser import build_parser
+from seqarena.cli.terminal import PrintableStream
 from seqarena.components.errors import GateError, InputError, StageError
 
 
@@ -18,34 +19,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A polite kill clears up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so it is set too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+    # Libraries keep the real standard error, on which they draw progress bars.
+    stdout, stderr = sys.stdout, PrintableStream(sys.stderr)
+    warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=stderr)
     guesses = logging.getLogger("seqarena.reader")
-    guesses.handlers = [logging.StreamHandler()]
+    guesses.handlers = [logging.StreamHandler(stderr)]
     guesses.setLevel(logging.INFO)
-    stdout = sys.stdout
 
     def emit(document: object) -> None:
         if arguments.json:
             print(json.dumps(document), file=stdout, flush=True)
 
     try:
-        with redirect_stdout(sys.stderr if arguments.json else stdout):
+        with redirect_stdout(stderr if arguments.json else PrintableStream(stdout)):
             arguments.handler(arguments, emit)
     except (InputError, StageError) as error:
-        print(f"seqarena: error: {error}", file=sys.stderr)
+        print(f"seqarena: error: {error}", file=stderr)
         return 2 if isinstance(error, InputError) else 1
     except GateError as error:
-        print(f"seqarena: {error}", file=sys.stderr)
+        print(f"seqarena: {error}", file=stderr)
         return 3
     except KeyboardInterrupt:
         resumes = arguments.command == "run"
-        print(f"Interrupted.{' The same command goes on from the finished trials.' * resumes}", file=sys.stderr)
+        print(f"Interrupted.{' The same command goes on from the finished trials.' * resumes}", file=stderr)
         return 1
     except BrokenPipeError:  # as when piped into `head`
         return 1
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        print(f"seqarena: error: {error.strerror}. Free some, as 'seqarena gc' does, and try again.", file=sys.stderr)
+        print(f"seqarena: error: {error.strerror}. Free some, as 'seqarena gc' does, and try again.", file=stderr)
         return 1
     return 0

@@ -9,6 +9,7 @@ from typing import Any
 
 from seqarena.components import catalog
 from seqarena.components.bundle import Manifest
+from seqarena.components.phrases import printable
 from seqarena.pipelines import wording
 from seqarena.runtime.models import Located
 
@@ -123,6 +124,7 @@ def paragraphs(*texts: str) -> None:
 
 
 def table(rows: Sequence[Mapping[str, str]]) -> None:
+    rows = [{printable(heading): printable(cell) for heading, cell in row.items()} for row in rows]
     widths = {heading: max(len(heading), *(len(row[heading]) for row in rows)) for heading in rows[0]}
     first = next(iter(widths))
     for row in [{heading: heading for heading in widths}, *rows]:

@@ -1,0 +1,29 @@
+"""Standard output that users' text cannot send commands through."""
+
+import io
+from typing import TextIO
+
+from seqarena.components.phrases import printable
+
+
+class PrintableStream(io.TextIOBase):
+    """Writes to `stream` with control characters spelled out. A pipe gets the same, since it may end in a terminal."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def close(self) -> None:
+        """Leave the stream open, since it is not ours."""
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
