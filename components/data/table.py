@@ -12,6 +12,7 @@ import pandas as pd
 
 from seqarena.components.data.limits import MAX_FIELD_CHARACTERS
 from seqarena.components.errors import InputError
+from seqarena.components.phrases import printable
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
 """For the cells of a long file, already stripped: a Python string for each would take several times the memory."""
@@ -38,9 +39,9 @@ class Remarks:
     def tell(self) -> None:
         """Log the notes and raise the warnings, where the caller has no report to put them in."""
         for text in self.notes:
-            logging.getLogger("seqarena.reader").info(text)
+            logging.getLogger("seqarena.reader").info(printable(text))
         for text in self.warnings:
-            warnings.warn(text, stacklevel=4)
+            warnings.warn(printable(text), stacklevel=4)
 
 
 @dataclass(frozen=True)
