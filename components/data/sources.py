@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from seqarena.components.data.limits import check_size
+from seqarena.components.data.limits import any_size, check_size
 from seqarena.components.data.parallel import SIDES, sides
 from seqarena.components.data.samples import check_sample, write_sample
 from seqarena.components.errors import InputError, suggest
@@ -59,6 +59,12 @@ def fetch(location: str, folder: Path, sha256: str | None = None) -> Path:
     if sha256 is not None:
         _verify(copy, sha256, location)
     return copy
+
+
+def source_files(location: str) -> list[Path]:
+    """The files on this machine that `location` stands for, whatever their size."""
+    with any_size(True):
+        return [file for side in sides(location) if is_local(side) for file in _local_files(side)[1]]
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Self
 from filelock import FileLock
 
 from seqarena.components.errors import InputError
+from seqarena.runtime.files import replacing
 
 FORMAT_VERSION = 1
 DISK_FULL = os.strerror(errno.ENOSPC)
@@ -149,10 +150,5 @@ class Workspace:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Write so that a reader, or a crash, finds the old file or the new one and never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with replacing(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
