@@ -11,13 +11,15 @@ import yaml
 from pydantic import Field, field_validator, model_validator
 
 from seqarena.components import catalog
+from seqarena.components.data.addresses import refuse_secrets
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.parallel import sides
-from seqarena.components.data.sources import SAMPLE_PREFIX, is_local
+from seqarena.components.data.sources import SAMPLE_PREFIX, is_local, redact_location
 from seqarena.components.errors import InputError, suggest
 from seqarena.components.settings import Range, Settings, Value
 from seqarena.components.training.control import Strategy
 from seqarena.pipelines import strict_yaml
+from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import check_name
 
 FORMAT_VERSION = 1
@@ -66,6 +68,11 @@ class Data(SplitOptions, ReadOptions):
     @property
     def locations(self) -> dict[str, str]:
         return {part: location for part in PARTS if (location := getattr(self, part)) is not None}
+
+    @property
+    def addresses(self) -> list[str]:
+        """Each file that is not on this machine."""
+        return [side for location in self.locations.values() for side in sides(location) if not is_local(side)]
 
 
 class Search(Settings):
@@ -163,7 +170,23 @@ class Experiment(Settings):
             raise InputError(f"Unknown task '{experiment.task}'. {suggest(experiment.task, catalog.TASKS)}")
         if experiment.data.stream and experiment.task not in STREAMED_TASKS:
             raise InputError(f"--stream needs --task, as one of {', '.join(STREAMED_TASKS)}.")
+        if experiment.resources.storage:
+            configured(experiment.resources.storage)
+        if (address := experiment.resources.address) and ("@" in address or "?" in address):
+            raise InputError(
+                "--address takes 'auto' or HOST:PORT, with no password. Ray's token goes in RAY_AUTH_TOKEN."
+            )
         return experiment
+
+    def redacted(self) -> Self:
+        """The experiment as it is put on record: its addresses have no passwords or signatures."""
+        locations = {part: redact_location(location) for part, location in self.data.locations.items()}
+        return self.model_copy(update={"data": self.data.model_copy(update=locations)})
+
+    def refuse_secrets(self, place: str) -> None:
+        """Refuse to hand over a secret to `place`, such as "a job", which keeps the experiment to run it later."""
+        for address in self.data.addresses:
+            refuse_secrets(address, place)
 
     def relocated(self, files: Mapping[str, str]) -> dict[str, Any]:
         """The experiment as a document, in which each of its `family_files` is where `files` says."""
@@ -202,7 +225,8 @@ def _read(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        cause = re.sub(r":\n.*\n *\^", "", str(error))  # the line that it quotes may hold a password
+        raise InputError(f"{path} is not valid YAML: {' '.join(cause.split())}") from None
     if not isinstance(document, dict):
         raise InputError(f"{path} is {'empty' if document is None else 'not a mapping of keys to values'}.")
     if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
@@ -286,7 +310,8 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
 
 def _default_name(location: str) -> str:
     """The file's stem. That of parallel text tells the direction too: train.de,train.en gives train_de-en."""
-    names = [side.removeprefix(SAMPLE_PREFIX).split("?")[0].removesuffix(".gz") for side in sides(location)]
+    files = sides(redact_location(location))
+    names = [file.removeprefix(SAMPLE_PREFIX).split("?")[0].removesuffix(".gz") for file in files]
     first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])
     if first.stem != last.stem:
         name = f"{first.stem}-{last.stem}"

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from seqarena.components.errors import InputError, StageError
+from seqarena.components.redaction import redact
 from seqarena.pipelines import lineage, stages
 from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import METRICS, RESULT, STATE, Project
@@ -112,7 +113,7 @@ def _run_stage(stage: str, project: Project, channel: Channel) -> int:
     except Exception as error:
         traceback.print_exc()
         kind = "" if isinstance(error, StageError) else f"{type(error).__name__}: "
-        cause = f"{kind}{str(error).strip().rstrip('.')[-300:]}"
+        cause = f"{kind}{redact(str(error)).strip().rstrip('.')[-300:]}"
         channel.send("crashed", f"The {stage} stage failed: {DISK_FULL if DISK_FULL in str(error) else cause}")
         return 1
     return 0

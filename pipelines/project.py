@@ -48,6 +48,9 @@ STATE = "state.tar"
 RUNS = "runs"
 """An empty file for each MLflow run, by which `gc` knows that it is asking the right store."""
 
+LOCATIONS = "SEQARENA_DATA_LOCATIONS"
+"""The variable in which `ingest` gets the data's locations with their secrets, as JSON. No file may hold those."""
+
 _INVOCATION = "invocation.json"
 
 
@@ -110,7 +113,7 @@ class Project:
 
     def lay_out(self, experiment: Experiment, invocation: Invocation) -> None:
         """Write the project's definition. Outputs of earlier runs stay, for DVC to judge."""
-        storage = experiment.resources.storage
+        experiment, storage = experiment.redacted(), experiment.resources.storage
         lineage.configure(self.root, self.workspace, Storage(storage) if storage else None)
         write_whole(self.root / ".dvcignore", f"__pycache__\n/{TRIALS}\n")
         self.write(_INVOCATION, invocation.model_dump())

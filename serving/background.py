@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from seqarena.components.errors import InputError
-from seqarena.runtime.workspace import without_passwords
+from seqarena.components.redaction import redact
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ def log_failure(what: str, error: BaseException) -> None:
 
 def cause(error: BaseException) -> str:
     """One line on an error that no request had a part in."""
-    line = next(iter(without_passwords(str(error)).strip().splitlines()), "")[:500]
+    line = next(iter(redact(str(error)).strip().splitlines()), "")[:500]
     return line if isinstance(error, InputError) else f"{type(error).__name__}: {line}"
 
 

@@ -4,10 +4,12 @@ import os
 import re
 from pathlib import Path
 
+from seqarena.components.redaction import VARIABLE
+
 SIDES = ("source", "target")
 """The folders that keep the copies apart, since the two files may have one name."""
 
-_ADDRESS = re.compile(r"(https?|s3)://")
+_ADDRESS = re.compile(rf"(?i:https?|s3)://|{VARIABLE.pattern}")
 
 
 def sides(location: str, base: Path = Path()) -> list[str]:

@@ -6,27 +6,36 @@ The command line calls `check_source` before anything slow, so this module impor
 import glob
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
+from seqarena.components.data.addresses import fill_variables, has_host, is_address
 from seqarena.components.data.limits import any_size, check_size
 from seqarena.components.data.parallel import SIDES, sides
 from seqarena.components.data.samples import check_sample, write_sample
 from seqarena.components.errors import InputError, suggest
+from seqarena.components.redaction import VARIABLE, redact_address, split_address
 
 SAMPLE_PREFIX = "sample:"
 
 _SCHEMES = ("http", "https", "s3")
+_EXTENSION = re.compile(r"(\.[a-zA-Z0-9]{1,8}){1,2}$")
 _CHUNK = 2**20
 _TIMEOUT_SECONDS = 60
 
 
 def is_local(location: str) -> bool:
     """Whether `location` is a path or a glob, and so relative to some folder."""
-    return not location.startswith(SAMPLE_PREFIX) and "://" not in location
+    return not location.startswith(SAMPLE_PREFIX) and not is_address(location)
+
+
+def redact_location(location: str) -> str:
+    """`location` as it may be stored or shown: each address in it without its secrets."""
+    return ",".join(redact_address(side) if is_address(side) else side for side in sides(location))
 
 
 def check_source(location: str) -> None:
@@ -41,7 +50,7 @@ def check_source(location: str) -> None:
     elif is_local(location):
         _local_files(location)
     else:
-        _check_address(location)
+        _check_address(location, redact_address(location))
 
 
 def fetch(location: str, folder: Path, sha256: str | None = None) -> Path:
@@ -81,11 +90,20 @@ def _fetch_pair(pair: list[str], folder: Path, sha256: str | None) -> Path:
     hashes = [None, None] if sha256 is None else sha256.split(",")
     if len(hashes) != 2:
         raise InputError("For parallel text, --sha256 takes the hashes of both files, joined by a comma.")
-    names = [PurePosixPath(side if is_local(side) else urlsplit(side).path).name.lstrip(".")[-40:] for side in pair]
+    names = [_file_name(side).lstrip(".")[-40:] for side in pair]
     copy = folder / ",".join(names)
     for side, name, expected in zip(pair, SIDES, hashes, strict=True):
         fetch(side, copy / name, expected)
     return copy
+
+
+def _file_name(location: str) -> str:
+    """The last part of a path, or of an address's path, in which a variable stands as its name."""
+    if not is_address(location):
+        return PurePosixPath(location).name
+    written = redact_address(location)
+    path = re.split("[?#]", split_address(written).rest or written, maxsplit=1)[0]
+    return PurePosixPath(VARIABLE.sub(r"\1", unquote(path))).name.replace("\0", "")
 
 
 def _is_visible(name: str) -> bool:
@@ -148,27 +166,27 @@ def _copy(location: str, folder: Path) -> Path:
     return copy
 
 
-def _check_address(address: str) -> None:
-    try:
-        parts = urlsplit(address)
-    except ValueError as error:
-        raise InputError(f"{address} is not a valid address: {error}.") from None
-    if parts.scheme not in _SCHEMES:
-        raise InputError(f"Cannot fetch {parts.scheme}:// addresses. Give a path, or an http, https or s3 address.")
-    if not parts.hostname:
-        raise InputError(f"The address {address} names no host or bucket.")
+def _check_address(address: str, shown: str) -> None:
+    if not has_host(address, _SCHEMES):
+        raise InputError(f"Cannot fetch {shown}: it is not a valid http, https or s3 address.")
+    scheme, userinfo, _, _ = split_address(address)
+    if scheme == "s3" and userinfo:
+        raise InputError(f"{shown} cannot hold keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 
 
-def _download(address: str, folder: Path) -> Path:
-    parts = urlsplit(address)
-    # Passwords and signed queries stay out of messages, which end up in logs.
-    shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    name = PurePosixPath(unquote(parts.path)).name.replace("\0", "")
+def _download(written: str, folder: Path) -> Path:
+    address, shown = fill_variables(written), redact_address(written)
+    _check_address(address, shown)
+    name = _file_name(written)
+    # A variable's value may be secret, so the copy takes only its extension, which tells the format.
+    if written.partition("?")[0].endswith("}") and (extension := _EXTENSION.search(_file_name(address))):
+        name += extension[0]
     name = name.encode()[-200:].decode(errors="ignore").lstrip(".")  # a file's name has at most 255 bytes
     copy = folder / (name or "download")
     copy.unlink(missing_ok=True)
+    is_s3 = urlsplit(address).scheme == "s3"
     try:
-        _save(_from_s3(address) if parts.scheme == "s3" else _from_http(address, shown), copy, shown)
+        _save(_from_s3(address, shown) if is_s3 else _from_http(address, shown), copy, shown)
     except BaseException:
         copy.unlink(missing_ok=True)
         raise
@@ -185,16 +203,25 @@ def _save(chunks: Iterable[bytes], path: Path, shown: str) -> None:
 
 
 def _from_http(address: str, shown: str) -> Iterator[bytes]:
+    from http.client import responses
+
     import requests
 
+    # Left to itself, requests would not send a token that has no password, and would fail on letters outside Latin-1.
+    parts = urlsplit(address)
+    user, password = (unquote_to_bytes(part or "") for part in (parts.username, parts.password))
+    auth = (user, password) if user or password else None
     try:
-        with requests.get(address, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-            if not response.ok:
-                raise InputError(f"Cannot download {shown}: the server said {response.status_code} {response.reason}.")
+        with requests.get(address, auth=auth, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+            if not response.ok:  # the server's own words may quote the request
+                status = f"{response.status_code} {responses.get(response.status_code, '')}".strip()
+                raise InputError(f"Cannot download {shown}: the server said {status}.")
             if (length := response.headers.get("Content-Length", "")).isdecimal():
                 check_size(int(length), shown)
             yield from response.iter_content(_CHUNK)
-    except requests.RequestException as error:
+    except InputError:
+        raise
+    except (requests.RequestException, ValueError) as error:  # their messages quote the address, or a redirect's
         reasons = {
             requests.exceptions.SSLError: "its certificate is not trusted",
             requests.Timeout: f"there was no answer in {_TIMEOUT_SECONDS} seconds",
@@ -205,7 +232,7 @@ def _from_http(address: str, shown: str) -> Iterator[bytes]:
         raise InputError(f"Cannot download {shown}: {reason}.") from None
 
 
-def _from_s3(address: str) -> Iterator[bytes]:
+def _from_s3(address: str, shown: str) -> Iterator[bytes]:
     from pyarrow import ArrowInvalid, fs
 
     path = address.partition("://")[2]
@@ -215,15 +242,16 @@ def _from_s3(address: str) -> Iterator[bytes]:
             endpoint_override=os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
         )
         with store.open_input_file(path) as file:
-            check_size(file.size(), address)
+            check_size(file.size(), shown)
             while chunk := file.read(16 * _CHUNK):
                 yield chunk
     except FileNotFoundError:
-        raise InputError(f"Cannot download {address}: there is no such object.") from None
-    except ArrowInvalid as error:
-        raise InputError(f"{address} is not a valid address: {error}.") from None
+        raise InputError(f"Cannot download {shown}: there is no such object.") from None
+    except ArrowInvalid:
+        raise InputError(f"{shown} is not a valid address. An object's is s3://BUCKET/KEY.") from None
     except OSError as error:
-        raise InputError(f"Cannot download {address}. Check the AWS keys, region and endpoint: {error}") from None
+        cause = str(error).rpartition("': ")[2]  # what comes before it quotes the key and the bucket
+        raise InputError(f"Cannot download {shown}. Check the AWS keys, region and endpoint: {cause}") from None
 
 
 def _verify(copy: Path, expected: str, location: str) -> None:

@@ -1,17 +1,20 @@
 """Copy the user's data into the project, where DVC stores it by hash. Later stages never read the original."""
 
+import json
+import os
 import time
 
 from seqarena.components.data.limits import any_size
 from seqarena.components.data.sources import fetch, files_in, is_local
 from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.project import INPUT, SNAPSHOT, Project
+from seqarena.pipelines.project import INPUT, LOCATIONS, SNAPSHOT, Project
 
 
 def run(project: Project, channel: Channel) -> None:
     data = project.experiment.data
+    locations = json.loads(os.environ[LOCATIONS]) if LOCATIONS in os.environ else data.locations
     copies = {}
-    for part, location in data.locations.items():
+    for part, location in locations.items():
         began = time.time()
         with any_size(bool(data.stream)):
             copy = fetch(location, project.root / INPUT / part, data.sha256 if part == "path" else None)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from seqarena.components.errors import InputError
+from seqarena.components.redaction import redact_address
 
 VARIABLE = "SEQARENA_STORAGE"
 _S3 = "s3://"
@@ -142,6 +143,8 @@ def configured(location: str | None) -> Storage | None:
     """The storage at `location`, else at SEQARENA_STORAGE, if either is given."""
     if not (location := location or os.environ.get(VARIABLE)):
         return None
+    if "://" in location and (shown := redact_address(location)) != location:
+        raise InputError(f"The storage {shown} cannot hold keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
     return Storage(location.rstrip("/") if "://" in location else str(Path(location).expanduser().absolute()))
 
 

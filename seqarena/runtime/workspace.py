@@ -11,6 +11,7 @@ from typing import Self
 from filelock import FileLock
 
 from seqarena.components.errors import InputError
+from seqarena.components.redaction import redact, redact_address
 from seqarena.runtime.files import replacing
 
 FORMAT_VERSION = 1
@@ -38,9 +39,7 @@ def check_name(name: str) -> str:
     return name
 
 
-def without_passwords(text: str) -> str:
-    """Libraries quote an address whole in their errors."""
-    return re.sub(r"(://[^/:@\s]*):[^/\s]*@", r"\1@", text)
+without_passwords = redact
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,8 @@ class Workspace:
 
     @property
     def shown_tracking_uri(self) -> str:
-        """Without any password, for messages and records."""
-        return without_passwords(self.tracking_uri)
+        """Without any secret, for messages and records."""
+        return redact_address(self.tracking_uri)
 
     @property
     def has_store(self) -> bool:
