@@ -1,6 +1,7 @@
 """Runs an experiment: lays out its DVC project, has DVC bring it up to date, and supervises the stages."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -14,9 +15,10 @@ from filelock import Timeout
 from seqarena.components.data.limits import any_size
 from seqarena.components.data.sources import check_source
 from seqarena.components.errors import InputError, StageError
+from seqarena.components.redaction import redact
 from seqarena.pipelines import channel, lineage
 from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.project import LOG, RESULT, STAGES, Invocation, Project
+from seqarena.pipelines.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
@@ -57,13 +59,13 @@ def run_experiment(
         lineage.forget_dead_claims(project.root)
         (project.root / LOG).unlink(missing_ok=True)
         with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:
-            ran = _reproduce(project, log, say)
+            ran = _reproduce(project, experiment.data.locations, log, say)
         if unchanged := [stage for stage in STAGES if stage not in ran]:
             say(f"Unchanged, so skipped: {', '.join(unchanged)}.")
         return {**project.read(RESULT), "stages": {stage: "ran" if stage in ran else "skipped" for stage in STAGES}}
 
 
-def _reproduce(project: Project, log: IO[str], say: Callable[[str], None]) -> list[str]:
+def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:
     """Have the host run `dvc repro`, and return the stages that ran."""
     ran: list[str] = []
     failure: Exception = StageError(f"DVC failed. See {log.name}.")
@@ -73,6 +75,7 @@ def _reproduce(project: Project, log: IO[str], say: Callable[[str], None]) -> li
             **os.environ,
             **(ray.client_environment if embedded else {}),
             "MLFLOW_TRACKING_URI": project.workspace.tracking_uri,
+            LOCATIONS: json.dumps(locations),
         }
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "seqarena.pipelines.host"],
@@ -90,7 +93,7 @@ def _reproduce(project: Project, log: IO[str], say: Callable[[str], None]) -> li
             try:
                 for line in host.stdout:
                     event = channel.decode(line)
-                    log.write(f"{time.strftime('%H:%M:%S')} {event.kind} {event.text}\n" if event else line)
+                    log.write(redact(f"{time.strftime('%H:%M:%S')} {event.kind} {event.text}\n" if event else line))
                     match event:
                         case ("began", stage):
                             ran.append(stage)

@@ -14,12 +14,13 @@ import yaml
 
 from seqarena.components.bundle import Bundle
 from seqarena.components.errors import GateError
+from seqarena.components.redaction import redact
 from seqarena.pipelines import lineage
 from seqarena.pipelines.experiment import Search
 from seqarena.pipelines.project import EXPERIMENT
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.store import find_version
-from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace, without_passwords
+from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def refusing(what: str) -> Iterator[None]:
     except GateError:
         raise
     except Exception as error:
-        cause = without_passwords(str(error)).rstrip(".") or type(error).__name__
+        cause = redact(str(error)).rstrip(".") or type(error).__name__
         raise GateError(f"{what}: {cause}.") from error
 
 
