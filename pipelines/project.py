@@ -9,6 +9,7 @@ from typing import Any, Literal
 import yaml
 
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.folders import has_linked_folders
 from seqarena.components.data.parallel import sides
 from seqarena.components.data.sources import SAMPLE_PREFIX, is_local
 from seqarena.components.settings import Settings
@@ -150,7 +151,8 @@ def _metrics(stage: str) -> str:
 
 def _stages(experiment: Experiment) -> dict[str, Any]:
     locations = [side for location in experiment.data.locations.values() for side in sides(location)]
-    files = [location for location in locations if is_local(location) and Path(location).exists()]
+    local = [location for location in locations if is_local(location) and Path(location).exists()]
+    files = [location for location in local if not has_linked_folders(Path(location))]
     parts, shards = [TASK, TRAIN, VALIDATION], [SHARDS] if experiment.data.stream else []
     wiring = {
         "ingest": (sorted(set(files)), [INPUT, SNAPSHOT]),
@@ -172,7 +174,7 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
         }
         for stage, (deps, outs) in wiring.items()
     }
-    # DVC cannot see a change behind an address or a glob. They are fetched again, and equal bytes stop there.
+    # DVC cannot see a change behind an address, a glob or a link. They are fetched again; equal bytes stop there.
     unseen = [location for location in locations if location not in files and not location.startswith(SAMPLE_PREFIX)]
     pinned = [side for side in sides(experiment.data.path) if experiment.data.sha256 and not is_local(side)]
     stages["ingest"]["always_changed"] = unseen not in ([], pinned)

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from seqarena.components.data.addresses import fill_variables, has_host, is_address
+from seqarena.components.data.folders import files_in, is_visible
 from seqarena.components.data.limits import any_size, check_size
 from seqarena.components.data.parallel import SIDES, sides
 from seqarena.components.data.samples import check_sample, write_sample
@@ -76,15 +77,6 @@ def source_files(location: str) -> list[Path]:
         return [file for side in sides(location) if is_local(side) for file in _local_files(side)[1]]
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The files under `folder` in a fixed order, without those that systems and editors hide there."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = filter(_is_visible, folders)
-        found += [Path(parent, name) for name in names if _is_visible(name)]
-    return sorted(path for path in found if path.is_file())
-
-
 def _fetch_pair(pair: list[str], folder: Path, sha256: str | None) -> Path:
     """A folder that is named after both files, for messages, and that `parallel_files` knows."""
     hashes = [None, None] if sha256 is None else sha256.split(",")
@@ -104,10 +96,6 @@ def _file_name(location: str) -> str:
     written = redact_address(location)
     path = re.split("[?#]", split_address(written).rest or written, maxsplit=1)[0]
     return PurePosixPath(VARIABLE.sub(r"\1", unquote(path))).name.replace("\0", "")
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name not in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
 def _local_files(location: str) -> tuple[Path, list[Path]]:
@@ -138,8 +126,13 @@ def _matches(pattern: Path) -> list[Path]:
         hint = suggest(pattern.name, neighbours)
         raise InputError(f"The file {pattern} does not exist.{f' {hint}' if hint.endswith('?') else ''}")
     found = (Path(name).absolute() for name in glob.glob(str(pattern), recursive=True))  # noqa: PTH207
-    if files := sorted(path for path in found if path.is_file() and _is_visible(path.name)):
-        return files
+    files: dict[Path, Path] = {}
+    # A link can lead to a folder a second time, or round in a loop. The way with no link, or else the shortest, counts.
+    for path in sorted(found, key=lambda path: (path.parent.is_symlink(), len(path.parts), path)):
+        if path.is_file() and is_visible(path.name):
+            files.setdefault(path.parent.resolve() / path.name, path)
+    if files:
+        return sorted(files.values())
     raise InputError(f"No file matches {pattern}.")
 
 

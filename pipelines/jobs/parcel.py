@@ -7,8 +7,9 @@ from pathlib import Path
 
 import yaml
 
+from seqarena.components.data.folders import files_in
 from seqarena.components.data.parallel import sides
-from seqarena.components.data.sources import check_source, fetch, files_in, is_local
+from seqarena.components.data.sources import check_source, fetch, is_local
 from seqarena.components.errors import InputError
 from seqarena.pipelines.experiment import Experiment
 

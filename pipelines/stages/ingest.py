@@ -4,8 +4,9 @@ import json
 import os
 import time
 
+from seqarena.components.data.folders import files_in
 from seqarena.components.data.limits import any_size
-from seqarena.components.data.sources import fetch, files_in, is_local
+from seqarena.components.data.sources import fetch, is_local
 from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import INPUT, LOCATIONS, SNAPSHOT, Project
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -70,6 +71,16 @@ class Workspace:
                     write_whole(self.root / _MARKER, json.dumps({"format_version": FORMAT_VERSION}))
         except OSError as error:
             raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
+
+    def identity(self) -> str:
+        """Tells this workspace from others on the same MLflow store, whose paths may be the same. Made on first use."""
+        self.create()
+        with self.lock("create"):
+            marker = json.loads((self.root / _MARKER).read_bytes())
+            if "id" not in marker:
+                marker["id"] = uuid.uuid4().hex
+                write_whole(self.root / _MARKER, json.dumps(marker))
+        return str(marker["id"])
 
     def _ignore_ours(self) -> None:
         """A .gitignore that is the user's own stays as it is. Ours grows, since an older release wrote fewer names."""
