@@ -58,6 +58,8 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     history: History | None = None
     notes: Sequence[str] = ()
     """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
+    training_text: str | None = None
+    """What its Bundle keeps of the training texts word for word, as a sentence for the manifest and the result."""
 
     @abstractmethod
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
