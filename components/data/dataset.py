@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zoneinfo
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -33,6 +33,9 @@ CORPUS_TASKS = ("generate", "fill")
 
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps")
 
+REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "timezone")
+"""The fields of `Roles` that name no column."""
+
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -50,7 +53,10 @@ def _column_names(names: object) -> tuple[str, ...] | None:
 
 
 class Roles(Settings):
-    """Which of the user's columns play which part. None is not given, or not used by the task."""
+    """Which of the user's columns play which part, and what their values mean. None is not given, or not used.
+
+    A model keeps these, and reads every later file by them.
+    """
 
     target: str | None = Field(None, description="The column to predict: values, labels, tags or texts.")
     time: str | None = Field(None, description="The column of dates, times or step numbers.")
@@ -66,31 +72,6 @@ class Roles(Settings):
     static_covariates: tuple[str, ...] | None = Field(
         None, description="Columns with one value for each series, such as its region, joined by commas."
     )
-
-    _are_names = field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")(
-        _column_names
-    )
-
-    @property
-    def covariates(self) -> list[tuple[str, CovariateKind]]:
-        """Each covariate's name and kind."""
-        kinds: tuple[CovariateKind, ...] = ("known", "past", "static")
-        return [(name, kind) for kind in kinds for name in getattr(self, f"{kind}_covariates") or ()]
-
-
-class ReadOptions(Roles):
-    """Everything that settles how a file is read. What is left out is inferred, and the guess is printed."""
-
-    encoding: str | None = Field(None, description="The encoding of a text file, such as utf-8, cp1252 or gbk.")
-    delimiter: str | None = Field(None, description="What separates fields: one character, 'tab' or 'space'.")
-    decimal: str | None = Field(None, description="The decimal mark, '.' or ','.")
-    date_format: str | None = Field(
-        None, description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch or steps."
-    )
-    timezone: str | None = Field(
-        None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
-    )
-    sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
     missing: tuple[str, ...] | None = Field(
         None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
     )
@@ -103,6 +84,13 @@ class ReadOptions(Roles):
     fill: Literal["zero", "missing"] | None = Field(None, description="What a time with no row means: zero or missing.")
     fiscal_start: int | None = Field(
         None, ge=1, le=12, description="The first month of the file's years, as 4 or April."
+    )
+    timezone: str | None = Field(
+        None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
+    )
+
+    _are_names = field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")(
+        _column_names
     )
 
     @field_validator("missing", mode="before")
@@ -125,6 +113,36 @@ class ReadOptions(Roles):
         if len(name) < 3 or not (found := [number for number, own in enumerate(_MONTHS, 1) if own.startswith(name)]):
             raise ValueError("give a month, by its English name or its number")
         return found[0]
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_time_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in (zones := zoneinfo.available_timezones()):
+            hint = suggest(name, zones)
+            raise ValueError(f"give a zone such as Europe/Berlin{f'. {hint}' if hint.endswith('?') else ''}")
+        return name
+
+    def remembering(self, other: Roles) -> Self:
+        """These roles, with `other`'s value for each of the `REMEMBERED` options that they leave open."""
+        return self.model_copy(update={key: getattr(other, key) for key in REMEMBERED if getattr(self, key) is None})
+
+    @property
+    def covariates(self) -> list[tuple[str, CovariateKind]]:
+        """Each covariate's name and kind."""
+        kinds: tuple[CovariateKind, ...] = ("known", "past", "static")
+        return [(name, kind) for kind in kinds for name in getattr(self, f"{kind}_covariates") or ()]
+
+
+class ReadOptions(Roles):
+    """Everything that settles how a file is read. What is left out is inferred, and the guess is printed."""
+
+    encoding: str | None = Field(None, description="The encoding of a text file, such as utf-8, cp1252 or gbk.")
+    delimiter: str | None = Field(None, description="What separates fields: one character, 'tab' or 'space'.")
+    decimal: str | None = Field(None, description="The decimal mark, '.' or ','.")
+    date_format: str | None = Field(
+        None, description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch or steps."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
 
     @field_validator("encoding")
     @classmethod
@@ -158,14 +176,6 @@ class ReadOptions(Roles):
         if pattern is not None and "%" not in pattern and pattern not in DATE_FORMATS:
             raise ValueError(f"give a pattern such as %d/%m/%Y, or one of {', '.join(DATE_FORMATS)}")
         return pattern
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_time_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in (zones := zoneinfo.available_timezones()):
-            hint = suggest(name, zones)
-            raise ValueError(f"give a zone such as Europe/Berlin{f'. {hint}' if hint.endswith('?') else ''}")
-        return name
 
 
 class SplitOptions(Settings):
