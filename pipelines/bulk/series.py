@@ -14,11 +14,14 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.data import headers, inputs, reader
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.data.canonical import grouped, stacked
+from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.large.chunks import Chunk
 from seqarena.components.data.large.file import LargeFile
+from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
 from seqarena.components.data.table import Remarks, Table
+from seqarena.components.errors import InputError
 
 _CHUNKS_IN_A_GROUP = 4
 
@@ -98,6 +101,29 @@ def _gathered(pieces: Iterable[tuple[int, Table]]) -> Iterator[Table]:
 def _instances(
     tables: Iterable[Table], options: ReadOptions, remarks: Remarks, columns: list[str] | None = None
 ) -> Iterator[list[object]]:
+    """The datasets wait on disk, since only the whole file shows where its future begins."""
+    with tempfile.TemporaryFile() as spool:
+        ends, latest = [], []
+        for dataset in _datasets(tables, options, remarks, columns):
+            rows = dataset.frame if dataset.future is None else grouped(stacked([dataset.frame, dataset.future]))
+            ends.append(series_ends(rows))
+            latest.append(dataset.frame["time"].to_numpy().max())
+            pickle.dump((rows, dataset.roles), spool)
+        if not ends:
+            return
+        if len({time.dtype for time in latest}) > 1:
+            raise InputError("Some series have dates and others step numbers. Use one kind.")
+        last_times = history_ends(pd.concat(ends), max(latest))
+        spool.seek(0)
+        for start, own in zip(accumulate(map(len, ends), initial=0), ends, strict=False):
+            rows, roles = pickle.load(spool)
+            frame, future = cut_future(rows, last_times.iloc[start : start + len(own)])
+            yield list(reader.series_instances(frame, roles, future))
+
+
+def _datasets(
+    tables: Iterable[Table], options: ReadOptions, remarks: Remarks, columns: list[str] | None
+) -> Iterator[Dataset]:
     """`columns` are the series of a wide table. Roles that the first table leaves to a guess are kept for the rest."""
     for table in tables:
         if columns is not None:
@@ -108,4 +134,4 @@ def _instances(
         options = options.model_copy(update=dataset.roles.model_dump(exclude_none=True))
         reader.warn_of(replace(dataset, warnings=[*remarks.warnings, *dataset.warnings]))
         remarks.warnings.clear()
-        yield list(reader.series_instances(dataset.frame, dataset.roles, dataset.future))
+        yield dataset

@@ -10,8 +10,9 @@ import pandas as pd
 
 from seqarena.components import catalog
 from seqarena.components.data import headers
-from seqarena.components.data.canonical import COVARIATE, coded_words, has_words, taken
+from seqarena.components.data.canonical import COVARIATE, coded_words, has_words
 from seqarena.components.data.dataset import CovariateKind, Roles
+from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table, cell_text
 from seqarena.components.data.values.numbers import is_missing, is_number, read_numbers
@@ -111,32 +112,30 @@ def spread_static(frame: pd.DataFrame, name: str) -> None:
 
 
 def split_future(
-    frame: pd.DataFrame, covariates: list[Named], remarks: Remarks
+    frame: pd.DataFrame, covariates: list[Named], remarks: Remarks, failed: Sequence[int] | np.ndarray = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """The sorted table without, and then with only, the rows after each series' last value that tell what is known."""
-    known = [named for named in covariates if named.kind == "known"]
-    if not known:
-        return frame, None
-    series, rows = frame["id"].factorize()[0], np.arange(len(frame))
+    """The sorted table without, and then with only, the rows after the last time with a value.
+
+    `failed` are the lines whose target was a mark such as -9999. A reading was due there, so they are not the future.
+    """
     observed = frame["value"].notna().to_numpy()
-    last = np.full(series.max() + 1, -1)
-    np.maximum.at(last, series[observed], rows[observed])
-    trailing = (rows > last[series]) & (last >= 0)[series]
-    filled = frame[[named.column for named in known]].notna().to_numpy().any(axis=1)
-    # Where only the odd row is marked, as with the names of holidays, a blank says as much as a mark.
-    if filled[~trailing].mean() >= 0.5:
-        trailing &= np.isin(series, series[trailing & filled])
-    if not trailing.any():
+    if len(failed):
+        observed = observed | np.isin(frame["line"].to_numpy(), failed)
+    if observed.all() or not observed.any():
         return frame, None
-    future = taken(frame, trailing)
-    for named in covariates:
-        if named.kind == "past":
-            future[named.column] = future[named.column].where(np.zeros(len(future), dtype=bool))
+    ends = series_ends(frame, observed)
+    frame, future = cut_future(frame, history_ends(ends, ends["last_value"].to_numpy().max()))
+    if future is None:
+        return frame, None
+    known = [named.name for named in covariates if named.kind == "known"]
+    use = f" of {listed(known)}, to predict with" if known else ", where a forecast starts"
     remarks.notes.append(
-        f"Took {counted(len(future), 'row')} after the last value of {future['id'].nunique():,} series as the future "
-        f"of {listed([named.name for named in known])}, to predict with."
+        f"Took {counted(len(future), 'row')} after the last value of {future['id'].nunique():,} series as the "
+        f"future{use}."
     )
-    return taken(frame, ~trailing), future
+    if new := sorted(set(future["id"].unique()) - set(frame["id"].unique())):
+        remarks.warnings.append(f"Set aside {len(new):,} series with only future rows and no history: {listed(new)}.")
+    return frame, future
 
 
 def _holds_numbers(table: Table, header: str) -> bool:

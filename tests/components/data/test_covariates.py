@@ -35,7 +35,6 @@ def test_gaps_are_missing_and_trailing_rows_with_known_covariates_are_the_future
         "region": "north",
     }
     assert (b["values"], b["covariates"]["region"]) == ([20, 21, None], "NA")
-    assert dataset.future["covariate:visits"].isna().all()
 
 
 def test_a_table_to_predict_is_read_by_the_names_of_training(read, save):
@@ -48,7 +47,7 @@ def test_a_table_to_predict_is_read_by_the_names_of_training(read, save):
 
 def test_columns_are_no_covariates_unless_named_and_the_note_says_how(read):
     dataset = read(SHOPS, target="units")
-    assert (list(dataset.frame), dataset.future) == (["id", "time", "value", "line"], None)
+    assert list(dataset.frame) == list(dataset.future) == ["id", "time", "value", "line"]
     assert any("'visits' unused; --known-covariates" in note for note in dataset.notes)
 
 

@@ -68,10 +68,10 @@ def test_sentences_to_tag_are_tokens_or_raw_text(instances, name, content, expec
 
 
 def test_a_table_gives_an_instance_for_each_series(instances):
-    content = "shop,date,sales,cost\nb,2020-02,,1\nb,2020-01,1.5,1\na,2020-01,3,1\n"
+    content = "shop,date,sales,cost\nb,2020-02,,1\nb,2020-01,1.5,1\na,2020-02,3,1\n"
     assert instances(content, "a.csv", "forecast", SALES) == [
         {"id": "b", "time": ["2020-01-01", "2020-02-01"], "values": [1.5, None]},
-        {"id": "a", "time": ["2020-01-01"], "values": [3.0]},
+        {"id": "a", "time": ["2020-02-01"], "values": [3.0]},
     ]
 
 

@@ -144,8 +144,8 @@ def test_a_lone_column_is_a_series_of_steps_whose_blank_lines_are_missing(read):
 
 
 def test_a_series_can_be_a_record_of_lists(read):
-    dataset = read('{"id": "a", "time": ["2020-01", "2020-02"], "values": [1.5, null]}\n', "data.jsonl")
-    assert (ids_of(dataset), values_of(dataset), dataset.frequency) == (["a"], [1.5, None], "MS")
+    dataset = read('{"id": "a", "time": ["2020-01", "2020-02"], "values": [null, 1.5]}\n', "data.jsonl")
+    assert (ids_of(dataset), values_of(dataset), dataset.frequency) == (["a"], [None, 1.5], "MS")
 
 
 @pytest.mark.parametrize(
