@@ -1,0 +1,41 @@
+"""The request that continues the series which a model was trained on."""
+
+import warnings
+from typing import Any
+
+import pandas as pd
+
+from seqarena.components.data.canonical import taken
+from seqarena.components.data.dataset import Roles
+from seqarena.components.data.reader import series_instances
+from seqarena.components.data.series.ends import ended_series, series_ends
+from seqarena.components.errors import InputError
+from seqarena.components.phrases import listed
+from seqarena.components.tasks.forecast.spec import ForecastSpec
+
+
+def ended_in(history: pd.DataFrame, spec: ForecastSpec) -> list[str]:
+    """The ids of the series that stopped long before most others."""
+    return ended_series(series_ends(history), spec.frequency, spec.horizon)
+
+
+def continuing_instances(
+    history: pd.DataFrame, future: pd.DataFrame | None, spec: ForecastSpec, roles: Roles
+) -> list[dict[str, Any]]:
+    """An instance for each series of `history` that has not ended. Those left out are named in a warning."""
+    ends = series_ends(history)
+    if ended := ended_series(ends, spec.frequency, spec.horizon):
+        warnings.warn(f"Left out {len(ended):,} series that ended long before the rest: {listed(ended)}.", stacklevel=4)
+    if empty := [key for key in history["id"].unique() if key not in ends.index]:
+        warnings.warn(f"Left out {len(empty):,} series with no value to continue: {listed(empty)}.", stacklevel=4)
+    if ended or empty:
+        history = taken(history, ~history["id"].isin([*ended, *empty]).to_numpy())
+    if roles.known_covariates:
+        steps = {} if future is None else future["id"].value_counts().to_dict()
+        if short := [key for key in history["id"].unique() if steps.get(key, 0) < spec.horizon]:
+            raise InputError(
+                f"The model needs {listed(roles.known_covariates)} for the {spec.horizon} steps to forecast, and its "
+                f"training data does not go that far for the series {listed(short)}. Give DATA that ends each "
+                f"series with {spec.horizon} rows that have the known covariates and an empty target."
+            )
+    return series_instances(history, roles, future)
