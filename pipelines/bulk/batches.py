@@ -8,6 +8,7 @@ from pydantic import Field
 
 from seqarena.components.bundle import Bundle
 from seqarena.components.errors import InputError
+from seqarena.components.instance_names import instance_name
 from seqarena.components.settings import Settings
 from seqarena.components.task import Prediction
 
@@ -55,7 +56,7 @@ def _checked(
             try:
                 parsed.append(bundle.task.parse(instance))
             except InputError as error:
-                raise InputError(f"instances[{index}]: {error}") from None
+                raise InputError(f"{instance_name(instance, index)}: {error}") from None
         count += len(parsed)
         # Only single documents wait for company: a few long series may be all that memory should hold.
         waiting += bundle.parse(parsed, parameters)
