@@ -1,6 +1,7 @@
 """A fitted model as a folder that can be moved anywhere, and the one `predict` that everything calls."""
 
 import hashlib
+import json
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -17,9 +18,11 @@ from seqarena.components.settings import Settings
 from seqarena.components.task import Calibration, Model, Prediction, Task
 from seqarena.components.versioned import read_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+PROFILE = "profile.json"
 _MODEL = "model"
+_SINCE_VERSION_2 = {"training_text", "profile", "companions", "checksum"}
 
 
 class Manifest(Settings):
@@ -35,17 +38,31 @@ class Manifest(Settings):
     name: str | None = None
     data_version: str | None = None
     roles: Roles = Roles()
+    training_text: str | None = None
+    """What the model keeps of its training texts word for word. Format 1 does not say."""
     files: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """The SHA-256 of each of the model's files."""
+    profile: str | None = None
+    """The SHA-256 of the drift profile, if there is one."""
+    companions: dict[str, str] = {}  # noqa: RUF012
+    """The SHA-256 of each file that a registered version keeps beside its Bundle, such as a forecaster's series."""
+    checksum: str | None = None
+    """The SHA-256 of the rest of this manifest. Format 1 has none."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         if (document := read_versioned(folder / MANIFEST, FORMAT_VERSION, f"The Bundle {folder}")) is None:
             raise InputError(f"{folder} is not a Bundle: it has no {MANIFEST}.")
+        is_format_1 = document["format_version"] == 1 and _SINCE_VERSION_2.isdisjoint(document)
+        if not is_format_1 and document.get("checksum") != _checksum(document):
+            raise InputError(f"The Bundle {folder} is damaged: {MANIFEST} has changed.")
         return cls.parse(document, where=MANIFEST)
 
     def write(self, folder: Path) -> None:
-        (folder / MANIFEST).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        """Write in the newest format, with the hash of the profile that `folder` holds."""
+        manifest = self.model_copy(update={"format_version": FORMAT_VERSION, "profile": digest(folder / PROFILE)})
+        manifest = manifest.model_copy(update={"checksum": _checksum(json.loads(manifest.model_dump_json()))})
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -114,7 +131,7 @@ def write_bundle(folder: Path, manifest: Manifest, write_model: Callable[[Path],
         draft = Path(scratch) / "bundle"
         (draft / _MODEL).mkdir(parents=True)
         write_model(draft / _MODEL)
-        manifest.model_copy(update={"files": _digests(draft / _MODEL)}).write(draft)
+        manifest.model_copy(update={"files": _digests(draft / _MODEL), "companions": {}}).write(draft)
         draft.rename(folder)
 
 
@@ -122,11 +139,20 @@ def verify(folder: Path) -> Manifest:
     """The manifest of a Bundle whose files are all as they were saved."""
     manifest = Manifest.read(folder)
     found = _digests(folder / _MODEL)
-    for name, digest in manifest.files.items():
-        if found.get(name) != digest:
-            fault = "has changed" if name in found else "is missing"
-            raise InputError(f"The Bundle {folder} is damaged: {_MODEL}/{name} {fault}.")
+    # A loader may pick up a file that was added. It never reads a hidden one, which file managers leave.
+    added = [name for name in found if name not in manifest.files and not Path(name).name.startswith(".")]
+    for name in [*manifest.files, *added]:
+        require_unchanged(f"The Bundle {folder}", f"{_MODEL}/{name}", manifest.files.get(name), found.get(name))
+    if manifest.checksum:
+        require_unchanged(f"The Bundle {folder}", PROFILE, manifest.profile, digest(folder / PROFILE))
     return manifest
+
+
+def require_unchanged(owner: str, name: str, recorded: str | None, found: str | None) -> None:
+    """Compare the hashes of the file `name`, where None means no such file. `owner` begins the message."""
+    if found != recorded:
+        fault = "is missing" if found is None else "was added" if recorded is None else "has changed"
+        raise InputError(f"{owner} is damaged: {name} {fault}.")
 
 
 def copy_bundle(source: Path, target: Path, **changes: Any) -> None:
@@ -135,9 +161,18 @@ def copy_bundle(source: Path, target: Path, **changes: Any) -> None:
     Manifest.read(source).model_copy(update=changes).write(target)
 
 
+def digest(path: Path) -> str | None:
+    """The SHA-256 of a file, or None if there is none."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _digests(folder: Path) -> dict[str, str]:
-    digests = {}
-    for path in sorted(p for p in folder.rglob("*") if p.is_file()):
-        with path.open("rb") as file:
-            digests[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digests
+    return {path.relative_to(folder).as_posix(): own for path in sorted(folder.rglob("*")) if (own := digest(path))}
+
+
+def _checksum(document: Mapping[str, Any]) -> str:
+    """Of the values and not the bytes, so that other line endings or indentation are no damage."""
+    return hashlib.sha256(json.dumps({k: v for k, v in document.items() if k != "checksum"}).encode()).hexdigest()

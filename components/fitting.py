@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _PROBE_SECONDS = 1.0  # of predicting, before its pace is trusted enough to give a family up
 _PROBE_CHUNK = 16
 _GRACE = 1.15
+_VOCABULARY = "Its tokenizer's vocabulary holds words and parts of words from the training texts."
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,14 @@ def fit(
         calibration = task.calibrate(outputs, validation)
         scorecard = task.mark(outputs, calibration, validation)
 
+    learns_vocabulary = learner.kind == "neural" and task.inputs == "tokens"
     manifest = Manifest(
         task=task.name,
         family=family,
         spec=task.spec.model_dump(mode="json"),
         settings=config.model_dump(mode="json"),
         calibration=calibration,
+        training_text=model.training_text or (_VOCABULARY if learns_vocabulary else None),
     )
     return Fit(Bundle(manifest, task, model), scorecard, outputs, fitted - began, time.time() - fitted)
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import IO, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from filelock import Timeout
 
@@ -18,11 +18,14 @@ from seqarena.components.errors import InputError, StageError
 from seqarena.components.redaction import redact
 from seqarena.pipelines import channel, lineage
 from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
+from seqarena.pipelines.project import LOCATIONS, LOG, METRICS, RESULT, STAGES, Invocation, Project
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace
+
+if TYPE_CHECKING:
+    from seqarena.pipelines.registry import Registry
 
 
 def run_experiment(
@@ -40,10 +43,8 @@ def run_experiment(
         storage.check()
         resources = experiment.resources.model_copy(update={"storage": storage.location})
         experiment = experiment.model_copy(update={"resources": resources})
-    if os.environ.get("MLFLOW_TRACKING_URI"):
-        from seqarena.runtime.store import open_store
-
-        open_store(workspace)  # a store that cannot be used is refused now, and not after the search
+    if workspace.has_store:
+        _registry(workspace, experiment.name).check_name_is_ours()  # now, and not after the search
     project = Project(workspace.experiment(experiment.name))
     lock = workspace.lock(f"experiment-{experiment.name}")
     try:
@@ -57,12 +58,35 @@ def run_experiment(
         budget = experiment.search.budget_seconds
         project.lay_out(experiment, Invocation(command=command, deadline=budget and time.time() + budget))
         lineage.forget_dead_claims(project.root)
+        _forget_a_lost_registration(project)
         (project.root / LOG).unlink(missing_ok=True)
         with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:
             ran = _reproduce(project, experiment.data.locations, log, say)
         if unchanged := [stage for stage in STAGES if stage not in ran]:
             say(f"Unchanged, so skipped: {', '.join(unchanged)}.")
-        return {**project.read(RESULT), "stages": {stage: "ran" if stage in ran else "skipped" for stage in STAGES}}
+        result = project.read(RESULT)
+        if "register" not in ran:  # the aliases may have moved since it did
+            result["winner"]["alias"] = _registry(workspace, experiment.name).alias_of(result["winner"]["version"])
+        return {**result, "stages": {stage: "ran" if stage in ran else "skipped" for stage in STAGES}}
+
+
+def _registry(workspace: Workspace, name: str) -> "Registry":
+    from seqarena.pipelines.registry import Registry  # MLflow takes seconds to import
+    from seqarena.runtime.store import open_store
+
+    return Registry(workspace, open_store(workspace), name)
+
+
+def _forget_a_lost_registration(project: Project) -> None:
+    """DVC cannot see the registry, so `register` is made stale if what it wrote there is gone or elsewhere."""
+    if not (project.root / RESULT).exists():
+        return
+    result, workspace = project.read(RESULT), project.workspace
+    same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.shown_tracking_uri
+    number, run_id = result["winner"]["version"], result["mlflow"]["run_id"]
+    if not (same_store and _registry(workspace, result["name"]).has(number, run_id)):
+        (project.root / RESULT).unlink()
+        (project.root / METRICS / "register.json").unlink(missing_ok=True)  # not cached, so not restorable
 
 
 def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:

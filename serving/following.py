@@ -5,6 +5,7 @@ import time
 from functools import partial
 from typing import Literal, NamedTuple
 
+from seqarena.components.compatibility import input_changes
 from seqarena.components.errors import InputError
 from seqarena.serving.background import cause, detached, release_memory_soon
 from seqarena.serving.challenge import Canary, Challenge
@@ -72,10 +73,10 @@ class Following(Endpoint):
         if rival is None or rival == self._current or self._notes.withdrawal(self.name, rival):
             rival = None
         challenger = self._loaded.get(rival) if rival else None
-        if rival and challenger and (task := challenger.bundle.task.name) != self.champion.bundle.task.name:
-            challenger = None  # its answers would have another form
+        if rival and challenger and (mismatch := _mismatch(challenger, self.champion)):
+            challenger = None
             if self._current == self._wanted:
-                self._withdraw(rival, f"Its task is {task}, and the champion's is {self.champion.bundle.task.name}.")
+                self._withdraw(rival, mismatch)
                 return
         if challenger and self.champion.runtime.name.startswith("onnx") and not self._held[challenger].done():
             challenger = None  # until its own export is ready, it would lose on latency
@@ -161,3 +162,12 @@ class Following(Endpoint):
             for release in dropped:
                 self._held.pop(self._loaded.pop(release)).cancel()
             release_memory_soon()
+
+
+def _mismatch(challenger: Served, champion: Served) -> str | None:
+    """Why the challenger must not answer requests that were meant for the champion, if so."""
+    ours, theirs = challenger.bundle.manifest, champion.bundle.manifest
+    if ours.task != theirs.task:
+        return f"Its task is {ours.task}, and the champion's is {theirs.task}."
+    changes = input_changes(ours, theirs)
+    return f"It takes other inputs than the champion: {'; '.join(changes)}." if changes else None

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol, Self
 
+from seqarena.runtime import in_use
 from seqarena.runtime.models import locate
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving import following
@@ -72,6 +73,9 @@ class Replica:
             replica._repeat(endpoint.tend, _CHORE_SECONDS)
             if isinstance(endpoint, Following):
                 replica._repeat(endpoint.poll, following.POLL_SECONDS)
+            elif (number := endpoint.champion.version) is not None:
+                renew = partial(in_use.renew_lease, workspace, endpoint.name, number)
+                replica._repeat(partial(_tried, renew), in_use.RENEWAL_SECONDS)
         replica._repeat(replica._beat, 0)
         return replica
 
@@ -115,3 +119,9 @@ class Replica:
 
     def _repeat(self, step: Callable[[], Awaitable[object]], pause: float) -> None:
         self._chores.append(asyncio.create_task(repeat(step, pause)))
+
+
+async def _tried(work: Callable[[], None]) -> None:
+    """A pinned model goes on being served while its registry is down, or open only for reading."""
+    with suppress(Exception):
+        await asyncio.wrap_future(detached(work))

@@ -13,6 +13,7 @@ from seqarena.components.drift import Monitor
 from seqarena.components.errors import InputError
 from seqarena.components.runtimes import onnx
 from seqarena.components.task import Prediction
+from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import Located
 from seqarena.serving import limits
 from seqarena.serving.batching import Batcher, answer_together
@@ -39,7 +40,8 @@ class Served:
         self.name, self.version, self.folder = located.name, located.version, located.folder
         self.latencies: deque[float] = deque(maxlen=100)
         self._options = options
-        bundle = Bundle.load(self.folder, options.device)
+        hold(self.folder.parent, self)
+        bundle = located.load(options.device)
         self.batcher = Batcher(bundle, self.name)
         self.use(bundle)
         neural = catalog.learner(bundle.task, bundle.manifest.family).kind in ("neural", "pretrained", "zero_shot")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Self
 
+from seqarena.components.bundle import PROFILE
 from seqarena.components.drift.labels import Labels
 from seqarena.components.drift.length import TextLength
 from seqarena.components.drift.reference import Reference
@@ -13,7 +14,6 @@ from seqarena.components.errors import InputError
 from seqarena.components.settings import Settings
 
 FORMAT_VERSION = 1
-PROFILE = "profile.json"
 
 
 class Profile(Settings):

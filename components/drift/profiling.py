@@ -52,6 +52,7 @@ def write_profile(bundle: Path, train: pd.DataFrame) -> None:
             labels=_labels(manifest, task, rows),
         )
     profile.write(bundle)
+    manifest.write(bundle)  # which records the profile's hash
 
 
 def _labels(manifest: Manifest, task: Task[Any, Any, Any], rows: pd.DataFrame) -> Labels | None:

@@ -39,7 +39,7 @@ class Vocabulary(Reference):
         # Each fold is held against the others. They are runs, since neighbours may come from one document.
         edges = np.linspace(0, len(texts), _FOLDS + 1).astype(int).tolist()
         folds = [texts[start:end] for start, end in pairwise(edges)]
-        counts = [Counter(chain.from_iterable({*_words(text)} for text in fold)) for fold in folds]
+        counts = [Counter(chain.from_iterable({*words_of(text)} for text in fold)) for fold in folds]
         whole: Counter[str] = Counter()
         for own in counts:
             whole.update(own)
@@ -79,10 +79,10 @@ def _share(readings: Sequence[tuple[int, int]]) -> float:
 
 
 def _opening(text: str) -> list[str]:
-    return _words(text[:_OPENING_CHARACTERS])[:_OPENING_WORDS]
+    return words_of(text[:_OPENING_CHARACTERS])[:_OPENING_WORDS]
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     """Each character of an unspaced script counts as one."""
     return _word().findall(text.casefold())
 

@@ -38,8 +38,7 @@ def collect(
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
         projects = [Project(file.parent) for file in sorted(workspace.root.glob("experiments/*/invocation.json"))]
         busy = [project.root.name for project in projects if not _try_lock(held, workspace, project)]
-        names = [folder.name for folder in workspace.root.glob("models/*/")] if versions else []
-        kept, doomed = retention.judge(client, sweep.before, names)
+        kept, doomed = retention.judge(client, workspace, sweep.before, sweep.notes, old_versions=versions)
         whole = [version for version in kept if INCOMPLETE not in version.tags]
         gone = [folder for version in doomed if (folder := retention.folder_of(workspace, version))]
 

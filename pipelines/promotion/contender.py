@@ -19,6 +19,7 @@ from seqarena.pipelines import lineage
 from seqarena.pipelines.experiment import Search
 from seqarena.pipelines.project import EXPERIMENT
 from seqarena.pipelines.tables import read_table
+from seqarena.runtime.models import Located
 from seqarena.runtime.store import find_version
 from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace
 
@@ -37,7 +38,7 @@ class Contender:
         label, folder = f"{name}/{number}", workspace.version(name, number)
         with refusing(f"{label} cannot be loaded"):
             find_version(workspace, name, None, number)
-            return cls(workspace, label, folder, Bundle.load(folder / BUNDLE))
+            return cls(workspace, label, folder, Located(name, number, folder / BUNDLE).load())
 
     @cached_property
     def _result(self) -> dict[str, Any]:

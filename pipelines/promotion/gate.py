@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.data.dataset import Dataset, ReadOptions
+from seqarena.components.compatibility import input_changes
+from seqarena.components.data.dataset import PAIR_TASKS, Dataset, ReadOptions
 from seqarena.components.data.reader import read_dataset, warn_of
 from seqarena.components.data.sources import check_source, fetch
 from seqarena.components.errors import GateError, InputError, suggest
@@ -15,7 +16,8 @@ from seqarena.components.fitting import latency_ms
 from seqarena.pipelines.promotion import series, text
 from seqarena.pipelines.promotion.aliases import move_champion
 from seqarena.pipelines.promotion.contender import Contender, refusing
-from seqarena.runtime.promotions import aliases_of, moves_of, way_back
+from seqarena.pipelines.promotion.languages import language_change
+from seqarena.runtime.promotions import aliases_of, first_version, moves_of, way_back
 from seqarena.runtime.store import CHALLENGER, CHAMPION, open_model, whole_versions
 from seqarena.runtime.workspace import Workspace
 
@@ -99,9 +101,9 @@ def rollback(workspace: Workspace, name: str) -> Outcome:
     """Restore the champion before this one."""
     client, model = open_model(workspace, name)
     moves, previous = [*moves_of(model).values()], aliases_of(model).get(CHAMPION)
-    number = next(iter(way_back(moves, previous, whole_versions(client, name))), None)
+    number = next(iter(way_back(moves, previous, whole_versions(client, name), first_version(model))), None)
     outcome = Outcome(name, number, previous, previous)
-    if previous != (moves[-1].version if moves else 1):
+    if previous != (moves[-1].version if moves else first_version(model) or None):
         outcome.notes.append("The champion was last moved by hand, and MLflow keeps no record of such moves.")
     try:
         if number is None:
@@ -123,8 +125,7 @@ def _judge(challenger: Contender, terms: Terms, outcome: Promotion) -> str:
     if outcome.previous is None:
         raise GateError(f"The model '{outcome.name}' has no champion to compare with.")
     champion, task = Contender.load(challenger.workspace, outcome.name, outcome.previous), challenger.bundle.task
-    if task.name != (other := champion.bundle.task.name):
-        raise GateError(f"{challenger.label} has the task {task.name}, and {champion.label} the task {other}.")
+    _require_same_inputs(challenger, champion)
 
     data = None if terms.data is None else _read(terms.data, terms.reading, challenger, champion)
     found = (series if task.refits_on_all_data else text).contest(challenger, champion, data)
@@ -139,6 +140,9 @@ def _judge(challenger: Contender, terms: Terms, outcome: Promotion) -> str:
         latency = outcome.latency_ms = latency_ms(challenger.bundle, found.instances)
 
     figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {found.used:,} {found.unit} that neither saw"
+    # A score of 0 is as good as a champion's of 0, and yet shows only that neither was asked what it can answer.
+    if not math.isfinite(ours) or math.isnan(theirs) or (task.metrics[metric].higher_is_better and ours <= 0):
+        raise GateError(f"Nothing shows that {challenger.label} works: {figures}.")
     error = task.metrics[metric].error
     if not (error(ours) <= error(theirs) or math.isclose(ours, theirs, rel_tol=_ROUNDING)):
         raise GateError(f"{challenger.label} is worse than {champion.label}: {figures}.")
@@ -146,19 +150,30 @@ def _judge(challenger: Contender, terms: Terms, outcome: Promotion) -> str:
         raise GateError(
             f"{challenger.label} takes {latency:.3g} ms for one input, over the latency limit of {limit:g} ms."
         )
-    if task.refits_on_all_data and (change := series.change_in_requests(challenger, champion)):
-        raise GateError(f"{challenger.label} would refuse the requests that {champion.label} takes: {change}.")
     return f"{challenger.label} is not worse than {champion.label}: {figures}."
 
 
+def _require_same_inputs(challenger: Contender, champion: Contender) -> None:
+    """Otherwise one of the two is scored on what it was not made for, and the champion's callers would be misserved."""
+    task = challenger.bundle.task
+    if task.name != (other := champion.bundle.task.name):
+        raise GateError(f"{challenger.label} has the task {task.name}, and {champion.label} the task {other}.")
+    change: str | None = "; ".join(input_changes(challenger.bundle.manifest, champion.bundle.manifest))
+    if not change and task.refits_on_all_data:
+        change = series.change_in_requests(challenger, champion)
+    if not change and task.layout in PAIR_TASKS:
+        change = language_change(challenger, champion)
+    if change:
+        raise GateError(
+            f"{challenger.label} takes other inputs than {champion.label}, so the two cannot be compared: {change}. "
+            "A model for other inputs belongs under another --name."
+        )
+
+
 def _read(location: str, options: ReadOptions, challenger: Contender, champion: Contender) -> Dataset:
-    """With the challenger's columns, or the champion's if it was imported, and the covariates of both."""
+    """With the challenger's columns, or the champion's if it has none, as an imported version has not."""
     ours, theirs = challenger.bundle.manifest.roles, champion.bundle.manifest.roles
-    roles, own = ours if any(dict(ours).values()) else theirs, dict(ours.covariates)
-    for name, kind in theirs.covariates:
-        if name not in own:
-            key = f"{kind}_covariates"
-            roles = roles.model_copy(update={key: (*(getattr(roles, key) or ()), name)})
+    roles = ours if any(dict(ours).values()) else theirs
     with tempfile.TemporaryDirectory() as scratch:
         dataset = read_dataset(fetch(location, Path(scratch)), options, challenger.bundle.task.name, roles)
     warn_of(dataset)

@@ -13,7 +13,7 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from seqarena.components.errors import InputError
-from seqarena.runtime.promotions import aliases_of, moves_of, way_back
+from seqarena.runtime.promotions import aliases_of, first_version, moves_of, way_back
 from seqarena.runtime.store import CHAMPION, VERSION_ARTIFACT, open_model, open_store, whole_versions
 from seqarena.runtime.workspace import RESULT, Workspace, check_name
 
@@ -69,7 +69,7 @@ def _described(
         "aliases": aliases,
         "versions": rows,
         "history": [move.model_dump(exclude={"format_version"}) for move in moves],
-        "earlier_champions": way_back(moves, aliases.get(CHAMPION), versions),
+        "earlier_champions": way_back(moves, aliases.get(CHAMPION), versions, first_version(model)),
     }
 
 

@@ -22,6 +22,7 @@ from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Standings, Trial
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
 from seqarena.pipelines.tables import history, joined, read_table, read_task, write_table
+from seqarena.runtime.models import record_companions
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
@@ -65,6 +66,7 @@ def run(project: Project, channel: Channel) -> None:
     exchange.delete()
     write_profile(final / BUNDLE, rows)
     write_table(history(project, rows), final / HISTORY)
+    record_companions(final)
     project.write_metrics("refit", {"rows": len(rows), "seconds": time.time() - began, "cpu_seconds": cpu_seconds})
 
 

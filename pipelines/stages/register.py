@@ -3,7 +3,7 @@
 import shutil
 from typing import Any
 
-from seqarena.components.bundle import MANIFEST
+from seqarena.components.bundle import MANIFEST, Manifest
 from seqarena.pipelines.channel import Channel
 from seqarena.pipelines.project import EXPERIMENT, FINAL, RESULT, RUNS, STANDINGS, Project
 from seqarena.pipelines.registry import Registry
@@ -13,6 +13,7 @@ from seqarena.pipelines.search.records import Standings
 from seqarena.pipelines.summary import summarise
 from seqarena.pipelines.tracking import Tracker
 from seqarena.runtime import workspace as layout
+from seqarena.runtime.models import verify_companions
 
 
 def run(project: Project, channel: Channel) -> None:
@@ -22,11 +23,14 @@ def run(project: Project, channel: Channel) -> None:
     if project.storage:
         (project.shared / RUNS / tracker.run_id).write(b"")
 
+    manifest = Manifest.read(final / layout.BUNDLE)
+    verify_companions(final, manifest)
     key = fingerprint((final / layout.BUNDLE / MANIFEST).read_text(encoding="utf-8"), tracker.run_id)
     tags = {"family": summary["winner"]["family"], "data_version": summary["data_version"]}
     entry = registry.find(key) or registry.create(key, final / layout.BUNDLE, tracker.run_id, tags, summary["sentence"])
     folder, alias = workspace.version(registry.name, entry.number), registry.alias_for(entry)
     summary["winner"] |= {"bundle": str(folder / layout.BUNDLE), "version": entry.number, "alias": alias}
+    summary["winner"]["training_text"] = manifest.training_text
     summary["report"] = str(folder / layout.REPORT)
     summary["mlflow"] = {"tracking_uri": workspace.shown_tracking_uri, "run_id": tracker.run_id}
 

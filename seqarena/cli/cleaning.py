@@ -15,7 +15,7 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("gc", gc, "free the space of finished trials, and of data that no version needs")
     parser.add_argument("--dry-run", action="store_true", help="Only say what would be freed.")
     parser.add_argument(
-        "--versions", action="store_true", help="Also delete versions, but for the newest, aliases and a rollback's."
+        "--versions", action="store_true", help="Also delete this workspace's old versions that nothing needs."
     )
     parser.add_argument("--storage", metavar="X", help="Also clean this storage.")
     parser.add_argument(

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqarena.components.bundle import MANIFEST, Manifest
+from seqarena.components.bundle import MANIFEST, Bundle, Manifest, digest, require_unchanged, verify
 from seqarena.components.errors import InputError
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.workspace import BUNDLE, Workspace
+from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE, Workspace
 
 _REFERENCE = re.compile(r"(?P<name>\w[\w.-]*)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+))?")
 
@@ -21,6 +21,19 @@ class Located:
     version: int | None
     folder: Path
 
+    def load(self, device: str = "cpu") -> Bundle:
+        """The Bundle. That of a registered version is refused if anything else of the version is damaged, too."""
+        bundle = Bundle.load(self.folder, device)
+        if self.version is not None:
+            verify_companions(self.folder.parent, bundle.manifest)
+        return bundle
+
+    def verify(self) -> None:
+        """Refuse the damage that `load` would, without loading the model."""
+        manifest = verify(self.folder)
+        if self.version is not None:
+            verify_companions(self.folder.parent, manifest)
+
 
 def locate(model: str | os.PathLike[str], workspace: Workspace) -> Located:
     """Find a Bundle folder, `NAME` (the champion), `NAME@alias` or `NAME/3`."""
@@ -30,10 +43,35 @@ def locate(model: str | os.PathLike[str], workspace: Workspace) -> Located:
         return Located(Manifest.read(path).name or path.resolve().name, None, path.resolve())
     if not reference:
         raise InputError(f"'{model}' is neither a Bundle folder nor a model: give NAME, NAME@alias or NAME/VERSION.")
-    name, number = reference["name"], int(reference["number"]) if reference["number"] else None
-    if number is None or not workspace.version(name, number).exists():
-        apply_defaults()
-        from seqarena.runtime.store import find_version  # MLflow takes seconds to import
+    apply_defaults()
+    from seqarena.runtime.store import find_version  # MLflow takes seconds to import
 
-        number = find_version(workspace, name, reference["alias"], number)
+    # A number is looked up too: its folder may be left from another store, or from a version that was deleted.
+    name, number = reference["name"], int(reference["number"]) if reference["number"] else None
+    number = find_version(workspace, name, reference["alias"], number)
     return Located(name, number, workspace.version(name, number) / BUNDLE)
+
+
+def record_companions(version: Path) -> None:
+    """Hash a forecaster's series and tested Bundle, in the folder `version`, into the manifest of its Bundle."""
+    companions = {name: digest(version / name) for name in (HISTORY, f"{TESTED_BUNDLE}/{MANIFEST}")}
+    Manifest.read(version / BUNDLE).model_copy(update={"companions": companions}).write(version / BUNDLE)
+
+
+def verify_companions(version: Path, manifest: Manifest) -> None:
+    """Refuse a version's folder if its series or its tested Bundle are not those that `manifest` was saved with."""
+    for name, recorded in manifest.companions.items():
+        require_unchanged(f"The version in {version}", name, recorded, digest(version / name))
+    if (version / TESTED_BUNDLE).exists():
+        verify(version / TESTED_BUNDLE)
+
+
+def stored_history(bundle: Path, workspace: Workspace) -> Path | None:
+    """The file of the series that a forecaster was trained on: beside its Bundle, or else in the workspace."""
+    manifest = Manifest.read(bundle)
+    places = [bundle.parent / HISTORY, *([workspace.snapshot(manifest.data_version)] if manifest.data_version else [])]
+    present, recorded = [place for place in places if place.exists()], manifest.companions.get(HISTORY)
+    found = next((place for place in present if recorded in (None, digest(place))), None)
+    if present and not found:
+        raise InputError(f"{present[0]} is damaged, or holds other series than the Bundle {bundle} was trained on.")
+    return found

@@ -14,6 +14,8 @@ from seqarena.runtime.store import CHAMPION, whole_versions
 FORMAT_VERSION = 1
 MOVE = "seqarena.move."
 """Followed by the move's number. A tag of its own for each, so that no writer can lose another's."""
+FIRST_VERSION = "seqarena.first_version"
+"""The number of the version that became champion without the gate, or 0 while the name awaits it."""
 
 
 class Move(Settings):
@@ -37,6 +39,11 @@ def aliases_of(model: RegisteredModel) -> dict[str, int]:
     return {alias: int(number) for alias, number in model.aliases.items()}
 
 
+def first_version(model: RegisteredModel) -> int:
+    """It is 1 unless that registration was interrupted. Names from release 0.3.0 have no such tag."""
+    return int(model.tags.get(FIRST_VERSION, 1))
+
+
 def moves_of(model: RegisteredModel) -> dict[int, Move]:
     """The moves by their numbers, oldest first."""
     moves = {}
@@ -57,15 +64,16 @@ def moves_of(model: RegisteredModel) -> dict[int, Move]:
 def earlier_champions(client: MlflowClient, name: str) -> list[int]:
     """The versions that repeated rollbacks would restore, in that order."""
     model = client.get_registered_model(name)
-    return way_back([*moves_of(model).values()], aliases_of(model).get(CHAMPION), whole_versions(client, name))
+    moves, champion = [*moves_of(model).values()], aliases_of(model).get(CHAMPION)
+    return way_back(moves, champion, whole_versions(client, name), first_version(model))
 
 
-def way_back(moves: Sequence[Move], champion: int | None, versions: Collection[int]) -> list[int]:
+def way_back(moves: Sequence[Move], champion: int | None, versions: Collection[int], first: int = 1) -> list[int]:
     """Those of `versions` that led to `champion` and were not rolled back, latest first.
 
     An alias that is not where the last move left it was moved by hand: back, if to an earlier champion, and else on.
     """
-    line = [1]  # a name's first version is its champion without any move
+    line = [first]  # a name's first version is its champion without any move
 
     def arrive(version: int | None) -> None:
         if version in line:

@@ -1,10 +1,20 @@
 """A Bundle as an MLflow pyfunc."""
 
+import re
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from importlib import metadata, resources
 from pathlib import Path
 from typing import Any, get_args
 
+import mlflow
 import pandas as pd
-from mlflow.models import ModelSignature
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel, LoggedModelOutput, Metric
+from mlflow.models import Model, ModelSignature
+from mlflow.models.model import MLMODEL_FILE_NAME
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ParamSchema, ParamSpec
 
@@ -23,6 +33,60 @@ set_model(BundleModel())
 """
 
 _TYPES: dict[object, str] = {bool: "boolean", int: "long", float: "double"}
+_NOT_FOR_PREDICTING = {
+    *("alembic", "cronsim", "dvc", "fastapi", "great-expectations", "jinja2", "matplotlib", "onnx", "onnxruntime"),
+    *("optuna", "pillow", "prometheus-client", "psutil", "ray", "sqlalchemy"),
+}
+
+
+def log(client: MlflowClient, bundle: Path, run_id: str) -> LoggedModel:
+    """Log the Bundle in the folder `bundle` as a model of the run, along with our code.
+
+    `mlflow.pyfunc.log_model` takes no client. It would use the caller's active run and store, and record the caller's
+    script and Git repository.
+    """
+    run = client.get_run(run_id)
+    logged = client.create_logged_model(run.info.experiment_id, "model", run_id, params=run.data.params)
+    with tempfile.TemporaryDirectory() as scratch:
+        _save(bundle, folder := Path(scratch) / "model", Model(run_id=run_id, model_id=logged.model_id))
+        client.log_model_artifacts(logged.model_id, str(folder))
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    now, scores = int(1000 * time.time()), run.data.metrics.items()
+    client.log_batch(run_id, [Metric(key, value, now, 0, model_id=logged.model_id) for key, value in scores])
+    return client.finalize_logged_model(logged.model_id, "READY")
+
+
+def _save(bundle: Path, folder: Path, description: Model) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        (script := Path(scratch) / "model.py").write_text(SCRIPT)
+        # The whole package, since in the process that loads the model it comes before an installed one.
+        code, ignored = Path(scratch) / "seqarena", shutil.ignore_patterns("__pycache__", ".*", "*.json", "*.yaml")
+        shutil.copytree(str(resources.files("seqarena")), code, ignore=ignored)
+        mlflow.pyfunc.save_model(
+            str(folder),
+            mlflow_model=description,
+            python_model=str(script),
+            code_paths=[str(code)],
+            artifacts={"bundle": str(bundle)},
+            signature=signature(bundle),
+            pip_requirements=_requirements(),
+            uv_project_path=scratch,  # which has no project; by default the working folder's would be uploaded
+        )
+    # MLflow notes where on this machine it found these, and needs neither place.
+    description.flavors["python_function"]["artifacts"]["bundle"]["uri"] = "bundle"
+    description.flavors["python_function"]["model_code_path"] = script.name
+    description.save(str(folder / MLMODEL_FILE_NAME))
+
+
+def _requirements() -> list[str]:
+    """Our dependencies that predicting may import, at the installed versions."""
+    pinned = []
+    for requirement in metadata.requires("seqarena") or ():
+        name = re.split(r"[^\w.-]", requirement)[0]
+        if "extra ==" not in requirement and name not in _NOT_FOR_PREDICTING:
+            with suppress(metadata.PackageNotFoundError):  # the Bundle has loaded without it
+                pinned.append(f"{name}=={metadata.version(name).partition('+')[0]}")  # PyPI has no torch 2.9+cpu
+    return pinned
 
 
 def signature(bundle: Path) -> ModelSignature | None:

@@ -13,11 +13,15 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from seqarena.components.errors import InputError, suggest
+from seqarena.components.redaction import redact
 from seqarena.runtime.workspace import RESULT, Workspace, check_name
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 VERSION_ARTIFACT = "version"
+BUNDLE_KEY = "seqarena.bundle_key"
+"""The tag that every version of ours has. It tells one Bundle of a run from another."""
+_KEY_FILE = "bundle_key.txt"
 INCOMPLETE = "seqarena.incomplete"
 """The tag of a version whose files are still on their way. Such a version counts as absent."""
 # MLflow adds missing tables by itself, but refuses any other change of schema, with no error code of its own.
@@ -32,7 +36,7 @@ def open_store(workspace: Workspace) -> MlflowClient:
             client = _connect(workspace)
             client.search_registered_models(max_results=1)  # the registry's half of the store connects on first use
         except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError) as error:
-            cause = str(error).splitlines()[0].replace(workspace.tracking_uri, workspace.shown_tracking_uri)
+            cause = redact(str(error)).splitlines()[0]
             raise InputError(f"Cannot use the MLflow store at {workspace.shown_tracking_uri}: {cause}") from None
     return client
 
@@ -76,10 +80,12 @@ def find_version(workspace: Workspace, name: str, alias: str | None, number: int
     if number not in versions:
         listed = ", ".join(map(str, versions)) or "none"
         raise InputError(f"The model '{name}' has no version {number}; it has {listed}.")
-    folder, run_id = workspace.version(name, number), str(versions[number].run_id)
+    if BUNDLE_KEY not in (version := versions[number]).tags:
+        raise InputError(f"{name}/{number} was registered in MLflow by another tool, and is no seqarena model.")
+    folder = workspace.version(name, number)
     with workspace.lock(f"version-{name}-{number}"):
-        if not holds_run(folder, run_id):
-            _fetch_version(client, run_id, number, folder)
+        if not holds_version(folder, version):
+            _fetch_version(client, version, folder)
     return number
 
 
@@ -89,25 +95,41 @@ def whole_versions(client: MlflowClient, name: str) -> dict[int, ModelVersion]:
     return {int(version.version): version for version in found if INCOMPLETE not in version.tags}
 
 
-def holds_run(folder: Path, run_id: str) -> bool:
-    """Whether a version's folder is that of `run_id`. If it is another run's, it is moved aside, and kept.
+def holds_version(folder: Path, version: ModelVersion) -> bool:
+    """Whether `folder` is that of `version`. If it is another's, it is moved aside, and kept.
 
-    A new or emptied store counts versions from 1 again, and the old model must not answer under the new one's name.
+    A new store, or a name that was deleted, counts versions from 1 again, and the old model must not answer under the
+    new one's name. One run can make several Bundles, so its id alone does not settle it.
     """
     if not folder.exists():
         return False
-    if (found := run_of(folder)) != run_id:
-        folder.rename(folder.with_name(f"replaced-{folder.name}-{found}-{time.time_ns()}"))
-    return found == run_id
+    run_id, key = run_of(folder), folder / _KEY_FILE
+    if run_id == version.run_id and (not key.exists() or key.read_bytes() == version.tags[BUNDLE_KEY].encode()):
+        return True
+    folder.rename(folder.with_name(f"replaced-{folder.name}-{run_id}-{time.time_ns()}"))
+    return False
+
+
+def label_folder(folder: Path, version: ModelVersion) -> None:
+    """Note in a version's new folder which Bundle it holds, for `holds_version`."""
+    (folder / _KEY_FILE).write_bytes(version.tags[BUNDLE_KEY].encode())
 
 
 def run_of(folder: Path) -> str | None:
-    """The id of the run that made the version in `folder`, if there is one."""
-    return str(json.loads((folder / RESULT).read_bytes())["mlflow"]["run_id"]) if folder.exists() else None
+    """The id of the run that made the version in `folder`, if it has a record that can be read."""
+    try:
+        return str(json.loads((folder / RESULT).read_bytes())["mlflow"]["run_id"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
 
 
-def _fetch_version(client: MlflowClient, run_id: str, number: int, folder: Path) -> None:
+def _fetch_version(client: MlflowClient, version: ModelVersion, folder: Path) -> None:
     """Fill a version's folder from the run that made it, whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
-        shutil.move(client.download_artifacts(run_id, f"{VERSION_ARTIFACT}-{number}", scratch), folder)
+        try:
+            fetched = client.download_artifacts(str(version.run_id), f"{VERSION_ARTIFACT}-{version.version}", scratch)
+        except MlflowException as error:
+            cause = redact(str(error)).splitlines()[0]
+            raise InputError(f"The files of {version.name}/{version.version} cannot be fetched: {cause}") from None
+        shutil.move(fetched, folder)

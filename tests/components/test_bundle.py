@@ -39,7 +39,7 @@ def test_a_damaged_manifest_is_refused(folder, change):
 
 def test_a_newer_format_is_refused(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps({**manifest, "format_version": 2, "novelty": 1}))
+    (folder / "manifest.json").write_text(json.dumps({**manifest, "format_version": 3, "novelty": 1}))
     with pytest.raises(InputError, match="Upgrade seqarena"):
         Bundle.load(folder)
 

@@ -8,7 +8,7 @@ import pytest
 from seqarena.components.errors import GateError
 from seqarena.pipelines.promotion import gate
 from seqarena.pipelines.promotion.aliases import move_champion
-from seqarena.runtime.promotions import MOVE, Move, earlier_champions, moves_of, way_back
+from seqarena.runtime.promotions import FIRST_VERSION, MOVE, Move, earlier_champions, moves_of, way_back
 from tests import toys
 
 STORED = Path(__file__).parents[1] / "stored" / "promotions-v1" / "registered_model.json"
@@ -95,7 +95,7 @@ def test_of_moves_made_at_once_exactly_one_happens(three, client):
     with ThreadPoolExecutor(4) as threads:
         (move,) = filter(None, threads.map(moved, [2, 3, 2, 3]))
     registered = client.get_registered_model(three.name)
-    assert (moves_of(registered), [*registered.tags]) == ({1: move}, [f"{MOVE}1"])
+    assert (moves_of(registered), {*registered.tags}) == ({1: move}, {FIRST_VERSION, f"{MOVE}1"})
     assert three.aliases()["champion"] == move.version
 
 

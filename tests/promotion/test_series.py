@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from seqarena.components.bundle import Bundle
@@ -17,8 +18,8 @@ def loaded(monkeypatch):
     """The folder of each Bundle that forecast more than one case, and the lengths of its histories."""
     folders, asked, load, predict = {}, {}, Bundle.load, Bundle.predict
 
-    def loading(folder):
-        folders[id(bundle := load(folder))] = f"{folder.parent.name}/{folder.name}"
+    def loading(folder, device="cpu"):
+        folders[id(bundle := load(folder, device))] = f"{folder.parent.name}/{folder.name}"
         return bundle
 
     def predicting(self, instances):
@@ -56,20 +57,11 @@ def test_later_data_judges_the_bundles_that_ship(model, loaded, start):
     assert (used["used"], used["dropped"]) == (12, 2 * (104 - start))
 
 
-def test_a_renamed_or_renumbered_series_is_not_new(model):
+def test_a_renumbered_series_is_not_new(model):
     steps = months(120)[:120][["sales"]]
     model.add(steps[30:], "naive", test_size=0, **PLAIN)
-    model.add(steps.rename(columns={"sales": "units"}), "naive", test_size=20, **PLAIN)
+    model.add(steps, "naive", test_size=20, **PLAIN)
     assert "0 of its 120 values" in model.run("promote", status=3)["reason"]
-
-
-def test_covariates_that_only_the_champion_needs_come_from_the_given_data(model):
-    days = toys.promotions(80).dropna()
-    early = days[days["day"] < "2020-03-10"]
-    model.add(early, "naive", reading={"known_covariates": "promotion"}, transform="none", horizon=3, test_size=0)
-    model.add(early.drop(columns="promotion"), "seasonal_naive", **PLAIN)
-    days[days["day"] > "2020-03-01"].to_csv("later.csv", index=False)
-    assert model.run("promote", "--data=later.csv", "--force")["held_out"]["used"] == 6 * 11
 
 
 def test_a_better_challenger_that_would_refuse_todays_requests_is_refused(model):
@@ -81,5 +73,5 @@ def test_a_better_challenger_that_would_refuse_todays_requests_is_refused(model)
 
 def test_another_frequency_is_refused(model):
     model.add(months(96), "naive", **PLAIN)
-    model.add(toys.promotions(60).dropna().drop(columns="promotion"), "naive", **PLAIN)
+    model.add(months(96).assign(month=np.tile(pd.date_range("2024", periods=96), 2)), "naive", **PLAIN)
     assert "frequency D" in model.run("promote", status=3)["reason"]

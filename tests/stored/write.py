@@ -1,9 +1,10 @@
-"""Stores tiny Bundles with their predictions: `python -m tests.stored.write`, once for each new format version.
+"""Stores tiny Bundles with their predictions: `python -m tests.stored.write [FAMILY ...]`, for each new format.
 
 What a release has written here is never changed. It stands for what users have on their disks.
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from seqarena.components import catalog
 from seqarena.components.bundle import FORMAT_VERSION
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.reader import read_dataset, read_frame
+from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
 from seqarena.components.training.control import Control
 from tests import toys
@@ -43,7 +45,8 @@ if __name__ == "__main__":
         cases, control = task.cases(prepared.validation, prepared.train), Control(next(iter(task.metrics)))
         for family, settings in FAMILIES[task.name].items():
             folder = Path(__file__).parent / f"v{FORMAT_VERSION}" / f"{task.name}-{family}"
-            if not folder.exists():
+            if not folder.exists() and family in (sys.argv[1:] or [family]):
                 (bundle := fit(task, family, settings, prepared.train, cases, control).bundle).save(folder)
+                write_profile(folder, prepared.train)
                 expected = {"instances": instances, "predictions": bundle.predict(instances)}
                 (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -25,6 +25,8 @@ _REACH = 5.0  # words
 class OverlapModel(Model[Question, Span]):
     """Its score is its sentence's share of all the overlap. It abstains only where no sentence has a new word."""
 
+    training_text = "Its manifest lists the commonest words of the training texts."
+
     def __init__(self, spec: AnswerSpec) -> None:
         self.spec = spec
 

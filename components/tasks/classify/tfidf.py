@@ -43,6 +43,8 @@ class TfidfConfig(Settings):
 
 
 class TfidfModel(Model[Document, Logits]):
+    training_text = "Its vocabulary holds words and short runs of words and characters from the training texts."
+
     def __init__(self, ngrams: Ngrams, weight: NDArray[np.float32], bias: NDArray[np.float32]) -> None:
         self.ngrams, self.weight, self.bias = ngrams, weight, bias
         self.parameters = weight.size + bias.size

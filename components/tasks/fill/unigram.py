@@ -26,6 +26,8 @@ _END = 256  # of a word, after the values of a byte
 class UnigramModel(Model[Cloze, Filling]):
     """It expects a new word as often as training met one (Witten and Bell), and pays to spell it byte by byte."""
 
+    training_text = "This model is a look-up table of the words of the training text, with their counts."
+
     def __init__(self, counts: Counter[str]) -> None:
         self.counts, self.ranked = counts, counts.most_common()
         self.total = counts.total() + len(counts)

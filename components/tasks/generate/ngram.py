@@ -54,6 +54,8 @@ class _Level:
 class NgramModel(Model[Prompt, Continuation]):
     """Its tokens are bytes."""
 
+    training_text = "This model is a look-up table of every run of a few bytes in the training text, with its count."
+
     def __init__(self, order: int, grams: Integers, counts: Integers) -> None:
         self.order, self.parameters = order, len(grams)
         self.levels = [_Level(grams, counts)]

@@ -41,6 +41,8 @@ class FeatureCrfConfig(Settings):
 
 
 class FeatureCrfModel(Model[Sentence, Tags]):
+    training_text = "Its features hold words of the training texts, people's names too, with the tags that they had."
+
     def __init__(self, spec: TagSpec, config: FeatureCrfConfig, weights: bytes) -> None:
         import pycrfsuite
 

@@ -27,6 +27,11 @@ _FILE = "phrases.json"
 class LookupModel(Model[Sentence, Tags]):
     """Tags the longest known phrase at each place, from left to right."""
 
+    training_text = (
+        "This model is a look-up table: its Bundle holds the tagged phrases of the training texts word for word, "
+        "people's names too. Share it only with those who may read the training data."
+    )
+
     def __init__(self, spec: TagSpec, types: dict[Phrase, str]) -> None:
         self.spec, self.types = spec, types
         self.parameters = len(types)
@@ -72,7 +77,7 @@ class Lookup(Learner[Sentence, Tags]):
         # One song called "The" must not turn every "the" into a song.
         matched = Counter(phrase for sentence in cases.instances for _, phrase in every.matches(sentence))
         model = LookupModel(spec, {p: kind for p, kind in every.types.items() if 2 * votes[p].total() >= matched[p]})
-        model.notes = notes
+        model.notes = [*notes, model.training_text]
         return model
 
     def load(self, folder: Path, config: Settings) -> LookupModel:

@@ -1,0 +1,49 @@
+"""Whether one version of a model can stand in for another: it must be asked the same things about the same things."""
+
+from collections.abc import Iterator
+
+from seqarena.components.bundle import Manifest
+from seqarena.components.catalog import IMPORTED_PREFIX
+from seqarena.components.data.headers import lookup
+
+_COLUMNS = {
+    "text_column": "text column",
+    "text_pair_column": "second text column",
+    "target": "target",
+    "id": "id column",
+    "time": "time column",
+}
+_NAMES_IN_SPEC = {"series": "series", "types": "entity types"}
+_BY_POSITION = "column "
+
+
+def input_changes(new: Manifest, old: Manifest) -> list[str]:
+    """How `new` differs from `old`, a model of the same task, in what it takes and predicts. Each is a clause."""
+    return [*_column_changes(new, old), *_spec_changes(new, old)]
+
+
+def _column_changes(new: Manifest, old: Manifest) -> Iterator[str]:
+    """An imported model has no columns, nor has one from a format such as CoNLL, so those are not compared."""
+    for role, noun in _COLUMNS.items():
+        ours, theirs = getattr(new.roles, role), getattr(old.roles, role)
+        # A position in a file without a header may well be the column that another file names.
+        comparable = ours and theirs and ours.startswith(_BY_POSITION) == theirs.startswith(_BY_POSITION)
+        if comparable and lookup(ours, [theirs]) is None:
+            yield f"its {noun} is '{ours}', in place of '{theirs}'"
+    covariates = [", ".join(f"{name} ({kind})" for name, kind in sorted(one.roles.covariates)) for one in (new, old)]
+    if covariates[0] != covariates[1]:
+        yield f"its covariates are {covariates[0] or 'none'}, in place of {covariates[1] or 'none'}"
+
+
+def _spec_changes(new: Manifest, old: Manifest) -> Iterator[str]:
+    is_imported = any(one.family.startswith(IMPORTED_PREFIX) for one in (new, old))  # it takes one text or two
+    if not is_imported and new.spec.get("pairs") != old.spec.get("pairs"):
+        yield (
+            "it takes pairs, in place of one text" if new.spec.get("pairs") else "it takes one text, in place of pairs"
+        )
+    for key, noun in _NAMES_IN_SPEC.items():
+        ours, theirs = ({name.casefold() for name in one.spec.get(key, ())} for one in (new, old))
+        # A lone series is named after its column or its file, which says nothing more than its roles do.
+        is_lone = key == "series" and not (new.roles.id or old.roles.id) and len(ours) == len(theirs) == 1
+        if ours and theirs and ours.isdisjoint(theirs) and not is_lone:
+            yield f"the two have no {noun} in common"
