@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from seqarena.components import catalog
 from seqarena.components.data.dataset import Roles
 from seqarena.components.errors import InputError
+from seqarena.components.instance_names import instance_name
 from seqarena.components.settings import Settings
 from seqarena.components.task import Calibration, Model, Prediction, Task
 from seqarena.components.versioned import read_versioned
@@ -108,7 +109,7 @@ class Bundle:
             try:
                 parsed.append(self.task.parse(instance))
             except InputError as error:
-                raise InputError(f"instances[{index}]: {error}") from None
+                raise InputError(f"{instance_name(instance, index)}: {error}") from None
         return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
 
     def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:
