@@ -9,13 +9,14 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
+from seqarena.cli.flags import with_signed_values
 from seqarena.cli.parser import build_parser
 from seqarena.cli.terminal import PrintableStream
 from seqarena.components.errors import GateError, InputError, StageError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = build_parser().parse_args(with_signed_values(sys.argv[1:] if argv is None else argv))
     # A polite kill clears up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so it is set too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import webbrowser
 from argparse import Namespace
 from pathlib import Path
@@ -17,7 +18,7 @@ from seqarena.components.errors import InputError, StageError
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
-from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace
+from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace, write_whole
 
 
 def add_commands(commands: Commands) -> None:
@@ -75,8 +76,14 @@ def ui(arguments: Namespace, emit: Emit) -> None:
 def samples(arguments: Namespace, emit: Emit) -> None:
     folder = Path(arguments.folder)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        files = [str(write_sample(name, folder)) for name in SAMPLES]
+        with tempfile.TemporaryDirectory() as scratch:
+            drafts = {folder / draft.name: draft for draft in (write_sample(name, Path(scratch)) for name in SAMPLES)}
+            for path, draft in drafts.items():
+                if path.exists() and path.read_bytes() != draft.read_bytes():
+                    raise InputError(f"{path} exists, and is not the sample. Move it, or give another folder.")
+            for path, draft in drafts.items():
+                write_whole(path, draft.read_bytes())
+        files = list(map(str, drafts))
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     print(*files, sep="\n")

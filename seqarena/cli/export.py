@@ -1,6 +1,7 @@
 """Predictions as a file, or on the terminal. They come in batches, and no more than one is held at a time."""
 
 import json
+import os
 import pickle
 import sys
 import tempfile
@@ -15,8 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seqarena.components.data.parallel import sides
+from seqarena.components.data.sources import source_files
 from seqarena.components.errors import InputError
+from seqarena.runtime.files import replacing
 
 Batch: TypeAlias = list[dict[str, Any]]
 
@@ -30,8 +32,12 @@ def check_output(path: Path, data: str | None) -> None:
     """Refuse, before any work is done, a file that could not or should not be written."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"--output must end in one of {', '.join(_FORMATS)}, and '{path.name}' does not.")
-    if data and path.exists() and any(Path(side).exists() and path.samefile(side) for side in sides(data)):
-        raise InputError(f"--output would overwrite the data, {data}.")
+    if not os.path.exists(path):  # noqa: PTH110 (Path raises for a long name)
+        return
+    if data and any(map(path.samefile, source_files(data))):
+        raise InputError(f"--output would overwrite the data: {path} is read as input. Write to another place.")
+    if not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only.")
 
 
 def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], task: str, path: Path) -> int:
@@ -45,15 +51,12 @@ def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], task: s
             yield batch
 
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".predicting-") as scratch:
-            draft, ending = Path(scratch) / "draft", path.suffix.lower()
-            if ending == ".parquet":
+        with replacing(path) as draft:
+            if (ending := path.suffix.lower()) == ".parquet":
                 _write_parquet(counted(), task, draft)
             else:
                 with draft.open("w", encoding="utf-8", newline="") as file:
                     file.writelines(_pieces(heading, counted(), task, ending))
-            draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return written

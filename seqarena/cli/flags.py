@@ -1,7 +1,8 @@
 """What every command is declared with. An experiment's flags are made from its model, so the two cannot drift apart."""
 
+import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, get_args
 
 import yaml
@@ -72,6 +73,17 @@ def add_options(parser: ArgumentParser, title: str, options: Iterable[str]) -> N
         text = SECTIONS[OPTIONS[option]].model_fields[option].description or ""
         text += f" One of {', '.join(get_args(TransformName))}." if option == "transform" else ""
         group.add_argument(f"--{option.replace('_', '-')}", metavar="X", help=text.replace("%", "%%"))
+
+
+def with_signed_values(words: Sequence[str]) -> list[str]:
+    """Join a value such as -9999,-1 to its flag, since argparse takes only a single number for a value."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[a-z-]+", joined[-1]) and re.match(r"-\.?\d", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
