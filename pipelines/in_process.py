@@ -27,6 +27,7 @@ class Fitted:
     higher_is_better: bool
     test: Scorecard | None
     warnings: list[str]
+    parts: Prepared
 
 
 def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted:
@@ -45,7 +46,8 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
         provenance: dict[str, Any] = {"data_version": data_version(datasets), "roles": datasets["path"].roles}
         copy_bundle(Path(scratch) / TRIAL_BUNDLE, bundle, name=experiment.name, **provenance)
     test = _score_test(Bundle.load(bundle, seat.device), prepared) if len(prepared.test) else None
-    return Fitted(trial, metric, task.metrics[metric].higher_is_better, test, outline(datasets, prepared)["warnings"])
+    warnings = outline(datasets, prepared)["warnings"]
+    return Fitted(trial, metric, task.metrics[metric].higher_is_better, test, warnings, prepared)
 
 
 def _order(experiment: Experiment, prepared: Prepared) -> Order:

@@ -12,18 +12,17 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.bundle import Bundle
-from seqarena.components.data.canonical import grouped, rows_by_id, stacked, taken, without_future
+from seqarena.components.data.canonical import without_future
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.errors import GateError, InputError
 from seqarena.components.task import Cases
 from seqarena.components.tasks.forecast.origins import cut_at, rolling_cases
 from seqarena.components.tasks.forecast.series import Series, series_of
+from seqarena.components.tasks.forecast.unseen import Seen, divided, preceded, seen_before_test
 from seqarena.pipelines.project import TEST
 from seqarena.pipelines.promotion.contender import Contender, Contest, refusing, too_little
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.workspace import HISTORY, TESTED_BUNDLE
-
-_LANDMARK = 8  # values by which a place in a series is known again
 
 
 @dataclass(frozen=True)
@@ -32,29 +31,19 @@ class _Forecaster:
 
     label: str
     bundle: Bundle
-    seen: dict[str, Series]
+    seen: Seen
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def tested(cls, version: Contender, history: pd.DataFrame) -> Self:
-        whole = series_of(history)
         try:
-            test = series_of(rows) if len(rows := version.part(TEST)) else {}
+            test = version.part(TEST)
         except InputError as gone:
-            return cls(version.label, version.bundle, whole, [f"{gone} All of its history counts as seen."])
+            notes = [f"{gone} All of its history counts as seen."]
+            return cls(version.label, version.bundle, series_of(history), notes)
         with refusing(f"The tested Bundle of {version.label} cannot be loaded"):
             bundle = Bundle.load(version.folder / TESTED_BUNDLE)
-        ends = {key: int(np.searchsorted(whole[key].time, series.time[0])) for key, series in test.items()}
-        return cls(version.label, bundle, {key: series[: ends.get(key)] for key, series in whole.items()})
-
-    def steps_seen(self, series: dict[str, Series]) -> list[int]:
-        """For each of `series`, how many of its first steps cannot judge this Bundle."""
-        known = {key: one for key, one in self.seen.items() if len(one)}
-        # A series that it does not know may be one of its own under another name, or move together with one.
-        latest = max(known.values(), key=lambda one: one.time[-1])
-        if any(one.time.dtype.kind != latest.time.dtype.kind for one in series.values()):
-            raise InputError(f"of it and the data of {self.label}, one has dates and the other step numbers")
-        return [_steps_shared(one, known.get(key, latest)) for key, one in series.items()]
+        return cls(version.label, bundle, seen_before_test(history, test))
 
 
 def change_in_requests(challenger: Contender, champion: Contender) -> str | None:
@@ -83,11 +72,11 @@ def contest(challenger: Contender, champion: Contender, data: Dataset | None) ->
     for source, rows, earlier, pair in _attempts(challenger, champion, data):
         said = [note for one in pair for note in one.notes]
         try:
-            past, held_out = _divided(rows, pair)
+            past, held_out = divided(rows, [one.seen for one in pair])
             used, dropped = int(held_out["value"].count()), int(past["value"].count())
             if used < horizon:
                 raise InputError(f"{used:,} of its {used + dropped:,} values come after both, and {horizon} are needed")
-            past = past if earlier is None else _preceded(past, earlier, rows)
+            past = past if earlier is None else preceded(past, earlier, rows)
             cases = [_cases(one.bundle, horizon, held_out, past) for one in pair]
         except InputError as error:
             shortfalls += [*said, f"In {source}: {str(error).rstrip('.')}."]
@@ -119,33 +108,6 @@ def _attempts(
 def _history(version: Contender) -> pd.DataFrame:
     with refusing(f"The series that {version.label} was trained on cannot be read"):
         return without_future(read_table(version.folder / HISTORY))[0]
-
-
-def _steps_shared(series: Series, seen: Series) -> int:
-    steps, landmark = series.steps_until(seen.time[-1]), seen.values[-_LANDMARK:]
-    if series.time.dtype.kind == "M" or len(series) < len(landmark):
-        return steps
-    # Rows without times are numbered afresh in each file, so what was seen may now stand later.
-    windows = np.lib.stride_tricks.sliding_window_view(series.values, len(landmark))
-    ends = np.flatnonzero(np.isclose(windows, landmark, rtol=1e-12, atol=0, equal_nan=True).all(1)) + len(landmark)
-    return steps if steps in ends else max([steps, *ends.tolist()])
-
-
-def _divided(rows: pd.DataFrame, pair: list[_Forecaster]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows that either Bundle saw, and those after them."""
-    series, seen = series_of(rows), np.zeros(len(rows), dtype=np.bool_)
-    for places, *steps in zip(rows_by_id(rows).values(), *(one.steps_seen(series) for one in pair), strict=True):
-        seen[places[: max(steps)]] = True
-    return taken(rows, seen), taken(rows, ~seen)
-
-
-def _preceded(past: pd.DataFrame, history: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """`past`, behind those rows of `history` that come before the first of their series in `rows`."""
-    starts, before = series_of(rows), np.zeros(len(history), dtype=np.bool_)
-    times = history["time"].to_numpy()
-    for key, places in rows_by_id(history).items():
-        before[places] = key in starts and times[places] < starts[key].time[0]
-    return grouped(stacked([taken(history, before).reindex(columns=past.columns), past]))
 
 
 def _cases(bundle: Bundle, horizon: int, held_out: pd.DataFrame, past: pd.DataFrame) -> Cases[Series]:

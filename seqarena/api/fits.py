@@ -15,6 +15,7 @@ from seqarena.api.experiments import PathLike, build_experiment, sole_configurat
 from seqarena.api.model import Model
 from seqarena.components.errors import InputError
 from seqarena.components.training.control import History
+from seqarena.pipelines.evaluating.training_data import FitData
 from seqarena.pipelines.experiment import OPTIONS
 from seqarena.pipelines.in_process import Fitted, fit_here
 from seqarena.runtime.models import Located
@@ -77,7 +78,7 @@ def fit(
             raise InputError("fit holds its data in memory, so the experiment cannot have 'stream'. Use run.")
         folder = scratch.root / BUNDLE if output is None else Path(output).expanduser().absolute()
         fitted = fit_here(experiment, device, folder)
-        model = Model(Located(experiment.name, None, folder), scratch)
+        model = Model(Located(experiment.name, None, folder), scratch, FitData(fitted.parts))
     except BaseException:
         shutil.rmtree(scratch.root)
         raise

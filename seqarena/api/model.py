@@ -15,12 +15,14 @@ from seqarena.components.data import reader
 from seqarena.components.data.canonical import without_future
 from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.sources import check_source, fetch
+from seqarena.components.data.table import Remarks
 from seqarena.components.errors import InputError
-from seqarena.components.imported.labels import match_labels
 from seqarena.components.phrases import listed
 from seqarena.pipelines import explaining
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
+from seqarena.pipelines.evaluating.result import Evaluation
+from seqarena.pipelines.evaluating.training_data import RunData, TrainingData
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import Located, locate
@@ -30,8 +32,9 @@ from seqarena.runtime.workspace import HISTORY, Workspace
 class Model:
     """A loaded Bundle. Get one from `load`."""
 
-    def __init__(self, located: Located, workspace: Workspace) -> None:
+    def __init__(self, located: Located, workspace: Workspace, training: TrainingData | None = None) -> None:
         self._bundle, self._folder, self._workspace = Bundle.load(located.folder), located.folder, workspace
+        self._training = training or RunData(workspace, located.folder)
         self.name = located.name
         self.version = located.version
         """None for a model that was loaded from a folder."""
@@ -53,6 +56,8 @@ class Model:
         """
         given = self._reading(options)
         instances: Iterable[Any]
+        if options and not isinstance(data, pd.DataFrame | os.PathLike):
+            raise InputError(f"--{next(iter(options)).replace('_', '-')} says how to read a table, and none was given.")
         if data is None:
             instances = self._trained_series()
         elif isinstance(data, pd.DataFrame):
@@ -85,16 +90,25 @@ class Model:
         lists = read_instances(os.fspath(path), self.task, self._bundle.manifest.roles, self._reading(options))
         return predict_batches(self._bundle, self._folder, lists, parameters, Pool.parse(asked) if asked else None)
 
-    def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> dict[str, float]:
-        """The task's metrics on labelled `data`: a DataFrame, a file or an address."""
-        task, dataset = self._bundle.task, self._read(data, ReadOptions.parse(options))
+    def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> Evaluation:
+        """The task's metrics on the cases of labelled `data` that the model has not seen.
+
+        `data` is a DataFrame, a file or an address, and `options` say how to read it. The result is a dict of the
+        metrics, whose `scored`, `notes` and `warnings` say what was scored.
+        """
+        from seqarena.pipelines.evaluating.series import evaluate_series
+        from seqarena.pipelines.evaluating.text import evaluate_text
+
+        dataset = self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
-        past, _ = self._history()
-        rows = match_labels(self._bundle.manifest, dataset.frame) if past is None else task.aligned(dataset, past)
-        cases = task.cases(rows, past)
-        if not cases.instances:
-            raise InputError("The data has no row that can be scored.")
-        return task.score(self._bundle.predict(cases.instances), cases).metrics
+        if self._bundle.task.refits_on_all_data:
+            history = self._history()[0]
+            history = self._training.rows() if history is None else history
+            evaluation = evaluate_series(self._bundle, dataset, history, self._training)
+        else:
+            evaluation = evaluate_text(self._bundle, dataset, self._training)
+        Remarks(warnings=evaluation.warnings).tell()
+        return evaluation
 
     def explain(
         self,

@@ -1,7 +1,6 @@
 """The commands that use a model."""
 
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -33,6 +32,7 @@ _POOL = {
     "gpus_per_worker": "One GPU for each actor, or a share of one (0).",
 }
 _CONTEXT = "For the task answer: the passage to search. --text is then the question."
+_TEXT_PAIR = "For a classifier of pairs: the text that goes with --text."
 
 
 def add_commands(commands: Commands) -> None:
@@ -41,6 +41,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("data", metavar="DATA", nargs="?", help="a table, JSON Lines, or text with one input a line")
     parser.add_argument("--text", action="append", default=[], help="A text to predict. May be repeated.")
     parser.add_argument("--context", metavar="TEXT", help=_CONTEXT)
+    parser.add_argument("--text-pair", metavar="TEXT", help=_TEXT_PAIR)
     parser.add_argument("--output", metavar="FILE", help="Write to a .csv, .tsv, .parquet, .jsonl, .json or .txt file.")
     parameters = parser.add_argument_group("parameters")
     for name, text in PARAMETERS.items():
@@ -56,11 +57,12 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("--text", required=True, help="The text to read.")
     parser.add_argument("--context", metavar="TEXT", help=_CONTEXT)
+    parser.add_argument("--text-pair", metavar="TEXT", help=_TEXT_PAIR)
     parser.add_argument("--output", metavar="FILE", required=True, help="An .html or .png file.")
     parser.add_argument("--layer", type=int, metavar="N", help="Draw only this layer, counted from 1.")
     parser.add_argument("--head", type=int, metavar="N", help="Draw only this head, counted from 1.")
 
-    parser = commands.add("evaluate", evaluate, "score a model on labelled data")
+    parser = commands.add("evaluate", evaluate, "score a model on labelled data that it has not seen")
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("data", metavar="DATA", help="a file, SOURCE,TARGET or an address")
     add_options(parser, "reading", READ_OPTIONS)
@@ -74,12 +76,17 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         raise InputError("Give DATA or --text, not both.")
     if arguments.context is not None and not arguments.text:
         raise InputError("--context goes with a question in --text.")
+    if arguments.text_pair is not None and not arguments.text:
+        raise InputError("--text-pair goes with a first text in --text.")
     if given(arguments, _POOL) and not arguments.data:
         raise InputError("A cluster predicts a file: give DATA, or leave out --address and its flags.")
     if arguments.output:
         check_output(Path(arguments.output), arguments.data)
     model = load(arguments.model, workspace=arguments.workspace)
-    instances = [_instance(model.task, text, arguments.context) for text in arguments.text]
+    idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p", "seed"]))
+    if idle and model.task == "generate":
+        raise InputError(f"--{idle[0].replace('_', '-')} has no effect without --do-sample. Give both, or neither.")
+    instances = [_instance(model.task, text, arguments) for text in arguments.text]
     options = {"parameters": given(arguments, PARAMETERS), **given(arguments, [*READ_OPTIONS, *_POOL])}
     batches: Iterable[list[dict[str, Any]]]
     if arguments.data:
@@ -95,9 +102,6 @@ def predict(arguments: Namespace, emit: Emit) -> None:
             print(f"Wrote {count:,} predictions to {arguments.output}.")
         elif not arguments.json:
             print_predictions(batches, model.task)
-    idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p"]))
-    if idle and model.task == "generate":
-        warnings.warn(f"--{idle[0].replace('_', '-')} has no effect without --do-sample.", stacklevel=1)
 
 
 def explain(arguments: Namespace, emit: Emit) -> None:
@@ -106,7 +110,7 @@ def explain(arguments: Namespace, emit: Emit) -> None:
 
     check_drawing(Path(arguments.output))
     model = load(arguments.model, workspace=arguments.workspace)
-    instance = _instance(model.task, arguments.text, arguments.context)
+    instance = _instance(model.task, arguments.text, arguments)
     found = model.explain(instance, arguments.output, layer=arguments.layer, head=arguments.head)
     weights = found.pop("weights")
     print(f"Drew the attention of {len(found['queries'])} tokens over {len(found['keys'])} in {arguments.output}.")
@@ -118,15 +122,21 @@ def evaluate(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
 
     model = load(arguments.model, workspace=arguments.workspace)
-    metrics = model.evaluate(arguments.data, **given(arguments, READ_OPTIONS))
-    display.metrics(metrics)
-    emit({"model": model.name, "version": model.version, "metrics": metrics})
+    evaluation = model.evaluate(arguments.data, **given(arguments, READ_OPTIONS))
+    display.metrics(evaluation)
+    display.paragraphs(*evaluation.notes)
+    emit({"model": model.name, "version": model.version, **evaluation.to_dict()})
 
 
-def _instance(task: str, text: str, context: str | None) -> str | dict[str, str]:
+def _instance(task: str, text: str, arguments: Namespace) -> str | dict[str, str]:
+    context = arguments.context
     takes_context = catalog.layout(task) == "answer"
     if takes_context and context is None:
         raise InputError("This model answers from a passage: give that with --context, and the question with --text.")
     if not takes_context and context is not None:
         raise InputError(f"--context is for the task answer, and this model's task is {task}.")
+    if arguments.text_pair is not None:
+        if catalog.layout(task) != "classify":
+            raise InputError(f"--text-pair is for a classifier of pairs, and this model's task is {task}.")
+        return {"text": text, "text_pair": arguments.text_pair}
     return text if context is None else {"question": text, "context": context}

@@ -1,0 +1,90 @@
+"""What is on record of the data that a Bundle learnt from. The Bundle itself holds none of it."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from seqarena.components.bundle import MANIFEST, Bundle
+from seqarena.components.errors import InputError
+from seqarena.components.task import Prepared
+from seqarena.pipelines import lineage
+from seqarena.pipelines.project import SHARDS, TEST, TRAIN, VALIDATION
+from seqarena.pipelines.tables import joined, read_table
+from seqarena.runtime.workspace import BUNDLE, TESTED_BUNDLE, Workspace
+
+
+class TrainingData(ABC):
+    """The parts of a model's data. Each method raises `InputError` if they are not on record, or are gone."""
+
+    @abstractmethod
+    def seen(self) -> Iterator[pd.DataFrame]:
+        """The rows that the tested model was trained or chosen on, a table at a time."""
+
+    @abstractmethod
+    def test(self) -> pd.DataFrame:
+        """The test part, which may be empty."""
+
+    @abstractmethod
+    def tested(self, shipped: Bundle) -> Bundle:
+        """The Bundle that was scored on the test part, and so has not seen it."""
+
+    def rows(self) -> pd.DataFrame | None:
+        """All the parts as one table, if they are in memory."""
+        return None
+
+
+@dataclass(frozen=True)
+class FitData(TrainingData):
+    """The parts of a `fit`, which refits nothing."""
+
+    parts: Prepared
+
+    def seen(self) -> Iterator[pd.DataFrame]:
+        yield joined(self.parts.train, self.parts.validation)
+
+    def test(self) -> pd.DataFrame:
+        return self.parts.test
+
+    def tested(self, shipped: Bundle) -> Bundle:
+        return shipped
+
+    def rows(self) -> pd.DataFrame:
+        return joined(self.parts.train, self.parts.validation, self.parts.test)
+
+
+@dataclass(frozen=True)
+class RunData(TrainingData):
+    """The parts of the run that made the Bundle in the folder `bundle`, as DVC keeps them."""
+
+    workspace: Workspace
+    bundle: Path
+
+    def seen(self) -> Iterator[pd.DataFrame]:
+        workspace, version = self._version()
+        with tempfile.TemporaryDirectory() as scratch:
+            for output in (TRAIN, VALIDATION, SHARDS):
+                if output != SHARDS or SHARDS in lineage.outputs(version / lineage.LOCK):
+                    restored = lineage.restore(workspace, version, output, Path(scratch) / Path(output).name)
+                    yield from map(read_table, sorted(restored.glob("*.parquet")) if restored.is_dir() else [restored])
+
+    def test(self) -> pd.DataFrame:
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_table(lineage.restore(*self._version(), TEST, Path(scratch) / "test"))
+
+    def tested(self, shipped: Bundle) -> Bundle:
+        return Bundle.load(self._version()[1] / TESTED_BUNDLE)
+
+    def _version(self) -> tuple[Workspace, Path]:
+        """The workspace and the folder of the version that the Bundle is, or is a copy of."""
+        if (self.bundle.parent / lineage.LOCK).exists():
+            homes = (Workspace(folder) for folder in self.bundle.parents)
+            return next((home for home in homes if home.exists), self.workspace), self.bundle.parent
+        manifest = (self.bundle / MANIFEST).read_bytes()
+        for lock in self.workspace.root.glob(f"models/*/*/{lineage.LOCK}"):
+            if (own := lock.parent / BUNDLE / MANIFEST).exists() and own.read_bytes() == manifest:
+                return self.workspace, lock.parent
+        raise InputError(f"No run in {self.workspace.root} made this model, so its training data is not on record.")
