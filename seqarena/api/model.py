@@ -17,7 +17,7 @@ from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.sources import check_source, fetch
 from seqarena.components.data.table import Remarks
 from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
+from seqarena.components.tasks.forecast.continuing import continuing_instances, ended_in
 from seqarena.pipelines import explaining
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
@@ -40,6 +40,12 @@ class Model:
         """None for a model that was loaded from a folder."""
         self.task = self._bundle.manifest.task
         self.family = self._bundle.manifest.family
+
+    @property
+    def ended(self) -> list[str]:
+        """The ids of the series that stopped long before the rest, which `predict` without data leaves out."""
+        history, _ = self._history()
+        return [] if history is None else ended_in(history, self._bundle.task.spec)
 
     def predict(
         self,
@@ -149,15 +155,7 @@ class Model:
         roles, (history, future) = self._bundle.manifest.roles, self._history()
         if history is None:
             raise InputError(self._needs_data())
-        if roles.known_covariates:
-            horizon, steps = self._bundle.task.spec.horizon, {} if future is None else future["id"].value_counts()
-            if short := [key for key in history["id"].unique() if steps.get(key, 0) < horizon]:
-                raise InputError(
-                    f"{self.name} needs {listed(roles.known_covariates)} for the {horizon} steps to forecast, and its "
-                    f"training data does not go that far for the series {listed(short)}. Give DATA that ends each "
-                    f"series with {horizon} rows that have the known covariates and an empty target."
-                )
-        return reader.series_instances(history, roles, future)
+        return continuing_instances(history, future, self._bundle.task.spec, roles)
 
     def _history(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
         """The series that a forecaster was trained on, and their future: beside its Bundle, or in the workspace."""

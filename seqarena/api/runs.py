@@ -93,7 +93,7 @@ def train(
 
     That family is registered whatever its score; the verdict still compares it with the naive baseline.
     """
-    place, inherited, problem = Workspace.at(workspace), {}, {}
+    place, inherited, problem, confirmed = Workspace.at(workspace), {}, {}, []
     if from_model is not None:
         from seqarena.components.bundle import Manifest
         from seqarena.runtime.models import locate
@@ -107,6 +107,7 @@ def train(
             raise InputError(f"{from_model} is of the family {manifest.family}, not {family}; give only one of them.")
         family, inherited = manifest.family, manifest.settings
         problem = {**manifest.roles.model_dump(), **{key: manifest.spec.get(key) for key in ("horizon", "season")}}
+        confirmed = [one["name"] for one in manifest.spec.get("covariates", ()) if one.get("confirmed")]
         options = {**options, "task": options.get("task") or manifest.task}
     experiment = build_experiment(data, {**options, "families": [family] if family else None}, set, place)
     if len(experiment.families or {}) != 1:
@@ -118,6 +119,10 @@ def train(
         inherited = {key: value for key, value in inherited.items() if key not in PRESETS.get(str(own["preset"]), {})}
     search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
     unset = {key: value for key, value in problem.items() if getattr(experiment.data, key) is None}
+    # A confirmation holds for as long as its column stays a known covariate.
+    known = unset.get("known_covariates") or experiment.data.known_covariates or ()
+    if experiment.data.confirm_known is None:
+        unset["confirm_known"] = tuple(name for name in confirmed if name in known) or None
     changes = {
         "families": {name: {**inherited, **own}},
         "search": search,

@@ -93,7 +93,9 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         batches = model.predict_file(arguments.data, **options)
     else:
         batches = [model.predict(instances or None, **options)]
-    heading = {"model": model.name, "version": model.version}
+    heading: dict[str, Any] = {"model": model.name, "version": model.version}
+    if not arguments.data and not instances:
+        heading["ended"] = model.ended
     with ExitStack() as stack:
         if arguments.json:
             batches = stack.enter_context(printed_as_json(heading, batches, arguments.stdout))
