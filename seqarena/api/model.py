@@ -10,7 +10,6 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.bundle import Bundle
 from seqarena.components.data import reader
 from seqarena.components.data.canonical import without_future
 from seqarena.components.data.dataset import Dataset, ReadOptions
@@ -25,15 +24,15 @@ from seqarena.pipelines.evaluating.result import Evaluation
 from seqarena.pipelines.evaluating.training_data import RunData, TrainingData
 from seqarena.pipelines.tables import read_table
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.models import Located, locate
-from seqarena.runtime.workspace import HISTORY, Workspace
+from seqarena.runtime.models import Located, locate, stored_history
+from seqarena.runtime.workspace import Workspace
 
 
 class Model:
     """A loaded Bundle. Get one from `load`."""
 
     def __init__(self, located: Located, workspace: Workspace, training: TrainingData | None = None) -> None:
-        self._bundle, self._folder, self._workspace = Bundle.load(located.folder), located.folder, workspace
+        self._bundle, self._folder, self._workspace = located.load(), located.folder, workspace
         self._training = training or RunData(workspace, located.folder)
         self.name = located.name
         self.version = located.version
@@ -159,9 +158,8 @@ class Model:
 
     def _history(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
         """The series that a forecaster was trained on, and their future: beside its Bundle, or in the workspace."""
-        version = self._bundle.manifest.data_version
-        places = [self._folder.parent / HISTORY, *([self._workspace.snapshot(version)] if version else [])]
-        return next((without_future(read_table(place)) for place in places if place.exists()), (None, None))
+        place = stored_history(self._folder, self._workspace)
+        return (None, None) if place is None else without_future(read_table(place))
 
     def _needs_data(self) -> str:
         if self._bundle.task.refits_on_all_data:
