@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from seqarena.components.data import headers
-from seqarena.components.data.dataset import PAIR_TASKS, ReadOptions, Roles
+from seqarena.components.data.dataset import PAIR_TASKS, REMEMBERED, ReadOptions, Roles
 from seqarena.components.data.files import formats, records
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.parallel import parallel_files
@@ -27,10 +27,10 @@ def applicable(trained: Roles, given: Roles, columns: list[str]) -> Roles:
         return None
 
     roles = {role: getattr(given, role) for role in Roles.model_fields}
-    for role, names in trained:
+    for role, names in trained.model_dump(exclude={*REMEMBERED}).items():
         # A covariate cannot be guessed afresh, so it is asked for whether or not it is there.
         roles[role] = roles[role] or (names if role.endswith("_covariates") else present(names))
-    return Roles(**roles)
+    return Roles(**roles).remembering(trained)
 
 
 def ready_series(content: formats.Content) -> list[object] | None:
