@@ -9,7 +9,7 @@ import pytest
 from seqarena.cli import main
 from seqarena.pipelines import lineage
 from seqarena.pipelines.registry import Registry, Version
-from seqarena.runtime.promotions import FIRST_VERSION, aliases_of
+from seqarena.runtime.promotions import aliases_of
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
 from tests.commands.conftest import command  # noqa: F401
@@ -42,7 +42,7 @@ def without_dvc(monkeypatch):
 class Model:
     def __init__(self, workspace, client, document):
         self.workspace, self.client, self.document = workspace, client, document
-        self.name = client.create_registered_model(f"m{uuid.uuid4().hex[:8]}", {FIRST_VERSION: "0"}).name
+        self.name = client.create_registered_model(f"m{uuid.uuid4().hex[:8]}", {"seqarena.first_version": "0"}).name
 
     def add(self, frame, family, metric=None, **options):
         """Register the next version as a run does, but for the pyfunc. Gives its prepared parts."""

@@ -14,7 +14,6 @@ from seqarena.components.fitting import fit
 from seqarena.components.training.control import Control
 from seqarena.pipelines import project
 from seqarena.pipelines.tables import joined, write_table
-from seqarena.runtime.models import record_companions
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
 
@@ -35,7 +34,6 @@ def build(workspace, folder, frame, family, task=None, reading=None, search=None
         save(TESTED_BUNDLE, parts.train, parts.validation)
         save(BUNDLE, parts.train, parts.validation, parts.test)
         write_table(joined(parts.train, parts.validation, parts.test), folder / HISTORY)
-        record_companions(folder)
     else:
         save(BUNDLE, parts.train, parts.validation)
     outs = []
