@@ -5,6 +5,7 @@ from typing import Any
 from seqarena.serving.options import Options
 
 APPLICATION = "seqarena"
+HAPROXY = "RAY_SERVE_ENABLE_HA_PROXY"
 LOGGING: dict[str, Any] = {"log_level": "WARNING", "enable_access_log": False}
 
 _THROUGHPUT = {
@@ -20,7 +21,7 @@ _THROUGHPUT = {
 
 def serve_environment(*, haproxy: bool) -> dict[str, str]:
     """For Serve's controller, its proxies and the replicas."""
-    return _THROUGHPUT | ({"RAY_SERVE_ENABLE_HA_PROXY": "1"} if haproxy else {})
+    return _THROUGHPUT | ({HAPROXY: "1"} if haproxy else {})
 
 
 def serve_config(options: Options, host: str, port: int, *, haproxy: bool) -> dict[str, Any]:

@@ -13,8 +13,9 @@ import ray
 from ray import serve
 
 from seqarena.components.errors import InputError, StageError
+from seqarena.components.redaction import redact, redact_address
+from seqarena.runtime.cluster import ask, survey
 from seqarena.runtime.models import Located
-from seqarena.runtime.workspace import without_passwords
 from seqarena.serving.application import DRAIN_SECONDS, bind, hub_of
 from seqarena.serving.config import APPLICATION, LOGGING
 from seqarena.serving.keys import API_KEY, key_digest
@@ -37,10 +38,7 @@ def deploy_until_stopped(
         # Its host could not be changed, and may be one that needs a key.
         if serve.status().proxies or serve.status().applications:
             raise InputError("Serve runs on this cluster already. Add to its config with --export-config, or stop it.")
-        # Whoever uses the cluster can read this, so an address with a password must be set on the nodes.
-        uri = os.environ.get("MLFLOW_TRACKING_URI")
-        registry = {"MLFLOW_TRACKING_URI": uri} if uri and uri == without_passwords(uri) else {}
-        environment, controller = settings | registry, {"runtime_env": {"env_vars": settings}}
+        environment, controller = settings | _registry_setting(), {"runtime_env": {"env_vars": settings}}
     digest = key_digest(key) if (key := os.environ.get(API_KEY)) else None
     hub = hub_of(APPLICATION)
     hub.reopen.remote()
@@ -51,7 +49,7 @@ def deploy_until_stopped(
             )
             serve.run(bind(options, digest, environment, start_attempts=1), name=APPLICATION)
         except RuntimeError as error:
-            raise StageError(f"The server did not start: {str(error).strip().splitlines()[-1]}") from None
+            raise StageError(f"The server did not start: {redact(str(error)).strip().splitlines()[-1]}") from None
         serving: dict[str, Any] = next(iter(ray.get(hub.overview.remote()).replicas), {})
         on_ready([replace(one, version=serving[one.name].version) if serving else one for one in models])
         while True:
@@ -65,6 +63,17 @@ def deploy_until_stopped(
             serve.shutdown()
             ray.kill(hub)
             ray.shutdown()
+
+
+def _registry_setting() -> dict[str, str]:
+    """Whoever uses the cluster can read a replica's settings, so an address with a secret must be set on the nodes."""
+    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+        return {}
+    if uri == redact_address(uri):
+        return {"MLFLOW_TRACKING_URI": uri}
+    if not all(ask([node for node in survey() if node.cpus], lambda: "MLFLOW_TRACKING_URI" in os.environ)):
+        raise InputError("MLFLOW_TRACKING_URI holds a secret, so it is not sent to the cluster. Set it on every node.")
+    return {}
 
 
 def _relay(hub: Any) -> None:

@@ -11,7 +11,7 @@ from seqarena.runtime.models import Located
 from seqarena.runtime.ports import check_free
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving import preflight, shortcut
-from seqarena.serving.config import serve_environment
+from seqarena.serving.config import HAPROXY, serve_environment
 from seqarena.serving.options import Options
 from seqarena.serving.source import configure_mlflow
 
@@ -26,6 +26,7 @@ def serve_until_stopped(
     on_ready: Callable[[str, Sequence[Located]], None],
 ) -> None:
     """Serve until Ctrl-C or SIGTERM, then finish the requests in hand."""
+    haproxy = haproxy or os.environ.get(HAPROXY) == "1"  # Serve obeys the variable, with or without our flag
     asked = preflight.guarded(options, host, haproxy=haproxy)
     configure_mlflow()
     options, models = preflight.checked(asked)
@@ -34,7 +35,8 @@ def serve_until_stopped(
     if address is None:
         check_free(host, port)
 
-    settings = serve_environment(haproxy=haproxy) | ({} if haproxy else shortcut.SETTING)
+    # A cluster's nodes may have HAProxy on, which would open every interface whatever the host.
+    settings = serve_environment(haproxy=haproxy) | ({} if haproxy else {HAPROXY: "0", **shortcut.SETTING})
     with EmbeddedRay() as embedded:
         if address is None:
             # No load balancer stands in front of a private Ray, to be given half a minute's notice.

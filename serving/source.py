@@ -127,8 +127,7 @@ class Source:
             raise OutageError(str(error)) from None
         except Exception as error:
             shown = self.workspace.shown_tracking_uri
-            reason = cause(error).replace(self.workspace.tracking_uri, shown)
-            raise OutageError(f"Cannot read the registry at {shown}: {reason}") from None
+            raise OutageError(f"Cannot read the registry at {shown}: {cause(error)}") from None
         if aliases is None:
             raise InputError(f"There is no model '{self.name}' in {self.workspace.root}. {suggest(self.name, known)}")
         if self.alias not in found:

@@ -8,6 +8,7 @@ from seqarena.components.errors import InputError
 from seqarena.components.redaction import VARIABLE, redact_address, split_address
 
 _PARAMETER_VALUE = re.compile(r"(?<==)[^&]*")
+_ESCAPED = re.compile(r"(?:[^%&#\s]|%[0-9A-Fa-f]{2})*+")
 
 
 def is_address(location: str) -> bool:
@@ -23,8 +24,13 @@ def fill_variables(address: str) -> str:
             return value
         raise InputError(f"The address {redact_address(address)} needs {variable[1]}, which is not set here.")
 
-    def escaped(text: str, safe: str) -> str:
-        return VARIABLE.sub(lambda variable: quote(os.fsencode(value_of(variable)), safe=safe), text)
+    def in_userinfo(variable: re.Match[str]) -> str:
+        return quote(os.fsencode(value_of(variable)), safe=":")
+
+    def in_parameter(variable: re.Match[str]) -> str:
+        """A signature is copied from an address with its escapes, which must not be escaped again."""
+        value = value_of(variable)
+        return quote(os.fsencode(value), safe="%" if _ESCAPED.fullmatch(value) else "")
 
     first = VARIABLE.match(address)
     scheme, userinfo, rest, is_ambiguous = split_address(value_of(first) + address[first.end() :] if first else address)
@@ -33,10 +39,9 @@ def fill_variables(address: str) -> str:
             f"It is unclear where the host of {redact_address(address)} begins. "
             "Write an @ in its password or its path as %40, or give the password as ${NAME}."
         )
-    userinfo = escaped(quote(userinfo, safe=":%${}"), safe=":")
-    # A signature is copied from an address with its escapes, so in a parameter a percent sign stays.
+    userinfo = VARIABLE.sub(in_userinfo, quote(userinfo, safe=":%${}"))
     path, mark, query = rest.partition("?")
-    query = _PARAMETER_VALUE.sub(lambda value: escaped(value[0], safe="%"), query)
+    query = _PARAMETER_VALUE.sub(lambda value: VARIABLE.sub(in_parameter, value[0]), query)
     return f"{scheme}://{userinfo}{'@' * bool(userinfo)}{VARIABLE.sub(value_of, path + mark + query)}"
 
 

@@ -17,7 +17,9 @@ import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
+from seqarena.components.data.addresses import fill_variables, has_host
 from seqarena.components.errors import InputError, StageError, suggest
+from seqarena.components.redaction import redact, redact_address
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.jobs import entry
 from seqarena.pipelines.jobs.parcel import pack
@@ -35,14 +37,15 @@ _RAY_LINE = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+\s+INFO |Running entrypoint for 
 
 class Jobs:
     def __init__(self, url: str) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise InputError(f"--jobs-url is the address of Ray's dashboard, such as http://head:8265, not {url}.")
+        self.url = redact_address(url)
+        """Without any password."""
+        if not has_host(url, ("http", "https")):
+            raise InputError(f"--jobs-url is the address of Ray's dashboard, such as http://head:8265, not {self.url}.")
+        url = fill_variables(url)
         for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
             os.environ.pop(name, None)  # Ray would let them overrule `url`
         logging.getLogger("ray").setLevel(logging.ERROR)
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
-        self.url = re.sub(r"://[^/]*@", "://", url)
-        """Without any password."""
         with self._asking():
             # Ray's client would miss its token before it missed the server, and it never times out.
             requests.get(f"{url}/api/version", timeout=_CONNECT_SECONDS)
@@ -126,7 +129,8 @@ class Jobs:
         except (ConnectionError, requests.RequestException):
             raise InputError(f"No Ray Jobs API answers at {self.url}.") from None
         except RuntimeError as error:
-            raise StageError(f"The Ray Jobs API at {self.url} said: {str(error).strip().splitlines()[-1]}") from None
+            cause = redact(str(error)).strip().splitlines()[-1]
+            raise StageError(f"The Ray Jobs API at {self.url} said: {cause}") from None
 
 
 def _submitter(workspace: Workspace) -> str:
@@ -137,6 +141,7 @@ def _submitter(workspace: Workspace) -> str:
     write_whole(witness, "")
     return entry.Submitter(
         tracking_uri=uri if uri == workspace.shown_tracking_uri else None,
+        needs_tracking_uri=bool(uri),
         workspace=str(workspace.root),
         witness=witness.relative_to(workspace.root).as_posix(),
     ).model_dump_json()

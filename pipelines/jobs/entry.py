@@ -27,6 +27,8 @@ class Submitter(Settings):
     """Where the one who sent the job keeps records. It counts only if the cluster names no MLflow server itself."""
 
     tracking_uri: str | None
+    needs_tracking_uri: bool
+    """Whether the submitter has one, even if it was not sent because it holds a secret."""
     workspace: str
     witness: str
     """A file in that workspace, which shows whether the head sees the same one."""
@@ -59,6 +61,8 @@ def _workspace(stack: ExitStack) -> Workspace:
     witness = Path(submitter.workspace) / submitter.witness
     if submitter.tracking_uri:
         os.environ.setdefault("MLFLOW_TRACKING_URI", submitter.tracking_uri)
+    if submitter.needs_tracking_uri and not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise InputError("MLFLOW_TRACKING_URI holds a secret, so it was not sent with the job. Set it on the cluster.")
     if witness.exists():
         return Workspace.at(submitter.workspace)
     if not Workspace(Path(submitter.workspace)).has_server:

@@ -1,28 +1,18 @@
-"""The addresses that a schedule holds, any of which may have a secret in it."""
+"""The addresses of a schedule's cluster and webhook."""
 
 import re
-from urllib.parse import urlsplit
 
+from seqarena.components.data.addresses import has_host
 from seqarena.components.errors import InputError
-
-_ADDRESS = re.compile(r"(?P<scheme>\w+://)(?:[^/\s]*@)?(?P<host>[^/?#\s'\"]*)(?P<path>[^?#\s'\"]*)[^\s'\"]*")
+from seqarena.components.redaction import split_address
 
 
 def check_address(flag: str, address: str) -> None:
-    try:
-        parts = urlsplit(address)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or any(character.isspace() or character in "'\"" for character in address):
+    if not has_host(address, ("http", "https")) or re.search(r"[\s'\"]", address):
         raise InputError(f"{flag} takes an http:// or https:// address.")
-
-
-def without_credentials(text: str) -> str:
-    """`text` without the passwords and queries of its addresses."""
-    return _ADDRESS.sub(r"\g<scheme>\g<host>\g<path>", text)
 
 
 def origin(address: str) -> str:
     """The scheme and host. A webhook's secret is often its path."""
-    return _ADDRESS.sub(r"\g<scheme>\g<host>", address)
+    scheme, _, rest, _ = split_address(address)
+    return f"{scheme}://{re.split('[/?#]', rest)[0]}" if rest else address.partition("/")[0]

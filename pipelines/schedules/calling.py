@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from seqarena.pipelines.schedules.addresses import without_credentials
+from seqarena.components.redaction import redact
 from seqarena.pipelines.schedules.processes import wait
 from seqarena.pipelines.schedules.records import Firing, Outcome, Schedule
 from seqarena.pipelines.schedules.store import Store
@@ -103,4 +103,4 @@ def _last_words(log: Path) -> str:
         file.seek(max(log.stat().st_size - 8192, 0))
         tail = "\n" + file.read().decode(errors="replace").replace("\0", "").strip()
     _, own, message = tail.rpartition("\nseqarena: ")
-    return without_credentials(" ".join(message.removeprefix("error: ").split()) if own else tail.rpartition("\n")[2])
+    return redact(" ".join(message.removeprefix("error: ").split()) if own else tail.rpartition("\n")[2])

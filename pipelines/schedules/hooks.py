@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from seqarena.components.data.addresses import fill_variables
+from seqarena.components.errors import InputError
 from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.processes import wait
 from seqarena.pipelines.schedules.records import Alert, Schedule
@@ -58,6 +60,10 @@ def _post(address: str, document: dict[str, Any]) -> str | None:
 
     answers: queue.Queue[str | None] = queue.Queue()
     webhook = f"The webhook at {origin(address)}"
+    try:
+        address = fill_variables(address)
+    except InputError:  # its text would quote the path
+        return f"{webhook} has a variable that is not set, or an @ that must be written as %40."
     late = f"{webhook} did not answer in {HOOK_SECONDS:g} s."
 
     def send() -> None:

@@ -6,15 +6,15 @@ KubeRay's own RayCronJob is alpha, and cannot forbid overlapping runs.
 import hashlib
 import re
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import yaml
 
+from seqarena.components.data.addresses import refuse_secrets
 from seqarena.components.data.parallel import sides
 from seqarena.components.data.sources import is_local
 from seqarena.components.errors import InputError
 from seqarena.pipelines.experiment import FORMAT_VERSION, Experiment
-from seqarena.pipelines.schedules.addresses import without_credentials
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.ports import is_loopback
@@ -24,7 +24,6 @@ JOBS_URL = "http://seqarena-head-svc:8265"
 
 _USER = 1000  # of infra/Dockerfile
 _LONGEST_NAME = 52  # the controller adds 11 characters for each Job
-_SECRET_KEY = re.compile(r"auth|credential|key|pass|secret|sig|token", re.IGNORECASE)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -122,18 +121,16 @@ def _portable(experiment: Experiment) -> str:
                 f"A pod could not read {location}, which is on this machine. "
                 "Use an s3:// or https:// address for data and storage, and a Hub name for a model."
             )
-        _check_for_a_pod(location, "Put the data in S3, whose keys come from a Secret.")
+        _check_for_a_pod(location, "Put the data where the cluster can fetch it.")
     document = experiment.model_dump(mode="json", exclude_defaults=True, exclude={"resources": {"address"}})
     document = {"format_version": FORMAT_VERSION, **{key: value for key, value in document.items() if value != {}}}
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
 
 def _check_for_a_pod(address: str, cure: str) -> None:
-    parts, shown = urlsplit(address), without_credentials(address)
-    if "@" in parts.netloc or any(_SECRET_KEY.search(key) for key, _ in parse_qsl(parts.query)):
-        raise InputError(f"The address {shown} holds credentials, which must not go into a manifest. {cure}")
-    if is_loopback(parts.hostname or ""):
-        raise InputError(f"A pod could not reach {shown}, which is on this machine. {cure}")
+    refuse_secrets(address, "a CronJob")
+    if is_loopback(urlsplit(address).hostname or ""):
+        raise InputError(f"A pod could not reach {address}, which is on this machine. {cure}")
 
 
 def _cron(timetable: Timetable) -> str:

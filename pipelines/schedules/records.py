@@ -6,9 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime
 
+from seqarena.components.data.sources import redact_location
 from seqarena.components.errors import InputError
+from seqarena.components.redaction import redact, redact_address
 from seqarena.components.settings import Settings
-from seqarena.pipelines.schedules.addresses import origin, without_credentials
+from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import write_whole
 
@@ -60,9 +62,9 @@ class Schedule(Stored):
         """For printing. A hook's command may hold a secret anywhere, so only its presence is told."""
         return {
             **self.model_dump(include={"name", "cron", "timezone", "directory", "promote", "timeout_seconds"}),
-            "experiment": without_credentials(self.experiment),
-            "flags": [without_credentials(flag) for flag in self.flags],
-            "jobs_url": self.jobs_url and without_credentials(self.jobs_url),
+            "experiment": redact_location(self.experiment),
+            "flags": [redact(flag) for flag in self.flags],
+            "jobs_url": self.jobs_url and redact_address(self.jobs_url),
             "on_failure": self.on_failure is not None,
             "webhook": self.webhook and origin(self.webhook),
             "next": self.timetable.next_after(self.since).isoformat(),

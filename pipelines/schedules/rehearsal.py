@@ -17,7 +17,7 @@ def rehearse(experiment: Experiment) -> None:
     for location in data.locations.values():
         with any_size(bool(data.stream)):
             check_source(location)
-    if data.stream or any("://" in location for location in data.locations.values()):
+    if data.stream or data.addresses:
         return
     from seqarena.pipelines.intake import read_files, split
     from seqarena.pipelines.search.entrants import enter, metric_of

@@ -36,6 +36,7 @@ def submit(arguments: Namespace, emit: Emit) -> None:
     if arguments.address:
         raise InputError("A job joins the cluster that it is sent to, so submit takes no --address.")
     experiment = Experiment.build(arguments.data, experiment_options(arguments, "families"), assignments(arguments))
+    experiment.refuse_secrets("a job")
     client = _connect(arguments)
     job = client.submit(experiment, Workspace.at(arguments.workspace))
     print(f"Submitted the job {job}.", flush=True)

@@ -18,9 +18,12 @@ from typing import TYPE_CHECKING
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options, given
+from seqarena.components.data.addresses import refuse_secrets
 from seqarena.components.errors import InputError, StageError
+from seqarena.components.phrases import printable
+from seqarena.components.redaction import VARIABLE
 from seqarena.pipelines.experiment import Experiment, seconds
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.workspace import Workspace, write_whole
 
 if TYPE_CHECKING:
     from seqarena.pipelines.schedules.store import Store
@@ -84,6 +87,8 @@ def add(arguments: Namespace, emit: Emit) -> None:
         raise InputError(f"Bad value '{arguments.timeout}' for --timeout: {error}.") from None
     flags = _run_flags(arguments)
     experiment = _experiment(arguments.data, flags)
+    experiment.refuse_secrets("a schedule")
+    refuse_secrets(arguments.jobs_url or "", "a schedule")
     rehearse(experiment)
 
     schedule = Schedule(
@@ -156,7 +161,11 @@ def trigger(arguments: Namespace, emit: Emit) -> None:
 
     store = _store(arguments)
     schedule = store.get(arguments.name)
-    firing = fire(store, schedule, None, _stopping(), lambda text: print(text, end="", file=sys.stderr, flush=True))
+
+    def echo(text: str) -> None:
+        print(printable(text), end="", file=sys.stderr, flush=True)
+
+    firing = fire(store, schedule, None, _stopping(), echo)
     emit(store.shown(firing))
     if firing.outcome in ("failed", "skipped", "interrupted"):
         raise StageError(describe(firing))
@@ -194,9 +203,15 @@ def export(arguments: Namespace, emit: Emit) -> None:
     if schedule.webhook:
         key = kubernetes.object_name(schedule.name)
         warnings.warn(f"Put the webhook's address in the Secret seqarena-webhooks, under the key {key}.", stacklevel=1)
+    if names := sorted(
+        {name for address in [jobs_url, *experiment.data.addresses] for name in VARIABLE.findall(address)}
+    ):
+        warnings.warn(
+            f"Put {', '.join(names)} in the Secret seqarena, which Ray's pods read as they start.", stacklevel=1
+        )
     if arguments.output:
         try:
-            Path(arguments.output).expanduser().write_text(kubernetes.as_yaml(manifests), encoding="utf-8")
+            write_whole(Path(arguments.output).expanduser(), kubernetes.as_yaml(manifests))
         except OSError as error:
             raise InputError(f"Cannot write {arguments.output}: {error.strerror}.") from None
         print(f"Wrote {arguments.output}. Next: kubectl apply -f {shlex.quote(arguments.output)}")

@@ -13,7 +13,6 @@ from seqarena.cli.flags import MODEL, Commands, Emit, given
 from seqarena.components.errors import InputError
 from seqarena.pipelines.experiment import seconds
 from seqarena.runtime.models import Located
-from seqarena.runtime.ports import is_loopback
 from seqarena.runtime.workspace import Workspace, write_whole
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", help=f"{MODEL}. An alias is followed as it moves.")
     parser.add_argument("--host", help="(127.0.0.1) Any other than loopback needs SEQARENA_API_KEY.")
     parser.add_argument("--port", type=int, default=8000, help="(8000)")
-    parser.add_argument("--no-auth", action="store_true", help="Serve another host than loopback without a key.")
+    parser.add_argument("--no-auth", action="store_true", help="Need no key beyond loopback, or in an exported config.")
     parser.add_argument(
         "--runtime",
         choices=["auto", "pytorch", "onnx", "int8"],
@@ -83,8 +82,7 @@ def _export(options: "Options", arguments: Namespace) -> dict[str, str]:
     if not 0 < arguments.port < 2**16:
         raise InputError(f"--port must be from 1 to 65535, not {arguments.port}.")
     host = arguments.host or "0.0.0.0"  # a Kubernetes Service reaches a pod from outside
-    if is_loopback(host) and not arguments.haproxy:
-        options = options.model_copy(update={"no_auth": True})
+    # A loopback host does not waive the key here: a Serve that is running keeps its own host, and ignores this one.
     file = Path(arguments.export_config).expanduser().absolute()
     config = serve_config(options, host, arguments.port, haproxy=arguments.haproxy)
     try:

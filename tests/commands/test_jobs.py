@@ -1,10 +1,20 @@
 """What needs no cluster. The rest is in tests/cluster."""
 
+import os
 import shlex
+import subprocess
+import sys
 from types import SimpleNamespace
+
+import pytest
 
 from seqarena.cli import jobs
 from seqarena.cli.parser import build_parser
+from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.jobs import client, entry
+from seqarena.pipelines.jobs.parcel import pack
+from seqarena.runtime.workspace import Workspace
+from tests.file_server import files_holding, serving_files
 
 CLUSTER = "http://head:8265"
 
@@ -17,3 +27,26 @@ def test_ctrl_c_gives_the_whole_command_that_stops_the_job(command, monkeypatch)
     printed = command("jobs", "follow", "seqarena-1", "--jobs-url", CLUSTER, status=1)
     offered = build_parser().parse_args(shlex.split(printed.partition("To end it: seqarena ")[2]))
     assert (offered.action, offered.job, offered.jobs_url) == ("stop", "seqarena-1", CLUSTER)
+
+
+@pytest.fixture
+def host(tmp_path):
+    with serving_files(tmp_path) as server:
+        yield server.host
+
+
+def test_a_job_carries_no_secret_and_does_not_fall_back_on_another_store(host, tmp_path, monkeypatch):
+    secret, address = os.urandom(8).hex(), f"http://ann:${{DATA_PASSWORD}}@{host}/a.csv"
+    monkeypatch.setenv("DATA_PASSWORD", secret)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{host}/mlflow?password={secret}")
+    (job := tmp_path / "job").mkdir()
+    pack(Experiment.build(address, {}), job)
+    submitter = client._submitter(Workspace.at(tmp_path / "arena"))
+    assert address in (job / "experiment.yaml").read_text()
+    assert not files_holding(secret, job)
+    assert secret not in submitter
+
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    monkeypatch.setenv(entry.SUBMITTER, submitter)
+    ended = subprocess.run([sys.executable, "-m", entry.__name__], cwd=job, capture_output=True, text=True)
+    assert (ended.returncode, "Set it on the cluster" in ended.stdout) == (2, True), ended.stderr

@@ -1,14 +1,17 @@
 """One Ray and one workspace for all the tests, and one finished run of each task."""
 
 import os
+import uuid
 
 import pytest
 
 from seqarena.runtime.embedded import EmbeddedRay
 from tests import toys
 from tests.end_to_end.product import document
+from tests.file_server import serving_files
 
 HOSTILE_LABEL = "<script>alert(1)</script>"
+SECRET = uuid.uuid4().hex
 ONE_WORKER = "--max-concurrent=1"  # a second Ray worker spends longer importing than these trials take
 
 
@@ -81,10 +84,19 @@ def reviews(folder, race):
 
 
 @pytest.fixture(scope="session")
-def places(folder, workspace, address):
-    """Through the Python API, and under a time budget."""
+def places_server(folder):
+    with serving_files(folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def places(folder, workspace, address, places_server):
+    """Through the Python API, under a time budget, and from an address with secrets."""
     import seqarena
 
     (folder / "places.conll").write_text(toys.conll())
     options = {"families": ["feature_crf"], "budget": "3m", "trials": 1, "address": address, "workspace": workspace}
-    return seqarena.run(folder / "places.conll", **options)
+    query = f"id=7&se=2030&sig={SECRET}2&token=${{PLACES_TOKEN}}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PLACES_TOKEN", f"{SECRET}&3")
+        return seqarena.run(f"http://ann:{SECRET}/1@{places_server.host}/places.conll?{query}", **options)

@@ -65,6 +65,7 @@ def test_a_firing_from_another_folder_reads_the_experiment_file_as_it_is_now(
         (["sales.yaml", "--metric", "accuracy"], "cannot pick a winner"),
         (["sales.yaml", "--timeout", "soon"], "--timeout"),
         (["sales.yaml", "--webhook", "chat.example/SECRET"], "--webhook takes"),
+        (["sales.yaml", "--jobs-url", "http://me:SECRET@head:8265"], "'http://me:${PASSWORD}@head:8265'"),
         (["sales.yaml", "--jobs-url", "http://head:port"], "--jobs-url takes"),
         (["sales.yaml", "--jobs-url", "http://head:8265", "--address", "auto"], "not both"),
         (["sales.yaml", "--on-failure", "https://chat.example/SECRET"], "as --webhook"),

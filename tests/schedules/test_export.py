@@ -6,6 +6,7 @@ import yaml
 from seqarena.cli.parser import build_parser
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.schedules.kubernetes import object_name
+from tests.schedules.conftest import result
 
 DATA = "s3://bucket/sales.csv"
 
@@ -62,8 +63,6 @@ def test_a_timetable_that_kubernetes_would_misread_is_refused(export, cron):
         ([DATA, "--test=local.csv"], "could not read .*local.csv"),
         ([DATA, "--families=hf:./model"], "could not read .*model"),
         ([DATA, "--storage=shared"], "could not read .*shared"),
-        (["https://me:SECRET@data.example/sales.csv"], "credentials"),
-        (["https://data.example/sales.csv?X-Amz-Signature=SECRET"], "credentials"),
         (["http://localhost:9000/sales.csv"], "could not reach"),
         ([DATA, "--jobs-url=http://127.0.0.1:8265"], "could not reach .* --jobs-url"),
     ],
@@ -74,6 +73,27 @@ def test_what_a_pod_could_not_read_or_must_not_show_is_refused(export, tmp_path,
     refusal = export(*arguments, status=2)
     assert re.search(words, refusal)
     assert "SECRET" not in refusal
+
+
+@pytest.mark.parametrize(
+    "address", ["https://me:SECRET@data.example/sales.csv", "https://data.example/sales.csv?X-Amz-Signature=SECRET"]
+)
+def test_a_stored_schedule_with_a_secret_fires_but_is_neither_shown_nor_exported(add, command, scripted, address):
+    add(experiment=address)
+    calls = scripted(result(1, "champion"))
+    command("schedule", "trigger", "sales")
+    assert calls()[0].data == address
+    refusal = command("schedule", "export", "sales", status=2)
+    assert "credentials" in refusal
+    assert "SECRET" not in refusal + command("schedule", "list", "--json")
+
+
+def test_a_variable_is_stored_and_exported_as_written(export, store, monkeypatch):
+    monkeypatch.setenv("DATA_PASSWORD", "SECRET")
+    address = "https://me:${DATA_PASSWORD}@data.example/sales.csv?token=${UNSET_HERE}"
+    files, job = export(address)
+    assert store.get("sales").experiment == yaml.safe_load(files["data"]["experiment.yaml"])["data"]["path"] == address
+    assert "SECRET" not in str([files, job])
 
 
 def test_any_models_name_gives_a_valid_and_distinct_object_name():

@@ -60,6 +60,15 @@ def test_hooks_that_fail_or_hang_are_recorded(store, add, scripted, receiver, mo
         assert words in alert.error
 
 
+def test_a_webhook_takes_its_secret_from_the_environment(store, add, scripted, receiver, monkeypatch):
+    add(webhook="${HOOK}/SECRET")
+    scripted(FAILURE, FAILURE)
+    assert "${HOOK} has a variable that is not set" in fire(store).alerts[0].error
+    monkeypatch.setenv("HOOK", f"{receiver[0]}/200")
+    assert fire(store).alerts[0].error is None
+    assert len(receiver[1]) == 1
+
+
 def test_no_command_prints_the_secrets_of_a_hook(store, add, scripted, command, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     host = f"127.0.0.1:{free_port()}"

@@ -44,6 +44,18 @@ def test_bad_flags_are_refused_with_their_cause(serve, flags, cause):
     assert cause in serve(CLASSIFIER, *flags)
 
 
+def test_haproxy_from_the_environment_needs_a_key_too(serve, monkeypatch):
+    monkeypatch.setenv("RAY_SERVE_ENABLE_HA_PROXY", "1")
+    assert "every interface" in serve("absent")
+
+
+@pytest.mark.parametrize(("flags", "no_auth"), [([], False), (["--no-auth"], True)])
+def test_an_exported_config_needs_a_key_even_on_loopback(serve, tmp_path, flags, no_auth):
+    serve("sales", "--host=127.0.0.1", "--export-config=serve.yaml", *flags, status=0)
+    (application,) = yaml.safe_load((tmp_path / "serve.yaml").read_text())["applications"]
+    assert application["args"].get("no_auth", False) == no_auth
+
+
 def test_a_port_in_use_is_refused(serve):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "another --port" in serve(CLASSIFIER, "--port", taken.getsockname()[1])
