@@ -18,7 +18,7 @@ from seqarena.components.errors import InputError, StageError
 from seqarena.components.redaction import redact
 from seqarena.pipelines import lineage, stages
 from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.project import METRICS, RESULT, STATE, Project
+from seqarena.pipelines.project import METRICS, STATE, Project
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import DISK_FULL
@@ -45,7 +45,6 @@ def _host() -> NoReturn:
         if project.storage:
             status = _bring_up_to_date(project, channel, project.shared / STATE)
         else:
-            _forget_a_lost_registration(project)
             status = _dvc(_REPRODUCE, project, channel)
     _leave(status)
 
@@ -55,7 +54,6 @@ def _bring_up_to_date(project: Project, channel: Channel, state: Storage) -> int
     if not (project.root / lineage.LOCK).exists() and state.get_folder(project.root):
         channel.say("Fetching the last run's stages from the storage.")
         _dvc(["pull", "--allow-missing"], project, channel)  # what cannot be had is stale, and is made again
-    _forget_a_lost_registration(project)
     if status := _dvc([*_REPRODUCE, "refit"], project, channel):
         return status
     if status := _dvc(["push", "--with-deps", "refit"], project, channel):
@@ -66,16 +64,6 @@ def _bring_up_to_date(project: Project, channel: Channel, state: Storage) -> int
         shutil.copytree(project.root / METRICS, Path(scratch) / METRICS, ignore=shutil.ignore_patterns("register.*"))
         state.put_folder(Path(scratch))
     return _dvc([*_REPRODUCE, "--single-item", "register"], project, channel)
-
-
-def _forget_a_lost_registration(project: Project) -> None:
-    """DVC cannot see the registry, so `register` is made stale if what it wrote there is gone or elsewhere."""
-    if (project.root / RESULT).exists():
-        result, workspace = project.read(RESULT), project.workspace
-        same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.shown_tracking_uri
-        if not (same_store and Path(result["winner"]["bundle"]).exists()):
-            (project.root / RESULT).unlink()
-            (project.root / METRICS / "register.json").unlink(missing_ok=True)  # not cached, so not restorable
 
 
 def _dvc(arguments: list[str], project: Project, channel: Channel) -> int:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from seqarena.components.bundle import verify
 from seqarena.components.errors import InputError
 from seqarena.runtime.models import Located, locate
 from seqarena.runtime.ports import is_loopback
@@ -48,7 +47,7 @@ def checked(options: Options) -> tuple[Options, list[Located]]:
 
 
 def _verified(located: Located) -> Located:
-    verify(located.folder)
+    located.verify()
     return located
 
 

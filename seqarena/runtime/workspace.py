@@ -12,7 +12,7 @@ from typing import Self
 from filelock import FileLock
 
 from seqarena.components.errors import InputError
-from seqarena.components.redaction import redact, redact_address
+from seqarena.components.redaction import redact_address
 from seqarena.runtime.files import replacing
 
 FORMAT_VERSION = 1
@@ -38,9 +38,6 @@ def check_name(name: str) -> str:
     if not _NAME.fullmatch(name) or ".." in name:
         raise InputError(f"'{name}' cannot name a model: use up to 100 letters, digits, '_', '-' and single dots.")
     return name
-
-
-without_passwords = redact
 
 
 @dataclass(frozen=True)
