@@ -9,11 +9,13 @@ import numpy as np
 
 from seqarena.components.data.calendar import default_horizon, format_times, other_step, seasons_of
 from seqarena.components.data.dataset import Dataset, SplitOptions
+from seqarena.components.data.series.ends import ended_series
 from seqarena.components.data.table import Remarks
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import some
 from seqarena.components.tasks.forecast import splitting
 from seqarena.components.tasks.forecast.covariates import fit_covariates
+from seqarena.components.tasks.forecast.leaks import check_leaks
 from seqarena.components.tasks.forecast.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.series import TRADING_DAYS, Floats, Series
 from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec, SeriesSpec
@@ -47,7 +49,11 @@ class Preparation:
         self._describe_split()
         self.decisions = self._decide_transforms()
         self.train, self.validation, self.test = splitting.parts(self.timeline, self.split)
-        self.covariates = fit_covariates(self.train, data.roles, Remarks(self.notes, self.warnings))
+        covariates = fit_covariates(self.train, data.roles, Remarks(self.notes, self.warnings))
+        self.covariates = check_leaks(self.train, covariates, options.confirm_known or (), self.horizon, self.season)
+        self.ended = ended_series(self.timeline.ends, self.frequency, self.horizon)
+        if self.ended:
+            self.notes.append(f"Series that have ended, which predict without DATA leaves out: {some(self.ended)}.")
         if data.roles.known_covariates:
             self._warn_of_a_short_future()
 
@@ -167,8 +173,8 @@ class Preparation:
         if (future := self.timeline.future) is None:
             self.notes.append("The data does not give the future of the known covariates, so predict will need DATA.")
             return
-        steps = future["id"].value_counts().to_dict()
-        if short := [key for key in self.timeline.series if steps.get(key, 0) < self.horizon]:
+        steps, ended = future["id"].value_counts().to_dict(), set(self.ended)
+        if short := [key for key in self.timeline.series if steps.get(key, 0) < self.horizon and key not in ended]:
             self.warnings.append(
                 f"The known covariates do not reach {self.horizon} steps past the last value of {some(short)}, "
                 "so predict will need DATA."

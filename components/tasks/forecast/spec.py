@@ -48,6 +48,12 @@ class Covariate(Settings):
     centre: float = 0.0
     scale: float = Field(1.0, gt=0)
     """The mean and the standard deviation of a column of numbers."""
+    required: bool = False
+    """It is known in advance and was mostly filled in, so a request must give it for some step of the horizon."""
+    optional_in: tuple[str, ...] = ()
+    """The series in which it was mostly blank all the same."""
+    confirmed: bool = False
+    """--confirm-known named it."""
 
 
 class ForecastSpec(Settings):

@@ -1,6 +1,7 @@
 """Splitting series by time into training, validation and test parts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from seqarena.components.data.calendar import format_times, future_times
 from seqarena.components.data.canonical import COVARIATE, has_words, rows_by_id, stacked, taken
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.data.series.covariates import spread_static
+from seqarena.components.data.series.ends import end_together, series_ends
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import some
 from seqarena.components.tasks.forecast.series import TRADING_DAYS, Ints, Series, encoded, series_of
@@ -32,6 +34,10 @@ class Timeline:
     warnings: list[str]
     future: pd.DataFrame | None
     """What is known beyond the end of each series, from the file that ends it."""
+
+    @cached_property
+    def ends(self) -> pd.DataFrame:
+        return series_ends(self.frame)
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,9 @@ def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
             too_short.append(key)
             train, validation = len(series) - (timeline.test or {}).get(key, 0), 0
         bounds[key] = (train, train + validation)
+    if timeline.validation is None and timeline.frame["time"].dtype.kind == "M" and end_together(timeline.ends):
+        common = _at_common_times(timeline, bounds, horizon)
+        bounds, too_short = bounds | common, [key for key in too_short if key not in common]
     return Split(bounds, too_short)
 
 
@@ -113,6 +122,28 @@ def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
     """The training, validation and test tables."""
     pieces = [np.split(timeline.rows[key], bounds) for key, bounds in result.bounds.items()]
     return [taken(timeline.frame, np.concatenate(rows)) for rows in zip(*pieces, strict=True)]
+
+
+def _at_common_times(
+    timeline: Timeline, bounds: dict[str, tuple[int, int]], horizon: int
+) -> dict[str, tuple[int, int]]:
+    """Bounds at the times of the median series' own, for each series that has enough to train on before them.
+
+    One model may learn from all the series, so it must not be scored on one at times that it saw in another.
+    """
+    cuts = sorted((timeline.series[key].time[start], key) for key, (start, end) in bounds.items() if start < end)
+    if not cuts:
+        return {}
+    first, median = cuts[len(cuts) // 2]
+    last, common = timeline.series[median].time[bounds[median][1] - 1], {}
+    for key, series in timeline.series.items():
+        limit = len(series) - (timeline.test or {}).get(key, 0)
+        has_test = timeline.test is None and bounds[median][1] < len(timeline.series[median])
+        end = series.steps_until(last) if has_test else limit
+        start = min(int(np.searchsorted(series.time, first)), end)
+        if start >= _least(horizon) and not np.isnan(series.values[:start]).all():
+            common[key] = (start, end)
+    return common
 
 
 def _least(horizon: int) -> int:
