@@ -1,7 +1,8 @@
 """Times of series: continuing them, printing them, and the seasons that a frequency implies.
 
-Times are naive `datetime64[ns]` or `int64` step numbers. A frequency is a pandas alias. Continuing a series runs for
-every series of every request, so it is plain NumPy arithmetic.
+Times are naive `datetime64[ns]` or `int64` step numbers. A frequency is a pandas alias, followed by opening times if
+the series has values in only a part of the week: `D; Mon-Sat`, or `h; Mon-Fri 09:00-16:00; Sat 09:00-12:00`.
+Continuing a series runs for every series of every request, so it is plain NumPy arithmetic.
 """
 
 import re
@@ -11,6 +12,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from seqarena.components.data.opening_times import OpeningTimes
 from seqarena.components.errors import InputError
 
 SECOND = 10**9
@@ -28,13 +30,78 @@ NANOSECONDS = {
 FIRST_YEAR, LAST_YEAR = 1678, 2261
 """The whole years that nanosecond times can hold."""
 
+TRADING_DAYS = "B"
+
+_OLD_ALIASES = {"H": "h", "T": "min", "S": "s", "L": "ms", "d": "D", "w": "W", "A": "YE", "AS": "YS", "SM": "SME"}
+_OLD_ALIASES |= {unit: f"{unit}E" for unit in ("M", "Q", "Y", "BM", "BQ", "BY")}
 _MONTHS = {"M": 1, "Q": 3, "Y": 12}
 _HORIZON_WITHOUT_SEASON = 10
 _YEARLY_HORIZON = 5
 _LONGEST_DEFAULT_HORIZON = 96
 _RECENT = 24
+_CLOCKWORK = 8  # equal gaps, which chance does not give
 _PLAIN_TIMES = re.compile(r"(?:[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2})?,)*+")
 _SPOKEN = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": 3_600 * SECOND, "minute": 60 * SECOND}
+
+
+def checked_frequency(frequency: str) -> str:
+    """A user's frequency in the spelling of current pandas. Raises ValueError for what is none."""
+    from pandas.tseries.frequencies import to_offset
+
+    alias, separator, opening = frequency.strip().partition(";")
+    alias = re.sub(r"(?<![\w-])(?:1|(\d*))([A-Za-z]+)", lambda m: (m[1] or "") + _OLD_ALIASES.get(m[2], m[2]), alias)
+    try:
+        split_alias(alias := alias.strip())
+        to_offset(alias)
+    except (InputError, ValueError):
+        raise ValueError("give a pandas alias such as 15min, h, D, B, W, MS, QS or YS, or 'none'") from None
+    opening_times(frequency := alias + separator + opening)
+    return frequency
+
+
+@cache
+def opening_times(frequency: str | None) -> OpeningTimes | None:
+    """The times of the week that a frequency is limited to, if it is."""
+    if frequency is None or ";" not in frequency:
+        return None
+    multiple, unit = split_alias(frequency)
+    if not SECOND <= (step := multiple * NANOSECONDS.get(unit, 0)) <= DAY:
+        raise ValueError("opening times go with a step from a second to a day")
+    return OpeningTimes.parse(frequency.partition(";")[2], step)
+
+
+def positions(times: np.ndarray, frequency: str) -> np.ndarray:
+    """Each time's place on a scale along which the steps of `frequency` are 1 apart."""
+    if opening := opening_times(frequency):
+        return opening.positions(times)
+    multiple, unit = split_alias(frequency)
+    if unit in NANOSECONDS:
+        return np.asarray((times - times[0]) / np.timedelta64(multiple * NANOSECONDS[unit], "ns"))
+    days = times.astype("datetime64[D]")
+    if unit == "B":
+        return np.asarray(np.busday_count(np.datetime64("1970-01-01"), days) / multiple)
+    months = days.astype("datetime64[M]")
+    if unit.startswith("SM"):
+        return np.asarray((2 * months.view(np.int64) + (days - months > (days - months).min())) / multiple)
+    return np.asarray(months.view(np.int64) / (multiple * _months(unit)))
+
+
+def times_after(times: np.ndarray, frequency: str, counts: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The `counts` times after each of `times`, joined. `starts` are the rows at which a series begins."""
+    rows = np.flatnonzero(counts)
+    before = np.repeat(times[rows], counts[rows])
+    ahead = np.arange(len(before)) + 1 - np.repeat(np.cumsum(counts[rows]) - counts[rows], counts[rows])
+    multiple, unit = split_alias(frequency)
+    if opening := opening_times(frequency):
+        return opening.after(before, ahead)
+    if unit in NANOSECONDS:
+        return np.asarray(before + ahead * np.timedelta64(multiple * NANOSECONDS[unit], "ns"))
+    # The day of a month is read from the series' own earlier times.
+    firsts = starts[np.searchsorted(starts, rows, side="right") - 1]
+    pieces = (
+        future_times(times[first : row + 1], frequency, counts[row]) for first, row in zip(firsts, rows, strict=True)
+    )
+    return np.concatenate([times[:0], *pieces])
 
 
 def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.ndarray:
@@ -44,7 +111,10 @@ def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.nda
         return np.asarray(times[-1] + _stride(times, 1) * ahead, dtype=np.int64) if len(times) else ahead
     recent = times[-_RECENT:].astype("datetime64[ns]")
     ticks = recent.view(np.int64)
-    multiple, unit = _split(frequency) if frequency else (_stride(ticks, DAY), "ns")
+    if opening := opening_times(frequency):
+        _check_range(int(ticks[-1]) + (count // len(opening.slots) + 2) * NANOSECONDS["W"])
+        return opening.following(recent[-1], count)
+    multiple, unit = split_alias(frequency) if frequency else (_stride(ticks, DAY), "ns")
     if unit in NANOSECONDS:
         stride = multiple * NANOSECONDS[unit]
         _check_range(int(ticks[-1]) + stride * count)
@@ -104,14 +174,20 @@ def parse_times(values: Sequence[str | int]) -> np.ndarray:
     return np.array(moments, dtype="datetime64[us]").astype("datetime64[ns]")
 
 
-def other_step(times: np.ndarray, frequency: str | None) -> tuple[str, str] | None:
-    """The step of `times` and that of `frequency`, in words, if the two clearly differ."""
+def other_step(times: np.ndarray, frequency: str | None, *, sparse: bool = False) -> tuple[str, str] | None:
+    """The step of `times` and that of `frequency`, in words, if the two clearly differ.
+
+    Times that are `sparse` may skip any number of steps, as long as they do not skip them like clockwork.
+    """
     if frequency is None or times.dtype.kind != "M" or len(times) < 2:
         return None
-    gaps, step = np.diff(times.astype("datetime64[ns]").view(np.int64)), _mean_step(frequency)
+    gaps, step = np.diff(times.astype("datetime64[ns]").view(np.int64)), mean_step(frequency)
     usual = float(np.median(gaps.astype(np.float64)))
+    steps = np.diff(positions(times, frequency)) if opening_times(frequency) else gaps / step
     # A long gap or two may be missing rows or a holiday; it takes a few to show a frequency.
-    longer = gaps.min() > step * {1: np.inf, 2: 5.0}.get(len(gaps), 1.5)
+    longer = steps.min() > {1: np.inf, 2: 5.0}.get(len(gaps), 1.5)
+    if sparse:
+        longer = longer and len(gaps) >= _CLOCKWORK and steps.max() < 1.2 * steps.min()
     return (_spoken(usual), _spoken(step)) if longer or usual < 0.6 * step else None
 
 
@@ -119,7 +195,9 @@ def seasons_of(frequency: str | None) -> tuple[int, ...]:
     """The calendar's cycles in steps, the main one first."""
     if frequency is None:
         return ()
-    multiple, unit = _split(frequency)
+    if opening := opening_times(frequency):
+        return opening.seasons
+    multiple, unit = split_alias(frequency)
     if unit in NANOSECONDS:
         step = multiple * NANOSECONDS[unit]
         cycles: tuple[int, ...]
@@ -142,21 +220,22 @@ def default_horizon(frequency: str | None) -> int:
     """One season, at most 96 steps; 5 for yearly data, and 10 for any other without a season."""
     if seasons := seasons_of(frequency):
         return min(seasons[0], _LONGEST_DEFAULT_HORIZON)
-    return _YEARLY_HORIZON if frequency and "Y" in _split(frequency)[1] else _HORIZON_WITHOUT_SEASON
+    return _YEARLY_HORIZON if frequency and "Y" in split_alias(frequency)[1] else _HORIZON_WITHOUT_SEASON
 
 
 @cache
-def _split(frequency: str) -> tuple[int, str]:
-    """The multiple and unit of an alias. Its anchor ("-SUN", "-DEC") is dropped, for the data has that."""
-    match = re.fullmatch(rf"([1-9]\d*)?({'|'.join(NANOSECONDS)}|B|SM[SE]|B?[MQY][SE])(-\w+)?", frequency)
+def split_alias(frequency: str) -> tuple[int, str]:
+    """The multiple and unit of a frequency's alias. Its anchor ("-SUN", "-DEC") is dropped, for the data has that."""
+    match = re.fullmatch(rf"([1-9]\d*)?({'|'.join(NANOSECONDS)}|B|SM[SE]|B?[MQY][SE])(-\w+)?(;.*)?", frequency)
     if match is None:
         raise InputError(f"Unknown frequency '{frequency}'.")
     return int(match[1] or 1), match[2]
 
 
 @cache
-def _mean_step(frequency: str) -> float:
-    multiple, unit = _split(frequency)
+def mean_step(frequency: str) -> float:
+    """The length of a step in nanoseconds."""
+    multiple, unit = split_alias(frequency)
     if unit in NANOSECONDS:
         return multiple * NANOSECONDS[unit]
     return multiple * DAY * (1.4 if unit == "B" else 30.44 * (0.5 if unit.startswith("SM") else _months(unit)))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import zoneinfo
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from seqarena.components.errors import suggest
 from seqarena.components.settings import Settings
@@ -31,9 +32,15 @@ CovariateKind = Literal["known", "past", "static"]
 PAIR_TASKS = ("translate", "summarize")
 CORPUS_TASKS = ("generate", "fill")
 
-DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps")
+DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks")
+_IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
+_SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")
+"""The date formats that say how one file is written, and need not suit the next."""
 
-REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "timezone")
+NO_FREQUENCY = "none"
+"""The `frequency` under which rows are consecutive steps, whatever their times."""
+
+REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "date_format", "timezone")
 """The fields of `Roles` that name no column."""
 
 _MONTHS = (
@@ -76,7 +83,7 @@ class Roles(Settings):
         None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
     )
     frequency: str | None = Field(
-        None, description="The step of the series, as a pandas alias such as D, h or MS, where the file has none."
+        None, description="The step of the series, as a pandas alias such as D, h or MS; 'none' takes rows as steps."
     )
     aggregate: Literal["sum", "mean", "last", "count"] | None = Field(
         None, description="Makes series of a log of events: the sum, mean, last or count in each step."
@@ -84,6 +91,11 @@ class Roles(Settings):
     fill: Literal["zero", "missing"] | None = Field(None, description="What a time with no row means: zero or missing.")
     fiscal_start: int | None = Field(
         None, ge=1, le=12, description="The first month of the file's years, as 4 or April."
+    )
+    date_format: str | None = Field(
+        None,
+        description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch, steps, "
+        "iso-weeks, us-weeks or 13-periods.",
     )
     timezone: str | None = Field(
         None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
@@ -114,6 +126,22 @@ class Roles(Settings):
             raise ValueError("give a month, by its English name or its number")
         return found[0]
 
+    @field_validator("date_format")
+    @classmethod
+    def _is_a_date_format(cls, pattern: str | None) -> str | None:
+        if pattern and "%" not in pattern and pattern not in DATE_FORMATS and not _IN_PERIODS.fullmatch(pattern):
+            raise ValueError(f"give a pattern such as %d/%m/%Y, or one of {', '.join(DATE_FORMATS)}, 13-periods")
+        return pattern or None
+
+    @field_validator("frequency")
+    @classmethod
+    def _is_a_frequency(cls, frequency: str | None) -> str | None:
+        if frequency in (None, NO_FREQUENCY):
+            return frequency
+        from seqarena.components.data.calendar import checked_frequency  # NumPy would slow every command's start
+
+        return checked_frequency(frequency)
+
     @field_validator("timezone")
     @classmethod
     def _is_a_time_zone(cls, name: str | None) -> str | None:
@@ -139,10 +167,22 @@ class ReadOptions(Roles):
     encoding: str | None = Field(None, description="The encoding of a text file, such as utf-8, cp1252 or gbk.")
     delimiter: str | None = Field(None, description="What separates fields: one character, 'tab' or 'space'.")
     decimal: str | None = Field(None, description="The decimal mark, '.' or ','.")
-    date_format: str | None = Field(
-        None, description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch or steps."
-    )
     sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
+
+    _from_model: frozenset[str] = PrivateAttr(frozenset())
+
+    def under(self, roles: Roles) -> Self:
+        """These options with `roles`, which are those of a model wherever the user gave none."""
+        update = roles.model_dump()
+        if roles.date_format and _SPELLINGS.fullmatch(roles.date_format):
+            del update["date_format"]
+        options = self.model_copy(update=update)
+        options._from_model = frozenset(key for key in REMEMBERED if not self.is_given(key))
+        return options
+
+    def is_given(self, key: str) -> bool:
+        """Whether the user set the option. One that a model remembers may have nothing to do in a later file."""
+        return getattr(self, key) is not None and key not in self._from_model
 
     @field_validator("encoding")
     @classmethod
@@ -169,13 +209,6 @@ class ReadOptions(Roles):
         if mark not in (None, ".", ","):
             raise ValueError("give '.' or ','")
         return mark
-
-    @field_validator("date_format")
-    @classmethod
-    def _is_a_date_format(cls, pattern: str | None) -> str | None:
-        if pattern is not None and "%" not in pattern and pattern not in DATE_FORMATS:
-            raise ValueError(f"give a pattern such as %d/%m/%Y, or one of {', '.join(DATE_FORMATS)}")
-        return pattern
 
 
 class SplitOptions(Settings):
@@ -227,9 +260,11 @@ class Dataset:
     rows: int
     """The file's data rows, those with a missing value too; sentences for `tag`."""
     frequency: str | None = None
-    """The pandas alias of the series' step ("MS", "B", "h"); None for step numbers, uneven times and text."""
+    """The series' step and any opening times, as `calendar` defines it; None for step numbers and text."""
     notes: list[str] = field(default_factory=list)
     """Each guess that the reader made, as a sentence."""
     warnings: list[str] = field(default_factory=list)
     future: pd.DataFrame | None = None
-    """The rows after each series' last value that give its known covariates. They are not in `frame`."""
+    """The rows after the file's last time with a value. They are not in `frame`."""
+    own_frequencies: dict[str, str] = field(default_factory=dict)
+    """The frequency of each series that keeps another than `frequency`."""
