@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from seqarena.components import catalog
 from seqarena.components.data.canonical import has_words
 from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.reader import read_dataset
+from seqarena.components.data.unused_options import refuse_unused
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared
 from seqarena.pipelines.experiment import Experiment
@@ -25,6 +26,8 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
 
     Of data that is streamed, this gives the sample, and leaves the rest in the folder `shards` if there is one.
     """
+    if experiment.task:
+        refuse_unused(experiment.data, experiment.task, files.values())
     if experiment.data.stream and experiment.task:
         from seqarena.pipelines.streaming.sharding import shard
 
@@ -32,13 +35,16 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
             main = shard(files["path"], experiment.data, experiment.task, shards or Path(scratch) / "shards")
     else:
         main = _read(files["path"], experiment.data, experiment.task)
+    if not experiment.task:
+        refuse_unused(experiment.data, main.task, files.values())
     alike = experiment.data.model_copy(update=main.roles.model_dump())
-    return {part: main if part == "path" else _read(file, alike, main.task) for part, file in files.items()}
+    labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
+    return {part: main if part == "path" else _read(file, alike, main.task, labels) for part, file in files.items()}
 
 
-def _read(file: Path, options: ReadOptions, task: str | None) -> Dataset:
+def _read(file: Path, options: ReadOptions, task: str | None, labels: Sequence[str] = ()) -> Dataset:
     try:
-        return read_dataset(file, options, task)
+        return read_dataset(file, options, task, spec={"labels": [label for label in labels if label]})
     except InputError as error:  # an experiment has up to three files, so the message must say which
         raise InputError(str(error) if file.name in str(error) else f"{file.name}: {error}") from None
 
@@ -53,6 +59,7 @@ def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> l
 
 def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
     main = datasets["path"]
+    refuse_unused(experiment.data, main.task)  # DVC does not read the files again when only the split's options change
     return catalog.task_class(main.task).prepare(
         main, experiment.data, datasets.get("validation"), datasets.get("test")
     )

@@ -121,6 +121,8 @@ def forms_of(task: Task[Any, Any, Any]) -> Forms:
 
 def example(bundle: Bundle) -> object:
     """An instance that the model must be able to answer."""
+    if getattr(bundle.task.spec, "needs_pair", False):
+        return {"text": "Ann left Oslo at noon.", "text_pair": "Ann is in Oslo."}
     if bundle.task.layout != "forecast":
         return forms_of(bundle.task).example
     from seqarena.components.tasks.forecast import requests

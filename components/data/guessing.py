@@ -29,7 +29,7 @@ def guess_from_text(source: Path | None, table: Table | None, options: ReadOptio
 
 
 def _is_corpus(source: Path, options: ReadOptions) -> bool:
-    if any(getattr(options, name) for name in ReadOptions.model_fields if name != "encoding"):  # these speak of a table
+    if options.target or options.text_column or options.delimiter:  # these speak of a table
         return False
     files = formats.folder_files(source) if source.is_dir() else [source]
     # Folders within a folder are likelier labels, and the reader has said what is wrong with them.
@@ -41,16 +41,22 @@ def _is_corpus(source: Path, options: ReadOptions) -> bool:
 
 def guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
     """One of the tasks that predict a column: `forecast`, `classify` or `tag`."""
-    if options.time or options.id or (options.covariates and guess_time(survey, [])):
-        return "forecast"
     target = headers.lookup(options.target, table.columns) if options.target else None
+    names_series = options.time or options.id or (options.covariates and guess_time(survey, []))
+    if (options.aggregate and (options.time or guess_time(survey, []))) or (
+        names_series and not _is_plainly_text(table, survey, options, target)
+    ):
+        return "forecast"
     if (tags := guess_tags(table, survey)) and (target is None or target == tags or table.holds_lists(target)):
         return "tag"
-    if options.text_column or options.text_pair_column:
-        return "classify"
     numbers = [name for name in survey.of_kind("number") if not survey[name].is_bookkeeping]
     time = guess_time(survey, [target] if target else [])
     values = [name for name in numbers if name not in time and target in (None, name)]
+    if named := options.text_column or options.text_pair_column:
+        column = headers.lookup(named, table.columns)
+        is_text = column is not None and (survey[column].could_be_text or survey[column].kind == "list")
+        if is_text or not time or all(survey[name].could_be_label for name in values if name != column):
+            return "classify"
     if time_headers(survey) or headers.called(survey.of_kind("list"), headers.VALUE[1:]):
         return "forecast"
     if (text := guess_text(survey, [target, *time])) is not None:
@@ -68,3 +74,19 @@ def guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
         f"Cannot tell what to predict from the columns {listed(table.columns)}. Series need a column of numbers, and "
         "texts a column of labels. Give --task and --target, or --delimiter if the columns are not split right."
     )
+
+
+def _is_plainly_text(table: Table, survey: Survey, options: ReadOptions, target: str | None) -> bool:
+    """Whether a table is text although --time or --id was given. Series with a column of remarks are not."""
+    named = [name for names in (options.time, options.id) if names for name in (names, *names.split(","))]
+    taken = [target, *(headers.lookup(name, table.columns) for name in named)]
+    numbers = [name for name in survey.of_kind("number") if not survey[name].is_bookkeeping and name not in taken[1:]]
+    values = [name for name in numbers if target in (None, name)]
+    if not values and guess_tags(table, survey):
+        return True
+    if (text := guess_text(survey, taken)) is None or (survey[text].kind != "prose" and not options.text_column):
+        return False
+    if not values:
+        return not headers.called(survey.of_kind("list"), headers.VALUE)
+    is_writing = headers.is_called(text, headers.TEXT[:2]) or bool(options.text_column)
+    return is_writing and all(survey[name].could_be_label and headers.is_called(name, headers.LABEL) for name in values)

@@ -5,7 +5,8 @@
 `formats` knows files, and the builders know a layout and nothing of files. Below this module a task is its layout.
 """
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,15 +26,17 @@ from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.guessing import guess_from_text, guess_task
 from seqarena.components.data.limits import within_memory
 from seqarena.components.data.series.builder import read_series
-from seqarena.components.data.series.covariates import refuse_for_text
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.text.columns import refuse_second_text
 from seqarena.components.data.text.corpus import read_corpus
 from seqarena.components.data.text.labelled import read_labelled
+from seqarena.components.data.text.labels import refuse_joined_labels, relabelled, settle_labels
 from seqarena.components.data.text.pairs import read_pairs
 from seqarena.components.data.text.questions import read_questions
 from seqarena.components.data.text.scored import read_scored
 from seqarena.components.data.text.tagged import read_tagged
+from seqarena.components.data.unused_options import refuse_unused
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import listed
 
@@ -51,25 +54,52 @@ _TOOK = "Took the task to be {}; --task changes that."
 
 
 @within_memory()
-def read_dataset(source: Path, options: ReadOptions, task: str | None = None, trained: Roles | None = None) -> Dataset:
+def read_dataset(
+    source: Path,
+    options: ReadOptions,
+    task: str | None = None,
+    trained: Roles | None = None,
+    spec: Mapping[str, Any] | None = None,
+) -> Dataset:
     """A file, a folder or parallel text as the canonical table of its task, which is guessed if None.
 
     A model's `trained` roles stand in for those that `options` leaves open, wherever the file has such columns.
+    Labels are spelled as the `labels` of its `spec` are.
     """
-    return read_tabulated(partial(formats.read_table, source, options), source, options, task, trained)
+    if task and trained:  # an experiment's options are for all its files, and are checked against them together
+        refuse_unused(options, task, [source])
+    dataset = read_tabulated(partial(formats.read_table, source, options), source, options, task, trained)
+    return _with_labels_settled(dataset, task, spec)
 
 
 def read_frame(
-    frame: pd.DataFrame, options: ReadOptions, task: str | None = None, trained: Roles | None = None
+    frame: pd.DataFrame,
+    options: ReadOptions,
+    task: str | None = None,
+    trained: Roles | None = None,
+    spec: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """A DataFrame as the canonical table of its task. A line number is a row's place from 1."""
-    return read_tabulated(lambda *_: typed_table(frame), None, options, task, trained)
+    if task:
+        refuse_unused(options, task, [formats.Format.FRAME])
+    dataset = read_tabulated(lambda *_: typed_table(frame), None, options, task, trained)
+    return _with_labels_settled(dataset, task, spec)
+
+
+def _with_labels_settled(dataset: Dataset, task: str | None, spec: Mapping[str, Any] | None) -> Dataset:
+    if "label" not in dataset.frame:
+        return dataset
+    written, remarks = Counter(dataset.frame["label"]), Remarks(dataset.notes, dataset.warnings)
+    if task is None:
+        refuse_joined_labels(written)
+    classes = settle_labels(dataset.task, written, dataset.roles.missing, (spec or {}).get("labels", ()), remarks)
+    return relabelled(dataset, classes)
 
 
 @within_memory()
 def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) -> list[object]:
     """One raw instance for each input of a file, in order. `roles` are those that the model was trained with."""
-    refuse_for_text(options, task)
+    refuse_unused(options, task, [source], predicting=True)
     if (layout := catalog.layout(task)) != "forecast":
         return inputs.read_texts(source, layout, roles, options)
     remarks = Remarks()
@@ -88,7 +118,7 @@ def frame_instances(frame: pd.DataFrame, task: str, roles: Roles, options: ReadO
     if len(frame) == 0:
         return []
     table, options = typed_table(frame), options or ReadOptions()
-    refuse_for_text(options, task)
+    refuse_unused(options, task, [formats.Format.FRAME], predicting=True)
     if (layout := catalog.layout(task)) != "forecast":
         return inputs.table_texts(table, layout, roles, options)
     return _series_of(table, roles, options, Remarks())
@@ -147,6 +177,8 @@ def read_tabulated(
     remarks, table = Remarks(), None
     try:
         table = tabulate(task and catalog.layout(task), remarks)
+        if trained and task and catalog.layout(task) == "classify":
+            refuse_second_text(trained, options, table.columns)
         dataset = _build(table, _under(trained, options, table), task, remarks)
     except InputError as refusal:
         if task is not None:
@@ -182,10 +214,11 @@ def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remark
     layout = catalog.layout(task)
     if table.task in _FORMATS and layout not in (tasks := _FORMATS[table.task][1]):
         raise InputError(f"{_FORMATS[table.task][0]} is for the task {' or '.join(tasks)}, not {task}.")
-    refuse_for_text(options, task)
+    refuse_unused(options, task)
     if table.task is None:
         dataset = _BUILDERS[layout](table if layout == "forecast" else table.in_python(), survey, options, remarks)
-        return replace(dataset, task=task)
+        return replace(dataset, task=task, roles=dataset.roles.remembering(options))
     # The format has settled the roles. Those given belong to another file, or have already chosen CoNLL's columns.
     dataset = _BUILDERS[layout](table, survey, ReadOptions(), remarks)
-    return replace(dataset, task=task, roles=Roles(target=options.target, text_column=options.text_column))
+    roles = Roles(target=options.target, text_column=options.text_column)
+    return replace(dataset, task=task, roles=roles.remembering(options))

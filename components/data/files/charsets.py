@@ -43,6 +43,14 @@ def decode(data: bytes, encoding: str | None, remarks: Remarks, *, aligned: bool
     return plain_line_ends(text, aligned=aligned and "\n" in text)
 
 
+def evident_encoding(start: bytes, given: str | None) -> str | None:
+    """The encoding, if it needs no look at the rest of the file."""
+    stated = marked_encoding(start) or given
+    if stated is None and b"\0" in start and (guess := guess_encoding(start)).startswith("utf-16"):
+        return guess
+    return stated
+
+
 def marked_encoding(data: bytes) -> str | None:
     return next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
 

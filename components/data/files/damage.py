@@ -8,9 +8,11 @@ from dataclasses import replace
 from seqarena.components.data import headers
 from seqarena.components.data.files.delimited import Grid, Row
 from seqarena.components.data.table import Remarks, is_prose
+from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, counted
 
 _SAMPLE = 1000
+_ROWS_BY_CHANCE = 3
 
 
 def repaired(grid: Grid, remarks: Remarks) -> Grid:
@@ -49,7 +51,7 @@ def shifted(rows: Sequence[Row], width: int) -> list[int]:
     ]
 
 
-def warn_of_swallowed_rows(grid: Grid, body: list[int], remarks: Remarks) -> None:
+def check_swallowed_rows(grid: Grid, body: list[int], remarks: Remarks) -> None:
     """Two stray quotes make one field of all the lines between them."""
     if grid.delimiter is None or grid.lines[-1] == len(grid.lines):
         return
@@ -63,10 +65,13 @@ def warn_of_swallowed_rows(grid: Grid, body: list[int], remarks: Remarks) -> Non
     def holds_rows(cell: str) -> bool:
         return "\n" in cell and sum(map(is_a_row, cell.split("\n"))) >= cell.count("\n")
 
-    if lines := [grid.lines[place] for place in body if any(map(holds_rows, grid.rows[place]))]:
-        remarks.warnings.append(
-            f"A quoted field seems to have swallowed the rows below it, on {at_lines(lines)}. Close its quote if so."
-        )
+    swallowed = {grid.lines[place]: cell.count("\n") for place in body for cell in grid.rows[place] if holds_rows(cell)}
+    problem = f"A quoted field seems to have swallowed the rows below it, on {at_lines(swallowed)}."
+    # A text of a few lines can look like rows by chance, and a long run of them cannot.
+    if (most := max(swallowed.values(), default=0)) > _ROWS_BY_CHANCE:
+        raise InputError(f"{problem} It holds {most:,} lines that read as rows. Close or remove the quote.")
+    if swallowed:
+        remarks.warnings.append(f"{problem} Close its quote if so.")
 
 
 def _fields(cell: str, delimiter: str) -> Row:

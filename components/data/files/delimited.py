@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -22,6 +23,12 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _ONE_COLUMN = "\x1f"
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**20
+
+
+class Punctuated(tuple[str, ...]):
+    """A row in which a space follows a delimiter, as it does a comma in prose. It keeps its `text` as written."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -70,18 +77,36 @@ def without_escapes(text: str) -> str:
     return re.sub(r'\\([\\"])', lambda match: match[1].replace('"', '""'), text)
 
 
+def parse_lines(lines: Iterable[str], delimiter: str, **dialect: Any) -> Iterator[tuple[Row, int]]:
+    """Each row's fields without outer spaces, and the number of its last line. Raises `csv.Error`."""
+    read, spaced = [], f"{delimiter} "
+
+    def remembered() -> Iterator[str]:
+        for line in lines:
+            read.append(line)
+            yield line
+
+    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, **dialect)
+    for fields in reader:
+        row = tuple(map(str.strip, fields))
+        if len(row) > 2 and spaced in (text := "".join(read)) and text.count(spaced) > "\n".join(fields).count(spaced):
+            row = Punctuated(row)
+            row.text = text
+        read.clear()
+        yield row, reader.line_num
+
+
 class _QuotingError(InputError):
     pass
 
 
 def _parse(text: str, delimiter: str, **dialect: Any) -> Grid:
-    reader = csv.reader(each_line(text), delimiter=delimiter, skipinitialspace=True, **dialect)
     rows, lines, line = [], [], 1
     try:
-        for row in reader:
-            rows.append(tuple(map(str.strip, row)))
+        for row, last in parse_lines(each_line(text), delimiter, **dialect):
+            rows.append(row)
             lines.append(line)
-            line = reader.line_num + 1
+            line = last + 1
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(

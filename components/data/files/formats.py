@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,21 @@ import pandas as pd
 
 from seqarena.components.data import headers
 from seqarena.components.data.dataset import CORPUS_TASKS, PAIR_TASKS, ReadOptions
-from seqarena.components.data.files import binary, conll, lines, records
+from seqarena.components.data.files import binary, compression, conll, fasttext, lines, records
 from seqarena.components.data.files.arrow_csv import read_bulk
-from seqarena.components.data.files.charsets import decode
+from seqarena.components.data.files.charsets import decode, evident_encoding
 from seqarena.components.data.files.compression import ZIP, load
 from seqarena.components.data.files.delimited import split_rows
 from seqarena.components.data.files.grids import find_pairs, find_table
+from seqarena.components.data.folders import files_in
 from seqarena.components.data.limits import check_size
 from seqarena.components.data.parallel import parallel_files
-from seqarena.components.data.sources import files_in
 from seqarena.components.data.table import Remarks, Table, cell_text
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import counted, listed
+
+SAMPLE_BYTES = 2**16
+"""Enough of a file to tell its format."""
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _NOT_DOCUMENTS = {*_DELIMITED, *records.EXTENSIONS, *conll.EXTENSIONS, ".parquet", ".xlsx", ".xls", ".xlsb", ".ods"}
@@ -37,6 +41,20 @@ _IMPOSTORS = {
     r"%PDF-": "a PDF. Save the table as CSV or Excel",
     r"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull` to get the data",
 }
+
+
+class Format(StrEnum):
+    """How data is written, in the words of a message."""
+
+    DELIMITED = "delimited text"
+    WORKBOOK = "a workbook"
+    PARQUET = "Parquet"
+    JSON = "JSON"
+    FRAME = "a DataFrame"
+    SQUAD = "in SQuAD's format"
+    CONLL = "CoNLL, whose columns go by their numbers"
+    FASTTEXT = "in fastText's format"
+    TEXT = "plain text"
 
 
 @dataclass(frozen=True)
@@ -69,27 +87,67 @@ def as_content(
     return Content(text, extension)
 
 
+def head_of(start: bytes, name: str, encoding: str | None) -> Content:
+    """The first bytes of a file, as far as they show its format. Its encoding may not be known yet."""
+    if not start.startswith((binary.PARQUET, binary.OLD_EXCEL, ZIP)):
+        start = start.decode(evident_encoding(start, encoding) or "utf-8", errors="replace")[:SAMPLE_BYTES].encode()
+    return as_content(start, compression.extension_of(name), name, "utf-8", Remarks())
+
+
+def format_of(content: Content, options: ReadOptions, task: str | None, *, predicting: bool = False) -> Format:
+    """The format in which `as_table` reads `content` for the layout `task`."""
+    if isinstance(data := content.data, bytes):
+        return Format.PARQUET if data.startswith(binary.PARQUET) else Format.WORKBOOK
+    if content.is_json:
+        return Format.JSON
+    if not options.delimiter and fasttext.is_fasttext(data):
+        return Format.FASTTEXT
+    if task in CORPUS_TASKS and not predicting and not has_columns(content, options, [options.text_column]):
+        return Format.TEXT
+    return Format.CONLL if is_conll(content, task) else Format.DELIMITED
+
+
+def formats_in(source: Path, options: ReadOptions, task: str, predicting: bool) -> set[Format]:
+    """The formats of a source's files, judged by the beginning of one file for each folder and extension."""
+    if parallel_files(source):
+        return {Format.TEXT}
+    found, files = set(), files_in(source) if source.is_dir() else [source]
+    for file in {(file.parent, file.suffix): file for file in files if file.stat().st_size}.values():
+        is_labelled = task == "classify" and file.parent != source
+        if file != source and is_document(file) and (predicting or is_labelled):
+            found.add(Format.TEXT)
+            continue
+        with compression.opened(file) as (stream, name):
+            head = head_of(stream.read(SAMPLE_BYTES), name, options.encoding)
+        is_squad = task == "answer" and head.is_json and '"qas"' in str(head.data)
+        found.add(Format.SQUAD if is_squad else format_of(head, options, task, predicting=predicting))
+    return found
+
+
 def as_table(
     content: Content, options: ReadOptions, task: str | None, remarks: Remarks, expected: Sequence[str] | None = None
 ) -> Table:
     """`expected` is given for inputs to predict: the columns that the model knows. No row is then set aside."""
-    data, given = content.data, named_columns(options)
+    data, given, every_row = content.data, named_columns(options), expected is not None
+    format = format_of(content, options, task, predicting=every_row)
     if isinstance(data, bytes):
-        if data.startswith(binary.PARQUET):
+        if format is Format.PARQUET:
             return binary.read_parquet(data)
         grid = binary.read_sheet(data, options.sheet, remarks)
-    elif content.is_json:
+    elif format is Format.JSON:
         return records.records_table(*records.read_records(data))
-    elif task in CORPUS_TASKS and expected is None and not has_columns(content, options, [options.text_column]):
+    elif format is Format.FASTTEXT:
+        return fasttext.read_fasttext(data, every_row=every_row)
+    elif format is Format.TEXT:
         return lines.corpus_table(data)
-    elif is_conll(content, task):
+    elif format is Format.CONLL:
         return conll.read_conll(data, options, remarks)
     else:
         if task in (None, "forecast") and (table := read_bulk(data, options.delimiter, remarks, given)) is not None:
             return table
         grid = split_rows(data, options.delimiter, remarks)
     find = find_pairs if task in PAIR_TASKS else find_table
-    return find(grid, remarks, every_row=expected is not None, names=[*given, *(expected or ())])
+    return find(grid, remarks, every_row=every_row, names=[*given, *(expected or ())])
 
 
 def named_columns(options: ReadOptions) -> list[str]:
@@ -101,6 +159,8 @@ def named_columns(options: ReadOptions) -> list[str]:
 def has_columns(content: Content, options: ReadOptions, names: Sequence[str | None]) -> bool:
     """Commas in a text file are punctuation, unless its first line is a header with one of `names`."""
     if not isinstance(content.data, str) or content.extension in _DELIMITED or options.delimiter:
+        return True
+    if fasttext.is_fasttext(content.data):
         return True
     first = lines.first_cells(content.data)
     return len(first) > 1 and any(name and headers.lookup(name, first) for name in names)
@@ -120,7 +180,12 @@ def read_table(source: Path, options: ReadOptions, task: str | None, remarks: Re
         return as_table(open_file(source, options, remarks), options, task, remarks)
     files = folder_files(source)
     nested = [file for file in files if file.parent != source]
-    if nested and task in (None, "classify") and all(map(is_document, nested)):
+    if task in (None, "classify") and sum(map(is_document, nested)) > len(nested) / 2:
+        if odd := [file.relative_to(source).as_posix() for file in nested if not is_document(file)]:
+            raise InputError(
+                f"The folders in {source.name} hold a text in each file, and also tables: {listed(odd)}. "
+                "Move those out, or give the files to read as a quoted glob."
+            )
         if loose := [file.name for file in files if file.parent == source]:
             remarks.warnings.append(f"Set aside {counted(len(loose), 'file')} in no label's folder: {listed(loose)}.")
         return _labelled_documents(source, nested, options, remarks)

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.data import headers
-from seqarena.components.data.files.damage import repaired, shifted, warn_of_swallowed_rows
+from seqarena.components.data.files import overflow
+from seqarena.components.data.files.damage import check_swallowed_rows, repaired, shifted
 from seqarena.components.data.files.delimited import Grid, Row
 from seqarena.components.data.files.top import MOST_BELOW, TOP_ROWS, Top
 from seqarena.components.data.limits import check_shape
@@ -28,7 +30,8 @@ def find_table(grid: Grid, remarks: Remarks, *, every_row: bool = False, names: 
     if not filled:
         raise InputError("The file is empty.")
     check_shape(1, max(map(len, grid.rows)))
-    top = Top([grid.rows[place] for place in filled[:TOP_ROWS]], filled[:TOP_ROWS], names)
+    first_rows = overflow.without_punctuation([grid.rows[place] for place in filled[:TOP_ROWS]], grid.delimiter)
+    top = Top(first_rows, filled[:TOP_ROWS], names)
     header, start = top.header_and_start()
     if start == len(filled):
         raise InputError("The file has a header but no data rows.")
@@ -119,18 +122,29 @@ def _without_repeated_headers(grid: Grid, body: list[int], header: Row | None, r
 def _as_table(grid: Grid, body: list[int], columns: list[str], remarks: Remarks, *, every_row: bool) -> Table:
     width = len(columns)
     check_shape(len(body), width)
-    # Fields under the blank end of a header are overflow too, when few rows have them.
+    # Fields under the blank end of a header are overflow too, when few rows have them or they go on a sentence.
     named = max((place + 1 for place, name in enumerate(columns) if name != f"column {place + 1}"), default=width)
-    if named < width and sum(any(grid.rows[place][named:]) for place in body) < len(body) / 10:
+    beyond = (grid.rows[place] for place in body if any(grid.rows[place][named:]))
+    if named < width and sum(not overflow.continues(row, named, grid.delimiter) for row in beyond) < len(body) / 10:
         width = named
-    warn_of_swallowed_rows(grid, body, remarks)
+    check_swallowed_rows(grid, body, remarks)
     hidden = {body[position] for position in shifted([grid.rows[place] for place in body], width)}
-    if long := sorted(hidden.union(p for p in body if len(grid.rows[p]) > width and any(grid.rows[p][width:]))):
+    long = sorted(hidden.union(p for p in body if len(grid.rows[p]) > width and any(grid.rows[p][width:])))
+    if long and (joined := overflow.joined_rows(grid, body, long, columns[:width])):
+        remarks.notes.append(
+            f"Read the delimiters that have no quotes around them as part of the text in '{columns[width - 1]}'."
+        )
+        grid = replace(grid, rows=[joined.get(place, row) for place, row in enumerate(grid.rows)])
+        long = [place for place in long if place not in joined]
+    if long:
         problem = f"{counted(len(long), 'row')} with more fields than the {width} of the header: {_show(grid, long)}"
+        cure = "Quote the fields that hold the delimiter, or name it with --delimiter."
         if every_row or too_many(len(long), len(body)):
-            raise InputError(f"Found {problem}. Quote the fields that hold the delimiter, or name it with --delimiter.")
-        remarks.warnings.append(f"Set aside {problem}.")
+            raise InputError(f"Found {problem}. {cure}")
         body = sorted(set(body) - set(long))
+        if loss := overflow.bias_without(grid, body, long, columns[:width]):
+            raise InputError(f"Found {problem}. To leave them out would {loss}. {cure}")
+        remarks.warnings.append(f"Set aside {problem}.")
     if width > 1 and (short := [place for place in body if len(grid.rows[place]) < min(width, named)]):
         remarks.warnings.append(
             f"Took the last fields of {counted(len(short), 'short row')} as empty: {_show(grid, short)}."

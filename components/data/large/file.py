@@ -14,20 +14,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqarena.components.data.dataset import CORPUS_TASKS, PAIR_TASKS, ReadOptions
+from seqarena.components.data.dataset import PAIR_TASKS, ReadOptions
 from seqarena.components.data.files import binary, charsets, compression, conll, formats, records
 from seqarena.components.data.files.delimited import Grid
+from seqarena.components.data.files.fasttext import read_fasttext
+from seqarena.components.data.files.formats import Format
 from seqarena.components.data.files.grids import find_pairs, find_table
 from seqarena.components.data.files.lines import corpus_table
 from seqarena.components.data.files.top import TOP_ROWS
 from seqarena.components.data.large import parquet, parts
 from seqarena.components.data.large.rows import find_delimiter, read_rows
-from seqarena.components.data.large.text import LargeText, evident_encoding
+from seqarena.components.data.large.text import LargeText
 from seqarena.components.data.limits import max_bytes
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.errors import InputError
 
-_SAMPLE = 2**16  # enough to tell text from what is not
 _CELL_BYTES = 4  # what an empty cell counts for
 
 
@@ -49,15 +50,15 @@ class LargeFile:
             return None
         most = min(parts.LARGE_BYTES, max_bytes())
         with compression.opened(path) as (stream, name):
-            start = stream.read(max(parts.CHUNK_BYTES, _SAMPLE))
+            start = stream.read(max(parts.CHUNK_BYTES, formats.SAMPLE_BYTES))
             if start.startswith(binary.PARQUET) and parquet.unpacked_size(path) > most:
                 return cls(path, options, formats.Content(binary.PARQUET, ".parquet"))
             if start.startswith((binary.PARQUET, binary.OLD_EXCEL, compression.ZIP)):
                 return None
             if len(start) + len(stream.read(max(most + 1 - len(start), 0))) <= most:
                 return None
-        sample = start.decode(evident_encoding(start, options.encoding) or "utf-8", errors="replace")
-        head = formats.as_content(sample[:_SAMPLE].encode(), compression.extension_of(name), name, "utf-8", Remarks())
+        head = formats.head_of(start, name, options.encoding)
+        sample = start.decode(charsets.evident_encoding(start, options.encoding) or "utf-8", errors="replace")
         if head.is_json and not _starts_with_a_record(sample):
             return None
         text = LargeText.open(path, options.encoding)
@@ -82,18 +83,21 @@ class LargeFile:
     def tables(self, task: str, remarks: Remarks, expected: Sequence[str] | None = None) -> Iterator[Table]:
         """As `formats.as_table`. Every table has rows, and the columns of the first."""
         head, options, columns = self.head, self.options, None
-        wants_corpus = task in CORPUS_TASKS and expected is None
+        format = formats.format_of(head, options, task, predicting=expected is not None)
         if self.decoded and self.decoded.is_guess:
-            charsets.note_guess(self.decoded.encoding, str(head.data)[:_SAMPLE], said := Remarks())
+            charsets.note_guess(self.decoded.encoding, str(head.data)[: formats.SAMPLE_BYTES], said := Remarks())
             _pass_on(said, remarks)
         tables: Iterator[Table]
-        if isinstance(head.data, bytes):
+        if format is Format.PARQUET:
             tables = parquet.read_tables(self.path)
-        elif head.is_json:
+        elif format is Format.JSON:
             tables = self._record_tables()
-        elif wants_corpus and not formats.has_columns(head, options, [options.text_column]):
+        elif format is Format.FASTTEXT:
+            every_row = expected is not None
+            tables = (_moved(read_fasttext(text, every_row=every_row), first - 1) for text, first in self.text.lines())
+        elif format is Format.TEXT:
             tables = (_moved(corpus_table(text), first - 1) for text, first in self.text.lines())
-        elif formats.is_conll(head, task):
+        elif format is Format.CONLL:
             tables = self._sentences(remarks)
         else:
             tables = self._delimited(task, remarks, expected)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from seqarena.components.data.files.delimited import (
     Row,
+    parse_lines,
     split_rows,
     without_escapes,
     without_marks,
@@ -34,7 +35,7 @@ def read_rows(text: LargeText, delimiter: str) -> Iterator[tuple[int, Row]]:
     """Each row after the line on which it starts."""
     for line, row in _parsed(text, delimiter, _quoting(text, delimiter)):
         is_hint = line == 1 and re.fullmatch(r"(?i)sep=.\W*", delimiter.join(row))  # a line for Excel
-        yield line, () if is_hint else tuple(map(str.strip, row))
+        yield line, () if is_hint else row
 
 
 def _quoting(text: LargeText, delimiter: str) -> _Quoting:
@@ -58,7 +59,7 @@ def _quoting(text: LargeText, delimiter: str) -> _Quoting:
     return "none"
 
 
-def _parsed(text: LargeText, delimiter: str, quoting: _Quoting) -> Iterator[tuple[int, list[str]]]:
+def _parsed(text: LargeText, delimiter: str, quoting: _Quoting) -> Iterator[tuple[int, Row]]:
     lines: Iterator[str] = map(without_marks, text.each_line())
     if quoting == "lenient":
         lines = chain(lines, ["\n"])  # a quote that is still open swallows it, and so shows
@@ -66,18 +67,17 @@ def _parsed(text: LargeText, delimiter: str, quoting: _Quoting) -> Iterator[tupl
         lines = map(without_escapes, lines)
     if delimiter == " ":
         lines = map(without_trailing_spaces, lines)
-    rows = csv.reader(
+    rows = parse_lines(
         lines,
-        delimiter=delimiter,
-        skipinitialspace=True,
+        delimiter,
         strict=quoting in ("strict", "escaped"),
         quoting=csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL,
     )
     line = 1
     try:
-        for row in rows:
+        for row, last in rows:
             yield line, row
-            line = rows.line_num + 1
+            line = last + 1
     except csv.Error:
         raise InputError(
             f"A quote on line {line} is not closed where its field ends, or the field is over the limit of "

@@ -36,7 +36,7 @@ class LargeText:
     @classmethod
     def open(cls, path: Path, encoding: str | None, *, aligned: bool = False) -> Self:
         start = next(blocks(path), b"")
-        chosen = evident_encoding(start, encoding) or _guessed_encoding(path)
+        chosen = charsets.evident_encoding(start, encoding) or _guessed_encoding(path)
         return cls(path, chosen, not (encoding or charsets.marked_encoding(start)), aligned and b"\n" in start)
 
     def lines(self) -> Iterator[Lines]:
@@ -62,14 +62,6 @@ class LargeText:
     def _last_line_end(self, text: str) -> int:
         """A carriage return at the very end does not count, since its line feed may be in the next block."""
         return text.rfind("\n") + 1 or (0 if self.aligned else text.rstrip("\r").rfind("\r") + 1)
-
-
-def evident_encoding(start: bytes, given: str | None) -> str | None:
-    """The encoding, if it needs no look at the rest of the file."""
-    stated = charsets.marked_encoding(start) or given
-    if stated is None and b"\0" in start and (guess := charsets.guess_encoding(start)).startswith("utf-16"):
-        return guess
-    return stated
 
 
 def _guessed_encoding(path: Path) -> str:

@@ -25,6 +25,16 @@ def text_columns(survey: Survey, given: Roles, target: str | None) -> tuple[str,
     return text, pair
 
 
+def refuse_second_text(trained: Roles, given: Roles, columns: list[str]) -> None:
+    """A model of single texts passes over other columns, but `text_pair` can only be meant for it to read."""
+    is_single = trained.text_column and not (trained.text_pair_column or given.text_column or given.text_pair_column)
+    if is_single and (pair := headers.lookup("text_pair", columns)) and pair != trained.text_column:
+        raise InputError(
+            f"This model was trained on single texts, and the data has a second text in '{pair}'. "
+            "To read the first alone, name it with --text-column."
+        )
+
+
 def single_text(survey: Survey, given: Roles) -> str:
     """The column of text, for a task that reads one."""
     if len(survey) == 1 and not given.text_column:

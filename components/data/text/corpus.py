@@ -6,12 +6,9 @@ from seqarena.components.data.dataset import Dataset, Roles
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.text.columns import single_text
-from seqarena.components.errors import InputError
 
 
 def read_corpus(task: str, table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
-    if given.target:
-        raise InputError(f"The task {task} learns from text alone and takes no --target. Use --text-column.")
     column = single_text(survey, given)
     if table.task:
         *lines, last = table.cells[column]

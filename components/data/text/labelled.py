@@ -11,12 +11,12 @@ from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table, cell_text
 from seqarena.components.data.text.columns import guess_label, text_columns
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.data.values.spellings import merge_labels
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import listed
 
 
 def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
+    """The labels are as they were written, since `labels` needs those of the whole file to settle them."""
     target = headers.resolve(given.target, table.columns, "--target") if given.target else None
     text, pair = text_columns(survey, given, target)
     target = target or guess_label(survey, [text, pair])
@@ -24,7 +24,7 @@ def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) 
         raise InputError("--text-column, --text-pair-column and --target must name different columns.")
     if table.holds_lists(target) or _holds_written_lists(table, target):
         table = _single_labels(table, target)
-    frame = pd.DataFrame({"text": _composed(table, text), "label": merge_labels(table.text(target), remarks)})
+    frame = pd.DataFrame({"text": _composed(table, text), "label": table.text(target)})
     if pair:
         frame["text_pair"] = _composed(table, pair)
     frame["line"] = table.lines

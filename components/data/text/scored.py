@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.data import headers
-from seqarena.components.data.dataset import Dataset, Roles
+from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table, too_many
 from seqarena.components.data.text.columns import text_columns
@@ -12,7 +12,7 @@ from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, counted, listed
 
 
-def read_scored(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
+def read_scored(table: Table, survey: Survey, given: ReadOptions, remarks: Remarks) -> Dataset:
     target = headers.resolve(given.target, table.columns, "--target") if given.target else _guess_score(survey)
     text, pair = text_columns(survey, given, target)
     others = [name for name in survey if survey[name].could_be_text and name not in (text, target)]
@@ -26,14 +26,18 @@ def read_scored(table: Table, survey: Survey, given: Roles, remarks: Remarks) ->
     remarks.notes.append(f"Took the texts from {listed([text, pair])} and their scores from '{target}'.")
     written = table.text(target)
     scores = pd.to_numeric(written.str.replace(",", "."), errors="coerce").to_numpy(float)
-    if (bad := ~np.isfinite(scores)).any():
+    missing = pd.to_numeric(pd.Series(given.missing or (), dtype=object), errors="coerce").to_numpy(float)
+    absent = np.isin(scores, missing) | written.isin(given.missing or ()).to_numpy()
+    if absent.any():
+        remarks.notes.append(f"Left out {counted(absent.sum(), 'row')} whose score is one of --missing.")
+    if (bad := ~np.isfinite(scores) & ~absent).any():
         where = at_lines(table.lines[bad], written[bad])
         problem = f"{counted(bad.sum(), 'row')} with no number in '{target}': {where}"
         if too_many(bad.sum(), len(table)):
             raise InputError(f"Found {problem}. Name the column of scores with --target.")
         remarks.warnings.append(f"Set aside {problem}.")
     columns = {"text": table.phrases(text), "text_pair": table.phrases(pair), "score": scores, "line": table.lines}
-    frame = pd.DataFrame(columns)[~bad].reset_index(drop=True)
+    frame = pd.DataFrame(columns)[~bad & ~absent].reset_index(drop=True)
     roles = Roles(text_column=text, text_pair_column=pair, target=target)
     return Dataset("embed", frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)
 

@@ -45,7 +45,9 @@ def read_tagged(table: Table, survey: Survey, given: Roles, remarks: Remarks) ->
         lines = table.lines
         labels = table.cells[target].tolist()
         if any(map(_span, _items(next(filter(None, labels), "")))):  # a text with no entities may have an empty cell
-            labels = _in_characters(table.cells[words].tolist(), [cell or [] for cell in labels], lines, remarks)
+            texts = table.cells[words].tolist()
+            labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], remarks)
+            labels = _in_characters(texts, labels, lines, remarks)
         sentences = list(map(_sentence, table.cells[words], labels, lines))
     frame = pd.DataFrame(
         {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, remarks), "line": lines}
@@ -75,7 +77,23 @@ def token_column(survey: Survey, given: Roles, target: str | None) -> str:
 
 def _items(cell: object) -> list[object]:
     items = as_list(cell)
-    return list(cell_text(cell).split()) if items is None else items
+    return list(cell_text(cell).split()) if items is None else [one for item in items for one in _points(item)]
+
+
+def _points(item: object) -> list[object]:
+    """The spans of one of Dataturks' annotations, whose ends are inclusive. Any other item stays as it is."""
+    if not (isinstance(item, dict) and isinstance(item.get("points"), list | np.ndarray) and "label" in item):
+        return [item]
+    kinds = [item["label"]] if isinstance(item["label"], str) else item["label"]
+    spans: list[object] = []
+    for point in item["points"]:
+        match point:
+            case {"start": int(start), "end": int(end)}:
+                is_exclusive = isinstance(point.get("text"), str) and len(point["text"]) == end - start
+                spans += [(start, end + (not is_exclusive), kind) for kind in (() if kinds is None else kinds[:1])]
+            case _:
+                return [item]
+    return spans
 
 
 def _holds_tags(cells: list[object]) -> bool:
@@ -125,6 +143,22 @@ def _sentence_starts(table: Table, survey: Survey, taken: list[str]) -> np.ndarr
     return starts
 
 
+def _with_exclusive_ends(texts: list[object], labels: list[object], remarks: Remarks) -> list[object]:
+    """Some tools give the place of a span's last character as its end. Most spans then stop just short of a word's."""
+    rows = [[span for item in _items(cell) if (span := _span(item))] for cell in labels]
+    ends = [
+        (text, end) for text, spans in zip(texts, rows, strict=True) if isinstance(text, str) for _, end, _ in spans
+    ]
+    short, beyond = (sum(_cuts_a_word(text, [(0, end + more)]) for text, end in ends) for more in (0, 1))
+    if short <= max(len(ends) / 2, 2) or beyond > len(ends) / 10:
+        return labels
+    remarks.notes.append("The spans end at their last character, not after it, and were read so.")
+    return [
+        [(start, end + 1, kind) for start, end, kind in spans] if len(spans) == len(_items(cell)) else cell
+        for cell, spans in zip(labels, rows, strict=True)
+    ]
+
+
 def _in_characters(texts: list[object], labels: list[object], lines: np.ndarray, remarks: Remarks) -> list[object]:
     """A tool in a browser counts an emoji as two characters, and its spans then cut through words."""
     moved, cutting = [], []
@@ -158,7 +192,7 @@ def _sentence(words: object, labels: object, line: int) -> Sentence:
     if isinstance(words, str) and as_list(words) is None and as_list(labels) is not None:
         spans = [span for item in items if (span := _span(item))]
         if len(spans) == len(items):
-            return _from_spans(words, sorted(spans), line)
+            return _from_spans(words, sorted(set(spans)), line)
     tokens = [item if isinstance(item, str) and item.isspace() else cell_text(item) for item in _items(words)]
     if len(tokens) != len(items):
         raise InputError(f"Line {line} has {len(tokens)} tokens but {len(items)} tags. Each token needs one tag.")

@@ -3,46 +3,91 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from seqarena.components.data.canonical import coded_words
 from seqarena.components.data.table import INVISIBLE, Remarks
-from seqarena.components.phrases import listed, quoted
+from seqarena.components.phrases import listed, quoted, some
+
+_SHORT_WORDS = frozenset({"no", "ok", "up", "on", "ja", "si", "sí", "да", "n/a"})
+# A spelling of a code is common, and so no slip, with this share of the commonest one's rows, or with this many.
+_COMMON_SHARE, _COMMON_ROWS = 0.05, 30
 
 
-def merge_labels(labels: pd.Series, remarks: Remarks) -> pd.Series:
-    """Each label in its commonest spelling."""
-    spellings: dict[str, str] = {}
-    merged: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        # A column of whole numbers with one gap comes back from pandas as 1.0 and 2.0.
-        plain = re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label))
-        merged[label] = spellings.setdefault(folded(plain), plain)
-    if changes := [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items() if old != new and new in merged]:
-        more = f", and {len(changes) - 5} more" if len(changes) > 5 else ""
-        remarks.warnings.append(f"Merged labels that differ only in case or spacing: {', '.join(changes[:5])}{more}.")
-    _warn_of_lookalikes(list(spellings.values()), "labels", remarks)
-    return labels.map(merged)
+def usual_spellings(counts: Counter[str], known: Collection[str] = ()) -> dict[str, str]:
+    """The spelling to use for each name: that among the `known` names, or else the commonest.
+
+    Case tells short codes apart, as with `A` and `a`, if both are common. It never tells words apart.
+    """
+    settled: dict[str, list[str]] = defaultdict(list)
+    for name in known:
+        settled[folded(name)].append(name)
+    cased: Counter[str] = Counter()
+    for name, count in counts.items():
+        cased[_tidied(name)] += count
+    usual, given = {}, set(settled)
+    for name, _ in sorted(counts.items(), key=lambda item: (-cased[_tidied(item[0])], -item[1])):
+        spellings = settled[key := folded(name)]
+        if same := [other for other in spellings if _codes(other) == _codes(name)]:
+            usual[name] = name if name in same else same[0]
+        elif spellings and (key in given or not _is_common(cased[_tidied(name)], cased[_tidied(spellings[0])])):
+            usual[name] = spellings[0]
+        else:
+            spellings.append(name)
+            usual[name] = name
+    return usual
 
 
-def series_names(names: pd.Categorical, remarks: Remarks) -> pd.Categorical:
-    """Names in Unicode's composed form. Case is kept, for codes can differ in nothing else."""
-    composed = [unicodedata.normalize("NFC", name) for name in names.categories]
-    _warn_of_lookalikes(list(dict.fromkeys(composed)), "series", remarks)
-    return coded_words(names.codes, composed)
+def series_names(names: pd.Categorical, remarks: Remarks, times: np.ndarray | None = None) -> pd.Categorical:
+    """Names in their usual spelling and Unicode's composed form. Two that have rows for one time are two series."""
+    names = coded_words(names.codes, [unicodedata.normalize("NFC", name) for name in names.categories])
+    usual = {name: name for name in names.categories}
+    if times is not None and len(set(map(folded, usual))) < len(usual):
+        rows = pd.DataFrame({"name": names, "time": times}).dropna()
+        merged = usual_spellings(Counter(rows["name"].value_counts(sort=False).to_dict()))
+        rows = rows.drop_duplicates()
+        rows["name"] = rows["name"].map(merged)
+        clashing = set(rows.loc[rows.duplicated(), "name"])
+        usual |= {name: spelling for name, spelling in merged.items() if spelling not in clashing}
+    report_spellings(usual, "series", remarks)
+    return coded_words(names.codes, list(usual.values()))
 
 
-def folded(name: str) -> str:
-    """Alike for names that differ only in case or spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).translate(INVISIBLE).casefold().split())
-
-
-def _warn_of_lookalikes(names: list[str], noun: str, remarks: Remarks) -> None:
+def report_spellings(usual: dict[str, str], noun: str, remarks: Remarks) -> None:
+    """Warn of the names that were merged, and of those that look alike and were not."""
+    if changes := [f"{quoted(old)} into {quoted(new)}" for old, new in usual.items() if old != new]:
+        remarks.warnings.append(f"Merged {noun} that differ only in case or spacing: {some(changes)}.")
     groups = defaultdict(list)
-    for name in names:
+    for name in dict.fromkeys(usual.values()):
         groups[folded(name).strip(".,;:!'\"。")].append(name)
     if alike := [name for group in groups.values() if len(group) > 1 for name in group]:
         remarks.warnings.append(
             f"The {noun} {listed(alike)} look alike but are kept apart. Mend them if that is wrong."
         )
+
+
+def folded(name: str) -> str:
+    """Alike for names that differ only in case or spacing."""
+    return _tidied(name).casefold()
+
+
+def is_same_name(first: str, second: str) -> bool:
+    """Whether they differ only in spacing, or in the case of words."""
+    return folded(first) == folded(second) and _codes(first) == _codes(second)
+
+
+def _tidied(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).translate(INVISIBLE).split())
+
+
+def _codes(name: str) -> list[str]:
+    """The parts of a name such as store/item that have no word in them: no three letters running, or only as in AAA."""
+    parts = [] if folded(name) in _SHORT_WORDS else _tidied(name).split("/")
+    return [part for part in parts if all(len(set(run)) == 1 for run in re.findall(r"[^\W\d_]{3,}", part.casefold()))]
+
+
+def _is_common(count: int, most: int) -> bool:
+    return count >= min(max(2, _COMMON_SHARE * most), _COMMON_ROWS)

@@ -42,9 +42,9 @@ def made_up(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> Probes:
             return {"question": text(0.1), "context": text(0.9)}
         if task.layout == "fill":
             return f"{text(0.5)} {MASK} {text(0.5)}"
-        return {"text": text(0.5), "text_pair": text(0.5)} if number % 2 and pairs else text(1)
+        return {"text": text(0.5), "text_pair": text(0.5)} if needs_pair or (pairs and number % 2) else text(1)
 
-    pairs = getattr(task.spec, "pairs", False)
+    pairs, needs_pair = (getattr(task.spec, name, False) for name in ("pairs", "needs_pair"))
     instances = bundle.parse([instance(number) for number in range(max(round(tokens / usual), 2))])
     return Probes(instances, f"{len(instances):,} texts of random words (a rough guide to real ones)")
 
@@ -59,7 +59,7 @@ def from_file(bundle: Bundle, file: Path) -> Probes:
     task, roles = bundle.task, bundle.manifest.roles
     check_source(str(file))
     try:
-        dataset = reader.read_dataset(file, ReadOptions(), task.name, roles)
+        dataset = reader.read_dataset(file, ReadOptions(), task.name, roles, bundle.manifest.spec)
     except InputError:
         dataset = None  # if it lacks more than its labels, the other reader says what
     # A table without the model's target must not have some other column taken for it.

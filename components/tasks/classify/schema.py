@@ -29,6 +29,13 @@ class ClassifySpec(TextSpec):
 
     labels: tuple[str, ...]
     pairs: bool
+    blank_pairs: bool = True
+    """Whether the second text of a pair may be blank, as it was in some training rows."""
+
+    @property
+    def needs_pair(self) -> bool:
+        """It was trained on pairs. An imported model has no training rows, and takes single texts as well."""
+        return self.pairs and self.rows > 0
 
     def targets(self, labels: Sequence[str]) -> NDArray[np.int64]:
         """Each label's index, or `UNKNOWN`."""

@@ -76,7 +76,11 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
                 "Accuracy favours the common labels; consider --metric macro_f1."
             )
         lengths = Lengths.of(cls.texts(train))
-        spec = ClassifySpec(rows=len(train), lengths=lengths, labels=tuple(sorted(counts)), pairs="text_pair" in train)
+        pairs = "text_pair" in train
+        blank_pairs = pairs and not all(map(str.strip, train["text_pair"]))
+        spec = ClassifySpec(
+            rows=len(train), lengths=lengths, labels=tuple(sorted(counts)), pairs=pairs, blank_pairs=blank_pairs
+        )
         return spec, warnings
 
     def baseline(self, name: str) -> Learner[Document, Logits]:
@@ -95,9 +99,20 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
             raise InputError("An instance needs the key 'text'.")
         pair = fields.get("text_pair")
         text = requests.string(fields["text"], "'text'")
-        return self._document(text, "" if pair is None else requests.string(pair, "'text_pair'"))
+        second = "" if pair is None else requests.string(pair, "'text_pair'")
+        if self.spec.needs_pair and (pair is None or not (second.strip() or self.spec.blank_pairs)):
+            raise InputError(
+                "This model was trained on pairs of texts, and this is one text. Give an object with 'text' and "
+                "'text_pair', or a table with a column for each."
+            )
+        return self._document(text, second)
 
     def cases_of(self, frame: pd.DataFrame) -> Cases[Document]:
+        if self.spec.needs_pair and "text_pair" not in frame:
+            raise InputError(
+                "This model was trained on pairs of texts, and the data has single ones. "
+                "Name the second text with --text-pair-column."
+            )
         pairs = frame["text_pair"] if "text_pair" in frame else [""] * len(frame)
         return Cases(list(map(self._document, frame["text"], pairs)), list(frame["label"]))
 

@@ -1,0 +1,88 @@
+"""Which labels are one class, and which mean that a row has none. Both are decided from all of a file's rows."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from seqarena.components.data.dataset import Dataset
+from seqarena.components.data.files.fasttext import PREFIX
+from seqarena.components.data.table import Remarks
+from seqarena.components.data.values.spellings import is_same_name, report_spellings, usual_spellings
+from seqarena.components.errors import InputError
+from seqarena.components.phrases import at_lines, counted, listed, quoted
+
+_UNLABELLED = "-1"
+_SEPARATORS = "#|;,+ "
+
+
+def settle_labels(
+    task: str, written: Counter[str], missing: Sequence[str] | None, known: Collection[str], remarks: Remarks
+) -> dict[str, str | None]:
+    """The class of each label as it is `written`, or None if it stands for no label.
+
+    `missing` is the value of --missing. `known` are the classes of the training file, if this is another file.
+    """
+    plain = {label: _plain(label) for label in written}
+    counts: Counter[str] = Counter()
+    for label, count in written.items():
+        counts[plain[label]] += count
+    del counts[""]
+    if missing is None:
+        # Another task's labels may be numbers, of which -1 is one like any other.
+        missing = [_UNLABELLED] if task == "classify" and _marks_unlabelled(counts, known) else []
+    absent = {label for label in counts if any(is_same_name(label, _plain(value)) for value in missing)}
+    # A model that learnt from a fastText file as if it were a table has the prefix in its labels.
+    prefixed = {name.removeprefix(PREFIX): name for name in known if name.removeprefix(PREFIX) not in known}
+    usual = usual_spellings(Counter({label: count for label, count in counts.items() if label not in absent}), known)
+    report_spellings(usual, "labels", remarks)
+    classes = {"": "", **{label: prefixed.get(name, name) for label, name in usual.items()}}
+    return {label: classes.get(plain[label]) for label in written}
+
+
+def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
+    """With the `classes` that `settle_labels` gave, and without the rows that have none."""
+    frame = dataset.frame.assign(label=dataset.frame["label"].map(classes).astype(object))
+    if not (absent := frame["label"].isna()).any():
+        return replace(dataset, frame=frame)
+    warning = (
+        f"Set aside {counted(absent.sum(), 'row')} labelled {listed(dataset.frame['label'][absent].unique())}, which "
+        f"stands for no label: {at_lines(frame['line'][absent].tolist())}. --missing none keeps it as a class."
+    )
+    return replace(dataset, frame=frame[~absent].reset_index(drop=True), warnings=[*dataset.warnings, warning])
+
+
+def refuse_joined_labels(counts: Counter[str]) -> None:
+    """Refuse cells that plainly hold several labels: many do, in any order, and some of those labels stand alone."""
+    for separator in _SEPARATORS:
+        parts = {label: frozenset(map(str.strip, label.split(separator))) for label in counts if separator in label}
+        if sum(counts[label] for label in parts) < counts.total() / 10:
+            continue
+        orders: dict[frozenset[str], str] = {}
+        for label, members in parts.items():
+            other = orders.setdefault(members, label)
+            if other.split(separator)[0].strip() != label.split(separator)[0].strip() and members & counts.keys():
+                raise InputError(
+                    f"Labels such as {quoted(other)} and {quoted(label)} are several joined by {separator!r}, and each "
+                    "text takes one. Keep one for each, or give --task classify to make every such cell a class."
+                )
+
+
+def _plain(label: str) -> str:
+    """A column of whole numbers with one gap comes back from pandas as 1.0 and 2.0."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label))
+
+
+def _marks_unlabelled(counts: Counter[str], known: Collection[str]) -> bool:
+    """Beside classes that are numbered 0, 1, 2 and on, -1 marks a row with no label. Beside 0 and 1 it is a class."""
+    others = {*counts, *known} - {_UNLABELLED}
+    if _UNLABELLED not in counts or _UNLABELLED in known:
+        return False
+    is_numbered = [len(names) > 2 and all(map(str.isdecimal, names)) for names in (known, counts.keys() & others)]
+    if any(is_numbered) and not known and counts[_UNLABELLED] > counts.total() / 2:
+        raise InputError(
+            f"Most rows have the label -1, beside {listed(sorted(others))}. Give --missing -1 if it stands for no "
+            "label, or --missing none if it is a class."
+        )
+    return any(is_numbered)

@@ -1,0 +1,71 @@
+"""Refuse an option that can do nothing, because of the task or because of the files' formats."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from seqarena.components import catalog
+from seqarena.components.data.dataset import CORPUS_TASKS, ReadOptions
+from seqarena.components.data.files.formats import Format, formats_in
+from seqarena.components.errors import InputError
+
+OptionsT = TypeVar("OptionsT", bound=ReadOptions)
+
+_TEXT_LAYOUTS = set(get_args(catalog.Layout)) - {"forecast"}
+_OF_SERIES = (
+    *("time", "id", "known_covariates", "past_covariates", "static_covariates", "confirm_known"),
+    *("horizon", "season", "transform", "frequency", "aggregate", "fill", "fiscal_start"),
+    *("decimal", "date_format", "timezone"),
+)
+# For each option: the layouts that use it, what it is for, and what else the user may have meant.
+_BY_LAYOUT: dict[str, tuple[Collection[str], str, str]] = {
+    **dict.fromkeys(_OF_SERIES, ({"forecast"}, "forecasting", ", or if these are series, give --task forecast")),
+    "text_column": (_TEXT_LAYOUTS, "text", ", or if these are texts, give their --task"),
+    "text_pair_column": ({"classify", "answer", "embed"}, "tasks that read two texts", ", or give another --task"),
+    "target": ({"forecast", *_TEXT_LAYOUTS} - {*CORPUS_TASKS}, "a column to predict", ", or use --text-column"),
+    "missing": ({"forecast", "classify", "embed"}, "values, labels and scores", ""),
+}
+_TABLES = {Format.DELIMITED, Format.WORKBOOK, Format.PARQUET, Format.JSON, Format.FRAME}
+# For each option: the formats that use it, and what it is for.
+_BY_FORMAT: dict[str, tuple[Collection[Format], str]] = {
+    "encoding": (set(Format) - {Format.WORKBOOK, Format.PARQUET, Format.FRAME}, "text files"),
+    "delimiter": ({Format.DELIMITED}, Format.DELIMITED),
+    "sheet": ({Format.WORKBOOK}, "workbooks"),
+    **dict.fromkeys(("text_column", "text_pair_column", "target", "time", "id"), (_TABLES, "tables with columns")),
+}
+
+
+def refuse_unused(
+    options: ReadOptions, task: str, sources: Iterable[Path | Format] = (), *, predicting: bool = False
+) -> None:
+    """Raise `InputError` for an option that `task` does not use, or that none of the `sources`, if any, does."""
+    for option, reason in _unused(options, task, sources, predicting).items():
+        raise InputError(f"--{option.replace('_', '-')} is for {reason}.")
+
+
+def without_unused(options: OptionsT, task: str, sources: Iterable[Path], *, predicting: bool = False) -> OptionsT:
+    """For options that were given for other data, or stored with a run: those that `sources` can use."""
+    fields = type(options).model_fields
+    return options.model_copy(update={key: fields[key].default for key in _unused(options, task, sources, predicting)})
+
+
+def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], predicting: bool) -> dict[str, str]:
+    """Each such option, and why. One that has its default value was not given, though a stored file spells it out."""
+    layout, reasons = catalog.layout(task), {}
+    given, formats = options.model_dump(exclude_defaults=True), set[Format]()
+    for source in sources if given.keys() & _BY_FORMAT else ():
+        formats |= {source} if isinstance(source, Format) else formats_in(source, options, layout, predicting)
+    for option, value in given.items():
+        if option in _BY_LAYOUT and layout not in (use := _BY_LAYOUT[option])[0]:
+            reasons[option] = f"{use[1]}, and the task is {task}. Leave it out{use[2]}"
+        elif option == "missing" and predicting and layout != "forecast":
+            reasons[option] = "labels, which predict does not read. Leave it out"
+        elif formats and option in _BY_FORMAT and not any(_reads(one, option, value) for one in formats):
+            reasons[option] = f"{_BY_FORMAT[option][1]}, and the data is {' and '.join(sorted(formats))}. Leave it out"
+    return reasons
+
+
+def _reads(format: Format, option: str, value: Any) -> bool:
+    if format is Format.CONLL and option in ("text_column", "target"):
+        return bool(value.removeprefix("column ").isdecimal())  # its columns have numbers and no names
+    return format in _BY_FORMAT[option][0]
