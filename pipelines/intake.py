@@ -12,11 +12,13 @@ import pandas as pd
 from seqarena.components import catalog
 from seqarena.components.data.canonical import has_words
 from seqarena.components.data.dataset import Dataset, ReadOptions
+from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.unused_options import refuse_unused
+from seqarena.components.data.sources import is_local
+from seqarena.components.data.unused_options import refuse_unused, without_unused
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared
-from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.experiment import Data, Experiment
 
 _HASHED_ROWS = 2**18
 
@@ -47,6 +49,15 @@ def _read(file: Path, options: ReadOptions, task: str | None, labels: Sequence[s
         return read_dataset(file, options, task, spec={"labels": [label for label in labels if label]})
     except InputError as error:  # an experiment has up to three files, so the message must say which
         raise InputError(str(error) if file.name in str(error) else f"{file.name}: {error}") from None
+
+
+def usable_options(data: Data, task: str) -> Data:
+    """Without the options that do nothing for these files. It is for those that come from an earlier run."""
+    files = [Path(location) for location in data.locations.values()]
+    are_here = all(map(is_local, data.locations.values())) and all(
+        parallel_files(file) or file.exists() for file in files
+    )
+    return without_unused(data, task, files if are_here else ())
 
 
 def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> list[dict[str, Any]]:

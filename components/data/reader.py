@@ -163,7 +163,7 @@ def _under(trained: Roles | None, options: ReadOptions, table: Table) -> ReadOpt
     needed = [name for name, _ in trained.covariates] if trained else []
     if absent := [name for name in needed if headers.lookup(name, table.columns) is None]:
         raise InputError(f"The model was trained with covariates that the data has no column for: {listed(absent)}.")
-    return options.model_copy(update=inputs.applicable(trained or Roles(), options, table.columns).model_dump())
+    return options.under(inputs.applicable(trained or Roles(), options, table.columns))
 
 
 def read_tabulated(

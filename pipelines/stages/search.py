@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from seqarena.components import catalog
-from seqarena.components.data.sources import files_in
+from seqarena.components.data.folders import files_in
 from seqarena.components.errors import InputError
 from seqarena.components.evaluation.selection import Candidate, choose_winner
 from seqarena.pipelines.channel import Channel
