@@ -30,6 +30,8 @@ class TagSpec(TextSpec):
     """The training text had no capitals, so no model could know what to make of one."""
     stops: tuple[str, ...]
     """Punctuation with which no training entity began or ended."""
+    segmented: bool = False
+    """Its words came from a segmenter for a script without spaces, so raw text of that script is refused."""
 
     @property
     def tags(self) -> Tags:

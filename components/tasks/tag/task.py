@@ -16,7 +16,7 @@ from seqarena.components.tasks.tag.feature_crf import FeatureCrf
 from seqarena.components.tasks.tag.lookup import Lookup
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.scorecard import TagScorecard
-from seqarena.components.tasks.tag.words import WordRules, is_unspaced_word
+from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
 from seqarena.components.tasks.text import requests
 from seqarena.components.tasks.text.tally import PREDICTED, tally
 from seqarena.components.tasks.text.task import Lengths, TextTask
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from seqarena.components.family import Family
 
 _STOPS = ".,!?;:。，！？；："
+_SEGMENTED = (
+    "The training text was segmented into words, which cannot be found in raw text of its script. "
+    "Send this model 'tokens' from the same segmenter, or train on one character a line."
+)
 _RARE = 10  # mentions of a type
 
 
@@ -67,11 +71,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
                 f"Class imbalance: '{commonest}' has {most:,} training mentions, and these have few: {some(rare)}."
             )
         words = [word for tokens in train["tokens"] for word in tokens]
-        if sum(map(is_unspaced_word, words)) > 0.1 * len(words):
-            warnings.append(
-                "The training text was segmented into words, which cannot be found in raw text of its script. "
-                "Send this model 'tokens' from the same segmenter, or train on one character a line."
-            )
+        if segmented := sum(map(has_unspaced_word, words)) > 0.1 * len(words):
+            warnings.append(_SEGMENTED)
         sentences = zip(train["tokens"], train["tags"], strict=True)
         ends = {tokens[i] for tokens, tags in sentences for _, first, stop in entities(tags) for i in (first, stop - 1)}
         spec = TagSpec(
@@ -81,6 +82,7 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
             words=WordRules.learn(train["tokens"]),
             lowercase=all(text == text.lower() for text in texts),
             stops=tuple(stop for stop in _STOPS if stop not in ends),
+            segmented=segmented,
         )
         return spec, warnings
 
@@ -101,6 +103,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
             raise InputError("An instance needs either 'text' or 'tokens', and not both.")
         if "text" in fields:
             text = requests.string(fields["text"], "'text'")
+            if self.spec.segmented and has_unspaced_word(text):
+                raise InputError(_SEGMENTED)
             spans = self.spec.words.split(text)
             return Sentence(text, [text[start:end] for start, end in spans], spans)
         tokens = fields["tokens"]

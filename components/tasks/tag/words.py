@@ -47,9 +47,9 @@ class WordRules(Settings):
         return spans
 
 
-def is_unspaced_word(word: str) -> bool:
-    """Whether `word` is several characters of a script in which only a dictionary could find its ends."""
-    return bool(re.fullmatch(f"[{UNSPACED}]{{2,}}", word))
+def has_unspaced_word(text: str) -> bool:
+    """Whether `text` has adjacent characters of a script in which only a dictionary could find the ends of words."""
+    return bool(re.search(f"[{UNSPACED}]{{2}}", text))
 
 
 @cache
