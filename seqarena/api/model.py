@@ -144,11 +144,11 @@ class Model:
         return ReadOptions.parse(options)
 
     def _read(self, data: pd.DataFrame | str | os.PathLike[str], given: ReadOptions) -> Dataset:
-        trained = self._bundle.manifest.roles
+        trained, spec = self._bundle.manifest.roles, self._bundle.manifest.spec
         if isinstance(data, pd.DataFrame):
-            return reader.read_frame(data, given, self.task, trained)
+            return reader.read_frame(data, given, self.task, trained, spec)
         with tempfile.TemporaryDirectory() as scratch:
-            return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), given, self.task, trained)
+            return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), given, self.task, trained, spec)
 
     def _trained_series(self) -> list[dict[str, Any]]:
         roles, (history, future) = self._bundle.manifest.roles, self._history()

@@ -123,6 +123,11 @@ def train(
     known = unset.get("known_covariates") or experiment.data.known_covariates or ()
     if experiment.data.confirm_known is None:
         unset["confirm_known"] = tuple(name for name in confirmed if name in known) or None
+    if from_model is not None and experiment.task:
+        from seqarena.pipelines.intake import usable_options
+
+        usable = usable_options(experiment.data.model_copy(update=unset), experiment.task)
+        unset = {key: getattr(usable, key) for key in unset}
     changes = {
         "families": {name: {**inherited, **own}},
         "search": search,
