@@ -58,6 +58,12 @@ def test_the_future_in_the_training_file_serves_predict_and_is_not_scored(tmp_pa
     assert model.evaluate(shops()) == model.evaluate(shops().dropna())
 
 
+def test_a_series_that_has_ended_needs_no_future(tmp_path):
+    model = model_of(pd.concat([shops(), shops()[:30].assign(shop="shut")]), tmp_path)
+    with pytest.warns(UserWarning, match="ended long before the rest: 'shut'"):
+        assert [(one["id"], one["time"][0]) for one in model.predict()] == [("a", "2024-03-01"), ("b", "2024-03-01")]
+
+
 def test_without_a_future_predict_says_how_to_give_one(tmp_path):
     model = model_of(shops(future=0), tmp_path)
     for data in (None, shops(future=2)):

@@ -23,6 +23,14 @@ async def test_covariates_are_taken_over_http_and_a_past_one_from_the_future_get
     assert "instances[0]: The past covariate 'load' has 5 entries" in bad.json()["error"]
 
 
+async def test_a_known_covariate_that_is_blank_for_the_horizon_gets_422_with_the_name_of_the_series(forecaster):
+    async with serving(forecaster) as server:
+        blank = {**GIVEN, "price": [1, 2, 3, None, None]}
+        reply = await server.ask({"id": "north", "values": [1, 2, 3], "covariates": blank})
+    assert reply.status_code == 422
+    assert reply.json()["error"].startswith("The series 'north': The known covariate 'price' is blank")
+
+
 async def test_the_openapi_document_tells_of_a_model_and_its_covariates_only_with_the_key(forecaster):
     body, key = {"instances": [{"values": [1, 2, 3], "covariates": GIVEN}]}, {"Authorization": "Bearer secret"}
     async with serving(forecaster, key="secret") as server:

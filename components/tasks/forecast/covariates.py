@@ -11,31 +11,27 @@ from seqarena.components.data.dataset import CovariateKind, Roles
 from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.data.table import Remarks
 from seqarena.components.phrases import listed
-from seqarena.components.tasks.forecast.series import Floats, encoded, series_of
+from seqarena.components.tasks.forecast.series import encoded
 from seqarena.components.tasks.forecast.spec import Covariate
 
 MAX_CATEGORIES = 100
 
 _KINDS = {"known": "known in advance", "past": "past only", "static": "static"}
-_SERIES_JUDGED = 200
-_MIN_STEPS = 12
-_SAME_LEVELS, _SAME_CHANGES = 0.98, 0.95  # correlations
-_MANY_SERIES = 0.1
+_MOSTLY = 0.5
 
 
 def fit_covariates(train: pd.DataFrame, roles: Roles, remarks: Remarks) -> tuple[Covariate, ...]:
     if not roles.covariates:
         return ()
     once = train.drop_duplicates("id")  # a long series has no more say about a static covariate than a short one
-    covariates = tuple(
-        _fit((once if kind == "static" else train)[COVARIATE + name], name, kind, remarks)
-        for name, kind in roles.covariates
-    )
+    covariates = []
+    for name, kind in roles.covariates:
+        covariate = _fit((once if kind == "static" else train)[COVARIATE + name], name, kind, remarks)
+        covariates.append(_with_blanks(covariate, train) if kind == "known" else covariate)
     groups = {words: [one.name for one in covariates if one.kind == kind] for kind, words in _KINDS.items()}
     said = "; ".join(f"{listed(names)} ({words})" for words, names in groups.items() if names)
     remarks.notes.append(f"Covariates: {said}.")
-    _warn_of_copies(train, [one for one in covariates if one.kind == "known" and one.categories is None], remarks)
-    return covariates
+    return tuple(covariates)
 
 
 def describe(covariates: Sequence[Covariate], train: pd.DataFrame) -> list[dict[str, Any]]:
@@ -86,26 +82,11 @@ def _are_booleans(column: pd.Series) -> bool:
     return None not in values and (0 in values or 1 in values)
 
 
-def _warn_of_copies(train: pd.DataFrame, known: list[Covariate], remarks: Remarks) -> None:
-    if not known:
-        return
-    every = list(series_of(train, known).values())
-    sample = every[:: -(-len(every) // _SERIES_JUDGED)]
-    for place, covariate in enumerate(known):
-        copies = [one.covariates and _is_copy(one.covariates.known[:, place], one.values) for one in sample]
-        if sum(map(bool, copies)) >= _MANY_SERIES * len(copies):
-            remarks.warnings.append(
-                f"LIKELY LEAK: the known covariate '{covariate.name}' is nearly a copy of the target, so the models "
-                "are handed the answer and every score may be far too good. Unless it really is known a whole horizon "
-                "ahead, give it to --past-covariates."
-            )
-
-
-def _is_copy(column: Floats, values: Floats) -> bool:
-    """Any two trends are alike in level, so their changes must be alike too."""
-    pair = np.stack([column, values])
-    pair = pair[:, ~np.isnan(pair).any(axis=0)]
-    if pair.shape[1] < _MIN_STEPS or not np.diff(pair).std(axis=1).all():
-        return False
-    levels, changes = (abs(np.asarray(np.corrcoef(rows))[0, 1]) for rows in (pair, np.diff(pair)))
-    return bool(levels > _SAME_LEVELS and changes > _SAME_CHANGES)
+def _with_blanks(covariate: Covariate, train: pd.DataFrame) -> Covariate:
+    """The known covariate with a record of where blanks are its usual state, as with the names of holidays."""
+    column, observed = train[COVARIATE + covariate.name], train["value"].notna()
+    blank = column.isna() if covariate.categories else pd.Series(np.isnan(encoded(column, covariate)), column.index)
+    if blank[observed].mean() > _MOSTLY:
+        return covariate
+    shares = blank[observed].groupby(train["id"][observed], observed=True).mean()
+    return covariate.model_copy(update={"required": True, "optional_in": tuple(shares.index[shares > _MOSTLY])})

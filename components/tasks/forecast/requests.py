@@ -36,8 +36,8 @@ def parse_series(instance: object, spec: ForecastSpec) -> Series:
         raise InputError(f"'id' must be a string or a whole number, not {type(name).__name__}.")
     time = instance.get("time")
     steps = np.arange(1, len(values) + 1) if time is None else _parse_time(_as_list(time, "time"), len(values))
-    covariates = _parse_covariates(instance.get("covariates"), spec, len(values))
-    series = Series(None if name is None else str(name), steps, values, covariates)
+    name = None if name is None else str(name)
+    series = Series(name, steps, values, _parse_covariates(instance.get("covariates"), spec, len(values), name))
     require_frequency(series, spec)
     return with_gaps(series, spec.frequency)
 
@@ -106,7 +106,7 @@ def _parse_time(items: Sequence[Any], count: int) -> NDArray[Any]:
     return time
 
 
-def _parse_covariates(given: object, spec: ForecastSpec, steps: int) -> Covariates | None:
+def _parse_covariates(given: object, spec: ForecastSpec, steps: int, series: str | None) -> Covariates | None:
     if not isinstance(given, Mapping | None):
         raise InputError(f"'covariates' must be an object with an entry for each, not {type(given).__name__}.")
     if not spec.covariates:
@@ -128,7 +128,17 @@ def _parse_covariates(given: object, spec: ForecastSpec, steps: int) -> Covariat
         columns = [_parse_covariate(entries[one.name], one, steps, spec.horizon) for one in spec.covariates_of(kind)]
         return np.array(columns, dtype=np.float64).reshape(-1, rows).T
 
-    return Covariates(table("past", steps), table("known", steps + spec.horizon), table("static", 1)[0])
+    covariates = Covariates(table("past", steps), table("known", steps + spec.horizon), table("static", 1)[0])
+    for one, ahead in zip(spec.covariates_of("known"), covariates.known[steps:].T, strict=True):
+        if one.required and np.isnan(ahead).all() and series not in one.optional_in:
+            # A word that training never saw is encoded as missing too, but it was given.
+            has_words = one.categories and any(map(as_word, entries[one.name][steps : steps + spec.horizon]))
+            if not has_words:
+                raise InputError(
+                    f"The known covariate '{one.name}' is blank for all {spec.horizon} steps to forecast, but it was "
+                    "filled in during training. Give its planned values, or train with it in --past-covariates."
+                )
+    return covariates
 
 
 def _shape(covariate: Covariate, steps: int, horizon: int) -> str:
@@ -150,7 +160,10 @@ def _parse_covariate(entry: object, covariate: Covariate, steps: int, horizon: i
     if covariate.kind == "past" and len(items) != steps:
         raise InputError(f"{problem} Its future is never read." if len(items) > steps else problem)
     if covariate.kind == "known" and len(items) < steps + horizon:
-        raise InputError(f"{problem} In a table, end each series with {horizon} rows that have it and an empty target.")
+        raise InputError(
+            f"{problem} In a table, end each series with {horizon} rows that have it and an empty target, and leave "
+            "out any series that has ended."
+        )
     return _encoded(items[: steps + horizon], covariate, key)
 
 

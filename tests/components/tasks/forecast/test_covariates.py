@@ -10,7 +10,7 @@ from seqarena.components.tasks.forecast.requests import example
 from seqarena.components.tasks.forecast.series import series_of
 from seqarena.components.tasks.forecast.splitting import join
 from seqarena.components.tasks.forecast.task import Forecast
-from tests.components.tasks.forecast.toys import noise, prepare, seasonal, walk
+from tests.components.tasks.forecast.toys import prepare, seasonal, walk
 
 NAMED = ReadOptions(target="y", known_covariates="price,promo", past_covariates="load", static_covariates="region")
 GIVEN = {"price": [1, 2, 3, 4, None], "promo": [True, False, 1, "no", "yes"], "load": [7, None, 9], "region": "north"}
@@ -56,12 +56,6 @@ def test_too_many_words_are_capped_with_a_warning():
     done = prepared(shop(steps=300).assign(promo=[f"w{n}" for n in range(300)]))
     assert len(done.task.spec.covariates[1].categories) == MAX_CATEGORIES
     assert "the rest count as missing" in " ".join(done.warnings)
-
-
-def test_a_known_copy_of_the_target_is_warned_of_and_a_shared_trend_is_not():
-    table = shop(steps=200)
-    assert "LEAK" in " ".join(prepared(table.assign(price=3 * table["y"] + 0.1 * noise(200, 1))).warnings)
-    assert "LEAK" not in " ".join(prepared(table.assign(y=table["step"] + noise(200))).warnings)
 
 
 def test_the_future_is_in_no_part_and_comes_from_the_file_that_ends_the_series():
