@@ -55,7 +55,8 @@ def test_the_future_in_the_training_file_serves_predict_and_is_not_scored(tmp_pa
     predictions = model.predict()
     assert predictions[0]["time"] == ["2024-03-01", "2024-03-02", "2024-03-03"]
     assert predictions == model.predict(shops()) == model.predict(tmp_path / "shops.csv")
-    assert model.evaluate(shops()) == model.evaluate(shops().dropna())
+    later = shops().assign(date=lambda table: table["date"] + pd.Timedelta(days=60))
+    assert model.evaluate(later) == model.evaluate(later.dropna())
 
 
 def test_a_series_that_has_ended_needs_no_future(tmp_path):
