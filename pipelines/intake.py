@@ -15,6 +15,7 @@ from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources import is_local
+from seqarena.components.data.text.columns import refuse_second_text
 from seqarena.components.data.unused_options import refuse_unused, without_unused
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared
@@ -41,7 +42,10 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
         refuse_unused(experiment.data, main.task, files.values())
     alike = experiment.data.model_copy(update=main.roles.model_dump())
     labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
-    return {part: main if part == "path" else _read(file, alike, main.task, labels) for part, file in files.items()}
+    datasets = {part: main if part == "path" else _read(file, alike, main.task, labels) for part, file in files.items()}
+    for dataset in datasets.values() if labels else ():
+        refuse_second_text(main.roles, experiment.data, [name for name in dataset.columns if name not in main.columns])
+    return datasets
 
 
 def _read(file: Path, options: ReadOptions, task: str | None, labels: Sequence[str] = ()) -> Dataset:

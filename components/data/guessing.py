@@ -70,10 +70,19 @@ def guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
             return "classify"
     if values or time or target in numbers or (options.target and target is None):
         return "forecast"
+    if chats := [name for name in survey.of_kind("list") if any(map(_is_message, table.cells[name].iloc[0]))]:
+        raise InputError(
+            f"The column '{chats[0]}' holds chat messages, which no task reads. Save the user's text and the reply, "
+            "or its label, in a column each."
+        )
     raise InputError(
         f"Cannot tell what to predict from the columns {listed(table.columns)}. Series need a column of numbers, and "
         "texts a column of labels. Give --task and --target, or --delimiter if the columns are not split right."
     )
+
+
+def _is_message(item: object) -> bool:
+    return isinstance(item, dict) and ({"role", "content"} <= item.keys() or {"from", "value"} <= item.keys())
 
 
 def _is_plainly_text(table: Table, survey: Survey, options: ReadOptions, target: str | None) -> bool:

@@ -81,7 +81,8 @@ def bias_without(grid: Grid, kept: list[int], long: list[int], columns: list[str
         for cell, count in lost.most_common():
             if too_many(count, count + counts[cell]) and (has_text or count > 1):
                 return f"cost {quoted(cell)} in '{column.name}' {count:,} of its {count + counts[cell]:,} rows"
-    return None
+    # A few are accidents. More are all the texts with a comma, which are the longer ones.
+    return "leave only the texts that have no delimiter" if has_text and len(long) > max(3, len(kept) / 100) else None
 
 
 def _split_at_unspaced(row: Row, delimiter: str, width: int) -> Row:

@@ -30,7 +30,7 @@ def refuse_second_text(trained: Roles, given: Roles, columns: list[str]) -> None
     is_single = trained.text_column and not (trained.text_pair_column or given.text_column or given.text_pair_column)
     if is_single and (pair := headers.lookup("text_pair", columns)) and pair != trained.text_column:
         raise InputError(
-            f"This model was trained on single texts, and the data has a second text in '{pair}'. "
+            f"The model is trained on single texts, and the data has a second text in '{pair}'. "
             "To read the first alone, name it with --text-column."
         )
 

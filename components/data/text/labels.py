@@ -11,10 +11,11 @@ from seqarena.components.data.files.fasttext import PREFIX
 from seqarena.components.data.table import Remarks
 from seqarena.components.data.values.spellings import is_same_name, report_spellings, usual_spellings
 from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, listed, quoted
+from seqarena.components.phrases import at_lines, counted, listed
 
 _UNLABELLED = "-1"
 _SEPARATORS = "#|;,+ "
+_WRAPPING = " []'\""  # of a list that Python wrote into a cell
 
 
 def settle_labels(
@@ -54,19 +55,19 @@ def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
 
 
 def refuse_joined_labels(counts: Counter[str]) -> None:
-    """Refuse cells that plainly hold several labels: many do, in any order, and some of those labels stand alone."""
+    """Refuse cells that plainly hold several labels: in any order, or in many combinations of single ones."""
+    alone = {label.strip(_WRAPPING) for label in counts}
     for separator in _SEPARATORS:
-        parts = {label: frozenset(map(str.strip, label.split(separator))) for label in counts if separator in label}
-        if sum(counts[label] for label in parts) < counts.total() / 10:
-            continue
-        orders: dict[frozenset[str], str] = {}
-        for label, members in parts.items():
-            other = orders.setdefault(members, label)
-            if other.split(separator)[0].strip() != label.split(separator)[0].strip() and members & counts.keys():
-                raise InputError(
-                    f"Labels such as {quoted(other)} and {quoted(label)} are several joined by {separator!r}, and each "
-                    "text takes one. Keep one for each, or give --task classify to make every such cell a class."
-                )
+        split = {label: tuple(part.strip(_WRAPPING) for part in label.split(separator)) for label in counts}
+        joined = {label: parts for label, parts in split.items() if len(set(parts)) > 1 and alone & {*parts}}
+        in_any_order = len({*map(frozenset, joined.values())}) < len({*joined.values()})
+        combinations = sum(alone >= {*parts} for parts in joined.values())
+        is_common = sum(counts[label] for label in joined) >= counts.total() / 10
+        if is_common and (in_any_order or combinations > max(2, len(joined) / 2)):
+            raise InputError(
+                f"Labels such as {listed([*joined][:2])} are several joined by {separator!r}, and each text takes one. "
+                "Keep one for each, or give --task classify to make every such cell a class."
+            )
 
 
 def _plain(label: str) -> str:

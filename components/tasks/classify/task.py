@@ -103,7 +103,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         if self.spec.needs_pair and (pair is None or not (second.strip() or self.spec.blank_pairs)):
             raise InputError(
                 "This model was trained on pairs of texts, and this is one text. Give an object with 'text' and "
-                "'text_pair', or a table with a column for each."
+                "'text_pair', --text with --text-pair, or a table with a column for each."
             )
         return self._document(text, second)
 

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 
-import pandas as pd
 import pytest
 
 import seqarena
@@ -55,11 +54,12 @@ def test_unquoted_commas_in_a_last_text_column_are_text(read, header, pattern, p
     [
         (lines("text,label", *map(",".join, ROWS), *(f"{text},mixed" for text in MIXED)), "'mixed'.* 6 of its 6"),
         (lines("text,label", *map(",".join, ROWS), *["fine,odd"] * 2, *["well, fine,odd"] * 5), "'odd'.* 5 of its 7"),
-        (table({"good": 40, "bad": 40, "good, or bad": 4}), "--delimiter"),
+        (lines("text,label", *map(",".join, ROWS), *["well, fine,good", "no, dull,bad"] * 2), "no delimiter"),
+        (table({"good": 40, "bad": 40, "good, or bad": 2}), "'good, or bad'.* 2 of its 2"),
         (lines("day,sales", *(f"2020-01-{day:02},{day * 33:,}" for day in range(1, 32))), "largest numbers"),
         (lines("text,label", '"a,good', *map(",".join, ROWS[:9]), 'b",bad', *map(",".join, ROWS)), "swallowed"),
     ],
-    ids=["whole label", "most of a label", "comma in a label", "thousands", "stray quotes"],
+    ids=["whole label", "most of a label", "longer texts", "comma in a label", "thousands", "stray quotes"],
 )
 def test_rows_are_not_set_aside_if_that_biases_the_data(read, content, message):
     with pytest.raises(seqarena.InputError, match=message):
@@ -173,6 +173,10 @@ def test_several_labels_in_a_cell_are_not_taken_for_classes(read):
     with pytest.raises(seqarena.InputError, match=r"several joined by '#'.*--task classify"):
         read(content)
     assert len(labels_of(read(content, task="classify"))) == 4
+    with pytest.raises(seqarena.InputError, match=r"several joined by '\|'"):
+        read(table(dict.fromkeys(["cold", "late", "wrong", "cold|late", "cold|wrong", "late|wrong"], 9)))
+    with pytest.raises(seqarena.InputError, match="chat messages"):
+        read(json_lines(*({"messages": [{"role": "user", "content": row.text}]} for row in ROWS)), "chat.jsonl")
     assert len(labels_of(read(table({"food#price": 20, "food#quality": 20, "drinks#price": 20})))) == 3
 
 
@@ -221,4 +225,6 @@ def test_a_model_of_single_texts_drops_no_second_text():
     for ask in (model.predict, model.evaluate):
         with pytest.raises(seqarena.InputError, match="single texts"):
             ask(pairs)
-    assert len(model.predict(pd.DataFrame(pairs), text_column="text")) == 20
+    assert len(model.predict(pairs, text_column="text")) == 20
+    with pytest.raises(seqarena.InputError, match="single texts"):
+        seqarena.inspect(toys.reviews(60), test=pairs)
