@@ -1,20 +1,57 @@
-"""Where a pretrained model's files come from: a folder, the local cache or the Hugging Face Hub, in that order."""
+"""Where a pretrained model's files come from: a folder, the local cache or the Hugging Face Hub, in that order.
 
+A model on the Hub is called `NAME` or `NAME@REVISION`, where a revision is a commit, a branch or a tag.
+"""
+
+import glob
+import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import httpx2
-from huggingface_hub import constants, errors, hf_hub_download, model_info, try_to_load_from_cache
+from huggingface_hub import constants, errors, hf_hub_download, model_info, snapshot_download, try_to_load_from_cache
 
 from seqarena.components.errors import InputError, SkippedError
 
-_CONFIG, _WEIGHTS, _SHARD_INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
+_CONFIG, WEIGHTS, SHARD_INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spm.model", "spiece.model")
-_TOKENIZER_EXTRAS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
-_GENERATION = "generation_config.json"
-_MODULES, _SENTENCE_CONFIG = "modules.json", "sentence_bert_config.json"
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+TOKENIZER_FILES = (*_VOCABULARIES, *_TOKENIZER_SETTINGS, "merges.txt")
+_SETTINGS = (_CONFIG, "generation_config.json", *_TOKENIZER_SETTINGS)
+_MODULES, _POOLING = "modules.json", ("sentence_bert_config.json", f"*Pooling/{_CONFIG}")
+_NO_PICKLES = "pickled weights can run code, so they are never loaded"
 _TIMEOUT = 10  # seconds to wait for the Hub's first answer
+
+
+def is_folder(name: str) -> bool:
+    """Whether `name` is a folder on this machine, which wins over a model of that name on the Hub."""
+    return bool(name) and Path(name).expanduser().is_dir()
+
+
+def split_revision(name: str) -> tuple[str, str]:
+    """The repository and the revision in a name on the Hub."""
+    repository, _, revision = name.partition("@")
+    return repository, revision or constants.DEFAULT_REVISION
+
+
+def commit_of(name: str, folder: Path) -> str | None:
+    """The commit of `folder`, which `locate` or `download` gave for `name`. None for a folder of the user's."""
+    return None if is_folder(name) else folder.name
+
+
+def at_commit(name: str, commit: str | None) -> str:
+    """The name of the model `name` as it was at `commit`, if there is one."""
+    if commit is None:
+        return name
+    if is_folder(name):
+        raise InputError(f"'commit' is for a model on the Hugging Face Hub, and '{name}' is a folder.")
+    return f"{split_revision(name)[0]}@{commit}"
+
+
+def pin(name: str, *, tokenizer: bool = True) -> str:
+    """A name that means the same files on every machine, whatever is pushed to the Hub later. Downloads the model."""
+    return at_commit(name, commit_of(name, download(name, tokenizer=tokenizer)))
 
 
 def locate(name: str, *, tokenizer: bool = True) -> Path | None:
@@ -22,86 +59,106 @@ def locate(name: str, *, tokenizer: bool = True) -> Path | None:
 
     A model that reads numbers has no tokenizer files, and is asked for with `tokenizer=False`.
     """
-    folder = Path(name).expanduser()
-    if name and folder.is_dir():
-        if lack := _lack(_files(folder), tokenizer):
+    if is_folder(name):
+        if lack := _lack_on_disk(folder := Path(name).expanduser(), tokenizer):
             raise InputError(f"The model folder '{name}' has no {lack}.")
         return folder
+    repository, revision = split_revision(name)
+    if name.endswith("@") or ".." in revision or revision.startswith("/"):
+        raise InputError(f"'{name}' needs a commit, a branch or a tag after its @.")
     try:
-        config = try_to_load_from_cache(name, _CONFIG)
+        # A model loads without some of its settings, and then answers differently, so none of them may be missing.
+        cached = snapshot_download(repository, revision=revision, allow_patterns=[*_SETTINGS], local_files_only=True)
     except errors.HFValidationError:
         raise InputError(f"'{name}' is neither a folder nor the name of a model on the Hugging Face Hub.") from None
-    if isinstance(config, str) and not _lack(_files(Path(config).parent), tokenizer):
-        return Path(config).parent
-    return None
+    except errors.LocalEntryNotFoundError:
+        return None
+    return None if _lack_on_disk(Path(cached), tokenizer) else Path(cached)
 
 
 def download(name: str, *, tokenizer: bool = True) -> Path:
-    """The folder of the model `name`, fetched first if need be. Fetches no code and no pickle."""
+    """The folder of the model `name`, after fetching whatever the cache lacks. Fetches no code and no pickle."""
     if folder := locate(name, tokenizer=tokenizer):
         return folder
     if constants.HF_HUB_OFFLINE:
-        raise SkippedError(f"offline, and '{name}' is not in the local cache")
+        raise SkippedError(f"offline, and '{name}' is not in the local cache, or only a part of it is")
+    repository, revision = split_revision(name)
     with _asking(name):
-        listed = {file.rfilename for file in model_info(name, timeout=_TIMEOUT).siblings or ()}
+        listed = {file.rfilename for file in model_info(repository, revision=revision, timeout=_TIMEOUT).siblings or ()}
         if lack := _lack(listed, tokenizer):
             raise SkippedError(f"'{name}' has no {lack}")
-        shards = [] if _WEIGHTS in listed else sorted(file for file in listed if _is_shard(file))
-        # The file that `locate` takes for the weights comes last, so an interrupted download never looks complete.
-        small = [_CONFIG, _GENERATION, *_VOCABULARIES, *_TOKENIZER_EXTRAS]
-        wanted = [*small, *shards, _SHARD_INDEX if shards else _WEIGHTS]
-        paths = [hf_hub_download(name, file) for file in wanted if file in listed]
-    return Path(paths[-1]).parent
+        # The weights come last: the index names them, and a download that is interrupted never looks complete.
+        small = [*_SETTINGS, *TOKENIZER_FILES, *([] if WEIGHTS in listed else [SHARD_INDEX])]
+        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=small))
+        weights = [WEIGHTS] if WEIGHTS in listed else [glob.escape(shard) for shard in _shards(folder)]
+        snapshot_download(repository, revision=folder.name, allow_patterns=weights)
+    if lack := _lack_on_disk(folder, tokenizer):
+        raise SkippedError(f"'{name}' has no {lack}")
+    return folder
 
 
 def download_pooling(name: str) -> None:
     """Put the files in which sentence-transformers says how to pool beside a downloaded model, if it has any."""
-    if Path(name).expanduser().is_dir() or try_to_load_from_cache(name, _MODULES) is not None:
+    if is_folder(name):
+        return
+    repository, commit = split_revision(pin(name))
+    if try_to_load_from_cache(repository, _MODULES, revision=commit) is not None:
         return  # the cache also remembers that a model has no such file
     if constants.HF_HUB_OFFLINE:
         raise SkippedError(f"offline, and the local cache does not tell how '{name}' pools its vectors")
-    with _asking(name):
-        # At the commit of the weights, which may no longer be the newest.
-        commit = download(name).name
-        listed = {file.rfilename for file in model_info(name, revision=commit, timeout=_TIMEOUT).siblings or ()}
-        for file in sorted(file for file in listed if file == _SENTENCE_CONFIG or file.endswith(f"Pooling/{_CONFIG}")):
-            hf_hub_download(name, file, revision=commit)
-        with suppress(errors.RemoteEntryNotFoundError):
-            hf_hub_download(name, _MODULES, revision=commit)
+    with _asking(name), suppress(errors.RemoteEntryNotFoundError):
+        snapshot_download(repository, revision=commit, allow_patterns=[_CONFIG, *_POOLING])
+        hf_hub_download(repository, _MODULES, revision=commit)
 
 
-def weight_files(folder: Path) -> list[Path]:
-    """The safetensors in a model's folder, with their index if there are several."""
-    names = _files(folder)
-    return [folder / name for name in ([_WEIGHTS] if _WEIGHTS in names else [*filter(_is_shard, names), _SHARD_INDEX])]
+def weight_files(folder: Path) -> list[str]:
+    """The safetensors files that hold the weights of the model in `folder`."""
+    return [WEIGHTS] if (folder / WEIGHTS).is_file() or not (folder / SHARD_INDEX).is_file() else _shards(folder)
+
+
+def _shards(folder: Path) -> list[str]:
+    try:
+        shards = sorted({str(file) for file in json.loads((folder / SHARD_INDEX).read_bytes())["weight_map"].values()})
+    except (ValueError, LookupError, TypeError, AttributeError):
+        shards = []
+    if not shards:
+        raise InputError(f"{folder / SHARD_INDEX} does not list the files of the model's weights.")
+    for shard in shards:
+        path = PureWindowsPath(shard)  # which reads the separators of every system
+        if path.anchor or ".." in path.parts:
+            raise InputError(f"{folder / SHARD_INDEX} names '{shard}', which is outside the model's folder.")
+        if path.suffix != ".safetensors":
+            raise InputError(f"{folder / SHARD_INDEX} names '{shard}', which is not safetensors ({_NO_PICKLES}).")
+    return shards
 
 
 @contextmanager
 def _asking(name: str) -> Iterator[None]:
     try:
         yield
-    except errors.HfHubHTTPError as error:
-        status = error.response.status_code
+    except (errors.HfHubHTTPError, httpx2.HTTPError, errors.LocalEntryNotFoundError) as error:
+        refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+        if not isinstance(refusal, errors.HfHubHTTPError):
+            raise SkippedError(f"offline: the Hugging Face Hub cannot be reached, and '{name}' is not cached") from None
+        status = refusal.response.status_code
         cause = "it does not exist, or needs an access token" if status in (401, 403, 404) else "try again later"
         raise SkippedError(f"the Hugging Face Hub answered {status} for '{name}': {cause}") from None
-    except (httpx2.HTTPError, errors.LocalEntryNotFoundError):
-        raise SkippedError(f"offline: the Hugging Face Hub cannot be reached, and '{name}' is not cached") from None
 
 
-def _files(folder: Path) -> set[str]:
-    return {path.name for path in folder.iterdir() if path.is_file()}
-
-
-def _is_shard(file: str) -> bool:
-    return file.startswith("model-") and file.endswith(".safetensors")
+def _lack_on_disk(folder: Path, tokenizer: bool) -> str | None:
+    """The first part of a model that is not in `folder`."""
+    if lack := _lack({path.name for path in folder.iterdir() if path.is_file()}, tokenizer):
+        return lack
+    absent = (file for file in weight_files(folder) if not (folder / file).is_file())
+    return next((f"{file}, which its {SHARD_INDEX} names" for file in absent), None)
 
 
 def _lack(files: Collection[str], tokenizer: bool) -> str | None:
     """The first part of a model that is not among `files`."""
     if _CONFIG not in files:
         return _CONFIG
-    if _WEIGHTS not in files and _SHARD_INDEX not in files:
-        return f"{_WEIGHTS} (pickled weights can run code, so they are never loaded)"
+    if WEIGHTS not in files and SHARD_INDEX not in files:
+        return f"{WEIGHTS} ({_NO_PICKLES})"
     if tokenizer and not any(vocabulary in files for vocabulary in _VOCABULARIES):
         return "tokenizer files"
     return None

@@ -23,7 +23,7 @@ from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
 def import_model(
     model: str, task: str, name: str | None, workspace: Workspace, say: Callable[[str], None], prefix: str | None = None
 ) -> dict[str, Any]:
-    """Register `model`, a Hub name or a folder, to serve `task`. The same model twice makes one version.
+    """Register `model`, a folder or NAME[@REVISION] on the Hub, to serve `task`. The same model twice makes one version.
 
     `prefix` stands before each text that a translator or a summarizer reads.
     """
@@ -31,19 +31,21 @@ def import_model(
     if prefix is not None and task not in ("translate", "summarize"):
         raise InputError(f"A prefix is for the tasks translate and summarize, not {task}.")
     # A Bundle travels, so of a folder it records the name and not the place.
-    origin = folder.resolve().name if model and (folder := Path(model).expanduser()).is_dir() else model
-    name = _default_name(origin) if name is None else check_name(name)
-    adopted = kind.adopt(Checkpoint(model, _fetch(model, task, say)), prefix)
+    is_folder = hub.is_folder(model)
+    origin = Path(model).expanduser().resolve().name if is_folder else model
+    name = _default_name(origin if is_folder else hub.split_revision(model)[0]) if name is None else check_name(name)
+    folder = _fetch(model, task, say)
+    adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), hub.commit_of(model, folder)
     manifest = Manifest(
         task=task,
         family=IMPORTED_PREFIX + origin,
         spec=adopted.spec.model_dump(mode="json"),
-        settings={},
+        settings={"commit": commit} if commit else {},
         calibration={},
         name=name,
     )
     result = {"format_version": FORMAT_VERSION, "name": name, "task": task, "source": model, "family": manifest.family}
-    result |= {"parameters": adopted.parameters, "notes": list(adopted.notes)}
+    result |= {"commit": commit, "parameters": adopted.parameters, "notes": list(adopted.notes)}
 
     registry = Registry(workspace, open_store(workspace), name)
     (models := workspace.version(name, 0).parent).mkdir(parents=True, exist_ok=True)
@@ -70,7 +72,7 @@ def _fetch(model: str, task: str, say: Callable[[str], None]) -> Path:
 
 def _register(registry: Registry, bundle: Path, result: dict[str, Any]) -> dict[str, Any]:
     workspace, manifest = registry.workspace, Manifest.read(bundle)
-    key = fingerprint(manifest.task, manifest.spec, manifest.files)
+    key = fingerprint(manifest.task, manifest.spec, manifest.files, *manifest.settings.values())
     if (entry := registry.find(key)) is None:
         tags = {"family": manifest.family, "task": manifest.task}
         description = f"{result['source']}, imported for {manifest.task}."

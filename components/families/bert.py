@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import torch
 from pydantic import Field, model_validator
-from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -16,7 +15,6 @@ from seqarena.components.families.pretrained import HuggingFace, PretrainedEncod
 from seqarena.components.families.pretrained_files import Checkpoint, quiet, set_dropout
 from seqarena.components.families.pretrained_output import Narrowing
 from seqarena.components.families.tokenizer import build_tokenizer, learn_vocabulary
-from seqarena.components.hub import download
 from seqarena.components.masked import MaskedEncoder, MaskedFamily
 from seqarena.components.places import pick
 from seqarena.components.settings import Settings, Value
@@ -56,7 +54,8 @@ class MaskedModel(PretrainedEncoder, MaskedEncoder):
         source.require("encode")
         if source.wrapped_tokenizer.mask_token_id is None:
             raise InputError(f"The model '{source.name}' has no mask token, so it cannot fill in words.")
-        model = source.model("AutoModelForPreTraining" if _has_pair_head(source.folder) else "AutoModelForMaskedLM")
+        has_pair_head = "cls.seq_relationship.weight" in source.weights()
+        model = source.model("AutoModelForPreTraining" if has_pair_head else "AutoModelForMaskedLM")
         return cls(model, source.wrapped_tokenizer)
 
     def guess(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -150,22 +149,15 @@ class Continued(MaskedFamily[TuningConfig]):
         self.name = name
 
     def corpus_defaults(self, characters: int) -> dict[str, Value]:
-        rate = HuggingFace(self.name).defaults("tokens")["learning_rate"]
-        return {"learning_rate": rate, "epochs": 3, "batch_size": 16, "train_embeddings": True}
+        usual = HuggingFace(self.name).defaults("tokens")
+        own: dict[str, Value] = {"epochs": 3, "batch_size": 16, "train_embeddings": True}
+        return own | {key: usual[key] for key in ("learning_rate", "commit")}
 
     def encoder(self, config: TuningConfig, texts: Sequence[str], *, cased: bool) -> MaskedModel:
-        encoder = MaskedModel.read(Checkpoint(self.name, download(self.name)))
+        encoder = MaskedModel.read(Checkpoint.fetch(self.name, config.commit))
         encoder.whole.get_input_embeddings().requires_grad_(config.train_embeddings)
         set_dropout(encoder, config.dropout)
         return encoder
 
     def restore_encoder(self, config: TuningConfig, folder: Path) -> MaskedModel:
         return MaskedModel.read(Checkpoint(self.name, folder))
-
-
-def _has_pair_head(folder: Path) -> bool:
-    for file in folder.glob("model*.safetensors"):
-        with safe_open(file, "pt") as weights:
-            if "cls.seq_relationship.weight" in weights.keys():  # noqa: SIM118 (it is not a dict)
-                return True
-    return False

@@ -22,7 +22,7 @@ from seqarena.components.families.pretrained_files import (
 )
 from seqarena.components.families.pretrained_writers import PretrainedWriter
 from seqarena.components.family import Backbone, Family, Inputs, Mode, TokenEncoder
-from seqarena.components.hub import download, locate
+from seqarena.components.hub import commit_of, locate
 from seqarena.components.settings import Range, Settings, Space, Value
 from seqarena.components.writer import Writer
 
@@ -35,6 +35,8 @@ _EVERY_MODE: frozenset[Mode] = frozenset({"encode", "causal", "seq2seq"})
 
 
 class TuningConfig(Settings):
+    commit: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
+    """The model's commit on the Hub. It is settled before the first trial, so that every node fetches the same one."""
     dropout: float | None = Field(None, ge=0, lt=1)
     """The rate of every dropout in the model; its own if unset. At 0, a step on a CPU is markedly quicker."""
     train_embeddings: bool = False
@@ -115,7 +117,7 @@ class HuggingFace(Family[PretrainedConfig]):
         return frozenset([here.mode] if here.mode else [])
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        values = self._schedule("encode") | {"pooling": "mean"}
+        values = self._shared_defaults("encode") | {"pooling": "mean"}
         # One as small as `pretrain` makes has seen little text, so its subword vectors too have much to learn.
         return values | {"train_embeddings": True} if self._is_small_and_ours() else values
 
@@ -126,7 +128,7 @@ class HuggingFace(Family[PretrainedConfig]):
         raise InputError(f"The pretrained model '{self.name}' reads text, not vectors.")
 
     def encoder(self, config: PretrainedConfig, texts: Sequence[str], *, cased: bool) -> TokenEncoder:
-        source = Checkpoint(self.name, download(self.name))
+        source = Checkpoint.fetch(self.name, config.commit)
         source.require("encode")
         model = source.model("AutoModel", config.layers, spare=("pooler.",))
         return _tunable_encoder(model, _spaced(source.tokenizer()), config)
@@ -139,14 +141,14 @@ class HuggingFace(Family[PretrainedConfig]):
         return EncoderDecoderConfig if mode == "seq2seq" else TuningConfig
 
     def writer_defaults(self, mode: Mode) -> dict[str, Value]:
-        return self._schedule(mode) | {"batch_tokens": _BATCH_TOKENS[mode], "label_smoothing": 0.0}
+        return self._shared_defaults(mode) | {"batch_tokens": _BATCH_TOKENS[mode], "label_smoothing": 0.0}
 
     def writer_space(self, mode: Mode) -> Space:
         rate = self._learning_rate(mode)
         return {"learning_rate": Range(low=rate / 3, high=rate * 2, log=True)}
 
     def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
-        source = Checkpoint(self.name, download(self.name))
+        source = Checkpoint.fetch(self.name, config.commit)
         source.require(mode)
         return _tunable_writer(habits.read_writer(source, task, getattr(config, "prefix", None)), config)
 
@@ -156,8 +158,9 @@ class HuggingFace(Family[PretrainedConfig]):
     def _here(self) -> Checkpoint | None:
         return Checkpoint(self.name, folder) if (folder := locate(self.name)) else None
 
-    def _schedule(self, mode: Mode) -> dict[str, Value]:
-        return {"learning_rate": self._learning_rate(mode), "epochs": 4, "warmup": 0.1, "patience": 3}
+    def _shared_defaults(self, mode: Mode) -> dict[str, Value]:
+        commit = commit_of(self.name, here.folder) if (here := self._here()) else None
+        return {"commit": commit, "learning_rate": self._learning_rate(mode), "epochs": 4, "warmup": 0.1, "patience": 3}
 
     def _learning_rate(self, mode: Mode) -> float:
         """BERT-base's usual rate, scaled inversely with width. A model that is not here yet counts as base-sized.

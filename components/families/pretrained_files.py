@@ -1,26 +1,35 @@
-"""Reading a Hugging Face model's folder: safetensors only, and never the code that comes with it."""
+"""Reading a Hugging Face model's folder: safetensors only, and never the code that comes with it.
+
+Transformers is never shown that folder, since its files can direct it to others. It gets the weights as tensors, and
+the settings after `defused`.
+"""
 
 import json
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
-from torch import nn
+from torch import Tensor, nn
 
+from seqarena.components import hub
 from seqarena.components.errors import InputError
+from seqarena.components.families.pretrained_safety import defused
 from seqarena.components.family import Mode
-from seqarena.components.hub import weight_files
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
+_TOKENIZER_SETTINGS = (CONFIG, "tokenizer_config.json", "special_tokens_map.json")
+_ADAPTER_CONFIG = "adapter_config.json"
 _KINDS = {"encode": "BERT-style encoders", "causal": "GPT-style language models", "seq2seq": "encoder-decoders"}
 _RATES = ("dropout", "attention_dropout", "activation_dropout")  # which some layers keep as plain numbers
 _UNSTATED_POSITIONS = 512  # T5's positions are relative, and this is the length that it was trained on
@@ -33,6 +42,11 @@ class Checkpoint:
     name: str
     folder: Path
 
+    @classmethod
+    def fetch(cls, name: str, commit: str | None) -> Self:
+        """The model `name`, downloaded if need be. A `commit` takes the place of any revision in the name."""
+        return cls(name, hub.download(hub.at_commit(name, commit)))
+
     def document(self, file: str) -> Any:
         """One of its JSON files; None if it has no such file."""
         try:
@@ -44,9 +58,29 @@ class Checkpoint:
 
     @cached_property
     def described(self) -> dict[str, Any]:
-        if not isinstance(described := self.document(CONFIG), dict):
-            raise InputError(f"The {CONFIG} of the model '{self.name}' is not a JSON object.")
-        return described
+        """Its config.json, without what would make Transformers run code or read other files."""
+        return self._settings(CONFIG)
+
+    def weights(self) -> dict[str, Tensor]:
+        """All its tensors, by name. Refuses a model that they alone do not make up."""
+        stated, files = self.document(CONFIG), hub.weight_files(self.folder)
+        if (named := stated.get("transformers_weights")) not in (None, hub.SHARD_INDEX, *files):
+            raise InputError(
+                f"The {CONFIG} of the model '{self.name}' names {named!r} as its 'transformers_weights'. Only "
+                f"{hub.WEIGHTS}, or the shards in {hub.SHARD_INDEX}, are read: pickled weights can run code."
+            )
+        if any(isinstance(part, dict) and part.get("quantization_config") for part in (stated, *stated.values())):
+            raise InputError(
+                f"The model '{self.name}' is quantized (its {CONFIG} has a 'quantization_config'), which takes code "
+                "from outside Transformers. Use the model that it was made from."
+            )
+        if (self.folder / _ADAPTER_CONFIG).exists():
+            raise InputError(
+                f"The model '{self.name}' has an adapter, which would not be applied. Merge it into the weights, and "
+                f"remove {_ADAPTER_CONFIG}."
+            )
+        with self._loading():
+            return {name: tensor for file in files for name, tensor in load_file(self.folder / file).items()}
 
     @property
     def mode(self) -> Mode | None:
@@ -83,15 +117,16 @@ class Checkpoint:
 
     def model(self, auto_class: str, layers: int | None = None, spare: tuple[str, ...] = ()) -> Any:
         """The network with its weights, of which only those whose names start with `spare` may be missing."""
-        import transformers
-
-        architecture = self.architecture(layers)
+        weights = self.weights()
         with self._loading():
-            model, report = getattr(transformers, auto_class).from_pretrained(
-                self.folder,
-                config=architecture,
+            with torch.device("meta"):  # an auto class takes only a folder, so it is just asked which class to use
+                outline = self.blank_model(auto_class, layers)
+            model, report = type(outline).from_pretrained(
+                None,
+                config=outline.config,
+                state_dict=weights,
                 dtype=torch.float32,
-                use_safetensors=True,
+                use_kernels=False,
                 output_loading_info=True,
                 **_LOCAL,
             )
@@ -99,14 +134,14 @@ class Checkpoint:
             raise InputError(f"The model '{self.name}' has no weights for '{missing[0]}'.")
         return model
 
-    def blank_model(self, auto_class: str) -> Any:
+    def blank_model(self, auto_class: str, layers: int | None = None) -> Any:
         """The network, ready to take weights from elsewhere."""
         import transformers
         from transformers.initialization import no_init_weights
 
         with no_init_weights(), quiet():
             auto = getattr(transformers, auto_class)
-            return auto.from_config(self.architecture(), dtype=torch.float32, trust_remote_code=False)
+            return auto.from_config(self.architecture(layers), dtype=torch.float32, trust_remote_code=False)
 
     @cached_property
     def wrapped_tokenizer(self) -> Any:
@@ -116,8 +151,19 @@ class Checkpoint:
         unfit = f"The model '{self.name}' has no fast tokenizer, which is the only kind that a Bundle can hold."
         if self.described.get("model_type") == "marian" and not (self.folder / TOKENIZER).exists():
             raise InputError(unfit)  # before it fails for want of a library that would not help
-        with self._loading():
-            tokenizer = AutoTokenizer.from_pretrained(self.folder, **_LOCAL)
+        present = [file for file in (CONFIG, *hub.TOKENIZER_FILES) if (self.folder / file).is_file()]
+        settings = {file: self._settings(file) for file in present if file in _TOKENIZER_SETTINGS}
+        for kind in (str(own.get("tokenizer_class") or "Tokenizer") for own in settings.values()):
+            # Transformers would call `from_pretrained` on whichever of its classes is named here.
+            if "Tokenizer" not in kind:
+                raise InputError(
+                    f"The 'tokenizer_class' of the model '{self.name}' is {kind!r}, which is no fast tokenizer."
+                )
+        with tempfile.TemporaryDirectory() as scratch, self._loading():
+            for file in present:
+                content = json.dumps(settings[file]).encode() if file in settings else (self.folder / file).read_bytes()
+                Path(scratch, file).write_bytes(content)
+            tokenizer = AutoTokenizer.from_pretrained(scratch, **_LOCAL)
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise InputError(unfit)
         return tokenizer
@@ -134,8 +180,15 @@ class Checkpoint:
         return Tokenizer.from_file(str(self.folder / TOKENIZER))
 
     def copy_weights(self, target: Path) -> None:
-        for path in weight_files(self.folder):
-            shutil.copyfile(path, target / path.name)
+        files = hub.weight_files(self.folder)
+        for file in (*files, *([] if (self.folder / hub.WEIGHTS).is_file() else [hub.SHARD_INDEX])):
+            (target / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.folder / file, target / file)
+
+    def _settings(self, file: str) -> dict[str, Any]:
+        if not isinstance(settings := defused(self.document(file)), dict):
+            raise InputError(f"The {file} of the model '{self.name}' is not a JSON object.")
+        return settings
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
@@ -149,17 +202,19 @@ class Checkpoint:
 
 def save_description(described: dict[str, Any], tokenizer: Tokenizer, folder: Path) -> None:
     """Write all of a model but its weights."""
-    portable = {key: value for key, value in described.items() if key != "_name_or_path"}  # a path on some machine
-    (folder / CONFIG).write_text(json.dumps(portable, indent=2))
+    (folder / CONFIG).write_text(json.dumps(defused(described), indent=2))
     tokenizer.save(str(folder / TOKENIZER), pretty=False)
 
 
-def positions(model: Any) -> int:
-    """The most tokens that `model` can read in one pass."""
+def positions(model: Any, side: Literal["encoder", "decoder"] = "encoder") -> int:
+    """The most tokens that `model` can read in one pass. An encoder-decoder may have a limit for each `side`."""
     # RoBERTa and its kin number their positions from just after the padding id.
     padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
     reserved = 0 if padding is None else padding + 1
-    return int(getattr(model.config, "max_position_embeddings", _UNSTATED_POSITIONS) - reserved)
+    configs = (getattr(model.config, side, None), model.config, getattr(model.config, "text_config", None))
+    keys = (f"max_{side}_position_embeddings", "max_position_embeddings", "n_positions", "max_seq_len")
+    stated = (getattr(config, key, None) for config in configs for key in keys)
+    return int(next(filter(None, stated), _UNSTATED_POSITIONS) - reserved)
 
 
 def set_dropout(model: nn.Module, rate: float | None) -> None:

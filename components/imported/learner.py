@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from seqarena.components.errors import InputError, suggest
 from seqarena.components.families.pretrained_files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
+from seqarena.components.settings import Settings
 from seqarena.components.task import Cases, Learner, Task
 
 if TYPE_CHECKING:
@@ -37,10 +38,16 @@ def model_class(task: str) -> type[ImportedModel[Any, Any]]:
     return found
 
 
+class ImportedConfig(Settings):
+    commit: str | None = None
+    """The commit on the Hub that was imported. A folder has none."""
+
+
 class Imported(Learner[Any, Any]):
     """It loads a model, and refuses to enter a race."""
 
     kind = "zero_shot"
+    Config = ImportedConfig
 
     def __init__(self, task: Task[Any, Any, Any], name: str) -> None:
         self.task, self.name = task, name

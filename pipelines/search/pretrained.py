@@ -7,6 +7,7 @@ from typing import Any
 
 from seqarena.components.catalog import PRETRAINED_PREFIX
 from seqarena.components.errors import SkippedError
+from seqarena.components.settings import Value
 from seqarena.components.tasks.text.task import TextTask
 from seqarena.pipelines.project import OUTLINE, Project
 from seqarena.pipelines.search.budget import Budget
@@ -72,7 +73,11 @@ def ready_chronos(
     placement: Placement,
     say: Callable[[str], None],
 ) -> Wishes | Skipped:
-    """Chronos' settings: the user's, or those of the best model that the budget allows. Its files are fetched."""
+    """Chronos' settings: the user's, or those of the best model that the budget allows. Its files are fetched.
+
+    A model on the Hub is named with its commit, so that every trial uses the same one.
+    """
+    from seqarena.components.hub import pin
     from seqarena.components.tasks.forecast.chronos_choice import choose_chronos
 
     assert materials.cases
@@ -93,19 +98,27 @@ def ready_chronos(
     for model in models:
         if absent := _download(CHRONOS, str(model), project, say, tokenizer=False):
             return absent
-    return wishes
+    pinned: list[Value] = [pin(str(model), tokenizer=False) for model in models]
+    return {**wishes, "model": pinned if isinstance(wishes["model"], list) else pinned[0]}
 
 
 def download_all(families: Mapping[str, Wishes], project: Project, say: Callable[[str], None]) -> list[Skipped]:
     """Fetch the pretrained models among `families`, and list those that cannot be had."""
     named = [family for family in families if family.startswith(PRETRAINED_PREFIX)]
-    outcomes = (_download(family, family.removeprefix(PRETRAINED_PREFIX), project, say) for family in named)
+    outcomes = (_download(family, _model(family, families[family]), project, say) for family in named)
     skipped = [absent for absent in outcomes if absent]
     if named and project.read(OUTLINE)["task"] == "translate":
         for family in named:
             if "prefix" not in families[family] and (note := _note_on_translating(family)):
                 say(note)
     return skipped
+
+
+def _model(family: str, wishes: Wishes) -> str:
+    from seqarena.components.hub import at_commit
+
+    commit = wishes.get("commit")  # which `train --from` takes from the earlier model
+    return at_commit(family.removeprefix(PRETRAINED_PREFIX), commit if isinstance(commit, str) else None)
 
 
 def _note_on_translating(family: str) -> str | None:

@@ -1,95 +1,99 @@
-"""Finding and fetching models. The Hub is played by a stand-in; nothing here uses the network."""
+"""Finding and fetching models, from a Hub on the loopback interface."""
 
-from pathlib import Path
-from types import SimpleNamespace
+import json
 
-import httpx2
 import pytest
-from huggingface_hub import constants, errors
+from huggingface_hub import constants
 
 from seqarena.components import hub
 from seqarena.components.errors import InputError, SkippedError
+from tests.components.hub_server import NAME, Hub, remote
 
-NAME = "maker/model"
-COMMIT = "0" * 40
+__all__ = ["remote"]
+pytestmark = pytest.mark.usefixtures("remote")
 
-
-class StandIn:
-    """Lists `files`, or raises `error`, and downloads into a cache with the real layout."""
-
-    def __init__(self, cache: Path) -> None:
-        self.repository = cache / "models--maker--model"
-        self.files = ["model.safetensors", "config.json", "vocab.txt", "pytorch_model.bin", "modeling.py"]
-        self.error: Exception | None = None
-        self.breaks_at: str | None = None
-
-    def model_info(self, name: str, timeout: float, revision: str = COMMIT) -> SimpleNamespace:
-        if self.error:
-            raise self.error
-        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in self.files])
-
-    def hf_hub_download(self, name: str, file: str, revision: str = COMMIT) -> str:
-        if file == self.breaks_at:
-            raise httpx2.ReadError("connection lost")
-        for path, text in [("refs/main", COMMIT), (f"snapshots/{COMMIT}/{file}", "{}")]:
-            (self.repository / path).parent.mkdir(parents=True, exist_ok=True)
-            (self.repository / path).write_text(text)
-        return str(self.repository / path)
+USUAL = ("model.safetensors", "config.json", "vocab.txt", "pytorch_model.bin", "modeling.py")
+SHARDS = ("part[1].safetensors", "more/part2.safetensors")
 
 
-@pytest.fixture(autouse=True)
-def remote(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> StandIn:
-    remote = StandIn(tmp_path)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(hub, "model_info", remote.model_info)
-    monkeypatch.setattr(hub, "hf_hub_download", remote.hf_hub_download)
-    return remote
+def files(*names: str) -> dict[str, bytes]:
+    return {name: json.dumps({"file": name}).encode() for name in names}
 
 
-def test_only_the_needed_files_are_fetched_and_then_the_hub_is_left_alone(remote: StandIn) -> None:
+def sharded(*shards: str) -> dict[str, bytes]:
+    index = {"model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(shards))}).encode()}
+    return files("config.json", "generation_config.json", "vocab.txt", *SHARDS, "unused.safetensors") | index
+
+
+def test_only_the_needed_files_are_fetched_and_then_the_hub_is_left_alone(remote: Hub) -> None:
+    remote.push(files(*USUAL))
     folder = hub.download(NAME)
     assert sorted(path.name for path in folder.iterdir()) == ["config.json", "model.safetensors", "vocab.txt"]
-    remote.error = AssertionError("the Hub was asked again")
-    assert hub.download(NAME) == folder
+    remote.asked.clear()
+    assert (hub.download(NAME), remote.asked) == (folder, [])
 
 
-def test_an_interrupted_download_is_finished_next_time(remote: StandIn) -> None:
-    remote.files = ["config.json", "vocab.txt", "model.safetensors.index.json", "model-00001-of-00001.safetensors"]
-    remote.breaks_at = remote.files[-1]
-    with pytest.raises(SkippedError, match="offline"):
+def test_an_interrupted_download_is_finished_next_time(remote: Hub) -> None:
+    remote.push(published := sharded(*SHARDS))
+    remote.refused[SHARDS[1]] = 403
+    with pytest.raises(SkippedError, match="answered 403"):
         hub.download(NAME)
     assert hub.locate(NAME) is None
-    remote.breaks_at = None
-    assert {path.name for path in hub.download(NAME).iterdir()} == set(remote.files)
+    remote.refused.clear()
+    folder = hub.download(NAME)
+    assert {file for file in published if not (folder / file).exists()} == {"unused.safetensors"}
 
 
-def test_offline_mode_skips_without_asking(remote: StandIn, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    remote.error = AssertionError("the Hub was asked")
-    with pytest.raises(SkippedError, match="offline"):
+@pytest.mark.parametrize("lost", [*SHARDS, "generation_config.json"])
+def test_a_cache_that_lost_a_file_is_mended(lost: str, remote: Hub) -> None:
+    remote.push(published := sharded(*SHARDS))
+    (hub.download(NAME) / lost).resolve().unlink()
+    assert (hub.download(NAME) / lost).read_bytes() == published[lost]
+
+
+def test_a_shard_that_was_never_published_is_named(remote: Hub) -> None:
+    remote.push(sharded(*SHARDS, "lost.safetensors"))
+    with pytest.raises(SkippedError, match=r"has no lost\.safetensors"):
         hub.download(NAME)
 
 
-def test_an_unreachable_hub_counts_as_offline(remote: StandIn) -> None:
-    remote.error = httpx2.ConnectError("no route")
+def test_a_revision_is_a_branch_a_tag_or_a_commit(remote: Hub) -> None:
+    tagged, newest = remote.push(files(*USUAL), "v1"), remote.push(files(*USUAL))
+    assert hub.pin(NAME) == f"{NAME}@{newest}"
+    assert hub.pin(f"{NAME}@{tagged}") == hub.pin(f"{NAME}@v1") == f"{NAME}@{tagged}"
+    with pytest.raises(SkippedError, match=r"answered 404 for 'maker/model@v2'"):
+        hub.download(f"{NAME}@v2")
+    with pytest.raises(InputError, match="a commit, a branch or a tag"):
+        hub.download(f"{NAME}@")
+
+
+def test_offline_mode_skips_without_asking(remote: Hub, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(SkippedError, match="offline"):
+        hub.download(NAME)
+    assert not remote.asked
+
+
+def test_an_unreachable_hub_counts_as_offline(remote: Hub) -> None:
+    remote.shutdown()
+    remote.server_close()
     with pytest.raises(SkippedError, match="offline"):
         hub.download(NAME)
 
 
 @pytest.mark.parametrize(("status", "cause"), [(403, "access token"), (404, "does not exist"), (503, "try again")])
-def test_a_refusal_is_explained(status: int, cause: str, remote: StandIn) -> None:
-    response = httpx2.Response(status, request=httpx2.Request("GET", "https://hub.invalid"))
-    remote.error = errors.HfHubHTTPError("refused", response=response)
+def test_a_refusal_is_explained(status: int, cause: str, remote: Hub) -> None:
+    remote.push(files(*USUAL))
+    remote.refused[""] = status
     with pytest.raises(SkippedError, match=f"answered {status}.*{cause}"):
         hub.download(NAME)
 
 
-def test_a_model_with_pickled_weights_alone_is_skipped(remote: StandIn) -> None:
-    remote.files.remove("model.safetensors")
+def test_a_model_with_pickled_weights_alone_is_skipped(remote: Hub) -> None:
+    remote.push(files(*USUAL[1:]))
     with pytest.raises(SkippedError, match="pickled weights"):
         hub.download(NAME)
-    assert not remote.repository.exists()
+    assert not remote.cache.exists()
 
 
 @pytest.mark.parametrize("name", ["", "./no/such/folder", "two words"])
@@ -98,8 +102,8 @@ def test_a_name_that_is_no_folder_and_no_model_is_bad_input(name: str) -> None:
         hub.download(name)
 
 
-def test_a_model_of_numbers_needs_no_tokenizer(remote: StandIn) -> None:
-    remote.files = ["config.json", "model.safetensors"]
+def test_a_model_of_numbers_needs_no_tokenizer(remote: Hub) -> None:
+    remote.push(files(*USUAL[:2]))
     with pytest.raises(SkippedError, match="tokenizer"):
         hub.download(NAME)
     folder = hub.download(NAME, tokenizer=False)
@@ -107,10 +111,12 @@ def test_a_model_of_numbers_needs_no_tokenizer(remote: StandIn) -> None:
     assert hub.locate(NAME) is None
 
 
-def test_how_a_model_pools_is_fetched_once(remote: StandIn) -> None:
-    remote.files += ["modules.json", "1_Pooling/config.json"]
+@pytest.mark.parametrize("pooling", [(), ("modules.json", "1_Pooling/config.json")])
+def test_how_a_model_pools_is_fetched_once(pooling: tuple[str, ...], remote: Hub) -> None:
+    remote.push(files(*USUAL, *pooling))
     folder = hub.download(NAME)
     hub.download_pooling(NAME)
-    assert (folder / "1_Pooling" / "config.json").exists()
-    remote.error = AssertionError("the Hub was asked again")
+    assert all((folder / file).exists() for file in pooling)
+    remote.asked.clear()
     hub.download_pooling(NAME)
+    assert not remote.asked

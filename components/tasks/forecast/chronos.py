@@ -39,7 +39,7 @@ _UNREAD = "Chronos-Bolt reads no covariates; Chronos-2 does."
 
 class ChronosConfig(Settings):
     model: str = BEST
-    """A Chronos-Bolt or Chronos-2 model: its name on the Hugging Face Hub, or its folder."""
+    """A Chronos-Bolt or Chronos-2 model: NAME or NAME@REVISION on the Hugging Face Hub, or a folder."""
     context: int = Field(LONGEST_CONTEXT, ge=2)
     """The most steps of history that it reads, within the model's own limit."""
 
@@ -149,12 +149,14 @@ class ChronosLearner(Learner[Series, Floats]):
         return model
 
     def load(self, folder: Path, config: Any) -> ChronosModel:
+        from seqarena.components.hub import weight_files
+
         weights: dict[str, NDArray[Any]] = {}
         try:
             described = json.loads((folder / _CONFIG).read_text(encoding="utf-8"))
             if network_class(described) is None:
                 raise InputError(f"'{config.model}' is neither a Chronos-Bolt nor a Chronos-2 model, such as {BEST}.")
-            for file in [folder / _WEIGHTS] if (folder / _WEIGHTS).exists() else folder.glob("model-*.safetensors"):
+            for file in map(folder.joinpath, weight_files(folder)):
                 # Half precision halves the Bundle. Rounding here makes the scores those of the weights that are stored.
                 weights |= {name: weight.astype(np.float16, copy=False) for name, weight in load_file(file).items()}
         except (OSError, json.JSONDecodeError, UnicodeError, SafetensorError, TypeError) as error:
