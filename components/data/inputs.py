@@ -9,7 +9,7 @@ from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
-from seqarena.components.data.text.columns import single_text, text_columns
+from seqarena.components.data.text.columns import refuse_second_text, single_text, text_columns
 from seqarena.components.data.text.pairs import source_column
 from seqarena.components.data.text.questions import contexts, question_columns
 from seqarena.components.data.text.tagged import token_column
@@ -38,7 +38,8 @@ def ready_series(content: formats.Content) -> list[object] | None:
     if not (content.is_json and isinstance(content.data, str)):
         return None
     found, _ = records.read_records(content.data)
-    return found if found and isinstance(found[0], dict) and isinstance(found[0].get("values"), list) else None
+    first = found[0] if found and isinstance(found[0], dict) else {}
+    return found if isinstance(first.get("values"), list) and not headers.called(first, headers.START) else None
 
 
 def read_texts(source: Path, task: str, trained: Roles, options: ReadOptions) -> list[object]:
@@ -100,6 +101,7 @@ def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[o
             f"The model reads pairs of texts, and there is no column '{trained.text_pair_column}'. "
             "Name the second text with --text-pair-column."
         )
+    refuse_second_text(trained, given, table.columns)
     if pair is None:
         return list(table.text(text))
     return [{"text": a, "text_pair": b} for a, b in zip(table.text(text), table.text(pair), strict=True)]
