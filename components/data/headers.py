@@ -20,19 +20,30 @@ DATE = _tiers(
     "date datetime dates tradedate observationdate datum fecha 日期 交易日期 日付 일자 날짜 дата",
     "month yearmonth quarter monat mois mes 月份 年月 季度",
 )
-YEAR = _tiers("year yr jahr année annee año ano 年 年份 年度")
-MONTH = _tiers("month mon monat mois mes 月 月份")
-QUARTER = _tiers("quarter qtr quartal 季度")
+YEAR = _tiers(
+    "year yr jahr année annee año ano 年 年份 年度 calendaryear isoyear epiyear mmwryear",
+    "fiscalyear fiscalyr fiscyear financialyear finyear fy fyear wateryear taxyear schoolyear academicyear "
+    "geschäftsjahr gjahr 财年 会计年度",
+)
+MONTH = _tiers("month mon monat mois mes 月 月份 monthname calendarmonth", "fiscalmonth financialmonth")
+QUARTER = _tiers("quarter qtr quartal 季度", "fiscalquarter fiscalqtr financialquarter fq")
+PERIOD = _tiers("period periode periodno periodnumber fiscalperiod financialperiod postingperiod fiscalmonth")
 DAY = _tiers("day tag jour dia 日")
-WEEK = _tiers("week wk weeknumber isoweek kw woche kalenderwoche semaine semana 周")
+WEEK = _tiers(
+    "week wk weeknumber isoweek kw woche kalenderwoche semaine semana 周 epiweek mmwrweek weekofyear",
+    "fiscalweek financialweek yearweek",
+)
+START = _tiers("start startdate starttime starttimestamp startingdate")
+FREQUENCY = _tiers("freq frequency")
 CLOCK = _tiers("time uhrzeit zeit heure hora 时间")
 HOUR = _tiers("hour hr stunde heure hora 时 小时")
 TIME = [
     *_tiers("ds timestamp"),
     *DATE,
     *_tiers("time t step timestep timeidx period timeperiod epoch unix ts zeit 时间"),
+    *_tiers("fiscalyearperiod yearperiod yyyymm yearweek"),
     *YEAR,
-    *_tiers("week day hour"),
+    *_tiers("week day hour epiweek fiscalperiod"),
 ]
 ROW_NUMBER = _tiers("index idx unnamed0 unnamed01 level0 row rowid no nr id 序号 编号")
 SERIES = _tiers(
@@ -107,6 +118,11 @@ def key(header: str) -> str:
 
 def is_known(header: str) -> bool:
     return key(header) in _KNOWN
+
+
+def is_fiscal(header: str) -> bool:
+    """Whether the header speaks of years that need not start in January."""
+    return key(header) in YEAR[1] or key(header).startswith(("fiscal", "financial"))
 
 
 def names_a_language(header: str) -> bool:

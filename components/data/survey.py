@@ -18,6 +18,7 @@ Kind = Literal["empty", "date", "clock", "number", "list", "prose", "word"]
 _SAMPLE_CELLS = 50_000
 _SAMPLE_ROWS = (30, 1_000)
 _MOST_NUMERIC_LABELS = 20
+_NUMBER_LIST = re.compile(r"""\[\s*([-\d]|['"]?(nan|null|none))""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Column:
     @property
     def is_unnamed(self) -> bool:
         return self.name.startswith("column ")
+
+    @property
+    def holds_number_lists(self) -> bool:
+        """Whether its cells are lists of numbers that were written as text."""
+        return bool(self.sample) and all(_NUMBER_LIST.match(cell) and cell.endswith("]") for cell in self.sample)
 
     @property
     def could_be_text(self) -> bool:

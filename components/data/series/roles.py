@@ -1,7 +1,7 @@
 """Which columns of a table hold the time, the series' names and the values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import combinations, pairwise, takewhile
 
 import numpy as np
@@ -14,12 +14,14 @@ from seqarena.components.data.table import Table
 from seqarena.components.data.values.dates import is_clock, is_date
 from seqarena.components.data.values.days import month_number
 from seqarena.components.data.values.numbers import is_number, shared_unit
+from seqarena.components.data.values.period_labels import read_labels, read_part
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import listed
 
 _MOST_ID_CANDIDATES = 6
 _MANY_REPEATS = 0.2
 _FEWEST_STEPS = 12
+_MOST_PERIODS = 13
 
 
 def guess_time(survey: Survey, taken: list[str]) -> list[str]:
@@ -27,7 +29,8 @@ def guess_time(survey: Survey, taken: list[str]) -> list[str]:
     free = [name for name, column in survey.items() if name not in taken and column.kind not in ("empty", "list")]
     free = [name for name in free if not headers.is_called(name, headers.SERIES[:1])]
     hour = headers.called([name for name in free if survey[name].is_whole], headers.HOUR)
-    dates = [name for name in free if survey[name].kind == "date"]
+    fiscal_years = [name for name in free if survey[name].kind != "number" and are_years(survey[name].sample)]
+    dates = [name for name in free if survey[name].kind == "date" and name not in fiscal_years]
     # One date in every row is that of the export, if another column has the times.
     if headers.called([name for name in free if name not in dates and survey[name].distinct > 1], headers.TIME):
         dates = [name for name in dates if survey[name].distinct > 1 or headers.is_called(name, headers.TIME)]
@@ -38,13 +41,14 @@ def guess_time(survey: Survey, taken: list[str]) -> list[str]:
         )
         has_clock = any(":" in cell and not cell.endswith("00:00:00") for cell in survey[date].sample)
         return [date, clock] if clock and not has_clock and survey[clock].distinct > 1 else [date]
-    if year := headers.called(free, headers.YEAR):
+    if year := headers.called(free, headers.YEAR) or next(iter(fiscal_years), None):
         parts = [headers.called(free, part) for part in (headers.MONTH, headers.DAY)]
         finer = [name for name in takewhile(bool, [*parts, hour]) if name]
-        if not finer and (period := headers.called(free, [*headers.QUARTER, *headers.WEEK])):
-            finer = [period]
-        if finer:
-            return [year, *finer]
+        periods = [name for name in free if name != year and _divides_years(survey, name, year)]
+        if finer or periods:
+            return [year, *(finer or [max(periods, key=lambda name: survey[name].distinct)])]
+        if year in fiscal_years:
+            return [year]
     recurring = [name for name in free if survey[name].distinct < len(survey[name].sample) / 2]
     years = [name for name in recurring if _mostly(survey[name].sample, _is_year)]
     if years and (months := [name for name in free if _mostly(survey[name].sample, month_number)]):
@@ -97,7 +101,7 @@ def guess_ids(
 def guess_targets(survey: Survey, taken: list[str], *, long: bool) -> list[str]:
     """The column of values; or several, each a series of a wide table."""
     numbers = [name for name in survey.of_kind("number") if name not in taken]
-    calendar = (*headers.YEAR, *headers.MONTH, *headers.QUARTER, *headers.DAY, *headers.HOUR)
+    calendar = (*headers.YEAR, *headers.MONTH, *headers.QUARTER, *headers.PERIOD, *headers.DAY, *headers.HOUR)
     numbers = [n for n in numbers if not survey[n].is_bookkeeping and not headers.is_called(n, calendar)] or numbers
     numbers = survey.outermost([name for name in numbers if not _is_saved_index(survey, name)] or numbers)
     has_prices = any(headers.is_called(name, headers.OTHER_PRICES) for name in numbers)
@@ -122,18 +126,58 @@ def guess_targets(survey: Survey, taken: list[str], *, long: bool) -> list[str]:
 
 def time_headers(survey: Survey) -> list[str]:
     """The headers that are times or parts of times, if each row is a series, or one year or day of a series."""
-    if headers.called(survey, headers.YEAR):
-        months = [name for name in survey if month_number(name)]
-        quarters = [name for name in survey if re.fullmatch("[Qq][1-4]", name)]
-        if len(months) == 12 or len(quarters) == 4:
-            return months if len(months) == 12 else quarters
-    if dates := survey.of_kind("date"):
+    if year_column(survey) and (parts := whole_year(survey)):
+        return parts
+    if dates := [name for name in survey.of_kind("date") if name != start_column(survey)]:
         clocks = [name for name in survey if is_clock(name)]
         return clocks if len(dates) == 1 and len(clocks) >= _FEWEST_STEPS else []
     # All of them, and not only those over numbers: a year whose values all have footnotes is still a year.
     times = [name for name in survey if _is_year(time := header_time(name)) or (not is_number(time) and is_date(time))]
     numeric = {*survey.of_kind("number", "empty")}
-    return times if len(numeric.intersection(times)) >= max(3, len(survey) / 2) else _numbered_steps(survey)
+    if len(numeric.intersection(times)) >= max(3, len(survey) / 2) and not survey.of_kind("date"):
+        return times
+    return _numbered_steps(survey)
+
+
+def is_numbered_step(name: str) -> bool:
+    return re.fullmatch(r"(V|d_)[0-9]{1,6}", name) is not None
+
+
+def start_column(survey: Survey) -> str | None:
+    """The time of each row's first value, where a row is a series."""
+    return headers.called(survey.of_kind("date", "number"), headers.START)
+
+
+def year_column(survey: Survey) -> str | None:
+    labelled = (name for name in survey.of_kind("date") if are_years(survey[name].sample))
+    return headers.called(survey, headers.YEAR) or next(labelled, None)
+
+
+def are_years(cells: list[str]) -> bool:
+    """Whether the cells are years such as 2021, FY21 or 2020/21."""
+    labels = read_labels(list(dict.fromkeys(cells))[:_FEWEST_STEPS])
+    return bool(labels) and all(label and label.unit == "year" for label in labels)
+
+
+def whole_year(cells: Iterable[str]) -> list[str]:
+    """The cells that name all the months, quarters or periods of a year, if there are such."""
+    parts = {cell: part for cell in cells if (part := read_part(cell))}
+    for unit, counts in (("month", (12,)), ("period", (12, 13)), ("quarter", (4,))):
+        found = [cell for cell, part in parts.items() if part.unit == unit]
+        if any({parts[cell].number for cell in found} == {*range(1, count + 1)} for count in counts):
+            return found
+    return []
+
+
+def _divides_years(survey: Survey, name: str, year: str) -> bool:
+    """Whether the column holds quarters, weeks or periods that start again each year."""
+    if headers.is_called(name, [*headers.QUARTER, *headers.WEEK]):
+        return True
+    cells, years = survey[name].sample, survey[year].sample
+    pairs = len({*zip(years, cells, strict=False)})
+    # A running count has one year for each number, and yearly rows one number for each year.
+    restarts = pairs > len({*years}) and (pairs > len({*cells}) or pairs <= _MOST_PERIODS)
+    return headers.is_called(name, headers.PERIOD) and _mostly(cells, read_part) and restarts
 
 
 def header_time(name: str) -> str:
@@ -144,9 +188,12 @@ def header_time(name: str) -> str:
 def _numbered_steps(survey: Survey) -> list[str]:
     """Headers such as V2, V3 or d_1, d_2 beside a name for each row, as forecasting competitions have them."""
     first, *_ = survey
-    steps = [name for name in survey.of_kind("number", "empty") if re.fullmatch(r"(V|d_)[0-9]{1,6}", name)]
+    steps = [name for name in survey.of_kind("number", "empty") if is_numbered_step(name)]
     is_named = survey[first].kind == "word" and survey[first].distinct == len(survey[first].sample)
-    return steps if len(steps) >= _FEWEST_STEPS and is_named and not guess_time(survey, []) else []
+    start = start_column(survey)
+    return (
+        steps if len(steps) >= _FEWEST_STEPS and is_named and not guess_time(survey, [start] if start else []) else []
+    )
 
 
 def _is_year(cell: str) -> bool:

@@ -38,16 +38,20 @@ def read_days(texts: list[str], column: str, order: str | None, remarks: Remarks
     return dates
 
 
-def _as_dates(days: list[Day | None]) -> np.ndarray:
-    # Short years lie on a circle. The series ends where the circle's longest empty arc begins.
-    short = sorted({day.year for day in days if day and day.year < 100}) or [0]
-    last = short[int(np.diff(short, append=short[0] + 100).argmax())]
+def full_years(years: np.ndarray) -> np.ndarray:
+    """Short years lie on a circle. The series ends where the circle's longest empty arc begins."""
+    if len(short := np.unique(years[years < 100])) == 0:
+        return years
+    last = short[np.diff(short, append=short[0] + 100).argmax()]
     end = _LATEST_SHORT_YEAR - (_LATEST_SHORT_YEAR - last) % 100
+    return np.where(years < 100, end - (last - years) % 100, years)
+
+
+def _as_dates(days: list[Day | None]) -> np.ndarray:
+    year, month, day = np.array([day for day in days if day], dtype=np.int64).reshape(-1, 3).T
+    months = ((full_years(year) - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = np.full(len(days), _NOT_A_TIME)
-    for place, day in enumerate(days):
-        if day:
-            year = day.year if day.year >= 100 else end - (last - day.year) % 100
-            dates[place] = np.datetime64(f"{year:04}-{day.month:02}") + np.timedelta64(day.day - 1, "D")
+    dates[np.array([day is not None for day in days], dtype=bool)] = months.astype("datetime64[D]") + (day - 1)
     return dates
 
 

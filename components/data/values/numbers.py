@@ -26,7 +26,7 @@ _UNIT = re.compile(r"(.*[0-9]) ?((?:[^\W\d_]|°)[^\s0-9]{0,6}[23]?)")
 # Statistical offices mark a value as after a break, differently defined, estimated, provisional, revised or unreliable.
 _FLAGGED = re.compile(r"(?:(.*[0-9]) [bdepru]{1,3}|(:) [a-z]{1,2})")
 _SIGN = re.compile(rf"%|{_CURRENCY}")
-_SENTINELS = (-99.0, -99.9, -99.99, -999.0, -999.9, -9999.0, -99999.0)
+_SAME_SIGN = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "Rs.": "₹", "Rs": "₹", "kr.": "kr"}
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}\b")
 _WRITTEN = re.compile(
     rf"""'?(?P<before>(?:[-+(]|{_CURRENCY}|\s){{0,5}})
@@ -79,13 +79,32 @@ def read_numbers(
 ) -> np.ndarray:
     """The column as floats: NaN where a value is missing or, with a warning, unreadable."""
     if table.cells[column].dtype.kind in "iuf":
-        values = np.asarray(table.cells[column], dtype=np.float64)
-    elif (plain := _plain_numbers(table.strings(column), decimal)) is not None:
-        values = plain
-    else:
-        values = _written_numbers(table, column, decimal, remarks, flag)
-    _warn_of_sentinels(values, table.lines, column, remarks)
-    return values
+        return np.asarray(table.cells[column], dtype=np.float64)
+    plain = _plain_numbers(table.strings(column), decimal)
+    return _written_numbers(table, column, decimal, remarks, flag) if plain is None else plain
+
+
+def refuse_mixed_signs(table: Table, column: str, series: np.ndarray) -> None:
+    """Within one series, dollars beside euros, or 5% beside 0.05, are on different scales."""
+    if table.cells[column].dtype.kind in "iuf" or not table.strings(column).str.contains(_SIGN.pattern).any():
+        return
+    codes, cells = table.coded(column)
+    signs = [
+        _SAME_SIGN.get(match[0], match[0]) if is_number(cell) and (match := _SIGN.search(cell)) else None
+        for cell in cells
+    ]
+    if "%" in signs:  # an amount may go without its currency, but a share means something else without its sign
+        signs = [
+            sign or ("" if is_number(cell) and re.search("[1-9]", cell) else None)
+            for sign, cell in zip(signs, cells, strict=True)
+        ]
+    each = pd.Series(pd.factorize(np.array(signs, dtype=object))[0][codes]).where(lambda kinds: kinds >= 0)
+    if (odd := (each.notna() & (each != each.groupby(series).transform("first"))).to_numpy()).any():
+        raise InputError(
+            f"The numbers of '{column}' change their currency or percent sign within a series: see "
+            f"{at_lines(table.lines[odd], cells[codes[odd]])}. Convert them to one unit, or if they belong to "
+            "different series, name the column that tells them apart with --id."
+        )
 
 
 def _written_numbers(table: Table, column: str, decimal: str | None, remarks: Remarks, flag: str) -> np.ndarray:
@@ -94,7 +113,6 @@ def _written_numbers(table: Table, column: str, decimal: str | None, remarks: Re
     codes, found = pd.factorize(cells.mask(exact, ""))
     distinct = _bare(found.to_numpy(), column, remarks)
     values = _parse(distinct, table, column, decimal, remarks)
-    _warn_of_mixed_signs(distinct, codes, table.lines, column, remarks)
     unreadable = np.isnan(values)
     unreadable[unreadable] = [not is_missing(cell) for cell in distinct[unreadable]]
     if (bad := unreadable[codes]).any():
@@ -102,7 +120,8 @@ def _written_numbers(table: Table, column: str, decimal: str | None, remarks: Re
         if too_many(bad.sum(), len(bad)):
             raise InputError(
                 f"The column '{column}' does not hold numbers: see {where}. "
-                f"Choose another with {flag}, or name the decimal mark with --decimal."
+                f"Choose another with {flag}, name the decimal mark with --decimal, "
+                "or give --missing the words for no value."
             )
         remarks.warnings.append(f"Took {counted(bad.sum(), 'unreadable value')} of '{column}' as missing: {where}.")
     read = np.asarray(values[codes])
@@ -119,34 +138,6 @@ def _bare(cells: np.ndarray, column: str, remarks: Remarks) -> np.ndarray:
     if flagged:
         remarks.warnings.append(f"Dropped the letters after {listed(list(flagged))} in '{column}', as mere flags.")
     return np.array([flagged.get(cell, cell) for cell in cells], dtype=object)
-
-
-def _warn_of_mixed_signs(cells: np.ndarray, codes: np.ndarray, lines: np.ndarray, name: str, remarks: Remarks) -> None:
-    """Dollars beside euros, or 5% beside 0.05, are on different scales."""
-    signs = [match[0] if (match := _SIGN.search(cell)) else None for cell in cells]
-    if "%" in signs:  # an amount may go without its currency, but a share means something else without its sign
-        signs = [
-            sign or ("none" if re.search("[1-9]", cell) else None) for sign, cell in zip(signs, cells, strict=True)
-        ]
-    if len(set(signs) - {None}) > 1:
-        each = pd.Series(signs, dtype=object).iloc[codes]
-        odd = (each.notna() & (each != each.mode().iloc[0])).to_numpy()
-        remarks.warnings.append(
-            f"The numbers of '{name}' differ in their currency or percent sign, and none was converted: "
-            f"see {at_lines(lines[odd], cells[codes[odd]])}."
-        )
-
-
-def _warn_of_sentinels(values: np.ndarray, lines: np.ndarray, column: str, remarks: Remarks) -> None:
-    """Instruments and weather services write -9999 for no reading."""
-    if (lowest := np.fmin.reduce(values, initial=0.0)) not in _SENTINELS:
-        return
-    marked = values == lowest
-    if np.fmin.reduce(values[~marked], initial=0.0) > lowest / 2:
-        where = at_lines(lines[marked])
-        remarks.warnings.append(
-            f"Kept {lowest:g} in '{column}' as a value, on {where}. If it means none, empty the cells."
-        )
 
 
 def _plain_numbers(strings: pd.Series, decimal: str | None) -> np.ndarray | None:

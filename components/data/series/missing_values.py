@@ -1,0 +1,125 @@
+"""Values that stand for no value: those of --missing, and sentinels.
+
+An entry of --missing is a value of the target, or COLUMN=VALUE for one column, which may be a covariate.
+"""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.data import headers
+from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.data.series.covariates import Named
+from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.values.sentinels import find_sentinels, matches
+from seqarena.components.phrases import at_lines
+
+
+def without_missing_words(table: Table, targets: list[str], covariates: list[Named], options: ReadOptions) -> Table:
+    """With empty cells for the entries of --missing that are no numbers, so that the rest can be read."""
+    for column, name in [*zip(targets, targets, strict=True), *((named.header, named.name) for named in covariates)]:
+        words = [entry for entry in _entries(options, name, column in targets) if np.isnan(_number(entry))]
+        if words:
+            cells = table.cells[column].mask(table.text(column).isin(words), "")
+            table = replace(table, cells=table.cells.assign(**{column: cells}))
+    return table
+
+
+def blank_sentinels(
+    frame: pd.DataFrame, targets: list[str], covariates: list[Named], options: ReadOptions, remarks: Remarks
+) -> tuple[np.ndarray, ReadOptions]:
+    """Blank them in a long table that holds one of the `targets` after another.
+
+    Gives the lines on which a target had one, and `options` with those that were found, for a later file may be too
+    short to show them.
+    """
+    rows = len(frame) // len(targets)
+    series, lines = frame["id"].array.codes[:rows], frame["line"].to_numpy()[:rows]
+    found: list[str] = []
+
+    def marked(values: np.ndarray, name: str, *, is_target: bool) -> np.ndarray:
+        mask, codes = _missing(values[:rows], series, lines, name, is_target, options, remarks)
+        found.extend(f"{'' if is_target and len(targets) == 1 else f'{name}='}{code:.15g}" for code in codes)
+        return mask
+
+    columns = np.split(frame["value"].to_numpy(), len(targets))
+    failed = np.concatenate(
+        [marked(values, name, is_target=True) for values, name in zip(columns, targets, strict=True)]
+    )
+    masks = {"value": failed}
+    for named in covariates:
+        if frame[named.column].dtype.kind == "f":
+            mask = marked(frame[named.column].to_numpy(), named.name, is_target=False)
+            masks[named.column] = np.tile(mask, len(targets))
+    for column, mask in masks.items():
+        if mask.any():
+            frame[column] = frame[column].mask(mask)
+    if found:
+        options = options.model_copy(update={"missing": (*(options.missing or ()), *found)})
+    return frame["line"].to_numpy()[failed], options
+
+
+def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
+    """The forecast instances of a file, with null for each such value. The model refuses what is malformed."""
+    remarks = Remarks()
+
+    def blanked(items: Any, name: str, place: int, *, is_target: bool) -> Any:
+        if not isinstance(items, list):
+            return items
+        values = np.array([item if isinstance(item, Real) and abs(item) < 1e300 else np.nan for item in items], float)
+        lines = np.full(len(items), place)
+        mask, _ = _missing(values, lines, lines, name, is_target, roles, remarks)
+        words = _entries(roles, name, is_target)
+        return [None if gone or item in words else item for item, gone in zip(items, mask, strict=True)]
+
+    for place, record in enumerate(records, 1):
+        if isinstance(record, dict) and "values" in record:
+            record["values"] = blanked(record["values"], "values", place, is_target=True)
+            for name, items in covariates.items() if isinstance(covariates := record.get("covariates"), dict) else ():
+                covariates[name] = blanked(items, name, place, is_target=False)
+    Remarks(remarks.notes[:1], remarks.warnings[:1]).tell()
+    return records
+
+
+def _missing(
+    values: np.ndarray,
+    series: np.ndarray,
+    lines: np.ndarray,
+    name: str,
+    is_target: bool,
+    roles: Roles,
+    remarks: Remarks,
+) -> tuple[np.ndarray, list[float]]:
+    """Which of one column's values mean no value, and the sentinels among them that --missing does not list."""
+    listed = np.zeros(len(values), dtype=bool)
+    if roles.missing == ():
+        return listed, []
+    for entry in _entries(roles, name, is_target):
+        listed |= matches(values, _number(entry))
+    sentinels, codes = find_sentinels(np.where(listed, np.nan, values) if listed.any() else values, series)
+    if listed.any():
+        remarks.notes.append(
+            f"Took {_shown(values[listed])} in '{name}' as missing, on {at_lines(np.unique(lines[listed]))}."
+        )
+    if sentinels.any():
+        remarks.warnings.append(
+            f"Took {_shown(values[sentinels])} in '{name}', far outside its other values, as missing, on "
+            f"{at_lines(np.unique(lines[sentinels]))}. --missing none keeps every value."
+        )
+    return listed | sentinels, codes
+
+
+def _entries(roles: Roles, column: str, is_target: bool) -> list[str]:
+    pairs = (entry.rpartition("=") for entry in roles.missing or ())
+    return [value for name, _, value in pairs if (headers.lookup(name, [column]) if name else is_target)]
+
+
+def _number(entry: str) -> float:
+    return float(pd.to_numeric(entry, errors="coerce"))
+
+
+def _shown(values: np.ndarray) -> str:
+    return " and ".join(f"{value:.7g}" for value in np.unique(values))

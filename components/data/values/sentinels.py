@@ -1,0 +1,54 @@
+"""Numbers such as -9999 that instruments and agencies write where there is no value."""
+
+import numpy as np
+import pandas as pd
+
+_NINES = [float(f"{'9' * whole}.{'9' * places}") for whole in range(2, 11) for places in range(5)]
+_CODES = [*_NINES, *(-code for code in _NINES), -9998.0, -8888.0, -7777.0, -32767.0, -32768.0]
+# Parquet files and DataFrames often hold single precision, in which -99.9 is -99.90000153.
+_WRITTEN = {float(np.float32(code)): code for code in _CODES if abs(code) < 1e4} | {code: code for code in _CODES}
+_SMALLEST = 99
+_FEWEST_IN_A_SERIES = 10
+_MEASUREMENTS = 20  # distinct values; a price list has fewer
+
+
+def matches(values: np.ndarray, code: float) -> np.ndarray:
+    single = float(np.float32(code)) if abs(code) < 1e4 else code
+    return np.asarray((values == code) | (values == single))
+
+
+def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, list[float]]:
+    """Which values are sentinels, and the codes that are so throughout the column.
+
+    `series` numbers each value's series. Where series differ in scale, 999.9 may be far outside only some of them.
+    """
+    marked, throughout = np.zeros(len(values), dtype=bool), []
+    is_code = pd.Series(values, copy=False).isin(_WRITTEN).to_numpy()
+    if not is_code.any():
+        return marked, []
+    others = pd.Series(np.where(is_code, np.nan, values))
+    facts = ["min", "max", "count", "nunique"]
+    whole, each = others.groupby(np.zeros(len(values), np.int8)).agg(facts), others.groupby(series).agg(facts)
+    for code in sorted({_WRITTEN[value] for value in np.unique(values[is_code])}):
+        found = matches(values, code)
+        counts = pd.Series(found).groupby(series).sum()
+        is_far = _is_far_outside(code, counts, each) & (each["count"] >= _FEWEST_IN_A_SERIES) & (abs(code) > _SMALLEST)
+        # An item that always costs 999 is no gap among cheaper ones.
+        is_mixed = (counts < each["count"]) | (counts == 0) | (code < 0)
+        if is_mixed.all() and _is_far_outside(code, pd.Series([found.sum()]), whole).all():
+            throughout.append(code)
+            marked |= found
+        else:
+            marked |= found & np.isin(series, each.index[is_far & is_mixed])
+    return marked, throughout
+
+
+def _is_far_outside(code: float, counts: pd.Series, others: pd.DataFrame) -> pd.Series:
+    """For each group, by its count of `code` and its other values. Real spikes go up, so more is asked there."""
+    low, high = others["min"], others["max"]
+    if code < 0:
+        is_no_accident = (low - code > high - low) | (counts > 1) | (code < -999)
+        return ~(low <= code / 2) & is_no_accident
+    recurs = (counts > 2) & (others["nunique"] > _MEASUREMENTS)
+    size = np.maximum(high, -low)
+    return ((size < code / 5) & (code >= 999)) | ((size < code / 2) & recurs)
