@@ -32,7 +32,7 @@ CovariateKind = Literal["known", "past", "static"]
 PAIR_TASKS = ("translate", "summarize")
 CORPUS_TASKS = ("generate", "fill")
 
-DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks")
+DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks", "calendar-months")
 _IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
 _SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")
 """The date formats that say how one file is written, and need not suit the next."""
@@ -40,7 +40,7 @@ _SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")
 NO_FREQUENCY = "none"
 """The `frequency` under which rows are consecutive steps, whatever their times."""
 
-REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "date_format", "timezone")
+REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone")
 """The fields of `Roles` that name no column."""
 
 _MONTHS = (
@@ -92,10 +92,13 @@ class Roles(Settings):
     fiscal_start: int | None = Field(
         None, ge=1, le=12, description="The first month of the file's years, as 4 or April."
     )
+    fiscal_label: Literal["start", "end"] | None = Field(
+        None, description="Whether a fiscal year is named for the calendar year of its start or of its end."
+    )
     date_format: str | None = Field(
         None,
         description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch, steps, "
-        "iso-weeks, us-weeks or 13-periods.",
+        "iso-weeks, us-weeks, 13-periods or calendar-months.",
     )
     timezone: str | None = Field(
         None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."

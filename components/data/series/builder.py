@@ -131,7 +131,7 @@ def _say_roles(
 def _long(
     table: Table, times: np.ndarray | None, ids: list[str], targets: list[str], decimal: str | None, remarks: Remarks
 ) -> pd.DataFrame:
-    names = series_names(table.joined(ids, "/"), remarks) if ids else None
+    names = series_names(table.joined(ids, "/"), remarks, times) if ids else None
     if names is not None and (blank := names.isna()).any():
         raise InputError(f"The series' name, {listed(ids)}, is empty on {at_lines(table.lines[blank])}. Fill it in.")
     if times is None:
