@@ -134,8 +134,11 @@ def test_an_error_names_the_series(command):
         fitted.model.predict(table)
 
 
-def test_series_that_end_together_are_held_out_at_the_same_times():
-    running = shops(*(shop(name, "2024-07-18") for name in "abc"))
-    others = shop("shut", "2024-03-15"), shop("young", "2024-07-18", first="2024-04-10")
-    split = seqarena.inspect(shops(running, *others), horizon=10, **ROLES)["split"]
-    assert split == {"train": 3 * 140 + 75 + 40, "validation": 4 * 30, "test": 4 * 30}
+@pytest.mark.parametrize(
+    ("other", "steps"),
+    [(shop("shut", "2024-03-15"), (75, 0, 0)), (shop("young", "2024-07-18", first="2024-04-10"), (40, 30, 30))],
+)
+def test_series_that_end_together_are_held_out_at_the_same_times(other, steps):
+    table = shops(*(shop(name, "2024-07-18") for name in "abc"), other)
+    split = seqarena.inspect(table, horizon=10, **ROLES)["split"]
+    assert split == {"train": 3 * 140 + steps[0], "validation": 3 * 30 + steps[1], "test": 3 * 30 + steps[2]}
