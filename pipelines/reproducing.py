@@ -14,7 +14,8 @@ import yaml
 
 from seqarena.components.errors import InputError
 from seqarena.pipelines import lineage
-from seqarena.pipelines.experiment import PARTS, Experiment
+from seqarena.pipelines.experiment import PARTS, Data, Experiment
+from seqarena.pipelines.intake import usable_options
 from seqarena.pipelines.project import EXPERIMENT, INPUT, RESULT, SNAPSHOT, STATE, TRIALS, Project
 from seqarena.pipelines.runner import run_experiment
 from seqarena.runtime.environment import apply_defaults
@@ -41,6 +42,7 @@ def reproduce(
     name = original["name"][: 100 - len(_SUFFIX)] + _SUFFIX
     document = yaml.safe_load((version / EXPERIMENT).read_bytes())
     document["data"] |= {**dict.fromkeys([*PARTS, "sha256"]), **_restored_data(version, workspace)}
+    document["data"] = usable_options(Data.parse(document["data"]), original["task"]).model_dump(mode="json")
     document["resources"] |= {"address": None, "storage": None}
     with tempfile.TemporaryDirectory() as scratch:
         (file := Path(scratch) / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")

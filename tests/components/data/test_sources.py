@@ -9,8 +9,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.folders import files_in
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.sources import check_source, fetch, files_in
+from seqarena.components.data.sources import check_source, fetch
 from seqarena.components.errors import InputError
 
 CONTENT = b"step,y\n1,2\n"
