@@ -16,6 +16,7 @@ from seqarena.runtime.embedded import EmbeddedRay
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_model
 from tests.end_to_end.product import document, eventually, free_port, http, seqarena, started
+from tests.file_server import serving_files
 from tests.serving.fuzzing import fuzz
 from tests.serving.harness import FIRST, SECOND, STORED, point
 
@@ -75,6 +76,16 @@ def test_on_a_cluster_the_commands_key_holds_and_a_second_server_is_refused(aren
             )
             assert answer(server["url"], KEY) == (200, FIRST)
         eventually(lambda: answer(server["url"], KEY) is None)
+
+
+def test_a_registry_whose_secret_cannot_be_sent_must_be_set_on_the_cluster(tmp_path, monkeypatch):
+    with EmbeddedRay() as ray, serving_files(tmp_path) as registry:
+        command = ["serve", STORED / "classify-tfidf", "--workspace", tmp_path, "--address", ray.address()]
+        for name, value in {**ray.client_environment, "MLFLOW_TRACKING_URI": f"http://hunter2@{registry.host}"}.items():
+            monkeypatch.setenv(name, value)
+        refused = seqarena(*command)
+    assert (refused.returncode, "Set it on every node" in refused.stderr) == (2, True), refused.stderr
+    assert "hunter2" not in refused.stderr
 
 
 def test_load_adds_a_replica_and_a_full_queue_gives_503(tmp_path):
