@@ -70,8 +70,9 @@ class Endpoint:
         )
 
     def close(self) -> None:
-        for task in self._held.values():
+        for served, task in self._held.items():
             task.cancel()
+            served.release()
 
     def _adopt(self, served: Served) -> None:
         moving = accelerate(served, self._options, self._workspace, self._journal)

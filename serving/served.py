@@ -40,7 +40,7 @@ class Served:
         self.name, self.version, self.folder = located.name, located.version, located.folder
         self.latencies: deque[float] = deque(maxlen=100)
         self._options = options
-        hold(self.folder.parent, self)
+        self.release = hold(self.folder.parent, self)
         bundle = located.load(options.device)
         self.batcher = Batcher(bundle, self.name)
         self.use(bundle)

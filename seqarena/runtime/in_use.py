@@ -3,7 +3,8 @@
 import fcntl
 import time
 import weakref
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,12 +18,12 @@ _LEASE_SECONDS = 3 * RENEWAL_SECONDS
 _LEASE = "seqarena.served."
 
 
-def hold(folder: Path, user: object) -> None:
-    """Keep the version in `folder` from `gc` while `user` lives. The lock also ends when its process is killed."""
+def hold(folder: Path, user: object) -> Callable[[], None]:
+    """Keep the version in `folder` from `gc` until the result is called, `user` is freed or the process ends."""
+    held = ExitStack()
     with suppress(OSError):  # the folder is no version's, or its file system has no locks
-        record = (folder / RESULT).open("rb")
-        weakref.finalize(user, record.close)
-        fcntl.flock(record, fcntl.LOCK_SH)
+        fcntl.flock(held.enter_context((folder / RESULT).open("rb")), fcntl.LOCK_SH)
+    return weakref.finalize(user, held.close)
 
 
 def is_held(folder: Path) -> bool:

@@ -1,12 +1,15 @@
 import json
+import shutil
 
 import pytest
 
+import seqarena
 from seqarena import InputError
 from seqarena.components import catalog
 from seqarena.components.bundle import Bundle
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.reader import read_frame
+from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
 from seqarena.components.training.control import Control
 from tests import toys
@@ -48,3 +51,43 @@ def test_a_bundle_holds_no_pickle_and_no_class_path(folder):
     files = [file for file in folder.rglob("*") if file.is_file()]
     assert {file.suffix for file in files} <= {".json", ".safetensors"}
     assert not any(b"seqarena." in file.read_bytes() for file in files)
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    change(manifest)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_each_kind_of_damage_is_refused_and_a_file_managers_traces_are_none(folder, tmp_path):
+    write_profile(folder, toys.reviews())
+    damages = [
+        ("manifest.json has changed", lambda copy: edit_manifest(copy, lambda own: own["spec"]["labels"].reverse())),
+        ("manifest.json has changed", lambda copy: edit_manifest(copy, lambda own: own.pop("checksum"))),
+        ("manifest.json has changed", lambda copy: edit_manifest(copy, lambda own: own["files"].clear())),
+        (
+            "manifest.json has",
+            lambda copy: edit_manifest(copy, lambda own: own.update(format_version=1, checksum=None)),
+        ),
+        ("profile.json has changed", lambda copy: (copy / "profile.json").write_text("{}")),
+        ("profile.json is missing", lambda copy: (copy / "profile.json").unlink()),
+        ("terms.json is missing", lambda copy: (copy / "model" / "terms.json").unlink()),
+        ("adapter_config.json was added", lambda copy: (copy / "model" / "adapter_config.json").write_text("{}")),
+    ]
+    for number, (cause, damage) in enumerate(damages):
+        damage(copy := shutil.copytree(folder, tmp_path / str(number)))
+        with pytest.raises(InputError, match=cause):
+            seqarena.load(copy)
+    edit_manifest(folder, lambda _: None)  # only its layout changes
+    (folder / "model" / ".DS_Store").write_text("icons")
+    assert seqarena.load(folder).predict("superb")[0]["label"] == "good"
+
+
+@pytest.mark.parametrize("family", ["lookup", "feature_crf"])
+def test_a_bundle_that_holds_names_from_training_says_so(family, tmp_path):
+    (tmp_path / "people.conll").write_text(toys.conll(60))
+    fitted = seqarena.fit(tmp_path / "people.conll", family=family, output=tmp_path / "bundle")
+    assert any(b"omar" in file.read_bytes().lower() for file in (tmp_path / "bundle" / "model").iterdir())
+    said = json.loads((tmp_path / "bundle" / "manifest.json").read_text())["training_text"]
+    assert "people's names" in said
+    assert (said in fitted.notes) == (family == "lookup")

@@ -12,9 +12,12 @@ import seqarena
 from seqarena.pipelines import lineage
 from seqarena.pipelines.garbage.collecting import collect
 from seqarena.pipelines.registry import Registry
+from seqarena.pipelines.schedules.records import Schedule
+from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.store import open_store, run_of, whole_versions
 from seqarena.runtime.workspace import Workspace, write_whole
+from tests.commands.conftest import command  # noqa: F401
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
 
@@ -142,3 +145,31 @@ def test_a_version_whose_files_could_not_be_written_is_absent(workspace, bundle)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     assert [version.version for version in registry.client.search_model_versions("name = 'full'")] == [1]
     assert [Path(folder).name for folder in workspace.version("full", 1).parent.iterdir()] == ["1"]
+
+
+def old_versions(command, workspace):  # noqa: F811
+    """Those that `gc --versions` would delete."""
+    return json.loads(command("gc", "--versions", "--dry-run", "--json", "--workspace", workspace.root))["versions"]
+
+
+def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, command, tmp_path):  # noqa: F811
+    backbone = workspace.version("reviews", 2) / "bundle" / "model"
+    experiment = {"data": {"path": "a.csv"}, "families": {f"hf:{backbone}": {}}}
+    write_whole(file := workspace.experiment("tuned") / "experiment.yaml", yaml.safe_dump(experiment))
+    assert old_versions(command, workspace) == []
+    file.unlink()
+
+    (tmp_path / "link").symlink_to(backbone)
+    (tmp_path / "nightly.yaml").write_text("data: a.csv\nfamilies: ['hf:./link']\n")
+    for typed in [{"experiment": "nightly.yaml"}, {"experiment": "a.csv", "flags": [f"--families=cnn,hf:{backbone}"]}]:
+        assert old_versions(command, workspace) == ["reviews/2"]
+        since = "2026-01-01T00:00:00Z"
+        Store(workspace).add(Schedule(name="nightly", cron="0 3 * * *", directory=str(tmp_path), since=since, **typed))
+        assert old_versions(command, workspace) == []
+        Store(workspace).remove("nightly")
+
+
+def test_gc_spares_the_versions_of_a_teammate(workspace, command, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", workspace.tracking_uri)
+    seqarena.load("reviews", workspace=(fetcher := Workspace(tmp_path / "fetcher")).root)
+    assert (old_versions(command, fetcher), old_versions(command, workspace)) == ([], ["reviews/2"])

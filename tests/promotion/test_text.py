@@ -91,7 +91,11 @@ def test_another_task_or_other_labels_are_refused_and_a_damaged_bundle_even_by_f
     ("task", "family", "frame"),
     [
         ("translate", "copy", pd.DataFrame({"text": PROSE, "target": [f"So: {line}" for line in PROSE]})),
-        ("answer", "overlap", pd.DataFrame({"question": "Who?", "context": PROSE, "answer": [line[:-2] for line in PROSE]})),
+        (
+            "answer",
+            "overlap",
+            pd.DataFrame({"question": "Who?", "context": PROSE, "answer": [line[:-2] for line in PROSE]}),
+        ),
         ("tag", "lookup", pd.DataFrame({"tokens": [["a", str(n)] for n in range(200)], "tags": [["B-X", "O"]] * 200})),
         ("generate", "ngram", corpus(PROSE)),
         ("fill", "unigram", corpus(PROSE)),
