@@ -9,17 +9,17 @@ from seqarena.components.data import inputs, reader
 from seqarena.components.data.dataset import ReadOptions, Roles
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import plain_record
+from seqarena.components.data.folders import files_in
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.parallel import parallel_files
-from seqarena.components.data.series.covariates import refuse_for_text
-from seqarena.components.data.sources import fetch, files_in, is_local
+from seqarena.components.data.sources import fetch, is_local
 from seqarena.components.data.table import Remarks
+from seqarena.components.data.unused_options import refuse_unused, without_unused
 from seqarena.components.errors import InputError
 from seqarena.pipelines.bulk.series import whole_series
 
 
 def read_instances(location: str, task: str, trained: Roles, options: ReadOptions) -> Iterator[list[object]]:
-    refuse_for_text(options, task)
     try:
         path = Path(location).expanduser()
         # A local file is read where it lies, since a copy would need as much disk again.
@@ -28,6 +28,7 @@ def read_instances(location: str, task: str, trained: Roles, options: ReadOption
         in_place = False  # `fetch` says what is wrong with it
     with tempfile.TemporaryDirectory() as scratch:
         path = path if in_place else fetch(location, Path(scratch))
+        refuse_unused(options, task, [path], predicting=True)
         yield from _of_path(path, catalog.layout(task), trained, options)
 
 
@@ -40,7 +41,7 @@ def _of_path(path: Path, task: str, trained: Roles, options: ReadOptions) -> Ite
                 yield [formats.read_document(member, options, remarks := Remarks())]
                 Remarks(warnings=remarks.warnings).tell()
             else:
-                yield from _of_path(member, task, trained, options)
+                yield from _of_path(member, task, trained, without_unused(options, task, [member], predicting=True))
         return
     lists = None
     if file := LargeFile.open(path, options):

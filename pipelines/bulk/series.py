@@ -2,7 +2,6 @@
 
 import pickle
 import tempfile
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -20,7 +19,9 @@ from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.large.chunks import Chunk
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
+from seqarena.components.data.series.missing_values import blank_in_instances
 from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.values.spellings import folded
 from seqarena.components.errors import InputError
 
 _CHUNKS_IN_A_GROUP = 4
@@ -31,10 +32,10 @@ _Tables = Callable[[], Iterator[Table]]
 def whole_series(file: LargeFile, trained: Roles) -> Iterator[list[object]] | None:
     """Forecast instances in the order of their first rows. None for a single series, which cannot be divided."""
     if inputs.ready_series(file.head) is not None:
-        return (found for found, _ in file.records())
+        return (blank_in_instances(found, file.options.remembering(trained)) for found, _ in file.records())
     tables = partial(file.tables, "forecast", remarks := Remarks())
     first = next(tables())
-    options = file.options.model_copy(update=inputs.applicable(trained, file.options, first.columns).model_dump())
+    options = file.options.under(inputs.applicable(trained, file.options, first.columns))
     ids = options.id
     if ids is None:
         sample = Chunk(first, "forecast", options).dataset()
@@ -58,7 +59,7 @@ def _by_rows(tables: _Tables, ids: list[str]) -> Iterator[tuple[int, Table]]:
 
     def series_in(table: Table) -> tuple[np.ndarray, list[str]]:
         names = table.joined(ids, "/")
-        return names.codes, [unicodedata.normalize("NFC", name) for name in names.categories]
+        return names.codes, list(map(folded, names.categories))  # spellings of one name must meet to be merged
 
     sizes: dict[str, float] = defaultdict(float)  # in chunks
     for table in tables():

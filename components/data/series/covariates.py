@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components import catalog
 from seqarena.components.data import headers
 from seqarena.components.data.canonical import COVARIATE, coded_words, has_words
 from seqarena.components.data.dataset import CovariateKind, Roles
@@ -63,14 +62,6 @@ def refuse_other_roles(covariates: list[Named], time: list[str], ids: list[str],
         if named.header in time or (named.header in ids and named.kind != "static"):
             other = "--time" if named.header in time else "--id"
             raise InputError(f"The column '{named.header}' is given for both {other} and {named.flag}. Keep one.")
-
-
-def refuse_for_text(roles: Roles, task: str) -> None:
-    if roles.covariates and catalog.layout(task) != "forecast":
-        raise InputError(
-            f"--{roles.covariates[0][1]}-covariates is for forecasting, and the task is {task}. "
-            "Leave it out, or if these are series, give --task forecast."
-        )
 
 
 def read_covariate(
