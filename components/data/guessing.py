@@ -6,7 +6,7 @@ from seqarena.components.data import headers
 from seqarena.components.data.dataset import ReadOptions
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.lines import is_running_prose
-from seqarena.components.data.series.roles import guess_time, time_headers
+from seqarena.components.data.series.roles import guess_time, start_column, time_headers
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.text.columns import guess_text, label_candidates
@@ -57,7 +57,8 @@ def guess_task(table: Table, survey: Survey, options: ReadOptions) -> str:
         is_text = column is not None and (survey[column].could_be_text or survey[column].kind == "list")
         if is_text or not time or all(survey[name].could_be_label for name in values if name != column):
             return "classify"
-    if time_headers(survey) or headers.called(survey.of_kind("list"), headers.VALUE[1:]):
+    lists = [name for name, column in survey.items() if column.kind == "list" or column.holds_number_lists]
+    if time_headers(survey) or headers.called(lists, headers.VALUE if start_column(survey) else headers.VALUE[1:]):
         return "forecast"
     if (text := guess_text(survey, [target, *time])) is not None:
         labels = [target] if target else label_candidates(survey, [text, *time])

@@ -26,6 +26,7 @@ from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.guessing import guess_from_text, guess_task
 from seqarena.components.data.limits import within_memory
 from seqarena.components.data.series.builder import read_series
+from seqarena.components.data.series.missing_values import blank_in_instances
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.text.columns import refuse_second_text
@@ -108,7 +109,7 @@ def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) 
     else:
         content = formats.open_file(source, options, remarks)
         if (ready := inputs.ready_series(content)) is not None:
-            return ready
+            return blank_in_instances(ready, options.remembering(roles))
         table = formats.as_table(content, options, layout, remarks)
     return _series_of(table, roles, options, remarks)
 

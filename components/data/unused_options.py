@@ -15,7 +15,7 @@ _TEXT_LAYOUTS = set(get_args(catalog.Layout)) - {"forecast"}
 _OF_SERIES = (
     *("time", "id", "known_covariates", "past_covariates", "static_covariates", "confirm_known"),
     *("horizon", "season", "transform", "frequency", "aggregate", "fill", "fiscal_start"),
-    *("decimal", "date_format", "timezone"),
+    *("fiscal_label", "decimal", "date_format", "timezone"),
 )
 # For each option: the layouts that use it, what it is for, and what else the user may have meant.
 _BY_LAYOUT: dict[str, tuple[Collection[str], str, str]] = {
