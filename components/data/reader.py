@@ -109,6 +109,7 @@ def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) 
     else:
         content = formats.open_file(source, options, remarks)
         if (ready := inputs.ready_series(content)) is not None:
+            refuse_unused(options, task, [formats.Format.INSTANCES], predicting=True)
             return blank_in_instances(ready, options.remembering(roles))
         table = formats.as_table(content, options, layout, remarks)
     return _series_of(table, roles, options, remarks)

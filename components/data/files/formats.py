@@ -51,6 +51,7 @@ class Format(StrEnum):
     PARQUET = "Parquet"
     JSON = "JSON"
     FRAME = "a DataFrame"
+    INSTANCES = "forecast instances"
     SQUAD = "in SQuAD's format"
     CONLL = "CoNLL, whose columns go by their numbers"
     FASTTEXT = "in fastText's format"

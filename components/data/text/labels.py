@@ -9,6 +9,7 @@ from dataclasses import replace
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.data.files.fasttext import PREFIX
 from seqarena.components.data.table import Remarks
+from seqarena.components.data.values.numbers import is_number
 from seqarena.components.data.values.spellings import is_same_name, report_spellings, usual_spellings
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, counted, listed
@@ -77,13 +78,18 @@ def _plain(label: str) -> str:
 
 def _marks_unlabelled(counts: Counter[str], known: Collection[str]) -> bool:
     """Beside classes that are numbered 0, 1, 2 and on, -1 marks a row with no label. Beside 0 and 1 it is a class."""
-    others = {*counts, *known} - {_UNLABELLED}
     if _UNLABELLED not in counts or _UNLABELLED in known:
         return False
-    is_numbered = [len(names) > 2 and all(map(str.isdecimal, names)) for names in (known, counts.keys() & others)]
-    if any(is_numbered) and not known and counts[_UNLABELLED] > counts.total() / 2:
+    others = counts.keys() - {_UNLABELLED}
+    if not known and _are_numbered(others) and counts[_UNLABELLED] > counts.total() / 2:
         raise InputError(
             f"Most rows have the label -1, beside {listed(sorted(others))}. Give --missing -1 if it stands for no "
             "label, or --missing none if it is a class."
         )
-    return any(is_numbered)
+    return _are_numbered(others) or _are_numbered(known)
+
+
+def _are_numbered(labels: Collection[str]) -> bool:
+    """A stray word among them changes nothing. Another number, such as -2 or 0.5, shows a scale that -1 is part of."""
+    rest = [label for label in labels if not label.isdecimal()]
+    return len(labels) - len(rest) > max(2, len(rest)) and not any(map(is_number, rest))

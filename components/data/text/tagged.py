@@ -84,15 +84,18 @@ def _points(item: object) -> list[object]:
     """The spans of one of Dataturks' annotations, whose ends are inclusive. Any other item stays as it is."""
     if not (isinstance(item, dict) and isinstance(item.get("points"), list | np.ndarray) and "label" in item):
         return [item]
-    kinds = [item["label"]] if isinstance(item["label"], str) else item["label"]
+    label = item["label"]
+    kinds = [kind for kind in (label if isinstance(label, list | np.ndarray) else [label]) if kind]
+    if not kinds:
+        return []  # its label was taken away again
     spans: list[object] = []
     for point in item["points"]:
-        match point:
-            case {"start": int(start), "end": int(end)}:
-                is_exclusive = isinstance(point.get("text"), str) and len(point["text"]) == end - start
-                spans += [(start, end + (not is_exclusive), kind) for kind in (() if kinds is None else kinds[:1])]
-            case _:
-                return [item]
+        span = _span({**point, "label": kinds[0]}) if isinstance(point, dict) else None
+        if span is None:
+            return [item]
+        start, end, kind = span
+        is_exclusive = isinstance(point.get("text"), str) and len(point["text"]) == end - start
+        spans.append((start, end + (not is_exclusive), kind))
     return spans
 
 
@@ -100,7 +103,7 @@ def _holds_tags(cells: list[object]) -> bool:
     items = [
         item for cell in cells for item in _items(cell[:2000] if isinstance(cell, str) and cell[:1] != "[" else cell)
     ]
-    if items and all(map(_span, items)):
+    if sum(map(bool, map(_span, items))) > 0.9 * len(items):
         return True
     tags = [item for item in items if isinstance(item, str) and (item == OUTSIDE or has_prefix(item))]
     return len(tags) > 0.9 * len(items) and len({tag[0] for tag in tags} & set("OBI")) > 1
@@ -113,9 +116,9 @@ def _span(item: object) -> tuple[int, int, str] | None:
         kind = kind[0] if isinstance(kind, list) and kind else kind
         item = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset")), kind
     if isinstance(item, list | tuple) and len(item) == 3:
-        start, end, kind = item
-        if isinstance(start, int) and isinstance(end, int) and isinstance(kind, str):
-            return start, end, kind
+        start, end, kind = *map(cell_text, item[:2]), item[2]  # an export may hold 7.0 or "7"
+        if re.fullmatch(r"\d{1,9} \d{1,9}", f"{start} {end}") and isinstance(kind, str):
+            return int(start), int(end), kind
     return None
 
 
@@ -193,6 +196,8 @@ def _sentence(words: object, labels: object, line: int) -> Sentence:
         spans = [span for item in items if (span := _span(item))]
         if len(spans) == len(items):
             return _from_spans(words, sorted(set(spans)), line)
+        if any(isinstance(item, dict | list) for item in items):
+            raise InputError(f"A span on line {line} lacks its start, its end or its label.")
     tokens = [item if isinstance(item, str) and item.isspace() else cell_text(item) for item in _items(words)]
     if len(tokens) != len(items):
         raise InputError(f"Line {line} has {len(tokens)} tokens but {len(items)} tags. Each token needs one tag.")

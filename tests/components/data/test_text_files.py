@@ -84,6 +84,7 @@ def test_a_large_file_with_unquoted_commas_is_streamed_and_predicted_whole(save,
         ({"pos": 9, "POS": 8, "neg": 9}, {"pos": 17, "neg": 9}),
         ({"0": 9, "1": 9, "2": 9, "-1": 12}, {"0": 9, "1": 9, "2": 9}),
         ({"0.0": 9, "1.0": 9, "2.0": 9, "-1.0": 3}, {"0": 9, "1": 9, "2": 9}),
+        ({"0": 9, "1": 9, "2": 9, "-1": 3, "n/a": 1}, {"0": 9, "1": 9, "2": 9, "n/a": 1}),
         ({"1": 20, "-1": 4}, {"1": 20, "-1": 4}),
         ({"0": 20, "1": 20, "-1": 4}, {"0": 20, "1": 20, "-1": 4}),
         (dict.fromkeys(["-2", "-1", "0", "1", "2"], 5), dict.fromkeys(["-2", "-1", "0", "1", "2"], 5)),
@@ -159,7 +160,7 @@ def dataturks(start, end, kind, text):
     return {"label": [kind], "points": [{"start": start, "end": end, "text": text[start : end + 1]}]}
 
 
-@pytest.mark.parametrize("form", [dataturks, lambda start, end, kind, _: [start, end, kind]])
+@pytest.mark.parametrize("form", [dataturks, lambda start, end, kind, _: [float(start), str(end), kind]])
 def test_spans_that_end_at_their_last_character_are_tags(read, form):
     text = "Mei Lin flew to Oslo"
     record = {"content": text, "annotation": [form(0, 6, "PER", text), form(16, 19, "LOC", text)]}

@@ -82,6 +82,17 @@ def test_defaults_that_a_stored_experiment_spells_out_are_not_given(save):
     assert seqarena.inspect(save(yaml.safe_dump({"data": data}), "experiment.yaml"))["task"] == "classify"
 
 
+def test_options_of_an_earlier_run_are_dropped_where_they_do_nothing(save):
+    """As `train --from` and `reproduce` drop them."""
+    from seqarena.pipelines.experiment import Data
+    from seqarena.pipelines.intake import usable_options
+
+    stored = {"target": "label", "horizon": 3, "transform": "log", "sheet": "1"}
+    table, lined = (str(save(FILES[name], name)) for name in ("reviews.csv", "reviews.txt"))
+    assert usable_options(Data(path=table, **stored), "classify") == Data(path=table, target="label")
+    assert usable_options(Data(path=lined, **stored), "classify") == Data(path=lined)
+
+
 def test_fit_predict_and_evaluate_refuse_them_too(save):
     path = save(FILES["reviews.csv"])
     with pytest.raises(seqarena.InputError, match="--horizon is for forecasting"):
