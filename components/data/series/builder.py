@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.data import headers
-from seqarena.components.data.calendar import format_times
+from seqarena.components.data.calendar import format_times, opening_times
 from seqarena.components.data.canonical import coded_words, taken
-from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.dataset import NO_FREQUENCY, Dataset, ReadOptions, Roles
+from seqarena.components.data.series.aggregation import aggregated
 from seqarena.components.data.series.covariates import (
     Named,
     find_covariates,
@@ -17,17 +18,23 @@ from seqarena.components.data.series.covariates import (
     split_future,
     spread_static,
 )
-from seqarena.components.data.series.frequency import regularise
+from seqarena.components.data.series.frequency import Times
+from seqarena.components.data.series.gaps import Calendar, regularise
+from seqarena.components.data.series.jitter import without_jitter
+from seqarena.components.data.series.missing_values import blank_sentinels, without_missing_words
+from seqarena.components.data.series.repeats import refuse_repeats, without_empty_twins
 from seqarena.components.data.series.roles import guess_ids, guess_targets, guess_time
+from seqarena.components.data.series.row_times import timed_rows
 from seqarena.components.data.series.unfolding import unfold
 from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, too_many
-from seqarena.components.data.values.numbers import read_numbers
+from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.values.numbers import read_numbers, refuse_mixed_signs
 from seqarena.components.data.values.spellings import series_names
-from seqarena.components.data.values.times import read_times
 from seqarena.components.data.values.zones import unfold_repeats
 from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, listed, quoted
+from seqarena.components.phrases import at_lines, listed
+
+_MINUTE = 60 * 10**9
 
 
 def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Remarks) -> Dataset:
@@ -50,33 +57,105 @@ def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Rem
     timeless = survey.without([named.header for named in covariates if named.kind != "static"])
     free = timeless.without(static)
     time = time or guess_time(free, ids + targets)
-    times = None
-    if time:
-        table, times = _timed_rows(table, time, options, remarks)
-    ids = ids or guess_ids(table, timeless, times, time, targets, static)
-    targets = targets or _guess_targets(free, time + ids, covariates, long=bool(ids))
+    table, times, options = timed_rows(table, time, options, remarks)
+    options = _calendar_options(options, times)
+    ids = ids or _guess_ids(table, timeless, times, time, targets, static, is_log=bool(options.aggregate))
+    if options.aggregate != "count":
+        targets = targets or _guess_targets(free, time + ids, covariates, long=bool(ids or options.aggregate))
     if unfolded is None:
         _say_roles(options, time, ids, targets, free, remarks)
+    table = without_missing_words(table, targets, covariates, options)
     frame = _long(table, times, ids, targets, options.decimal, remarks)
     for named in covariates:
         cells = read_covariate(table, survey, named, options.decimal, remarks)
         # The series of a wide table share its covariates.
-        frame[named.column] = cells if len(targets) == 1 else cells[np.tile(np.arange(len(table)), len(targets))]
+        frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
+    failed, options = blank_sentinels(frame, targets, covariates, options, remarks)
     if options.timezone and frame["time"].dtype.kind == "M":
         unfold_repeats(frame, options.timezone)
-    frame = _without_empty_twins(_sorted(frame, remarks), covariates, remarks)
-    _refuse_repeats(frame, ids, len(targets))
-    frame, frequency = regularise(frame, remarks)
+    frame = _sorted(frame, remarks)
+    if options.frequency != NO_FREQUENCY:
+        frame = _without_jitter(frame, remarks)
+    if options.aggregate:
+        frame = aggregated(frame, covariates, options, remarks)
+    frame = without_empty_twins(frame, covariates, remarks)
+    refuse_repeats(frame, ids, len(targets))
+    frame, calendar = regularise(frame, options, remarks)
     for named in covariates:
         if named.kind == "static":
             spread_static(frame, named.name)
-    frame, future = split_future(frame, covariates, remarks)
+    frame, future = split_future(frame, covariates, remarks, failed)
     # A wide table's series are guessed afresh in each file, so that a test file may hold fewer of them.
     target = ",".join(targets) if options.target or len(targets) == 1 else None
     used = {"target": target, "time": ",".join(time) or None, "id": ",".join(ids) or None} if unfolded is None else {}
     kinds = {f"{one.kind}_covariates": [n.name for n in covariates if n.kind == one.kind] for one in covariates}
-    roles = Roles.model_validate({**used, **kinds})
-    return Dataset("forecast", frame, roles, columns, len(table), frequency, remarks.notes, remarks.warnings, future)
+    roles = Roles.model_validate({**used, **kinds, "frequency": _to_remember(calendar, options)}).remembering(options)
+    said = remarks.notes, remarks.warnings
+    return Dataset("forecast", frame, roles, columns, len(table), calendar.frequency, *said, future, dict(calendar.own))
+
+
+def _calendar_options(options: ReadOptions, times: np.ndarray | None) -> ReadOptions:
+    """Refuse those that the rows cannot use. A step with no event has a sum and a count of zero."""
+    if given := next((key for key in ("aggregate", "fill") if options.is_given(key)), None):
+        if times is None:
+            raise InputError(f"--{given} needs the rows' times, and there is no column of them. Name it with --time.")
+        if options.frequency == NO_FREQUENCY and options.is_given("fill"):
+            raise InputError("With --frequency none no time is absent, so --fill has nothing to do. Give only one.")
+    if (
+        options.is_given("frequency")
+        and options.frequency != NO_FREQUENCY
+        and (times is None or times.dtype.kind != "M")
+    ):
+        raise InputError(
+            "--frequency needs dates, and the rows have only step numbers. Name a column of dates with --time, or "
+            "give the steps in a cycle with --season."
+        )
+    if options.aggregate in ("sum", "count") and options.fill is None:
+        return options.model_copy(update={"fill": "zero"})
+    return options
+
+
+def _to_remember(calendar: Calendar, options: ReadOptions) -> str | None:
+    """The frequency, if a later file may be too short or too sparse to show it."""
+    is_needed = options.frequency or options.fill or options.aggregate or opening_times(calendar.frequency)
+    return calendar.frequency if is_needed and not calendar.own else None
+
+
+def _guess_ids(
+    table: Table,
+    survey: Survey,
+    times: np.ndarray | None,
+    time: list[str],
+    targets: list[str],
+    static: list[str],
+    *,
+    is_log: bool,
+) -> list[str]:
+    """The times of a log repeat anyway, so it has ids only if they make it a table of nearly whole series."""
+    ids = guess_ids(table, survey, times, time, targets, static)
+    if times is None or times.dtype.kind != "M":
+        return ids
+    if not ids and (seconds := times.view(np.int64) % _MINUTE).any():
+        # The series' stamps may differ by their jitter alone.
+        nearest = times + (np.where(seconds < _MINUTE // 2, 0, _MINUTE) - seconds).astype("timedelta64[ns]")
+        found = guess_ids(table, survey, nearest, time, targets, static)
+        return found if found and _are_whole_series(table, found, nearest) else []
+    return ids if ids and (not is_log or _are_whole_series(table, ids, times)) else []
+
+
+def _are_whole_series(table: Table, ids: list[str], times: np.ndarray) -> bool:
+    rows = pd.DataFrame({"series": table.combinations(ids)[0], "time": times})
+    return not rows.duplicated().any() and len(rows) >= 0.8 * rows.nunique().prod()
+
+
+def _without_jitter(frame: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
+    times = Times.of(frame)
+    if (rounded := without_jitter(*times)) is times.values:
+        return frame
+    row = np.abs(rounded - times.values).argmax()
+    written, meant = (format_times(column[[row]])[0] for column in (times.values, rounded))
+    remarks.notes.append(f"The times are a little off regular ones, so they were rounded: {written} to {meant}.")
+    return frame.assign(time=rounded)
 
 
 def _guess_targets(free: Survey, taken: list[str], covariates: list[Named], *, long: bool) -> list[str]:
@@ -86,21 +165,6 @@ def _guess_targets(free: Survey, taken: list[str], covariates: list[Named], *, l
             "The target cannot be a covariate; name it with --target."
         )
     return guess_targets(free, taken, long=long)
-
-
-def _timed_rows(table: Table, time: list[str], options: ReadOptions, remarks: Remarks) -> tuple[Table, np.ndarray]:
-    times, readable = read_times(table, time, options.date_format, remarks, options.timezone)
-    if readable.all():
-        return table, times
-    bad = table.where(~readable)
-    where = at_lines(bad.lines, bad.text(time[0]))
-    if too_many(len(bad), len(table)):
-        raise InputError(
-            f"Cannot read the times in '{','.join(time)}' on {where}. "
-            "Choose another column with --time, or say how they are written, as in --date-format %d/%m/%Y."
-        )
-    remarks.warnings.append(f"Set aside {counted(len(bad), 'row')} with no readable time: {where}.")
-    return table.where(readable), times[readable]
 
 
 def _say_roles(
@@ -115,7 +179,9 @@ def _say_roles(
     if ids and not options.id:
         remarks.notes.append(f"Told the series apart by {listed(ids)}; --id changes that.")
     others = [name for name in survey.of_kind("number") if name not in time + ids + targets]
-    if not options.target:
+    if options.aggregate and not ids:
+        remarks.notes.append("Took all the rows as one series; --id names the columns that divide them.")
+    if targets and not options.target:
         if len(targets) > 1:
             remarks.notes.append(f"Took each of {listed(targets)} as a series; --target chooses among them.")
         else:
@@ -138,7 +204,10 @@ def _long(
         codes = pd.Series(np.zeros(len(table), np.int8) if names is None else names.codes)
         times = codes.groupby(codes).cumcount().to_numpy() + 1
     said = Remarks(warnings=remarks.warnings)
-    values = [read_numbers(table, target, decimal, said) for target in targets]
+    values = [read_numbers(table, target, decimal, said) for target in targets] or [np.ones(len(table))]
+    for target in targets:
+        refuse_mixed_signs(table, target, np.zeros(len(table), np.int8) if names is None else names.codes)
+    targets = targets or ["count"]  # the rows themselves are counted
     remarks.notes += said.notes[:1]  # the columns of a wide table are written alike
     if all(np.isnan(column).all() for column in values):
         raise InputError(f"The column {listed(targets)} has no values. Choose another with --target.")
@@ -171,41 +240,3 @@ def _sorted(frame: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
         how = "newest first" if backwards.all() else "not in order of time"
         remarks.notes.append(f"The rows are {how}, so they were sorted.")
     return taken(frame, order)
-
-
-def _repeats(frame: pd.DataFrame) -> np.ndarray:
-    """The rows of a sorted table whose series and time are those of the next."""
-    names, times = frame["id"].array.codes, frame["time"].to_numpy()
-    return np.flatnonzero((times[1:] == times[:-1]) & (names[1:] == names[:-1]))
-
-
-def _without_empty_twins(frame: pd.DataFrame, covariates: list[Named], remarks: Remarks) -> pd.DataFrame:
-    """A price history has a further row, with no prices, on the day of a dividend or a split."""
-    repeats, empty = _repeats(frame), frame["value"].isna().to_numpy()
-    if covariates or len(repeats) == 0 or not (empty[repeats] != empty[repeats + 1]).all():
-        return frame
-    twins = np.unique(repeats + empty[repeats + 1])
-    if too_many(len(twins), len(frame)):
-        return frame
-    lines = np.unique(frame["line"].to_numpy()[twins])
-    remarks.warnings.append(
-        f"Set aside {counted(len(lines), 'row')} with no value, for a time that another row has: {at_lines(lines)}."
-    )
-    return taken(frame, np.delete(np.arange(len(frame)), twins))
-
-
-def _refuse_repeats(frame: pd.DataFrame, ids: list[str], targets: int) -> None:
-    names, times, repeats = frame["id"].array.codes, frame["time"].to_numpy(), _repeats(frame)
-    if len(repeats) == 0:
-        return
-    row = repeats[0]
-    lines = frame["line"].to_numpy()[(times == times[row]) & (names == names[row])]
-    when = format_times(times[row : row + 1])[0]
-    name = quoted(frame["id"].iloc[row])
-    problem = f"The time {when} is repeated{f' in the series {name}' if ids else ''}, on {at_lines(lines)}"
-    if (more := len(repeats) // targets - len(lines) + 1) > 0:
-        problem += f", and so are the times of {counted(more, 'more row')}"
-    cure = "name the columns that tell them apart with --id; otherwise keep one row for each time."
-    if isinstance(when, str) and when[10:13] in ("T01", "T02", "T03"):
-        cure += " If the clocks went back, name their zone, as in --timezone Europe/Berlin."
-    raise InputError(f"{problem}. If the rows belong to different series, {cure}")

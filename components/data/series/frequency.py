@@ -1,72 +1,220 @@
-"""The step of a set of series, the series that keep another, and the times that are missing from the rest."""
+"""The frequency of a set of series, and of each series that keeps another."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.calendar import DAY, NANOSECONDS, format_times, future_times
-from seqarena.components.data.canonical import taken
-from seqarena.components.data.table import Remarks
-from seqarena.components.phrases import counted, listed
+from seqarena.components.data.calendar import (
+    DAY,
+    NANOSECONDS,
+    TRADING_DAYS,
+    mean_step,
+    opening_times,
+    other_step,
+    positions,
+)
+from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.opening_times import DAY_NAMES
+from seqarena.components.data.series.closures import CHANCE, learn_opening_times
+from seqarena.components.errors import InputError
 
 _WEEK = 7 * DAY
 _MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-_DAY_NAMES = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_UNEVEN = 0.2  # the share of gaps that may be no whole number of steps
+_SPARSEST = 50  # steps in a usual gap; any times at all lie on a grid that is fine enough
+_EXCEPTIONS = 0.05
+_CONSECUTIVE = 0.8
 
 
-class _Grid(NamedTuple):
-    frequency: str | None
-    ticks: np.ndarray
-    """Each row's place on a scale along which the grid is even: months, working days or nanoseconds."""
-    step: int
+class Times(NamedTuple):
+    """The times of one or more series, each in order, one after another."""
+
+    values: np.ndarray
+    starts: np.ndarray
+    """The row at which each series begins."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Times":
+        series = frame["id"].factorize()[0]
+        return cls(frame["time"].to_numpy(), np.flatnonzero(np.append(True, series[1:] != series[:-1])))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts, append=len(self.values))
+
+    def gaps(self, scale: np.ndarray) -> np.ndarray:
+        """The differences of `scale`, which has an entry for each row, within the series."""
+        return np.delete(np.diff(scale), self.starts[1:] - 1)
+
+    def steps(self, frequency: str) -> np.ndarray:
+        return self.gaps(positions(self.values, frequency))
+
+    def only(self, chosen: np.ndarray) -> "Times":
+        """The series that a mask chooses."""
+        if chosen.all():
+            return self
+        sizes = self.sizes[chosen]
+        return Times(self.values[np.repeat(chosen, self.sizes)], np.cumsum(sizes) - sizes)
+
+    def one(self, series: int) -> "Times":
+        end = self.starts[series + 1] if series + 1 < len(self.starts) else None
+        return Times(self.values[self.starts[series] : end], np.zeros(1, np.int64))
 
 
-def regularise(frame: pd.DataFrame, remarks: Remarks) -> tuple[pd.DataFrame, str | None]:
-    """A sorted canonical table with a NaN row for each real gap, and its frequency."""
-    times = frame["time"].to_numpy()
-    series, names = pd.factorize(frame["id"])
-    follows = np.append(False, series[1:] == series[:-1])
-    if not follows.any():
-        return frame, None
-    dated = times.dtype.kind == "M"
-    odd = _odd_series(times, series, follows)
-    usual = follows & ~odd[series]
-    ticks = times.view(np.int64)
-    grid = _calendar(times, usual) if dated else _Grid(None, ticks, _mode(_gaps(ticks)[usual]))
-    if grid.frequency == "D":
-        odd |= _closed_at_weekends(times, series)
-        usual &= ~odd[series]
-    if odd.any():
-        remarks.warnings.append(
-            f"The series {listed(list(names[odd]))} keep{'s' * int(odd.sum() == 1)} another frequency than the rest"
-            f"{f' ({grid.frequency})' if grid.frequency else ''}. Their rows are taken as consecutive steps; "
-            "a file of their own would give them their own calendar."
-        )
-    steps = np.where(usual, _gaps(grid.ticks) / grid.step, 1.0)
-    if usual.any() and np.mean(np.abs(steps[usual] - np.rint(steps[usual])) > 0.1) > 0.2:
-        remarks.warnings.append("The times are unevenly spaced, so the rows are taken as consecutive steps.")
-        return frame, None
-    missing = np.maximum(np.rint(steps) - 1, 0)
-    if grid.frequency == "B":
-        remarks.notes.append("The rows are trading or working days, so weekends and holidays are not gaps.")
-        _warn_of_long_breaks(frame, missing, remarks)
-    elif missing.any():
-        if dated and _keeps_opening_hours(ticks[~odd[series]], grid):
-            remarks.notes.append("The same hours or days are absent every week, so the rows are consecutive steps.")
-            return frame, None
-        if missing.sum() > len(frame):
-            remarks.warnings.append(
-                f"More times are absent than present, the most before line {frame['line'].iloc[missing.argmax()]}, "
-                "so the rows are taken as consecutive steps."
+def find_frequencies(times: Times, options: ReadOptions) -> tuple[str | None, dict[int, str]]:
+    """The frequency of most dated series, and by their place that of the others. None if the times are uneven."""
+    if (wanted := options.frequency) is not None:
+        if (fault := _contradiction(times, wanted, sparse=bool(options.fill or options.aggregate))) is None:
+            return _completed(times, wanted, options), {}
+        # Where the frequency is a model's, that model has the last word on what it accepts.
+        if options.is_given("frequency"):
+            raise InputError(
+                f"The frequency '{wanted}' contradicts the file: {fault}. Leave out --frequency, or to combine the "
+                "rows of each step, add --aggregate sum, mean, last or count."
             )
-            return frame, grid.frequency if np.mean(missing[usual] == 0) > 0.9 else None
-        frame = _fill(frame, series, missing.astype(np.int64), grid, remarks)
-    return frame, grid.frequency
+    own = _of_other_steps(times, options)
+    usual = ~np.isin(np.arange(len(times.starts)), list(own))
+    if (frequency := infer_frequency(times.only(usual), options)) is None:
+        return None, {}
+    if options.fill is None and usual.sum() > 1:
+        own |= _of_other_opening_times(times, usual, frequency, options)
+        commonest, count = Counter(own.values()).most_common(1)[0] if own else (frequency, 0)
+        if count > len(times.starts) - len(own):
+            rest = (one for one in range(len(times.starts)) if one not in own)
+            own |= {one: frequency for one in rest if _contradiction(times.one(one), commonest, sparse=False)}
+            frequency = commonest
+    return frequency, {series: other for series, other in sorted(own.items()) if other != frequency}
 
 
-def _gaps(ticks: np.ndarray) -> np.ndarray:
-    return np.diff(ticks, prepend=ticks[:1])
+def infer_frequency(times: Times, options: ReadOptions, chance: float = CHANCE) -> str | None:
+    """The one frequency that suits all these series best, with opening times where they explain the gaps."""
+    gaps = times.gaps(times.values.view(np.int64))
+    if not len(gaps):
+        return None
+    if np.median(gaps) >= 13 * DAY and (monthly := _by_months(times)):
+        return monthly
+    step, weekdays = find_step(gaps), _weekdays(times.values)
+    plain = None if step is None else _alias_of(step, f"-{DAY_NAMES[_mode(weekdays)].upper()}")
+    if gaps.min() == gaps.max() and gaps.max() <= 2.5 * DAY:
+        return plain
+    # An exchange closes some hours early on the eve of a holiday.
+    is_daily = gaps.min() >= 0.8 * DAY
+    on_working_days = is_daily and np.mean(weekdays >= 5) < 0.02
+    if np.median(gaps) < _WEEK and _mode(gaps) % _WEEK:
+        stride = DAY if is_daily else _mode(gaps)
+        distinct = np.unique(times.values)
+        opening = learn_opening_times(distinct, min(stride, DAY), options.timezone, chance, exceptions=not options.fill)
+        if opening is not None:
+            learned = f"{_alias_of(opening.step)}; {opening}"
+            if on_working_days and len(opening.slots) == 5:
+                return TRADING_DAYS
+            if len(opening.slots) * opening.step != _WEEK and _consecutive(times, learned) > _consecutive(times, plain):
+                return learned
+    if on_working_days and gaps.max() > 2.5 * DAY and _consecutive(times, TRADING_DAYS) >= 0.5:
+        return TRADING_DAYS
+    return plain
+
+
+def find_step(gaps: np.ndarray) -> int | None:
+    """The step that the gaps are whole numbers of: the commonest gap, or in sparse data their common divisor."""
+    step, usual = _mode(gaps), float(np.median(gaps))
+    is_common = np.mean(gaps == step) >= 0.5
+    if not is_common:
+        # A logger that sleeps between readings drifts, so no two of its gaps need be equal.
+        units = (unit for unit in NANOSECONDS.values() if abs(usual - round(usual / unit) * unit) <= 0.02 * usual)
+        if _share_uneven(gaps / (rounded := round(usual / (unit := next(units, 1))) * unit)) == 0:
+            return rounded
+    if (uneven := _share_uneven(gaps / step)) == 0 or (is_common and uneven <= _UNEVEN):
+        return step
+    divisor = int(np.gcd.reduce(gaps))
+    return divisor if divisor * _SPARSEST >= usual else step if uneven <= _UNEVEN else None
+
+
+def closed_rows(times: np.ndarray, frequency: str | None) -> np.ndarray:
+    """Whether each time lies outside the frequency's opening times."""
+    opening = opening_times(frequency)
+    return np.zeros(len(times), dtype=bool) if opening is None else np.asarray(opening.positions(times) % 1 != 0)
+
+
+def are_exceptions(closed: int, rows: int) -> bool:
+    """Whether so few rows are outside the opening times that those still hold."""
+    return closed <= max(_EXCEPTIONS * rows, rows > 4)
+
+
+def is_uneven(steps: np.ndarray) -> bool:
+    return len(steps) > 0 and _share_uneven(steps) > _UNEVEN
+
+
+def _contradiction(times: Times, frequency: str, *, sparse: bool) -> str | None:
+    """How the times fail to have the frequency, if they do."""
+    if differing := other_step(times.one(int(times.sizes.argmax())).values, frequency, sparse=sparse):
+        return f"its times are {differing[0]} apart, not {differing[1]}"
+    if not are_exceptions(closed := int(closed_rows(times.values, frequency).sum()), len(times.values)):
+        return f"{closed:,} of its {len(times.values):,} rows are outside those opening times"
+    steps = times.steps(frequency)
+    if not opening_times(frequency) and len(steps) and (is_uneven(steps) or np.mean(steps == 0) > 0.02):
+        return "its rows are not whole steps apart"
+    return None
+
+
+def _completed(times: Times, wanted: str, options: ReadOptions) -> str:
+    """A given step with the anchor and the opening times that the data shows. With --fill, every step is open."""
+    if ";" in wanted or not options.is_given("frequency") or (found := infer_frequency(times, options)) is None:
+        return wanted
+    if opening_times(found) or found == TRADING_DAYS:
+        has_same_step = mean_step(wanted) == (DAY if found == TRADING_DAYS else mean_step(found))
+        return found if has_same_step and not options.fill and options.aggregate not in ("sum", "count") else wanted
+    return found if mean_step(found) == mean_step(wanted) else wanted
+
+
+def _of_other_steps(times: Times, options: ReadOptions) -> dict[int, str]:
+    """The regular series whose steps are shorter than most series' steps, or all of them longer."""
+    if len(times.starts) < 2:
+        return {}
+    owners = np.repeat(np.arange(len(times.starts)), times.sizes - 1)
+    gaps = pd.Series(times.gaps(times.values.view(np.int64)).astype(float))
+    each = gaps.groupby(owners).agg(["median", "min", "size"])
+    # One gap may be a weekend or a missing row; it takes a few to show a frequency, and more where rows are sparse.
+    each = each[each["size"] >= (8 if options.fill else 2)]
+    typical, own = each["median"].quantile(0.5, interpolation="lower"), {}
+    for series in each.index[(each["median"] < 0.6 * typical) | (each["min"] > 1.5 * typical)]:
+        frequency = infer_frequency(one := times.one(series), options, CHANCE / len(each))
+        if frequency and _consecutive(one, frequency) >= _CONSECUTIVE:
+            own[int(series)] = frequency
+    return own
+
+
+def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, options: ReadOptions) -> dict[int, str]:
+    """The series whose gaps are mostly explained by opening times of their own."""
+    if mean_step(frequency) >= 2 * DAY:
+        return {}
+    owners = np.repeat(np.arange(len(times.starts)), times.sizes - 1)
+    irregular = np.bincount(owners, times.steps(frequency) != 1, len(times.starts))
+    # A time that is closed comes round at least once in each week's worth of rows.
+    week = len(opening.slots) if (opening := opening_times(frequency)) else _WEEK / mean_step(frequency)
+    learned: dict[bytes, str | None] = {}
+    own = {}
+    for series in np.flatnonzero(usual & (irregular >= np.maximum(times.sizes // week - 1, 2))):
+        one = times.one(series)
+        if (key := one.values.tobytes()) not in learned:
+            found = infer_frequency(one, options, CHANCE / len(usual))
+            is_limited = found == TRADING_DAYS or opening_times(found)
+            is_better = _consecutive(one, found) > max(_consecutive(one, frequency), _CONSECUTIVE)
+            learned[key] = found if is_limited and is_better and len(one.values) >= 10 else None
+        if found := learned[key]:
+            own[int(series)] = found
+    return own
+
+
+def _consecutive(times: Times, frequency: str | None) -> float:
+    """The share of rows that lie one step after the row before."""
+    return 0.0 if frequency is None else float(np.mean(np.abs(times.steps(frequency) - 1) <= 0.1))
+
+
+def _share_uneven(steps: np.ndarray) -> float:
+    return float(np.mean(np.abs(steps - np.rint(steps)) > 0.1))
 
 
 def _mode(values: np.ndarray) -> int:
@@ -78,113 +226,36 @@ def _weekdays(times: np.ndarray) -> np.ndarray:
     return np.asarray((times.view(np.int64) // DAY + 3) % 7)  # 1970 began on a Thursday
 
 
-def _odd_series(times: np.ndarray, series: np.ndarray, follows: np.ndarray) -> np.ndarray:
-    """For each series, whether its steps are shorter than most series' steps, or all of them longer."""
-    gaps = pd.Series(_gaps(times.view(np.int64))[follows].astype(float)).groupby(series[follows])
-    each = gaps.agg(["median", "min", "size"])
-    # One gap may be a weekend or a missing row; it takes a few to show a frequency.
-    judged = each[each["size"] >= 2]
-    odd = np.zeros(series.max() + 1, dtype=bool)
-    if len(judged) > 1:
-        typical = judged["median"].quantile(0.5, interpolation="lower")
-        odd[judged.index] = (judged["median"] < 0.6 * typical) | (judged["min"] > 1.5 * typical)
-    return odd
-
-
-def _closed_at_weekends(times: np.ndarray, series: np.ndarray) -> np.ndarray:
-    return np.asarray((np.bincount(series, _weekdays(times) >= 5) == 0) & (np.bincount(series) >= 10))
-
-
-def _calendar(times: np.ndarray, usual: np.ndarray) -> _Grid:
-    ticks = times.view(np.int64)
-    gaps = _gaps(ticks)[usual]
-    members = usual | np.append(usual[1:], False)
-    typical = np.median(gaps)
-    if typical >= 13 * DAY and (grid := _by_months(times, usual, members)):
-        return grid
-    step = _mode(gaps)
-    weekdays = _weekdays(times[members])
-    # An exchange closes some hours early on the eve of a holiday.
-    if gaps.min() >= 0.8 * DAY and np.mean(weekdays >= 5) < 0.02:
-        working_days = np.busday_count(np.datetime64("1970-01-01"), times.astype("datetime64[D]"))
-        if _mode(_gaps(working_days)[usual]) == 1 and gaps.max() > 2.5 * DAY:
-            return _Grid("B", working_days, 1)
-    unit = next(unit for unit, length in NANOSECONDS.items() if step % length == 0)
-    anchor = f"-{_DAY_NAMES[_mode(weekdays)]}" if unit == "W" else ""
-    return _Grid(_alias(step // NANOSECONDS[unit], unit + anchor), ticks, step)
-
-
-def _by_months(times: np.ndarray, usual: np.ndarray, members: np.ndarray) -> _Grid | None:
-    days = times.astype("datetime64[D]")
+def _by_months(times: Times) -> str | None:
+    times = times.only(times.sizes > 1)
+    days = times.values.astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     ticks = months.astype(np.int64)
-    day = (days - months).astype(np.int64)[members] + 1
-    at_end = ((days + 1).astype("datetime64[M]") != months)[members]
-    gaps = _gaps(days.astype(np.int64))[usual]
+    day = (days - months).astype(np.int64) + 1
+    at_end = (days + 1).astype("datetime64[M]") != months
+    gaps = times.gaps(days.astype(np.int64))
     anchored = at_end.all() or (day == day[0]).all()
     if not anchored and np.mean(gaps == _mode(gaps)) > 0.9 and _mode(gaps) % 7 == 0:
         return None  # every two or four weeks
     if np.median(gaps) <= 17:
         anchors = np.unique(np.where(at_end, 31, day))
-        halves = 2 * ticks + ((days - months).astype(np.int64) + 1 > anchors[0])
-        return _Grid("SME" if anchors[-1] == 31 else "SMS", halves, 1) if len(anchors) == 2 else None
-    apart = _gaps(ticks)[usual]
+        return ("SME" if anchors[-1] == 31 else "SMS") if len(anchors) == 2 else None
+    apart = times.gaps(ticks)
     if np.mean(apart == 0) > 0.02 or (not anchored and np.ptp(day) > 10):
         return None
-    step = max(1, _mode(apart))
-    working = not anchored and (_weekdays(times[members]) < 5).all() and (day.min() > 24 or day.max() < 5)
+    step = find_step(apart[apart > 0]) or 1
+    working = not anchored and (_weekdays(times.values) < 5).all() and (day.min() > 24 or day.max() < 5)
     ends = at_end.all() or (working and day.min() > 24)
     length, unit = (12, "Y") if step % 12 == 0 else (3, "Q") if step % 3 == 0 else (1, "M")
-    month = _mode(ticks[members] % length) + (12 - length if ends else 0)
+    month = _mode(ticks % length) + (12 - length if ends else 0)
     anchor = f"-{_MONTH_NAMES[month]}" if length > 1 else ""
-    return _Grid(_alias(step // length, f"{'B' * int(working)}{unit}{'E' if ends else 'S'}{anchor}"), ticks, step)
+    return _alias(step // length, f"{'B' * int(working)}{unit}{'E' if ends else 'S'}{anchor}")
+
+
+def _alias_of(step: int, weekday: str = "") -> str:
+    unit = next(unit for unit, length in NANOSECONDS.items() if step % length == 0)
+    return _alias(step // NANOSECONDS[unit], unit + weekday * (unit == "W"))
 
 
 def _alias(multiple: int, unit: str) -> str:
     return unit if multiple == 1 else f"{multiple}{unit}"
-
-
-def _keeps_opening_hours(ticks: np.ndarray, grid: _Grid) -> bool:
-    """Whether much of the week never has a row, as with an exchange or a shop, though the rest has them every week."""
-    if not NANOSECONDS["s"] <= grid.step <= DAY or np.ptp(ticks) < 2 * _WEEK:
-        return False
-    slots = len(np.unique(ticks % _WEEK // grid.step))
-    return slots < 0.8 * _WEEK / grid.step and len(ticks) >= 2 * slots
-
-
-def _warn_of_long_breaks(frame: pd.DataFrame, missing: np.ndarray, remarks: Remarks) -> None:
-    # No exchange's holiday lasts longer than two working weeks.
-    if (breaks := missing > 10).any():
-        longest = missing.argmax()
-        remarks.warnings.append(
-            f"Found {counted(breaks.sum(), 'break')} of over two weeks, each taken as one step. The longest, of "
-            f"{missing[longest]:.0f} working days, ends on line {frame['line'].iloc[longest]}."
-        )
-
-
-def _fill(frame: pd.DataFrame, series: np.ndarray, missing: np.ndarray, grid: _Grid, remarks: Remarks) -> pd.DataFrame:
-    """`missing` counts the rows to add before each row."""
-    times = frame["time"].to_numpy()
-    rows = np.flatnonzero(missing)
-    starts = np.searchsorted(series, series[rows])
-    added = np.concatenate(
-        [
-            future_times(times[start:row], grid.frequency, missing[row])
-            if grid.frequency
-            else times[row - 1] + grid.step * np.arange(1, missing[row] + 1)
-            for start, row in zip(starts, rows, strict=True)
-        ]
-    )
-    filled = taken(frame, np.repeat(np.arange(len(frame)), missing + 1))
-    absent = np.ones(len(filled), dtype=bool)
-    absent[np.cumsum(missing + 1) - 1] = False
-    filled.loc[absent, "time"] = added
-    filled.loc[absent, "line"] = 0
-    for column in filled.columns.difference(["id", "time", "line"]):
-        filled.loc[absent, column] = np.nan
-    first = missing.astype(bool).argmax()
-    remarks.warnings.append(
-        f"Added a missing value for {counted(len(added), 'time')} with no row: {listed(format_times(added))}. "
-        f"The first gap is in the series '{frame['id'].iloc[first]}', next to line {frame['line'].iloc[first]}."
-    )
-    return filled

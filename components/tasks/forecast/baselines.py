@@ -63,7 +63,9 @@ class FallingBack(Model[Series, Floats]):
                 "too short, mostly missing or could not be fitted.",
             ]
         return [
-            seasonal_naive(series.values, self.spec.season, self.spec.horizon) if output is None else output
+            seasonal_naive(series.values, self.spec.for_series(series.id).season, self.spec.horizon)
+            if output is None
+            else output
             for series, output in zip(instances, outputs, strict=True)
         ]
 
@@ -76,7 +78,7 @@ class LocalModel(FallingBack):
         self.method = method
 
     def predict(self, instances: Sequence[Series]) -> list[Floats]:
-        return self.complete(instances, [self.method(series.values, self.spec) for series in instances])
+        return self.complete(instances, [self.method(one.values, self.spec.for_series(one.id)) for one in instances])
 
     def save(self, folder: Path) -> None:
         """The spec and the settings, which the Bundle holds, are the whole model."""
@@ -106,12 +108,12 @@ class NaiveLearner(LocalLearner):
     kind = "naive"
 
     def method(self, config: Any) -> Method:
-        return partial(_repeat, season=1)
+        return partial(_repeat, seasonal=False)
 
 
 class SeasonalNaiveLearner(NaiveLearner):
     def method(self, config: Any) -> Method:
-        return partial(_repeat, season=self.spec.season)
+        return partial(_repeat, seasonal=True)
 
 
 class ThetaConfig(Settings):
@@ -178,5 +180,5 @@ LEARNERS: dict[str, Callable[[ForecastSpec], LocalLearner]] = {
 }
 
 
-def _repeat(values: Floats, spec: ForecastSpec, season: int) -> Floats:
-    return seasonal_naive(values, season, spec.horizon)
+def _repeat(values: Floats, spec: ForecastSpec, *, seasonal: bool) -> Floats:
+    return seasonal_naive(values, spec.season if seasonal else 1, spec.horizon)

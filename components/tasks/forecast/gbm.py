@@ -109,7 +109,7 @@ class GbmModel(FallingBack):
         times = np.full((len(instances), self.spec.horizon), np.datetime64("NaT", "ns"))
         for row, series in zip(times, instances, strict=True):
             if self.fields and series.time.dtype.kind == "M":
-                row[:] = future_times(series.time, self.spec.frequency, len(row))
+                row[:] = future_times(series.time, self.spec.frequency_of(series.id), len(row))
         return calendar(self.fields, times)
 
 

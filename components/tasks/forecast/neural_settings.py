@@ -2,9 +2,9 @@
 
 from pydantic import Field, field_validator
 
+from seqarena.components.data.calendar import TRADING_DAYS
 from seqarena.components.data.dataset import TransformName
 from seqarena.components.settings import Settings, Space, Value
-from seqarena.components.tasks.forecast.series import TRADING_DAYS
 from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec
 
 _MAX_WINDOW = 1024

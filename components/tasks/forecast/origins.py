@@ -12,8 +12,8 @@ from seqarena.components.data.calendar import future_times, parse_times
 from seqarena.components.data.canonical import rows_by_id
 from seqarena.components.errors import InputError
 from seqarena.components.task import Cases
-from seqarena.components.tasks.forecast.requests import require_frequency
-from seqarena.components.tasks.forecast.series import Covariates, Floats, Ints, Series, series_of, with_gaps
+from seqarena.components.tasks.forecast.alignment import on_calendar, require_frequency
+from seqarena.components.tasks.forecast.series import Covariates, Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.spec import ForecastSpec
 from seqarena.components.tasks.forecast.splitting import held_out_steps
 
@@ -137,8 +137,8 @@ def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int
         static = np.where(np.isnan(new.static), old.static, new.static)
         covariates = Covariates(both(old.past, new.past), both(old.known, new.known), static)
     series = Series(later.id, both(past.time, later.time), both(past.values, later.values), covariates)
-    if later.time[0] > future_times(past.time, spec.frequency, 1)[0]:
-        series = with_gaps(series, spec.frequency)
+    if later.time[0] > future_times(past.time, spec.frequency_of(past.id), 1)[0]:
+        series = on_calendar(series, spec)
     first = series.steps_until(past.time[-1])
     return series, first if 0 < first < len(series) else max(_last_part(series, spec.horizon), kept)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.data.calendar import default_horizon, format_times, other_step, seasons_of
+from seqarena.components.data.calendar import TRADING_DAYS, default_horizon, format_times, other_step, seasons_of
 from seqarena.components.data.dataset import Dataset, SplitOptions
 from seqarena.components.data.series.ends import ended_series
 from seqarena.components.data.table import Remarks
@@ -17,7 +17,7 @@ from seqarena.components.tasks.forecast import splitting
 from seqarena.components.tasks.forecast.covariates import fit_covariates
 from seqarena.components.tasks.forecast.leaks import check_leaks
 from seqarena.components.tasks.forecast.seasonality import detect_long_seasons, detect_season
-from seqarena.components.tasks.forecast.series import TRADING_DAYS, Floats, Series
+from seqarena.components.tasks.forecast.series import Floats, Series
 from seqarena.components.tasks.forecast.spec import STEPS, ForecastSpec, SeriesSpec
 from seqarena.components.tasks.forecast.splitting import Split
 from seqarena.components.tasks.forecast.stationarity import Decision, decide
@@ -31,7 +31,8 @@ class Preparation:
     def __init__(self, data: Dataset, options: SplitOptions, validation: Dataset | None, test: Dataset | None) -> None:
         if test is not None and options.test_size is not None:
             raise InputError("Give either --test or --test-size, not both.")
-        self.options, self.frequency = options, data.frequency
+        self.options, self.frequency, self.own_frequencies = options, data.frequency, data.own_frequencies
+        self.fill = data.roles.fill
         self.timeline = splitting.join(data, validation, test)
         self.notes: list[str] = []
         self.warnings = list(self.timeline.warnings)
@@ -59,7 +60,11 @@ class Preparation:
 
     def spec(self) -> ForecastSpec:
         series = {
-            key: SeriesSpec(transform=decision.transform, cutoff=format_times(self.timeline.series[key].time[-1:])[0])
+            key: SeriesSpec(
+                transform=decision.transform,
+                cutoff=format_times(self.timeline.series[key].time[-1:])[0],
+                frequency=self.own_frequencies.get(key),
+            )
             for key, decision in self.decisions.items()
         }
         return ForecastSpec(
@@ -72,8 +77,11 @@ class Preparation:
             long_seasons=self.long_seasons,
             covariates=self.covariates,
             other_frequency=tuple(
-                key for key, one in self.timeline.series.items() if other_step(one.time, self.frequency)
+                key
+                for key, one in self.timeline.series.items()
+                if other_step(one.time, self.own_frequencies.get(key, self.frequency))
             ),
+            fill=self.fill,
         )
 
     def findings(self) -> list[dict[str, Any]]:

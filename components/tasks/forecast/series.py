@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.data.calendar import future_times
+from seqarena.components.data.calendar import TRADING_DAYS, future_times
 from seqarena.components.data.canonical import COVARIATE, as_words, spans_by_id
 from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.errors import InputError
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
-TRADING_DAYS = "B"
 LARGEST = 1e100  # squares of values, summed, must stay finite
 
 

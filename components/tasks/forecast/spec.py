@@ -1,10 +1,11 @@
 """What was learnt about a forecasting problem. It travels in every Bundle."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from seqarena.components.data.dataset import Transform
+from seqarena.components.data.calendar import seasons_of
+from seqarena.components.data.dataset import NO_FREQUENCY, Roles, Transform
 from seqarena.components.settings import Settings
 
 
@@ -35,6 +36,8 @@ class SeriesSpec(Settings):
     transform: Transform
     cutoff: int | str
     """The last time in the data that the run was given, in any part."""
+    frequency: str | None = None
+    """Its own, if that is not the rest's."""
 
 
 class Covariate(Settings):
@@ -62,6 +65,7 @@ class ForecastSpec(Settings):
     horizon: int = Field(ge=1)
     season: int = Field(ge=1)
     frequency: str | None
+    """The step, and any opening times, as `components.data.calendar` defines it."""
     typical_length: int = Field(ge=1)
     """The median number of steps in a training series, which bounds the windows worth trying."""
     transform: Transform
@@ -71,12 +75,31 @@ class ForecastSpec(Settings):
     """Further cycles, each longer than the one before: the week of hourly data. MASE goes by `season` alone."""
     covariates: tuple[Covariate, ...] = ()
     other_frequency: tuple[str, ...] | None = None
-    """The series that kept another frequency than the rest, and so may keep it in a request. None is not recorded."""
+    """The series whose times kept to no recorded frequency, and so need not in a request. None is not recorded."""
+    fill: Literal["zero", "missing"] | None = None
+    """What a time that a series skips means, if the user said."""
 
     @property
     def seasons(self) -> tuple[int, ...]:
         """Every cycle, shortest first. Empty for data with no season."""
         return (self.season, *self.long_seasons) if self.season > 1 else ()
+
+    def frequency_of(self, series_id: str | None) -> str | None:
+        known = None if series_id is None else self.series.get(series_id)
+        return (known and known.frequency) or self.frequency
+
+    def for_series(self, series_id: str | None) -> Self:
+        """The problem as a model of that one series sees it: with the season of its own calendar."""
+        if (frequency := self.frequency_of(series_id)) == self.frequency:
+            return self
+        season = next(iter(seasons_of(frequency)), 1)
+        return self.model_copy(update={"frequency": frequency, "season": season, "long_seasons": ()})
+
+    def reading(self, roles: Roles) -> Roles:
+        """The roles by which a later file is read. It may be too short to show the calendar, so they carry that."""
+        if self.other_frequency or any(known.frequency for known in self.series.values()):
+            return roles
+        return roles.model_copy(update={"frequency": self.frequency or NO_FREQUENCY})
 
     def covariates_of(self, kind: str) -> list[Covariate]:
         """Those of one kind, in the order of a series' columns."""

@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seqarena.components.data.calendar import format_times, future_times
-from seqarena.components.data.canonical import COVARIATE, has_words, rows_by_id, stacked, taken
+from seqarena.components.data.calendar import TRADING_DAYS, format_times, future_times, other_step
+from seqarena.components.data.canonical import COVARIATE, grouped, has_words, rows_by_id, stacked, taken
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.data.series.covariates import spread_static
 from seqarena.components.data.series.ends import end_together, series_ends
+from seqarena.components.data.series.gaps import Calendar, with_absent_times, without_closed_rows
+from seqarena.components.data.table import Remarks
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import some
-from seqarena.components.tasks.forecast.series import TRADING_DAYS, Ints, Series, encoded, series_of
+from seqarena.components.tasks.forecast.series import Ints, Series, encoded, series_of
 from seqarena.components.tasks.forecast.spec import Covariate
 
 _HELD_OUT = 0.15
 _MIN_TRAINING = 3
+_STRIDE_ROWS = 24
 
 
 @dataclass(frozen=True)
@@ -184,39 +187,43 @@ def _continuation(
     if data.roles.id is None and later.roles.id is None:
         rows = rows.assign(id=next(iter(known)))
     positions = rows_by_id(rows)
-    columns: list[tuple[NDArray[Any], ...]] = []
+    times, new = rows["time"].to_numpy(copy=True), np.zeros(len(rows), dtype=bool)
     for key, series in series_of(rows).items():
         if (past := known.get(key)) is None:
             continue
-        time, told = series.time, positions[key] < len(later.frame)
+        own, told = positions[key], positions[key] < len(later.frame)
         if later.roles.time is None and not np.array_equal(series.values[told][: len(past)], past.values, True):
-            time = past.time[-1] + np.arange(1, len(series) + 1)  # rows without times are numbered afresh in each file
-        if (new := time > past.time[-1])[told].any():
-            gap = _gap(past, time[new][0], data.frequency, part)
-            source = positions[key][new]
-            columns.append(
-                (
-                    np.concatenate([np.full(len(gap), source[0]), source]),
-                    np.concatenate([gap, time[new]]),
-                    np.arange(len(gap) + len(source)) < len(gap),
-                    np.concatenate([np.ones(len(gap), dtype=bool), told[new]]),
-                )
-            )
+            times[own] = past.time[-1] + np.arange(
+                1, len(own) + 1
+            )  # rows without times are numbered afresh in each file
+        if (after := times[own] > past.time[-1])[told].any():
+            _require_sequel(past, times[own][after], data, part)
+            new[own[after]] = True
     unknown = [key for key in positions if key not in known]
     if len(unknown) == len(positions):
         raise InputError(f"The {part} file has none of the data's series: it has {some(unknown)}, not {some(known)}.")
-    if not columns:
+    if not new.any():
         key = next(key for key in positions if key in known)
         raise InputError(
             f"The {part} file has no time after the data's last ({format_times(known[key].time[-1:])[0]} for {key}). "
             "It must continue the series."
         )
-    source, time, absent, told = map(np.concatenate, zip(*columns, strict=True))
-    rows = taken(rows, source).assign(time=time)
-    rows.loc[absent, "line"] = 0
-    for column in rows.columns.difference(["id", "time", "line"]):
-        rows[column] = rows[column].mask(absent)
+    last_told = pd.Series(times[: len(later.frame)]).groupby(np.asarray(rows["id"])[: len(later.frame)]).max()
+    rows = _on_calendar_of(frame, taken(rows.assign(time=times), new), data)
+    limits = last_told.reindex(np.asarray(rows["id"]), fill_value=last_told.max()).to_numpy()
+    told = (rows["time"].to_numpy() <= limits) | rows["value"].notna().to_numpy()
     return taken(rows, told), taken(rows, ~told), unknown
+
+
+def _on_calendar_of(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """`rows`, with a row for each step between them and `frame`. Without those a season would slip."""
+    calendar = Calendar(data.frequency, data.own_frequencies)
+    # A step number's stride shows only in several rows, and --fill carries on the series that `rows` lack too.
+    ends = np.concatenate([own[-_STRIDE_ROWS:] for own in rows_by_id(frame).values()])
+    both = grouped(stacked([taken(frame, ends).assign(line=-1), without_closed_rows(rows, calendar, Remarks())]))
+    both = with_absent_times(both, calendar, data.roles.fill, Remarks())
+    last = pd.Series(both["time"].where(both["line"] < 0, both["time"].min())).groupby(both["id"].factorize()[0])
+    return taken(both, (both["time"] > last.transform("max")).to_numpy())
 
 
 def _typed_like(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
@@ -228,15 +235,15 @@ def _typed_like(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.Da
     return rows
 
 
-def _gap(past: Series, resumes: Any, frequency: str | None, part: str) -> NDArray[Any]:
-    """The steps between the end of `past` and `resumes`. Without them a season would slip."""
-    dated = past.time.dtype.kind == "M"
-    if (dated and frequency in (None, TRADING_DAYS)) or future_times(past.time, frequency, 1)[0] >= resumes:
-        return past.time[:0]
-    ahead = future_times(past.time, frequency, len(past) + 1)
-    if ahead[-1] < resumes:
-        ends, starts = format_times(np.array([past.time[-1], resumes]))
+def _require_sequel(past: Series, times: NDArray[Any], data: Dataset, part: str) -> None:
+    """Refuse `times` that have another step than `past`, or resume it after more steps than it has."""
+    frequency, dated = data.own_frequencies.get(str(past.id), data.frequency), past.time.dtype.kind == "M"
+    if (steps := other_step(times, frequency)) and not other_step(past.time, frequency) and not data.roles.fill:
+        raise InputError(f"The times of the {part} file are {steps[0]} apart, and those of the data {steps[1]}.")
+    if (dated and frequency in (None, TRADING_DAYS)) or future_times(past.time, frequency, 1)[0] >= times[0]:
+        return
+    if not data.roles.fill and future_times(past.time, frequency, len(past) + 1)[-1] < times[0]:
+        ends, starts = format_times(np.array([past.time[-1], times[0]]))
         raise InputError(
             f"The series {past.id} ends at {ends}, too long before the {part} file resumes it at {starts}."
         )
-    return ahead[: np.searchsorted(ahead, resumes)]
