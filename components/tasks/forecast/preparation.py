@@ -33,6 +33,8 @@ class Preparation:
             raise InputError("Give either --test or --test-size, not both.")
         self.options, self.frequency, self.own_frequencies = options, data.frequency, data.own_frequencies
         self.fill = data.roles.fill
+        periods, _, kind = (data.roles.date_format or "").partition("-")
+        self.periods_in_a_year = int(periods) if kind == "periods" and data.frequency is None else None
         self.timeline = splitting.join(data, validation, test)
         self.notes: list[str] = []
         self.warnings = list(self.timeline.warnings)
@@ -114,7 +116,9 @@ class Preparation:
 
     def _season(self) -> int:
         seasons = seasons_of(self.frequency)
-        if self.frequency is not None and self.frequency != TRADING_DAYS:
+        if self.periods_in_a_year:
+            season, source = self.periods_in_a_year, "the periods in a year"
+        elif self.frequency is not None and self.frequency != TRADING_DAYS:
             season, source = (seasons or (1,))[0], "the calendar"
         else:
             season, source = detect_season(self._early_values()), "the training values"
