@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from seqarena.components.catalog import Layout
-    from seqarena.components.data.dataset import Dataset, SplitOptions
+    from seqarena.components.data.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
     from seqarena.components.family import Family, Mode
     from seqarena.components.training.control import Control, History
@@ -205,6 +205,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def mark(self, outputs: Sequence[OutputT], calibration: Calibration, cases: Cases[InstanceT]) -> Scorecard:
         """`present`, then `score`. A task may reach the same scorecard without the JSON in between."""
         return self.score(self.present(cases.instances, outputs, calibration), cases)
+
+    def reading(self, roles: Roles) -> Roles:
+        """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
+        return roles
 
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
         """The rows of a later file, named and numbered so that they follow on from `past`."""
