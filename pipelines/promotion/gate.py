@@ -175,6 +175,7 @@ def _read(location: str, options: ReadOptions, challenger: Contender, champion: 
     ours, theirs = challenger.bundle.manifest.roles, champion.bundle.manifest.roles
     roles = ours if any(dict(ours).values()) else theirs
     with tempfile.TemporaryDirectory() as scratch:
-        dataset = read_dataset(fetch(location, Path(scratch)), options, challenger.bundle.task.name, roles)
+        manifest = challenger.bundle.manifest
+        dataset = read_dataset(fetch(location, Path(scratch)), options, manifest.task, roles, manifest.spec)
     warn_of(dataset)
     return dataset
