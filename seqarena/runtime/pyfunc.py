@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import time
+import warnings
 from contextlib import suppress
 from importlib import metadata, resources
 from pathlib import Path
@@ -57,11 +58,12 @@ def log(client: MlflowClient, bundle: Path, run_id: str) -> LoggedModel:
 
 
 def _save(bundle: Path, folder: Path, description: Model) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Failed to infer signature")  # the input has several forms on purpose
         (script := Path(scratch) / "model.py").write_text(SCRIPT)
         # The whole package, since in the process that loads the model it comes before an installed one.
-        code, ignored = Path(scratch) / "seqarena", shutil.ignore_patterns("__pycache__", ".*", "*.json", "*.yaml")
-        shutil.copytree(str(resources.files("seqarena")), code, ignore=ignored)
+        code, ignored = Path(scratch) / "seqarena", shutil.ignore_patterns("__pycache__", ".*")
+        shutil.copytree(str(resources.files("seqarena")), code, ignore=ignored, copy_function=_link_if_source)
         mlflow.pyfunc.save_model(
             str(folder),
             mlflow_model=description,
@@ -76,6 +78,12 @@ def _save(bundle: Path, folder: Path, description: Model) -> None:
     description.flavors["python_function"]["artifacts"]["bundle"]["uri"] = "bundle"
     description.flavors["python_function"]["model_code_path"] = script.name
     description.save(str(folder / MLMODEL_FILE_NAME))
+
+
+def _link_if_source(file: str, link: str) -> None:
+    """MLflow copies what the links lead to. A checkout may hold the user's own files among ours."""
+    if file.endswith((".py", ".html")):
+        Path(link).symlink_to(Path(file).resolve())
 
 
 def _requirements() -> list[str]:

@@ -1,8 +1,10 @@
 """The gate on the versions of real runs."""
 
 import json
+from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
 
 from tests import toys
 from tests.end_to_end.product import document, seqarena
@@ -37,3 +39,23 @@ def test_the_winner_on_a_grown_file_is_promoted_and_rolled_back(race, workspace,
         ["promote", "rollback"],
     )
     assert listed["versions"][1]["test"] == result["winner"]["test"]
+
+
+@pytest.mark.slow
+def test_a_repeated_run_tells_the_registry_as_it_is_and_not_as_it_was(race, workspace, folder):
+    toys.sales().to_csv(path := folder / "repeated.csv", index=False)
+    command = ["run", path, "--trials=1", "--families=naive", "--horizon=2"]
+    first = race(*command)
+    manifest = json.loads((Path(first["winner"]["bundle"]) / "manifest.json").read_text())
+    assert (first["winner"]["alias"], [*manifest["companions"]]) == (
+        "champion",
+        ["history.parquet", "tested/manifest.json"],
+    )
+    client = MlflowClient(*[first["mlflow"]["tracking_uri"]] * 2)
+    client.delete_registered_model_alias("repeated", "champion")
+    again = race(*command)
+    assert (again["stages"]["register"], again["winner"]["alias"]) == ("skipped", None)
+    client.delete_model_version("repeated", "1")
+    anew = race(*command)
+    assert (anew["stages"]["refit"], anew["winner"]["version"], anew["winner"]["alias"]) == ("skipped", 2, "challenger")
+    assert len(document("predict", "repeated/2", "--workspace", workspace)["predictions"]) == 2
