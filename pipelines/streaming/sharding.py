@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -19,6 +19,9 @@ from seqarena.components.data.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.data.table import Remarks
 from seqarena.components.data.values.spellings import folded
 from seqarena.components.errors import InputError
+from seqarena.components.phrases import counted
+from seqarena.components.tasks.generate.overlap import unseen_text
+from seqarena.components.tasks.text.overlap import row_groups, unseen_rows
 from seqarena.components.tasks.text.splitting import places
 from seqarena.pipelines.experiment import Data
 from seqarena.pipelines.streaming.pieces import read_pieces
@@ -28,6 +31,7 @@ from seqarena.pipelines.tables import frame_of
 _RANK = "rank"
 _BUCKETS = 128  # each is an open file, and one at a time is sorted in memory
 _HELD_BYTES = 32 * 2**20
+_COMPARED_BYTES = 4 * 2**20  # at least; and as much as the sample, which each batch is compared with
 _SHARD_BYTES = 2 * 2**20
 _WARNINGS = 10
 
@@ -38,21 +42,41 @@ def ranks(frame: pd.DataFrame) -> NDArray[np.float64]:
     return places([f"sample {text}" for text in texts])
 
 
-def shard(source: Path, data: Data, task: str, folder: Path) -> Dataset:
-    """The sample. The shards and their record are left in `folder`."""
+def shard(
+    source: Path,
+    data: Data,
+    task: str,
+    folder: Path,
+    held_out: Callable[[Dataset], Mapping[str, Dataset]] = lambda _: {},
+) -> Dataset:
+    """The sample. The shards and their record are left in `folder`.
+
+    No shard keeps a near copy of the sample, or of the files that `held_out` reads in the way of a given piece.
+    """
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
-    tally, writer = _Tally(), _ShardWriter(folder, data.stream)
+    tally, writer, dropped = _Tally(), _ShardWriter(folder, data.stream), 0
     frames = map(tally.count, read_pieces(source, data, task, tally.remarks))
-    if task in CORPUS_TASKS:
-        sample, cutoff = _keep_the_end(map(_table, frames), data.stream, writer), None
-    else:
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            sample, cutoff = _keep_the_lowest(_by_rank(frames, Path(scratch)), data.stream, writer)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        rest = _Spool(Path(scratch))
+        if task in CORPUS_TASKS:
+            table, cutoff = _keep_the_end(map(_table, frames), data.stream, rest), None
+        else:
+            table, cutoff = _keep_the_lowest(_by_rank(frames, Path(scratch)), data.stream, rest)
+        assert tally.first
+        sample = frame_of(table)
+        # Any row of the sample may be held out. Its copies have mostly joined it, but not the copies of those copies.
+        seen = [sample, *(file.frame for file in held_out(tally.first).values())]
+        for batch in _gathered(rest.tables(), max(_COMPARED_BYTES, table.nbytes)):
+            rows = frame_of(batch)
+            kept = unseen_text(rows, seen, keep_frequent=True) if task in CORPUS_TASKS else unseen_rows(rows, seen)
+            dropped += len(batch) - len(kept)
+            writer.add(pa.Table.from_pandas(kept, batch.schema, preserve_index=False).replace_schema_metadata())
     writer.flush()
     record = Streamed(sampled=len(sample), rows=writer.rows, cutoff=cutoff, digest=writer.digest.hexdigest())
     (folder / RECORD).write_text(record.model_dump_json(), encoding="utf-8")
-    return tally.dataset(frame_of(sample), record)
+    note = f"Dropped {counted(dropped, 'streamed row')} with a duplicate or near copy in the sample or a held-out file."
+    return tally.dataset(sample, [record.sentence, note] if dropped else [record.sentence])
 
 
 def _table(frame: pd.DataFrame) -> pa.Table:
@@ -64,12 +88,12 @@ class _Tally:
 
     def __init__(self) -> None:
         self.remarks, self._rows = Remarks(), 0
-        self._first: Dataset | None = None
+        self.first: Dataset | None = None
         self._spellings: dict[str, str] = {}
         self._warnings: dict[str, None] = {}
 
     def count(self, piece: Dataset) -> pd.DataFrame:
-        self._first, self._rows = self._first or piece, self._rows + piece.rows
+        self.first, self._rows = self.first or piece, self._rows + piece.rows
         self._warnings |= dict.fromkeys(piece.warnings)
         if "label" not in piece.frame:
             return piece.frame
@@ -77,12 +101,30 @@ class _Tally:
         names = {name: self._spellings.setdefault(folded(name), name) for name in piece.frame["label"].unique()}
         return piece.frame.assign(label=piece.frame["label"].map(names))
 
-    def dataset(self, sample: pd.DataFrame, record: Streamed) -> Dataset:
-        assert self._first
+    def dataset(self, sample: pd.DataFrame, sentences: list[str]) -> Dataset:
+        assert self.first
         warnings = [*self.remarks.warnings, *self._warnings]
         more = [f"There are {len(warnings) - _WARNINGS:,} more such warnings."] * (len(warnings) > _WARNINGS)
-        notes = [*dict.fromkeys([*self.remarks.notes, *self._first.notes]), record.sentence]
-        return replace(self._first, frame=sample, rows=self._rows, notes=notes, warnings=warnings[:_WARNINGS] + more)
+        notes = [*dict.fromkeys([*self.remarks.notes, *self.first.notes]), *sentences]
+        return replace(self.first, frame=sample, rows=self._rows, notes=notes, warnings=warnings[:_WARNINGS] + more)
+
+
+class _Spool:
+    """The rows outside the sample, on disk until the sample is complete."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._files = folder, list[Path]()
+
+    def add(self, table: pa.Table) -> None:
+        if len(table):
+            self._files.append(self._folder / f"rest-{len(self._files)}")
+            pq.write_table(table, self._files[-1])
+
+    def tables(self) -> Iterator[pa.Table]:
+        """Each once, in order."""
+        for file in self._files:
+            yield pq.read_table(file)
+            file.unlink()
 
 
 class _ShardWriter:
@@ -109,33 +151,34 @@ class _ShardWriter:
             self.rows, self._written, self._held = self.rows + len(table), self._written + 1, []
 
 
-def _keep_the_end(tables: Iterable[pa.Table], count: int, writer: _ShardWriter) -> pa.Table:
+def _keep_the_end(tables: Iterable[pa.Table], count: int, rest: _Spool) -> pa.Table:
     """A running text is split by position, so its held-out parts are its last rows."""
     last: deque[pa.Table] = deque()
     for table in filter(len, tables):
         last.append(table)
         while sum(map(len, last)) - len(last[0]) >= count:
-            writer.add(last.popleft())
+            rest.add(last.popleft())
     if not last:
         raise InputError("The data has no text.")
     end = pa.concat_tables(last)
-    writer.add(end.slice(0, surplus := max(len(end) - count, 0)))
+    rest.add(end.slice(0, surplus := max(len(end) - count, 0)))
     return end.slice(surplus)
 
 
-def _keep_the_lowest(buckets: Iterable[pa.Table], count: int, writer: _ShardWriter) -> tuple[pa.Table, float]:
-    """The `count` rows of lowest rank, with their duplicates, and the highest rank among them."""
-    kept, cutoff = list[pa.Table](), 1.0
-    for bucket in buckets:
-        rank, rows = bucket[_RANK].to_numpy(), bucket.drop_columns(_RANK)
-        if 0 < (wanted := count - sum(map(len, kept))) <= len(rows):
-            cutoff = float(rank[wanted - 1])
-        if taken := int(np.searchsorted(rank, cutoff, side="right")):
-            kept.append(rows.slice(0, taken))
-        writer.add(rows.slice(taken))
-    if not kept:
+def _keep_the_lowest(buckets: Iterable[pa.Table], count: int, rest: _Spool) -> tuple[pa.Table, float]:
+    """About `count` rows, in the groups of near copies that have the lowest ranks; and the highest such rank."""
+    sample, cutoff = list[pa.Table](), 1.0
+    for batch in _gathered(buckets, _COMPARED_BYTES, count):
+        rows = pa.concat_tables([*sample, batch])
+        (group,) = row_groups(frame_of(rows))
+        rank = pd.Series(rows[_RANK].to_numpy()).groupby(group).transform("min").to_numpy()
+        if len(rows) >= count:
+            cutoff = min(cutoff, float(np.partition(rank, count - 1)[count - 1]))
+        sample = [rows.filter(rank <= cutoff)]
+        rest.add(rows.filter(rank > cutoff).drop_columns(_RANK))
+    if not sample:
         raise InputError("The data has no rows.")
-    return pa.concat_tables(kept).sort_by("line"), cutoff
+    return sample[0].drop_columns(_RANK).sort_by("line"), cutoff
 
 
 def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table]:
@@ -143,7 +186,7 @@ def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table
     tables = (_table(frame.assign(**{_RANK: ranks(frame)})) for frame in frames if len(frame))
     with ExitStack() as stack:
         files: dict[int, pq.ParquetWriter] = {}
-        for table in _gathered(tables):
+        for table in _gathered(tables, _HELD_BYTES):
             buckets = (table[_RANK].to_numpy() * _BUCKETS).astype(int)
             for bucket in np.unique(buckets).tolist():
                 if bucket not in files:
@@ -154,10 +197,11 @@ def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table
         (scratch / str(bucket)).unlink()
 
 
-def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _gathered(tables: Iterable[pa.Table], size: int, rows: int = 0) -> Iterator[pa.Table]:
+    """The tables, joined until each has `size` bytes and `rows` rows."""
     held: list[pa.Table] = []
     for table in chain(tables, [None]):
         held += [] if table is None else [table]
-        if held and (table is None or sum(part.nbytes for part in held) > _HELD_BYTES):
+        if held and (table is None or (sum(part.nbytes for part in held) > size and sum(map(len, held)) >= rows)):
             yield pa.concat_tables(held).combine_chunks()
             held = []

@@ -38,11 +38,11 @@ def test_a_file_with_no_entity_fails_validation(tmp_path):
         seqarena.inspect(tmp_path / "plain.conll")
 
 
-def test_imbalance_duplicates_across_parts_and_unseen_labels_are_warned_of():
+def test_imbalance_and_unseen_labels_are_warned_of_and_dropped_duplicates_noted():
     train = toys.reviews(600).query("label == 'good' or index < 30")
-    test = train.head(10).assign(label="new")
-    warnings = " ".join(seqarena.inspect(train, test=test)["warnings"]).lower()
-    assert all(word in warnings for word in ("balance", "duplicates across splits", "'new'"))
+    outline = seqarena.inspect(train, test=train.head(10).assign(label="new"))
+    assert all(word in " ".join(outline["warnings"]) for word in ("balance", "'new'"))
+    assert "duplicate or near copy in the test file" in outline["notes"][-1]
 
 
 def test_parallel_text_is_checked_and_split_and_a_mostly_blank_side_fails(tmp_path):

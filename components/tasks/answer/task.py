@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -17,13 +17,15 @@ from seqarena.components.tasks.answer.overlap import Overlap
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard
 from seqarena.components.tasks.text import requests
+from seqarena.components.tasks.text.splitting import representatives
 from seqarena.components.tasks.text.task import Lengths, TextTask
-from seqarena.components.tasks.text.words import fold, split_words
+from seqarena.components.tasks.text.words import split_words
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.family import Family
+    from seqarena.components.tasks.text.near_copies import Ints
 
 _KEYS = ("question", "context")
 _FEWEST_ARTICLES = 10  # fewer cannot be shared out among three parts in anything like the right proportions
@@ -46,8 +48,8 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
         return list(frame["question"] + "\n" + frame["context"])
 
     @classmethod
-    def groups(cls, frame: pd.DataFrame) -> tuple[list[str], str]:
-        contexts = list(map(fold, frame["context"]))
+    def split_keys(cls, frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
+        contexts = representatives(list(frame["context"]), group)
         # A paragraph that stands under two titles goes with the first, so that it is never on both sides.
         articles: dict[str, str] = {}
         for context, title in zip(contexts, frame["title"], strict=True):
@@ -123,11 +125,6 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
 
     def score(self, predictions: Sequence[Prediction], cases: Cases[Question]) -> AnswerScorecard:
         return AnswerScorecard([prediction["text"] for prediction in predictions], cases)
-
-    @classmethod
-    def _duplicates(cls, parts: dict[str, pd.DataFrame]) -> Iterable[str]:
-        """A shared context flatters the scores even under another question."""
-        return super()._duplicates({name: part.assign(question="") for name, part in parts.items()})
 
 
 def _truth(frame: pd.DataFrame) -> list[Gold]:

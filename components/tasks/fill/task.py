@@ -51,11 +51,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     ) -> Prepared:
         usual = min(round(_HELD_OUT_SHARE * length(data.frame)), _MOST_HELD_OUT)
         parts = split(data, options.test_size, validation, test, usual_test=usual, usual_validation=lambda _: usual)
-        if (visible := _visible(parts.train)) < _FEWEST_CHARACTERS:
-            raise InputError(
-                f"Too little text: {visible:,} characters are left to train on, and at least {_FEWEST_CHARACTERS} "
-                "are needed. Add text or lower --test-size."
-            )
+        parts.require_training(_visible(parts.train), _FEWEST_CHARACTERS)
         for name, part in (("test", parts.test), ("validation", parts.validation)):
             if (len(part) or name == "validation") and not _visible(part):
                 raise InputError(f"The {name} part of the corpus has only blank lines.")

@@ -70,11 +70,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             usual_test=min(round(TEST_SHARE * whole), _MOST_TEST),
             usual_validation=lambda left: min(round(_VALIDATION_SHARE * left), _MOST_VALIDATION),
         )
-        if length(parts.train) < _LEAST_TRAINING:
-            raise InputError(
-                f"Too little text: of {whole:,} characters, {length(parts.train):,} are left to train on. At least "
-                f"{_LEAST_TRAINING} are needed; add text or lower --test-size."
-            )
+        parts.require_training(length(parts.train), _LEAST_TRAINING)
         return parts.prepared(cls(GenerateSpec(size=len(corpus.text_of(parts.train).encode()))))
 
     def baseline(self, name: str) -> Learner[Prompt, Continuation]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
     from seqarena.components.data.dataset import Dataset, SplitOptions
     from seqarena.components.family import Family
+    from seqarena.components.tasks.text.near_copies import Ints
 
-_FEWEST_TRAINING_PAIRS = 4
 _MOST_TEST_PAIRS = 1000  # by default: every family writes an output for each
 # Every trial has to write an output for each validation case, which costs far more than reading it.
 _THINNED_WORDS, _THINNED_ROWS = 6000, (80, 400)
@@ -50,39 +50,27 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
+        from seqarena.components.tasks.text.parts import split_table
+
         warnings: list[str] = []
-        rows = _clean(data, "the data", warnings)
+        rows, files = _clean(data, "the data", warnings), {"validation": validation, "test": test}
+        given = {name: _clean(file, f"the {name} file", warnings) for name, file in files.items() if file}
         usual = min(splitting.TEST_SHARE, _MOST_TEST_PAIRS / len(rows))
-        test_size = usual if options.test_size is None else options.test_size
-        if test and options.test_size is not None:
-            warnings.append(splitting.TEST_SIZE_IGNORED)
-        place = splitting.places(list(rows["text"]))
-        for_validation, for_test = splitting.split(place, 0 if test else test_size, validate=not validation)
-        train = rows[~for_validation & ~for_test].reset_index(drop=True)
-        if len(train) < _FEWEST_TRAINING_PAIRS:
-            raise InputError(
-                f"Too few pairs: of {len(rows):,} usable ones ({counted(len(set(place)), 'different source')}), "
-                f"{for_validation.sum():,} go to validation and {for_test.sum():,} to test, which leaves {len(train)} "
-                f"to train on. At least {_FEWEST_TRAINING_PAIRS} are needed; add pairs or lower --test-size."
-            )
-        parts, origins = {}, []
-        for name, given, chosen in (("validation", validation, for_validation), ("test", test, for_test)):
-            parts[name] = _clean(given, f"the {name} file", warnings) if given else rows[chosen].reset_index(drop=True)
-            origins.append(f"{len(parts[name]):,} for {name}" + (" (its own file)" if given else ""))
+        parts = split_table(rows, given, options.test_size, keys=_split_keys, usual_test=usual, noun="pair")
+        train = parts.train
         spec = RewriteSpec(
             rows=len(train),
             source_words=_mean_words(train["text"]),
             target_words=_mean_words(train["target"]),
             bleu_tokenizer=choose_tokenizer(list(train["target"])),
         )
-        how = "Split by a hash of the source" if len(train) < len(rows) else "Not split"
         return Prepared(
             task=cls(spec),
             train=train,
-            validation=parts["validation"],
-            test=parts["test"],
-            notes=[f"{how}: {len(train):,} pairs for training, {' and '.join(origins)}."],
-            warnings=[*warnings, *_duplicates(place[~for_validation & ~for_test], parts)],
+            validation=parts.validation,
+            test=parts.test,
+            notes=parts.notes,
+            warnings=[*warnings, *parts.warnings],
             findings={"words": {"source": spec.source_words, "target": spec.target_words}},
         )
 
@@ -128,13 +116,8 @@ def _clean(data: Dataset, where: str, warnings: list[str]) -> pd.DataFrame:
     return data.frame[usable].reset_index(drop=True)
 
 
-def _duplicates(training: splitting.Places, parts: dict[str, pd.DataFrame]) -> Iterator[str]:
-    for name, part in parts.items():
-        if lines := part["line"][np.isin(splitting.places(list(part["text"])), training)].tolist():
-            yield (
-                "Duplicates across splits flatter the scores: the training part has the source of "
-                f"{counted(len(lines), f'{name} pair')} ({at_lines(lines)})."
-            )
+def _split_keys(frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
+    return splitting.representatives(list(frame["text"]), group), "source"
 
 
 def _mean_words(texts: pd.Series[str]) -> float:

@@ -1,4 +1,4 @@
-"""Splitting by a hash of the text, so that duplicates stay together and a row keeps its side when the file grows."""
+"""Splitting by a hash of the text, so that copies stay together and a row keeps its side when the file grows."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,6 +14,12 @@ Places: TypeAlias = NDArray[np.float64]
 
 TEST_SHARE = 0.15
 TEST_SIZE_IGNORED = "The test size is ignored, because a test file is given."
+HELD_OUT_OVERLAP = 0.1
+"""The share of a validation or test file that may also be in the other before it is dropped from validation."""
+VALIDATION_IS_TEST = (
+    "All or nearly all of the validation file is also in the test file, so the test would choose the winner. "
+    "Leave out --validation, and a validation part is split off the training data."
+)
 
 
 def places(texts: Sequence[str]) -> Places:
@@ -22,12 +28,22 @@ def places(texts: Sequence[str]) -> Places:
     return np.array([int.from_bytes(digest) / 2**48 for digest in digests])
 
 
+def representatives(texts: Sequence[str], group: NDArray[np.int64]) -> list[str]:
+    """For each text, the shortest of its group: the same in any order of the rows, and when longer copies are added."""
+    shortest: dict[int, tuple[int, str]] = {}
+    for text, number in zip(map(fold, texts), group.tolist(), strict=True):
+        shortest[number] = min(shortest.get(number, own := (len(text), text)), own)
+    return [shortest[number][1] for number in group.tolist()]
+
+
 def split(place: Places, test_size: float, *, validate: bool) -> tuple[Rows, Rows]:
     """Which rows are for validation, and which for test.
 
     The two are taken from opposite ends of the hash range, so the size of one does not move the other.
     """
     everything = np.ones(len(place), dtype=np.bool_)
+    if not len(place):
+        return everything, everything
     test = _lowest(place, everything, int(test_size)) if test_size >= 1 else _below(place, everything, test_size)
     if not validate:
         return ~everything, test

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.data.dataset import Dataset, SplitOptions
+    from seqarena.components.tasks.text.near_copies import Ints
+    from seqarena.components.tasks.text.parts import Parts
 
-_FEWEST_TRAINING_ROWS = 4
 _THINNED_ROWS = 2000
 
 
@@ -83,49 +84,31 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         return Counter()
 
     @classmethod
-    def groups(cls, frame: pd.DataFrame) -> tuple[list[str], str]:
-        """For each row, a key that keeps it on one side of the split with its like; and what the keys are."""
-        return cls.texts(frame), "text"
+    def split_keys(cls, frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
+        """For each row, a key that keeps it in one part with its `group` of near copies; and what the keys are."""
+        return splitting.representatives(cls.texts(frame), group), "text"
 
     @classmethod
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
+        from seqarena.components.tasks.text.parts import split_table
+
         warnings: list[str] = []
-        rows = cls._clean(data, "the data", warnings)
-        test_size = splitting.TEST_SHARE if options.test_size is None else options.test_size
-        if test and options.test_size is not None:
-            warnings.append(splitting.TEST_SIZE_IGNORED)
-        keys, unit = cls.groups(rows)
-        place = splitting.places(keys)
-        for_validation, for_test = splitting.split(place, 0 if test else test_size, validate=not validation)
-        if (~for_validation & ~for_test).sum() < _FEWEST_TRAINING_ROWS and _are_a_few_copied(rows, len(set(place))):
-            warnings.append(f"With only {counted(len(set(place)), f'different {unit}')}, copies lie in several parts.")
-            place, unit = splitting.places([str(row) for row in range(len(rows))]), "row number"
-            for_validation, for_test = splitting.split(place, 0 if test else test_size, validate=not validation)
-        train = rows[~for_validation & ~for_test].reset_index(drop=True)
-        if len(train) < _FEWEST_TRAINING_ROWS:
-            raise InputError(
-                f"Too few rows: of {len(rows):,} usable ones ({counted(len(set(place)), f'different {unit}')}), "
-                f"{for_validation.sum():,} go to validation and {for_test.sum():,} to test, which leaves {len(train)} "
-                f"to train on. At least {_FEWEST_TRAINING_ROWS} are needed; add rows or lower --test-size."
-            )
-        parts, origins = {"training": train}, []
-        for name, given, chosen in (("validation", validation, for_validation), ("test", test, for_test)):
-            part = cls._clean(given, f"the {name} file", warnings) if given else rows[chosen].reset_index(drop=True)
-            if set(part.columns) != set(train.columns):
+        rows, files = cls._clean(data, "the data", warnings), {"validation": validation, "test": test}
+        given = {name: cls._clean(file, f"the {name} file", warnings) for name, file in files.items() if file}
+        for name, part in given.items():
+            if set(part.columns) != set(rows.columns):
                 raise InputError(f"Either both the data and the {name} file hold pairs of texts, or neither does.")
-            parts[name] = part
-            origins.append(f"{len(part):,} for {name}" + (" (its own file)" if given else ""))
-        spec, doubts = cls.describe(train)
-        how = f"Split by a hash of the {unit}" if len(train) < len(rows) else "Not split"
+        parts = split_table(rows, given, options.test_size, keys=cls.split_keys)
+        spec, doubts = cls.describe(parts.train)
         return Prepared(
             task=cls(spec),
-            train=train,
-            validation=parts["validation"],
-            test=parts["test"],
-            notes=[f"{how}: {len(train):,} rows for training, {' and '.join(origins)}."],
-            warnings=[*warnings, *doubts, *cls._unseen_labels(parts), *cls._duplicates(parts)],
+            train=parts.train,
+            validation=parts.validation,
+            test=parts.test,
+            notes=parts.notes,
+            warnings=[*warnings, *parts.warnings, *doubts, *cls._unseen_labels(parts)],
             findings={"labels": dict(cls.count_labels(data.frame).most_common())},
         )
 
@@ -147,27 +130,12 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         return data.frame[usable].reset_index(drop=True)
 
     @classmethod
-    def _unseen_labels(cls, parts: dict[str, pd.DataFrame]) -> Iterable[str]:
-        known = cls.count_labels(parts["training"])
-        for name in ("validation", "test"):
-            counts = cls.count_labels(parts[name]).most_common()
+    def _unseen_labels(cls, parts: Parts) -> Iterable[str]:
+        known = cls.count_labels(parts.train)
+        for name, part in (("validation", parts.validation), ("test", parts.test)):
+            counts = cls.count_labels(part).most_common()
             if unseen := [f"'{label}' ({count:,})" for label, count in counts if label not in known]:
                 yield (
                     f"The {name} part has {counted(len(unseen), cls.label_noun)} missing from training, "
                     f"which will be scored as errors: {some(unseen)}."
                 )
-
-    @classmethod
-    def _duplicates(cls, parts: dict[str, pd.DataFrame]) -> Iterable[str]:
-        place = {name: splitting.places(cls.texts(part)) for name, part in parts.items()}
-        for name, other in (("validation", "training"), ("test", "training"), ("test", "validation")):
-            if lines := parts[name]["line"][np.isin(place[name], place[other])].tolist():
-                yield (
-                    f"Duplicates across splits flatter the scores: the {other} part has the text of "
-                    f"{counted(len(lines), f'{name} row')} ({at_lines(lines)})."
-                )
-
-
-def _are_a_few_copied(rows: pd.DataFrame, texts: int) -> bool:
-    """As in a file that was made to try the tool. One text under different labels teaches nothing, and is not that."""
-    return texts < min(len(rows), 6) and len(rows.drop(columns="line").astype(str).drop_duplicates()) == texts

@@ -47,10 +47,12 @@ def test_no_small_file_is_left_with_an_empty_part():
         assert min(len(getattr(prepared, part)) for part in PARTS) > 0
 
 
-def test_given_files_are_used_whole_and_their_duplicates_are_reported():
-    prepared = prepare(numbered(100), validation=numbered(20, 100), test=numbered(30, 98))
-    assert [len(getattr(prepared, part)) for part in PARTS] == [100, 20, 30]
-    assert "the training part has the text of 2 test rows (lines 2, 3)" in prepared.warnings[0]
+def test_given_files_are_used_whole_and_their_duplicates_are_dropped_from_training():
+    prepared = prepare(numbered(100), validation=numbered(20, 200), test=numbered(30, 98))
+    assert [len(getattr(prepared, part)) for part in PARTS] == [98, 20, 30]
+    assert prepared.notes[1:] == [
+        "Dropped 2 rows of the data with a duplicate or near copy in the test file: lines 100, 101."
+    ]
 
 
 def test_test_labels_change_neither_the_other_parts_nor_the_spec():

@@ -28,12 +28,12 @@ def test_the_translations_of_one_source_stay_on_one_side_as_the_file_grows():
     assert all(before and before <= after for before, after in zip(small, large, strict=True))
 
 
-def test_a_pair_with_an_empty_side_is_set_aside_and_a_leak_into_the_test_file_is_named():
+def test_a_pair_with_an_empty_side_is_set_aside_and_a_leak_into_the_test_file_is_dropped():
     data = pairs(["a", " ", "c", "d", "e", "f", "g"], ["A", "B", "", "D", "E", "F", "G"])
     prepared = prepare(data, pairs(["v"], ["V"]), pairs(["t", "a"], ["T", "A"]))
-    assert list(prepared.train["text"] + prepared.train["target"]) == ["aA", "dD", "eE", "fF", "gG"]
+    assert list(prepared.train["text"] + prepared.train["target"]) == ["dD", "eE", "fF", "gG"]
     assert prepared.warnings[0] == "Set aside 2 pairs of the data with an empty side: lines 3, 4."
-    assert "the source of 1 test pair (line 3)" in prepared.warnings[1]
+    assert "Dropped 1 pair of the data with a duplicate or near copy in the test file: line 2." in prepared.notes
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,74 @@
+"""Which lines and passages of a running text are also in another."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress, pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqarena.components.tasks.generate.corpus import blocks
+from seqarena.components.tasks.text.near_copies import bare_words, near_copy_groups
+
+_RUN = 200  # characters other than spaces and punctuation; a shared run of twice as many is always found
+_CHANCE = 20  # characters by which a shared run may reach into a neighbour that merely begins or ends alike
+# A line that recurs is part of the language, as a speaker's name or a heading is. The longer, the more often it must.
+_STOCK_LINES = ((20, 3), (60, 10))  # the most characters, and the fewest occurrences
+_FREQUENT_SHARE, _FREQUENT_COUNT = 0.01, 10  # of all lines, for one of any length
+
+
+def unseen_text(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], *, keep_frequent: bool = False) -> pd.DataFrame:
+    """A corpus without the lines that have a near copy in any of the `seen` ones, and the long runs that they share.
+
+    Lines show a corpus that was shuffled, and runs one that was wrapped or cut elsewhere. `keep_frequent` is for
+    training text: it spares the lines that make up much of the corpus, without which there is nothing to learn.
+    """
+    lines = [*rows["text"], *(line for other in seen for line in other["text"])]
+    # In pieces, so that a line as long as a book is not lost for its beginning.
+    pieces = [(row, line[start:end]) for row, line in enumerate(lines) for start, end in blocks(line, _RUN)]
+    owners, texts = np.array([row for row, _ in pieces], dtype=np.int64), [text for _, text in pieces]
+    bare, own = [bare_words(text).replace(" ", "") for text in texts], int(np.searchsorted(owners, len(rows)))
+    if keep_frequent:
+        counts, frequent = Counter(bare), max(_FREQUENT_SHARE * len(bare), _FREQUENT_COUNT)
+        bare = [text if counts[text] < frequent else "" for text in bare]
+
+    telling = np.bincount(owners, weights=list(map(len, bare)), minlength=len(lines)) > 0
+    known = _copied_lines(lines, len(rows), telling)[owners[:own]] | _in_shared_runs(bare[:own], "".join(bare[own:]))
+    # A blank line goes with the passage around it.
+    judged = pd.Series(known, dtype=np.float64).where(np.array(list(map(bool, bare[:own])), dtype=np.bool_))
+    known = np.fmin(judged.ffill().to_numpy(), judged.bfill().to_numpy()) == 1
+    kept = pd.Series(texts[:own], index=owners[:own], dtype=object)[~known].groupby(level=0).sum()
+    return rows.iloc[kept.index].assign(text=kept.to_numpy()).reset_index(drop=True)
+
+
+def _copied_lines(lines: Sequence[str], own: int, telling: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the first `own` lines have a near copy among the others. Only the `telling` ones are compared."""
+    group = np.full(len(lines), -1)
+    group[telling] = near_copy_groups((line,) for line in compress(lines, telling))
+    copied = telling[:own] & np.isin(group[:own], group[own:])
+    counts = Counter(map(str.strip, lines))
+    for row in np.flatnonzero(copied):
+        line = lines[row].strip()
+        copied[row] = not any(len(line) <= longest and counts[line] >= fewest for longest, fewest in _STOCK_LINES)
+    return copied
+
+
+def _in_shared_runs(pieces: Sequence[str], seen: str) -> NDArray[np.bool_]:
+    text = "".join(pieces)
+    # The longer text is cut into tiles, and the shorter is tried at every offset.
+    step, seen_step = (1, _RUN) if len(text) <= len(seen) else (_RUN, 1)
+    runs = {hash(seen[at : at + _RUN]): at for at in range(0, len(seen) - _RUN + 1, seen_step)}
+    shared = np.zeros(len(text), dtype=np.bool_)
+    for start in range(0, len(text) - _RUN + 1, step):
+        if (at := runs.get(hash(text[start : start + _RUN]))) is not None:
+            before = _common_length(text[max(start - _RUN, 0) : start][::-1], seen[max(at - _RUN, 0) : at][::-1])
+            after = _common_length(text[start : start + 2 * _RUN], seen[at : at + 2 * _RUN])
+            shared[start - before : start + after] = True
+    edges = np.cumsum([0, *map(len, pieces)])
+    return np.array([np.count_nonzero(shared[a:b]) > min((b - a) / 2, _CHANCE) for a, b in pairwise(edges)], np.bool_)
+
+
+def _common_length(one: str, other: str) -> int:
+    """For how many characters the two begin alike."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
