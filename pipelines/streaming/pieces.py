@@ -1,26 +1,40 @@
 """A source of any size as a sequence of small datasets."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
+from seqarena.components import catalog
 from seqarena.components.data.dataset import CORPUS_TASKS, Dataset, ReadOptions
 from seqarena.components.data.files.lines import parallel_table
+from seqarena.components.data.folders import files_in
 from seqarena.components.data.large.chunks import Chunk, read_chunks
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.large.text import LargeText
 from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.sources import files_in
 from seqarena.components.data.table import Remarks
+from seqarena.components.data.text.labels import relabelled, settle_labels
 from seqarena.components.errors import InputError
 
 _PAIRS_AT_ONCE = 20_000
 
 
 def read_pieces(source: Path, options: ReadOptions, task: str, remarks: Remarks) -> Iterator[Dataset]:
-    """In order, and each with the columns that the first one showed."""
+    """In order, and each with the columns that the first one showed.
+
+    Labelled text is read twice, because what a label means depends on all the others and on how common they are.
+    """
+    if catalog.layout(task) != "classify":
+        return _pieces(source, options, task, remarks)
+    written = Counter(label for piece in _pieces(source, options, task, Remarks()) for label in piece.frame["label"])
+    classes = settle_labels(task, written, options.missing, (), remarks)
+    return (relabelled(piece, classes) for piece in _pieces(source, options, task, remarks))
+
+
+def _pieces(source: Path, options: ReadOptions, task: str, remarks: Remarks) -> Iterator[Dataset]:
     if pair := parallel_files(source):
         yield from _parallel_pieces(source, pair, options, task)
         return

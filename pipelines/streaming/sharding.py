@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from seqarena.components.data.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.data.table import Remarks
-from seqarena.components.data.values.spellings import folded
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import counted
 from seqarena.components.tasks.generate.overlap import unseen_text
@@ -51,7 +50,7 @@ def shard(
 ) -> Dataset:
     """The sample. The shards and their record are left in `folder`.
 
-    No shard keeps a near copy of the sample, or of the files that `held_out` reads in the way of a given piece.
+    No shard keeps a near copy of the sample, or of the files that `held_out` reads in the way of the sample.
     """
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
@@ -63,20 +62,19 @@ def shard(
             table, cutoff = _keep_the_end(map(_table, frames), data.stream, rest), None
         else:
             table, cutoff = _keep_the_lowest(_by_rank(frames, Path(scratch)), data.stream, rest)
-        assert tally.first
-        sample = frame_of(table)
+        sample = tally.dataset(frame_of(table))
         # Any row of the sample may be held out. Its copies have mostly joined it, but not the copies of those copies.
-        seen = [sample, *(file.frame for file in held_out(tally.first).values())]
+        seen = [dataset.frame for dataset in (sample, *held_out(sample).values())]
         for batch in _gathered(rest.tables(), max(_COMPARED_BYTES, table.nbytes)):
             rows = frame_of(batch)
             kept = unseen_text(rows, seen, keep_frequent=True) if task in CORPUS_TASKS else unseen_rows(rows, seen)
             dropped += len(batch) - len(kept)
             writer.add(pa.Table.from_pandas(kept, batch.schema, preserve_index=False).replace_schema_metadata())
     writer.flush()
-    record = Streamed(sampled=len(sample), rows=writer.rows, cutoff=cutoff, digest=writer.digest.hexdigest())
+    record = Streamed(sampled=len(table), rows=writer.rows, cutoff=cutoff, digest=writer.digest.hexdigest())
     (folder / RECORD).write_text(record.model_dump_json(), encoding="utf-8")
     note = f"Dropped {counted(dropped, 'streamed row')} with a duplicate or near copy in the sample or a held-out file."
-    return tally.dataset(sample, [record.sentence, note] if dropped else [record.sentence])
+    return replace(sample, notes=[*sample.notes, record.sentence, *([note] if dropped else [])])
 
 
 def _table(frame: pd.DataFrame) -> pa.Table:
@@ -88,25 +86,20 @@ class _Tally:
 
     def __init__(self) -> None:
         self.remarks, self._rows = Remarks(), 0
-        self.first: Dataset | None = None
-        self._spellings: dict[str, str] = {}
+        self._first: Dataset | None = None
         self._warnings: dict[str, None] = {}
 
     def count(self, piece: Dataset) -> pd.DataFrame:
-        self.first, self._rows = self.first or piece, self._rows + piece.rows
+        self._first, self._rows = self._first or piece, self._rows + piece.rows
         self._warnings |= dict.fromkeys(piece.warnings)
-        if "label" not in piece.frame:
-            return piece.frame
-        # Each piece has merged its own spellings of a label, but may have chosen another than the first piece did.
-        names = {name: self._spellings.setdefault(folded(name), name) for name in piece.frame["label"].unique()}
-        return piece.frame.assign(label=piece.frame["label"].map(names))
+        return piece.frame
 
-    def dataset(self, sample: pd.DataFrame, sentences: list[str]) -> Dataset:
-        assert self.first
+    def dataset(self, sample: pd.DataFrame) -> Dataset:
+        assert self._first
         warnings = [*self.remarks.warnings, *self._warnings]
         more = [f"There are {len(warnings) - _WARNINGS:,} more such warnings."] * (len(warnings) > _WARNINGS)
-        notes = [*dict.fromkeys([*self.remarks.notes, *self.first.notes]), *sentences]
-        return replace(self.first, frame=sample, rows=self._rows, notes=notes, warnings=warnings[:_WARNINGS] + more)
+        notes = [*dict.fromkeys([*self.remarks.notes, *self._first.notes])]
+        return replace(self._first, frame=sample, rows=self._rows, notes=notes, warnings=warnings[:_WARNINGS] + more)
 
 
 class _Spool:
