@@ -27,7 +27,10 @@ YEAR = _tiers(
 )
 MONTH = _tiers("month mon monat mois mes 月 月份 monthname calendarmonth", "fiscalmonth financialmonth")
 QUARTER = _tiers("quarter qtr quartal 季度", "fiscalquarter fiscalqtr financialquarter fq")
-PERIOD = _tiers("period periode periodno periodnumber fiscalperiod financialperiod postingperiod fiscalmonth")
+PERIOD = _tiers(
+    "half halfyear semester",
+    "period periode periodno periodnumber fiscalperiod financialperiod postingperiod fiscalmonth",
+)
 DAY = _tiers("day tag jour dia 日")
 WEEK = _tiers(
     "week wk weeknumber isoweek kw woche kalenderwoche semaine semana 周 epiweek mmwrweek weekofyear",

@@ -44,10 +44,13 @@ def guess_time(survey: Survey, taken: list[str]) -> list[str]:
     if year := headers.called(free, headers.YEAR) or next(iter(fiscal_years), None):
         parts = [headers.called(free, part) for part in (headers.MONTH, headers.DAY)]
         finer = [name for name in takewhile(bool, [*parts, hour]) if name]
+        if finer and all(len(cell) == 6 and cell.isdecimal() for cell in survey[finer[0]].sample):
+            return finer[:1]  # 202401 has its own year
         periods = [name for name in free if name != year and _divides_years(survey, name, year)]
         if finer or periods:
             return [year, *(finer or [max(periods, key=lambda name: survey[name].distinct)])]
-        if year in fiscal_years:
+        period = headers.called(free, headers.PERIOD)
+        if year in fiscal_years or (period and survey[period].distinct == 1):
             return [year]
     recurring = [name for name in free if survey[name].distinct < len(survey[name].sample) / 2]
     years = [name for name in recurring if _mostly(survey[name].sample, _is_year)]
@@ -145,7 +148,7 @@ def is_numbered_step(name: str) -> bool:
 
 def start_column(survey: Survey) -> str | None:
     """The time of each row's first value, where a row is a series."""
-    return headers.called(survey.of_kind("date", "number"), headers.START)
+    return headers.called(survey.of_kind("date", "number", "word"), headers.START)
 
 
 def year_column(survey: Survey) -> str | None:
@@ -174,10 +177,15 @@ def _divides_years(survey: Survey, name: str, year: str) -> bool:
     if headers.is_called(name, [*headers.QUARTER, *headers.WEEK]):
         return True
     cells, years = survey[name].sample, survey[year].sample
+    if {cell.upper() for cell in cells} == {"Q1", "Q2", "Q3", "Q4"} and not headers.is_called(name, headers.SERIES):
+        return True
     pairs = len({*zip(years, cells, strict=False)})
     # A running count has one year for each number, and yearly rows one number for each year.
-    restarts = pairs > len({*years}) and (pairs > len({*cells}) or pairs <= _MOST_PERIODS)
-    return headers.is_called(name, headers.PERIOD) and _mostly(cells, read_part) and restarts
+    restarts = (pairs > len({*years}) or not survey[name].is_whole) and (
+        pairs > len({*cells}) or pairs <= _MOST_PERIODS
+    )
+    is_period = headers.is_called(name, headers.PERIOD) and survey[name].distinct > 1
+    return is_period and _mostly(cells, read_part) and restarts
 
 
 def header_time(name: str) -> str:

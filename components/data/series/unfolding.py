@@ -1,21 +1,31 @@
 """Tables in which each row is a whole series, unfolded to a row for each point."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.data import headers
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.series.covariates import Named, refuse_other_roles
-from seqarena.components.data.series.roles import header_time, time_headers
+from seqarena.components.data.series.roles import (
+    are_years,
+    header_time,
+    is_numbered_step,
+    start_column,
+    time_headers,
+    whole_year,
+    year_column,
+)
+from seqarena.components.data.series.starts import times_from_starts
 from seqarena.components.data.survey import Survey
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.values.dates import is_clock
-from seqarena.components.data.values.days import month_number
+from seqarena.components.data.values.lists import as_list
 from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, listed
+from seqarena.components.phrases import at_lines, listed, quoted
 
 
 def unfold(
@@ -25,9 +35,14 @@ def unfold(
 
     The columns are `id`, `value`, perhaps `time`, and each covariate's canonical one.
     """
-    lists = survey.of_kind("list")
+    table = _with_lists(table, survey)
+    lists = [name for name in survey if table.holds_lists(name)]
     values = headers.called(lists, headers.VALUE)
-    steps = [] if options.time or options.target else time_headers(survey)
+    named_start = options.time and headers.lookup(options.time, table.columns)
+    if options.target and (target := headers.lookup(options.target, table.columns)) in lists:
+        values = target
+    start = None if headers.called(lists, headers.TIME) else named_start or start_column(survey)
+    steps = [] if options.target or (options.time and start != start_column(survey)) else time_headers(survey)
     if not values and not steps:
         return None
     for named in covariates:
@@ -37,34 +52,71 @@ def unfold(
                 "for each step: give it to --static-covariates, or write a row for each time."
             )
     part = _other_part(survey, steps) if steps else None
-    labels = [name for name in survey.of_kind("word", "prose", "number") if name not in (*steps, part)]
+    labels = [name for name in survey.of_kind("word", "prose", "number") if name not in (*steps, part, start, *lists)]
+    labels = [name for name in labels if not headers.is_called(name, headers.FREQUENCY)] if start else labels
     ids = headers.resolve_all(options.id, table.columns, "--id") if options.id else _names(table, survey, labels, part)
     refuse_other_roles(covariates, [], ids, [])
     if part:
         remarks.notes.append(f"The headers and the column '{part}' are parts of one time, so they were joined.")
         return _joined(table, steps, part, ids, covariates)
     names = np.asarray(table.joined(ids, "/")) if ids else table.lines.astype(str)
-    rows = pd.DataFrame({"id": names, "line": table.lines, **{n.column: table.cells[n.header] for n in covariates}})
+    rows = pd.DataFrame(
+        {"id": names, "row": np.arange(len(table)), **{n.column: table.cells[n.header] for n in covariates}}
+    )
     if values:
         rows = _exploded(rows, table, values, headers.called(lists, headers.TIME), covariates)
     else:
         remarks.notes.append(
             f"The headers are times, so each row is a series{f', named by {listed(ids)}' if ids else ''}."
         )
-        times = [re.sub(r"^(V|d_)", "", re.sub(r"^\d{4}$", r"\g<0>-01", header_time(step))) for step in steps]
+        start = start if is_numbered_step(steps[0]) else None
+        times = _header_times(steps, options)
         rows = rows.iloc[np.tile(np.arange(len(rows)), len(steps))].reset_index(drop=True)
         rows = rows.assign(time=np.repeat(np.array(times, dtype=object), len(table)), value=_cells(table, steps))
-    return typed_table(rows.drop(columns="line"), rows["line"].to_numpy())
+    if start and options.frequency != NO_FREQUENCY and options.date_format != "steps":
+        rows = rows.sort_values("row", kind="stable", ignore_index=True)
+        rows["time"] = times_from_starts(table, start, np.bincount(rows["row"]), options, remarks)
+    return typed_table(rows.drop(columns="row"), table.lines[rows["row"]])
+
+
+def _header_times(steps: list[str], options: ReadOptions) -> list[str]:
+    times = [header_time(step) for step in steps]
+    if all(map(str.isdecimal, times)):  # bare years would be taken for step numbers
+        return [f"FY{year}" if options.fiscal_start else f"{year}-01" for year in times]
+    return [re.sub(r"^(V|d_)", "", time) for time in times]
+
+
+def _with_lists(table: Table, survey: Survey) -> Table:
+    """A CSV file holds the lists of a series in each row as text."""
+    written = {
+        name: pd.Series([_number_list(cell) for cell in table.text(name)], dtype=object)
+        for name, column in survey.items()
+        if column.holds_number_lists
+    }
+    time = headers.called(survey, headers.TIME) if written else None
+    if time and all(times := [as_list(cell) for cell in table.cells[time]]):
+        written[time] = pd.Series(times, dtype=object)
+    return replace(table, cells=table.cells.assign(**written)) if written else table
+
+
+def _number_list(cell: str) -> list[str]:
+    """The items of [1.5, null, "NaN"], or of [1.5 nan] as NumPy prints it."""
+    items = re.findall(r"[^\s,\[\]'\"]+", cell)
+    if "..." in items:
+        raise InputError(
+            f"The list {quoted(cell)} was shortened with '...' when it was saved. Save it as JSON or Parquet."
+        )
+    return items
 
 
 def _other_part(survey: Survey, steps: list[str]) -> str | None:
     """The column that makes a time of each header: years beside months, dates beside clocks, months beside years."""
     if is_clock(steps[0]):
         return survey.of_kind("date")[0]
-    if month_number(steps[0]) or re.fullmatch("[Qq][1-4]", steps[0]):
-        return headers.called(survey, headers.YEAR)
-    months = (name for name in survey.of_kind("word") if len({*map(month_number, survey[name].sample)} - {None}) == 12)
-    return next(months, None) if steps[0].isdecimal() else None
+    if whole_year(steps):
+        return year_column(survey)
+    parts = (name for name in survey.of_kind("word") if whole_year({*survey[name].sample}))
+    return next(parts, None) if are_years(steps) else None
 
 
 def _names(table: Table, survey: Survey, labels: list[str], part: str | None) -> list[str]:
@@ -82,8 +134,14 @@ def _names(table: Table, survey: Survey, labels: list[str], part: str | None) ->
 
 
 def _joined(table: Table, steps: list[str], part: str, ids: list[str], covariates: list[Named]) -> Table:
-    own, header_is_last = table.text(part), is_clock(steps[0]) or steps[0].isdecimal()
-    times = pd.concat([own + f" {step}" if header_is_last else f"{step} " + own for step in steps])
+    own = table.text(part)
+    if is_clock(steps[0]):
+        times = pd.concat([own + f" {step}" for step in steps])
+    elif whole_year(steps):
+        years = own.str.replace(r"^(?=\d)", "FY" * headers.is_fiscal(part), regex=True)
+        times = pd.concat([years + f" {step}" for step in steps])
+    else:
+        times = pd.concat([f"{step} " + own for step in steps])
     names = np.tile(np.asarray(table.joined(ids, "/")), len(steps)) if ids else "value"
     points = pd.DataFrame({"id": names, "time": times.to_numpy(), "value": _cells(table, steps)})
     static = {named.column: np.tile(table.text(named.header), len(steps)) for named in covariates}

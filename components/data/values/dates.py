@@ -15,6 +15,7 @@ from seqarena.components.data.calendar import DAY, SECOND
 from seqarena.components.data.table import INVISIBLE, Remarks
 from seqarena.components.data.values.day_order import read_days
 from seqarena.components.data.values.days import day_readings
+from seqarena.components.data.values.period_labels import is_period
 
 _ZONES = {
     **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2},
@@ -38,7 +39,6 @@ _REWRITES = [
         (r"(?<=\d) ?(uhr|\[[a-z_/]+\]|\([a-z ]+ time\)| [a-z]+/[a-z_]+)$", ""),
         (r"(?<= )(\d\d?)h(\d\d)$", r"\1:\2"),
         (r"^(.+ \d\d?) (\d\d:\d\d:\d\d(?: [a-z]+)?) (\d{4})$", r"\1 \3 \2"),  # as Unix's date prints
-        (r"^fy ?(\d{4})$", r"\1-01"),
     )
 ]
 _CLOCK_START = re.compile(r"(?:^|[\sT_,]+)(?=\d{1,2}(?::\d\d|\s?[AaPp][Mm]))|(?<=\d)T(?=\d\d)")
@@ -58,11 +58,11 @@ class Moments(NamedTuple):
 
 
 def is_date(cell: str) -> bool:
-    """Whether `cell` is a date in some order of its parts. Numbers may be too: ask that first."""
+    """Whether `cell` is a date in some order of its parts, or a period. Numbers may be too: ask that first."""
     if len(cell) > _LONGEST:
         return False
     day, clock = _cut(cell)
-    return bool(day_readings(day)) and _clock(clock) is not None
+    return (bool(day_readings(day)) and _clock(clock) is not None) or is_period(cell)
 
 
 def is_clock(cell: str) -> bool:

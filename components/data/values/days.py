@@ -1,7 +1,6 @@
-"""The days that one piece of text could name: a date in each order of its parts, a week, a quarter or a half-year."""
+"""The days that one piece of text could name, in each order of its parts."""
 
 import re
-import unicodedata
 from datetime import date
 from typing import NamedTuple
 
@@ -25,21 +24,6 @@ _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name i
 _FILLER = re.compile(
     r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|er|of|de|at|m|月份|[年月日号년월일]"
 )
-_YEAR, _QUARTER, _WEEK = r"(?P<year>(?:19|20)\d\d)", "qtr|quarter|quartal|trimestre", "w|wk|week|kw|semaine|semana"
-_QUARTERS = (
-    re.compile(r"(?P<year>\d{4}|\d\d)\W*(?:q|年第?)(?P<quarter>[1-4])(?:季度)?"),
-    re.compile(r"q(?P<quarter>[1-4])(?:\W+|(?=(?:19|20)\d\d))(?P<year>\d{4}|\d\d)"),  # Q115 is a series' name
-    re.compile(r"(?P<quarter>[1-4])q\W*(?P<year>\d{4}|\d\d)"),
-    re.compile(rf"{_YEAR}\W*(?:t|{_QUARTER})\W*(?P<quarter>[1-4])"),
-    re.compile(rf"{_YEAR}年第?(?P<quarter>[一二三四])季度"),
-    re.compile(rf"(?:t|{_QUARTER})\W*(?P<quarter>[1-4])\W+{_YEAR}"),
-    re.compile(rf"(?P<quarter>[1-4])(?:st|nd|rd|th|er|e|ème|º)?\W*(?:{_QUARTER})\W*{_YEAR}"),
-)
-_HALVES = (re.compile(rf"{_YEAR}[- ]?[hs](?P<half>[12])"), re.compile(rf"h(?P<half>[12])[- /]{_YEAR}"))
-_WEEKS = (
-    re.compile(rf"{_YEAR}\W*(?:{_WEEK}|年第?)\W*(?P<week>\d\d?)周?"),
-    re.compile(rf"(?:{_WEEK})\W*(?P<week>\d\d?)\W+{_YEAR}"),
-)
 
 
 class Day(NamedTuple):
@@ -55,16 +39,6 @@ def month_number(cell: str) -> int | None:
 def day_readings(text: str) -> dict[str, Day]:
     """The day that `text` names under each order that makes it one. A short year is left below 100."""
     text = text.casefold().strip("' ")
-    for pattern in _QUARTERS:
-        if match := pattern.fullmatch(text):
-            quarter = int(unicodedata.numeric(match["quarter"]))
-            return dict.fromkeys(ORDERS, Day(int(match["year"]), 3 * quarter - 2, 1))
-    for pattern in _HALVES:
-        if match := pattern.fullmatch(text):
-            return dict.fromkeys(ORDERS, Day(int(match["year"]), 6 * int(match["half"]) - 5, 1))
-    for pattern in _WEEKS:
-        if match := pattern.fullmatch(text):
-            text = f"{match['year']}w{match['week']:0>2}"
     if re.fullmatch(r"\d{4}-?w\d\d(-?\d)?|\d{8}", text):
         try:
             return dict.fromkeys(ORDERS, Day(*date.fromisoformat(text.upper()).timetuple()[:3]))

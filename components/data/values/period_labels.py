@@ -27,8 +27,8 @@ _SPAN = r"(?: ?[-/–] ?(?P<next>\d{4}|\d\d))?"
 _PART = re.compile(r"第?([a-z]*?)\W*(\d{1,3}|[一二三四])(?:st|nd|rd|th|er|e|ème|o)?\W*([^\W\d_]*)")
 _LAYOUTS = {
     spans: (
-        re.compile(rf"{year}(?:年|[\s./_-]*)(?P<part>.*)"),
-        re.compile(rf"(?P<part>.+?)(?:[\s./_-]+|(?<=[a-z])|(?<=q\d)(?=\d{{4}})|(?=fy)){year}"),
+        re.compile(rf"{year}(?:年|[\W_]*)(?P<part>.*)"),
+        re.compile(rf"(?P<part>.+?)(?:[\W_]+|(?<=[a-z])|(?<=q\d)(?=\d{{4}})|(?=fy)){year}"),
     )
     for spans, year in ((True, _YEAR + _SPAN), (False, _YEAR + "(?P<next>)"))
 }
@@ -116,7 +116,7 @@ def _label(cell: str, bare: Unit, *, spans: bool) -> Label | None:
 def _is_numbered(text: str, match: re.Match[str], number: int, bare: Unit) -> bool:
     """Whether a bare number counts a part of the year, unlike those of the day 2003-04-05 or the amount 2020.5."""
     highest = {"week": _HIGHEST["week"], "period": _HIGHEST_BARE}.get(bare, _HIGHEST["month"] + 1)
-    is_one_number = re.fullmatch(r"\d{4}\.?\d", text) is not None
+    is_one_number = re.fullmatch(r"\d{4}[.,]?\d", text) is not None
     return (
         match["part"].isdecimal() and not match["next"] and not is_one_number and (bare == "month") <= number <= highest
     )

@@ -84,7 +84,7 @@ def _central_time(cells: np.ndarray) -> list[str] | None:
 
 
 def _unseparated(cells: np.ndarray) -> list[str] | None:
-    """As 31012024 or 240131. A spreadsheet drops the zero of 01022024."""
+    """As 31012024, 240131 or 012024. A spreadsheet drops the zero of 01022024."""
     found = _matches(r"\d{5,8}", cells)
     numbers = [int(match[0]) for match in found if match]
     if not numbers or max(numbers) < 100_000 or max(numbers) - min(numbers) < len(numbers):  # serials, or steps
@@ -93,7 +93,9 @@ def _unseparated(cells: np.ndarray) -> list[str] | None:
     digits = [f"{number:0{width}}" for number in numbers]
     if sum(is_date(text if width == 8 else f"{text[:4]}-{text[4:]}") for text in digits) >= _MOST * len(digits):
         return None  # 20240131 or 202401
-    plain = [re.sub(r"^(\d\d)(\d\d)(\d+)$", r"\1/\2/\3", cell.zfill(width) if cell else cell) for cell in cells]
+    is_month_first = all(re.fullmatch(r"(0[1-9]|1[0-2])(19|20)\d\d", text) for text in digits)
+    fields = r"\1/\2\3" if is_month_first else r"\1/\2/\3"
+    plain = [re.sub(r"^(\d\d)(\d\d)(\d+)$", fields, cell.zfill(width) if cell else cell) for cell in cells]
     return plain if sum(map(is_date, plain)) == len(numbers) else None
 
 

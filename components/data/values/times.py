@@ -11,7 +11,7 @@ from seqarena.components.data.calendar import DAY, FIRST_YEAR, LAST_YEAR, NANOSE
 from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.values.dates import Moments, read_dates
 from seqarena.components.data.values.days import month_number
-from seqarena.components.data.values.periods import respelled
+from seqarena.components.data.values.respelling import respelled_dates
 from seqarena.components.data.values.zones import in_zone
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import quoted
@@ -45,10 +45,6 @@ def _joined(parts: list[pd.Series], columns: list[str]) -> pd.Series:
         return first
     if not (headers.is_called(columns[0], headers.YEAR) or first.str.fullmatch(r"\d{4}").mean() > 0.5):
         return first.str.cat([_clock(part) for part in rest], sep=" ")
-    if headers.is_called(columns[1], headers.QUARTER):
-        return first + "Q" + rest[0].str.lstrip("Qq")
-    if headers.is_called(columns[1], headers.WEEK):
-        return first + "-W" + rest[0].str.lstrip("Ww")
     month = rest[0].map({cell: str(month_number(cell) or cell) for cell in rest[0].unique()})
     dates = first.str.cat([month, *rest[1:2]], sep="-")
     return dates + " " + _clock(rest[2]) if len(rest) > 2 else dates
@@ -68,7 +64,7 @@ def _read_distinct(
 ) -> tuple[np.ndarray, np.ndarray]:
     cells = _in_plain_digits(cells)
     if form in (None, "dmy", "mdy", "ymd"):
-        cells = respelled(cells, column, remarks)
+        cells = respelled_dates(cells, column, remarks)
     numeric = np.array([_NUMBER.fullmatch(cell) is not None for cell in cells], dtype=bool)
     if form and "%" in form:
         times = _instants(_by_pattern(cells, form), column, zone, remarks)

@@ -54,19 +54,21 @@ def test_a_point_that_could_be_either_is_a_printed_guess(read):
     assert "--decimal , makes it thousands" in " ".join(read(column(["1.234", "12.345"])).notes)
 
 
-@pytest.mark.parametrize(
-    ("cells", "values", "warning"),
-    [
-        (["$1", "€2", "$3"], [1, 2, 3], "line 3 ('€2')"),
-        (["5%", "6%", "0.07"], [5, 6, 0.07], "line 4 ('0.07')"),
-        (["1.5", "2.5 p", ": c", "3"], [1.5, 2.5, None, 3], "'2.5 p'"),
-        (["1.5", "-9999", "-2"], [1.5, -9999, -2], "Kept -9999 in 'sales' as a value, on line 3"),
-    ],
-)
-def test_numbers_that_may_not_mean_what_they_say_are_pointed_out(read, cells, values, warning):
-    dataset = read(column(cells))
-    assert values_of(dataset) == values
-    assert warning in warned(dataset)
+def test_flags_after_numbers_are_dropped_and_pointed_out(read):
+    dataset = read(column(["1.5", "2.5 p", ": c", "3"]))
+    assert values_of(dataset) == [1.5, 2.5, None, 3]
+    assert "'2.5 p'" in warned(dataset)
+
+
+@pytest.mark.parametrize(("cells", "where"), [(["$1", "€2", "$3"], "line 3"), (["5%", "6%", "0.07"], "line 4")])
+def test_a_series_that_changes_its_unit_is_refused(read, cells, where):
+    with pytest.raises(InputError, match=f"currency or percent sign within a series: see {where}"):
+        read(column(cells))
+
+
+def test_each_series_may_have_its_own_currency(read):
+    table = lines("store,step,sales", "a,1,$1", "a,2,USD 2", "b,1,€3", "b,2,4")
+    assert values_of(read(table)) == [1, 2, 3, 4]
 
 
 def test_another_column_can_settle_the_mark(read):
@@ -92,7 +94,9 @@ def test_days_are_read_in_the_usual_spellings(read, pattern):
     assert times_of(read(dated(days.strftime(pattern)))) == list(days.strftime("%Y-%m-%d"))
 
 
-@pytest.mark.parametrize("pattern", ["%Y-%m", "%m/%Y", "%m.%Y", "%Y%m", "%b-%y", "%y-%b", "%B %Y", "%YM%m", "%Y年%m月"])
+@pytest.mark.parametrize(
+    "pattern", ["%Y-%m", "%m/%Y", "%m.%Y", "%Y%m", "%m%Y", "%b-%y", "%y-%b", "%B %Y", "%YM%m", "%Y年%m月"]
+)
 def test_months_are_read_in_the_usual_spellings(read, pattern):
     months = pd.date_range("1998-01", periods=40, freq="MS")
     assert times_of(read(dated(months.strftime(pattern)))) == list(months.strftime("%Y-%m-%d"))
@@ -102,6 +106,7 @@ def test_months_are_read_in_the_usual_spellings(read, pattern):
     ("cells", "first", "last"),
     [
         (["2010Q4", "2011-Q1", "2Q11"], "2010-10-01", "2011-04-01"),
+        (["2010:Q4", "Q1'11", "Q2, 2011"], "2010-10-01", "2011-04-01"),
         (["Jan-68", "Jan-69", "Jan-70"], "1968-01-01", "1970-01-01"),
         (["1. März 2020", "1. April 2020", "1. Mai 2020"], "2020-03-01", "2020-05-01"),
         ([44927, 44928, 44929], "2023-01-01", "2023-01-03"),
@@ -187,6 +192,8 @@ def test_any_times_can_be_numbered_as_steps(read, cells):
         (["year,week,cases", "2020,53,5", "2021,1,6"], ["2020-12-28", "2021-01-04"]),
         (["date,time,close", "2019-01-02,930,5", "2019-01-02,1000,6"], ["2019-01-02T09:30:00", "2019-01-02T10:00:00"]),
         (["year,quarter,gdp", "2019,4,5", "2020,1,6"], ["2019-10-01", "2020-01-01"]),
+        (["year,half,gdp", "2019,H2,5", "2020,H1,6"], ["2019-07-01", "2020-01-01"]),
+        (["fiscal year,month,y", "2020,201912,5", "2020,202001,6"], ["2019-12-01", "2020-01-01"]),
         (["year,month,day,hour,pm", "2019,1,2,3,5", "2019,1,2,4,6"], ["2019-01-02T03:00:00", "2019-01-02T04:00:00"]),
         (["Date,Time,kW", "2019-01-02,03:00,5", "2019-01-02,04:00,6"], ["2019-01-02T03:00:00", "2019-01-02T04:00:00"]),
     ],
