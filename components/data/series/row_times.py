@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.data.calendar import DAY, mean_step
+from seqarena.components.data.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.series.label_columns import column_labels, numbering_of
 from seqarena.components.data.series.mixed_periods import finest_rows
 from seqarena.components.data.series.numbered_periods import periods_in_a_year
 from seqarena.components.data.table import Remarks, Table, too_many
 from seqarena.components.data.values.fiscal import Periods, date_periods
 from seqarena.components.data.values.period_labels import Unit
-from seqarena.components.data.values.times import read_times
+from seqarena.components.data.values.times import AS_WRITTEN, read_times
 from seqarena.components.data.values.weeks import date_weeks, number_weeks
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, counted, quoted
@@ -62,7 +63,10 @@ def timed_rows(table: Table, time: list[str], options: ReadOptions, remarks: Rem
 
 def _readable_rows(table: Table, time: list[str], options: ReadOptions, remarks: Remarks) -> tuple[Table, np.ndarray]:
     form = None if numbering_of(options) else options.date_format
-    times, readable = read_times(table, time, form, remarks, options.timezone)
+    # An event belongs to the day on which it happened there, not in UTC.
+    step = options.frequency if options.aggregate and options.frequency != NO_FREQUENCY else None
+    zone = options.timezone or (AS_WRITTEN if step and mean_step(step) >= DAY else None)
+    times, readable = read_times(table, time, form, remarks, zone)
     return _without_unreadable(table, time, readable, remarks), times if readable.all() else times[readable]
 
 

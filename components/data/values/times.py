@@ -23,6 +23,9 @@ _EPOCH_UNITS = {"s": 9e9, "ms": 9e12, "us": 9e15, "ns": 9e18}
 _EXCEL_DAY_OF_1970 = 25_569
 _EXCEL_DAYS = (10_000, 80_000)  # 1927 to 2119
 
+AS_WRITTEN = "as written"
+"""The `zone` under which times keep their own clocks, whatever their UTC offsets."""
+
 
 def read_times(
     table: Table, columns: list[str], form: str | None, remarks: Remarks, zone: str | None = None
@@ -115,6 +118,8 @@ def _typed_moments(cells: pd.Series, column: str) -> Moments:
 
 def _instants(moments: Moments, column: str, zone: str | None, remarks: Remarks) -> np.ndarray:
     local, offsets = moments
+    if zone == AS_WRITTEN:
+        return local
     is_local = zone is not None and np.isnan(offsets).all()
     if zone and is_local and len(np.unique(local[~np.isnat(local)].view(np.int64) % DAY)) > 1:
         local, offsets = in_zone(local, zone)
