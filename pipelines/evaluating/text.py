@@ -5,10 +5,11 @@ from seqarena.components.data.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.errors import InputError
 from seqarena.components.imported.labels import match_labels
 from seqarena.components.phrases import counted
+from seqarena.components.tasks.generate.overlap import unseen_text
+from seqarena.components.tasks.text.overlap import unseen_rows
 from seqarena.pipelines.evaluating.result import Evaluation
 from seqarena.pipelines.evaluating.training_data import TrainingData
 from seqarena.pipelines.intake import data_version
-from seqarena.pipelines.promotion.overlap import unseen_rows, unseen_text
 
 
 def evaluate_text(bundle: Bundle, data: Dataset, training: TrainingData) -> Evaluation:
@@ -16,7 +17,7 @@ def evaluate_text(bundle: Bundle, data: Dataset, training: TrainingData) -> Eval
     is_corpus = task.layout in CORPUS_TASKS
     try:
         for seen in training.seen():
-            rows = (unseen_text if is_corpus else unseen_rows)(rows, [seen]) if len(rows) and len(seen) else rows
+            rows = (unseen_text if is_corpus else unseen_rows)(rows, [seen]) if len(rows) else rows
     except InputError as unknown:
         if data_version({"path": data}) == bundle.manifest.data_version:
             raise InputError(

@@ -16,6 +16,8 @@ from seqarena.pipelines.project import SHARDS, TEST, TRAIN, VALIDATION
 from seqarena.pipelines.tables import joined, read_table
 from seqarena.runtime.workspace import BUNDLE, TESTED_BUNDLE, Workspace
 
+_SHARDS_AT_ONCE = 16
+
 
 class TrainingData(ABC):
     """The parts of a model's data. Each method raises `InputError` if they are not on record, or are gone."""
@@ -66,10 +68,15 @@ class RunData(TrainingData):
     def seen(self) -> Iterator[pd.DataFrame]:
         workspace, version = self._version()
         with tempfile.TemporaryDirectory() as scratch:
-            for output in (TRAIN, VALIDATION, SHARDS):
-                if output != SHARDS or SHARDS in lineage.outputs(version / lineage.LOCK):
-                    restored = lineage.restore(workspace, version, output, Path(scratch) / Path(output).name)
-                    yield from map(read_table, sorted(restored.glob("*.parquet")) if restored.is_dir() else [restored])
+
+            def restored(output: str) -> Path:
+                return lineage.restore(workspace, version, output, Path(scratch) / Path(output).name)
+
+            yield joined(read_table(restored(TRAIN)), read_table(restored(VALIDATION)))
+            if SHARDS in lineage.outputs(version / lineage.LOCK):
+                shards = sorted(restored(SHARDS).glob("*.parquet"))
+                for start in range(0, len(shards), _SHARDS_AT_ONCE):
+                    yield joined(*map(read_table, shards[start : start + _SHARDS_AT_ONCE]))
 
     def test(self) -> pd.DataFrame:
         with tempfile.TemporaryDirectory() as scratch:
