@@ -139,7 +139,8 @@ def formatted_future(times: np.ndarray, frequency: str | None, count: int) -> li
 def _formatted_future(recent: bytes, kind: np.dtype, frequency: str | None, count: int) -> list[str | int]:
     times = np.frombuffer(recent, kind)
     # Formatted with the last known times, so that an hourly forecast for midnight does not come out as a date.
-    return format_times(np.concatenate([times[-2:], future_times(times, frequency, count)]))[-count:]
+    last = times[-2:].astype("datetime64[s]") if times.dtype.kind == "M" and opening_times(frequency) else times[-2:]
+    return format_times(np.concatenate([last, future_times(times, frequency, count)]))[-count:]
 
 
 def format_times(times: np.ndarray) -> list[str | int]:

@@ -1,5 +1,6 @@
 """The canonical table of the `forecast` task, from a long table, a wide one, or one with a series in each row."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from seqarena.components.data.series.frequency import Times
 from seqarena.components.data.series.gaps import Calendar, regularise
 from seqarena.components.data.series.jitter import without_jitter
 from seqarena.components.data.series.missing_values import blank_sentinels, without_missing_words
-from seqarena.components.data.series.repeats import refuse_repeats, without_empty_twins
+from seqarena.components.data.series.repeats import are_events, refuse_repeats, without_empty_twins
 from seqarena.components.data.series.roles import guess_ids, guess_targets, guess_time
 from seqarena.components.data.series.row_times import timed_rows
 from seqarena.components.data.series.unfolding import unfold
@@ -35,6 +36,8 @@ from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, listed
 
 _MINUTE = 60 * 10**9
+_IDENTIFIER = re.compile(r"(?i:[\W_](id|no|number))$|[a-z](Id|ID|No)$")
+_COUNT = "count"  # the series of a log that has no target, whose rows are counted
 
 
 def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Remarks) -> Dataset:
@@ -60,8 +63,13 @@ def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Rem
     table, times, options = timed_rows(table, time, options, remarks)
     options = _calendar_options(options, times)
     ids = ids or _guess_ids(table, timeless, times, time, targets, static, is_log=bool(options.aggregate))
-    if options.aggregate != "count":
-        targets = targets or _guess_targets(free, time + ids, covariates, long=bool(ids or options.aggregate))
+    if not targets and options.aggregate != "count":
+        try:
+            targets = _guess_targets(free, time + ids, covariates, long=bool(ids or options.aggregate))
+        except InputError as error:
+            if options.aggregate or times is None or not are_events(times, table.combinations(ids)[0] if ids else 0):
+                raise
+            raise InputError(f"{error} {AGGREGATE_HINT}") from None
     if unfolded is None:
         _say_roles(options, time, ids, targets, free, remarks)
     table = without_missing_words(table, targets, covariates, options)
@@ -70,7 +78,7 @@ def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Rem
         cells = read_covariate(table, survey, named, options.decimal, remarks)
         # The series of a wide table share its covariates.
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
-    failed, options = blank_sentinels(frame, targets, covariates, options, remarks)
+    failed, options = blank_sentinels(frame, targets or [_COUNT], covariates, options, remarks)
     if options.timezone and frame["time"].dtype.kind == "M":
         unfold_repeats(frame, options.timezone)
     frame = _sorted(frame, remarks)
@@ -164,7 +172,10 @@ def _guess_targets(free: Survey, taken: list[str], covariates: list[Named], *, l
             f"No column of numbers is left to forecast beside the covariates {listed([n.name for n in covariates])}. "
             "The target cannot be a covariate; name it with --target."
         )
-    return guess_targets(free, taken, long=long)
+    # An order's or a customer's number is no value.
+    numbers = [name for name in free.of_kind("number") if name not in taken]
+    codes = [name for name in numbers if free[name].is_whole and _IDENTIFIER.search(name)]
+    return guess_targets(free, taken + codes if long and codes != numbers else taken, long=long)
 
 
 def _say_roles(
@@ -207,7 +218,7 @@ def _long(
     values = [read_numbers(table, target, decimal, said) for target in targets] or [np.ones(len(table))]
     for target in targets:
         refuse_mixed_signs(table, target, np.zeros(len(table), np.int8) if names is None else names.codes)
-    targets = targets or ["count"]  # the rows themselves are counted
+    targets = targets or [_COUNT]
     remarks.notes += said.notes[:1]  # the columns of a wide table are written alike
     if all(np.isnan(column).all() for column in values):
         raise InputError(f"The column {listed(targets)} has no values. Choose another with --target.")

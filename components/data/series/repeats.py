@@ -12,6 +12,13 @@ from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, counted, quoted
 
 
+def are_events(times: np.ndarray, series: np.ndarray | int) -> bool:
+    """Whether rows look like a log: within their `series`, most of them are not one common step apart."""
+    rows = pd.DataFrame({"series": series, "time": times}).sort_values(["series", "time"])
+    gaps = rows.groupby("series")["time"].diff().dropna().to_numpy().astype(np.int64)
+    return len(gaps) > 0 and np.unique(gaps[gaps > 0], return_counts=True)[1].max(initial=0) < len(gaps) / 2
+
+
 def _repeats(frame: pd.DataFrame) -> np.ndarray:
     """The rows of a sorted table whose series and time are those of the next."""
     names, times = frame["id"].array.codes, frame["time"].to_numpy()
@@ -47,6 +54,6 @@ def refuse_repeats(frame: pd.DataFrame, ids: list[str], targets: int) -> None:
     cure = "name the columns that tell them apart with --id; otherwise keep one row for each time."
     if isinstance(when, str) and when[10:13] in ("T01", "T02", "T03"):
         cure += " If the clocks went back, name their zone, as in --timezone Europe/Berlin."
-    if len(repeats) // targets > 1:
+    if len(repeats) // targets > 1 or are_events(times, names):
         cure += f" {AGGREGATE_HINT}"
     raise InputError(f"{problem}. If the rows belong to different series, {cure}")
