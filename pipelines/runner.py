@@ -18,7 +18,7 @@ from seqarena.components.errors import InputError, StageError
 from seqarena.components.redaction import redact
 from seqarena.pipelines import channel, lineage
 from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.project import LOCATIONS, LOG, METRICS, RESULT, STAGES, Invocation, Project
+from seqarena.pipelines.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
@@ -79,14 +79,22 @@ def _registry(workspace: Workspace, name: str) -> "Registry":
 
 def _forget_a_lost_registration(project: Project) -> None:
     """DVC cannot see the registry, so `register` is made stale if what it wrote there is gone or elsewhere."""
-    if not (project.root / RESULT).exists():
+    if not (lock := project.root / lineage.LOCK).exists() or _is_registered(project):
         return
+    from dvc.utils.serialize import modify_yaml
+
+    # Deleting the stage's outputs would not do: DVC brings them back from its cache, the metrics too.
+    with modify_yaml(lock) as document:
+        document.get("stages", {}).pop("register", None)
+
+
+def _is_registered(project: Project) -> bool:
+    if not (project.root / RESULT).exists():
+        return False
     result, workspace = project.read(RESULT), project.workspace
     same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.shown_tracking_uri
     number, run_id = result["winner"]["version"], result["mlflow"]["run_id"]
-    if not (same_store and _registry(workspace, result["name"]).has(number, run_id)):
-        (project.root / RESULT).unlink()
-        (project.root / METRICS / "register.json").unlink(missing_ok=True)  # not cached, so not restorable
+    return same_store and _registry(workspace, result["name"]).has(number, run_id)
 
 
 def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:

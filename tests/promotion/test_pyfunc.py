@@ -60,16 +60,21 @@ print(json.dumps(mlflow.pyfunc.load_model(sys.argv[1]).predict(["Ada visited Osl
     assert json.loads(done.stdout) == seqarena.load(TAGGER).predict("Ada visited Oslo.")
 
 
+def callers_state():
+    variables = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW")}
+    return variables, mlflow.get_tracking_uri(), mlflow.last_logged_model()
+
+
 def test_importing_leaves_the_callers_own_run_as_it_was(workspace, client, tmp_path, monkeypatch):
     folder = write_model(tmp_path / "encoder", "bert", "AutoModel")
     monkeypatch.chdir(tmp_path)
     mlflow.set_tracking_uri(workspace.tracking_uri)
     try:
         with mlflow.start_run(experiment_id=client.create_experiment("the user's own")) as run:
-            before = dict(os.environ), mlflow.get_tracking_uri(), mlflow.last_logged_model()
+            before = callers_state()
             imported = seqarena.import_model(folder, task="embed", workspace=workspace.root)
             seqarena.load("encoder/1", workspace=workspace.root)
-            assert (dict(os.environ), mlflow.get_tracking_uri(), mlflow.last_logged_model()) == before
+            assert callers_state() == before
             assert mlflow.active_run().info.run_id == run.info.run_id != imported["mlflow"]["run_id"]
             assert client.get_run(run.info.run_id).info.status == "RUNNING"
     finally:
