@@ -29,21 +29,25 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
 
     Of data that is streamed, this gives the sample, and leaves the rest in the folder `shards` if there is one.
     """
+
+    def held_out(main: Dataset) -> dict[str, Dataset]:
+        alike = experiment.data.model_copy(update=main.roles.model_dump())
+        labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
+        return {part: _read(file, alike, main.task, labels) for part, file in files.items() if part != "path"}
+
     if experiment.task:
         refuse_unused(experiment.data, experiment.task, files.values())
     if experiment.data.stream and experiment.task:
         from seqarena.pipelines.streaming.sharding import shard
 
         with tempfile.TemporaryDirectory() as scratch:
-            main = shard(files["path"], experiment.data, experiment.task, shards or Path(scratch) / "shards")
+            main = shard(files["path"], experiment.data, experiment.task, shards or Path(scratch) / "shards", held_out)
     else:
         main = _read(files["path"], experiment.data, experiment.task)
     if not experiment.task:
         refuse_unused(experiment.data, main.task, files.values())
-    alike = experiment.data.model_copy(update=main.roles.model_dump())
-    labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
-    datasets = {part: main if part == "path" else _read(file, alike, main.task, labels) for part, file in files.items()}
-    for dataset in datasets.values() if labels else ():
+    datasets = {"path": main, **held_out(main)}
+    for dataset in datasets.values() if "label" in main.frame else ():
         refuse_second_text(main.roles, experiment.data, [name for name in dataset.columns if name not in main.columns])
     return datasets
 
