@@ -7,6 +7,8 @@ from typing import Self
 
 from torch import Tensor, nn
 
+from seqarena.components.decoding.rules import GenerationRules
+
 
 class Cache(ABC):
     """All that a writer remembers of its sources, and of the tokens that it has read so far."""
@@ -29,6 +31,11 @@ class Writer(nn.Module, ABC):
     max_length: int
     """The most tokens of output that it can read, `start` included."""
     max_source_length: int
+    """The most tokens of a source that it can read at once."""
+    instructions: Sequence[str] = ()
+    """Beginnings that tell it what to do with a source, and that each piece of a long one must therefore repeat."""
+    rules: GenerationRules | None = None
+    """Those that an imported model was published with."""
 
     @abstractmethod
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
@@ -36,7 +43,7 @@ class Writer(nn.Module, ABC):
 
     @abstractmethod
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        """Sources as the encoder reads them: never empty, and cut to `max_source_length`."""
+        """Sources as the encoder reads them: never empty, and not truncated."""
 
     @abstractmethod
     def text(self, tokens: Sequence[int]) -> str:

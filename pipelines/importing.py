@@ -23,8 +23,9 @@ from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
 def import_model(
     model: str, task: str, name: str | None, workspace: Workspace, say: Callable[[str], None], prefix: str | None = None
 ) -> dict[str, Any]:
-    """Register `model`, a folder or NAME[@REVISION] on the Hub, to serve `task`. The same model twice makes one version.
+    """Register `model`, a folder or NAME[@REVISION] on the Hub, to serve `task`.
 
+    The same model twice makes one version.
     `prefix` stands before each text that a translator or a summarizer reads.
     """
     kind, model = model_class(task), model.removeprefix(PRETRAINED_PREFIX)
@@ -34,6 +35,8 @@ def import_model(
     is_folder = hub.is_folder(model)
     origin = Path(model).expanduser().resolve().name if is_folder else model
     name = _default_name(origin if is_folder else hub.split_revision(model)[0]) if name is None else check_name(name)
+    if workspace.has_store:
+        Registry(workspace, open_store(workspace), name).check_name_is_ours()  # before a download
     folder = _fetch(model, task, say)
     adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), hub.commit_of(model, folder)
     manifest = Manifest(

@@ -21,42 +21,57 @@ class _Hypothesis(NamedTuple):
 class _Beam:
     """One row's open hypotheses, likeliest first, and the best of those that have ended."""
 
-    def __init__(self, limit: int, end: int, options: Decoding) -> None:
-        self.limit, self.end, self.options = limit, end, options
+    def __init__(self, row: Row, ends: tuple[int, ...], options: Decoding) -> None:
+        self.row, self.ends, self.options = row, ends, options
         self.open = [_Hypothesis(0.0, [], 0)]
         self.best: list[int] = []
-        self.best_score, self.ended = -math.inf, 0
+        self.scores: list[float] = []
+        """Of those that have ended, the best first."""
 
     def extend(self, first: int, continuations: Iterable[tuple[float, int, int]]) -> None:
         """Take (log-probability, open hypothesis, token), likeliest first. This beam's places start at `first`."""
         size, length = self.options.beam_size, len(self.open[0].tokens) + 1
-        penalty = length**self.options.length_penalty
         before, self.open = self.open, []
         for rank, (log_probability, parent, token) in enumerate(continuations):
-            tokens = before[parent].tokens + ([] if token == self.end else [token])
-            if token != self.end and length < self.limit:
+            ended = token in self.ends
+            tokens = before[parent].tokens + ([] if ended and not self.options.rules else [token])
+            if not ended and length < self.row.limit:
                 self.open.append(_Hypothesis(log_probability, tokens, first + parent))
-            elif rank < size:
-                self.ended += 1
-                if log_probability / penalty > self.best_score:
-                    self.best, self.best_score = tokens, log_probability / penalty
+            elif rank < size and log_probability > -math.inf:
+                score = log_probability / length**self.options.length_penalty
+                if not self.scores or score > self.scores[0]:
+                    self.best = tokens
+                self.scores = sorted([*self.scores, score], reverse=True)[:size]
             if len(self.open) == size:
                 break
-        # Short hypotheses end first, so their number alone is no reason to give up one that is doing better.
-        if self.open and self.ended >= size and self.open[0].log_probability / penalty <= self.best_score:
+        if self.open and len(self.scores) == size and self._is_settled(length):
             self.open = []
+
+    def _is_settled(self, length: int) -> bool:
+        """Whether to give up the open hypotheses, now that as many have ended as the beam holds."""
+        rules, penalty, likeliest = self.options.rules, self.options.length_penalty, self.open[0].log_probability
+        if rules is None:
+            # Short hypotheses end first, so their number alone is no reason to give up one that is doing better.
+            return bool(likeliest / length**penalty <= self.scores[0])
+        hoped_length = self.row.limit if rules.early_stopping == "never" and penalty > 0 else length
+        return rules.early_stopping is True or bool(likeliest / hoped_length**penalty <= self.scores[-1])
 
 
 def beam_search(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
     """Each row's best output. The prompts are all of one length."""
     reading = Reading(writer, rows)
-    live = beams = [_Beam(row.limit, writer.end, options) for row in rows]
+    ends = options.ends(writer.end)
+    live = beams = [_Beam(row, ends, options) for row in rows]
     while True:
         so_far = torch.tensor([[h.log_probability for h in beam.open] for beam in live], device=reading.device)
         width, vocabulary = so_far.shape[1], reading.logits.shape[1]
-        totals = reading.logits.float().log_softmax(-1).view(-1, width, vocabulary) + so_far[..., None]
-        # Each hypothesis ends in one way only, so twice the beam's size always holds enough that go on.
-        values, indices = totals.flatten(1).topk(min(2 * options.beam_size, width * vocabulary))
+        scores = reading.logits.float().log_softmax(-1).view(-1, width, vocabulary)
+        for place, beam in enumerate(live):
+            if beam.row.processors:
+                scores[place] = beam.row.processors([h.tokens for h in beam.open], scores[place])
+        # A hypothesis has only so many ways to end, so these always hold enough that go on.
+        kept = min((1 + len(ends)) * options.beam_size, width * vocabulary)
+        values, indices = (scores + so_far[..., None]).flatten(1).topk(kept)
         ranked = zip(values.tolist(), (indices // vocabulary).tolist(), (indices % vocabulary).tolist(), strict=True)
         for place, (beam, columns) in enumerate(zip(live, ranked, strict=True)):
             beam.extend(place * width, zip(*columns, strict=True))

@@ -4,10 +4,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from seqarena.components.decoding.rules import MAX_BEAM_SIZE, GenerationRules
 from seqarena.components.settings import Settings
 
+__all__ = ["MAX_BEAM_SIZE", "MAX_NEW_TOKENS", "Decoding"]
+
 MAX_NEW_TOKENS = 1024
-MAX_BEAM_SIZE = 16
 
 
 class Decoding(Settings):
@@ -24,6 +26,12 @@ class Decoding(Settings):
     top_p: float = Field(1.0, gt=0, le=1)
     """Draw from the fewest likeliest tokens that hold this share of the probability left by `top_k`."""
     seed: int | None = Field(None, ge=0, lt=2**64)
+    rules: GenerationRules | None = None
+    """An imported model's. Under them an output keeps its end token, as in Transformers: that may be ordinary text."""
+
+    def ends(self, usual: int) -> tuple[int, ...]:
+        """The tokens that end an output, for a writer whose own is `usual`."""
+        return self.rules.eos_token_id if self.rules else (usual,)
 
     @model_validator(mode="after")
     def _sampling_has_no_beams(self) -> Self:

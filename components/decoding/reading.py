@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from seqarena.components.decoding.processors import Processors
 from seqarena.components.writer import Writer
 
 
@@ -17,6 +18,7 @@ class Row:
     prompt: list[int]
     source: Sequence[int] | None
     limit: int
+    processors: Processors | None = None
 
 
 class Reading:

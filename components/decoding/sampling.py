@@ -23,23 +23,28 @@ def steps(writer: Writer, rows: Sequence[Row], options: Decoding) -> Iterator[tu
     """Each new token after its row's number. A row with a longer prompt reads on while the others already write."""
     reading = Reading(writer, rows)
     generators = [random.Random(options.seed) for _ in rows]
-    written = [0] * len(rows)
+    written: list[list[int]] = [[] for _ in rows]
+    ends = options.ends(writer.end)
     live = list(range(len(rows)))
     while True:
         writing = [reading.length >= len(rows[i].prompt) for i in live]
+        logits = reading.logits
+        for place, i in enumerate(live):
+            if (processors := rows[i].processors) and writing[place]:
+                logits[place] = processors([written[i]], logits[place, None])[0]
         if options.do_sample:
             # A row spends random numbers on its own tokens alone, or its neighbours' prompts would shift them.
             draws = [generators[i].random() if writes else 0.0 for i, writes in zip(live, writing, strict=True)]
-            chosen = sample(reading.logits, draws, options)
+            chosen = sample(logits, draws, options)
         else:
-            chosen = reading.logits.argmax(-1)
+            chosen = logits.argmax(-1)
 
         places, tokens = [], []
         for place, (i, writes, token) in enumerate(zip(live, writing, chosen.tolist(), strict=True)):
-            if writes and token != writer.end:
-                written[i] += 1
+            if writes and (token not in ends or options.rules):
+                written[i].append(token)
                 yield i, token
-            if not writes or (token != writer.end and written[i] < rows[i].limit):
+            if not writes or (token not in ends and len(written[i]) < rows[i].limit):
                 places.append(place)
                 tokens.append(token if writes else rows[i].prompt[reading.length])
         if not places:

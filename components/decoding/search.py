@@ -6,6 +6,7 @@ import torch
 
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
+from seqarena.components.decoding.processors import Processors
 from seqarena.components.decoding.reading import Row
 from seqarena.components.decoding.sampling import follow, steps
 from seqarena.components.writer import Writer
@@ -31,7 +32,7 @@ def decode(
     encoder-decoder stops there.
     """
     rows = [
-        _row(writer, prompt, source, min(limit, options.max_new_tokens))
+        _row(writer, prompt, source, min(limit, options.max_new_tokens), options)
         for prompt, source, limit in zip(
             prompts,
             [None] * len(prompts) if sources is None else sources,
@@ -54,17 +55,25 @@ def decode(
 
 @torch.no_grad()  # as a decorator it holds only while a token is computed, on whichever thread asks for it
 def stream(writer: Writer, prompt: Sequence[int], options: Decoding) -> Iterator[int]:
-    """What `decode` gives for one prompt without a beam, a token at a time, from a writer in evaluation mode."""
-    for _, token in steps(writer, [_row(writer, prompt, None, options.max_new_tokens)], options):
+    """What `decode` gives for one prompt, a token at a time, from a writer in evaluation mode."""
+    if options.beam_size > 1:  # no token is certain until the search is over
+        yield from decode(writer, [prompt], None, options)[0]
+        return
+    for _, token in steps(writer, [_row(writer, prompt, None, options.max_new_tokens, options)], options):
         yield token
 
 
-def _row(writer: Writer, prompt: Sequence[int], source: Sequence[int] | None, limit: int) -> Row:
+def _row(writer: Writer, prompt: Sequence[int], source: Sequence[int] | None, limit: int, options: Decoding) -> Row:
     if source is None:
         prompt = prompt[max(len(prompt) - (writer.max_length - 1), 0) :]
     else:
         limit = min(limit, writer.max_length - len(prompt))
-    return Row([writer.start, *prompt], source, limit)
+    opened = [writer.start, *prompt]
+    if options.rules is None:
+        return Row(opened, source, limit)
+    return Row(
+        opened, source, limit, Processors(options.rules, opened, source, limit, next(writer.parameters()).device)
+    )
 
 
 def _batches(rows: Sequence[Row], beam_size: int) -> Iterator[list[int]]:

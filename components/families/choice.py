@@ -80,7 +80,7 @@ SUMMARIZER, LANGUAGE_MODEL = "google-t5/t5-small", "distilbert/distilgpt2"
 # The weights that one token passes through. The output layer is frozen, which saves a third of its training.
 _T5_ENCODER, _T5_DECODER, _T5_OUTPUT = 22e6, 22e6, 16.4e6
 _GPT_BODY, _GPT_OUTPUT = 42.5e6, 38.6e6
-_SOURCE_TOKENS = 256  # that a summarizer reads by default
+_SOURCE_TOKENS = 512  # that T5 reads at once
 _FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # to learn from, for a fit to be worth its time
 _SCORING_PASSES = 3  # over as much as the validation part: one while training, one after, and the test part
 _STEPPING = 6.0  # times the cost of one pass, to write a token: a beam of four, in products too small to be efficient
@@ -120,7 +120,8 @@ def choose_summarizer(
     """T5, if it can learn and then write `held_out` summaries in `seconds`. Else raises `SkippedError`."""
     read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
     learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
-    scoring = held_out * 2 * (read + _STEPPING * written * (_T5_DECODER + _T5_OUTPUT))
+    pieces = max(math.ceil(_mean_tokens(sources) / _SOURCE_TOKENS), 1)
+    scoring = held_out * pieces * 2 * (read + _STEPPING * written * (_T5_DECODER + _T5_OUTPUT))
     return _afford(SUMMARIZER, sources, learning + _SCORING_PASSES * scoring, seconds, gpu)
 
 

@@ -51,8 +51,8 @@ class PretrainedConfig(TuningConfig):
 class EncoderDecoderConfig(TuningConfig):
     prefix: str | None = None
     """What stands before each source, such as 'translate English to German: '. If unset, its own for summaries."""
-    max_source_length: int = Field(256, ge=8)
-    """The most tokens of a source that are read. A model that takes fewer lowers it."""
+    max_source_length: int | None = Field(None, ge=8)
+    """The most tokens of a source that are read at once; the model's own limit if unset. The rest is read in pieces."""
 
 
 class PretrainedEncoder(TokenEncoder):
@@ -201,7 +201,7 @@ def _tunable_writer(writer: PretrainedWriter, config: TuningConfig) -> Writer:
     for table in (writer.model.get_input_embeddings(), writer.model.get_output_embeddings()):
         table.requires_grad_(config.train_embeddings)
     set_dropout(writer.model, config.dropout)
-    if isinstance(config, EncoderDecoderConfig):
+    if isinstance(config, EncoderDecoderConfig) and config.max_source_length:
         writer.max_source_length = min(writer.max_source_length, config.max_source_length)
     return writer.train()
 

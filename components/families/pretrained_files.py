@@ -155,7 +155,7 @@ class Checkpoint:
         settings = {file: self._settings(file) for file in present if file in _TOKENIZER_SETTINGS}
         for kind in (str(own.get("tokenizer_class") or "Tokenizer") for own in settings.values()):
             # Transformers would call `from_pretrained` on whichever of its classes is named here.
-            if "Tokenizer" not in kind:
+            if "Tokenizer" not in kind and not kind.endswith("Backend"):
                 raise InputError(
                     f"The 'tokenizer_class' of the model '{self.name}' is {kind!r}, which is no fast tokenizer."
                 )

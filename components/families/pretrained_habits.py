@@ -5,6 +5,7 @@ from typing import Any
 from torch import nn
 
 from seqarena.components.errors import InputError
+from seqarena.components.families import pretrained_generation as generation
 from seqarena.components.families.pretrained_files import Checkpoint
 from seqarena.components.families.pretrained_writers import (
     HABITS,
@@ -20,23 +21,34 @@ _KINDS: dict[str | None, tuple[str, type[PretrainedWriter]]] = {
 }
 
 
-def read_writer(source: Checkpoint, task: str | None, prefix: str | None) -> PretrainedWriter:
-    """The writer in a folder as its makers published it. Without a `prefix`, a summarizer is given its own."""
+def read_writer(
+    source: Checkpoint, task: str | None, prefix: str | None, *, imported: bool = False
+) -> PretrainedWriter:
+    """The writer in a folder as its makers published it. Without a `prefix`, a summarizer is given its own.
+
+    One that is `imported` keeps its rules of generation. One that is fine-tuned learns from its data how to write.
+    """
     auto_class, kind = _KINDS[source.mode]
     tokenizer, model = source.tokenizer(), source.model(auto_class)
-    stated = generation_settings(source)
-    end = _token(stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
+    if prefix is None:
+        prefix = generation.prefixes(source.described).get("summarization", "") if task == "summarize" else ""
+    stated = generation.generation_settings(source, task, prefix)
+    end = _token(source.described | stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
     if kind is EncoderDecoder:
-        opening = [_token(stated, "decoder_start_token_id", stated.get("bos_token_id"))]
-        opening += [stated["forced_bos_token_id"]] if "forced_bos_token_id" in stated else []
+        otherwise = stated.get("bos_token_id", source.described.get("decoder_start_token_id"))
+        opening = [_token(stated, "decoder_start_token_id", otherwise)]
+        if "forced_bos_token_id" in stated and not imported:  # the rules of an imported model force it
+            opening.append(stated["forced_bos_token_id"])
     else:
-        opening = [token for token in tokenizer.encode("").ids[:1] if token == source.wrapped_tokenizer.bos_token_id]
+        sample = tokenizer.encode("a")
+        opening = sample.ids[:1] if sample.special_tokens_mask[:1] == [1] else []
     if end is None or None in opening:
         raise InputError(f"The model '{source.name}' does not say which tokens start and end its outputs.")
-    if prefix is None:
-        prefix = prefixes(source).get("summarization", "") if task == "summarize" else ""
+    if imported and task == "translate":
+        generation.require_target_language(source, stated, prefix)
+    rules = generation.published_rules(source, stated, end, reads_start=bool(opening)) if imported else None
     tied = model.get_output_embeddings().weight is model.get_input_embeddings().weight
-    habits = Habits.parse({"opening": opening, "end": end, "prefix": prefix, "tied": tied})
+    habits = Habits.parse({"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules})
     return kind(model, tokenizer, habits, source.described)
 
 
@@ -57,21 +69,10 @@ def blank_writer(saved: Checkpoint) -> PretrainedWriter:
     return kind(model, saved.saved_tokenizer(), habits, saved.described)
 
 
-def generation_settings(source: Checkpoint) -> dict[str, Any]:
-    """Those that a model states. Older models keep them in config.json."""
-    files = (source.described, source.document("generation_config.json") or {})
-    return {key: value for file in files for key, value in file.items() if value is not None}
-
-
-def prefixes(source: Checkpoint) -> dict[str, str]:
-    """The prefixes that a model was taught, by Transformers' name of the task."""
-    tasks = source.described.get("task_specific_params") or {}
-    return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
-
-
 def note_on_translating(source: Checkpoint, cure: str) -> str | None:
     """For a model that translates only when a prefix asks it to. Which languages are meant, only the user knows."""
-    taught = [repr(prefix) for task, prefix in prefixes(source).items() if task.startswith("translation")]
+    prefixes = generation.prefixes(source.described)
+    taught = [repr(prefix) for task, prefix in prefixes.items() if task.startswith("translation")]
     return f"{source.name} was taught to translate after a prefix: {', '.join(taught)}. {cure}" if taught else None
 
 

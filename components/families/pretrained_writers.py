@@ -11,7 +11,9 @@ import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.families.pretrained_files import positions, save_description, showing_attention
+from seqarena.components.families.pretrained_generation import prefixes
 from seqarena.components.families.pretrained_output import Narrowing
 from seqarena.components.places import pick, places_of
 from seqarena.components.settings import Settings
@@ -24,12 +26,13 @@ class Habits(Settings):
     """How a model was taught to write, which its config.json does not tell in full."""
 
     opening: tuple[int, ...]
-    """The tokens that it reads before an output. BART has two; GPT-2 has none, and opens a text with `end`."""
+    """The tokens that it reads before an output. A fine-tuned BART has two; GPT-2 has none, and opens with `end`."""
     end: int
     prefix: str = ""
     """What stands before each source."""
     tied: bool
     """Whether its output layer is its table of subword vectors."""
+    rules: GenerationRules | None = None
 
 
 @dataclass
@@ -58,7 +61,8 @@ class PretrainedWriter(Writer):
         tokenizer.encode_special_tokens = True  # a user's "</s>" is text
         self.start, self.end = (habits.end, *habits.opening)[-1], habits.end
         self.max_source_length = positions(model)
-        self.max_length = positions(model) - len(habits.opening[:-1])
+        self.max_length = positions(model, "decoder") - len(habits.opening[:-1])
+        self.rules, self.instructions = habits.rules, [*prefixes(described).values()]
         self.narrowing = Narrowing(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
@@ -67,10 +71,8 @@ class PretrainedWriter(Writer):
         return [encoding.ids for encoding in self.tokenizer.encode_batch(list(texts), add_special_tokens=False)]
 
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        encodings = self.tokenizer.encode_batch([self.habits.prefix + text for text in texts], add_special_tokens=False)
-        for encoding in encodings:
-            encoding.truncate(self.max_source_length - self.tokenizer.num_special_tokens_to_add(False))
-        return [self.tokenizer.post_process(encoding).ids or [self.end] for encoding in encodings]
+        encodings = self.tokenizer.encode_batch([self.habits.prefix + text for text in texts])
+        return [encoding.ids or [self.end] for encoding in encodings]
 
     def text(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))

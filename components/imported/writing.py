@@ -3,9 +3,8 @@
 from collections import abc
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from seqarena.components.decoding.options import MAX_BEAM_SIZE
 from seqarena.components.families import pretrained_habits as habits
 from seqarena.components.families.pretrained_files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
@@ -47,7 +46,7 @@ class Generator(_Writing[Prompt, Continuation]):
     @classmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("causal")
-        return cls(source, GenerateModel(habits.read_writer(source, None, None)), GenerateSpec())
+        return cls(source, GenerateModel(habits.read_writer(source, None, None, imported=True)), GenerateSpec())
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: GenerateSpec) -> Self:
@@ -58,19 +57,23 @@ class Generator(_Writing[Prompt, Continuation]):
 
 
 class _Rewriter(_Writing[Source, str]):
-    """It searches with the beam and the length penalty that its makers chose, and greedily if they chose none."""
+    """It searches as its makers chose, and greedily if they chose nothing."""
 
     task: ClassVar[type[Rewrite]]
-    known_as: ClassVar[str]
-    """How Transformers' name for the task begins."""
     model: RewriteModel
 
     @classmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("seq2seq")
-        writer = habits.read_writer(source, cls.task.name, prefix)
-        adopted = cls(source, RewriteModel(writer, cls._search(source)), RewriteSpec())
-        notes = [f"It reads the first {writer.max_source_length:,} tokens of a text."]
+        writer = habits.read_writer(source, cls.task.name, prefix, imported=True)
+        rules, (ratio, margin) = writer.rules, cls.task.usual_limit
+        assert rules is not None
+        margin += rules.fewest_new_tokens(0)
+        search = Search(beam_size=rules.num_beams, length_penalty=rules.length_penalty, ratio=ratio, margin=margin)
+        adopted = cls(source, RewriteModel(writer, search, translates=cls.task is Translate), RewriteSpec())
+        notes = [f"It reads {writer.max_source_length:,} tokens at once, and a longer text in pieces."]
+        if most := rules.most_new_tokens(0):
+            notes.append(f"It writes at most {most:,} tokens for each, as published; max_new_tokens changes that.")
         if writer.habits.prefix:
             notes.append(f"Each text is read after the prefix {writer.habits.prefix!r}.")
         elif cls.task is Translate:
@@ -81,25 +84,17 @@ class _Rewriter(_Writing[Source, str]):
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: RewriteSpec) -> Self:
-        return cls(saved, RewriteModel(habits.saved_writer(saved), Search.parse(saved.document(_SEARCH))), spec)
+        search = Search.parse(saved.document(_SEARCH))
+        return cls(saved, RewriteModel(habits.saved_writer(saved), search, translates=cls.task is Translate), spec)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
         (folder / _SEARCH).write_text(self.model.search.model_dump_json())
 
-    @classmethod
-    def _search(cls, source: Checkpoint) -> Search:
-        stated = habits.generation_settings(source)
-        tasks: dict[str, Any] = stated.get("task_specific_params") or {}
-        stated |= next((own for name, own in tasks.items() if name.startswith(cls.known_as)), {})
-        ratio, margin = cls.task.usual_limit
-        beam_size = min(stated.get("num_beams", 1), MAX_BEAM_SIZE)
-        return Search(beam_size=beam_size, length_penalty=stated.get("length_penalty", 1), ratio=ratio, margin=margin)
-
 
 class Translator(_Rewriter):
-    task, known_as = Translate, "translation"
+    task = Translate
 
 
 class Summarizer(_Rewriter):
-    task, known_as = Summarize, "summarization"
+    task = Summarize

@@ -63,7 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command == "GET":
             self.wfile.write(body)
 
-    do_HEAD = do_GET  # noqa: N815 (the base class's name)
+    do_HEAD = do_GET
 
     def log_message(self, *_: object) -> None:
         pass

@@ -77,7 +77,7 @@ class ScratchWriter(Writer):
         return self.subwords.tokens(texts)
 
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        return [[*tokens[: self.max_source_length - 1], END] for tokens in self.subwords.tokens(texts)]
+        return [[*tokens, END] for tokens in self.subwords.tokens(texts)]
 
     def text(self, tokens: Sequence[int]) -> str:
         return self.subwords.text(tokens)

@@ -30,7 +30,9 @@ class WriterConfig(Settings):
 
 
 class Seq2SeqConfig(WriterConfig):
+    max_length: int = Field(512, ge=2, le=4096)
     max_source_length: int = Field(512, ge=2, le=4096)
+    """The most tokens of a source that the network reads at once. A longer one is read in pieces."""
 
 
 class RecurrentSeq2SeqConfig(Seq2SeqConfig):

@@ -18,7 +18,6 @@ from seqarena.components.tasks.text.words import UNSPACED, marks
 Integers: TypeAlias = NDArray[np.int64]
 
 LONGEST_ANSWER = 30  # tokens
-_LONGEST_QUESTION = 64  # tokens, and never more than half a window
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,8 @@ class Reader:
     def arrange(self, question: str, ids: list[int], offsets: Integers, edges: NDArray[np.bool_]) -> Reading:
         """The reading of a tokenised context, or of any run of its tokens."""
         asked = self.tokenizer.encode(question, add_special_tokens=False).ids
-        asked = asked[: min(_LONGEST_QUESTION, self.template.room // 2)]
+        if len(asked) > (most := self.template.room // 2):  # what is asked stands at one end of a long question
+            asked = asked[: most // 2] + asked[len(asked) - (most - most // 2) :]
         room = self.template.room - len(asked)
         spans = cover(len(ids), room, room // 3)
         window, position = anchor(np.arange(len(ids)), spans)

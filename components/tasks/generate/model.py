@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from seqarena.components.decoding.search import decode, stream
+from seqarena.components.decoding.search import Decoding, decode, stream
 from seqarena.components.decoding.spelling import spell
 from seqarena.components.task import Attention
-from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
+from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.tasks.writing import forcing
 from seqarena.components.tasks.writing.forcing import Example
 from seqarena.components.tasks.writing.learner import WriterModel
@@ -28,7 +28,8 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
     def stream(self, instance: Prompt) -> Generator[str, None, None]:
         if instance.parameters:
             [prompt] = self.writer.tokens([instance.text])
-            yield from spell(self.writer, prompt, stream(self.writer, prompt, instance.parameters.decoding()))
+            options = instance.parameters.decoding(self.writer.rules, len(prompt))
+            yield from spell(self.writer, prompt, stream(self.writer, prompt, options))
 
     def attention(self, instance: Prompt) -> Attention | None:
         """The prompt against itself, or as much of its end as one pass takes."""
@@ -39,14 +40,14 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
 
     def _write(self, instances: Sequence[Prompt]) -> list[str]:
         writer, texts = self.writer, [""] * len(instances)
-        alike: dict[GenerateParameters, list[int]] = defaultdict(list)
+        prompts = writer.tokens([prompt.text if prompt.parameters else "" for prompt in instances])
+        alike: dict[Decoding, list[int]] = defaultdict(list)
         for i, prompt in enumerate(instances):
             if prompt.parameters:
-                alike[prompt.parameters].append(i)
-        for parameters, rows in alike.items():
-            prompts = writer.tokens([instances[i].text for i in rows])
-            for i, before, new in zip(rows, prompts, decode(writer, prompts, None, parameters.decoding()), strict=True):
-                texts[i] = "".join(spell(writer, before, new))
+                alike[prompt.parameters.decoding(writer.rules, len(prompts[i]))].append(i)
+        for options, rows in alike.items():
+            for i, new in zip(rows, decode(writer, [prompts[i] for i in rows], None, options), strict=True):
+                texts[i] = "".join(spell(writer, prompts[i], new))
         return texts
 
     def _bits(self, instances: Sequence[Prompt]) -> list[float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pydantic import Field
 
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
+from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.settings import Settings
 
 
@@ -18,8 +19,17 @@ class GenerateParameters(Settings):
     top_p: float = Field(1.0, gt=0, le=1)
     seed: int | None = Field(None, ge=0, lt=2**64)
 
-    def decoding(self) -> Decoding:
-        return Decoding(**self.model_dump())
+    def decoding(self, rules: GenerationRules | None, prompt: int) -> Decoding:
+        """For a `prompt` of this many tokens. Where the request says nothing, an imported model's `rules` hold."""
+        if rules is None:
+            return Decoding(**self.model_dump())
+        own = {
+            "max_new_tokens": min(rules.most_new_tokens(prompt) or self.max_new_tokens, MAX_NEW_TOKENS),
+            "beam_size": 1 if self.do_sample else rules.num_beams,
+            "length_penalty": rules.length_penalty,
+            **{key: value for key in ("temperature", "top_k", "top_p") if (value := getattr(rules, key))},
+        }
+        return Decoding.model_validate(own | self.model_dump(exclude_unset=True) | {"rules": rules})
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,12 +13,14 @@ from pydantic import Field
 
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
+from seqarena.components.errors import InputError
 from seqarena.components.family import Family
-from seqarena.components.phrases import counted
 from seqarena.components.task import Cases
+from seqarena.components.tasks.rewrite.examples import examples_of, limits, notes_on_length, tokenise
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite
+from seqarena.components.tasks.rewrite.translate import Translate
 from seqarena.components.tasks.writing import clock, forcing
 from seqarena.components.tasks.writing.forcing import Example
 from seqarena.components.tasks.writing.learner import WriterLearner, WritingConfig
@@ -70,50 +72,69 @@ class RewriteLearner(WriterLearner[Source, str]):
     def __init__(self, task: Rewrite, family: Family[Any]) -> None:
         spec = task.spec
         super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
+        self.translates = isinstance(task, Translate)
 
     def fit(self, train: pd.DataFrame, validation: Cases[Source] | None, config: Any, control: Control) -> RewriteModel:
         writer = self.new_writer(self.task.texts(train), config, control)
         shuffled = train.iloc[np.random.default_rng(control.seed).permutation(len(train))]
         texts = list(zip(shuffled["text"], shuffled["target"], strict=True))
-        examples = clock.tokenise_in_time(partial(_examples, writer), texts, _TOKENISED_AT_ONCE, control)
-        pairs = Pairs(examples, config.batch_tokens)
-        search, notes = _search(config, *_length_limit(pairs.lengths)), list(_losses(writer, examples, len(train)))
+        tokenised = partial(tokenise, writer, translates=self.translates)
+        lessons = clock.tokenise_in_time(tokenised, texts, _TOKENISED_AT_ONCE, control)
+        pairs = Pairs(examples_of(lessons), config.batch_tokens)
+        if 2 * sum(not pair.examples for pair in lessons) > len(lessons):
+            raise InputError(
+                f"Most training pairs do not fit in {limits(writer)}, and cannot be split into matching sentences. "
+                "Give shorter pairs, or raise the family's 'max_source_length' and 'max_length' if it allows that."
+            )
+        search = _search(config, *_length_limit(pairs.lengths))
+        notes = list(notes_on_length(writer, lessons, translates=self.translates))
+        if len(lessons) < len(train):
+            notes.insert(
+                0, f"There was time to tokenise and train on a sample of {len(lessons):,} of the {len(train):,} pairs."
+            )
 
-        checks, size = [], 0
-        if validation:
-            held_out = [(s.text, refs[0]) for s, refs in zip(validation.instances, validation.truth, strict=True)]
-            checks, size = _examples(writer, held_out), sum(len(target.encode()) for _, target in held_out)
-            beam_size, seconds = self._affordable_beam(writer, checks, search, config, control)
+        cases = zip(validation.instances, validation.truth, strict=True) if validation else ()
+        held_out = [(source.text, references[0]) for source, references in cases]
+        checks = examples_of(tokenised(held_out))
+        size = max(sum(len(writer.text(check.output).encode()) for check in checks), 1)
+        if checks:
+            # Scoring reads all of each source, of which a check may hold a part.
+            read = sum(map(len, writer.source_tokens([source for source, _ in held_out])))
+            passes = read / sum(len(check.source) for check in checks)
+            beam_size, seconds = self._affordable_beam(writer, checks, passes, search, config, control)
             if beam_size < search.beam_size:
                 notes.append("Outputs are found by greedy search: a beam would have taken too much of the time.")
                 search = search.model_copy(update={"beam_size": beam_size})
             control = clock.reserve(seconds, control)
 
         def lessons_of(rows: pd.DataFrame) -> Pairs:
-            return Pairs(_examples(writer, list(zip(rows["text"], rows["target"], strict=True))), config.batch_tokens)
+            return Pairs(
+                examples_of(tokenised(list(zip(rows["text"], rows["target"], strict=True)))), config.batch_tokens
+            )
 
         history, remarks = self.train(writer, pairs, checks, size, config, control, lessons_of)
-        model = RewriteModel(writer, search)
+        model = RewriteModel(writer, search, translates=self.translates)
         model.history, model.notes = history, notes + remarks
         return model
 
     def load(self, folder: Path, config: Any) -> RewriteModel:
-        return RewriteModel(load_writer(self.family, config, self.task.mode, folder), Search.read(folder))
+        writer = load_writer(self.family, config, self.task.mode, folder)
+        return RewriteModel(writer, Search.read(folder), translates=self.translates)
 
     def _affordable_beam(
-        self, writer: Writer, checks: Sequence[Example], search: Search, config: Any, control: Control
+        self, writer: Writer, checks: Sequence[Example], passes: float, search: Search, config: Any, control: Control
     ) -> tuple[int, float]:
-        """The beam size, and the seconds that scoring with it will take."""
+        """The beam size, and the seconds that scoring with it will take: as long as `passes` over the `checks`."""
 
         def write(beam_size: int, examples: Sequence[Example]) -> None:
             # An untrained network never stops, so it is stopped about where a trained one would.
-            limits = [min(round(1.25 * len(e.output)) + 2, search.limit(e.source)) for e in examples]
+            most = [min(round(1.25 * len(e.output)) + 2, search.limit(e.source)) for e in examples]
             options = Decoding(max_new_tokens=MAX_NEW_TOKENS, beam_size=beam_size)
-            decode(writer, [()] * len(examples), [example.source for example in examples], options, limits)
+            decode(writer, [()] * len(examples), [example.source for example in examples], options, most)
 
         def seconds(beam_size: int) -> float:
             probes = min(int(_PROBED_WORDS / max(self.task.spec.source_words, 1)), _MOST_PROBES)
-            return clock.scoring_seconds(partial(write, beam_size), checks, probes, control)
+            return passes * clock.scoring_seconds(partial(write, beam_size), checks, probes, control)
 
         if config.beam_size != "auto":
             return config.beam_size, seconds(config.beam_size)
@@ -128,25 +149,8 @@ def _search(config: Any, ratio: float, margin: int) -> Search:
     return Search(beam_size=beam_size, length_penalty=config.length_penalty, ratio=ratio, margin=margin)
 
 
-def _examples(writer: Writer, pairs: Sequence[tuple[str, str]]) -> list[Example]:
-    """A target that is too long loses its end token too: it does not end where it was cut."""
-    sources = writer.source_tokens([source for source, _ in pairs])
-    targets = writer.tokens([target for _, target in pairs])
-    return [Example([*t, writer.end][: writer.max_length], s) for s, t in zip(sources, targets, strict=True)]
-
-
 def _length_limit(lengths: Indices) -> tuple[float, int]:
     """A ratio and a margin that nearly every training target is within, with room for longer sources to vary more."""
     sources, outputs = lengths.T
     ratio = 1.25 * float(outputs.sum() / sources.sum())
     return ratio, max(math.ceil(np.quantile(outputs - ratio * sources, 0.995)), 0) + 4
-
-
-def _losses(writer: Writer, examples: Sequence[Example], rows: int) -> Iterator[str]:
-    """Notes on the text that training does not see."""
-    if len(examples) < rows:
-        yield f"There was time to tokenise and train on a sample of {len(examples):,} of the {rows:,} pairs."
-    if cut := sum(len(example.source) >= writer.max_source_length for example in examples):
-        yield f"Cut {counted(cut, 'training source')} at {writer.max_source_length:,} tokens, as requests are cut."
-    if cut := sum(example.output[-1] != writer.end for example in examples):
-        yield f"Cut {counted(cut, 'training target')} at {writer.max_length:,} tokens."

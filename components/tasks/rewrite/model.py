@@ -3,19 +3,26 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
+from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.decoding.search import decode
 from seqarena.components.settings import Settings
 from seqarena.components.task import Attention
+from seqarena.components.tasks.rewrite import pieces
+from seqarena.components.tasks.rewrite.pieces import Piece
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, Source
 from seqarena.components.tasks.writing.forcing import attention_layers
 from seqarena.components.tasks.writing.learner import WriterModel
 from seqarena.components.writer import Writer
 
 _FILE = "search.json"
+_LONG_OUTPUT = (
+    128  # tokens; a published limit below this asks for short outputs, and one above only guards against loops
+)
 
 
 class Search(Settings):
@@ -34,17 +41,21 @@ class Search(Settings):
     def limit(self, source: Sequence[int]) -> int:
         return math.ceil(self.ratio * len(source)) + self.margin
 
-    def options(self, asked: RewriteParameters) -> Decoding:
+    def options(self, asked: RewriteParameters, rules: GenerationRules | None) -> Decoding:
         own = {"beam_size": self.beam_size, "length_penalty": self.length_penalty, "max_new_tokens": MAX_NEW_TOKENS}
-        return Decoding.model_validate(own | asked.model_dump(exclude_none=True))
+        return Decoding.model_validate(own | asked.model_dump(exclude_none=True) | {"rules": rules})
 
 
 class RewriteModel(WriterModel[Source, str]):
-    """A blank source gets an empty output."""
+    """A blank source gets an empty output, and one that is too long for the writer is rewritten in pieces.
 
-    def __init__(self, writer: Writer, search: Search) -> None:
+    If it `translates`, the pieces are sentences. For a summary they are as long as they can be.
+    """
+
+    def __init__(self, writer: Writer, search: Search, *, translates: bool) -> None:
         super().__init__(writer)
-        self.search = search
+        self.search, self.translates = search, translates
+        self.published_limit = writer.rules.most_new_tokens(0) if writer.rules else None
 
     def predict(self, instances: Sequence[Source]) -> list[str]:
         alike: dict[RewriteParameters, list[int]] = defaultdict(list)
@@ -53,15 +64,15 @@ class RewriteModel(WriterModel[Source, str]):
                 alike[source.parameters].append(i)
         outputs = [""] * len(instances)
         for parameters, rows in alike.items():
-            sources = self.writer.source_tokens([instances[i].text for i in rows])
-            for i, tokens in zip(rows, self._write(sources, parameters), strict=True):
-                outputs[i] = self.writer.text(tokens).strip()
+            sources = pieces.whole(self.writer, [instances[i].text for i in rows])
+            for i, output in zip(rows, self._rewrite(sources, parameters), strict=True):
+                outputs[i] = output
         return outputs
 
     def attention(self, instance: Source) -> Attention | None:
-        """Each token of the output against the source, as it was read when that token was chosen."""
+        """Each token of the output against the source, or against the first piece of a long one."""
         writer = self.writer
-        [source] = writer.source_tokens([instance.text])
+        source = self._fitted(*pieces.whole(writer, [instance.text]))[0].tokens
         output = self._write([source], instance.parameters)[0] or [writer.end]
         layers = attention_layers(writer, [writer.start, *output[:-1]], source)
         return Attention(writer.pieces(output), writer.pieces(source), layers) if layers else None
@@ -70,6 +81,36 @@ class RewriteModel(WriterModel[Source, str]):
         super().save(folder)
         (folder / _FILE).write_text(self.search.model_dump_json())
 
+    def _rewrite(self, sources: Sequence[Piece], asked: RewriteParameters) -> list[str]:
+        split = [self._fitted(source) for source in sources]
+        written = iter(self._write([piece.tokens for own in split for piece in own], asked))
+        return [self._text(own, list(islice(written, len(own))), asked) for own in split]
+
+    def _text(self, read: Sequence[Piece], written: Sequence[list[int]], asked: RewriteParameters) -> str:
+        """The output for one source, from the tokens that were written for each of its pieces."""
+        texts, left = [], asked.max_new_tokens
+        for piece, tokens in zip(read, written, strict=True):
+            if left is not None:  # the request's limit is for the whole output
+                texts.append(self.writer.text(tokens[:left]).strip())
+                left = max(left - len(tokens), 0)
+            elif (
+                self._was_cut(piece, tokens) and len(parts := pieces.divided(self.writer, piece, by_sentence=True)) > 1
+            ):
+                texts.append(pieces.join(parts, self._rewrite(parts, asked)))
+            else:
+                texts.append(self.writer.text(tokens).strip())
+        return pieces.join(read, texts)
+
+    def _fitted(self, source: Piece) -> list[Piece]:
+        return pieces.fitted(self.writer, source, by_sentence=self.translates)
+
+    def _was_cut(self, source: Piece, output: Sequence[int]) -> bool:
+        """Whether a translation stopped because its source needs more tokens than the model can write at once."""
+        published = self.published_limit or MAX_NEW_TOKENS
+        most = min(published, MAX_NEW_TOKENS, self.writer.max_length)
+        needs_more = self.search.ratio * len(source.tokens) > most
+        return self.translates and published >= _LONG_OUTPUT and needs_more and len(output) >= most
+
     def _write(self, sources: Sequence[Sequence[int]], asked: RewriteParameters) -> list[list[int]]:
-        limits = None if asked.max_new_tokens else [self.search.limit(source) for source in sources]
-        return decode(self.writer, [()] * len(sources), sources, self.search.options(asked), limits)
+        limits = [asked.max_new_tokens or self.published_limit or self.search.limit(source) for source in sources]
+        return decode(self.writer, [()] * len(sources), sources, self.search.options(asked, self.writer.rules), limits)

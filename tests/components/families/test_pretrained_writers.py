@@ -126,10 +126,10 @@ def test_a_summarizer_takes_its_own_prefix_and_a_translator_the_users(folders: d
     assert source("translate", prefix="to german: ") == "to german: a cat"
 
 
-def test_a_long_source_is_cut_and_keeps_its_end_token(folders: dict[str, Path]) -> None:
-    writer = load(folders["bart"], "bart", max_source_length=8)
-    (tokens,) = writer.source_tokens(["the </s> cat " * 20])
-    assert (len(tokens), tokens.index(writer.end)) == (8, 7)
+def test_a_long_source_is_not_cut_and_has_one_end_token(folders: dict[str, Path]) -> None:
+    writer, text = load(folders["bart"], "bart", max_source_length=8), "the </s> cat " * 20
+    (tokens,) = writer.source_tokens([text])
+    assert (writer.text(tokens), tokens.index(writer.end)) == (text, len(tokens) - 1)
 
 
 @every_kind

@@ -147,9 +147,9 @@ def test_dropout_drops_its_share_and_keeps_the_mean() -> None:
     assert dropout.eval()(x).equal(x)
 
 
-def test_a_source_is_never_empty_and_never_too_long() -> None:
+def test_a_source_is_never_empty_and_never_cut() -> None:
     network = writer("gru", "seq2seq", max_source_length=4)
-    assert network.source_tokens(["", TEXTS[1]]) == [[network.end], [*network.tokens(TEXTS)[1][:3], network.end]]
+    assert network.source_tokens(["", TEXTS[1]]) == [[network.end], [*network.tokens(TEXTS)[1], network.end]]
 
 
 def test_a_preset_gives_way_to_explicit_settings() -> None:

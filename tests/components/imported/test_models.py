@@ -110,7 +110,7 @@ def test_a_writer_writes_what_generate_writes(
     auto = transformers.AutoModelForCausalLM if task == "generate" else transformers.AutoModelForSeq2SeqLM
     model, tokenizer = auto.from_pretrained(folder), transformers.AutoTokenizer.from_pretrained(folder)
     for text, prediction in zip(TEXTS, predictions, strict=True):
-        ids = model.generate(**tokenizer(read + text, return_tensors="pt"), max_new_tokens=6 + (kind == "bart"))[0]
+        ids = model.generate(**tokenizer(read + text, return_tensors="pt"), max_new_tokens=6)[0]
         assert prediction["text"].strip() == tokenizer.decode(ids, skip_special_tokens=True).removeprefix(text).strip()
 
 

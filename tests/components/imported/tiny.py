@@ -1,5 +1,6 @@
 """Folders of tiny models with random weights, as the Hub would give them."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,11 @@ def write_writer(folder: Path, kind: str) -> Path:
     taught = {"summarization": {"prefix": "summarize: "}, "translation_en_to_de": {"prefix": "to german: "}}
     auto_class = "AutoModelForCausalLM" if kind in ("gpt2", "llama") else "AutoModelForSeq2SeqLM"
     return write_model(folder, kind, auto_class, **({"task_specific_params": taught} if kind == "t5" else {}))
+
+
+def edit(file: Path, **changes: Any) -> None:
+    """Change some keys of a JSON file, which is made if need be."""
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | changes))
 
 
 def _numbered(*pieces: str) -> dict[str, int]:
