@@ -31,6 +31,8 @@ FIRST_YEAR, LAST_YEAR = 1678, 2261
 """The whole years that nanosecond times can hold."""
 
 TRADING_DAYS = "B"
+WORKING_DAYS = "D; Mon-Fri"
+"""The same days, for values that follow the week. A holiday is then a gap, and not skipped."""
 
 _OLD_ALIASES = {"H": "h", "T": "min", "S": "s", "L": "ms", "d": "D", "w": "W", "A": "YE", "AS": "YS", "SM": "SME"}
 _OLD_ALIASES |= {unit: f"{unit}E" for unit in ("M", "Q", "Y", "BM", "BQ", "BY")}
@@ -190,6 +192,11 @@ def other_step(times: np.ndarray, frequency: str | None, *, sparse: bool = False
     if sparse:
         longer = longer and len(gaps) >= _CLOCKWORK and steps.max() < 1.2 * steps.min()
     return (_spoken(usual), _spoken(step)) if longer or usual < 0.6 * step else None
+
+
+def have_same_times(ours: str | None, theirs: str | None) -> bool:
+    """Whether two frequencies date a forecast alike."""
+    return ours == theirs or {ours, theirs} == {TRADING_DAYS, WORKING_DAYS}
 
 
 def seasons_of(frequency: str | None) -> tuple[int, ...]:

@@ -40,8 +40,10 @@ def learn_opening_times(
     passed = np.bincount(span[np.isin(span // 7, dates // 7)] % 7, minlength=7)
     rare, absence = _rare(weekdays, passed, recent.max(1), exceptions)
     closed = _beyond_chance(rare, weekdays, passed, absence, chance)
-    if not weekdays[5:].any() and passed[5:].all() and absence < _RARE:
-        closed[5:] = True  # the working week is so common that one weekend shows it
+    # A free weekend, or a free Sunday beside opening hours, is so common that one week shows it.
+    is_free = (weekdays == 0) & (passed > 0)
+    if is_free[6] and (is_free[5] or len(seen) < 0.8 * len(grid)) and absence < _RARE:
+        closed[5:] |= is_free[5:]
 
     is_open = np.tile(~closed[:, None], len(grid))
     if step < DAY:

@@ -95,7 +95,7 @@ def infer_frequency(times: Times, options: ReadOptions, chance: float = CHANCE) 
         return None
     if np.median(gaps) >= 13 * DAY and (monthly := _by_months(times)):
         return monthly
-    step, weekdays = find_step(gaps), _weekdays(times.values)
+    step, weekdays = find_step(gaps), weekdays_of(times.values)
     plain = None if step is None else _alias_of(step, f"-{DAY_NAMES[_mode(weekdays)].upper()}")
     if gaps.min() == gaps.max() and gaps.max() <= 2.5 * DAY:
         return plain
@@ -222,7 +222,7 @@ def _mode(values: np.ndarray) -> int:
     return int(distinct[counts.argmax()])
 
 
-def _weekdays(times: np.ndarray) -> np.ndarray:
+def weekdays_of(times: np.ndarray) -> np.ndarray:
     return np.asarray((times.view(np.int64) // DAY + 3) % 7)  # 1970 began on a Thursday
 
 
@@ -241,10 +241,11 @@ def _by_months(times: Times) -> str | None:
         anchors = np.unique(np.where(at_end, 31, day))
         return ("SME" if anchors[-1] == 31 else "SMS") if len(anchors) == 2 else None
     apart = times.gaps(ticks)
-    if np.mean(apart == 0) > 0.02 or (not anchored and np.ptp(day) > 10):
+    is_read_monthly = apart.min() == 1 and np.mean(apart == 1) > 0.9 > np.mean(gaps == _mode(gaps))  # on any day
+    if np.mean(apart == 0) > 0.02 or not (anchored or np.ptp(day) <= 10 or is_read_monthly):
         return None
     step = find_step(apart[apart > 0]) or 1
-    working = not anchored and (_weekdays(times.values) < 5).all() and (day.min() > 24 or day.max() < 5)
+    working = not anchored and (weekdays_of(times.values) < 5).all() and (day.min() > 24 or day.max() < 5)
     ends = at_end.all() or (working and day.min() > 24)
     length, unit = (12, "Y") if step % 12 == 0 else (3, "Q") if step % 3 == 0 else (1, "M")
     month = _mode(ticks % length) + (12 - length if ends else 0)

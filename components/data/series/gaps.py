@@ -8,6 +8,7 @@ import pandas as pd
 
 from seqarena.components.data.calendar import (
     TRADING_DAYS,
+    WORKING_DAYS,
     format_times,
     opening_times,
     positions,
@@ -16,7 +17,14 @@ from seqarena.components.data.calendar import (
 )
 from seqarena.components.data.canonical import taken
 from seqarena.components.data.dataset import NO_FREQUENCY, ReadOptions
-from seqarena.components.data.series.frequency import Times, closed_rows, find_frequencies, find_step, is_uneven
+from seqarena.components.data.series.frequency import (
+    Times,
+    closed_rows,
+    find_frequencies,
+    find_step,
+    is_uneven,
+    weekdays_of,
+)
 from seqarena.components.data.table import Remarks
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import at_lines, counted, listed, quoted
@@ -26,7 +34,8 @@ AGGREGATE_HINT = "If the rows are events, give --frequency, such as D, and --agg
 
 _MANY_GAPS, _MANY_ABSENT = 5, 0.1
 _LONGEST_HOLIDAY = 10  # working days
-_STRAY_ROWS = 2
+_STRAY_ROWS, _LONG_BREAK = 2, 20
+_WEEKLY_PATTERN = 0.3  # the share of the variance of daily changes that the weekday explains
 
 
 class Calendar(NamedTuple):
@@ -124,6 +133,8 @@ def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, remarks: 
             "different series, give --id. To take the rows as consecutive steps, give --frequency none."
         )
     own = {str(frame["id"].iloc[times.starts[series]]): other for series, other in places.items()}
+    if frequency == TRADING_DAYS != options.frequency and not options.fill and _holidays_shift_a_pattern(frame, times):
+        frequency = WORKING_DAYS
     if frequency == TRADING_DAYS and not options.fill:
         remarks.notes.append("The rows are trading or working days, so weekends and holidays are not gaps.")
     elif opening_times(frequency):
@@ -135,6 +146,27 @@ def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, remarks: 
             "would suit it better in a file of its own."
         )
     return Calendar(frequency, own)
+
+
+def _holidays_shift_a_pattern(frame: pd.DataFrame, times: Times) -> bool:
+    """Whether working days lack some rows, and have values that depend on the weekday, as calls do and prices do not."""
+    steps = times.steps(TRADING_DAYS)
+    if (steps == 1).all():
+        return False
+    ends = np.delete(np.arange(len(frame)), times.starts)
+    changes = pd.DataFrame(
+        {
+            "series": np.searchsorted(times.starts, ends, side="right"),
+            "weekday": weekdays_of(times.values[ends]),
+            "change": times.gaps(frame["value"].to_numpy()),
+        }
+    )
+    # The last third may become the test part, whose values decide nothing.
+    is_early = 3 * (ends - times.starts[changes["series"] - 1]) < 2 * times.sizes[changes["series"] - 1]
+    changes = changes[(steps == 1) & is_early].dropna()
+    within = changes.groupby(["series", "weekday"])["change"].var().groupby("series").mean()
+    each = changes.groupby("series")["change"].agg(["var", "size"])
+    return bool(((1 - within / each["var"])[each["size"] >= 20]).median() > _WEEKLY_PATTERN)
 
 
 def _stride(times: Times) -> int:
@@ -162,8 +194,8 @@ def _refuse_stray_end(frame: pd.DataFrame, absent: np.ndarray) -> None:
     """A mistyped year sorts last, and the forecast would start from there."""
     times, row = Times.of(frame), int(absent.argmax())
     series = np.searchsorted(times.starts, row, side="right") - 1
-    after = times.starts[series] + times.sizes[series] - 1 - row
-    if after <= _STRAY_ROWS and absent[row] > max(len(frame), absent.sum() / 2) and times.sizes[series] > 3 * after:
+    is_long = absent[row] > max(times.sizes[series], _LONG_BREAK)
+    if is_long and (times.values > times.values[row] + np.diff(times.values[row : row + 2]) // 2).sum() <= _STRAY_ROWS:
         before, stray = format_times(times.values[row : row + 2])
         raise InputError(
             f"The time {stray} on line {frame['line'].iloc[row + 1]} is {absent[row] + 1:,} steps after the one "
@@ -199,7 +231,8 @@ def _with_breaks_shortened(
     if not are_few and frame["time"].dtype.kind == "M" and np.count_nonzero(absent) > 2:
         raise InputError(
             f"More times are absent than present at the frequency {frequency}: {absent.sum():,} against "
-            f"{len(frame):,}. Say what a time with no row means with --fill zero or --fill missing. {AGGREGATE_HINT}"
+            f"{len(frame):,}. Say what a time with no row means with --fill zero or --fill missing. {AGGREGATE_HINT} "
+            "To take the rows as consecutive steps, give --frequency none."
         )
     remarks.warnings.append(
         f"More times are absent than present, the most before line {frame['line'].iloc[absent.argmax() + 1]}, "

@@ -30,7 +30,8 @@ def without_jitter(times: np.ndarray, starts: np.ndarray | None = None) -> np.nd
     sizes = np.diff(starts, append=len(ticks))
     elapsed = ticks - np.repeat(ticks[starts], sizes)
     gaps = np.delete(np.diff(ticks), starts[1:] - 1)
-    if not len(gaps) or gaps.min() == gaps.max():
+    # Equal gaps are the step itself, except that a spreadsheet's hour may be some milliseconds too long.
+    if not len(gaps) or (gaps.min() == gaps.max() and (gaps[0] < _MINUTE or gaps[0] % SECOND == 0)):
         return times
     for unit in _UNITS:
         if not (elapsed % unit).any():
