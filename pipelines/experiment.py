@@ -11,7 +11,7 @@ import yaml
 from pydantic import Field, field_validator, model_validator
 
 from seqarena.components import catalog
-from seqarena.components.data.addresses import refuse_secrets
+from seqarena.components.data.addresses import is_address, refuse_secrets
 from seqarena.components.data.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.parallel import sides
 from seqarena.components.data.sources import SAMPLE_PREFIX, is_local, redact_location
@@ -71,8 +71,8 @@ class Data(SplitOptions, ReadOptions):
 
     @property
     def addresses(self) -> list[str]:
-        """Each file that is not on this machine."""
-        return [side for location in self.locations.values() for side in sides(location) if not is_local(side)]
+        """Each file that has to be downloaded."""
+        return [side for location in self.locations.values() for side in sides(location) if is_address(side)]
 
 
 class Search(Settings):

@@ -62,6 +62,7 @@ def test_a_firing_from_another_folder_reads_the_experiment_file_as_it_is_now(
         (["sales.yaml", "--set", "search.budgett=1m"], "Unknown key"),
         (["sales.yaml", "--target", "sale"], "sale"),
         (["sales.yaml", "--families", "lstn"], "Did you mean 'lstm'"),
+        (["sample:airline", "--families", "lstn"], "Did you mean 'lstm'"),
         (["sales.yaml", "--metric", "accuracy"], "cannot pick a winner"),
         (["sales.yaml", "--timeout", "soon"], "--timeout"),
         (["sales.yaml", "--webhook", "chat.example/SECRET"], "--webhook takes"),
