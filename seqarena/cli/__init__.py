@@ -5,6 +5,7 @@ import json
 import logging
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -13,6 +14,7 @@ from seqarena.cli.flags import with_signed_values
 from seqarena.cli.parser import build_parser
 from seqarena.cli.terminal import PrintableStream
 from seqarena.components.errors import GateError, InputError, StageError
+from seqarena.components.redaction import redact
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Libraries keep the real standard error, on which they draw progress bars.
     stdout, stderr = sys.stdout, PrintableStream(sys.stderr)
     warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=stderr)
+    # A library's error may quote an address with its password.
+    sys.excepthook = lambda _, error, __: stderr.write(redact("".join(traceback.format_exception(error))))
     guesses = logging.getLogger("seqarena.reader")
     guesses.handlers = [logging.StreamHandler(stderr)]
     guesses.setLevel(logging.INFO)
