@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from seqarena.components.tasks.generate.corpus import blocks
 from seqarena.components.tasks.text.near_copies import bare_words, near_copy_groups
 
+_BATCH_CHARACTERS = 2**22  # at least; comparing takes many times a text's own memory
 _RUN = 200  # characters other than spaces and punctuation; a shared run of twice as many is always found
 _CHANCE = 20  # characters by which a shared run may reach into a neighbour that merely begins or ends alike
 # A line that recurs is part of the language, as a speaker's name or a heading is. The longer, the more often it must.
@@ -24,6 +25,12 @@ def unseen_text(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], *, keep_freque
     Lines show a corpus that was shuffled, and runs one that was wrapped or cut elsewhere. `keep_frequent` is for
     training text: it spares the lines that make up much of the corpus, without which there is nothing to learn.
     """
+    size = max(_BATCH_CHARACTERS, sum(len(line) for other in seen for line in other["text"]))
+    batches = rows.groupby(np.cumsum(list(map(len, rows["text"])), dtype=np.int64) // size)
+    return pd.concat([_unseen(batch, seen, keep_frequent) for _, batch in batches] or [rows], ignore_index=True)
+
+
+def _unseen(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], keep_frequent: bool) -> pd.DataFrame:
     lines = [*rows["text"], *(line for other in seen for line in other["text"])]
     # In pieces, so that a line as long as a book is not lost for its beginning.
     pieces = [(row, line[start:end]) for row, line in enumerate(lines) for start, end in blocks(line, _RUN)]
@@ -39,7 +46,7 @@ def unseen_text(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], *, keep_freque
     judged = pd.Series(known, dtype=np.float64).where(np.array(list(map(bool, bare[:own])), dtype=np.bool_))
     known = np.fmin(judged.ffill().to_numpy(), judged.bfill().to_numpy()) == 1
     kept = pd.Series(texts[:own], index=owners[:own], dtype=object)[~known].groupby(level=0).sum()
-    return rows.iloc[kept.index].assign(text=kept.to_numpy()).reset_index(drop=True)
+    return rows.iloc[kept.index].assign(text=kept.to_numpy())
 
 
 def _copied_lines(lines: Sequence[str], own: int, telling: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from seqarena.components.data.dataset import Dataset
 
-_NATURAL_OVERLAP = 0.03  # of a part that was split off: any text repeats a few of its lines
+_NATURAL_OVERLAP = 0.02  # of the parts that were split off: any text repeats a few of its lines
 
 
 @dataclass(frozen=True)
@@ -59,29 +59,34 @@ def split(
     """The usual sizes are in characters. That of validation follows from how many the test part has left."""
     train, whole = data.frame, length(data.frame)
     dropped: list[str] = []
+    if files := [file.frame for file in (validation, test) if file]:
+        names = " or ".join(name for name, file in (("validation", validation), ("test", test)) if file)
+        train = _without(train, files, dropped, f"the data with a duplicate or near copy in the {names} file")
     if test:
-        train, for_test = _without(train, test.frame, "the data", "test file", dropped), test.frame
+        for_test = test.frame
+    elif test_size is None:
+        train, for_test = cut_end(train, usual_test)
+    elif 0 < test_size < 1:
+        train, for_test = cut_end(train, round(test_size * whole))
+    else:
+        train, for_test = cut_rows(train, int(test_size))
+
+    split_off, repeats = [] if test else [for_test], "the data with a duplicate or near copy in a held-out part"
     if validation:
-        train = _without(train, validation.frame, "the data", "validation file", dropped)
-    if not test:
-        if test_size is None:
-            train, for_test = cut_end(train, usual_test)
-        elif 0 < test_size < 1:
-            train, for_test = cut_end(train, round(test_size * whole))
-        else:
-            train, for_test = cut_rows(train, int(test_size))
-        train = _without(train, for_test, "the data", "test part", dropped, _NATURAL_OVERLAP)
-    if not validation:
+        for_validation = validation.frame
+    else:
+        # The whole of a large corpus is compared twice only if validation would otherwise repeat the test part.
+        _, end = cut_end(train, usual_validation(length(train)))
+        if _without(end, split_off, [], repeats, _NATURAL_OVERLAP) is not end:
+            train = _without(train, split_off, dropped, repeats)
         train, for_validation = cut_end(train, usual_validation(length(train)))
-        train = _without(train, for_validation, "the data", "validation part", dropped, _NATURAL_OVERLAP)
-    elif test:
-        for_validation = _without(
-            validation.frame, for_test, "the validation file", "test file", dropped, HELD_OUT_OVERLAP
-        )
+        split_off.append(for_validation)
+    train = _without(train, split_off, dropped, repeats, _NATURAL_OVERLAP)
+    if validation and test:
+        what = "the validation file with a duplicate or near copy in the test file"
+        for_validation = _without(for_validation, [for_test], dropped, what, HELD_OUT_OVERLAP)
         if length(for_validation) < HELD_OUT_OVERLAP * length(validation.frame):
             raise InputError(VALIDATION_IS_TEST)
-    else:
-        for_validation = validation.frame
     origins = [
         f"{length(part):,} for {name}" + (" (its own file)" if given else "")
         for name, part, given in (("validation", for_validation, validation), ("test", for_test, test))
@@ -93,13 +98,14 @@ def split(
 
 
 def _without(
-    rows: pd.DataFrame, held_out: pd.DataFrame, source: str, name: str, notes: list[str], tolerance: float = 0.0
+    rows: pd.DataFrame, held_out: list[pd.DataFrame], notes: list[str], what: str, tolerance: float = 0.0
 ) -> pd.DataFrame:
     """`rows` less what they share with `held_out`, unless that is within `tolerance` of the shorter of the two."""
     from seqarena.components.tasks.generate.overlap import unseen_text
 
-    kept = unseen_text(rows, [held_out], keep_frequent=True) if len(held_out) else rows
-    if (lost := length(rows) - length(kept)) <= tolerance * min(length(rows), length(held_out)):
+    size = sum(map(length, held_out))
+    kept = unseen_text(rows, held_out, keep_frequent=True) if size else rows
+    if (lost := length(rows) - length(kept)) <= tolerance * min(length(rows), size):
         return rows
-    notes.append(f"Dropped {lost:,} characters of {source} with a duplicate or near copy in the {name}.")
+    notes.append(f"Dropped {lost:,} characters of {what}.")
     return kept

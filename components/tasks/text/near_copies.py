@@ -161,14 +161,20 @@ class _Texts:
         usable = (np.arange(width) < prefix[:, None]) & (self.frequency[rarest] > 1)
         order = np.lexsort(np.where(usable, rarest, -1).T[::-1])  # so that the neighbours under a key are alike
         rarest, usable = rarest[order], usable[order]
-        keys, owners = [], []
-        for chosen in map(list, combinations(range(width), _KEY_WORDS)):
-            owners.append(np.flatnonzero(usable[:, chosen].all(axis=1)))
-            keys.append(rarest[owners[-1]][:, chosen] @ np.cumprod(np.full(_KEY_WORDS, _MIX)))
-        # One sort orders both: the key is in the high bits, and the text in the low ones.
         bits = len(order).bit_length()
-        entries = np.concatenate([key >> bits << bits | owner for key, owner in zip(keys, owners, strict=True)])
+
+        def entries_for(chosen: list[int]) -> Ints:
+            """The key is in the high bits and the text in the low ones, so that one sort orders both."""
+            owners = np.flatnonzero(usable[:, chosen].all(axis=1))
+            keys: Ints = rarest[:, chosen][owners] @ np.cumprod(np.full(_KEY_WORDS, _MIX))
+            return keys >> bits << bits | owners
+
+        entries = np.concatenate([entries_for(list(chosen)) for chosen in combinations(range(width), _KEY_WORDS)])
         entries.sort()
+        repeats = np.flatnonzero((entries[1:] ^ entries[:-1]) >> bits == 0)
+        is_shared = np.zeros(len(entries), dtype=np.bool_)
+        is_shared[repeats] = is_shared[repeats + 1] = True
+        entries = entries[is_shared]
         key, text = entries >> bits, order[entries & (1 << bits) - 1]
         for step in range(1, _NEIGHBOURS + 1):
             same = key[step:] == key[:-step]
