@@ -139,7 +139,7 @@ def test_a_request_may_skip_open_times_and_list_closed_ones(shop):
 
 
 def test_a_request_with_other_opening_hours_is_refused(shop):
-    with pytest.raises(InputError, match="include 2024-02-05T00:00:00.*Mon-Fri 09:00-17:00; Sat 09:00-12:00"):
+    with pytest.raises(InputError, match=r"include 2024-02-05T00:00:00.*Mon-Fri 09:00-17:00; Sat 09:00-12:00"):
         shop[0].predict(table(pd.date_range("2024-02-05", periods=48, freq="h")))
 
 

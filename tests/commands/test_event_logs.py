@@ -101,6 +101,17 @@ def test_periods_that_the_log_covers_in_part_are_left_out():
     )
 
 
+def test_a_period_that_two_files_share_is_not_taken_for_zero(tmp_path):
+    log = events(days=7 * 30, each_day=10)
+    is_later = log["time"] >= "2024-06-20"  # a Thursday
+    log[is_later].to_csv(tmp_path / "later.csv", index=False)
+    options = {"family": "naive", "frequency": "W", "aggregate": "count", "horizon": 6}
+    tested = seqarena.fit(log[~is_later], test=tmp_path / "later.csv", **options).test
+    evaluated = seqarena.fit(log[~is_later], **options).model.evaluate(log[is_later])
+    weeks = log.resample("W", on="time").size()
+    assert tested["mae"] == evaluated["mae"] == pytest.approx((weeks["2024-06-30":] - weeks["2024-06-16"]).abs().mean())
+
+
 def test_an_event_counts_on_its_local_day():
     log = events(days=30)
     local = log.assign(time=log["time"].dt.strftime("%FT%T+09:00"))
@@ -121,7 +132,7 @@ def test_covariates_are_aggregated_with_the_target():
     ("data", "options", "message"),
     [
         (events(), {"aggregate": "sum"}, "needs the length of a step"),
-        (events(), {"frequency": "D"}, "contradicts the file.*--aggregate"),
+        (events(each_day=3), {"frequency": "D"}, "contradicts the file.*--aggregate"),
         (ORDERS, {"frequency": "h", "aggregate": "sum"}, "finer than the file's times"),
         (INPUTS / "day_first_monthly.csv", {"frequency": "MS", "aggregate": "count"}, "only ones"),
         (events()[["amount"]], {"fill": "zero"}, "--fill needs the rows' times"),

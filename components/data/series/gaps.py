@@ -22,6 +22,7 @@ from seqarena.components.data.series.frequency import (
     closed_rows,
     find_frequencies,
     find_step,
+    infer_frequency,
     is_uneven,
     weekdays_of,
 )
@@ -149,7 +150,7 @@ def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, remarks: 
 
 
 def _holidays_shift_a_pattern(frame: pd.DataFrame, times: Times) -> bool:
-    """Whether working days lack some rows, and have values that depend on the weekday, as calls do and prices do not."""
+    """Whether working days lack some rows, and have values that depend on the weekday, unlike prices."""
     steps = times.steps(TRADING_DAYS)
     if (steps == 1).all():
         return False
@@ -208,6 +209,8 @@ def _refuse_sparse_counts(frame: pd.DataFrame, absent: np.ndarray, options: Read
     values, times = frame["value"].to_numpy(), Times.of(frame)
     if options.aggregate or not (np.isnan(values) | ((values > 0) & (np.floor(values) == values))).all():
         return
+    if options.frequency and not options.is_given("frequency") and opening_times(infer_frequency(times, options)):
+        return  # the model takes these closed times as missing values
     gaps, lacking = np.add.reduceat(absent > 0, times.starts, dtype=np.int64), np.add.reduceat(absent, times.starts)
     is_sparse = lacking > _MANY_ABSENT * (lacking + times.sizes)
     if gaps[is_sparse].sum() >= _MANY_GAPS * max(is_sparse.sum() / 2, 1):

@@ -138,7 +138,8 @@ def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int
         covariates = Covariates(both(old.past, new.past), both(old.known, new.known), static)
     series = Series(later.id, both(past.time, later.time), both(past.values, later.values), covariates)
     if later.time[0] > future_times(past.time, spec.frequency_of(past.id), 1)[0]:
-        series = on_calendar(series, spec)
+        # Neither table covers the time between them, so it is missing even where a time with no row is zero.
+        series = on_calendar(series, spec.model_copy(update={"fill": spec.fill and "missing"}))
     first = series.steps_until(past.time[-1])
     return series, first if 0 < first < len(series) else max(_last_part(series, spec.horizon), kept)
 

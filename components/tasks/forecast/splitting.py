@@ -222,6 +222,8 @@ def _on_calendar_of(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> p
     ends = np.concatenate([own[-_STRIDE_ROWS:] for own in rows_by_id(frame).values()])
     both = grouped(stacked([taken(frame, ends).assign(line=-1), without_closed_rows(rows, calendar, Remarks())]))
     both = with_absent_times(both, calendar, data.roles.fill, Remarks())
+    if data.roles.aggregate:  # neither log covers the whole of a period that lies between them
+        both["value"] = both["value"].mask(both["time"] < rows["time"].min())
     last = pd.Series(both["time"].where(both["line"] < 0, both["time"].min())).groupby(both["id"].factorize()[0])
     return taken(both, (both["time"] > last.transform("max")).to_numpy())
 
