@@ -95,7 +95,7 @@ class Bundle:
         model = learner.load(folder / _MODEL, learner.Config.parse(manifest.settings))
         if device != "cpu":
             model.move(device)
-        return cls(manifest, task, model)
+        return cls(manifest.model_copy(update={"roles": task.reading(manifest.roles)}), task, model)
 
     def save(self, folder: Path) -> None:
         """Write to a new `folder`, which appears whole or not at all."""

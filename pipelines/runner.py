@@ -81,10 +81,11 @@ def _forget_a_lost_registration(project: Project) -> None:
     """DVC cannot see the registry, so `register` is made stale if what it wrote there is gone or elsewhere."""
     if not (lock := project.root / lineage.LOCK).exists() or _is_registered(project):
         return
+    from dvc.exceptions import DvcException
     from dvc.utils.serialize import modify_yaml
 
     # Deleting the stage's outputs would not do: DVC brings them back from its cache, the metrics too.
-    with modify_yaml(lock) as document:
+    with contextlib.suppress(DvcException), modify_yaml(lock) as document:  # `dvc repro` reports a damaged one
         document.get("stages", {}).pop("register", None)
 
 

@@ -53,9 +53,10 @@ def test_without_unseen_rows_the_gate_needs_data_and_drops_what_is_not_new_in_it
     OLD.assign(text=OLD["text"].str.upper()).to_csv("old.csv", index=False)
     assert model.run("promote", "--data=old.csv", status=3)["held_out"] is None
     assert "does not exist" in model.run("promote", "--data=none.csv", "--force", status=2)
-    pd.concat([OLD, OLD[:50].assign(text=OLD["text"] + " indeed")]).to_csv("new.csv", index=False)
+    copies, new = OLD[:40].assign(text=OLD["text"] + " indeed!"), OLD[:50].assign(text=PROSE[:50])
+    pd.concat([OLD, copies, new]).to_csv("new.csv", index=False)
     used = model.run("promote", "--data=new.csv")["held_out"]
-    assert (used["used"], used["dropped"]) == (50, 300)
+    assert (used["used"], used["dropped"]) == (50, 340)
 
 
 def test_a_version_whose_data_is_unknown_is_compared_only_on_given_data_and_with_a_note(model):
