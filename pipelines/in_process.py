@@ -9,12 +9,13 @@ from seqarena.components.bundle import Bundle, copy_bundle
 from seqarena.components.catalog import PRETRAINED_PREFIX
 from seqarena.components.errors import InputError, SkippedError, StageError
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.hub import download
+from seqarena.components.hub import download, pin
 from seqarena.components.task import Prepared
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.inspection import checked_datasets
 from seqarena.pipelines.intake import data_version, outline, split
 from seqarena.pipelines.search.entrants import enter, metric_of
+from seqarena.pipelines.search.pretrained import CHRONOS
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order, Trial
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
 from seqarena.pipelines.tables import joined
@@ -52,12 +53,14 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
 
 def _order(experiment: Experiment, prepared: Prepared) -> Order:
     ((family, wishes),) = (experiment.families or {}).items()
-    if family.startswith(PRETRAINED_PREFIX):  # off the clock, and first, because its defaults depend on its size
-        try:
+    try:  # off the clock, and first, because a pretrained model's defaults depend on its size
+        if family.startswith(PRETRAINED_PREFIX):
             download(family.removeprefix(PRETRAINED_PREFIX))
-        except SkippedError as error:
-            raise InputError(f"{family} could not be trained: {error}") from None
-    entrant = enter(prepared.task, family, wishes)
+        entrant = enter(prepared.task, family, wishes)
+        if family == CHRONOS:
+            entrant.first["model"] = pin(str(entrant.first["model"]), tokenizer=False)
+    except SkippedError as error:
+        raise InputError(f"{family} could not be trained: {error}") from None
     return Order(
         family=family,
         kind=entrant.kind,

@@ -2,8 +2,10 @@
 
 import shutil
 
+import pandas as pd
 import pytest
 
+import seqarena
 from seqarena.components.bundle import Bundle
 from tests.components.hub_server import NAME, remote
 from tests.components.imported.tiny import write_model, write_writer
@@ -34,3 +36,10 @@ def test_fitting_downloads_and_loading_does_not(task, request, tmp_path, remote)
     remote.asked.clear()
     assert Bundle.load(tmp_path / "bundle").predict([instance]) == bundle.predict([instance])
     assert not remote.asked
+
+
+def test_chronos_is_named_with_its_commit(bolt, remote):
+    commit = remote.push(bolt[1], "v1")
+    sales = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60), "sales": [1.5, 3, 2, 5, 4] * 12})
+    fit = seqarena.fit(sales, family="chronos", horizon=3, settings={"model": f"{NAME}@v1"})
+    assert fit.settings["model"] == f"{NAME}@{commit}"

@@ -14,7 +14,7 @@ import seqarena
 from seqarena.components.errors import InputError
 from tests.components.hub_server import NAME, remote
 from tests.components.imported.test_models import imported
-from tests.components.imported.tiny import edit, write_model
+from tests.components.imported.tiny import edit, write_model, write_writer
 
 __all__ = ["remote"]
 
@@ -80,6 +80,13 @@ def test_a_missing_shard_or_tensor_is_refused(folder, tmp_path):
     save_file({"other": torch.zeros(1)}, lost)
     with pytest.raises(InputError, match="has no weights for"):
         seqarena.import_model(folder, task="embed", workspace=tmp_path / "arena")
+
+
+def test_a_table_that_is_tied_must_still_be_there_once(tmp_path):
+    weights = load_file(file := write_writer(tmp_path / "model", "t5") / "model.safetensors")
+    save_file({key: weight.clone() for key, weight in weights.items() if key != "shared.weight"}, file)
+    with pytest.raises(InputError, match="has no weights for"):
+        imported(file.parent, "summarize", tmp_path)
 
 
 @pytest.mark.parametrize(("name", "cause"), [("b.bin", "not safetensors"), ("../b.safetensors", "outside")])

@@ -78,6 +78,8 @@ def test_an_answerer_picks_the_span_that_its_logits_favour(tmp_path: Path) -> No
     assert short["text"] == context[inputs.token_to_chars(first).start : inputs.token_to_chars(last).end]
     assert short["score"] == pytest.approx(float(torch.tensor([*spans.values()]).softmax(0).max()), abs=1e-4)
     assert long["text"] == LONG[long["start"] : long["end"]] != ""
+    who, where = bundle.predict([{"question": f"{LONG} {word} ?", "context": context} for word in ("who", "where")])
+    assert who["score"] != where["score"]
 
 
 def test_a_filler_gives_the_probabilities_of_its_own_head(tmp_path: Path) -> None:
