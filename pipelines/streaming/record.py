@@ -9,7 +9,7 @@ class Streamed(Settings):
     sampled: int
     rows: int
     cutoff: float | None
-    """A row is in the sample if its rank is no higher. None for a running text, whose sample is its end."""
+    """A row is in the sample if its rank is no higher, as are a few others. None for a running text."""
     digest: str
 
     @property

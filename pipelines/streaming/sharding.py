@@ -32,6 +32,7 @@ _BUCKETS = 128  # each is an open file, and one at a time is sorted in memory
 _HELD_BYTES = 32 * 2**20
 _COMPARED_BYTES = 4 * 2**20  # at least; and as much as the sample, which each batch is compared with
 _SHARD_BYTES = 2 * 2**20
+_TEXTS_OF_A_LABEL = 10  # so that the split is all but sure to leave one in training
 _WARNINGS = 10
 
 
@@ -159,19 +160,36 @@ def _keep_the_end(tables: Iterable[pa.Table], count: int, rest: _Spool) -> pa.Ta
 
 
 def _keep_the_lowest(buckets: Iterable[pa.Table], count: int, rest: _Spool) -> tuple[pa.Table, float]:
-    """About `count` rows, in the groups of near copies that have the lowest ranks; and the highest such rank."""
+    """About `count` rows, in the groups of near copies that have the lowest ranks; and the highest such rank.
+
+    A rare label keeps some groups of higher rank too.
+    """
     sample, cutoff = list[pa.Table](), 1.0
     for batch in _gathered(buckets, _COMPARED_BYTES, count):
         rows = pa.concat_tables([*sample, batch])
-        (group,) = row_groups(frame_of(rows))
+        (group,) = row_groups(frame := frame_of(rows))
         rank = pd.Series(rows[_RANK].to_numpy()).groupby(group).transform("min").to_numpy()
         if len(rows) >= count:
             cutoff = min(cutoff, float(np.partition(rank, count - 1)[count - 1]))
-        sample = [rows.filter(rank <= cutoff)]
-        rest.add(rows.filter(rank > cutoff).drop_columns(_RANK))
+        kept = (rank <= cutoff) | np.isin(rank, _lowest_of_each_label(frame, rank, count))
+        sample = [rows.filter(kept)]
+        rest.add(rows.filter(~kept).drop_columns(_RANK))
     if not sample:
         raise InputError("The data has no rows.")
     return sample[0].drop_columns(_RANK).sort_by("line"), cutoff
+
+
+def _lowest_of_each_label(frame: pd.DataFrame, rank: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """The ranks of a few texts for each label or tag. A model cannot learn one that its sample lacks."""
+    if not (columns := [name for name in ("label", "tags") if name in frame]):
+        return rank[:0]
+    labels = pd.DataFrame({"label": frame[columns[0]], _RANK: rank}).explode("label").drop_duplicates()
+    if labels["label"].nunique() > count:
+        raise InputError(
+            f"The data has more labels than the {count:,} rows that --stream holds in memory. Raise --stream, "
+            "or if that is the wrong column, name the right one with --target."
+        )
+    return labels.sort_values(_RANK).groupby("label").head(_TEXTS_OF_A_LABEL)[_RANK].to_numpy()
 
 
 def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table]:

@@ -217,6 +217,17 @@ def test_no_shard_has_a_row_of_the_test_file(tmp_path, task):
     assert (set(kept), len(parts.test)) == (set(lines) - set(lines[::10]), 60)
 
 
+@pytest.mark.parametrize("task", ["classify", "tag"])
+def test_a_rare_label_of_streamed_data_is_in_the_training_part(tmp_path, task):
+    rows, rare = table(task, texts(3000)), [f"R{n % 8}" for n in range(96)]
+    if task == "tag":
+        rows.loc[:95, "tags"] = pd.Series([[f"B-{kind}", *["O"] * 11] for kind in rare])
+    else:
+        rows.loc[:95, "label"] = rare
+    parts, _ = prepared(tmp_path, task, rows, stream=100)
+    assert set(rare) < set(parts.task.count_labels(parts.train))
+
+
 def test_a_series_is_tested_only_on_the_times_after_the_data():
     sales = toys.sales().query("shop == 'north'")
     assert seqarena.inspect(sales[:84], test=sales[72:])["split"] == {"train": 72, "validation": 12, "test": 12}
