@@ -134,7 +134,7 @@ FORMATS = {
     name=st.sampled_from(list(FORMATS)),
 )
 def test_a_table_comes_back_from_every_format(thousandths, shops, name):
-    values = [1.125, *(None if value is None else value / 1000 for value in thousandths)]
+    values = [1.125, *(None if value is None else value / 1000 for value in thousandths), 2.5]
     days = list(pd.date_range("2023-01-01", periods=len(values)).strftime("%F"))
     frame = pd.concat(pd.DataFrame({"store": shop, "date": days, "sales": values}, dtype=object) for shop in shops)
     dataset = read(FORMATS[name](frame.reset_index(drop=True)), name=name)
