@@ -75,6 +75,8 @@ def _forecast(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]
     observed = gxe.ExpectColumnValuesToNotBeNull(column="value", mostly=_MOSTLY_OBSERVED)
     finite = gxe.ExpectColumnValuesToBeBetween(column="value", min_value=-largest, max_value=largest)
     frame = dataset.frame.copy(deep=False)
+    if roles.fill == "missing":  # the user has said what the times with no row mean, however many they are
+        frame["value"] = frame["value"].where(frame["line"] > 0, 0.0)
     # A canonical table is sorted, so a repeat lies next to its twin.
     ids, times = frame["id"].factorize()[0], frame["time"].to_numpy()
     frame["repeated"] = np.append(False, (ids[1:] == ids[:-1]) & (times[1:] == times[:-1]))

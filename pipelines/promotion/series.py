@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.bundle import Bundle
+from seqarena.components.data.calendar import have_same_times
 from seqarena.components.data.canonical import without_future
 from seqarena.components.data.dataset import Dataset
 from seqarena.components.errors import GateError, InputError
@@ -60,7 +61,7 @@ def change_in_requests(challenger: Contender, champion: Contender) -> str | None
 
 def contest(challenger: Contender, champion: Contender, data: Dataset | None) -> Contest:
     ours, theirs = (version.bundle.task.spec for version in (challenger, champion))
-    if ours.frequency != theirs.frequency:
+    if not have_same_times(ours.frequency, theirs.frequency):
         steps = [spec.frequency or "none" for spec in (ours, theirs)]
         raise GateError(f"{challenger.label} has the frequency {steps[0]}, and {champion.label} has {steps[1]}.")
     horizon, notes, shortfalls = min(ours.horizon, theirs.horizon), [], []

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.data.calendar import format_times, other_step, parse_times
+from seqarena.components.data.calendar import format_times, parse_times
 from seqarena.components.data.headers import lookup
 from seqarena.components.data.series.covariates import as_word, truth_value
 from seqarena.components.errors import InputError, suggest
 from seqarena.components.phrases import listed
-from seqarena.components.tasks.forecast.series import LARGEST, Covariates, Floats, Series, with_gaps
+from seqarena.components.tasks.forecast.alignment import on_calendar, require_frequency
+from seqarena.components.tasks.forecast.series import LARGEST, Covariates, Floats, Series
 from seqarena.components.tasks.forecast.spec import Covariate, ForecastSpec
 
 _KEYS = ("values", "id", "time", "covariates")
@@ -39,19 +40,7 @@ def parse_series(instance: object, spec: ForecastSpec) -> Series:
     name = None if name is None else str(name)
     series = Series(name, steps, values, _parse_covariates(instance.get("covariates"), spec, len(values), name))
     require_frequency(series, spec)
-    return with_gaps(series, spec.frequency)
-
-
-def require_frequency(series: Series, spec: ForecastSpec) -> None:
-    """Refuse dates whose step is clearly not the model's: its season, horizon and answer's dates would all be wrong."""
-    exempt = spec.other_frequency
-    if exempt is None:  # the Bundle is older than the list, so any one of several series may have been on it
-        exempt = tuple(spec.series) if len(spec.series) > 1 and series.id in spec.series else ()
-    if (steps := other_step(series.time, spec.frequency)) and series.id not in exempt:
-        raise InputError(
-            f"The times{f' of the series {series.id!r}' if series.id else ''} are {steps[0]} apart, but the model was "
-            f"trained on steps of {steps[1]} (frequency {spec.frequency}). Resample the data, or train a model on it."
-        )
+    return on_calendar(series, spec)
 
 
 def example(spec: ForecastSpec) -> dict[str, Any]:

@@ -9,11 +9,12 @@ import numpy as np
 
 from seqarena.components.data.calendar import formatted_future
 from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.tasks.forecast.alignment import require_frequency
 from seqarena.components.tasks.forecast.baselines import LEARNERS
 from seqarena.components.tasks.forecast.calibration import calibrated, fit_calibration
 from seqarena.components.tasks.forecast.origins import following, rolling_cases
 from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN
-from seqarena.components.tasks.forecast.requests import parse_series, require_frequency
+from seqarena.components.tasks.forecast.requests import parse_series
 from seqarena.components.tasks.forecast.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.spec import ForecastSpec
@@ -21,7 +22,7 @@ from seqarena.components.tasks.forecast.spec import ForecastSpec
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset, SplitOptions
+    from seqarena.components.data.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.family import Family
 
 _KEYS = [f"{level:g}" for level in LEVELS]
@@ -77,6 +78,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Series]:
         return rolling_cases(self.spec, held_out, past, thin)
 
+    def reading(self, roles: Roles) -> Roles:
+        return self.spec.reading(roles)
+
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
         frame = following(data, past)
         for series in series_of(frame).values():
@@ -111,4 +115,4 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return calibrated(np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS))), instances, calibration)
 
     def _times_after(self, series: Series) -> list[str | int]:
-        return formatted_future(series.time, self.spec.frequency, self.spec.horizon)
+        return formatted_future(series.time, self.spec.frequency_of(series.id), self.spec.horizon)

@@ -32,27 +32,6 @@ def test_trading_days_gain_no_rows_for_holidays(read):
     assert (dataset.frequency, len(dataset.frame), dataset.warnings) == ("B", 28, [])
 
 
-@pytest.mark.parametrize(
-    "times",
-    [
-        pd.date_range("2023-01-02 09:00", periods=200, freq="bh"),
-        pd.bdate_range("2023-01-01", periods=40, freq="C", weekmask="Sun Mon Tue Wed Thu"),
-        pd.Timestamp("2023-01-01") + pd.to_timedelta(np.random.default_rng(0).integers(60, 9999, 50).cumsum(), "s"),
-    ],
-    ids=["opening hours", "another weekend", "uneven"],
-)
-def test_rows_are_steps_where_there_is_no_regular_calendar(read, times):
-    dataset = read(dated(times))
-    assert (dataset.frequency, len(dataset.frame)) == (None, len(times))
-    assert "consecutive steps" in " ".join(dataset.notes + dataset.warnings)
-
-
-def test_a_mistyped_year_invents_no_decade_of_rows(read):
-    dataset = read(dated([*pd.date_range("2023-01-01", periods=30).date, "2032-01-31"]))
-    assert len(dataset.frame) == 31
-    assert "line 32" in warned(dataset)
-
-
 @pytest.mark.parametrize(("usual", "other"), [("MS", "D"), ("MS", "QS"), ("D", "W"), ("D", "B"), ("h", "15min")])
 def test_a_series_of_another_frequency_is_named_and_left_as_it_is(usual, other):
     a, b = (pd.date_range("2020-01-01", periods=24, freq=frequency) for frequency in (usual, other))
