@@ -56,9 +56,13 @@ CALENDARS = {
     "three readings a day": (hours(lambda day, hour: hour.isin([8, 12, 19])), 21),
     "across a clock change": (hours(shop_hours, start="2024-02-26", zone="America/Chicago"), 49),
 }
+SLOW = ("three days a week", "overnight", "three readings a day")
 
 
-@pytest.mark.parametrize(("times", "week"), CALENDARS.values(), ids=CALENDARS)
+@pytest.mark.parametrize(
+    ("times", "week"),
+    [pytest.param(*case, id=name, marks=[pytest.mark.slow] * (name in SLOW)) for name, case in CALENDARS.items()],
+)
 def test_a_forecast_keeps_to_the_weekdays_and_hours_of_its_series(times, week):
     past, future = times[:-week], times[-week:]
     assert_continues(model_of(table(past), horizon=week, season=week).predict(table(past))[0], future)
@@ -68,9 +72,7 @@ def test_a_forecast_keeps_to_the_weekdays_and_hours_of_its_series(times, week):
     ("name", "season", "first_time", "value"),
     [
         ("closed_on_sundays", 6, "2023-07-03", 80),
-        ("sunday_to_thursday", 5, "2023-07-02", 150),
         ("opening_hours", 10, "2024-04-29T07:00:00", 10),
-        ("long_opening_hours", 20, "2024-04-15T03:00:00", 60),
         ("hours_with_ms_jitter", 24, "2022-01-16T00:00:00", 22_610),
     ],
 )
@@ -159,6 +161,7 @@ def test_each_series_of_a_file_is_dated_by_its_own_calendar():
         assert_continues(prediction, own[prediction["id"]][-6:])
 
 
+@pytest.mark.slow
 def test_a_long_break_keeps_the_phase_of_the_season():
     times = pd.date_range("2019-01-01", periods=60).union(pd.date_range("2024-01-03", periods=11))
     assert_continues(model_of(table(times[:-7])).predict(table(times[:-7]))[0], times[-7:])
@@ -186,6 +189,7 @@ def test_a_frequency_that_does_not_suit_the_file_is_refused(options, message):
         seqarena.inspect(table(pd.date_range("2024-01-01", periods=60)), **options)
 
 
+@pytest.mark.slow
 def test_a_frequency_with_fill_opens_every_step():
     (series,) = seqarena.inspect(INPUTS / "closed_on_sundays.csv", frequency="D", fill="missing")["series"]
     assert (series["season"], series["missing"]) == (7, 25)

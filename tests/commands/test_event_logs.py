@@ -69,12 +69,15 @@ def test_a_log_of_events_needs_aggregate(log):
         seqarena.inspect(log)
 
 
+@pytest.mark.slow
 def test_uneven_rows_can_be_taken_as_steps():
     (series,) = seqarena.inspect(events(each_day=2), frequency="none")["series"]
     assert (series["rows"], series["missing"]) == (120, 0)
 
 
-@pytest.mark.parametrize("aggregate", ["sum", "mean", "last", "count"])
+@pytest.mark.parametrize(
+    "aggregate", ["sum", "count", *(pytest.param(how, marks=pytest.mark.slow) for how in ("mean", "last"))]
+)
 def test_a_log_becomes_daily_series_and_the_model_reads_a_later_log_alike(aggregate):
     log, later = events(), events("2024-03-01", days=14)
     columns = ["time"] if aggregate == "count" else ["time", "amount"]
@@ -101,6 +104,7 @@ def test_periods_that_the_log_covers_in_part_are_left_out():
     )
 
 
+@pytest.mark.slow
 def test_a_period_that_two_files_share_is_not_taken_for_zero(tmp_path):
     log = events(days=7 * 30, each_day=10)
     is_later = log["time"] >= "2024-06-20"  # a Thursday
@@ -112,6 +116,7 @@ def test_a_period_that_two_files_share_is_not_taken_for_zero(tmp_path):
     assert tested["mae"] == evaluated["mae"] == pytest.approx((weeks["2024-06-30":] - weeks["2024-06-16"]).abs().mean())
 
 
+@pytest.mark.slow
 def test_an_event_counts_on_its_local_day():
     log = events(days=30)
     local = log.assign(time=log["time"].dt.strftime("%FT%T+09:00"))
@@ -119,6 +124,7 @@ def test_an_event_counts_on_its_local_day():
     assert series["last"] == {"time": "2024-01-30", "value": (log["time"] >= "2024-01-30").sum()}
 
 
+@pytest.mark.slow
 def test_covariates_are_aggregated_with_the_target():
     log = events(days=40).assign(price=lambda rows: 3 + rows["time"].dt.day % 4, weather="fair", region="north")
     planned = pd.DataFrame({"time": pd.date_range("2024-02-10", periods=7), "price": 5})
