@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.data.calendar import TRADING_DAYS, future_times
 from seqarena.components.data.canonical import COVARIATE, as_words, spans_by_id
 from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.errors import InputError
@@ -117,32 +116,3 @@ def filled(values: Floats) -> Floats:
     """The series from its first observation on, with gaps filled from the past."""
     values = fill_forward(values)
     return values[np.isnan(values).sum() :]
-
-
-def with_gaps(series: Series, frequency: str | None) -> Series:
-    """The series with a missing value at each step that its times skip, as the reader does for a file.
-
-    Trading days, uneven times and times with more steps absent than present are consecutive steps.
-    """
-    time, dated = series.time, series.time.dtype.kind == "M"
-    if len(time) < 3 or (dated and frequency in (None, TRADING_DAYS)):
-        return series
-    gaps = np.diff(time)
-    usual = np.sort(gaps)[(len(gaps) - 1) // 2]
-    strides = gaps / usual
-    absent = np.maximum(np.rint(strides) - 1, 0)
-    if not 0 < absent.sum() <= len(time) or np.mean(np.abs(strides - np.rint(strides)) > 0.1) > 0.2:
-        return series
-    added = []
-    for row in np.flatnonzero(absent):
-        count = 2 * int(absent[row])  # months differ in length, so the calendar has the last word
-        ahead = (
-            future_times(time[: row + 1], frequency, count) if dated else time[row] + usual * np.arange(1, count + 1)
-        )
-        added.append(ahead[ahead < time[row + 1] - usual // 2])
-    skipped = np.concatenate(added)
-    places = np.searchsorted(time, skipped)
-    if (given := series.covariates) is not None:
-        past, known = (np.insert(table, places, np.nan, axis=0) for table in (given.past, given.known))
-        given = Covariates(past, known, given.static)
-    return Series(series.id, np.insert(time, places, skipped), np.insert(series.values, places, np.nan), given)
