@@ -14,10 +14,14 @@ ROWS = list(toys.reviews(90).itertuples(index=False))
 MIXED = [f"the lamp works, but invoice {number},000 is wrong ,sadly" for number in range(1, 7)]
 
 
-def table(counts, header="label,text", seed=0):
+def table(counts, held_out=False):
     labels = [label for label, count in counts.items() for _ in range(count)]
-    texts = toys.reviews(len(labels), seed=seed)["text"]
-    return lines(header, *(f"{label},{text}" for label, text in zip(labels, texts, strict=True)))
+    texts = (
+        [f"an unseen report on order {n}" for n in range(len(labels))]
+        if held_out
+        else toys.reviews(len(labels))["text"]
+    )
+    return lines("label,text", *(f"{label},{text}" for label, text in zip(labels, texts, strict=True)))
 
 
 def labels_of(dataset):
@@ -113,13 +117,13 @@ def test_streamed_labels_are_settled_over_the_whole_file(save, small_chunks):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_later_files_are_read_by_the_labels_of_training(save):
     train = save(table({"0": 40, "1": 9, "2": 9, "-1": 5}), "train.csv")
-    test = save(table({"0": 6, "1": 2, "-1": 20}, seed=1), "test.csv")
+    test = save(table({"0": 6, "1": 2, "-1": 20}, held_out=True), "test.csv")
     fitted = seqarena.fit(train, family="majority", test=test)
     with pytest.warns(UserWarning, match="Set aside 20 rows labelled '-1'"):
         assert fitted.test["accuracy"] == fitted.model.evaluate(test)["accuracy"] == 0.75
 
     train = save(table({"Good": 40, "A": 9, "a": 9, "n/k": 5}), "train.csv")
-    test = save(table({"good": 6, "a": 1, "A": 1, "n/k": 20}, seed=1), "test.csv")
+    test = save(table({"good": 6, "a": 1, "A": 1, "n/k": 20}, held_out=True), "test.csv")
     fitted = seqarena.fit(train, family="majority", test=test, missing="n/k")
     assert fitted.test["accuracy"] == fitted.model.evaluate(test)["accuracy"] == 0.75
     assert fitted.model.evaluate(test, missing="none")["accuracy"] == pytest.approx(6 / 28)
