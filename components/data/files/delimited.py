@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from seqarena.components.data import headers
@@ -79,21 +79,16 @@ def without_escapes(text: str) -> str:
 
 def parse_lines(lines: Iterable[str], delimiter: str, **dialect: Any) -> Iterator[tuple[Row, int]]:
     """Each row's fields without outer spaces, and the number of its last line. Raises `csv.Error`."""
-    read, spaced = [], f"{delimiter} "
-
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            read.append(line)
-            yield line
-
-    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, **dialect)
+    (lines, written), spaced, done = tee(lines), f"{delimiter} ", 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
     for fields in reader:
-        row = tuple(map(str.strip, fields))
-        if len(row) > 2 and spaced in (text := "".join(read)) and text.count(spaced) > "\n".join(fields).count(spaced):
+        row, text, done = tuple(map(str.strip, fields)), next(written), done + 1
+        if done < reader.line_num:
+            text, done = text + "".join(islice(written, reader.line_num - done)), reader.line_num
+        if len(row) > 2 and spaced in text and text.count(spaced) > "\n".join(fields).count(spaced):
             row = Punctuated(row)
             row.text = text
-        read.clear()
-        yield row, reader.line_num
+        yield row, done
 
 
 class _QuotingError(InputError):
