@@ -9,42 +9,44 @@ from seqarena.components.data.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.errors import GateError, InputError
 from seqarena.components.imported.labels import match_labels
 from seqarena.components.task import Task
+from seqarena.components.tasks.generate.overlap import unseen_text
+from seqarena.components.tasks.text.overlap import unseen_rows
+from seqarena.pipelines.evaluating.training_data import RunData
 from seqarena.pipelines.project import TEST, TRAIN, VALIDATION
 from seqarena.pipelines.promotion.contender import Contender, Contest, refusing, too_little
-from seqarena.pipelines.promotion.overlap import unseen_rows, unseen_text
-from seqarena.pipelines.streaming.sharding import ranks
 from seqarena.pipelines.tables import joined
+from seqarena.runtime.workspace import BUNDLE
 
 _FEWEST_ROWS = 20
 _FEWEST_CHARACTERS = 1000
 
 
 def contest(challenger: Contender, champion: Contender, data: Dataset | None) -> Contest:
-    task, seen, notes = challenger.bundle.task, [], []
+    task, seen, streamed, notes = challenger.bundle.task, [], [], []
     _require_common_labels(challenger, champion)
     for version in (challenger, champion):
         try:
             seen.append(joined(version.part(TRAIN), version.part(VALIDATION)))
+            if version.streamed:
+                streamed.append(version)
         except InputError as unknown:
             if data is None:
                 raise GateError(f"{unknown} Give data that it has not seen with --data.") from None
             notes.append(f"{unknown} The given data is taken to be new to it.")
 
-    streamed = [version for version in (challenger, champion) if version.streamed]
-    cutoffs = [cutoff for version in streamed if (cutoff := version.streamed["cutoff"])]
-    if not cutoffs:  # a running text
-        notes += [f"The rows that {version.label} streamed were not compared with these." for version in streamed]
-
     is_corpus, shortfalls = task.layout in CORPUS_TASKS, []
     unit, fewest = ("characters", _FEWEST_CHARACTERS) if is_corpus else ("rows", _FEWEST_ROWS)
+    unseen = unseen_text if is_corpus else unseen_rows
 
     def size(rows: pd.DataFrame) -> int:
         return sum(map(len, rows["text"])) if is_corpus else len(rows)
 
     for source, rows in _test_parts(challenger, champion) if data is None else [("the given data", data.frame)]:
-        kept = (unseen_text if is_corpus else unseen_rows)(rows, seen)
-        if cutoffs:
-            kept = kept[ranks(kept) <= min(cutoffs)]  # any other row may have been in a stream
+        kept = unseen(rows, seen)
+        for version in streamed:
+            with refusing(f"The rows that {version.label} streamed cannot be read"):
+                for table in RunData(version.workspace, version.folder / BUNDLE).seen():
+                    kept = unseen(kept, [table])
         dropped = size(rows) - (used := size(kept))
         if used >= fewest and not is_corpus and task.layout != "embed":
             with refusing(f"No score can be had on {source}"):

@@ -1,10 +1,14 @@
+import json
 import shutil
 
 import pandas as pd
 import pytest
+import yaml
 
 from seqarena.components.tasks.generate.corpus import text_of
-from seqarena.pipelines.promotion.overlap import unseen_rows, unseen_text
+from seqarena.components.tasks.generate.overlap import unseen_text
+from seqarena.components.tasks.text.overlap import unseen_rows
+from seqarena.pipelines import lineage
 from tests import toys
 from tests.written import LINES
 
@@ -57,6 +61,22 @@ def test_without_unseen_rows_the_gate_needs_data_and_drops_what_is_not_new_in_it
     pd.concat([OLD, copies, new]).to_csv("new.csv", index=False)
     used = model.run("promote", "--data=new.csv")["held_out"]
     assert (used["used"], used["dropped"]) == (50, 340)
+
+
+def test_near_copies_of_the_rows_that_a_version_streamed_are_dropped(model, monkeypatch, tmp_path):
+    model.add(OLD, "majority")
+    model.add(OLD, "tfidf")
+    new, restore = OLD[:80].assign(text=PROSE[:80]), lineage.restore
+    (shards := tmp_path / "shards").mkdir()
+    new[:30].assign(text=new["text"] + " Indeed!").to_parquet(shards / "0.parquet")
+    lock, result = model.folder(1) / "dvc.lock", model.folder(1) / "result.json"
+    stages = yaml.safe_load(lock.read_text())["stages"] | {"validate": {"outs": [{"path": "shards"}]}}
+    lock.write_text(yaml.safe_dump({"stages": stages}))
+    result.write_text(json.dumps(json.loads(result.read_text()) | {"streamed": {"cutoff": 0.9}}))
+    monkeypatch.setattr(lineage, "restore", lambda *place: shards if place[2] == "shards" else restore(*place))
+    new.to_csv("new.csv", index=False)
+    used = model.run("promote", "--data=new.csv", "--force")["held_out"]
+    assert (used["used"], used["dropped"]) == (50, 30)
 
 
 def test_a_version_whose_data_is_unknown_is_compared_only_on_given_data_and_with_a_note(model):
