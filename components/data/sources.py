@@ -199,11 +199,12 @@ def _from_http(address: str, shown: str) -> Iterator[bytes]:
     from http.client import responses
 
     import requests
+    from requests.auth import HTTPBasicAuth
 
     # Left to itself, requests would not send a token that has no password, and would fail on letters outside Latin-1.
     parts = urlsplit(address)
     user, password = (unquote_to_bytes(part or "") for part in (parts.username, parts.password))
-    auth = (user, password) if user or password else None
+    auth = HTTPBasicAuth(user, password) if user or password else None
     try:
         with requests.get(address, auth=auth, stream=True, timeout=_TIMEOUT_SECONDS) as response:
             if not response.ok:  # the server's own words may quote the request

@@ -50,10 +50,6 @@ class _Forecaster:
 def change_in_requests(challenger: Contender, champion: Contender) -> str | None:
     """What the champion's callers would have to send differently, if anything."""
     ours, theirs = (version.bundle.task.spec for version in (challenger, champion))
-    asked = [sorted((covariate.name, covariate.kind) for covariate in spec.covariates) for spec in (ours, theirs)]
-    if asked[0] != asked[1]:
-        names = [", ".join(f"{name} ({kind})" for name, kind in pairs) or "none" for pairs in asked]
-        return f"its covariates are {names[0]}, in place of {names[1]}"
     if ours.covariates_of("known") and ours.horizon > theirs.horizon:
         return f"it needs the known covariates for {ours.horizon} steps, in place of {theirs.horizon}"
     return None

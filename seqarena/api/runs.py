@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
-from seqarena.components.catalog import IMPORTED_PREFIX
 from seqarena.components.errors import InputError
 from seqarena.components.phrases import printable
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.runner import run_experiment
-from seqarena.runtime.workspace import TESTED_BUNDLE, Workspace
+from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,47 +92,20 @@ def train(
 
     That family is registered whatever its score; the verdict still compares it with the naive baseline.
     """
-    place, inherited, problem, confirmed = Workspace.at(workspace), {}, {}, []
+    place, earlier = Workspace.at(workspace), None
     if from_model is not None:
-        from seqarena.components.bundle import Manifest
-        from seqarena.runtime.models import locate
+        from seqarena.api import inheritance  # it imports the reader
 
-        # A refitted forecaster's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
-        folder = locate(from_model, place).folder
-        manifest = Manifest.read(tested if (tested := folder.parent / TESTED_BUNDLE).exists() else folder)
-        if manifest.family.startswith(IMPORTED_PREFIX):
-            raise InputError(f"{from_model} was imported, so it has no settings. To fine-tune, give --family hf:NAME.")
-        if family not in (None, manifest.family):
-            raise InputError(f"{from_model} is of the family {manifest.family}, not {family}; give only one of them.")
-        family, inherited = manifest.family, manifest.settings
-        problem = {**manifest.roles.model_dump(), **{key: manifest.spec.get(key) for key in ("horizon", "season")}}
-        confirmed = [one["name"] for one in manifest.spec.get("covariates", ()) if one.get("confirmed")]
-        options = {**options, "task": options.get("task") or manifest.task}
+        earlier = inheritance.searched_manifest(from_model, family, place)
+        family, options = earlier.family, {**options, "task": options.get("task") or earlier.task}
     experiment = build_experiment(data, {**options, "families": [family] if family else None}, set, place)
     if len(experiment.families or {}) != 1:
         raise InputError("train fits one family: name it with --family, or take a model's settings with --from.")
-    name, own = sole_configuration(experiment, "train")
-    if "preset" in own:
-        from seqarena.components.families.writers.settings import PRESETS
-
-        inherited = {key: value for key, value in inherited.items() if key not in PRESETS.get(str(own["preset"]), {})}
+    sole_configuration(experiment, "train")
+    if earlier is not None:
+        experiment = inheritance.inherited(experiment, earlier)
     search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
-    unset = {key: value for key, value in problem.items() if getattr(experiment.data, key) is None}
-    # A confirmation holds for as long as its column stays a known covariate.
-    known = unset.get("known_covariates") or experiment.data.known_covariates or ()
-    if experiment.data.confirm_known is None:
-        unset["confirm_known"] = tuple(name for name in confirmed if name in known) or None
-    if from_model is not None and experiment.task:
-        from seqarena.pipelines.intake import usable_options
-
-        usable = usable_options(experiment.data.model_copy(update=unset), experiment.task)
-        unset = {key: getattr(usable, key) for key in unset}
-    changes = {
-        "families": {name: {**inherited, **own}},
-        "search": search,
-        "data": experiment.data.model_copy(update=unset),
-    }
-    return _run(experiment.model_copy(update=changes), place, "train", quiet)
+    return _run(experiment.model_copy(update={"search": search}), place, "train", quiet)
 
 
 def pretrain(

@@ -14,6 +14,7 @@ from seqarena.cli.flags import with_signed_values
 from seqarena.cli.parser import build_parser
 from seqarena.cli.terminal import PrintableStream
 from seqarena.components.errors import GateError, InputError, StageError
+from seqarena.components.phrases import printable
 from seqarena.components.redaction import redact
 
 
@@ -25,8 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Libraries keep the real standard error, on which they draw progress bars.
     stdout, stderr = sys.stdout, PrintableStream(sys.stderr)
     warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=stderr)
-    # A library's error may quote an address with its password.
-    sys.excepthook = lambda _, error, __: stderr.write(redact("".join(traceback.format_exception(error))))
+    sys.excepthook = lambda _, error, __: _print_traceback(error)
     guesses = logging.getLogger("seqarena.reader")
     guesses.handlers = [logging.StreamHandler(stderr)]
     guesses.setLevel(logging.INFO)
@@ -56,3 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"seqarena: error: {error.strerror}. Free some, as 'seqarena gc' does, and try again.", file=stderr)
         return 1
     return 0
+
+
+def _print_traceback(error: BaseException) -> None:
+    """A library's error may quote an address with its password."""
+    sys.stderr.write(printable(redact("".join(traceback.format_exception(error)))))

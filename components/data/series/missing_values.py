@@ -4,7 +4,6 @@ An entry of --missing is a value of the target, or COLUMN=VALUE for one column, 
 """
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,8 @@ def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
     def blanked(items: Any, name: str, place: int, *, is_target: bool) -> Any:
         if not isinstance(items, list):
             return items
-        values = np.array([item if isinstance(item, Real) and abs(item) < 1e300 else np.nan for item in items], float)
+        numbers = [item if isinstance(item, int | float) and abs(item) < 1e300 else np.nan for item in items]
+        values = np.array(numbers, dtype=np.float64)
         lines = np.full(len(items), place)
         mask, _ = _missing(values, lines, lines, name, is_target, roles, remarks)
         words = _entries(roles, name, is_target)
@@ -78,8 +78,9 @@ def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
     for place, record in enumerate(records, 1):
         if isinstance(record, dict) and "values" in record:
             record["values"] = blanked(record["values"], "values", place, is_target=True)
-            for name, items in covariates.items() if isinstance(covariates := record.get("covariates"), dict) else ():
-                covariates[name] = blanked(items, name, place, is_target=False)
+            if isinstance(covariates := record.get("covariates"), dict):
+                for name, items in covariates.items():
+                    covariates[name] = blanked(items, name, place, is_target=False)
     Remarks(remarks.notes[:1], remarks.warnings[:1]).tell()
     return records
 

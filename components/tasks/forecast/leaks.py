@@ -40,7 +40,7 @@ def _refuse_copy(train: pd.DataFrame, covariate: Covariate, horizon: int, season
     for key, series in series_of(train, [covariate]).items():
         assert series.covariates is not None
         values, column = series.values[-_RECENT_STEPS:], series.covariates.known[-_RECENT_STEPS:, 0]
-        if (changes := np.count_nonzero(np.diff(values[~np.isnan(values + column)]))) < _MIN_CHANGES:
+        if (changes := int(np.count_nonzero(np.diff(values[~np.isnan(values + column)])))) < _MIN_CHANGES:
             continue
         judged += 1
         for delay in sorted({0, _likeliest_delay(column, values, horizon)}):
@@ -107,4 +107,4 @@ def _correlation(pair: Floats) -> float:
     pair = pair[:, ~np.isnan(pair[0])]
     if pair.shape[1] < _MIN_CHANGES or not np.ptp(pair, axis=1).all():
         return np.nan
-    return float(np.corrcoef(pair)[0, 1])
+    return float(np.asarray(np.corrcoef(pair))[0, 1])

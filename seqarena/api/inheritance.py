@@ -1,0 +1,47 @@
+"""`train --from`: the settings and the problem that a new model takes over from an earlier one."""
+
+import os
+from typing import Any
+
+from seqarena.components.bundle import Manifest
+from seqarena.components.catalog import IMPORTED_PREFIX
+from seqarena.components.errors import InputError
+from seqarena.pipelines.experiment import Data, Experiment
+from seqarena.pipelines.intake import usable_options
+from seqarena.runtime.models import locate
+from seqarena.runtime.workspace import TESTED_BUNDLE, Workspace
+
+
+def searched_manifest(model: str | os.PathLike[str], family: str | None, workspace: Workspace) -> Manifest:
+    """The manifest with the settings that the search chose for `model`, which must be of `family` if that is given."""
+    # A refitted forecaster's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
+    folder = locate(model, workspace).folder
+    manifest = Manifest.read(tested if (tested := folder.parent / TESTED_BUNDLE).exists() else folder)
+    if manifest.family.startswith(IMPORTED_PREFIX):
+        raise InputError(f"{model} was imported, so it has no settings. To fine-tune, give --family hf:NAME.")
+    if family not in (None, manifest.family):
+        raise InputError(f"{model} is of the family {manifest.family}, not {family}; give only one of them.")
+    return manifest
+
+
+def inherited(experiment: Experiment, earlier: Manifest) -> Experiment:
+    """An experiment of one family, with all that it leaves open taken from the `earlier` model."""
+    ((name, own),) = (experiment.families or {}).items()
+    settings = earlier.settings
+    if "preset" in own:
+        from seqarena.components.families.writers.settings import PRESETS
+
+        settings = {key: value for key, value in settings.items() if key not in PRESETS.get(str(own["preset"]), {})}
+    data = _inherited_data(experiment.data, earlier, experiment.task or earlier.task)
+    return experiment.model_copy(update={"families": {name: {**settings, **own}}, "data": data})
+
+
+def _inherited_data(data: Data, earlier: Manifest, task: str) -> Data:
+    problem: dict[str, Any] = earlier.roles.model_dump() | {key: earlier.spec.get(key) for key in ("horizon", "season")}
+    # A confirmation holds for as long as its column stays a known covariate.
+    known = data.known_covariates if data.known_covariates is not None else earlier.roles.known_covariates
+    confirmed = [one["name"] for one in earlier.spec.get("covariates", ()) if one.get("confirmed")]
+    problem["confirm_known"] = tuple(name for name in confirmed if name in (known or ())) or None
+    unset = {key: value for key, value in problem.items() if getattr(data, key) is None}
+    usable = usable_options(data.model_copy(update=unset), task)
+    return data.model_copy(update={key: getattr(usable, key) for key in unset})
