@@ -63,7 +63,9 @@ def test_fill_zero_leaves_blank_values_missing_and_adds_no_zero_to_the_future():
     assert (series["missing"], series["last"]) == (1, {"time": "2024-02-09", "value": 2})
 
 
-@pytest.mark.parametrize("log", [ORDERS, events(), events(each_day=2), events(days=1, each_day=9_000)])
+@pytest.mark.parametrize(
+    "log", [ORDERS, events(), events(each_day=2), events(days=1, each_day=9_000), events()[["time"]]]
+)
 def test_a_log_of_events_needs_aggregate(log):
     with pytest.raises(InputError, match="--aggregate"):
         seqarena.inspect(log)

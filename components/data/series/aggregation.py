@@ -45,7 +45,7 @@ def _frequency(frame: pd.DataFrame, options: ReadOptions) -> str | None:
     """The length of a period. None if the rows that share a time are all there is to combine."""
     if frame["time"].dtype.kind != "M" or options.frequency == NO_FREQUENCY:
         return None
-    distinct = np.unique(frame["time"].to_numpy())
+    distinct: np.ndarray = np.unique(frame["time"].to_numpy())
     if options.frequency is None:
         is_dense = len(distinct) <= 0.8 * len(frame)
         if not is_dense and not frame.duplicated(["id", "time"]).any():

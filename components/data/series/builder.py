@@ -20,7 +20,7 @@ from seqarena.components.data.series.covariates import (
     spread_static,
 )
 from seqarena.components.data.series.frequency import Times
-from seqarena.components.data.series.gaps import Calendar, regularise
+from seqarena.components.data.series.gaps import AGGREGATE_HINT, Calendar, regularise
 from seqarena.components.data.series.jitter import without_jitter
 from seqarena.components.data.series.missing_values import blank_sentinels, without_missing_words
 from seqarena.components.data.series.repeats import are_events, refuse_repeats, without_empty_twins

@@ -49,7 +49,7 @@ def learn_opening_times(
     if step < DAY:
         found, possible = found * is_open, possible * is_open
         rare, absence = _rare(found, possible, recent, exceptions)
-        is_open &= ~_beyond_chance(rare.all(0), found.sum(0), possible.sum(0), absence, chance)
+        is_open &= ~_beyond_chance(np.asarray(rare.all(0)), found.sum(0), possible.sum(0), absence, chance)
         is_open &= ~_beyond_chance(rare & is_open, found, possible, absence, chance)
     day, slot = np.nonzero(is_open)
     return OpeningTimes(day * DAY + grid[slot], step, zone) if len(day) else None

@@ -197,7 +197,7 @@ def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, opt
     learned: dict[bytes, str | None] = {}
     own = {}
     for series in np.flatnonzero(usual & (irregular >= np.maximum(times.sizes // week - 1, 2))):
-        one = times.one(series)
+        one = times.one(int(series))
         if (key := one.values.tobytes()) not in learned:
             found = infer_frequency(one, options, CHANCE / len(usual))
             is_limited = found == TRADING_DAYS or opening_times(found)
