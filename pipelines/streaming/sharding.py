@@ -189,7 +189,7 @@ def _lowest_of_each_label(frame: pd.DataFrame, rank: NDArray[np.float64], count:
             f"The data has more labels than the {count:,} rows that --stream holds in memory. Raise --stream, "
             "or if that is the wrong column, name the right one with --target."
         )
-    return labels.sort_values(_RANK).groupby("label").head(_TEXTS_OF_A_LABEL)[_RANK].to_numpy()
+    return np.asarray(labels.sort_values(_RANK).groupby("label").head(_TEXTS_OF_A_LABEL)[_RANK], dtype=np.float64)
 
 
 def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table]:

@@ -55,7 +55,7 @@ def _copied_lines(lines: Sequence[str], own: int, telling: NDArray[np.bool_]) ->
     group[telling] = near_copy_groups((line,) for line in compress(lines, telling))
     copied = telling[:own] & np.isin(group[:own], group[own:])
     counts = Counter(map(str.strip, lines))
-    for row in np.flatnonzero(copied):
+    for row in np.flatnonzero(copied).tolist():
         line = lines[row].strip()
         copied[row] = not any(len(line) <= longest and counts[line] >= fewest for longest, fewest in _STOCK_LINES)
     return copied

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared, Task
 from seqarena.components.tasks.generate.corpus import cut_end, cut_rows
-from seqarena.components.tasks.text.splitting import HELD_OUT_OVERLAP, TEST_SIZE_IGNORED, VALIDATION_IS_TEST
+from seqarena.components.tasks.text.splitting import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,6 @@ class Parts:
     validation: pd.DataFrame
     test: pd.DataFrame
     notes: list[str]
-    warnings: list[str]
 
     def require_training(self, characters: int, fewest: int) -> None:
         """Refuse a training part whose `characters`, as the task counts them, are too few."""
@@ -40,7 +39,7 @@ class Parts:
 
     def prepared(self, task: Task[Any, Any, Any]) -> Prepared:
         sizes = {"train": length(self.train), "validation": length(self.validation), "test": length(self.test)}
-        return Prepared(task, self.train, self.validation, self.test, self.notes, self.warnings, {"characters": sizes})
+        return Prepared(task, self.train, self.validation, self.test, self.notes, findings={"characters": sizes})
 
 
 def length(frame: pd.DataFrame) -> int:
@@ -93,8 +92,7 @@ def split(
     ]
     how = "Not split" if validation and (test or not len(for_test)) else "Split by position"
     note = f"{how}: {length(train):,} characters for training, {' and '.join(origins)}."
-    warnings = [TEST_SIZE_IGNORED] if test and test_size is not None else []
-    return Parts(train, for_validation, for_test, [note, *dropped], warnings)
+    return Parts(train, for_validation, for_test, [note, *dropped])
 
 
 def _without(

@@ -71,7 +71,8 @@ def near_copy_groups(rows: Iterable[Sequence[str]]) -> Ints:
     # "e-mail" is "email", but "1.5" is not "15".
     text_of_wording, _ = pd.factorize(np.array([_LOOSE_SPACE.sub("", one) for one in distinct], dtype=object))
     texts = _Texts(distinct[np.unique(text_of_wording, return_index=True)[1]])
-    return _groups(*texts.links(), texts.lengths)[text_of_wording[wording_of_row]]
+    group: Ints = _groups(*texts.links(), texts.lengths)[text_of_wording[wording_of_row]]
+    return group
 
 
 def components(count: int, first: Ints, second: Ints) -> Ints:

@@ -46,7 +46,7 @@ def split_table(
     """
     group, *others = row_groups(rows, *given.values())
     groups, given = dict(zip(given, others, strict=True)), dict(given)
-    notes, warnings = [], [splitting.TEST_SIZE_IGNORED] if "test" in given and test_size is not None else []
+    notes, warnings = list[str](), list[str]()
     for name, held_out in groups.items():
         if (shared := np.isin(group, held_out)).any():
             notes.append(_dropped(rows[shared], noun, "the data", name))

@@ -13,7 +13,6 @@ Rows: TypeAlias = NDArray[np.bool_]
 Places: TypeAlias = NDArray[np.float64]
 
 TEST_SHARE = 0.15
-TEST_SIZE_IGNORED = "The test size is ignored, because a test file is given."
 HELD_OUT_OVERLAP = 0.1
 """The share of a validation or test file that may also be in the other before it is dropped from validation."""
 VALIDATION_IS_TEST = (
