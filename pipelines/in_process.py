@@ -14,8 +14,7 @@ from seqarena.components.task import Prepared
 from seqarena.pipelines.experiment import Experiment
 from seqarena.pipelines.inspection import checked_datasets
 from seqarena.pipelines.intake import data_version, outline, split
-from seqarena.pipelines.search.entrants import enter, metric_of
-from seqarena.pipelines.search.pretrained import CHRONOS
+from seqarena.pipelines.search.entrants import CHRONOS, enter, metric_of
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order, Trial
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
 from seqarena.pipelines.tables import joined

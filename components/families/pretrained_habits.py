@@ -41,7 +41,7 @@ def read_writer(
             opening.append(stated["forced_bos_token_id"])
     else:
         sample = tokenizer.encode("a")
-        opening = sample.ids[:1] if sample.special_tokens_mask[:1] == [1] else []
+        opening = [sample.ids[0]] if sample.special_tokens_mask[:1] == [1] else []
     if end is None or None in opening:
         raise InputError(f"The model '{source.name}' does not say which tokens start and end its outputs.")
     if imported and task == "translate":

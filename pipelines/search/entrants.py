@@ -10,7 +10,7 @@ from seqarena.components.settings import Range, Settings, Space, Value
 from seqarena.components.task import Kind, Task
 from seqarena.pipelines.experiment import Experiment
 
-ENSEMBLE = "ensemble"
+ENSEMBLE, CHRONOS = "ensemble", "chronos"
 
 Wishes: TypeAlias = Mapping[str, Range | list[Value] | Value]
 

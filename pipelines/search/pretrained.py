@@ -11,14 +11,12 @@ from seqarena.components.settings import Value
 from seqarena.components.tasks.text.task import TextTask
 from seqarena.pipelines.project import OUTLINE, Project
 from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.entrants import Wishes
+from seqarena.pipelines.search.entrants import CHRONOS, Wishes
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.placement import Placement
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.timed_race import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
 from seqarena.pipelines.search.trial import Materials
-
-CHRONOS = "chronos"
 
 
 def default_pretrained(

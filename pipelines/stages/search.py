@@ -17,12 +17,12 @@ from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.capacity import NO_CUDA, Capacity
 from seqarena.pipelines.search.commentary import Commentary
 from seqarena.pipelines.search.ensemble import combine
-from seqarena.pipelines.search.entrants import ENSEMBLE, enter, metric_of, wishes_of
+from seqarena.pipelines.search.entrants import CHRONOS, ENSEMBLE, enter, metric_of, wishes_of
 from seqarena.pipelines.search.launch import Launch
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.on_tune import run_on_tune
 from seqarena.pipelines.search.placement import Placement
-from seqarena.pipelines.search.pretrained import CHRONOS, default_pretrained, download_all, ready_chronos
+from seqarena.pipelines.search.pretrained import default_pretrained, download_all, ready_chronos
 from seqarena.pipelines.search.race import PooledRace, Race
 from seqarena.pipelines.search.records import Skipped, Standings, Trial, finalist_folder
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace

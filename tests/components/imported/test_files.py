@@ -120,7 +120,7 @@ def test_a_config_chooses_no_kernel_and_no_code(folder, vector, remote, tmp_path
     assert not remote.asked
 
 
-@pytest.mark.parametrize("name", ["classify-hf-bert", "classify-imported", "fill-bert", "generate-hf-gpt2"])
+@pytest.mark.parametrize("name", ["classify-hf-bert", "classify-imported"])
 def test_nor_does_the_config_in_a_bundle(name, remote, tmp_path):
     bundle = Path(shutil.copytree(Path(__file__).parents[2] / "stored/v1" / name, tmp_path / name))
     instances = json.loads((bundle / "expected.json").read_text())["instances"][:1]

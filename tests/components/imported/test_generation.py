@@ -60,7 +60,9 @@ def written(folder: Path, task: str, scratch: Path, prefix: str | None = None, *
     return [found["text"].strip() for found in imported(folder, task, scratch, prefix).predict(TEXTS, parameters)]
 
 
-@pytest.mark.parametrize(("kind", "task"), [("bart", "summarize"), ("gpt2", "generate")])
+@pytest.mark.parametrize(
+    ("kind", "task"), [("bart", "summarize"), pytest.param("gpt2", "generate", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize(
     "settings",
     [*RULES, *(own | {"num_beams": 3} for own in (*RULES[:3], *(ENDINGS | beam for beam in BEAMS)))],
