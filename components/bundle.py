@@ -144,8 +144,9 @@ def verify(folder: Path) -> Manifest:
     added = [name for name in found if name not in manifest.files and not Path(name).name.startswith(".")]
     for name in [*manifest.files, *added]:
         require_unchanged(f"The Bundle {folder}", f"{_MODEL}/{name}", manifest.files.get(name), found.get(name))
-    if manifest.checksum:
-        require_unchanged(f"The Bundle {folder}", PROFILE, manifest.profile, digest(folder / PROFILE))
+    # Deleting the profile is how drift is turned off.
+    if manifest.checksum and (profile := digest(folder / PROFILE)):
+        require_unchanged(f"The Bundle {folder}", PROFILE, manifest.profile, profile)
     return manifest
 
 

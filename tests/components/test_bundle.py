@@ -70,7 +70,6 @@ def test_each_kind_of_damage_is_refused_and_a_file_managers_traces_are_none(fold
             lambda copy: edit_manifest(copy, lambda own: own.update(format_version=1, checksum=None)),
         ),
         ("profile.json has changed", lambda copy: (copy / "profile.json").write_text("{}")),
-        ("profile.json is missing", lambda copy: (copy / "profile.json").unlink()),
         ("terms.json is missing", lambda copy: (copy / "model" / "terms.json").unlink()),
         ("adapter_config.json was added", lambda copy: (copy / "model" / "adapter_config.json").write_text("{}")),
     ]
@@ -80,6 +79,8 @@ def test_each_kind_of_damage_is_refused_and_a_file_managers_traces_are_none(fold
             seqarena.load(copy)
     edit_manifest(folder, lambda _: None)  # only its layout changes
     (folder / "model" / ".DS_Store").write_text("icons")
+    assert seqarena.load(folder).predict("superb")[0]["label"] == "good"
+    (folder / "profile.json").unlink()  # which turns drift off
     assert seqarena.load(folder).predict("superb")[0]["label"] == "good"
 
 

@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from tests.components.data.test_real_files import ACCEPTED, EXPECTED, INPUTS
+import seqarena
+from tests.components.data.test_saved_files import EXPECTED, INPUTS, names
 from tests.end_to_end.product import document
 from tests.shared import shared_file
 
@@ -13,14 +14,15 @@ pytestmark = pytest.mark.slow
 FAMILIES = {"forecast": "theta", "classify": "tfidf", "tag": "feature_crf"}
 
 
-@pytest.mark.parametrize("name", ACCEPTED)
+@pytest.mark.parametrize("name", names("inspect"))
 def test_a_saved_file_gets_through_a_run_and_its_model_reads_it_again(race, workspace, name):
     expected = EXPECTED[name]["inspect"]
     result = race("run", INPUTS / name, "--trials", "1", "--families", FAMILIES[expected["task"]])
     assert result["task"] == expected["task"]
     assert math.isfinite(result["winner"]["validation"][result["metric"]])
     predicted = document("predict", result["name"], INPUTS / name, "--workspace", workspace)
-    assert len(predicted["predictions"]) == (len(expected["series"]) if "series" in expected else expected["rows"])
+    read = seqarena.inspect(INPUTS / name)
+    assert len(predicted["predictions"]) == (len(read["series"]) if "series" in read else read["rows"])
 
 
 def test_prices_with_null_rows_run_with_no_word_on_how_to_read_them(race, workspace):

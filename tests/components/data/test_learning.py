@@ -9,12 +9,12 @@ from seqarena.components.data.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.reader import read_dataset, read_instances
 from seqarena.components.fitting import fit
 from seqarena.components.training.control import Control
-from tests.components.data.test_real_files import ACCEPTED, INPUTS
+from tests.components.data.test_saved_files import INPUTS, names
 
 BASELINES = {"forecast": "seasonal_naive", "classify": "tfidf", "tag": "feature_crf"}
 
 
-@pytest.mark.parametrize("name", ACCEPTED)
+@pytest.mark.parametrize("name", names("inspect"))
 def test_a_baseline_and_a_network_learn_from_a_saved_file_and_predict_from_it(name):
     dataset = read_dataset(INPUTS / name, ReadOptions())
     prepared = catalog.task_class(dataset.task).prepare(dataset, SplitOptions())
