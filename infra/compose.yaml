@@ -2,7 +2,7 @@
 name: seqarena
 
 x-image: &image
-  image: seqarena:0.3.0
+  image: seqarena:0.4.0
   pull_policy: never  # the service `buckets` builds it
   init: true
 
@@ -132,7 +132,7 @@ services:
   ray-gpu-worker:
     <<: *worker
     profiles: [gpu]
-    image: seqarena:0.3.0-cuda
+    image: seqarena:0.4.0-cuda
     build: {context: .., dockerfile: infra/Dockerfile, args: {TORCH_BACKEND: cu132}}
     pull_policy: build
     deploy:

@@ -42,7 +42,7 @@ spec:
             fsGroup: 1000
           initContainers:
           - name: add
-            image: seqarena:0.3.0
+            image: seqarena:0.4.0
             command:
             - seqarena
             - schedule
@@ -88,7 +88,7 @@ spec:
                 - ALL
           containers:
           - name: trigger
-            image: seqarena:0.3.0
+            image: seqarena:0.4.0
             command:
             - seqarena
             - schedule

@@ -21,7 +21,7 @@ spec:
         securityContext: &user {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
         containers:
           - name: ray-head
-            image: seqarena:0.3.0
+            image: seqarena:0.4.0
             envFrom: &settings
               - configMapRef: {name: seqarena}
               - secretRef: {name: seqarena, optional: true}  # not needed where pods have an IAM role
@@ -46,7 +46,7 @@ spec:
           securityContext: *user
           containers:
             - name: ray-worker
-              image: seqarena:0.3.0
+              image: seqarena:0.4.0
               envFrom: *settings
               resources:
                 limits: {cpu: "4", memory: 16Gi}
@@ -66,7 +66,7 @@ spec:
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
           containers:
             - name: ray-worker
-              image: seqarena:0.3.0-cuda
+              image: seqarena:0.4.0-cuda
               envFrom: *settings
               resources:
                 limits: {cpu: "6", memory: 24Gi, nvidia.com/gpu: "1"}

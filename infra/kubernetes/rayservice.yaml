@@ -55,7 +55,7 @@ spec:
           securityContext: &user {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
           containers:
             - name: ray-head
-              image: seqarena:0.3.0
+              image: seqarena:0.4.0
               envFrom: &settings
                 - configMapRef: {name: seqarena}
                 - secretRef: {name: seqarena, optional: true}  # not needed where pods have an IAM role
@@ -81,7 +81,7 @@ spec:
             securityContext: *user
             containers:
               - name: ray-worker
-                image: seqarena:0.3.0
+                image: seqarena:0.4.0
                 envFrom: *settings
                 env: *key
                 resources:
