@@ -1,6 +1,5 @@
 """Fills the templates in this folder. Jinja escapes everything that came from the user."""
 
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -10,7 +9,7 @@ from seqarena.pipelines import wording
 
 def fill(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.PackageLoader("seqarena.pipelines", "report"),  # a pyfunc's copy of our code is a zip
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,14 +1,16 @@
 """A Bundle as an MLflow pyfunc."""
 
 import re
-import shutil
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata, resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, get_args
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import mlflow
 import pandas as pd
@@ -26,7 +28,13 @@ from seqarena.components.task import Prediction
 
 # MLflow stores this script with each model in place of a pickle, so these two names can never move.
 SCRIPT = """\
+import sys
+from pathlib import Path
+
 from mlflow.models import set_model
+
+if "seqarena" not in sys.modules:
+    sys.path.insert(0, str(Path(__file__).absolute().parent / "code" / "seqarena.zip"))
 
 from seqarena.runtime.pyfunc import BundleModel
 
@@ -62,8 +70,10 @@ def _save(bundle: Path, folder: Path, description: Model) -> None:
         warnings.filterwarnings("ignore", "Failed to infer signature")  # the input has several forms on purpose
         (script := Path(scratch) / "model.py").write_text(SCRIPT)
         # The whole package, since in the process that loads the model it comes before an installed one.
-        code, ignored = Path(scratch) / "seqarena", shutil.ignore_patterns("__pycache__", ".*")
-        shutil.copytree(str(resources.files("seqarena")), code, ignore=ignored, copy_function=_link_if_source)
+        # As one file, since a store takes a request for each.
+        with ZipFile(code := Path(scratch) / "seqarena.zip", "w", ZIP_DEFLATED) as archive:
+            for name, file in _source_files(resources.files("seqarena"), "seqarena"):
+                archive.writestr(name, file.read_bytes())
         mlflow.pyfunc.save_model(
             str(folder),
             mlflow_model=description,
@@ -80,10 +90,13 @@ def _save(bundle: Path, folder: Path, description: Model) -> None:
     description.save(str(folder / MLMODEL_FILE_NAME))
 
 
-def _link_if_source(file: str, link: str) -> None:
-    """MLflow copies what the links lead to. A checkout may hold the user's own files among ours."""
-    if file.endswith((".py", ".html")):
-        Path(link).symlink_to(Path(file).resolve())
+def _source_files(package: Traversable, prefix: str) -> Iterator[tuple[str, Traversable]]:
+    """Each file of the package with its path. A checkout may hold the user's own files among ours."""
+    for entry in package.iterdir():
+        if entry.name.endswith((".py", ".html")) and entry.is_file():
+            yield f"{prefix}/{entry.name}", entry
+        elif (entry / "__init__.py").is_file():
+            yield from _source_files(entry, f"{prefix}/{entry.name}")
 
 
 def _requirements() -> list[str]:

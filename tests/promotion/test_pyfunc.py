@@ -43,6 +43,11 @@ def test_it_holds_nothing_of_the_working_folder_or_this_machine(logged, workspac
     assert not [tag for tag in model.tags if tag.startswith(("mlflow.source", "mlflow.user"))]
 
 
+def test_it_is_a_few_files_beside_its_bundle(logged):
+    """A remote store takes a request for each."""
+    assert len([file for file in logged.rglob("*") if file.is_file() and TAGGER.name not in file.parts]) < 10
+
+
 def test_it_predicts_where_seqarena_is_not_installed(logged, tmp_path):
     # Without `site`, the .pth file of our editable install is not read.
     script = f"""
@@ -51,7 +56,10 @@ sys.path.append({sysconfig.get_path("purelib")!r})
 if importlib.util.find_spec("seqarena"):
     sys.exit("installed")
 import mlflow.pyfunc
-print(json.dumps(mlflow.pyfunc.load_model(sys.argv[1]).predict(["Ada visited Oslo."])))
+predictions = mlflow.pyfunc.load_model(sys.argv[1]).predict(["Ada visited Oslo."])
+import seqarena  # the pyfunc's copy, which must serve the rest of the process too
+assert seqarena.load(sys.argv[1] + "/artifacts/tag-lookup").predict("Ada visited Oslo.") == predictions
+print(json.dumps(predictions))
 """
     done = subprocess.run([sys.executable, "-IBS", "-c", script, logged], cwd=tmp_path, capture_output=True, text=True)
     if done.stderr == "installed\n":
