@@ -19,19 +19,22 @@ class Release(NamedTuple):
 
     version: int
     run_id: str
+    bundle_key: str | None = None
+    """One run can make several Bundles. A note of release 0.3.0 does not say which it was."""
 
 
 class Note(Settings):
     format_version: int = FORMAT_VERSION
     version: int
     run_id: str
+    bundle_key: str | None = None
     registry: str
     time: float
     reason: str | None = None
 
     @property
     def release(self) -> Release:
-        return Release(self.version, self.run_id)
+        return Release(self.version, self.run_id, self.bundle_key)
 
 
 def model_folder(workspace: Workspace, name: str) -> Path:
@@ -62,7 +65,7 @@ class Notes:
     def withdrawal(self, name: str, release: Release) -> str | None:
         """Why this challenger was withdrawn, if it was."""
         note = self.all.get(f"{name}/withdrawn-{release.version}")
-        return note.reason if note and note.release == release else None
+        return note.reason if note and note.release in (release, release._replace(bundle_key=None)) else None
 
     def withdrawn(self, name: str, release: Release, reason: str) -> None:
         self._add(f"{name}/withdrawn-{release.version}", release, reason)

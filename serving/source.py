@@ -74,13 +74,13 @@ class Source:
 
     def fetch(self, release: Release) -> Located:
         """The version's Bundle. If it is in the workspace already, the registry is not needed."""
-        from seqarena.runtime.store import find_version, run_of
+        from seqarena.runtime.store import find_version, holds_bundle
 
         folder = self.workspace.version(self.name, release.version)
-        if run_of(folder) != release.run_id:
+        if not holds_bundle(folder, release.run_id, release.bundle_key):
             self._require_store()
             find_version(self.workspace, self.name, None, release.version)
-            if run_of(folder) != release.run_id:
+            if not holds_bundle(folder, release.run_id, release.bundle_key):
                 raise InputError(f"Version {release.version} of '{self.name}' has been replaced in the registry.")
         return Located(self.name, release.version, folder / BUNDLE)
 
@@ -107,7 +107,7 @@ class Source:
     def _ask(self) -> tuple[Release, Release | None]:
         from mlflow.exceptions import MlflowException
 
-        from seqarena.runtime.store import CHALLENGER, open_store
+        from seqarena.runtime.store import BUNDLE_KEY, CHALLENGER, open_store
 
         self._require_store()
         try:
@@ -118,8 +118,8 @@ class Source:
                 if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                     raise
                 aliases, known = None, [model.name for model in client.search_registered_models()]
-            found = {
-                alias: Release(int(number), str(client.get_model_version(self.name, str(number)).run_id))
+            versions = {
+                alias: client.get_model_version(self.name, str(number))
                 for alias, number in (aliases or {}).items()
                 if alias in (self.alias, CHALLENGER)
             }
@@ -130,6 +130,10 @@ class Source:
             raise OutageError(f"Cannot read the registry at {shown}: {cause(error)}") from None
         if aliases is None:
             raise InputError(f"There is no model '{self.name}' in {self.workspace.root}. {suggest(self.name, known)}")
+        found = {
+            alias: Release(int(version.version), str(version.run_id), version.tags.get(BUNDLE_KEY))
+            for alias, version in versions.items()
+        }
         if self.alias not in found:
             raise InputError(f"The model '{self.name}' has no alias '{self.alias}'. {suggest(self.alias, aliases)}")
         return found[self.alias], found.get(CHALLENGER)

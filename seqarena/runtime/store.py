@@ -99,15 +99,19 @@ def holds_version(folder: Path, version: ModelVersion) -> bool:
     """Whether `folder` is that of `version`. If it is another's, it is moved aside, and kept.
 
     A new store, or a name that was deleted, counts versions from 1 again, and the old model must not answer under the
-    new one's name. One run can make several Bundles, so its id alone does not settle it.
+    new one's name.
     """
-    if not folder.exists():
-        return False
-    run_id, key = run_of(folder), folder / _KEY_FILE
-    if run_id == version.run_id and (not key.exists() or key.read_bytes() == version.tags[BUNDLE_KEY].encode()):
+    if holds_bundle(folder, str(version.run_id), version.tags[BUNDLE_KEY]):
         return True
-    folder.rename(folder.with_name(f"replaced-{folder.name}-{run_id}-{time.time_ns()}"))
+    if folder.exists():
+        folder.rename(folder.with_name(f"replaced-{folder.name}-{run_of(folder)}-{time.time_ns()}"))
     return False
+
+
+def holds_bundle(folder: Path, run_id: str, key: str | None) -> bool:
+    """Whether a version's folder has that run's Bundle with that key. Release 0.3.0 noted only the run."""
+    noted = folder / _KEY_FILE
+    return run_of(folder) == run_id and (key is None or not noted.exists() or noted.read_bytes() == key.encode())
 
 
 def label_folder(folder: Path, version: ModelVersion) -> None:

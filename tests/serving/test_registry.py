@@ -1,5 +1,7 @@
 """What a server and the registry's other users must know of each other."""
 
+import shutil
+
 import pytest
 
 from seqarena.components.bundle import copy_bundle
@@ -36,3 +38,13 @@ async def test_a_canary_that_takes_another_column_gets_no_request(arena, tmp_pat
         status = await server.until(lambda status: status["challenger"]["state"] != "loading")
         assert "'subject', in place of 'body'" in status["challenger"]["reason"]
         assert await server.version() == FIRST
+
+
+async def test_a_folder_with_another_bundle_of_the_same_run_is_not_served(arena):
+    first, second = (arena.version("reviews", number) for number in (FIRST, SECOND))
+    registered = (first / "bundle" / "manifest.json").read_bytes()
+    shutil.copy(first / "result.json", second)
+    shutil.rmtree(first)
+    second.rename(first)
+    async with serving("reviews", workspace=arena):
+        assert (first / "bundle" / "manifest.json").read_bytes() == registered
