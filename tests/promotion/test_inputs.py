@@ -61,3 +61,11 @@ def test_a_header_in_another_case_is_the_same_column(model):
     model.add(toys.reviews(200), "majority")
     model.add(toys.reviews(200).rename(columns=str.title), "majority")
     assert model.run("promote")["promoted"]
+
+
+@pytest.mark.parametrize(("name", "status"), [("Price", 0), ("discount", 3)])
+def test_a_covariate_in_another_case_is_the_same_input(model, name, status):
+    for column in ("price", name):
+        frame = toys.sales(60).assign(**{column: lambda frame: frame.index % 5})
+        model.add(frame, "naive", reading=SHOPS | {"known_covariates": [column]})
+    assert ("covariates are" in model.run("promote", status=status)["reason"]) == bool(status)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.data.canonical import COVARIATE, as_words, spans_by_id
+from seqarena.components.data.headers import lookup
 from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.errors import InputError
 from seqarena.components.tasks.forecast.spec import Covariate
@@ -65,11 +66,12 @@ def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict
     time, values, spans = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64), spans_by_id(frame)
     if not covariates:
         return {key: Series(key, time[rows], values[rows]) for key, rows in spans.items()}
-    if absent := next((one.name for one in covariates if COVARIATE + one.name not in frame), None):
+    named = {one.name: lookup(COVARIATE + one.name, [*frame]) for one in covariates}  # another version's spelling too
+    if absent := next((name for name, column in named.items() if column is None), None):
         raise InputError(f"The model was trained with the covariate '{absent}', which the data lacks.")
 
     def table(kind: str, rows: slice | list[int]) -> Floats:
-        columns = [encoded(frame[COVARIATE + one.name].iloc[rows], one) for one in covariates if one.kind == kind]
+        columns = [encoded(frame[named[one.name]].iloc[rows], one) for one in covariates if one.kind == kind]
         return np.stack(columns, axis=1) if columns else np.empty((len(values[rows]), 0))
 
     past, known = table("past", slice(None)), table("known", slice(None))
