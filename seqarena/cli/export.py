@@ -28,15 +28,21 @@ _GISTS = {"forecast": "forecast", "classify": "label", "tag": "tags", "embed": "
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def check_output(path: Path, data: str | None) -> None:
-    """Refuse, before any work is done, a file that could not or should not be written."""
+def check_output(path: Path, data: str | None, model: Path) -> None:
+    """Refuse, before any work is done, a file that could not or should not be written.
+
+    `model` is the folder of the Bundle, or of its registered version.
+    """
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"--output must end in one of {', '.join(_FORMATS)}, and '{path.name}' does not.")
-    if not os.path.exists(path):  # noqa: PTH110 (Path raises for a long name)
+    target = Path(os.path.realpath(path))  # as it will be written, even past a folder that does not exist
+    if not os.path.exists(target):  # noqa: PTH110 (Path raises for a long name)
         return
-    if data and any(map(path.samefile, source_files(data))):
+    if target.is_relative_to(model.resolve()):
+        raise InputError(f"--output would overwrite {path}, a file in the model's folder. Write to another place.")
+    if data and any(map(target.samefile, source_files(data))):
         raise InputError(f"--output would overwrite the data: {path} is read as input. Write to another place.")
-    if not os.access(path, os.W_OK):
+    if not os.access(target, os.W_OK):
         raise InputError(f"Cannot write {path}: it is read-only.")
 
 

@@ -71,6 +71,8 @@ def add_commands(commands: Commands) -> None:
 def predict(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
     from seqarena.cli.export import check_output, print_predictions, printed_as_json, write_predictions
+    from seqarena.runtime.models import locate
+    from seqarena.runtime.workspace import Workspace
 
     if arguments.data and arguments.text:
         raise InputError("Give DATA or --text, not both.")
@@ -81,7 +83,10 @@ def predict(arguments: Namespace, emit: Emit) -> None:
     if given(arguments, _POOL) and not arguments.data:
         raise InputError("A cluster predicts a file: give DATA, or leave out --address and its flags.")
     if arguments.output:
-        check_output(Path(arguments.output), arguments.data)
+        located = locate(arguments.model, Workspace.at(arguments.workspace))
+        check_output(
+            Path(arguments.output), arguments.data, located.folder.parent if located.version else located.folder
+        )
     model = load(arguments.model, workspace=arguments.workspace)
     idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p", "seed"]))
     if idle and model.task == "generate":

@@ -29,11 +29,16 @@ def inputs(command):
 
 
 @pytest.mark.parametrize("data", ["in", "in/*.csv", "in/**/*.csv", "in/a.csv"])
-@pytest.mark.parametrize("output", ["in/a.csv", "in/deeper/../a.csv", "link.csv"])
+@pytest.mark.parametrize("output", ["in/a.csv", "in/deeper/../a.csv", "absent/../in/a.csv", "link.csv"])
 def test_predictions_never_replace_an_input(command, bundle, inputs, data, output):
     Path("link.csv").symlink_to("in/a.csv")
     assert "would overwrite the data" in command("predict", bundle, data, "--output", output, status=2)
     assert Path("in/a.csv").read_text() == "text\na superb story\n"
+
+
+def test_predictions_never_replace_a_file_of_the_model(command, bundle):
+    refusal = command("predict", bundle, "--text", "fine", "--output", bundle / "manifest.json", status=2)
+    assert "a file in the model's folder" in refusal
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
