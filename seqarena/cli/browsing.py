@@ -31,13 +31,22 @@ def add_commands(commands: Commands) -> None:
 
 
 def report(arguments: Namespace, emit: Emit) -> None:
+    apply_defaults()
+    from seqarena.pipelines.registry import Registry  # MLflow takes seconds to import
+    from seqarena.runtime.store import open_model, open_store, whole_versions
+
     workspace, model = Workspace.at(arguments.workspace), arguments.model
     if re.fullmatch(r"\w[\w.-]*", model) and (versions := workspace.versions(model)):
-        model = f"{model}/{versions[-1]}"
-    folder = locate(model, workspace).folder.parent
+        # A folder may be left from a version that was deleted.
+        registered = whole_versions(open_model(workspace, model)[0], model)
+        model = f"{model}/{max(registered.keys() & versions or versions)}"
+    folder = (located := locate(model, workspace)).folder.parent
     if not (folder / RESULT).exists():
         raise InputError(f"{arguments.model} has no report; give the name of a registered model.")
     result = json.loads((folder / RESULT).read_bytes())
+    if located.version:  # the aliases may have moved since it was registered
+        registry = Registry(workspace, open_store(workspace), located.name)
+        result.get("winner", result)["alias"] = registry.alias_of(located.version)
     if "winner" not in result:
         if arguments.open:
             raise InputError(f"{arguments.model} was imported, so it has no report. Score it with seqarena evaluate.")

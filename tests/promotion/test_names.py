@@ -10,6 +10,7 @@ import seqarena
 from seqarena.components.bundle import copy_bundle
 from seqarena.pipelines.registry import Registry
 from tests import toys
+from tests.components.imported.tiny import write_model
 from tests.registered import register
 
 STORED = Path(__file__).parents[1] / "stored" / "v1"
@@ -82,3 +83,14 @@ def test_a_bundle_that_cannot_be_loaded_is_not_registered(workspace, client, tmp
     with pytest.raises(seqarena.InputError, match="is missing"):
         register(workspace, name, bundle)
     assert not client.search_registered_models(f"name = '{name}'")
+
+
+def test_a_report_gives_the_present_alias_of_a_version_that_is_still_registered(model, workspace, client, tmp_path):
+    folder = write_model(tmp_path / "encoder", "bert", "AutoModel")
+    for _ in range(2):
+        seqarena.import_model(folder, task="embed", name=model.name, workspace=workspace.root)
+        (folder / "config.json").write_text((folder / "config.json").read_text().replace("gelu", "relu"))
+    model.run("promote", "--force")
+    assert [model.run("report", version=version)["alias"] for version in ("/1", "")] == [None, "champion"]
+    client.delete_model_version(model.name, "2")
+    assert model.run("report")["version"] == 1
