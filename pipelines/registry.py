@@ -12,9 +12,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from seqarena.components.bundle import Bundle
 from seqarena.components.errors import InputError
-from seqarena.runtime import pyfunc
 from seqarena.runtime.promotions import FIRST_VERSION, aliases_of, first_version, moves_of
 from seqarena.runtime.store import (
     BUNDLE_KEY,
@@ -115,6 +113,9 @@ class Registry:
 
     def create(self, key: str, bundle: Path, run_id: str, tags: Mapping[str, str], description: str) -> Version:
         """A new version, which `find` will know by `key`. It counts as absent until it is published."""
+        from seqarena.components.bundle import Bundle  # an unchanged run only asks, and these are slow to import
+        from seqarena.runtime import pyfunc
+
         self.check_name_is_ours()
         Bundle.load(bundle)  # what cannot be loaded must not be registered
         logged = pyfunc.log(self.client, bundle, run_id)

@@ -66,8 +66,8 @@ def log(client: MlflowClient, bundle: Path, run_id: str) -> LoggedModel:
 
 
 def _save(bundle: Path, folder: Path, description: Model) -> None:
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Failed to infer signature")  # the input has several forms on purpose
+    # MLflow warns that it cannot tell the input's form, which is left open on purpose, and overrides any filter.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(record=True):
         (script := Path(scratch) / "model.py").write_text(SCRIPT)
         # The whole package, since in the process that loads the model it comes before an installed one.
         # As one file, since a store takes a request for each.

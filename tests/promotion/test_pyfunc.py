@@ -73,6 +73,11 @@ def callers_state():
     return variables, mlflow.get_tracking_uri(), mlflow.last_logged_model()
 
 
+def test_registering_passes_on_none_of_mlflows_advice(workspace, recwarn):
+    register(workspace, "quiet", TAGGER)
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
+
+
 def test_importing_leaves_the_callers_own_run_as_it_was(workspace, client, tmp_path, monkeypatch):
     folder = write_model(tmp_path / "encoder", "bert", "AutoModel")
     monkeypatch.chdir(tmp_path)
