@@ -7,11 +7,12 @@ from seqarena.components.data.opening_times import OpeningTimes, wall_clock
 
 CHANCE = 0.02
 """How often a time that is merely missing may be taken for closed."""
+RARE = 0.2
+"""A time that has a row in less than this share of weeks may be closed."""
 
 _WEEK = 7 * DAY
 # One for each common rule of daylight saving. A zone with the same rule differs only by a constant.
 _ZONES = ("Europe/Berlin", "America/New_York", "Australia/Sydney", "Pacific/Auckland")
-_RARE = 0.2
 _LATELY = 14  # days
 
 
@@ -42,7 +43,7 @@ def learn_opening_times(
     closed = _beyond_chance(rare, weekdays, passed, absence, chance)
     # A free weekend, or a free Sunday beside opening hours, is so common that one week shows it.
     is_free = (weekdays == 0) & (passed > 0)
-    if is_free[6] and (is_free[5] or len(seen) < 0.8 * len(grid)) and absence < _RARE:
+    if is_free[6] and (is_free[5] or len(seen) < 0.8 * len(grid)) and absence < RARE:
         closed[5:] |= is_free[5:]
 
     is_open = np.tile(~closed[:, None], len(grid))
@@ -81,8 +82,8 @@ def _rare(found: np.ndarray, possible: np.ndarray, recent: np.ndarray, exception
     rare = found == 0
     if exceptions and (~rare).any():
         usual = np.quantile(found[~rare] / possible[~rare], 0.75)
-        if usual > 1 - _RARE:
-            rare |= (found < _RARE * usual * possible) & (recent < 2)  # hours that were just extended are open
+        if usual > 1 - RARE:
+            rare |= (found < RARE * usual * possible) & (recent < 2)  # hours that were just extended are open
     return rare, float((possible[~rare].sum() - found[~rare].sum() + 1) / (possible[~rare].sum() + 2))
 
 

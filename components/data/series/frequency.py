@@ -17,7 +17,7 @@ from seqarena.components.data.calendar import (
 )
 from seqarena.components.data.dataset import ReadOptions
 from seqarena.components.data.opening_times import DAY_NAMES
-from seqarena.components.data.series.closures import CHANCE, learn_opening_times
+from seqarena.components.data.series.closures import CHANCE, RARE, learn_opening_times
 from seqarena.components.errors import InputError
 
 _WEEK = 7 * DAY
@@ -191,12 +191,17 @@ def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, opt
     if mean_step(frequency) >= 2 * DAY:
         return {}
     owners = np.repeat(np.arange(len(times.starts)), times.sizes - 1)
-    irregular = np.bincount(owners, times.steps(frequency) != 1, len(times.starts))
+    places = positions(times.values, frequency)
+    irregular = np.bincount(owners, times.gaps(places) != 1, len(times.starts))
     # A time that is closed comes round at least once in each week's worth of rows.
     week = len(opening.slots) if (opening := opening_times(frequency)) else _WEEK / mean_step(frequency)
+    candidates = usual & (irregular >= np.maximum(times.sizes // week - 1, 2))
+    if candidates.any() and week % 1 == 0:
+        # Learning is slow, and most series with gaps merely miss some rows.
+        candidates &= _usual_times_of_week(times, places, int(week)) < week
     learned: dict[bytes, str | None] = {}
     own = {}
-    for series in np.flatnonzero(usual & (irregular >= np.maximum(times.sizes // week - 1, 2))):
+    for series in np.flatnonzero(candidates):
         one = times.one(int(series))
         if (key := one.values.tobytes()) not in learned:
             found = infer_frequency(one, options, CHANCE / len(usual))
@@ -206,6 +211,14 @@ def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, opt
         if found := learned[key]:
             own[int(series)] = found
     return own
+
+
+def _usual_times_of_week(times: Times, places: np.ndarray, week: int) -> np.ndarray:
+    """For each series, how many of the `week` steps of a week have a row more than rarely."""
+    series = np.repeat(np.arange(len(times.starts)), times.sizes)
+    keys, counts = np.unique(series * week + np.rint(places).astype(np.int64) % week, return_counts=True)
+    most = pd.Series(counts).groupby(keys // week).transform("max").to_numpy()
+    return np.bincount(keys // week, counts >= RARE * most)
 
 
 def _consecutive(times: Times, frequency: str | None) -> float:
