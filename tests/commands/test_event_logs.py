@@ -28,6 +28,15 @@ def test_counts_with_many_absent_days_and_no_zero_need_fill(command):
     assert "--fill zero" in command("inspect", SALES, status=2)
 
 
+def test_returns_and_amounts_need_fill_as_counts_do_but_measurements_do_not():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=100), "y": random.poisson(1, 100)}).query("y > 0")
+    for values in (rows["y"].where(np.arange(len(rows)) != 9, -1), 9.99 * rows["y"]):
+        with pytest.raises(InputError, match="--fill zero"):
+            seqarena.inspect(rows.assign(y=values))
+    assert seqarena.inspect(rows.assign(y=random.normal(20, 2, len(rows))))["series"][0]["missing"] > 25
+
+
 def test_counts_with_a_zero_or_with_few_absent_days_need_no_flag():
     rows = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=100), "units": np.arange(100) % 5})
     for data in (rows[np.arange(100) % 6 != 1], rows.assign(units=rows["units"] + 1).drop([10, 31, 52])):
@@ -45,6 +54,7 @@ def test_fill_runs_from_a_series_first_row_to_the_last_value_of_the_file(fill):
             f"{rows['date'].max():%F}",
         )
         assert (series["season"], series["missing"]) == (7, absent if fill == "missing" else 0)
+        assert series["rows"] + series["missing"] == len(own) + absent
 
 
 def test_a_model_trained_with_fill_zero_fills_later_files_and_requests():

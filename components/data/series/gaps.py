@@ -33,7 +33,9 @@ from seqarena.components.phrases import at_lines, counted, listed, quoted
 MAX_ADDED_ROWS = 50_000_000
 AGGREGATE_HINT = "If the rows are events, give --frequency, such as D, and --aggregate sum, mean, last or count."
 
-_MANY_GAPS, _MANY_ABSENT = 5, 0.1
+_MANY_GAPS, _MANY_ABSENT, _MANY_ABSENT_AMOUNTS = 5, 0.1, 0.25
+_RETURNS = 0.1  # the share of sales that may be negative
+_ERRATIC = 0.3  # the mean change from row to row, over the mean value
 _LONGEST_HOLIDAY = 10  # working days
 _STRAY_ROWS, _LONG_BREAK = 2, 20
 _WEEKLY_PATTERN = 0.3  # the share of the variance of daily changes that the weekday explains
@@ -207,17 +209,22 @@ def _refuse_stray_end(frame: pd.DataFrame, absent: np.ndarray) -> None:
 def _refuse_sparse_counts(frame: pd.DataFrame, absent: np.ndarray, options: ReadOptions) -> None:
     """An export of sales often leaves out the days with none. Taken as missing, they would inflate the forecast."""
     values, times = frame["value"].to_numpy(), Times.of(frame)
-    if options.aggregate or not (np.isnan(values) | ((values > 0) & (np.floor(values) == values))).all():
+    present = values[~np.isnan(values)]
+    if options.aggregate or not present.all() or (present < 0).sum() > _RETURNS * len(present):
         return
+    are_counts = bool((np.floor(present) == present).all())
+    if not are_counts and np.nansum(np.abs(times.gaps(values))) < _ERRATIC * present.sum():
+        return  # measurements and prices move little from row to row, unlike the amounts of a few sales
     if options.frequency and not options.is_given("frequency") and opening_times(infer_frequency(times, options)):
         return  # the model takes these closed times as missing values
     gaps, lacking = np.add.reduceat(absent > 0, times.starts, dtype=np.int64), np.add.reduceat(absent, times.starts)
-    is_sparse = lacking > _MANY_ABSENT * (lacking + times.sizes)
+    is_sparse = lacking > (_MANY_ABSENT if are_counts else _MANY_ABSENT_AMOUNTS) * (lacking + times.sizes)
     if gaps[is_sparse].sum() >= _MANY_GAPS * max(is_sparse.sum() / 2, 1):
         worst = lacking.argmax()
         raise InputError(
-            f"The values are counts with no zero, and many times have no row: {lacking[worst]:,} of "
-            f"{lacking[worst] + times.sizes[worst]:,} in the series {quoted(frame['id'].iloc[times.starts[worst]])}. "
+            f"The values are {'counts' if are_counts else 'amounts'} with no zero, and many times have no row: "
+            f"{lacking[worst]:,} of {lacking[worst] + times.sizes[worst]:,} in the series "
+            f"{quoted(frame['id'].iloc[times.starts[worst]])}. "
             f"Say what that means with --fill zero or --fill missing. {AGGREGATE_HINT}"
         )
 

@@ -89,7 +89,8 @@ class Preparation:
     def findings(self) -> list[dict[str, Any]]:
         """What `inspect` shows of each series. Counts and ends are of the data file, whatever its split."""
         timeline = self.timeline
-        in_file = (timeline.frame["line"].fillna(0) > 0).to_numpy(bool)
+        # A zero that --fill gave to a time with no row counts as a row.
+        in_file = ((timeline.frame["line"].fillna(0) > 0) | timeline.frame["value"].notna()).to_numpy(bool)
         found = []
         for key, series in timeline.series.items():
             length = len(series) - sum(part.get(key, 0) for part in (timeline.validation, timeline.test) if part)
