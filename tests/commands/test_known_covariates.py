@@ -36,6 +36,8 @@ COPIES = {
     "noisy on a smooth series": shop(WALK, WALK + noise(2) / 2),
     "of an exact cycle": shop(100 + WEEK, 200 + 2 * WEEK),
     "of yesterday": shop(UNITS, pd.Series(UNITS).shift()),
+    "of tomorrow": shop(UNITS, pd.Series(UNITS).shift(-1)),
+    "of a straight line": shop(STEP + 10.0, 3 * (STEP + 10.0)),
     "a multiple for each series": pd.concat([shop(UNITS, UNITS), shop(WALK, -40 * WALK, "b")]),
     "in one series of many": pd.concat([shop(UNITS, noise(n + 2) if n else UNITS, f"s{n}") for n in range(12)]),
 }

@@ -44,12 +44,13 @@ def _refuse_copy(train: pd.DataFrame, covariate: Covariate, horizon: int, season
             continue
         judged += 1
         for delay in sorted({0, _likeliest_delay(column, values, horizon)}):
-            if _is_copy(column[delay:], values[: len(values) - delay], horizon, season):
+            if _is_copy(column, _delayed(values, delay), horizon, season):
                 copies[key], certain = delay, certain or changes >= _CHANGES_BEYOND_CHANCE
                 break
     if certain or (copies and len(copies) >= _MANY_SERIES * judged):
-        delay = min(copies.values())
-        late = f" from {counted(delay, 'step')} before, which is within the horizon," if delay else ""
+        delay = min(copies.values(), key=abs)
+        when = "later" if delay < 0 else "before, which is within the horizon,"
+        late = f" from {counted(abs(delay), 'step')} {when}" if delay else ""
         raise InputError(
             f"The known covariate '{covariate.name}' is nearly a copy of the target{late} in the series "
             f"{listed(copies)}. That is a leak: the models would be handed the answer. Give it to "
@@ -59,10 +60,18 @@ def _refuse_copy(train: pd.DataFrame, covariate: Covariate, horizon: int, season
 
 
 def _likeliest_delay(column: Floats, values: Floats, horizon: int) -> int:
-    """The delay, shorter than the horizon, at which the column's changes are most like the target's."""
+    """The delay, shorter than the horizon, at which the column's changes are most like the target's.
+
+    It is negative for a copy of later values, which a model finds in the column's past.
+    """
     longest = min(horizon - 1, len(values) // 4)
     ours, theirs = (np.nan_to_num(np.diff(one)) for one in (column, values))
-    return int(np.abs(np.correlate(ours, theirs[: len(theirs) - longest])).argmax())
+    return int(np.abs(np.correlate(np.pad(ours, longest), theirs)).argmax()) - longest
+
+
+def _delayed(values: Floats, delay: int) -> Floats:
+    padded = np.pad(values, abs(delay), constant_values=np.nan)
+    return padded[abs(delay) - delay :][: len(values)]
 
 
 def _is_copy(column: Floats, values: Floats, horizon: int, season: int) -> bool:
@@ -72,7 +81,15 @@ def _is_copy(column: Floats, values: Floats, horizon: int, season: int) -> bool:
     levels, distinct = (len(np.unique(row[~np.isnan(row)])) for row in pair)
     if levels < min(_MANY_VALUES, distinct / 2):
         return False  # a switch, such as a promotion, may explain nearly all of the target without being made from it
-    return _move_together(pair, horizon, season) or _move_together(_ranks(pair), horizon, season)
+    return _is_multiple(pair) or any(_move_together(one, horizon, season) for one in (pair, _ranks(pair)))
+
+
+def _is_multiple(pair: Floats) -> bool:
+    """An exact multiple needs no other evidence, which a straight line cannot give."""
+    column, values = pair[:, ~np.isnan(pair[0])]
+    if not (column.any() and values.any()):
+        return False
+    return bool(np.allclose(column, values * (column @ values) / (values @ values), rtol=1e-9, atol=0))
 
 
 def _ranks(pair: Floats) -> Floats:
