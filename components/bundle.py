@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -100,6 +100,10 @@ class Bundle:
     def save(self, folder: Path) -> None:
         """Write to a new `folder`, which appears whole or not at all."""
         write_bundle(folder, self.manifest, self.model.save)
+
+    def without_missing(self, instances: Iterable[object]) -> list[object]:
+        """For instances that come from no file, and so have not met the reader's --missing."""
+        return [self.task.without_missing(instance, self.manifest.roles) for instance in instances]
 
     def parse(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Any]:
         """Check a request; the message names the first bad instance."""

@@ -210,6 +210,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
         return roles
 
+    def without_missing(self, instance: object, roles: Roles) -> object:
+        """A request's instance, less the values that stood for no value in the training file."""
+        return instance
+
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
         """The rows of a later file, named and numbered so that they follow on from `past`."""
         return data.frame

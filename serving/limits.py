@@ -49,7 +49,8 @@ def parse(asked: Asked, bundle: Bundle, options: Options) -> list[Any]:
                 raise InputError(
                     f"instances[{index}]: It has {length:,} characters, and the limit is {options.max_text_length:,}."
                 )
-    return bundle.parse(asked.instances, _capped(asked.parameters, bundle, options.max_new_tokens))
+    instances = bundle.without_missing(asked.instances)
+    return bundle.parse(instances, _capped(asked.parameters, bundle, options.max_new_tokens))
 
 
 def _capped(parameters: dict[str, Any] | None, bundle: Bundle, limit: int) -> dict[str, Any] | None:

@@ -71,7 +71,7 @@ class Model:
             check_source(os.fspath(data))
             instances = reader.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
         else:
-            instances = [data] if isinstance(data, str | Mapping) else data
+            instances = self._bundle.without_missing([data] if isinstance(data, str | Mapping) else data)
         return self._bundle.predict(list(instances), parameters)
 
     def predict_file(

@@ -3,7 +3,9 @@
 An entry of --missing is a value of the target, or COLUMN=VALUE for one column, which may be a covariate.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -85,6 +87,24 @@ def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
     return records
 
 
+def blank_in_request(instance: object, roles: Roles) -> object:
+    """A copy of a forecast instance with null for the entries of `roles.missing`. No other sentinel is looked for."""
+
+    def blanked(items: Any, name: str, *, is_target: bool) -> Any:
+        entries = _entries(roles, name, is_target)
+        if not entries or not isinstance(items, list | tuple | np.ndarray) or getattr(items, "ndim", 1) != 1:
+            return items
+        codes = {*entries, *map(_number, entries)}
+        return [None if isinstance(item, str | Real) and item in codes else item for item in items]
+
+    if not roles.missing or not isinstance(instance, Mapping) or "values" not in instance:
+        return instance
+    copy = {**instance, "values": blanked(instance["values"], str(instance.get("id")), is_target=True)}
+    if isinstance(covariates := instance.get("covariates"), Mapping):
+        copy["covariates"] = {name: blanked(items, str(name), is_target=False) for name, items in covariates.items()}
+    return copy
+
+
 def _missing(
     values: np.ndarray,
     series: np.ndarray,
@@ -119,7 +139,10 @@ def _entries(roles: Roles, column: str, is_target: bool) -> list[str]:
 
 
 def _number(entry: str) -> float:
-    return float(pd.to_numeric(entry, errors="coerce"))
+    try:
+        return float(entry)
+    except ValueError:
+        return np.nan
 
 
 def _shown(values: np.ndarray) -> str:

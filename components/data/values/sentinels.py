@@ -7,7 +7,8 @@ _NINES = [
     *(10.0**digits - 1 for digits in range(2, 11)),
     *(float(f"{'9' * whole}.{'9' * places}") for whole in range(2, 7) for places in range(1, 8 - whole)),
 ]
-_CODES = [*_NINES, *(-code for code in _NINES), -9998.0, -8888.0, -7777.0, -32767.0, -32768.0]
+_OTHERS = [-9998.0, -8888.0, -7777.0, -6999.0, -999.25, -32767.0, -32768.0, 32767.0, 65535.0]
+_CODES = [*_NINES, *(-code for code in _NINES), *_OTHERS]
 # Parquet files and DataFrames often hold single precision, in which -99.9 is -99.90000153.
 _WRITTEN = {float(np.float32(code)): code for code in _CODES if abs(code) < 1e4} | {code: code for code in _CODES}
 _SMALLEST = 99

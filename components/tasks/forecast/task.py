@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seqarena.components.data.calendar import formatted_future
+from seqarena.components.data.series.missing_values import blank_in_request
 from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.tasks.forecast.alignment import require_frequency
 from seqarena.components.tasks.forecast.baselines import LEARNERS
@@ -80,6 +81,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def reading(self, roles: Roles) -> Roles:
         return self.spec.reading(roles)
+
+    def without_missing(self, instance: object, roles: Roles) -> object:
+        return blank_in_request(instance, roles)
 
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
         frame = following(data, past)

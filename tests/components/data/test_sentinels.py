@@ -26,6 +26,8 @@ def daily(low, high, code=None, count=1, rows=60):
         (15, 25, -9999, 1, True),
         (15, 25, -999, 1, True),
         (15, 25, 9999, 1, True),
+        (15, 25, -999.25, 1, True),
+        (15, 25, 65535, 1, True),
         (15, 25, 999.9, 1, True),
         (315, 420, -99.99, 1, True),
         (-40, 35, -99.9, 2, True),
@@ -90,6 +92,13 @@ def test_a_sentinel_of_training_is_missing_in_a_file_too_short_to_show_it(save):
         assert model.predict(path)[0]["forecast"][0] == pytest.approx(310)
         assert model.predict(path, missing="none")[0]["forecast"][0] == pytest.approx(999)
     assert model.predict(table)[0]["time"][0] == "2024-05-04"
+
+
+def test_a_sentinel_of_training_is_missing_in_a_request():
+    model = seqarena.fit(daily(15, 25, -9999), family="naive", season=1, transform="none").model
+    for values in ([18, 19, -9999], np.array([18, 19, -9999.0])):
+        (prediction,) = model.predict({"values": values})
+        assert (prediction["time"][0], prediction["forecast"][0], values[-1]) == (4, pytest.approx(19), -9999)
 
 
 def test_evaluate_scores_no_sentinel():
