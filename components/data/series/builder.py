@@ -76,6 +76,8 @@ def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Rem
     frame = _long(table, times, ids, targets, options.decimal, remarks)
     for named in covariates:
         cells = read_covariate(table, survey, named, options.decimal, remarks)
+        if isinstance(cells, np.ndarray):
+            refuse_mixed_signs(table, named.header, frame["id"].array.codes[: len(table)])
         # The series of a wide table share its covariates.
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
     failed, options = blank_sentinels(frame, targets or [_COUNT], covariates, options, remarks)

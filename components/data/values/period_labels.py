@@ -95,7 +95,7 @@ def is_period(cell: str) -> bool:
 def _label(cell: str, bare: Unit, *, spans: bool) -> Label | None:
     if len(cell) > _LONGEST:
         return None
-    text = unicodedata.normalize("NFKC", cell).casefold().strip("' ")
+    text = unicodedata.normalize("NFKC", cell).casefold().strip("' ").removesuffix(" 00:00:00").removesuffix(" 00:00")
     for layout in _LAYOUTS[spans]:
         if not (match := layout.fullmatch(text)) or (part := read_part(match["part"])) is None:
             continue

@@ -66,6 +66,16 @@ def test_a_series_that_changes_its_unit_is_refused(read, cells, where):
         read(column(cells))
 
 
+def test_a_covariate_that_changes_its_currency_is_refused(read):
+    with pytest.raises(InputError, match="'price' change their currency"):
+        read(lines("step,sales,price", "1,4,$1", "2,5,€2", "3,6,$3"), past_covariates="price")
+
+
+def test_a_quarter_may_have_a_clock_at_midnight(read):
+    dataset = read(lines("date,sales", *(f"2019Q{quarter} 00:00,5" for quarter in range(1, 5))))
+    assert dataset.frame["time"].dt.month.tolist() == [1, 4, 7, 10]
+
+
 def test_each_series_may_have_its_own_currency(read):
     table = lines("store,step,sales", "a,1,$1", "a,2,USD 2", "b,1,€3", "b,2,4")
     assert values_of(read(table)) == [1, 2, 3, 4]
