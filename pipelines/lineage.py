@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +63,19 @@ def _is_dvc_in(project: Path, pid: int) -> bool:
         return False
 
 
+@contextmanager
+def recorded(file: Path) -> Iterator[Any]:
+    """The content of a run's YAML record. If it cannot be read, or lacks what the block looks up, it is refused."""
+    try:
+        yield yaml.safe_load(file.read_bytes())
+    except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+        raise InputError(f"The record {file} is damaged or missing.") from None
+
+
 def outputs(lock: Path) -> dict[str, dict[str, Any]]:
     """What a lock file says of each output, by its path."""
-    stages = yaml.safe_load(lock.read_bytes())["stages"].values()
-    return {out["path"]: out for stage in stages for out in stage.get("outs", ())}
+    with recorded(lock) as document:
+        return {out["path"]: out for stage in document["stages"].values() for out in stage.get("outs", ())}
 
 
 def restore(workspace: Workspace, version: Path, output: str, target: Path) -> Path:
@@ -72,9 +83,12 @@ def restore(workspace: Workspace, version: Path, output: str, target: Path) -> P
     label = f"{version.parent.name}/{version.name}"
     if not (version / LOCK).exists():
         raise InputError(f"{label} was not made by a run, so its data is not on record.")
-    resources = yaml.safe_load((version / EXPERIMENT).read_bytes()).get("resources") or {}
+    with recorded(version / EXPERIMENT) as experiment:
+        resources = experiment.get("resources") or {}
     storage = configured(None) or configured(resources.get("storage"))
-    entry = {**outputs(version / LOCK)[output], "path": "restored"}
+    if output not in (found := outputs(version / LOCK)):
+        raise InputError(f"The record {version / LOCK} is damaged: it does not name {output}.")
+    entry = {**found[output], "path": "restored"}
     apply_defaults()
     workspace.create()
     with tempfile.TemporaryDirectory(dir=workspace.root, prefix=".restoring-") as scratch:

@@ -34,21 +34,23 @@ def reproduce(
     if not (version / lineage.LOCK).exists():
         raise InputError(f"{run} is not a version that a run made, so there is nothing to reproduce.")
     original = json.loads((version / RESULT).read_bytes())
-    params = yaml.safe_load((version / "params.yaml").read_bytes())
+    with lineage.recorded(version / "params.yaml") as params:
+        command = params["search"]["command"]
     label = f"{original['name']}/{original['winner']['version']}"
     _check_family_files(version, label)
     say(f"Restoring the data of {label}.")
 
     name = original["name"][: 100 - len(_SUFFIX)] + _SUFFIX
-    document = yaml.safe_load((version / EXPERIMENT).read_bytes())
-    document["data"] |= {**dict.fromkeys([*PARTS, "sha256"]), **_restored_data(version, workspace)}
+    with lineage.recorded(version / EXPERIMENT) as document:
+        document["data"] |= dict.fromkeys([*PARTS, "sha256"])
+    document["data"] |= _restored_data(version, workspace)
     document["data"] = usable_options(Data.parse(document["data"]), original["task"]).model_dump(mode="json")
     document["resources"] |= {"address": None, "storage": None}
     with tempfile.TemporaryDirectory() as scratch:
         (file := Path(scratch) / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
         experiment = Experiment.build(str(file), options, {**changes, "name": name})
     _forget_last_time(experiment, workspace)
-    result = run_experiment(experiment, workspace, params["search"]["command"], say)
+    result = run_experiment(experiment, workspace, command, say)
     timed = experiment.search.budget_seconds is not None
     return {**result, "reproduces": _comparison(label, original, result, timed=timed)}
 
@@ -83,7 +85,9 @@ def _restored_data(version: Path, workspace: Workspace) -> dict[str, str]:
 
 def _check_family_files(version: Path, label: str) -> None:
     """Word vectors and local models are hashed by DVC, but not stored."""
-    for record in yaml.safe_load((version / lineage.LOCK).read_bytes())["stages"]["search"]["deps"]:
+    with lineage.recorded(version / lineage.LOCK) as lock:
+        records = lock["stages"]["search"]["deps"]
+    for record in records:
         if (path := Path(record["path"])).is_absolute() and not _is_as_recorded(path, record):
             raise InputError(f"{label} was trained with {path}, which has changed or is gone. Put it back first.")
 

@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import Timeout
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
@@ -103,6 +102,6 @@ def _hashes(locks: Iterable[Path], only: Collection[str] = ()) -> set[str]:
     for lock in filter(Path.exists, locks):
         try:
             found |= {out["md5"] for path, out in lineage.outputs(lock).items() if not only or path in only}
-        except (yaml.YAMLError, TypeError, KeyError):
+        except (InputError, KeyError):
             raise UnsureError(f"{lock} is damaged") from None
     return found

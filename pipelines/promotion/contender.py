@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-import yaml
 
 from seqarena.components.bundle import Bundle
 from seqarena.components.errors import GateError
@@ -56,10 +55,13 @@ class Contender:
 
     @property
     def max_latency_ms(self) -> float | None:
-        if not (self.folder / EXPERIMENT).exists():
+        if not (file := self.folder / EXPERIMENT).exists():
             return None
-        search = yaml.safe_load((self.folder / EXPERIMENT).read_bytes()).get("search") or {}
-        return Search(max_latency=search.get("max_latency")).max_latency_ms
+        with (
+            refusing(f"The latency limit of {self.label} is unknown"),
+            lineage.recorded(file) as experiment,
+        ):
+            return Search(max_latency=(experiment.get("search") or {}).get("max_latency")).max_latency_ms
 
     def part(self, output: str) -> pd.DataFrame:
         """A prepared part of its data. Raises `InputError` if that is not on record, or is gone."""

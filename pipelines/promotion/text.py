@@ -12,6 +12,7 @@ from seqarena.components.task import Task
 from seqarena.components.tasks.generate.overlap import unseen_text
 from seqarena.components.tasks.text.overlap import unseen_rows
 from seqarena.pipelines.evaluating.training_data import RunData
+from seqarena.pipelines.intake import data_version
 from seqarena.pipelines.project import TEST, TRAIN, VALIDATION
 from seqarena.pipelines.promotion.contender import Contender, Contest, refusing, too_little
 from seqarena.pipelines.tables import joined
@@ -30,7 +31,7 @@ def contest(challenger: Contender, champion: Contender, data: Dataset | None) ->
             if version.streamed:
                 streamed.append(version)
         except InputError as unknown:
-            if data is None:
+            if data is None or data_version({"path": data}) == version.bundle.manifest.data_version:
                 raise GateError(f"{unknown} Give data that it has not seen with --data.") from None
             notes.append(f"{unknown} The given data is taken to be new to it.")
 

@@ -50,3 +50,21 @@ def test_damage_beside_a_forecasters_bundle_is_noticed(model, workspace, damage,
     assert cause in model.run("promote", "--force", status=3)["reason"]
     with pytest.raises(seqarena.InputError, match=cause):
         seqarena.load(f"{model.name}/2", workspace=workspace.root)
+
+
+@pytest.mark.parametrize("name", ["dvc.lock", "experiment.yaml"])
+def test_a_damaged_record_of_the_run_is_named(model, name):
+    for _ in range(2):
+        model.add(toys.reviews(200), "majority")
+    (model.folder(2) / name).write_bytes(b"stages: [\0")
+    assert f"{name} is damaged" in model.run("promote", status=3)["reason"]
+
+
+def test_a_version_whose_parts_are_lost_is_not_scored_on_its_own_file(model, tmp_path):
+    toys.reviews(200).to_csv(file := tmp_path / "reviews.csv", index=False)
+    model.add(toys.reviews(200, seed=1), "majority")
+    model.add(toys.reviews(200), "tfidf")
+    shutil.rmtree(model.folder(2) / "bundle")
+    seqarena.fit(file, family="tfidf", output=model.folder(2) / "bundle")
+    (model.folder(2) / "dvc.lock").unlink()
+    assert "Give data that it has not seen" in model.run("promote", "--data", file, status=3)["reason"]
