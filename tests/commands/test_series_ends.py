@@ -142,3 +142,9 @@ def test_series_that_end_together_are_held_out_at_the_same_times(other, steps):
     table = shops(*(shop(name, "2024-07-18") for name in "abc"), other)
     split = seqarena.inspect(table, horizon=10, **ROLES)["split"]
     assert split == {"train": 3 * 140 + steps[0], "validation": 3 * 30 + steps[1], "test": 3 * 30 + steps[2]}
+
+
+def test_a_series_has_ended_beside_others_that_report_some_days_late(trained):
+    lasts = {"a": "06-30", "b": "06-29", "c": "06-25", "d": "06-21", "closed": "03-01"}
+    folder = trained(shops(*(shop(name, f"2024-{last}") for name, last in lasts.items())))
+    assert list(seqarena.load(folder).ended) == ["closed"]

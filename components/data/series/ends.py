@@ -9,6 +9,7 @@ from seqarena.components.data.canonical import spans_by_id, taken
 _CLOSE_STEPS = 2
 # Twice the above, so that ends which are evenly spread never look like a common end and some series that stopped.
 _LATE_STEPS = 2 * _CLOSE_STEPS
+_FAR_SPREADS = 10
 _PADDING_STEPS = 24
 _HALF_YEAR = 183 * DAY
 _LONG_WEEKEND = 4 * DAY
@@ -37,15 +38,20 @@ def series_ends(frame: pd.DataFrame, observed: np.ndarray | None = None) -> pd.D
 
 def end_together(ends: pd.DataFrame, column: str = "last_value") -> bool:
     """Whether more than half of the series end within two steps of the median end."""
-    return bool((np.abs(_steps_before(ends, column, _median(ends[column]))) <= _CLOSE_STEPS).mean() > 0.5)
+    return _spread(ends, column) <= _CLOSE_STEPS
 
 
 def ended_series(ends: pd.DataFrame, frequency: str | None, horizon: int) -> list[str]:
     """The ids of dated series that stopped long before the time at which most of them end."""
-    if ends["last_value"].dtype.kind != "M" or not end_together(ends):
+    if ends["last_value"].dtype.kind != "M":
         return []
-    steps = max(horizon, default_horizon(frequency))
-    return list(ends.index[_stopped_long_before(ends, _median(ends["last_value"]), steps)])
+    steps, end = max(horizon, default_horizon(frequency)), _median(ends["last_value"])
+    if (spread := _spread(ends, "last_value")) > _CLOSE_STEPS:
+        # Shops and sensors report some days or hours late. One that has ended lies far outside that.
+        if spread > min(default_horizon(frequency), 7 * DAY / ends["step"].median()):
+            return []
+        steps = max(steps, _FAR_SPREADS * spread)
+    return list(ends.index[_stopped_long_before(ends, end, steps)])
 
 
 def history_ends(ends: pd.DataFrame, latest: np.generic) -> pd.Series:
@@ -70,6 +76,11 @@ def cut_future(frame: pd.DataFrame, last_times: pd.Series) -> tuple[pd.DataFrame
     for rows, last in zip(spans.values(), lasts, strict=True):
         ahead[rows] = times[rows] > last
     return (taken(frame, ~ahead), taken(frame, ahead)) if ahead.any() else (frame, None)
+
+
+def _spread(ends: pd.DataFrame, column: str) -> int:
+    """The fewest steps around the median end within which more than half of the series end."""
+    return int(np.sort(np.abs(_steps_before(ends, column, _median(ends[column]))))[len(ends) // 2])
 
 
 def _median(times: pd.Series) -> np.generic:
