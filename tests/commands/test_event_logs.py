@@ -34,7 +34,8 @@ def test_returns_and_amounts_need_fill_as_counts_do_but_measurements_do_not():
     for values in (rows["y"].where(np.arange(len(rows)) != 9, -1), 9.99 * rows["y"]):
         with pytest.raises(InputError, match="--fill zero"):
             seqarena.inspect(rows.assign(y=values))
-    assert seqarena.inspect(rows.assign(y=random.normal(20, 2, len(rows))))["series"][0]["missing"] > 25
+    for values in (random.normal(20, 2, len(rows)), random.integers(990, 1030, len(rows))):
+        assert seqarena.inspect(rows.assign(y=values))["series"][0]["missing"] > 25
 
 
 def test_counts_with_a_zero_or_with_few_absent_days_need_no_flag():

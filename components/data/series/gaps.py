@@ -36,6 +36,7 @@ AGGREGATE_HINT = "If the rows are events, give --frequency, such as D, and --agg
 _MANY_GAPS, _MANY_ABSENT, _MANY_ABSENT_AMOUNTS = 5, 0.1, 0.25
 _RETURNS = 0.1  # the share of sales that may be negative
 _ERRATIC = 0.3  # the mean change from row to row, over the mean value
+_STEADY, _LARGE_COUNT = 20, 200
 _LONGEST_HOLIDAY = 10  # working days
 _STRAY_ROWS, _LONG_BREAK = 2, 20
 _WEEKLY_PATTERN = 0.3  # the share of the variance of daily changes that the weekday explains
@@ -213,8 +214,11 @@ def _refuse_sparse_counts(frame: pd.DataFrame, absent: np.ndarray, options: Read
     if options.aggregate or not present.all() or (present < 0).sum() > _RETURNS * len(present):
         return
     are_counts = bool((np.floor(present) == present).all())
-    if not are_counts and np.nansum(np.abs(times.gaps(values))) < _ERRATIC * present.sum():
+    change = np.nansum(np.abs(times.gaps(values))) / max(len(present), 1)
+    if not are_counts and change < _ERRATIC * present.mean():
         return  # measurements and prices move little from row to row, unlike the amounts of a few sales
+    if present.min(initial=np.inf) > max(_STEADY * change, _LARGE_COUNT):
+        return  # a population or an air pressure never drops to zero
     if options.frequency and not options.is_given("frequency") and opening_times(infer_frequency(times, options)):
         return  # the model takes these closed times as missing values
     gaps, lacking = np.add.reduceat(absent > 0, times.starts, dtype=np.int64), np.add.reduceat(absent, times.starts)
