@@ -193,3 +193,9 @@ def test_a_frequency_that_does_not_suit_the_file_is_refused(options, message):
 def test_a_frequency_with_fill_opens_every_step():
     (series,) = seqarena.inspect(INPUTS / "closed_on_sundays.csv", frequency="D", fill="missing")["series"]
     assert (series["season"], series["missing"]) == (7, 25)
+
+
+def test_series_that_are_stamped_at_different_minutes_are_told_apart():
+    sensors = (table(pd.date_range(f"2024-01-01 00:{at}", periods=100, freq="h"), sensor=f"s{at}") for at in (10, 25))
+    found = seqarena.inspect(pd.concat(sensors))["series"]
+    assert [(one["id"], one["rows"], one["season"]) for one in found] == [("s10", 100, 24), ("s25", 100, 24)]

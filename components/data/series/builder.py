@@ -145,12 +145,26 @@ def _guess_ids(
     ids = guess_ids(table, survey, times, time, targets, static)
     if times is None or times.dtype.kind != "M":
         return ids
+    if not ids and not is_log:
+        # Series that are stamped at different minutes or weekdays share no time, but their header names them.
+        named = guess_ids(table, survey, None, time, targets, static)
+        if named and _take_turns(table, named, times):
+            return named
     if not ids and (seconds := times.view(np.int64) % _MINUTE).any():
         # The series' stamps may differ by their jitter alone.
         nearest = times + (np.where(seconds < _MINUTE // 2, 0, _MINUTE) - seconds).astype("timedelta64[ns]")
         found = guess_ids(table, survey, nearest, time, targets, static)
         return found if found and _are_whole_series(table, found, nearest) else []
     return ids if ids and (not is_log or _are_whole_series(table, ids, times)) else []
+
+
+def _take_turns(table: Table, ids: list[str], times: np.ndarray) -> bool:
+    """Whether each series is regular, with the rows of others between its own."""
+    order = np.argsort(times)
+    ticks = pd.Series(times[order].view(np.int64))
+    gaps = ticks.groupby(table.combinations(ids)[0][order]).diff().dropna()
+    step = gaps.median()
+    return bool(step > 1.5 * ticks.diff().median() and gaps.between(0.9 * step, 1.1 * step).mean() >= 0.8)
 
 
 def _are_whole_series(table: Table, ids: list[str], times: np.ndarray) -> bool:
