@@ -233,3 +233,28 @@ def test_a_series_is_tested_only_on_the_times_after_the_data():
     assert seqarena.inspect(sales[:84], test=sales[72:])["split"] == {"train": 72, "validation": 12, "test": 12}
     with pytest.raises(seqarena.InputError, match="must continue the series"):
         seqarena.inspect(sales, test=sales[72:])
+
+
+def test_many_variants_of_each_short_text_stay_in_one_part(tmp_path):
+    originals = texts(100, length=6)
+    variants = [[f"{text} ref{copy}x{row}" for row, text in enumerate(originals)] for copy in range(20)]
+    assert_apart(100, prepared(tmp_path, "classify", labelled(originals, *variants))[0])
+
+
+def test_two_added_words_make_a_near_copy_where_every_word_is_common(tmp_path):
+    originals = texts(400, length=6, vocabulary=WORDS[:20])
+    data = labelled(originals, [f"{text} thank you" for text in originals])
+    assert_apart(400, prepared(tmp_path, "classify", data)[0])
+
+
+@pytest.mark.parametrize("length", [4, 12])
+def test_a_corpus_loses_its_recurring_lines_if_a_given_file_is_made_of_them(tmp_path, length):
+    recurring, others = texts(40, length), texts(300, seed=1)
+    parts, _ = prepared(tmp_path, "generate", corpus(recurring * 20 + others), test=corpus(recurring))
+    assert "".join(pd.concat([parts.train, parts.validation])["text"]) == corpus(others)
+
+
+def test_one_short_passage_repeated_is_trained_on_with_a_warning(tmp_path):
+    parts, _ = prepared(tmp_path, "generate", text := "the quick brown fox jumps over the lazy dog. " * 200)
+    assert "".join(pd.concat([parts.train, parts.validation, parts.test])["text"]).strip() == text.strip()
+    assert "say nothing about new text" in parts.warnings[0]

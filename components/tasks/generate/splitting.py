@@ -5,13 +5,14 @@ What a held-out part repeats is dropped from the text before it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared, Task
-from seqarena.components.tasks.generate.corpus import cut_end, cut_rows
+from seqarena.components.tasks.generate.corpus import cut_end, cut_rows, text_of
 from seqarena.components.tasks.text.splitting import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from seqarena.components.data.dataset import Dataset
 
 _NATURAL_OVERLAP = 0.02  # of the parts that were split off: any text repeats a few of its lines
+_STOCK_SHARE = 1 / 3  # of a given file: the most that recurring lines, such as speakers' names, may be of it
+_PASSAGE, _REPEATS = 2000, 10  # the most characters, and the fewest repeats, of a corpus that is one passage
+_ONE_PASSAGE = "The text is one short passage repeated, so the scores say nothing about new text."
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Parts:
     validation: pd.DataFrame
     test: pd.DataFrame
     notes: list[str]
+    warnings: list[str]
 
     def require_training(self, characters: int, fewest: int) -> None:
         """Refuse a training part whose `characters`, as the task counts them, are too few."""
@@ -39,7 +44,7 @@ class Parts:
 
     def prepared(self, task: Task[Any, Any, Any]) -> Prepared:
         sizes = {"train": length(self.train), "validation": length(self.validation), "test": length(self.test)}
-        return Prepared(task, self.train, self.validation, self.test, self.notes, findings={"characters": sizes})
+        return Prepared(task, self.train, self.validation, self.test, self.notes, self.warnings, {"characters": sizes})
 
 
 def length(frame: pd.DataFrame) -> int:
@@ -60,7 +65,8 @@ def split(
     dropped: list[str] = []
     if files := [file.frame for file in (validation, test) if file]:
         names = " or ".join(name for name, file in (("validation", validation), ("test", test)) if file)
-        train = _without(train, files, dropped, f"the data with a duplicate or near copy in the {names} file")
+        what = f"the data with a duplicate or near copy in the {names} file"
+        train = _without(train, files, dropped, what, given=True)
     if test:
         for_test = test.frame
     elif test_size is None:
@@ -71,16 +77,18 @@ def split(
         train, for_test = cut_rows(train, int(test_size))
 
     split_off, repeats = [] if test else [for_test], "the data with a duplicate or near copy in a held-out part"
+    warnings = [_ONE_PASSAGE] if _is_one_passage(text_of(data.frame)) else []
+    tolerance = math.inf if warnings else _NATURAL_OVERLAP
     if validation:
         for_validation = validation.frame
     else:
         # The whole of a large corpus is compared twice only if validation would otherwise repeat the test part.
         _, end = cut_end(train, usual_validation(length(train)))
-        if _without(end, split_off, [], repeats, _NATURAL_OVERLAP) is not end:
+        if _without(end, split_off, [], repeats, tolerance) is not end:
             train = _without(train, split_off, dropped, repeats)
         train, for_validation = cut_end(train, usual_validation(length(train)))
         split_off.append(for_validation)
-    train = _without(train, split_off, dropped, repeats, _NATURAL_OVERLAP)
+    train = _without(train, split_off, dropped, repeats, tolerance)
     if validation and test:
         what = "the validation file with a duplicate or near copy in the test file"
         for_validation = _without(for_validation, [for_test], dropped, what, HELD_OUT_OVERLAP)
@@ -92,18 +100,44 @@ def split(
     ]
     how = "Not split" if validation and (test or not len(for_test)) else "Split by position"
     note = f"{how}: {length(train):,} characters for training, {' and '.join(origins)}."
-    return Parts(train, for_validation, for_test, [note, *dropped])
+    return Parts(train, for_validation, for_test, [note, *dropped], warnings)
 
 
 def _without(
-    rows: pd.DataFrame, held_out: list[pd.DataFrame], notes: list[str], what: str, tolerance: float = 0.0
+    rows: pd.DataFrame,
+    held_out: list[pd.DataFrame],
+    notes: list[str],
+    what: str,
+    tolerance: float = 0.0,
+    *,
+    given: bool = False,
 ) -> pd.DataFrame:
     """`rows` less what they share with `held_out`, unless that is within `tolerance` of the shorter of the two."""
     from seqarena.components.tasks.generate.overlap import unseen_text
 
     size = sum(map(length, held_out))
-    kept = unseen_text(rows, held_out, keep_frequent=True) if size else rows
+    if not size or not len(rows):
+        return rows
+    kept = unseen_text(rows, held_out, keep_frequent=True)
+    for file in held_out if given else ():
+        kept = _without_stock_lines(kept, file)
     if (lost := length(rows) - length(kept)) <= tolerance * min(length(rows), size):
         return rows
     notes.append(f"Dropped {lost:,} characters of {what}.")
     return kept
+
+
+def _without_stock_lines(rows: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame:
+    """Lines that recur are spared as part of the language. They go too if they are much of what `file` scores."""
+    own, lines = rows["text"].map(str.strip), file["text"].map(str.strip)
+    shared = lines[lines.isin(own) & (lines != "")]
+    if sum(map(len, shared)) <= _STOCK_SHARE * length(file):
+        return rows
+    return rows[~own.isin(shared)].reset_index(drop=True)
+
+
+def _is_one_passage(text: str) -> bool:
+    """As in a file that was made to try the tool. Without its repeats nothing would be left to train on."""
+    text = text.strip()
+    period = text.find(text[:_PASSAGE][: len(text) // 2], 1, 2 * _PASSAGE)
+    return 0 < period <= len(text) / _REPEATS and text.startswith(text[period:])

@@ -29,6 +29,9 @@ _EDITS, _MOST_EDITS = 2, 4  # a word of Chinese is about two characters, and eac
 _NEIGHBOURS = 5  # that a text is compared with, of those that have the same key
 _DISTANCES = (0.45, 0.25, 0.1, 0.0)  # the greatest between near copies, and then between those within a template
 _EVIDENCE = 1.5  # times the information that singles out one of the texts
+# Where every word is common, it is evidence to share this many words, and this much of a usual text's information.
+_MANY_WORDS, _MOST_OF_A_TEXT = 6, 0.6
+_VARIANTS_SHARE = 0.02  # of all texts: so many variants of one original stay together
 _SMALL_GROUP, _LARGEST_SHARE = 12, 0.1  # a count of different texts, and a share of them all
 _WORDS_AT_ONCE = 2**22
 _MIX = np.int64(0x2545F4914F6CDD1D)
@@ -84,14 +87,20 @@ def components(count: int, first: Ints, second: Ints) -> Ints:
 def _groups(first: Ints, second: Ints, distance: Floats, lengths: Ints) -> Ints:
     """Linked texts form a group. One that is too large to be copies is a template, and keeps only its closer links.
 
-    The longer a text is, the more variants it takes to show that it is a template.
+    The longer a text is, the more variants it takes to show that it is a template. It takes more again if nearly all
+    are close copies of one original, rather than a chain of texts that each resemble the next.
     """
     count = len(lengths)
     largest = np.minimum(np.maximum(lengths**2 / 4, _SMALL_GROUP), max(_LARGEST_SHARE * count, 2))
-    kept = np.ones(len(first), dtype=np.bool_)
+    kept, close = np.ones(len(first), dtype=np.bool_), distance <= _DISTANCES[1]
     for limit in (*_DISTANCES[1:], -1.0):
         group = components(count, first[kept], second[kept])
-        is_template = np.bincount(group) ** 2 > np.bincount(group, weights=largest)  # against its texts' mean limit
+        size, most_links = np.bincount(group), np.zeros(group.max() + 1, dtype=np.int64)
+        ends = np.r_[first[close & kept], second[close & kept]]
+        np.maximum.at(most_links, group, np.bincount(ends, minlength=count))
+        are_variants = (most_links >= 0.9 * (size - 1)) & (size <= _VARIANTS_SHARE * count)
+        is_large = size**2 > np.bincount(group, weights=largest)  # against its texts' mean limit
+        is_template = is_large & ~are_variants
         kept &= ~is_template[group[first]] | (distance <= limit)
     return components(count, first[kept], second[kept])
 
@@ -124,6 +133,7 @@ class _Texts:
         self.is_rare = self.frequency <= _SMALL_GROUP
         self.idf = np.log((count + 1) / self.frequency)
         self.information = self.words @ self.idf
+        self.usual_information = np.median(self.information)
 
     def links(self) -> tuple[Ints, Ints, Floats]:
         """The pairs of near copies, and the distance within each."""
@@ -143,13 +153,14 @@ class _Texts:
         otherwise. It is infinite if too many words differ, or if their order does.
         """
         shared, longer = self.words[first].minimum(self.words[second]), np.maximum(*self.lengths[[first, second]])
-        information = shared @ self.idf
+        information, shared_words = shared @ self.idf, shared.sum(axis=1) - 1
         distance = 1 - information / np.minimum(*self.information[[first, second]])
         allowed = np.maximum(*self.allowed_edits[[first, second]])
         # In a short text of common words, two edits lead to many another by chance.
         is_telling = (information >= _EVIDENCE * np.log(len(self.lengths))) | (shared @ self.is_rare > 0)
+        is_telling |= (shared_words >= _MANY_WORDS) & (information >= _MOST_OF_A_TEXT * self.usual_information)
         allowed = np.where(is_telling, allowed, np.clip(longer // 5, 1, allowed))
-        near = (longer + 1 - shared.sum(axis=1) <= allowed) & (distance <= _DISTANCES[0])
+        near = (longer - shared_words <= allowed) & (distance <= _DISTANCES[0])
         in_order = self.bigrams[first[near]].minimum(self.bigrams[second[near]]).sum(axis=1)
         near[near] = (longer[near] + 1 - in_order) <= 2 * allowed[near]  # an edit breaks two bigrams
         return np.where(near, distance.round(6), np.inf)
