@@ -2,7 +2,8 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from seqarena.components.data.canonical import has_words
 from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.sources import is_local
+from seqarena.components.data.sources import is_local, source_files
 from seqarena.components.data.text.columns import refuse_second_text
+from seqarena.components.data.text.labels import entity_types
 from seqarena.components.data.unused_options import refuse_unused, without_unused
 from seqarena.components.errors import InputError
 from seqarena.components.task import Prepared
@@ -33,7 +35,8 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
     def held_out(main: Dataset) -> dict[str, Dataset]:
         alike = experiment.data.model_copy(update=main.roles.model_dump())
         labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
-        return {part: _read(file, alike, main.task, labels) for part, file in files.items() if part != "path"}
+        spec = {"labels": [label for label in labels if label], "types": list(entity_types(main))}
+        return {part: _read(file, alike, main.task, spec) for part, file in files.items() if part != "path"}
 
     if experiment.task:
         refuse_unused(experiment.data, experiment.task, files.values())
@@ -52,20 +55,29 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
     return datasets
 
 
-def _read(file: Path, options: ReadOptions, task: str | None, labels: Sequence[str] = ()) -> Dataset:
+def _read(file: Path, options: ReadOptions, task: str | None, spec: Mapping[str, Any] | None = None) -> Dataset:
     try:
-        return read_dataset(file, options, task, spec={"labels": [label for label in labels if label]})
+        return read_dataset(file, options, task, spec=spec)
     except InputError as error:  # an experiment has up to three files, so the message must say which
         raise InputError(str(error) if file.name in str(error) else f"{file.name}: {error}") from None
 
 
 def usable_options(data: Data, task: str) -> Data:
     """Without the options that do nothing for these files. It is for those that come from an earlier run."""
-    files = [Path(location) for location in data.locations.values()]
-    are_here = all(map(is_local, data.locations.values())) and all(
-        parallel_files(file) or file.exists() for file in files
-    )
-    return without_unused(data, task, files if are_here else ())
+    sources = [_local_sources(location) for location in data.locations.values()]
+    return without_unused(data, task, chain(*sources) if all(sources) else ())
+
+
+def _local_sources(location: str) -> list[Path]:
+    """What is on this machine of `location`: its file, folder or pair, or a file of each kind that a glob matches."""
+    if not is_local(location):
+        return []
+    if parallel_files(path := Path(location)) or path.exists():
+        return [path]
+    try:
+        return list({file.suffix: file for file in source_files(location)}.values())
+    except InputError:  # a run is reproduced from its copy of the data, so the original may be gone
+        return []
 
 
 def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> list[dict[str, Any]]:

@@ -32,7 +32,7 @@ from seqarena.components.data.table import Remarks, Table
 from seqarena.components.data.text.columns import refuse_second_text
 from seqarena.components.data.text.corpus import read_corpus
 from seqarena.components.data.text.labelled import read_labelled
-from seqarena.components.data.text.labels import refuse_joined_labels, relabelled, settle_labels
+from seqarena.components.data.text.labels import refuse_joined_labels, relabelled, settle_labels, with_usual_types
 from seqarena.components.data.text.pairs import read_pairs
 from seqarena.components.data.text.questions import read_questions
 from seqarena.components.data.text.scored import read_scored
@@ -65,7 +65,7 @@ def read_dataset(
     """A file, a folder or parallel text as the canonical table of its task, which is guessed if None.
 
     A model's `trained` roles stand in for those that `options` leaves open, wherever the file has such columns.
-    Labels are spelled as the `labels` of its `spec` are.
+    Labels and entity types are spelled as the `labels` and `types` of its `spec` are.
     """
     if task and trained:  # an experiment's options are for all its files, and are checked against them together
         refuse_unused(options, task, [source])
@@ -88,6 +88,8 @@ def read_frame(
 
 
 def _with_labels_settled(dataset: Dataset, task: str | None, spec: Mapping[str, Any] | None) -> Dataset:
+    if "tags" in dataset.frame:
+        return with_usual_types(dataset, (spec or {}).get("types", ()))
     if "label" not in dataset.frame:
         return dataset
     written, remarks = Counter(dataset.frame["label"]), Remarks(dataset.notes, dataset.warnings)

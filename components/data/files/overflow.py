@@ -42,13 +42,16 @@ def joined_rows(grid: Grid, body: list[int], long: list[int], columns: list[str]
 
 
 def without_punctuation(rows: list[Row], delimiter: str | None) -> list[Row]:
-    """The first rows of a file, made even if they are ragged only because of punctuation in their last field.
+    """The first rows of a file, with a last field made whole if it was split only at its punctuation.
 
     The header is then found, or the columns are counted, however many of the rows hold a comma.
     """
     split = [row for row in rows if len(row) > 1]
-    if not delimiter or delimiter == " " or len(set(map(len, split))) < 2:
+    if not delimiter or delimiter == " " or not split:
         return rows
+    may_be_header = any(map(headers.is_known, split[0])) or not is_prose(" ".join(split[0][1:]))
+    if may_be_header and len(set(map(len, split))) < 2:
+        return rows  # a header may set off some of its names with a space, and its rows their cells
     widths = [[*_spaced(row, delimiter), True].index(True) + 1 for row in split]
     if (width := widths[0]) < 2 or widths.count(width) < 0.9 * len(widths):
         return rows

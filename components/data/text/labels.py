@@ -55,6 +55,21 @@ def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
     return replace(dataset, frame=frame[~absent].reset_index(drop=True), warnings=[*dataset.warnings, warning])
 
 
+def with_usual_types(dataset: Dataset, known: Collection[str]) -> Dataset:
+    """With entity types merged as labels are. `known` are those of the training file, if this is another file."""
+    usual = usual_spellings(entity_types(dataset), known)
+    report_spellings(usual, "entity types", Remarks(dataset.notes, dataset.warnings))
+    if not (renamed := {f"{at}-{old}": f"{at}-{new}" for old, new in usual.items() if old != new for at in "BI"}):
+        return dataset
+    tags = [[renamed.get(tag, tag) for tag in row] for row in dataset.frame["tags"]]
+    return replace(dataset, frame=dataset.frame.assign(tags=tags))
+
+
+def entity_types(dataset: Dataset) -> Counter[str]:
+    """How many entities there are of each type, if the data is tagged."""
+    return Counter(tag[2:] for row in dataset.frame.get("tags", ()) for tag in row if tag.startswith("B-"))
+
+
 def refuse_joined_labels(counts: Counter[str]) -> None:
     """Refuse cells that plainly hold several labels: in any order, or in many combinations of single ones."""
     alone = {label.strip(_WRAPPING) for label in counts}
@@ -64,7 +79,9 @@ def refuse_joined_labels(counts: Counter[str]) -> None:
         in_any_order = len({*map(frozenset, joined.values())}) < len({*joined.values()})
         combinations = sum(alone >= {*parts} for parts in joined.values())
         is_common = sum(counts[label] for label in joined) >= counts.total() / 10
-        if is_common and (in_any_order or combinations > max(2, len(joined) / 2)):
+        # One label may well be made of others' words, as "folk rock" is, so a space takes more combinations.
+        fewest = max(2, len(joined) / 2, len(counts) - len(joined) if separator == " " else 0)
+        if is_common and (in_any_order or combinations > fewest):
             raise InputError(
                 f"Labels such as {listed([*joined][:2])} are several joined by {separator!r}, and each text takes one. "
                 "Keep one for each, or give --task classify to make every such cell a class."

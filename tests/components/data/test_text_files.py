@@ -233,3 +233,24 @@ def test_a_model_of_single_texts_drops_no_second_text():
     assert len(model.predict(pairs, text_column="text")) == 20
     with pytest.raises(seqarena.InputError, match="single texts"):
         seqarena.inspect(toys.reviews(60), test=pairs)
+
+
+def test_a_comma_in_every_text_of_a_file_with_no_header_is_text(read):
+    rows = [(f"{text}, as I said before", label) for text, label in ROWS]
+    frame = read(lines(*(f"{label},{text}" for text, label in rows))).frame
+    assert list(zip(frame["text"], frame["label"], strict=True)) == rows
+
+
+def test_labels_that_are_made_of_other_labels_words_are_single_labels(read):
+    counts = dict.fromkeys(["rock", "pop", "folk", "pop rock", "folk rock", "folk pop"], 15)
+    assert labels_of(read(table(counts))) == counts
+
+
+def test_entity_types_that_differ_in_case_are_one_type(save):
+    def conll(kinds, word):
+        return lines(*(f"{word} O\n{word}{n} B-{kind}\nLtd{n} I-{kind}\n" for n, kind in enumerate(kinds)))
+
+    data, test = save(conll(["ORG", "ORG", "org"] * 20, "ask"), "a.conll"), save(conll(["Org"] * 9, "pay"), "b.conll")
+    found = seqarena.inspect(data, test=test)
+    assert found["labels"] == {"ORG": 60}
+    assert not [warning for warning in found["warnings"] if "missing from training" in warning]

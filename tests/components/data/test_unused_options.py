@@ -91,6 +91,7 @@ def test_options_of_an_earlier_run_are_dropped_where_they_do_nothing(save):
     table, lined = (str(save(FILES[name], name)) for name in ("reviews.csv", "reviews.txt"))
     assert usable_options(Data(path=table, **stored), "classify") == Data(path=table, target="label")
     assert usable_options(Data(path=lined, **stored), "classify") == Data(path=lined)
+    assert usable_options(Data(path=f"{lined}*", **stored), "classify") == Data(path=f"{lined}*")
 
 
 def test_fit_predict_and_evaluate_refuse_them_too(save):
