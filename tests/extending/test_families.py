@@ -27,7 +27,7 @@ ENTRY_POINTS = {
     "impostor": "my_families.bag:BagConfig",
 }
 PROBLEMS = {
-    "classify": (toys.reviews, SplitOptions(), {"epochs": 6, "vectors": None}, "a superb film"),
+    "classify": (toys.reviews, SplitOptions(), {"epochs": 15, "vectors": None}, "a superb film"),
     "forecast": (toys.sales, SplitOptions(horizon=2), {"epochs": 1}, {"values": list(range(1, 60))}),
 }
 
