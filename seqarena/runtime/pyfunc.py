@@ -136,4 +136,4 @@ class BundleModel(PythonModel):
             model_input = model_input.get("instances", [model_input])
         elif isinstance(model_input, str):
             model_input = [model_input]
-        return self.bundle.predict(list(model_input), parameters)
+        return self.bundle.predict(self.bundle.without_missing(model_input), parameters)
