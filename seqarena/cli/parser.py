@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from seqarena.cli import browsing, cleaning, jobs, predicting, promoting, scheduling, serving, training
 from seqarena.cli.flags import Commands
+from seqarena.components.phrases import printable
 
 
 class _Parser(argparse.ArgumentParser):
@@ -13,7 +14,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **settings)  # an abbreviation would break when a flag is added
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"seqarena: error: {message}. See '{self.prog} --help'.\n")
+        self.exit(2, f"seqarena: error: {printable(message)}. See '{self.prog} --help'.\n")
 
 
 def build_parser() -> argparse.ArgumentParser:

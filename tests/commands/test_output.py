@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import seqarena
+from seqarena.cli import main
 from tests import toys
 
 ESCAPE = "\x1b]0;title\x07\x1b[2J\x9b31m"
@@ -82,6 +83,13 @@ def test_escape_codes_in_a_header_reach_neither_a_table_nor_a_message(command):
     for printed in (command("inspect", "reviews.csv"), command("inspect", "reviews.csv", "--target=text_", status=2)):
         assert r"\x1b" in printed
         assert printed.replace("\n", "").isprintable()
+
+
+def test_escape_codes_in_a_stray_argument_are_spelled_out(capsys):
+    """As when a shell expands `*.csv` to several names."""
+    with pytest.raises(SystemExit):
+        main(["inspect", "a.csv", f"b{ESCAPE}.csv"])
+    assert SPELLED in capsys.readouterr().err
 
 
 def test_a_reading_flag_is_refused_where_no_table_is_read(command, bundle):
