@@ -1,4 +1,4 @@
-"""Scoring an imported model on data that spells its labels another way."""
+"""Scoring a model on data that spells its labels another way."""
 
 from __future__ import annotations
 
@@ -18,25 +18,24 @@ _SHOWN = 20
 
 
 def match_labels(manifest: Manifest, frame: pd.DataFrame) -> pd.DataFrame:
-    """The canonical table `frame`, with an imported model's own spelling of each label that differs only in case."""
-    if not manifest.family.startswith(IMPORTED_PREFIX):
-        return frame
+    """The canonical table `frame`, with the model's own spelling of each label that differs only in case."""
     if manifest.task == "classify":
-        own = _spellings(manifest.spec["labels"], {label for label in frame["label"] if label.strip()}, "labels")
+        own = _spellings(manifest, "labels", {label for label in frame["label"] if label.strip()}, "labels")
         return frame.assign(label=[own.get(label, label) for label in frame["label"]])
     if manifest.task == "tag":
         found = {kind for tags in frame["tags"] for kind, _, _ in entities(tags)}
-        own = _spellings(manifest.spec["types"], found, "entity types")
+        own = _spellings(manifest, "types", found, "entity types")
         renamed = [[tag if tag == OUTSIDE else tag[:2] + own[tag[2:]] for tag in tags] for tags in frame["tags"]]
         return frame.assign(tags=renamed)
     return frame
 
 
-def _spellings(known: list[str], found: set[str], noun: str) -> dict[str, str]:
+def _spellings(manifest: Manifest, key: str, found: set[str], noun: str) -> dict[str, str]:
     """Each label that was `found`, as the model has it if it does."""
-    folded = {label.casefold(): label for label in known}
+    known: list[str] = manifest.spec[key]
+    folded = {label.casefold(): label for label in known if label not in found}  # beside 'A', 'a' is another label
     own = {label: label if label in known else folded.get(label.casefold(), label) for label in found}
-    if found and not set(own.values()) & set(known):
+    if manifest.family.startswith(IMPORTED_PREFIX) and found and not set(own.values()) & set(known):
         raise InputError(
             f"The data and the model have no {noun} in common. The model has {some([*map(repr, known)], _SHOWN)}; "
             f"the data has {some([*map(repr, sorted(found))], _SHOWN)}. Rename the data's {noun} to the model's."

@@ -69,3 +69,9 @@ def test_a_covariate_in_another_case_is_the_same_input(model, name, status):
         frame = toys.sales(60).assign(**{column: lambda frame: frame.index % 5})
         model.add(frame, "naive", reading=SHOPS | {"known_covariates": [column]})
     assert ("covariates are" in model.run("promote", status=status)["reason"]) == bool(status)
+
+
+def test_labels_in_another_case_do_not_cost_the_champion_its_score(model):
+    model.add(toys.reviews(200), "tfidf")
+    model.add(toys.reviews(200).assign(label=lambda frame: frame["label"].str.upper()), "majority")
+    assert model.run("promote", status=3)["previous_score"] > 0.9
