@@ -16,8 +16,11 @@ def evaluate_text(bundle: Bundle, data: Dataset, training: TrainingData) -> Eval
     task, rows, warnings = bundle.task, data.frame, []
     is_corpus = task.layout in CORPUS_TASKS
     try:
+        # The test part of a Bundle of format 1 was split off without regard to near copies.
+        test = None if is_corpus or bundle.manifest.format_version == 1 else training.test()
         for seen in training.seen():
-            rows = (unseen_text if is_corpus else unseen_rows)(rows, [seen]) if len(rows) else rows
+            if len(rows):
+                rows = unseen_text(rows, [seen]) if is_corpus else unseen_rows(rows, [seen], test)
     except InputError as unknown:
         if data_version({"path": data}) == bundle.manifest.data_version:
             raise InputError(

@@ -8,6 +8,7 @@ import pytest
 
 import seqarena
 from tests import toys
+from tests.shared import shared_file
 
 pytestmark = pytest.mark.filterwarnings("error:.*cannot be known")
 
@@ -52,6 +53,12 @@ def test_a_fit_is_scored_as_it_was_tested_and_its_bundle_alone_says_what_it_cann
         alone.evaluate(noise(300))
     with pytest.warns(UserWarning, match="cannot be known"):
         assert alone.evaluate(noise(40, seed=1)).scored == {"used": 40, "dropped": 0}
+
+
+def test_a_test_file_of_template_texts_is_scored_whole_as_in_the_fit():
+    data, test = (pd.read_csv(shared_file(f"intent/banking77_{part}.csv"))[::3] for part in ("train", "test"))
+    fitted = seqarena.fit(data, family="majority", test=test)
+    assert fitted.model.evaluate(test).scored == {"used": len(test), "dropped": 0}
 
 
 def test_a_language_model_is_scored_on_new_text_alone(tmp_path):
