@@ -12,7 +12,7 @@ import pytest
 
 
 @contextmanager
-def serving_files(folder):
+def serving_files(folder, host="127.0.0.1"):
     """Its `host`, and its `requests` as a login and a query each. It redirects a query with `to` to that address."""
     requests = []
 
@@ -35,11 +35,11 @@ def serving_files(folder):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer((host, 0), Handler) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("no_proxy", host)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
-            yield SimpleNamespace(host=f"127.0.0.1:{server.server_port}", requests=requests)
+            yield SimpleNamespace(host=f"{host}:{server.server_port}", requests=requests)
         finally:
             server.shutdown()
 

@@ -32,6 +32,7 @@ class Cluster:
         self.on_nodes = os.environ | s3 | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
         self.environment = self.on_nodes | {"MLFLOW_TRACKING_URI": tracking_uri, "SEQARENA_JOBS_URL": self.url}
         self.environment["SEQARENA_STORAGE"] = f"s3://{servers.BUCKET}/seqarena"
+        self.on_nodes["DATA_PASSWORD"] = secrets.token_hex(16)  # which the user's environment lacks
         (root / "user").mkdir()
         toys.reviews().to_csv(root / "user" / "reviews.csv", index=False)
         self.head = self._start("--head", "--num-cpus=0", f"--dashboard-host={_HEAD}")

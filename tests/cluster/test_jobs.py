@@ -3,7 +3,9 @@ import json
 import pytest
 
 from tests import toys
+from tests.cluster.machines import HUB
 from tests.end_to_end.product import http, started
+from tests.file_server import serving_files
 
 pytestmark = pytest.mark.cluster
 
@@ -41,6 +43,16 @@ def test_a_new_job_on_unchanged_data_trains_nothing(cluster, raced):
         (raced["job"], "succeeded"),
         (again["job"], "succeeded"),
     ]
+
+
+def test_a_job_fetches_its_data_with_a_password_that_only_the_cluster_has(cluster):
+    with serving_files(cluster.root / "user", HUB) as server:
+        address = f"http://ann:${{DATA_PASSWORD}}@{server.host}/reviews.csv"
+        flags = ["--name=fetched", "--families=tfidf", "--trials=1", "--gpus-per-worker=0"]
+        result = cluster.document("submit", address, *flags)
+    password = cluster.on_nodes["DATA_PASSWORD"]
+    assert {login for login, _ in server.requests} == {f"ann:{password}"}
+    assert password not in json.dumps([result, cluster.state("jobs")])
 
 
 def test_after_gc_the_run_is_still_reproduced_from_the_dvc_remote(cluster, raced, tmp_path):

@@ -54,7 +54,8 @@ def _frequency(frame: pd.DataFrame, options: ReadOptions) -> str | None:
         if found is None or (not is_dense and mean_step(found) < np.median(np.diff(distinct.view(np.int64))) / 1.5):
             raise InputError("The times are uneven, so --aggregate needs the length of a step, as in --frequency D.")
         return None
-    gaps, step = np.diff(distinct.view(np.int64)), mean_step(options.frequency)
+    gaps: np.ndarray = np.diff(distinct.view(np.int64))
+    step = mean_step(options.frequency)
     if len(gaps) and gaps.min() > step:
         are_dates = step < DAY and len(gaps) > 1 and not (gaps % DAY).any()
         if are_dates or other_step(distinct, options.frequency, sparse=True):
