@@ -8,17 +8,24 @@ _NINES = [
     *(float(f"{'9' * whole}.{'9' * places}") for whole in range(2, 7) for places in range(1, 8 - whole)),
 ]
 _OTHERS = [-9998.0, -8888.0, -7777.0, -6999.0, -999.25, -32767.0, -32768.0, 32767.0, 65535.0]
-_CODES = [*_NINES, *(-code for code in _NINES), *_OTHERS]
-# Parquet files and DataFrames often hold single precision, in which -99.9 is -99.90000153.
-_WRITTEN = {float(np.float32(code)): code for code in _CODES if abs(code) < 1e4} | {code: code for code in _CODES}
+# The fill values of netCDF, climate models and rasters.
+_FILLS = [9.96921e36, 1e20, 1e30, 3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38]
+_CODES = [*_NINES, *_FILLS, *(-code for code in _NINES + _FILLS), *_OTHERS]
 _SMALLEST = 99
 _FEWEST_IN_A_SERIES = 10
 _MEASUREMENTS = 20  # distinct values; a price list has fewer
 
 
+def _single(code: float) -> float:
+    """Parquet files and DataFrames often hold single precision, in which -99.9 is -99.90000153."""
+    return float(np.float32(code)) if abs(code) < 1e4 or abs(code) in _FILLS else code
+
+
+_WRITTEN = {_single(code): code for code in _CODES} | {code: code for code in _CODES}
+
+
 def matches(values: np.ndarray, code: float) -> np.ndarray:
-    single = float(np.float32(code)) if abs(code) < 1e4 else code
-    return np.asarray((values == code) | (values == single))
+    return np.asarray((values == code) | (values == _single(code)))
 
 
 def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, list[float]]:
