@@ -51,7 +51,13 @@ def timed_rows(table: Table, time: list[str], options: ReadOptions, remarks: Rem
             plain = replace(table, cells=table.cells.assign(**{time[0]: index.year, time[1]: index.month}))
             table, times = _readable_rows(plain, time, options, remarks)
     elif time:
-        table, times = _readable_rows(table, time, options, remarks)
+        said = Remarks(warnings=remarks.warnings)
+        table, times = _readable_rows(table, time, options, said)
+        if len(time) == 1 and (months := _fiscal_months(table, time[0], times, options)):
+            dates, used = date_periods(months, "month", options, remarks)
+            times = dates.astype(times.dtype)[months.codes]
+        if not used:
+            remarks.notes += said.notes
     for option, use in _USES.items():
         if options.is_given(option) and not used:
             raise InputError(
@@ -68,6 +74,23 @@ def _readable_rows(table: Table, time: list[str], options: ReadOptions, remarks:
     zone = options.timezone or (AS_WRITTEN if step and mean_step(step) >= DAY else None)
     times, readable = read_times(table, time, form, remarks, zone)
     return _without_unreadable(table, time, readable, remarks), times if readable.all() else times[readable]
+
+
+def _fiscal_months(table: Table, column: str, times: np.ndarray, options: ReadOptions) -> Periods | None:
+    """Months that were read as dates, if their years may be fiscal, as in Apr-18 ... Dec-18, Jan-18.
+
+    A spreadsheet turns such labels into whole dates, which are taken as fiscal only if their order shows it.
+    """
+    if times.dtype.kind != "M" or not len(times) or (times != times.astype("datetime64[M]")).any():
+        return None
+    codes = pd.factorize(times)[0]
+    rows = np.unique(codes, return_index=True)[1]
+    index, texts = pd.DatetimeIndex(times[rows]), table.text(column).iloc[rows]
+    fields = {"text": texts.to_numpy(), "year": index.year, "number": index.month, "is_fiscal": False, "spans": False}
+    months = Periods(pd.DataFrame(fields), codes, column)
+    have_no_day = (texts.str.count(r"\d+|[^\W\d_]+") == 2).all()
+    wraps = 1 not in months.fitting_starts(index.month.to_numpy(), 12)
+    return months if wraps or (options.fiscal_start and have_no_day) else None
 
 
 def _without_unreadable(table: Table, time: list[str], readable: np.ndarray, remarks: Remarks) -> Table:

@@ -15,6 +15,7 @@ MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1, "period": 1}
 
 _IN_ORDER = 0.75  # of the moves from row to row; the rest lead from one series or year to another
 _FEWEST_MOVES = 5
+_GROUPED = 0.6  # of the moves, at most, change the month where the rows of each month stand together
 _JUNE = 6
 
 
@@ -45,11 +46,15 @@ class Periods:
         if len(np.unique(parts)) < 3:
             return list(starts.tolist())
         ranks = [np.unique(years * count + (parts - start) % count, return_inverse=True)[1] for start in starts]
+        orders = [self.codes]
         # A table with a column for each month lists all its Aprils, and then all its Mays.
-        for codes in (self.codes, self.codes[np.argsort(years[self.codes], kind="stable")]):
+        if np.count_nonzero(np.diff(parts[self.codes])) <= _GROUPED * np.count_nonzero(np.diff(self.codes)):
+            orders.append(self.codes[np.argsort(years[self.codes], kind="stable")])
+        for codes in orders:
             moves = pd.Series(codes[:-1] * len(years) + codes[1:])[codes[:-1] != codes[1:]].value_counts()
             before, after = np.divmod(moves.index.to_numpy(), len(years))
-            scores = np.array([moves.to_numpy()[np.abs(rank[after] - rank[before]) == 1].sum() for rank in ranks])
+            strides = np.array([rank[after] - rank[before] for rank in ranks])
+            scores = np.maximum((strides == 1) @ moves.to_numpy(), (strides == -1) @ moves.to_numpy())
             if scores.max() >= max(_IN_ORDER * moves.sum(), _FEWEST_MOVES):
                 # Numbers sorted as text, 1, 10, 11, 12, 2, never go from December to January.
                 passes_new_year = (years[before] == years[after]) & (

@@ -252,3 +252,27 @@ def test_weeks_of_no_known_system_can_be_numbered_as_steps(read):
     with pytest.raises(InputError, match=r"neither ISO nor US.*--date-format steps"):
         read(table)
     assert values_of(read(table, date_format="steps")) == list(range(106))
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("times", [MONTHS, QUARTERS], ids=["months", "quarters"])
+@pytest.mark.parametrize("pattern", ["{t:%b}-{short}", "{short}-{t:%b}", "{t:%m}/{short}", "{end}-{t:%m}-01"])
+def test_months_that_carry_their_fiscal_year_are_never_reordered(read, pattern, times, newest_first):
+    table = lines("month,sales", *list(fiscal_rows(pattern, times))[:: -1 if newest_first else 1])
+    with pytest.raises(InputError, match="--fiscal-start 4"):
+        read(table)
+    dataset = read(table, fiscal_start=4, fiscal_label="end")
+    assert (times_of(dataset), values_of(dataset)) == (days(times), list(range(len(times))))
+
+
+def test_a_few_months_with_a_short_fiscal_year_follow_the_given_start(read):
+    assert times_of(read(dated(["Jan-18", "Feb-18"]), fiscal_start=4)) == ["2019-01-01", "2019-02-01"]
+
+
+@pytest.mark.parametrize("times", [MONTHS, QUARTERS[3:11]], ids=["months", "quarters"])
+@pytest.mark.parametrize("pattern", ["%b-%y", "%F", "%Y-%m"])
+def test_calendar_months_may_be_shuffled_or_sorted_as_text(read, pattern, times):
+    labels, random = list(times.strftime(pattern)), np.random.default_rng(0)
+    orders = [random.permutation(labels) for _ in range(5)]
+    for order in orders if pattern == "%b-%y" else [*orders, sorted(labels)]:
+        assert times_of(read(dated(order))) == days(times)
