@@ -199,3 +199,69 @@ def test_series_that_are_stamped_at_different_minutes_are_told_apart():
     sensors = (table(pd.date_range(f"2024-01-01 00:{at}", periods=100, freq="h"), sensor=f"s{at}") for at in (10, 25))
     found = seqarena.inspect(pd.concat(sensors))["series"]
     assert [(one["id"], one["rows"], one["season"]) for one in found] == [("s10", 100, 24), ("s25", 100, 24)]
+
+
+def cut(times, is_cut, weeks):
+    return times[~(is_cut & (times > times[-1] - pd.Timedelta(weeks=weeks)))]
+
+
+EVERY_DAY, SHOP = pd.date_range("2023-01-02", periods=7 * 60), hours(shop_hours, weeks=16)
+NO_SUNDAYS = cut(EVERY_DAY, EVERY_DAY.weekday == 6, 26)
+
+
+@pytest.mark.parametrize(
+    ("times", "week"),
+    [
+        pytest.param(NO_SUNDAYS, 6, id="Sundays"),
+        pytest.param(NO_SUNDAYS.union(EVERY_DAY[[-22]]), 6, id="Sundays but one"),
+        pytest.param(cut(SHOP, SHOP.hour >= 16, 6), 39, id="evenings"),
+        pytest.param(cut(SHOP, (SHOP.hour >= 13) & (SHOP.weekday == 2), 6), 44, id="Wednesday afternoons"),
+    ],
+)
+def test_a_forecast_skips_times_that_were_cut_part_way_through(times, week):
+    past, future = times[:-week], times[-week:]
+    assert "outside the usual opening times at the end" in " ".join(seqarena.inspect(table(past))["warnings"])
+    model = model_of(table(past), horizon=week, season=week)
+    for data in (table(past), {"time": [time.isoformat() for time in past], "values": level(past).tolist()}):
+        assert_continues(model.predict(data)[0], future)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pytest.param(EVERY_DAY.delete(slice(-45, -2)), id="an outage"),
+        pytest.param(cut(EVERY_DAY, EVERY_DAY.weekday < 2, 2), id="two weeks of holidays"),
+        pytest.param(SHOP.delete(slice(-200, -3)), id="an outage of hours"),
+        pytest.param(cut(SHOP, SHOP.hour >= 14, 2), id="two weeks of short days"),
+    ],
+)
+def test_an_outage_or_a_holiday_at_the_end_closes_nothing(times):
+    assert seqarena.inspect(table(times), test_size=0.3)["series"][0]["rows"] == len(times)
+
+
+def test_missing_rows_suggest_no_clock_change():
+    times = pd.date_range("2023-01-02", periods=24 * 7 * 20, freq="h")
+    times = cut(times, times.hour >= 20, 8)
+    for seed in range(3):
+        report = seqarena.inspect(table(times[np.random.default_rng(seed).random(len(times)) > 0.05]))
+        assert "'h; Mon-Sun 00:00-19:00'" in " ".join(report["notes"])
+
+
+def test_a_cut_holds_only_for_the_series_that_had_it():
+    for own in ({"a": EVERY_DAY, "b": EVERY_DAY, "cut": NO_SUNDAYS}, {"ended": EVERY_DAY[:200], "cut": NO_SUNDAYS}):
+        rows = pd.concat([table(times, shop=name) for name, times in own.items()], ignore_index=True)
+        found = {one["id"]: (one["rows"], one["missing"]) for one in seqarena.inspect(rows)["series"]}
+        assert found == {name: (360 if name == "cut" else len(times), 0) for name, times in own.items()}
+
+
+def test_a_cut_of_most_rows_needs_the_frequency():
+    rows = table(cut(EVERY_DAY, EVERY_DAY.weekday > 1, 8))
+    with pytest.raises(InputError, match="--frequency 'D; Mon-Tue'"):
+        seqarena.inspect(rows)
+    assert seqarena.inspect(rows, frequency="D; Mon-Tue")["series"][0]["rows"] == 120
+
+
+def test_quarterly_readings_on_scattered_days_have_a_season():
+    times = pd.date_range("2015-01", periods=24, freq="QS") + pd.to_timedelta(np.arange(24) ** 2 % 27, "D")
+    (series,) = seqarena.inspect(table(times))["series"]
+    assert (series["season"], series["missing"]) == (4, 0)

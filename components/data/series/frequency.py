@@ -17,7 +17,7 @@ from seqarena.components.data.calendar import (
 )
 from seqarena.components.data.dataset import ReadOptions
 from seqarena.components.data.opening_times import DAY_NAMES
-from seqarena.components.data.series.closures import CHANCE, RARE, learn_opening_times
+from seqarena.components.data.series.closures import CHANCE, CUT_WEEKS, LATELY, RARE, learn_opening_times
 from seqarena.components.errors import InputError
 
 _WEEK = 7 * DAY
@@ -80,6 +80,7 @@ def find_frequencies(times: Times, options: ReadOptions) -> tuple[str | None, di
         return None, {}
     if options.fill is None and usual.sum() > 1:
         own |= _of_other_opening_times(times, usual, frequency, options)
+        own |= _of_earlier_opening_times(times, usual, frequency, options)
         commonest, count = Counter(own.values()).most_common(1)[0] if own else (frequency, 0)
         if count > len(times.starts) - len(own):
             rest = (one for one in range(len(times.starts)) if one not in own)
@@ -138,9 +139,10 @@ def closed_rows(times: np.ndarray, frequency: str | None) -> np.ndarray:
     return np.zeros(len(times), dtype=bool) if opening is None else np.asarray(opening.positions(times) % 1 != 0)
 
 
-def are_exceptions(closed: int, rows: int) -> bool:
-    """Whether so few rows are outside the opening times that those still hold."""
-    return closed <= max(_EXCEPTIONS * rows, rows > 4)
+def are_exceptions(times: np.ndarray, closed: np.ndarray) -> bool:
+    """Whether the rows outside the opening times are so few, or so long ago, that those times still hold."""
+    late = closed[times > times.max() - np.timedelta64(CUT_WEEKS, "W")]
+    return any(part.sum() <= max(_EXCEPTIONS * len(part), len(part) > 4) for part in (closed, late))
 
 
 def is_uneven(steps: np.ndarray) -> bool:
@@ -151,8 +153,8 @@ def _contradiction(times: Times, frequency: str, *, sparse: bool) -> str | None:
     """How the times fail to have the frequency, if they do."""
     if differing := other_step(times.one(int(times.sizes.argmax())).values, frequency, sparse=sparse):
         return f"its times are {differing[0]} apart, not {differing[1]}"
-    if not are_exceptions(closed := int(closed_rows(times.values, frequency).sum()), len(times.values)):
-        return f"{closed:,} of its {len(times.values):,} rows are outside those opening times"
+    if not are_exceptions(times.values, closed := closed_rows(times.values, frequency)):
+        return f"{closed.sum():,} of its {len(times.values):,} rows are outside those opening times"
     steps = times.steps(frequency)
     if not opening_times(frequency) and len(steps) and (is_uneven(steps) or np.mean(steps == 0) > 0.02):
         return "its rows are not whole steps apart"
@@ -196,9 +198,12 @@ def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, opt
     # A time that is closed comes round at least once in each week's worth of rows.
     week = len(opening.slots) if (opening := opening_times(frequency)) else _WEEK / mean_step(frequency)
     candidates = usual & (irregular >= np.maximum(times.sizes // week - 1, 2))
-    if candidates.any() and week % 1 == 0:
+    if irregular.any() and week % 1 == 0:
         # Learning is slow, and most series with gaps merely miss some rows.
-        candidates &= _usual_times_of_week(times, places, int(week)) < week
+        candidates &= _usual_times_of_week(times, places, int(week), np.inf) < week
+        for weeks in (CUT_WEEKS, 3 * CUT_WEEKS):
+            is_long = usual & (irregular >= CUT_WEEKS - 1) & (times.sizes > weeks * week)
+            candidates |= is_long & (_usual_times_of_week(times, places, int(week), weeks) < week)
     learned: dict[bytes, str | None] = {}
     own = {}
     for series in np.flatnonzero(candidates):
@@ -213,16 +218,32 @@ def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, opt
     return own
 
 
-def _usual_times_of_week(times: Times, places: np.ndarray, week: int) -> np.ndarray:
-    """For each series, how many of the `week` steps of a week have a row more than rarely."""
+def _of_earlier_opening_times(times: Times, usual: np.ndarray, frequency: str, options: ReadOptions) -> dict[int, str]:
+    """The series that ended before the opening times were cut, and so never kept the later ones."""
+    if not (closed := closed_rows(times.values, frequency)).any():
+        return {}
+    ends, lately = times.values[times.starts + times.sizes - 1], np.timedelta64(LATELY, "D")
+    late = np.add.reduceat(
+        closed & (times.values > np.repeat(ends, times.sizes) - lately), times.starts, dtype=np.int64
+    )
+    ended = np.flatnonzero(usual & (late >= 2) & (ends < ends.max() - lately))
+    found = {int(series): infer_frequency(times.one(int(series)), options, CHANCE / len(usual)) for series in ended}
+    return {series: own for series, own in found.items() if own}
+
+
+def _usual_times_of_week(times: Times, places: np.ndarray, week: int, weeks: float) -> np.ndarray:
+    """For each series, how many of the `week` steps of a week occur more than rarely in its last `weeks` of rows."""
     series = np.repeat(np.arange(len(times.starts)), times.sizes)
-    keys, counts = np.unique(series * week + np.rint(places).astype(np.int64) % week, return_counts=True)
+    is_late = (times.starts + times.sizes)[series] - np.arange(len(series)) <= weeks * week
+    keys, counts = np.unique((series * week + np.rint(places).astype(np.int64) % week)[is_late], return_counts=True)
     most = pd.Series(counts).groupby(keys // week).transform("max").to_numpy()
     return np.bincount(keys // week, counts >= RARE * most)
 
 
 def _consecutive(times: Times, frequency: str | None) -> float:
-    """The share of rows that lie one step after the row before."""
+    """The share of rows that lie one step after the row before. A row at a closed time skips no step either."""
+    if frequency and opening_times(frequency):
+        return float(np.mean(times.steps(frequency) <= 1))
     return 0.0 if frequency is None else float(np.mean(np.abs(times.steps(frequency) - 1) <= 0.1))
 
 
@@ -254,7 +275,10 @@ def _by_months(times: Times) -> str | None:
         anchors = np.unique(np.where(at_end, 31, day))
         return ("SME" if anchors[-1] == 31 else "SMS") if len(anchors) == 2 else None
     apart = times.gaps(ticks)
-    is_read_monthly = apart.min() == 1 and np.mean(apart == 1) > 0.9 > np.mean(gaps == _mode(gaps))  # on any day
+    # A meter is read on any day of its month.
+    is_read_monthly = apart.min() in (1, 3, 6, 12) and np.mean(apart == apart.min()) > 0.9 > np.mean(
+        gaps == _mode(gaps)
+    )
     if np.mean(apart == 0) > 0.02 or not (anchored or np.ptp(day) <= 10 or is_read_monthly):
         return None
     step = find_step(apart[apart > 0]) or 1

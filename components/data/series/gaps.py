@@ -113,15 +113,17 @@ def count_absent(frame: pd.DataFrame, calendar: Calendar, until: np.generic | No
 
 
 def without_closed_rows(frame: pd.DataFrame, calendar: Calendar, remarks: Remarks) -> pd.DataFrame:
-    """A row outside the opening times, such as a rare open Sunday, would shift the season of all before it."""
+    """A row outside the opening times, such as a Sunday's before those were cut, would shift the season."""
     closed = np.zeros(len(frame), dtype=bool)
     for frequency, rows in calendar.groups(frame):
         closed[rows] = closed_rows(frame["time"].to_numpy()[rows], frequency)
     if not closed.any():
         return frame
     lines = np.unique(frame["line"].to_numpy()[closed])
+    last = format_times(frame["time"].to_numpy()[closed].max(keepdims=True))[0]
     remarks.warnings.append(
-        f"Set aside {counted(len(lines), 'row')} outside the usual opening times: {at_lines(lines)}. "
+        f"Set aside {counted(len(lines), 'row')} outside the usual opening times at the end of the data, the last at "
+        f"{last}: {at_lines(lines)}. Forecasts skip such times. "
         "To keep them, give the step with --frequency, and --fill."
     )
     return taken(frame, ~closed)
@@ -135,6 +137,11 @@ def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, remarks: 
         raise InputError(
             f"The times are unevenly spaced, so a forecast cannot be dated. {AGGREGATE_HINT} If they belong to "
             "different series, give --id. To take the rows as consecutive steps, give --frequency none."
+        )
+    if not places and frequency != options.frequency and closed_rows(times.values, frequency).mean() > 0.5:
+        raise InputError(
+            f"The last weeks have the frequency '{frequency}', and most earlier rows are at other times. Give "
+            f"--frequency '{frequency}' to set those rows aside. To keep them, give only the step, and --fill."
         )
     own = {str(frame["id"].iloc[times.starts[series]]): other for series, other in places.items()}
     if frequency == TRADING_DAYS != options.frequency and not options.fill and _holidays_shift_a_pattern(frame, times):

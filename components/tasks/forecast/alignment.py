@@ -27,7 +27,7 @@ def require_frequency(series: Series, spec: ForecastSpec) -> None:
         )
     if (closed := closed_rows(series.time, frequency)).any():
         closed &= np.nan_to_num(series.values) != 0  # a blank or a zero agrees that it was closed
-        if not are_exceptions(int(closed.sum()), len(series)):
+        if not are_exceptions(series.time, closed):
             raise InputError(
                 f"The times{of_the_series} include {format_times(series.time[closed])[0]}, but the model was trained "
                 f"on the frequency '{frequency}'. If the opening times or the clocks have changed, train a new model."
