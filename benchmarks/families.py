@@ -11,10 +11,11 @@ from pathlib import Path
 
 import torch
 
-from seqarena.components import catalog, fitting
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components import fitting
+from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.training.control import Control
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.training.context import Control
 
 
 def main() -> None:

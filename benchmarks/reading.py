@@ -44,9 +44,9 @@ def megabytes(usage: resource.struct_rusage) -> float:
 
 
 def measure(small: Path, large: Path) -> tuple[float, float]:
-    from seqarena.components.data.dataset import ReadOptions
     from seqarena.components.data.reader import read_dataset
-    from seqarena.pipelines.checks import check
+    from seqarena.components.data.tables.dataset import ReadOptions
+    from seqarena.pipelines.intake.checks import check
 
     for path in (small, large):
         memory, start = megabytes(resource.getrusage(resource.RUSAGE_SELF)), time.process_time()

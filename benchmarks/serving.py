@@ -23,12 +23,12 @@ CONNECTIONS = (1, 32)
 
 
 def fine_tune(data: Path, bundle: Path) -> None:
-    from seqarena.components import catalog
-    from seqarena.components.data.dataset import ReadOptions, SplitOptions
+    from seqarena.components.core import catalog
     from seqarena.components.data.reader import read_frame
+    from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
     from seqarena.components.drift import write_profile
     from seqarena.components.fitting import fit
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
     rows = pd.read_csv(data / "classify" / "trec_train.csv").head(TRAINING_ROWS)
     parts = catalog.task_class("classify").prepare(read_frame(rows, ReadOptions(), "classify"), SplitOptions())

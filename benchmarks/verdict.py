@@ -16,8 +16,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from seqarena.components.tasks.forecast.scorecard import ForecastScorecard
-from seqarena.components.tasks.forecast.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.task import Forecast
 
 Challenger = Literal["momentum", "drift", "informed"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from seqarena.components.bundle import Manifest
-from seqarena.components.catalog import IMPORTED_PREFIX
-from seqarena.components.data.headers import lookup
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.catalog import IMPORTED_PREFIX
+from seqarena.components.data.tables.headers import lookup
 
 _COLUMNS = {
     "text_column": "text column",

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle, Manifest
-from seqarena.components.errors import SkippedError
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle, Manifest
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.core.task import Cases, Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.task import Cases, Model, Task
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,9 +3,9 @@
 Importing this imports torch, so `seqarena` itself never does.
 """
 
-from seqarena.components.families.scratch import ScratchConfig, ScratchFamily
-from seqarena.components.families.stack import BlockConfig, BlockFamily
-from seqarena.components.family import Backbone
-from seqarena.components.settings import Range, Space, Value
+from seqarena.components.core.family import Backbone
+from seqarena.components.core.settings import Range, Space, Value
+from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
+from seqarena.components.families.scratch.stack import BlockConfig, BlockFamily
 
 __all__ = ["Backbone", "BlockConfig", "BlockFamily", "Range", "ScratchConfig", "ScratchFamily", "Space", "Value"]

@@ -9,17 +9,17 @@ import ray
 from ray import serve
 from ray.exceptions import RayError
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
 from seqarena.runtime.ports import is_loopback
-from seqarena.serving.config import LOGGING
-from seqarena.serving.gateway import Gateway
-from seqarena.serving.hub import Hub, Orders, Overview, Report
-from seqarena.serving.keys import API_KEY, key_digest
+from seqarena.serving.deploy.config import LOGGING
+from seqarena.serving.http.gateway import Gateway
+from seqarena.serving.http.keys import API_KEY, key_digest
+from seqarena.serving.http.routes import RETRY_AFTER_SECONDS
+from seqarena.serving.http.shortcut import stop_fetching
+from seqarena.serving.models.hub import Hub, Orders, Overview, Report
+from seqarena.serving.models.replica import Replica
+from seqarena.serving.models.source import configure_mlflow
 from seqarena.serving.options import Options
-from seqarena.serving.replica import Replica
-from seqarena.serving.routes import RETRY_AFTER_SECONDS
-from seqarena.serving.shortcut import stop_fetching
-from seqarena.serving.source import configure_mlflow
 
 DRAIN_SECONDS = 60
 _HUB_PATIENCE = 10.0

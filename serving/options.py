@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from seqarena.components.core.settings import Settings
 from seqarena.components.decoding.options import MAX_NEW_TOKENS
-from seqarena.components.settings import Settings
 
 Runtime = Literal["auto", "pytorch", "onnx", "int8"]
 

@@ -2,8 +2,8 @@
 
 import uuid
 
-from seqarena.components.bundle import copy_bundle
-from seqarena.pipelines.registry import Registry
+from seqarena.components.core.bundle import copy_bundle
+from seqarena.pipelines.registry.versions import Registry
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import BUNDLE
 

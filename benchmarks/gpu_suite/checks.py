@@ -11,13 +11,14 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 
-from seqarena.components import catalog, fitting
-from seqarena.components.family import Backbone, TokenEncoder
+from seqarena.components import fitting
+from seqarena.components.core import catalog
+from seqarena.components.core.family import Backbone, TokenEncoder
+from seqarena.components.core.writer import Writer
 from seqarena.components.training import forward, loop
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from seqarena.components.training.stepper import Stepper
-from seqarena.components.writer import Writer
 
 from . import problems
 from .cases import Case

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components import catalog
-from seqarena.components.data.dataset import Dataset, Roles, SplitOptions
-from seqarena.components.task import Prepared
+from seqarena.components.core import catalog
+from seqarena.components.core.task import Prepared
+from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
 WIDTH = 64  # so that eight heads are still of a size that the fused kernels take
 _ROWS = 72
@@ -28,8 +28,8 @@ def write_model(kind: str, folder: Path) -> Path:
     import torch
     import transformers
 
-    from seqarena.components.families.pretrained_files import quiet
-    from seqarena.components.families.tokenizer import END, PAD, START, build_tokenizer
+    from seqarena.components.families.pretrained.files import quiet
+    from seqarena.components.families.tokenization.tokenizer import END, PAD, START, build_tokenizer
 
     tokenizer = build_tokenizer([*_WORDS, *_NAMES, "."], cased=True)
     roles = {"pad_token": "[PAD]", "unk_token": "[UNK]", "eos_token": "[SEP]"}

@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer, models
 
-from seqarena.components.families.blocks import Transformer
+from seqarena.components.core.settings import combine
+from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.network import ScratchWriter
 from seqarena.components.families.writers.subwords import Subwords
-from seqarena.components.settings import combine
 from seqarena.components.tasks.rewrite.learner import Pairs, RewriteConfig
-from seqarena.components.tasks.writing.forcing import Example, TeacherForcing
 from seqarena.components.training import loop
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
+from seqarena.components.writing.teacher_forcing import Example, TeacherForcing
 
 Pace: TypeAlias = tuple[float, float, float]
 """Tokens a second, model operations a second, and the seconds of the first epoch, which counts in neither."""

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.command import print_header, print_row, seqarena
 from benchmarks.text_tasks import MULTI30K, XQUAD
-from seqarena.pipelines.experiment import seconds
-from seqarena.pipelines.project import METRICS, Project
+from seqarena.pipelines.experiment.config import seconds
+from seqarena.pipelines.experiment.project import METRICS, Project
 from seqarena.runtime.workspace import Workspace
 
 COMMANDS = {

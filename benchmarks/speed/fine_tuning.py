@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.command import print_header, print_row, seqarena, timed
-from seqarena.components.hub import download
+from seqarena.components.hub.snapshots import download
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 EPOCHS = (2, 3, 4)

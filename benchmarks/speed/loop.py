@@ -16,11 +16,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.blocks import Transformer
-from seqarena.components.families.recurrent import Lstm
+from seqarena.components.families.scratch.blocks import Transformer
+from seqarena.components.families.scratch.recurrent import Lstm
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch, Indices
-from seqarena.components.training.control import Control, TrainConfig
+from seqarena.components.training.context import Control, TrainConfig
 
 CONFIG = TrainConfig(epochs=1, learning_rate=1e-4)
 VOCABULARY = 4000

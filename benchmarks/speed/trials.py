@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 
 from benchmarks.command import SEQARENA, print_header, print_row
-from seqarena.pipelines.project import STANDINGS, TRAIN, VALIDATION, Project
+from seqarena.pipelines.experiment.project import STANDINGS, TRAIN, VALIDATION, Project
+from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.records import Order, Standings
 from seqarena.pipelines.search.trial import Materials
-from seqarena.pipelines.tables import read_table, read_task
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage

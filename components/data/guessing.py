@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.lines import is_running_prose
 from seqarena.components.data.series.roles import guess_time, start_column, time_headers
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
 from seqarena.components.data.text.columns import guess_text, label_candidates
 from seqarena.components.data.text.pairs import guess_pairs
 from seqarena.components.data.text.questions import has_questions
 from seqarena.components.data.text.tagged import guess_tags
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
 
 
 def guess_from_text(source: Path | None, table: Table | None, options: ReadOptions) -> str | None:

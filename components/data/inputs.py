@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import PAIR_TASKS, REMEMBERED, ReadOptions, Roles
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.files import formats, records
 from seqarena.components.data.files.annotations import plain_record
-from seqarena.components.data.parallel import parallel_files
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import PAIR_TASKS, REMEMBERED, ReadOptions, Roles
+from seqarena.components.data.tables.table import Remarks, Table
 from seqarena.components.data.text.columns import refuse_second_text, single_text, text_columns
 from seqarena.components.data.text.pairs import source_column
 from seqarena.components.data.text.questions import contexts, question_columns
 from seqarena.components.data.text.tagged import token_column
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.errors import InputError
 
 
 def applicable(trained: Roles, given: Roles, columns: list[str]) -> Roles:

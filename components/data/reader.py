@@ -15,20 +15,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components import catalog
-from seqarena.components.data import headers, inputs
-from seqarena.components.data.calendar import format_times
-from seqarena.components.data.canonical import COVARIATE, spans_by_id
-from seqarena.components.data.dataset import CORPUS_TASKS, PAIR_TASKS, Dataset, ReadOptions, Roles
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
+from seqarena.components.data import inputs
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import accepted
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.guessing import guess_from_text, guess_task
-from seqarena.components.data.limits import within_memory
 from seqarena.components.data.series.builder import read_series
 from seqarena.components.data.series.missing_values import blank_in_instances
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.canonical import COVARIATE, spans_by_id
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import CORPUS_TASKS, PAIR_TASKS, Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.limits import within_memory
+from seqarena.components.data.tables.table import Remarks, Table
 from seqarena.components.data.text.columns import refuse_second_text
 from seqarena.components.data.text.corpus import read_corpus
 from seqarena.components.data.text.labelled import read_labelled
@@ -37,9 +39,8 @@ from seqarena.components.data.text.pairs import read_pairs
 from seqarena.components.data.text.questions import read_questions
 from seqarena.components.data.text.scored import read_scored
 from seqarena.components.data.text.tagged import read_tagged
+from seqarena.components.data.times.calendar import format_times
 from seqarena.components.data.unused_options import refuse_unused
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
 
 _BUILDERS: dict[str, Callable[[Table, Survey, ReadOptions, Remarks], Dataset]] = {
     "forecast": read_series,

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from seqarena.components import catalog
-from seqarena.components.data.dataset import CORPUS_TASKS, ReadOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.formats import Format, formats_in
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import CORPUS_TASKS, ReadOptions
 
 OptionsT = TypeVar("OptionsT", bound=ReadOptions)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.reading import Reading, Row
-from seqarena.components.writer import Writer
 
 
 class _Hypothesis(NamedTuple):

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from seqarena.components.core.settings import Settings
 from seqarena.components.decoding.rules import MAX_BEAM_SIZE, GenerationRules
-from seqarena.components.settings import Settings
 
 __all__ = ["MAX_BEAM_SIZE", "MAX_NEW_TOKENS", "Decoding"]
 

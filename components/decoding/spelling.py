@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Sequence
 
-from seqarena.components.writer import Writer
+from seqarena.components.core.writer import Writer
 
 _JOINT = 8  # tokens of a prompt that settle how its continuation begins
 _PART_OF_A_CHARACTER = "\ufffd"

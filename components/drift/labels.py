@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import Field, PositiveFloat
 
+from seqarena.components.core.task import Prediction
 from seqarena.components.drift.reference import Reference, chance
-from seqarena.components.task import Prediction
-from seqarena.components.tasks.text.tally import NOTHING, tally
+from seqarena.components.text.tally import NOTHING, tally
 
 _TOLERANCE, _MOST = 0.15, 0.9
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
+from seqarena.components.core.task import Prediction
 from seqarena.components.drift.reference import Reference, chance, text_of
-from seqarena.components.task import Prediction
 
 _LEVELS = np.arange(1, 20) / 20
 _SLACK = 1.25  # lengths this close are alike, or texts that all have one length would drift by a character

@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 from typing import Self
 
-from seqarena.components.bundle import PROFILE
+from seqarena.components.core.bundle import PROFILE
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.settings import Settings
 from seqarena.components.drift.labels import Labels
 from seqarena.components.drift.length import TextLength
 from seqarena.components.drift.reference import Reference
 from seqarena.components.drift.scale import Scale
 from seqarena.components.drift.vocabulary import Vocabulary
-from seqarena.components.errors import InputError
-from seqarena.components.settings import Settings
 
 FORMAT_VERSION = 1
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Manifest
-from seqarena.components.data.dataset import CORPUS_TASKS
-from seqarena.components.data.schemes import entities
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.task import Task
+from seqarena.components.data.tables.dataset import CORPUS_TASKS
+from seqarena.components.data.values.tagging_schemes import entities
 from seqarena.components.drift.labels import Labels
 from seqarena.components.drift.length import TextLength
 from seqarena.components.drift.profile import Profile
 from seqarena.components.drift.reference import text_of
 from seqarena.components.drift.scale import Scale
 from seqarena.components.drift.vocabulary import Vocabulary
-from seqarena.components.task import Task
 from seqarena.components.tasks.generate import corpus
-from seqarena.components.tasks.text.tally import PREDICTED, tally
+from seqarena.components.text.tally import PREDICTED, tally
 
 if TYPE_CHECKING:
     import pandas as pd

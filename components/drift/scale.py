@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from seqarena.components.core.task import Prediction
 from seqarena.components.drift.reference import Reference, chance
-from seqarena.components.task import Prediction
-from seqarena.components.tasks.forecast.series import Series
+from seqarena.components.tasks.forecast.data.series import Series
 
 if TYPE_CHECKING:
     import pandas as pd

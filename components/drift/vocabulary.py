@@ -11,9 +11,9 @@ from zlib import crc32
 import numpy as np
 from pydantic import ConfigDict, Field
 
+from seqarena.components.core.task import Prediction
+from seqarena.components.data.values.words import UNSPACED, letters
 from seqarena.components.drift.reference import Reference, chance, text_of
-from seqarena.components.task import Prediction
-from seqarena.components.tasks.text.words import UNSPACED, letters
 
 _OPENING_CHARACTERS, _OPENING_WORDS = 160, 32  # all that is read of a request, so that a long one costs no more
 _LEAST_TEXTS = 2  # that have a known word. What one text alone has, such as a name, leaves no trace

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seqarena.components.families.pretrained import PretrainedEncoder
-from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.families.pretrained.family import PretrainedEncoder
+from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, require_head
 from seqarena.components.tasks.answer.reading import Reader
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
-from seqarena.components.tasks.text.windows import Window
+from seqarena.components.text.windows import Window
 
 _WINDOW = 384  # tokens: BERT's recipe for SQuAD, which most such models follow
 

@@ -7,13 +7,13 @@ import numpy as np
 from tokenizers import Encoding
 from torch import Tensor
 
-from seqarena.components.errors import InputError
-from seqarena.components.families.pretrained import PretrainedEncoder
-from seqarena.components.families.pretrained_files import CONFIG, Checkpoint
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.values.words import word_spans
+from seqarena.components.families.pretrained.family import PretrainedEncoder
+from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 from seqarena.components.imported.model import Scores, WindowModel
 from seqarena.components.tasks.embed.task import EmbedSpec, Passage, Pooling, Vectors
-from seqarena.components.tasks.text.windows import Template, Window, anchor, cover
-from seqarena.components.tasks.text.words import word_spans
+from seqarena.components.text.windows import Template, Window, anchor, cover
 
 # Each takes [time, width]. They stand in the order in which sentence-transformers joins them.
 _POOLS: dict[Pooling, Callable[[Scores], Any]] = {

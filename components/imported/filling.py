@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from seqarena.components.families.bert import MaskedModel
-from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.core.task import Attention
+from seqarena.components.families.bert.family import MaskedModel
+from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel, require_head
-from seqarena.components.task import Attention
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Cloze, Filling, FillSpec
 

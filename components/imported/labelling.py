@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from seqarena.components.data.schemes import entities, to_iob2
-from seqarena.components.errors import InputError
-from seqarena.components.families.pretrained import PretrainedEncoder
-from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.values.tagging_schemes import entities, to_iob2
+from seqarena.components.families.pretrained.family import PretrainedEncoder
+from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, require_head
 from seqarena.components.tasks.classify.head import ClassifierConfig, ClassifierHead
 from seqarena.components.tasks.classify.schema import ClassifySpec, Document, Logits
 from seqarena.components.tasks.tag.head import TaggerConfig, TaggerHead
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.tasks.tag.words import WordRules
-from seqarena.components.tasks.text.windows import Window
+from seqarena.components.text.windows import Window
 
 
 class Classifier(WindowModel[Document, Logits]):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from seqarena.components.catalog import IMPORTED_PREFIX
-from seqarena.components.data.schemes import OUTSIDE, entities
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import some
+from seqarena.components.core.catalog import IMPORTED_PREFIX
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import some
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.bundle import Manifest
+    from seqarena.components.core.bundle import Manifest
 
 _SHOWN = 20
 

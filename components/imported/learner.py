@@ -6,16 +6,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from seqarena.components.errors import InputError, suggest
-from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner, Task
+from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
-from seqarena.components.settings import Settings
-from seqarena.components.task import Cases, Learner, Task
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 _MODELS = {
     "classify": "labelling:Classifier",

@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from seqarena.components.errors import InputError
-from seqarena.components.families.pretrained import PretrainedEncoder
-from seqarena.components.families.pretrained_files import Checkpoint, save_description
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
+from seqarena.components.families.pretrained.family import PretrainedEncoder
+from seqarena.components.families.pretrained.files import Checkpoint, save_description
 from seqarena.components.runtimes.devices import require_device
-from seqarena.components.settings import Settings
-from seqarena.components.task import Attention, InstanceT, Model, OutputT
-from seqarena.components.tasks.text.attention import self_attention
-from seqarena.components.tasks.text.examples import INFERENCE_TOKENS, Example, Examples
-from seqarena.components.tasks.text.task import Lengths
-from seqarena.components.tasks.text.windows import Window
+from seqarena.components.text.attention import self_attention
+from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
+from seqarena.components.text.task import Lengths
+from seqarena.components.text.windows import Window
 from seqarena.components.training.batches import sorted_by_length
 
 Scores: TypeAlias = NDArray[np.float32]

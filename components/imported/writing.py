@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-from seqarena.components.families import pretrained_habits as habits
-from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Attention, InstanceT, OutputT
+from seqarena.components.families.pretrained import writer_loading as habits
+from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
-from seqarena.components.settings import Settings
-from seqarena.components.task import Attention, InstanceT, OutputT
 from seqarena.components.tasks.generate.model import GenerateModel
 from seqarena.components.tasks.generate.schema import Continuation, GenerateSpec, Prompt
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
@@ -17,7 +17,7 @@ from seqarena.components.tasks.rewrite.schema import RewriteSpec, Source
 from seqarena.components.tasks.rewrite.summarize import Summarize
 from seqarena.components.tasks.rewrite.task import Rewrite
 from seqarena.components.tasks.rewrite.translate import Translate
-from seqarena.components.tasks.writing.learner import WriterModel
+from seqarena.components.writing.learner import WriterModel
 
 _SEARCH = "search.json"
 

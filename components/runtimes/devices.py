@@ -2,7 +2,7 @@
 
 import torch
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
 
 
 def require_device(name: str) -> torch.device:

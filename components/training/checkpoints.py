@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.training.control import Control, History, Point, TrainConfig
+from seqarena.components.training.context import Control, History, Point, TrainConfig
 
 _AVERAGED_SHARE = 0.2  # of the schedule, at its end
 

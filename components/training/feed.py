@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.training.batches import Batch, Batches, Indices
-from seqarena.components.training.control import Stream, TrainConfig
-from seqarena.components.training.team import Team
+from seqarena.components.training.context import Stream, TrainConfig
+from seqarena.components.training.process_group import Team
 
 Lessons: TypeAlias = Callable[[pd.DataFrame], Batches]
 """Makes a training set of some rows, as the first was made of the sample."""

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from seqarena.components.errors import SkippedError
+from seqarena.components.core.errors import SkippedError
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.control import TrainConfig
+from seqarena.components.training.context import TrainConfig
 
 Loss: TypeAlias = tuple[Tensor, Tensor | int]
 """The summed loss, and the number of terms in it."""

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from seqarena.components.errors import DivergedError
+from seqarena.components.core.errors import DivergedError
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.checkpoints import Average, Keeper
-from seqarena.components.training.control import Control, History, Point, TrainConfig
+from seqarena.components.training.context import Control, History, Point, TrainConfig
 from seqarena.components.training.feed import Feed, Lessons, StreamFeed
+from seqarena.components.training.process_group import Team
 from seqarena.components.training.replicas import replicate
 from seqarena.components.training.resuming import Position, Saver
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.stepper import Stepper
-from seqarena.components.training.team import Team
 
 _INFERENCE_COST = 0.35  # of a training step on the same examples; a guess until a validation pass has been timed
 

@@ -6,9 +6,9 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.errors import SkippedError
+from seqarena.components.core.errors import SkippedError
 from seqarena.components.training.feed import Feed
-from seqarena.components.training.team import Team
+from seqarena.components.training.process_group import Team
 
 _TRAINING_COPIES = 4  # of a trained weight: itself, its gradient and Adam's two moments
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqarena.components.training.control import Control
-from seqarena.components.training.team import Team
+from seqarena.components.training.context import Control
+from seqarena.components.training.process_group import Team
 
 _SAVING_SHARE = 0.1  # of the time, at most: a large model is saved less often than asked
 

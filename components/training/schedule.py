@@ -3,7 +3,7 @@
 import math
 import time
 
-from seqarena.components.training.control import TrainConfig
+from seqarena.components.training.context import TrainConfig
 
 
 class Schedule:

@@ -19,8 +19,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from seqarena.components.training.batches import Batch
+from seqarena.components.training.process_group import Team
 from seqarena.components.training.replicas import Replica
-from seqarena.components.training.team import Team
 
 
 class Shard(Replica):

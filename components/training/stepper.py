@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.control import TrainConfig
+from seqarena.components.training.context import TrainConfig
 from seqarena.components.training.forward import Forward
 from seqarena.components.training.optimizer import AdamW
+from seqarena.components.training.process_group import Team
 from seqarena.components.training.replicas import Replica
-from seqarena.components.training.team import Team
 
 
 @contextmanager

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import Field
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.instance_names import instance_name
-from seqarena.components.settings import Settings
-from seqarena.components.task import Prediction
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.instance_names import instance_name
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Prediction
 
 BATCH = 2048
 """Instances at a time. A prediction, such as a vector, can be far larger than its instance."""

@@ -4,18 +4,18 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from seqarena.components import catalog
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
 from seqarena.components.data import inputs, reader
-from seqarena.components.data.dataset import ReadOptions, Roles
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import plain_record
-from seqarena.components.data.folders import files_in
 from seqarena.components.data.large.file import LargeFile
-from seqarena.components.data.parallel import parallel_files
-from seqarena.components.data.sources import fetch, is_local
-from seqarena.components.data.table import Remarks
+from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.locations import fetch, is_local
+from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
+from seqarena.components.data.tables.table import Remarks
 from seqarena.components.data.unused_options import refuse_unused, without_unused
-from seqarena.components.errors import InputError
 from seqarena.pipelines.bulk.series import whole_series
 
 

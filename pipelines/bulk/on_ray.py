@@ -18,9 +18,9 @@ import ray
 import ray.data
 from ray.exceptions import RayError
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError, StageError
-from seqarena.components.task import Prediction
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.core.task import Prediction
 from seqarena.pipelines.bulk.batches import Pool
 from seqarena.runtime.cluster import connect
 from seqarena.runtime.environment import apply_defaults

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.dataset import Dataset
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import counted
-from seqarena.components.tasks.forecast import unseen
-from seqarena.components.tasks.forecast.series import series_of
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted
+from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.tasks.forecast.data.series import series_of
+from seqarena.components.tasks.forecast.evaluation import unseen
 from seqarena.pipelines.evaluating.result import Evaluation
 from seqarena.pipelines.evaluating.training_data import TrainingData
 

@@ -1,15 +1,15 @@
 """A text model on the rows that are no copy, or near copy, of any that it was trained or chosen on."""
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.dataset import CORPUS_TASKS, Dataset
-from seqarena.components.errors import InputError
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted
+from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.imported.labels import match_labels
-from seqarena.components.phrases import counted
+from seqarena.components.splitting.overlap import unseen_rows
 from seqarena.components.tasks.generate.overlap import unseen_text
-from seqarena.components.tasks.text.overlap import unseen_rows
 from seqarena.pipelines.evaluating.result import Evaluation
 from seqarena.pipelines.evaluating.training_data import TrainingData
-from seqarena.pipelines.intake import data_version
+from seqarena.pipelines.intake.datasets import data_version
 
 
 def evaluate_text(bundle: Bundle, data: Dataset, training: TrainingData) -> Evaluation:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from seqarena.components.bundle import MANIFEST, Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.task import Prepared
-from seqarena.pipelines import lineage
-from seqarena.pipelines.project import SHARDS, TEST, TRAIN, VALIDATION
-from seqarena.pipelines.tables import joined, read_table
+from seqarena.components.core.bundle import MANIFEST, Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Prepared
+from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.experiment.project import SHARDS, TEST, TRAIN, VALIDATION
+from seqarena.pipelines.experiment.tables import joined, read_table
 from seqarena.runtime.workspace import BUNDLE, TESTED_BUNDLE, Workspace
 
 _SHARDS_AT_ONCE = 16

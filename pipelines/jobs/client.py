@@ -17,12 +17,12 @@ import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
-from seqarena.components.data.addresses import fill_variables, has_host
-from seqarena.components.errors import InputError, StageError, suggest
-from seqarena.components.redaction import redact, redact_address
-from seqarena.pipelines.experiment import Experiment
+from seqarena.components.core.errors import InputError, StageError, suggest
+from seqarena.components.core.redaction import redact, redact_address
+from seqarena.components.data.sources.addresses import fill_variables, has_host
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.jobs import entry
-from seqarena.pipelines.jobs.parcel import pack
+from seqarena.pipelines.jobs.job_package import pack
 from seqarena.runtime.cluster import WANTS_TOKEN
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace, write_whole

@@ -8,12 +8,12 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from seqarena.components.errors import InputError, StageError
-from seqarena.components.settings import Settings
-from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.jobs.parcel import EXPERIMENT
-from seqarena.pipelines.project import LOG
-from seqarena.pipelines.runner import run_experiment
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.core.settings import Settings
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.project import LOG
+from seqarena.pipelines.jobs.job_package import EXPERIMENT
+from seqarena.pipelines.running.runner import run_experiment
 from seqarena.runtime.workspace import Workspace
 
 SUBMITTER = "SEQARENA_SUBMITTER"

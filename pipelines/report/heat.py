@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from seqarena.components.task import Attention
+from seqarena.components.core.task import Attention
 
 PALETTE = np.linspace((255, 255, 255), (6, 62, 102), 32).round().astype(np.uint8)
 """From no weight to a map's largest. So few shades keep a long text's maps small."""

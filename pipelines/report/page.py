@@ -2,15 +2,23 @@
 
 from typing import Any
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.pipelines import explaining, wording
-from seqarena.pipelines.project import CHECKS, EVALUATION, FINAL, OUTLINE, STANDINGS, TEST, VALIDATION, Project
-from seqarena.pipelines.report import figures
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.pipelines.experiment.project import (
+    CHECKS,
+    EVALUATION,
+    FINAL,
+    OUTLINE,
+    STANDINGS,
+    TEST,
+    VALIDATION,
+    Project,
+)
+from seqarena.pipelines.experiment.tables import read_table
+from seqarena.pipelines.report import explaining, figures, wording
 from seqarena.pipelines.report.heat import Frame, Heat, mean
 from seqarena.pipelines.report.templates import fill
 from seqarena.pipelines.search.records import Standings
-from seqarena.pipelines.tables import read_table
 from seqarena.runtime.workspace import BUNDLE
 
 _SERIES_SHOWN = 40

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from seqarena.components.task import Attention
+from seqarena.components.core.task import Attention
 from seqarena.pipelines.report import heat
 
 _FONT = "DejaVu Sans"  # comes with matplotlib

@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from seqarena.pipelines import wording
+from seqarena.pipelines.report import wording
 
 
 def fill(template: str, **values: Any) -> str:

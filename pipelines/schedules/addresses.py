@@ -2,9 +2,9 @@
 
 import re
 
-from seqarena.components.data.addresses import has_host
-from seqarena.components.errors import InputError
-from seqarena.components.redaction import split_address
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.redaction import split_address
+from seqarena.components.data.sources.addresses import has_host
 
 
 def check_address(flag: str, address: str) -> None:

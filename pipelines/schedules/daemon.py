@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from seqarena.components.errors import InputError
-from seqarena.pipelines.schedules.firing import describe, fire
+from seqarena.components.core.errors import InputError
 from seqarena.pipelines.schedules.records import Schedule
+from seqarena.pipelines.schedules.scheduled_run import describe, fire
 from seqarena.pipelines.schedules.store import Store
 
 _TICK_SECONDS = 1.0

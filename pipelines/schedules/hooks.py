@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.data.addresses import fill_variables
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.sources.addresses import fill_variables
 from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.processes import wait
 from seqarena.pipelines.schedules.records import Alert, Schedule

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from seqarena.components.data.addresses import refuse_secrets
-from seqarena.components.data.parallel import sides
-from seqarena.components.data.sources import is_local
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import FORMAT_VERSION, Experiment
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.sources.addresses import refuse_secrets
+from seqarena.components.data.sources.locations import is_local
+from seqarena.components.data.sources.parallel import sides
+from seqarena.pipelines.experiment.config import FORMAT_VERSION, Experiment
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.ports import is_loopback

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime
 
-from seqarena.components.data.sources import redact_location
-from seqarena.components.errors import InputError
-from seqarena.components.redaction import redact, redact_address
-from seqarena.components.settings import Settings
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.redaction import redact, redact_address
+from seqarena.components.core.settings import Settings
+from seqarena.components.data.sources.locations import redact_location
 from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import write_whole

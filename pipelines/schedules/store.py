@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
-from seqarena.components.errors import InputError, suggest
+from seqarena.components.core.errors import InputError, suggest
 from seqarena.pipelines.schedules.outcomes import unwatched
 from seqarena.pipelines.schedules.records import Firing, Schedule
 from seqarena.runtime.workspace import Workspace, check_name

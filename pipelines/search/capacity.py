@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 
-from seqarena.components.errors import InputError, StageError
-from seqarena.pipelines.project import Project
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.placement import Placement, gpus_per_worker, place, room
 from seqarena.pipelines.search.race import Race
 from seqarena.runtime.cluster import Node, ask, autoscales, survey

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-from seqarena.pipelines.project import Project
+from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.records import Order, Trial
 
 if TYPE_CHECKING:
-    from seqarena.pipelines.tracking import Tracker
+    from seqarena.pipelines.registry.tracking import Tracker
 
 _QUIET_SECONDS = 10  # after which any sign of life is worth a line
 _ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "pruned": ", pruned"}
@@ -70,6 +70,6 @@ class Commentary:
 
 
 def _open_tracker(project: Project) -> "Tracker":
-    from seqarena.pipelines.tracking import Tracker
+    from seqarena.pipelines.registry.tracking import Tracker
 
     return Tracker(project)

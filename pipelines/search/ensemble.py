@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from seqarena.components.bundle import Manifest
-from seqarena.components.errors import SkippedError
-from seqarena.components.tasks.forecast.blending import blend
-from seqarena.components.tasks.forecast.calibration import calibrated
-from seqarena.components.tasks.forecast.ensemble import assemble
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
+from seqarena.components.tasks.forecast.models.ensemble.blending import blend
+from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.race import Race

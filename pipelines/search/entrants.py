@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from seqarena.components import catalog
-from seqarena.components.errors import InputError, suggest
-from seqarena.components.settings import Range, Settings, Space, Value
-from seqarena.components.task import Kind, Task
-from seqarena.pipelines.experiment import Experiment
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.core.settings import Range, Settings, Space, Value
+from seqarena.components.core.task import Kind, Task
+from seqarena.pipelines.experiment.config import Experiment
 
 ENSEMBLE, CHRONOS = "ensemble", "chronos"
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import ray
 
-from seqarena.pipelines.experiment import Experiment, seconds
+from seqarena.pipelines.experiment.config import Experiment, seconds
 from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.placement import Placement
 from seqarena.pipelines.search.records import Order

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from seqarena.pipelines.experiment import Search
+from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.outbox import ARCHIVE, CHECKPOINT, Outbox
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Order, Trial

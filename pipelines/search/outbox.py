@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqarena.components.errors import StageError
-from seqarena.components.training.control import Checkpointing
+from seqarena.components.core.errors import StageError
+from seqarena.components.training.context import Checkpointing
 from seqarena.pipelines.search.records import TRIAL_FILE, Order, Trial
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import DISK_FULL

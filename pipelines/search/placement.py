@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import Experiment
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.runtime.cluster import Node
 
 _DRIVER = {"memory": 100.0 * 2**20}  # a trial that only drives a Train job leaves every core to its workers

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from seqarena.components.catalog import PRETRAINED_PREFIX
-from seqarena.components.errors import SkippedError
-from seqarena.components.settings import Value
-from seqarena.components.tasks.text.task import TextTask
-from seqarena.pipelines.project import OUTLINE, Project
+from seqarena.components.core.catalog import PRETRAINED_PREFIX
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.core.settings import Value
+from seqarena.components.text.task import TextTask
+from seqarena.pipelines.experiment.project import OUTLINE, Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.entrants import CHRONOS, Wishes
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
@@ -43,7 +43,7 @@ def default_pretrained(
 
 def _choose(materials: Materials, seconds: float | None, gpu: bool) -> dict[str, Any]:
     """A `Choice` as JSON. A model that has to be skipped has no settings."""
-    from seqarena.components.families import choice
+    from seqarena.components.families.pretrained import choice
 
     task, train = materials.task, materials.train
     if task.mode == "encode":
@@ -75,8 +75,8 @@ def ready_chronos(
 
     A model on the Hub is named with its commit, so that every trial uses the same one.
     """
-    from seqarena.components.hub import pin
-    from seqarena.components.tasks.forecast.chronos_choice import choose_chronos
+    from seqarena.components.hub.snapshots import pin
+    from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 
     assert materials.cases
     if "model" not in wishes:
@@ -113,16 +113,16 @@ def download_all(families: Mapping[str, Wishes], project: Project, say: Callable
 
 
 def _model(family: str, wishes: Wishes) -> str:
-    from seqarena.components.hub import at_commit
+    from seqarena.components.hub.snapshots import at_commit
 
     commit = wishes.get("commit")  # which `train --from` takes from the earlier model
     return at_commit(family.removeprefix(PRETRAINED_PREFIX), commit if isinstance(commit, str) else None)
 
 
 def _note_on_translating(family: str) -> str | None:
-    from seqarena.components.families.pretrained_files import Checkpoint
-    from seqarena.components.families.pretrained_habits import note_on_translating
-    from seqarena.components.hub import locate
+    from seqarena.components.families.pretrained.files import Checkpoint
+    from seqarena.components.families.pretrained.writer_loading import note_on_translating
+    from seqarena.components.hub.snapshots import locate
 
     folder = locate(model := family.removeprefix(PRETRAINED_PREFIX))
     cure = f"It is given none unless you choose one: --set 'families.{family}.prefix=\"...\"'."
@@ -132,7 +132,7 @@ def _note_on_translating(family: str) -> str | None:
 def _download(
     family: str, model: str, project: Project, say: Callable[[str], None], *, tokenizer: bool = True
 ) -> Skipped | None:
-    from seqarena.components.hub import download, locate
+    from seqarena.components.hub.snapshots import download, locate
 
     began = time.time()
     try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-from seqarena.pipelines.experiment import Search
+from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.records import Order, Skipped, Trial, best_of
 from seqarena.pipelines.search.suggestions import next_settings, pruning_bar

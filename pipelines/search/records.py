@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from seqarena.components.settings import Settings
-from seqarena.components.task import Kind
-from seqarena.components.training.control import History
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Kind
+from seqarena.components.training.context import History
 
 TRIAL_FILE = "trial.json"
 TRIAL_BUNDLE = "bundle"

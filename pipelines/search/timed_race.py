@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from seqarena.components.training.control import History
-from seqarena.pipelines.experiment import Search
+from seqarena.components.training.context import History
+from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.race import Race

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError
+from seqarena.components.core.task import Cases, Task
 from seqarena.components.fitting import fit, latency_ms
-from seqarena.components.task import Cases, Task
-from seqarena.components.training.control import Checkpointing, Control, Point
+from seqarena.components.training.context import Checkpointing, Control, Point
 from seqarena.pipelines.search.entrants import ENSEMBLE
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Order, Trial
 from seqarena.runtime.environment import apply_defaults

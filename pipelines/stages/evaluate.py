@@ -10,19 +10,28 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.bundle import Bundle, Manifest
+from seqarena.components.core.bundle import Bundle, Manifest
+from seqarena.components.core.phrases import counted
+from seqarena.components.core.task import Cases, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
-from seqarena.components.phrases import counted
-from seqarena.components.task import Cases, Task
-from seqarena.components.tasks.forecast.ensemble import assemble, weighted_mean
-from seqarena.components.training.control import Control
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.project import EVALUATION, FINALISTS, STANDINGS, TEST, TESTED, TRAIN, VALIDATION, Project
+from seqarena.components.tasks.forecast.models.ensemble.model import assemble, weighted_mean
+from seqarena.components.training.context import Control
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.project import (
+    EVALUATION,
+    FINALISTS,
+    STANDINGS,
+    TEST,
+    TESTED,
+    TRAIN,
+    VALIDATION,
+    Project,
+)
+from seqarena.pipelines.experiment.tables import joined, read_table, read_task
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
-from seqarena.pipelines.tables import joined, read_table, read_task
 
 _WORTH_SPREADING = 10.0  # seconds; Ray's workers need a few of their own to start
 _PROBED = 20
@@ -72,7 +81,7 @@ def _mark(bundle: Bundle, cases: Cases[Any], channel: Channel, *, spreads: bool)
         began = time.time()
         outputs += model.predict(instances[1:_PROBED])
         if (time.time() - began) / _PROBED * len(instances) > _WORTH_SPREADING:
-            from seqarena.pipelines.spreading import spread
+            from seqarena.pipelines.stages.spreading import spread
 
             channel.join_ray()
             outputs += spread(model, instances[_PROBED:])

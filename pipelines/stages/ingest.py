@@ -4,11 +4,11 @@ import json
 import os
 import time
 
-from seqarena.components.data.folders import files_in
-from seqarena.components.data.limits import any_size
-from seqarena.components.data.sources import fetch, is_local
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.project import INPUT, LOCATIONS, SNAPSHOT, Project
+from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.locations import fetch, is_local
+from seqarena.components.data.tables.limits import any_size
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.project import INPUT, LOCATIONS, SNAPSHOT, Project
 
 
 def run(project: Project, channel: Channel) -> None:

@@ -2,10 +2,10 @@
 
 import hashlib
 
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.intake import data_version, outline, split
-from seqarena.pipelines.project import DATASETS, OUTLINE, TASK, TEST, TRAIN, VALIDATION, Project
-from seqarena.pipelines.tables import read_dataset_file, write_table
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.project import DATASETS, OUTLINE, TASK, TEST, TRAIN, VALIDATION, Project
+from seqarena.pipelines.experiment.tables import read_dataset_file, write_table
+from seqarena.pipelines.intake.datasets import data_version, outline, split
 
 
 def run(project: Project, channel: Channel) -> None:

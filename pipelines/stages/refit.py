@@ -8,20 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.bundle import Bundle, Manifest, copy_bundle
-from seqarena.components.data.dataset import Roles
+from seqarena.components.core.bundle import Bundle, Manifest, copy_bundle
+from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.drift import write_profile
-from seqarena.components.tasks.forecast.calibration import carried_over
-from seqarena.components.tasks.forecast.ensemble import assemble, members_of
-from seqarena.components.tasks.forecast.series import Series, series_of
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.experiment import seconds
-from seqarena.pipelines.project import FINAL, OUTLINE, STANDINGS, TEST, TESTED, TRAIN, TRIALS, VALIDATION, Project
+from seqarena.components.tasks.forecast.data.series import Series, series_of
+from seqarena.components.tasks.forecast.evaluation.calibration import carried_over
+from seqarena.components.tasks.forecast.models.ensemble.model import assemble, members_of
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.config import seconds
+from seqarena.pipelines.experiment.project import (
+    FINAL,
+    OUTLINE,
+    STANDINGS,
+    TEST,
+    TESTED,
+    TRAIN,
+    TRIALS,
+    VALIDATION,
+    Project,
+)
+from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
 from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Standings, Trial
 from seqarena.pipelines.search.trial import Materials, Seat, run_trial
-from seqarena.pipelines.tables import history, joined, read_table, read_task, write_table
 from seqarena.runtime.models import record_companions
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
@@ -88,7 +98,7 @@ def _launch(
         (on_train if trial.order.is_neural and elsewhere else here).append(trial)
 
     if sum(trial.fit_seconds for trial in here[1:]) > _WORTH_A_WORKER:
-        from seqarena.pipelines.spreading import run_side_by_side
+        from seqarena.pipelines.stages.spreading import run_side_by_side
 
         channel.join_ray()
         run_side_by_side([_order(trial, deadline) for trial in here], materials, folders)

@@ -7,12 +7,23 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from seqarena.components import catalog
-from seqarena.components.data.folders import files_in
-from seqarena.components.errors import InputError
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.sources.folders import files_in
 from seqarena.components.evaluation.selection import Candidate, choose_winner
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.project import FINALISTS, OUTLINE, SHARDS, STANDINGS, TASK, TRAIN, TRIALS, VALIDATION, Project
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.project import (
+    FINALISTS,
+    OUTLINE,
+    SHARDS,
+    STANDINGS,
+    TASK,
+    TRAIN,
+    TRIALS,
+    VALIDATION,
+    Project,
+)
+from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.capacity import NO_CUDA, Capacity
 from seqarena.pipelines.search.commentary import Commentary
@@ -27,7 +38,6 @@ from seqarena.pipelines.search.race import PooledRace, Race
 from seqarena.pipelines.search.records import Skipped, Standings, Trial, finalist_folder
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
 from seqarena.pipelines.search.trial import Materials
-from seqarena.pipelines.tables import read_table, read_task
 
 _HOST_SECONDS = 1.0  # of a new process's start-up, which earlier stages have paid for
 _START_UPS_IN_A_TRAIN_JOB = 5  # its driver, controller and worker start in a row, and each imports more than this stage

@@ -1,10 +1,10 @@
 """Read the snapshot, and hold it to its task's Great Expectations suite."""
 
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.intake import check_files, read_files
-from seqarena.pipelines.project import CHECKS, DATASETS, SHARDS, SNAPSHOT, Project
-from seqarena.pipelines.tables import write_dataset
-from seqarena.pipelines.wording import passed
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.project import CHECKS, DATASETS, SHARDS, SNAPSHOT, Project
+from seqarena.pipelines.experiment.tables import write_dataset
+from seqarena.pipelines.intake.datasets import check_files, read_files
+from seqarena.pipelines.report.wording import passed
 
 
 def run(project: Project, channel: Channel) -> None:

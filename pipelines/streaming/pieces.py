@@ -6,18 +6,18 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from seqarena.components import catalog
-from seqarena.components.data.dataset import CORPUS_TASKS, Dataset, ReadOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.lines import parallel_table
-from seqarena.components.data.folders import files_in
 from seqarena.components.data.large.chunks import Chunk, read_chunks
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.large.text import LargeText
-from seqarena.components.data.parallel import parallel_files
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.table import Remarks
+from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset, ReadOptions
+from seqarena.components.data.tables.table import Remarks
 from seqarena.components.data.text.labels import relabelled, settle_labels
-from seqarena.components.errors import InputError
 
 _PAIRS_AT_ONCE = 20_000
 

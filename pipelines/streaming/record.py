@@ -1,6 +1,6 @@
 """What is known of the rows that are not in memory."""
 
-from seqarena.components.settings import Settings
+from seqarena.components.core.settings import Settings
 
 RECORD = "record.json"
 

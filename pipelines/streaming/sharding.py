@@ -15,17 +15,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from seqarena.components.data.dataset import CORPUS_TASKS, Dataset
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import counted
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted
+from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
+from seqarena.components.data.tables.table import Remarks
+from seqarena.components.splitting.hashing import places
+from seqarena.components.splitting.overlap import row_groups, unseen_rows
 from seqarena.components.tasks.generate.overlap import unseen_text
-from seqarena.components.tasks.text.overlap import row_groups, unseen_rows
-from seqarena.components.tasks.text.splitting import places
-from seqarena.pipelines.experiment import Data
+from seqarena.pipelines.experiment.config import Data
+from seqarena.pipelines.experiment.tables import frame_of
 from seqarena.pipelines.streaming.pieces import read_pieces
 from seqarena.pipelines.streaming.record import RECORD, Streamed
-from seqarena.pipelines.tables import frame_of
 
 _RANK = "rank"
 _BUCKETS = 128  # each is an open file, and one at a time is sorted in memory

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import ray.data
 
-from seqarena.components.training.control import Stream
-from seqarena.pipelines.tables import frame_of
+from seqarena.components.training.context import Stream
+from seqarena.pipelines.experiment.tables import frame_of
 from seqarena.runtime.storage import Storage
 
 _BUFFER_BYTES = 32 * 2**20

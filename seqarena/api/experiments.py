@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import Experiment
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.runtime.workspace import Workspace, write_whole
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:
     """Where `data` is. A DataFrame is saved in the workspace under its hash, for the stages to read like any file."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
-    from seqarena.pipelines.tables import frame_bytes
+    from seqarena.pipelines.experiment.tables import frame_bytes
 
     content = frame_bytes(data)
     workspace.create()

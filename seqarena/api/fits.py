@@ -13,11 +13,11 @@ import pandas as pd
 
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
 from seqarena.api.model import Model
-from seqarena.components.errors import InputError
-from seqarena.components.training.control import History
+from seqarena.components.core.errors import InputError
+from seqarena.components.training.context import History
 from seqarena.pipelines.evaluating.training_data import FitData
-from seqarena.pipelines.experiment import OPTIONS
-from seqarena.pipelines.in_process import Fitted, fit_here
+from seqarena.pipelines.experiment.config import OPTIONS
+from seqarena.pipelines.running.in_process import Fitted, fit_here
 from seqarena.runtime.models import Located
 from seqarena.runtime.workspace import BUNDLE, Workspace
 

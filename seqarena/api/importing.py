@@ -23,6 +23,8 @@ def import_model(
     `prefix` stands before each text to translate or summarize. Returns what `seqarena import --json` prints.
     """
     apply_defaults()
-    from seqarena.pipelines import importing  # MLflow and Transformers read those defaults as they are imported
+    from seqarena.pipelines.registry import (
+        importing,  # MLflow and Transformers read those defaults as they are imported
+    )
 
     return importing.import_model(os.fspath(model), task, name, Workspace.at(workspace), progress(quiet), prefix)

@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
-from seqarena.components.bundle import Manifest
-from seqarena.components.catalog import IMPORTED_PREFIX
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import Data, Experiment
-from seqarena.pipelines.intake import usable_options
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.catalog import IMPORTED_PREFIX
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment.config import Data, Experiment
+from seqarena.pipelines.intake.datasets import usable_options
 from seqarena.runtime.models import locate
 from seqarena.runtime.workspace import TESTED_BUNDLE, Workspace
 

@@ -10,19 +10,19 @@ from typing import Any
 
 import pandas as pd
 
+from seqarena.components.core.errors import InputError
 from seqarena.components.data import reader
-from seqarena.components.data.canonical import without_future
-from seqarena.components.data.dataset import Dataset, ReadOptions
-from seqarena.components.data.sources import check_source, fetch
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
+from seqarena.components.data.sources.locations import check_source, fetch
+from seqarena.components.data.tables.canonical import without_future
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.data.tables.table import Remarks
 from seqarena.components.tasks.forecast.continuing import continuing_instances, ended_in
-from seqarena.pipelines import explaining
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
 from seqarena.pipelines.evaluating.result import Evaluation
 from seqarena.pipelines.evaluating.training_data import RunData, TrainingData
-from seqarena.pipelines.tables import read_table
+from seqarena.pipelines.experiment.tables import read_table
+from seqarena.pipelines.report import explaining
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import Located, locate, stored_history
 from seqarena.runtime.workspace import Workspace

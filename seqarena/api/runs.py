@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import printable
-from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.runner import run_experiment
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import printable
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.running.runner import run_experiment
 from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def pretrain(
 
     The options are those of `train`. The result's `backbone` is a family for `classify`, `tag` and `answer`.
     """
-    from seqarena.pipelines.pretraining import backbone_of, pretraining_experiment
+    from seqarena.pipelines.running.pretraining import backbone_of, pretraining_experiment
 
     place = Workspace.at(workspace)
     experiment = pretraining_experiment(build_experiment(corpus, options, set, place), from_model)
@@ -134,7 +134,7 @@ def pretrain(
 
 def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
     """How `data` is read, checked and split: the document that `seqarena inspect --json` prints."""
-    from seqarena.pipelines.inspection import inspect_experiment
+    from seqarena.pipelines.intake.inspection import inspect_experiment
 
     with tempfile.TemporaryDirectory() as scratch:
         return inspect_experiment(build_experiment(data, options, set, Workspace(Path(scratch))))

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit
-from seqarena.components.data.samples import SAMPLES, write_sample
-from seqarena.components.errors import InputError, StageError
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
@@ -32,7 +32,7 @@ def add_commands(commands: Commands) -> None:
 
 def report(arguments: Namespace, emit: Emit) -> None:
     apply_defaults()
-    from seqarena.pipelines.registry import Registry  # MLflow takes seconds to import
+    from seqarena.pipelines.registry.versions import Registry  # MLflow takes seconds to import
     from seqarena.runtime.store import open_model, open_store, whole_versions
 
     workspace, model = Workspace.at(arguments.workspace), arguments.model

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import seconds
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace
@@ -29,7 +29,7 @@ def gc(arguments: Namespace, emit: Emit) -> None:
     except ValueError as error:
         raise InputError(f"Bad value '{arguments.grace}' for --grace: {error}.") from None
     apply_defaults()
-    from seqarena.pipelines.garbage.collecting import collect
+    from seqarena.pipelines.registry.gc.collecting import collect
 
     storage = configured(arguments.storage) if arguments.storage else None
     workspace = Workspace.at(arguments.workspace)

@@ -7,10 +7,10 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Manifest
-from seqarena.components.phrases import printable
-from seqarena.pipelines import wording
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.phrases import printable
+from seqarena.pipelines.report import wording
 from seqarena.runtime.models import Located
 
 _SHOWN = 12  # series or labels; --json has them all
@@ -107,8 +107,8 @@ def _example(manifest: Manifest) -> object:
         return {"text": "some text", "text_pair": "another text"}
     if layout != "forecast":
         return _INSTANCES.get(layout, "some text")
-    from seqarena.components.tasks.forecast.requests import example
-    from seqarena.components.tasks.forecast.spec import ForecastSpec
+    from seqarena.components.tasks.forecast.data.requests import example
+    from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
     return example(ForecastSpec.model_validate(manifest.spec))
 

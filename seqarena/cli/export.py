@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seqarena.components.data.sources import source_files
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.sources.locations import source_files
 from seqarena.runtime.files import replacing
 
 Batch: TypeAlias = list[dict[str, Any]]

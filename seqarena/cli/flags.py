@@ -7,10 +7,10 @@ from typing import Any, TypeAlias, get_args
 
 import yaml
 
-from seqarena.components.catalog import TASKS
-from seqarena.components.data.dataset import ReadOptions, TransformName
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import OPTIONS, SECTIONS
+from seqarena.components.core.catalog import TASKS
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions, TransformName
+from seqarena.pipelines.experiment.config import OPTIONS, SECTIONS
 
 DATA_OPTIONS = [option for option, section in OPTIONS.items() if section == "data"]
 RUN_OPTIONS = [option for option, section in OPTIONS.items() if section != "data"]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from seqarena.api.runs import progress
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options
-from seqarena.components.errors import InputError, StageError
-from seqarena.pipelines.experiment import Experiment
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate
 from seqarena.runtime.workspace import REPORT, RESULT, Workspace

@@ -9,8 +9,8 @@ from typing import Any
 
 from seqarena.cli import display
 from seqarena.cli.flags import MODEL, READ_OPTIONS, Commands, Emit, add_options, given
-from seqarena.components import catalog
-from seqarena.components.errors import InputError
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
 
 # Spelled out, since asking the tasks would import them. Each task checks the values, and refuses what it does not take.
 PARAMETERS = {
@@ -113,7 +113,7 @@ def predict(arguments: Namespace, emit: Emit) -> None:
 
 def explain(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.pipelines.explaining import check_drawing
+    from seqarena.pipelines.report.explaining import check_drawing
 
     check_drawing(Path(arguments.output))
     model = load(arguments.model, workspace=arguments.workspace)

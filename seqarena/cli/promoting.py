@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from seqarena.cli import display
 from seqarena.cli.flags import READ_OPTIONS, Commands, Emit, add_options, given
-from seqarena.components.data.dataset import ReadOptions
-from seqarena.components.errors import GateError
-from seqarena.pipelines import wording
-from seqarena.pipelines.experiment import Search
+from seqarena.components.core.errors import GateError
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.pipelines.experiment.config import Search
+from seqarena.pipelines.report import wording
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
-    from seqarena.pipelines.promotion.gate import Outcome
+    from seqarena.pipelines.registry.promotion.gate import Outcome
 
 _HASH_SHOWN = 8
 
@@ -38,7 +38,7 @@ def add_commands(commands: Commands) -> None:
 
 def models(arguments: Namespace, emit: Emit) -> None:
     apply_defaults()
-    from seqarena.pipelines.promotion.listing import list_models
+    from seqarena.pipelines.registry.promotion.listing import list_models
 
     workspace = Workspace.at(arguments.workspace)
     found = list_models(workspace, arguments.name)
@@ -56,7 +56,7 @@ def promote(arguments: Namespace, emit: Emit) -> None:
     limit = Search.parse(given(arguments, ["max_latency"])).max_latency_ms
     reading = ReadOptions.parse(given(arguments, READ_OPTIONS))
     apply_defaults()
-    from seqarena.pipelines.promotion import gate
+    from seqarena.pipelines.registry.promotion import gate
 
     terms = gate.Terms(arguments.data, reading, limit, arguments.force)
     outcome = gate.promote(Workspace.at(arguments.workspace), arguments.name, terms)
@@ -70,7 +70,7 @@ def promote(arguments: Namespace, emit: Emit) -> None:
 
 def rollback(arguments: Namespace, emit: Emit) -> None:
     apply_defaults()
-    from seqarena.pipelines.promotion import gate
+    from seqarena.pipelines.registry.promotion import gate
 
     _finish(gate.rollback(Workspace.at(arguments.workspace), arguments.name), "rolled_back", "Rolled back", emit)
 

@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options, given
-from seqarena.components.data.addresses import refuse_secrets
-from seqarena.components.errors import InputError, StageError
-from seqarena.components.phrases import printable
-from seqarena.components.redaction import VARIABLE
-from seqarena.pipelines.experiment import Experiment, seconds
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.core.phrases import printable
+from seqarena.components.core.redaction import VARIABLE
+from seqarena.components.data.sources.addresses import refuse_secrets
+from seqarena.pipelines.experiment.config import Experiment, seconds
 from seqarena.runtime.workspace import Workspace, write_whole
 
 if TYPE_CHECKING:
@@ -69,8 +69,8 @@ def add_commands(commands: Commands) -> None:
 
 def add(arguments: Namespace, emit: Emit) -> None:
     from seqarena.pipelines.schedules.addresses import check_address
+    from seqarena.pipelines.schedules.preflight import rehearse
     from seqarena.pipelines.schedules.records import Schedule
-    from seqarena.pipelines.schedules.rehearsal import rehearse
     from seqarena.pipelines.schedules.timetable import Timetable
 
     store, timetable = _store(arguments), Timetable(arguments.cron, arguments.timezone)
@@ -136,7 +136,7 @@ def list_schedules(arguments: Namespace, emit: Emit) -> None:
 
 
 def history(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules.firing import describe
+    from seqarena.pipelines.schedules.scheduled_run import describe
 
     store = _store(arguments)
     firings = store.history(arguments.name)
@@ -157,7 +157,7 @@ def remove(arguments: Namespace, emit: Emit) -> None:
 
 
 def trigger(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules.firing import describe, fire
+    from seqarena.pipelines.schedules.scheduled_run import describe, fire
 
     store = _store(arguments)
     schedule = store.get(arguments.name)

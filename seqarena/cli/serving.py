@@ -10,8 +10,8 @@ import yaml
 
 from seqarena.cli import display
 from seqarena.cli.flags import MODEL, Commands, Emit, given
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import seconds
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.models import Located
 from seqarena.runtime.workspace import Workspace, write_whole
 
@@ -64,7 +64,7 @@ def serve(arguments: Namespace, emit: Emit) -> None:
     if arguments.export_config:
         emit(_export(options, arguments))
         return
-    from seqarena.serving.server import serve_until_stopped
+    from seqarena.serving.deploy.server import serve_until_stopped
 
     def on_ready(url: str, models: Sequence[Located]) -> None:
         display.serving(url, models)
@@ -75,7 +75,7 @@ def serve(arguments: Namespace, emit: Emit) -> None:
 
 
 def _export(options: "Options", arguments: Namespace) -> dict[str, str]:
-    from seqarena.serving.config import serve_config
+    from seqarena.serving.deploy.config import serve_config
 
     if arguments.address:
         raise InputError("--export-config starts nothing, so it takes no --address.")

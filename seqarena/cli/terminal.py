@@ -3,7 +3,7 @@
 import io
 from typing import TextIO
 
-from seqarena.components.phrases import printable
+from seqarena.components.core.phrases import printable
 
 
 class PrintableStream(io.TextIOBase):

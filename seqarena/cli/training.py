@@ -18,7 +18,7 @@ from seqarena.cli.flags import (
     experiment_options,
     given,
 )
-from seqarena.components.catalog import Layout
+from seqarena.components.core.catalog import Layout
 from seqarena.runtime.workspace import Workspace
 
 _CORPUS_OPTIONS = [
@@ -85,7 +85,7 @@ def import_model(arguments: Namespace, emit: Emit) -> None:
 
 
 def reproduce(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.reproducing import reproduce
+    from seqarena.pipelines.running.reproducing import reproduce
 
     workspace, options = Workspace.at(arguments.workspace), given(arguments, _PLACES)
     document = reproduce(arguments.run, workspace, options, assignments(arguments), runs.progress(quiet=False))

@@ -7,8 +7,8 @@ from typing import Literal
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import RegisteredModel
 
-from seqarena.components.errors import InputError
-from seqarena.components.settings import Settings
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.settings import Settings
 from seqarena.runtime.store import CHAMPION, whole_versions
 
 FORMAT_VERSION = 1

@@ -21,10 +21,10 @@ from mlflow.models.model import MLMODEL_FILE_NAME
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ParamSchema, ParamSpec
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle, Manifest
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle, Manifest
+from seqarena.components.core.task import Prediction
 from seqarena.components.data.reader import frame_instances
-from seqarena.components.task import Prediction
 
 # MLflow stores this script with each model in place of a pickle, so these two names can never move.
 SCRIPT = """\

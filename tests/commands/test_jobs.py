@@ -10,9 +10,9 @@ import pytest
 
 from seqarena.cli import jobs
 from seqarena.cli.parser import build_parser
-from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.jobs import client, entry
-from seqarena.pipelines.jobs.parcel import pack
+from seqarena.pipelines.jobs.job_package import pack
 from seqarena.runtime.workspace import Workspace
 from tests.file_server import files_holding, serving_files
 

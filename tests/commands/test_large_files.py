@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle, copy_bundle
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle, copy_bundle
 from seqarena.components.data.large import parquet, parts
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from seqarena.pipelines.bulk import batches
 from tests import toys
 from tests.written import saved

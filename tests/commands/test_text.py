@@ -15,7 +15,7 @@ from seqarena.api import runs
 from seqarena.cli import display
 from seqarena.cli.parser import build_parser
 from seqarena.cli.predicting import PARAMETERS
-from seqarena.components import catalog
+from seqarena.components.core import catalog
 from seqarena.runtime import pyfunc
 from seqarena.runtime.models import Located
 from tests.components.imported.tiny import write_model

@@ -5,13 +5,13 @@ import pytest
 
 import seqarena
 from seqarena import InputError
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests import toys
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from seqarena.components import catalog
-from seqarena.components.errors import InputError
-from seqarena.components.families.dense import Dense
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.families.scratch.dense import Dense
 
 
 def test_a_family_races_only_in_the_modes_that_it_offers(monkeypatch: pytest.MonkeyPatch) -> None:

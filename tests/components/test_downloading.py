@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
 from tests.components.hub_server import NAME, remote
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.tasks.forecast import toys as series

@@ -5,8 +5,8 @@ import json
 import pytest
 from huggingface_hub import constants
 
-from seqarena.components import hub
-from seqarena.components.errors import InputError, SkippedError
+from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.hub import snapshots as hub
 from tests.components.hub_server import NAME, Hub, remote
 
 __all__ = ["remote"]

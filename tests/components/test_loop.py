@@ -7,9 +7,9 @@ import pytest
 import torch
 from torch import nn
 
-from seqarena.components.errors import DivergedError
+from seqarena.components.core.errors import DivergedError
 from seqarena.components.training.batches import shuffled_by_length, shuffled_by_tokens
-from seqarena.components.training.control import Control, TrainConfig
+from seqarena.components.training.context import Control, TrainConfig
 from seqarena.components.training.loop import Validation, train
 from seqarena.components.training.schedule import Schedule
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from seqarena.components.training import loop
-from seqarena.components.training.control import Control, TrainConfig
+from seqarena.components.training.context import Control, TrainConfig
 
 
 class Drifting(nn.Module):

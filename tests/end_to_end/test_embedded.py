@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from seqarena.components.errors import StageError
+from seqarena.components.core.errors import StageError
 from seqarena.runtime.embedded import EmbeddedRay
 
 

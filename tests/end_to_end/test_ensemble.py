@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import seqarena
-from seqarena.components.bundle import Bundle
-from seqarena.pipelines.project import TEST, TRAIN, VALIDATION
-from seqarena.pipelines.tables import joined, read_table
+from seqarena.components.core.bundle import Bundle
+from seqarena.pipelines.experiment.project import TEST, TRAIN, VALIDATION
+from seqarena.pipelines.experiment.tables import joined, read_table
 from tests.end_to_end.product import document
 from tests.end_to_end.test_run import children
 

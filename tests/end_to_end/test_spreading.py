@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order
 from seqarena.pipelines.search.trial import Materials
 from tests.components.tasks.forecast.toys import fitted, prepare, seasonal
@@ -21,7 +21,7 @@ def problem():
 
 
 def drive(address, folder):
-    from seqarena.pipelines.spreading import run_side_by_side, spread
+    from seqarena.pipelines.stages.spreading import run_side_by_side, spread
     from seqarena.runtime.cluster import connect
 
     connect(address)

@@ -4,7 +4,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from seqarena.components.families.recurrent import Gru
+from seqarena.components.families.scratch.recurrent import Gru
 from tests import toys
 from tests.end_to_end.product import seqarena
 from tests.end_to_end.test_run import children, rows

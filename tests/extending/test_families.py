@@ -8,12 +8,12 @@ import pytest
 import torch
 
 import seqarena
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests import toys, written
 from tests.extending.additions import EXAMPLES, FAMILY_LINE, TASK_LINE, install
 

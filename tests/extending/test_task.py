@@ -6,14 +6,14 @@ import jsonschema
 import pytest
 
 import seqarena
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import Monitor, write_profile
 from seqarena.components.evaluation.verdict import compare
-from seqarena.pipelines.project import Project
-from seqarena.serving.shadow import agree
+from seqarena.pipelines.experiment.project import Project
+from seqarena.serving.models.shadow import agree
 from tests.extending.additions import TASK_LINE, prices
 from tests.pipelines.test_report import page
 from tests.serving.harness import serving

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 import yaml
 
-from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.schedules.kubernetes import JOBS_URL
 from tests.commands.conftest import command  # noqa: F401 (a fixture)
 from tests.infra.files import INFRA, MANIFESTS, PINNED, documents, kuberay_schema, manifest, mappings, values

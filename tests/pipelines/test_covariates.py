@@ -8,17 +8,17 @@ import pytest
 
 import seqarena
 from seqarena.cli import display
-from seqarena.components.bundle import copy_bundle
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.core.bundle import copy_bundle
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
-from seqarena.pipelines import project as files
-from seqarena.pipelines.channel import Channel
-from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.intake import data_version
+from seqarena.components.training.context import Control
+from seqarena.pipelines.experiment import project as files
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
+from seqarena.pipelines.intake.datasets import data_version
 from seqarena.pipelines.stages import ingest, prepare, validate
-from seqarena.pipelines.tables import history, joined, read_table, read_task, write_table
 from seqarena.runtime.workspace import HISTORY
 
 NAMED = {"known_covariates": ["promo"], "past_covariates": "visits", "static_covariates": "region", "horizon": 3}

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from seqarena import InputError
-from seqarena.components.settings import Range
-from seqarena.pipelines.experiment import Experiment, seconds
-from seqarena.pipelines.project import Invocation, Project
+from seqarena.components.core.settings import Range
+from seqarena.pipelines.experiment.config import Experiment, seconds
+from seqarena.pipelines.experiment.project import Invocation, Project
 from tests.end_to_end.product import CHECKOUT
 
 

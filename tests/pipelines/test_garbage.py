@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 import seqarena
-from seqarena.pipelines import lineage
-from seqarena.pipelines.garbage.collecting import collect
-from seqarena.pipelines.registry import Registry
+from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.registry.gc.collecting import collect
+from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.storage import Storage

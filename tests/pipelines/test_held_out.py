@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.intake import read_files, split
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.tables import read_table
+from seqarena.pipelines.intake.datasets import read_files, split
 from seqarena.pipelines.streaming import sharding
-from seqarena.pipelines.tables import read_table
 from tests import toys
 
 WORDS = [f"{a}{b}{c}" for a in "bdfgklmnprst" for b in "aeiou" for c in "bdgklmnprt"]

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import seqarena
-from seqarena.components.errors import InputError
-from seqarena.pipelines.importing import import_model
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.registry.importing import import_model
 from seqarena.runtime.workspace import Workspace
 from tests.components.imported.tiny import write_model
 

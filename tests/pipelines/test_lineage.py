@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from seqarena.pipelines import lineage
+from seqarena.pipelines.experiment import lineage
 from seqarena.runtime.workspace import Workspace
 from tests.end_to_end.product import eventually
 

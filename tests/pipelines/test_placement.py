@@ -1,7 +1,7 @@
 import pytest
 
 from seqarena import InputError
-from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.search.placement import place
 from seqarena.runtime.cluster import Node
 

@@ -1,8 +1,8 @@
 import pytest
 
-from seqarena.components.errors import InputError
-from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.pretraining import backbone_of, pretraining_experiment
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.running.pretraining import backbone_of, pretraining_experiment
 
 
 def test_pretraining_is_one_timed_trial_of_bert_with_the_users_settings():

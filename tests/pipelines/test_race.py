@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from seqarena.components.settings import Range, Settings
-from seqarena.components.training.control import History, Point
-from seqarena.pipelines.experiment import Search
+from seqarena.components.core.settings import Range, Settings
+from seqarena.components.training.context import History, Point
+from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.entrants import Entrant
 from seqarena.pipelines.search.ledger import Ledger

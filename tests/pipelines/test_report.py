@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.task import Attention
-from seqarena.pipelines import project as files
-from seqarena.pipelines.explaining import draw
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.task import Attention
+from seqarena.pipelines.experiment import project as files
+from seqarena.pipelines.experiment.tables import write_table
+from seqarena.pipelines.report.explaining import draw
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.search.records import Order, Standings, Trial
-from seqarena.pipelines.tables import write_table
 from tests.written import prepared, saved
 
 

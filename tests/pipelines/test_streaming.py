@@ -5,16 +5,17 @@ import pandas as pd
 import pytest
 
 from seqarena import InputError
-from seqarena.components import catalog, fitting
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components import fitting
+from seqarena.components.core import catalog
 from seqarena.components.data.large import parts
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.table import Remarks
-from seqarena.components.training.control import Control, Stream
-from seqarena.pipelines.experiment import Experiment
-from seqarena.pipelines.intake import read_files, split
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks
+from seqarena.components.training.context import Control, Stream
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.tables import read_table
+from seqarena.pipelines.intake.datasets import read_files, split
 from seqarena.pipelines.streaming import pieces
-from seqarena.pipelines.tables import read_table
 from tests import toys
 
 

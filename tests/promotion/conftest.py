@@ -7,8 +7,8 @@ import uuid
 import pytest
 
 from seqarena.cli import main
-from seqarena.pipelines import lineage
-from seqarena.pipelines.registry import Registry, Version
+from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.registry.versions import Registry, Version
 from seqarena.runtime.promotions import aliases_of
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from seqarena.components.errors import GateError
-from seqarena.pipelines.promotion import gate
-from seqarena.pipelines.promotion.aliases import move_champion
+from seqarena.components.core.errors import GateError
+from seqarena.pipelines.registry.promotion import gate
+from seqarena.pipelines.registry.promotion.aliases import move_champion
 from seqarena.runtime.promotions import FIRST_VERSION, MOVE, Move, earlier_champions, moves_of, way_back
 from tests import toys
 

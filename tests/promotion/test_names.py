@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import seqarena
-from seqarena.components.bundle import copy_bundle
-from seqarena.pipelines.registry import Registry
+from seqarena.components.core.bundle import copy_bundle
+from seqarena.pipelines.registry.versions import Registry
 from tests import toys
 from tests.components.imported.tiny import write_model
 from tests.registered import register

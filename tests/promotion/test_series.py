@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
 from tests import toys
 
 SALES = toys.sales(120)

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import yaml
 
+from seqarena.components.splitting.overlap import unseen_rows
 from seqarena.components.tasks.generate.corpus import text_of
 from seqarena.components.tasks.generate.overlap import unseen_text
-from seqarena.components.tasks.text.overlap import unseen_rows
-from seqarena.pipelines import lineage
+from seqarena.pipelines.experiment import lineage
 from tests import toys
 from tests.written import LINES
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import yaml
 
-from seqarena.components import catalog
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
-from seqarena.pipelines import project
-from seqarena.pipelines.tables import joined, write_table
+from seqarena.components.training.context import Control
+from seqarena.pipelines.experiment import project
+from seqarena.pipelines.experiment.tables import joined, write_table
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from seqarena.cli.parser import build_parser
-from seqarena.pipelines.schedules import calling, firing
+from seqarena.pipelines.schedules import calling
+from seqarena.pipelines.schedules import scheduled_run as firing
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.workspace import Workspace

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from seqarena.cli.parser import build_parser
-from seqarena.pipelines.experiment import Experiment
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.schedules.kubernetes import object_name
 from tests.schedules.conftest import result
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from seqarena.pipelines.schedules import firing as firing_module
+from seqarena.pipelines.schedules import scheduled_run as firing_module
 from seqarena.pipelines.schedules import store as store_module
 from tests.schedules.conftest import fire, outcomes, result, unchanged
 

@@ -3,7 +3,9 @@ import shutil
 import pytest
 
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving import background, following, hub, replica, source
+from seqarena.serving import background
+from seqarena.serving.models import alias_watcher as following
+from seqarena.serving.models import hub, replica, source
 from tests.serving.harness import FIRST, fill_registry, point
 
 

@@ -11,17 +11,17 @@ import httpx2
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
+from seqarena.components.core.task import Model
 from seqarena.components.drift import write_profile
-from seqarena.components.task import Model
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import BUNDLE
-from seqarena.serving.following import Following
-from seqarena.serving.gateway import Gateway
-from seqarena.serving.hub import Hub
-from seqarena.serving.keys import key_digest
+from seqarena.serving.http.gateway import Gateway
+from seqarena.serving.http.keys import key_digest
+from seqarena.serving.http.schemas import example
+from seqarena.serving.models.alias_watcher import Following
+from seqarena.serving.models.hub import Hub
+from seqarena.serving.models.replica import Replica
 from seqarena.serving.options import Options
-from seqarena.serving.replica import Replica
-from seqarena.serving.schemas import example
 from tests import toys
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register

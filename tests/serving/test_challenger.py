@@ -5,9 +5,9 @@ import random
 import pytest
 
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving import challenge, shadow
-from seqarena.serving.hub import Hub
-from seqarena.serving.notes import model_folder
+from seqarena.serving.models import challenge, shadow
+from seqarena.serving.models.hub import Hub
+from seqarena.serving.models.notes import model_folder
 from tests.serving.harness import ALL_NAN, FIRST, FLAKY, SECOND, TAGGER, Hindered, point, serving, settled
 
 pytestmark = pytest.mark.anyio

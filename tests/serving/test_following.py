@@ -10,9 +10,11 @@ import pytest
 
 from seqarena import InputError
 from seqarena.runtime.workspace import BUNDLE, Workspace
-from seqarena.serving import background, following, source
-from seqarena.serving.hub import Hub
-from seqarena.serving.notes import model_folder
+from seqarena.serving import background
+from seqarena.serving.models import alias_watcher as following
+from seqarena.serving.models import source
+from seqarena.serving.models.hub import Hub
+from seqarena.serving.models.notes import model_folder
 from tests.serving.harness import ALL_NAN, DAMAGED, FIRST, SECOND, TAGGER, Hindered, point, serving, settled
 
 pytestmark = pytest.mark.anyio

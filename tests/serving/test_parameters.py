@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from seqarena.components.bundle import Bundle
-from seqarena.serving.batching import answer_together
+from seqarena.components.core.bundle import Bundle
+from seqarena.serving.models.batching import answer_together
 from tests.serving.harness import STORED, serving
 from tests.written import saved
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from seqarena.components.bundle import copy_bundle
-from seqarena.components.data.dataset import Roles
-from seqarena.pipelines.garbage.collecting import collect
+from seqarena.components.core.bundle import copy_bundle
+from seqarena.components.data.tables.dataset import Roles
+from seqarena.pipelines.registry.gc.collecting import collect
 from seqarena.runtime.workspace import Workspace
 from tests.serving.harness import FIRST, SECOND, point, serving, settled
 

@@ -1,10 +1,10 @@
 import pytest
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.runtimes.onnx.reports import REPORT, Report
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving import acceleration
-from seqarena.serving.hub import Hub
+from seqarena.serving.models import acceleration
+from seqarena.serving.models.hub import Hub
 from tests.components.imported.test_models import TEXTS, imported
 from tests.components.imported.tiny import write_model
 from tests.end_to_end.product import approximately

@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from seqarena.components import catalog
-from seqarena.serving.hub import Hub
-from seqarena.serving.schemas import FORMS
+from seqarena.components.core import catalog
+from seqarena.serving.http.schemas import FORMS
+from seqarena.serving.models.hub import Hub
 from tests import toys
 from tests.end_to_end.product import CHECKOUT
 from tests.serving.harness import FIRST, SECOND, STORED, point, serving

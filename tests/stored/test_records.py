@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.drift import Monitor
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.notes import Notes, Release
+from seqarena.serving.models.notes import Notes, Release
 from tests import toys
 
 HERE = Path(__file__).parent

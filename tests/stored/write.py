@@ -8,13 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from seqarena.components import catalog
-from seqarena.components.bundle import FORMAT_VERSION
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import FORMAT_VERSION
 from seqarena.components.data.reader import read_dataset, read_frame
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests import toys
 
 TINY = {"width": 8, "layers": 1, "epochs": 3, "learning_rate": 0.02}

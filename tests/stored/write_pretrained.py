@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import seqarena
-from seqarena.components.bundle import FORMAT_VERSION, copy_bundle
+from seqarena.components.core.bundle import FORMAT_VERSION, copy_bundle
 from tests import toys
 from tests.components.imported import tiny
 from tests.stored.write_workspace import ORIGIN, rename

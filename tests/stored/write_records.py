@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from seqarena.components.data.dataset import ReadOptions
 from seqarena.components.data.reader import read_frame
+from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import profile, write_profile
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving import notes
+from seqarena.serving.models import notes
 from tests import toys
 
 HERE = Path(__file__).parent
@@ -31,7 +31,7 @@ def profiles(folder, scratch):
 
 
 def history(folder, scratch):
-    from seqarena.pipelines.promotion import aliases
+    from seqarena.pipelines.registry.promotion import aliases
     from seqarena.runtime.promotions import aliases_of
     from seqarena.runtime.store import open_store
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Roles
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.phrases import at_lines, counted
+from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.data.tables.table import Remarks, Table
 
 _ANNOTATIONS = "annotations made"
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any
 
-from seqarena.components.data import headers
-from seqarena.components.data.files.delimited import Grid
+from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.core.phrases import listed
+from seqarena.components.data.files.delimited.parsing import Grid
 from seqarena.components.data.files.extent import check_extent
 from seqarena.components.data.files.typed import typed_table, typed_text
-from seqarena.components.data.limits import check_shape, check_size
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.errors import InputError, suggest
-from seqarena.components.phrases import listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.limits import check_shape, check_size
+from seqarena.components.data.tables.table import Remarks, Table
 
 PARQUET = b"PAR1"
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"

@@ -3,11 +3,11 @@
 import codecs
 import re
 
-from seqarena.components.data import headers
-from seqarena.components.data.limits import check_fields
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, quoted
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.limits import check_fields
+from seqarena.components.data.tables.table import Remarks
 
 # UTF-32's marks come first, because one of them starts with one of UTF-16's.
 _MARKS = {

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Roles
-from seqarena.components.data.schemes import OUTSIDE, has_prefix
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, quoted
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix
 
 EXTENSIONS = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bmes", ".bioes")
 TOP_SENTENCES = 200

@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Iterator
 from xml.parsers import expat
 
-from seqarena.components.data.limits import MAX_SHEET_CELLS
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.tables.limits import MAX_SHEET_CELLS
 
 _BLOCK = 2**22
 # Cells with content. Those that only have a style, however far they go, take no room.

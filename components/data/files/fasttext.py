@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
 from seqarena.components.data.files.lines import first_cells
-from seqarena.components.data.limits import check_shape
-from seqarena.components.data.table import Table, cell_text
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.limits import check_shape
+from seqarena.components.data.tables.table import Table, cell_text
 
 PREFIX = "__label__"
 

@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import CORPUS_TASKS, PAIR_TASKS, ReadOptions
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted, listed
 from seqarena.components.data.files import binary, compression, conll, fasttext, lines, records
-from seqarena.components.data.files.arrow_csv import read_bulk
 from seqarena.components.data.files.charsets import decode, evident_encoding
 from seqarena.components.data.files.compression import ZIP, load
-from seqarena.components.data.files.delimited import split_rows
-from seqarena.components.data.files.grids import find_pairs, find_table
-from seqarena.components.data.folders import files_in
-from seqarena.components.data.limits import check_size
-from seqarena.components.data.parallel import parallel_files
-from seqarena.components.data.table import Remarks, Table, cell_text
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import counted, listed
+from seqarena.components.data.files.delimited.arrow_csv import read_bulk
+from seqarena.components.data.files.delimited.grids import find_pairs, find_table
+from seqarena.components.data.files.delimited.parsing import split_rows
+from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import CORPUS_TASKS, PAIR_TASKS, ReadOptions
+from seqarena.components.data.tables.limits import check_size
+from seqarena.components.data.tables.table import Remarks, Table, cell_text
 
 SAMPLE_BYTES = 2**16
 """Enough of a file to tell its format."""

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.limits import check_shape
-from seqarena.components.data.table import Table, cell_text, is_prose
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import counted
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.limits import check_shape
+from seqarena.components.data.tables.table import Table, cell_text, is_prose
 
 _SAMPLE = 2**16
 # In prose a space follows a comma, unless it stands in a number.

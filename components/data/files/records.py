@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.files.squad import is_squad, squad_questions
 from seqarena.components.data.files.typed import typed_table
-from seqarena.components.data.limits import MAX_JSON_DEPTH, check_shape
-from seqarena.components.data.table import Table, is_prose, unique_names
-from seqarena.components.data.values.dates import is_date
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.limits import MAX_JSON_DEPTH, check_shape
+from seqarena.components.data.tables.table import Table, is_prose, unique_names
+from seqarena.components.data.times.dates import is_date
 
 EXTENSIONS = (".json", ".jsonl", ".ndjson")
 

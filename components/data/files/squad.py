@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
 
 
 def is_squad(records: list[Any]) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.table import Exact, Table, cell_text, checked_text, unique_names
+from seqarena.components.data.tables.table import Exact, Table, cell_text, checked_text, unique_names
 
 _MOST_KEYS = 100
 

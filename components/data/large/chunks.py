@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seqarena.components.data import reader
-from seqarena.components.data.dataset import Dataset, ReadOptions
 from seqarena.components.data.files import formats
 from seqarena.components.data.large.file import LargeFile
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
 
 
 @dataclass(frozen=True)

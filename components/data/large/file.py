@@ -14,20 +14,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqarena.components.data.dataset import PAIR_TASKS, ReadOptions
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.files import binary, charsets, compression, conll, formats, records
-from seqarena.components.data.files.delimited import Grid
+from seqarena.components.data.files.delimited.grids import find_pairs, find_table
+from seqarena.components.data.files.delimited.header_detection import TOP_ROWS
+from seqarena.components.data.files.delimited.parsing import Grid
 from seqarena.components.data.files.fasttext import read_fasttext
 from seqarena.components.data.files.formats import Format
-from seqarena.components.data.files.grids import find_pairs, find_table
 from seqarena.components.data.files.lines import corpus_table
-from seqarena.components.data.files.top import TOP_ROWS
 from seqarena.components.data.large import parquet, parts
 from seqarena.components.data.large.rows import find_delimiter, read_rows
 from seqarena.components.data.large.text import LargeText
-from seqarena.components.data.limits import max_bytes
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import PAIR_TASKS, ReadOptions
+from seqarena.components.data.tables.limits import max_bytes
+from seqarena.components.data.tables.table import Remarks, Table
 
 _CELL_BYTES = 4  # what an empty cell counts for
 

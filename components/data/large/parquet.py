@@ -10,7 +10,7 @@ import numpy as np
 from seqarena.components.data.files.binary import PARQUET, damaged_parquet
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.large.parts import CHUNK_BYTES, in_parts
-from seqarena.components.data.table import Table
+from seqarena.components.data.tables.table import Table
 
 _ROWS = 256  # at a time: a value that repeats is stored once, so a row's size shows only when it is read
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Literal
 
-from seqarena.components.data.files.delimited import (
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.files.delimited.parsing import (
     Row,
     parse_lines,
     split_rows,
@@ -15,9 +16,8 @@ from seqarena.components.data.files.delimited import (
     without_trailing_spaces,
 )
 from seqarena.components.data.large.text import LargeText
-from seqarena.components.data.limits import MAX_FIELD_CHARACTERS
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
+from seqarena.components.data.tables.table import Remarks
 
 _Quoting = Literal["strict", "escaped", "lenient", "none"]
 

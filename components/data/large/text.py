@@ -7,12 +7,12 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.files import charsets
 from seqarena.components.data.files.lines import each_line
 from seqarena.components.data.large.parts import blocks
-from seqarena.components.data.limits import MAX_FIELD_CHARACTERS
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
+from seqarena.components.data.tables.table import Remarks
 
 _LONGEST_LINE = 4 * MAX_FIELD_CHARACTERS
 

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from seqarena.components.data.calendar import DAY, NANOSECONDS, format_times, mean_step, other_step, split_alias
-from seqarena.components.data.canonical import COVARIATE, has_words, taken
-from seqarena.components.data.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted
+from seqarena.components.data.series.calendars.frequency import Times, infer_frequency
+from seqarena.components.data.series.calendars.gaps import MAX_ADDED_ROWS
 from seqarena.components.data.series.covariates import Named, spread_static
-from seqarena.components.data.series.frequency import Times, infer_frequency
-from seqarena.components.data.series.gaps import MAX_ADDED_ROWS
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import counted
+from seqarena.components.data.tables.canonical import COVARIATE, has_words, taken
+from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.times.calendar import DAY, NANOSECONDS, format_times, mean_step, other_step, split_alias
 
 _ONE_DAY = np.timedelta64(1, "D")
 _SURELY_SOME = 4  # events to be expected in a stretch, for none at all to mean that the log does not cover it

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.calendar import format_times, opening_times
-from seqarena.components.data.canonical import coded_words, taken
-from seqarena.components.data.dataset import NO_FREQUENCY, Dataset, ReadOptions, Roles
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, listed
 from seqarena.components.data.series.aggregation import aggregated
+from seqarena.components.data.series.calendars.frequency import Times
+from seqarena.components.data.series.calendars.gaps import AGGREGATE_HINT, Calendar, regularise
+from seqarena.components.data.series.calendars.jitter import without_jitter
 from seqarena.components.data.series.covariates import (
     Named,
     find_covariates,
@@ -19,21 +20,20 @@ from seqarena.components.data.series.covariates import (
     split_future,
     spread_static,
 )
-from seqarena.components.data.series.frequency import Times
-from seqarena.components.data.series.gaps import AGGREGATE_HINT, Calendar, regularise
-from seqarena.components.data.series.jitter import without_jitter
 from seqarena.components.data.series.missing_values import blank_sentinels, without_missing_words
 from seqarena.components.data.series.repeats import are_events, refuse_repeats, without_empty_twins
 from seqarena.components.data.series.roles import guess_ids, guess_targets, guess_time
 from seqarena.components.data.series.row_times import timed_rows
 from seqarena.components.data.series.unfolding import unfold
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.canonical import coded_words, taken
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import NO_FREQUENCY, Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.times.calendar import format_times, opening_times
+from seqarena.components.data.times.zones import unfold_repeats
 from seqarena.components.data.values.numbers import read_numbers, refuse_mixed_signs
 from seqarena.components.data.values.spellings import series_names
-from seqarena.components.data.values.zones import unfold_repeats
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, listed
 
 _MINUTE = 60 * 10**9
 _IDENTIFIER = re.compile(r"(?i:[\W_](id|no|number))$|[a-z](Id|ID|No)$")

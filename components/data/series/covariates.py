@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.canonical import COVARIATE, coded_words, has_words
-from seqarena.components.data.dataset import CovariateKind, Roles
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import counted, listed, quoted
 from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.canonical import COVARIATE, coded_words, has_words
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import CovariateKind, Roles
+from seqarena.components.data.tables.table import Remarks, Table, cell_text
 from seqarena.components.data.values.numbers import is_missing, is_number, read_numbers
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import counted, listed, quoted
 
 _TRUTHS = {
     **dict.fromkeys(("true", "yes", "t", "y", "on", "1"), 1.0),

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.calendar import DAY, default_horizon
-from seqarena.components.data.canonical import spans_by_id, taken
+from seqarena.components.data.tables.canonical import spans_by_id, taken
+from seqarena.components.data.times.calendar import DAY, default_horizon
 
 _CLOSE_STEPS = 2
 # Twice the above, so that ends which are evenly spread never look like a common end and some series that stopped.

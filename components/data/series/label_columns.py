@@ -5,14 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.calendar import FIRST_YEAR, LAST_YEAR
-from seqarena.components.data.dataset import ReadOptions
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.data.values.dates import is_date
-from seqarena.components.data.values.day_order import full_years
-from seqarena.components.data.values.period_labels import Label, Unit, read_labels
-from seqarena.components.data.values.respelling import respelled_periods
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
+from seqarena.components.data.times.dates import is_date
+from seqarena.components.data.times.day_order import full_years
+from seqarena.components.data.times.period_labels import Label, Unit, read_labels
+from seqarena.components.data.times.respelling import respelled_periods
 
 _LETTERS = (
     (headers.QUARTER, "Q"),

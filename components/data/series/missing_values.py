@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.core.phrases import at_lines
 from seqarena.components.data.series.covariates import Named
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
+from seqarena.components.data.tables.table import Remarks, Table
 from seqarena.components.data.values.sentinels import find_sentinels, matches
-from seqarena.components.phrases import at_lines
 
 
 def without_missing_words(table: Table, targets: list[str], covariates: list[Named], options: ReadOptions) -> Table:

@@ -5,13 +5,13 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import ReadOptions
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.data.values.fiscal import MONTHS_IN
-from seqarena.components.data.values.period_labels import Unit
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, quoted
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.times.fiscal import MONTHS_IN
+from seqarena.components.data.times.period_labels import Unit
 
 _UNITS: tuple[Unit, ...] = get_args(Unit)
 

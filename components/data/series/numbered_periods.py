@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.series.roles import guess_targets
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
 from seqarena.components.data.values.numbers import read_numbers
-from seqarena.components.errors import InputError
 
 _LAST_CLOSING_PERIOD = 16
 _ALIKE = 3.0  # the ratio within which a period is of the others' size

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.calendar import format_times
-from seqarena.components.data.canonical import taken
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.data.series.calendars.gaps import AGGREGATE_HINT
 from seqarena.components.data.series.covariates import Named
-from seqarena.components.data.series.gaps import AGGREGATE_HINT
-from seqarena.components.data.table import Remarks, too_many
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, quoted
+from seqarena.components.data.tables.canonical import taken
+from seqarena.components.data.tables.table import Remarks, too_many
+from seqarena.components.data.times.calendar import format_times
 
 
 def are_events(times: np.ndarray, series: np.ndarray | int) -> bool:

@@ -7,16 +7,16 @@ from itertools import combinations, pairwise, takewhile
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.calendar import FIRST_YEAR, LAST_YEAR
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Table
-from seqarena.components.data.values.dates import is_clock, is_date
-from seqarena.components.data.values.days import month_number
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.table import Table
+from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
+from seqarena.components.data.times.dates import is_clock, is_date
+from seqarena.components.data.times.days import month_number
+from seqarena.components.data.times.period_labels import read_labels, read_part
 from seqarena.components.data.values.numbers import is_number, shared_unit
-from seqarena.components.data.values.period_labels import read_labels, read_part
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
 
 _MOST_ID_CANDIDATES = 6
 _MANY_REPEATS = 0.2

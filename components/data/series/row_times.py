@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.calendar import DAY, mean_step
-from seqarena.components.data.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, quoted
 from seqarena.components.data.series.label_columns import column_labels, numbering_of
 from seqarena.components.data.series.mixed_periods import finest_rows
 from seqarena.components.data.series.numbered_periods import periods_in_a_year
-from seqarena.components.data.table import Remarks, Table, too_many
-from seqarena.components.data.values.fiscal import Periods, date_periods
-from seqarena.components.data.values.period_labels import Unit
-from seqarena.components.data.values.times import AS_WRITTEN, read_times
-from seqarena.components.data.values.weeks import date_weeks, number_weeks
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, quoted
+from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table, too_many
+from seqarena.components.data.times.calendar import DAY, mean_step
+from seqarena.components.data.times.columns import AS_WRITTEN, read_times
+from seqarena.components.data.times.fiscal import Periods, date_periods
+from seqarena.components.data.times.period_labels import Unit
+from seqarena.components.data.times.weeks import date_weeks, number_weeks
 
 _UNIT_OF_COUNT: dict[int, Unit] = {2: "half", 4: "quarter", 12: "period"}
 _USES = {

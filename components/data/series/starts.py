@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.calendar import future_times
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, listed
 from seqarena.components.data.series.row_times import timed_rows
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.times.calendar import future_times
 
 
 def times_from_starts(

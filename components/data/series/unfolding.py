@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, listed, quoted
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.series.covariates import Named, refuse_other_roles
 from seqarena.components.data.series.roles import (
@@ -20,12 +20,12 @@ from seqarena.components.data.series.roles import (
     year_column,
 )
 from seqarena.components.data.series.starts import times_from_starts
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
-from seqarena.components.data.values.dates import is_clock
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.times.dates import is_clock
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, listed, quoted
 
 
 def unfold(

@@ -1,10 +1,10 @@
 """Which columns of a table hold the text, its pair and its label."""
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Roles
-from seqarena.components.data.survey import Survey
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Roles
 
 _TOO_FEW_TO_RECUR = 20
 

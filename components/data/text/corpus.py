@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from seqarena.components.data.dataset import Dataset, Roles
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.table import Remarks, Table
 from seqarena.components.data.text.columns import single_text
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Dataset, Roles
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.table import Remarks, Table, cell_text
 from seqarena.components.data.text.columns import guess_label, text_columns
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
 
 
 def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from seqarena.components.data.dataset import Dataset
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, listed
 from seqarena.components.data.files.fasttext import PREFIX
-from seqarena.components.data.table import Remarks
+from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.data.tables.table import Remarks
 from seqarena.components.data.values.numbers import is_number
 from seqarena.components.data.values.spellings import is_same_name, report_spellings, usual_spellings
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, listed
 
 _UNLABELLED = "-1"
 _SEPARATORS = "#|;,+ "

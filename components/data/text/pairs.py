@@ -7,14 +7,14 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Dataset, Roles
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.table import Remarks, Table, cell_text
 from seqarena.components.data.text.columns import single_text
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
 
 _NAMES = {"translate": (headers.SOURCE, headers.TRANSLATION), "summarize": (headers.DOCUMENT, headers.SUMMARY)}
 _ENOUGH_ROWS = 20  # to judge two columns by their words

@@ -6,13 +6,13 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Dataset, Roles
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text, too_many
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.table import Remarks, Table, cell_text, too_many
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, listed
 
 Answer = tuple[str, int | None]
 """A text, and where the file says that it starts."""

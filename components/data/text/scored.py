@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, too_many
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, listed
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.table import Remarks, Table, too_many
 from seqarena.components.data.text.columns import text_columns
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, listed
 
 
 def read_scored(table: Table, survey: Survey, given: ReadOptions, remarks: Remarks) -> Dataset:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data import headers
-from seqarena.components.data.dataset import Dataset, Roles
-from seqarena.components.data.schemes import OUTSIDE, has_prefix, to_iob2
-from seqarena.components.data.survey import Survey
-from seqarena.components.data.table import Remarks, Table, cell_text
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, listed, quoted
+from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.table import Remarks, Table, cell_text
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, listed, quoted
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix, to_iob2
 
 Sentence = tuple[list[str], list[str]]
 

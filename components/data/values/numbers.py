@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.table import INVISIBLE, Exact, Remarks, Table, too_many
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted, listed, quoted
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted, listed, quoted
+from seqarena.components.data.tables.table import INVISIBLE, Exact, Remarks, Table, too_many
 
 _MISSING = re.compile(
     r"|[-–—.?*/_:]+|n\.?[/ ]?[ad]\.?|-?nan|nat|null|none|nil|missing|unknown|<na>|\\n|k\.a\.|缺失|无|#[\w/ ]+[!?]?",

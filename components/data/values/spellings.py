@@ -8,9 +8,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.canonical import coded_words
-from seqarena.components.data.table import INVISIBLE, Remarks
-from seqarena.components.phrases import listed, quoted, some
+from seqarena.components.core.phrases import listed, quoted, some
+from seqarena.components.data.tables.canonical import coded_words
+from seqarena.components.data.tables.table import INVISIBLE, Remarks
 
 _SHORT_WORDS = frozenset({"no", "ok", "up", "on", "ja", "si", "sí", "да", "n/a"})
 # A spelling of a code is common, and so no slip, with this share of the commonest one's rows, or with this many.

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.past import Past
+from seqarena.components.families.layers.cache import Past
 
 _PREFERENCE = 4.0  # in logits: a head starts with most of its weight on one neighbour, and can unlearn that
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.past import Past
+from seqarena.components.families.layers.cache import Past
 
 
 def taps(x: Tensor, mask: Tensor, kernel: int, dilation: int, causal: bool) -> list[Tensor]:

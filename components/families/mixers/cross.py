@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.past import Past
+from seqarena.components.families.layers.cache import Past
 
 
 class SourceAttention(nn.Module, ABC):

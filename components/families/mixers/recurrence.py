@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.families.past import Past
+from seqarena.components.families.layers.cache import Past
 
 Cell = Literal["rnn", "gru", "lstm"]
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from seqarena.components.core.family import Backbone, Mode
+from seqarena.components.families.layers.cache import Past, step
+from seqarena.components.families.layers.positions import SinusoidalPositions
 from seqarena.components.families.mixers.cross import remembered
-from seqarena.components.families.past import Past, step
-from seqarena.components.families.positions import SinusoidalPositions
-from seqarena.components.families.scratch import ScratchFamily, ScratchT
-from seqarena.components.families.stack import Block, BlockConfig
+from seqarena.components.families.scratch.base import ScratchFamily, ScratchT
+from seqarena.components.families.scratch.stack import Block, BlockConfig
 from seqarena.components.families.writers.network import INPUT_STD, Body
-from seqarena.components.family import Backbone, Mode
 
 _HOPS = 2  # where to look may depend on what a first look found, such as the end of the source
 

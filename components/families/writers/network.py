@@ -11,14 +11,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seqarena.components.core.family import Backbone
+from seqarena.components.core.writer import Cache, Writer
+from seqarena.components.families.layers.cache import Past, step
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
-from seqarena.components.families.past import Past, step
 from seqarena.components.families.writers.dropout import use_thrifty_dropout
 from seqarena.components.families.writers.subwords import END, START, Subwords
-from seqarena.components.family import Backbone
-from seqarena.components.places import pick
-from seqarena.components.writer import Cache, Writer
+from seqarena.components.training.indexing import pick
 
 INPUT_STD = 0.5
 """The size of a token's vector as a body first sees it."""

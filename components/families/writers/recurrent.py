@@ -5,10 +5,10 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from seqarena.components.core.family import Backbone
+from seqarena.components.families.layers.cache import Past
 from seqarena.components.families.mixers.cross import BahdanauAttention, LuongAttention
-from seqarena.components.families.past import Past
 from seqarena.components.families.writers.network import Body
-from seqarena.components.family import Backbone
 
 
 class RecurrentSeq2Seq(Body):

@@ -8,8 +8,8 @@ from typing import Self
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from seqarena.components.families.memo import Memo
-from seqarena.components.families.tokenizer import fingerprint
+from seqarena.components.families.tokenization.memo import Memo
+from seqarena.components.families.tokenization.tokenizer import fingerprint
 
 START, END = range(2)
 _SPECIAL = ("<start>", "<end>")

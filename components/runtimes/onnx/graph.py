@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
 
 _CALL_TOKENS = 12  # a call reads every weight from memory, which costs about as much as computing this many tokens
 _MOST_TOKENS = 1024  # in one call; more are no quicker, and the memory that they take is never given back

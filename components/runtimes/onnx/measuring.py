@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.task import Prediction
 from seqarena.components.runtimes.onnx.probes import Probes
 from seqarena.components.runtimes.onnx.reports import Loss, Speedup
-from seqarena.components.task import Prediction
 
 _ROUNDS, _SINGLES = 3, 4
 

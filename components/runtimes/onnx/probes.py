@@ -7,11 +7,11 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.task import Cases
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Cases
 from seqarena.components.tasks.fill.schema import MASK
-from seqarena.components.tasks.writing.sampling import spread
+from seqarena.components.writing.sampling import spread
 
 _MOST_INSTANCES = 2000
 _USUAL_WORDS, _MOST_WORDS = 12, 200
@@ -52,8 +52,8 @@ def made_up(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> Probes:
 def from_file(bundle: Bundle, file: Path) -> Probes:
     """A sample of a file that `evaluate` could score, or else of one that `predict` could read."""
     from seqarena.components.data import reader
-    from seqarena.components.data.dataset import ReadOptions
-    from seqarena.components.data.sources import check_source
+    from seqarena.components.data.sources.locations import check_source
+    from seqarena.components.data.tables.dataset import ReadOptions
     from seqarena.components.imported.labels import match_labels
 
     task, roles = bundle.task, bundle.manifest.roles

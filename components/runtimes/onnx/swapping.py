@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.families.pretrained import PretrainedEncoder
-from seqarena.components.family import TokenEncoder
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.masked import MaskedEncoder
+from seqarena.components.core.task import Model
+from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.imported.filling import Filler
 from seqarena.components.imported.model import WindowModel
-from seqarena.components.masked import MaskedEncoder
-from seqarena.components.task import Model
 from seqarena.components.tasks.fill.model import FillModel
-from seqarena.components.tasks.text.network import Network
-from seqarena.components.tasks.text.neural import NeuralModel
+from seqarena.components.text.network import Network
+from seqarena.components.text.neural import NeuralModel
 
 if TYPE_CHECKING:
     from seqarena.components.runtimes.onnx.graph import Graph

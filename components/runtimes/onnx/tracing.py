@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.families.pretrained_files import showing_attention
-from seqarena.components.family import TokenEncoder
-from seqarena.components.masked import MaskedEncoder
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.masked import MaskedEncoder
+from seqarena.components.families.pretrained.files import showing_attention
 
 _OPSET = 17  # the first in which layer normalisation is one operator
 _LONGEST = 512  # tokens that are checked

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.errors import InputError
-from seqarena.components.family import TokenEncoder
-from seqarena.components.phrases import counted
-from seqarena.components.settings import Value
-from seqarena.components.task import Cases
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.phrases import counted
+from seqarena.components.core.settings import Value
+from seqarena.components.core.task import Cases
 from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
 from seqarena.components.tasks.answer.reading import Integers, Reader, Reading, best_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
-from seqarena.components.tasks.text.examples import Example
-from seqarena.components.tasks.text.network import Head, HeadConfig, anchored, scale_learning_rate
-from seqarena.components.tasks.text.neural import HEAD_LR_SCALE, NeuralLearner
+from seqarena.components.text.examples import Example
+from seqarena.components.text.network import Head, HeadConfig, anchored, scale_learning_rate
+from seqarena.components.text.neural import HEAD_LR_SCALE, NeuralLearner
 from seqarena.components.training.batches import Batch
 
 _NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token

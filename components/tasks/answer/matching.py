@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from seqarena.components.data.values.words import sentence_ends, split_words, word_spans
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question
-from seqarena.components.tasks.text.words import sentence_ends, split_words, word_spans
 
 _STEM = 5  # letters: enough to tell words apart, and few enough to lose most endings
 _REACHES = (1.0, 3.0, 10.0)  # words over which a match's pull falls by a factor of e

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqarena.components.settings import Settings
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner, Model
 from seqarena.components.tasks.answer.matching import Matches
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 _REACH = 5.0  # words
 

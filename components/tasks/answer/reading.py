@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from seqarena.components.data.values.words import UNSPACED, marks
 from seqarena.components.tasks.answer.schema import Question, Span
-from seqarena.components.tasks.text.windows import Template, Window, anchor, cover
-from seqarena.components.tasks.text.words import UNSPACED, marks
+from seqarena.components.text.windows import Template, Window, anchor, cover
 
 Integers: TypeAlias = NDArray[np.int64]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from seqarena.components.tasks.text.task import TextSpec
+from seqarena.components.text.task import TextSpec
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from seqarena.components.core.task import Cases
+from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.task import Cases
 from seqarena.components.tasks.answer.schema import Question
-from seqarena.components.tasks.text.words import UNSPACED, count_words
 
 _SAMPLES = 8
 _NO_ANSWER = "(no answer)"

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.phrases import at_lines, counted
-from seqarena.components.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.splitting.hashing import representatives
 from seqarena.components.tasks.answer.matching import telling_words
 from seqarena.components.tasks.answer.overlap import Overlap
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard
-from seqarena.components.tasks.text import requests
-from seqarena.components.tasks.text.splitting import representatives
-from seqarena.components.tasks.text.task import Lengths, TextTask
-from seqarena.components.tasks.text.words import split_words
+from seqarena.components.text import requests
+from seqarena.components.text.task import Lengths, TextTask
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.family import Family
-    from seqarena.components.tasks.text.near_copies import Ints
+    from seqarena.components.core.family import Family
+    from seqarena.components.splitting.near_copies import Ints
 
 _KEYS = ("question", "context")
 _FEWEST_ARTICLES = 10  # fewer cannot be shared out among three parts in anything like the right proportions

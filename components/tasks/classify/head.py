@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.family import TokenEncoder
-from seqarena.components.phrases import counted
-from seqarena.components.settings import Space
-from seqarena.components.task import Cases
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.phrases import counted
+from seqarena.components.core.settings import Space
+from seqarena.components.core.task import Cases
 from seqarena.components.tasks.classify.long_text import LongText, inverse_document_frequency, select
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
-from seqarena.components.tasks.text.examples import Example
-from seqarena.components.tasks.text.network import Head, HeadConfig
-from seqarena.components.tasks.text.neural import NeuralLearner
-from seqarena.components.tasks.text.windows import Template
+from seqarena.components.text.examples import Example
+from seqarena.components.text.network import Head, HeadConfig
+from seqarena.components.text.neural import NeuralLearner
+from seqarena.components.text.windows import Template
 from seqarena.components.training.batches import Batch
 
 _LONG_WORDS = 150  # texts of more words may not fit the default window

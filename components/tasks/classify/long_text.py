@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding
 
-from seqarena.components.tasks.text.windows import cover
-from seqarena.components.tasks.text.words import sentence_ends
+from seqarena.components.data.values.words import sentence_ends
+from seqarena.components.text.windows import cover
 
 LongText = Literal["head", "head_tail", "windows", "sentences"]
 Positions: TypeAlias = Sequence[int]

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
+from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.tasks.classify.schema import Document
-from seqarena.components.tasks.text.words import fold, split_words
 
 Sparse: TypeAlias = Any
 Vocabulary: TypeAlias = dict[str, int]

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.phrases import counted
-from seqarena.components.tasks.text.task import TextSpec
+from seqarena.components.core.phrases import counted
+from seqarena.components.text.task import TextSpec
 
 Logits: TypeAlias = NDArray[np.float64]
 """One unnormalised log-probability for each of the spec's labels."""

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import coo_array
 
+from seqarena.components.core.task import Cases, Prediction
+from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.task import Cases, Prediction
 from seqarena.components.tasks.classify.calibration import calibration_error
 from seqarena.components.tasks.classify.schema import Document
-from seqarena.components.tasks.text.words import count_words
 
 _CONFUSION_LABELS = 25
 

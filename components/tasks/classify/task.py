@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.task import Calibration, Cases, Learner, Prediction
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
 from seqarena.components.tasks.classify.majority import Majority
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits
 from seqarena.components.tasks.classify.scorecard import ClassifyScorecard
 from seqarena.components.tasks.classify.tfidf import Tfidf
-from seqarena.components.tasks.text import requests
-from seqarena.components.tasks.text.tally import PREDICTED, tally
-from seqarena.components.tasks.text.task import Lengths, TextTask
+from seqarena.components.text import requests
+from seqarena.components.text.tally import PREDICTED, tally
+from seqarena.components.text.task import Lengths, TextTask
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.family import Family
+    from seqarena.components.core.family import Family
 
 _IMBALANCE = 4  # times as many rows of the commonest label as of the rarest
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from seqarena.components.settings import Range, Settings, Space
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Range, Settings, Space
+from seqarena.components.core.task import Cases, Learner, Model
 from seqarena.components.tasks.classify.ngrams import Ngrams, Sparse
 from seqarena.components.tasks.classify.schema import UNKNOWN, Document, Logits, note_unknown
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.classify.task import Classify
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 _TERMS, _WEIGHTS = "terms.json", "weights.safetensors"
 _MOST_COLUMNS, _MOST_WEIGHTS = 200_000, 10_000_000  # in each block

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.settings import Settings
-from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.tasks.embed.scorecard import SimilarityScorecard
-from seqarena.components.tasks.text import requests
+from seqarena.components.text import requests
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset, SplitOptions
-    from seqarena.components.family import Family
+    from seqarena.components.core.family import Family
+    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 
 _NOT_TRAINED = "Nothing is trained for the task embed. Register a ready model: seqarena import MODEL --task embed."
 

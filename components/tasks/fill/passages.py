@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seqarena.components.data.values.words import word_spans
 from seqarena.components.tasks.fill.schema import MASKED_SHARE, Passage
-from seqarena.components.tasks.text.words import word_spans
 
 _PASSAGE_WORDS = 40
 

@@ -11,19 +11,19 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.errors import InputError
-from seqarena.components.family import Family
-from seqarena.components.masked import MaskedEncoder, MaskedFamily
-from seqarena.components.places import pick
-from seqarena.components.settings import Settings, Space, Value, combine
-from seqarena.components.task import Cases, Learner
-from seqarena.components.tasks.fill.lessons import UNLABELLED, Lessons
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.family import Family
+from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
+from seqarena.components.core.settings import Settings, Space, Value, combine
+from seqarena.components.core.task import Cases, Learner
+from seqarena.components.data.values.words import split_words
+from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, Lessons
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Cloze, Filling
-from seqarena.components.tasks.text.words import split_words
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.control import Control, TrainConfig
+from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.indexing import pick
 
 if TYPE_CHECKING:
     import pandas as pd

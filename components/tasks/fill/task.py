@@ -6,21 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.tasks.fill.passages import masked_passages
 from seqarena.components.tasks.fill.schema import MASK, Blank, Cloze, Filling, FillParameters, FillSpec, Guess, Passage
 from seqarena.components.tasks.fill.scorecard import FillScorecard
 from seqarena.components.tasks.fill.unigram import Unigram
 from seqarena.components.tasks.generate.splitting import length, split
-from seqarena.components.tasks.text import requests
+from seqarena.components.text import requests
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset, SplitOptions
-    from seqarena.components.family import Family
+    from seqarena.components.core.family import Family
+    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 150_000  # characters: enough to rank models, and the rest is better spent on training

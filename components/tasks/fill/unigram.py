@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqarena.components.settings import Settings
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess
-from seqarena.components.tasks.text.words import fold, split_words
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 _FILE = "counts.json"
 _END = 256  # of a word, after the values of a byte

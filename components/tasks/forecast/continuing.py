@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.data.canonical import taken
-from seqarena.components.data.dataset import Roles
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import listed
 from seqarena.components.data.reader import series_instances
 from seqarena.components.data.series.ends import ended_series, series_ends
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import listed
-from seqarena.components.tasks.forecast.spec import ForecastSpec
+from seqarena.components.data.tables.canonical import taken
+from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
 
 def ended_in(history: pd.DataFrame, spec: ForecastSpec) -> list[str]:

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqarena.components.data.calendar import formatted_future
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.data.series.missing_values import blank_in_request
-from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
-from seqarena.components.tasks.forecast.alignment import require_frequency
-from seqarena.components.tasks.forecast.baselines import LEARNERS
-from seqarena.components.tasks.forecast.calibration import calibrated, fit_calibration
-from seqarena.components.tasks.forecast.origins import following, rolling_cases
-from seqarena.components.tasks.forecast.quantiles import LEVELS, MEDIAN
-from seqarena.components.tasks.forecast.requests import parse_series
-from seqarena.components.tasks.forecast.scorecard import METRICS, ForecastScorecard
-from seqarena.components.tasks.forecast.series import Floats, Series, series_of
-from seqarena.components.tasks.forecast.spec import ForecastSpec
+from seqarena.components.data.times.calendar import formatted_future
+from seqarena.components.tasks.forecast.data.alignment import require_frequency
+from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
+from seqarena.components.tasks.forecast.data.requests import parse_series
+from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration
+from seqarena.components.tasks.forecast.evaluation.origins import following, rolling_cases
+from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
+from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset, Roles, SplitOptions
-    from seqarena.components.family import Family
+    from seqarena.components.core.family import Family
+    from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
 _KEYS = [f"{level:g}" for level in LEVELS]
 
@@ -46,8 +46,8 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
-        from seqarena.components.tasks.forecast.covariates import describe
-        from seqarena.components.tasks.forecast.preparation import Preparation
+        from seqarena.components.tasks.forecast.data.covariates import describe
+        from seqarena.components.tasks.forecast.data.preparation import Preparation
 
         done = Preparation(data, options, validation, test)
         findings = {"series": done.findings(), "covariates": describe(done.covariates, done.train)}
@@ -55,21 +55,21 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def baseline(self, name: str) -> Learner[Series, Floats]:
         if name == "gbm":
-            from seqarena.components.tasks.forecast.gbm_fitting import GbmLearner
+            from seqarena.components.tasks.forecast.models.gbm.learner import GbmLearner
 
             return GbmLearner(self.spec)
         if name == "ensemble":
-            from seqarena.components.tasks.forecast.ensemble import EnsembleLearner
+            from seqarena.components.tasks.forecast.models.ensemble.model import EnsembleLearner
 
             return EnsembleLearner()
         if name == "chronos":
-            from seqarena.components.tasks.forecast.chronos import ChronosLearner
+            from seqarena.components.tasks.forecast.models.chronos.learner import ChronosLearner
 
             return ChronosLearner(self.spec)
         return LEARNERS[name](self.spec)
 
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
-        from seqarena.components.tasks.forecast.neural import NeuralLearner
+        from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
 
         return NeuralLearner(self.spec, family)
 

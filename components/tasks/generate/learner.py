@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from seqarena.components.family import Family
-from seqarena.components.task import Cases
+from seqarena.components.core.family import Family
+from seqarena.components.core.task import Cases
 from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.model import GenerateModel, windows
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.tasks.generate.task import Generate
-from seqarena.components.tasks.writing import clock
-from seqarena.components.tasks.writing.learner import WriterLearner
-from seqarena.components.tasks.writing.storage import load_writer
 from seqarena.components.training.batches import Batch, Indices
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
+from seqarena.components.writing import timing as clock
+from seqarena.components.writing.learner import WriterLearner
+from seqarena.components.writing.storage import load_writer
 
 if TYPE_CHECKING:
     import pandas as pd

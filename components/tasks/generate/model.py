@@ -7,14 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from seqarena.components.core.task import Attention
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.search import Decoding, decode, stream
 from seqarena.components.decoding.spelling import spell
-from seqarena.components.task import Attention
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
-from seqarena.components.tasks.writing import forcing
-from seqarena.components.tasks.writing.forcing import Example
-from seqarena.components.tasks.writing.learner import WriterModel
-from seqarena.components.writer import Writer
+from seqarena.components.writing import teacher_forcing as forcing
+from seqarena.components.writing.learner import WriterModel
+from seqarena.components.writing.teacher_forcing import Example
 
 _OVERLAP = 64  # tokens; more context than this lowers the score little, and every window pays for it
 

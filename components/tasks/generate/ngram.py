@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from seqarena.components.settings import Settings
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner, Model
 from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from seqarena.components.core.task import Cases, Prediction
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.task import Cases, Prediction
 from seqarena.components.tasks.generate.schema import Prompt
 
 _SHOWN_CHARACTERS = 200

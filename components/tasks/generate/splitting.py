@@ -10,15 +10,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from seqarena.components.errors import InputError
-from seqarena.components.task import Prepared, Task
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Prepared, Task
+from seqarena.components.splitting.hashing import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
 from seqarena.components.tasks.generate.corpus import cut_end, cut_rows, text_of
-from seqarena.components.tasks.text.splitting import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset
+    from seqarena.components.data.tables.dataset import Dataset
 
 _NATURAL_OVERLAP = 0.02  # of the parts that were split off: any text repeats a few of its lines
 _STOCK_SHARE = 1 / 3  # of a given file: the most that recurring lines, such as speakers' names, may be of it

@@ -6,23 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.splitting.hashing import TEST_SHARE
 from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.ngram import Ngram
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, GenerateSpec, Prompt
 from seqarena.components.tasks.generate.scorecard import BitsScorecard
 from seqarena.components.tasks.generate.splitting import length, split
-from seqarena.components.tasks.text import requests
-from seqarena.components.tasks.text.splitting import TEST_SHARE
-from seqarena.components.tasks.writing.sampling import spread
+from seqarena.components.text import requests
+from seqarena.components.writing.sampling import spread
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset, SplitOptions
-    from seqarena.components.family import Family
+    from seqarena.components.core.family import Family
+    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 
 # Sizes are in characters.
 _MOST_TEST = 150_000  # by default

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqarena.components.settings import Settings
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.tasks.rewrite.schema import Source
-from seqarena.components.tasks.text.words import UNSPACED, count_words
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 _FILE = "lead.json"
 # A stop before a lower-case word is taken for an abbreviation's, unless the text is tokenised ("so . it").

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from seqarena.components.core.task import Cases
+from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.evaluation.counts import Floats
-from seqarena.components.task import Cases
 from seqarena.components.tasks.rewrite.schema import BleuTokenizer, Source
 from seqarena.components.tasks.rewrite.scorecard import RewriteScorecard
-from seqarena.components.tasks.text.words import UNSPACED, count_words
 
 _HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
 _UNSPACED = re.compile(f"[{UNSPACED}]")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from seqarena.components.phrases import counted
+from seqarena.components.core.phrases import counted
+from seqarena.components.core.writer import Writer
 from seqarena.components.tasks.rewrite import pieces
-from seqarena.components.tasks.writing.forcing import Example
-from seqarena.components.writer import Writer
+from seqarena.components.writing.teacher_forcing import Example
 
 
 class Tokenised(NamedTuple):

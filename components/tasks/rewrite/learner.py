@@ -11,23 +11,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.family import Family
+from seqarena.components.core.task import Cases
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
-from seqarena.components.errors import InputError
-from seqarena.components.family import Family
-from seqarena.components.task import Cases
 from seqarena.components.tasks.rewrite.examples import examples_of, limits, notes_on_length, tokenise
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite
 from seqarena.components.tasks.rewrite.translate import Translate
-from seqarena.components.tasks.writing import clock, forcing
-from seqarena.components.tasks.writing.forcing import Example
-from seqarena.components.tasks.writing.learner import WriterLearner, WritingConfig
-from seqarena.components.tasks.writing.storage import load_writer
 from seqarena.components.training.batches import Batch, Indices, shuffled_by_tokens
-from seqarena.components.training.control import Control
-from seqarena.components.writer import Writer
+from seqarena.components.training.context import Control
+from seqarena.components.writing import teacher_forcing as forcing
+from seqarena.components.writing import timing as clock
+from seqarena.components.writing.learner import WriterLearner, WritingConfig
+from seqarena.components.writing.storage import load_writer
+from seqarena.components.writing.teacher_forcing import Example
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,17 +7,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Attention
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.decoding.search import decode
-from seqarena.components.settings import Settings
-from seqarena.components.task import Attention
 from seqarena.components.tasks.rewrite import pieces
 from seqarena.components.tasks.rewrite.pieces import Piece
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, Source
-from seqarena.components.tasks.writing.forcing import attention_layers
-from seqarena.components.tasks.writing.learner import WriterModel
-from seqarena.components.writer import Writer
+from seqarena.components.writing.learner import WriterModel
+from seqarena.components.writing.teacher_forcing import attention_layers
 
 _FILE = "search.json"
 _LONG_OUTPUT = (

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from seqarena.components.errors import InputError
-from seqarena.components.tasks.text.words import UNSPACED
-from seqarena.components.writer import Writer
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.writer import Writer
+from seqarena.components.data.values.words import UNSPACED
 
 _SLACK = 1.15  # pieces are cut by their characters, and must fit by their tokens
 _ABBREVIATION = r"(?<!\b[A-Z])(?<!\.\w)(?<!\b(?:Mr|Ms|Dr|St|Nr|vs))(?<!\bMrs)(?<!\bProf)"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from seqarena.components.core.task import Cases
+from seqarena.components.data.values.words import UNSPACED, fold, letters
 from seqarena.components.evaluation.counts import Floats, ratio
-from seqarena.components.task import Cases
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.scorecard import RewriteScorecard
-from seqarena.components.tasks.text.words import UNSPACED, fold, letters
 
 _KINDS = {"rouge_l": "rougeL", "rouge_1": "rouge1", "rouge_2": "rouge2"}
 

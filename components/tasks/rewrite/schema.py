@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from seqarena.components.core.settings import Settings
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS
-from seqarena.components.settings import Settings
 
 BleuTokenizer = Literal["13a", "zh", "char"]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from seqarena.components.core.task import Cases
+from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard
-from seqarena.components.task import Cases
 from seqarena.components.tasks.rewrite.schema import Source
-from seqarena.components.tasks.text.words import count_words
 
 _SAMPLES, _SAMPLE_CHARACTERS = 8, 600
 

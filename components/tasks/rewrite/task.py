@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.errors import InputError
-from seqarena.components.phrases import at_lines, counted
-from seqarena.components.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.data.values.words import count_words
+from seqarena.components.splitting import hashing as splitting
 from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteSpec, Source
-from seqarena.components.tasks.text import splitting
-from seqarena.components.tasks.text.requests import text_of
-from seqarena.components.tasks.text.words import count_words
+from seqarena.components.text.requests import text_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.data.dataset import Dataset, SplitOptions
-    from seqarena.components.family import Family
-    from seqarena.components.tasks.text.near_copies import Ints
+    from seqarena.components.core.family import Family
+    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
+    from seqarena.components.splitting.near_copies import Ints
 
 _MOST_TEST_PAIRS = 1000  # by default: every family writes an output for each
 # Every trial has to write an output for each validation case, which costs far more than reading it.
@@ -50,7 +50,7 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
-        from seqarena.components.tasks.text.parts import split_table
+        from seqarena.components.splitting.parts import split_table
 
         warnings: list[str] = []
         rows, files = _clean(data, "the data", warnings), {"validation": validation, "test": test}

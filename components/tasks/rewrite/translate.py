@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from seqarena.components.core.task import Cases, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.task import Cases, Learner, Prediction
 from seqarena.components.tasks.rewrite.baselines import Copy
 from seqarena.components.tasks.rewrite.bleu import BleuScorecard
 from seqarena.components.tasks.rewrite.schema import Source

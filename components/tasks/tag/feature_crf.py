@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from seqarena.components.settings import Settings, Space, Value
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Settings, Space, Value
+from seqarena.components.core.task import Cases, Learner, Model
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.tag.task import Tag
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 _FILE = "model.crfsuite"
 _PILOT_WORDS = 8000

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.family import TokenEncoder
-from seqarena.components.settings import Space, Value
-from seqarena.components.task import Cases
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.settings import Space, Value
+from seqarena.components.core.task import Cases
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.tasks.tag.spelling import Spelling
-from seqarena.components.tasks.text.examples import Example
-from seqarena.components.tasks.text.network import Head, HeadConfig, anchored, scale_learning_rate
-from seqarena.components.tasks.text.neural import NeuralLearner
-from seqarena.components.tasks.text.windows import Template, anchor, cover
+from seqarena.components.text.examples import Example
+from seqarena.components.text.network import Head, HeadConfig, anchored, scale_learning_rate
+from seqarena.components.text.neural import NeuralLearner
+from seqarena.components.text.windows import Template, anchor, cover
 from seqarena.components.training.batches import Batch
 
 _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from seqarena.components.data.schemes import OUTSIDE, entities
-from seqarena.components.settings import Settings
-from seqarena.components.task import Cases, Learner, Model
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.tag.task import Tag
-    from seqarena.components.training.control import Control
+    from seqarena.components.training.context import Control
 
 Phrase: TypeAlias = tuple[str, ...]
 

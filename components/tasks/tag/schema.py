@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from seqarena.components.data.schemes import OUTSIDE, entities
-from seqarena.components.phrases import counted
+from seqarena.components.core.phrases import counted
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.words import WordRules
-from seqarena.components.tasks.text.task import TextSpec
+from seqarena.components.text.task import TextSpec
 
 Tags: TypeAlias = list[str]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.data.schemes import entities
+from seqarena.components.data.values.tagging_schemes import entities
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.tasks.tag.schema import Tags
 

@@ -7,24 +7,24 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from seqarena.components.data.schemes import OUTSIDE, entities
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import some
+from seqarena.components.core.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.phrases import some
-from seqarena.components.task import Calibration, Cases, Learner, Prediction
 from seqarena.components.tasks.tag.feature_crf import FeatureCrf
 from seqarena.components.tasks.tag.lookup import Lookup
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
-from seqarena.components.tasks.text import requests
-from seqarena.components.tasks.text.tally import PREDICTED, tally
-from seqarena.components.tasks.text.task import Lengths, TextTask
+from seqarena.components.text import requests
+from seqarena.components.text.tally import PREDICTED, tally
+from seqarena.components.text.task import Lengths, TextTask
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.family import Family
+    from seqarena.components.core.family import Family
 
 _STOPS = ".,!?;:。，！？；："
 _SEGMENTED = (

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Self
 
-from seqarena.components.settings import Settings
-from seqarena.components.tasks.text.words import UNSPACED, letters, marks
+from seqarena.components.core.settings import Settings
+from seqarena.components.data.values.words import UNSPACED, letters, marks
 
 _JOINERS = "-/&'’"
 _CLITIC = r"(?:['’](?:s|m|d|re|ve|ll)|n['’]t)\b"

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.data.files import arrow_csv
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.files.delimited import arrow_csv
+from seqarena.components.data.tables.table import Remarks
 
 ROWS = [f"s{row // 100},{pd.Timestamp(2020, 1, 1) + pd.Timedelta(days=row % 100):%F},{row / 8}" for row in range(1500)]
 

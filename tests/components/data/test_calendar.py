@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components.data.calendar import default_horizon, format_times, future_times, parse_times, seasons_of
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_frame
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.times.calendar import default_horizon, format_times, future_times, parse_times, seasons_of
 
 FREQUENCIES = "s 15min h 6h D 2D B W-SUN 2W-FRI 4W-MON SMS SME MS ME 2MS BMS BME QS-JAN QS-FEB QE-DEC YS-JAN YE-JUN"
 

@@ -7,13 +7,13 @@ import pickle
 import pandas as pd
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.large import parts
 from seqarena.components.data.large.chunks import read_chunks
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.table import Remarks
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks
 from tests import toys
 
 REVIEWS = toys.reviews(1200)

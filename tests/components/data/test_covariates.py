@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_instances, series_instances
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from tests.components.data.tables import ids_of, labelled, lines, times_of, values_of
 
 SHOPS = lines(

@@ -7,9 +7,9 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_instances
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from tests.components.data.tables import (
     LABELS,
     TEXTS,

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions
-from seqarena.components.data.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 from tests.components.data.tables import dated, ids_of, labelled, lines, times_of, values_of, with_sheet, workbook
 
 FRAME = pd.DataFrame({"date": pd.date_range("2020-01-01", periods=3), "kg": [1.234, None, 3.125]})

@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import frame_instances, read_instances
-from seqarena.components.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from tests.components.data.tables import TEXTS, labelled
 
 REVIEWS = Roles(text_column="body", target="stars")

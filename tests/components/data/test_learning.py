@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from seqarena.components import catalog
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_dataset, read_instances
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests.components.data.test_saved_files import INPUTS, names
 
 BASELINES = {"forecast": "seasonal_naive", "classify": "tfidf", "tag": "feature_crf"}

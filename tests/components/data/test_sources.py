@@ -8,11 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions
-from seqarena.components.data.folders import files_in
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.data.sources import check_source, fetch
-from seqarena.components.errors import InputError
+from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.locations import check_source, fetch
+from seqarena.components.data.tables.dataset import ReadOptions
 
 CONTENT = b"step,y\n1,2\n"
 DIGEST = hashlib.sha256(CONTENT).hexdigest()
@@ -122,5 +122,6 @@ def test_a_bad_source_is_refused_at_once(save, tmp_path, monkeypatch, location, 
 
 
 def test_checking_a_source_imports_nothing_slow():
-    code = "import sys, seqarena.components.data.sources; print({'numpy', 'pandas', 'requests'} & set(sys.modules))"
+    code = "import sys, seqarena.components.data.sources.locations; "
+    code += "print({'numpy', 'pandas', 'requests'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -6,8 +6,8 @@ import random
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
-from seqarena.components.data.schemes import entities, to_iob2
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.values.tagging_schemes import entities, to_iob2
 from tests.components.data.tables import LABELS, TEXTS, labelled, lines, warned
 
 TOKENS = [["Ann", "Lee", "left"], ["to", "Oslo"]]

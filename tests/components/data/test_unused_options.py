@@ -84,8 +84,8 @@ def test_defaults_that_a_stored_experiment_spells_out_are_not_given(save):
 
 def test_options_of_an_earlier_run_are_dropped_where_they_do_nothing(save):
     """As `train --from` and `reproduce` drop them."""
-    from seqarena.pipelines.experiment import Data
-    from seqarena.pipelines.intake import usable_options
+    from seqarena.pipelines.experiment.config import Data
+    from seqarena.pipelines.intake.datasets import usable_options
 
     stored = {"target": "label", "horizon": 3, "transform": "log", "sheet": "1"}
     table, lined = (str(save(FILES[name], name)) for name in ("reviews.csv", "reviews.txt"))

@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.tables.dataset import ReadOptions
 from tests.components.data.tables import dated, lines, times_of, values_of, warned
 
 

@@ -7,10 +7,10 @@ import json
 import pandas as pd
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions, Roles
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset, read_frame, read_instances
-from seqarena.components.data.sources import fetch
-from seqarena.components.errors import InputError
+from seqarena.components.data.sources.locations import fetch
+from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from tests.shared import shared_file
 
 EN = [f"the {'very ' * (n % 7)}old dog number {n} sleeps." for n in range(100, 130)]

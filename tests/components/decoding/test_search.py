@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.testing import assert_close
 
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.writer import Cache
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.reading import Row
 from seqarena.components.decoding.sampling import sample
 from seqarena.components.decoding.search import decode
-from seqarena.components.errors import InputError
-from seqarena.components.writer import Cache
 
 PROMPTS = [[], [2], [3, 2, 2], [2, 3] * 30, [3, 3, 2], [2, 2, 3, 2, 3]]
 

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from seqarena.components.bundle import Bundle, copy_bundle
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.bundle import Bundle, copy_bundle
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
+from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import Monitor, scale, write_profile
 from seqarena.components.drift.monitor import WINDOW
-from seqarena.components.errors import InputError
-from seqarena.components.tasks.forecast.ensemble import assemble
+from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.text.test_answer import questions
 from tests.components.tasks.text.toys import FILLERS, dataset, fit, prepare, reviews, sentences

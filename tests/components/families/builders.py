@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from seqarena.components import catalog
-from seqarena.components.family import Backbone, Family, Mode, TokenEncoder
-from seqarena.components.writer import Writer
+from seqarena.components.core import catalog
+from seqarena.components.core.family import Backbone, Family, Mode, TokenEncoder
+from seqarena.components.core.writer import Writer
 
 WIDTH = 16
 TEXTS = ["The cat sat on the mat.", "The dog sat on the log, twice.", "Cats and dogs are walking.", "这家店很好吃"] * 2

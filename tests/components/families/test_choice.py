@@ -2,9 +2,9 @@
 
 import pytest
 
-from seqarena.components.errors import SkippedError
-from seqarena.components.families import choice
-from seqarena.components.families.choice import Choice, choose_pretrained, cpu_flops, detect_language
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.families.pretrained import choice
+from seqarena.components.families.pretrained.choice import Choice, choose_pretrained, cpu_flops, detect_language
 
 ENGLISH = ["What is the capital of France, and how far is it from the sea?"] * 5000
 CHINESE = ["这家店很好吃，送餐也快，下次还点 pizza。"] * 5000

@@ -12,10 +12,10 @@ from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.search import Decoding, decode
-from seqarena.components.errors import InputError
-from seqarena.components.families.pretrained import HuggingFace
-from seqarena.components.writer import Writer
+from seqarena.components.families.pretrained.family import HuggingFace
 from tests.components.imported.tiny import write_writer
 
 MODES = {"gpt2": "causal", "llama": "causal", "t5": "seq2seq", "bart": "seq2seq"}

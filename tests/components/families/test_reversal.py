@@ -7,11 +7,11 @@ from typing import Any
 import pytest
 import torch
 
-from seqarena.components import catalog
+from seqarena.components.core import catalog
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.search import decode
-from seqarena.components.tasks.writing.forcing import Example, TeacherForcing, collate
-from seqarena.components.writer import Writer
+from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import family, writer
 
 _dice = random.Random(0)

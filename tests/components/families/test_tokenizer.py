@@ -9,8 +9,8 @@ import pytest
 import torch
 from tokenizers import Tokenizer
 
-from seqarena.components.families import tokenizer as module
-from seqarena.components.families.tokenizer import END, START, UNKNOWN, build_tokenizer, learn_vocabulary
+from seqarena.components.families.tokenization import tokenizer as module
+from seqarena.components.families.tokenization.tokenizer import END, START, UNKNOWN, build_tokenizer, learn_vocabulary
 from tests.components.families.builders import TEXTS, config, family, tokenize
 
 
@@ -70,7 +70,7 @@ def test_the_vocabulary_keeps_to_its_size_but_can_always_spell_the_texts() -> No
 
 def test_another_process_learns_the_same_vocabulary() -> None:
     script = (
-        "import json, sys; from seqarena.components.families.tokenizer import learn_vocabulary;"
+        "import json, sys; from seqarena.components.families.tokenization.tokenizer import learn_vocabulary;"
         "print(json.dumps(learn_vocabulary(json.load(sys.stdin), 300, cased=False)))"
     )
     for _ in range(2):

@@ -9,10 +9,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from seqarena.components.errors import InputError
-from seqarena.components.families import vectors
-from seqarena.components.families.memo import Memo
-from seqarena.components.family import TokenEncoder
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.families.tokenization import vectors
+from seqarena.components.families.tokenization.memo import Memo
 from tests.components.families.builders import TEXTS, config, family, tokenize
 
 KNOWN = {"cat": [1.0, 2.0, 0.5], ". . .": [1.0, 1.0, 1.0], "好": [0.25, -1.0, 3.0], "zebra": [-2.0, 0.0, 1.0]}

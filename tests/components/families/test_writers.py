@@ -9,18 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.testing import assert_close
 
-from seqarena.components import catalog
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.family import Mode
+from seqarena.components.core.settings import Range, combine
+from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.reading import Row
 from seqarena.components.decoding.search import decode
-from seqarena.components.errors import InputError
-from seqarena.components.families.blocks import Transformer
+from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.dropout import ThriftyDropout
-from seqarena.components.family import Mode
-from seqarena.components.settings import Range, combine
-from seqarena.components.tasks.writing.learner import WritingConfig
-from seqarena.components.writer import Writer
+from seqarena.components.writing.learner import WritingConfig
 from tests.components.families.builders import TEXTS, WIDTH, batch, config, family, writer, writer_config
 
 VARIANTS: list[tuple[str, dict[str, Any]]] = [

@@ -11,11 +11,12 @@ import pytest
 import torch
 import transformers
 
-from seqarena.components import catalog, hub
-from seqarena.components.bundle import Bundle, Manifest, write_bundle
-from seqarena.components.data.schemes import to_iob2
-from seqarena.components.errors import InputError
-from seqarena.components.families.pretrained_files import Checkpoint
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle, Manifest, write_bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.values.tagging_schemes import to_iob2
+from seqarena.components.families.pretrained.files import Checkpoint
+from seqarena.components.hub import snapshots as hub
 from seqarena.components.imported.labels import match_labels
 from seqarena.components.imported.learner import model_class
 from tests.components.imported.tiny import write_model, write_writer

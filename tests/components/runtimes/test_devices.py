@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch import nn
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.task import Model
-from seqarena.components.tasks.forecast.ensemble import assemble
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Model
+from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.runtimes.test_onnx import leaves

@@ -9,12 +9,12 @@ import weakref
 
 import pytest
 
-from seqarena.components import hub
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.dataset import ReadOptions
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.errors import InputError
-from seqarena.components.families.pretrained import PretrainedEncoder
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.families.pretrained.family import PretrainedEncoder
+from seqarena.components.hub import snapshots as hub
 from seqarena.components.runtimes import onnx
 from seqarena.components.runtimes.onnx import exporting, measuring
 from seqarena.components.runtimes.onnx.__main__ import main

@@ -13,15 +13,15 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.gpu_suite import cases, checks
 from benchmarks.gpu_suite.throughput import model_flops
 from benchmarks.gpu_suite.watching import host_syncs
-from seqarena.components import catalog
-from seqarena.components.errors import SkippedError
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import SkippedError
 from seqarena.components.tasks.rewrite.learner import Pairs
-from seqarena.components.tasks.writing.forcing import Example, TeacherForcing, collate
 from seqarena.components.training import resuming
-from seqarena.components.training.control import Control, TrainConfig
+from seqarena.components.training.context import Control, TrainConfig
 from seqarena.components.training.loop import train
+from seqarena.components.training.process_group import Team
 from seqarena.components.training.schedule import Schedule
-from seqarena.components.training.team import Team
+from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import writer, writer_config
 from tests.components.test_loop import Line, Points
 from tests.components.training.test_resuming import CONFIG, dying, fitted

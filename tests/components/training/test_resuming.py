@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from seqarena.components.errors import SkippedError
+from seqarena.components.core.errors import SkippedError
 from seqarena.components.training import resuming
-from seqarena.components.training.control import Checkpointing, Control, TrainConfig
+from seqarena.components.training.context import Checkpointing, Control, TrainConfig
 from seqarena.components.training.loop import Validation, train
 from seqarena.components.training.replicas import check_fit
 from tests.components.test_loop import Points

@@ -9,9 +9,10 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from seqarena.components import catalog, fitting
+from seqarena.components import fitting
+from seqarena.components.core import catalog
 from seqarena.components.training import loop, resuming
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.text.toys import prepare, reviews, sentences
 from tests.components.tasks.writing.toys import counting, echoes

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from seqarena.components.errors import InputError
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Calibration, Cases, Learner, Model, Prediction
+from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.task import Calibration, Cases, Learner, Model, Prediction
-from seqarena.components.tasks.text import requests
-from seqarena.components.tasks.text.task import Lengths, TextSpec, TextTask
-from seqarena.components.tasks.text.words import count_words
+from seqarena.components.text import requests
+from seqarena.components.text.task import Lengths, TextSpec, TextTask
 
 
 class RegressSpec(TextSpec):
@@ -116,11 +116,11 @@ def _regressor() -> Any:
     import torch
     from torch import Tensor, nn
 
-    from seqarena.components.family import TokenEncoder
-    from seqarena.components.tasks.text import network
-    from seqarena.components.tasks.text.examples import Example
-    from seqarena.components.tasks.text.neural import NeuralLearner
-    from seqarena.components.tasks.text.windows import Template, cover
+    from seqarena.components.core.family import TokenEncoder
+    from seqarena.components.text import network
+    from seqarena.components.text.examples import Example
+    from seqarena.components.text.neural import NeuralLearner
+    from seqarena.components.text.windows import Template, cover
     from seqarena.components.training.batches import Batch
 
     class Head(network.Head[str, float]):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from seqarena.components.tasks.forecast.calibration import calibrated, carried_over
-from seqarena.components.tasks.forecast.quantiles import NORMAL
+from seqarena.components.tasks.forecast.data.quantiles import NORMAL
+from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, carried_over
 from tests.components.tasks.forecast.toys import fitted, prepare, quantiles
 
 

@@ -16,14 +16,14 @@ from huggingface_hub import constants
 from safetensors.numpy import load_file
 from transformers import T5Config
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError, SkippedError
-from seqarena.components.tasks.forecast import chronos_choice
-from seqarena.components.tasks.forecast.chronos import ChronosConfig, ChronosLearner
-from seqarena.components.tasks.forecast.chronos_choice import choose_chronos
-from seqarena.components.tasks.forecast.series import Covariates, Series
-from seqarena.components.tasks.forecast.spec import Covariate, ForecastSpec
-from seqarena.components.training.control import Control
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.tasks.forecast.data.series import Covariates, Series
+from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.models.chronos import choice as chronos_choice
+from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
+from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner
+from seqarena.components.training.context import Control
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
 
 LEVELS = [n / 10 for n in range(1, 10)]
@@ -215,8 +215,9 @@ def test_choice_shrinks_with_the_time(monkeypatch):
 def test_choosing_and_forecasting_import_no_torch(bolt):
     script = f"""
 import sys, numpy, pathlib
-from seqarena.components.tasks.forecast.chronos import ChronosConfig, ChronosLearner, ForecastSpec, Series
-from seqarena.components.tasks.forecast.chronos_choice import choose_chronos
+from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner, ForecastSpec
+from seqarena.components.tasks.forecast.data.series import Series
+from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
 assert "10 forecasts" in choose_chronos(spec, 10, 1e6, cores=1, gpu=False)[1]
 model = ChronosLearner(spec).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())

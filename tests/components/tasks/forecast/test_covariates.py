@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_frame
-from seqarena.components.errors import InputError
-from seqarena.components.tasks.forecast.covariates import MAX_CATEGORIES
-from seqarena.components.tasks.forecast.requests import example
-from seqarena.components.tasks.forecast.series import series_of
-from seqarena.components.tasks.forecast.splitting import join
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.tasks.forecast.data.covariates import MAX_CATEGORIES
+from seqarena.components.tasks.forecast.data.requests import example
+from seqarena.components.tasks.forecast.data.series import series_of
+from seqarena.components.tasks.forecast.data.splitting import join
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import prepare, seasonal, walk
 

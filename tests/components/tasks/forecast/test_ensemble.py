@@ -3,12 +3,12 @@ import shutil
 import numpy as np
 import pytest
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError, SkippedError
-from seqarena.components.tasks.forecast.blending import blend
-from seqarena.components.tasks.forecast.ensemble import assemble
-from seqarena.components.tasks.forecast.quantiles import NORMAL
-from seqarena.components.tasks.forecast.scorecard import ForecastScorecard
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.tasks.forecast.data.quantiles import NORMAL
+from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
+from seqarena.components.tasks.forecast.models.ensemble.blending import blend
+from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, quantiles, seasonal
 
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from seqarena.components.errors import SkippedError
+from seqarena.components.core.errors import SkippedError
 from seqarena.components.fitting import fit
-from seqarena.components.tasks.forecast import lags
-from seqarena.components.tasks.forecast.spec import Covariate
+from seqarena.components.tasks.forecast.data.spec import Covariate
+from seqarena.components.tasks.forecast.features import lags
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal
 
 QUICK = {"rows": 4000, "rounds": 60}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from seqarena.components.tasks.forecast.seasonality import detect_long_seasons
+from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
 
 

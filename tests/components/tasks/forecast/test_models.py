@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import SkippedError
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import SkippedError
 from seqarena.components.fitting import fit
-from seqarena.components.tasks.forecast.panel import latest
-from seqarena.components.tasks.forecast.sampling import TrainingWindows
-from seqarena.components.tasks.forecast.spec import STEPS
+from seqarena.components.tasks.forecast.data.spec import STEPS
+from seqarena.components.tasks.forecast.features.panel import latest
+from seqarena.components.tasks.forecast.features.windows import Reader, encode
+from seqarena.components.tasks.forecast.models.neural.sampling import TrainingWindows
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.tasks.forecast.windows import Reader, encode
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests.components.tasks.forecast.toys import fitted, prepare, prices, quantiles, seasonal, walk
 
 TINY = {"width": 16, "epochs": 10, "batch_size": 32, "learning_rate": 0.01}

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components.bundle import Bundle
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.fitting import fit
-from seqarena.components.tasks.forecast.quantiles import MEDIAN
-from seqarena.components.tasks.forecast.series import series_of
-from seqarena.components.tasks.forecast.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.data.quantiles import MEDIAN
+from seqarena.components.tasks.forecast.data.series import series_of
+from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
 
 LENGTH, TRAINING, HORIZON = 260, 200, 4

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from seqarena.components import catalog
-from seqarena.components.errors import InputError
-from seqarena.components.tasks.forecast.sampling import TrainingWindows
-from seqarena.components.tasks.forecast.series import Series, series_of
-from seqarena.components.tasks.forecast.spec import STEPS
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.tasks.forecast.data.series import Series, series_of
+from seqarena.components.tasks.forecast.data.spec import STEPS
+from seqarena.components.tasks.forecast.features.windows import Reader
+from seqarena.components.tasks.forecast.models.neural.sampling import TrainingWindows
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.tasks.forecast.windows import Reader
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, prices, seasonal, walk
 
 MIXED = {"growing": np.exp(seasonal(120, slope=0.2) / 10), "level": seasonal(120) - 20, "walk": walk(120)}

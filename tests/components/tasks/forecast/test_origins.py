@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.dataset import ReadOptions
 from seqarena.components.data.reader import read_frame
-from seqarena.components.tasks.forecast.origins import following
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.tasks.forecast.evaluation.origins import following
 from tests.components.tasks.forecast.toys import dataset, prepare, walk
 
 

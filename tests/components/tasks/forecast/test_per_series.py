@@ -7,16 +7,16 @@ import pytest
 from statsforecast.utils import AirPassengers
 from statsmodels.tsa.arima.model import ARIMA
 
-from seqarena.components.errors import SkippedError
-from seqarena.components.tasks.forecast import classical
-from seqarena.components.tasks.forecast.adjustment import BoxCox
-from seqarena.components.tasks.forecast.arima import Order
-from seqarena.components.tasks.forecast.baselines import LEARNERS
-from seqarena.components.tasks.forecast.linear import averaged
-from seqarena.components.tasks.forecast.series import Series
-from seqarena.components.tasks.forecast.smoothing import Smoothing
-from seqarena.components.tasks.forecast.spec import ForecastSpec
-from seqarena.components.training.control import Control
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.tasks.forecast.data.series import Series
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.models.local import classical
+from seqarena.components.tasks.forecast.models.local.adjustment import BoxCox
+from seqarena.components.tasks.forecast.models.local.arima import Order
+from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
+from seqarena.components.tasks.forecast.models.local.linear import averaged
+from seqarena.components.tasks.forecast.models.local.smoothing import Smoothing
+from seqarena.components.training.context import Control
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
 
 OURS = ["ets", "mstl", "arima"]

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.families.recurrent import Gru, Lstm, RecurrentConfig, Rnn
-from seqarena.components.tasks.forecast.sampling import ConsecutiveWindows
-from seqarena.components.tasks.forecast.series import series_of
-from seqarena.components.tasks.forecast.windows import Reader
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.families.scratch.recurrent import Gru, Lstm, RecurrentConfig, Rnn
+from seqarena.components.tasks.forecast.data.series import series_of
+from seqarena.components.tasks.forecast.features.windows import Reader
+from seqarena.components.tasks.forecast.models.neural.sampling import ConsecutiveWindows
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, quantiles
 
 RECURRENT = ("rnn", "gru", "lstm")

@@ -3,11 +3,11 @@ import pytest
 from scipy.signal import lfilter
 from statsmodels.tsa.stattools import adfuller, kpss
 
-from seqarena.components.data.dataset import ReadOptions, SplitOptions
+from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
-from seqarena.components.errors import InputError
-from seqarena.components.tasks.forecast.seasonality import detect_season
-from seqarena.components.tasks.forecast.stationarity import adf_p, decide, kpss_p
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.tasks.forecast.data.seasonality import detect_season
+from seqarena.components.tasks.forecast.data.stationarity import adf_p, decide, kpss_p
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import noise, prepare, prices, seasonal, walk
 from tests.shared import shared_file

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.dataset import Dataset, Roles, SplitOptions
+from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
 
 NAMED = Roles(id="id", time="time", target="value")
 

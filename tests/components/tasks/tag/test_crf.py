@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 
-from seqarena.components.data.schemes import to_iob2
+from seqarena.components.data.values.tagging_schemes import to_iob2
 from seqarena.components.tasks.tag.crf import Crf
 
 TAGS = ["O", "B-X", "I-X", "B-Y", "I-Y"]

@@ -6,10 +6,10 @@ import random
 import numpy as np
 import pytest
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.families.tokenizer import build_tokenizer, learn_vocabulary
-from seqarena.components.task import Cases
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Cases
+from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
 from seqarena.components.tasks.answer.reading import Reader
 from seqarena.components.tasks.answer.schema import Gold, Question
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard, mark_answer

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components import catalog, fitting
-from seqarena.components.bundle import Bundle
-from seqarena.components.data.schemes import to_iob2
-from seqarena.components.settings import Range
-from seqarena.components.training.control import Control
+from seqarena.components import fitting
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.settings import Range
+from seqarena.components.data.values.tagging_schemes import to_iob2
+from seqarena.components.training.context import Control
 from tests.components.tasks.text.toys import dataset, fit, prepare, reviews, sentences, tiny
 
 TOYS = {"classify": reviews, "tag": sentences}
@@ -118,7 +119,7 @@ def test_baselines_are_served_without_torch_or_sklearn(tmp_path):
     for task, family in BASELINES:
         fit(prepare(TOYS[task](40)), family).bundle.save(tmp_path / family)
     script = (
-        "import sys, pathlib; from seqarena.components.bundle import Bundle\n"
+        "import sys, pathlib; from seqarena.components.core.bundle import Bundle\n"
         "answers = [Bundle.load(folder).predict(['good']) for folder in pathlib.Path(sys.argv[1]).iterdir()]\n"
         "print(len(answers), *{'torch', 'sklearn'} & sys.modules.keys())"
     )

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError
-from seqarena.components.families.bert import Bert, BertConfig
-from seqarena.components.tasks.fill.lessons import FOLLOWS, UNRELATED, Lessons
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.families.bert.family import Bert, BertConfig
+from seqarena.components.tasks.fill.mlm_batches import FOLLOWS, UNRELATED, Lessons
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Passage
 from seqarena.components.tasks.fill.unigram import UnigramModel

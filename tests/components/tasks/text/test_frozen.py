@@ -3,10 +3,10 @@ import time
 import pytest
 import torch
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import SkippedError
-from seqarena.components.tasks.text import frozen
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.text import frozen
 from tests.components.tasks.text.toys import fit, prepare, reviews, sentences, tiny
 
 HOUR = 3600

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.errors import InputError
-from seqarena.components.tasks.text.splitting import places
-from seqarena.components.tasks.text.words import count_words, split_words
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.values.words import count_words, split_words
+from seqarena.components.splitting.hashing import places
 from tests.components.tasks.text.toys import dataset, prepare, reviews, sentences
 
 PARTS = ("train", "validation", "test")

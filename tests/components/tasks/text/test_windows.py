@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from seqarena.components.tasks.text.windows import Template, cover
+from seqarena.components.text.windows import Template, cover
 
 POST_PROCESSORS = {
     "none": None,

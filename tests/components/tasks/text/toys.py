@@ -4,9 +4,10 @@ import random
 
 import pandas as pd
 
-from seqarena.components import catalog, fitting
-from seqarena.components.data.dataset import Dataset, Roles, SplitOptions
-from seqarena.components.training.control import Control
+from seqarena.components import fitting
+from seqarena.components.core import catalog
+from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
+from seqarena.components.training.context import Control
 
 FILLERS = ["the", "film", "was", "very", "and", "so", "we", "saw", "it", "today"]
 CUES = {"good": "positive", "bad": "negative", "null": "NA"}

@@ -8,8 +8,8 @@ import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models
 
+from seqarena.components.core.errors import InputError
 from seqarena.components.decoding.spelling import spell
-from seqarena.components.errors import InputError
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_writer
 from tests.components.tasks.text.toys import fit, prepare, reviews

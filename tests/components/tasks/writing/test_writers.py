@@ -4,13 +4,14 @@ from types import SimpleNamespace
 import pytest
 from safetensors.torch import load_file
 
-from seqarena.components import catalog
-from seqarena.components.bundle import Bundle
-from seqarena.components.errors import InputError, SkippedError
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.tasks.generate.model import windows
 from seqarena.components.tasks.generate.schema import Prompt
-from seqarena.components.tasks.writing import clock, forcing
-from seqarena.components.training.control import Control
+from seqarena.components.training.context import Control
+from seqarena.components.writing import teacher_forcing as forcing
+from seqarena.components.writing import timing as clock
 from tests.components.tasks.text.toys import fit, prepare
 from tests.components.tasks.writing.toys import TINY, counting, echoes
 

@@ -1,0 +1,184 @@
+"""A fitted model as a folder that can be moved anywhere, and the one `predict` that everything calls."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.instance_names import instance_name
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Calibration, Model, Prediction, Task
+from seqarena.components.core.versioned import read_versioned
+from seqarena.components.data.tables.dataset import Roles
+
+FORMAT_VERSION = 2
+MANIFEST = "manifest.json"
+PROFILE = "profile.json"
+_MODEL = "model"
+_SINCE_VERSION_2 = {"training_text", "profile", "companions", "checksum"}
+
+
+class Manifest(Settings):
+    """Everything about a Bundle but its weights."""
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    family: str
+    spec: dict[str, Any]
+    settings: dict[str, Any]
+    """Every setting, defaults too, so that a later change of a default cannot alter a stored model."""
+    calibration: Calibration
+    name: str | None = None
+    data_version: str | None = None
+    roles: Roles = Roles()
+    training_text: str | None = None
+    """What the model keeps of its training texts word for word. Format 1 does not say."""
+    files: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The SHA-256 of each of the model's files."""
+    profile: str | None = None
+    """The SHA-256 of the drift profile, if there is one."""
+    companions: dict[str, str] = {}  # noqa: RUF012
+    """The SHA-256 of each file that a registered version keeps beside its Bundle, such as a forecaster's series."""
+    checksum: str | None = None
+    """The SHA-256 of the rest of this manifest. Format 1 has none."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if (document := read_versioned(folder / MANIFEST, FORMAT_VERSION, f"The Bundle {folder}")) is None:
+            raise InputError(f"{folder} is not a Bundle: it has no {MANIFEST}.")
+        is_format_1 = document["format_version"] == 1 and _SINCE_VERSION_2.isdisjoint(document)
+        if not is_format_1 and document.get("checksum") != _checksum(document):
+            raise InputError(f"The Bundle {folder} is damaged: {MANIFEST} has changed.")
+        return cls.parse(document, where=MANIFEST)
+
+    def write(self, folder: Path) -> None:
+        """Write in the newest format, with the hash of the profile that `folder` holds."""
+        manifest = self.model_copy(update={"format_version": FORMAT_VERSION, "profile": digest(folder / PROFILE)})
+        manifest = manifest.model_copy(update={"checksum": _checksum(json.loads(manifest.model_dump_json()))})
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A model with all that it needs to answer in the user's terms."""
+
+    manifest: Manifest
+    task: Task[Any, Any, Any]
+    model: Model[Any, Any]
+
+    @classmethod
+    def load(cls, folder: Path, device: str = "cpu") -> Self:
+        """The Bundle in `folder`, with its networks on `device`, such as `cuda` or `cuda:1`."""
+        manifest = verify(folder)
+        try:
+            task = catalog.task_class(manifest.task).restore(manifest.spec)
+        except ValidationError as error:
+            key = ".".join(map(str, ["spec", *error.errors()[0]["loc"]]))
+            raise InputError(
+                f"The Bundle {folder} is damaged, or needs a newer seqarena: '{key}' in its {MANIFEST} is not valid."
+            ) from None
+        try:
+            learner = catalog.learner(task, manifest.family)
+        except catalog.UnknownFamilyError:
+            raise InputError(
+                f"The Bundle {folder} needs the family '{manifest.family}', which is not installed. Install the "
+                "package that adds it, or upgrade seqarena."
+            ) from None
+        model = learner.load(folder / _MODEL, learner.Config.parse(manifest.settings))
+        if device != "cpu":
+            model.move(device)
+        return cls(manifest.model_copy(update={"roles": task.reading(manifest.roles)}), task, model)
+
+    def save(self, folder: Path) -> None:
+        """Write to a new `folder`, which appears whole or not at all."""
+        write_bundle(folder, self.manifest, self.model.save)
+
+    def without_missing(self, instances: Iterable[object]) -> list[object]:
+        """For instances that come from no file, and so have not met the reader's --missing."""
+        return [self.task.without_missing(instance, self.manifest.roles) for instance in instances]
+
+    def parse(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """Check a request; the message names the first bad instance."""
+        options = self.task.Parameters.parse(parameters, where="parameters") if parameters else None
+        parsed = []
+        for index, instance in enumerate(instances):
+            try:
+                parsed.append(self.task.parse(instance))
+            except InputError as error:
+                raise InputError(f"{instance_name(instance, index)}: {error}") from None
+        return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
+
+    def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:
+        """One prediction for each instance, in order."""
+        if not (parsed := self.parse(instances, parameters)):
+            return []
+        return self.task.present(parsed, self.model.predict(parsed), self.manifest.calibration)
+
+    def stream(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generator[str, None, None]:
+        """The text that `predict` would give, in pieces. Each is computed when it is asked for, on any thread."""
+        if self.task.name != "generate":
+            raise InputError(f"Only the task generate streams, and this model's task is {self.task.name}.")
+        return self.model.stream(self.parse([instance], parameters)[0])
+
+
+def write_bundle(folder: Path, manifest: Manifest, write_model: Callable[[Path], None]) -> None:
+    """Make a new Bundle, whole or not at all. `write_model` fills the empty folder that it is given."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
+        draft = Path(scratch) / "bundle"
+        (draft / _MODEL).mkdir(parents=True)
+        write_model(draft / _MODEL)
+        manifest.model_copy(update={"files": _digests(draft / _MODEL), "companions": {}}).write(draft)
+        draft.rename(folder)
+
+
+def verify(folder: Path) -> Manifest:
+    """The manifest of a Bundle whose files are all as they were saved."""
+    manifest = Manifest.read(folder)
+    found = _digests(folder / _MODEL)
+    # A loader may pick up a file that was added. It never reads a hidden one, which file managers leave.
+    added = [name for name in found if name not in manifest.files and not Path(name).name.startswith(".")]
+    for name in [*manifest.files, *added]:
+        require_unchanged(f"The Bundle {folder}", f"{_MODEL}/{name}", manifest.files.get(name), found.get(name))
+    # Deleting the profile is how drift is turned off.
+    if manifest.checksum and (profile := digest(folder / PROFILE)):
+        require_unchanged(f"The Bundle {folder}", PROFILE, manifest.profile, profile)
+    return manifest
+
+
+def require_unchanged(owner: str, name: str, recorded: str | None, found: str | None) -> None:
+    """Compare the hashes of the file `name`, where None means no such file. `owner` begins the message."""
+    if found != recorded:
+        fault = "is missing" if found is None else "was added" if recorded is None else "has changed"
+        raise InputError(f"{owner} is damaged: {name} {fault}.")
+
+
+def copy_bundle(source: Path, target: Path, **changes: Any) -> None:
+    """Copy a saved Bundle, with `changes` to its manifest, without loading its model."""
+    shutil.copytree(source, target)
+    Manifest.read(source).model_copy(update=changes).write(target)
+
+
+def digest(path: Path) -> str | None:
+    """The SHA-256 of a file, or None if there is none."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): own for path in sorted(folder.rglob("*")) if (own := digest(path))}
+
+
+def _checksum(document: Mapping[str, Any]) -> str:
+    """Of the values and not the bytes, so that other line endings or indentation are no damage."""
+    return hashlib.sha256(json.dumps({k: v for k, v in document.items() if k != "checksum"}).encode()).hexdigest()

@@ -1,0 +1,46 @@
+"""Failures that are reported as one sentence, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+from seqarena.components.core.phrases import printable
+
+
+class InputError(ValueError):
+    """The user's data, settings or request cannot be used. The message names the cause and, if known, the cure."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())  # it may quote a file, and end in a terminal
+
+
+class StageError(RuntimeError):
+    """A step failed for a reason other than bad input. The message says where its log is."""
+
+
+class GateError(Exception):
+    """A version may not be promoted. The message says why."""
+
+
+class SkippedError(Exception):
+    """A family cannot take part in this race, for want of time, a network or suitable data."""
+
+
+class NoTimeToScoreError(SkippedError):
+    """A fit was not begun, because scoring it would have used up its time. With more, the family could take part."""
+
+    def __init__(self, message: str, scoring_seconds: float) -> None:
+        super().__init__(message)
+        self.scoring_seconds = scoring_seconds
+        """Of one pass over the validation part."""
+
+
+class DivergedError(Exception):
+    """Training produced a loss that is not finite. The message gives the likely cause."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or all of them when none is near."""
+    choices = list(known)
+    if nearest := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

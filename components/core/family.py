@@ -1,0 +1,128 @@
+"""What a task may ask of a neural family. Tasks and families both import this, and never each other."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from seqarena.components.core.settings import Settings, Space, Value
+from seqarena.components.core.writer import Writer
+
+Mode = Literal["encode", "causal", "seq2seq"]
+Inputs = Literal["tokens", "values"]
+ConfigT = TypeVar("ConfigT", bound=Settings)
+
+
+class Backbone(nn.Module, ABC):
+    """Turns a sequence of vectors into one of states. Sequences are padded on the right; `mask` is True on data."""
+
+    width: int
+
+    @abstractmethod
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        """[batch, time, width], [batch, time] -> [batch, time, width]. Padding never reaches a real position."""
+
+    def last(self, states: Tensor, mask: Tensor) -> Tensor:
+        """The state that has read the whole sequence: [batch, width]."""
+        return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
+
+    def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Read on from where an earlier call stopped: the states of `x`, which has no padding, and what to carry on.
+
+        What is carried is [batch, any size]; a row of zeros, like None, starts afresh. Only the causal backbones of a
+        family that `carries_state` can do this.
+        """
+        raise NotImplementedError(f"{type(self).__name__} carries no state")
+
+
+class TokenEncoder(nn.Module, ABC):
+    """A tokenizer and the network that reads its ids.
+
+    The tokenizer neither pads nor truncates. Its post-processor adds the special tokens of a text or a pair.
+    """
+
+    tokenizer: Tokenizer
+    width: int
+    max_length: int
+    """The most tokens that one pass can take, special ones included."""
+
+    @abstractmethod
+    def forward(self, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
+        """Three of [batch, time] -> [batch, time, width]. `segments` holds the tokenizer's type ids."""
+
+    @abstractmethod
+    def last(self, states: Tensor, mask: Tensor) -> Tensor:
+        """The one state that stands for the whole text: [batch, width]."""
+
+    def attention(self, ids: Tensor, segments: Tensor) -> list[Tensor]:
+        """For one [time] text, each layer's [heads, time, time] weights. Empty for a network that has no attention."""
+        return []
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `Family.restore_encoder` needs, apart from the weights."""
+
+
+class Family(ABC, Generic[ConfigT]):
+    """A kind of network, with a good default and a space to search around it.
+
+    `defaults` and `space` may also name settings of the training loop and of a head, such as `learning_rate` or
+    `pooling`. A task leaves out those that it does not have.
+    """
+
+    Config: type[ConfigT]
+    inputs: frozenset[Inputs] = frozenset({"tokens", "values"})
+    modes: frozenset[Mode] = frozenset({"encode"})
+    """`causal` and `seq2seq` say that it has a `writer`."""
+    pretrained: bool = False
+    mixes_positions: bool = True
+    """False if each position is read alone; a forecaster then presents its whole window as one position."""
+    carries_state: bool = False
+    """True if its causal backbone can `resume`, so that a sequence may be read a piece at a time."""
+
+    @abstractmethod
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        """The first trial's settings, where they differ from the classes' own."""
+
+    @abstractmethod
+    def space(self, inputs: Inputs) -> Space:
+        """What later trials vary. Every combination must be valid."""
+
+    @abstractmethod
+    def backbone(self, config: ConfigT, mode: Mode) -> Backbone:
+        """A new network over vectors. In `causal` mode no state depends on a later position."""
+
+    @abstractmethod
+    def encoder(self, config: ConfigT, texts: Sequence[str], *, cased: bool) -> TokenEncoder:
+        """A network over tokens, ready to train. `texts` is the training part; `cased` asks to keep letter case."""
+
+    @abstractmethod
+    def restore_encoder(self, config: ConfigT, folder: Path) -> TokenEncoder:
+        """The encoder saved in `folder`, ready to take its weights. Reads nothing else, and downloads nothing."""
+
+    def writer_config(self, mode: Mode) -> type[Settings]:
+        """The settings of a writer in `causal` or `seq2seq` mode."""
+        raise NotImplementedError
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        """As `defaults`, for a writer."""
+        return {}
+
+    def writer_space(self, mode: Mode) -> Space:
+        """As `space`, for a writer."""
+        return {}
+
+    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
+        """A network that writes, ready to train. `texts` is the training part, sources and outputs alike.
+
+        `task` is only a hint, for a pretrained model that was taught a prefix for it.
+        """
+        raise NotImplementedError
+
+    def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
+        """The writer saved in `folder`, ready to take its weights. Reads nothing else, and downloads nothing."""
+        raise NotImplementedError

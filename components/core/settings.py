@@ -1,0 +1,72 @@
+"""Frozen, strict settings and the search spaces over them."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Self, TypeAlias, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
+
+from seqarena.components.core.errors import InputError, suggest
+
+
+class Settings(BaseModel):
+    """Values that never change after validation, and among which an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
+        """Validate a user's values; `where` is their dotted place in the experiment file, for the message."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(_explain(cls, error, where)) from None
+
+
+class Range(Settings):
+    """A closed interval to search. Two integer ends make it a range of integers."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_an_interval(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low}) is above high ({self.high})")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range needs low above 0")
+        return self
+
+
+Value: TypeAlias = bool | int | float | str | None
+Space: TypeAlias = dict[str, list[Value] | Range]
+
+
+@cache
+def combine(*parts: type[Settings]) -> type[Settings]:
+    """One flat settings class that is each of `parts`, so a family, a head and the loop read the same object."""
+    return create_model("Settings", __base__=parts)
+
+
+def _explain(model: type[BaseModel], error: ValidationError, where: str) -> str:
+    problems = error.errors()
+    # A misspelt key also shows up as a missing one; the misspelling is the cause.
+    problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
+    path = [str(step) for step in problem["loc"]]
+    key = ".".join(filter(None, [where, *path]))
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown key '{key}'. {suggest(path[-1], _section(model, path[:-1]).model_fields)}"
+    if problem["type"] == "missing":
+        return f"The key '{key}' is required."
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if isinstance(problem["input"], Mapping):
+        return f"Bad settings{f' in {key!r}' if key else ''}: {reason}."
+    return f"Bad value {problem['input']!r} for '{key}': {reason}."
+
+
+def _section(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
+    for step in path:
+        kind = field.annotation if (field := model.model_fields.get(step)) else None
+        model = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, BaseModel)), model)
+    return model

@@ -1,0 +1,223 @@
+"""What the pipeline may ask of a task, of the learners that compete at it, and of the models that they fit."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
+
+from seqarena.components.core.settings import Settings, Space, Value
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from numpy.typing import NDArray
+
+    from seqarena.components.core.catalog import Layout
+    from seqarena.components.core.family import Family, Mode
+    from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
+    from seqarena.components.evaluation.scorecard import Metric, Scorecard
+    from seqarena.components.training.context import Control, History
+
+T = TypeVar("T")
+SpecT = TypeVar("SpecT", bound=Settings)
+InstanceT = TypeVar("InstanceT")
+OutputT = TypeVar("OutputT")
+
+Kind = Literal["naive", "baseline", "neural", "pretrained", "zero_shot", "ensemble"]
+"""A `pretrained` model is fine-tuned; a `zero_shot` one is used as it comes."""
+Prediction: TypeAlias = dict[str, Any]
+Calibration: TypeAlias = dict[str, Any]
+"""JSON from a model's validation outputs: what corrects its scores or intervals, and how often it gave each label."""
+
+
+@dataclass(frozen=True)
+class Cases(Generic[InstanceT]):
+    """Held-out questions, and apart from them the answers in a form that only the task reads."""
+
+    instances: Sequence[InstanceT]
+    truth: Any
+
+
+@dataclass(frozen=True)
+class Attention:
+    """Where a network looked, for one instance."""
+
+    queries: list[str]
+    keys: list[str]
+    layers: list[NDArray[np.float32]]
+    """Each is [heads, queries, keys], and adds up to 1 over the keys."""
+
+
+class Model(ABC, Generic[InstanceT, OutputT]):
+    """Something fitted."""
+
+    parameters: int = 0
+    history: History | None = None
+    notes: Sequence[str] = ()
+    """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
+    training_text: str | None = None
+    """What its Bundle keeps of the training texts word for word, as a sentence for the manifest and the result."""
+
+    @abstractmethod
+    def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
+        """One raw output for each instance, whatever its neighbours are."""
+
+    def attention(self, instance: InstanceT) -> Attention | None:
+        """None for a model that has no attention."""
+        return None
+
+    def stream(self, instance: InstanceT) -> Generator[str, None, None]:
+        """The text that `predict` would write, in pieces. Only the models of the task generate can do this."""
+        raise NotImplementedError(f"{type(self).__name__} does not stream")
+
+    def move(self, device: str) -> None:
+        """Predict on `device` from now on. A model without a network stays as it is."""
+        return
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write into an existing, empty folder. No pickle, no class path, no training rows."""
+
+
+class Learner(ABC, Generic[InstanceT, OutputT]):
+    """One contender at one task: a baseline, or a neural family with the task's head on it."""
+
+    kind: Kind
+    per_series: bool = False
+    """Its models learn nothing from the training part: each is fitted afresh on the instance that it is asked about."""
+    Config: type[Settings] = Settings
+
+    def defaults(self) -> dict[str, Value]:
+        """The first trial's settings, where they differ from `Config`'s own."""
+        return {}
+
+    def space(self) -> Space:
+        """What later trials vary. Every combination must be valid for the data."""
+        return {}
+
+    def known(self, settings: Mapping[str, T]) -> dict[str, T]:
+        """Those that `Config` has. A family also names settings of other tasks' heads."""
+        return {key: value for key, value in settings.items() if key in self.Config.model_fields}
+
+    @abstractmethod
+    def fit(
+        self, train: pd.DataFrame, validation: Cases[InstanceT] | None, config: Any, control: Control
+    ) -> Model[InstanceT, OutputT]:
+        """Fit with an instance of `Config`. A refit has no validation part. May raise `SkippedError`."""
+
+    @abstractmethod
+    def load(self, folder: Path, config: Any) -> Model[InstanceT, OutputT]:
+        """The model that was saved in `folder`, on the CPU."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A dataset split three ways, and the task as fitted to the training part. `test` may be empty."""
+
+    task: Task[Any, Any, Any]
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    """What was inferred, and how the rows were split, as sentences."""
+    warnings: list[str] = field(default_factory=list)
+    findings: dict[str, Any] = field(default_factory=dict)
+    """JSON for `inspect` and the report: `labels` for text, `series` for forecasts."""
+
+
+class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
+    """A kind of prediction. An instance holds the spec: all that was learnt about the problem from its training part.
+
+    Importing a task must not import torch or a baseline's library; `baseline` and `neural` do so when called.
+    """
+
+    name: ClassVar[str]
+    layout: ClassVar[Layout]
+    """The table that it learns from and the instances that it takes, both described at `Dataset`."""
+    Spec: type[SpecT]
+    metrics: ClassVar[Mapping[str, Metric]]
+    """The main metric comes first."""
+    naive: ClassVar[tuple[str, ...]]
+    """The baselines that the verdict compares with; they are in every race."""
+    baselines: ClassVar[tuple[str, ...]]
+    """The other baselines, simplest first."""
+    heavyweights: ClassVar[tuple[str, ...]] = ()
+    """The task's own contenders that are less simple than any neural family."""
+    inputs: ClassVar[Literal["tokens", "values"]]
+    mode: ClassVar[Mode] = "encode"
+    """What it asks of a family."""
+    masked: ClassVar[bool] = False
+    """It needs a `MaskedFamily`, and no other kind."""
+    adds_pretrained: ClassVar[bool] = False
+    """A race that names no family includes a pretrained model, chosen to fit the budget."""
+    Parameters: ClassVar[type[Settings]] = Settings
+    """The options that a request may give beside its instances."""
+    refits_on_all_data: ClassVar[bool] = False
+
+    def __init__(self, spec: SpecT) -> None:
+        self.spec = spec
+
+    @classmethod
+    @abstractmethod
+    def prepare(
+        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
+    ) -> Prepared:
+        """Split first, then fit the spec. Neither the spec nor the other parts may depend on a test value."""
+
+    @classmethod
+    def restore(cls, spec: Mapping[str, Any]) -> Self:
+        """The task whose spec was dumped as `spec`."""
+        return cls(cls.Spec.model_validate(spec))
+
+    @abstractmethod
+    def baseline(self, name: str) -> Learner[InstanceT, OutputT]:
+        """The learner of one of `naive`, `baselines` or `heavyweights`."""
+
+    @abstractmethod
+    def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
+        """The learner that puts this task's head on `family`."""
+
+    @abstractmethod
+    def parse(self, instance: object) -> InstanceT:
+        """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
+
+    def bind(self, instance: InstanceT, parameters: Any) -> InstanceT:
+        """The instance carrying its request's `Parameters`, so that unlike requests can share a batch."""
+        return instance
+
+    @abstractmethod
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[InstanceT]:
+        """The cases in `held_out`. `past` holds the rows before it, if known; `thin` allows a fixed sample."""
+
+    @abstractmethod
+    def present(
+        self, instances: Sequence[InstanceT], outputs: Sequence[OutputT], calibration: Calibration
+    ) -> list[Prediction]:
+        """Raw outputs as the JSON that users receive."""
+
+    @abstractmethod
+    def score(self, predictions: Sequence[Prediction], cases: Cases[InstanceT]) -> Scorecard:
+        """Mark what users would have received."""
+
+    def mark(self, outputs: Sequence[OutputT], calibration: Calibration, cases: Cases[InstanceT]) -> Scorecard:
+        """`present`, then `score`. A task may reach the same scorecard without the JSON in between."""
+        return self.score(self.present(cases.instances, outputs, calibration), cases)
+
+    def reading(self, roles: Roles) -> Roles:
+        """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
+        return roles
+
+    def without_missing(self, instance: object, roles: Roles) -> object:
+        """A request's instance, less the values that stood for no value in the training file."""
+        return instance
+
+    def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+        """The rows of a later file, named and numbered so that they follow on from `past`."""
+        return data.frame
+
+    def calibrate(self, outputs: Sequence[OutputT], cases: Cases[InstanceT]) -> Calibration:
+        """Fit the correction that `present` applies, on validation outputs. It never changes a label or a tag."""
+        return {}

@@ -1,0 +1,1 @@
+"""Delimited text, and the grids of rows that workbooks share with it."""

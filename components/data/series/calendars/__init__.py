@@ -1,0 +1,1 @@
+"""Learning the calendar of a table of series, and putting its rows on it."""

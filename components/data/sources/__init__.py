@@ -1,0 +1,1 @@
+"""Where data comes from: files, folders, addresses and samples."""

@@ -1,0 +1,273 @@
+"""What the reader is told about a file, and what it hands on."""
+
+from __future__ import annotations
+
+import re
+import zoneinfo
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from seqarena.components.core.errors import suggest
+from seqarena.components.core.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Transform = Literal[
+    "none",
+    "log",
+    "diff",
+    "log_return",
+    "seasonal_diff",
+    "log_seasonal_diff",
+    "diff_seasonal_diff",
+    "log_diff_seasonal_diff",
+]
+TransformName = Literal["auto", Transform]
+
+CovariateKind = Literal["known", "past", "static"]
+
+PAIR_TASKS = ("translate", "summarize")
+CORPUS_TASKS = ("generate", "fill")
+
+DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks", "calendar-months")
+_IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
+_SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")
+"""The date formats that say how one file is written, and need not suit the next."""
+
+NO_FREQUENCY = "none"
+"""The `frequency` under which rows are consecutive steps, whatever their times."""
+
+REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone")
+"""The fields of `Roles` that name no column."""
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+
+
+def _column_names(names: object) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, str):
+        names = names.split(",")
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError("give the names of columns, as a list of strings or joined by commas")
+    return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+
+class Roles(Settings):
+    """Which of the user's columns play which part, and what their values mean. None is not given, or not used.
+
+    A model keeps these, and reads every later file by them.
+    """
+
+    target: str | None = Field(None, description="The column to predict: values, labels, tags or texts.")
+    time: str | None = Field(None, description="The column of dates, times or step numbers.")
+    id: str | None = Field(None, description="The column that tells series apart, or several, joined by commas.")
+    text_column: str | None = Field(None, description="The column of text, of tokens, or of questions.")
+    text_pair_column: str | None = Field(None, description="The second text of a pair, or a question's context.")
+    known_covariates: tuple[str, ...] | None = Field(
+        None, description="Columns whose future is known, such as prices or holidays, joined by commas."
+    )
+    past_covariates: tuple[str, ...] | None = Field(
+        None, description="Columns that are known only up to the time of a forecast, joined by commas."
+    )
+    static_covariates: tuple[str, ...] | None = Field(
+        None, description="Columns with one value for each series, such as its region, joined by commas."
+    )
+    missing: tuple[str, ...] | None = Field(
+        None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
+    )
+    frequency: str | None = Field(
+        None, description="The step of the series, as a pandas alias such as D, h or MS; 'none' takes rows as steps."
+    )
+    aggregate: Literal["sum", "mean", "last", "count"] | None = Field(
+        None, description="Makes series of a log of events: the sum, mean, last or count in each step."
+    )
+    fill: Literal["zero", "missing"] | None = Field(None, description="What a time with no row means: zero or missing.")
+    fiscal_start: int | None = Field(
+        None, ge=1, le=12, description="The first month of the file's years, as 4 or April."
+    )
+    fiscal_label: Literal["start", "end"] | None = Field(
+        None, description="Whether a fiscal year is named for the calendar year of its start or of its end."
+    )
+    date_format: str | None = Field(
+        None,
+        description="How times are written: a pattern such as %d/%m/%Y, or dmy, mdy, ymd, excel, epoch, steps, "
+        "iso-weeks, us-weeks, 13-periods or calendar-months.",
+    )
+    timezone: str | None = Field(
+        None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
+    )
+
+    _are_names = field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")(
+        _column_names
+    )
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _is_a_list_of_values(cls, values: object) -> object:
+        """`none` is the empty tuple. YAML and Python give numbers where a flag gives text."""
+        if values is None:
+            return None
+        given = values if isinstance(values, list | tuple) else str(values).split(",")
+        texts = tuple(dict.fromkeys(str(value).strip() for value in given))
+        if "" in texts:
+            raise ValueError("give values joined by commas, such as -9999,-1, or 'none'")
+        return () if texts == ("none",) else texts
+
+    @field_validator("fiscal_start", mode="before")
+    @classmethod
+    def _is_a_month(cls, month: object) -> object:
+        if not isinstance(month, str) or (name := month.strip().lower()).isdigit():
+            return month
+        if len(name) < 3 or not (found := [number for number, own in enumerate(_MONTHS, 1) if own.startswith(name)]):
+            raise ValueError("give a month, by its English name or its number")
+        return found[0]
+
+    @field_validator("date_format")
+    @classmethod
+    def _is_a_date_format(cls, pattern: str | None) -> str | None:
+        if pattern and "%" not in pattern and pattern not in DATE_FORMATS and not _IN_PERIODS.fullmatch(pattern):
+            raise ValueError(f"give a pattern such as %d/%m/%Y, or one of {', '.join(DATE_FORMATS)}, 13-periods")
+        return pattern or None
+
+    @field_validator("frequency")
+    @classmethod
+    def _is_a_frequency(cls, frequency: str | None) -> str | None:
+        if frequency in (None, NO_FREQUENCY):
+            return frequency
+        from seqarena.components.data.times.calendar import checked_frequency  # NumPy would slow every command's start
+
+        return checked_frequency(frequency)
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_time_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in (zones := zoneinfo.available_timezones()):
+            hint = suggest(name, zones)
+            raise ValueError(f"give a zone such as Europe/Berlin{f'. {hint}' if hint.endswith('?') else ''}")
+        return name
+
+    def remembering(self, other: Roles) -> Self:
+        """These roles, with `other`'s value for each of the `REMEMBERED` options that they leave open."""
+        return self.model_copy(update={key: getattr(other, key) for key in REMEMBERED if getattr(self, key) is None})
+
+    @property
+    def covariates(self) -> list[tuple[str, CovariateKind]]:
+        """Each covariate's name and kind."""
+        kinds: tuple[CovariateKind, ...] = ("known", "past", "static")
+        return [(name, kind) for kind in kinds for name in getattr(self, f"{kind}_covariates") or ()]
+
+
+class ReadOptions(Roles):
+    """Everything that settles how a file is read. What is left out is inferred, and the guess is printed."""
+
+    encoding: str | None = Field(None, description="The encoding of a text file, such as utf-8, cp1252 or gbk.")
+    delimiter: str | None = Field(None, description="What separates fields: one character, 'tab' or 'space'.")
+    decimal: str | None = Field(None, description="The decimal mark, '.' or ','.")
+    sheet: str | None = Field(None, description="The sheet of a workbook, by name or by number from 1.")
+
+    _from_model: frozenset[str] = PrivateAttr(frozenset())
+
+    def under(self, roles: Roles) -> Self:
+        """These options with `roles`, which are those of a model wherever the user gave none."""
+        update = roles.model_dump()
+        if roles.date_format and _SPELLINGS.fullmatch(roles.date_format):
+            del update["date_format"]
+        options = self.model_copy(update=update)
+        options._from_model = frozenset(key for key in REMEMBERED if not self.is_given(key))
+        return options
+
+    def is_given(self, key: str) -> bool:
+        """Whether the user set the option. One that a model remembers may have nothing to do in a later file."""
+        return getattr(self, key) is not None and key not in self._from_model
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError("there is no such encoding; try utf-8, cp1252 or gbk") from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _is_one_character(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        character = {"tab": "\t", "\\t": "\t", "space": " "}.get(name, name)
+        if len(character) != 1 or character in '"\r\n':
+            raise ValueError("give one character, 'tab' or 'space'")
+        return character
+
+    @field_validator("decimal")
+    @classmethod
+    def _is_a_decimal_mark(cls, mark: str | None) -> str | None:
+        if mark not in (None, ".", ","):
+            raise ValueError("give '.' or ','")
+        return mark
+
+
+class SplitOptions(Settings):
+    """How the rows become a learning problem."""
+
+    horizon: int | None = Field(None, ge=1, description="How many steps to forecast (one season).")
+    season: int | None = Field(None, ge=1, description="The steps in one season; 1 for none.")
+    transform: TransformName = Field("auto", description="Overrides the stationarity tests.")
+    test_size: float | None = Field(
+        None, ge=0, description="A fraction, or a count of rows or of steps in each series; 0 keeps no test part."
+    )
+    confirm_known: tuple[str, ...] | None = Field(
+        None, description="Known covariates that really are known in advance, although they all but equal the target."
+    )
+
+    _are_confirmed_names = field_validator("confirm_known", mode="before")(_column_names)
+
+    @field_validator("test_size")
+    @classmethod
+    def _is_a_fraction_or_a_count(cls, size: float | None) -> float | None:
+        if size is not None and size > 1 and size != int(size):
+            raise ValueError("give a fraction below 1 or a whole number")
+        return size
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A user's file as the canonical table of its task.
+
+    Every table has `line`, the row's 1-based place in the file, for messages. The other columns are:
+
+    - `forecast`: `id` (str), `time` (datetime64, or int64 step numbers) and `value` (float64, NaN where missing),
+      sorted by time within each series, series in order of first appearance. A row that fills a gap has `line` 0.
+      `id` may be categorical. Each covariate has a column `covariate:NAME`, of float64 or of categorical words.
+    - `classify`: `text`, `label` and, for sentence pairs, `text_pair` (all str; an empty cell is "").
+    - `tag`: `tokens` and `tags` (lists of str, one sentence a row; tags in IOB2).
+    - `translate`, `summarize`: `text`, `target` (str) and `references` (a list of str, `target` first).
+    - `generate`, `fill`: `text`, a row for each line or cell, with its line end, so that the rows join to the corpus.
+    - `answer`: `question`, `context`, `title` (str), and the lists `answers` and `starts`, empty if there is no answer.
+    - `embed`: `text`, `text_pair` (str) and `score` (float64).
+    """
+
+    task: str
+    frame: pd.DataFrame
+    roles: Roles
+    """The columns that were used, given or guessed."""
+    columns: list[str]
+    """The file's own headers."""
+    rows: int
+    """The file's data rows, those with a missing value too; sentences for `tag`."""
+    frequency: str | None = None
+    """The series' step and any opening times, as `calendar` defines it; None for step numbers and text."""
+    notes: list[str] = field(default_factory=list)
+    """Each guess that the reader made, as a sentence."""
+    warnings: list[str] = field(default_factory=list)
+    future: pd.DataFrame | None = None
+    """The rows after the file's last time with a value. They are not in `frame`."""
+    own_frequencies: dict[str, str] = field(default_factory=dict)
+    """The frequency of each series that keeps another than `frequency`."""

@@ -1,0 +1,74 @@
+"""Bounds on input, far above real use, that turn a mistake into a quick refusal."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from seqarena.components.core.errors import InputError
+
+MAX_FIELD_CHARACTERS = 10_000_000
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 50_000
+MAX_CELLS = 500_000_000
+MAX_SHEET_CELLS = 50_000_000
+MAX_JSON_DEPTH = 64
+
+_SIZE_VARIABLE = "SEQARENA_MAX_FILE_MB"
+_DEFAULT_MEGABYTES = 1024
+_lifted = ContextVar("lifted", default=False)
+
+
+def max_bytes() -> int:
+    """The most that one input may hold, on disk or decompressed."""
+    if _lifted.get():
+        return sys.maxsize
+    setting = os.environ.get(_SIZE_VARIABLE, str(_DEFAULT_MEGABYTES))
+    if not setting.isdecimal():
+        raise InputError(f"{_SIZE_VARIABLE} must be a whole number of megabytes, not '{setting}'.")
+    return int(setting) * 2**20
+
+
+@contextmanager
+def any_size(streamed: bool = True) -> Iterator[None]:
+    """For finding and copying data that will be read a part at a time."""
+    token = _lifted.set(streamed)
+    try:
+        yield
+    finally:
+        _lifted.reset(token)
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """A file within the limits may still be too much for a small machine."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError("There is too little memory to read the data whole. Give a part of it.") from None
+
+
+def check_size(size: int, name: str) -> None:
+    if size > (limit := max_bytes()):
+        raise InputError(f"{name} is over the limit of {limit // 2**20} MB. Set {_SIZE_VARIABLE} to raise it.")
+
+
+def check_fields(data: bytes) -> None:
+    """Refuse a field far past its limit before the text is decoded, which takes its memory again."""
+    window = 4 * MAX_FIELD_CHARACTERS  # bytes; no character takes more than four
+    for start in range(0, len(data) - window, window):
+        if all(data.find(mark, start, start + window) < 0 for mark in b'\n\r",;\t|['):
+            line = data.count(b"\n", 0, start) + 1
+            raise InputError(f"A field on line {line} is over the limit of {MAX_FIELD_CHARACTERS:,} characters.")
+
+
+def check_shape(rows: int, columns: int, cells: int = 0) -> None:
+    """`cells` is for a table that holds more than one value in a cell."""
+    for count, limit, noun in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (max(cells, rows * columns), MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(f"The table is over the limit of {limit:,} {noun}.")

@@ -1,0 +1,130 @@
+"""Dating the parts of years that need not start in January."""
+
+import calendar
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import quoted
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import Remarks
+
+MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1, "period": 1}
+
+_IN_ORDER = 0.75  # of the moves from row to row; the rest lead from one series or year to another
+_FEWEST_MOVES = 5
+_GROUPED = 0.6  # of the moves, at most, change the month where the rows of each month stand together
+_JUNE = 6
+
+
+@dataclass(frozen=True)
+class Periods:
+    """The periods of one unit in a column."""
+
+    labels: pd.DataFrame
+    """A row for each distinct label, with its `text` and the fields of `Label`."""
+    codes: np.ndarray
+    """The place in `labels` of each row of the file, in the file's order."""
+    column: str
+
+    @property
+    def is_fiscal(self) -> bool:
+        return bool(self.labels["is_fiscal"].any())
+
+    @property
+    def spans(self) -> bool:
+        return bool(self.labels["spans"].all())
+
+    def fitting_starts(self, parts: np.ndarray, count: int) -> list[int]:
+        """The parts, from 1 to `count`, at which the year can start if the rows are in order of time, either way.
+
+        All of them, if the rows are in no such order. `parts` has each label's calendar month or week.
+        """
+        years, starts = self.labels["year"].to_numpy(), np.arange(1, count + 1)
+        if len(np.unique(parts)) < 3:
+            return list(starts.tolist())
+        ranks = [np.unique(years * count + (parts - start) % count, return_inverse=True)[1] for start in starts]
+        orders = [self.codes]
+        # A table with a column for each month lists all its Aprils, and then all its Mays.
+        if np.count_nonzero(np.diff(parts[self.codes])) <= _GROUPED * np.count_nonzero(np.diff(self.codes)):
+            orders.append(self.codes[np.argsort(years[self.codes], kind="stable")])
+        for codes in orders:
+            moves = pd.Series(codes[:-1] * len(years) + codes[1:])[codes[:-1] != codes[1:]].value_counts()
+            before, after = np.divmod(moves.index.to_numpy(), len(years))
+            strides = np.array([rank[after] - rank[before] for rank in ranks])
+            scores = np.maximum((strides == 1) @ moves.to_numpy(), (strides == -1) @ moves.to_numpy())
+            if scores.max() >= max(_IN_ORDER * moves.sum(), _FEWEST_MOVES):
+                # Numbers sorted as text, 1, 10, 11, 12, 2, never go from December to January.
+                passes_new_year = (years[before] == years[after]) & (
+                    np.abs(parts[before] - parts[after]) == np.ptp(parts)
+                )
+                if scores[0] == scores.max() or passes_new_year.any():
+                    return list(starts[scores == scores.max()].tolist())
+        return list(starts.tolist())
+
+    def first_years(self, start: int, options: ReadOptions) -> np.ndarray:
+        """The calendar year in which each label's year starts."""
+        by_end = start > 1 and (options.fiscal_label or _usual_label(start)) == "end"
+        return np.asarray(self.labels["year"] - (~self.labels["spans"] & by_end))
+
+    def refusal(self, start: int | None = None) -> InputError:
+        """For years whose dates only the user knows. `start` is the month that the rows' order shows."""
+        example = quoted(self.labels["text"].iloc[0])
+        if start is None:
+            return InputError(
+                f"The times in '{self.column}', such as {example}, are parts of fiscal years, and the file does not "
+                "say in which month those start. Name it, as in --fiscal-start April, or --fiscal-start January for "
+                "calendar years."
+            )
+        name, usual = calendar.month_name[start], _usual_label(start)
+        other = "start" if usual == "end" else "end"
+        return InputError(
+            f"The years in '{self.column}' run from {name}, as fiscal years do, so {example} may lie in either of two "
+            f"calendar years. Give --fiscal-start {start}, which takes a year to be named for the one in which it "
+            f"{usual}s; add --fiscal-label {other} if it is named for the one in which it {other}s."
+        )
+
+    def say_dated(self, times: np.ndarray, start: int, options: ReadOptions, remarks: Remarks) -> None:
+        reading = f"Read {quoted(self.labels['text'].iloc[0])} as {times[0].astype('datetime64[D]')}"
+        naming = (
+            f", named for the year of their {options.fiscal_label or _usual_label(start)}; --fiscal-label changes that"
+        )
+        remarks.notes.append(
+            f"{reading}, in years from {calendar.month_name[start]}{naming if start > 1 and not self.spans else ''}."
+        )
+
+
+def date_periods(periods: Periods, unit: str, options: ReadOptions, remarks: Remarks) -> tuple[np.ndarray, bool]:
+    """The first day of each label's period, and whether --fiscal-start had a say in it."""
+    labels, start = periods.labels, options.fiscal_start
+    months = (labels["number"].to_numpy() - 1) * MONTHS_IN[unit] + 1
+    fitting = periods.fitting_starts(months, 12)
+    wraps = 1 not in fitting
+    shown = next(month for month in fitting if month in months) if wraps else None
+    if wraps and start not in (None, 1, *fitting):
+        raise InputError(
+            f"The years in '{periods.column}' run from {calendar.month_name[shown or 1]} in the file, which "
+            f"--fiscal-start {start} contradicts. Give --fiscal-start {shown}."
+        )
+    if start is None and unit != "year" and (periods.is_fiscal or wraps) and not (wraps and periods.spans):
+        raise periods.refusal(shown)
+    if unit == "month" and start not in (1, *fitting) and not (periods.is_fiscal or wraps):
+        start = None  # the rows show that these are calendar years
+    first = start or shown or 1
+    # April and the 4 of 4, 5, ... 12, 1 are calendar months. Q1 and period 1 count from the start of the year.
+    elapsed = (months - first) % 12 if unit == "month" or wraps else months - 1
+    times = ((periods.first_years(first, options) - 1970) * 12 + first - 1 + elapsed).astype("datetime64[M]")
+    if start or shown:
+        periods.say_dated(times, first, options, remarks)
+    elif periods.is_fiscal:
+        remarks.notes.append(
+            f"Dated the year {quoted(labels['text'].iloc[0])} {times[0]}-01; --fiscal-start names its first month."
+        )
+    return times, start is not None
+
+
+def _usual_label(start: int) -> str:
+    """A year is mostly named for the calendar year that holds most of it."""
+    return "end" if start > _JUNE else "start"

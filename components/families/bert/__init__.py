@@ -1,0 +1,1 @@
+"""The families that are pretrained on masked words."""

@@ -1,0 +1,1 @@
+"""Position encodings, and the cache of a decoder."""

@@ -1,0 +1,192 @@
+"""Which pretrained model suits a corpus, a budget and a machine. Downloads nothing and loads no model."""
+
+import math
+import re
+import time
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.core.settings import Value
+
+Language = Literal["English", "Chinese", "multilingual"]
+
+_SAMPLE = 1000  # texts read to tell the language and the length
+_EPOCHS = 2  # the fewest worth giving a larger model
+_EPOCHS_WITHOUT_CASE = 3  # where case matters, one that cannot see it has less to offer for the same time
+_DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
+_CUT_RATE = 1e-4  # the top of a cut model has a new job to learn, and a shallow stack bears a higher rate
+_EFFICIENCY = 0.62  # of the probe's rate: the rest goes to padding, attention, the optimiser and validation
+_THREAD_SCALING = 0.8  # n threads give about n to this power
+_GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
+_PATIENCE = 1800.0  # seconds to plan for where there is no budget
+
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_WORD = re.compile(r"[^\W\d_]+")
+_PIECE = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]{1,8}|\S")  # about one subword
+# Common in English of every register, and rare in other languages that use its alphabet.
+_ENGLISH = re.compile(r"the|and|of|to|you|it|that|this|with|for|what|how|my|are|not|have|from|be|at|by|but|your|can")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model on the Hugging Face Hub, the settings to use it with, and one sentence for the user on why."""
+
+    name: str
+    settings: dict[str, Value]
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    width: int
+    layers: int
+    cased: bool = True
+    cut: bool = False
+    """Whether `layers` is fewer than the model has."""
+
+    def flops_per_token(self) -> float:
+        """Of training: a layer has 12 width² weights, and each costs 2 operations forwards and 4 backwards."""
+        return 6 * 12 * self.width**2 * self.layers
+
+
+_CHINESE = "google-bert/bert-base-chinese"
+_MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# Strongest first. The last is also the one to use frozen, when no model can be fine-tuned in time.
+_LADDERS: dict[Language, list[_Candidate]] = {
+    "English": [
+        _Candidate("FacebookAI/roberta-base", 768, 12),
+        _Candidate("distilbert/distilroberta-base", 768, 6),
+        _Candidate("intfloat/e5-small-v2", 384, 12, cased=False),
+        _Candidate("sentence-transformers/all-MiniLM-L6-v2", 384, 6, cased=False),
+    ],
+    "Chinese": [
+        _Candidate(_CHINESE, 768, 12),
+        *(_Candidate(_CHINESE, 768, layers, cut=True) for layers in (6, 4, 3, 2, 1)),
+    ],
+    "multilingual": [
+        _Candidate("FacebookAI/xlm-roberta-base", 768, 12),
+        _Candidate(_MULTILINGUAL_MINILM, 384, 12),
+        _Candidate(_MULTILINGUAL_MINILM, 384, 6, cut=True),
+    ],
+}
+
+
+SUMMARIZER, LANGUAGE_MODEL = "google-t5/t5-small", "distilbert/distilgpt2"
+# The weights that one token passes through. The output layer is frozen, which saves a third of its training.
+_T5_ENCODER, _T5_DECODER, _T5_OUTPUT = 22e6, 22e6, 16.4e6
+_GPT_BODY, _GPT_OUTPUT = 42.5e6, 38.6e6
+_SOURCE_TOKENS = 512  # that T5 reads at once
+_FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # to learn from, for a fit to be worth its time
+_SCORING_PASSES = 3  # over as much as the validation part: one while training, one after, and the test part
+_STEPPING = 6.0  # times the cost of one pass, to write a token: a beam of four, in products too small to be efficient
+
+
+def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | None, gpu: bool) -> Choice:
+    """The strongest encoder for the language of `texts` that can be fine-tuned on them in `seconds`."""
+    language = detect_language(_sample(texts))
+    tokens = max((_mean_tokens(texts) + 2) * len(texts), 1)
+    allowed = _PATIENCE if seconds is None else max(seconds, 0)
+    flops = allowed * _flops(gpu)
+
+    ladder = _LADDERS[language]
+    epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in ladder}
+    affordable = [c for c in ladder if epochs[c] >= (_EPOCHS_WITHOUT_CASE if cased and not c.cased else _EPOCHS)]
+    chosen = affordable[0] if affordable else ladder[-1]
+
+    settings: dict[str, Value] = {"layers": chosen.layers, "learning_rate": _CUT_RATE} if chosen.cut else {}
+    if gpu:
+        settings["train_embeddings"] = True
+    elif epochs[chosen] < _DROPOUT_EPOCHS:
+        settings["dropout"] = 0.0
+
+    model = chosen.name + (f", cut to {chosen.layers} of its layers," if chosen.cut else "")
+    work = f"about {tokens:,.0f} tokens in {allowed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
+    if affordable:
+        reason = f"{model} is the strongest {language} encoder on our list that can be fine-tuned on {work}."
+    else:
+        passes = f"{epochs[chosen]:.1f} passes"
+        reason = f"{model} is the smallest {language} encoder on our list, and makes only {passes} over {work}."
+    return Choice(chosen.name, settings, reason)
+
+
+def choose_summarizer(
+    sources: Sequence[str], summaries: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
+) -> Choice:
+    """T5, if it can learn and then write `held_out` summaries in `seconds`. Else raises `SkippedError`."""
+    read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
+    learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
+    pieces = max(math.ceil(_mean_tokens(sources) / _SOURCE_TOKENS), 1)
+    scoring = held_out * pieces * 2 * (read + _STEPPING * written * (_T5_DECODER + _T5_OUTPUT))
+    return _afford(SUMMARIZER, sources, learning + _SCORING_PASSES * scoring, seconds, gpu)
+
+
+def choose_language_model(lines: Sequence[str], held_out: Sequence[str], *, seconds: float | None, gpu: bool) -> Choice:
+    """DistilGPT2, if it can learn and then score the `held_out` lines in `seconds`. Else raises `SkippedError`."""
+    learnt, scored = ((_mean_tokens(part) + 1) * len(part) for part in (lines, held_out))
+    learning = min(learnt, _FEWEST_TOKENS) * (6 * _GPT_BODY + 4 * _GPT_OUTPUT)
+    return _afford(
+        LANGUAGE_MODEL, lines, learning + _SCORING_PASSES * scored * 2 * (_GPT_BODY + _GPT_OUTPUT), seconds, gpu
+    )
+
+
+def detect_language(texts: Sequence[str]) -> Language:
+    """English or Chinese if the texts are clearly so; anything else needs a multilingual model."""
+    text = unicodedata.normalize("NFKC", " ".join(text[:1000] for text in texts)).lower()
+    words = _WORD.findall(text)
+    letters = "".join(words)
+    han, latin = len(_HAN.findall(letters)), sum(map(str.isascii, letters))
+    # Japanese has Chinese characters too, but among many of its own.
+    if han > 0.3 * len(letters) and han + latin > 0.9 * len(letters):
+        return "Chinese"
+    if latin > 0.98 * len(letters) and sum(bool(_ENGLISH.fullmatch(word)) for word in words) > 0.06 * len(words):
+        return "English"
+    return "multilingual"
+
+
+def cpu_flops(seconds: float = 0.3) -> float:
+    """Operations a second in a matrix product of the size that fine-tuning does, on torch's current threads.
+
+    One thread is timed, and its quickest run counts. Whatever else is starting up now will be idle during training,
+    and would stall a product that waits for every core.
+    """
+    import torch
+
+    rows, inner, columns = 256, 384, 1536
+    left, right, out = torch.ones(rows, inner), torch.ones(inner, columns), torch.empty(rows, columns)
+    threads, times = torch.get_num_threads(), list[float]()
+    torch.set_num_threads(1)
+    while sum(times) < seconds or len(times) < 3:
+        began = time.perf_counter()
+        torch.mm(left, right, out=out)
+        times.append(time.perf_counter() - began)
+    torch.set_num_threads(threads)
+    return 2 * rows * inner * columns / min(times) * math.pow(threads, _THREAD_SCALING)
+
+
+def _afford(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
+    if detect_language(_sample(texts)) != "English":
+        raise SkippedError("it knows only English, which this text does not seem to be")
+    needed, allowed = operations / _flops(gpu), _PATIENCE if seconds is None else max(seconds, 0)
+    cost = f"a short fine-tuning and its scoring take about {needed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
+    if needed > allowed:
+        raise SkippedError(f"{cost}, and its share is {allowed:,.0f} s; raise --budget, or name it in --families")
+    settings: dict[str, Value] = {"train_embeddings": True} if gpu else {"dropout": 0.0}
+    return Choice(name, settings, f"{name} joins the race: the text is English, and {cost}.")
+
+
+def _flops(gpu: bool) -> float:
+    return _GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops()
+
+
+def _sample(texts: Sequence[str]) -> Sequence[str]:
+    return texts[:: max(len(texts) // _SAMPLE, 1)]
+
+
+def _mean_tokens(texts: Sequence[str]) -> float:
+    sample = _sample(texts)
+    return sum(len(_PIECE.findall(text)) for text in sample) / max(len(sample), 1)

@@ -1,0 +1,84 @@
+"""Making a writer of a model's folder: the tokens that open and end its outputs, and the prefix of its task."""
+
+from typing import Any
+
+from torch import nn
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.families.pretrained import generation
+from seqarena.components.families.pretrained.files import Checkpoint
+from seqarena.components.families.pretrained.writers import (
+    HABITS,
+    EncoderDecoder,
+    Habits,
+    LanguageModel,
+    PretrainedWriter,
+)
+
+_KINDS: dict[str | None, tuple[str, type[PretrainedWriter]]] = {
+    "causal": ("AutoModelForCausalLM", LanguageModel),
+    "seq2seq": ("AutoModelForSeq2SeqLM", EncoderDecoder),
+}
+
+
+def read_writer(
+    source: Checkpoint, task: str | None, prefix: str | None, *, imported: bool = False
+) -> PretrainedWriter:
+    """The writer in a folder as its makers published it. Without a `prefix`, a summarizer is given its own.
+
+    One that is `imported` keeps its rules of generation. One that is fine-tuned learns from its data how to write.
+    """
+    auto_class, kind = _KINDS[source.mode]
+    tokenizer, model = source.tokenizer(), source.model(auto_class)
+    if prefix is None:
+        prefix = generation.prefixes(source.described).get("summarization", "") if task == "summarize" else ""
+    stated = generation.generation_settings(source, task, prefix)
+    end = _token(source.described | stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
+    if kind is EncoderDecoder:
+        otherwise = stated.get("bos_token_id", source.described.get("decoder_start_token_id"))
+        opening = [_token(stated, "decoder_start_token_id", otherwise)]
+        if "forced_bos_token_id" in stated and not imported:  # the rules of an imported model force it
+            opening.append(stated["forced_bos_token_id"])
+    else:
+        sample = tokenizer.encode("a")
+        opening = [sample.ids[0]] if sample.special_tokens_mask[:1] == [1] else []
+    if end is None or None in opening:
+        raise InputError(f"The model '{source.name}' does not say which tokens start and end its outputs.")
+    if imported and task == "translate":
+        generation.require_target_language(source, stated, prefix)
+    rules = generation.published_rules(source, stated, end, reads_start=bool(opening)) if imported else None
+    tied = model.get_output_embeddings().weight is model.get_input_embeddings().weight
+    habits = Habits.parse({"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules})
+    return kind(model, tokenizer, habits, source.described)
+
+
+def saved_writer(saved: Checkpoint) -> PretrainedWriter:
+    """The writer that was saved in a folder, with the published weights beside it."""
+    auto_class, kind = _KINDS[saved.mode]
+    return kind(saved.model(auto_class), saved.saved_tokenizer(), Habits.parse(saved.document(HABITS)), saved.described)
+
+
+def blank_writer(saved: Checkpoint) -> PretrainedWriter:
+    """The writer that was saved in a folder, ready to take its weights."""
+    auto_class, kind = _KINDS[saved.mode]
+    model, habits = saved.blank_model(auto_class), Habits.parse(saved.document(HABITS))
+    model.tie_weights()
+    if not habits.tied:  # Transformers ties T5 1.1's too, until it meets weights that differ
+        output = model.get_output_embeddings()
+        output.weight = nn.Parameter(output.weight.detach().clone())
+    return kind(model, saved.saved_tokenizer(), habits, saved.described)
+
+
+def note_on_translating(source: Checkpoint, cure: str) -> str | None:
+    """For a model that translates only when a prefix asks it to. Which languages are meant, only the user knows."""
+    prefixes = generation.prefixes(source.described)
+    taught = [repr(prefix) for task, prefix in prefixes.items() if task.startswith("translation")]
+    return f"{source.name} was taught to translate after a prefix: {', '.join(taught)}. {cure}" if taught else None
+
+
+def _token(stated: dict[str, Any], key: str, otherwise: int | None) -> int | None:
+    """The token that a model's settings name; of several, the tokenizer's own or else the first."""
+    token = stated.get(key)
+    if isinstance(token, list):
+        token = None if otherwise in token or not token else token[0]
+    return otherwise if token is None else token

@@ -1,0 +1,173 @@
+"""Transformers' language models and encoder-decoders as `Writer`s, stepping on their own key/value caches."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.writer import Cache, Writer
+from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.families.pretrained.files import positions, save_description, showing_attention
+from seqarena.components.families.pretrained.generation import prefixes
+from seqarena.components.families.pretrained.output_layer import Narrowing
+from seqarena.components.training.indexing import pick, places_of
+
+HABITS = "writer.json"
+
+
+class Habits(Settings):
+    """How a model was taught to write, which its config.json does not tell in full."""
+
+    opening: tuple[int, ...]
+    """The tokens that it reads before an output. A fine-tuned BART has two; GPT-2 has none, and opens with `end`."""
+    end: int
+    prefix: str = ""
+    """What stands before each source."""
+    tied: bool
+    """Whether its output layer is its table of subword vectors."""
+    rules: GenerationRules | None = None
+
+
+@dataclass
+class _Past(Cache):
+    """Transformers' cache, which the first step makes, and the encoder's states if there is a source."""
+
+    keys_and_values: Any = None
+    started: bool = False
+    memory: Tensor | None = None
+    source_mask: Tensor | None = None
+
+    def select(self, rows: Tensor) -> Self:
+        if self.keys_and_values is not None:
+            self.keys_and_values.reorder_cache(rows)
+        if self.memory is not None and self.source_mask is not None:
+            self.memory, self.source_mask = self.memory[rows], self.source_mask[rows]
+        return self
+
+
+class PretrainedWriter(Writer):
+    """What the two kinds share."""
+
+    def __init__(self, model: Any, tokenizer: Tokenizer, habits: Habits, described: dict[str, Any]) -> None:
+        super().__init__()
+        self.model, self.tokenizer, self.habits, self.described = model, tokenizer, habits, described
+        tokenizer.encode_special_tokens = True  # a user's "</s>" is text
+        self.start, self.end = (habits.end, *habits.opening)[-1], habits.end
+        self.max_source_length = positions(model)
+        self.max_length = positions(model, "decoder") - len(habits.opening[:-1])
+        self.rules, self.instructions = habits.rules, [*prefixes(described).values()]
+        self.narrowing = Narrowing(model)
+        self.accepts = frozenset(inspect.signature(model.forward).parameters)
+        self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self.tokenizer.encode_batch(list(texts), add_special_tokens=False)]
+
+    def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        encodings = self.tokenizer.encode_batch([self.habits.prefix + text for text in texts])
+        return [encoding.ids or [self.end] for encoding in encodings]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+
+    def pieces(self, tokens: Sequence[int]) -> list[str]:
+        spelt = self.tokenizer.decode_batch([[token] for token in tokens], skip_special_tokens=False)
+        return [text or self.tokenizer.id_to_token(token) or "?" for token, text in zip(tokens, spelt, strict=True)]
+
+    def save(self, folder: Path) -> None:
+        save_description(self.described, self.tokenizer, folder)
+        (folder / HABITS).write_text(self.habits.model_dump_json(indent=2))
+
+    def _logits_at(self, wanted: Tensor, **inputs: Any) -> Tensor:
+        """[wanted positions, vocabulary], given their places."""
+        output = self.narrowing.run(self.model, lambda states: pick(states, wanted)[None], **inputs, use_cache=False)
+        logits: Tensor = output.logits[0]
+        return logits
+
+    def _advance(self, past: _Past, **inputs: Any) -> tuple[Tensor, Cache]:
+        inputs[self.cache_name] = past.keys_and_values
+        if "logits_to_keep" in self.accepts:
+            inputs["logits_to_keep"] = 1
+        output = self.model(**inputs, use_cache=True, return_dict=True)
+        return output.logits[:, -1], _Past(output[self.cache_name], True, past.memory, past.source_mask)
+
+
+class LanguageModel(PretrainedWriter):
+    """GPT-2 and its kin.
+
+    One that was not taught to read a start token is given ours only where there is nothing else to read, so that it
+    continues a prompt exactly as it does in Transformers.
+    """
+
+    def forward(
+        self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
+    ) -> Tensor:
+        places, (rows, time) = places_of(mask) if places is None else places, ids.shape
+        if self.habits.opening or time == 1:
+            return self._logits_at(places, input_ids=ids)  # padding is on the right, where no real position looks
+        order = (places % time).clamp(max=1).argsort(stable=True)  # each row's first position, then all the later ones
+        later = places[order[rows:]]
+        firsts = self._logits_at(torch.arange(rows, device=ids.device), input_ids=ids[:, :1])
+        rests = self._logits_at(later - later // time - 1, input_ids=ids[:, 1:])
+        return torch.cat([firsts, rests]).index_select(0, order.argsort())
+
+    def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
+        return _Past()
+
+    def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
+        assert isinstance(cache, _Past)
+        if cache.started or self.habits.opening:
+            return self._advance(cache, input_ids=ids)
+        if ids.shape[1] > 1:
+            return self._advance(cache, input_ids=ids[:, 1:])
+        return self._advance(cache, input_ids=ids)[0], _Past(started=True)
+
+    def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
+        unread = 0 if self.habits.opening or len(ids) == 1 else 1
+        with showing_attention(self.model):
+            output = self.model(input_ids=ids[None, unread:], use_cache=False, output_attentions=True, return_dict=True)
+        layers = [F.pad(layer[0], (unread, 0, unread, 0)) for layer in output.attentions or ()]
+        for layer in layers:
+            layer[:, 0, 0] = 1
+        return layers
+
+
+class EncoderDecoder(PretrainedWriter):
+    """T5, BART and their kin. The last of the opening tokens is `start`, and any before it are added here."""
+
+    def forward(
+        self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
+    ) -> Tensor:
+        places, opened, time = places_of(mask) if places is None else places, self._opened(ids), ids.shape[1]
+        wanted = places + (places // time + 1) * (opened.shape[1] - time)
+        return self._logits_at(wanted, input_ids=source, attention_mask=source_mask, decoder_input_ids=opened)
+
+    def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
+        encoded = self.model.get_encoder()(input_ids=source, attention_mask=source_mask, return_dict=True)
+        return _Past(memory=encoded.last_hidden_state, source_mask=source_mask)
+
+    def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
+        assert isinstance(cache, _Past)
+        return self._advance(
+            cache,
+            encoder_outputs=(cache.memory,),
+            attention_mask=cache.source_mask,
+            decoder_input_ids=ids if cache.started else self._opened(ids),
+        )
+
+    def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
+        assert source is not None
+        inputs = {"input_ids": source[None], "decoder_input_ids": self._opened(ids[None])}
+        with showing_attention(self.model):
+            output = self.model(**inputs, use_cache=False, output_attentions=True, return_dict=True)
+        return [layer[0, :, -len(ids) :] for layer in output.cross_attentions]
+
+    def _opened(self, ids: Tensor) -> Tensor:
+        return torch.cat([*(ids.new_full((len(ids), 1), token) for token in self.habits.opening[:-1]), ids], dim=1)

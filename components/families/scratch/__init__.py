@@ -1,0 +1,1 @@
+"""The families that start from random weights."""

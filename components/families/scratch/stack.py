@@ -1,0 +1,176 @@
+"""The one Transformer block, which is handed its mixer, and the family that stacks it."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar, cast
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.core.family import Backbone, Mode
+from seqarena.components.core.settings import Space, Value
+from seqarena.components.families.layers.cache import Past, step
+from seqarena.components.families.layers.positions import LearnedPositions, SinusoidalPositions
+from seqarena.components.families.mixers.cross import CrossAttention, remembered
+from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
+from seqarena.components.families.writers.network import INPUT_STD, Body
+from seqarena.components.families.writers.settings import BlockSeq2SeqConfig, writing_defaults, writing_space
+
+_POSITION_STD = 0.1
+_HEAD_SIZE = 64
+
+
+class BlockConfig(ScratchConfig):
+    """The parts of the block, each of which can be switched off for an ablation."""
+
+    residual: bool = True
+    norm: Literal["pre", "post", "none"] = "pre"
+    feed_forward: float = Field(2, ge=0)
+    """The feed-forward sublayer's inner width, as a multiple of `width`; 0 leaves the sublayer out."""
+    positions: Literal["sinusoidal", "learned", "none"] = "sinusoidal"
+    max_positions: int = Field(512, ge=8)
+    """How many positions get an embedding, if they are learned."""
+
+    def max_tokens(self) -> int:
+        return self.max_positions if self.positions == "learned" else super().max_tokens()
+
+    def cross_heads(self) -> int:
+        """The heads of a decoder's attention to its source."""
+        return math.gcd(self.width, max(self.width // _HEAD_SIZE, 4))
+
+
+BlockT = TypeVar("BlockT", bound=BlockConfig)
+
+
+class Block(nn.Module):
+    """Mix across positions, look at the source if the block `attends`, then transform each position alone."""
+
+    def __init__(self, mixer: nn.Module | None, config: BlockConfig, *, attends: bool = False) -> None:
+        super().__init__()
+        width, inner = config.width, math.ceil(config.feed_forward * config.width)
+        self.mixer = mixer
+        if mixer is not None:
+            self.around_mixer = _Connection(config)
+        self.cross = CrossAttention(width, config.cross_heads()) if attends else None
+        if attends:
+            self.around_cross = _Connection(config)
+        self.feed_forward: nn.Module | None = None
+        if inner:
+            self.feed_forward = nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width))
+            self.around_feed_forward = _Connection(config)
+
+    def forward(self, x: Tensor, mask: Tensor | None, past: Past | None = None) -> Tensor:
+        """Without a mask, `x` holds further positions, and the mixer reads on from `past`."""
+        if (mixer := self.mixer) is not None:
+            x = self.around_mixer(x, lambda h: step(mixer, h, past) if mask is None and past else mixer(h, mask))
+        if (cross := self.cross) is not None:
+            x = self.around_cross(x, lambda h: cross(h, past))
+        if self.feed_forward is not None:
+            x = self.around_feed_forward(x, self.feed_forward)
+        return x
+
+
+class _Connection(nn.Module):
+    """The norm, dropout and residual around a sublayer."""
+
+    def __init__(self, config: BlockConfig) -> None:
+        super().__init__()
+        self.residual = config.residual
+        self.before = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
+        self.after = nn.LayerNorm(config.width) if config.norm == "post" else nn.Identity()
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        change = self.dropout(sublayer(self.before(x)))
+        out: Tensor = self.after(x + change if self.residual else change)
+        return out
+
+
+class BlockStack(Backbone):
+    """Positions, which start out at a size of `position_std`, then one block for each of `mixers`."""
+
+    def __init__(
+        self,
+        mixers: Sequence[nn.Module],
+        config: BlockConfig,
+        position_std: float = _POSITION_STD,
+        *,
+        attends: bool = False,
+    ) -> None:
+        super().__init__()
+        self.width = config.width
+        self.positions: nn.Module | None = None
+        if config.positions == "sinusoidal":
+            self.positions = SinusoidalPositions(position_std)
+        elif config.positions == "learned":
+            self.positions = LearnedPositions(config.max_positions, config.width, position_std)
+        self.blocks = nn.ModuleList(Block(mixer, config, attends=attends) for mixer in mixers)
+        # Pre-norm blocks never normalise the residual stream itself.
+        self.norm = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
+
+    def forward(self, x: Tensor, mask: Tensor, past: Past | None = None) -> Tensor:
+        # Attention gives padding a weight of zero, which would not silence a NaN.
+        return self._read(x.masked_fill(~mask[..., None], 0), mask, past)
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        return self._read(x, None, past)
+
+    def _read(self, x: Tensor, mask: Tensor | None, past: Past | None) -> Tensor:
+        if self.positions is not None:
+            x = self.positions(x, past.length if past else 0)
+        for block in self.blocks:
+            x = block(x, mask, past)
+        states: Tensor = self.norm(x)
+        return states
+
+
+class BlockBody(Body):
+    """A stack that writes. With an `encoder` it is the encoder-decoder Transformer, whatever its mixer."""
+
+    def __init__(self, decoder: BlockStack, encoder: BlockStack | None) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, decoder
+
+    def encode(self, source: Tensor, mask: Tensor) -> Past:
+        if self.encoder is None:
+            return super().encode(source, mask)
+        return remembered(self.decoder, self.encoder(source, mask), mask)
+
+    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+        states: Tensor = self.decoder(x, mask, past)
+        return states
+
+    def step(self, x: Tensor, past: Past) -> Tensor:
+        return self.decoder.step(x, past)
+
+
+class BlockFamily(ScratchFamily[BlockT]):
+    """A family of stacked blocks. All that sets one apart from another is its mixer."""
+
+    Config = cast(Any, BlockConfig)
+    modes = frozenset({"encode", "causal", "seq2seq"})
+    Seq2Seq = BlockSeq2SeqConfig
+
+    @abstractmethod
+    def mixer(self, config: BlockT, depth: int, *, causal: bool) -> nn.Module:
+        """A new mixer for the block at `depth`, counted from 0."""
+
+    def backbone(self, config: BlockT, mode: Mode) -> Backbone:
+        return BlockStack([self.mixer(config, i, causal=mode == "causal") for i in range(config.layers)], config)
+
+    def body(self, config: Any, mode: Mode) -> Body:
+        def stack(*, causal: bool, attends: bool) -> BlockStack:
+            mixers = [self.mixer(config, depth, causal=causal) for depth in range(config.layers)]
+            return BlockStack(mixers, config, INPUT_STD, attends=attends)
+
+        encoder = stack(causal=False, attends=False) if mode == "seq2seq" else None
+        return BlockBody(stack(causal=True, attends=encoder is not None), encoder)
+
+    def writer_defaults(self, mode: Mode) -> dict[str, Value]:
+        if mode == "seq2seq":
+            return writing_defaults(mode) | {"preset": "tiny"}
+        return writing_defaults(mode) | {"width": 128, "layers": 3, "learning_rate": 4e-3}
+
+    def writer_space(self, mode: Mode) -> Space:
+        return writing_space() if mode == "seq2seq" else super().writer_space(mode) | {"layers": [2, 3, 4]}

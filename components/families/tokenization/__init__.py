@@ -1,0 +1,1 @@
+"""The tokenizer and word vectors of the families that are trained from scratch."""

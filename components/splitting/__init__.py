@@ -1,0 +1,1 @@
+"""Splitting rows of text so that copies stay in one part."""

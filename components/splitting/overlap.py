@@ -1,0 +1,50 @@
+"""Which rows of text tables are near copies of one another, whatever their labels."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.splitting.near_copies import Ints, bare_words, components, near_copy_groups
+
+_INPUTS = ("context", "tokens", "text", "text_pair")  # a shared context flatters a model even under another question
+
+
+def row_groups(*frames: pd.DataFrame) -> list[Ints]:
+    """For each table, a number for each row that it shares with its near copies in all the tables."""
+    shared = set.intersection(*(set(frame.columns) for frame in frames))
+
+    def column(name: str) -> list[str]:
+        return [text for frame in frames for text in _texts(frame, name)]
+
+    group = near_copy_groups(zip(*(column(name) for name in _INPUTS if name in shared), strict=True))
+    if "target" in shared:
+        pairs = list(zip(map(bare_words, column("text")), map(bare_words, column("target")), strict=True))
+        group_of = dict(zip(pairs, group.tolist(), strict=True))
+        swapped = np.array([group_of.get(pair[::-1], group_of[pair]) for pair in pairs], dtype=np.int64)
+        group = components(len(group), group, swapped)[group]
+    return np.split(group, np.cumsum([len(frame) for frame in frames[:-1]], dtype=np.int64))
+
+
+def unseen_rows(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The rows that have no near copy in any of the `seen` tables.
+
+    `test` is a part that was split off from them. What counts as a template depends on all the texts compared, so its
+    rows are not judged again, but for exact copies.
+    """
+    if seen := [other for other in seen if len(other)]:
+        own, *others = row_groups(rows, *seen)
+        is_seen = np.isin(own, np.concatenate(others))
+        if test is not None and is_seen.any():
+            held_out = set(_inputs(test)).difference(*map(_inputs, seen))
+            is_seen &= np.array([row not in held_out for row in _inputs(rows)])
+        rows = rows[~is_seen]
+    return rows.reset_index(drop=True)
+
+
+def _inputs(frame: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+    return zip(*(_texts(frame, name) for name in _INPUTS if name in frame), strict=True)
+
+
+def _texts(frame: pd.DataFrame, column: str) -> list[str]:
+    return [cell if isinstance(cell, str) else " ".join(cell) for cell in frame[column]]

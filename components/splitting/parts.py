@@ -1,0 +1,111 @@
+"""The training, validation and test parts of a table of texts, with no near copy of a held-out row in training."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.splitting import hashing as splitting
+from seqarena.components.splitting.near_copies import Ints
+from seqarena.components.splitting.overlap import row_groups
+
+_FEWEST_TRAINING_ROWS = 4
+_FEW_TEXTS = 5
+
+
+@dataclass(frozen=True)
+class Parts:
+    train: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+    notes: list[str]
+    warnings: list[str]
+
+
+def split_table(
+    rows: pd.DataFrame,
+    given: Mapping[str, pd.DataFrame],
+    test_size: float | None,
+    *,
+    keys: Callable[[pd.DataFrame, Ints], tuple[list[str], str]],
+    usual_test: float = splitting.TEST_SHARE,
+    noun: str = "row",
+) -> Parts:
+    """Split `rows` into the parts that no file gives.
+
+    Args:
+        rows: The usable rows of the data.
+        given: The usable rows of the files for "validation" and "test", where there are any.
+        test_size: A fraction or a count of rows, or None for `usual_test`.
+        keys: From rows and their groups of near copies, the text whose hash places each row, and what such a text is.
+        usual_test: The fraction for test by default.
+        noun: What a row is called in messages.
+    """
+    group, *others = row_groups(rows, *given.values())
+    groups, given = dict(zip(given, others, strict=True)), dict(given)
+    notes, warnings = list[str](), list[str]()
+    for name, held_out in groups.items():
+        if (shared := np.isin(group, held_out)).any():
+            notes.append(_dropped(rows[shared], noun, "the data", name))
+            rows, group = rows[~shared], group[~shared]
+    if len(given) == 2:
+        given["validation"], remarks = _validation_without_test(given["validation"], groups, noun)
+        notes += remarks
+
+    texts, unit = keys(rows, group)
+    place, validate = splitting.places(texts), "validation" not in given
+    different, size = len(set(place)), 0 if "test" in given else usual_test if test_size is None else test_size
+    for_validation, for_test = splitting.split(place, size, validate=validate)
+    left = ~for_validation & ~for_test
+    if left.sum() < _FEWEST_TRAINING_ROWS and not test_size and _are_a_few_copied(rows, different):
+        warnings.append(
+            f"With only {counted(different, f'different {unit}')}, none can be spared for a test part. "
+            "The validation scores may come from copies of training rows, and say nothing about new text."
+        )
+        place, unit = splitting.places([str(row) for row in range(len(rows))]), "row number"
+        for_validation, for_test = splitting.split(place, 0, validate=validate)
+        left = ~for_validation
+    if left.sum() < _FEWEST_TRAINING_ROWS:
+        cure = "give held-out files that do not repeat the data" if notes else "lower --test-size"
+        shortage = (
+            f"Too few {noun}s: of {len(rows):,} usable ones ({counted(different, f'different {unit}')}), "
+            f"{for_validation.sum():,} go to validation and {for_test.sum():,} to test, which leaves {left.sum()} "
+            f"to train on. At least {_FEWEST_TRAINING_ROWS} are needed; add {noun}s or {cure}."
+        )
+        raise InputError(" ".join([*notes, shortage]))
+
+    parts = {"validation": rows[for_validation], "test": rows[for_test], **given}
+    sizes = [f"{len(part):,} for {name}" + " (its own file)" * (name in given) for name, part in parts.items()]
+    how = "Not split" if left.all() else f"Split by a hash of the {unit}"
+    note = f"{how}: {left.sum():,} {noun}s for training, {' and '.join(sizes)}."
+    train, validation, test = (part.reset_index(drop=True) for part in (rows[left], *parts.values()))
+    return Parts(train, validation, test, [note, *notes], warnings)
+
+
+def _validation_without_test(
+    validation: pd.DataFrame, groups: Mapping[str, Ints], noun: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """Nothing is trained on validation, so a few shared rows may stay. Many would let the test pick the winner."""
+    shared, in_test = np.isin(groups["validation"], groups["test"]), np.isin(groups["test"], groups["validation"])
+    if not shared.any():
+        return validation, []
+    if max(shared.mean(), in_test.mean()) <= splitting.HELD_OUT_OVERLAP:
+        return validation, [f"The validation file has near copies of {counted(int(in_test.sum()), f'test {noun}')}."]
+    if (~shared).mean() <= splitting.HELD_OUT_OVERLAP:
+        raise InputError(splitting.VALIDATION_IS_TEST)
+    return validation[~shared], [_dropped(validation[shared], noun, "the validation file", "test")]
+
+
+def _dropped(rows: pd.DataFrame, noun: str, source: str, held_out: str) -> str:
+    return (
+        f"Dropped {counted(len(rows), noun)} of {source} with a duplicate or near copy in the {held_out} file: "
+        f"{at_lines(rows['line'].tolist())}."
+    )
+
+
+def _are_a_few_copied(rows: pd.DataFrame, texts: int) -> bool:
+    """As in a file that was made to try the tool. One text under different labels teaches nothing, and is not that."""
+    return texts < len(rows) and len(rows.drop(columns="line").astype(str).drop_duplicates()) == texts <= _FEW_TEXTS

@@ -1,0 +1,1 @@
+"""Series, their spec, and how they are split and transformed."""

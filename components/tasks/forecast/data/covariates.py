@@ -1,0 +1,92 @@
+"""What the training part shows of each covariate, and what the user should hear about it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.core.phrases import listed
+from seqarena.components.data.series.covariates import truth_value
+from seqarena.components.data.tables.canonical import COVARIATE, has_words
+from seqarena.components.data.tables.dataset import CovariateKind, Roles
+from seqarena.components.data.tables.table import Remarks
+from seqarena.components.tasks.forecast.data.series import encoded
+from seqarena.components.tasks.forecast.data.spec import Covariate
+
+MAX_CATEGORIES = 100
+
+_KINDS = {"known": "known in advance", "past": "past only", "static": "static"}
+_MOSTLY = 0.5
+
+
+def fit_covariates(train: pd.DataFrame, roles: Roles, remarks: Remarks) -> tuple[Covariate, ...]:
+    if not roles.covariates:
+        return ()
+    once = train.drop_duplicates("id")  # a long series has no more say about a static covariate than a short one
+    covariates = []
+    for name, kind in roles.covariates:
+        covariate = _fit((once if kind == "static" else train)[COVARIATE + name], name, kind, remarks)
+        covariates.append(_with_blanks(covariate, train) if kind == "known" else covariate)
+    groups = {words: [one.name for one in covariates if one.kind == kind] for kind, words in _KINDS.items()}
+    said = "; ".join(f"{listed(names)} ({words})" for words, names in groups.items() if names)
+    remarks.notes.append(f"Covariates: {said}.")
+    return tuple(covariates)
+
+
+def describe(covariates: Sequence[Covariate], train: pd.DataFrame) -> list[dict[str, Any]]:
+    """What `inspect` shows of each. `missing` is a share of the training rows."""
+    return [
+        {
+            "name": one.name,
+            "kind": one.kind,
+            "type": "number" if one.categories is None else "category",
+            "categories": None if one.categories is None else list(one.categories),
+            "missing": float(train[COVARIATE + one.name].isna().mean()),
+        }
+        for one in covariates
+    ]
+
+
+def _fit(column: pd.Series, name: str, kind: CovariateKind, remarks: Remarks) -> Covariate:
+    covariate = Covariate(name=name, kind=kind)
+    if column.dtype.kind not in "iufb" and not _are_booleans(column):
+        counts = column.value_counts()
+        words = sorted(counts.index[counts > 0], key=lambda word: (-counts[word], word))
+        if len(words) > MAX_CATEGORIES:
+            remarks.warnings.append(
+                f"The covariate '{name}' has {len(words):,} different words. The commonest {MAX_CATEGORIES} are told "
+                "apart, and the rest count as missing."
+            )
+        if words:
+            covariate = Covariate(name=name, kind=kind, categories=tuple(words[:MAX_CATEGORIES]))
+        else:  # a model needs a category to size itself by, and no word is ever empty
+            covariate = Covariate(name=name, kind=kind, categories=("",))
+    numbers = encoded(column, covariate)
+    seen = numbers[~np.isnan(numbers)]
+    if not len(seen):
+        remarks.warnings.append(f"The covariate '{name}' is empty in the training part, so it teaches nothing.")
+        return covariate
+    varies = seen.min() < seen.max()
+    if not varies and len(seen) == len(numbers):
+        remarks.warnings.append(f"The covariate '{name}' never changes in the training part, so it teaches nothing.")
+    if covariate.categories is not None:
+        return covariate
+    return Covariate(name=name, kind=kind, centre=float(seen.mean()), scale=float(varies and seen.std()) or 1.0)
+
+
+def _are_booleans(column: pd.Series) -> bool:
+    """Like being a number, this is a matter of how the whole file's column is written."""
+    words = column.cat.categories if has_words(column) else column.dropna().unique()
+    values = [truth_value(word) for word in words]
+    return None not in values and (0 in values or 1 in values)
+
+
+def _with_blanks(covariate: Covariate, train: pd.DataFrame) -> Covariate:
+    """The known covariate with a record of where blanks are its usual state, as with the names of holidays."""
+    column, observed = train[COVARIATE + covariate.name], train["value"].notna()
+    blank = column.isna() if covariate.categories else pd.Series(np.isnan(encoded(column, covariate)), column.index)
+    if blank[observed].mean() > _MOSTLY:
+        return covariate
+    shares = blank[observed].groupby(train["id"][observed], observed=True).mean()
+    return covariate.model_copy(update={"required": True, "optional_in": tuple(shares.index[shares > _MOSTLY])})

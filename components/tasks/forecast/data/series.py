@@ -1,0 +1,120 @@
+"""One series, whether it comes from a table or from a request."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.series.covariates import truth_value
+from seqarena.components.data.tables.canonical import COVARIATE, as_words, spans_by_id
+from seqarena.components.data.tables.headers import lookup
+from seqarena.components.tasks.forecast.data.spec import Covariate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+
+LARGEST = 1e100  # squares of values, summed, must stay finite
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """What else is known of a series. Columns follow `ForecastSpec.covariates_of`; NaN is missing."""
+
+    past: Floats
+    """[steps, columns]: ends where the values end, so that no model can read it from the future."""
+    known: Floats
+    """[steps or more, columns]: starts with the values, and goes on for as far as it is known."""
+    static: Floats
+    """[columns]"""
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Values at regular steps, NaN where missing. `time` holds datetime64 or step numbers."""
+
+    id: str | None
+    time: NDArray[Any]
+    values: Floats
+    covariates: Covariates | None = None
+    """None if, and only if, the task has no covariates."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, steps: slice) -> Series:
+        """Those steps, sharing this series' memory."""
+        given = self.covariates
+        if given is not None:
+            given = Covariates(given.past[steps], given.known[steps.indices(len(self))[0] :], given.static)
+        return Series(self.id, self.time[steps], self.values[steps], given)
+
+    def steps_until(self, time: Any) -> int:
+        """How many steps lie at or before `time`."""
+        return int(np.searchsorted(self.time, time, side="right"))
+
+
+def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict[str, Series]:
+    """The series of a canonical table. A series' rows need not be adjacent, as when two parts were concatenated."""
+    time, values, spans = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64), spans_by_id(frame)
+    if not covariates:
+        return {key: Series(key, time[rows], values[rows]) for key, rows in spans.items()}
+    named = {one.name: lookup(COVARIATE + one.name, [*frame]) for one in covariates}  # another version's spelling too
+    if absent := next((name for name, column in named.items() if column is None), None):
+        raise InputError(f"The model was trained with the covariate '{absent}', which the data lacks.")
+
+    def table(kind: str, rows: slice | list[int]) -> Floats:
+        columns = [encoded(frame[named[one.name]].iloc[rows], one) for one in covariates if one.kind == kind]
+        return np.stack(columns, axis=1) if columns else np.empty((len(values[rows]), 0))
+
+    past, known = table("past", slice(None)), table("known", slice(None))
+    static = table("static", [rows.start if isinstance(rows, slice) else int(rows[0]) for rows in spans.values()])
+    return {
+        key: Series(key, time[rows], values[rows], Covariates(past[rows], known[rows], own))
+        for (key, rows), own in zip(spans.items(), static, strict=True)
+    }
+
+
+def encoded(column: pd.Series, covariate: Covariate) -> Floats:
+    """A covariate's column as a series holds it: numbers as they are, booleans as 1 and 0, words by their place."""
+    if covariate.categories is None and column.dtype.kind in "iufb":
+        numbers: Floats = column.to_numpy(np.float64)
+        if (np.abs(numbers) > LARGEST).any():
+            raise InputError(f"The covariate '{covariate.name}' must hold finite numbers within {LARGEST:g}.")
+        return numbers
+    words = as_words(column)
+    if covariate.categories is None:
+        meanings = [truth_value(word) for word in words.categories]
+        if None in meanings:
+            word = words.categories[meanings.index(None)]
+            raise InputError(
+                f"The covariate '{covariate.name}' held numbers in training, but here it has {word!r:.40}."
+            )
+    else:
+        places = {word: float(place) for place, word in enumerate(covariate.categories)}
+        meanings = [places.get(word) for word in words.categories]
+    return np.asarray(np.array([*meanings, None], dtype=np.float64)[words.codes])
+
+
+def fill_forward(values: Floats, axis: int = -1) -> Floats:
+    """Each missing value replaced by the last one observed. Those before the first observation stay missing."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    shape = [1] * values.ndim
+    shape[axis] = -1
+    source = np.where(missing, 0, np.arange(values.shape[axis]).reshape(shape))
+    return np.take_along_axis(values, np.maximum.accumulate(source, axis=axis), axis=axis)
+
+
+def filled(values: Floats) -> Floats:
+    """The series from its first observation on, with gaps filled from the past."""
+    values = fill_forward(values)
+    return values[np.isnan(values).sum() :]

@@ -1,0 +1,251 @@
+"""Splitting series by time into training, validation and test parts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.phrases import some
+from seqarena.components.data.series.calendars.gaps import Calendar, with_absent_times, without_closed_rows
+from seqarena.components.data.series.covariates import spread_static
+from seqarena.components.data.series.ends import end_together, series_ends
+from seqarena.components.data.tables.canonical import COVARIATE, grouped, has_words, rows_by_id, stacked, taken
+from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.times.calendar import TRADING_DAYS, format_times, future_times, other_step
+from seqarena.components.tasks.forecast.data.series import Ints, Series, encoded, series_of
+from seqarena.components.tasks.forecast.data.spec import Covariate
+
+_HELD_OUT = 0.15
+_MIN_TRAINING = 3
+_STRIDE_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The data with any validation and test files joined on, and how many steps of each series those files gave."""
+
+    frame: pd.DataFrame
+    rows: dict[str, Ints]
+    series: dict[str, Series]
+    validation: dict[str, int] | None
+    test: dict[str, int] | None
+    warnings: list[str]
+    future: pd.DataFrame | None
+    """What is known beyond the end of each series, from the file that ends it."""
+
+    @cached_property
+    def ends(self) -> pd.DataFrame:
+        return series_ends(self.frame)
+
+
+@dataclass(frozen=True)
+class Split:
+    """For each series, the step where validation starts and the step where the test starts."""
+
+    bounds: dict[str, tuple[int, int]]
+    too_short: list[str]
+
+
+def held_out_steps(length: int, horizon: int) -> int:
+    """About 15% of a series, in whole horizons."""
+    return horizon * max(round(_HELD_OUT * length / horizon), 1)
+
+
+def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Timeline:
+    """Put each given file after the data. It may continue its series, or repeat their history and go on."""
+    frame, future, warnings = data.frame, data.future, []
+    added: dict[str, dict[str, int]] = {}
+    for part, later in (("validation", validation), ("test", test)):
+        if later is not None:
+            rows, ahead, unknown = _continuation(frame, data, later, part)
+            added[part] = {key: len(found) for key, found in rows_by_id(rows).items()}
+            frame = stacked([frame, rows])
+            kept = [] if future is None else [future[~future["id"].isin(added[part])]]
+            future = stacked([*kept, ahead])
+            for name in data.roles.static_covariates or ():
+                spread_static(frame, name)
+            if unknown:
+                warnings.append(f"Series of the {part} file with no history in the data are left out: {some(unknown)}.")
+    future = future if future is not None and len(future) else None
+    files = added.get("validation"), added.get("test")
+    return Timeline(frame, rows_by_id(frame), series_of(frame), *files, warnings, future)
+
+
+def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
+    """Where each series is cut. One that cannot spare both parts keeps all that no file claims for training."""
+    bounds, too_short = {}, []
+    for key, series in timeline.series.items():
+        train, validation, _ = _sizes(timeline, key, horizon, test_size)
+        if timeline.validation is None and (train < _least(horizon) or np.isnan(series.values[:train]).all()):
+            too_short.append(key)
+            train, validation = len(series) - (timeline.test or {}).get(key, 0), 0
+        bounds[key] = (train, train + validation)
+    if timeline.validation is None and timeline.frame["time"].dtype.kind == "M" and end_together(timeline.ends):
+        common = _at_common_times(timeline, bounds, horizon)
+        bounds, too_short = bounds | common, [key for key in too_short if key not in common]
+    return Split(bounds, too_short)
+
+
+def require_validation(timeline: Timeline, result: Split, horizon: int, test_size: float | None) -> None:
+    """Refuse a split that leaves nothing to choose a winner on, with the arithmetic."""
+    if any(start < end for start, end in result.bounds.values()):
+        return
+    if timeline.validation is not None:
+        raise InputError(f"--test-size {test_size:g} takes the whole validation file. Lower it, or give --test FILE.")
+    key = max(timeline.series, key=lambda name: len(timeline.series[name]))
+    _, validation, test = _sizes(timeline, key, horizon, test_size)
+    needed, length = _least(horizon) + validation + test, len(timeline.series[key])
+    if needed <= length:
+        raise InputError("No series has a value in its training part: all before the held-out steps are missing.")
+    cures = [flag for flag, helps in (("--horizon", horizon > 1), ("--test-size", test and not timeline.test)) if helps]
+    raise InputError(
+        f"A horizon of {horizon} needs a series of at least {needed} steps ({_least(horizon)} to train on, "
+        f"{validation} to validate and {test} to test), but the longest has {length}. "
+        + (f"Lower {' or '.join(cures)}." if cures else "Give more data.")
+    )
+
+
+def require_values(timeline: Timeline, result: Split) -> None:
+    """Refuse a held-out part that has rows and no value, before any time is spent on training."""
+    pieces = [np.split(timeline.series[key].values, bounds)[1:] for key, bounds in result.bounds.items()]
+    for part, values in zip(("validation", "test"), map(np.concatenate, zip(*pieces, strict=True)), strict=True):
+        if len(values) and np.isnan(values).all():
+            raise InputError(
+                f"Every value in the {part} part is missing, so no forecast can be scored. "
+                "Remove empty rows from the end of the data, or change --test-size."
+            )
+
+
+def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
+    """The training, validation and test tables."""
+    pieces = [np.split(timeline.rows[key], bounds) for key, bounds in result.bounds.items()]
+    return [taken(timeline.frame, np.concatenate(rows)) for rows in zip(*pieces, strict=True)]
+
+
+def _at_common_times(
+    timeline: Timeline, bounds: dict[str, tuple[int, int]], horizon: int
+) -> dict[str, tuple[int, int]]:
+    """Bounds at the times of the median series' own, for each series that has enough to train on before them.
+
+    One model may learn from all the series, so it must not be scored on one at times that it saw in another.
+    """
+    cuts = sorted((timeline.series[key].time[start], key) for key, (start, end) in bounds.items() if start < end)
+    if not cuts:
+        return {}
+    first, median = cuts[len(cuts) // 2]
+    last, common = timeline.series[median].time[bounds[median][1] - 1], {}
+    for key, series in timeline.series.items():
+        limit = len(series) - (timeline.test or {}).get(key, 0)
+        has_test = timeline.test is None and bounds[median][1] < len(timeline.series[median])
+        end = series.steps_until(last) if has_test else limit
+        start = min(int(np.searchsorted(series.time, first)), end)
+        if start >= _least(horizon) and not np.isnan(series.values[:start]).all():
+            common[key] = (start, end)
+    return common
+
+
+def _least(horizon: int) -> int:
+    return max(horizon, _MIN_TRAINING)
+
+
+def _sizes(timeline: Timeline, key: str, horizon: int, test_size: float | None) -> tuple[int, int, int]:
+    """The steps that a series has left to train on, and those that validation and test ask of it."""
+    length = len(timeline.series[key])
+    if timeline.test is not None:
+        test = timeline.test.get(key, 0)
+    elif test_size is None:
+        # The test must follow validation in time, and a given validation file is already the end of the data.
+        test = 0 if timeline.validation is not None else held_out_steps(length, horizon)
+    else:
+        test = max(round(test_size * length), 1) if 0 < test_size < 1 else int(test_size)
+
+    if timeline.validation is None:
+        own = length if timeline.test is None else length - test
+        spare = (length - test) // 2 // horizon * horizon  # validation never outgrows training
+        validation = max(min(held_out_steps(own, horizon), spare), horizon)
+    else:
+        validation = timeline.validation.get(key, 0)
+        if timeline.test is None:
+            test = min(test, validation)
+            validation -= test
+    return length - validation - test, validation, test
+
+
+def _continuation(
+    frame: pd.DataFrame, data: Dataset, later: Dataset, part: str
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The rows of `later` that follow `frame`, the future of those series, and the ids that `frame` lacks."""
+    rows = later.frame if later.future is None else stacked([later.frame, later.future])
+    rows, known = _typed_like(frame, rows, data), series_of(frame)
+    if rows["time"].dtype.kind != frame["time"].dtype.kind:
+        raise InputError(f"One of the data and the {part} file has dates, the other step numbers. Use one kind.")
+    if data.roles.id is None and later.roles.id is None:
+        rows = rows.assign(id=next(iter(known)))
+    positions = rows_by_id(rows)
+    times, new = rows["time"].to_numpy(copy=True), np.zeros(len(rows), dtype=bool)
+    for key, series in series_of(rows).items():
+        if (past := known.get(key)) is None:
+            continue
+        own, told = positions[key], positions[key] < len(later.frame)
+        if later.roles.time is None and not np.array_equal(series.values[told][: len(past)], past.values, True):
+            times[own] = past.time[-1] + np.arange(
+                1, len(own) + 1
+            )  # rows without times are numbered afresh in each file
+        if (after := times[own] > past.time[-1])[told].any():
+            _require_sequel(past, times[own][after], data, part)
+            new[own[after]] = True
+    unknown = [key for key in positions if key not in known]
+    if len(unknown) == len(positions):
+        raise InputError(f"The {part} file has none of the data's series: it has {some(unknown)}, not {some(known)}.")
+    if not new.any():
+        key = next(key for key in positions if key in known)
+        raise InputError(
+            f"The {part} file has no time after the data's last ({format_times(known[key].time[-1:])[0]} for {key}). "
+            "It must continue the series."
+        )
+    last_told = pd.Series(times[: len(later.frame)]).groupby(np.asarray(rows["id"])[: len(later.frame)]).max()
+    rows = _on_calendar_of(frame, taken(rows.assign(time=times), new), data)
+    limits = last_told.reindex(np.asarray(rows["id"]), fill_value=last_told.max()).to_numpy()
+    told = (rows["time"].to_numpy() <= limits) | rows["value"].notna().to_numpy()
+    return taken(rows, told), taken(rows, ~told), unknown
+
+
+def _on_calendar_of(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """`rows`, with a row for each step between them and `frame`. Without those a season would slip."""
+    calendar = Calendar(data.frequency, data.own_frequencies)
+    # A step number's stride shows only in several rows, and --fill carries on the series that `rows` lack too.
+    ends = np.concatenate([own[-_STRIDE_ROWS:] for own in rows_by_id(frame).values()])
+    both = grouped(stacked([taken(frame, ends).assign(line=-1), without_closed_rows(rows, calendar, Remarks())]))
+    both = with_absent_times(both, calendar, data.roles.fill, Remarks())
+    if data.roles.aggregate:  # neither log covers the whole of a period that lies between them
+        both["value"] = both["value"].mask(both["time"] < rows["time"].min())
+    last = pd.Series(both["time"].where(both["line"] < 0, both["time"].min())).groupby(both["id"].factorize()[0])
+    return taken(both, (both["time"] > last.transform("max")).to_numpy())
+
+
+def _typed_like(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """A later file cannot turn a column of numbers into one of words."""
+    for name, kind in data.roles.covariates:
+        column = COVARIATE + name
+        if has_words(rows[column]) and not has_words(frame[column]):
+            rows = rows.assign(**{column: encoded(rows[column], Covariate(name=name, kind=kind))})
+    return rows
+
+
+def _require_sequel(past: Series, times: NDArray[Any], data: Dataset, part: str) -> None:
+    """Refuse `times` that have another step than `past`, or resume it after more steps than it has."""
+    frequency, dated = data.own_frequencies.get(str(past.id), data.frequency), past.time.dtype.kind == "M"
+    if (steps := other_step(times, frequency)) and not other_step(past.time, frequency) and not data.roles.fill:
+        raise InputError(f"The times of the {part} file are {steps[0]} apart, and those of the data {steps[1]}.")
+    if (dated and frequency in (None, TRADING_DAYS)) or future_times(past.time, frequency, 1)[0] >= times[0]:
+        return
+    if not data.roles.fill and future_times(past.time, frequency, len(past) + 1)[-1] < times[0]:
+        ends, starts = format_times(np.array([past.time[-1], times[0]]))
+        raise InputError(
+            f"The series {past.id} ends at {ends}, too long before the {part} file resumes it at {starts}."
+        )

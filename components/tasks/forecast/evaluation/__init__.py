@@ -1,0 +1,1 @@
+"""Rolling origins, metrics, significance tests and calibration."""

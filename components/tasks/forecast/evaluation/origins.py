@@ -1,0 +1,177 @@
+"""Rolling origins: the cases in a held-out part, one horizon apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Cases
+from seqarena.components.data.tables.canonical import rows_by_id
+from seqarena.components.data.times.calendar import future_times, parse_times
+from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
+from seqarena.components.tasks.forecast.data.series import Covariates, Floats, Ints, Series, series_of
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.splitting import held_out_steps
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.data.tables.dataset import Dataset
+
+_THIN_CASES = 1000
+_THIN_SERIES = 500
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The answers. Cases run series by series, earliest origin first."""
+
+    series: list[Series]
+    first_held_out: Ints
+    """[series]: the step where the held-out part begins."""
+    scale: Floats
+    """[series]: MASE's denominator; 0 for a constant series."""
+    owner: Ints
+    """[cases]: the index of the case's series."""
+    start: Ints
+    """[cases]: the first step that is forecast."""
+    origin: Ints
+    """[cases]: a number, rising with time, that is shared by cases which cover the same period."""
+    actual: Floats
+    """[cases, horizon]: NaN where missing, or past the end of a last, partial window."""
+    season: int
+
+
+def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, thin: bool) -> Cases[Series]:
+    """Every forecast that `held_out` can mark. Each instance is a view of its series up to the origin.
+
+    Only known covariates go further: by one horizon, with NaN beyond the end of `held_out`.
+    """
+    horizon = spec.horizon
+    earlier = {} if past is None else series_of(past, spec.covariates)
+    found = []
+    for key, later in series_of(held_out, spec.covariates).items():
+        if key not in earlier:
+            require_frequency(later, spec)
+        series, first = _after(spec, earlier[key], later) if key in earlier else (later, _first_unseen(spec, later))
+        if starts := _starts(series, first, horizon):
+            found.append((series, first, starts))
+    if not found and len(held_out):
+        raise InputError("There is nothing to score: no series has both a held-out value and a value before it.")
+    if thin and found:
+        if len(found) > _THIN_SERIES:
+            chosen = np.random.default_rng(0).choice(len(found), _THIN_SERIES, replace=False)
+            found = [found[index] for index in np.sort(chosen)]
+        found = [(series, first, starts[-(_THIN_CASES // len(found)) :]) for series, first, starts in found]
+
+    owner = np.array([index for index, (_, _, starts) in enumerate(found) for _ in starts], dtype=np.int64)
+    start = np.array([step for _, _, starts in found for step in starts], dtype=np.int64)
+    every = [series for series, _, _ in found]
+    actual = np.full((len(start), horizon), np.nan)
+    for row, index, step in zip(actual, owner, start, strict=True):
+        answer = every[index].values[step : step + horizon]
+        row[: len(answer)] = answer
+    truth = Truth(
+        series=every,
+        first_held_out=np.array([first for _, first, _ in found], dtype=np.int64),
+        scale=np.array([naive_error(series.values[:first], spec.season) for series, first, _ in found]),
+        owner=owner,
+        start=start,
+        origin=_periods(every, owner, start, horizon),
+        actual=actual,
+        season=spec.season,
+    )
+    return Cases([cut_at(series, step, horizon) for series, _, starts in found for step in starts], truth)
+
+
+def following(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+    """`data` as a sequel to `past`, where its file could not say so: it has no column of ids, or none of times."""
+    frame, known = data.frame.copy(), series_of(past)
+    if data.roles.id is None and len(known) == frame["id"].nunique() == 1:
+        frame["id"] = next(iter(known))
+    if data.roles.time is None:
+        for key, rows in rows_by_id(frame).items():
+            before = known.get(key)
+            if before is None or before.time.dtype.kind == "M":
+                continue
+            shared = min(len(before), len(rows))
+            if not np.array_equal(frame["value"].to_numpy()[rows[:shared]], before.values[:shared], equal_nan=True):
+                frame.iloc[rows, frame.columns.get_loc("time")] += before.time[-1]
+    return frame
+
+
+def naive_error(values: Floats, season: int) -> float:
+    """The in-sample error of seasonal naive, or of naive where that is undefined or zero; 0 for a constant."""
+    observed = values[~np.isnan(values)]
+    for changes in (values[season:] - values[:-season], np.diff(observed)):
+        changes = np.abs(changes[~np.isnan(changes)])
+        if len(changes) and changes.mean() > 1e-12 * np.abs(observed).max():
+            return float(changes.mean())
+    return 0.0
+
+
+def cut_at(series: Series, origin: int, horizon: int) -> Series:
+    if (given := series.covariates) is not None:
+        known = given.known[: origin + horizon]
+        if short := origin + horizon - len(known):
+            known = np.concatenate([known, np.full((short, known.shape[1]), np.nan)])
+        given = Covariates(given.past[:origin], known, given.static)
+    return Series(series.id, series.time[:origin], series.values[:origin], given)
+
+
+def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int]:
+    """The two as one series, with `later` winning where they overlap, and the first step to score."""
+    if past.time.dtype.kind != later.time.dtype.kind:
+        raise InputError(f"The series {later.id} has dates in one table and step numbers in the other. Use one kind.")
+    kept = int(np.searchsorted(past.time, later.time[0]))
+
+    def both(before: NDArray[Any], after: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([before[:kept], after])
+
+    covariates = None
+    if (old := past.covariates) and (new := later.covariates):
+        static = np.where(np.isnan(new.static), old.static, new.static)
+        covariates = Covariates(both(old.past, new.past), both(old.known, new.known), static)
+    series = Series(later.id, both(past.time, later.time), both(past.values, later.values), covariates)
+    if later.time[0] > future_times(past.time, spec.frequency_of(past.id), 1)[0]:
+        # Neither table covers the time between them, so it is missing even where a time with no row is zero.
+        series = on_calendar(series, spec.model_copy(update={"fill": spec.fill and "missing"}))
+    first = series.steps_until(past.time[-1])
+    return series, first if 0 < first < len(series) else max(_last_part(series, spec.horizon), kept)
+
+
+def _first_unseen(spec: ForecastSpec, series: Series) -> int:
+    """The first step after the model's cutoff, if the series has steps on both sides of it."""
+    if known := spec.series.get(str(series.id)):
+        cutoff = parse_times([known.cutoff])
+        if cutoff.dtype.kind == series.time.dtype.kind and 0 < (first := series.steps_until(cutoff[0])) < len(series):
+            return first
+    return _last_part(series, spec.horizon)
+
+
+def _last_part(series: Series, horizon: int) -> int:
+    return max(len(series) - held_out_steps(len(series), horizon), (len(series) + 1) // 2)
+
+
+def _starts(series: Series, first: int, horizon: int) -> list[int]:
+    """The origins that have a value before them and one within the horizon."""
+    seen = np.concatenate([[0], np.cumsum(~np.isnan(series.values))])
+    starts = np.arange(first, len(series), horizon)
+    usable = (seen[starts] > 0) & (seen[np.minimum(starts + horizon, len(series))] > seen[starts])
+    return list(starts[usable].tolist())
+
+
+def _periods(series: list[Series], owner: Ints, start: Ints, horizon: int) -> Ints:
+    if series and series[0].time.dtype.kind == "M":
+        earliest = start[np.searchsorted(owner, np.arange(len(series)))]
+        calendar = np.unique(np.concatenate([s.time[step:] for s, step in zip(series, earliest, strict=True)]))
+        times = np.array([series[index].time[step] for index, step in zip(owner, start, strict=True)])
+        remaining = len(calendar) - np.searchsorted(calendar, times)
+    else:
+        # Step numbers start afresh in each series, so their ends are the best guess at a common moment.
+        remaining = np.array([len(s) for s in series], dtype=np.int64)[owner] - start
+    return np.asarray(np.unique(-remaining // horizon, return_inverse=True)[1], dtype=np.int64)

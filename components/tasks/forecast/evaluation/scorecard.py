@@ -1,0 +1,124 @@
+"""Marking forecasts. Every metric is a ratio of sums over points, so any of them can be resampled and tested."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from seqarena.components.data.times.calendar import format_times
+from seqarena.components.evaluation.scorecard import Metric, Scorecard
+from seqarena.components.tasks.forecast.data.quantiles import MEDIAN, pinball
+from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.tasks.forecast.evaluation import significance
+from seqarena.components.tasks.forecast.evaluation.origins import Truth
+
+METRICS = {
+    **{name: Metric(higher_is_better=False) for name in ("mase", "rmse", "mae", "smape", "wql")},
+    "coverage": Metric(higher_is_better=True, selectable=False),
+}
+
+_SERIES_SHOWN = 4
+_POINTS_SHOWN = 120
+_WORST_SHOWN = 5
+
+
+class ForecastScorecard(Scorecard):
+    """Quantiles, [cases, horizon, 9], against the truth."""
+
+    def __init__(self, quantiles: Floats, truth: Truth) -> None:
+        self.quantiles, self.truth = quantiles, truth
+        self.observed = ~np.isnan(truth.actual)
+        # With nothing but constants there is no scale to be had, and the race still needs its main metric.
+        self.scale = truth.scale if truth.scale.any() else np.ones_like(truth.scale)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return {name: value for name in METRICS if (value := self.value(name)) is not None}
+
+    def value(self, metric: str) -> float | None:
+        """One metric, or None where it is undefined."""
+        loss, weight = self.terms(metric)
+        return _finish(metric, loss.sum() / weight.sum()) if weight.any() else None
+
+    def interval(self, metric: str) -> tuple[float, float] | None:
+        ends = significance.interval(*self.terms(metric), self.truth)
+        return None if ends is None else (_finish(metric, ends[0]), _finish(metric, ends[1]))
+
+    def p_value(self, rival: Self, metric: str) -> float | None:
+        loss, weight = self.terms(metric)
+        gain = rival.terms(metric)[0] - loss
+        side = np.sign(self.quantiles[..., MEDIAN] - rival.quantiles[..., MEDIAN])
+        return significance.p_value(-gain if METRICS[metric].higher_is_better else gain, weight, side, self.truth)
+
+    def details(self) -> dict[str, Any]:
+        truth = self.truth
+        loss, weight = self.terms("mase")
+        mase = np.bincount(truth.owner, loss.sum(1))
+        varying = np.flatnonzero(truth.scale > 0)
+        candidates = varying if len(varying) else np.arange(len(truth.series))
+        shown = candidates[np.unique(np.linspace(0, len(candidates) - 1, _SERIES_SHOWN).astype(int))]
+        worst = varying[np.argsort(-mase[varying], kind="stable")[:_WORST_SHOWN]]
+        return {
+            "windows": [self._window(int(index)) for index in shown],
+            "by_step": _plain(loss.sum(0) / np.where(weight.any(0), weight.sum(0), np.nan)),
+            "worst": [{"id": truth.series[index].id, "mase": float(mase[index])} for index in worst],
+            "origins": int(np.bincount(truth.owner).max()),
+            "constant_series": len(truth.series) - len(varying),
+        }
+
+    def terms(self, metric: str) -> tuple[Floats, Floats]:
+        """Each point's share of the metric's numerator and of its denominator, [cases, horizon] both."""
+        owner = self.truth.owner
+        forecast = self.quantiles[..., MEDIAN]
+        actual = np.where(self.observed, self.truth.actual, forecast)
+        error = np.abs(actual - forecast)
+        each_point = self.observed.astype(np.float64)
+        each_series = each_point / np.bincount(owner, each_point.sum(1))[owner, None]
+        match metric:
+            case "mase":
+                scale = self.scale[owner, None]
+                weight = each_series * (scale > 0)
+                return weight * error / np.where(scale > 0, scale, 1), weight
+            case "rmse":
+                return np.square(error), each_point
+            case "mae":
+                return error, each_point
+            case "smape":
+                size = np.abs(actual) + np.abs(forecast)
+                return each_series * 200 * error / np.where(size > 0, size, 1), each_series
+            case "wql":
+                return each_point * 2 * pinball(self.quantiles, actual), each_point * np.abs(actual)
+            case "coverage":
+                return each_point * (
+                    (self.quantiles[..., 0] <= actual) & (actual <= self.quantiles[..., -1])
+                ), each_point
+        raise KeyError(metric)
+
+    def _window(self, index: int) -> dict[str, Any]:
+        """The latest forecasts of one series, joined end to end."""
+        series, horizon = self.truth.series[index], self.quantiles.shape[1]
+        cases = np.flatnonzero(self.truth.owner == index)[-max(_POINTS_SHOWN // horizon, 1) :]
+        steps = (self.truth.start[cases, None] + np.arange(horizon)).ravel()
+        inside = np.flatnonzero(steps < len(series))[-_POINTS_SHOWN:]
+        steps, quantiles = steps[inside], np.concatenate(self.quantiles[cases])[inside]
+        run_up = np.arange(max(steps[0] - max(len(steps) // 2, 24), 0), steps[0])
+        times = format_times(series.time[np.concatenate([run_up, steps])])
+        return {
+            "id": series.id,
+            "history": {"time": times[: len(run_up)], "values": _plain(series.values[run_up])},
+            "time": times[len(run_up) :],
+            "actual": _plain(series.values[steps]),
+            "forecast": _plain(quantiles[:, MEDIAN]),
+            "low": _plain(quantiles[:, 0]),
+            "high": _plain(quantiles[:, -1]),
+        }
+
+
+def _finish(metric: str, ratio: float) -> float:
+    return float(np.sqrt(ratio) if metric == "rmse" else ratio)
+
+
+def _plain(values: Floats) -> list[float | None]:
+    return [None if np.isnan(value) else value for value in values.tolist()]

@@ -1,0 +1,1 @@
+"""What the global models read of a series."""

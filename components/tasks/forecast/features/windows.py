@@ -1,0 +1,213 @@
+"""Windows of history as a network sees them, and the way from its outputs back to the user's units.
+
+Everything here is computed from the steps just before the origin, so scale never matters and no later value leaks in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from seqarena.components.data.tables.dataset import TransformName
+from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
+from seqarena.components.tasks.forecast.data.spec import STEPS, Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.features.panel import Excerpts
+from seqarena.components.tasks.forecast.features.regression import effects, regressors
+from seqarena.components.training.batches import Batch
+
+Flags: TypeAlias = NDArray[np.bool_]
+
+CHANNELS = 3
+"""The transformed series, the level, and where the transformed series is known."""
+SIZES = 2
+"""The scale against the level, and against the level's spread."""
+
+_CLIP = 10.0
+_MAX_LOG_CHANGE = 20.0
+_MAX_COVARIATE = 1e6  # standard deviations; keeps squares finite in single precision
+_MIN_CHANGES = 2
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Histories. A forecast is `base + scale * growth * offset` from the last value, on logs if `log`."""
+
+    inputs: Mapping[str, NDArray[np.float32]]
+    """What the network reads; `Forecaster.offsets` lists it."""
+    last: Floats
+    """[batch, 1]"""
+    log: Flags
+    """[batch, 1]"""
+    base: Floats
+    """[batch, horizon]: the forecast that the transformed series stays at zero, or without differences at its mean."""
+    scale: Floats
+    """[batch, 1]: the transformed series' mean size."""
+    growth: Floats
+    """[batch, horizon]: how the error of `base` would grow if the transformed series were noise."""
+    usable: Flags
+    """[batch]: False where the history is too short to be transformed."""
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return {name: torch.from_numpy(array) for name, array in self.inputs.items()}
+
+    def batch(self, future: Floats, naive_error: Floats) -> Batch:
+        """The inputs with the offsets that `future`, [batch, horizon], calls for.
+
+        They are weighted by their size in units of each series' `naive_error`, so that the loss reads as MASE.
+        """
+        target = _relative(future, self.last, self.log) - self.base
+        known = ~np.isnan(target) & (self.scale > 0) & self.usable[:, None]
+        target = np.divide(target, self.scale * self.growth, out=np.zeros_like(target), where=known)
+        size = self.scale * np.where(self.log, self.last * np.exp(np.minimum(self.base, _MAX_LOG_CHANGE)), 1)
+        importance = np.divide(size, naive_error[:, None], out=np.ones_like(size), where=naive_error[:, None] > 0)
+        return self.tensors() | {
+            "target": torch.from_numpy(target.clip(-10 * _CLIP, 10 * _CLIP).astype(np.float32)),
+            "weight": torch.from_numpy((known * self.growth * importance.clip(1 / _CLIP, _CLIP)).astype(np.float32)),
+        }
+
+    def quantiles(self, offsets: Floats) -> Floats:
+        """[batch, horizon, 9] offsets in the user's units."""
+        change = self.base[..., None] + (self.scale * self.growth)[..., None] * np.sort(offsets)
+        last = self.last[..., None]
+        return np.where(self.log[..., None], last * np.exp(np.minimum(change, _MAX_LOG_CHANGE)), last + change)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How one model turns excerpts into windows, the same in training and in prediction."""
+
+    spec: ForecastSpec
+    window: int
+    span: int
+    """The steps that give a window its scale: the window itself, or more."""
+    transform: TransformName = "auto"
+
+    @property
+    def reach(self) -> int:
+        """The steps of history drawn on: the first difference looks a season further back."""
+        return self.span + self.spec.season + 1
+
+    def steps(self, series: Sequence[Series]) -> Flags:
+        """[series, 3]: the fields of `Steps`."""
+        steps = np.array([self.spec.steps(one.id) for one in series])
+        if self.transform != "auto":
+            # A series whose own transform has no log may hold zeros, or swing by the same amount at any level.
+            steps[:, 0] &= STEPS[self.transform].log
+            steps[:, 1:] = STEPS[self.transform][1:]
+        return steps
+
+    def first_origins(self, steps: Flags, lengths: Ints) -> Ints:
+        """A scale taken from a few steps is wild, so origins start once a quarter of the span can be filled."""
+        lost = steps[:, 1] * self.spec.season + steps[:, 2]
+        return np.asarray(lost + np.maximum(np.minimum(self.span, lengths - lost) // 4, _MIN_CHANGES))
+
+    def read(self, excerpts: Excerpts, steps: Flags) -> Windows:
+        spec, given = self.spec, {}
+        for kind in ("past", "known", "static"):
+            if columns := spec.covariates_of(kind):
+                given[kind] = _in_standard_units(getattr(excerpts, kind), columns)
+        causes = regressors(given["known"], spec.covariates_of("known")) if "known" in given else None
+        windows = encode(excerpts.history, steps, spec.season, spec.horizon, causes)
+        inputs = {**windows.inputs, "window": windows.inputs["window"][:, -self.window :]}
+        return replace(windows, inputs=inputs | {kind: array.astype(np.float32) for kind, array in given.items()})
+
+
+def encode(history: Floats, steps: Flags, season: int, horizon: int, causes: Floats | None = None) -> Windows:
+    """`history` is [batch, reach]; `steps` is [batch, 3], the fields of `Steps`.
+
+    The linear effect of `causes`, [batch, reach + horizon, columns], is taken out of the history and put into the base.
+    """
+    log, seasonal, diff = steps.T[..., None]
+    log = log & ~(history <= 0).any(1, keepdims=True)
+    latest = history.shape[1] - 1 - np.isnan(history[:, ::-1]).argmin(1)[:, None]
+    last = np.take_along_axis(history, latest, 1)
+    level = _relative(history, last, log)
+
+    effect = np.zeros((len(history), horizon))
+    if causes is not None:
+        whole = effects(level, causes, lambda values: _differences(values, seasonal, diff, season)[1])
+        whole -= np.take_along_axis(whole, latest, 1)
+        level, effect = level - whole[:, :-horizon], whole[:, -horizon:]
+
+    centre = _mean(level[:, season + 1 :])
+    recent = level[:, season + 1 :] - centre
+    stage, changes = _differences(level - centre if not seasonal.all() else level, seasonal, diff, season)
+    known = ~np.isnan(changes)
+    scale, spread = _mean(np.abs(changes)), _mean(np.abs(recent))
+
+    window = np.empty((*changes.shape, CHANNELS), dtype=np.float32)
+    window[..., 0] = _standardise(changes, scale)
+    window[..., 1] = _standardise(recent, spread)
+    window[..., 2] = known
+
+    ahead = np.arange(horizon)
+    cycles = ahead // season + 1
+    last_season = level[:, -season:]
+    if np.isnan(last_season).any():
+        by_phase = level[:, level.shape[1] % season :].reshape(len(level), -1, season)
+        last_season = np.nan_to_num(fill_forward(by_phase, axis=1)[:, -1])
+    # One seasonal change is too noisy to be carried far, so the further ahead, the more of them are averaged.
+    drift = _mean(fill_forward(stage)[:, -(2 * horizon - 1) :]) if (seasonal & diff).any() else 0.0
+    base = np.where(seasonal, last_season[:, ahead % season] + diff * cycles * drift, np.where(diff, 0.0, centre))
+    growth = np.sqrt(np.where(diff, ahead + 1, np.where(seasonal, cycles, 1)))
+
+    # On logs the scale is already a share of the level.
+    height = np.where(log, 1.0, np.abs(last + centre) + spread)
+    inputs = {
+        "window": window,
+        "steps": np.hstack([log, seasonal, diff]),
+        "sizes": np.hstack([_log_ratio(scale, height) + 1, _log_ratio(scale, spread)]),
+    }
+    if causes is not None:
+        inputs |= {"effect": _standardise(effect, scale), "growth": growth}
+    single = {name: array.astype(np.float32, copy=False) for name, array in inputs.items()}
+    return Windows(single, last, log, base + effect, scale, growth, known.sum(1) >= _MIN_CHANGES)
+
+
+def _differences(values: Floats, seasonal: Flags, diff: Flags, season: int) -> tuple[Floats, Floats]:
+    """[..., batch, reach] after the seasonal difference, and after the first difference too, where each is taken."""
+    stage = values[..., season:] - values[..., :-season]
+    if not seasonal.all():
+        stage = np.where(seasonal, stage, values[..., season:])
+    return stage, np.where(diff, stage[..., 1:] - stage[..., :-1], stage[..., 1:]) if diff.any() else stage[..., 1:]
+
+
+def _in_standard_units(values: Floats, columns: Sequence[Covariate]) -> Floats:
+    """Numbers by the training part's mean and deviation. A word keeps its place in the list of categories."""
+    centre, scale = np.array([(c.centre, c.scale) if c.categories is None else (0.0, 1.0) for c in columns]).T
+    return np.asarray(((values - centre) / scale).clip(-_MAX_COVARIATE, _MAX_COVARIATE))
+
+
+def _relative(values: Floats, last: Floats, log: Flags) -> Floats:
+    """Differences from the last value, or log ratios to it. Either way a constant comes back exactly."""
+    relative = values - last
+    rows = log[:, 0]
+    ratios = values[rows] / last[rows]
+    ratios[ratios <= 0] = np.nan
+    relative[rows] = np.log(ratios)
+    return relative
+
+
+def _mean(values: Floats) -> Floats:
+    mean: Floats = values.mean(1, keepdims=True)
+    gappy = np.isnan(mean[:, 0])  # usually few rows, and masking is the dearer part
+    if gappy.any():
+        known = ~np.isnan(values[gappy])
+        mean[gappy, 0] = np.where(known, values[gappy], 0).sum(1) / np.maximum(known.sum(1), 1)
+    return mean
+
+
+def _standardise(values: Floats, scale: Floats) -> Floats:
+    scaled = values / np.where(scale > 0, scale, 1)
+    scaled[np.isnan(scaled)] = 0
+    return np.clip(scaled, -_CLIP, _CLIP, out=scaled)
+
+
+def _log_ratio(size: Floats, reference: Floats) -> Floats:
+    ratio = np.divide(size, reference, out=np.ones_like(size), where=reference > 0)
+    return np.asarray(np.log(ratio.clip(1e-3, _CLIP)) / 2)

@@ -1,0 +1,108 @@
+"""Which Chronos the time allows, by counting its arithmetic. Needs no download, and no torch."""
+
+import time
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from seqarena.components.core.settings import Value
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+
+BEST = "amazon/chronos-2"
+LONGEST_CONTEXT = 2048
+PATHS = [1, 4, 7]
+"""The quantiles from which a forecast goes on beyond a model's reach."""
+
+_PATCH = 16
+_AMPLE_CONTEXT = 512  # more history than this gains less than a larger model does
+_LEAST_CONTEXT = 128
+_GROWTH = 1.2  # of a typical training series, by the last origin
+_EFFICIENCY = 0.7  # of the probe's pace, in a forward pass
+_FURTHER_CORE = 0.6  # of the first core's pace
+_GPU_FLOPS = 2e12  # a modest card's, in single precision
+_LOADING_FLOPS = 2500  # the arithmetic that takes as long as reading and rounding one weight
+
+
+class _Size(NamedTuple):
+    """Counts of weights, in millions."""
+
+    name: str
+    weights: float
+    per_token: float
+    per_case: float
+    reach: int
+
+    def flops(self, steps: int, horizon: int, covariates: int) -> float:
+        """For one case."""
+        tokens, per_token = -(-steps // _PATCH) + 1, self.per_token
+        if self.name == BEST:
+            tokens = (tokens + -(-min(horizon, self.reach) // _PATCH)) * (1 + covariates)
+            per_token += 21.2 if covariates else 0  # attention over the variates
+        passes = 1 + len(PATHS) * ((horizon - 1) // self.reach)
+        return 2e6 * passes * (tokens * per_token + self.per_case)
+
+
+# Chronos-Bolt-base is left out: it costs as much as Chronos-2, and is less accurate.
+_CHRONOS_2 = _Size(BEST, 119.5, 94.6, 0, 1024)
+# Bolt's decoder runs on few rows at a time, so its weights count twice.
+_SMALL = _Size("amazon/chronos-bolt-small", 47.7, 20.0, 48, 64)
+_MINI = _Size("amazon/chronos-bolt-mini", 21.2, 8.5, 22, 64)
+_TINY = _Size("amazon/chronos-bolt-tiny", 8.7, 3.4, 10, 64)
+
+
+def choose_chronos(
+    spec: ForecastSpec, cases: int, seconds: float | None, *, cores: int, gpu: bool
+) -> tuple[dict[str, Value], str] | None:
+    """The settings of the most accurate Chronos that loads and forecasts `cases` histories in `seconds`, and why.
+
+    None if even the smallest cannot.
+    """
+    if seconds is None:
+        return {"model": BEST, "context": LONGEST_CONTEXT}, f"{BEST} is the most accurate, and time is not limited."
+    covariates = sum(covariate.kind != "static" for covariate in spec.covariates)
+    pace = _GPU_FLOPS if gpu else _EFFICIENCY * _core_flops() * (1 + _FURTHER_CORE * (cores - 1))
+
+    def needed(size: _Size, context: int) -> float:
+        steps = min(context, round(_GROWTH * spec.typical_length))
+        loading = 1e6 * size.weights * _LOADING_FLOPS / _core_flops()
+        return loading + cases * size.flops(steps, spec.horizon, covariates) / pace
+
+    for size, context in _ladder(spec, covariates):
+        if (cost := needed(size, context)) <= seconds:
+            reason = (
+                f"{size.name}, reading up to {context:,} steps, should take about {cost:.0f} s of the {seconds:.0f} s "
+                f"available for {cases:,} forecasts"
+            )
+            if (size, context) != (_CHRONOS_2, LONGEST_CONTEXT):
+                reason += f"; {BEST} in full would take {needed(_CHRONOS_2, LONGEST_CONTEXT):.0f} s"
+            return {"model": size.name, "context": context}, f"{reason}."
+    return None
+
+
+def _ladder(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:
+    """Models and contexts, most accurate first."""
+    # The least context shows one whole cycle of the longest season that fits, and the start of it again.
+    cycle = max((season for season in spec.seasons if season + spec.season <= _AMPLE_CONTEXT), default=0)
+    least = min(max(_LEAST_CONTEXT, cycle + spec.season, 2 * spec.horizon), _AMPLE_CONTEXT)
+    least += -least % _PATCH
+    contexts = [LONGEST_CONTEXT, 1024, *(steps for steps in (_AMPLE_CONTEXT, 384, 256) if steps > least), least]
+    # Only Chronos-2 reads covariates, which are worth more than a long history.
+    ladder = [(_CHRONOS_2, context) for context in contexts if covariates or context >= _AMPLE_CONTEXT]
+    return ladder + [(size, context) for size in (_SMALL, _MINI, _TINY) for context in contexts]
+
+
+@cache
+def _core_flops() -> float:
+    """One core's pace at a matrix product. Processor time is used, so that other work on the machine does not count."""
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    size = 512
+    matrix, other = np.ones((2, size, size), dtype=np.float32)
+    with threadpool_limits(1, "blas"):
+        matrix @ other  # the first product pays for buffers
+        products, began = 0, time.thread_time()
+        while (spent := time.thread_time() - began) < 0.03:
+            matrix @ other
+            products += 1
+    return 2 * size**3 * products / spent

@@ -1,0 +1,175 @@
+"""Chronos-Bolt and Chronos-2: pretrained forecasters that are used as they come."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, Learner
+from seqarena.components.tasks.forecast.data.quantiles import LEVELS
+from seqarena.components.tasks.forecast.data.series import Floats, Series
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS
+from seqarena.components.tasks.forecast.models.chronos.network import Network, network_class
+from seqarena.components.tasks.forecast.models.local.baselines import FallingBack
+from seqarena.components.training.context import Control
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_CPU_TOKENS, _GPU_TOKENS = 1024, 32_768  # in a batch
+_SEEN = "Chronos may have seen public data sets in pretraining, so its scores on those can flatter it."
+_UNREAD = "Chronos-Bolt reads no covariates; Chronos-2 does."
+
+
+class ChronosConfig(Settings):
+    model: str = BEST
+    """A Chronos-Bolt or Chronos-2 model: NAME or NAME@REVISION on the Hugging Face Hub, or a folder."""
+    context: int = Field(LONGEST_CONTEXT, ge=2)
+    """The most steps of history that it reads, within the model's own limit."""
+
+
+class ChronosModel(FallingBack):
+    def __init__(
+        self, spec: ForecastSpec, config: dict[str, Any], weights: dict[str, NDArray[Any]], context: int
+    ) -> None:
+        super().__init__(spec)
+        self.config, self.weights = config, weights
+        self.device, self.threads = "cpu", 1
+        self.context = min(context, config["chronos_config"]["context_length"])
+        self.parameters = sum(weight.size for weight in weights.values())
+        kind = network_class(config)
+        assert kind is not None
+        self._kind = kind
+        unread = not kind.reads_covariates and any(covariate.kind != "static" for covariate in spec.covariates)
+        self.notes = self.standing_notes = [_SEEN, _UNREAD] if unread else [_SEEN]
+
+    @cached_property
+    def network(self) -> Network:
+        """Built on first use, since a model that is only saved or sent elsewhere needs no single-precision copy."""
+        return self._kind(self.config, self.weights, None if self.device == "cpu" else self.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "network"} | {"device": "cpu", "threads": 1}
+
+    def predict(self, instances: Sequence[Series]) -> list[Floats]:
+        # Ray starts a worker with one thread, whatever its trial is given later.
+        with threadpool_limits(self.threads, "blas") if self.threads > 1 else nullcontext(), np.errstate(all="ignore"):
+            return self.complete(instances, self._answers(instances))
+
+    def move(self, device: str) -> None:
+        from seqarena.components.runtimes.devices import require_device  # on a CPU, Chronos needs no torch
+
+        self.device = str(require_device(device))
+        vars(self).pop("network", None)
+
+    def save(self, folder: Path) -> None:
+        (folder / _CONFIG).write_text(json.dumps(self.config, indent=2), encoding="utf-8")
+        save_file(self.weights, folder / _WEIGHTS)
+
+    def _answers(self, instances: Sequence[Series]) -> list[Floats | None]:
+        patch, horizon = self.network.patch, self.spec.horizon
+        # Only histories of as many patches share a batch, so that no time goes on padding.
+        alike: dict[int, list[int]] = defaultdict(list)
+        for index, series in enumerate(instances):
+            recent = series.values[-self.context :]
+            if len(seen := np.flatnonzero(~np.isnan(recent))) and np.ptp(recent[seen]) > 0:
+                alike[-(-(len(recent) - int(seen[0])) // patch)].append(index)
+
+        outputs: list[Floats | None] = [None] * len(instances)
+        for patches, members in alike.items():
+            steps = min(patches * patch, self.context)
+            tokens = len(self._variates(instances[members[0]], steps)) * (patches + 1)
+            size = max((_CPU_TOKENS if self.device == "cpu" else _GPU_TOKENS) // tokens, 1)
+            for start in range(0, len(members), size):
+                batch = members[start : start + size]
+                variates = np.stack([self._variates(instances[index], steps) for index in batch])
+                answers = self._forecast(variates[..., :-horizon], variates[..., -horizon:])
+                for index, answer in zip(batch, answers, strict=True):
+                    outputs[index] = answer if np.isfinite(answer).all() else None
+        return outputs
+
+    def _variates(self, series: Series, steps: int) -> Floats:
+        """[variates, steps + horizon]: the values, then the covariates, with NaN for all that is not known."""
+        series = series[-steps:]
+        columns, covariates = [series.values], []
+        if series.covariates is not None and self.network.reads_covariates:
+            columns += [*series.covariates.past.T, *series.covariates.known[: len(series) + self.spec.horizon].T]
+            covariates = [*self.spec.covariates_of("past"), *self.spec.covariates_of("known")]
+        rows = np.full((len(columns), steps + self.spec.horizon), np.nan)
+        for row, column in zip(rows, columns, strict=True):
+            row[steps - len(series) :][: len(column)] = column
+        for row, covariate in zip(rows[1:], covariates, strict=True):
+            if covariate.categories is not None:
+                row[:] = _mean_by_category(row, rows[0], len(covariate.categories))
+        return rows
+
+    def _forecast(self, history: Floats, future: Floats) -> Floats:
+        """Beyond the model's reach, a few quantiles are each taken for the truth, and their forecasts are pooled."""
+        reach, cases = self.network.reach, len(history)
+        blocks = [self.network.forecast(history, future[..., :reach])]
+        if future.shape[-1] > reach:
+            history, future = history.repeat(len(PATHS), axis=0), future.repeat(len(PATHS), axis=0)
+        while future.shape[-1] > reach:
+            future[:, 0, :reach] = blocks[-1][..., PATHS].swapaxes(1, 2).reshape(-1, reach)
+            history = np.concatenate([history, future[..., :reach]], axis=-1)[..., -self.context :]
+            future = future[..., reach:]
+            paths = self.network.forecast(history, future[..., :reach]).reshape(cases, len(PATHS), -1, len(LEVELS))
+            blocks.append(np.moveaxis(np.quantile(paths, LEVELS, axis=(1, 3), method="weibull"), 0, -1))
+        return np.concatenate(blocks, axis=1)
+
+
+class ChronosLearner(Learner[Series, Floats]):
+    kind = "zero_shot"
+    Config = ChronosConfig
+
+    def __init__(self, spec: ForecastSpec) -> None:
+        self.spec = spec
+
+    def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> ChronosModel:
+        from seqarena.components.hub import snapshots as hub
+
+        model = self.load(hub.download(config.model, tokenizer=False), config)
+        model.device, model.threads = control.device, control.threads
+        return model
+
+    def load(self, folder: Path, config: Any) -> ChronosModel:
+        from seqarena.components.hub.snapshots import weight_files
+
+        weights: dict[str, NDArray[Any]] = {}
+        try:
+            described = json.loads((folder / _CONFIG).read_text(encoding="utf-8"))
+            if network_class(described) is None:
+                raise InputError(f"'{config.model}' is neither a Chronos-Bolt nor a Chronos-2 model, such as {BEST}.")
+            for file in map(folder.joinpath, weight_files(folder)):
+                # Half precision halves the Bundle. Rounding here makes the scores those of the weights that are stored.
+                weights |= {name: weight.astype(np.float16, copy=False) for name, weight in load_file(file).items()}
+        except (OSError, json.JSONDecodeError, UnicodeError, SafetensorError, TypeError) as error:
+            raise InputError(f"The files of the model '{config.model}' cannot be read ({error}).") from None
+        if "input_patch_embedding.hidden_layer.weight" not in weights:
+            raise InputError(f"The weights of '{config.model}' are not those of a Chronos model.")
+        return ChronosModel(self.spec, described, weights, config.context)
+
+
+def _mean_by_category(codes: Floats, values: Floats, count: int) -> Floats:
+    """Each word as the mean of the series' own values beside it, shrunk towards their mean, as Chronos-2 expects."""
+    given = ~np.isnan(codes)
+    both = given & ~np.isnan(values)
+    sums, counts = (np.bincount(codes[both].astype(int), weights, count) for weights in (values[both], None))
+    means = (sums + np.nanmean(values)) / (counts + 1)
+    return np.where(given, means[np.where(given, codes, 0).astype(int)], np.nan)

@@ -1,0 +1,1 @@
+"""The models that are fitted on one series at a time."""

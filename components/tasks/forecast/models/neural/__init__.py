@@ -1,0 +1,1 @@
+"""Any family's backbone under the forecasting head."""

@@ -1,0 +1,76 @@
+"""Tokenised texts, and their batches."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from seqarena.components.text.windows import Window
+from seqarena.components.training.batches import Batch, Indices, shuffled_by_length, sorted_by_length
+
+INFERENCE_TOKENS = 4096
+
+
+@dataclass(frozen=True)
+class Example:
+    """One text. The encoder reads its windows, and the head one vector for each of its items: windows, or words."""
+
+    windows: Sequence[Window]
+    items: int
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Whatever else the head needs. A batch pads each with zeros along its first axis."""
+
+    @property
+    def size(self) -> int:
+        """The positions that a pass over it computes."""
+        return sum(len(window.ids) for window in self.windows) or self.items
+
+
+class Examples:
+    """A set of examples as the training loop's `Batches`.
+
+    A batch has `ids`, `segments` and `mask`, all [windows, time]; `first_window` [batch]; `items` [batch, items],
+    which is True on data; and the examples' own arrays.
+    """
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.examples = examples
+        self.sizes: Indices = np.array([example.size for example in examples], dtype=np.int64)
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
+        return shuffled_by_length(self.sizes, batch_size, rng)
+
+    def collate(self, indices: Indices) -> Batch:
+        chosen = [self.examples[i] for i in indices]
+        batch = {name: _pad([example.arrays[name] for example in chosen]) for name in chosen[0].arrays}
+        batch["items"] = _pad([np.ones(example.items, dtype=np.bool_) for example in chosen])
+        if windows := [window for example in chosen for window in example.windows]:
+            batch["ids"] = _pad([np.array(window.ids, dtype=np.int64) for window in windows])
+            batch["segments"] = _pad([np.array(window.segments, dtype=np.int64) for window in windows])
+            batch["mask"] = _pad([np.ones(len(window.ids), dtype=np.bool_) for window in windows])
+            batch["first_window"] = torch.tensor([0, *(len(example.windows) for example in chosen[:-1])]).cumsum(0)
+        return batch
+
+    def on(self, device: torch.device, indices: Indices) -> Batch:
+        """Those examples as a batch on `device`."""
+        return {name: tensor.to(device) for name, tensor in self.collate(indices).items()}
+
+    def sweep(self, device: torch.device) -> Iterator[tuple[Indices, Batch]]:
+        """Every example once, in the batches that suit inference."""
+        for indices in sorted_by_length(self.sizes, INFERENCE_TOKENS):
+            yield indices, self.on(device, indices)
+
+
+def _pad(arrays: Sequence[NDArray[Any]]) -> Tensor:
+    longest = max(1, *map(len, arrays))
+    padded = np.zeros((len(arrays), longest, *arrays[0].shape[1:]), dtype=arrays[0].dtype)
+    for row, array in zip(padded, arrays, strict=True):
+        row[: len(array)] = array
+    return torch.from_numpy(padded)

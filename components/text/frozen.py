@@ -1,0 +1,154 @@
+"""Using a pretrained encoder without fine-tuning it, and deciding when the time left calls for that."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from seqarena.components.core.errors import SkippedError
+from seqarena.components.core.settings import Settings
+from seqarena.components.text.examples import Example, Examples
+from seqarena.components.text.network import Network
+from seqarena.components.training.context import Control
+from seqarena.components.training.process_group import Team
+
+_LEAST_EPOCHS = 0.7  # a shorter fine-tuning sees too little of the data to beat a head that sees all of it
+_ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an estimate that was too low
+_ENCODING_LIMIT = 0.9  # of the time left, at which encoding stops whatever the estimate was
+_SMALLEST_SAMPLE = 100
+_MOST_CACHED_VALUES = 10**9  # 2 GB in float16
+
+
+class FreezeConfig(Settings):
+    """Settings that only a pretrained encoder has."""
+
+    frozen: bool | Literal["auto"] = "auto"
+    """Train the head alone. `auto` does so if the deadline leaves no time to fine-tune."""
+
+
+class Adapter(nn.Module):
+    """The hidden layer that a head on frozen features gets in return. It standardises them first."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+        self.hidden = nn.Sequential(
+            nn.Dropout(0.2), nn.Linear(width, 256), nn.GELU(), nn.Dropout(0.2), nn.Linear(256, width)
+        )
+
+    def standardise(self, cached: Examples) -> None:
+        sample = cached.examples[:: len(cached) // 2000 + 1]
+        features = torch.from_numpy(np.concatenate([example.arrays["features"] for example in sample])).float()
+        self.mean.copy_(features.mean(0))
+        self.spread.copy_(features.std(0, correction=0).clamp(min=1e-3))
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = (features - self.mean) / self.spread
+        adapted: Tensor = features + self.hidden(features)
+        return adapted
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Seconds for each token."""
+
+    training: float
+    inference: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a pretrained encoder will be used, and why."""
+
+    frozen: bool
+    reason: str
+    share: float = 1.0
+    """Of the training examples, for which there is time to compute frozen features."""
+    reserve: float = 0.0
+    """Seconds for one pass of the encoder over the validation part."""
+
+
+def measure(network: Network[Any, Any], examples: Examples, workers: int) -> Speed:
+    """Time a few small batches of typical length, without changing a weight."""
+    device = network.device
+    budget = 384 if device.type == "cpu" else 4096
+    by_size = np.argsort(examples.sizes, kind="stable")
+    # Half of all tokens are in longer examples than this one.
+    middle = int(np.searchsorted(np.cumsum(examples.sizes[by_size]), examples.sizes.sum() / 2))
+    count = max(budget // int(examples.sizes[by_size[middle]]), 1)
+    indices = by_size[max(middle - count + 1, 0) : middle + 1]
+    batch, tokens = examples.on(device, indices), int(examples.sizes[indices].sum())
+
+    def timed(*, training: bool) -> float:
+        network.train(training)
+        began = time.perf_counter()
+        with torch.set_grad_enabled(training):
+            loss, _ = network(batch)
+        if training:
+            loss.backward()
+            network.zero_grad()
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        return (time.perf_counter() - began) / tokens
+
+    # The first pass of each kind pays for allocations, and any pass may be disturbed, so the fastest counts.
+    inference = min(timed(training=False) for _ in range(2))
+    return Speed(min(timed(training=True) for _ in range(4)) / workers, inference)
+
+
+def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *, may_fine_tune: bool) -> Plan:
+    """The best use of `seconds`. The validation part is read twice in them: by the fit, and then by its launcher."""
+    seconds = max(seconds, 0.0)
+    tokens = int(train.sizes.sum())
+    epoch, encoding = speed.training * tokens, speed.inference * tokens
+    check = speed.inference * int(validation.sizes.sum())
+    arithmetic = f"an epoch takes about {epoch:,.0f} s and a validation pass {check:,.0f} s, of {seconds:,.0f} s left"
+    if may_fine_tune and _LEAST_EPOCHS * epoch + 2 * check <= seconds:
+        return Plan(frozen=False, reason=arithmetic)
+    share = min((_ENCODING_SHARE * seconds - 2 * check) / encoding, 1.0)
+    least = min(_SMALLEST_SAMPLE, len(train))
+    if share * len(train) < least:
+        raise SkippedError(
+            f"too slow for the budget: even frozen, it needs about {encoding * least / len(train):,.1f} s to read "
+            f"{least} training texts and {2 * check:,.1f} s to validate, and {seconds:,.1f} s are left"
+        )
+    return Plan(frozen=True, reason=arithmetic if may_fine_tune else "frozen is true", share=share, reserve=check)
+
+
+def cache_sample(network: Network[Any, Any], train: Examples, share: float, control: Control) -> Examples:
+    """The features of as many random examples as there are time and memory for, up to `share` of them."""
+    assert network.encoder is not None
+    values = network.encoder.width * sum(example.items for example in train.examples)
+    count = max(round(min(share, _MOST_CACHED_VALUES / values) * len(train)), 1)
+    chosen = np.random.default_rng(control.seed).permutation(len(train))[:count]
+    team = Team(control.device)
+    began, deadline = team.agree(lambda: (time.time(), control.deadline or math.inf))
+    until = began + _ENCODING_LIMIT * (deadline - began)
+    cached: list[Example] = []
+    # In parts, because the machine may have become busier since it was measured, and the head needs its time too.
+    for part in np.array_split(chosen, min(max(count // _SMALLEST_SAMPLE, 1), 8)):
+        cached += cache_features(network, Examples([train.examples[i] for i in part])).examples
+        now = team.agree(time.time)
+        if now + (now - began) * len(part) / len(cached) > until:
+            break
+    return Examples(cached)
+
+
+@torch.no_grad()
+def cache_features(network: Network[Any, Any], examples: Examples) -> Examples:
+    """The examples with the encoder's features in place of their windows."""
+    network.eval()
+    cached: dict[int, Example] = {}
+    for indices, batch in examples.sweep(network.device):
+        for index, features in zip(indices.tolist(), network.features(batch).half().cpu().numpy(), strict=True):
+            example = examples.examples[index]
+            cached[index] = Example((), example.items, {**example.arrays, "features": features[: example.items].copy()})
+    return Examples([cached[i] for i in range(len(examples))])

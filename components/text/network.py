@@ -1,0 +1,110 @@
+"""An encoder with a task's head on it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.settings import Settings
+from seqarena.components.core.task import Cases, InstanceT, OutputT
+from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
+from seqarena.components.training.batches import Batch
+
+
+class HeadConfig(Settings):
+    """Settings of every text head."""
+
+    max_length: int = Field(256, ge=8)
+    """The most tokens in one window. An encoder that takes fewer lowers it."""
+    head_dropout: float = Field(0.1, ge=0, lt=1)
+
+
+class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
+    """A task's part of a network: from instances to token ids, and from the encoder's states to outputs."""
+
+    @abstractmethod
+    def examples(self, instances: Sequence[InstanceT]) -> list[Example]:
+        """One example for each instance."""
+
+    @abstractmethod
+    def labelled(self, cases: Cases[InstanceT]) -> list[Example]:
+        """One example for each case, with the `targets` that `loss` reads."""
+
+    @abstractmethod
+    def training_set(self, cases: Cases[InstanceT]) -> tuple[list[Example], list[str]]:
+        """The labelled examples to learn from, and notes on what they leave out."""
+
+    @abstractmethod
+    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
+        """[windows, time, width] -> [batch, items, width]. A frozen encoder's are computed once."""
+
+    @abstractmethod
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        """The scores that `loss` and `decode` read."""
+
+    @abstractmethod
+    def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The summed loss, and the number of terms in it."""
+
+    @abstractmethod
+    def decode(self, scores: Tensor, batch: Batch) -> list[OutputT]:
+        """One output for each example."""
+
+
+class Network(nn.Module, Generic[InstanceT, OutputT]):
+    """Encoder, adapter and head. Without an encoder it reads the `features` that its batches bring."""
+
+    def __init__(self, encoder: TokenEncoder | None, adapter: nn.Module, head: Head[InstanceT, OutputT]) -> None:
+        super().__init__()
+        self.encoder, self.adapter, self.head = encoder, adapter, head
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def features(self, batch: Batch) -> Tensor:
+        if self.encoder is None:
+            return batch["features"].float()
+        ids, segments, mask = batch["ids"], batch["segments"], batch["mask"]
+        # One long document can have more windows than fit in memory together.
+        rows = len(ids) if self.training else max(2 * INFERENCE_TOKENS // ids.shape[1], 1)
+        if len(ids) <= rows:
+            return self.head.features(self.encoder, self.encoder(ids, segments, mask), batch)
+        parts = zip(ids.split(rows), segments.split(rows), mask.split(rows), strict=True)
+        return self.head.features(self.encoder, torch.cat([self.encoder(*part) for part in parts]), batch)
+
+    def scores(self, batch: Batch) -> Tensor:
+        scores: Tensor = self.head(self.adapter(self.features(batch)), batch)
+        return scores.float()
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.head.loss(self.scores(batch), batch)
+
+    @torch.no_grad()
+    def infer(self, examples: Examples) -> tuple[list[OutputT], float]:
+        """The outputs in order, and the mean loss if the examples have targets."""
+        outputs: dict[int, OutputT] = {}
+        total = terms = 0.0
+        for indices, batch in examples.sweep(self.device):
+            scores = self.scores(batch)
+            outputs.update(zip(indices.tolist(), self.head.decode(scores, batch), strict=True))
+            if "targets" in batch:
+                loss, count = self.head.loss(scores, batch)
+                total, terms = total + float(loss), terms + float(count)
+        return [outputs[i] for i in range(len(examples))], total / max(terms, 1)
+
+
+def anchored(states: Tensor, batch: Batch) -> Tensor:
+    """[windows, time, width] -> [batch, items, width]: the state at each item's `window` and `position`."""
+    anchors: Tensor = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
+    return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
+
+
+def scale_learning_rate(module: nn.Module, scale: float) -> None:
+    """Have the training loop move `module` at a multiple of its learning rate."""
+    for parameter in module.parameters():
+        vars(parameter)["lr_scale"] = scale * vars(parameter).get("lr_scale", 1.0)

@@ -1,0 +1,87 @@
+"""Token ids cut to the size that an encoder takes, and dressed in its special tokens."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from seqarena.components.core.errors import InputError
+
+_SMALLEST_ROOM = 4
+
+
+@dataclass(frozen=True)
+class Window:
+    """What one pass of the encoder reads."""
+
+    ids: list[int]
+    segments: list[int]
+
+
+class Template:
+    """Where a tokenizer puts its special tokens. Found by trying it, because post-processors come in many kinds."""
+
+    def __init__(self, tokenizer: Tokenizer, max_length: int, *, pair: bool) -> None:
+        probe = _visible_text(tokenizer)
+        sample = tokenizer.encode(probe, probe if pair else None)
+        size = len(tokenizer.encode(probe, add_special_tokens=False))
+        # Each slot is a special token's id, or None where the next text goes; and its segment.
+        self.slots: list[tuple[int | None, int]] = []
+        position = 0
+        while position < len(sample):
+            special = sample.special_tokens_mask[position]
+            self.slots.append((sample.ids[position] if special else None, sample.type_ids[position]))
+            position += 1 if special else size
+        self.prefix = [token for token, _ in self.slots].index(None)
+        """Special tokens before the first text."""
+        self.leading = max(i for i, (token, _) in enumerate(self.slots) if token is None) - pair
+        """Special tokens before the last text."""
+        self.room = max_length - sum(token is not None for token, _ in self.slots)
+        """Tokens of text in one window."""
+        if self.room < _SMALLEST_ROOM:
+            raise InputError(f"A max_length of {max_length} leaves no room for text beside the special tokens.")
+        self.unknown: int = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>") or 0
+        """Stands in for text that yields no token."""
+
+    def fill(self, *texts: Sequence[int]) -> Window:
+        """The window that holds `texts`. It is never empty."""
+        remaining = iter(texts)
+        ids: list[int] = []
+        segments: list[int] = []
+        for token, segment in self.slots:
+            part = next(remaining) if token is None else [token]
+            ids += part
+            segments += [segment] * len(part)
+        return Window(ids, segments) if ids else Window([self.unknown], [0])
+
+
+def cover(length: int, room: int, overlap: int) -> list[range]:
+    """The fewest spans of at most `room` that cover `length` and share `overlap` with their neighbours.
+
+    They are equally long, so that none is a stub without context.
+    """
+    if length <= room:
+        return [range(length)]
+    count = math.ceil((length - overlap) / (room - overlap))
+    size = math.ceil((length + (count - 1) * overlap) / count)
+    starts = (i * (length - size) // (count - 1) for i in range(count))
+    return [range(start, start + size) for start in starts]
+
+
+def anchor(positions: NDArray[np.int64], spans: Sequence[range]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each position, the span of a `cover` in which it has most context, and its place in that span."""
+    starts = np.array([span.start for span in spans])
+    # The spans change over midway through an overlap.
+    window = np.searchsorted((starts[1:] + starts[:-1] + len(spans[0])) // 2, positions, side="right")
+    return window, positions - starts[window]
+
+
+def _visible_text(tokenizer: Tokenizer) -> str:
+    """Some text that yields a token. A tokenizer without an unknown token drops the letters that it never saw."""
+    if len(tokenizer.encode("a", add_special_tokens=False)):
+        return "a"
+    texts = (tokenizer.decode([token]) for token in range(tokenizer.get_vocab_size()))
+    return next(text for text in texts if len(tokenizer.encode(text, add_special_tokens=False)))

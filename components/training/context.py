@@ -1,0 +1,117 @@
+"""What a launcher tells a fit, and what it hears back. Free of torch, so that baselines load without it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field
+
+from seqarena.components.core.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Strategy = Literal["ddp", "fsdp"]
+"""Each of several workers holds the whole model, or a share of its weights, gradients and optimiser state."""
+
+
+class TrainConfig(Settings):
+    """Settings of the training loop."""
+
+    epochs: float = Field(10, gt=0)
+    batch_size: int = Field(32, ge=1)
+    """Examples in one step, over all workers together."""
+    accumulate: int = Field(1, ge=1)
+    """The passes that a worker splits its share of a step into. More need less memory, and learn the same."""
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0.01, ge=0)
+    warmup: float = Field(0.06, ge=0, lt=1)
+    """The share of the schedule over which the learning rate rises."""
+    decay: Literal["linear", "cosine", "inverse_sqrt", "none"] = "linear"
+    average_checkpoints: int = Field(1, ge=1)
+    """How many checkpoints to average, from the last fifth of the schedule. Validation may still prefer another."""
+    clip: float = Field(1.0, ge=0)
+    """The largest gradient norm; 0 turns clipping off."""
+    patience: int = Field(5, ge=1)
+    """Epochs without a better validation score before training stops."""
+    mixed_precision: bool = True
+    """Use bfloat16 on CUDA devices that have it."""
+    compile: bool = Field(False, repr=False)  # a checkpoint is matched by `repr`, and serves with or without this
+    """Run the steps through `torch.compile`, which pays in a long training on a GPU."""
+
+
+class Point(Settings):
+    """One look at the validation part during training."""
+
+    step: int
+    epoch: float
+    progress: float
+    """How much of the schedule had passed, from 0 to 1."""
+    seconds: float
+    train_loss: float | None
+    """None where no step led here: for the weights that training began with, and for an average."""
+    validation_loss: float | None = None
+    error: float | None = None
+    """The validation score, turned so that lower is better."""
+
+
+class History(Settings):
+    """How one training went. The weights that were kept are those of `best`."""
+
+    curve: list[Point]
+    best: Point
+    ended: Literal["completed", "deadline", "early_stop", "pruned"]
+    """`deadline` means that the schedule was shortened to fit the time; it still decayed to its end."""
+    epoch_seconds: float
+    averaged: int = 0
+    """The checkpoints whose mean was kept, or 0."""
+    resumed_at: int = 0
+    """The step from which it went on after an interruption, or 0."""
+
+
+@dataclass(frozen=True)
+class Checkpointing:
+    """Where a training in progress is kept, so that another process can go on with it."""
+
+    seconds: float
+    """Between one save and the next."""
+    put: Callable[[Path], None]
+    get: Callable[[Path], bool]
+    """Copies the last save to the path, if there is one."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A training set that does not fit in memory. The table that a fit is given is then a sample of it."""
+
+    scale: float
+    """Its size, in samples."""
+    frames: Callable[[int, int, int], Iterator["pd.DataFrame"]]
+    """Given a worker's rank, the number of workers and a seed: that worker's rows, in parts, over and over."""
+
+
+@dataclass(frozen=True)
+class Control:
+    """The conditions of one fit."""
+
+    metric: str
+    seed: int = 0
+    device: str = "cpu"
+    threads: int = 0
+    """For a learner that does not run on torch; 0 is every core."""
+    deadline: float | None = None
+    """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
+    scoring_passes: float = 1.0
+    """The scoring that a baseline or writer must find time for by the deadline, in passes over the validation part."""
+    bar: Sequence[tuple[float, float]] = ()
+    """(progress, error) pairs: a trial whose best error is still above the bar at that progress is pruned."""
+    on_point: Callable[[Point], None] | None = None
+    checkpointing: Checkpointing | None = None
+    stream: Stream | None = None
+    sharded_on: str | None = None
+    """Under FSDP, the device of this worker's share. `device` is then the CPU, which has room for the whole model."""
+
+    def earlier(self, seconds: float) -> Self:
+        """The same conditions, with `seconds` kept free before the deadline."""
+        return self if self.deadline is None else replace(self, deadline=self.deadline - seconds)

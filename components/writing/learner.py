@@ -1,0 +1,122 @@
+"""The base of the learners that train any family's writer."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field
+
+from seqarena.components.core.family import Family
+from seqarena.components.core.settings import Space, Value, combine
+from seqarena.components.core.task import InstanceT, Learner, Model, OutputT, Task
+from seqarena.components.core.writer import Writer
+from seqarena.components.runtimes.devices import require_device
+from seqarena.components.training import loop
+from seqarena.components.training.batches import Batches
+from seqarena.components.training.context import Control, History, TrainConfig
+from seqarena.components.training.feed import Lessons
+from seqarena.components.writing import teacher_forcing as forcing
+from seqarena.components.writing.sampling import spread
+from seqarena.components.writing.storage import save_writer
+
+_VOCABULARY_CHARACTERS = 5_000_000  # more text changes a vocabulary little, and takes time to count
+_LEAST_STEPS_IN_AN_EPOCH, _LEAST_BATCH_TOKENS = 12, 128
+
+
+class WritingConfig(TrainConfig):
+    """Settings of every writer's training."""
+
+    batch_tokens: int = Field(1024, ge=1)
+    """Padded positions in one step, over all workers together; of a pair, those of the longer side."""
+    batch_size: int = Field(4096, ge=1)
+    """The most examples in one step, however few tokens they have."""
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+
+
+class WriterModel(Model[InstanceT, OutputT]):
+    """A writer that is ready. It works on the device that it is on."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer.eval()
+        self.parameters = sum(parameter.numel() for parameter in writer.parameters())
+
+    def move(self, device: str) -> None:
+        self.writer.to(require_device(device))
+
+    def save(self, folder: Path) -> None:
+        save_writer(self.writer, folder)
+
+
+class WriterLearner(Learner[InstanceT, OutputT]):
+    """A task subclasses this to turn its rows into examples."""
+
+    TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
+    slack: ClassVar[float] = 0.0
+    """As `loop.Validation.slack`, for a network trained from scratch."""
+
+    def __init__(self, task: Task[Any, InstanceT, OutputT], family: Family[Any], tokens: float) -> None:
+        """`tokens` is a guess at the size of the training part; 0 if there is none."""
+        self.task, self.family, self.tokens = task, family, tokens
+        self.kind = "pretrained" if family.pretrained else "neural"
+        self.Config = combine(family.writer_config(task.mode), self.TaskConfig)
+
+    def defaults(self) -> dict[str, Value]:
+        values = self.known(self.family.writer_defaults(self.task.mode))
+        return values | self._fitted_to_data(values)
+
+    def space(self) -> Space:
+        settled = self._fitted_to_data(self.known(self.family.writer_defaults(self.task.mode)))
+        space = self.known(self.family.writer_space(self.task.mode))
+        return {key: values for key, values in space.items() if key not in settled}
+
+    def new_writer(self, texts: Sequence[str], config: Any, control: Control) -> Writer:
+        """A writer to train on `texts`, on its device."""
+        torch.manual_seed(control.seed)
+        share = _VOCABULARY_CHARACTERS / max(sum(map(len, texts)), 1)
+        sample = spread(texts, int(share * len(texts)))
+        return self.family.writer(config, self.task.mode, sample, self.task.name).to(control.device).eval()
+
+    def train(
+        self,
+        writer: Writer,
+        lessons: Batches,
+        checks: Sequence[forcing.Example],
+        size: int,
+        config: Any,
+        control: Control,
+        lessons_of: Lessons,
+    ) -> tuple[History, list[str]]:
+        """Train `writer`, checking it on `checks`, whose outputs are `size` bytes of text. Gives notes too."""
+        tokens = sum(len(example.output) - example.context for example in checks)
+
+        def validate() -> tuple[float, float]:
+            # Trials are compared by the error, so it is by the byte: their vocabularies may differ.
+            bits = float(forcing.bits(writer, checks).sum())
+            return bits * math.log(2) / tokens, bits / size
+
+        pretrained = self.family.pretrained
+        validation = loop.Validation(validate, len(checks), 0.0 if pretrained else self.slack, pretrained)
+        network = forcing.TeacherForcing(writer, config.label_smoothing)
+        history = loop.train(network, lessons, validation if checks else None, config, control, lessons_of)
+        if history.averaged:
+            return history, [f"The weights are the mean of the last {history.averaged} checkpoints."]
+        if history.best.step == 0:
+            return history, ["Fine-tuning did not lower the validation loss, so the pretrained weights were kept."]
+        return history, []
+
+    def _fitted_to_data(self, values: dict[str, Value]) -> dict[str, Value]:
+        """The settings of the loop that must differ from the family's, for a small file to get enough steps."""
+        if not self.tokens:
+            return {}
+        usual = WritingConfig.model_validate({key: values[key] for key in values.keys() & WritingConfig.model_fields})
+        least_steps, most_epochs = (100, 15) if self.family.pretrained else (1200, 150)
+        batch_tokens = min(usual.batch_tokens, max(int(self.tokens / _LEAST_STEPS_IN_AN_EPOCH), _LEAST_BATCH_TOKENS))
+        steps = math.ceil(self.tokens / batch_tokens)
+        fitted: dict[str, Value] = {
+            "batch_tokens": batch_tokens,
+            "epochs": max(usual.epochs, min(math.ceil(least_steps / steps), most_epochs)),
+            "patience": max(usual.patience, math.ceil(least_steps / 4 / steps)),
+        }
+        return {key: value for key, value in fitted.items() if value != getattr(usual, key)}

@@ -1,0 +1,96 @@
+"""Teacher forcing: a writer reads the right output so far, and is marked on the token that comes next."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from seqarena.components.core.writer import Writer
+from seqarena.components.training.batches import Batch, Indices, sorted_by_length
+from seqarena.components.training.indexing import pick, places_of
+
+_INFERENCE_TOKENS = 1024  # each has a row of logits as long as the vocabulary
+
+
+class Example(NamedTuple):
+    """Tokens to predict, and for an encoder-decoder the source of them."""
+
+    output: Sequence[int]
+    source: Sequence[int] = ()
+    context: int = 0
+    """How many of the first tokens of `output` are only read, when it is scored."""
+
+
+def lengths(examples: Sequence[Example]) -> Indices:
+    """[examples, 2]: the tokens of each source and output."""
+    return np.array([(len(e.source), len(e.output)) for e in examples], dtype=np.int64).reshape(-1, 2)
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    """`targets` and `mask`, and where there are sources `source` and `source_mask`: all [batch, time].
+
+    `places` are those of `mask`.
+    """
+    batch = dict(zip(("targets", "mask"), _pad([example.output for example in examples]), strict=True))
+    batch["places"] = places_of(batch["mask"])
+    if examples[0].source:
+        batch["source"], batch["source_mask"] = _pad([example.source for example in examples])
+    return batch
+
+
+class TeacherForcing(nn.Module):
+    """A writer as the training loop sees it."""
+
+    def __init__(self, writer: Writer, label_smoothing: float) -> None:
+        super().__init__()
+        self.writer, self.label_smoothing = writer, label_smoothing
+
+    def forward(self, batch: Batch) -> tuple[Tensor, int]:
+        logits, targets = _predict(self.writer, batch)
+        return F.cross_entropy(logits, targets, reduction="sum", label_smoothing=self.label_smoothing), len(targets)
+
+
+@torch.no_grad()
+def bits(writer: Writer, examples: Sequence[Example]) -> NDArray[np.float64]:
+    """What it costs to encode each example's output, less its context, under the writer's probabilities."""
+    device, nats = device_of(writer), np.zeros(len(examples))
+    sizes = lengths(examples)
+    # A source position has no logits, and so takes far less memory.
+    for indices in sorted_by_length(np.maximum(sizes[:, 0] // 4, sizes[:, 1]), _INFERENCE_TOKENS):
+        batch = {name: tensor.to(device) for name, tensor in collate([examples[i] for i in indices]).items()}
+        losses = F.cross_entropy(*_predict(writer, batch), reduction="none").cpu().double()
+        for i, row in zip(indices, losses.split(sizes[indices, 1].tolist()), strict=True):
+            nats[i] = row[examples[i].context :].sum()
+    return nats / math.log(2)
+
+
+def device_of(writer: Writer) -> torch.device:
+    return next(writer.parameters()).device
+
+
+@torch.no_grad()
+def attention_layers(writer: Writer, ids: Sequence[int], source: Sequence[int] | None) -> list[NDArray[np.float32]]:
+    """`Writer.attention`, from lists to arrays."""
+    device = device_of(writer)
+    read = None if source is None else torch.tensor(source, device=device)
+    return [layer.float().cpu().numpy() for layer in writer.attention(torch.tensor(ids, device=device), read)]
+
+
+def _predict(writer: Writer, batch: Batch) -> tuple[Tensor, Tensor]:
+    """[real positions, vocabulary] logits, and the [real positions] tokens that they should have picked."""
+    targets, mask, places = batch["targets"], batch["mask"], batch["places"]
+    ids = F.pad(targets[:, :-1], (1, 0), value=writer.start)
+    return writer(ids, mask, batch.get("source"), batch.get("source_mask"), places).float(), pick(targets, places)
+
+
+def _pad(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    sizes = np.array([len(row) for row in rows])
+    mask = np.arange(sizes.max()) < sizes[:, None]
+    padded = np.zeros(mask.shape, dtype=np.int64)
+    padded[mask] = np.concatenate([np.asarray(row) for row in rows])
+    return torch.from_numpy(padded), torch.from_numpy(mask)

@@ -1,0 +1,320 @@
+"""The experiment: one frozen model, of which flags, the YAML file and the Python API are three spellings."""
+
+import copy
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, field_validator, model_validator
+
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.core.settings import Range, Settings, Value
+from seqarena.components.data.sources.addresses import is_address, refuse_secrets
+from seqarena.components.data.sources.locations import SAMPLE_PREFIX, is_local, redact_location
+from seqarena.components.data.sources.parallel import sides
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.training.context import Strategy
+from seqarena.pipelines.experiment import strict_yaml
+from seqarena.runtime.storage import configured
+from seqarena.runtime.workspace import check_name
+
+FORMAT_VERSION = 1
+DEFAULT_BUDGET = 300.0
+STREAMED_TASKS = ("classify", "tag", "translate", "summarize", "generate", "fill")
+PARTS = ("path", "validation", "test")
+
+_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
+_MAX_FILE_BYTES = 2**20
+
+
+def seconds(duration: str | float, unit: str = "s") -> float:
+    """A duration such as 90s, 5m or 1h30m. A bare number is in `unit`."""
+    text = str(duration).strip().lower()
+    text += unit if re.fullmatch(r"[\d.]+", text) else ""
+    total = sum(float(amount) * _UNITS[name] for amount, name in re.findall(_AMOUNT, text))
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text) or total <= 0:
+        raise ValueError("give a duration above zero, such as 20ms, 90s, 5m or 1h30m")
+    return total
+
+
+def _checked_duration(duration: str | float | None) -> str | float | None:
+    if duration is not None:
+        seconds(duration)
+    return duration
+
+
+class Data(SplitOptions, ReadOptions):
+    """Where the data is, how to read it and how to split it."""
+
+    path: str
+    validation: str | None = Field(None, description="A validation file, in place of a split.")
+    test: str | None = Field(None, description="A test file, in place of a split.")
+    sha256: str | None = Field(None, description="The SHA-256 that the data must have; two for SOURCE,TARGET.")
+    stream: int | None = Field(
+        None, ge=100, description="Hold this many rows in memory, and stream the rest. Needs --task."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_test_part(self) -> Self:
+        if self.test is not None and self.test_size is not None:
+            raise ValueError("give a test file or a test size, not both")
+        return self
+
+    @property
+    def locations(self) -> dict[str, str]:
+        return {part: location for part in PARTS if (location := getattr(self, part)) is not None}
+
+    @property
+    def addresses(self) -> list[str]:
+        """Each file that has to be downloaded."""
+        return [side for location in self.locations.values() for side in sides(location) if is_address(side)]
+
+
+class Search(Settings):
+    """What the race may spend, and how it is judged."""
+
+    budget: str | float | None = Field(None, description="Wall time of the whole command, such as 90s or 2h (5m).")
+    trials: int | None = Field(None, ge=1, description="Trials for each family; alone, it sets no time limit.")
+    metric: str | None = Field(None, description="The metric that picks the winner (the task's main one).")
+    tolerance: float = Field(0.01, ge=0, lt=1, description="A simpler family this close to the best wins (1%).")
+    max_latency: str | float | None = Field(None, description="The slowest winner allowed, such as 20ms.")
+    max_concurrent: int | None = Field(None, ge=1, description="The most trials at once (as many as fit).")
+    seed: int = Field(0, ge=0, lt=2**31, description="The seed of the search and of training (0).")
+    seeds: int = Field(1, ge=1, description="Train the finalists with this many seeds and report the spread (1).")
+
+    _is_a_duration = field_validator("budget", "max_latency")(_checked_duration)
+
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _may_be_a_percentage(cls, tolerance: object) -> object:
+        return float(tolerance[:-1]) / 100 if isinstance(tolerance, str) and tolerance.endswith("%") else tolerance
+
+    @property
+    def budget_seconds(self) -> float | None:
+        if self.budget is None:
+            return DEFAULT_BUDGET if self.trials is None else None
+        return seconds(self.budget)
+
+    @property
+    def max_latency_ms(self) -> float | None:
+        return None if self.max_latency is None else 1000 * seconds(self.max_latency, unit="ms")
+
+
+class Resources(Settings):
+    """What each trial runs on."""
+
+    workers: int = Field(1, ge=1, description="Ray Train workers for each trial (1).")
+    gpus_per_worker: float | None = Field(None, ge=0, description="GPUs, or a share of one (1 if there are any).")
+    address: str | None = Field(None, description="A Ray cluster to join, in place of the embedded Ray.")
+    storage: str | None = Field(None, description="s3://BUCKET/PREFIX or a folder for all nodes (SEQARENA_STORAGE).")
+    strategy: Strategy = Field("ddp", description="ddp, or fsdp to divide a large model among the workers (ddp).")
+    checkpoint_every: str | float = Field("1m", description="How often a trial saves its training, to resume (1m).")
+
+    _is_a_duration = field_validator("checkpoint_every")(_checked_duration)
+
+    @model_validator(mode="after")
+    def _can_be_placed(self) -> Self:
+        if (gpus := self.gpus_per_worker or 0) > 1 and gpus != int(gpus):
+            raise ValueError(f"--gpus-per-worker must be a share of one GPU or a whole number, not {gpus:g}")
+        if self.strategy == "fsdp" and self.workers == 1:
+            raise ValueError("fsdp divides a model among the workers, so it needs --workers 2 or more")
+        return self
+
+    @property
+    def deciding(self) -> dict[str, Any]:
+        """The settings that can change a result. Where a run happens is no part of what it is."""
+        return self.model_dump(exclude={"address", "storage", "checkpoint_every"})
+
+
+class Experiment(Settings):
+    """All that decides a run. Its paths are absolute."""
+
+    format_version: Literal[1] = 1
+    name: str
+    task: str | None = None
+    data: Data
+    families: dict[str, dict[str, Range | list[Value] | Value]] | None = None
+    """For each family in the race, its fixed values, choices and ranges. None races them all."""
+    search: Search = Search()
+    resources: Resources = Resources()
+
+    @classmethod
+    def build(cls, source: str, options: Mapping[str, Any], assignments: Mapping[str, Any] | None = None) -> Self:
+        """The experiment file or data at `source`, overridden by flat `options` and then by dotted `assignments`."""
+        document: dict[str, Any] = {"data": {"path": source}}
+        if is_local(source) and Path(source).suffix.lower() in (".yaml", ".yml"):
+            document = _normalised(_read(Path(source).expanduser()), Path(source).expanduser().parent)
+            document.setdefault("name", _default_name(source))
+        given = {option: value for option, value in options.items() if value is not None}
+        if given.keys() & {"test", "test_size"}:  # either one replaces the file's way of holding out
+            document["data"].update(test=None, test_size=None)
+        for option, value in given.items():
+            _apply(document, option, value)
+        for key, value in (assignments or {}).items():
+            _assign(document, key, value)
+        document = _normalised(document, Path.cwd())
+        document["name"] = check_name(str(document.get("name") or _default_name(str(document["data"].get("path")))))
+        for family, settings in (document.get("families") or {}).items():
+            for key, value in settings.items():
+                if isinstance(value, Mapping):
+                    Range.parse(value, where=f"families.{family}.{key}")
+                elif value == []:
+                    raise InputError(f"The list of choices for 'families.{family}.{key}' is empty.")
+        experiment = cls.parse(document)
+        if experiment.task is not None and experiment.task not in catalog.TASKS:
+            raise InputError(f"Unknown task '{experiment.task}'. {suggest(experiment.task, catalog.TASKS)}")
+        if experiment.data.stream and experiment.task not in STREAMED_TASKS:
+            raise InputError(f"--stream needs --task, as one of {', '.join(STREAMED_TASKS)}.")
+        if experiment.resources.storage:
+            configured(experiment.resources.storage)
+        if (address := experiment.resources.address) and ("@" in address or "?" in address):
+            raise InputError(
+                "--address takes 'auto' or HOST:PORT, with no password. Ray's token goes in RAY_AUTH_TOKEN."
+            )
+        return experiment
+
+    def redacted(self) -> Self:
+        """The experiment as it is put on record: its addresses have no passwords or signatures."""
+        locations = {part: redact_location(location) for part, location in self.data.locations.items()}
+        return self.model_copy(update={"data": self.data.model_copy(update=locations)})
+
+    def refuse_secrets(self, place: str) -> None:
+        """Refuse to hand over a secret to `place`, such as "a job", which keeps the experiment to run it later."""
+        for address in self.data.addresses:
+            refuse_secrets(address, place)
+
+    def relocated(self, files: Mapping[str, str]) -> dict[str, Any]:
+        """The experiment as a document, in which each of its `family_files` is where `files` says."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, list):
+                return [moved(item) for item in value]
+            return files.get(value, value) if isinstance(value, str) else value
+
+        document, prefix = self.model_dump(mode="json"), catalog.PRETRAINED_PREFIX
+        names = {prefix + old: prefix + new for old, new in files.items()}
+        document["families"] = self.families and {
+            names.get(name, name): {key: moved(value) for key, value in settings.items()}
+            for name, settings in document["families"].items()
+        }
+        return document
+
+    def family_files(self) -> list[str]:
+        """The local files and folders that families read: word vectors, pretrained models."""
+        named = [name.removeprefix(catalog.PRETRAINED_PREFIX) for name in self.families or {}]
+        values = [value for settings in (self.families or {}).values() for value in settings.values()]
+        values = [*named, *(item for value in values for item in (value if isinstance(value, list) else [value]))]
+        return sorted({v for v in values if isinstance(v, str) and Path(v).is_absolute() and Path(v).exists()})
+
+
+SECTIONS: dict[str, type[Settings]] = {"data": Data, "search": Search, "resources": Resources}
+OPTIONS = {option: section for section, model in SECTIONS.items() for option in model.model_fields if option != "path"}
+"""Each flat option, as a flag or a keyword argument, and the section of the file that holds it."""
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than 1 MB, the limit for an experiment file.")
+        document = strict_yaml.load(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        cause = re.sub(r":\n.*\n *\^", "", str(error))  # the line that it quotes may hold a password
+        raise InputError(f"{path} is not valid YAML: {' '.join(cause.split())}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} is {'empty' if document is None else 'not a mapping of keys to values'}.")
+    if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, which needs a newer seqarena.")
+    return document
+
+
+def _apply(document: dict[str, Any], option: str, value: Any) -> None:
+    if option == "families":
+        # Narrowing the race keeps what the file says about the families that stay.
+        known = document.get("families") or {}
+        wanted = {_family_name(name, Path.cwd()): own for name, own in _families(value).items()}
+        document["families"] = {name: {**known.get(name, {}), **own} for name, own in wanted.items()}
+    elif option in ("name", "task"):
+        document[option] = value
+    elif option in OPTIONS:
+        _assign(document, f"{OPTIONS[option]}.{option}", os.fspath(value) if isinstance(value, os.PathLike) else value)
+    else:
+        raise InputError(f"Unknown option '{option}'. {suggest(option, ['name', 'task', 'families', *OPTIONS])}")
+
+
+def _assign(document: dict[str, Any], key: str, value: Any) -> None:
+    *path, last = key.split(".")
+    if key.startswith(f"families.{catalog.PRETRAINED_PREFIX}") and len(path) > 1:
+        path = ["families", _family_name(".".join(path[1:]), Path.cwd())]  # a model's name may hold dots
+    for step in path:
+        if not isinstance(document.get(step), dict):
+            document[step] = {}
+        document = document[step]
+    document[last] = value
+
+
+def _families(families: Any) -> dict[str, dict[str, Any]]:
+    if isinstance(families, str):
+        families = [name.strip() for name in families.split(",") if name.strip()]
+    if isinstance(families, list | tuple):
+        families = {str(name): {} for name in families}
+    if not families or not isinstance(families, Mapping):
+        raise InputError("'families' must name at least one family, as a list or with settings for each.")
+    for name, settings in families.items():
+        if not isinstance(settings or {}, Mapping):
+            raise InputError(f"'families.{name}' must be a mapping of settings, such as {{width: 128}}.")
+    return {str(name): dict(settings or {}) for name, settings in families.items()}
+
+
+def _resolved(location: str, base: Path) -> str:
+    return os.path.abspath(base / os.path.expanduser(location))  # noqa: PTH100, PTH111 (keeps symlinks' names)
+
+
+def _family_name(name: str, base: Path) -> str:
+    model = name.removeprefix(catalog.PRETRAINED_PREFIX)
+    is_folder = model != name and Path(_resolved(model, base)).is_dir()
+    return catalog.PRETRAINED_PREFIX + _resolved(model, base) if is_folder else name
+
+
+def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
+    """The document with its short forms spelled out, and its paths resolved against `base`."""
+
+    def if_a_path(value: Any) -> Any:
+        if isinstance(value, list):
+            return [if_a_path(item) for item in value]
+        is_path = isinstance(value, str) and re.search(r"[./]", value) and Path(_resolved(value, base)).exists()
+        return _resolved(value, base) if is_path else value
+
+    document = copy.copy(document)
+    data = document.get("data") or {}
+    document["data"] = data = dict(data) if isinstance(data, Mapping) else {"path": data}
+    for part in PARTS:
+        if isinstance(location := data.get(part), str) and location:
+            data[part] = ",".join(_resolved(side, base) if is_local(side) else side for side in sides(location, base))
+    resources = document.get("resources")
+    if isinstance(resources, Mapping) and isinstance(storage := resources.get("storage"), str) and is_local(storage):
+        document["resources"] = {**resources, "storage": _resolved(storage, base)}
+    if document.get("families") is not None:
+        document["families"] = {
+            _family_name(name, base): {key: if_a_path(value) for key, value in settings.items()}
+            for name, settings in _families(document["families"]).items()
+        }
+    return document
+
+
+def _default_name(location: str) -> str:
+    """The file's stem. That of parallel text tells the direction too: train.de,train.en gives train_de-en."""
+    files = sides(redact_location(location))
+    names = [file.removeprefix(SAMPLE_PREFIX).split("?")[0].removesuffix(".gz") for file in files]
+    first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])
+    if first.stem != last.stem:
+        name = f"{first.stem}-{last.stem}"
+    else:
+        name = first.stem if first.suffix == last.suffix else f"{first.stem}_{first.suffix[1:]}-{last.suffix[1:]}"
+    return re.sub(r"[^\w.-]+|\.{2,}", "_", name).strip("_.-")[:100] or "model"

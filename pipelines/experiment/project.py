@@ -1,0 +1,181 @@
+"""One experiment's DVC project: its stages, their parameters and the files that pass between them."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from seqarena.components.core.settings import Settings
+from seqarena.components.data.sources.folders import has_linked_folders
+from seqarena.components.data.sources.locations import SAMPLE_PREFIX, is_local
+from seqarena.components.data.sources.parallel import sides
+from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.streaming.record import RECORD, Streamed
+from seqarena.runtime.storage import Storage
+from seqarena.runtime.workspace import Workspace, write_whole
+
+STAGES = ("ingest", "validate", "prepare", "search", "evaluate", "refit", "register")
+
+INPUT = "input"
+SNAPSHOT = "input.json"
+DATASETS = "datasets"
+SHARDS = "shards"
+CHECKS = "checks.json"
+TASK = "prepared/task.json"
+TRAIN = "prepared/train.parquet"
+VALIDATION = "prepared/validation.parquet"
+TEST = "prepared/test.parquet"
+OUTLINE = "prepared/outline.json"
+FINALISTS = "finalists"
+STANDINGS = "standings.json"
+TESTED = "tested"
+EVALUATION = "evaluation.json"
+FINAL = "final"
+RESULT = "result.json"
+EXPERIMENT = lineage.EXPERIMENT
+METRICS = "metrics"
+LOG = "run.log"
+TRIALS = "trials"
+
+# In the storage.
+EXPERIMENTS = "experiments"
+STATE = "state.tar"
+"""The lock file of the last run, from which a new workspace goes on."""
+RUNS = "runs"
+"""An empty file for each MLflow run, by which `gc` knows that it is asking the right store."""
+
+LOCATIONS = "SEQARENA_DATA_LOCATIONS"
+"""The variable in which `ingest` gets the data's locations with their secrets, as JSON. No file may hold those."""
+
+_INVOCATION = "invocation.json"
+
+
+class Invocation(Settings):
+    """What belongs to one command and must not make a stage stale."""
+
+    command: Literal["run", "train"]
+    deadline: float | None
+    """When the budget ends, by `time.time()`."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.root.parents[1])
+
+    @property
+    def experiment(self) -> Experiment:
+        return Experiment.model_validate(yaml.safe_load((self.root / EXPERIMENT).read_bytes()))
+
+    @property
+    def invocation(self) -> Invocation:
+        return Invocation.model_validate(self.read(_INVOCATION))
+
+    @property
+    def storage(self) -> Storage | None:
+        return Storage(location) if (location := self.experiment.resources.storage) else None
+
+    @property
+    def shared(self) -> Storage:
+        """This experiment's place that every node can reach: in the storage, or else the project's own folder."""
+        return self.place_in(storage) if (storage := self.storage) else Storage(str(self.root))
+
+    def place_in(self, storage: Storage) -> Storage:
+        return storage / EXPERIMENTS / self.root.name
+
+    @property
+    def streamed(self) -> Streamed | None:
+        """The record of the rows that the sample left out, if there are any."""
+        record = Streamed.model_validate(self.read(f"{SHARDS}/{RECORD}")) if self.experiment.data.stream else None
+        return record if record and record.rows else None
+
+    def read(self, name: str) -> Any:
+        return json.loads((self.root / name).read_bytes())
+
+    def write(self, name: str, document: Any) -> None:
+        write_whole(self.root / name, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False))
+
+    def write_metrics(self, stage: str, metrics: dict[str, Any]) -> None:
+        """Figures for `dvc metrics show`."""
+        self.write(_metrics(stage), metrics)
+
+    def extend_deadline(self, seconds: float) -> None:
+        """Take a wait, such as a download, out of the budget."""
+        if (invocation := self.invocation).deadline is not None:
+            self.write(_INVOCATION, {**invocation.model_dump(), "deadline": invocation.deadline + seconds})
+
+    def lay_out(self, experiment: Experiment, invocation: Invocation) -> None:
+        """Write the project's definition. Outputs of earlier runs stay, for DVC to judge."""
+        experiment, storage = experiment.redacted(), experiment.resources.storage
+        lineage.configure(self.root, self.workspace, Storage(storage) if storage else None)
+        write_whole(self.root / ".dvcignore", f"__pycache__\n/{TRIALS}\n")
+        self.write(_INVOCATION, invocation.model_dump())
+        for name, document in [
+            (EXPERIMENT, experiment.model_dump(mode="json", exclude_none=False)),
+            ("params.yaml", self._params(experiment, invocation)),
+            ("dvc.yaml", {"stages": _stages(experiment)}),
+        ]:
+            write_whole(self.root / name, yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+
+    def _params(self, experiment: Experiment, invocation: Invocation) -> dict[str, Any]:
+        data = experiment.data
+        return {
+            "seqarena": version("seqarena"),
+            "ingest": {**data.locations, "sha256": data.sha256},
+            "validate": {"task": experiment.task, **data.model_dump(include={*ReadOptions.model_fields, "stream"})},
+            "prepare": data.model_dump(include=set(SplitOptions.model_fields)),
+            "search": {
+                "command": invocation.command,
+                # As text: DVC folds a long key with a space in it, such as a folder, into a lock that it cannot read.
+                "families": json.dumps(experiment.model_dump(mode="json")["families"], sort_keys=True),
+                **experiment.search.model_dump(),
+                **experiment.resources.deciding,
+            },
+            "evaluate": {"seed": experiment.search.seed},
+            "refit": {"name": experiment.name},
+            "register": {"name": experiment.name, "workspace": str(self.workspace.root)},
+        }
+
+
+def _metrics(stage: str) -> str:
+    return f"{METRICS}/{stage}.json"
+
+
+def _stages(experiment: Experiment) -> dict[str, Any]:
+    locations = [side for location in experiment.data.locations.values() for side in sides(location)]
+    local = [location for location in locations if is_local(location) and Path(location).exists()]
+    files = [location for location in local if not has_linked_folders(Path(location))]
+    parts, shards = [TASK, TRAIN, VALIDATION], [SHARDS] if experiment.data.stream else []
+    wiring = {
+        "ingest": (sorted(set(files)), [INPUT, SNAPSHOT]),
+        "validate": ([INPUT, SNAPSHOT], [DATASETS, CHECKS, *shards]),
+        "prepare": ([DATASETS, *shards], [*parts, TEST, OUTLINE]),
+        "search": ([*parts, *shards, *experiment.family_files()], [FINALISTS, STANDINGS]),  # never TEST
+        "evaluate": ([*parts, TEST, FINALISTS, STANDINGS], [TESTED, EVALUATION]),
+        "refit": ([*parts, TEST, TESTED, STANDINGS, OUTLINE, DATASETS], [FINAL]),
+        "register": ([FINAL, STANDINGS, EVALUATION, OUTLINE, CHECKS], [RESULT]),
+    }
+    stages: dict[str, Any] = {
+        stage: {
+            # The backslash leaves "${" to the shell; DVC would otherwise read it as one of its own variables.
+            "cmd": f'"\\${{SEQARENA_PYTHON:-python}}" -P -m seqarena.pipelines.stages {stage}',
+            "deps": [dep.replace("${", "\\${") for dep in deps],
+            "params": ["seqarena", stage],
+            "outs": outs,
+            "metrics": [{_metrics(stage): {"cache": False}}],
+        }
+        for stage, (deps, outs) in wiring.items()
+    }
+    # DVC cannot see a change behind an address, a glob or a link. They are fetched again; equal bytes stop there.
+    unseen = [location for location in locations if location not in files and not location.startswith(SAMPLE_PREFIX)]
+    pinned = [side for side in sides(experiment.data.path) if experiment.data.sha256 and not is_local(side)]
+    stages["ingest"]["always_changed"] = unseen not in ([], pinned)
+    return stages

@@ -1,0 +1,1 @@
+"""Reading, checking and splitting an experiment's data."""

@@ -1,0 +1,141 @@
+"""From an experiment's files to its three parts: the steps that the first stages and `inspect` share."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqarena.components.core import catalog
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Prepared
+from seqarena.components.data.reader import read_dataset
+from seqarena.components.data.sources.locations import is_local, source_files
+from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.tables.canonical import has_words
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.data.text.columns import refuse_second_text
+from seqarena.components.data.text.labels import entity_types
+from seqarena.components.data.unused_options import refuse_unused, without_unused
+from seqarena.pipelines.experiment.config import Data, Experiment
+
+_HASHED_ROWS = 2**18
+
+
+def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path | None = None) -> dict[str, Dataset]:
+    """Each file of the experiment. The validation and test files are read the way the main one was.
+
+    Of data that is streamed, this gives the sample, and leaves the rest in the folder `shards` if there is one.
+    """
+
+    def held_out(main: Dataset) -> dict[str, Dataset]:
+        alike = experiment.data.model_copy(update=main.roles.model_dump())
+        labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
+        spec = {"labels": [label for label in labels if label], "types": list(entity_types(main))}
+        return {part: _read(file, alike, main.task, spec) for part, file in files.items() if part != "path"}
+
+    if experiment.task:
+        refuse_unused(experiment.data, experiment.task, files.values())
+    if experiment.data.stream and experiment.task:
+        from seqarena.pipelines.streaming.sharding import shard
+
+        with tempfile.TemporaryDirectory() as scratch:
+            main = shard(files["path"], experiment.data, experiment.task, shards or Path(scratch) / "shards", held_out)
+    else:
+        main = _read(files["path"], experiment.data, experiment.task)
+    if not experiment.task:
+        refuse_unused(experiment.data, main.task, files.values())
+    datasets = {"path": main, **held_out(main)}
+    for dataset in datasets.values() if "label" in main.frame else ():
+        refuse_second_text(main.roles, experiment.data, [name for name in dataset.columns if name not in main.columns])
+    return datasets
+
+
+def _read(file: Path, options: ReadOptions, task: str | None, spec: Mapping[str, Any] | None = None) -> Dataset:
+    try:
+        return read_dataset(file, options, task, spec=spec)
+    except InputError as error:  # an experiment has up to three files, so the message must say which
+        raise InputError(str(error) if file.name in str(error) else f"{file.name}: {error}") from None
+
+
+def usable_options(data: Data, task: str) -> Data:
+    """Without the options that do nothing for these files. It is for those that come from an earlier run."""
+    sources = [_local_sources(location) for location in data.locations.values()]
+    return without_unused(data, task, chain(*sources) if all(sources) else ())
+
+
+def _local_sources(location: str) -> list[Path]:
+    """What is on this machine of `location`: its file, folder or pair, or a file of each kind that a glob matches."""
+    if not is_local(location):
+        return []
+    if parallel_files(path := Path(location)) or path.exists():
+        return [path]
+    try:
+        return list({file.suffix: file for file in source_files(location)}.values())
+    except InputError:  # a run is reproduced from its copy of the data, so the original may be gone
+        return []
+
+
+def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> list[dict[str, Any]]:
+    from seqarena.pipelines.intake.checks import check  # Great Expectations takes seconds to import
+
+    return [
+        result for part, data in datasets.items() for result in check(data, files[part].name, trains=part == "path")
+    ]
+
+
+def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
+    main = datasets["path"]
+    refuse_unused(experiment.data, main.task)  # DVC does not read the files again when only the split's options change
+    return catalog.task_class(main.task).prepare(
+        main, experiment.data, datasets.get("validation"), datasets.get("test")
+    )
+
+
+def outline(datasets: Mapping[str, Dataset], prepared: Prepared) -> dict[str, Any]:
+    """What was read and decided, as `inspect --json` prints it."""
+    main = datasets["path"]
+    others = [
+        f"In the {part} file: {text}" for part, data in datasets.items() if data is not main for text in data.warnings
+    ]
+    return {
+        "task": main.task,
+        "rows": main.rows,
+        "columns": main.columns,
+        "roles": main.roles.model_dump(mode="json", exclude_none=True),
+        "split": {"train": len(prepared.train), "validation": len(prepared.validation), "test": len(prepared.test)},
+        "notes": [*main.notes, *prepared.notes],
+        "warnings": [*main.warnings, *others, *prepared.warnings],
+        **prepared.findings,
+    }
+
+
+def data_version(datasets: Mapping[str, Dataset]) -> str:
+    """A hash of the rows as they were read. Saving the same table in another way does not change it."""
+    digest = hashlib.sha256()
+    for part, dataset in datasets.items():
+        for label, frame in ((part, dataset.frame), ("future", dataset.future)):
+            if frame is None:
+                continue
+            digest.update(label.encode())
+            for name in frame.columns.drop("line"):
+                digest.update(name.encode())
+                for piece in _hashed(frame[name]):
+                    digest.update(piece)
+    return digest.hexdigest()[:32]
+
+
+def _hashed(column: pd.Series) -> Iterator[bytes]:
+    """The bytes of numbers and times; of anything else, `repr` of the list, a piece at a time."""
+    if has_words(column):
+        words, codes = np.array([*map(repr, column.cat.categories), "None"], dtype=object), column.array.codes
+        yield b"["
+        for start in range(0, len(codes), _HASHED_ROWS):
+            yield (", " * (start > 0) + ", ".join(words[codes[start : start + _HASHED_ROWS]].tolist())).encode()
+        yield b"]"
+    else:
+        yield repr(column.tolist()).encode() if column.dtype == object else column.to_numpy().tobytes()

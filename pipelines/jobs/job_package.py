@@ -1,0 +1,58 @@
+"""A job's working folder: the files of our wheel, the experiment, and the local files that it names."""
+
+import shutil
+from importlib import resources
+from importlib.metadata import distribution
+from pathlib import Path
+
+import yaml
+
+from seqarena.components.core.errors import InputError
+from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.locations import check_source, fetch, is_local
+from seqarena.components.data.sources.parallel import sides
+from seqarena.pipelines.experiment.config import Experiment
+
+EXPERIMENT = "experiment.yaml"
+MAX_BYTES = 95 * 2**20  # the Jobs API takes 100 MiB, of which our own files need a few
+
+
+def pack(experiment: Experiment, folder: Path) -> None:
+    """Fill `folder`. Ray sends it to every node, and puts it first on the path of every process of the job."""
+    for location in experiment.data.locations.values():
+        check_source(location)
+    named = experiment.family_files()
+    document = experiment.relocated({file: _add(file, folder, f"models/{n}") for n, file in enumerate(named)})
+    for part, location in experiment.data.locations.items():
+        copies = (_add(side, folder, f"data/{part}/{n}") for n, side in enumerate(sides(location)))
+        document["data"][part] = ",".join(copies)
+    document["resources"]["address"] = "auto"
+    (folder / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
+    _add_wheel(folder)
+
+
+def _add(location: str, folder: Path, place: str) -> str:
+    """Copy a local file in, and say where the job finds it. The cluster fetches an address for itself."""
+    if not is_local(location):
+        return location
+    _check_size([*files_in(folder), *(files_in(Path(location)) or filter(Path.is_file, [Path(location)]))], location)
+    copy = fetch(location, folder / place)
+    _check_size(files_in(folder), location)  # a glob's size is known only now
+    return copy.relative_to(folder).as_posix()
+
+
+def _check_size(files: list[Path], location: str) -> None:
+    if (size := sum(file.stat().st_size for file in files)) > MAX_BYTES:
+        raise InputError(
+            f"With {location}, the job has {size / 2**20:,.0f} MiB of files, and the Ray Jobs API takes "
+            f"{MAX_BYTES >> 20}. Give large data as an s3:// address, and a large model by its name on the Hub."
+        )
+
+
+def _add_wheel(folder: Path) -> None:
+    """Unpacked, since Ray would hand a wheel to pip, which would download PyTorch and the rest again on every node."""
+    ours = distribution("seqarena")
+    ignored = shutil.ignore_patterns("__pycache__", ".*")
+    shutil.copytree(str(resources.files("seqarena")), folder / "seqarena", ignore=ignored)
+    (records := folder / f"seqarena-{ours.version}.dist-info").mkdir()
+    (records / "METADATA").write_text(ours.read_text("METADATA") or "", encoding="utf-8")

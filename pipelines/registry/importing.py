@@ -1,0 +1,92 @@
+"""`seqarena import`: a ready Hugging Face model becomes a registered Bundle, without DVC or Ray."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from seqarena.components.core.bundle import Manifest, write_bundle
+from seqarena.components.core.catalog import IMPORTED_PREFIX, PRETRAINED_PREFIX
+from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.families.pretrained.files import Checkpoint
+from seqarena.components.hub import snapshots as hub
+from seqarena.components.imported.learner import model_class
+from seqarena.pipelines.registry.versions import Registry
+from seqarena.pipelines.report.summary import FORMAT_VERSION
+from seqarena.pipelines.search.ledger import fingerprint
+from seqarena.runtime.store import open_store
+from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
+
+
+def import_model(
+    model: str, task: str, name: str | None, workspace: Workspace, say: Callable[[str], None], prefix: str | None = None
+) -> dict[str, Any]:
+    """Register `model`, a folder or NAME[@REVISION] on the Hub, to serve `task`.
+
+    The same model twice makes one version.
+    `prefix` stands before each text that a translator or a summarizer reads.
+    """
+    kind, model = model_class(task), model.removeprefix(PRETRAINED_PREFIX)
+    if prefix is not None and task not in ("translate", "summarize"):
+        raise InputError(f"A prefix is for the tasks translate and summarize, not {task}.")
+    # A Bundle travels, so of a folder it records the name and not the place.
+    is_folder = hub.is_folder(model)
+    origin = Path(model).expanduser().resolve().name if is_folder else model
+    name = _default_name(origin if is_folder else hub.split_revision(model)[0]) if name is None else check_name(name)
+    if workspace.has_store:
+        Registry(workspace, open_store(workspace), name).check_name_is_ours()  # before a download
+    folder = _fetch(model, task, say)
+    adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), hub.commit_of(model, folder)
+    manifest = Manifest(
+        task=task,
+        family=IMPORTED_PREFIX + origin,
+        spec=adopted.spec.model_dump(mode="json"),
+        settings={"commit": commit} if commit else {},
+        calibration={},
+        name=name,
+    )
+    result = {"format_version": FORMAT_VERSION, "name": name, "task": task, "source": model, "family": manifest.family}
+    result |= {"commit": commit, "parameters": adopted.parameters, "notes": list(adopted.notes)}
+
+    registry = Registry(workspace, open_store(workspace), name)
+    (models := workspace.version(name, 0).parent).mkdir(parents=True, exist_ok=True)
+    with workspace.lock(f"import-{name}"), tempfile.TemporaryDirectory(dir=models, prefix=".importing-") as scratch:
+        write_bundle(bundle := Path(scratch) / BUNDLE, manifest, adopted.save)
+        return _register(registry, bundle, result)
+
+
+def _default_name(origin: str) -> str:
+    return re.sub(r"[^\w.-]+|\.{2,}", "_", origin.rpartition("/")[2]).strip("_.-")[:100] or "model"
+
+
+def _fetch(model: str, task: str, say: Callable[[str], None]) -> Path:
+    try:
+        if not hub.locate(model):
+            say(f"Downloading {model}.")
+        folder = hub.download(model)
+        if task == "embed":
+            hub.download_pooling(model)
+    except SkippedError as error:
+        raise InputError(f"Cannot import '{model}', which is no folder here: {error}.") from None
+    return folder
+
+
+def _register(registry: Registry, bundle: Path, result: dict[str, Any]) -> dict[str, Any]:
+    workspace, manifest = registry.workspace, Manifest.read(bundle)
+    key = fingerprint(manifest.task, manifest.spec, manifest.files, *manifest.settings.values())
+    if (entry := registry.find(key)) is None:
+        tags = {"family": manifest.family, "task": manifest.task}
+        description = f"{result['source']}, imported for {manifest.task}."
+        entry = registry.create(key, bundle, registry.new_run(tags), tags, description)
+    alias = registry.alias_for(entry)
+    result = result | {
+        "bundle": str(workspace.version(registry.name, entry.number) / BUNDLE),
+        "version": entry.number,
+        "alias": alias,
+        "mlflow": {"tracking_uri": workspace.shown_tracking_uri, "run_id": entry.run_id},
+    }
+    with registry.publishing(entry, alias, result) as draft:
+        shutil.move(bundle, draft)
+    return result

@@ -1,0 +1,181 @@
+"""`seqarena promote` and `seqarena rollback`."""
+
+import math
+import re
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from seqarena.components.compatibility import input_changes
+from seqarena.components.core.errors import GateError, InputError, suggest
+from seqarena.components.data.reader import read_dataset, warn_of
+from seqarena.components.data.sources.locations import check_source, fetch
+from seqarena.components.data.tables.dataset import PAIR_TASKS, Dataset, ReadOptions
+from seqarena.components.fitting import latency_ms
+from seqarena.pipelines.registry.promotion import series, text
+from seqarena.pipelines.registry.promotion.aliases import move_champion
+from seqarena.pipelines.registry.promotion.contender import Contender, refusing
+from seqarena.pipelines.registry.promotion.languages import language_change
+from seqarena.runtime.promotions import aliases_of, first_version, moves_of, way_back
+from seqarena.runtime.store import CHALLENGER, CHAMPION, open_model, whole_versions
+from seqarena.runtime.workspace import Workspace
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the user asks of the gate."""
+
+    data: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    max_latency_ms: float | None = None
+    force: bool = False
+
+
+@dataclass
+class Outcome:
+    """What came of trying to make `version` the champion in place of `previous`."""
+
+    name: str
+    version: int | None
+    previous: int | None
+    champion: int | None
+    """Afterwards."""
+    refused: bool = False
+    reason: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Promotion(Outcome):
+    forced: bool = False
+    metric: str | None = None
+    score: float | None = None
+    previous_score: float | None = None
+    held_out: dict[str, Any] | None = None
+    latency_ms: float | None = None
+    max_latency_ms: float | None = None
+
+
+def promote(workspace: Workspace, reference: str, terms: Terms) -> Promotion:
+    """Put `NAME`'s challenger, `NAME@alias` or `NAME/3` through the gate."""
+    name, *rest = re.split("([@/])", reference, maxsplit=1)
+    mark, which = rest or ["@", CHALLENGER]
+    if terms.data is not None:
+        check_source(terms.data)
+    client, model = open_model(workspace, name)
+    aliases, versions = aliases_of(model), whole_versions(client, name)
+    moves_of(model)  # a record that cannot be continued is refused before any work
+    number = aliases.get(which) if mark == "@" else int(which) if which.isdecimal() else None
+    if mark == "@" and number is None and which != CHALLENGER:
+        raise InputError(f"The model '{name}' has no alias '{which}'. {suggest(which, aliases)}")
+    if mark == "/" and number not in versions:
+        raise InputError(f"The model '{name}' has no version {which}; it has {', '.join(map(str, versions))}.")
+
+    previous = aliases.get(CHAMPION)
+    outcome = Promotion(name, number, previous, previous)
+    try:
+        if number is None:
+            raise GateError(f"The model '{name}' has no challenger. Run it again, or name a version as {name}/N.")
+        if number == previous:
+            outcome.reason = f"{name}/{number} is the champion already."
+            return outcome
+        challenger = Contender.load(workspace, name, number)
+        try:
+            outcome.reason = _judge(challenger, terms, outcome)
+        except GateError as refusal:
+            if not terms.force:
+                raise GateError(f"{refusal} --force overrides the gate.") from None
+            outcome.forced, outcome.reason = True, str(refusal)
+        recorded = ("version", "previous", "reason", "forced", "metric", "score", "previous_score")
+        move_champion(client, name, action="promote", **{key: getattr(outcome, key) for key in recorded})
+    except GateError as refusal:
+        outcome.refused, outcome.forced, outcome.reason = True, False, str(refusal)
+    outcome.champion = aliases_of(client.get_registered_model(name)).get(CHAMPION)
+    return outcome
+
+
+def rollback(workspace: Workspace, name: str) -> Outcome:
+    """Restore the champion before this one."""
+    client, model = open_model(workspace, name)
+    moves, previous = [*moves_of(model).values()], aliases_of(model).get(CHAMPION)
+    number = next(iter(way_back(moves, previous, whole_versions(client, name), first_version(model))), None)
+    outcome = Outcome(name, number, previous, previous)
+    if previous != (moves[-1].version if moves else first_version(model) or None):
+        outcome.notes.append("The champion was last moved by hand, and MLflow keeps no record of such moves.")
+    try:
+        if number is None:
+            raise GateError(
+                f"The model '{name}' has no earlier champion. `promote {name}/N --force` takes any version."
+            )
+        Contender.load(workspace, name, number)
+        outcome.reason = f"{name}/{number} was the champion before."
+        move_champion(client, name, action="rollback", version=number, previous=previous, reason=outcome.reason)
+    except GateError as refusal:
+        outcome.refused, outcome.reason = True, str(refusal)
+    outcome.champion = aliases_of(client.get_registered_model(name)).get(CHAMPION)
+    return outcome
+
+
+def _judge(challenger: Contender, terms: Terms, outcome: Promotion) -> str:
+    """Why the challenger passes, or else `GateError`. Either way `outcome` gets all that was measured."""
+    limit = outcome.max_latency_ms = terms.max_latency_ms or challenger.max_latency_ms
+    if outcome.previous is None:
+        raise GateError(f"The model '{outcome.name}' has no champion to compare with.")
+    champion, task = Contender.load(challenger.workspace, outcome.name, outcome.previous), challenger.bundle.task
+    _require_same_inputs(challenger, champion)
+
+    data = None if terms.data is None else _read(terms.data, terms.reading, challenger, champion)
+    found = (series if task.refits_on_all_data else text).contest(challenger, champion, data)
+    metric = outcome.metric = challenger.metric or champion.metric or next(iter(task.metrics))
+    outcome.held_out = {"source": found.source, "unit": found.unit, "used": found.used, "dropped": found.dropped}
+    outcome.notes += found.notes
+    if metric not in found.challenger or metric not in found.champion:
+        raise GateError(f"The metric {metric} is not defined on {found.source}.")
+    ours, theirs = outcome.score, outcome.previous_score = found.challenger[metric], found.champion[metric]
+    with refusing(f"{challenger.label} cannot predict"):
+        challenger.bundle.predict(found.instances[:1])  # pays for imports, so it is not timed
+        latency = outcome.latency_ms = latency_ms(challenger.bundle, found.instances)
+
+    figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {found.used:,} {found.unit} that neither saw"
+    # A score of 0 is as good as a champion's of 0, and yet shows only that neither was asked what it can answer.
+    if not math.isfinite(ours) or math.isnan(theirs) or (task.metrics[metric].higher_is_better and ours <= 0):
+        raise GateError(f"Nothing shows that {challenger.label} works: {figures}.")
+    error = task.metrics[metric].error
+    if not (error(ours) <= error(theirs) or math.isclose(ours, theirs, rel_tol=_ROUNDING)):
+        raise GateError(f"{challenger.label} is worse than {champion.label}: {figures}.")
+    if limit is not None and latency > limit:
+        raise GateError(
+            f"{challenger.label} takes {latency:.3g} ms for one input, over the latency limit of {limit:g} ms."
+        )
+    return f"{challenger.label} is not worse than {champion.label}: {figures}."
+
+
+def _require_same_inputs(challenger: Contender, champion: Contender) -> None:
+    """Otherwise one of the two is scored on what it was not made for, and the champion's callers would be misserved."""
+    task = challenger.bundle.task
+    if task.name != (other := champion.bundle.task.name):
+        raise GateError(f"{challenger.label} has the task {task.name}, and {champion.label} the task {other}.")
+    change: str | None = "; ".join(input_changes(challenger.bundle.manifest, champion.bundle.manifest))
+    if not change and task.refits_on_all_data:
+        change = series.change_in_requests(challenger, champion)
+    if not change and task.layout in PAIR_TASKS:
+        change = language_change(challenger, champion)
+    if change:
+        raise GateError(
+            f"{challenger.label} takes other inputs than {champion.label}, so the two cannot be compared: {change}. "
+            "A model for other inputs belongs under another --name."
+        )
+
+
+def _read(location: str, options: ReadOptions, challenger: Contender, champion: Contender) -> Dataset:
+    """With the challenger's columns, or the champion's if it has none, as an imported version has not."""
+    ours, theirs = challenger.bundle.manifest.roles, champion.bundle.manifest.roles
+    roles = ours if any(dict(ours).values()) else theirs
+    with tempfile.TemporaryDirectory() as scratch:
+        manifest = challenger.bundle.manifest
+        dataset = read_dataset(fetch(location, Path(scratch)), options, manifest.task, roles, manifest.spec)
+    warn_of(dataset)
+    return dataset

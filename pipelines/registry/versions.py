@@ -1,0 +1,189 @@
+"""Entering a Bundle in MLflow's registry, and in the workspace. Doing so twice makes one version."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from seqarena.components.core.errors import InputError
+from seqarena.runtime.promotions import FIRST_VERSION, aliases_of, first_version, moves_of
+from seqarena.runtime.store import (
+    BUNDLE_KEY,
+    CHALLENGER,
+    CHAMPION,
+    INCOMPLETE,
+    VERSION_ARTIFACT,
+    holds_version,
+    label_folder,
+    whole_versions,
+)
+from seqarena.runtime.workspace import RESULT, Workspace
+
+MADE_IN = "seqarena.workspace"
+"""The tag of a version that holds the identity of the workspace that registered it."""
+PYFUNC_ID = "seqarena.model_id"
+"""The tag of a version that holds the id of its logged model."""
+
+
+def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
+    """The id of the MLflow experiment that holds the runs of the model `name`, which is made if need be."""
+    if found := client.get_experiment_by_name(name):
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+    # A server keeps artifacts where it likes; a database would put them in the working directory.
+    artifacts = None if workspace.has_server else (workspace.artifacts / name).as_uri()
+    try:
+        return str(client.create_experiment(name, artifacts))
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another workspace on the same server was quicker
+            raise
+        return experiment_of(client, workspace, name)
+
+
+@dataclass(frozen=True)
+class Version:
+    """A registered version, and the run that made it."""
+
+    number: int
+    run_id: str
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Registry:
+    """The versions of the model `name`."""
+
+    workspace: Workspace
+    client: MlflowClient
+    name: str
+
+    def check_name_is_ours(self) -> None:
+        """Refuse a name that another tool registered: its users would get our versions, and lose their aliases."""
+        try:
+            tags = self.client.get_registered_model(self.name).tags
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return
+        if any(key.startswith("seqarena.") for key in tags):
+            return
+        # Release 0.3.0 tagged only versions and runs, and the versions may have been deleted since.
+        if versions := self.client.search_model_versions(f"name = '{self.name}'"):
+            ours = any(BUNDLE_KEY in version.tags for version in versions)
+        else:
+            experiment = self.client.get_experiment_by_name(self.name)
+            trials = "tags.family LIKE '%' and attributes.status = 'FINISHED'"
+            ours = bool(experiment and self.client.search_runs([experiment.experiment_id], trials, max_results=1))
+        if not ours:
+            raise InputError(
+                f"Another tool has registered the model '{self.name}' in the MLflow store at "
+                f"{self.workspace.shown_tracking_uri}. Give another --name."
+            )
+
+    def find(self, key: str) -> Version | None:
+        found = self.client.search_model_versions(f"name = '{self.name}' and tags.`{BUNDLE_KEY}` = '{key}'")
+        return Version(int(found[0].version), str(found[0].run_id), INCOMPLETE not in found[0].tags) if found else None
+
+    def has(self, number: int, run_id: str) -> bool:
+        """Whether the version `number` is registered, is that run's, and has its folder in the workspace."""
+        version = whole_versions(self.client, self.name).get(number)
+        if version is None or version.run_id != run_id:
+            return False
+        with self.workspace.lock(f"version-{self.name}-{number}"):
+            return holds_version(self.workspace.version(self.name, number), version)
+
+    def alias_of(self, number: int) -> str | None:
+        """`champion` or `challenger`, if the version has either at present."""
+        aliases = aliases_of(self.client.get_registered_model(self.name))
+        return next((alias for alias in (CHAMPION, CHALLENGER) if aliases.get(alias) == number), None)
+
+    def new_run(self, tags: dict[str, str]) -> str:
+        """The id of a run for a version that no search made, in the experiment where a search's would be."""
+        with self.workspace.lock("store"):
+            experiment_id = experiment_of(self.client, self.workspace, self.name)
+        return str(self.client.create_run(experiment_id, tags=tags, run_name=self.name).info.run_id)
+
+    def create(self, key: str, bundle: Path, run_id: str, tags: Mapping[str, str], description: str) -> Version:
+        """A new version, which `find` will know by `key`. It counts as absent until it is published."""
+        from seqarena.components.core.bundle import Bundle  # an unchanged run only asks, and these are slow to import
+        from seqarena.runtime import pyfunc
+
+        self.check_name_is_ours()
+        Bundle.load(bundle)  # what cannot be loaded must not be registered
+        logged = pyfunc.log(self.client, bundle, run_id)
+        try:
+            self.client.create_registered_model(self.name, {FIRST_VERSION: "0"})
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        own = {BUNDLE_KEY: key, INCOMPLETE: "true", MADE_IN: self.workspace.identity(), PYFUNC_ID: logged.model_id}
+        # By its location: MLflow would look a models:/ address up in the caller's global store, and not in ours.
+        created = self.client.create_model_version(
+            self.name, logged.artifact_location, run_id, own | dict(tags), None, description, model_id=logged.model_id
+        )
+        return Version(int(created.version), run_id)
+
+    def alias_for(self, entry: Version) -> str | None:
+        """A name's first version is its champion. Later ones are challengers, even if there is no champion."""
+        model, whole = self.client.get_registered_model(self.name), whole_versions(self.client, self.name)
+        aliases, first = aliases_of(model), first_version(model)
+        is_first = entry.number == first if first else whole.keys() <= {entry.number}
+        if aliases.get(CHAMPION) == entry.number or (CHAMPION not in aliases and is_first and not moves_of(model)):
+            return CHAMPION
+        # Running again on unchanged data must not bring back a version that was rolled back.
+        withdrawn = entry.whole and aliases.get(CHALLENGER) != entry.number
+        return None if withdrawn and entry.number == max(whole) else CHALLENGER
+
+    @contextmanager
+    def publishing(self, entry: Version, alias: str | None, result: Mapping[str, Any]) -> Iterator[Path]:
+        """An empty folder to fill. It becomes the version's, here and in the store, with `result` as its record."""
+        folder = self.workspace.version(self.name, entry.number)
+        try:
+            version = self.client.get_model_version(self.name, str(entry.number))
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".registering-") as scratch:
+                (draft := Path(scratch) / VERSION_ARTIFACT).mkdir()
+                yield draft
+                (draft / RESULT).write_text(json.dumps(result, indent=1), encoding="utf-8")
+                label_folder(draft, version)
+                if not entry.whole:
+                    self._upload(entry, draft)
+                with self.workspace.lock(f"version-{self.name}-{entry.number}"):
+                    if not holds_version(folder, version):
+                        draft.rename(folder)
+        except Exception:
+            if not entry.whole:
+                with suppress(MlflowException):  # a full disk may refuse this too; the tag then keeps it hidden
+                    self.client.delete_model_version(self.name, str(entry.number))
+            raise
+        if not entry.whole:
+            self.client.delete_model_version_tag(self.name, str(entry.number), INCOMPLETE)
+        # The alias moves last, so it never points at a version that is not whole.
+        if alias:
+            self._set_alias(entry, alias)
+        self.client.set_terminated(entry.run_id)
+
+    def _upload(self, entry: Version, folder: Path) -> None:
+        place = f"{VERSION_ARTIFACT}-{entry.number}"
+        if self.client.list_artifacts(entry.run_id, place):  # left by an earlier version of this number and this run
+            root = self.client.get_run(entry.run_id).info.artifact_uri
+            get_artifact_repository(root, self.client.tracking_uri).delete_artifacts(place)
+        self.client.log_artifacts(entry.run_id, str(folder), place)
+
+    def _set_alias(self, entry: Version, alias: str) -> None:
+        model = self.client.get_registered_model(self.name)
+        # While the files were uploaded, another version may have become champion. Only the gate replaces it.
+        if (champion := aliases_of(model).get(CHAMPION)) not in (None, entry.number):
+            alias = CHALLENGER
+        if champion != entry.number:
+            self.client.set_registered_model_alias(self.name, alias, str(entry.number))
+        if alias == CHAMPION and not first_version(model):
+            self.client.set_registered_model_tag(self.name, FIRST_VERSION, str(entry.number))

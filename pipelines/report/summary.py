@@ -1,0 +1,71 @@
+"""The result document: what `run --json` prints, the Python API returns and the report shows."""
+
+import statistics
+from typing import Any
+
+from seqarena.pipelines.experiment.project import EVALUATION, OUTLINE, STANDINGS, Project
+from seqarena.pipelines.search.records import Standings, Trial
+
+FORMAT_VERSION = 1
+
+
+def summarise(project: Project) -> dict[str, Any]:
+    """All of the document but where the winner was registered."""
+    outline, evaluation = project.read(OUTLINE), project.read(EVALUATION)
+    standings = Standings.model_validate(project.read(STANDINGS))
+    ranked = sorted(standings.finalists, key=lambda trial: trial.error or 0.0)
+    winner = _row(standings.finalist(standings.winner), standings, evaluation)
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": project.experiment.name,
+        "task": outline["task"],
+        "metric": standings.metric,
+        **{key: evaluation[key] for key in ("verdict", "sentence", "comparison", "non_neural_comparison")},
+        "winner": {
+            "reason": standings.why,
+            **{key: winner[key] for key in ("family", "validation", "test", "settings", "members")},
+        },
+        "leaderboard": [_row(trial, standings, evaluation) for trial in ranked],
+        "skipped": [absent.model_dump() for absent in standings.skipped],
+        "failed_trials": [
+            {"family": trial.order.family, "status": trial.status, "reason": trial.reason}
+            for trial in standings.trials
+            if trial.status in ("diverged", "failed")
+        ],
+        "notes": standings.notes,
+        "warnings": outline["warnings"],
+        "streamed": outline.get("streamed"),
+        "data_version": outline["data_version"],
+    }
+
+
+def _row(best: Trial, standings: Standings, evaluation: dict[str, Any]) -> dict[str, Any]:
+    family = best.order.family
+    own = [trial for trial in standings.trials if trial.order.family == family]
+    seeds = [t.validation[standings.metric] for t in own if t.order.number == best.order.number and t.validation]
+    return {
+        "family": family,
+        "kind": best.order.kind,
+        "trials": sum(not trial.order.repeat for trial in own),
+        "validation": best.validation,
+        "test": evaluation["test"].get(family),
+        "test_interval": evaluation["intervals"].get(family),
+        "latency_ms": best.latency_ms,
+        "parameters": best.parameters,
+        "fit_seconds": best.fit_seconds,
+        "seed_spread": (
+            {"seeds": len(seeds), "mean": statistics.mean(seeds), "std": statistics.stdev(seeds)}
+            if len(seeds) > 1
+            else None
+        ),
+        "settings": best.order.settings,
+        "members": best.members or None,
+        "notes": [*best.notes, *_shortened(best)],
+    }
+
+
+def _shortened(trial: Trial) -> list[str]:
+    if not trial.history or trial.history.ended != "deadline":
+        return []
+    done, planned = trial.history.curve[-1].epoch, trial.order.settings["epochs"]
+    return [f"Its time allowed {done:.1f} of the {planned:g} epochs that it would have liked."]

@@ -1,0 +1,84 @@
+"""One configuration, fitted and scored in the caller's process: the steps of a run without Ray, DVC or MLflow."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seqarena.components.core.bundle import Bundle, copy_bundle
+from seqarena.components.core.catalog import PRETRAINED_PREFIX
+from seqarena.components.core.errors import InputError, SkippedError, StageError
+from seqarena.components.core.task import Prepared
+from seqarena.components.evaluation.scorecard import Scorecard
+from seqarena.components.hub.snapshots import download, pin
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.tables import joined
+from seqarena.pipelines.intake.datasets import data_version, outline, split
+from seqarena.pipelines.intake.inspection import checked_datasets
+from seqarena.pipelines.search.entrants import CHRONOS, enter, metric_of
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order, Trial
+from seqarena.pipelines.search.trial import Materials, Seat, run_trial
+
+
+@dataclass(frozen=True)
+class Fitted:
+    trial: Trial
+    metric: str
+    higher_is_better: bool
+    test: Scorecard | None
+    warnings: list[str]
+    parts: Prepared
+
+
+def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted:
+    """Fit the experiment's one family on the training part, and leave its Bundle in the new folder `bundle`."""
+    datasets, _ = checked_datasets(experiment)
+    prepared = split(experiment, datasets)
+    task, metric = prepared.task, metric_of(prepared.task, experiment)
+    order = _order(experiment, prepared)
+    seat = Seat(device=_device(device) if order.has_network else "cpu")
+    with tempfile.TemporaryDirectory() as scratch:
+        materials = Materials(task, metric, prepared.train, prepared.validation)
+        trial = run_trial(order, materials, seat, Path(scratch), None)
+        if trial.status != "scored":
+            failure = StageError if trial.status == "failed" else InputError
+            raise failure(f"{order.family} could not be trained: {str(trial.reason).rstrip('.')}.")
+        provenance: dict[str, Any] = {"data_version": data_version(datasets), "roles": datasets["path"].roles}
+        copy_bundle(Path(scratch) / TRIAL_BUNDLE, bundle, name=experiment.name, **provenance)
+    test = _score_test(Bundle.load(bundle, seat.device), prepared) if len(prepared.test) else None
+    warnings = outline(datasets, prepared)["warnings"]
+    return Fitted(trial, metric, task.metrics[metric].higher_is_better, test, warnings, prepared)
+
+
+def _order(experiment: Experiment, prepared: Prepared) -> Order:
+    ((family, wishes),) = (experiment.families or {}).items()
+    try:  # off the clock, and first, because a pretrained model's defaults depend on its size
+        if family.startswith(PRETRAINED_PREFIX):
+            download(family.removeprefix(PRETRAINED_PREFIX))
+        entrant = enter(prepared.task, family, wishes)
+        if family == CHRONOS:
+            entrant.first["model"] = pin(str(entrant.first["model"]), tokenizer=False)
+    except SkippedError as error:
+        raise InputError(f"{family} could not be trained: {error}") from None
+    return Order(
+        family=family,
+        kind=entrant.kind,
+        per_series=entrant.per_series,
+        number=0,
+        settings=entrant.first,
+        seed=experiment.search.seed,
+        seconds=experiment.search.budget_seconds,
+    )
+
+
+def _device(name: str | None) -> str:
+    import torch
+
+    from seqarena.components.runtimes.devices import require_device
+
+    return str(require_device(name or ("cuda" if torch.cuda.is_available() else "cpu")))
+
+
+def _score_test(bundle: Bundle, prepared: Prepared) -> Scorecard:
+    cases = bundle.task.cases(prepared.test, joined(prepared.train, prepared.validation))
+    return bundle.task.mark(bundle.model.predict(cases.instances), bundle.manifest.calibration, cases)

@@ -1,0 +1,125 @@
+"""`seqarena reproduce`: an earlier run again, from the bytes and settings that DVC and MLflow have on record."""
+
+import hashlib
+import json
+import math
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from seqarena.components.core.errors import InputError
+from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.experiment.config import PARTS, Data, Experiment
+from seqarena.pipelines.experiment.project import EXPERIMENT, INPUT, RESULT, SNAPSHOT, STATE, TRIALS, Project
+from seqarena.pipelines.intake.datasets import usable_options
+from seqarena.pipelines.running.runner import run_experiment
+from seqarena.runtime.environment import apply_defaults
+from seqarena.runtime.models import locate
+from seqarena.runtime.storage import configured
+from seqarena.runtime.workspace import Workspace
+
+_SUFFIX = "-reproduced"
+
+
+def reproduce(
+    run: str, workspace: Workspace, options: Mapping[str, Any], changes: Mapping[str, Any], say: Callable[[str], None]
+) -> dict[str, Any]:
+    """The result document of the new run. It has a name of its own, so that it never challenges a served model."""
+    version = locate(_model_of(run, workspace), workspace).folder.parent
+    if not (version / lineage.LOCK).exists():
+        raise InputError(f"{run} is not a version that a run made, so there is nothing to reproduce.")
+    original = json.loads((version / RESULT).read_bytes())
+    with lineage.recorded(version / "params.yaml") as params:
+        command = params["search"]["command"]
+    label = f"{original['name']}/{original['winner']['version']}"
+    _check_family_files(version, label)
+    say(f"Restoring the data of {label}.")
+
+    name = original["name"][: 100 - len(_SUFFIX)] + _SUFFIX
+    with lineage.recorded(version / EXPERIMENT) as document:
+        document["data"] |= dict.fromkeys([*PARTS, "sha256"])
+    document["data"] |= _restored_data(version, workspace)
+    document["data"] = usable_options(Data.parse(document["data"]), original["task"]).model_dump(mode="json")
+    document["resources"] |= {"address": None, "storage": None}
+    with tempfile.TemporaryDirectory() as scratch:
+        (file := Path(scratch) / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
+        experiment = Experiment.build(str(file), options, {**changes, "name": name})
+    _forget_last_time(experiment, workspace)
+    result = run_experiment(experiment, workspace, command, say)
+    timed = experiment.search.budget_seconds is not None
+    return {**result, "reproduces": _comparison(label, original, result, timed=timed)}
+
+
+def _model_of(run: str, workspace: Workspace) -> str:
+    """The version that an MLflow run, or its parent, registered. Anything else already names a model."""
+    if not re.fullmatch("[0-9a-f]{32}", run) or not workspace.has_store:
+        return run
+    apply_defaults()
+    from mlflow.exceptions import MlflowException
+
+    from seqarena.runtime.store import open_store
+
+    client = open_store(workspace)
+    try:
+        parent = client.get_run(run).data.tags.get("mlflow.parentRunId", run)
+    except MlflowException:
+        raise InputError(f"There is no run {run} in the MLflow store at {workspace.shown_tracking_uri}.") from None
+    if not (versions := client.search_model_versions(f"run_id = '{parent}'")):
+        raise InputError(f"The run {run} registered no version, so its data is not on record.")
+    return f"{versions[0].name}/{max(int(version.version) for version in versions)}"
+
+
+def _restored_data(version: Path, workspace: Workspace) -> dict[str, str]:
+    """The place of each part. It follows from the data's hash, so that an interrupted reproduction resumes."""
+    folder = workspace.restored(lineage.outputs(version / lineage.LOCK)[INPUT]["md5"].removesuffix(".dir"))
+    for output in (INPUT, SNAPSHOT):
+        if not (folder / output).exists():
+            lineage.restore(workspace, version, output, folder / output)
+    return {part: str(folder / copy) for part, copy in json.loads((folder / SNAPSHOT).read_bytes()).items()}
+
+
+def _check_family_files(version: Path, label: str) -> None:
+    """Word vectors and local models are hashed by DVC, but not stored."""
+    with lineage.recorded(version / lineage.LOCK) as lock:
+        records = lock["stages"]["search"]["deps"]
+    for record in records:
+        if (path := Path(record["path"])).is_absolute() and not _is_as_recorded(path, record):
+            raise InputError(f"{label} was trained with {path}, which has changed or is gone. Put it back first.")
+
+
+def _is_as_recorded(path: Path, record: Mapping[str, Any]) -> bool:
+    if not path.is_file():
+        return bool(sum(file.stat().st_size for file in path.rglob("*") if file.is_file()) == record["size"])
+    with path.open("rb") as content:
+        return bool(hashlib.file_digest(content, "md5").hexdigest() == record["md5"])
+
+
+def _forget_last_time(experiment: Experiment, workspace: Workspace) -> None:
+    """A reproduction that DVC or the ledger answered from memory would show nothing. One that was cut off goes on."""
+    workspace.create()
+    with workspace.lock(f"experiment-{experiment.name}"):
+        project, storage = Project(workspace.experiment(experiment.name)), configured(experiment.resources.storage)
+        if storage and (project.place_in(storage) / STATE).exists():
+            for stored in (TRIALS, STATE):
+                (project.place_in(storage) / stored).delete()
+        if (project.root / RESULT).exists():
+            shutil.rmtree(project.root)
+
+
+def _comparison(label: str, original: dict[str, Any], result: dict[str, Any], *, timed: bool) -> dict[str, Any]:
+    before, after = original["winner"], result["winner"]
+    scores = [(winner["test"] or winner["validation"]).get(original["metric"], math.nan) for winner in (before, after)]
+    same_data = original["data_version"] == result["data_version"]
+    same = same_data and before["family"] == after["family"] and math.isclose(*scores, rel_tol=1e-6)
+    sentence = f"This reproduces {label}: the same rows, winner and {original['metric']}."
+    if not same:
+        sentence = f"{label} was {before['family']} with {original['metric']} {scores[0]:.4f}, "
+        sentence += f"and this is {after['family']} with {scores[1]:.4f}."
+        sentence += " The same bytes were read as other rows." * (not same_data)
+        sentence += " A search under a budget follows the clock; only --trials alone repeats exactly." * timed
+    return {"model": label, "run_id": original["mlflow"]["run_id"], "same": same, "sentence": sentence}

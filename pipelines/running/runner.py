@@ -1,0 +1,155 @@
+"""Runs an experiment: lays out its DVC project, has DVC bring it up to date, and supervises the stages."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import IO, TYPE_CHECKING, Any, Literal
+
+from filelock import Timeout
+
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.core.redaction import redact
+from seqarena.components.data.sources.locations import check_source
+from seqarena.components.data.tables.limits import any_size
+from seqarena.pipelines.experiment import channel, lineage
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
+from seqarena.runtime.embedded import EmbeddedRay
+from seqarena.runtime.environment import apply_defaults
+from seqarena.runtime.storage import configured
+from seqarena.runtime.workspace import Workspace
+
+if TYPE_CHECKING:
+    from seqarena.pipelines.registry.versions import Registry
+
+
+def run_experiment(
+    experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], say: Callable[[str], None]
+) -> dict[str, Any]:
+    """Bring the experiment's stages up to date, and return its result document."""
+    for location in experiment.data.locations.values():
+        with any_size(bool(experiment.data.stream)):
+            check_source(location)
+        if workspace.root.is_relative_to(os.path.realpath(location)):
+            raise InputError(f"The workspace {workspace.root} would lie inside the data. Give another --workspace.")
+    apply_defaults()
+    workspace.create()
+    if storage := configured(experiment.resources.storage):
+        storage.check()
+        resources = experiment.resources.model_copy(update={"storage": storage.location})
+        experiment = experiment.model_copy(update={"resources": resources})
+    if workspace.has_store:
+        _registry(workspace, experiment.name).check_name_is_ours()  # now, and not after the search
+    project = Project(workspace.experiment(experiment.name))
+    lock = workspace.lock(f"experiment-{experiment.name}")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Waiting for another run of '{experiment.name}' in this workspace.")
+        held = lock.acquire()
+    with held:
+        with workspace.lock("gc"):
+            pass  # a collection that began before this run does not know to spare it
+        budget = experiment.search.budget_seconds
+        project.lay_out(experiment, Invocation(command=command, deadline=budget and time.time() + budget))
+        lineage.forget_dead_claims(project.root)
+        _forget_a_lost_registration(project)
+        (project.root / LOG).unlink(missing_ok=True)
+        with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:
+            ran = _reproduce(project, experiment.data.locations, log, say)
+        if unchanged := [stage for stage in STAGES if stage not in ran]:
+            say(f"Unchanged, so skipped: {', '.join(unchanged)}.")
+        result = project.read(RESULT)
+        if "register" not in ran:  # the aliases may have moved since it did
+            result["winner"]["alias"] = _registry(workspace, experiment.name).alias_of(result["winner"]["version"])
+        return {**result, "stages": {stage: "ran" if stage in ran else "skipped" for stage in STAGES}}
+
+
+def _registry(workspace: Workspace, name: str) -> "Registry":
+    from seqarena.pipelines.registry.versions import Registry  # MLflow takes seconds to import
+    from seqarena.runtime.store import open_store
+
+    return Registry(workspace, open_store(workspace), name)
+
+
+def _forget_a_lost_registration(project: Project) -> None:
+    """DVC cannot see the registry, so `register` is made stale if what it wrote there is gone or elsewhere."""
+    if not (lock := project.root / lineage.LOCK).exists() or _is_registered(project):
+        return
+    from dvc.exceptions import DvcException
+    from dvc.utils.serialize import modify_yaml
+
+    # Deleting the stage's outputs would not do: DVC brings them back from its cache, the metrics too.
+    with contextlib.suppress(DvcException), modify_yaml(lock) as document:  # `dvc repro` reports a damaged one
+        document.get("stages", {}).pop("register", None)
+
+
+def _is_registered(project: Project) -> bool:
+    if not (project.root / RESULT).exists():
+        return False
+    result, workspace = project.read(RESULT), project.workspace
+    same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.shown_tracking_uri
+    number, run_id = result["winner"]["version"], result["mlflow"]["run_id"]
+    return same_store and _registry(workspace, result["name"]).has(number, run_id)
+
+
+def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:
+    """Have the host run `dvc repro`, and return the stages that ran."""
+    ran: list[str] = []
+    failure: Exception = StageError(f"DVC failed. See {log.name}.")
+    embedded = project.experiment.resources.address is None
+    with EmbeddedRay(log) as ray:
+        environment = {
+            **os.environ,
+            **(ray.client_environment if embedded else {}),
+            "MLFLOW_TRACKING_URI": project.workspace.tracking_uri,
+            LOCATIONS: json.dumps(locations),
+        }
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "seqarena.pipelines.running.host"],
+            cwd=project.root,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        ) as host:
+            assert host.stdin
+            assert host.stdout
+            try:
+                for line in host.stdout:
+                    event = channel.decode(line)
+                    log.write(redact(f"{time.strftime('%H:%M:%S')} {event.kind} {event.text}\n" if event else line))
+                    match event:
+                        case ("began", stage):
+                            ran.append(stage)
+                            if stage == "search" and embedded:
+                                ray.start()  # while the stage imports its libraries
+                        case ("expects_ray", _) if embedded:
+                            ray.start()
+                        case ("progress", text):
+                            say(text)
+                        case ("needs_ray", _):
+                            print(ray.address(), file=host.stdin, flush=True)
+                        case ("refused", text):
+                            failure = InputError(text)
+                        case ("crashed", text):
+                            failure = StageError(f"{text}. See {log.name}.")
+            except BaseException:
+                # DVC and the stages go together. Finished trials are already on disk.
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(host.pid, signal.SIGKILL)
+                raise
+    if host.returncode < 0:
+        stage, name = (ran or STAGES[:1])[-1], signal.Signals(-host.returncode).name
+        raise StageError(f"The {stage} stage was ended by {name}, as happens when memory runs out. See {log.name}.")
+    if host.returncode:
+        raise failure
+    return ran

@@ -1,0 +1,1 @@
+"""Checking, configuring and starting a server."""

@@ -1,0 +1,91 @@
+"""A server's life on a Ray that has been joined: deploy, relay the replicas' news, drain and shut down."""
+
+import io
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray import serve
+
+from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.core.redaction import redact, redact_address
+from seqarena.runtime.cluster import ask, survey
+from seqarena.runtime.models import Located
+from seqarena.serving.application import DRAIN_SECONDS, bind, hub_of
+from seqarena.serving.deploy.config import APPLICATION, LOGGING
+from seqarena.serving.http.keys import API_KEY, key_digest
+from seqarena.serving.options import Options
+
+_NEWS_SECONDS = 0.5
+
+
+def deploy_until_stopped(
+    options: Options,
+    models: Sequence[Located],
+    host: str,
+    port: int,
+    settings: dict[str, str] | None,
+    on_ready: Callable[[Sequence[Located]], None],
+) -> None:
+    """`settings` are for a cluster, whose processes do not inherit our environment."""
+    environment = controller = None
+    if settings is not None:
+        # Its host could not be changed, and may be one that needs a key.
+        if serve.status().proxies or serve.status().applications:
+            raise InputError("Serve runs on this cluster already. Add to its config with --export-config, or stop it.")
+        environment, controller = settings | _registry_setting(), {"runtime_env": {"env_vars": settings}}
+    digest = key_digest(key) if (key := os.environ.get(API_KEY)) else None
+    hub = hub_of(APPLICATION)
+    hub.reopen.remote()
+    try:
+        try:
+            serve.start(
+                http_options={"host": host, "port": port}, logging_config=LOGGING, controller_options=controller
+            )
+            serve.run(bind(options, digest, environment, start_attempts=1), name=APPLICATION)
+        except RuntimeError as error:
+            raise StageError(f"The server did not start: {redact(str(error)).strip().splitlines()[-1]}") from None
+        serving: dict[str, Any] = next(iter(ray.get(hub.overview.remote()).replicas), {})
+        on_ready([replace(one, version=serving[one.name].version) if serving else one for one in models])
+        while True:
+            _relay(hub)
+            time.sleep(_NEWS_SECONDS)
+    except KeyboardInterrupt:
+        _drain(hub)
+    finally:
+        # Serve's controller ends by killing itself, which Ray prints as a failure.
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            serve.shutdown()
+            ray.kill(hub)
+            ray.shutdown()
+
+
+def _registry_setting() -> dict[str, str]:
+    """Whoever uses the cluster can read a replica's settings, so an address with a secret must be set on the nodes."""
+    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+        return {}
+    if uri == redact_address(uri):
+        return {"MLFLOW_TRACKING_URI": uri}
+    if not all(ask([node for node in survey() if node.cpus], lambda: "MLFLOW_TRACKING_URI" in os.environ)):
+        raise InputError("MLFLOW_TRACKING_URI holds a secret, so it is not sent to the cluster. Set it on every node.")
+    return {}
+
+
+def _relay(hub: Any) -> None:
+    with suppress(ray.exceptions.RayActorError):  # Ray restarts the hub, and requests do not need it
+        for line in ray.get(hub.news.remote()):
+            print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}", file=sys.stderr, flush=True)
+
+
+def _drain(hub: Any) -> None:
+    """Refuse new requests with 503 and finish those in hand. A second Ctrl-C cuts it short."""
+    give_up = time.monotonic() + DRAIN_SECONDS
+    with suppress(KeyboardInterrupt, ray.exceptions.RayError):
+        while ray.get(hub.drain.remote(), timeout=DRAIN_SECONDS) and time.monotonic() < give_up:
+            time.sleep(0.1)
+        _relay(hub)

@@ -1,0 +1,74 @@
+"""What can be found wrong with a server before it is deployed."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from seqarena.components.core.errors import InputError
+from seqarena.runtime.models import Located, locate
+from seqarena.runtime.ports import is_loopback
+from seqarena.runtime.workspace import Workspace
+from seqarena.serving.http.keys import API_KEY
+from seqarena.serving.models.notes import Notes
+from seqarena.serving.models.source import Source, require_distinct
+from seqarena.serving.options import Options
+
+if TYPE_CHECKING:
+    from seqarena.runtime.cluster import Node
+
+
+def guarded(options: Options, host: str, *, haproxy: bool) -> Options:
+    """Without a key a server may listen on loopback alone, unless the user has asked for `no_auth`."""
+    if os.environ.get(API_KEY) or options.no_auth:
+        return options
+    if haproxy or not is_loopback(host):
+        door = "HAProxy mode listens on every interface, which" if haproxy else f"Serving on {host}"
+        raise InputError(f"{door} lets other machines in. Set {API_KEY}, or pass --no-auth to allow anyone.")
+    return options.model_copy(update={"no_auth": True})
+
+
+def checked(options: Options) -> tuple[Options, list[Located]]:
+    """The options with whole paths, and the version that each model will begin with, without waiting for Ray."""
+    workspace = Workspace.at(options.workspace)
+    references, models, follows = [], [], False
+    for model in options.models:
+        if source := Source.of(model, workspace):
+            last_served = Notes(workspace, [source.name]).last_served(source.name, source.alias)
+            located, follows = source.first(_verified, last_served, restart=False)[1], True
+        else:
+            located = _verified(locate(model, workspace))
+        references.append(model if located.version else str(located.folder))
+        models.append(located)
+    require_distinct([model.name for model in models])
+    if options.tries_challenger and not follows:
+        raise InputError("--canary and --shadow try the challenger of a NAME. Folders and NAME/VERSION are pinned.")
+    return options.model_copy(update={"models": references, "workspace": str(workspace.root)}), models
+
+
+def _verified(located: Located) -> Located:
+    located.verify()
+    return located
+
+
+def fitted(options: Options, machine: "Node") -> Options:
+    """Share this machine's cores among the replicas. Serve would wait for ever for those that do not fit."""
+    count = options.most_replicas
+    cpus = options.cpus_per_replica or machine.cpus // count or 1000 * machine.cpus // count / 1000
+    for kind, each, there in [("CPUs", cpus, machine.cpus), ("GPUs", options.gpus_per_replica, machine.gpus)]:
+        # A share of a GPU cannot span two of them.
+        if each and count > (there * int(1 / each) if kind == "GPUs" else round(there / each, 6)):
+            raise InputError(f"{count} replicas with {each:g} {kind} each do not fit the {there:g} of this machine.")
+    return options.model_copy(update={"cpus_per_replica": cpus})
+
+
+def warn_if_crowded(options: Options, nodes: Sequence["Node"]) -> None:
+    """A cluster may still grow, so this is no refusal. Serve itself would wait without a word."""
+    needs = {"CPUs": options.cpus_per_replica or 1, "GPUs": options.gpus_per_replica}
+    offers = {"CPUs": sum(node.cpus for node in nodes), "GPUs": sum(node.gpus for node in nodes)}
+    for kind, each in needs.items():
+        if (needed := each * options.min_replicas) > offers[kind]:
+            print(
+                f"Waiting for the cluster to grow: the replicas need {needed:g} {kind} of {offers[kind]:g}.",
+                file=sys.stderr,
+            )

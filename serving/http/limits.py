@@ -1,0 +1,71 @@
+"""From a request's bytes to what a model is asked, within the server's limits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json
+
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.settings import Settings
+from seqarena.components.decoding.options import MAX_NEW_TOKENS
+from seqarena.serving.options import Options
+
+
+class _Body(Settings):
+    instances: list[Any]
+    parameters: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A request that no task has checked yet."""
+
+    instances: list[Any]
+    parameters: dict[str, Any] | None
+    size: int
+    """Of the body, in bytes."""
+
+
+def read(body: bytes, options: Options) -> Asked:
+    try:
+        document = from_json(body, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        raise InputError(f"The body is not valid JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise InputError('The body must be an object: {"instances": [...]}.')
+    asked = _Body.parse(document)
+    if not 1 <= len(asked.instances) <= options.max_instances:
+        raise InputError(f"A request takes from 1 to {options.max_instances} instances, not {len(asked.instances)}.")
+    return Asked(asked.instances, asked.parameters, len(body))
+
+
+def parse(asked: Asked, bundle: Bundle, options: Options) -> list[Any]:
+    """The instances as the Bundle's task reads them. Each carries the parameters, so unlike requests share a batch."""
+    if asked.size > options.max_text_length and bundle.task.inputs == "tokens":
+        for index, instance in enumerate(asked.instances):
+            if (length := _characters(instance)) > options.max_text_length:
+                raise InputError(
+                    f"instances[{index}]: It has {length:,} characters, and the limit is {options.max_text_length:,}."
+                )
+    instances = bundle.without_missing(asked.instances)
+    return bundle.parse(instances, _capped(asked.parameters, bundle, options.max_new_tokens))
+
+
+def _capped(parameters: dict[str, Any] | None, bundle: Bundle, limit: int) -> dict[str, Any] | None:
+    """A request may not ask for more tokens than the limit, and one that names no number stops at it."""
+    if limit == MAX_NEW_TOKENS or "max_new_tokens" not in bundle.task.Parameters.model_fields:
+        return parameters
+    given = parameters or {}
+    tokens = bundle.task.Parameters.parse(given, where="parameters").model_dump()["max_new_tokens"] or MAX_NEW_TOKENS
+    if tokens > limit and given.get("max_new_tokens") is not None:
+        raise InputError(f"Bad value {tokens} for 'parameters.max_new_tokens': this server's limit is {limit}.")
+    return {**given, "max_new_tokens": min(tokens, limit)}
+
+
+def _characters(value: object) -> int:
+    if isinstance(value, str):
+        return len(value)
+    parts: Iterable[object] = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sum(map(_characters, parts))

@@ -1,0 +1,1 @@
+"""Loading, batching, swaps and canaries."""

@@ -1,0 +1,100 @@
+"""Moving a version that already answers on PyTorch to ONNX Runtime, if the export proves as right and quicker."""
+
+import asyncio
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import Timeout
+
+from seqarena.components.core.errors import StageError
+from seqarena.components.runtimes import onnx
+from seqarena.runtime.workspace import Workspace
+from seqarena.serving.background import cause, detached, release_memory_soon
+from seqarena.serving.models.served import Served
+from seqarena.serving.monitoring.journal import Journal
+from seqarena.serving.monitoring.status import RuntimeStatus
+from seqarena.serving.options import Options
+
+_ASKED_FOR = {"onnx": "onnx", "int8": "onnx-int8"}
+_NICENESS = 10
+_POLL_SECONDS = 0.5
+
+
+async def accelerate(served: Served, options: Options, workspace: Workspace, journal: Journal) -> None:
+    """Whatever comes of it, the version goes on answering, and `served.runtime` says on what and why."""
+    if options.runtime == "pytorch" or options.gpus_per_replica:
+        return
+    if tried := served.exportable:
+        try:
+            await _move(served, options, workspace)
+        except Exception as error:
+            served.runtime = RuntimeStatus(name="pytorch", reason=f"ONNX Runtime could not be used. {cause(error)}")
+    elif options.runtime in _ASKED_FOR or served.runtime.name == "pytorch":
+        manifest = served.bundle.manifest
+        reason = f"The family {manifest.family} at the task {manifest.task} has no encoder to export to ONNX."
+        served.runtime = RuntimeStatus(name=served.runtime.name, reason=reason)
+
+    runtime = served.runtime
+    if _ASKED_FOR.get(options.runtime, runtime.name) != runtime.name:
+        lead = f"Warning: {served.label} cannot have the runtime {options.runtime}, and runs on {runtime.name}."
+        journal.say(lead, runtime.reason)
+    elif tried:
+        journal.say(f"{served.label} runs on {runtime.name}.", runtime.reason)
+
+
+def export_folder(workspace: Workspace, served: Served, *, int8: bool) -> Path:
+    """By the Bundle's content, so every replica, name and later server finds the one export."""
+    content = served.bundle.manifest.model_dump_json(exclude={"name"})
+    key = hashlib.sha256(content.encode()).hexdigest()[:24]
+    return workspace.root / "serving" / "onnx" / (f"{key}-int8" if int8 else key)
+
+
+async def _move(served: Served, options: Options, workspace: Workspace) -> None:
+    int8 = options.runtime == "int8"
+    target = export_folder(workspace, served, int8=int8)
+    served.runtime = RuntimeStatus(name="pytorch", reason="The export to ONNX is under way.")
+    report = onnx.report(target) or await _export_once(workspace, served.folder, target, int8=int8)
+    if report.usable:
+        await asyncio.to_thread(lambda: served.use(onnx.attach(served.bundle, target, options.threads)))
+        release_memory_soon()
+    served.runtime = RuntimeStatus(name=report.runtime if report.usable else "pytorch", reason=report.reason)
+
+
+async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
+    """Exports take turns, so that a replica finds its peer's finished, and two never spoil each other's timings."""
+    await asyncio.to_thread(workspace.create)
+    lock = workspace.lock("onnx-export")
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            await asyncio.sleep(_POLL_SECONDS)
+    try:
+        return onnx.report(target) or await _export(bundle, target, int8=int8)
+    finally:
+        lock.release()
+
+
+async def _export(bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-P", "-m", onnx.__name__, str(bundle), str(target), *["--int8"] * int8]
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + _NICENESS, 19))
+            while process.poll() is None:
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            process.terminate()  # if the version was dropped meanwhile
+            detached(process.wait)
+        log.seek(0)
+        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    if (report := onnx.report(target)) is None:
+        raise StageError(f"The export ended with status {process.returncode}. {last_words}")
+    return report

@@ -1,0 +1,79 @@
+"""One name behind the server: the version that answers for it, and the challenger on trial."""
+
+import asyncio
+import time
+from weakref import WeakKeyDictionary, WeakSet
+
+from seqarena.runtime.workspace import Workspace
+from seqarena.serving.http.limits import Asked
+from seqarena.serving.models.acceleration import accelerate
+from seqarena.serving.models.challenge import Challenge
+from seqarena.serving.models.served import Answer, Served
+from seqarena.serving.monitoring.journal import Journal
+from seqarena.serving.monitoring.status import ModelStatus, ReplicaStatus
+from seqarena.serving.options import Options
+
+
+class Endpoint:
+    """That of a pinned model. `Following` swaps the champion, and requests in hand end on the version that they met."""
+
+    def __init__(self, champion: Served, options: Options, workspace: Workspace, journal: Journal) -> None:
+        self.name, self.champion = champion.name, champion
+        self.challenge: Challenge | None = None
+        self.queued = 0
+        self._options, self._workspace, self._journal = options, workspace, journal
+        self._since = time.time()
+        self._held: dict[Served, asyncio.Task[None]] = {}
+        """Each version that is loaded, with the task that tries it on ONNX Runtime."""
+        self._batches_counted: WeakKeyDictionary[Served, int] = WeakKeyDictionary()
+        self._warned_of_drift: WeakSet[Served] = WeakSet()
+        self._adopt(champion)
+
+    async def answer(self, asked: Asked) -> Answer:
+        if self.challenge:
+            return await self.challenge.answer(asked, self.champion)
+        return await self.champion.answer(asked)
+
+    async def tend(self) -> None:
+        """The chores that no request should wait for."""
+        for served in self._held:
+            counted, self._batches_counted[served] = self._batches_counted.get(served, 0), served.batcher.batches
+            self._journal.count("batches", self.name, served.version, by=self._batches_counted[served] - counted)
+        for served in list(self._held):
+            await served.measure_drift()
+        champion = self.champion
+        drifted = [signal.message for signal in champion.drift or () if signal.drifted]
+        if drifted and champion not in self._warned_of_drift:
+            self._warned_of_drift.add(champion)
+            headline = f"Warning: the requests to {champion.label} drift from its training data."
+            self._journal.say(headline, " ".join(drifted))
+
+    def status(self, replica: str, *, ready: bool) -> ModelStatus:
+        """As this replica sees it."""
+        served = self.champion
+        return ModelStatus(
+            name=self.name,
+            ready=ready,
+            version=served.version,
+            task=served.bundle.manifest.task,
+            family=served.bundle.manifest.family,
+            alias=None,
+            runtime=served.runtime,
+            drift=served.drift,
+            challenger=None,
+            failed=None,
+            registry_error=None,
+            replicas=[
+                ReplicaStatus(id=replica, version=served.version, runtime=served.runtime.name, queued=self.queued)
+            ],
+            since=self._since,
+        )
+
+    def close(self) -> None:
+        for served, task in self._held.items():
+            task.cancel()
+            served.release()
+
+    def _adopt(self, served: Served) -> None:
+        moving = accelerate(served, self._options, self._workspace, self._journal)
+        self._held[served] = asyncio.create_task(moving)

@@ -1,0 +1,123 @@
+"""One version of a model, loaded and warm."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import AsyncGenerator
+from typing import Any, NamedTuple
+
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.errors import InputError
+from seqarena.components.core.task import Prediction
+from seqarena.components.drift import Monitor
+from seqarena.components.runtimes import onnx
+from seqarena.runtime.in_use import hold
+from seqarena.runtime.models import Located
+from seqarena.serving.http import limits
+from seqarena.serving.http.limits import Asked
+from seqarena.serving.http.schemas import example
+from seqarena.serving.models.batching import Batcher, answer_together
+from seqarena.serving.monitoring.status import DriftSignal, RuntimeStatus
+from seqarena.serving.options import Options
+
+LARGE_BODY = 64 * 1024
+"""A larger one is parsed off the event loop. For a smaller, the change of threads costs more than the parsing."""
+_DRIFT_SAMPLE = 1024  # instances between two looks at the monitor
+
+
+class Answer(NamedTuple):
+    version: int | None
+    predictions: list[Prediction]
+    json: bytes
+    seconds: float
+
+
+class Served:
+    def __init__(self, located: Located, options: Options) -> None:
+        """Blocks until the model has made a real prediction, and raises if it cannot."""
+        self.name, self.version, self.folder = located.name, located.version, located.folder
+        self.latencies: deque[float] = deque(maxlen=100)
+        self._options = options
+        self.release = hold(self.folder.parent, self)
+        bundle = located.load(options.device)
+        self.batcher = Batcher(bundle, self.name)
+        self.use(bundle)
+        neural = catalog.learner(bundle.task, bundle.manifest.family).kind in ("neural", "pretrained", "zero_shot")
+        self.runtime = (
+            RuntimeStatus(name="pytorch", reason=f"It runs on the device {options.device}.")
+            if neural
+            else RuntimeStatus(name="native", reason=f"The family {bundle.manifest.family} runs its own code.")
+        )
+        self.exportable = onnx.supports(bundle)
+        self._monitor = Monitor.of(self.folder, bundle)
+        self.drift: list[DriftSignal] | None = None if self._monitor is None else []
+        self._unseen: tuple[list[Any], list[Prediction]] = ([], [])
+
+    @property
+    def bundle(self) -> Bundle:
+        return self.batcher.bundle
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} version {self.version}" if self.version else self.name
+
+    def use(self, bundle: Bundle) -> None:
+        """Warm `bundle` up in the model's own thread, and answer with it from then on. Blocks."""
+        brief = {"max_new_tokens": 8} if "max_new_tokens" in bundle.task.Parameters.model_fields else None
+        request = bundle.parse([example(bundle)], brief)
+        (outcome,) = self.batcher.thread.submit(answer_together, bundle, [request]).result()
+        if isinstance(outcome, Exception):
+            raise outcome
+        self.batcher.bundle = bundle
+
+    async def answer(self, asked: Asked) -> Answer:
+        began = time.perf_counter()
+        instances = await self._parse(asked)
+        predictions, encoded = await self.batcher.predict(instances)
+        self.latencies.append(seconds := time.perf_counter() - began)
+        self._keep_for_drift(instances, predictions)
+        return Answer(self.version, predictions, encoded, seconds)
+
+    async def stream(self, asked: Asked) -> AsyncGenerator[str, None]:
+        """A bad request raises here, before the first piece. Pieces take turns with batches in the model's thread."""
+        if len(asked.instances) != 1:
+            raise InputError(f"A stream takes one instance, not {len(asked.instances)}.")
+        (instance,) = await self._parse(asked)
+        loop, thread = asyncio.get_running_loop(), self.batcher.thread
+        source = await loop.run_in_executor(thread, self.bundle.stream, instance)
+
+        async def pieces() -> AsyncGenerator[str, None]:
+            written = []
+            try:
+                while (piece := await loop.run_in_executor(thread, next, source, None)) is not None:
+                    written.append(piece)
+                    yield piece
+            finally:
+                thread.submit(source.close)
+            self._keep_for_drift([instance], [{"text": "".join(written)}])
+
+        return pieces()
+
+    async def measure_drift(self) -> None:
+        """Show the monitor what was answered since the last call, so that no request waits for it."""
+        if self._monitor is None or not self._unseen[0]:
+            return
+        unseen, self._unseen = self._unseen, ([], [])
+        await asyncio.to_thread(self._monitor.observe, *unseen)
+        self.drift = [
+            DriftSignal(name=one.name, score=one.score, drifted=one.drifted, message=one.message)
+            for one in await asyncio.to_thread(self._monitor.signals)
+            if math.isfinite(one.score)
+        ]
+
+    async def _parse(self, asked: Asked) -> list[Any]:
+        if asked.size > LARGE_BODY:
+            return await asyncio.to_thread(limits.parse, asked, self.bundle, self._options)
+        return limits.parse(asked, self.bundle, self._options)
+
+    def _keep_for_drift(self, instances: list[Any], predictions: list[Prediction]) -> None:
+        if self._monitor is not None and (room := _DRIFT_SAMPLE - len(self._unseen[0])):
+            self._unseen[0].extend(instances[:room])
+            self._unseen[1].extend(predictions[:room])

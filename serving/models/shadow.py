@@ -1,0 +1,123 @@
+"""A challenger that gets copies of the requests, and whose answers are only compared and recorded."""
+
+import asyncio
+import hashlib
+import json
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from seqarena.components.core.task import Prediction
+from seqarena.serving.http.limits import Asked
+from seqarena.serving.models.challenge import Challenge
+from seqarena.serving.models.served import Answer, Served
+from seqarena.serving.monitoring.journal import Journal
+from seqarena.serving.options import Options
+
+FORMAT_VERSION = 1
+MAX_RECORD_BYTES = 8 * 2**20
+_TIME_SHARE = 0.25
+_MAX_COPIES = 64
+_RECORDED_INSTANCES, _RECORDED_ITEMS = 8, 64
+
+
+class Record:
+    """A file of JSON lines. When it is full it takes the place of the one before, so there are two at most."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "shadow.jsonl"
+        self.lines: deque[dict[str, Any]] = deque(maxlen=4096)
+
+    async def flush(self) -> None:
+        if lines := [self.lines.popleft() for _ in range(len(self.lines))]:
+            await asyncio.to_thread(self._append, lines)
+
+    def _append(self, lines: list[dict[str, Any]]) -> None:
+        """One write in append mode, so that the lines of several replicas never mix."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            if self.path.stat().st_size > MAX_RECORD_BYTES:
+                self.path.replace(self.path.with_suffix(".old.jsonl"))
+        with self.path.open("ab", buffering=0) as file:
+            file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+
+
+class Shadow(Challenge):
+    """A copy starts after the real answer is ready. Copies are skipped beyond a quarter of the replica's time."""
+
+    def __init__(
+        self, challenger: Served, options: Options, journal: Journal, withdraw: Callable[[str], None], record: Record
+    ) -> None:
+        super().__init__(challenger, options, journal, withdraw)
+        self._record = record
+        self._copies: set[asyncio.Task[None]] = set()
+        self._allowance, self._earned_at, self._spent = 1.0, time.monotonic(), challenger.batcher.busy_seconds
+
+    async def answer(self, asked: Asked, champion: Served) -> Answer:
+        answer = await champion.answer(asked)
+        if len(self._copies) < _MAX_COPIES and self._has_time():
+            self._copies.add(copy := asyncio.create_task(self._copy(asked, champion, answer)))
+            copy.add_done_callback(self._copies.discard)
+        else:
+            self._count("skipped")
+        return answer
+
+    def _has_time(self) -> bool:
+        now, spent = time.monotonic(), self.challenger.batcher.busy_seconds
+        self._allowance = min(self._allowance + _TIME_SHARE * (now - self._earned_at) - (spent - self._spent), 1.0)
+        self._earned_at, self._spent = now, spent
+        return self._allowance > 0
+
+    async def _copy(self, asked: Asked, champion: Served, real: Answer) -> None:
+        task = champion.bundle.task.name
+        line: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "time": round(time.time(), 3),
+            "instances": len(real.predictions),
+            "champion": _summary(task, real),
+        }
+        try:
+            async with asyncio.timeout(self._patience + 10 * real.seconds):
+                own = await self.challenger.answer(asked)
+        except Exception as error:
+            line["challenger"] = {"version": self.challenger.version, "error": type(error).__name__}
+            self._failed(None if isinstance(error, TimeoutError) else error)
+        else:
+            agreed = sum(agree(task, *pair) for pair in zip(real.predictions, own.predictions, strict=True))
+            line |= {"challenger": _summary(task, own), "agreed": agreed}
+            name, version = self.challenger.name, own.version
+            self._journal.count("shadow_instances", name, version, "true", by=agreed)
+            self._journal.count("shadow_instances", name, version, "false", by=len(own.predictions) - agreed)
+            self._journal.time("shadow_seconds", name, version, own.seconds)
+            self._passed(own.seconds, champion)
+        self._record.lines.append(line)
+
+
+def agree(task: str, one: Prediction, other: Prediction) -> bool:
+    """Forecasts and vectors agree within 5% of the first one's length, and anything else when it is the same."""
+    first, second = _gist(task, one), _gist(task, other)
+    if task in ("forecast", "embed"):
+        return len(first) == len(second) and math.dist(first, second) <= 0.05 * math.hypot(*first)
+    return bool(first == second)
+
+
+def _gist(task: str, prediction: Prediction) -> Any:
+    """The decision in a prediction, without any text that may have come from the request."""
+    if task == "answer":
+        return [prediction["start"], prediction["end"]]
+    if task == "fill":
+        return [candidate["text"] for candidate in prediction["candidates"][:1]]
+    if key := {"forecast": "forecast", "classify": "label", "tag": "tags", "embed": "vector"}.get(task):
+        return prediction[key]
+    whole = prediction["text"] if "text" in prediction else repr(prediction)
+    return hashlib.sha256(whole.encode()).hexdigest()[:12]
+
+
+def _summary(task: str, answer: Answer) -> dict[str, Any]:
+    gists = [] if task == "embed" else [_gist(task, one) for one in answer.predictions[:_RECORDED_INSTANCES]]
+    answers = [gist[:_RECORDED_ITEMS] if isinstance(gist, list) else gist for gist in gists]
+    return {"version": answer.version, "ms": round(1000 * answer.seconds, 2), "answers": answers}
