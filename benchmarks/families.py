@@ -15,7 +15,7 @@ from seqarena.components import fitting
 from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 
 def main() -> None:
@@ -39,7 +39,7 @@ def main() -> None:
     print("| Family | Validation | Test | Parameters | CPU seconds |\n|---|---|---|---|---|")
     for family in arguments.families.split(","):
         began = time.process_time()
-        fit = fitting.fit(task, family, {}, prepared.train, validation, Control("accuracy", seed=arguments.seed))
+        fit = fitting.fit(task, family, {}, prepared.train, validation, FitContext("accuracy", seed=arguments.seed))
         seconds = time.process_time() - began
         assert fit.scorecard is not None
         tested = task.score(fit.bundle.predict(held_out.instances), held_out)

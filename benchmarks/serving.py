@@ -28,11 +28,11 @@ def fine_tune(data: Path, bundle: Path) -> None:
     from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
     from seqarena.components.drift import write_profile
     from seqarena.components.fitting import fit
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
     rows = pd.read_csv(data / "classify" / "trec_train.csv").head(TRAINING_ROWS)
     parts = catalog.task_class("classify").prepare(read_frame(rows, ReadOptions(), "classify"), SplitOptions())
-    fit(parts.task, FAMILY, {"epochs": 1}, parts.train, None, Control("accuracy")).bundle.save(bundle)
+    fit(parts.task, FAMILY, {"epochs": 1}, parts.train, None, FitContext("accuracy")).bundle.save(bundle)
     write_profile(bundle, parts.train)  # as a run does, so that watching for drift is part of the cost
 
 

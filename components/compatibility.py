@@ -1,4 +1,4 @@
-"""Whether one version of a model can stand in for another: it must be asked the same things about the same things."""
+"""Check whether one version of a model can replace another: both must have the same inputs and targets."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def input_changes(new: Manifest, old: Manifest) -> list[str]:
 
 
 def _column_changes(new: Manifest, old: Manifest) -> Iterator[str]:
-    """An imported model has no columns, nor has one from a format such as CoNLL, so those are not compared."""
+    """Compare column roles. A model without columns (imported, or trained on a format such as CoNLL) is skipped."""
     for role, noun in _COLUMNS.items():
         ours, theirs = getattr(new.roles, role), getattr(old.roles, role)
         # A position in a file without a header may well be the column that another file names.

@@ -1,4 +1,4 @@
-"""From a family's name and settings to a scored Bundle. Every launcher calls this, and nothing here knows which."""
+"""Fit a family with given settings and return a scored Bundle. Every launcher calls this same code."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.errors import SkippedError
-from seqarena.components.core.task import Cases, Model, Task
+from seqarena.components.core.task import EvaluationSet, Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_PROBE_SECONDS = 1.0  # of predicting, before its pace is trusted enough to give a family up
+_PROBE_SECONDS = 1.0  # predict for at least this long before trusting the measured speed enough to skip a family
 _PROBE_CHUNK = 16
 _GRACE = 1.15
 _VOCABULARY = "Its tokenizer's vocabulary holds words and parts of words from the training texts."
@@ -28,12 +28,12 @@ _VOCABULARY = "Its tokenizer's vocabulary holds words and parts of words from th
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted Bundle, its validation scores if there was a validation part, and what each half cost."""
+    """A fitted Bundle, its validation scores if there was a validation part, and the time to fit and to score."""
 
     bundle: Bundle
     scorecard: Scorecard | None
     outputs: Sequence[Any]
-    """The model's raw answers to the validation cases."""
+    """The model's raw outputs for the validation instances."""
     fit_seconds: float
     scoring_seconds: float
 
@@ -43,25 +43,27 @@ def fit(
     family: str,
     settings: Mapping[str, Any],
     train: pd.DataFrame,
-    validation: Cases[Any] | None,
-    control: Control,
+    validation: EvaluationSet[Any] | None,
+    fit_context: FitContext,
 ) -> Fit:
-    """Fit `family` with `settings` laid over its defaults, then calibrate and score it on `validation`."""
+    """Fit `family` with `settings` overriding its defaults, then calibrate and score it on `validation`."""
     learner = catalog.learner(task, family)
     config = learner.Config.parse({**learner.defaults(), **settings}, where=f"families.{family}")
     began = time.time()
-    model = learner.fit(train, validation, config, control)
+    model = learner.fit(train, validation, config, fit_context)
     fitted = time.time()
 
     calibration, scorecard, outputs = {}, None, []
     if validation is not None:
         works_to_predict = learner.kind == "zero_shot" or (learner.kind == "baseline" and learner.per_series)
-        if works_to_predict and control.deadline is not None:
-            outputs = _predict_in_time(model, validation.instances, control.deadline - began, control.scoring_passes)
+        if works_to_predict and fit_context.deadline is not None:
+            outputs = _predict_in_time(
+                model, validation.instances, fit_context.deadline - began, fit_context.scoring_passes
+            )
         else:
             outputs = model.predict(validation.instances)
         calibration = task.calibrate(outputs, validation)
-        scorecard = task.mark(outputs, calibration, validation)
+        scorecard = task.score_outputs(outputs, calibration, validation)
 
     learns_vocabulary = learner.kind == "neural" and task.inputs == "tokens"
     manifest = Manifest(
@@ -92,7 +94,7 @@ def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], allowed: 
 
     Per-series baselines and zero-shot models do all their work here, so this is where their cost is first seen.
     """
-    # In a fixed random order, because neighbours cost alike: the first series may be one that needs no fitting.
+    # Use a fixed random order, because adjacent instances have similar costs: the first series may need no fitting.
     order = random.Random(0).sample(range(len(instances)), len(instances))
     outputs = model.predict([instances[order[0]]])  # pays for imports, so it is not timed
     began, paces = time.time(), []
@@ -100,7 +102,7 @@ def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], allowed: 
         chunk, started = [instances[i] for i in order[len(outputs) : 2 * len(outputs)]], time.time()
         outputs += model.predict(chunk)
         paces.append((time.time() - started) / len(chunk))
-        # The quicker of two chunks counts: one may have met a late import, or too little work to batch.
+        # Use the faster of the last two chunks: one may have included a lazy import, or been too small to batch well.
         spent = time.time() - began
         needed = spent + min(paces[-2:]) * (len(instances) * passes - len(outputs))
         trusted = spent > _PROBE_SECONDS and (len(chunk) >= _PROBE_CHUNK or spent > allowed / 4)

@@ -1,7 +1,7 @@
 """The Ray Serve application.
 
-A request goes from the `gateway` to its model's `endpoint`, and from there to a `served` version and its `batching`.
-`following` is the endpoint that swaps versions as an alias moves, and puts a `challenge` on trial. A `replica` holds
-all the endpoints, and tells its peers of them through the `hub`. None of these knows Ray: `application` wraps a replica
-for Serve, and `server` is the command that deploys it.
+A request goes from the `Gateway` (in `http`) to its model's `Endpoint` (in `models`), and from there to a `ServedModel`
+and its `Batcher`. `AliasWatcher` is the endpoint that swaps versions as an alias moves, and runs the challenger as a
+canary or shadow. A `Replica` holds all the endpoints, and shares their state with other replicas through the `Hub`.
+None of these depends on Ray: `application` wraps a replica for Serve, and `deploy.server` is the command to deploy it.
 """

@@ -16,7 +16,7 @@ from seqarena.serving.http.gateway import Gateway
 from seqarena.serving.http.keys import API_KEY, key_digest
 from seqarena.serving.http.routes import RETRY_AFTER_SECONDS
 from seqarena.serving.http.shortcut import stop_fetching
-from seqarena.serving.models.hub import Hub, Orders, Overview, Report
+from seqarena.serving.models.hub import Hub, HubState, Overview, Report
 from seqarena.serving.models.replica import Replica
 from seqarena.serving.models.source import configure_mlflow
 from seqarena.serving.options import Options
@@ -27,21 +27,21 @@ _SPARE_REQUESTS = 64  # beyond the full queues, so that probes, scrapes and refu
 
 
 def build(args: Mapping[str, Any]) -> serve.Application:
-    """What a Serve config imports. Its `args` are the fields of `Options`."""
+    """The application builder that a Serve config imports. Its `args` are the fields of `Options`."""
     return bind(Options.parse(args, where="args"), None, None, start_attempts=20)
 
 
 def bind(
     options: Options, digest: str | None, environment: dict[str, str] | None, *, start_attempts: int
 ) -> serve.Application:
-    """Without the `digest` of a key, replicas take the key from their environment."""
+    """Build the Serve application. Without the `digest` of an API key, replicas read the key from their environment."""
     scale: dict[str, Any] = {"num_replicas": options.min_replicas}
     if options.most_replicas > options.min_replicas:
         scale = {
             "autoscaling_config": {
                 "min_replicas": options.min_replicas,
                 "max_replicas": options.most_replicas,
-                "target_ongoing_requests": min(16, options.max_queue / 2),  # enough for a batch to pay
+                "target_ongoing_requests": min(16, options.max_queue / 2),  # enough to benefit from batching
                 "look_back_period_s": 15,
                 "upscale_delay_s": 10,
                 "downscale_delay_s": 300,
@@ -54,7 +54,7 @@ def bind(
         serve.ingress()(Models),
         name="models",
         max_ongoing_requests=len(options.models) * options.max_queue + _SPARE_REQUESTS,
-        max_queued_requests=max(options.max_queue, 1024),  # in the proxy, as while the only replica restarts
+        max_queued_requests=max(options.max_queue, 1024),  # in the proxy, e.g. while the only replica restarts
         backpressure_config={"retry_after_s": RETRY_AFTER_SECONDS},
         ray_actor_options=actor,
         max_constructor_retry_count=start_attempts,
@@ -69,7 +69,7 @@ def bind(
 
 
 def hub_of(application: str) -> Any:
-    """The handle of an application's hub, which is started if need be. It runs on the head, which never scales away."""
+    """Get or start an application's `Hub` actor. It runs on the head node, which the autoscaler never removes."""
     placement = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}, "max_restarts": -1}
     name = {"name": f"{application}-hub", "namespace": "seqarena", "lifetime": "detached", "get_if_exists": True}
     return ray.remote(Hub).options(**placement, **name).remote()
@@ -101,12 +101,12 @@ class _RemoteHub:
     def __init__(self, handle: Any) -> None:
         self._handle = handle
 
-    async def orders(self) -> Orders:
-        orders: Orders = await self._call("orders")
+    async def orders(self) -> HubState:
+        orders: HubState = await self._call("orders")
         return orders
 
-    async def beat(self, report: Report) -> Orders:
-        orders: Orders = await self._call("beat", report)
+    async def beat(self, report: Report) -> HubState:
+        orders: HubState = await self._call("beat", report)
         return orders
 
     async def hear(self, report: Report) -> None:
@@ -124,7 +124,7 @@ class _RemoteHub:
 
 
 def _keep_to_loopback() -> None:
-    """Each replica opens a port for the proxy on every interface, even in a Ray that is confined to loopback.
+    """Bind the replica's gRPC port to loopback if Ray is on loopback. Serve would open it on every interface.
 
     Serve has no setting for it, so the function that it binds the port with is wrapped.
     """

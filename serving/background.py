@@ -1,4 +1,4 @@
-"""Slow work beside the event loop."""
+"""Background threads and periodic tasks, which keep slow work off the event loop."""
 
 import asyncio
 import ctypes
@@ -21,8 +21,8 @@ _FREEING_DELAY = 3.0
 logger = logging.getLogger("ray.serve")  # the one that Serve sends to a replica's log
 
 
-def detached(work: Callable[[], T]) -> Future[T]:
-    """Run `work` in a thread that nothing has to wait for, as it may hang: on a registry, or in a model's loading."""
+def run_in_daemon_thread(work: Callable[[], T]) -> Future[T]:
+    """Run `work` in a daemon thread, since it may hang on a registry or while loading a model."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -37,7 +37,7 @@ def detached(work: Callable[[], T]) -> Future[T]:
 
 
 async def repeat(step: Callable[[], Awaitable[object]], pause: float) -> None:
-    """Take `step` for ever. One that fails is logged, and is no reason to give up the rest."""
+    """Run `step` for ever, `pause` seconds apart. A failure is logged, and the loop goes on."""
     while True:
         try:
             await step()
@@ -48,23 +48,23 @@ async def repeat(step: Callable[[], Awaitable[object]], pause: float) -> None:
 
 
 def log_failure(what: str, error: BaseException) -> None:
-    """The error's type and place. Its message is left out, since it may quote a request."""
+    """Log the error's type and traceback. Its message is left out, since it may quote a request."""
     logger.error("%s raised %s:\n%s", what, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
 
 
 def cause(error: BaseException) -> str:
-    """One line on an error that no request had a part in."""
+    """A one-line summary of an error, with secrets redacted. Not for errors that may quote a request."""
     line = next(iter(redact(str(error)).strip().splitlines()), "")[:500]
     return line if isinstance(error, InputError) else f"{type(error).__name__}: {line}"
 
 
 def release_memory_soon() -> None:
-    """Hand a dropped model's memory back to the system, once the requests that it had in hand have ended."""
+    """Return an unloaded model's memory to the system, after a delay that lets its in-flight requests end."""
     asyncio.get_running_loop().call_later(_FREEING_DELAY, _release_memory)
 
 
 def _release_memory() -> None:
-    # Serve freezes all that a replica holds at its start, which would keep the first version for ever.
+    # Serve calls `gc.freeze` when a replica starts, which would keep the first version in memory for ever.
     frozen = gc.get_freeze_count()
     gc.unfreeze()
     gc.collect()

@@ -1,4 +1,4 @@
-"""What a server is asked to do. The flags of `seqarena serve` and the `args` of a Serve config both spell this."""
+"""A server's options. They come from the flags of `seqarena serve`, or from the `args` of a Serve config."""
 
 from typing import Literal, Self
 

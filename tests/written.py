@@ -10,7 +10,7 @@ from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 LINES = [f"the dog number {n} sleeps in room {7 * n}" for n in range(60)]
 _TABLES = {
@@ -32,6 +32,6 @@ def prepared(task):
 @cache
 def saved(task, family):
     parts, folder = prepared(task), Path(_FOLDER.name) / f"{task}_{family}"
-    settings, control = _TINY if family == "transformer" else {}, Control(next(iter(parts.task.metrics)))
-    fit(parts.task, family, settings, parts.train, None, control).bundle.save(folder)
+    settings, fit_context = _TINY if family == "transformer" else {}, FitContext(next(iter(parts.task.metrics)))
+    fit(parts.task, family, settings, parts.train, None, fit_context).bundle.save(folder)
     return folder

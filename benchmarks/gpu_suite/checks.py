@@ -17,7 +17,7 @@ from seqarena.components.core.family import Backbone, TokenEncoder
 from seqarena.components.core.writer import Writer
 from seqarena.components.training import forward, loop
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from seqarena.components.training.stepper import Stepper
 
 from . import problems
@@ -84,7 +84,7 @@ class _Watched(Stepper):
     steps, in_bfloat16 = 0, False
 
     def step(self, passes: Sequence[tuple[Batch, float]], learning_rate: float) -> None:
-        device, network = self.team.device.type, self.replica.network
+        device, network = self.process_group.device.type, self.replica.network
         if not self.steps:
             self.first_batch = passes[0][0]
             self.first_loss = float(_pass(network, self.first_batch, device)[0][-1])
@@ -99,7 +99,7 @@ class _Watched(Stepper):
         self.steps += 1
 
     def _note_precision(self, *_: object) -> None:
-        device = self.team.device.type
+        device = self.process_group.device.type
         self.in_bfloat16 = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.bfloat16
 
 
@@ -123,7 +123,7 @@ def _fit(case: Case, device: str) -> _Watched:
         wishes = _SMALL | _SHORT | {"epochs": _EPOCHS.get(case.task, 2)}
         settings = {key: value for key, value in wishes.items() if key in known} | case.settings
         cases = task.cases(prepared.validation, prepared.train, thin=True)
-        fitting.fit(task, family, settings, prepared.train, cases, Control(next(iter(task.metrics)), device=device))
+        fitting.fit(task, family, settings, prepared.train, cases, FitContext(next(iter(task.metrics)), device=device))
     return steppers[-1]
 
 

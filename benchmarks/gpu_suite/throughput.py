@@ -19,7 +19,7 @@ from seqarena.components.families.writers.network import ScratchWriter
 from seqarena.components.families.writers.subwords import Subwords
 from seqarena.components.tasks.rewrite.learner import Pairs, RewriteConfig
 from seqarena.components.training import loop
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing
 
 Pace: TypeAlias = tuple[float, float, float]
@@ -57,7 +57,7 @@ def ours(device: str, batch_tokens: int | None, settings: dict[str, Any]) -> Pac
     subwords = Subwords(Tokenizer(models.WordLevel({str(i): i for i in range(config.vocabulary)}, "0")))
     writer = ScratchWriter(subwords, Transformer().body(config, "seq2seq"), config)
     network = TeacherForcing(writer, config.label_smoothing)
-    history = loop.train(network, pairs, None, config, Control("bleu", device=device))
+    history = loop.train(network, pairs, None, config, FitContext("bleu", device=device))
     return _pace(config, pairs, [point.seconds for point in history.curve])  # each is read after the GPU has finished
 
 

@@ -20,7 +20,7 @@ from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.scratch.recurrent import Lstm
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch, Indices
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 
 CONFIG = TrainConfig(epochs=1, learning_rate=1e-4)
 VOCABULARY = 4000
@@ -60,7 +60,7 @@ class Ready:
 
 
 def ours(network: nn.Module, ready: Ready) -> None:
-    loop.train(network, ready, None, CONFIG, Control("accuracy"))
+    loop.train(network, ready, None, CONFIG, FitContext("accuracy"))
 
 
 def bare(network: nn.Module, ready: Ready, *, fused: bool | None) -> None:

@@ -16,8 +16,8 @@ from benchmarks.command import SEQARENA, print_header, print_row
 from seqarena.pipelines.experiment.project import STANDINGS, TRAIN, VALIDATION, Project
 from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.search.outbox import Outbox
-from seqarena.pipelines.search.records import Order, Standings
-from seqarena.pipelines.search.trial import Materials
+from seqarena.pipelines.search.records import Standings, TrialSpec
+from seqarena.pipelines.search.trial import TrialData
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage
@@ -41,7 +41,7 @@ def as_train_jobs(project: Project, scratch: Path) -> float:
     standings = Standings.model_validate(project.read(STANDINGS))
     orders = [trial.order for trial in standings.trials if trial.order.is_neural]
     parts = (read_table(project.root / part) for part in (TRAIN, VALIDATION))
-    materials = Materials(read_task(project), standings.metric, *parts)
+    trial_data = TrialData(read_task(project), standings.metric, *parts)
     apply_defaults()
     with EmbeddedRay() as embedded:
         os.environ.update(embedded.client_environment)  # before Ray is imported
@@ -53,10 +53,10 @@ def as_train_jobs(project: Project, scratch: Path) -> float:
         from seqarena.runtime.cluster import connect
 
         placement = place(project.experiment, connect(embedded.address()), on_train=True)
-        launch = Launch.of(materials, placement, project.experiment)
+        launch = Launch.of(trial_data, placement, project.experiment)
         outboxes = [Outbox(Storage(str(scratch)) / str(order.number)) for order in orders]
 
-        def drive(config: dict[str, int], orders: list[Order]) -> None:
+        def drive(config: dict[str, int], orders: list[TrialSpec]) -> None:
             run_on_train(orders[config["place"]], launch, outboxes[config["place"]])
 
         began = time.time()

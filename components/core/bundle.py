@@ -40,7 +40,7 @@ class Manifest(Settings):
     data_version: str | None = None
     roles: Roles = Roles()
     training_text: str | None = None
-    """What the model keeps of its training texts word for word. Format 1 does not say."""
+    """Says what training text the model stores verbatim. Format 1 does not record this."""
     files: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     """The SHA-256 of each of the model's files."""
     profile: str | None = None
@@ -68,7 +68,7 @@ class Manifest(Settings):
 
 @dataclass(frozen=True)
 class Bundle:
-    """A model with all that it needs to answer in the user's terms."""
+    """A model with its task and manifest: everything needed to turn a request into predictions."""
 
     manifest: Manifest
     task: Task[Any, Any, Any]
@@ -102,7 +102,7 @@ class Bundle:
         write_bundle(folder, self.manifest, self.model.save)
 
     def without_missing(self, instances: Iterable[object]) -> list[object]:
-        """For instances that come from no file, and so have not met the reader's --missing."""
+        """Apply the reader's --missing to instances that were not read from a file."""
         return [self.task.without_missing(instance, self.manifest.roles) for instance in instances]
 
     def parse(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Any]:
@@ -120,7 +120,7 @@ class Bundle:
         """One prediction for each instance, in order."""
         if not (parsed := self.parse(instances, parameters)):
             return []
-        return self.task.present(parsed, self.model.predict(parsed), self.manifest.calibration)
+        return self.task.postprocess(parsed, self.model.predict(parsed), self.manifest.calibration)
 
     def stream(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generator[str, None, None]:
         """The text that `predict` would give, in pieces. Each is computed when it is asked for, on any thread."""
@@ -141,7 +141,7 @@ def write_bundle(folder: Path, manifest: Manifest, write_model: Callable[[Path],
 
 
 def verify(folder: Path) -> Manifest:
-    """The manifest of a Bundle whose files are all as they were saved."""
+    """Check that a Bundle's files are unchanged since they were saved, and return its manifest."""
     manifest = Manifest.read(folder)
     found = _digests(folder / _MODEL)
     # A loader may pick up a file that was added. It never reads a hidden one, which file managers leave.
@@ -180,5 +180,5 @@ def _digests(folder: Path) -> dict[str, str]:
 
 
 def _checksum(document: Mapping[str, Any]) -> str:
-    """Of the values and not the bytes, so that other line endings or indentation are no damage."""
+    """Hash the values and not the bytes, so that other line endings or indentation do not count as damage."""
     return hashlib.sha256(json.dumps({k: v for k, v in document.items() if k != "checksum"}).encode()).hexdigest()

@@ -45,9 +45,9 @@ FAMILIES = {
 _MASKED_FAMILIES = {"bert": "families.bert.family:Bert"}
 
 PRETRAINED_PREFIX = "hf:"
-"""Of a Hugging Face model that is fine-tuned under our own head."""
+"""Starts the family name of a Hugging Face model that is fine-tuned under our own head."""
 IMPORTED_PREFIX = "imported:"
-"""Of one that is served as it came."""
+"""Starts the family name of a Hugging Face model that is served without training."""
 _PRETRAINED = "families.pretrained.family:HuggingFace"
 _CONTINUED = "families.bert.family:Continued"
 _IMPORTED = "imported.learner:Imported"
@@ -67,7 +67,7 @@ def task_class(name: str) -> type[Task[Any, Any, Any]]:
 
 
 def layout(task: str) -> Layout:
-    """What `task` reads. One that gave its name to a layout is not imported for this."""
+    """The layout that `task` reads. A task with a layout of the same name is not imported for this."""
     return cast(Layout, task) if task in get_args(Layout) else task_class(task).layout
 
 
@@ -85,7 +85,7 @@ def broken_families(task: Task[Any, Any, Any]) -> dict[str, str]:
 
 
 def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
-    """The contender called `name` at `task`."""
+    """The learner of the family `name` for `task`."""
     if name.startswith(IMPORTED_PREFIX):
         imported: Learner[Any, Any] = _load(_IMPORTED)(task, name.removeprefix(IMPORTED_PREFIX))
         return imported

@@ -7,10 +7,10 @@ from seqarena.components.core.phrases import printable
 
 
 class InputError(ValueError):
-    """The user's data, settings or request cannot be used. The message names the cause and, if known, the cure."""
+    """The user's data, settings or request cannot be used. The message names the cause and, if known, the fix."""
 
     def __str__(self) -> str:
-        return printable(super().__str__())  # it may quote a file, and end in a terminal
+        return printable(super().__str__())  # the message may quote a file and be printed to a terminal
 
 
 class StageError(RuntimeError):
@@ -26,12 +26,12 @@ class SkippedError(Exception):
 
 
 class NoTimeToScoreError(SkippedError):
-    """A fit was not begun, because scoring it would have used up its time. With more, the family could take part."""
+    """A fit was not started, because scoring alone would use up its time. A larger budget would let the family run."""
 
     def __init__(self, message: str, scoring_seconds: float) -> None:
         super().__init__(message)
         self.scoring_seconds = scoring_seconds
-        """Of one pass over the validation part."""
+        """The estimated time of one scoring pass over the validation part."""
 
 
 class DivergedError(Exception):

@@ -1,4 +1,4 @@
-"""What a task may ask of a neural family. Tasks and families both import this, and never each other."""
+"""The interface between tasks and neural families. Both import this module, and neither imports the other."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -27,13 +27,13 @@ class Backbone(nn.Module, ABC):
         """[batch, time, width], [batch, time] -> [batch, time, width]. Padding never reaches a real position."""
 
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
-        """The state that has read the whole sequence: [batch, width]."""
+        """The state that summarises the whole sequence: [batch, width]."""
         return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
 
     def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Read on from where an earlier call stopped: the states of `x`, which has no padding, and what to carry on.
+        """Continue from an earlier call: return the states of `x`, which has no padding, and the new recurrent state.
 
-        What is carried is [batch, any size]; a row of zeros, like None, starts afresh. Only the causal backbones of a
+        That state is [batch, any size]; a row of zeros, like None, starts afresh. Only the causal backbones of a
         family that `carries_state` can do this.
         """
         raise NotImplementedError(f"{type(self).__name__} carries no state")
@@ -77,10 +77,10 @@ class Family(ABC, Generic[ConfigT]):
     Config: type[ConfigT]
     inputs: frozenset[Inputs] = frozenset({"tokens", "values"})
     modes: frozenset[Mode] = frozenset({"encode"})
-    """`causal` and `seq2seq` say that it has a `writer`."""
+    """The modes that it supports. With `causal` or `seq2seq` it must implement `writer`."""
     pretrained: bool = False
     mixes_positions: bool = True
-    """False if each position is read alone; a forecaster then presents its whole window as one position."""
+    """False if each position is processed independently; a forecaster then passes its whole window as one position."""
     carries_state: bool = False
     """True if its causal backbone can `resume`, so that a sequence may be read a piece at a time."""
 
@@ -90,7 +90,7 @@ class Family(ABC, Generic[ConfigT]):
 
     @abstractmethod
     def space(self, inputs: Inputs) -> Space:
-        """What later trials vary. Every combination must be valid."""
+        """The search space of later trials. Every combination must be valid."""
 
     @abstractmethod
     def backbone(self, config: ConfigT, mode: Mode) -> Backbone:
@@ -117,9 +117,9 @@ class Family(ABC, Generic[ConfigT]):
         return {}
 
     def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
-        """A network that writes, ready to train. `texts` is the training part, sources and outputs alike.
+        """A network that generates text, ready to train. `texts` is the training part, both sources and outputs.
 
-        `task` is only a hint, for a pretrained model that was taught a prefix for it.
+        `task` is only a hint, for a pretrained model that was trained with a prefix for it.
         """
         raise NotImplementedError
 

@@ -1,4 +1,4 @@
-"""What pretraining may ask of a family: an encoder that comes with BERT's own heads."""
+"""The interface that pretraining needs from a family: an encoder with BERT's pretraining heads."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,20 +12,20 @@ from seqarena.components.core.settings import Space, Value
 
 
 class MaskedEncoder(TokenEncoder):
-    """An encoder that can guess hidden tokens, and may tell whether the second text of a pair follows the first."""
+    """An encoder with a masked-language-model head, and optionally a next-sentence-prediction head."""
 
     mask: int
-    """The token that hides another."""
+    """The id of the mask token."""
     special: frozenset[int]
-    """The tokens that are not text, `mask` among them."""
-    judges_pairs: bool
+    """The ids of the special tokens, including `mask`."""
+    has_nsp_head: bool
 
     @abstractmethod
     def guess(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor | None]:
         """Four of [batch, time] -> the logits of `ids[chosen]`, as [chosen positions, vocabulary].
 
-        If it `judges_pairs`, also [batch, 2] logits: that the second text follows the first, and that it does not.
-        In training, `chosen` may be given as its places.
+        If it `has_nsp_head`, also [batch, 2] logits: that the second text follows the first, and that it does not.
+        In training, `chosen` may be flat indices from `flat_indices` instead of a mask.
         """
 
     @abstractmethod
@@ -34,7 +34,7 @@ class MaskedEncoder(TokenEncoder):
 
 
 class MaskedFamily(Family[ConfigT]):
-    """A family of such encoders. Its first trial's settings depend on the size of the corpus."""
+    """A family of `MaskedEncoder`s. Its first trial's settings depend on the size of the corpus."""
 
     inputs = frozenset({"tokens"})
     modes = frozenset({"encode"})

@@ -1,16 +1,16 @@
-"""Counts, values and line numbers, as messages write them."""
+"""Format counts, values and line numbers for messages."""
 
 import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 
 _SHOWN = 5
-# All control characters but the tab and the line end, and the marks that make a terminal reorder what follows them.
+# Control characters other than tab and line endings, and the bidirectional controls that reorder text in a terminal.
 _CONTROLS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """`text` with each character that a terminal would obey written as its Python escape."""
+    """`text` with each terminal control character replaced by its Python escape."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

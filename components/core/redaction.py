@@ -1,4 +1,4 @@
-"""Removes passwords, tokens and signatures from addresses, and keeps all that says which data is meant.
+"""Remove passwords, tokens and signatures from URLs, and keep everything that identifies the data.
 
 A part that holds `${NAME}` is no secret: it only names a variable of the environment. All of this takes linear time.
 """
@@ -13,11 +13,11 @@ _CLOSING = "'\"`)]>.,:;"
 _SECOND_ADDRESS = re.compile(r"(,(?=\w+://))")
 _HOST = re.compile(r"(?P<name>[\w.%~${}-]*+|\[[\w:.%]*+\])(?P<port>:(?:\d++|\$\{\w++\}))?(?=[/?#]|$)")
 _DATABASES = ("postgres", "mysql", "mariadb", "mssql")
-"""In their addresses a user with no password is only a name. Elsewhere it is how a token is given."""
+"""URL schemes in which a user without a password is only a name. In other schemes it is a token."""
 _DUMMY_PASSWORDS = ("", "x", "x-oauth-basic")
-"""What services ask for beside a token that stands in the user's place."""
+"""Placeholder passwords that services expect when a token is given as the user name."""
 
-# The escaped marks are those of an address or a connection string that is itself the value of a parameter.
+# The percent-encoded separators match inside a URL or connection string that is itself a parameter's value.
 _PARAMETER = re.compile(r"(?:^|[?;#]|%3[FB]|%26)(?P<name>[\w.\[\]-]++)(?:=|%3D)", re.IGNORECASE)
 _SECRET_NAME = re.compile(
     r"(?:token|key|key_?id|secret|passw(?:or)?d|passphrase|signature|credentials?|authorization"
@@ -32,7 +32,7 @@ _SIGNED_TERMS = re.compile(
 
 
 class Address(NamedTuple):
-    """An address, divided where its user and password end."""
+    """A URL, split after its user and password."""
 
     scheme: str
     userinfo: str
@@ -52,7 +52,7 @@ def split_address(address: str) -> Address:
     hosts = [host for start in starts if (host := _HOST.match(rest, start))]
 
     def is_evident(host: re.Match[str]) -> bool:
-        """A bare word may as well be a piece of a password, and `user:123` reads as a host and its port."""
+        """Whether this is clearly a host. A bare word may be part of a password, and `user:123` looks like a port."""
         is_named = host["name"] == "localhost" or any(mark in host["name"] for mark in ".[$")
         is_file_name = host.start() > standard == 0 and not rest.startswith("/", host.end())
         return bool(is_named or (host["port"] and host.start())) and not is_file_name
@@ -62,7 +62,7 @@ def split_address(address: str) -> Address:
 
 
 def redact(text: str) -> str:
-    """Any text, such as a library's error, without the secrets of the addresses in it."""
+    """Remove the secrets from every URL in a text, such as a library's error message."""
 
     def redact_word(found: re.Match[str]) -> str:
         word = found[0].rstrip(_CLOSING)
@@ -74,7 +74,7 @@ def redact(text: str) -> str:
 
 
 def redact_address(address: str, *, placeholders: bool = False) -> str:
-    """One address, which may hold spaces, without its secrets; or with a `${NAME}` in the place of each."""
+    """Remove the secrets from one URL, which may hold spaces. With `placeholders`, replace each by a `${NAME}`."""
     pieces = address.split("://")  # more than two if a parameter is an address itself
     for index in range(1, len(pieces)):
         _, userinfo, rest, _ = split_address(f"://{pieces[index]}")

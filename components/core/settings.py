@@ -10,7 +10,7 @@ from seqarena.components.core.errors import InputError, suggest
 
 
 class Settings(BaseModel):
-    """Values that never change after validation, and among which an unknown key is an error."""
+    """The base class of settings: immutable after validation, and an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -45,7 +45,7 @@ Space: TypeAlias = dict[str, list[Value] | Range]
 
 @cache
 def combine(*parts: type[Settings]) -> type[Settings]:
-    """One flat settings class that is each of `parts`, so a family, a head and the loop read the same object."""
+    """One flat settings class that inherits from all `parts`, so a family, a head and the loop read the same object."""
     return create_model("Settings", __base__=parts)
 
 

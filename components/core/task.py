@@ -1,4 +1,4 @@
-"""What the pipeline may ask of a task, of the learners that compete at it, and of the models that they fit."""
+"""The `Task`, `Learner` and `Model` interfaces, through which the pipelines train, score and predict."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from seqarena.components.core.family import Family, Mode
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
-    from seqarena.components.training.context import Control, History
+    from seqarena.components.training.context import FitContext, History
 
 T = TypeVar("T")
 SpecT = TypeVar("SpecT", bound=Settings)
@@ -30,12 +30,12 @@ Kind = Literal["naive", "baseline", "neural", "pretrained", "zero_shot", "ensemb
 """A `pretrained` model is fine-tuned; a `zero_shot` one is used as it comes."""
 Prediction: TypeAlias = dict[str, Any]
 Calibration: TypeAlias = dict[str, Any]
-"""JSON from a model's validation outputs: what corrects its scores or intervals, and how often it gave each label."""
+"""JSON fitted on a model's validation outputs: corrections to its scores or intervals, and its label frequencies."""
 
 
 @dataclass(frozen=True)
-class Cases(Generic[InstanceT]):
-    """Held-out questions, and apart from them the answers in a form that only the task reads."""
+class EvaluationSet(Generic[InstanceT]):
+    """Held-out instances and, kept separately, their ground truth in a form that only the task reads."""
 
     instances: Sequence[InstanceT]
     truth: Any
@@ -43,7 +43,7 @@ class Cases(Generic[InstanceT]):
 
 @dataclass(frozen=True)
 class Attention:
-    """Where a network looked, for one instance."""
+    """A network's attention weights for one instance."""
 
     queries: list[str]
     keys: list[str]
@@ -52,21 +52,21 @@ class Attention:
 
 
 class Model(ABC, Generic[InstanceT, OutputT]):
-    """Something fitted."""
+    """A fitted model that can predict and save itself."""
 
     parameters: int = 0
     history: History | None = None
     notes: Sequence[str] = ()
     """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
     training_text: str | None = None
-    """What its Bundle keeps of the training texts word for word, as a sentence for the manifest and the result."""
+    """A sentence for the manifest and the result that says what training text the Bundle stores verbatim."""
 
     @abstractmethod
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
-        """One raw output for each instance, whatever its neighbours are."""
+        """One raw output for each instance. No output depends on the other instances in the batch."""
 
     def attention(self, instance: InstanceT) -> Attention | None:
-        """None for a model that has no attention."""
+        """The attention weights for `instance`, or None if the model has no attention."""
         return None
 
     def stream(self, instance: InstanceT) -> Generator[str, None, None]:
@@ -83,11 +83,11 @@ class Model(ABC, Generic[InstanceT, OutputT]):
 
 
 class Learner(ABC, Generic[InstanceT, OutputT]):
-    """One contender at one task: a baseline, or a neural family with the task's head on it."""
+    """Fits and loads one family's models for one task: a baseline, or a neural family with the task's head."""
 
     kind: Kind
     per_series: bool = False
-    """Its models learn nothing from the training part: each is fitted afresh on the instance that it is asked about."""
+    """True if its models ignore the training part and are fitted afresh on each instance that they predict."""
     Config: type[Settings] = Settings
 
     def defaults(self) -> dict[str, Value]:
@@ -95,16 +95,16 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
         return {}
 
     def space(self) -> Space:
-        """What later trials vary. Every combination must be valid for the data."""
+        """The search space of later trials. Every combination must be valid for the data."""
         return {}
 
     def known(self, settings: Mapping[str, T]) -> dict[str, T]:
-        """Those that `Config` has. A family also names settings of other tasks' heads."""
+        """Keep the settings that `Config` defines. A family also names settings of other tasks' heads."""
         return {key: value for key, value in settings.items() if key in self.Config.model_fields}
 
     @abstractmethod
     def fit(
-        self, train: pd.DataFrame, validation: Cases[InstanceT] | None, config: Any, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[InstanceT] | None, config: Any, fit_context: FitContext
     ) -> Model[InstanceT, OutputT]:
         """Fit with an instance of `Config`. A refit has no validation part. May raise `SkippedError`."""
 
@@ -129,14 +129,14 @@ class Prepared:
 
 
 class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
-    """A kind of prediction. An instance holds the spec: all that was learnt about the problem from its training part.
+    """A kind of prediction problem. A task object holds the spec: what was learnt about it from the training part.
 
     Importing a task must not import torch or a baseline's library; `baseline` and `neural` do so when called.
     """
 
     name: ClassVar[str]
     layout: ClassVar[Layout]
-    """The table that it learns from and the instances that it takes, both described at `Dataset`."""
+    """The format of its training table and of its request instances. `Dataset` describes both."""
     Spec: type[SpecT]
     metrics: ClassVar[Mapping[str, Metric]]
     """The main metric comes first."""
@@ -145,12 +145,12 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     baselines: ClassVar[tuple[str, ...]]
     """The other baselines, simplest first."""
     heavyweights: ClassVar[tuple[str, ...]] = ()
-    """The task's own contenders that are less simple than any neural family."""
+    """The task's own learners that rank as more complex than any neural family."""
     inputs: ClassVar[Literal["tokens", "values"]]
     mode: ClassVar[Mode] = "encode"
-    """What it asks of a family."""
+    """The mode in which it uses a neural family."""
     masked: ClassVar[bool] = False
-    """It needs a `MaskedFamily`, and no other kind."""
+    """True if the task accepts only a `MaskedFamily`."""
     adds_pretrained: ClassVar[bool] = False
     """A race that names no family includes a pretrained model, chosen to fit the budget."""
     Parameters: ClassVar[type[Settings]] = Settings
@@ -185,39 +185,43 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
 
     def bind(self, instance: InstanceT, parameters: Any) -> InstanceT:
-        """The instance carrying its request's `Parameters`, so that unlike requests can share a batch."""
+        """Attach the request's `Parameters` to the instance, so that requests with different ones can share a batch."""
         return instance
 
     @abstractmethod
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[InstanceT]:
-        """The cases in `held_out`. `past` holds the rows before it, if known; `thin` allows a fixed sample."""
+    def cases(
+        self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False
+    ) -> EvaluationSet[InstanceT]:
+        """The evaluation set of `held_out`. `past` holds the earlier rows, if known; `thin` allows a fixed sample."""
 
     @abstractmethod
-    def present(
+    def postprocess(
         self, instances: Sequence[InstanceT], outputs: Sequence[OutputT], calibration: Calibration
     ) -> list[Prediction]:
-        """Raw outputs as the JSON that users receive."""
+        """Convert raw outputs to the JSON predictions that users receive."""
 
     @abstractmethod
-    def score(self, predictions: Sequence[Prediction], cases: Cases[InstanceT]) -> Scorecard:
-        """Mark what users would have received."""
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[InstanceT]) -> Scorecard:
+        """Score postprocessed predictions against the ground truth in `cases`."""
 
-    def mark(self, outputs: Sequence[OutputT], calibration: Calibration, cases: Cases[InstanceT]) -> Scorecard:
-        """`present`, then `score`. A task may reach the same scorecard without the JSON in between."""
-        return self.score(self.present(cases.instances, outputs, calibration), cases)
+    def score_outputs(
+        self, outputs: Sequence[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
+    ) -> Scorecard:
+        """`postprocess`, then `score`. A task may reach the same scorecard without the JSON in between."""
+        return self.score(self.postprocess(cases.instances, outputs, calibration), cases)
 
     def reading(self, roles: Roles) -> Roles:
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
         return roles
 
     def without_missing(self, instance: object, roles: Roles) -> object:
-        """A request's instance, less the values that stood for no value in the training file."""
+        """A request's instance with the values that meant "missing" in the training file blanked out."""
         return instance
 
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
         """The rows of a later file, named and numbered so that they follow on from `past`."""
         return data.frame
 
-    def calibrate(self, outputs: Sequence[OutputT], cases: Cases[InstanceT]) -> Calibration:
-        """Fit the correction that `present` applies, on validation outputs. It never changes a label or a tag."""
+    def calibrate(self, outputs: Sequence[OutputT], cases: EvaluationSet[InstanceT]) -> Calibration:
+        """Fit the correction that `postprocess` applies, on validation outputs. It never changes a label or a tag."""
         return {}

@@ -8,7 +8,7 @@ from seqarena.components.core.errors import InputError
 
 
 def read_versioned(file: Path, newest: int, owner: str, cure: str = "") -> dict[str, Any] | None:
-    """The document, or None if there is no such file. `owner` begins a message, and `cure` ends one about damage."""
+    """Read the document, or None if the file is absent. `owner` starts an error message; `cure` suggests a fix."""
     try:
         document: dict[str, Any] = json.loads(file.read_bytes())
         newer = document["format_version"] > newest

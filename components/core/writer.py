@@ -1,4 +1,4 @@
-"""What a task may ask of a network that writes text: a language model, or an encoder-decoder."""
+"""The interface of a network that generates text: a language model or an encoder-decoder."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from seqarena.components.decoding.rules import GenerationRules
 
 
 class Cache(ABC):
-    """All that a writer remembers of its sources, and of the tokens that it has read so far."""
+    """A writer's decoding state: its encoded sources and the tokens that it has read so far."""
 
     @abstractmethod
     def select(self, rows: Tensor) -> Self:
-        """The cache of these rows, which may repeat. This one is not used again."""
+        """Return the cache of `rows`, which may repeat. The original must not be used afterwards."""
 
 
 class Writer(nn.Module, ABC):
@@ -25,7 +25,7 @@ class Writer(nn.Module, ABC):
     """
 
     start: int
-    """The token that every output follows."""
+    """The token that precedes every output."""
     end: int
     """The token that ends an output."""
     max_length: int
@@ -33,9 +33,9 @@ class Writer(nn.Module, ABC):
     max_source_length: int
     """The most tokens of a source that it can read at once."""
     instructions: Sequence[str] = ()
-    """Beginnings that tell it what to do with a source, and that each piece of a long one must therefore repeat."""
+    """Task prefixes that a source may start with. Each piece of a long source must repeat its prefix."""
     rules: GenerationRules | None = None
-    """Those that an imported model was published with."""
+    """The generation settings that an imported model was published with."""
 
     @abstractmethod
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
@@ -59,12 +59,12 @@ class Writer(nn.Module, ABC):
     ) -> Tensor:
         """[batch, time] each -> [real positions, vocabulary]: the logits after each token of `ids[mask]`.
 
-        Given the `places` of `mask`, it need not wait for a GPU to count them.
+        Passing `places`, the flat indices of `mask`, avoids a GPU synchronisation.
         """
 
     @abstractmethod
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
-        """A cache that has read the sources, and no output yet."""
+        """Encode the sources, and return a cache that holds no output tokens yet."""
 
     @abstractmethod
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:

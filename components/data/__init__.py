@@ -4,11 +4,12 @@
 
 | Where | What |
 |---|---|
-| `reader`, `guessing`, `inputs` | The way in; the task that nobody named; inputs to predict |
-| `dataset`, `table`, `canonical` | The options and the result; cells before they have roles; tables of series |
-| `sources`, `addresses`, `parallel`, `samples`, `limits` | Finding and copying the data, with no slow import |
-| `files/`, `large/` | Formats, read whole or a part at a time. They give no column a role |
-| `headers`, `survey`, `values/` | What columns are called, what they hold, and what their cells mean |
+| `reader`, `guessing`, `inputs` | The entry points; guessing the task when none is given; inputs to predict |
+| `unused_options` | Refusing options that have no effect on the task or the file format |
+| `tables/` | `Table`, `Dataset`, the read options, column names and profiles, and size limits |
+| `sources/` | Finding and copying the data, with no slow import |
+| `files/`, `large/` | Formats, read whole or in chunks. They assign no roles to columns |
+| `values/` | Parsing cells: numbers, lists, spellings and tagging schemes |
 | `series/`, `text/` | A builder for each task. They know nothing of files |
-| `calendar`, `schemes` | Frequencies and tagging schemes, which the tasks use too |
+| `times/` | Dates and frequencies, which the tasks use too |
 """

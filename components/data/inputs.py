@@ -7,9 +7,9 @@ from seqarena.components.data.files import formats, records
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import PAIR_TASKS, REMEMBERED, ReadOptions, Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.text.columns import refuse_second_text, single_text, text_columns
 from seqarena.components.data.text.pairs import source_column
 from seqarena.components.data.text.questions import contexts, question_columns
@@ -28,7 +28,7 @@ def applicable(trained: Roles, given: Roles, columns: list[str]) -> Roles:
 
     roles = {role: getattr(given, role) for role in Roles.model_fields}
     for role, names in trained.model_dump(exclude={*REMEMBERED}).items():
-        # A covariate cannot be guessed afresh, so it is asked for whether or not it is there.
+        # A covariate cannot be guessed again, so it stays required even if its column is absent.
         roles[role] = roles[role] or (names if role.endswith("_covariates") else present(names))
     return Roles(**roles).remembering(trained)
 
@@ -43,27 +43,27 @@ def ready_series(content: formats.Content) -> list[object] | None:
 
 
 def read_texts(source: Path, task: str, trained: Roles, options: ReadOptions) -> list[object]:
-    texts = _texts(source, task, trained, options, remarks := Remarks())
-    remarks.tell()
+    texts = _texts(source, task, trained, options, diagnostics := Diagnostics())
+    diagnostics.tell()
     return texts
 
 
-def _texts(source: Path, task: str, trained: Roles, options: ReadOptions, remarks: Remarks) -> list[object]:
+def _texts(source: Path, task: str, trained: Roles, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:
     if parallel_files(source):
         if task not in PAIR_TASKS:
             raise InputError(f"SOURCE,TARGET is parallel text, which the task {task} does not read. Give one file.")
-        return list(formats.read_table(source, options, task, remarks).text("source"))
+        return list(formats.read_table(source, options, task, diagnostics).text("source"))
     if source.is_dir():
         texts: list[object] = []
         for file in formats.folder_files(source):
             is_document = formats.is_document(file)
             texts += (
-                [formats.read_document(file, options, remarks)]
+                [formats.read_document(file, options, diagnostics)]
                 if is_document
-                else _texts(file, task, trained, options, remarks)
+                else _texts(file, task, trained, options, diagnostics)
             )
         return texts
-    content = formats.open_file(source, options, remarks)
+    content = formats.open_file(source, options, diagnostics)
     expected = [name for name in (trained.text_column, trained.text_pair_column, trained.target) if name]
     if isinstance(content.data, str):
         if content.is_json:
@@ -74,7 +74,7 @@ def _texts(source: Path, task: str, trained: Roles, options: ReadOptions, remark
             return table_texts(records.records_table(found, lines), task, trained, options)
         if is_plain_text(content, task, expected, options):
             return list(content.data.removesuffix("\n").split("\n"))
-    return table_texts(formats.as_table(content, options, task, remarks, expected), task, trained, options)
+    return table_texts(formats.as_table(content, options, task, diagnostics, expected), task, trained, options)
 
 
 def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[object]:
@@ -109,18 +109,18 @@ def table_texts(table: Table, task: str, trained: Roles, given: Roles) -> list[o
 
 def input_columns(table: Table, task: str, roles: Roles) -> tuple[str, str | None]:
     """The column of the text, and that of its pair if there is one."""
-    survey = Survey(table)
+    profile = ColumnProfile(table)
     if task not in ("classify", "tag"):
-        return source_column(task, survey, roles) if task in PAIR_TASKS else single_text(survey, roles), None
+        return source_column(task, profile, roles) if task in PAIR_TASKS else single_text(profile, roles), None
     if len(table.columns) == 1 and not roles.text_column:
         return table.columns[0], None
     target = headers.lookup(roles.target, table.columns) if roles.target else None
-    return (token_column(survey, roles, target), None) if task == "tag" else text_columns(survey, roles, target)
+    return (token_column(profile, roles, target), None) if task == "tag" else text_columns(profile, roles, target)
 
 
 def _say_if_guessed(column: str, roles: Roles, table: Table) -> None:
     if not roles.text_column and table.task is None and len(table.columns) > 1:
-        Remarks([f"Took the text from '{column}'; --text-column changes that."]).tell()
+        Diagnostics([f"Took the text from '{column}'; --text-column changes that."]).tell()
 
 
 def is_instance(record: dict[str, object], task: str) -> bool:

@@ -2,7 +2,8 @@
 
     path -> formats -> Table -> series | labelled | tagged | pairs | corpus | questions | scored -> Dataset
 
-`formats` knows files, and the builders know a layout and nothing of files. Below this module a task is its layout.
+`formats` handles files. Each builder handles one table layout and knows nothing of files. The modules that this one
+calls identify a task by its layout (`catalog.layout`).
 """
 
 from collections import Counter
@@ -27,10 +28,10 @@ from seqarena.components.data.series.builder import read_series
 from seqarena.components.data.series.missing_values import blank_in_instances
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import COVARIATE, spans_by_id
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, PAIR_TASKS, Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.limits import within_memory
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.text.columns import refuse_second_text
 from seqarena.components.data.text.corpus import read_corpus
 from seqarena.components.data.text.labelled import read_labelled
@@ -42,7 +43,7 @@ from seqarena.components.data.text.tagged import read_tagged
 from seqarena.components.data.times.calendar import format_times
 from seqarena.components.data.unused_options import refuse_unused
 
-_BUILDERS: dict[str, Callable[[Table, Survey, ReadOptions, Remarks], Dataset]] = {
+_BUILDERS: dict[str, Callable[[Table, ColumnProfile, ReadOptions, Diagnostics], Dataset]] = {
     "forecast": read_series,
     "classify": read_labelled,
     "tag": read_tagged,
@@ -65,7 +66,7 @@ def read_dataset(
 ) -> Dataset:
     """A file, a folder or parallel text as the canonical table of its task, which is guessed if None.
 
-    A model's `trained` roles stand in for those that `options` leaves open, wherever the file has such columns.
+    A model's `trained` roles fill in those that `options` leaves unset, wherever the file has such columns.
     Labels and entity types are spelled as the `labels` and `types` of its `spec` are.
     """
     if task and trained:  # an experiment's options are for all its files, and are checked against them together
@@ -81,7 +82,7 @@ def read_frame(
     trained: Roles | None = None,
     spec: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A DataFrame as the canonical table of its task. A line number is a row's place from 1."""
+    """A DataFrame as the canonical table of its task. Line numbers count its rows from 1."""
     if task:
         refuse_unused(options, task, [formats.Format.FRAME])
     dataset = read_tabulated(lambda *_: typed_table(frame), None, options, task, trained)
@@ -93,10 +94,10 @@ def _with_labels_settled(dataset: Dataset, task: str | None, spec: Mapping[str, 
         return with_usual_types(dataset, (spec or {}).get("types", ()))
     if "label" not in dataset.frame:
         return dataset
-    written, remarks = Counter(dataset.frame["label"]), Remarks(dataset.notes, dataset.warnings)
+    written, diagnostics = Counter(dataset.frame["label"]), Diagnostics(dataset.notes, dataset.warnings)
     if task is None:
         refuse_joined_labels(written)
-    classes = settle_labels(dataset.task, written, dataset.roles.missing, (spec or {}).get("labels", ()), remarks)
+    classes = settle_labels(dataset.task, written, dataset.roles.missing, (spec or {}).get("labels", ()), diagnostics)
     return relabelled(dataset, classes)
 
 
@@ -106,16 +107,16 @@ def read_instances(source: Path, task: str, roles: Roles, options: ReadOptions) 
     refuse_unused(options, task, [source], predicting=True)
     if (layout := catalog.layout(task)) != "forecast":
         return inputs.read_texts(source, layout, roles, options)
-    remarks = Remarks()
+    diagnostics = Diagnostics()
     if source.is_dir():
-        table = formats.read_table(source, options, layout, remarks)
+        table = formats.read_table(source, options, layout, diagnostics)
     else:
-        content = formats.open_file(source, options, remarks)
+        content = formats.open_file(source, options, diagnostics)
         if (ready := inputs.ready_series(content)) is not None:
             refuse_unused(options, task, [formats.Format.INSTANCES], predicting=True)
             return blank_in_instances(ready, options.remembering(roles))
-        table = formats.as_table(content, options, layout, remarks)
-    return _series_of(table, roles, options, remarks)
+        table = formats.as_table(content, options, layout, diagnostics)
+    return _series_of(table, roles, options, diagnostics)
 
 
 def frame_instances(frame: pd.DataFrame, task: str, roles: Roles, options: ReadOptions | None = None) -> list[object]:
@@ -126,7 +127,7 @@ def frame_instances(frame: pd.DataFrame, task: str, roles: Roles, options: ReadO
     refuse_unused(options, task, [formats.Format.FRAME], predicting=True)
     if (layout := catalog.layout(task)) != "forecast":
         return inputs.table_texts(table, layout, roles, options)
-    return _series_of(table, roles, options, Remarks())
+    return _series_of(table, roles, options, Diagnostics())
 
 
 def series_instances(
@@ -155,11 +156,11 @@ def _cells(column: np.ndarray) -> list[Any]:
 
 def warn_of(dataset: Dataset) -> None:
     """Raise what was set aside or repaired as Python warnings, and log what was guessed."""
-    Remarks(dataset.notes, dataset.warnings).tell()
+    Diagnostics(dataset.notes, dataset.warnings).tell()
 
 
-def _series_of(table: Table, trained: Roles, options: ReadOptions, remarks: Remarks) -> list[object]:
-    dataset = _build(table, _under(trained, options, table), "forecast", remarks)
+def _series_of(table: Table, trained: Roles, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:
+    dataset = _build(table, _under(trained, options, table), "forecast", diagnostics)
     warn_of(dataset)
     return list(series_instances(dataset.frame, dataset.roles, dataset.future))
 
@@ -172,24 +173,26 @@ def _under(trained: Roles | None, options: ReadOptions, table: Table) -> ReadOpt
 
 
 def read_tabulated(
-    tabulate: Callable[[str | None, Remarks], Table],
+    tabulate: Callable[[str | None, Diagnostics], Table],
     source: Path | None,
     options: ReadOptions,
     task: str | None,
     trained: Roles | None,
 ) -> Dataset:
-    """With no `task`, series, labels and tags come first. What is none of them is read again, as text to learn from."""
-    remarks, table = Remarks(), None
+    """Build a `Dataset` from `tabulate`'s table. With no `task`, try series, labels and tags, then other text tasks."""
+    diagnostics, table = Diagnostics(), None
     try:
-        table = tabulate(task and catalog.layout(task), remarks)
+        table = tabulate(task and catalog.layout(task), diagnostics)
         if trained and task and catalog.layout(task) == "classify":
             refuse_second_text(trained, options, table.columns)
-        dataset = _build(table, _under(trained, options, table), task, remarks)
+        dataset = _build(table, _under(trained, options, table), task, diagnostics)
     except InputError as refusal:
         if task is not None:
             raise
         if (other := guess_from_text(source, table, options)) is None:
-            has_prose = table is not None and not table.task and len(table) > 0 and Survey(table).of_kind("prose")
+            has_prose = (
+                table is not None and not table.task and len(table) > 0 and ColumnProfile(table).of_kind("prose")
+            )
             if has_prose and "--task" not in str(refusal):
                 raise InputError(f"{refusal} For text that is not to be classified, give --task.") from None
             raise
@@ -208,22 +211,22 @@ def read_tabulated(
     return replace(dataset, notes=[_TOOK.format(other), *dataset.notes])
 
 
-def _build(table: Table, options: ReadOptions, task: str | None, remarks: Remarks) -> Dataset:
-    table = accepted(table, options, remarks)
+def _build(table: Table, options: ReadOptions, task: str | None, diagnostics: Diagnostics) -> Dataset:
+    table = accepted(table, options, diagnostics)
     if len(table) == 0 or not table.columns:
         raise InputError("The data has no rows.")
-    survey = Survey(table)
+    profile = ColumnProfile(table)
     if task is None:
-        task = table.task or guess_task(table, survey, options)
-        remarks.notes.insert(0, _TOOK.format(task))
+        task = table.task or guess_task(table, profile, options)
+        diagnostics.notes.insert(0, _TOOK.format(task))
     layout = catalog.layout(task)
     if table.task in _FORMATS and layout not in (tasks := _FORMATS[table.task][1]):
         raise InputError(f"{_FORMATS[table.task][0]} is for the task {' or '.join(tasks)}, not {task}.")
     refuse_unused(options, task)
     if table.task is None:
-        dataset = _BUILDERS[layout](table if layout == "forecast" else table.in_python(), survey, options, remarks)
+        dataset = _BUILDERS[layout](table if layout == "forecast" else table.in_python(), profile, options, diagnostics)
         return replace(dataset, task=task, roles=dataset.roles.remembering(options))
-    # The format has settled the roles. Those given belong to another file, or have already chosen CoNLL's columns.
-    dataset = _BUILDERS[layout](table, survey, ReadOptions(), remarks)
+    # The format fixes the roles. Any that were given belong to another file, or have already chosen CoNLL's columns.
+    dataset = _BUILDERS[layout](table, profile, ReadOptions(), diagnostics)
     roles = Roles(target=options.target, text_column=options.text_column)
     return replace(dataset, task=task, roles=roles.remembering(options))

@@ -44,13 +44,13 @@ def refuse_unused(
 
 
 def without_unused(options: OptionsT, task: str, sources: Iterable[Path], *, predicting: bool = False) -> OptionsT:
-    """For options that were given for other data, or stored with a run: those that `sources` can use."""
+    """Reset the options that `task` or `sources` cannot use. For options given for other data, or stored with a run."""
     fields = type(options).model_fields
     return options.model_copy(update={key: fields[key].default for key in _unused(options, task, sources, predicting)})
 
 
 def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], predicting: bool) -> dict[str, str]:
-    """Each such option, and why. One that has its default value was not given, though a stored file spells it out."""
+    """Map each unused option to the reason. A default value counts as not given, since stored files spell it out."""
     layout, reasons = catalog.layout(task), {}
     given, formats = options.model_dump(exclude_defaults=True), set[Format]()
     for source in sources if given.keys() & _BY_FORMAT else ():

@@ -8,14 +8,14 @@ import torch
 
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
-from seqarena.components.decoding.reading import Reading, Row
+from seqarena.components.decoding.state import DecodingState, Row
 
 
 class _Hypothesis(NamedTuple):
     log_probability: float
     tokens: list[int]
     parent: int
-    """Its place in the batch before its last token."""
+    """The batch index of the hypothesis that this one extends."""
 
 
 class _Beam:
@@ -26,10 +26,10 @@ class _Beam:
         self.open = [_Hypothesis(0.0, [], 0)]
         self.best: list[int] = []
         self.scores: list[float] = []
-        """Of those that have ended, the best first."""
+        """The scores of the finished hypotheses, best first."""
 
     def extend(self, first: int, continuations: Iterable[tuple[float, int, int]]) -> None:
-        """Take (log-probability, open hypothesis, token), likeliest first. This beam's places start at `first`."""
+        """Extend by (log-probability, parent, token) candidates, likeliest first. `first` is its batch offset."""
         size, length = self.options.beam_size, len(self.open[0].tokens) + 1
         before, self.open = self.open, []
         for rank, (log_probability, parent, token) in enumerate(continuations):
@@ -48,7 +48,7 @@ class _Beam:
             self.open = []
 
     def _is_settled(self, length: int) -> bool:
-        """Whether to give up the open hypotheses, now that as many have ended as the beam holds."""
+        """Whether to drop the open hypotheses, now that `beam_size` hypotheses have finished."""
         rules, penalty, likeliest = self.options.rules, self.options.length_penalty, self.open[0].log_probability
         if rules is None:
             # Short hypotheses end first, so their number alone is no reason to give up one that is doing better.
@@ -59,7 +59,7 @@ class _Beam:
 
 def beam_search(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
     """Each row's best output. The prompts are all of one length."""
-    reading = Reading(writer, rows)
+    reading = DecodingState(writer, rows)
     ends = options.ends(writer.end)
     live = beams = [_Beam(row, ends, options) for row in rows]
     while True:
@@ -69,7 +69,7 @@ def beam_search(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[
         for place, beam in enumerate(live):
             if beam.row.processors:
                 scores[place] = beam.row.processors([h.tokens for h in beam.open], scores[place])
-        # A hypothesis has only so many ways to end, so these always hold enough that go on.
+        # Each hypothesis has at most `len(ends)` end tokens, so this many candidates include a full beam of open ones.
         kept = min((1 + len(ends)) * options.beam_size, width * vocabulary)
         values, indices = (scores + so_far[..., None]).flatten(1).topk(kept)
         ranked = zip(values.tolist(), (indices // vocabulary).tolist(), (indices % vocabulary).tolist(), strict=True)

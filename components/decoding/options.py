@@ -1,4 +1,4 @@
-"""How an output is chosen. Imports no torch, so that a request can be checked anywhere."""
+"""The decoding options. Imports no torch, so that a request can be validated anywhere."""
 
 from typing import Self
 
@@ -27,10 +27,10 @@ class Decoding(Settings):
     """Draw from the fewest likeliest tokens that hold this share of the probability left by `top_k`."""
     seed: int | None = Field(None, ge=0, lt=2**64)
     rules: GenerationRules | None = None
-    """An imported model's. Under them an output keeps its end token, as in Transformers: that may be ordinary text."""
+    """An imported model's rules. With them an output keeps its end token, as in Transformers, since it may be text."""
 
     def ends(self, usual: int) -> tuple[int, ...]:
-        """The tokens that end an output, for a writer whose own is `usual`."""
+        """The tokens that end an output: those of the rules, or else the writer's own end token, `usual`."""
         return self.rules.eos_token_id if self.rules else (usual,)
 
     @model_validator(mode="after")

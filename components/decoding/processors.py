@@ -10,7 +10,7 @@ from seqarena.components.decoding.rules import GenerationRules
 
 
 class Processors:
-    """Those of one output. `prompt` begins with the writer's start token, and at most `limit` tokens follow it."""
+    """The logits processors of one output. `prompt` begins with the start token; at most `limit` tokens follow it."""
 
     def __init__(
         self, rules: GenerationRules, prompt: list[int], source: Sequence[int] | None, limit: int, device: torch.device
@@ -21,7 +21,7 @@ class Processors:
         self.processors = list(_processors(rules, read, len(self.prompt), fewest, limit))
 
     def __call__(self, written: Sequence[Sequence[int]], scores: Tensor) -> Tensor:
-        """[hypotheses, vocabulary] scores of the token that follows each of `written`, under the rules."""
+        """Apply the rules to the [hypotheses, vocabulary] scores of the token that follows each of `written`."""
         if not self.processors:
             return scores
         ids = torch.tensor([[*self.prompt, *tokens] for tokens in written], device=scores.device)
@@ -31,7 +31,7 @@ class Processors:
 
 
 def _processors(rules: GenerationRules, read: Tensor, start: int, fewest: int, most: int) -> Iterator[Any]:
-    """In the order in which `generate` applies them. `read` is the model's input, and the output begins at `start`."""
+    """Yield processors in `generate`'s order. `read` is the model's input, and the output begins at `start`."""
     import transformers
 
     library: Any = transformers  # its annotations ask for `LongTensor`, which no tensor is

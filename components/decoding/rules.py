@@ -12,7 +12,7 @@ Tokens = tuple[int, ...]
 
 
 class GenerationRules(Settings):
-    """Apart from `reads_start`, each field has the name and the meaning that it has in a `GenerationConfig`."""
+    """Apart from `reads_start`, each field has the same name and meaning as in `transformers.GenerationConfig`."""
 
     reads_start: bool = True
     """Whether Transformers too puts the writer's start token before a prompt, and so counts it in every length."""
@@ -50,7 +50,7 @@ class GenerationRules(Settings):
         return max(prompt + self.reads_start, 1)
 
     def most_new_tokens(self, prompt: int) -> int | None:
-        """None if no limit is stated, or the prompt alone is beyond it."""
+        """The most tokens to generate, or None if no limit is stated or the prompt alone reaches it."""
         return self.max_new_tokens or max((self.max_length or 0) - self.counted(prompt), 0) or None
 
     def fewest_new_tokens(self, prompt: int) -> int:

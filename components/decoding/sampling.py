@@ -1,4 +1,4 @@
-"""Outputs that follow one path: the likeliest token at each step, or a random one."""
+"""Greedy decoding and sampling: take the likeliest token at each step, or draw a random one."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
-from seqarena.components.decoding.reading import Reading, Row
+from seqarena.components.decoding.state import DecodingState, Row
 
 
 def follow(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
@@ -20,8 +20,8 @@ def follow(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[
 
 
 def steps(writer: Writer, rows: Sequence[Row], options: Decoding) -> Iterator[tuple[int, int]]:
-    """Each new token after its row's number. A row with a longer prompt reads on while the others already write."""
-    reading = Reading(writer, rows)
+    """Yield (row index, new token). A row with a longer prompt keeps reading it while the others already generate."""
+    reading = DecodingState(writer, rows)
     generators = [random.Random(options.seed) for _ in rows]
     written: list[list[int]] = [[] for _ in rows]
     ends = options.ends(writer.end)
@@ -33,7 +33,7 @@ def steps(writer: Writer, rows: Sequence[Row], options: Decoding) -> Iterator[tu
             if (processors := rows[i].processors) and writing[place]:
                 logits[place] = processors([written[i]], logits[place, None])[0]
         if options.do_sample:
-            # A row spends random numbers on its own tokens alone, or its neighbours' prompts would shift them.
+            # A row draws only when it generates, or the other rows' prompt lengths would change its random numbers.
             draws = [generators[i].random() if writes else 0.0 for i, writes in zip(live, writing, strict=True)]
             chosen = sample(logits, draws, options)
         else:

@@ -1,4 +1,4 @@
-"""From prompts and sources to new tokens: what is batched with what, and which search it gets."""
+"""The entry points of decoding: batch the prompts and sources, and run beam search, greedy search or sampling."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,14 +8,14 @@ from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.processors import Processors
-from seqarena.components.decoding.reading import Row
 from seqarena.components.decoding.sampling import follow, steps
+from seqarena.components.decoding.state import Row
 
 __all__ = ["Decoding", "decode", "stream"]
 
 _BATCH_HYPOTHESES = 256
-_BATCH_POSITIONS = 16_384  # that a batch's cache may come to hold
-_PROMPT_SPREAD = 32  # beyond a batch's shortest prompt tokens are read one at a time, which is the slow way
+_BATCH_POSITIONS = 16_384  # the most positions that a batch's cache may grow to
+_PROMPT_SPREAD = 32  # most difference in a batch's prompt lengths: tokens past the shortest are read one at a time
 
 
 @torch.no_grad()

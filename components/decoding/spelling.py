@@ -1,10 +1,10 @@
-"""From new tokens to text, a piece at a time."""
+"""Detokenize generated tokens incrementally, for streaming."""
 
 from collections.abc import Generator, Iterable, Sequence
 
 from seqarena.components.core.writer import Writer
 
-_JOINT = 8  # tokens of a prompt that settle how its continuation begins
+_JOINT = 8  # how many of the prompt's last tokens are decoded as context for the first new one
 _PART_OF_A_CHARACTER = "\ufffd"
 
 

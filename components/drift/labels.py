@@ -1,4 +1,4 @@
-"""Predictions whose mix of labels, or of entity types, has changed."""
+"""Drift in the mix of predicted labels or entity types."""
 
 import math
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ _TOLERANCE, _MOST = 0.15, 0.9
 
 class Labels(Reference):
     counts: dict[str, PositiveFloat] = Field(min_length=1)
-    """A `tally`."""
+    """The count of each label, as `tally` returns it."""
     predicted: bool
-    """Whether it counts the model's validation predictions, and not the training labels."""
+    """True if `counts` is of the model's validation predictions, False if of the training labels."""
 
     def read(self, instance: Any, prediction: Prediction) -> list[str]:
         return [prediction["label"]] if "label" in prediction else [found["type"] for found in prediction["entities"]]
 
     def judge(self, readings: Sequence[list[str]]) -> tuple[float, str]:
-        """By the total variation distance."""
+        """Score the label shares by their total variation distance from the reference."""
         counts, total = tally(readings), sum(self.counts.values())
         shares = {
             label: (counts.get(label, 0) / len(readings), self.counts.get(label, 0) / total)

@@ -1,4 +1,4 @@
-"""Texts that are much shorter or longer than those of training."""
+"""Drift in text length: requests that are much shorter or longer than the training texts."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -15,7 +15,7 @@ _TOLERANCE, _MOST = 0.25, 0.9
 
 
 class TextLength(Reference):
-    """In characters, which every script has and which cost nothing to count."""
+    """Quantiles of the training texts' lengths in characters, which suit any script and are cheap to count."""
 
     texts: int = Field(ge=1)
     quantiles: tuple[int, ...] = Field(min_length=len(_LEVELS), max_length=len(_LEVELS))
@@ -28,7 +28,7 @@ class TextLength(Reference):
         return len(text_of(instance))
 
     def judge(self, readings: Sequence[int]) -> tuple[float, str]:
-        """By the Kolmogorov-Smirnov distance, with slack."""
+        """Score the lengths by their Kolmogorov-Smirnov distance, ignoring differences within `_SLACK`."""
         lengths, usual = np.sort(readings), np.array(self.quantiles)
         shorter = np.searchsorted(lengths, usual / _SLACK, side="left") / len(lengths) - _LEVELS
         longer = _LEVELS - np.searchsorted(lengths, usual * _SLACK, side="right") / len(lengths)

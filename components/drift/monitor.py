@@ -1,4 +1,4 @@
-"""The latest requests to one model, held against its profile."""
+"""Compare the latest requests to one model with the profile of its training data."""
 
 import threading
 from collections import deque
@@ -16,7 +16,7 @@ WINDOW = 500  # instances
 
 
 class Monitor:
-    """It keeps a few numbers for each instance in its window, and never a text. Any thread may use it."""
+    """A sliding window of requests. It keeps a few numbers for each instance, never a text, and is thread-safe."""
 
     def __init__(self, profile: Profile) -> None:
         self._references = profile.references
@@ -25,7 +25,7 @@ class Monitor:
 
     @classmethod
     def of(cls, folder: Path, bundle: Bundle) -> Self | None:
-        """For `bundle`, which was loaded from `folder`. None if it has no profile."""
+        """A monitor for `bundle`, which was loaded from `folder`. None if it has no profile."""
         if (profile := Profile.read(folder)) is None:
             return None
         if profile.task != bundle.task.name:
@@ -33,7 +33,7 @@ class Monitor:
         return cls(profile)
 
     def observe(self, instances: Sequence[Any], predictions: Sequence[Prediction]) -> None:
-        """Take parsed instances, and what was answered to each."""
+        """Add parsed instances and their predictions to the window."""
         latest = list(zip(instances[-WINDOW:], predictions[-WINDOW:], strict=True))
         for name, reference in self._references.items():
             readings = [reading for pair in latest if (reading := reference.read(*pair)) is not None]
@@ -41,7 +41,7 @@ class Monitor:
                 self._readings[name].extend(readings)
 
     def signals(self) -> list[Signal]:
-        """Those for which enough instances have come."""
+        """The signals that have enough readings to be scored."""
         signals = []
         for name, reference in self._references.items():
             with self._lock:

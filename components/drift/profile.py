@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 class Profile(Settings):
-    """Each reference stands under the name of its signal."""
+    """The references of one Bundle. Each field is named after the signal that it produces."""
 
     format_version: int = FORMAT_VERSION
     task: str
@@ -32,7 +32,7 @@ class Profile(Settings):
 
     @classmethod
     def read(cls, bundle: Path) -> Self | None:
-        """None for a Bundle that has none."""
+        """Read the profile in the folder `bundle`. None if there is none."""
         try:
             stored = (bundle / PROFILE).read_bytes()
             if (version := json.loads(stored)["format_version"]) <= FORMAT_VERSION:

@@ -1,4 +1,4 @@
-"""From the training rows to a profile, in about a second however many there are."""
+"""Build a profile from a sample of the training rows, in about a second however many there are."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ from seqarena.components.text.tally import PREDICTED, tally
 if TYPE_CHECKING:
     import pandas as pd
 
-_CHARACTERS = 1_500_000  # that are read
+_CHARACTERS = 1_500_000  # about how much text is sampled
 _LEAST_ROWS, _MOST_ROWS = 300, 10_000
-_GLIMPSE = 50  # rows that tell how long the others are
+_GLIMPSE = 50  # rows from which the mean text length is estimated
 _PASSAGE = 160  # characters of a running text that stand for one prompt
 
 
@@ -67,16 +67,16 @@ def _labels(manifest: Manifest, task: Task[Any, Any, Any], rows: pd.DataFrame) -
 
 
 def _texts(task: Task[Any, Any, Any], rows: pd.DataFrame) -> list[str]:
-    """As a request would bring them."""
+    """The text of each row, in the form that a request would have."""
     return [text_of(instance) for instance in task.cases(rows, None).instances]
 
 
 def _sample(frame: pd.DataFrame, glimpse: list[str]) -> pd.DataFrame:
-    """As many rows as hold `_CHARACTERS`, if they are like the texts in `glimpse`."""
+    """Sample enough rows to hold about `_CHARACTERS`, estimating their length from the texts in `glimpse`."""
     wanted = _CHARACTERS * len(glimpse) // max(sum(map(len, glimpse)), 1)
     return _rows(frame, min(max(wanted, _LEAST_ROWS), _MOST_ROWS))
 
 
 def _rows(frame: pd.DataFrame, count: int) -> pd.DataFrame:
-    """In their order, and at random, because a stride could keep to one of several labels that take turns."""
+    """Sample rows at random and keep their order. A fixed stride could hit only one of several alternating labels."""
     return frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), min(count, len(frame)), replace=False))]

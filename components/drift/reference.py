@@ -1,4 +1,4 @@
-"""What a profile keeps for one signal, and how requests are held against it."""
+"""The interface of a drift signal: a summary of the training data, and how requests are compared with it."""
 
 import math
 from abc import abstractmethod
@@ -27,15 +27,15 @@ class Reference(Settings):
     """A summary of the training data."""
 
     least: ClassVar[int] = 20
-    """The fewest readings that it judges."""
+    """The fewest readings that `judge` needs."""
 
     @abstractmethod
     def read(self, instance: Any, prediction: Prediction) -> Any:
-        """The little that is remembered of one parsed instance; None if it says nothing to this signal."""
+        """Reduce one parsed instance to a small reading; None if it is irrelevant to this signal."""
 
     @abstractmethod
     def judge(self, readings: Sequence[Any]) -> tuple[float, str]:
-        """A `Signal`'s score, and a sentence with the figures of both sides."""
+        """A `Signal`'s score, and a sentence that gives the figures of the requests and of the training data."""
 
 
 def chance(*sizes: float) -> float:

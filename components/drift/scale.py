@@ -1,4 +1,4 @@
-"""Series that are far larger or smaller than those of training, as after a change of unit."""
+"""Drift in scale: series that are far larger or smaller than in training, as after a change of unit."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS, _MOST_SERIES = 300_000, 2000
-_LEAST_SAMPLED = 30  # values of a series, for a sample to tell its range
-_RECENT = 64  # values of a request
+_LEAST_SAMPLED = 30  # sampled values that a series needs to get a range of its own
+_RECENT = 64  # the last values of a request, from which its magnitude is measured
 _FACTOR = 3
 _TOLERANCE = 0.1
 
@@ -35,12 +35,12 @@ class Scale(Reference):
     least: ClassVar[int] = 5
 
     overall: Span
-    """For a request that names none of `series`."""
+    """The range over all series, used for a request whose id is not in `series`."""
     series: dict[str, Span]
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self | None:
-        """None if no value was observed."""
+        """Measure the ranges of a training table. None if no value was observed."""
         rows, sampled = frame[["id", "value"]], len(frame) > _MOST_ROWS
         if sampled:  # at random, because a stride could keep to one hour of the day
             rows = rows.iloc[np.random.default_rng(0).integers(len(frame), size=_MOST_ROWS)]

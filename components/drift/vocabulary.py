@@ -1,4 +1,4 @@
-"""Words that the training texts did not have."""
+"""Drift in vocabulary: the share of words that are rare or absent in the training texts."""
 
 import re
 from collections import Counter
@@ -15,15 +15,15 @@ from seqarena.components.core.task import Prediction
 from seqarena.components.data.values.words import UNSPACED, letters
 from seqarena.components.drift.reference import Reference, chance, text_of
 
-_OPENING_CHARACTERS, _OPENING_WORDS = 160, 32  # all that is read of a request, so that a long one costs no more
-_LEAST_TEXTS = 2  # that have a known word. What one text alone has, such as a name, leaves no trace
+_OPENING_CHARACTERS, _OPENING_WORDS = 160, 32  # only this much of a request is read, to bound the cost
+_LEAST_TEXTS = 2  # a known word occurs in this many texts, so a name that only one text has is not stored
 _BITS_FOR_A_WORD = 16
 _FOLDS = 20
 _TOLERANCE = 0.2  # of the words that were expected to be known
 
 
 class Vocabulary(Reference):
-    """One bit for each known word, chosen by its hash. A word can be tested for; no word or text can be read off."""
+    """A hashed bit set of the known words. Membership can be tested, but no word or text can be read back."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
@@ -34,9 +34,9 @@ class Vocabulary(Reference):
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self | None:
-        """None if no text has a word."""
+        """Build the bit set, and cross-validate the expected unknown share. None if no text has a word."""
         texts = list(dict.fromkeys(texts))
-        # Each fold is held against the others. They are runs, since neighbours may come from one document.
+        # Each fold is scored against the others. Folds are contiguous, since neighbours may come from one document.
         edges = np.linspace(0, len(texts), _FOLDS + 1).astype(int).tolist()
         folds = [texts[start:end] for start, end in pairwise(edges)]
         counts = [Counter(chain.from_iterable({*words_of(text)} for text in fold)) for fold in folds]
@@ -54,12 +54,12 @@ class Vocabulary(Reference):
         known = [word for word, count in whole.items() if count >= _LEAST_TEXTS]
         bits = np.zeros(_BITS_FOR_A_WORD * max(len(known), 1), dtype=np.bool_)
         bits[[crc32(word.encode()) % len(bits) for word in known]] = True
-        # An unknown word passes for a known one as often as a bit is set.
+        # An unknown word collides with a known one at a rate equal to the share of bits that are set.
         unknown = _share(readings) * (1 - bits.mean())
         return cls(bits=np.packbits(bits, bitorder="little").tobytes(), texts=len(readings), unknown=unknown)
 
     def read(self, instance: Any, prediction: Prediction) -> tuple[int, int] | None:
-        """How many words are unknown, of how many."""
+        """The number of unknown words in the opening of the text, and the number of words there."""
         bits, size = self.bits, 8 * len(self.bits)
         places = [crc32(word.encode()) % size for word in _opening(text_of(instance))]
         known = sum(bits[place >> 3] >> (place & 7) & 1 for place in places)
@@ -83,7 +83,7 @@ def _opening(text: str) -> list[str]:
 
 
 def words_of(text: str) -> list[str]:
-    """Each character of an unspaced script counts as one."""
+    """Split a text into case-folded words. Each character of an unspaced script counts as a word."""
     return _word().findall(text.casefold())
 
 

@@ -15,14 +15,14 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _FEWEST_CASES = 10
 _DRAWS = 2000
-_CELLS = 2_000_000  # of random weights held at once
+_CELLS = 2_000_000  # the most resampling weights that are held in memory at once
 
 
 class CountScorecard(Scorecard):
     """Holds one row of counts for each example, so that resampling the examples is one matrix product."""
 
     losses: ClassVar[tuple[str, ...]] = ()
-    """The metrics of which less is better."""
+    """The metrics for which lower is better."""
 
     def __init__(self, counts: Any) -> None:
         """`counts` is a dense or sparse [examples, columns] array."""
@@ -31,10 +31,10 @@ class CountScorecard(Scorecard):
 
     @abstractmethod
     def measure(self, totals: Floats) -> dict[str, Floats]:
-        """Each metric of [..., columns] summed counts, as [...]."""
+        """Compute each metric from summed counts: [..., columns] -> [...]."""
 
     def aligned(self, rival: Self) -> tuple[Self, Self]:
-        """Both scorecards with columns that mean the same. Override it if the columns depend on the model."""
+        """Both scorecards with matching columns. Override this if the columns depend on the model."""
         return self, rival
 
     @cached_property
@@ -42,7 +42,7 @@ class CountScorecard(Scorecard):
         return {name: float(value) for name, value in self.measure(self.counts.sum(axis=0)).items()}
 
     def interval(self, metric: str) -> tuple[float, float] | None:
-        """The percentile bootstrap."""
+        """A 95% interval from the percentile bootstrap."""
         if self.size < _FEWEST_CASES:
             return None
         rng = np.random.default_rng(0)
@@ -94,6 +94,6 @@ class CountScorecard(Scorecard):
 
 
 def ratio(part: ArrayLike, whole: ArrayLike) -> Floats:
-    """`part / whole`, and 0 where `whole` is."""
+    """`part / whole`, or 0 where `whole` is 0."""
     whole = np.asarray(whole, dtype=np.float64)
     return np.asarray(part / np.where(whole == 0, np.inf, whole))

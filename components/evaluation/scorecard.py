@@ -1,4 +1,4 @@
-"""How good a model was on some held-out cases, and how sure we can be."""
+"""The interface of a model's scores on held-out cases, with confidence intervals and paired tests."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Metric:
     """False for a figure that is reported but cannot rank models, such as coverage."""
 
     def error(self, value: float) -> float:
-        """The value turned so that lower is better."""
+        """The value, negated if necessary so that lower is better."""
         return -value if self.higher_is_better else value
 
 
@@ -36,4 +36,4 @@ class Scorecard(ABC):
 
     @abstractmethod
     def details(self) -> dict[str, Any]:
-        """What the report draws, as JSON of a bounded size."""
+        """The data for the report's charts and tables, as JSON of a bounded size."""

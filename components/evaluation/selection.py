@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Candidate(NamedTuple):
     family: str
     error: float
-    """The validation score, turned so that lower is better."""
+    """The validation score, negated if necessary so that lower is better."""
     latency_ms: float
 
 

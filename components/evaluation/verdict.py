@@ -35,7 +35,7 @@ def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, 
     if family == baseline:
         return Comparison(baseline, 0.0, 1.0, ours, theirs)
     gain = metric.error(theirs) - metric.error(ours)
-    # Against a baseline that scores zero, any difference is the whole of the other score.
+    # If the baseline scores zero, the gain is taken relative to the model's own score.
     improvement = gain / (abs(theirs) or abs(ours) or 1.0)
     return Comparison(baseline, improvement, cards[family].p_value(cards[baseline], name), ours, theirs)
 
@@ -45,8 +45,8 @@ def sentence(
 ) -> str:
     """The verdict in plain words.
 
-    `non_neural` sets a neural winner against the best model that is not. `contested` says that there were other
-    families than the naive ones, and that all of them were free to win.
+    `non_neural` compares a neural winner with the best non-neural model. `contested` says that there were other
+    families than the naive ones, and that all of them were eligible to win.
     """
     if naive.improvement is None:
         return f"{winner} won on validation, and is untested: there is no test part on which {metric} can be scored."
@@ -73,6 +73,6 @@ def sentence(
 def _figures(comparison: Comparison, metric: str) -> str:
     improvement, p = comparison.improvement or 0.0, comparison.p_value
     text = f"its test {metric} is {comparison.score:.4g} against {comparison.baseline_score:.4g}"
-    if abs(improvement) < 1:  # beyond that, a percentage says only how near to zero one score is
+    if abs(improvement) < 1:  # a larger percentage only shows that one score is near zero
         text += f", or {abs(improvement):.1%} {'better' if improvement >= 0 else 'worse'}"
     return text if p is None else f"{text} ({'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"

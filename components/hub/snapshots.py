@@ -41,7 +41,7 @@ def commit_of(name: str, folder: Path) -> str | None:
 
 
 def at_commit(name: str, commit: str | None) -> str:
-    """The name of the model `name` as it was at `commit`, if there is one."""
+    """The model's name with its revision set to `commit`, or unchanged if `commit` is None."""
     if commit is None:
         return name
     if is_folder(name):
@@ -98,7 +98,7 @@ def download(name: str, *, tokenizer: bool = True) -> Path:
 
 
 def download_pooling(name: str) -> None:
-    """Put the files in which sentence-transformers says how to pool beside a downloaded model, if it has any."""
+    """Download a model's sentence-transformers pooling configuration, if it has any."""
     if is_folder(name):
         return
     repository, commit = split_revision(pin(name))
@@ -124,7 +124,7 @@ def _shards(folder: Path) -> list[str]:
     if not shards:
         raise InputError(f"{folder / SHARD_INDEX} does not list the files of the model's weights.")
     for shard in shards:
-        path = PureWindowsPath(shard)  # which reads the separators of every system
+        path = PureWindowsPath(shard)  # accepts both / and \ as separators
         if path.anchor or ".." in path.parts:
             raise InputError(f"{folder / SHARD_INDEX} names '{shard}', which is outside the model's folder.")
         if path.suffix != ".safetensors":
@@ -146,7 +146,7 @@ def _asking(name: str) -> Iterator[None]:
 
 
 def _lack_on_disk(folder: Path, tokenizer: bool) -> str | None:
-    """The first part of a model that is not in `folder`."""
+    """Describe the first required model file that is missing from `folder`, if any."""
     if lack := _lack({path.name for path in folder.iterdir() if path.is_file()}, tokenizer):
         return lack
     absent = (file for file in weight_files(folder) if not (folder / file).is_file())
@@ -154,7 +154,7 @@ def _lack_on_disk(folder: Path, tokenizer: bool) -> str | None:
 
 
 def _lack(files: Collection[str], tokenizer: bool) -> str | None:
-    """The first part of a model that is not among `files`."""
+    """Describe the first required model file that is missing from `files`, if any."""
     if _CONFIG not in files:
         return _CONFIG
     if WEIGHTS not in files and SHARD_INDEX not in files:

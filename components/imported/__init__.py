@@ -1,1 +1,1 @@
-"""Ready Hugging Face models, served with their own heads. Each joins a task's parts to a family's."""
+"""Published Hugging Face models, served with their own heads. Each combines code from a task and from a family."""

@@ -1,4 +1,4 @@
-"""Models that mark where an answer starts and ends."""
+"""Imported question-answering models, which predict where an answer starts and ends."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from torch import Tensor
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, require_head
-from seqarena.components.tasks.answer.reading import Reader
+from seqarena.components.tasks.answer.reading import QuestionTokenizer
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
 from seqarena.components.text.windows import Window
 
@@ -17,13 +17,13 @@ _WINDOW = 384  # tokens: BERT's recipe for SQuAD, which most such models follow
 
 
 class Answerer(WindowModel[Question, Span]):
-    """It always answers, because a model's files do not say whether it was taught to abstain."""
+    """Always gives an answer, because a model's files do not say whether it was trained to abstain."""
 
     auto_class = "AutoModelForQuestionAnswering"
 
     def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: AnswerSpec) -> None:
         super().__init__(source, encoder, spec)
-        self.reader = Reader(encoder.tokenizer, min(_WINDOW, encoder.max_length))
+        self.reader = QuestionTokenizer(encoder.tokenizer, min(_WINDOW, encoder.max_length))
 
     @classmethod
     def describe(cls, source: Checkpoint) -> AnswerSpec:

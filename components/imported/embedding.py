@@ -1,4 +1,4 @@
-"""Any encoder's states as vectors, pooled as sentence-transformers would pool them."""
+"""Text embeddings from any encoder's hidden states, pooled as sentence-transformers pools them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from seqarena.components.imported.model import Scores, WindowModel
 from seqarena.components.tasks.embed.task import EmbedSpec, Passage, Pooling, Vectors
 from seqarena.components.text.windows import Template, Window, anchor, cover
 
-# Each takes [time, width]. They stand in the order in which sentence-transformers joins them.
+# Each takes [time, width]. They are listed in the order in which sentence-transformers concatenates them.
 _POOLS: dict[Pooling, Callable[[Scores], Any]] = {
     "cls": lambda states: states[0],
     "max": lambda states: states.max(0),
@@ -81,7 +81,7 @@ class Embedder(WindowModel[Passage, Vectors]):
     def _words(
         self, text: str, tokens: Encoding, spans: Sequence[range], states: list[Scores]
     ) -> Iterator[tuple[int, int, Scores]]:
-        """Those that yield a subword; an invisible character may not."""
+        """Yield each word's start, end and vector. A word with no subword, such as an invisible one, is skipped."""
         window, position = anchor(np.arange(len(tokens)), spans)
         of_tokens = np.stack(states)[window, position + self.template.prefix]  # [tokens, width]
         starts, ends = np.reshape(tokens.offsets, (-1, 2)).T
@@ -91,7 +91,7 @@ class Embedder(WindowModel[Passage, Vectors]):
 
 
 def _pooling(source: Checkpoint, file: str) -> list[str]:
-    """Older files have a switch for each way of pooling, and newer ones name it."""
+    """Read the pooling modes. Older files have a flag for each mode, and newer ones have a `pooling_mode` key."""
     stated = source.document(file) or {}
     named = stated.get("pooling_mode") or [
         how for how in _POOLS if any(stated.get(f"pooling_mode_{how}{end}") for end in ("", "_token", "_tokens"))

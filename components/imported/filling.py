@@ -1,4 +1,4 @@
-"""Masked-word models, with the head that they were pretrained with."""
+"""Imported masked language models, with the head that they were pretrained with."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from seqarena.components.tasks.fill.schema import Cloze, Filling, FillSpec
 
 
 class Filler(ImportedModel[Cloze, Filling]):
-    """It is stored as a model pretrained here is, so its folder too can be fine-tuned from."""
+    """Saved in the same format as a model pretrained here, so its folder can also be used for fine-tuning."""
 
     def __init__(self, model: FillModel, spec: FillSpec) -> None:
         self.model, self.spec, self.parameters = model, spec, model.parameters

@@ -18,13 +18,13 @@ from seqarena.components.text.windows import Window
 
 
 class Classifier(WindowModel[Document, Logits]):
-    """It takes single texts and pairs alike. A long text gets the mean of its windows' logits."""
+    """Classifies single texts and pairs. A long text gets the mean of its windows' logits."""
 
     auto_class = "AutoModelForSequenceClassification"
 
     def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: ClassifySpec) -> None:
         super().__init__(source, encoder, spec)
-        # The task's own heads cut the windows; their weights are never used.
+        # The task's heads are used only to cut texts into windows; their weights are never used.
         config = ClassifierConfig(max_length=encoder.max_length)
         self.single, self.pair = (
             ClassifierHead(spec.model_copy(update={"pairs": pairs}), encoder, config) for pairs in (False, True)
@@ -49,7 +49,7 @@ class Classifier(WindowModel[Document, Logits]):
 
 
 class Tagger(WindowModel[Sentence, Tags]):
-    """Each word gets the likeliest label of its first subword. Whatever the model's scheme, IOB2 comes out."""
+    """Gives each word the likeliest label of its first subword, converted from the model's scheme to IOB2."""
 
     auto_class = "AutoModelForTokenClassification"
 
@@ -72,5 +72,5 @@ class Tagger(WindowModel[Sentence, Tags]):
 
 
 def _labels(source: Checkpoint) -> tuple[str, ...]:
-    """In the order of the model's outputs."""
+    """Return the model's label names, in the order of its outputs."""
     return tuple(str(label) for _, label in sorted(source.architecture().id2label.items()))

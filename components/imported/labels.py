@@ -31,7 +31,7 @@ def match_labels(manifest: Manifest, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spellings(manifest: Manifest, key: str, found: set[str], noun: str) -> dict[str, str]:
-    """Each label that was `found`, as the model has it if it does."""
+    """Map each label in `found` to the model's spelling of it, or to itself if the model has no such label."""
     known: list[str] = manifest.spec[key]
     folded = {label.casefold(): label for label in known if label not in found}  # beside 'A', 'a' is another label
     own = {label: label if label in known else folded.get(label.casefold(), label) for label in found}

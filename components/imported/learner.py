@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from seqarena.components.core.errors import InputError, suggest
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Task
+from seqarena.components.core.task import EvaluationSet, Learner, Task
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _MODELS = {
     "classify": "labelling:Classifier",
@@ -30,7 +30,7 @@ _MODELS = {
 
 
 def model_class(task: str) -> type[ImportedModel[Any, Any]]:
-    """What serves `task` with an imported model."""
+    """Return the class that serves `task` with an imported model."""
     if task not in _MODELS:
         raise InputError(f"No model can be imported for the task '{task}'. {suggest(task, _MODELS)}")
     module, attribute = _MODELS[task].split(":")
@@ -44,7 +44,7 @@ class ImportedConfig(Settings):
 
 
 class Imported(Learner[Any, Any]):
-    """It loads a model, and refuses to enter a race."""
+    """The learner of an imported model. It can only load: `defaults` and `fit` raise, so it cannot enter a race."""
 
     kind = "zero_shot"
     Config = ImportedConfig
@@ -55,7 +55,9 @@ class Imported(Learner[Any, Any]):
     def defaults(self) -> NoReturn:
         raise InputError(f"An imported model is served as it came. To fine-tune it, name the family hf:{self.name}.")
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Any] | None, config: Any, control: Control) -> NoReturn:
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Any] | None, config: Any, fit_context: FitContext
+    ) -> NoReturn:
         self.defaults()
 
     def load(self, folder: Path, config: Any) -> ImportedModel[Any, Any]:

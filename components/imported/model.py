@@ -1,4 +1,4 @@
-"""What every imported model is, and how one that reads its input in windows is run."""
+"""The base classes of imported models, including those that read their input in windows."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ from seqarena.components.training.batches import sorted_by_length
 Scores: TypeAlias = NDArray[np.float32]
 
 UNTRAINED: dict[str, Any] = {"rows": 0, "lengths": Lengths(mean=0, p95=0, longest=0)}
-"""What a text task's spec says of a training part that we never saw."""
+"""Placeholder training statistics for a text task's spec, since an imported model has no training part."""
 
 _CHUNK = 256  # instances whose scores are held at once
 
@@ -39,12 +39,12 @@ class ImportedModel(Model[InstanceT, OutputT]):
     @classmethod
     @abstractmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
-        """The model in a folder as its makers published it. Raises `InputError` if it cannot do this task."""
+        """Load a model from its published folder. Raises `InputError` if it cannot do this task."""
 
     @classmethod
     @abstractmethod
     def restore(cls, saved: Checkpoint, spec: Any) -> Self:
-        """The model that `save` wrote."""
+        """Load the model that `save` wrote."""
 
 
 class Scorer(PretrainedEncoder):
@@ -63,7 +63,7 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
 
     auto_class: ClassVar[str]
     spare: ClassVar[tuple[str, ...]] = ()
-    """Prefixes of the weights that it does not use."""
+    """Name prefixes of the weights that this class does not use."""
 
     def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: Any) -> None:
         self.source, self.encoder, self.spec = source, encoder.eval(), spec
@@ -74,11 +74,11 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
     @classmethod
     @abstractmethod
     def describe(cls, source: Checkpoint) -> Settings:
-        """The task's spec, from the model's own files."""
+        """Build the task's spec from the model's own files."""
 
     @abstractmethod
     def read(self, instance: InstanceT) -> tuple[Sequence[Window], Callable[[list[Scores]], OutputT]]:
-        """The windows of an instance, and what turns their `scores` into its output."""
+        """Return the windows of an instance, and a function that turns their `scores` into its output."""
 
     @staticmethod
     def scores(output: Any) -> Tensor:
@@ -105,7 +105,7 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
         return outputs
 
     def attention(self, instance: InstanceT) -> Attention | None:
-        """Of a text that takes several windows, the first."""
+        """Return the self-attention over the instance's first window."""
         return self_attention(self.encoder, self.read(instance)[0][0])
 
     def move(self, device: str) -> None:
@@ -133,7 +133,7 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
 
 
 def require_head(source: Checkpoint, task: str, *heads: str) -> None:
-    """Refuse a model that was saved with another head. Its weights cannot tell: a tagger's fit a classifier."""
+    """Refuse a model saved with another head. Weight shapes cannot show this: a tagger's also fit a classifier."""
     source.require("encode", "causal", "seq2seq")
     saved_as = source.described.get("architectures")
     if saved_as and not any(head in name for head in heads for name in saved_as):

@@ -1,4 +1,4 @@
-"""Translators, summarizers and language models, under our own decoder."""
+"""Imported translators, summarizers and language models, run with seqarena's decoder."""
 
 from collections import abc
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, OutputT
-from seqarena.components.families.pretrained import writer_loading as habits
+from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
 from seqarena.components.tasks.generate.model import GenerateModel
@@ -23,7 +23,7 @@ _SEARCH = "search.json"
 
 
 class _Writing(ImportedModel[InstanceT, OutputT]):
-    """The task's own model, around a writer whose weights stay in Transformers' format."""
+    """Wraps the task's own model class around a writer whose weights stay in Transformers' format."""
 
     def __init__(self, source: Checkpoint, model: WriterModel[InstanceT, OutputT], spec: Settings) -> None:
         self.source, self.model, self.spec, self.parameters = source, model, spec, model.parameters
@@ -46,18 +46,18 @@ class Generator(_Writing[Prompt, Continuation]):
     @classmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("causal")
-        return cls(source, GenerateModel(habits.read_writer(source, None, None, imported=True)), GenerateSpec())
+        return cls(source, GenerateModel(writer_loading.read_writer(source, None, None, imported=True)), GenerateSpec())
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: GenerateSpec) -> Self:
-        return cls(saved, GenerateModel(habits.saved_writer(saved)), spec)
+        return cls(saved, GenerateModel(writer_loading.saved_writer(saved)), spec)
 
     def stream(self, instance: Prompt) -> abc.Generator[str, None, None]:
         return self.model.stream(instance)
 
 
 class _Rewriter(_Writing[Source, str]):
-    """It searches as its makers chose, and greedily if they chose nothing."""
+    """Decodes with the model's published beam settings, or greedily if it has none."""
 
     task: ClassVar[type[Rewrite]]
     model: RewriteModel
@@ -65,7 +65,7 @@ class _Rewriter(_Writing[Source, str]):
     @classmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("seq2seq")
-        writer = habits.read_writer(source, cls.task.name, prefix, imported=True)
+        writer = writer_loading.read_writer(source, cls.task.name, prefix, imported=True)
         rules, (ratio, margin) = writer.rules, cls.task.usual_limit
         assert rules is not None
         margin += rules.fewest_new_tokens(0)
@@ -74,18 +74,20 @@ class _Rewriter(_Writing[Source, str]):
         notes = [f"It reads {writer.max_source_length:,} tokens at once, and a longer text in pieces."]
         if most := rules.most_new_tokens(0):
             notes.append(f"It writes at most {most:,} tokens for each, as published; max_new_tokens changes that.")
-        if writer.habits.prefix:
-            notes.append(f"Each text is read after the prefix {writer.habits.prefix!r}.")
+        if writer.generation_config.prefix:
+            notes.append(f"Each text is read after the prefix {writer.generation_config.prefix!r}.")
         elif cls.task is Translate:
             cure = "Import it with one as --prefix, or begin each text with one."
-            notes += filter(None, [habits.note_on_translating(source, cure)])
+            notes += filter(None, [writer_loading.note_on_translating(source, cure)])
         adopted.notes = notes
         return adopted
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: RewriteSpec) -> Self:
         search = Search.parse(saved.document(_SEARCH))
-        return cls(saved, RewriteModel(habits.saved_writer(saved), search, translates=cls.task is Translate), spec)
+        return cls(
+            saved, RewriteModel(writer_loading.saved_writer(saved), search, translates=cls.task is Translate), spec
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)

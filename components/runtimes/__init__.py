@@ -1,1 +1,1 @@
-"""Where a Bundle predicts: on which device, and whether in ONNX Runtime, on which it never depends."""
+"""Where a Bundle predicts: the device, and optionally ONNX Runtime, which no Bundle requires."""

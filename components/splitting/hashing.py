@@ -1,4 +1,4 @@
-"""Splitting by a hash of the text, so that copies stay together and a row keeps its side when the file grows."""
+"""Splitting by a hash of the text, so that copies stay together and a row stays in its part when the file grows."""
 
 import hashlib
 from collections.abc import Sequence
@@ -22,13 +22,13 @@ VALIDATION_IS_TEST = (
 
 
 def places(texts: Sequence[str]) -> Places:
-    """Where each text falls in [0, 1). Changing this function would move every user's test rows."""
+    """Hash each text to a position in [0, 1). Changing this function would move every user's test rows."""
     digests = (hashlib.blake2b(fold(text).encode(errors="replace"), digest_size=6).digest() for text in texts)
     return np.array([int.from_bytes(digest) / 2**48 for digest in digests])
 
 
 def representatives(texts: Sequence[str], group: NDArray[np.int64]) -> list[str]:
-    """For each text, the shortest of its group: the same in any order of the rows, and when longer copies are added."""
+    """Return the shortest text of each text's group. It does not change with row order or added longer copies."""
     shortest: dict[int, tuple[int, str]] = {}
     for text, number in zip(map(fold, texts), group.tolist(), strict=True):
         shortest[number] = min(shortest.get(number, own := (len(text), text)), own)
@@ -36,7 +36,7 @@ def representatives(texts: Sequence[str], group: NDArray[np.int64]) -> list[str]
 
 
 def split(place: Places, test_size: float, *, validate: bool) -> tuple[Rows, Rows]:
-    """Which rows are for validation, and which for test.
+    """Return the row masks of the validation part and the test part.
 
     The two are taken from opposite ends of the hash range, so the size of one does not move the other.
     """
@@ -61,12 +61,12 @@ def _below(place: Places, free: Rows, share: float) -> Rows:
     expected = share * len(place)
     if share == 0 or (chosen.any() and expected / 3 <= chosen.sum() <= 2 * expected):
         return chosen
-    # On a few dozen rows chance can leave a part empty or huge, which is worse than a row that changes sides.
+    # On a few dozen rows chance can leave a part empty or huge, which is worse than a row that changes parts.
     return _lowest(place, free, max(round(expected), 1))
 
 
 def _lowest(place: Places, free: Rows, count: int) -> Rows:
-    """The `count` rows of lowest place, or as near to that as whole groups of duplicates come."""
+    """Select the `count` free rows with the lowest hashes, or as near to that as whole groups of duplicates allow."""
     values, sizes = np.unique(place[free], return_counts=True)
     taken = []
     for value, size in zip(values, sizes, strict=True):

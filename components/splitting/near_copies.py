@@ -23,23 +23,23 @@ from seqarena.components.data.values.words import UNSPACED
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 
-_EDGE = "|"  # stands around each text of a row; as it counts as punctuation, no word equals it
-_KEY_WORDS = 4  # the fewest that near copies share, `_EDGE` among them
+_EDGE = "|"  # delimits each text of a row; as it counts as punctuation, no word equals it
+_KEY_WORDS = 4  # the fewest words that near copies share, including `_EDGE`
 _EDITS, _MOST_EDITS = 2, 4  # a word of Chinese is about two characters, and each character counts as a word
-_NEIGHBOURS = 5  # that a text is compared with, of those that have the same key
-_DISTANCES = (0.45, 0.25, 0.1, 0.0)  # the greatest between near copies, and then between those within a template
-_EVIDENCE = 1.5  # times the information that singles out one of the texts
-# Where every word is common, it is evidence to share this many words, and this much of a usual text's information.
+_NEIGHBOURS = 5  # how many of the texts with the same key a text is compared with
+_DISTANCES = (0.45, 0.25, 0.1, 0.0)  # the greatest for near copies, then stricter limits within a template
+_EVIDENCE = 1.5  # shared information counts as evidence from this multiple of log(number of texts)
+# If all words are common, it is also evidence to share this many words and this share of the median information.
 _MANY_WORDS, _MOST_OF_A_TEXT = 6, 0.6
-_VARIANTS_SHARE = 0.02  # of all texts: so many variants of one original stay together
-_SMALL_GROUP, _LARGEST_SHARE = 12, 0.1  # a count of different texts, and a share of them all
+_VARIANTS_SHARE = 0.02  # of all texts: up to this many variants of one original stay in one group
+_SMALL_GROUP, _LARGEST_SHARE = 12, 0.1  # bounds on a group's size limit: a count of texts, and a share of all
 _WORDS_AT_ONCE = 2**22
 _MIX = np.int64(0x2545F4914F6CDD1D)
 _LOOSE_SPACE = re.compile(r" (?:(?!\d)|(?<!\d ))")
 
 
 class _Spacing(dict[int, str]):
-    """For `str.translate`. Punctuation becomes a space; a symbol or a character of an unspaced script, a word."""
+    """A `str.translate` table. Punctuation becomes a space; a symbol or unspaced-script character becomes a word."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -57,13 +57,13 @@ _SPACING = _Spacing()
 
 
 def bare_words(text: str) -> str:
-    """The words in lower case, a space apart. A text of nothing but punctuation is that punctuation."""
+    """Return the words in lower case, joined by spaces. A text of only punctuation keeps that punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(folded.translate(_SPACING).split() or folded.encode(errors="replace").decode().split())
 
 
 def near_copy_groups(rows: Iterable[Sequence[str]]) -> Ints:
-    """A number for each row, which it shares with its near copies. A row is one text, or several in any order.
+    """Return a group id for each row, shared with its near copies. A row is one text, or several in any order.
 
     The groups do not depend on the order of the rows.
     """
@@ -106,7 +106,7 @@ def _groups(first: Ints, second: Ints, distance: Floats, lengths: Ints) -> Ints:
 
 
 class _Texts:
-    """Different texts as sparse rows of their words, the rarest first, and of their pairs of adjacent words."""
+    """Distinct texts as sparse matrices of their words, rarest first, and of their bigrams."""
 
     def __init__(self, wordings: NDArray[np.object_]) -> None:
         column = pa.array(wordings, pa.large_string())
@@ -121,7 +121,7 @@ class _Texts:
         self.bigrams = _bags(((ids[inner] * _MIX + ids[inner + 1]) * _MIX >> 33 & 2**30 - 1), starts)
         self.bigrams.sum_duplicates()
 
-        # The second "the" of a text is another word than the first, so that a text is a set.
+        # Each repeat of a word in a text counts as a different word, so that a text is a set.
         words, place = _bags(ids[inner], starts).indices, np.arange(len(inner), dtype=np.int32)
         is_first = np.diff(words, prepend=-1) != 0
         is_first[starts[:-1]] = True
@@ -147,16 +147,16 @@ class _Texts:
         return first[near], second[near], distance[near]
 
     def _distance(self, first: Ints, second: Ints) -> Floats:
-        """The share of a text's information, by inverse document frequency, that the other lacks: the lesser of two.
+        """Return the share of one text's IDF-weighted words that the other lacks, in whichever direction is less.
 
         It is small where a word was added or a common one changed, and large where a template's slots were filled
-        otherwise. It is infinite if too many words differ, or if their order does.
+        differently. It is infinite if too many words differ, or if their order does.
         """
         shared, longer = self.words[first].minimum(self.words[second]), np.maximum(*self.lengths[[first, second]])
         information, shared_words = shared @ self.idf, shared.sum(axis=1) - 1
         distance = 1 - information / np.minimum(*self.information[[first, second]])
         allowed = np.maximum(*self.allowed_edits[[first, second]])
-        # In a short text of common words, two edits lead to many another by chance.
+        # A short text of common words is within two edits of many others by chance, so it is allowed fewer.
         is_telling = (information >= _EVIDENCE * np.log(len(self.lengths))) | (shared @ self.is_rare > 0)
         is_telling |= (shared_words >= _MANY_WORDS) & (information >= _MOST_OF_A_TEXT * self.usual_information)
         allowed = np.where(is_telling, allowed, np.clip(longer // 5, 1, allowed))
@@ -166,7 +166,7 @@ class _Texts:
         return np.where(near, distance.round(6), np.inf)
 
     def _candidates(self) -> Iterator[tuple[Ints, Ints]]:
-        """Texts that have `_KEY_WORDS` of their rarest words in common, each with a few of the others that do."""
+        """Yield candidate pairs: each text with a few others that share `_KEY_WORDS` of its rarest words."""
         width = _KEY_WORDS + _MOST_EDITS
         prefix = np.minimum(_KEY_WORDS + self.allowed_edits, self.lengths + 1)
         rarest = self.words.indices.take(self.words.indptr[:-1, None] + np.arange(width), mode="clip")
@@ -197,13 +197,13 @@ class _Texts:
 
 
 def _allowed_edits(words: Ints, unspaced: NDArray[np.bool_]) -> Ints:
-    """Two words, up to about a third of the text; more in a long one, where only `_MOST_EDITS` are sure to be found."""
+    """Allow two edits, up to about a third of a text, and more in a long one. Only `_MOST_EDITS` are surely found."""
     usual = np.where(unspaced, _MOST_EDITS, np.clip(words // 5, _EDITS, _MOST_EDITS))
     return np.maximum(np.minimum(usual, (words + 1) // 3), words // 10)
 
 
 def _bags(ids: NDArray[np.integer], starts: Ints) -> csr_array:
-    """A row for each run of `ids`, with its ids in order."""
+    """Build a sparse matrix with a row for each slice of `ids` between `starts`, its indices sorted."""
     shape = len(starts) - 1, int(ids.max()) + 1
     bags = csr_array((np.ones(len(ids), dtype=np.int32), ids.astype(np.int32), starts.astype(np.int32)), shape=shape)
     bags.sort_indices()

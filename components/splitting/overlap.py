@@ -7,11 +7,11 @@ import pandas as pd
 
 from seqarena.components.splitting.near_copies import Ints, bare_words, components, near_copy_groups
 
-_INPUTS = ("context", "tokens", "text", "text_pair")  # a shared context flatters a model even under another question
+_INPUTS = ("context", "tokens", "text", "text_pair")  # a shared context inflates scores even with a new question
 
 
 def row_groups(*frames: pd.DataFrame) -> list[Ints]:
-    """For each table, a number for each row that it shares with its near copies in all the tables."""
+    """Return a group id for each row of each table, shared with its near copies in all the tables."""
     shared = set.intersection(*(set(frame.columns) for frame in frames))
 
     def column(name: str) -> list[str]:
@@ -30,7 +30,7 @@ def unseen_rows(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataF
     """The rows that have no near copy in any of the `seen` tables.
 
     `test` is a part that was split off from them. What counts as a template depends on all the texts compared, so its
-    rows are not judged again, but for exact copies.
+    rows are not compared again, except to find exact copies.
     """
     if seen := [other for other in seen if len(other)]:
         own, *others = row_groups(rows, *seen)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted
-from seqarena.components.splitting import hashing as splitting
+from seqarena.components.splitting import hashing
 from seqarena.components.splitting.near_copies import Ints
 from seqarena.components.splitting.overlap import row_groups
 
@@ -31,7 +31,7 @@ def split_table(
     test_size: float | None,
     *,
     keys: Callable[[pd.DataFrame, Ints], tuple[list[str], str]],
-    usual_test: float = splitting.TEST_SHARE,
+    usual_test: float = hashing.TEST_SHARE,
     noun: str = "row",
 ) -> Parts:
     """Split `rows` into the parts that no file gives.
@@ -40,7 +40,7 @@ def split_table(
         rows: The usable rows of the data.
         given: The usable rows of the files for "validation" and "test", where there are any.
         test_size: A fraction or a count of rows, or None for `usual_test`.
-        keys: From rows and their groups of near copies, the text whose hash places each row, and what such a text is.
+        keys: Takes rows and their near-copy groups, and returns the text to hash for each row and a noun for it.
         usual_test: The fraction for test by default.
         noun: What a row is called in messages.
     """
@@ -52,21 +52,21 @@ def split_table(
             notes.append(_dropped(rows[shared], noun, "the data", name))
             rows, group = rows[~shared], group[~shared]
     if len(given) == 2:
-        given["validation"], remarks = _validation_without_test(given["validation"], groups, noun)
-        notes += remarks
+        given["validation"], diagnostics = _validation_without_test(given["validation"], groups, noun)
+        notes += diagnostics
 
     texts, unit = keys(rows, group)
-    place, validate = splitting.places(texts), "validation" not in given
+    place, validate = hashing.places(texts), "validation" not in given
     different, size = len(set(place)), 0 if "test" in given else usual_test if test_size is None else test_size
-    for_validation, for_test = splitting.split(place, size, validate=validate)
+    for_validation, for_test = hashing.split(place, size, validate=validate)
     left = ~for_validation & ~for_test
     if left.sum() < _FEWEST_TRAINING_ROWS and not test_size and _are_a_few_copied(rows, different):
         warnings.append(
             f"With only {counted(different, f'different {unit}')}, none can be spared for a test part. "
             "The validation scores may come from copies of training rows, and say nothing about new text."
         )
-        place, unit = splitting.places([str(row) for row in range(len(rows))]), "row number"
-        for_validation, for_test = splitting.split(place, 0, validate=validate)
+        place, unit = hashing.places([str(row) for row in range(len(rows))]), "row number"
+        for_validation, for_test = hashing.split(place, 0, validate=validate)
         left = ~for_validation
     if left.sum() < _FEWEST_TRAINING_ROWS:
         cure = "give held-out files that do not repeat the data" if notes else "lower --test-size"
@@ -88,14 +88,14 @@ def split_table(
 def _validation_without_test(
     validation: pd.DataFrame, groups: Mapping[str, Ints], noun: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Nothing is trained on validation, so a few shared rows may stay. Many would let the test pick the winner."""
+    """Drop validation rows that overlap the test part, or the test would pick the winner. A few may stay."""
     shared, in_test = np.isin(groups["validation"], groups["test"]), np.isin(groups["test"], groups["validation"])
     if not shared.any():
         return validation, []
-    if max(shared.mean(), in_test.mean()) <= splitting.HELD_OUT_OVERLAP:
+    if max(shared.mean(), in_test.mean()) <= hashing.HELD_OUT_OVERLAP:
         return validation, [f"The validation file has near copies of {counted(int(in_test.sum()), f'test {noun}')}."]
-    if (~shared).mean() <= splitting.HELD_OUT_OVERLAP:
-        raise InputError(splitting.VALIDATION_IS_TEST)
+    if (~shared).mean() <= hashing.HELD_OUT_OVERLAP:
+        raise InputError(hashing.VALIDATION_IS_TEST)
     return validation[~shared], [_dropped(validation[shared], noun, "the validation file", "test")]
 
 
@@ -107,5 +107,5 @@ def _dropped(rows: pd.DataFrame, noun: str, source: str, held_out: str) -> str:
 
 
 def _are_a_few_copied(rows: pd.DataFrame, texts: int) -> bool:
-    """As in a file that was made to try the tool. One text under different labels teaches nothing, and is not that."""
+    """Detect a toy file of a few repeated rows. One text under different labels does not count as that."""
     return texts < len(rows) and len(rows.drop(columns="line").astype(str).drop_duplicates()) == texts <= _FEW_TEXTS

@@ -9,7 +9,7 @@ from seqarena.components.text.windows import Window
 
 @torch.no_grad()
 def self_attention(encoder: TokenEncoder, window: Window) -> Attention | None:
-    """None for an encoder that has no attention."""
+    """Return the attention weights of each layer, or None for an encoder that has no attention."""
     device = next(encoder.parameters()).device
     layers = encoder.attention(torch.tensor(window.ids, device=device), torch.tensor(window.segments, device=device))
     if not layers:

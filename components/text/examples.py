@@ -26,7 +26,7 @@ class Example:
 
     @property
     def size(self) -> int:
-        """The positions that a pass over it computes."""
+        """The number of positions that a forward pass over it computes."""
         return sum(len(window.ids) for window in self.windows) or self.items
 
 
@@ -59,11 +59,11 @@ class Examples:
         return batch
 
     def on(self, device: torch.device, indices: Indices) -> Batch:
-        """Those examples as a batch on `device`."""
+        """Collate the examples at `indices` into a batch on `device`."""
         return {name: tensor.to(device) for name, tensor in self.collate(indices).items()}
 
     def sweep(self, device: torch.device) -> Iterator[tuple[Indices, Batch]]:
-        """Every example once, in the batches that suit inference."""
+        """Yield every example once, in batches sorted by length for inference."""
         for indices in sorted_by_length(self.sizes, INFERENCE_TOKENS):
             yield indices, self.on(device, indices)
 

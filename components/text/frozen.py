@@ -13,8 +13,8 @@ from seqarena.components.core.errors import SkippedError
 from seqarena.components.core.settings import Settings
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import Network
-from seqarena.components.training.context import Control
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.context import FitContext
+from seqarena.components.training.process_group import ProcessGroup
 
 _LEAST_EPOCHS = 0.7  # a shorter fine-tuning sees too little of the data to beat a head that sees all of it
 _ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an estimate that was too low
@@ -31,7 +31,7 @@ class FreezeConfig(Settings):
 
 
 class Adapter(nn.Module):
-    """The hidden layer that a head on frozen features gets in return. It standardises them first."""
+    """A residual MLP between a frozen encoder and the head, in place of fine-tuning. It standardises its input."""
 
     mean: Tensor
     spread: Tensor
@@ -71,7 +71,7 @@ class Plan:
     frozen: bool
     reason: str
     share: float = 1.0
-    """Of the training examples, for which there is time to compute frozen features."""
+    """The share of the training examples for which there is time to compute frozen features."""
     reserve: float = 0.0
     """Seconds for one pass of the encoder over the validation part."""
 
@@ -105,7 +105,7 @@ def measure(network: Network[Any, Any], examples: Examples, workers: int) -> Spe
 
 
 def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *, may_fine_tune: bool) -> Plan:
-    """The best use of `seconds`. The validation part is read twice in them: by the fit, and then by its launcher."""
+    """Choose to fine-tune or freeze within `seconds`, with two validation passes: the fit's and its caller's."""
     seconds = max(seconds, 0.0)
     tokens = int(train.sizes.sum())
     epoch, encoding = speed.training * tokens, speed.inference * tokens
@@ -123,20 +123,20 @@ def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *,
     return Plan(frozen=True, reason=arithmetic if may_fine_tune else "frozen is true", share=share, reserve=check)
 
 
-def cache_sample(network: Network[Any, Any], train: Examples, share: float, control: Control) -> Examples:
+def cache_sample(network: Network[Any, Any], train: Examples, share: float, fit_context: FitContext) -> Examples:
     """The features of as many random examples as there are time and memory for, up to `share` of them."""
     assert network.encoder is not None
     values = network.encoder.width * sum(example.items for example in train.examples)
     count = max(round(min(share, _MOST_CACHED_VALUES / values) * len(train)), 1)
-    chosen = np.random.default_rng(control.seed).permutation(len(train))[:count]
-    team = Team(control.device)
-    began, deadline = team.agree(lambda: (time.time(), control.deadline or math.inf))
+    chosen = np.random.default_rng(fit_context.seed).permutation(len(train))[:count]
+    process_group = ProcessGroup(fit_context.device)
+    began, deadline = process_group.broadcast(lambda: (time.time(), fit_context.deadline or math.inf))
     until = began + _ENCODING_LIMIT * (deadline - began)
     cached: list[Example] = []
     # In parts, because the machine may have become busier since it was measured, and the head needs its time too.
     for part in np.array_split(chosen, min(max(count // _SMALLEST_SAMPLE, 1), 8)):
         cached += cache_features(network, Examples([train.examples[i] for i in part])).examples
-        now = team.agree(time.time)
+        now = process_group.broadcast(time.time)
         if now + (now - began) * len(part) / len(cached) > until:
             break
     return Examples(cached)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, InstanceT, OutputT
+from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
 from seqarena.components.training.batches import Batch
 
@@ -24,23 +24,23 @@ class HeadConfig(Settings):
 
 
 class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
-    """A task's part of a network: from instances to token ids, and from the encoder's states to outputs."""
+    """The task-specific part of a network. It turns instances into token ids, and encoder states into outputs."""
 
     @abstractmethod
     def examples(self, instances: Sequence[InstanceT]) -> list[Example]:
         """One example for each instance."""
 
     @abstractmethod
-    def labelled(self, cases: Cases[InstanceT]) -> list[Example]:
+    def labelled(self, cases: EvaluationSet[InstanceT]) -> list[Example]:
         """One example for each case, with the `targets` that `loss` reads."""
 
     @abstractmethod
-    def training_set(self, cases: Cases[InstanceT]) -> tuple[list[Example], list[str]]:
+    def training_set(self, cases: EvaluationSet[InstanceT]) -> tuple[list[Example], list[str]]:
         """The labelled examples to learn from, and notes on what they leave out."""
 
     @abstractmethod
     def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
-        """[windows, time, width] -> [batch, items, width]. A frozen encoder's are computed once."""
+        """[windows, time, width] -> [batch, items, width]. With a frozen encoder, these are computed once."""
 
     @abstractmethod
     def forward(self, features: Tensor, batch: Batch) -> Tensor:

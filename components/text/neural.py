@@ -14,7 +14,7 @@ from torch import nn
 
 from seqarena.components.core.family import Family, TokenEncoder
 from seqarena.components.core.settings import Space, Value, combine
-from seqarena.components.core.task import Attention, Cases, InstanceT, Learner, Model, OutputT
+from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, Learner, Model, OutputT
 from seqarena.components.runtimes.devices import require_device
 from seqarena.components.text import frozen
 from seqarena.components.text.attention import self_attention
@@ -22,9 +22,9 @@ from seqarena.components.text.examples import Examples
 from seqarena.components.text.network import Head, HeadConfig, Network, scale_learning_rate
 from seqarena.components.text.task import TextTask
 from seqarena.components.training import loop
-from seqarena.components.training.context import Control, History, TrainConfig
-from seqarena.components.training.feed import Lessons
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.context import FitContext, History, TrainConfig
+from seqarena.components.training.feed import BatchesFactory
+from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.weights import load_weights, save_weights
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class NeuralModel(Model[InstanceT, OutputT]):
         return self.network.infer(Examples(self.network.head.examples(instances)))[0]
 
     def attention(self, instance: InstanceT) -> Attention | None:
-        """Of a text that takes several windows, the first."""
+        """Return the self-attention over the instance's first window."""
         assert self.network.encoder is not None
         return self_attention(self.network.encoder, self.network.head.examples([instance])[0].windows[0])
 
@@ -60,11 +60,11 @@ class NeuralModel(Model[InstanceT, OutputT]):
 
 
 class NeuralLearner(Learner[InstanceT, OutputT]):
-    """A task subclasses this to supply its head."""
+    """Trains a family's encoder with a task's head. A task subclasses this to supply the head."""
 
     HeadConfig: ClassVar[type[HeadConfig]]
     least_steps: ClassVar[int] = 400
-    """That training from scratch needs. A small file gets more epochs, to come near it."""
+    """The optimizer steps that training from scratch needs. A small file gets more epochs, to come near it."""
 
     def __init__(self, task: TextTask[Any, InstanceT, OutputT], family: Family[Any]) -> None:
         self.task, self.family = task, family
@@ -86,31 +86,31 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
         return {key: values for key, values in self.known(self.family.space("tokens")).items() if key not in settled}
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[InstanceT] | None, config: Any, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[InstanceT] | None, config: Any, fit_context: FitContext
     ) -> NeuralModel[InstanceT, OutputT]:
-        torch.manual_seed(control.seed)
+        torch.manual_seed(fit_context.seed)
         encoder = self.family.encoder(config, self.task.texts(train), cased=self.task.cased)
-        network = Network(encoder, nn.Identity(), self.head(encoder, config)).to(control.device)
+        network = Network(encoder, nn.Identity(), self.head(encoder, config)).to(fit_context.device)
 
-        def lessons_of(rows: pd.DataFrame) -> Examples:
+        def make_batches(rows: pd.DataFrame) -> Examples:
             return Examples(network.head.training_set(self.task.cases(rows, None))[0])
 
         examples, notes = network.head.training_set(self.task.cases(train, None))
-        lessons, checks = Examples(examples), Examples(network.head.labelled(validation) if validation else [])
-        plan = self._plan(network, lessons, checks, config, control) if self.family.pretrained else None
+        train_batches, checks = Examples(examples), Examples(network.head.labelled(validation) if validation else [])
+        plan = self._plan(network, train_batches, checks, config, fit_context) if self.family.pretrained else None
         if plan and plan.frozen:
-            control = control.earlier(plan.reserve)
+            fit_context = fit_context.earlier(plan.reserve)
             checks = frozen.cache_features(network, checks)
-            sample = frozen.cache_sample(network, lessons, plan.share, control)
-            history = self._train_head(network, sample, checks, validation, config, control)
-            part = f" on {len(sample):,} of {len(lessons):,} texts" if len(sample) < len(lessons) else ""
-            part += " of the sample alone" if control.stream else ""
+            sample = frozen.cache_sample(network, train_batches, plan.share, fit_context)
+            history = self._train_head(network, sample, checks, validation, config, fit_context)
+            part = f" on {len(sample):,} of {len(train_batches):,} texts" if len(sample) < len(train_batches) else ""
+            part += " of the sample alone" if fit_context.stream else ""
             notes.append(f"The encoder was frozen and only a light head was trained{part}: {plan.reason}.")
         else:
             if plan:
                 scale_learning_rate(network.head, HEAD_LR_SCALE)
                 notes.append(f"The whole encoder was fine-tuned: {plan.reason}.")
-            history = self._train(network, lessons, checks, validation, config, control, lessons_of)
+            history = self._train(network, train_batches, checks, validation, config, fit_context, make_batches)
         model = NeuralModel(network)
         model.history, model.notes = history, notes
         return model
@@ -142,52 +142,63 @@ class NeuralLearner(Learner[InstanceT, OutputT]):
         return {key: value for key, value in fitted.items() if value != getattr(usual, key)}
 
     def _plan(
-        self, network: Network[InstanceT, OutputT], lessons: Examples, checks: Examples, config: Any, control: Control
+        self,
+        network: Network[InstanceT, OutputT],
+        train_batches: Examples,
+        checks: Examples,
+        config: Any,
+        fit_context: FitContext,
     ) -> frozen.Plan:
-        deadline, team = control.deadline, Team(control.device)
-        if config.frozen == "auto" and control.sharded_on:
+        deadline, process_group = fit_context.deadline, ProcessGroup(fit_context.device)
+        if config.frozen == "auto" and fit_context.sharded_on:
             # The whole model is on the CPU, where a timing would mislead.
             return frozen.Plan(frozen=False, reason="it is sharded")
         if config.frozen is False or deadline is None:
             reason = "there was no deadline" if config.frozen == "auto" else f"frozen is {str(config.frozen).lower()}"
             return frozen.Plan(frozen=config.frozen is True, reason=reason)
-        # Only measurements are agreed on: every worker then reaches the same plan, or raises the same error.
-        speed, seconds = team.agree(lambda: (frozen.measure(network, lessons, team.size), deadline - time.time()))
-        return frozen.plan(speed, lessons, checks, seconds, may_fine_tune=config.frozen == "auto")
+        # Only the measurements are broadcast: every worker then reaches the same plan, or raises the same error.
+        speed, seconds = process_group.broadcast(
+            lambda: (frozen.measure(network, train_batches, process_group.size), deadline - time.time())
+        )
+        return frozen.plan(speed, train_batches, checks, seconds, may_fine_tune=config.frozen == "auto")
 
     def _train_head(
         self,
         network: Network[InstanceT, OutputT],
-        lessons: Examples,
+        train_batches: Examples,
         checks: Examples,
-        validation: Cases[InstanceT] | None,
+        validation: EvaluationSet[InstanceT] | None,
         config: Any,
-        control: Control,
+        fit_context: FitContext,
     ) -> History:
         assert network.encoder is not None
         network.adapter = adapter = frozen.Adapter(network.encoder.width)
-        adapter.standardise(lessons)
+        adapter.standardise(train_batches)
         # The trial's own schedule is one for fine-tuning: far too short and too gentle for a head alone.
-        epochs = min(max(12, math.ceil(600 * config.batch_size / len(lessons))), 60)
+        epochs = min(max(12, math.ceil(600 * config.batch_size / len(train_batches))), 60)
         schedule = TrainConfig(epochs=epochs, patience=epochs // 2, batch_size=config.batch_size, weight_decay=0.1)
-        return self._train(Network(None, adapter, network.head), lessons, checks, validation, schedule, control)
+        return self._train(
+            Network(None, adapter, network.head), train_batches, checks, validation, schedule, fit_context
+        )
 
     def _train(
         self,
         network: Network[InstanceT, OutputT],
-        lessons: Examples,
+        train_batches: Examples,
         checks: Examples,
-        validation: Cases[InstanceT] | None,
+        validation: EvaluationSet[InstanceT] | None,
         config: TrainConfig,
-        control: Control,
-        lessons_of: Lessons | None = None,
+        fit_context: FitContext,
+        make_batches: BatchesFactory | None = None,
     ) -> History:
         if validation is None:
-            return loop.train(network, lessons, None, config, control, lessons_of)
+            return loop.train(network, train_batches, None, config, fit_context, make_batches)
 
         def validate() -> tuple[float, float]:
             outputs, loss = network.infer(checks)
-            card = self.task.score(self.task.present(validation.instances, outputs, {}), validation)
-            return loss, self.task.metrics[control.metric].error(card.metrics[control.metric])
+            card = self.task.score(self.task.postprocess(validation.instances, outputs, {}), validation)
+            return loss, self.task.metrics[fit_context.metric].error(card.metrics[fit_context.metric])
 
-        return loop.train(network, lessons, loop.Validation(validate, len(checks)), config, control, lessons_of)
+        return loop.train(
+            network, train_batches, loop.Validation(validate, len(checks)), config, fit_context, make_batches
+        )

@@ -39,5 +39,5 @@ def string(value: object, what: str) -> str:
 
 
 def describe(value: object) -> str:
-    """The kind of a value, in the words of JSON."""
+    """Name a value's type in JSON's terms, for an error message."""
     return _JSON_NAMES.get(type(value), "a string" if isinstance(value, str) else f"a {type(value).__name__}")

@@ -9,7 +9,7 @@ NOTHING = ""
 
 
 def tally(labels: Iterable[Sequence[str]]) -> dict[str, float]:
-    """Each text counts once, shared among its labels or entities. One that has none counts for `NOTHING`."""
+    """Count labels. Each text adds 1, divided among its labels or entities, or to `NOTHING` if it has none."""
     counts: dict[str, float] = defaultdict(float)
     for own in labels:
         for label in own or [NOTHING]:

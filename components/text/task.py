@@ -12,9 +12,9 @@ import numpy as np
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, some
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, InstanceT, OutputT, Prepared, Task
+from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT, Prepared, Task
 from seqarena.components.data.values.words import count_words
-from seqarena.components.splitting import hashing as splitting
+from seqarena.components.splitting import hashing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ class Lengths(Settings):
 
 
 class TextSpec(Settings):
-    """What every text task knows of its training part."""
+    """Statistics of the training part that every text task's spec has."""
 
     rows: int
     lengths: Lengths
@@ -75,7 +75,7 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         """The spec of a training part, and warnings about it. Raises `InputError` if there is nothing to learn."""
 
     @abstractmethod
-    def cases_of(self, frame: pd.DataFrame) -> Cases[InstanceT]:
+    def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[InstanceT]:
         """One case for each row."""
 
     @classmethod
@@ -85,8 +85,8 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
 
     @classmethod
     def split_keys(cls, frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
-        """For each row, a key that keeps it in one part with its `group` of near copies; and what the keys are."""
-        return splitting.representatives(cls.texts(frame), group), "text"
+        """Return each row's split key, which its `group` of near copies shares, and a noun for the keys."""
+        return hashing.representatives(cls.texts(frame), group), "text"
 
     @classmethod
     def prepare(
@@ -112,7 +112,9 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
             findings={"labels": dict(cls.count_labels(data.frame).most_common())},
         )
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[InstanceT]:
+    def cases(
+        self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False
+    ) -> EvaluationSet[InstanceT]:
         rows = held_out[np.array(self.usable(held_out), dtype=np.bool_)]
         if thin and len(rows) > _THINNED_ROWS:
             rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:_THINNED_ROWS])]

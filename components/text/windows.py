@@ -1,4 +1,4 @@
-"""Token ids cut to the size that an encoder takes, and dressed in its special tokens."""
+"""Cutting token ids into windows that fit an encoder, and adding its special tokens."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _SMALLEST_ROOM = 4
 
 @dataclass(frozen=True)
 class Window:
-    """What one pass of the encoder reads."""
+    """The token and segment ids of one encoder input, special tokens included."""
 
     ids: list[int]
     segments: list[int]
@@ -36,15 +36,15 @@ class Template:
             self.slots.append((sample.ids[position] if special else None, sample.type_ids[position]))
             position += 1 if special else size
         self.prefix = [token for token, _ in self.slots].index(None)
-        """Special tokens before the first text."""
+        """The number of special tokens before the first text."""
         self.leading = max(i for i, (token, _) in enumerate(self.slots) if token is None) - pair
-        """Special tokens before the last text."""
+        """The number of special tokens before the last text."""
         self.room = max_length - sum(token is not None for token, _ in self.slots)
-        """Tokens of text in one window."""
+        """The number of text tokens that fit in one window."""
         if self.room < _SMALLEST_ROOM:
             raise InputError(f"A max_length of {max_length} leaves no room for text beside the special tokens.")
         self.unknown: int = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>") or 0
-        """Stands in for text that yields no token."""
+        """The token id used for text that yields no token."""
 
     def fill(self, *texts: Sequence[int]) -> Window:
         """The window that holds `texts`. It is never empty."""

@@ -1,4 +1,4 @@
-"""Which examples go into which step."""
+"""Group examples into batches, for training and for inference."""
 
 from collections.abc import Mapping
 from typing import Protocol, TypeAlias
@@ -51,7 +51,7 @@ def sorted_by_length(lengths: Indices, max_tokens: int) -> list[Indices]:
 
 
 def _cut(order: Indices, lengths: Indices, max_tokens: int, batch_size: int) -> list[Indices]:
-    """`order` runs from the longest example to the shortest."""
+    """Cut `order`, which runs from the longest example to the shortest, into batches."""
     batches, start = [], 0
     while start < len(order):
         size = min(max(max_tokens // max(int(lengths[order[start]]), 1), 1), batch_size)

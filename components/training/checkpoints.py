@@ -1,4 +1,4 @@
-"""Which weights a training leaves behind: those of its best epoch, or the mean of its last checkpoints."""
+"""Choose the final weights of a training: those of its best epoch, or the mean of its last checkpoints."""
 
 import math
 from typing import Any, Literal
@@ -6,15 +6,15 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.training.context import Control, History, Point, TrainConfig
+from seqarena.components.training.context import FitContext, History, Point, TrainConfig
 
-_AVERAGED_SHARE = 0.2  # of the schedule, at its end
+_AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the schedule
 
 
 class Average:
-    """The running mean of the weights at evenly spaced marks of progress, the last of which is the end.
+    """The running mean of the weights at evenly spaced points of progress (`marks`), the last of which is the end.
 
-    Progress is agreed among the workers, and their weights are equal, so all of them hold the same mean.
+    All workers have the same progress and the same weights, so all of them hold the same mean.
     """
 
     def __init__(self, network: nn.Module, checkpoints: int) -> None:
@@ -49,11 +49,11 @@ class Average:
         self.mean = [mean.to(self.parameters[0].device) for mean in state["mean"]]
 
 
-class Keeper:
-    """Keeps the best epoch's weights together with its score, and says when going on is not worth it."""
+class EarlyStopping:
+    """Keeps the best epoch's weights and score, and decides when to stop early or prune the trial."""
 
-    def __init__(self, network: nn.Module, config: TrainConfig, control: Control, slack: float) -> None:
-        self.network, self.config, self.control, self.slack = network, config, control, slack
+    def __init__(self, network: nn.Module, config: TrainConfig, fit_context: FitContext, slack: float) -> None:
+        self.network, self.config, self.fit_context, self.slack = network, config, fit_context, slack
         self.lowest = math.inf
         self.curve: list[Point] = []
         self.best = self.averaged = 0
@@ -61,8 +61,8 @@ class Keeper:
 
     def record(self, point: Point) -> Literal["early_stop", "pruned"] | None:
         self.curve.append(point)
-        if self.control.on_point:
-            self.control.on_point(point)
+        if self.fit_context.on_point:
+            self.fit_context.on_point(point)
         if point.error is None:
             self.best = len(self.curve) - 1
             return None
@@ -72,12 +72,12 @@ class Keeper:
         if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
             self.best = len(self.curve) - 1
             self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
-        if any(point.progress >= at and self.lowest > error for at, error in self.control.bar):
+        if any(point.progress >= at and self.lowest > error for at, error in self.fit_context.bar):
             return "pruned"
         return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
 
     def consider_average(self, point: Point, checkpoints: int) -> None:
-        """Keep the weights that the network now has, unless validation prefers those that were kept before."""
+        """Keep the averaged weights that the network now has, unless the best epoch's validate at least as well."""
         lowest = self.curve[self.best].error
         self.curve.append(point)
         if point.error is None or lowest is None or point.error < lowest:

@@ -1,4 +1,4 @@
-"""What a launcher tells a fit, and what it hears back. Free of torch, so that baselines load without it."""
+"""The settings, context and history of a fit. Imports no torch, so that baselines load without it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Strategy = Literal["ddp", "fsdp"]
-"""Each of several workers holds the whole model, or a share of its weights, gradients and optimiser state."""
+"""With `ddp` each worker holds the whole model; with `fsdp`, a shard of its weights, gradients and optimiser state."""
 
 
 class TrainConfig(Settings):
@@ -23,7 +23,7 @@ class TrainConfig(Settings):
     batch_size: int = Field(32, ge=1)
     """Examples in one step, over all workers together."""
     accumulate: int = Field(1, ge=1)
-    """The passes that a worker splits its share of a step into. More need less memory, and learn the same."""
+    """Gradient-accumulation passes per step on each worker. More passes need less memory and give the same update."""
     learning_rate: float = Field(1e-3, gt=0)
     weight_decay: float = Field(0.01, ge=0)
     warmup: float = Field(0.06, ge=0, lt=1)
@@ -37,12 +37,12 @@ class TrainConfig(Settings):
     """Epochs without a better validation score before training stops."""
     mixed_precision: bool = True
     """Use bfloat16 on CUDA devices that have it."""
-    compile: bool = Field(False, repr=False)  # a checkpoint is matched by `repr`, and serves with or without this
-    """Run the steps through `torch.compile`, which pays in a long training on a GPU."""
+    compile: bool = Field(False, repr=False)  # checkpoints are matched by `repr`, and work with or without this
+    """Run the steps through `torch.compile`, which pays off in a long training on a GPU."""
 
 
 class Point(Settings):
-    """One look at the validation part during training."""
+    """One point of the learning curve: the losses and the validation score at a step."""
 
     step: int
     epoch: float
@@ -50,10 +50,10 @@ class Point(Settings):
     """How much of the schedule had passed, from 0 to 1."""
     seconds: float
     train_loss: float | None
-    """None where no step led here: for the weights that training began with, and for an average."""
+    """None for the initial weights and for averaged weights, which no training step produced."""
     validation_loss: float | None = None
     error: float | None = None
-    """The validation score, turned so that lower is better."""
+    """The validation score, oriented so that lower is better."""
 
 
 class History(Settings):
@@ -65,20 +65,20 @@ class History(Settings):
     """`deadline` means that the schedule was shortened to fit the time; it still decayed to its end."""
     epoch_seconds: float
     averaged: int = 0
-    """The checkpoints whose mean was kept, or 0."""
+    """The number of checkpoints averaged into the kept weights, or 0."""
     resumed_at: int = 0
-    """The step from which it went on after an interruption, or 0."""
+    """The step at which training resumed after an interruption, or 0."""
 
 
 @dataclass(frozen=True)
 class Checkpointing:
-    """Where a training in progress is kept, so that another process can go on with it."""
+    """How often and where to store checkpoints, so that another process can resume the training."""
 
     seconds: float
-    """Between one save and the next."""
+    """The interval between checkpoints."""
     put: Callable[[Path], None]
     get: Callable[[Path], bool]
-    """Copies the last save to the path, if there is one."""
+    """Copies the last checkpoint to the path, and returns whether there was one."""
 
 
 @dataclass(frozen=True)
@@ -86,20 +86,20 @@ class Stream:
     """A training set that does not fit in memory. The table that a fit is given is then a sample of it."""
 
     scale: float
-    """Its size, in samples."""
+    """The size of the whole training set divided by that of the sample."""
     frames: Callable[[int, int, int], Iterator["pd.DataFrame"]]
-    """Given a worker's rank, the number of workers and a seed: that worker's rows, in parts, over and over."""
+    """Given a worker's rank, the number of workers and a seed, yields that worker's rows in chunks, without end."""
 
 
 @dataclass(frozen=True)
-class Control:
-    """The conditions of one fit."""
+class FitContext:
+    """What the launcher provides for one fit: metric, seed, device, deadline and callbacks."""
 
     metric: str
     seed: int = 0
     device: str = "cpu"
     threads: int = 0
-    """For a learner that does not run on torch; 0 is every core."""
+    """The thread count for a learner that does not run on torch; 0 means every core."""
     deadline: float | None = None
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
     scoring_passes: float = 1.0
@@ -110,8 +110,8 @@ class Control:
     checkpointing: Checkpointing | None = None
     stream: Stream | None = None
     sharded_on: str | None = None
-    """Under FSDP, the device of this worker's share. `device` is then the CPU, which has room for the whole model."""
+    """Under FSDP, the device of this worker's shard. `device` is then the CPU, which has room for the whole model."""
 
     def earlier(self, seconds: float) -> Self:
-        """The same conditions, with `seconds` kept free before the deadline."""
+        """A copy of this context whose deadline is `seconds` earlier."""
         return self if self.deadline is None else replace(self, deadline=self.deadline - seconds)

@@ -1,4 +1,4 @@
-"""What one worker computes in each step."""
+"""Split each training step's examples among the workers and their gradient-accumulation passes."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,66 +10,79 @@ import pandas as pd
 
 from seqarena.components.training.batches import Batch, Batches, Indices
 from seqarena.components.training.context import Stream, TrainConfig
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.process_group import ProcessGroup
 
-Lessons: TypeAlias = Callable[[pd.DataFrame], Batches]
-"""Makes a training set of some rows, as the first was made of the sample."""
+BatchesFactory: TypeAlias = Callable[[pd.DataFrame], Batches]
+"""Builds a training set from a chunk of streamed rows, in the same way as the one built from the in-memory sample."""
 
 
 class Step(NamedTuple):
     passes: list[tuple[Batch, float]]
-    """Each batch with its weight. Every worker has as many."""
+    """The micro-batches, each with its loss weight. Every worker has the same number of them."""
     examples: int
-    """Over all workers."""
+    """The number of examples in the step, over all workers."""
 
 
 class Feed:
     """Every worker draws the same batches, and collates only its share of each."""
 
-    def __init__(self, batches: Batches, config: TrainConfig, team: Team) -> None:
-        self.batches, self.config, self.team = batches, config, team
+    def __init__(self, batches: Batches, config: TrainConfig, process_group: ProcessGroup) -> None:
+        self.batches, self.config, self.process_group = batches, config, process_group
         plan = batches.epoch(config.batch_size, np.random.default_rng(0))
         self._first, self.steps = plan[0], len(plan)
-        """In an epoch."""
+        """`steps` is the number of steps in an epoch."""
 
     def probe(self) -> Batch:
         """A small batch, the same on every worker."""
         return self.batches.collate(self._first[:2])
 
     def epoch(self, rng: np.random.Generator, start: int) -> Iterator[Step]:
-        """The steps of an epoch, but for the first `start`."""
-        team = self.team
+        """Yield the steps of an epoch, skipping the first `start`."""
+        process_group = self.process_group
         for indices in self.batches.epoch(self.config.batch_size, rng)[start:]:
-            count = min(self.config.accumulate, math.ceil(len(indices) / team.size))
-            yield Step(_passes(self.batches, indices[team.rank :: team.size], count, indices), len(indices))
+            count = min(self.config.accumulate, math.ceil(len(indices) / process_group.size))
+            yield Step(
+                _passes(self.batches, indices[process_group.rank :: process_group.size], count, indices), len(indices)
+            )
 
 
 class StreamFeed(Feed):
-    """Every worker batches rows of its own. An epoch is the steps that the whole stream would take, by the sample's."""
+    """Every worker batches its own rows. An epoch's steps are the sample's, scaled up to the size of the stream."""
 
-    def __init__(self, batches: Batches, config: TrainConfig, team: Team, stream: Stream, lessons_of: Lessons) -> None:
-        super().__init__(batches, config, team)
-        self.stream, self.lessons_of = stream, lessons_of
+    def __init__(
+        self,
+        batches: Batches,
+        config: TrainConfig,
+        process_group: ProcessGroup,
+        stream: Stream,
+        make_batches: BatchesFactory,
+    ) -> None:
+        super().__init__(batches, config, process_group)
+        self.stream, self.make_batches = stream, make_batches
         self.steps = round(self.steps * stream.scale)
         self._steps: Iterator[Step] | None = None
 
     def epoch(self, rng: np.random.Generator, start: int) -> Iterator[Step]:
-        """A stream cannot be wound forward, so a resumed training reads its shards in a new order."""
+        """A stream cannot seek, so a resumed training reads its shards in a new order."""
         seed = int(rng.integers(2**31)) + start
         self._steps = self._steps or self._endless(seed)
         return islice(self._steps, self.steps - start)
 
     def _endless(self, seed: int) -> Iterator[Step]:
-        team, rng = self.team, np.random.default_rng([seed, self.team.rank])
-        for batches in map(self.lessons_of, self.stream.frames(team.rank, team.size, seed)):
+        process_group, rng = self.process_group, np.random.default_rng([seed, self.process_group.rank])
+        for batches in map(self.make_batches, self.stream.frames(process_group.rank, process_group.size, seed)):
             whole = batches.epoch(self.config.batch_size, rng)
-            shares = [indices[first :: team.size] for indices in whole for first in range(min(team.size, len(indices)))]
+            shares = [
+                indices[first :: process_group.size]
+                for indices in whole
+                for first in range(min(process_group.size, len(indices)))
+            ]
             for place in rng.permutation(len(shares)):
                 mine = shares[place]
-                yield Step(_passes(batches, mine, self.config.accumulate, mine), len(mine) * team.size)
+                yield Step(_passes(batches, mine, self.config.accumulate, mine), len(mine) * process_group.size)
 
 
 def _passes(batches: Batches, mine: Indices, count: int, spare: Indices) -> list[tuple[Batch, float]]:
-    # A worker left without examples must still join the gradient exchange: it borrows one, at no weight.
+    # A worker left without examples must still join the gradient all-reduce, so it runs one with a weight of zero.
     parts = np.array_split(mine, count)
     return [(batches.collate(part), 1.0) if len(part) else (batches.collate(spare[:1]), 0.0) for part in parts]

@@ -14,12 +14,12 @@ from seqarena.components.training.context import TrainConfig
 Loss: TypeAlias = tuple[Tensor, Tensor | int]
 """The summed loss, and the number of terms in it."""
 
-# Not cuDNN's, which an H100 would prefer: it builds a plan for each new shape, and batches by length have hundreds.
+# Leave out cuDNN attention, an H100's default: it plans anew for each shape, and length-sorted batches have hundreds.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Forward:
-    """It only queues work on a GPU, so the host collates and sends the next batch while this one is computed."""
+    """Runs the forward pass. GPU work is only queued, so the host can collate and send the next batch meanwhile."""
 
     def __init__(self, module: nn.Module, config: TrainConfig, device: torch.device) -> None:
         self.device = device
@@ -27,7 +27,7 @@ class Forward:
         self.run: Callable[[Batch], Loss] = _Compiled(module) if config.compile else module
 
     def __call__(self, batch: Batch) -> Loss:
-        if self.device.type == "cuda":  # only a copy from pinned memory lets the host go on
+        if self.device.type == "cuda":  # only a copy from pinned memory is asynchronous
             batch = {name: tensor.contiguous().pin_memory() for name, tensor in batch.items()}
         batch = {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
         if not self.bfloat16:

@@ -1,17 +1,17 @@
 """Picking positions out of a padded batch.
 
-A mask does not say how many positions it picks, so indexing by one makes the host wait for a GPU. Their places, found
-while the batch is still on the CPU, do the same without a wait.
+Indexing by a boolean mask synchronises with the GPU, because the result's size is unknown. Flat indices ("places"),
+computed while the batch is still on the CPU, select the same positions without that wait.
 """
 
 from torch import Tensor
 
 
-def places_of(mask: Tensor) -> Tensor:
-    """[batch, time] -> [picked]: where it is True, counting through its rows."""
+def flat_indices(mask: Tensor) -> Tensor:
+    """[batch, time] -> [picked]: the indices at which the flattened mask is True."""
     return mask.flatten().nonzero()[:, 0]
 
 
 def pick(x: Tensor, wanted: Tensor) -> Tensor:
-    """[batch, time, ...] -> [picked, ...], by a mask or by its places."""
+    """[batch, time, ...] -> [picked, ...]. `wanted` is a mask, or its flat indices from `flat_indices`."""
     return x[wanted] if wanted.ndim == 2 else x.flatten(0, 1).index_select(0, wanted)

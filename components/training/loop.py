@@ -12,16 +12,16 @@ from torch import nn
 
 from seqarena.components.core.errors import DivergedError
 from seqarena.components.training.batches import Batches
-from seqarena.components.training.checkpoints import Average, Keeper
-from seqarena.components.training.context import Control, History, Point, TrainConfig
-from seqarena.components.training.feed import Feed, Lessons, StreamFeed
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.checkpoints import Average, EarlyStopping
+from seqarena.components.training.context import FitContext, History, Point, TrainConfig
+from seqarena.components.training.feed import BatchesFactory, Feed, StreamFeed
+from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.replicas import replicate
-from seqarena.components.training.resuming import Position, Saver
+from seqarena.components.training.resuming import CheckpointManager, TrainState
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.stepper import Stepper
 
-_INFERENCE_COST = 0.35  # of a training step on the same examples; a guess until a validation pass has been timed
+_INFERENCE_COST = 0.35  # relative to a training step on the same examples; used until validation has been timed
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Validation:
     slack: float = 0.0
     """A later epoch counts as the best while its error is within this share of the lowest."""
     before_training: bool = False
-    """The weights that training begins with are checked too, and kept if no epoch betters them."""
+    """Also validate the initial weights, and keep them if no epoch improves on them."""
 
 
 def train(
@@ -41,37 +41,39 @@ def train(
     batches: Batches,
     validation: Validation | None,
     config: TrainConfig,
-    control: Control,
-    lessons_of: Lessons | None = None,
+    fit_context: FitContext,
+    make_batches: BatchesFactory | None = None,
 ) -> History:
     """Train `network` and leave it in eval mode with the weights of its best epoch (the last, without validation).
 
     `network(batch)` returns the summed loss and the number of terms in it. A parameter with an `lr_scale` attribute
     learns at that multiple of the learning rate. The caller seeds torch before it builds the network. Given
-    `lessons_of`, it learns from the whole of `control.stream`, if there is one.
+    `make_batches`, which builds batches from streamed rows, it trains on all of `fit_context.stream`, if there is one.
     """
-    team = Team(control.sharded_on or control.device)
-    if control.stream and lessons_of:
-        feed: Feed = StreamFeed(batches, config, team, control.stream, lessons_of)
+    process_group = ProcessGroup(fit_context.sharded_on or fit_context.device)
+    if fit_context.stream and make_batches:
+        feed: Feed = StreamFeed(batches, config, process_group, fit_context.stream, make_batches)
     else:
-        feed = Feed(batches, config, team)
-    replica = replicate(network, team, feed, sharded=control.sharded_on is not None)
-    stepper = Stepper(replica, config, team)
-    schedule = Schedule(config, max(round(config.epochs * feed.steps), 1), control.deadline)
-    keeper = Keeper(network, config, control, validation.slack if validation else 0.0)
-    average, at = Average(network, config.average_checkpoints), Position(np.random.default_rng(control.seed))
+        feed = Feed(batches, config, process_group)
+    replica = replicate(network, process_group, feed, sharded=fit_context.sharded_on is not None)
+    stepper = Stepper(replica, config, process_group)
+    schedule = Schedule(config, max(round(config.epochs * feed.steps), 1), fit_context.deadline)
+    early_stopping = EarlyStopping(network, config, fit_context, validation.slack if validation else 0.0)
+    average, at = Average(network, config.average_checkpoints), TrainState(np.random.default_rng(fit_context.seed))
     shapes = [(name, *parameter.shape) for name, parameter in network.named_parameters()]
-    saver = Saver(control, team, (config, feed.steps, shapes), [replica, stepper, keeper, average, at])
+    saver = CheckpointManager(
+        fit_context, process_group, (config, feed.steps, shapes), [replica, stepper, early_stopping, average, at]
+    )
     resumed_at = at.step if saver.restore() else 0
     schedule.head_start, schedule.started, earlier = at.progress, time.time(), at.train_seconds
-    # Still to come at any step: this epoch's check, the average's, and the launcher's scoring of the kept weights.
+    # Validation passes to reserve time for: this epoch's, the averaged weights', and the launcher's final scoring.
     passes = 2 + (config.average_checkpoints > 1)
 
     def check(train_loss: float | None) -> Point:
         network.eval()
         began = time.time()
         with torch.no_grad(), replica.evaluating():
-            loss, error = team.agree(validation.run) if validation else (None, None)
+            loss, error = process_group.broadcast(validation.run) if validation else (None, None)
         at.check_seconds = time.time() - began
         if not all(math.isfinite(value) for value in (train_loss, loss, error) if value is not None):
             raise DivergedError(_likely_cause(config, at.step))
@@ -86,12 +88,12 @@ def train(
         )
 
     def read_clock(guess: float) -> tuple[float, bool, int]:
-        """The progress, whether to save, and the step at which to look again."""
+        """Return the progress, whether a checkpoint is due, and the step at which to check the time again."""
         progress = schedule.progress(at.step, passes * (at.check_seconds or guess))
-        return progress, saver.is_due(), at.step + team.stride(at.train_seconds / at.step)
+        return progress, saver.is_due(), at.step + process_group.stride(at.train_seconds / at.step)
 
     if validation and validation.before_training and not resumed_at:
-        keeper.record(check(None))
+        early_stopping.record(check(None))
         schedule.started = time.time()  # or the check would use up the warm-up
 
     next_reading = 0
@@ -108,7 +110,7 @@ def train(
             at.advance(before + time.time() - began)
             progress, saves = at.step / schedule.steps, False
             if at.step >= next_reading:
-                progress, saves, next_reading = team.agree(partial(read_clock, guess))
+                progress, saves, next_reading = process_group.broadcast(partial(read_clock, guess))
             at.progress = max(at.progress, progress)
             if average.is_due(at.progress):
                 replica.gather()
@@ -119,17 +121,17 @@ def train(
                 saver.save()
         at.end_epoch()
         replica.gather()
-        stop = keeper.record(check(stepper.mean_loss()))
+        stop = early_stopping.record(check(stepper.mean_loss()))
         if stop or at.progress >= 1:
             break
 
     if average.count > 1:
         average.apply()
-        keeper.consider_average(check(None), average.count)
+        early_stopping.consider_average(check(None), average.count)
     if stop and at.progress < 1:
-        history = keeper.finish(stop, at.train_seconds)
+        history = early_stopping.finish(stop, at.train_seconds)
     else:
-        history = keeper.finish("completed" if at.step >= schedule.steps else "deadline", at.train_seconds)
+        history = early_stopping.finish("completed" if at.step >= schedule.steps else "deadline", at.train_seconds)
     return history.model_copy(update={"resumed_at": resumed_at})
 
 

@@ -11,7 +11,7 @@ from torch.optim.adamw import adamw
 
 
 class AdamW:
-    """Each of `trained` is a parameter of the network, with the tensor that is moved for it."""
+    """`trained` pairs each parameter of the network with the tensor to update: itself, or its shard under FSDP."""
 
     def __init__(self, trained: Iterable[tuple[Tensor, Tensor]], weight_decay: float) -> None:
         self._groups: dict[tuple[float, float], list[Tensor]] = {}
@@ -23,7 +23,7 @@ class AdamW:
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
-        """Move the parameters that have a gradient, and free the gradients."""
+        """Update the parameters that have a gradient, and free the gradients."""
         for (decay, scale), group in self._groups.items():
             moved = [parameter for parameter in group if parameter.grad is not None]
             states = [self.state.get(parameter) or self._begin(parameter) for parameter in moved]

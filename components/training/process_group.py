@@ -1,4 +1,4 @@
-"""The workers of one fit. A lone process is a team of one, so the loop has a single path."""
+"""Collective operations among the workers of one fit. A single process is a group of one, so the loop has one path."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -9,11 +9,11 @@ from torch import Tensor
 
 T = TypeVar("T")
 
-_SECONDS_BETWEEN_AGREEMENTS = 0.5
+_SECONDS_BETWEEN_BROADCASTS = 0.5
 
 
-class Team:
-    """This process's place in the process group that the launcher set up, if any."""
+class ProcessGroup:
+    """This process's rank and device in the `torch.distributed` group that the launcher set up, if any."""
 
     def __init__(self, device: str) -> None:
         joined = dist.is_available() and dist.is_initialized()
@@ -35,8 +35,8 @@ class Team:
             dist.all_gather_object(values, value)
         return values
 
-    def agree(self, decide: Callable[[], T]) -> T:
-        """The first worker's answer, on all of them. Anything read from a clock must pass through here."""
+    def broadcast(self, decide: Callable[[], T]) -> T:
+        """Call `decide` on rank 0 and return its result on every rank. Anything that depends on time must use this."""
         if self.size == 1:
             return decide()
         box = [decide() if self.rank == 0 else None]
@@ -44,7 +44,7 @@ class Team:
         return cast(T, box[0])
 
     def stride(self, step_seconds: float) -> int:
-        """The steps from one look at the clock to the next. To `agree` makes the hosts of several GPUs wait."""
+        """The number of steps between time checks. Each needs a `broadcast`, which stalls multi-GPU workers."""
         if self.size == 1 or self.device.type != "cuda":
             return 1
-        return 1 + int(_SECONDS_BETWEEN_AGREEMENTS / max(step_seconds, 1e-3))
+        return 1 + int(_SECONDS_BETWEEN_BROADCASTS / max(step_seconds, 1e-3))

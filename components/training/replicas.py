@@ -1,4 +1,4 @@
-"""A worker's copy of the network: all of it, alone or under DDP. `sharding` has the one that holds a share."""
+"""A worker's full copy of the network, in a single process or under DDP. `sharding` has the FSDP version."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, cast
@@ -8,30 +8,30 @@ from torch import Tensor, nn
 
 from seqarena.components.core.errors import SkippedError
 from seqarena.components.training.feed import Feed
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.process_group import ProcessGroup
 
-_TRAINING_COPIES = 4  # of a trained weight: itself, its gradient and Adam's two moments
+_TRAINING_COPIES = 4  # per trained weight: the weight, its gradient and Adam's two moments
 
 
 class Replica:
-    """`module` is what steps run through. `network` has its weights after `gather`."""
+    """Training steps run through `module`. `network` is the unwrapped model, and is up to date after `gather`."""
 
-    def __init__(self, network: nn.Module, team: Team) -> None:
-        self.network, self.team = network, team
+    def __init__(self, network: nn.Module, process_group: ProcessGroup) -> None:
+        self.network, self.process_group = network, process_group
         self.module = self._place()
 
     def _place(self) -> nn.Module:
-        self.network.to(self.team.device)
-        if self.team.size == 1:
+        self.network.to(self.process_group.device)
+        if self.process_group.size == 1:
             return self.network
         return nn.parallel.DistributedDataParallel(self.network, find_unused_parameters=True)
 
     def trained(self) -> list[tuple[Tensor, Tensor]]:
-        """Each trainable parameter of the network, with the one that the optimiser moves for it."""
+        """Each trainable parameter of the network, paired with the tensor that the optimiser updates for it."""
         return [(parameter, parameter) for parameter in self.network.parameters() if parameter.requires_grad]
 
     def exchanging(self, now: bool) -> AbstractContextManager[object]:
-        """The scope of one pass. Unless `now`, its gradients may wait for a later pass to be exchanged."""
+        """The context of one forward and backward pass. Unless `now`, DDP puts off the gradient all-reduce."""
         if isinstance(self.module, nn.parallel.DistributedDataParallel) and not now:
             return cast(AbstractContextManager[object], self.module.no_sync())
         return nullcontext()
@@ -40,11 +40,11 @@ class Replica:
         """Bring the network up to date. Every worker must call this together."""
 
     def evaluating(self) -> AbstractContextManager[object]:
-        """The scope in which the network itself is run."""
+        """The context in which to run `network` itself, for validation."""
         return nullcontext()
 
     def local(self, tensor: Tensor) -> Tensor:
-        """What this worker holds of a gradient."""
+        """This worker's local part of a gradient."""
         return tensor
 
     def norm(self, gradients: list[Tensor]) -> Tensor:
@@ -52,7 +52,7 @@ class Replica:
         return nn.utils.get_total_norm(gradients, foreach=True)
 
     def whole(self, tensor: Tensor) -> Tensor:
-        """All of an optimiser's tensor. Every worker must call this together."""
+        """The full, unsharded value of an optimiser tensor. Every worker must call this together."""
         return tensor
 
     def share(self, whole: Tensor, parameter: Tensor) -> Tensor:
@@ -67,15 +67,15 @@ class Replica:
         self.network.load_state_dict(state)
 
 
-def replicate(network: nn.Module, team: Team, feed: Feed, *, sharded: bool) -> Replica:
-    if team.device.type == "cuda":
-        smallest = min(team.gather(torch.cuda.get_device_properties(team.device).total_memory))
-        check_fit(network, smallest, team.size if sharded else 1)
+def replicate(network: nn.Module, process_group: ProcessGroup, feed: Feed, *, sharded: bool) -> Replica:
+    if process_group.device.type == "cuda":
+        smallest = min(process_group.gather(torch.cuda.get_device_properties(process_group.device).total_memory))
+        check_fit(network, smallest, process_group.size if sharded else 1)
     if not sharded:
-        return Replica(network, team)
+        return Replica(network, process_group)
     from seqarena.components.training.sharding import Shard  # FSDP takes a second to import
 
-    return Shard(network, team, feed.probe())
+    return Shard(network, process_group, feed.probe())
 
 
 def check_fit(network: nn.Module, memory: int, shares: int) -> None:

@@ -1,4 +1,4 @@
-"""Saving a training in progress, and going on from there in another process."""
+"""Checkpoint a training in progress, and resume it in another process."""
 
 import tempfile
 import time
@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqarena.components.training.context import Control
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.context import FitContext
+from seqarena.components.training.process_group import ProcessGroup
 
-_SAVING_SHARE = 0.1  # of the time, at most: a large model is saved less often than asked
+_SAVING_SHARE = 0.1  # the largest share of the time spent saving: a large model is saved less often than asked
 
 
 class Stateful(Protocol):
@@ -22,8 +22,8 @@ class Stateful(Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
-class Position:
-    """How far a training has come."""
+class TrainState:
+    """The training loop's counters and timings, and the random state of its batch order."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.step = self.steps_in_epoch = 0
@@ -32,7 +32,7 @@ class Position:
         self._epoch_draws = rng.bit_generator.state
 
     def begin_epoch(self) -> np.random.Generator:
-        """What the epoch draws its batches from. An epoch that is resumed draws the same ones again."""
+        """Return the generator for this epoch's batches. A resumed epoch draws the same batches again."""
         self._rng.bit_generator.state = self._epoch_draws
         return self._rng
 
@@ -49,34 +49,36 @@ class Position:
         vars(self).update(state)
 
 
-class Saver:
-    """Saves and restores `parts` together. A save counts only for the same `plan` and the same number of workers."""
+class CheckpointManager:
+    """Saves and restores `parts` together. A checkpoint is restored only if `plan` and the world size match."""
 
-    def __init__(self, control: Control, team: Team, plan: object, parts: Sequence[Stateful]) -> None:
-        self.checkpointing, self.team, self.parts = control.checkpointing, team, parts
-        self.plan = repr((plan, team.size))
+    def __init__(
+        self, fit_context: FitContext, process_group: ProcessGroup, plan: object, parts: Sequence[Stateful]
+    ) -> None:
+        self.checkpointing, self.process_group, self.parts = fit_context.checkpointing, process_group, parts
+        self.plan = repr((plan, process_group.size))
         self._due = time.time() + self.checkpointing.seconds if self.checkpointing else None
 
     def is_due(self) -> bool:
         return self._due is not None and time.time() >= self._due
 
     def save(self) -> None:
-        """Every worker must call this together. The first one writes."""
+        """Write a checkpoint. Every worker must call this together, and rank 0 writes the file."""
         assert self.checkpointing
         began = time.time()
         state = {
             "plan": self.plan,
             "parts": [part.state_dict() for part in self.parts],
-            "draws": self.team.gather(self._draws()),
+            "draws": self.process_group.gather(self._draws()),
         }
-        if self.team.rank == 0:
+        if self.process_group.rank == 0:
             with tempfile.TemporaryDirectory() as scratch:
                 torch.save(state, file := Path(scratch) / "checkpoint.pt")
                 self.checkpointing.put(file)
         self._due = time.time() + max(self.checkpointing.seconds, (time.time() - began) * (1 / _SAVING_SHARE - 1))
 
     def restore(self) -> bool:
-        """Whether there was a save to go on from."""
+        """Load the last checkpoint if there is one that matches, and return whether there was."""
         if self.checkpointing is None:
             return False
         with tempfile.TemporaryDirectory() as scratch:
@@ -87,13 +89,13 @@ class Saver:
             return False
         for part, saved in zip(self.parts, state["parts"], strict=True):
             part.load_state_dict(saved)
-        on_host, *on_device = state["draws"][self.team.rank]
+        on_host, *on_device = state["draws"][self.process_group.rank]
         torch.set_rng_state(on_host)
-        if on_device and self.team.device.type == "cuda":
-            torch.cuda.set_rng_state(on_device[0], self.team.device)
+        if on_device and self.process_group.device.type == "cuda":
+            torch.cuda.set_rng_state(on_device[0], self.process_group.device)
         return True
 
     def _draws(self) -> list[Tensor]:
         """The state of the generators that dropout draws from."""
-        device = self.team.device
+        device = self.process_group.device
         return [torch.get_rng_state(), *([torch.cuda.get_rng_state(device)] if device.type == "cuda" else [])]

@@ -1,4 +1,4 @@
-"""The learning-rate schedule, which runs on steps or on the clock, whichever is further along."""
+"""The learning-rate schedule, which follows the step count or the elapsed time, whichever is further along."""
 
 import math
 import time
@@ -15,7 +15,7 @@ class Schedule:
         self.deadline = deadline
         self.started = time.time()
         self.head_start = 0.0
-        """The progress that an earlier process made. The clock spreads only the rest over the time."""
+        """The progress made before resuming. Only the remainder is spread over the time until the deadline."""
 
     def progress(self, step: int, reserve: float) -> float:
         """Progress after `step` steps, keeping `reserve` seconds free before the deadline."""
@@ -39,7 +39,7 @@ class Schedule:
             case "cosine":
                 return (1 + math.cos(math.pi * decayed)) / 2
             case "inverse_sqrt":
-                first = 1 / self.steps  # stands in for a warm-up of nothing
+                first = 1 / self.steps  # used as the warm-up when there is none
                 return math.sqrt(max(warmup, first) / max(progress, first))
             case "none":
                 return 1.0

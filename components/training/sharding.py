@@ -1,4 +1,4 @@
-"""FSDP: each worker holds a share of the weights, gradients and optimiser state.
+"""FSDP: each worker holds a shard of the weights, gradients and optimiser state.
 
 A sharded module works only through `forward`, and models validate, decode and save through other methods too. So
 the steps run on a sharded copy, and the network itself stays whole, in the host's memory.
@@ -19,18 +19,21 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.replicas import Replica
 
 
 class Shard(Replica):
-    def __init__(self, network: nn.Module, team: Team, probe: Batch) -> None:
-        """`probe` is any batch that all workers share."""
+    def __init__(self, network: nn.Module, process_group: ProcessGroup, probe: Batch) -> None:
+        """`probe` is any batch that is the same on every worker."""
         self._probe = probe
-        super().__init__(network, team)
+        super().__init__(network, process_group)
 
     def _place(self) -> nn.Module:
-        module, mesh = copy.deepcopy(self.network), init_device_mesh(self.team.device.type, (self.team.size,))
+        module, mesh = (
+            copy.deepcopy(self.network),
+            init_device_mesh(self.process_group.device.type, (self.process_group.size,)),
+        )
         for parameter in module.parameters():
             parameter.data = torch.atleast_1d(parameter.data)  # a scalar has no dimension to divide
         units = _units(self.network, self._probe)
@@ -51,9 +54,9 @@ class Shard(Replica):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Weights alone are a quarter of what training takes, so the whole network often fits beside the share."""
-        device, size = self.team.device, sum(parameter.nbytes for parameter in self.network.parameters())
-        if device.type == "cuda" and self.team.rank == 0:
+        """Evaluate on the GPU if the whole network fits beside the shard: weights take a quarter of training memory."""
+        device, size = self.process_group.device, sum(parameter.nbytes for parameter in self.network.parameters())
+        if device.type == "cuda" and self.process_group.rank == 0:
             torch.cuda.empty_cache()
             if 2 * size < torch.cuda.mem_get_info(device)[0]:
                 self.network.to(device)
@@ -66,7 +69,7 @@ class Shard(Replica):
         return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
     def norm(self, gradients: list[Tensor]) -> Tensor:
-        return self.team.total(super().norm(gradients) ** 2).sqrt()
+        return self.process_group.total(super().norm(gradients) ** 2).sqrt()
 
     def whole(self, tensor: Tensor) -> Tensor:
         return tensor.full_tensor().cpu() if isinstance(tensor, DTensor) else tensor
@@ -88,10 +91,11 @@ class Shard(Replica):
 
 
 def _units(network: nn.Module, probe: Batch) -> set[nn.Module]:
-    """The layers of the network's stacks, each of which is made whole only while it runs. The rest is whole for a step.
+    """The FSDP units: stacked layers, each all-gathered only while it runs. The rest is gathered for a whole step.
 
-    A layer that lends weights out, as cross-attention does to project the source once, is divided further. One that
-    runs once for each token cannot be a unit: workers have texts of other lengths, and must gather equally often.
+    A layer whose weights are also used outside its `forward`, as when cross-attention projects the source, is split
+    further. One that runs once per token cannot be a unit: workers' texts differ in length, and every worker must
+    all-gather equally often.
     """
     with _Trace(network) as trace, torch.no_grad(), torch.random.fork_rng(devices=[]):
         network.train()(probe)
@@ -109,7 +113,7 @@ def _units(network: nn.Module, probe: Batch) -> set[nn.Module]:
 
 
 class _Trace(TorchFunctionMode):
-    """How often each module runs, and which modules are running whenever a parameter is used."""
+    """Records how often each module runs, and which modules are running whenever a parameter is used."""
 
     def __init__(self, network: nn.Module) -> None:
         self.calls = Counter[nn.Module]()
@@ -124,7 +128,7 @@ class _Trace(TorchFunctionMode):
         TorchFunctionMode.__exit__(self, *failure)
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function.__name__ != "__get__":  # a shard knows its shape and type as well as the whole does
+        if function.__name__ != "__get__":  # reading a shape or dtype works on a shard too
             for value in tree_leaves((args, kwargs)):
                 if isinstance(value, nn.Parameter):
                     self.around.setdefault(id(value), {*self._running}).intersection_update(self._running)

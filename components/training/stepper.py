@@ -1,4 +1,4 @@
-"""One optimiser step at a time. Nothing here waits for the GPU."""
+"""Run one optimiser step, with gradient accumulation and clipping. A step never synchronises with the GPU."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,14 +12,14 @@ from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import TrainConfig
 from seqarena.components.training.forward import Forward
 from seqarena.components.training.optimizer import AdamW
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.replicas import Replica
 
 
 @contextmanager
 def _flushing_denormals() -> Iterator[None]:
-    """A gradient that vanishes along a long sequence passes through denormal numbers, on which Intel's cores crawl."""
-    flushed = sys.float_info.min / 2 == 0  # torch has no way to ask
+    """Flush denormals to zero. Vanishing gradients on long sequences produce them, and they are slow on Intel CPUs."""
+    flushed = sys.float_info.min / 2 == 0  # torch has no getter for this setting
     torch.set_flush_denormal(True)
     try:
         yield
@@ -28,14 +28,14 @@ def _flushing_denormals() -> Iterator[None]:
 
 
 class Stepper:
-    """However a step's examples are split among workers and passes, it is that of one worker given them all."""
+    """Runs optimiser steps. The update is the same however the examples are split among workers and passes."""
 
-    def __init__(self, replica: Replica, config: TrainConfig, team: Team) -> None:
-        self.replica, self.config, self.team = replica, config, team
+    def __init__(self, replica: Replica, config: TrainConfig, process_group: ProcessGroup) -> None:
+        self.replica, self.config, self.process_group = replica, config, process_group
         self.optimizer = AdamW(replica.trained(), config.weight_decay)
         self.parameters = self.optimizer.parameters
-        self.forward = Forward(replica.module, config, team.device)
-        self.sums = torch.zeros(2, device=team.device)  # loss, terms
+        self.forward = Forward(replica.module, config, process_group.device)
+        self.sums = torch.zeros(2, device=process_group.device)  # loss, terms
 
     @_flushing_denormals()
     def step(self, passes: Sequence[tuple[Batch, float]], learning_rate: float) -> None:
@@ -46,13 +46,13 @@ class Stepper:
                 (loss * weight).backward()
             sums[0].add_(loss.detach(), alpha=weight)
             sums[1].add_(terms, alpha=weight)
-        sums = self.team.total(sums)
-        self._rescale(self.team.size / sums[1].clamp(min=1))  # the exchange took the mean over workers
+        sums = self.process_group.total(sums)
+        self._rescale(self.process_group.size / sums[1].clamp(min=1))  # the all-reduce averaged over workers
         self.optimizer.step(learning_rate)
         self.sums += sums
 
     def mean_loss(self) -> float:
-        """The mean training loss since this was last asked."""
+        """The mean training loss since the last call."""
         loss, terms = self.sums.tolist()
         self.sums.zero_()
         return float(loss / max(terms, 1))
@@ -65,13 +65,13 @@ class Stepper:
         self.sums.copy_(state["sums"])
         for parameter, moments in zip(self.parameters, state["moments"], strict=True):
             self.optimizer.state[parameter] = {
-                key: value.to(self.team.device) if key == "step" else self.replica.share(value, parameter)
+                key: value.to(self.process_group.device) if key == "step" else self.replica.share(value, parameter)
                 for key, value in moments.items()
             }
 
     @torch.no_grad()
     def _rescale(self, scale: Tensor) -> None:
-        """Multiply the gradients by `scale` and clip them, in one sweep."""
+        """Multiply the gradients by `scale` and clip them, in a single multiplication."""
         gradients = [self.replica.local(p.grad) for p in self.parameters if p.grad is not None]
         if self.config.clip:
             norm = scale * self.replica.norm(gradients)

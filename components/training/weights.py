@@ -1,4 +1,4 @@
-"""A network's weights in a Bundle's folder."""
+"""Save and load a network's weights in a Bundle's folder."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -15,9 +15,9 @@ from seqarena.components.core.writer import Writer
 from seqarena.components.runtimes.devices import require_device
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batches
-from seqarena.components.training.context import Control, History, TrainConfig
-from seqarena.components.training.feed import Lessons
-from seqarena.components.writing import teacher_forcing as forcing
+from seqarena.components.training.context import FitContext, History, TrainConfig
+from seqarena.components.training.feed import BatchesFactory
+from seqarena.components.writing import teacher_forcing
 from seqarena.components.writing.sampling import spread
 from seqarena.components.writing.storage import save_writer
 
@@ -36,7 +36,7 @@ class WritingConfig(TrainConfig):
 
 
 class WriterModel(Model[InstanceT, OutputT]):
-    """A writer that is ready. It works on the device that it is on."""
+    """The base `Model` around a trained writer. It predicts on the device that the writer is on."""
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer.eval()
@@ -50,7 +50,7 @@ class WriterModel(Model[InstanceT, OutputT]):
 
 
 class WriterLearner(Learner[InstanceT, OutputT]):
-    """A task subclasses this to turn its rows into examples."""
+    """Trains a family's writer. A task subclasses this to turn its rows into examples."""
 
     TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
     slack: ClassVar[float] = 0.0
@@ -71,35 +71,35 @@ class WriterLearner(Learner[InstanceT, OutputT]):
         space = self.known(self.family.writer_space(self.task.mode))
         return {key: values for key, values in space.items() if key not in settled}
 
-    def new_writer(self, texts: Sequence[str], config: Any, control: Control) -> Writer:
+    def new_writer(self, texts: Sequence[str], config: Any, fit_context: FitContext) -> Writer:
         """A writer to train on `texts`, on its device."""
-        torch.manual_seed(control.seed)
+        torch.manual_seed(fit_context.seed)
         share = _VOCABULARY_CHARACTERS / max(sum(map(len, texts)), 1)
         sample = spread(texts, int(share * len(texts)))
-        return self.family.writer(config, self.task.mode, sample, self.task.name).to(control.device).eval()
+        return self.family.writer(config, self.task.mode, sample, self.task.name).to(fit_context.device).eval()
 
     def train(
         self,
         writer: Writer,
-        lessons: Batches,
-        checks: Sequence[forcing.Example],
+        train_batches: Batches,
+        checks: Sequence[teacher_forcing.Example],
         size: int,
         config: Any,
-        control: Control,
-        lessons_of: Lessons,
+        fit_context: FitContext,
+        make_batches: BatchesFactory,
     ) -> tuple[History, list[str]]:
-        """Train `writer`, checking it on `checks`, whose outputs are `size` bytes of text. Gives notes too."""
+        """Train `writer`, validating on `checks`, whose outputs are `size` bytes. Return the history and notes."""
         tokens = sum(len(example.output) - example.context for example in checks)
 
         def validate() -> tuple[float, float]:
-            # Trials are compared by the error, so it is by the byte: their vocabularies may differ.
-            bits = float(forcing.bits(writer, checks).sum())
+            # Trials are compared by the error, so it is in bits per byte: their vocabularies may differ.
+            bits = float(teacher_forcing.bits(writer, checks).sum())
             return bits * math.log(2) / tokens, bits / size
 
         pretrained = self.family.pretrained
         validation = loop.Validation(validate, len(checks), 0.0 if pretrained else self.slack, pretrained)
-        network = forcing.TeacherForcing(writer, config.label_smoothing)
-        history = loop.train(network, lessons, validation if checks else None, config, control, lessons_of)
+        network = teacher_forcing.TeacherForcing(writer, config.label_smoothing)
+        history = loop.train(network, train_batches, validation if checks else None, config, fit_context, make_batches)
         if history.averaged:
             return history, [f"The weights are the mean of the last {history.averaged} checkpoints."]
         if history.best.step == 0:

@@ -1,4 +1,4 @@
-"""A writer in a Bundle's folder. Weights that are tied are stored once."""
+"""Saving and loading a writer in a Bundle's folder. Tied weights are stored once."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Teacher forcing: a writer reads the right output so far, and is marked on the token that comes next."""
+"""Teacher forcing: a writer reads the true output so far, and its loss is taken on the next token."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.writer import Writer
 from seqarena.components.training.batches import Batch, Indices, sorted_by_length
-from seqarena.components.training.indexing import pick, places_of
+from seqarena.components.training.indexing import flat_indices, pick
 
 _INFERENCE_TOKENS = 1024  # each has a row of logits as long as the vocabulary
 
@@ -23,7 +23,7 @@ class Example(NamedTuple):
     output: Sequence[int]
     source: Sequence[int] = ()
     context: int = 0
-    """How many of the first tokens of `output` are only read, when it is scored."""
+    """How many leading tokens of `output` are only context, and are left out of `bits`."""
 
 
 def lengths(examples: Sequence[Example]) -> Indices:
@@ -32,19 +32,19 @@ def lengths(examples: Sequence[Example]) -> Indices:
 
 
 def collate(examples: Sequence[Example]) -> Batch:
-    """`targets` and `mask`, and where there are sources `source` and `source_mask`: all [batch, time].
+    """Build a batch of `targets` and `mask`, and `source` and `source_mask` if there are sources: all [batch, time].
 
-    `places` are those of `mask`.
+    `places` holds the flat indices at which `mask` is True.
     """
     batch = dict(zip(("targets", "mask"), _pad([example.output for example in examples]), strict=True))
-    batch["places"] = places_of(batch["mask"])
+    batch["places"] = flat_indices(batch["mask"])
     if examples[0].source:
         batch["source"], batch["source_mask"] = _pad([example.source for example in examples])
     return batch
 
 
 class TeacherForcing(nn.Module):
-    """A writer as the training loop sees it."""
+    """Wraps a writer for the training loop: `forward` returns the summed cross-entropy and the token count."""
 
     def __init__(self, writer: Writer, label_smoothing: float) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class TeacherForcing(nn.Module):
 
 @torch.no_grad()
 def bits(writer: Writer, examples: Sequence[Example]) -> NDArray[np.float64]:
-    """What it costs to encode each example's output, less its context, under the writer's probabilities."""
+    """Return the negative log-likelihood, in bits, of each example's output after its context."""
     device, nats = device_of(writer), np.zeros(len(examples))
     sizes = lengths(examples)
     # A source position has no logits, and so takes far less memory.

@@ -1,4 +1,4 @@
-"""From lists of raw instances to batches of predictions."""
+"""Validate lists of raw instances, and predict them in batches."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,13 +13,13 @@ from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import Prediction
 
 BATCH = 2048
-"""Instances at a time. A prediction, such as a vector, can be far larger than its instance."""
+"""The instances in a batch. A prediction, such as a vector, can be far larger than its instance."""
 RAY_BATCH = 256
-"""Fewer, so that a short file for a slow model still keeps every actor busy."""
+"""Batches on Ray are smaller, so that a short file for a slow model still keeps every actor busy."""
 
 
 class Pool(Settings):
-    """The Ray cluster whose actors predict, the most of them, and the share of a GPU that each has."""
+    """The Ray cluster to predict on, the maximum number of actors, and each actor's share of a GPU."""
 
     address: str
     workers: int | None = Field(None, ge=1)
@@ -44,7 +44,7 @@ def predict_batches(
 def _checked(
     bundle: Bundle, lists: Iterable[list[object]], parameters: Mapping[str, Any] | None, size: int
 ) -> Iterator[list[Any]]:
-    """Parsed instances that carry their `parameters`, at most `size` at a time. A refusal counts from the first list.
+    """Batches of at most `size` parsed instances with their `parameters`. Errors number instances across all lists.
 
     A list is checked before any of it is passed on, so a small file with a fault gives no prediction at all.
     """
@@ -58,7 +58,7 @@ def _checked(
             except InputError as error:
                 raise InputError(f"{instance_name(instance, index)}: {error}") from None
         count += len(parsed)
-        # Only single documents wait for company: a few long series may be all that memory should hold.
+        # Only single documents are held back to fill a batch: a few long series may be all that memory should hold.
         waiting += bundle.parse(parsed, parameters)
         if len(parsed) > 1 or len(waiting) >= size or bundle.task.inputs == "values":
             yield from (waiting[start : start + size] for start in range(0, len(waiting), size))

@@ -14,7 +14,7 @@ from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.locations import fetch, is_local
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.unused_options import refuse_unused, without_unused
 from seqarena.pipelines.bulk.series import whole_series
 
@@ -38,8 +38,8 @@ def _of_path(path: Path, task: str, trained: Roles, options: ReadOptions) -> Ite
             raise InputError(f"The folder {path.name} is empty.")
         for member in files:
             if formats.is_document(member):
-                yield [formats.read_document(member, options, remarks := Remarks())]
-                Remarks(warnings=remarks.warnings).tell()
+                yield [formats.read_document(member, options, diagnostics := Diagnostics())]
+                Diagnostics(warnings=diagnostics.warnings).tell()
             else:
                 yield from _of_path(member, task, trained, without_unused(options, task, [member], predicting=True))
         return
@@ -60,7 +60,7 @@ def _texts(file: LargeFile, task: str, trained: Roles) -> Iterator[list[object]]
 
 
 def _are_instances(records: Iterable[object], task: str) -> bool:
-    """Whether JSON Lines are requests as they stand, rather than the rows of a table."""
+    """Whether the JSON Lines records are already request instances, rather than the rows of a table."""
     as_asked = True
     for record in records:
         if not isinstance(record, dict):
@@ -70,11 +70,11 @@ def _are_instances(records: Iterable[object], task: str) -> bool:
 
 
 def _rows(file: LargeFile, task: str, trained: Roles, expected: list[str]) -> Iterator[list[object]]:
-    given, remarks = file.options, Remarks()
-    for place, table in enumerate(file.tables(task, remarks, expected)):
+    given, diagnostics = file.options, Diagnostics()
+    for place, table in enumerate(file.tables(task, diagnostics, expected)):
         yield inputs.table_texts(table, task, trained, given)
         if place == 0 and len(table.columns) > 1 and table.task is None and task != "answer":
-            # A guess from the cells could fall otherwise in a later chunk, so the first one's is kept.
+            # The columns could be guessed differently in a later chunk, so the first chunk's guess is kept.
             text, pair = inputs.input_columns(table, task, inputs.applicable(trained, given, table.columns))
             given = given.model_copy(update={"text_column": text, "text_pair_column": pair})
-    remarks.tell()
+    diagnostics.tell()

@@ -95,7 +95,7 @@ def _rounds(batches: Iterable[list[Any]]) -> Iterator[list[pa.Table]]:
 
 
 def _size(pool: Pool) -> int:
-    """The actors that fit on the live nodes, up to as many as were asked for."""
+    """The number of actors that fit on the live nodes, capped at `pool.workers`."""
     offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     cpus, gpus = ([offer.get(name, 0) for offer in offers] for name in ("CPU", "GPU"))
     shares = [gpu * int(1 / pool.gpus_per_worker + 1e-9) for gpu in gpus] if pool.gpus_per_worker else cpus

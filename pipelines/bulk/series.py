@@ -1,4 +1,4 @@
-"""The series of a large file, each whole. Their rows may lie anywhere in it, so they are gathered on disk."""
+"""Read whole series from a large file. A series' rows may lie anywhere in it, so they are grouped on disk."""
 
 import pickle
 import tempfile
@@ -22,7 +22,7 @@ from seqarena.components.data.series.missing_values import blank_in_instances
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import grouped, stacked
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.spellings import folded
 
 _CHUNKS_IN_A_GROUP = 4
@@ -34,7 +34,7 @@ def whole_series(file: LargeFile, trained: Roles) -> Iterator[list[object]] | No
     """Forecast instances in the order of their first rows. None for a single series, which cannot be divided."""
     if inputs.ready_series(file.head) is not None:
         return (blank_in_instances(found, file.options.remembering(trained)) for found, _ in file.records())
-    tables = partial(file.tables, "forecast", remarks := Remarks())
+    tables = partial(file.tables, "forecast", diagnostics := Diagnostics())
     first = next(tables())
     options = file.options.under(inputs.applicable(trained, file.options, first.columns))
     ids = options.id
@@ -43,7 +43,7 @@ def whole_series(file: LargeFile, trained: Roles) -> Iterator[list[object]] | No
         ids, names = sample.roles.id, [str(name) for name in sample.frame["id"].unique()]
     if ids is not None:
         groups = _gathered(_by_rows(tables, headers.resolve_all(ids, first.columns, "--id")))
-        return _instances(groups, options.model_copy(update={"id": ids}), remarks)
+        return _instances(groups, options.model_copy(update={"id": ids}), diagnostics)
     if len(names) > 1 and set(names) <= set(first.columns):
         # A series that starts late has no value in the first chunk.
         late = [] if options.target else [name for name in first.columns if not first.text(name).any()]
@@ -51,8 +51,8 @@ def whole_series(file: LargeFile, trained: Roles) -> Iterator[list[object]] | No
         shared = [*headers.resolve_all(sample.roles.time, first.columns, "--time")] if sample.roles.time else []
         shared += [headers.resolve(name, first.columns, "the covariates") for name, _ in options.covariates]
         groups = _gathered(_by_columns(tables, names, shared))
-        return _instances(groups, options.model_copy(update={"time": sample.roles.time}), remarks, names)
-    return _instances(tables(), options, remarks) if len(names) == len(first) else None  # a series in each row
+        return _instances(groups, options.model_copy(update={"time": sample.roles.time}), diagnostics, names)
+    return _instances(tables(), options, diagnostics) if len(names) == len(first) else None  # a series in each row
 
 
 def _by_rows(tables: _Tables, ids: list[str]) -> Iterator[tuple[int, Table]]:
@@ -60,7 +60,7 @@ def _by_rows(tables: _Tables, ids: list[str]) -> Iterator[tuple[int, Table]]:
 
     def series_in(table: Table) -> tuple[np.ndarray, list[str]]:
         names = table.joined(ids, "/")
-        return names.codes, list(map(folded, names.categories))  # spellings of one name must meet to be merged
+        return names.codes, list(map(folded, names.categories))  # spellings of one id must share a group to be merged
 
     sizes: dict[str, float] = defaultdict(float)  # in chunks
     for table in tables():
@@ -101,12 +101,12 @@ def _gathered(pieces: Iterable[tuple[int, Table]]) -> Iterator[Table]:
 
 
 def _instances(
-    tables: Iterable[Table], options: ReadOptions, remarks: Remarks, columns: list[str] | None = None
+    tables: Iterable[Table], options: ReadOptions, diagnostics: Diagnostics, columns: list[str] | None = None
 ) -> Iterator[list[object]]:
-    """The datasets wait on disk, since only the whole file shows where its future begins."""
+    """The instances of each table. Datasets are spooled to disk, since only the whole file shows where history ends."""
     with tempfile.TemporaryFile() as spool:
         ends, latest = [], []
-        for dataset in _datasets(tables, options, remarks, columns):
+        for dataset in _datasets(tables, options, diagnostics, columns):
             rows = dataset.frame if dataset.future is None else grouped(stacked([dataset.frame, dataset.future]))
             ends.append(series_ends(rows))
             latest.append(dataset.frame["time"].to_numpy().max())
@@ -124,7 +124,7 @@ def _instances(
 
 
 def _datasets(
-    tables: Iterable[Table], options: ReadOptions, remarks: Remarks, columns: list[str] | None
+    tables: Iterable[Table], options: ReadOptions, diagnostics: Diagnostics, columns: list[str] | None
 ) -> Iterator[Dataset]:
     """`columns` are the series of a wide table. Roles that the first table leaves to a guess are kept for the rest."""
     for table in tables:
@@ -134,6 +134,6 @@ def _datasets(
             options = options.model_copy(update={"target": ",".join(filled)})
         dataset = Chunk(table, "forecast", options).dataset()
         options = options.model_copy(update=dataset.roles.model_dump(exclude_none=True))
-        reader.warn_of(replace(dataset, warnings=[*remarks.warnings, *dataset.warnings]))
-        remarks.warnings.clear()
+        reader.warn_of(replace(dataset, warnings=[*diagnostics.warnings, *dataset.warnings]))
+        diagnostics.warnings.clear()
         yield dataset

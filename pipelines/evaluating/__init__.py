@@ -1,1 +1,1 @@
-"""`seqarena evaluate`: a model's metrics on those cases of a file that it has not seen."""
+"""`seqarena evaluate`: a model's metrics on the data in a file that it has not seen."""

@@ -1,4 +1,4 @@
-"""A forecaster on the values after its data or, if there are none, the tested one on the values after its own."""
+"""Evaluate a forecaster on the values after its data or, if there are none, its tested Bundle on the test part."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def evaluate_series(bundle: Bundle, data: Dataset, history: pd.DataFrame | None,
             bundle, rows, None, 0, "at the end of series that are not the model's", [doubt] * (history is None)
         )
 
-    past, held_out = unseen.divided(rows, [seen])
+    past, held_out = unseen.split_seen_unseen(rows, [seen])
     which, refusal = "after the model's data", "The model has seen this data: none of its values comes after its own."
     if not held_out["value"].count():
         try:
@@ -35,12 +35,12 @@ def evaluate_series(bundle: Bundle, data: Dataset, history: pd.DataFrame | None,
         except InputError as unknown:
             raise InputError(f"{refusal} {unknown} Give later values.") from None
         if history is not None:
-            past, held_out = unseen.divided(rows, [unseen.seen_before_test(history, test)])
+            past, held_out = unseen.split_seen_unseen(rows, [unseen.seen_before_test(history, test)])
         which = "of the test part, with the model as it was tested, before any refit on them"
     if not held_out["value"].count():
         raise InputError(f"{refusal} None lies in its test part either. Give later values.")
     dropped = int(past["value"].count())
-    past = past if history is None else unseen.preceded(past, history, rows)
+    past = past if history is None else unseen.prepend_history(past, history, rows)
     return _scored(bundle, held_out, past if len(past) else None, dropped, which)
 
 

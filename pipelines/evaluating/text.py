@@ -1,4 +1,4 @@
-"""A text model on the rows that are no copy, or near copy, of any that it was trained or chosen on."""
+"""Evaluate a text model on the rows that are not copies or near copies of its training or validation rows."""
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import InputError
@@ -39,7 +39,7 @@ def evaluate_text(bundle: Bundle, data: Dataset, training: TrainingData) -> Eval
     dropped, cases = given - used, task.cases(match_labels(bundle.manifest, rows), None)
     if not cases.instances:
         raise InputError("The data has no row that can be scored.")
-    used = used if is_corpus else min(used, len(cases.instances))  # a row without its label is no case
+    used = used if is_corpus else min(used, len(cases.instances))  # a row without a label is not scored
     left_out = f", and left out {dropped:,} that the model was trained or chosen on, near copies included"
     note = f"Scored {counted(used, unit)}{left_out if dropped else ''}."
     return Evaluation(task.score(bundle.predict(cases.instances), cases).metrics, used, dropped, [note], warnings)

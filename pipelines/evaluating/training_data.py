@@ -1,4 +1,4 @@
-"""What is on record of the data that a Bundle learnt from. The Bundle itself holds none of it."""
+"""Access to the data that a Bundle was trained and tested on. The Bundle itself holds none of it."""
 
 import tempfile
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ class TrainingData(ABC):
 
     @abstractmethod
     def seen(self) -> Iterator[pd.DataFrame]:
-        """The rows that the tested model was trained or chosen on, a table at a time."""
+        """The training and validation rows of the tested model, a table at a time."""
 
     @abstractmethod
     def test(self) -> pd.DataFrame:
@@ -41,7 +41,7 @@ class TrainingData(ABC):
 
 @dataclass(frozen=True)
 class FitData(TrainingData):
-    """The parts of a `fit`, which refits nothing."""
+    """The in-memory parts of a `fit` call. It does not refit, so the shipped Bundle is the tested one."""
 
     parts: Prepared
 

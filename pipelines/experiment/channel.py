@@ -1,6 +1,6 @@
 """How the stages, which run in a process of their own, talk to the command that started it.
 
-Events go up as marked lines on standard output; everything unmarked is log. Ray's address comes down on standard
+Events are prefixed lines on the stages' standard output; all other output is log. Ray's address arrives on standard
 input, whose closing also tells the stages that the command has died. Under a bare `dvc repro` there is no such command,
 so a stage prints for itself and starts its own Ray.
 """
@@ -38,7 +38,7 @@ def decode(line: str) -> Event | None:
 
 
 class Channel(ExitStack):
-    """The stages' end. Open it before Ray is imported."""
+    """The stages' end of the channel. Open it before Ray is imported."""
 
     def __init__(self, address: str | None, *, supervised: bool) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class Channel(ExitStack):
         self._own_ray: EmbeddedRay | None = None
         self._supervised = supervised
         self.began = time.time()
-        """When the current stage did."""
+        """When the current stage began."""
         if self._supervised:
             threading.Thread(target=self._listen, daemon=True).start()
         elif address is None:
@@ -70,20 +70,20 @@ class Channel(ExitStack):
         self.send("progress", text)
 
     def expect_ray(self) -> None:
-        """Have the embedded Ray come up on another core, because a later stage will probably ask for it."""
+        """Start the embedded Ray in the background, because a later stage will probably ask for it."""
         if self._supervised:
             self.send("expects_ray")
 
     def join_ray(self) -> "list[Node]":
-        """Connect to Ray, once, and see what it has to offer."""
+        """Connect to Ray unless already connected, and return its live nodes."""
         import ray
 
-        from seqarena.runtime.cluster import connect, survey
+        from seqarena.runtime.cluster import connect, live_nodes
 
         if not ray.is_initialized():
             connect(self._ray_address())
             self.callback(ray.shutdown)
-        return survey()
+        return live_nodes()
 
     def _ray_address(self) -> str:
         """Where Ray is. The embedded one is started by the first stage that asks, and serves the later ones."""

@@ -1,4 +1,4 @@
-"""The experiment: one frozen model, of which flags, the YAML file and the Python API are three spellings."""
+"""The experiment's configuration: one frozen model, built from flags, a YAML file or the Python API."""
 
 import copy
 import os
@@ -76,7 +76,7 @@ class Data(SplitOptions, ReadOptions):
 
 
 class Search(Settings):
-    """What the race may spend, and how it is judged."""
+    """The limits of the race, and the rules that pick its winner."""
 
     budget: str | float | None = Field(None, description="Wall time of the whole command, such as 90s or 2h (5m).")
     trials: int | None = Field(None, ge=1, description="Trials for each family; alone, it sets no time limit.")
@@ -127,12 +127,12 @@ class Resources(Settings):
 
     @property
     def deciding(self) -> dict[str, Any]:
-        """The settings that can change a result. Where a run happens is no part of what it is."""
+        """The settings that can change a result. The cluster, the storage and the checkpoint interval are left out."""
         return self.model_dump(exclude={"address", "storage", "checkpoint_every"})
 
 
 class Experiment(Settings):
-    """All that decides a run. Its paths are absolute."""
+    """The complete configuration of a run. Its paths are absolute."""
 
     format_version: Literal[1] = 1
     name: str
@@ -179,17 +179,17 @@ class Experiment(Settings):
         return experiment
 
     def redacted(self) -> Self:
-        """The experiment as it is put on record: its addresses have no passwords or signatures."""
+        """A copy that is safe to store: its data addresses have no passwords or signatures."""
         locations = {part: redact_location(location) for part, location in self.data.locations.items()}
         return self.model_copy(update={"data": self.data.model_copy(update=locations)})
 
     def refuse_secrets(self, place: str) -> None:
-        """Refuse to hand over a secret to `place`, such as "a job", which keeps the experiment to run it later."""
+        """Raise if a data address holds a secret. `place`, such as "a job", would store it to run it later."""
         for address in self.data.addresses:
             refuse_secrets(address, place)
 
     def relocated(self, files: Mapping[str, str]) -> dict[str, Any]:
-        """The experiment as a document, in which each of its `family_files` is where `files` says."""
+        """The experiment as a document, with the path of each of its `family_files` mapped through `files`."""
 
         def moved(value: Any) -> Any:
             if isinstance(value, list):
@@ -309,7 +309,7 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
 
 
 def _default_name(location: str) -> str:
-    """The file's stem. That of parallel text tells the direction too: train.de,train.en gives train_de-en."""
+    """The file's stem. For parallel text it includes the direction: train.de,train.en gives train_de-en."""
     files = sides(redact_location(location))
     names = [file.removeprefix(SAMPLE_PREFIX).split("?")[0].removesuffix(".gz") for file in files]
     first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])

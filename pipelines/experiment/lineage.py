@@ -1,4 +1,4 @@
-"""Where DVC keeps the outputs of stages, and how a version gets back those that it was made from."""
+"""Configure DVC's cache and remote, and restore the stage outputs that a version was made from."""
 
 import os
 import re
@@ -17,7 +17,7 @@ import yaml
 from seqarena.components.core.errors import InputError
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage, configured
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 LOCK = "dvc.lock"
 EXPERIMENT = "experiment.yaml"
@@ -34,16 +34,16 @@ def configure(project: Path, workspace: Workspace, storage: Storage | None) -> N
     lines += ["[cache]", f"dir = {os.path.relpath(workspace.cache, project / '.dvc')}"]
     if storage:
         lines += ["['remote \"storage\"']", f'url = "{remote_of(storage).location}"']
-    write_whole(project / ".dvc" / "config", "\n".join(lines) + "\n")
+    write_atomically(project / ".dvc" / "config", "\n".join(lines) + "\n")
 
 
 def environment(project: Path) -> dict[str, str]:
-    """What keeps DVC's own files inside the project."""
+    """The environment variables that keep DVC's own files inside the project."""
     return {"DVC_SITE_CACHE_DIR": str(project / ".dvc" / "tmp")}
 
 
 def forget_dead_claims(project: Path) -> None:
-    """Free the paths that a killed DVC had claimed.
+    """Release the path locks that a killed DVC process still holds.
 
     DVC does so only once the process id is gone. In a container nothing may reap it, or a restart hands it out again.
     """
@@ -65,7 +65,7 @@ def _is_dvc_in(project: Path, pid: int) -> bool:
 
 @contextmanager
 def recorded(file: Path) -> Iterator[Any]:
-    """The content of a run's YAML record. If it cannot be read, or lacks what the block looks up, it is refused."""
+    """Yield a run's YAML record. Raise `InputError` if it cannot be read, or lacks a key that the block looks up."""
     try:
         yield yaml.safe_load(file.read_bytes())
     except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
@@ -73,7 +73,7 @@ def recorded(file: Path) -> Iterator[Any]:
 
 
 def outputs(lock: Path) -> dict[str, dict[str, Any]]:
-    """What a lock file says of each output, by its path."""
+    """The entry of each stage output in a DVC lock file, keyed by its path."""
     with recorded(lock) as document:
         return {out["path"]: out for stage in document["stages"].values() for out in stage.get("outs", ())}
 

@@ -17,7 +17,7 @@ from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.streaming.record import RECORD, Streamed
 from seqarena.runtime.storage import Storage
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 STAGES = ("ingest", "validate", "prepare", "search", "evaluate", "refit", "register")
 
@@ -45,7 +45,7 @@ TRIALS = "trials"
 # In the storage.
 EXPERIMENTS = "experiments"
 STATE = "state.tar"
-"""The lock file of the last run, from which a new workspace goes on."""
+"""The lock file and metrics of the last run, from which a new workspace resumes."""
 RUNS = "runs"
 """An empty file for each MLflow run, by which `gc` knows that it is asking the right store."""
 
@@ -56,7 +56,7 @@ _INVOCATION = "invocation.json"
 
 
 class Invocation(Settings):
-    """What belongs to one command and must not make a stage stale."""
+    """The command being run and its deadline. This file is no dependency, so a new deadline makes no stage stale."""
 
     command: Literal["run", "train"]
     deadline: float | None
@@ -85,7 +85,7 @@ class Project:
 
     @property
     def shared(self) -> Storage:
-        """This experiment's place that every node can reach: in the storage, or else the project's own folder."""
+        """The experiment's folder that every node can reach: in the storage, or else the project's own folder."""
         return self.place_in(storage) if (storage := self.storage) else Storage(str(self.root))
 
     def place_in(self, storage: Storage) -> Storage:
@@ -101,29 +101,29 @@ class Project:
         return json.loads((self.root / name).read_bytes())
 
     def write(self, name: str, document: Any) -> None:
-        write_whole(self.root / name, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False))
+        write_atomically(self.root / name, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False))
 
     def write_metrics(self, stage: str, metrics: dict[str, Any]) -> None:
-        """Figures for `dvc metrics show`."""
+        """Write a stage's metrics for `dvc metrics show`."""
         self.write(_metrics(stage), metrics)
 
     def extend_deadline(self, seconds: float) -> None:
-        """Take a wait, such as a download, out of the budget."""
+        """Extend the deadline, so that a wait such as a download does not count against the budget."""
         if (invocation := self.invocation).deadline is not None:
             self.write(_INVOCATION, {**invocation.model_dump(), "deadline": invocation.deadline + seconds})
 
     def lay_out(self, experiment: Experiment, invocation: Invocation) -> None:
-        """Write the project's definition. Outputs of earlier runs stay, for DVC to judge."""
+        """Write the project's definition. Outputs of earlier runs stay, and DVC decides whether they are stale."""
         experiment, storage = experiment.redacted(), experiment.resources.storage
         lineage.configure(self.root, self.workspace, Storage(storage) if storage else None)
-        write_whole(self.root / ".dvcignore", f"__pycache__\n/{TRIALS}\n")
+        write_atomically(self.root / ".dvcignore", f"__pycache__\n/{TRIALS}\n")
         self.write(_INVOCATION, invocation.model_dump())
         for name, document in [
             (EXPERIMENT, experiment.model_dump(mode="json", exclude_none=False)),
             ("params.yaml", self._params(experiment, invocation)),
             ("dvc.yaml", {"stages": _stages(experiment)}),
         ]:
-            write_whole(self.root / name, yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+            write_atomically(self.root / name, yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
 
     def _params(self, experiment: Experiment, invocation: Invocation) -> dict[str, Any]:
         data = experiment.data
@@ -174,7 +174,7 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
         }
         for stage, (deps, outs) in wiring.items()
     }
-    # DVC cannot see a change behind an address, a glob or a link. They are fetched again; equal bytes stop there.
+    # DVC cannot see a change behind an address, a glob or a link, so `ingest` reruns. Equal bytes skip later stages.
     unseen = [location for location in locations if location not in files and not location.startswith(SAMPLE_PREFIX)]
     pinned = [side for side in sides(experiment.data.path) if experiment.data.sha256 and not is_local(side)]
     stages["ingest"]["always_changed"] = unseen not in ([], pinned)

@@ -1,4 +1,4 @@
-"""YAML within limits. Aliases let a few lines stand for billions of values."""
+"""Load YAML with limits on depth and size, since aliases let a few lines expand to billions of values."""
 
 from typing import Any
 

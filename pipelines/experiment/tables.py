@@ -63,7 +63,7 @@ def read_dataset_file(stem: Path) -> Dataset:
 
 
 def history(project: Project, rows: pd.DataFrame) -> pd.DataFrame:
-    """What a forecaster continues when it is given no data: all its `rows`, and what is known of the steps to come."""
+    """The history that a forecaster continues when given no data: all `rows`, and the known future covariates."""
     data = project.experiment.data
     if not data.known_covariates:
         return rows

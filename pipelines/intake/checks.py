@@ -13,7 +13,7 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from seqarena.components.core import catalog
 from seqarena.components.core.errors import InputError
-from seqarena.components.data.tables.canonical import COVARIATE, has_words
+from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
 from seqarena.components.data.tables.dataset import Dataset
 
 _MOSTLY_FILLED = 0.9  # below this the wrong column was probably chosen; above it, empty rows are set aside
@@ -24,7 +24,7 @@ _NOT_LABELS = ". If these are texts to write, give --task translate or --task su
 
 @dataclass(frozen=True)
 class Rule:
-    """An expectation, with the user's name for its column and what it asks in words."""
+    """An expectation, with the user's name for its column and a description for messages."""
 
     column: str | None
     words: str
@@ -77,7 +77,7 @@ def _forecast(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]
     frame = dataset.frame.copy(deep=False)
     if roles.fill == "missing":  # the user has said what the times with no row mean, however many they are
         frame["value"] = frame["value"].where(frame["line"] > 0, 0.0)
-    # A canonical table is sorted, so a repeat lies next to its twin.
+    # A canonical table is sorted, so rows with the same id and time are adjacent.
     ids, times = frame["id"].factorize()[0], frame["time"].to_numpy()
     frame["repeated"] = np.append(False, (ids[1:] == ids[:-1]) & (times[1:] == times[:-1]))
     distinct = gxe.ExpectColumnValuesToBeInSet(column="repeated", value_set=[False])
@@ -89,10 +89,10 @@ def _forecast(dataset: Dataset, trains: bool) -> tuple[pd.DataFrame, list[Rule]]
     ]
     for name, _ in roles.covariates:
         if trains:
-            # Blanks may be the rule, as with the names of holidays.
+            # Most rows may be blank, as in a column of holiday names.
             filled = gxe.ExpectColumnValuesToNotBeNull(column=COVARIATE + name, mostly=0.5 / len(frame))
             rules.append(Rule(name, "must have a value in some row", filled))
-        if not has_words(frame[COVARIATE + name]):
+        if not is_categorical(frame[COVARIATE + name]):
             finite = gxe.ExpectColumnValuesToBeBetween(column=COVARIATE + name, min_value=-largest, max_value=largest)
             rules.append(Rule(name, "must hold finite numbers", finite))
     return frame, rules

@@ -1,4 +1,4 @@
-"""From an experiment's files to its three parts: the steps that the first stages and `inspect` share."""
+"""Read, check and split an experiment's files. The first stages and `inspect` share these steps."""
 
 import hashlib
 import tempfile
@@ -16,7 +16,7 @@ from seqarena.components.core.task import Prepared
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.locations import is_local, source_files
 from seqarena.components.data.sources.parallel import parallel_files
-from seqarena.components.data.tables.canonical import has_words
+from seqarena.components.data.tables.canonical import is_categorical
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.text.columns import refuse_second_text
 from seqarena.components.data.text.labels import entity_types
@@ -27,9 +27,9 @@ _HASHED_ROWS = 2**18
 
 
 def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path | None = None) -> dict[str, Dataset]:
-    """Each file of the experiment. The validation and test files are read the way the main one was.
+    """Read each file of the experiment. The validation and test files are read the way the main one was.
 
-    Of data that is streamed, this gives the sample, and leaves the rest in the folder `shards` if there is one.
+    For streamed data, this returns the sample, and writes the rest to the folder `shards` if one is given.
     """
 
     def held_out(main: Dataset) -> dict[str, Dataset]:
@@ -63,13 +63,13 @@ def _read(file: Path, options: ReadOptions, task: str | None, spec: Mapping[str,
 
 
 def usable_options(data: Data, task: str) -> Data:
-    """Without the options that do nothing for these files. It is for those that come from an earlier run."""
+    """`data` without the options that have no effect on its files. Meant for options inherited from an earlier run."""
     sources = [_local_sources(location) for location in data.locations.values()]
     return without_unused(data, task, chain(*sources) if all(sources) else ())
 
 
 def _local_sources(location: str) -> list[Path]:
-    """What is on this machine of `location`: its file, folder or pair, or a file of each kind that a glob matches."""
+    """The local paths of `location`: its file, folder or pair, or one file of each suffix that a glob matches."""
     if not is_local(location):
         return []
     if parallel_files(path := Path(location)) or path.exists():
@@ -130,8 +130,8 @@ def data_version(datasets: Mapping[str, Dataset]) -> str:
 
 
 def _hashed(column: pd.Series) -> Iterator[bytes]:
-    """The bytes of numbers and times; of anything else, `repr` of the list, a piece at a time."""
-    if has_words(column):
+    """The bytes to hash, in pieces: raw bytes for numbers and times, and the `repr` of a list for anything else."""
+    if is_categorical(column):
         words, codes = np.array([*map(repr, column.cat.categories), "None"], dtype=object), column.array.codes
         yield b"["
         for start in range(0, len(codes), _HASHED_ROWS):

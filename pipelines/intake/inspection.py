@@ -6,7 +6,7 @@ from typing import Any
 
 from seqarena.components.data.sources.locations import fetch
 from seqarena.components.data.tables.dataset import Dataset
-from seqarena.components.data.tables.limits import any_size
+from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.intake.datasets import check_files, outline, read_files, split
 from seqarena.runtime.environment import apply_defaults
@@ -22,7 +22,7 @@ def checked_datasets(experiment: Experiment) -> tuple[dict[str, Dataset], list[d
     apply_defaults()
     data = experiment.data
     with tempfile.TemporaryDirectory() as scratch:
-        with any_size(bool(data.stream)):
+        with no_size_limit(bool(data.stream)):
             files = {
                 part: fetch(location, Path(scratch) / part, data.sha256 if part == "path" else None)
                 for part, location in data.locations.items()

@@ -1,1 +1,1 @@
-"""Experiments as Ray jobs: `parcel` is what travels, `client` sends it, and `entry` runs it on the head."""
+"""Experiments as Ray jobs: `job_package` packs the files, `client` submits them, and `entry` runs on the head node."""

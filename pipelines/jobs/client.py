@@ -1,4 +1,4 @@
-"""Our jobs on a cluster, through the Ray Jobs API."""
+"""Submit, list, follow and stop seqarena's jobs through the Ray Jobs API."""
 
 import json
 import logging
@@ -25,7 +25,7 @@ from seqarena.pipelines.jobs import entry
 from seqarena.pipelines.jobs.job_package import pack
 from seqarena.runtime.cluster import WANTS_TOKEN
 from seqarena.runtime.storage import configured
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 _NAME = "seqarena.name"
 _WITNESS = "locks/witness-"
@@ -38,7 +38,7 @@ _RAY_LINE = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+\s+INFO |Running entrypoint for 
 class Jobs:
     def __init__(self, url: str) -> None:
         self.url = redact_address(url)
-        """Without any password."""
+        """The address with any password removed, for messages."""
         if not has_host(url, ("http", "https")):
             raise InputError(f"--jobs-url is the address of Ray's dashboard, such as http://head:8265, not {self.url}.")
         url = fill_variables(url)
@@ -47,12 +47,12 @@ class Jobs:
         logging.getLogger("ray").setLevel(logging.ERROR)
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
         with self._asking():
-            # Ray's client would miss its token before it missed the server, and it never times out.
+            # Probe first: Ray's client reports a missing token before a missing server, and it never times out.
             requests.get(f"{url}/api/version", timeout=_CONNECT_SECONDS)
             self._client = JobSubmissionClient(url)
 
     def submit(self, experiment: Experiment, workspace: Workspace) -> str:
-        """Start the experiment, and give the job's id."""
+        """Submit the experiment, and return the job's id."""
         for job in self._ours():
             if job.metadata[_NAME] == experiment.name and not job.status.is_terminal():
                 raise InputError(
@@ -72,7 +72,7 @@ class Jobs:
             )
 
     def describe(self) -> list[dict[str, Any]]:
-        """Every job of ours, oldest first."""
+        """Describe every seqarena job on the cluster, oldest first."""
         return [_described(job) for job in sorted(self._ours(), key=lambda job: job.start_time or 0)]
 
     def follow(self, job: str, say: Callable[[str], None]) -> dict[str, Any]:
@@ -109,7 +109,7 @@ class Jobs:
             raise InputError(f"There is no job '{job}' of seqarena at {self.url}. {suggest(job, known)}")
 
     def _poll(self, job: str) -> tuple[JobDetails, list[str]]:
-        """The job, and the whole lines of its log. A tunnel that drops for a moment does not end a long wait."""
+        """The job's details and complete log lines. It retries, so that a brief outage does not end a long wait."""
         give_up = time.time() + _OUTAGE_SECONDS
         while True:
             try:
@@ -134,11 +134,11 @@ class Jobs:
 
 
 def _submitter(workspace: Workspace) -> str:
-    """A job's settings can be read by all who use the cluster, so an address with a password stays here."""
+    """The `Submitter` as JSON. Every user of the cluster can read it, so a tracking URI with a password is left out."""
     workspace.create()
     uri = os.environ.get("MLFLOW_TRACKING_URI") and workspace.tracking_uri
     witness = next(workspace.root.glob(f"{_WITNESS}*"), workspace.root / f"{_WITNESS}{uuid.uuid4().hex}")
-    write_whole(witness, "")
+    write_atomically(witness, "")
     return entry.Submitter(
         tracking_uri=uri if uri == workspace.shown_tracking_uri else None,
         needs_tracking_uri=bool(uri),

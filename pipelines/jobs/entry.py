@@ -1,4 +1,4 @@
-"""What a job runs on the head, in its working folder. Its output is the job's log, which the submitter follows."""
+"""The job's entry point on the head node. Its output is the job's log, which the submitter follows."""
 
 import json
 import os
@@ -24,14 +24,14 @@ _LOG_LINES = 60
 
 
 class Submitter(Settings):
-    """Where the one who sent the job keeps records. It counts only if the cluster names no MLflow server itself."""
+    """The submitter's workspace and tracking URI. The URI is used only if the cluster sets none itself."""
 
     tracking_uri: str | None
     needs_tracking_uri: bool
-    """Whether the submitter has one, even if it was not sent because it holds a secret."""
+    """Whether the submitter has a tracking URI, even if it was not sent because it holds a secret."""
     workspace: str
     witness: str
-    """A file in that workspace, which shows whether the head sees the same one."""
+    """A marker file in that workspace. If the head node sees it, the two share the workspace."""
 
 
 def main() -> int:
@@ -46,7 +46,7 @@ def main() -> int:
             _say(f"{ERROR_MARK}{error}")
             return 2
         except StageError as error:
-            if log and log.exists():  # it is about to go, with the job's workspace
+            if log and log.exists():  # the log is deleted with a temporary workspace
                 _say("\n".join(log.read_text(encoding="utf-8").splitlines()[-_LOG_LINES:]))
             _say(f"{ERROR_MARK}{str(error).replace(str(log), 'the lines above')}")
             return 1

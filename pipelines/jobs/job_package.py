@@ -32,7 +32,7 @@ def pack(experiment: Experiment, folder: Path) -> None:
 
 
 def _add(location: str, folder: Path, place: str) -> str:
-    """Copy a local file in, and say where the job finds it. The cluster fetches an address for itself."""
+    """Copy a local file into `folder`, and return its path in the job. An address is left for the cluster to fetch."""
     if not is_local(location):
         return location
     _check_size([*files_in(folder), *(files_in(Path(location)) or filter(Path.is_file, [Path(location)]))], location)
@@ -50,7 +50,7 @@ def _check_size(files: list[Path], location: str) -> None:
 
 
 def _add_wheel(folder: Path) -> None:
-    """Unpacked, since Ray would hand a wheel to pip, which would download PyTorch and the rest again on every node."""
+    """Add seqarena unpacked: Ray would hand a wheel to pip, which would download PyTorch again on every node."""
     ours = distribution("seqarena")
     ignored = shutil.ignore_patterns("__pycache__", ".*")
     shutil.copytree(str(resources.files("seqarena")), folder / "seqarena", ignore=ignored)

@@ -11,7 +11,7 @@ from seqarena.components.core.bundle import Manifest, write_bundle
 from seqarena.components.core.catalog import IMPORTED_PREFIX, PRETRAINED_PREFIX
 from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.families.pretrained.files import Checkpoint
-from seqarena.components.hub import snapshots as hub
+from seqarena.components.hub import snapshots
 from seqarena.components.imported.learner import model_class
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.report.summary import FORMAT_VERSION
@@ -26,19 +26,21 @@ def import_model(
     """Register `model`, a folder or NAME[@REVISION] on the Hub, to serve `task`.
 
     The same model twice makes one version.
-    `prefix` stands before each text that a translator or a summarizer reads.
+    `prefix` is prepended to each text that a translator or a summarizer reads.
     """
     kind, model = model_class(task), model.removeprefix(PRETRAINED_PREFIX)
     if prefix is not None and task not in ("translate", "summarize"):
         raise InputError(f"A prefix is for the tasks translate and summarize, not {task}.")
-    # A Bundle travels, so of a folder it records the name and not the place.
-    is_folder = hub.is_folder(model)
+    # A Bundle may move to another machine, so it records a folder's name and not its path.
+    is_folder = snapshots.is_folder(model)
     origin = Path(model).expanduser().resolve().name if is_folder else model
-    name = _default_name(origin if is_folder else hub.split_revision(model)[0]) if name is None else check_name(name)
+    name = (
+        _default_name(origin if is_folder else snapshots.split_revision(model)[0]) if name is None else check_name(name)
+    )
     if workspace.has_store:
         Registry(workspace, open_store(workspace), name).check_name_is_ours()  # before a download
     folder = _fetch(model, task, say)
-    adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), hub.commit_of(model, folder)
+    adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), snapshots.commit_of(model, folder)
     manifest = Manifest(
         task=task,
         family=IMPORTED_PREFIX + origin,
@@ -63,11 +65,11 @@ def _default_name(origin: str) -> str:
 
 def _fetch(model: str, task: str, say: Callable[[str], None]) -> Path:
     try:
-        if not hub.locate(model):
+        if not snapshots.locate(model):
             say(f"Downloading {model}.")
-        folder = hub.download(model)
+        folder = snapshots.download(model)
         if task == "embed":
-            hub.download_pooling(model)
+            snapshots.download_pooling(model)
     except SkippedError as error:
         raise InputError(f"Cannot import '{model}', which is no folder here: {error}.") from None
     return folder

@@ -1,4 +1,4 @@
-"""A run's records in MLflow: a parent, and a child for each trial. Writing the same thing twice changes nothing."""
+"""Log to MLflow: a parent run, and a child run for each trial. Logging the same thing twice changes nothing."""
 
 import time
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _BATCH = 900  # MLflow takes 1,000 entries in one call
 
 
 class Tracker:
-    """The records of the project's current run. An interrupted run's parent is found again, and continued."""
+    """Logs the project's current run. If that was interrupted, its parent run is found again and continued."""
 
     def __init__(self, project: Project) -> None:
         workspace, experiment, outline = project.workspace, project.experiment, project.read(OUTLINE)
@@ -27,7 +27,7 @@ class Tracker:
         self.data_version: str = outline["data_version"]
         with workspace.lock("store"):
             self.experiment_id = experiment_of(self.client, workspace, experiment.name)
-        # Where the files lie and which cluster runs them is no part of what a run is.
+        # The run's key ignores where the files are and which cluster runs them.
         settings = experiment.model_dump(mode="json", exclude={"data": set(experiment.data.locations)})
         settings["resources"] = experiment.resources.deciding
         key = fingerprint(self.data_version, project.invocation.command, settings)
@@ -47,7 +47,7 @@ class Tracker:
                 self._children[child.data.tags[_TRIAL_KEY]] = child.info.run_id
 
     def log_trial(self, trial: Trial) -> str:
-        """The id of the trial's child run, which is written unless it is there already."""
+        """Log the trial as a child run unless it is logged already, and return that run's id."""
         order = trial.order
         if (key := fingerprint(order.key, order.settings, trial.validation)) in self._children:
             return self._children[key]

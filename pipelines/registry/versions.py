@@ -1,4 +1,4 @@
-"""Entering a Bundle in MLflow's registry, and in the workspace. Doing so twice makes one version."""
+"""Register a Bundle in MLflow's registry and in the workspace. Doing so twice makes one version."""
 
 import json
 import tempfile
@@ -20,16 +20,16 @@ from seqarena.runtime.store import (
     CHAMPION,
     INCOMPLETE,
     VERSION_ARTIFACT,
+    complete_versions,
     holds_version,
     label_folder,
-    whole_versions,
 )
 from seqarena.runtime.workspace import RESULT, Workspace
 
 MADE_IN = "seqarena.workspace"
-"""The tag of a version that holds the identity of the workspace that registered it."""
+"""The version tag that holds the identity of the workspace that registered it."""
 PYFUNC_ID = "seqarena.model_id"
-"""The tag of a version that holds the id of its logged model."""
+"""The version tag that holds the id of its logged model."""
 
 
 def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
@@ -38,7 +38,7 @@ def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
-    # A server keeps artifacts where it likes; a database would put them in the working directory.
+    # A server has its own artifact root; with a database, MLflow would put them in the working directory.
     artifacts = None if workspace.has_server else (workspace.artifacts / name).as_uri()
     try:
         return str(client.create_experiment(name, artifacts))
@@ -94,7 +94,7 @@ class Registry:
 
     def has(self, number: int, run_id: str) -> bool:
         """Whether the version `number` is registered, is that run's, and has its folder in the workspace."""
-        version = whole_versions(self.client, self.name).get(number)
+        version = complete_versions(self.client, self.name).get(number)
         if version is None or version.run_id != run_id:
             return False
         with self.workspace.lock(f"version-{self.name}-{number}"):
@@ -106,14 +106,14 @@ class Registry:
         return next((alias for alias in (CHAMPION, CHALLENGER) if aliases.get(alias) == number), None)
 
     def new_run(self, tags: dict[str, str]) -> str:
-        """The id of a run for a version that no search made, in the experiment where a search's would be."""
+        """Create a run in the model's experiment for a version that no search made, and return its id."""
         with self.workspace.lock("store"):
             experiment_id = experiment_of(self.client, self.workspace, self.name)
         return str(self.client.create_run(experiment_id, tags=tags, run_name=self.name).info.run_id)
 
     def create(self, key: str, bundle: Path, run_id: str, tags: Mapping[str, str], description: str) -> Version:
         """A new version, which `find` will know by `key`. It counts as absent until it is published."""
-        from seqarena.components.core.bundle import Bundle  # an unchanged run only asks, and these are slow to import
+        from seqarena.components.core.bundle import Bundle  # slow to import, and an unchanged run needs neither
         from seqarena.runtime import pyfunc
 
         self.check_name_is_ours()
@@ -133,7 +133,7 @@ class Registry:
 
     def alias_for(self, entry: Version) -> str | None:
         """A name's first version is its champion. Later ones are challengers, even if there is no champion."""
-        model, whole = self.client.get_registered_model(self.name), whole_versions(self.client, self.name)
+        model, whole = self.client.get_registered_model(self.name), complete_versions(self.client, self.name)
         aliases, first = aliases_of(model), first_version(model)
         is_first = entry.number == first if first else whole.keys() <= {entry.number}
         if aliases.get(CHAMPION) == entry.number or (CHAMPION not in aliases and is_first and not moves_of(model)):
@@ -144,7 +144,7 @@ class Registry:
 
     @contextmanager
     def publishing(self, entry: Version, alias: str | None, result: Mapping[str, Any]) -> Iterator[Path]:
-        """An empty folder to fill. It becomes the version's, here and in the store, with `result` as its record."""
+        """Yield an empty folder to fill, then publish it with `result` to the workspace and store, and set `alias`."""
         folder = self.workspace.version(self.name, entry.number)
         try:
             version = self.client.get_model_version(self.name, str(entry.number))
@@ -166,7 +166,7 @@ class Registry:
             raise
         if not entry.whole:
             self.client.delete_model_version_tag(self.name, str(entry.number), INCOMPLETE)
-        # The alias moves last, so it never points at a version that is not whole.
+        # The alias moves last, so it never points at an incomplete version.
         if alias:
             self._set_alias(entry, alias)
         self.client.set_terminated(entry.run_id)

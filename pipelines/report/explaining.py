@@ -6,7 +6,7 @@ from pathlib import Path
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Attention
-from seqarena.runtime.workspace import write_whole
+from seqarena.runtime.workspace import write_atomically
 
 WITH_ATTENTION = (
     "For text, transformer, bert, hf: and imported models have it. To translate or summarize, so do rnn, gru and lstm "
@@ -33,7 +33,7 @@ def attention_of(bundle: Bundle, instance: object) -> Attention:
 
 
 def legend(mode: str) -> str:
-    """How to read a map of a task in this mode."""
+    """The caption that explains an attention map for a task in this mode."""
     if mode == "seq2seq":
         return "Each row is a token of the output, and shows how its attention was shared over the source."
     return "Each row is a token of the input, and shows how its attention was shared over that input."
@@ -54,7 +54,7 @@ def draw(attention: Attention, path: Path, title: str, mode: str, layer: int | N
     else:
         content = _page(shown, layers, heads, title=title, overview=overview, legend=legend(mode))
     try:
-        write_whole(path, content)
+        write_atomically(path, content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 

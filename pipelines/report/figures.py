@@ -111,7 +111,7 @@ def loss_curves(trials: Sequence[Trial]) -> Figure:
 
 @_svg
 def forecasts(windows: Sequence[Mapping[str, Any]], naive: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Figure:
-    """The test window alone. Drawn over the whole history, any forecast of a price would look right."""
+    """Plot forecasts around the test window only. Over the whole history, any forecast of a price would look right."""
     figure = Figure(figsize=(_WIDTH, 0.4 + 2.5 * len(windows)))
     for index, (window, baseline) in enumerate(zip(windows, naive, strict=True)):
         axes, history = figure.add_subplot(len(windows), 1, index + 1), window["history"]

@@ -14,7 +14,7 @@ from PIL import Image
 from seqarena.components.core.task import Attention
 
 PALETTE = np.linspace((255, 255, 255), (6, 62, 102), 32).round().astype(np.uint8)
-"""From no weight to a map's largest. So few shades keep a long text's maps small."""
+"""The shades from zero to a map's largest weight. Using only 32 keeps the images of a long text small."""
 
 _LABEL_CHARACTERS = 16
 _CELL, _LETTER = 18, 7.5  # pixels
@@ -25,7 +25,7 @@ class Heat:
     """One map, as `maps.html` draws it."""
 
     image: str
-    """A data address, with a pixel for each query and key."""
+    """A PNG data URL, with a pixel for each pair of query and key."""
     peak: float
 
     @classmethod
@@ -53,7 +53,7 @@ class Frame:
 
 
 def shades(weights: NDArray[np.float32]) -> NDArray[np.uint8]:
-    """Places in `PALETTE`. By the square root, since a token that draws most of the weight would hide the rest."""
+    """Indices into `PALETTE`, on a square-root scale, since a token with most of the weight would hide the rest."""
     relative: NDArray[np.float32] = np.sqrt(weights / max(float(weights.max()), 1e-12))
     return np.rint(relative * (len(PALETTE) - 1)).astype(np.uint8)
 
@@ -64,7 +64,7 @@ def mean(layers: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
 
 
 def labels(tokens: Sequence[str]) -> list[str]:
-    """Tokens that can be seen: short, and with a mark for each line end or unprintable character."""
+    """Tokens as axis labels: truncated, and with a symbol for each line end or unprintable character."""
     visible = [token.replace("\n", "↵").strip() or "␣" for token in tokens]
     visible = ["".join(letter if letter.isprintable() else "·" for letter in token) for token in visible]
     return [token if len(token) <= _LABEL_CHARACTERS else f"{token[: _LABEL_CHARACTERS - 1]}…" for token in visible]

@@ -1,4 +1,4 @@
-"""Gathers what the stages found, and fills the page."""
+"""Render the report page from the stages' outputs."""
 
 from typing import Any
 
@@ -64,7 +64,7 @@ def render(project: Project, result: dict[str, Any]) -> str:
 
 
 def _attention(project: Project, details: dict[str, Any]) -> dict[str, Any] | None:
-    """The winner's map for a held-out text of middling length: one of the samples, if there are any."""
+    """The winner's attention map for a held-out text of median length, taken from the report's samples if any."""
     held_out = read_table(project.root / TEST)
     texts = list((held_out if len(held_out) else read_table(project.root / VALIDATION))["text"])
     starts = tuple(sample["source"].removesuffix("…") for sample in details.get("samples", ()))  # a long one is cut

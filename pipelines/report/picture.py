@@ -23,7 +23,7 @@ _TILE, _GAP, _DPI = 120, 6, 120  # pixels
 
 
 def picture(attention: Attention, layers: Sequence[int], heads: Sequence[int], title: str) -> bytes:
-    """`layers` and `heads` are the numbers of those that `attention` holds."""
+    """Render the PNG. `layers` and `heads` are the numbers of the layers and heads that `attention` holds."""
     queries, keys = heat.labels(attention.queries), heat.labels(attention.keys)
     width, height = (max(3.0, _LABEL * min(len(tokens), _MOST_LABELS)) + _MARGIN for tokens in (keys, queries))
     heights = [height]
@@ -32,7 +32,7 @@ def picture(attention: Attention, layers: Sequence[int], heads: Sequence[int], t
         heights.append(len(layers) * min((width - 1) / len(heads), 1.8) + 0.6)
     style: dict[Any, Any] = {"font.family": _fonts("".join([*queries, *keys, title])), "font.size": 8}
     with mpl.rc_context(style | {"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # `_fonts` has said so, once
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `_fonts` has already warned
         figure = Figure(figsize=(max(width, 7.0), sum(heights)), dpi=_DPI, layout="constrained")
         figure.suptitle(title, wrap=True)
         panels = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
@@ -56,7 +56,7 @@ def _labelled(axes: Axes, attention: Attention, queries: list[str], keys: list[s
 
 
 def _mosaic(axes: Axes, attention: Attention, layers: Sequence[int], heads: Sequence[int]) -> None:
-    """One image, since axes for each of 144 heads would take many seconds."""
+    """Draw every head as a tile of one image, since separate axes for 144 heads would take many seconds."""
     step = _TILE + _GAP
     cells = np.full((len(layers) * step + _GAP, len(heads) * step + _GAP, 3), 200, np.uint8)
     for row, layer in enumerate(attention.layers):

@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 
 
 def summarise(project: Project) -> dict[str, Any]:
-    """All of the document but where the winner was registered."""
+    """The result document, without the fields that `register` adds."""
     outline, evaluation = project.read(OUTLINE), project.read(EVALUATION)
     standings = Standings.model_validate(project.read(STANDINGS))
     ranked = sorted(standings.finalists, key=lambda trial: trial.error or 0.0)

@@ -1,4 +1,4 @@
-"""Figures as the terminal and the report both write them."""
+"""Format numbers and tables for both the terminal and the report."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The process in which a run's stages execute. It starts DVC, and DVC decides which of them must.
+"""The process in which a run's stages execute. It starts DVC, which decides which stages need to run.
 
 With a process for each stage, a run would import pandas, torch and MLflow several times over, and join Ray as often.
 """
@@ -24,14 +24,14 @@ from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import DISK_FULL
 
-# The run cache would stand in for `search` and `register`, whose effects reach beyond their outputs.
+# DVC's run cache could skip `search` and `register`, which have side effects beyond their outputs.
 _REPRODUCE = ["repro", "--no-run-cache"]
-# At Python's own 700, collecting takes a seventh of the time of our imports, whose objects all live on.
+# At Python's default of 700, garbage collection takes a seventh of our import time, and the objects all survive.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run_alone(stage: str) -> NoReturn:
-    """One stage, for a `dvc repro` that no seqarena command supervises."""
+    """Run one stage, for a `dvc repro` that no seqarena command supervises."""
     apply_defaults()
     project = Project(Path.cwd())
     with Channel(project.experiment.resources.address, supervised=False) as channel:
@@ -51,10 +51,10 @@ def _host() -> NoReturn:
 
 
 def _bring_up_to_date(project: Project, channel: Channel, state: Storage) -> int:
-    """With storage, a new workspace takes up where the last run left off, and nothing is registered unless stored."""
+    """Run the stages with a storage: resume from its last run if the workspace is new, and push before registering."""
     if not (project.root / lineage.LOCK).exists() and state.get_folder(project.root):
         channel.say("Fetching the last run's stages from the storage.")
-        _dvc(["pull", "--allow-missing"], project, channel)  # what cannot be had is stale, and is made again
+        _dvc(["pull", "--allow-missing"], project, channel)  # a missing output is stale, and is made again
     if status := _dvc([*_REPRODUCE, "refit"], project, channel):
         return status
     if status := _dvc(["push", "--with-deps", "refit"], project, channel):
@@ -85,7 +85,7 @@ def _dvc(arguments: list[str], project: Project, channel: Channel) -> int:
             _, asked, stage = line.partition(stages.REQUEST)
             if asked:
                 print(_run_stage(stage.strip(), project, channel), file=dvc.stdin, flush=True)
-                gc.collect()  # its tables, before the next stage reads its own
+                gc.collect()  # free this stage's tables before the next one reads its own
                 gc.freeze()  # what is left is libraries, which no later collection need walk again
             else:
                 print(line, end="", flush=True)

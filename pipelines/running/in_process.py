@@ -16,8 +16,8 @@ from seqarena.pipelines.experiment.tables import joined
 from seqarena.pipelines.intake.datasets import data_version, outline, split
 from seqarena.pipelines.intake.inspection import checked_datasets
 from seqarena.pipelines.search.entrants import CHRONOS, enter, metric_of
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order, Trial
-from seqarena.pipelines.search.trial import Materials, Seat, run_trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
+from seqarena.pipelines.search.trial import TrialData, WorkerContext, run_trial
 
 
 @dataclass(frozen=True)
@@ -36,36 +36,36 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
     prepared = split(experiment, datasets)
     task, metric = prepared.task, metric_of(prepared.task, experiment)
     order = _order(experiment, prepared)
-    seat = Seat(device=_device(device) if order.has_network else "cpu")
+    worker_context = WorkerContext(device=_device(device) if order.has_network else "cpu")
     with tempfile.TemporaryDirectory() as scratch:
-        materials = Materials(task, metric, prepared.train, prepared.validation)
-        trial = run_trial(order, materials, seat, Path(scratch), None)
+        trial_data = TrialData(task, metric, prepared.train, prepared.validation)
+        trial = run_trial(order, trial_data, worker_context, Path(scratch), None)
         if trial.status != "scored":
             failure = StageError if trial.status == "failed" else InputError
             raise failure(f"{order.family} could not be trained: {str(trial.reason).rstrip('.')}.")
         provenance: dict[str, Any] = {"data_version": data_version(datasets), "roles": datasets["path"].roles}
         copy_bundle(Path(scratch) / TRIAL_BUNDLE, bundle, name=experiment.name, **provenance)
-    test = _score_test(Bundle.load(bundle, seat.device), prepared) if len(prepared.test) else None
+    test = _score_test(Bundle.load(bundle, worker_context.device), prepared) if len(prepared.test) else None
     warnings = outline(datasets, prepared)["warnings"]
     return Fitted(trial, metric, task.metrics[metric].higher_is_better, test, warnings, prepared)
 
 
-def _order(experiment: Experiment, prepared: Prepared) -> Order:
+def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:
     ((family, wishes),) = (experiment.families or {}).items()
-    try:  # off the clock, and first, because a pretrained model's defaults depend on its size
+    try:  # outside the budget, and first, because a pretrained model's defaults depend on its size
         if family.startswith(PRETRAINED_PREFIX):
             download(family.removeprefix(PRETRAINED_PREFIX))
-        entrant = enter(prepared.task, family, wishes)
+        candidate = enter(prepared.task, family, wishes)
         if family == CHRONOS:
-            entrant.first["model"] = pin(str(entrant.first["model"]), tokenizer=False)
+            candidate.first["model"] = pin(str(candidate.first["model"]), tokenizer=False)
     except SkippedError as error:
         raise InputError(f"{family} could not be trained: {error}") from None
-    return Order(
+    return TrialSpec(
         family=family,
-        kind=entrant.kind,
-        per_series=entrant.per_series,
+        kind=candidate.kind,
+        per_series=candidate.per_series,
         number=0,
-        settings=entrant.first,
+        settings=candidate.first,
         seed=experiment.search.seed,
         seconds=experiment.search.budget_seconds,
     )
@@ -81,4 +81,4 @@ def _device(name: str | None) -> str:
 
 def _score_test(bundle: Bundle, prepared: Prepared) -> Scorecard:
     cases = bundle.task.cases(prepared.test, joined(prepared.train, prepared.validation))
-    return bundle.task.mark(bundle.model.predict(cases.instances), bundle.manifest.calibration, cases)
+    return bundle.task.score_outputs(bundle.model.predict(cases.instances), bundle.manifest.calibration, cases)

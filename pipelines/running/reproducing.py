@@ -1,4 +1,4 @@
-"""`seqarena reproduce`: an earlier run again, from the bytes and settings that DVC and MLflow have on record."""
+"""`seqarena reproduce`: repeat an earlier run from the data and settings that DVC and MLflow have on record."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ _SUFFIX = "-reproduced"
 def reproduce(
     run: str, workspace: Workspace, options: Mapping[str, Any], changes: Mapping[str, Any], say: Callable[[str], None]
 ) -> dict[str, Any]:
-    """The result document of the new run. It has a name of its own, so that it never challenges a served model."""
+    """Repeat the run and return its result document. It has its own name, so it never challenges a served model."""
     version = locate(_model_of(run, workspace), workspace).folder.parent
     if not (version / lineage.LOCK).exists():
         raise InputError(f"{run} is not a version that a run made, so there is nothing to reproduce.")
@@ -75,7 +75,7 @@ def _model_of(run: str, workspace: Workspace) -> str:
 
 
 def _restored_data(version: Path, workspace: Workspace) -> dict[str, str]:
-    """The place of each part. It follows from the data's hash, so that an interrupted reproduction resumes."""
+    """Restore the data and return each part's path. Paths follow from its hash, so an interrupted run resumes."""
     folder = workspace.restored(lineage.outputs(version / lineage.LOCK)[INPUT]["md5"].removesuffix(".dir"))
     for output in (INPUT, SNAPSHOT):
         if not (folder / output).exists():
@@ -84,7 +84,7 @@ def _restored_data(version: Path, workspace: Workspace) -> dict[str, str]:
 
 
 def _check_family_files(version: Path, label: str) -> None:
-    """Word vectors and local models are hashed by DVC, but not stored."""
+    """Refuse if word vectors or a local model have changed since the run. DVC hashes them, but does not store them."""
     with lineage.recorded(version / lineage.LOCK) as lock:
         records = lock["stages"]["search"]["deps"]
     for record in records:
@@ -100,7 +100,7 @@ def _is_as_recorded(path: Path, record: Mapping[str, Any]) -> bool:
 
 
 def _forget_last_time(experiment: Experiment, workspace: Workspace) -> None:
-    """A reproduction that DVC or the ledger answered from memory would show nothing. One that was cut off goes on."""
+    """Delete a finished earlier reproduction, since cached results would prove nothing. An interrupted one resumes."""
     workspace.create()
     with workspace.lock(f"experiment-{experiment.name}"):
         project, storage = Project(workspace.experiment(experiment.name)), configured(experiment.resources.storage)

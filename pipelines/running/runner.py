@@ -1,4 +1,4 @@
-"""Runs an experiment: lays out its DVC project, has DVC bring it up to date, and supervises the stages."""
+"""Runs an experiment: writes its DVC project, has DVC bring it up to date, and supervises the stages."""
 
 import contextlib
 import json
@@ -15,7 +15,7 @@ from filelock import Timeout
 from seqarena.components.core.errors import InputError, StageError
 from seqarena.components.core.redaction import redact
 from seqarena.components.data.sources.locations import check_source
-from seqarena.components.data.tables.limits import any_size
+from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment import channel, lineage
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
@@ -33,7 +33,7 @@ def run_experiment(
 ) -> dict[str, Any]:
     """Bring the experiment's stages up to date, and return its result document."""
     for location in experiment.data.locations.values():
-        with any_size(bool(experiment.data.stream)):
+        with no_size_limit(bool(experiment.data.stream)):
             check_source(location)
         if workspace.root.is_relative_to(os.path.realpath(location)):
             raise InputError(f"The workspace {workspace.root} would lie inside the data. Give another --workspace.")
@@ -54,7 +54,7 @@ def run_experiment(
         held = lock.acquire()
     with held:
         with workspace.lock("gc"):
-            pass  # a collection that began before this run does not know to spare it
+            pass  # wait for a running `gc`, which began before this run and would not spare its files
         budget = experiment.search.budget_seconds
         project.lay_out(experiment, Invocation(command=command, deadline=budget and time.time() + budget))
         lineage.forget_dead_claims(project.root)
@@ -65,7 +65,7 @@ def run_experiment(
         if unchanged := [stage for stage in STAGES if stage not in ran]:
             say(f"Unchanged, so skipped: {', '.join(unchanged)}.")
         result = project.read(RESULT)
-        if "register" not in ran:  # the aliases may have moved since it did
+        if "register" not in ran:  # the aliases may have moved since `register` last ran
             result["winner"]["alias"] = _registry(workspace, experiment.name).alias_of(result["winner"]["version"])
         return {**result, "stages": {stage: "ran" if stage in ran else "skipped" for stage in STAGES}}
 
@@ -143,7 +143,7 @@ def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: C
                         case ("crashed", text):
                             failure = StageError(f"{text}. See {log.name}.")
             except BaseException:
-                # DVC and the stages go together. Finished trials are already on disk.
+                # Kill DVC and the stages together. Finished trials are already on disk.
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(host.pid, signal.SIGKILL)
                 raise

@@ -1,1 +1,1 @@
-"""Experiments on a timetable."""
+"""Run experiments on a cron schedule."""

@@ -14,7 +14,7 @@ _TICK_SECONDS = 1.0
 
 
 class Daemon:
-    """It keeps no timetable of its own. Each tick reads the store, so edits, restarts and sleep need no handling."""
+    """Polls the store on each tick and caches no schedule, so edits, restarts and sleep need no handling."""
 
     def __init__(self, store: Store, stopping: Callable[[], bool], say: Callable[[str], None]) -> None:
         self._store, self._stopping, self._say = store, stopping, say
@@ -22,7 +22,7 @@ class Daemon:
         self._troubles: dict[str, str] = {}
 
     def run(self) -> None:
-        """Until it is stopped, which interrupts the running firings."""
+        """Fire schedules until stopped. Stopping interrupts the running firings."""
         while not self._stopping():
             self.tick(datetime.now(UTC))
             time.sleep(_TICK_SECONDS)

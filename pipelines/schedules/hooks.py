@@ -1,4 +1,4 @@
-"""Telling someone that a firing failed. A hook's own failure is recorded, and never raised."""
+"""Call a schedule's failure hooks: a command and a webhook. A hook's own failure is recorded, and never raised."""
 
 import json
 import os
@@ -40,7 +40,7 @@ def _run(command: str, directory: Path, document: dict[str, Any], log: Path) -> 
             process = subprocess.Popen(
                 command,
                 shell=True,
-                cwd=directory if directory.is_dir() else log.parent,  # its loss may be the very failure to report
+                cwd=directory if directory.is_dir() else log.parent,  # the failure may be that it is missing
                 env={**os.environ, **told},
                 stdin=given,
                 stdout=printed,

@@ -20,9 +20,9 @@ from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.ports import is_loopback
 
 JOBS_URL = "http://seqarena-head-svc:8265"
-"""Of the RayCluster in infra/kubernetes, which also has the ConfigMap and names the Secrets that the pod reads."""
+"""The Jobs API of the RayCluster in infra/kubernetes, which also has the pod's ConfigMap and names its Secrets."""
 
-_USER = 1000  # of infra/Dockerfile
+_USER = 1000  # the user id in infra/Dockerfile
 _LONGEST_NAME = 52  # the controller adds 11 characters for each Job
 
 

@@ -1,4 +1,4 @@
-"""What a firing came to, from the JSON document that its run printed."""
+"""Derive a firing's outcome from the JSON document that its run printed."""
 
 import json
 from collections.abc import Sequence
@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from seqarena.pipelines.schedules.records import Firing
+from seqarena.pipelines.schedules.records import ScheduledRun
 
 
-def finished(firing: Firing, result: dict[str, Any], earlier: Sequence[Firing]) -> Firing:
+def finished(firing: ScheduledRun, result: dict[str, Any], earlier: Sequence[ScheduledRun]) -> ScheduledRun:
     model, version, stages = result["name"], result["winner"]["version"], result["stages"]
     # A version can be new without a search: rows came that fall in the test part, or the last firing was cut short.
     # `register` alone proves nothing, since it also runs in each new workspace of a cluster.
@@ -21,8 +21,8 @@ def finished(firing: Firing, result: dict[str, Any], earlier: Sequence[Firing]) 
     return firing.but(outcome="unchanged", message="The data and the settings are as before, so nothing was trained.")
 
 
-def unwatched(firing: Firing, output: Path, earlier: Sequence[Firing]) -> Firing:
-    """The end of a firing whose daemon or trigger was killed. Its run may have finished all the same."""
+def recover_orphaned(firing: ScheduledRun, output: Path, earlier: Sequence[ScheduledRun]) -> ScheduledRun:
+    """Complete the record of a firing whose daemon or trigger was killed. Its run may have finished all the same."""
     try:
         ended = datetime.fromtimestamp(output.stat().st_mtime, UTC)
         return finished(firing, json.loads(output.read_bytes()), earlier).but(ended=ended)
@@ -32,7 +32,7 @@ def unwatched(firing: Firing, output: Path, earlier: Sequence[Firing]) -> Firing
         )
 
 
-def awaits_gate(firing: Firing, result: dict[str, Any], earlier: Sequence[Firing]) -> bool:
+def awaits_gate(firing: ScheduledRun, result: dict[str, Any], earlier: Sequence[ScheduledRun]) -> bool:
     """Whether the schedule trained this challenger, now or in a firing that ended before the gate had answered."""
     same = [one for one in (*earlier, firing) if (one.model, one.version) == (firing.model, firing.version)]
     outcomes = {one.outcome for one in same}

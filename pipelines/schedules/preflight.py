@@ -1,21 +1,21 @@
-"""Finds now what would otherwise fail the first firing, in the night."""
+"""Check an experiment when it is scheduled, so that a mistake does not wait for the first firing."""
 
 import tempfile
 from pathlib import Path
 
 from seqarena.components.data.sources.locations import check_source, fetch
-from seqarena.components.data.tables.limits import any_size
+from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment.config import Experiment
 
 
-def rehearse(experiment: Experiment) -> None:
+def check_experiment(experiment: Experiment) -> None:
     """Read and split the data, and check the metric, the families and their settings against its task.
 
     Streamed data and data at an address are left alone: it may be large, or open only to the cluster.
     """
     data = experiment.data
     for location in data.locations.values():
-        with any_size(bool(data.stream)):
+        with no_size_limit(bool(data.stream)):
             check_source(location)
     if data.stream or data.addresses:
         return

@@ -1,4 +1,4 @@
-"""Waiting for a command that may have to be ended."""
+"""Wait for a subprocess, and terminate its process group if asked to give up."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""What is stored: a schedule, and each of its firings."""
+"""The stored records of a schedule and of each of its firings."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ from seqarena.components.core.settings import Settings
 from seqarena.components.data.sources.locations import redact_location
 from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.timetable import Timetable
-from seqarena.runtime.workspace import write_whole
+from seqarena.runtime.workspace import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -33,7 +33,7 @@ class Stored(Settings):
         raise InputError(f"{path} was written by a newer seqarena. Upgrade seqarena.")
 
     def write(self, path: Path) -> None:
-        write_whole(path, self.model_dump_json(indent=1) + "\n")
+        write_atomically(path, self.model_dump_json(indent=1) + "\n")
 
 
 class Schedule(Stored):
@@ -52,14 +52,14 @@ class Schedule(Stored):
     on_failure: str | None = None
     webhook: str | None = None
     since: AwareDatetime
-    """Whatever was due up to this time has been dealt with."""
+    """Every due time up to this one has been handled."""
 
     @property
     def timetable(self) -> Timetable:
         return Timetable(self.cron, self.timezone)
 
     def shown(self) -> dict[str, Any]:
-        """For printing. A hook's command may hold a secret anywhere, so only its presence is told."""
+        """The schedule, redacted for printing. A hook's command may hold a secret, so only its presence is shown."""
         return {
             **self.model_dump(include={"name", "cron", "timezone", "directory", "promote", "timeout_seconds"}),
             "experiment": redact_location(self.experiment),
@@ -79,7 +79,7 @@ class Alert(Settings):
     """None if the call worked."""
 
 
-class Firing(Stored):
+class ScheduledRun(Stored):
     schedule: str
     number: int
     due: AwareDatetime | None

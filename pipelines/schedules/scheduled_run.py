@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from seqarena.pipelines.schedules import hooks, outcomes
-from seqarena.pipelines.schedules.calling import GRACE_SECONDS, Caller, EndedError
-from seqarena.pipelines.schedules.records import Firing, Schedule
+from seqarena.pipelines.schedules.commands import GRACE_SECONDS, CommandRunner, EndedError
+from seqarena.pipelines.schedules.records import Schedule, ScheduledRun
 from seqarena.pipelines.schedules.store import Store
 
 _BAD_INPUT = 2
@@ -23,15 +23,15 @@ def fire(
     due: datetime | None,
     stopping: Callable[[], bool],
     echo: Callable[[str], None] = lambda text: None,
-) -> Firing:
+) -> ScheduledRun:
     """Fire now, and return the record. `stopping` is polled, and `echo` is given the log as it grows."""
     with store.turn(schedule.name, due, datetime.now(UTC)) as (firing, lock):
         if lock is None:
             return firing
         deadline = time.monotonic() + (schedule.timeout_seconds or math.inf)
-        firing = _attempt(Caller(store, schedule, firing, lock, deadline, stopping, echo))
+        firing = _attempt(CommandRunner(store, schedule, firing, lock, deadline, stopping, echo))
         firing = firing.but(ended=datetime.now(UTC))
-        with suppress(OSError):  # a full disk must not stop the alert; it is met again below
+        with suppress(OSError):  # a full disk must not stop the alert; the write is repeated below
             store.record(firing)
     if firing.outcome == "failed":
         firing = firing.but(alerts=hooks.alert(schedule, store.shown(firing), store.log(firing)))
@@ -39,13 +39,13 @@ def fire(
     return firing
 
 
-def describe(firing: Firing) -> str:
+def describe(firing: ScheduledRun) -> str:
     version = f" {firing.model}/{firing.version}" if firing.version else ""
     errors = [alert.error for alert in firing.alerts if alert.error]
     return " ".join([f"{firing.schedule} #{firing.number}: {firing.outcome}{version}.", firing.message, *errors])
 
 
-def _attempt(caller: Caller) -> Firing:
+def _attempt(caller: CommandRunner) -> ScheduledRun:
     schedule, firing = caller.schedule, caller.firing
     try:
         if schedule.promote and schedule.jobs_url and not os.environ.get("MLFLOW_TRACKING_URI"):
@@ -67,8 +67,8 @@ def _attempt(caller: Caller) -> Firing:
     return firing
 
 
-def _submit(caller: Caller, cluster: str) -> Any:
-    """A job outlives the command that follows it, so it has to be stopped by its id."""
+def _submit(caller: CommandRunner, cluster: str) -> Any:
+    """Submit a job and follow it. A job outlives the command that follows it, so it has to be stopped by its id."""
     try:
         job = caller.call(["submit", cluster, "--detach", *caller.schedule.flags], caller.schedule.experiment)["job"]
     except EndedError as end:
@@ -87,7 +87,7 @@ def _submit(caller: Caller, cluster: str) -> Any:
         raise
 
 
-def _is_running_on(caller: Caller, cluster: str) -> bool:
+def _is_running_on(caller: CommandRunner, cluster: str) -> bool:
     try:
         jobs = caller.call(["jobs", cluster], "list", quiet=True)["jobs"]
     except EndedError:

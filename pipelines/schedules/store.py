@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from seqarena.components.core.errors import InputError, suggest
-from seqarena.pipelines.schedules.outcomes import unwatched
-from seqarena.pipelines.schedules.records import Firing, Schedule
+from seqarena.pipelines.schedules.outcomes import recover_orphaned
+from seqarena.pipelines.schedules.records import Schedule, ScheduledRun
 from seqarena.runtime.workspace import Workspace, check_name
 
 KEPT_FIRINGS = 1000
@@ -48,13 +48,13 @@ class Store:
                 raise InputError(f"Cannot write to {self._root}: {error.strerror}.") from None
 
     def remove(self, name: str) -> None:
-        """The history stays, and a firing that has begun goes on."""
+        """Remove the schedule. Its history stays, and a firing that has begun goes on."""
         self._require(name)
         with self._editing():
             self._file(name).unlink(missing_ok=True)
 
     def claim(self, name: str, now: datetime) -> tuple[Schedule, datetime] | None:
-        """The schedule and when it fell due, if it has. All the times up to `now` go to one caller, as one."""
+        """The schedule and its due time, if it is due. One caller gets all the due times up to `now` as one firing."""
         with self._editing():
             if not self._file(name).exists():
                 return None
@@ -65,8 +65,8 @@ class Store:
         return (schedule, due) if due <= now else None
 
     @contextmanager
-    def turn(self, name: str, due: datetime | None, now: datetime) -> Iterator[tuple[Firing, IO[bytes] | None]]:
-        """A new firing, and the lock that lets it run. While an earlier one has that, the new one is skipped.
+    def turn(self, name: str, due: datetime | None, now: datetime) -> Iterator[tuple[ScheduledRun, IO[bytes] | None]]:
+        """Record a new firing, and yield it with the schedule's lock. If that is held, yield it as skipped, with None.
 
         The lock belongs to the open file, so a process that inherits the file holds it even after this one is killed.
         """
@@ -74,17 +74,19 @@ class Store:
             with self._editing():
                 free = _acquire(lock)
                 earlier = self._settled(name) if free else self._firings(name)
-                firing = Firing(schedule=name, number=max(self._numbers(name), default=0) + 1, due=due, started=now)
+                firing = ScheduledRun(
+                    schedule=name, number=max(self._numbers(name), default=0) + 1, due=due, started=now
+                )
                 if not free:
                     firing = firing.but(outcome="skipped", ended=now, message="An earlier firing is still running.")
                 self.record(firing)
                 self._forget(earlier[: max(len(earlier) + 1 - KEPT_FIRINGS, 0)])
             yield firing, lock if free else None
 
-    def record(self, firing: Firing) -> None:
+    def record(self, firing: ScheduledRun) -> None:
         firing.write(self._path(firing, "json"))
 
-    def history(self, name: str | None = None) -> list[Firing]:
+    def history(self, name: str | None = None) -> list[ScheduledRun]:
         """The firings of one schedule or of all, removed ones too, oldest first."""
         if name is None:
             folders = self._root.glob("*/history")
@@ -95,19 +97,19 @@ class Store:
         with self._editing(), self._lock_file(f"schedule-{name}") as lock:
             return self._settled(name) if _acquire(lock) else self._firings(name)
 
-    def log(self, firing: Firing) -> Path:
+    def log(self, firing: ScheduledRun) -> Path:
         return self._path(firing, "log")
 
-    def output(self, firing: Firing) -> Path:
+    def output(self, firing: ScheduledRun) -> Path:
         return self._path(firing, "out")
 
-    def shown(self, firing: Firing) -> dict[str, Any]:
+    def shown(self, firing: ScheduledRun) -> dict[str, Any]:
         log = self.log(firing)
         return {**firing.model_dump(mode="json", exclude={"format_version"}), "log": str(log) if log.exists() else None}
 
     @contextmanager
     def attended(self) -> Iterator[None]:
-        """Tells `has_daemon` that there is one."""
+        """Hold the shared lock by which `has_daemon` detects a running daemon."""
         self.workspace.create()
         with self._lock_file("schedules-daemon") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
@@ -124,20 +126,20 @@ class Store:
         if not self._file(name).exists():
             raise InputError(f"There is no schedule '{name}' in {self.workspace.root}. {suggest(name, self.names())}")
 
-    def _settled(self, name: str) -> list[Firing]:
-        """The firings, for a caller who has the schedule's lock, and so knows that none is really running."""
+    def _settled(self, name: str) -> list[ScheduledRun]:
+        """The firings, after closing any recorded as running: the caller holds the lock, so none really is."""
         firings = self._firings(name)
         for place, firing in enumerate(firings):
             if firing.outcome == "running":
-                firings[place] = unwatched(firing, self.output(firing), firings[:place])
+                firings[place] = recover_orphaned(firing, self.output(firing), firings[:place])
                 self.record(firings[place])
         return firings
 
-    def _firings(self, name: str) -> list[Firing]:
+    def _firings(self, name: str) -> list[ScheduledRun]:
         firings = []
         for number in self._numbers(name):
             try:
-                firings.append(Firing.read(self._history(name) / f"{number}.json"))
+                firings.append(ScheduledRun.read(self._history(name) / f"{number}.json"))
             except InputError as error:  # a power cut may leave an empty record, which must not end the schedule
                 warnings.warn(str(error), stacklevel=1)
         return firings
@@ -145,7 +147,7 @@ class Store:
     def _numbers(self, name: str) -> list[int]:
         return sorted(int(path.stem) for path in self._history(name).glob("*.json") if path.stem.isdecimal())
 
-    def _forget(self, firings: list[Firing]) -> None:
+    def _forget(self, firings: list[ScheduledRun]) -> None:
         for firing in firings:
             if firing.outcome != "running":
                 for kind in ("log", "out", "json"):
@@ -172,7 +174,7 @@ class Store:
     def _history(self, name: str) -> Path:
         return self._file(name).with_name("history")
 
-    def _path(self, firing: Firing, kind: str) -> Path:
+    def _path(self, firing: ScheduledRun, kind: str) -> Path:
         return self._history(firing.schedule) / f"{firing.number}.{kind}"
 
 

@@ -55,7 +55,7 @@ class Timetable:
         return CronSim(" ".join(self.fields), (start or datetime.now(UTC)).astimezone(ZoneInfo(self.timezone)))
 
     def after(self, moment: datetime) -> Iterator[datetime]:
-        """The times that are due after `moment`, in UTC: those of one zone would be compared by the wall clock."""
+        """The due times after `moment`. They are in UTC, since Python compares times of one zone by the wall clock."""
         # In an hour that the clocks repeat, cronsim may offer a time of its first pass, which is over.
         return (due for local in self.parsed(moment) if (due := local.astimezone(UTC)) > moment)
 

@@ -14,7 +14,7 @@ from seqarena.components.core.errors import InputError, StageError
 from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.placement import Placement, gpus_per_worker, place, room
 from seqarena.pipelines.search.race import Race
-from seqarena.runtime.cluster import Node, ask, autoscales, survey
+from seqarena.runtime.cluster import Node, autoscales, live_nodes, run_on_nodes
 from seqarena.runtime.storage import Storage
 
 NO_CUDA = "Ray counts GPUs, but PyTorch finds no CUDA device on their nodes, so the trials hold them and run on CPUs."
@@ -29,7 +29,7 @@ class Capacity:
 
     def __init__(self, project: Project, say: Callable[[str], None]) -> None:
         self._project, self._experiment, self._say = project, project.experiment, say
-        self._autoscales = self._experiment.resources.address is not None and autoscales(survey())
+        self._autoscales = self._experiment.resources.address is not None and autoscales(live_nodes())
         self._gpus = self._experiment.resources.gpus_per_worker or 0.0
         self._wishes: list[PlacementGroup] = []
         self._looked = self._last_fitted = time.time()
@@ -37,9 +37,9 @@ class Capacity:
 
     def secure(self, exchange: Storage, *, on_train: bool) -> Placement:
         """Room for at least one trial, on nodes that have what it needs. A wait is not taken from the budget."""
-        if self._autoscales and not self._slots(survey()):
+        if self._autoscales and not self._slots(live_nodes()):
             self._wait_for_room()
-        nodes = survey()
+        nodes = live_nodes()
         placement = place(self._experiment, nodes, on_train=on_train)
         self._gpus = gpus_per_worker(self._experiment, nodes)
         others = [node for node in nodes if node.cpus and not node.is_here]
@@ -54,7 +54,7 @@ class Capacity:
         """Give the race the slots that there are now, and ask for as many again while it fills them."""
         if time.time() - self._looked < _LOOK_SECONDS:
             return
-        self._looked, slots = time.time(), self._slots(survey())
+        self._looked, slots = time.time(), self._slots(live_nodes())
         if slots:
             self._last_fitted = self._looked
         elif self._looked - self._last_fitted > _PATIENCE_SECONDS:
@@ -108,7 +108,7 @@ def _check_nodes(nodes: Sequence[Node], exchange: Storage, files: Sequence[str])
 
     marker.write(b"")
     try:
-        answers = ask(nodes, look)
+        answers = run_on_nodes(nodes, look)
     finally:
         marker.delete()
     for node, (installed, missing) in zip(nodes, answers, strict=True):
@@ -133,4 +133,4 @@ def _has_cuda(node: Node) -> bool:
 
         return torch.cuda.is_available()
 
-    return ask([node], look)[0]
+    return run_on_nodes([node], look)[0]

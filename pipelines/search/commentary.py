@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from seqarena.pipelines.experiment.project import Project
-from seqarena.pipelines.search.records import Order, Trial
+from seqarena.pipelines.search.records import Trial, TrialSpec
 
 if TYPE_CHECKING:
     from seqarena.pipelines.registry.tracking import Tracker
@@ -17,7 +17,7 @@ _QUIET_SECONDS = 10  # after which any sign of life is worth a line
 _ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "pruned": ", pruned"}
 
 
-class Commentary:
+class ProgressReporter:
     """MLflow is written from a thread of its own: importing it and creating its schema would stall Tune's loop."""
 
     def __init__(self, project: Project, metric: str, say: Callable[[str], None]) -> None:
@@ -29,11 +29,11 @@ class Commentary:
         self._tracker = self._writer.submit(_open_tracker, project)
         self._writes: list[Future[str]] = []
 
-    def on_progress(self, order: Order, point: dict[str, Any]) -> None:
+    def on_progress(self, order: TrialSpec, point: dict[str, Any]) -> None:
         if self._has_been_quiet():
             self._line(order, f"{point['progress']:.0%} done, training loss {point['train_loss']:.4f}")
 
-    def on_retry(self, order: Order, trace: str) -> None:
+    def on_retry(self, order: TrialSpec, trace: str) -> None:
         self._line(order, "lost its worker, and goes on with another")
         print(trace, file=sys.stderr)
 
@@ -64,7 +64,7 @@ class Commentary:
     def _has_been_quiet(self) -> bool:
         return time.time() - self._spoke > _QUIET_SECONDS
 
-    def _line(self, order: Order, text: str) -> None:
+    def _line(self, order: TrialSpec, text: str) -> None:
         self._spoke = time.time()
         self.say(f"  {order.label:<20} {text}")
 

@@ -12,24 +12,26 @@ from seqarena.components.core.errors import SkippedError
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
 from seqarena.components.tasks.forecast.models.ensemble.blending import blend
 from seqarena.components.tasks.forecast.models.ensemble.model import assemble
-from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.entrants import CandidateFamily
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.race import Race
-from seqarena.pipelines.search.records import Order, Trial
-from seqarena.pipelines.search.trial import Materials
+from seqarena.pipelines.search.records import Trial, TrialSpec
+from seqarena.pipelines.search.trial import TrialData
 
 
-def combine(entrant: Entrant, race: Race, materials: Materials, ledger: Ledger, folder: Path) -> Trial:
+def combine(candidate: CandidateFamily, race: Race, trial_data: TrialData, ledger: Ledger, folder: Path) -> Trial:
     """The ensemble's trial, with its Bundle in `folder` unless it was skipped."""
-    order = Order(family=entrant.name, kind=entrant.kind, number=0, settings=entrant.first, seed=race.search.seed)
+    order = TrialSpec(
+        family=candidate.name, kind=candidate.kind, number=0, settings=candidate.first, seed=race.search.seed
+    )
     try:
-        return _combine(order, race, materials, ledger, folder)
+        return _combine(order, race, trial_data, ledger, folder)
     except SkippedError as error:
         return Trial(order=order, status="skipped", reason=str(error))
 
 
-def _combine(order: Order, race: Race, materials: Materials, ledger: Ledger, folder: Path) -> Trial:
-    task, cases, began = materials.task, materials.cases, time.time()
+def _combine(order: TrialSpec, race: Race, trial_data: TrialData, ledger: Ledger, folder: Path) -> Trial:
+    task, cases, began = trial_data.task, trial_data.cases, time.time()
     assert cases
     finalists = {trial.order.family: trial for trial in race.finalists()}
     bundles = {family: ledger.bundle(trial) for family, trial in finalists.items()}
@@ -47,11 +49,11 @@ def _combine(order: Order, race: Race, materials: Materials, ledger: Ledger, fol
             and race.can_refit(members)
         )
 
-    weights, held_out = blend(quantiles, cases.truth, materials.metric, admits)
+    weights, held_out = blend(quantiles, cases.truth, trial_data.metric, admits)
     if len(weights) == 1:
         raise SkippedError(f"no other family that it could afford improved on {next(iter(weights))} alone")
     calibration = task.calibrate(list(held_out), cases)
-    scores = task.mark(list(held_out), calibration, cases).metrics
+    scores = task.score_outputs(list(held_out), calibration, cases).metrics
     manifest = Manifest(
         task=task.name,
         family=order.family,
@@ -65,7 +67,7 @@ def _combine(order: Order, race: Race, materials: Materials, ledger: Ledger, fol
         order=order,
         status="scored",
         validation=scores,
-        error=task.metrics[materials.metric].error(scores[materials.metric]),
+        error=task.metrics[trial_data.metric].error(scores[trial_data.metric]),
         members=weights,
         parameters=sum(member.parameters for member in members),
         latency_ms=sum(member.latency_ms for member in members),

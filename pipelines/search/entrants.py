@@ -16,7 +16,7 @@ Wishes: TypeAlias = Mapping[str, Range | list[Value] | Value]
 
 
 @dataclass(frozen=True)
-class Entrant:
+class CandidateFamily:
     """A family with the user's wishes applied."""
 
     name: str
@@ -36,7 +36,7 @@ class Entrant:
         return True
 
 
-def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> Entrant:
+def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> CandidateFamily:
     """`name` with its own defaults and space, under the user's fixed values, choices and ranges."""
     learner, where = catalog.learner(task, name), f"families.{name}"
     space = {key: domain for key, domain in learner.space().items() if key not in wishes}
@@ -51,12 +51,12 @@ def enter(task: Task[Any, Any, Any], name: str, wishes: Wishes) -> Entrant:
             space[key] = wish
         first[key] = _nearest(usual.get(key), wish)
     first = learner.Config.parse(first, where).model_dump()
-    entrant = Entrant(name, learner.kind, learner.Config, first, space, learner.per_series)
+    candidate = CandidateFamily(name, learner.kind, learner.Config, first, space, learner.per_series)
     for key in wishes.keys() & space.keys():
         domain = space[key]
         for value in domain if isinstance(domain, list) else [domain.low, domain.high]:
-            _check_alone(entrant, key, value)
-    return entrant
+            _check_alone(candidate, key, value)
+    return candidate
 
 
 def wishes_of(task: Task[Any, Any, Any], experiment: Experiment) -> dict[str, Wishes]:
@@ -86,10 +86,10 @@ def _nearest(default: Value, wish: Range | list[Value] | Value) -> Value:
     return wish
 
 
-def _check_alone(entrant: Entrant, key: str, value: Value) -> None:
+def _check_alone(candidate: CandidateFamily, key: str, value: Value) -> None:
     """Refuse a value that is wrong in itself. One that only clashes with another setting is left to the search."""
     try:
-        entrant.Config.parse({**entrant.first, key: value}, f"families.{entrant.name}")
+        candidate.Config.parse({**candidate.first, key: value}, f"families.{candidate.name}")
     except InputError as error:
-        if f"{entrant.name}.{key}" in str(error):
+        if f"{candidate.name}.{key}" in str(error):
             raise

@@ -9,8 +9,8 @@ import ray
 from seqarena.pipelines.experiment.config import Experiment, seconds
 from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.placement import Placement
-from seqarena.pipelines.search.records import Order
-from seqarena.pipelines.search.trial import Materials, Seat
+from seqarena.pipelines.search.records import TrialSpec
+from seqarena.pipelines.search.trial import TrialData, WorkerContext
 
 RETRIES = 3
 """Of a trial whose worker dies."""
@@ -18,21 +18,21 @@ RETRIES = 3
 
 @dataclass(frozen=True)
 class Launch:
-    materials: "ray.ObjectRef[Materials]"
+    trial_data: "ray.ObjectRef[TrialData]"
     placement: Placement
     checkpoint_seconds: float
 
     @classmethod
-    def of(cls, materials: Materials, placement: Placement, experiment: Experiment) -> Self:
-        return cls(ray.put(materials), placement, seconds(experiment.resources.checkpoint_every))
+    def of(cls, trial_data: TrialData, placement: Placement, experiment: Experiment) -> Self:
+        return cls(ray.put(trial_data), placement, seconds(experiment.resources.checkpoint_every))
 
-    def fetch(self) -> Materials:
-        return _fetch(self.materials)
+    def fetch(self) -> TrialData:
+        return _fetch(self.trial_data)
 
-    def seat(self, order: Order, outbox: Outbox) -> Seat:
-        """Where this process, a Ray worker, runs the order."""
+    def worker_context(self, order: TrialSpec, outbox: Outbox) -> WorkerContext:
+        """The context in which this process, a Ray worker, runs the trial."""
         gpus = tuple(map(str, ray.get_gpu_ids()))  # none, in a trial that only drives Train jobs
-        return Seat(
+        return WorkerContext(
             device="cuda" if gpus and self.placement.cuda and order.has_network else "cpu",
             cores=self.placement.cores(order.all_cores),
             checkpointing=outbox.checkpointing(order, self.checkpoint_seconds),
@@ -42,5 +42,5 @@ class Launch:
 
 
 @lru_cache(maxsize=1)
-def _fetch(materials: "ray.ObjectRef[Materials]") -> Materials:
-    return ray.get(materials)
+def _fetch(trial_data: "ray.ObjectRef[TrialData]") -> TrialData:
+    return ray.get(trial_data)

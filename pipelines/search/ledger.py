@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.pipelines.experiment.config import Search
-from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.entrants import CandidateFamily
 from seqarena.pipelines.search.outbox import ARCHIVE, CHECKPOINT, Outbox
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Order, Trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.runtime.storage import Storage
 
 _RECENT = "recent.json"
@@ -36,21 +36,21 @@ class Ledger:
         self.exchange, self._keeps_archives = self._all / problem, storage is not None
         self._shelves: dict[str, Path] = {}
 
-    def open(self, entrants: Sequence[Entrant], search: Search) -> list[Trial]:
-        """The trials that these entrants have already finished, with the same settings and space."""
-        for entrant in entrants:
+    def open(self, candidates: Sequence[CandidateFamily], search: Search) -> list[Trial]:
+        """The trials that these candidate families have already finished, with the same settings and space."""
+        for candidate in candidates:
             # A family that gets one trial, sized to the budget, can use a larger budget only by starting again.
-            trains = entrant.kind in ("neural", "baseline") and not entrant.per_series
-            sized = entrant.kind == "pretrained" or (search.trials == 1 and trains)
-            key = fingerprint(entrant.name, entrant.first, entrant.space, sized and search.budget_seconds)
-            self._shelves[entrant.name] = self.root / key
+            trains = candidate.kind in ("neural", "baseline") and not candidate.per_series
+            sized = candidate.kind == "pretrained" or (search.trials == 1 and trains)
+            key = fingerprint(candidate.name, candidate.first, candidate.space, sized and search.budget_seconds)
+            self._shelves[candidate.name] = self.root / key
             for archive in sorted((shelf := self.exchange / key).files()):
                 name = archive.removesuffix(ARCHIVE)
                 if name != archive and not (self.root / key / name).exists():
                     self.collect(Outbox(shelf / name))
         return [trial for family in self._shelves for trial in self._trials(family)]
 
-    def outbox(self, order: Order) -> Outbox:
+    def outbox(self, order: TrialSpec) -> Outbox:
         return Outbox(self.exchange / self._shelves[order.family].name / _name(order))
 
     def collect(self, outbox: Outbox) -> Trial:
@@ -114,7 +114,7 @@ class Ledger:
         return [Trial.model_validate_json(file.read_bytes()) for file in files]
 
 
-def _name(order: Order) -> str:
+def _name(order: TrialSpec) -> str:
     return f"{order.number:05d}-{order.repeat}"
 
 

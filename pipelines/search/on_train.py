@@ -1,4 +1,4 @@
-"""Runs an order as a Ray Train job, under DDP or FSDP."""
+"""Runs a trial as a Ray Train job, under DDP or FSDP."""
 
 import os
 import tempfile
@@ -12,11 +12,11 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from seqarena.pipelines.search.launch import RETRIES, Launch
 from seqarena.pipelines.search.outbox import Outbox
-from seqarena.pipelines.search.records import TRIAL_FILE, Order, Trial
+from seqarena.pipelines.search.records import TRIAL_FILE, Trial, TrialSpec
 from seqarena.pipelines.search.trial import run_trial
 
 
-def run_on_train(order: Order, launch: Launch, outbox: Outbox, callbacks: Sequence[Any] = ()) -> None:
+def run_on_train(order: TrialSpec, launch: Launch, outbox: Outbox, callbacks: Sequence[Any] = ()) -> None:
     """Leave the trial in `outbox`. If a worker dies, all start again from the trial's last checkpoint."""
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.1")  # each report waits for the next check
     placement = launch.placement
@@ -49,14 +49,14 @@ def run_on_train(order: Order, launch: Launch, outbox: Outbox, callbacks: Sequen
 
 def _work(config: dict[str, Any]) -> None:
     order, launch, outbox, context = config["order"], config["launch"], config["outbox"], ray.train.get_context()
-    seat = replace(
-        launch.seat(order, outbox),
+    worker_context = replace(
+        launch.worker_context(order, outbox),
         device=str(get_device()) if launch.placement.cuda else "cpu",
         train_workers=context.get_world_size(),
         sharded=launch.placement.sharded,
     )
     with tempfile.TemporaryDirectory() as folder:
-        trial = run_trial(order, launch.fetch(), seat, Path(folder), ray.train.report)
+        trial = run_trial(order, launch.fetch(), worker_context, Path(folder), ray.train.report)
         if trial.status == "failed" and context.get_world_size() > 1:
             raise RuntimeError(trial.notes[0])  # the others may be waiting for this worker's gradients
         if context.get_world_rank() == 0:

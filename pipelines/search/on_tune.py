@@ -1,4 +1,4 @@
-"""Runs a race on Ray Tune: the race is Tune's searcher, and its orders go to warm, reused actors."""
+"""Runs a race on Ray Tune: the race is Tune's searcher, and its trials run on warm, reused actors."""
 
 import os
 import tempfile
@@ -13,12 +13,12 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from seqarena.pipelines.search.capacity import Capacity
-from seqarena.pipelines.search.commentary import Commentary
+from seqarena.pipelines.search.commentary import ProgressReporter
 from seqarena.pipelines.search.launch import RETRIES, Launch
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.race import Race
-from seqarena.pipelines.search.records import Order, Trial
+from seqarena.pipelines.search.records import Trial, TrialSpec
 from seqarena.pipelines.search.trial import run_trial
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import DISK_FULL
@@ -26,12 +26,12 @@ from seqarena.runtime.workspace import DISK_FULL
 _STILLBORN = 0.2  # what a death counts for if the trial had not begun, and so cannot have caused it
 
 
-def run_on_tune(race: Race, launch: Launch, ledger: Ledger, capacity: Capacity, commentary: Commentary) -> None:
+def run_on_tune(race: Race, launch: Launch, ledger: Ledger, capacity: Capacity, reporter: ProgressReporter) -> None:
     """Run trials until the race is over. Each goes into the ledger as it ends, so Tune's own files are scratch."""
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(capacity.most_slots)
     os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
     searcher = _RaceSearcher(race, ledger)
-    collector = _Collector(searcher, capacity, commentary)
+    collector = _Collector(searcher, capacity, reporter)
     with tempfile.TemporaryDirectory() as scratch, capacity:
         try:
             tune.Tuner(
@@ -57,7 +57,7 @@ def _first_cause(error: BaseException) -> BaseException:
 
 
 def _run_order(config: dict[str, str], launch: Launch) -> None:
-    order, outbox = Order.model_validate_json(config["order"]), Outbox(Storage(config["outbox"]))
+    order, outbox = TrialSpec.model_validate_json(config["order"]), Outbox(Storage(config["outbox"]))
     if outbox.archive.exists():  # a retry, whose worker died just after it had finished
         return
     if launch.placement.uses_train and order.is_neural:
@@ -69,7 +69,7 @@ def _run_order(config: dict[str, str], launch: Launch) -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         # Ray is asked for one CPU either way, so that the actor can be reused. The race keeps the others idle.
-        run_trial(order, launch.fetch(), launch.seat(order, outbox), Path(scratch), tune.report)
+        run_trial(order, launch.fetch(), launch.worker_context(order, outbox), Path(scratch), tune.report)
         outbox.archive.put_folder(Path(scratch))
 
 
@@ -84,8 +84,8 @@ class _RaceSearcher(_Unpickled, Searcher):
     def __init__(self, race: Race, ledger: Ledger) -> None:
         super().__init__(metric="done", mode="max")  # Tune insists on one; the race reads the trials' own records
         self.race, self.ledger = race, ledger
-        self.orders: dict[str, Order] = {}
-        self.retries: list[Order] = []
+        self.orders: dict[str, TrialSpec] = {}
+        self.retries: list[TrialSpec] = []
 
     def suggest(self, trial_id: str) -> Any:
         if self.retries:
@@ -122,8 +122,8 @@ class _KeepWarm(_Unpickled, FIFOScheduler):
 
 
 class _Collector(_Unpickled, tune.Callback):
-    def __init__(self, searcher: _RaceSearcher, capacity: Capacity, commentary: Commentary) -> None:
-        self.searcher, self.capacity, self.commentary = searcher, capacity, commentary
+    def __init__(self, searcher: _RaceSearcher, capacity: Capacity, reporter: ProgressReporter) -> None:
+        self.searcher, self.capacity, self.reporter = searcher, capacity, reporter
         self._deaths: dict[tuple[str, int, int], float] = defaultdict(float)
 
     def on_step_end(self, iteration: int, trials: Any, **_: Any) -> None:
@@ -131,7 +131,7 @@ class _Collector(_Unpickled, tune.Callback):
 
     def on_trial_result(self, iteration: int, trials: Any, trial: TuneTrial, result: dict[str, Any], **_: Any) -> None:
         if "progress" in result:
-            self.commentary.on_progress(self.searcher.orders[trial.trial_id], result)
+            self.reporter.on_progress(self.searcher.orders[trial.trial_id], result)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: TuneTrial, **_: Any) -> None:
         ledger = self.searcher.ledger
@@ -144,7 +144,7 @@ class _Collector(_Unpickled, tune.Callback):
         self._deaths[order.key] += 1 if trial.run_metadata.start_time else _STILLBORN
         if self._deaths[order.key] <= RETRIES and DISK_FULL not in trace:
             self.searcher.retries.append(order)
-            self.commentary.on_retry(order, trace)
+            self.reporter.on_retry(order, trace)
         else:
             self._finish(Trial(order=order, status="failed", reason=trace.splitlines()[-1][:500], notes=(trace,)))
 
@@ -152,4 +152,4 @@ class _Collector(_Unpickled, tune.Callback):
         if trial.status == "failed" and DISK_FULL in "".join(trial.notes):
             raise OSError(DISK_FULL)  # or the race would go to whichever family has the smallest files
         self.searcher.race.finish(trial)
-        self.commentary.on_finish(trial)
+        self.reporter.on_finish(trial)

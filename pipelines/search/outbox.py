@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seqarena.components.core.errors import StageError
 from seqarena.components.training.context import Checkpointing
-from seqarena.pipelines.search.records import TRIAL_FILE, Order, Trial
+from seqarena.pipelines.search.records import TRIAL_FILE, Trial, TrialSpec
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import DISK_FULL
 
@@ -25,12 +25,12 @@ class Outbox:
         """The trial's folder, once it has ended."""
         return Storage(self.place.location + ARCHIVE)
 
-    def checkpoint(self, order: Order) -> Storage:
+    def checkpoint(self, order: TrialSpec) -> Storage:
         """Its training, until then. A resumed search may give the same number to other settings."""
         key = hashlib.sha256(repr((order.family, sorted(order.settings.items()), order.seed)).encode()).hexdigest()
         return Storage(f"{self.place.location}-{key[:16]}{CHECKPOINT}")
 
-    def checkpointing(self, order: Order, seconds: float) -> Checkpointing:
+    def checkpointing(self, order: TrialSpec, seconds: float) -> Checkpointing:
         file = self.checkpoint(order)
 
         def put(path: Path) -> None:

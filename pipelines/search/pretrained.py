@@ -16,21 +16,21 @@ from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.placement import Placement
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.timed_race import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
-from seqarena.pipelines.search.trial import Materials
+from seqarena.pipelines.search.trial import TrialData
 
 
 def default_pretrained(
-    materials: Materials, project: Project, ledger: Ledger, seconds: float | None, *, gpu: bool
+    trial_data: TrialData, project: Project, ledger: Ledger, seconds: float | None, *, gpu: bool
 ) -> tuple[str, Wishes, str] | Skipped | None:
     """The model that a text race of `seconds` adds by default, its settings, and why. None if its task adds none."""
-    task, search = materials.task, project.experiment.search
+    task, search = trial_data.task, project.experiment.search
     if not task.adds_pretrained:
         return None
-    allowed = seconds and seconds * pretrained_share(len(materials.train)) / search.seeds
+    allowed = seconds and seconds * pretrained_share(len(trial_data.train)) / search.seeds
     # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
     key = f"pretrained-{fingerprint(search.budget_seconds, search.seeds, gpu)}"
     if (choice := ledger.recall(key)) is None:
-        choice = _choose(materials, allowed, gpu)
+        choice = _choose(trial_data, allowed, gpu)
         ledger.remember(key, choice)
     name = PRETRAINED_PREFIX + choice["name"]
     if "settings" not in choice:
@@ -41,22 +41,22 @@ def default_pretrained(
     return name, choice["settings"], choice["reason"]
 
 
-def _choose(materials: Materials, seconds: float | None, gpu: bool) -> dict[str, Any]:
+def _choose(trial_data: TrialData, seconds: float | None, gpu: bool) -> dict[str, Any]:
     """A `Choice` as JSON. A model that has to be skipped has no settings."""
     from seqarena.components.families.pretrained import choice
 
-    task, train = materials.task, materials.train
+    task, train = trial_data.task, trial_data.train
     if task.mode == "encode":
         assert isinstance(task, TextTask)
         return asdict(choice.choose_pretrained(task.texts(train), cased=task.cased, seconds=seconds, gpu=gpu))
-    assert materials.cases
-    assert materials.validation is not None
+    assert trial_data.cases
+    assert trial_data.validation is not None
     texts = list(train["text"])
     try:
         if task.mode == "causal":
-            held_out = list(materials.validation["text"])
+            held_out = list(trial_data.validation["text"])
             return asdict(choice.choose_language_model(texts, held_out, seconds=seconds, gpu=gpu))
-        cases = len(materials.cases.instances)
+        cases = len(trial_data.cases.instances)
         return asdict(choice.choose_summarizer(texts, list(train["target"]), cases, seconds=seconds, gpu=gpu))
     except SkippedError as error:
         return {"name": choice.LANGUAGE_MODEL if task.mode == "causal" else choice.SUMMARIZER, "reason": str(error)}
@@ -64,7 +64,7 @@ def _choose(materials: Materials, seconds: float | None, gpu: bool) -> dict[str,
 
 def ready_chronos(
     wishes: Wishes,
-    materials: Materials,
+    trial_data: TrialData,
     project: Project,
     ledger: Ledger,
     budget: Budget | None,
@@ -78,14 +78,14 @@ def ready_chronos(
     from seqarena.components.hub.snapshots import pin
     from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 
-    assert materials.cases
+    assert trial_data.cases
     if "model" not in wishes:
         seconds = max(budget.left([]), 0) * ZERO_SHOT_SHARE if budget else None
-        cases = round(len(materials.cases.instances) * (1 + (budget.test_passes(spreads=False) if budget else 0)))
+        cases = round(len(trial_data.cases.instances) * (1 + (budget.test_passes(spreads=False) if budget else 0)))
         # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
         key = f"chronos-{fingerprint(project.experiment.search.budget_seconds, placement.gpus > 0)}"
         if (choice := ledger.recall(key)) is None:
-            choice = choose_chronos(materials.task.spec, cases, seconds, cores=1, gpu=placement.gpus > 0)
+            choice = choose_chronos(trial_data.task.spec, cases, seconds, cores=1, gpu=placement.gpus > 0)
             ledger.remember(key, choice)
         if choice is None:
             reason = f"even its smallest model cannot forecast {cases:,} held-out cases in its {seconds:.0f} s"

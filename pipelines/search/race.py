@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any
 
 from seqarena.pipelines.experiment.config import Search
-from seqarena.pipelines.search.entrants import Entrant
-from seqarena.pipelines.search.records import Order, Skipped, Trial, best_of
+from seqarena.pipelines.search.entrants import CandidateFamily
+from seqarena.pipelines.search.records import Skipped, Trial, TrialSpec, best_of
 from seqarena.pipelines.search.suggestions import next_settings, pruning_bar
 
 _FINALISTS = 2  # the neural families that `seeds` reruns
@@ -16,20 +16,22 @@ _FINALISTS = 2  # the neural families that `seeds` reruns
 class Race:
     """Gives every family `search.trials` trials. The same seed and the same `slots` give the same trials."""
 
-    def __init__(self, entrants: Sequence[Entrant], finished: Sequence[Trial], search: Search, slots: int) -> None:
-        self.entrants, self.search, self.slots = list(entrants), search, slots
+    def __init__(
+        self, candidates: Sequence[CandidateFamily], finished: Sequence[Trial], search: Search, slots: int
+    ) -> None:
+        self.candidates, self.search, self.slots = list(candidates), search, slots
         self.limit = search.trials or math.inf
         self.trials = [t for t in finished if t.order.number < self.limit and t.order.repeat < search.seeds]
-        self.running: dict[tuple[str, int, int], Order] = {}
+        self.running: dict[tuple[str, int, int], TrialSpec] = {}
         self._exhausted: set[str] = set()
 
-    def propose(self) -> Order | None:
+    def propose(self) -> TrialSpec | None:
         """What should start now. None means that nothing should; with nothing running, the race is over."""
         if len(self.running) >= self.slots or any(order.all_cores for order in self.running.values()):
             return None
         return self._plan()
 
-    def start(self, order: Order) -> None:
+    def start(self, order: TrialSpec) -> None:
         self.running[order.key] = order
 
     def finish(self, trial: Trial) -> None:
@@ -41,7 +43,7 @@ class Race:
 
     def finalists(self) -> list[Trial]:
         """Each family's best trial, simplest family first."""
-        return [best for entrant in self.entrants if (best := self.best(entrant.name))]
+        return [best for candidate in self.candidates if (best := self.best(candidate.name))]
 
     def leaders(self) -> list[Trial]:
         """The same, best first."""
@@ -53,56 +55,56 @@ class Race:
 
     def skipped(self) -> list[Skipped]:
         """The families that have no score, each with the reason."""
-        return [Skipped(family=e.name, reason=self._excuse(e)) for e in self.entrants if not self.best(e.name)]
+        return [Skipped(family=e.name, reason=self._excuse(e)) for e in self.candidates if not self.best(e.name)]
 
     def can_refit(self, members: Sequence[Trial]) -> bool:
         """Whether there would be time to fit all of these again, if an ensemble of them won."""
         return True
 
-    def _excuse(self, entrant: Entrant) -> str:
-        last = self.finished(entrant.name)[-1]
+    def _excuse(self, candidate: CandidateFamily) -> str:
+        last = self.finished(candidate.name)[-1]
         return f"{last.reason}" if last.status == "skipped" else f"{last.status}: {last.reason}"
 
-    def _plan(self) -> Order | None:
+    def _plan(self) -> TrialSpec | None:
         # A family's trials go in waves, and each sees only the waves before its own, whichever trial ends first.
-        wave = math.ceil(self.slots / max(sum(bool(entrant.space) for entrant in self.entrants), 1))
-        for entrant in sorted(filter(self._is_open, self.entrants), key=self._next_number):
-            number = self._next_number(entrant)
-            seen = [trial for trial in self.finished(entrant.name) if trial.order.number < number - number % wave]
-            if len(seen) == number - number % wave and (order := self._order(entrant, seen)):
+        wave = math.ceil(self.slots / max(sum(bool(candidate.space) for candidate in self.candidates), 1))
+        for candidate in sorted(filter(self._is_open, self.candidates), key=self._next_number):
+            number = self._next_number(candidate)
+            seen = [trial for trial in self.finished(candidate.name) if trial.order.number < number - number % wave]
+            if len(seen) == number - number % wave and (order := self._order(candidate, seen)):
                 return order
         return None if any(not order.repeat for order in self.running.values()) else next(iter(self._repeats()), None)
 
-    def _orders(self, family: str) -> list[Order]:
+    def _orders(self, family: str) -> list[TrialSpec]:
         orders = [*(trial.order for trial in self.trials), *self.running.values()]
         return [order for order in orders if order.family == family]
 
-    def _next_number(self, entrant: Entrant) -> int:
-        used = {order.number for order in self._orders(entrant.name)}
+    def _next_number(self, candidate: CandidateFamily) -> int:
+        used = {order.number for order in self._orders(candidate.name)}
         return next(number for number in count() if number not in used)
 
-    def _is_open(self, entrant: Entrant) -> bool:
+    def _is_open(self, candidate: CandidateFamily) -> bool:
         """Whether the family may have another trial. One that diverged may; one that never got that far may not."""
-        finished = self.finished(entrant.name)
+        finished = self.finished(candidate.name)
         broken = bool(finished) and all(trial.status in ("skipped", "failed") for trial in finished)
-        return self._next_number(entrant) < self.limit and entrant.name not in self._exhausted and not broken
+        return self._next_number(candidate) < self.limit and candidate.name not in self._exhausted and not broken
 
-    def _order(self, entrant: Entrant, seen: Sequence[Trial], **conditions: Any) -> Order | None:
+    def _order(self, candidate: CandidateFamily, seen: Sequence[Trial], **conditions: Any) -> TrialSpec | None:
         """The family's default, or Optuna's suggestion after the trials `seen`."""
-        number, seed = self._next_number(entrant), self.search.seed
-        settings: dict[str, Any] | None = entrant.first
+        number, seed = self._next_number(candidate), self.search.seed
+        settings: dict[str, Any] | None = candidate.first
         if number:
-            taken = [order.settings for order in self._orders(entrant.name) if order.number < number]
+            taken = [order.settings for order in self._orders(candidate.name) if order.number < number]
             settings = next_settings(
-                entrant, seen, taken, f"{seed} {entrant.name} {number}", self.search.max_latency_ms
+                candidate, seen, taken, f"{seed} {candidate.name} {number}", self.search.max_latency_ms
             )
         if settings is None:
-            self._exhausted.add(entrant.name)
+            self._exhausted.add(candidate.name)
             return None
-        return Order(
-            family=entrant.name,
-            kind=entrant.kind,
-            per_series=entrant.per_series,
+        return TrialSpec(
+            family=candidate.name,
+            kind=candidate.kind,
+            per_series=candidate.per_series,
             number=number,
             settings=settings,
             seed=seed,
@@ -110,7 +112,7 @@ class Race:
             **conditions,
         )
 
-    def _repeats(self) -> list[Order]:
+    def _repeats(self) -> list[TrialSpec]:
         """The reruns of the finalists with other seeds that are still to start."""
         finalists = [trial.order for trial in self.leaders() if trial.order.is_neural][:_FINALISTS]
         wanted = [
@@ -124,7 +126,7 @@ class Race:
 class PooledRace(Race):
     """The plan of `train` on one machine without a budget: its network waits for the baselines, and has every core."""
 
-    def _plan(self) -> Order | None:
+    def _plan(self) -> TrialSpec | None:
         order = super()._plan()
         if order is None or not order.is_neural:
             return order

@@ -13,7 +13,7 @@ TRIAL_BUNDLE = "bundle"
 TRIAL_OUTPUTS = "outputs.npy"
 
 
-class Order(Settings):
+class TrialSpec(Settings):
     """One fit to run."""
 
     family: str
@@ -62,9 +62,9 @@ class Order(Settings):
 
 
 class Trial(Settings):
-    """A finished order. Only one whose status is `scored` has a Bundle and figures."""
+    """A finished trial. Only one whose status is `scored` has a Bundle and metrics."""
 
-    order: Order
+    order: TrialSpec
     status: Literal["scored", "diverged", "skipped", "failed"]
     reason: str | None = None
     launcher: Literal["tune", "train"] = "tune"

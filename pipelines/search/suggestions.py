@@ -13,7 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from seqarena.components.core.settings import Range, Value
-from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.entrants import CandidateFamily
 from seqarena.pipelines.search.records import Trial
 
 _ATTEMPTS = 40
@@ -23,27 +23,29 @@ _CURVES_FOR_A_BAR = 3
 
 
 def next_settings(
-    entrant: Entrant,
+    candidate: CandidateFamily,
     finished: Sequence[Trial],
     taken: Sequence[dict[str, Any]],
     seed: str,
     max_latency_ms: float | None,
 ) -> dict[str, Any] | None:
     """A valid configuration that is not among `taken`, or None if none is left to find."""
-    if not entrant.space:
+    if not candidate.space:
         return None
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    distributions = {key: _distribution(domain) for key, domain in entrant.space.items()}
+    distributions = {key: _distribution(domain) for key, domain in candidate.space.items()}
     base = zlib.crc32(seed.encode())
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=base))
     # TPE reads only the order of values, so ranks serve, and they give diverged and slow trials a place too.
     for rank, trial in enumerate(sorted(finished, key=lambda trial: trial.rank(max_latency_ms))):
-        params = {k: v for k, v in trial.order.settings.items() if k in entrant.space and _holds(entrant.space[k], v)}
+        params = {
+            k: v for k, v in trial.order.settings.items() if k in candidate.space and _holds(candidate.space[k], v)
+        }
         known = {key: distributions[key] for key in params}
         study.add_trial(optuna.trial.create_trial(params=params, distributions=known, value=rank))
     for attempt in range(_ATTEMPTS):
-        settings = {**entrant.first, **study.ask(distributions).params}
-        if settings not in taken and entrant.accepts(settings):
+        settings = {**candidate.first, **study.ask(distributions).params}
+        if settings not in taken and candidate.accepts(settings):
             return settings
         study.sampler = optuna.samplers.RandomSampler((base + attempt) % 2**32)  # TPE would insist
     return None

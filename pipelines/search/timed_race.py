@@ -13,9 +13,9 @@ from typing import Any
 from seqarena.components.training.context import History
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.entrants import CandidateFamily
 from seqarena.pipelines.search.race import Race
-from seqarena.pipelines.search.records import Order, Trial
+from seqarena.pipelines.search.records import Trial, TrialSpec
 
 MIN_PRETRAINED_SECONDS = 30.0
 ZERO_SHOT_SHARE = 0.3
@@ -43,7 +43,7 @@ class TimedRace(Race):
 
     def __init__(
         self,
-        entrants: Sequence[Entrant],
+        candidates: Sequence[CandidateFamily],
         finished: Sequence[Trial],
         search: Search,
         slots: int,
@@ -51,7 +51,7 @@ class TimedRace(Race):
         rows: int,
         can_pool_cores: bool,
     ) -> None:
-        super().__init__(entrants, finished, search, slots)
+        super().__init__(candidates, finished, search, slots)
         self.budget, self.can_pool_cores = budget, can_pool_cores
         self._total = budget.left(self.leaders())
         if self._unopened("pretrained"):
@@ -70,13 +70,13 @@ class TimedRace(Race):
         left = self.budget.left_to_refit(self.finalists()) + _OVERRUN_SHARE * self.budget.seconds
         return max(left, self.budget.refit_seconds(self.leaders()[:1]))
 
-    def _plan(self) -> Order | None:
-        for entrant in self._unopened("naive"):
-            return self._order(entrant, [])
+    def _plan(self) -> TrialSpec | None:
+        for candidate in self._unopened("naive"):
+            return self._order(candidate, [])
         left = self.budget.left(self.leaders())
         # Global models first: they are the likelier winners, and the per-series ones can fill the slots beside them.
-        for entrant in sorted(self._unopened("baseline") + self._unopened("zero_shot"), key=lambda e: e.per_series):
-            return self._open_baseline(entrant, left)
+        for candidate in sorted(self._unopened("baseline") + self._unopened("zero_shot"), key=lambda e: e.per_series):
+            return self._open_baseline(candidate, left)
         if order := self._open_from_scratch(left):
             return order
         if (waiting := self._unopened("pretrained")) and self._room(left) >= MIN_PRETRAINED_SECONDS:
@@ -95,36 +95,38 @@ class TimedRace(Race):
                 return order.model_copy(update={"latest": None})
         return None
 
-    def _unopened(self, kind: str) -> list[Entrant]:
-        return [e for e in self.entrants if e.kind == kind and self._next_number(e) == 0]
+    def _unopened(self, kind: str) -> list[CandidateFamily]:
+        return [e for e in self.candidates if e.kind == kind and self._next_number(e) == 0]
 
     def _room(self, left: float) -> float:
         return self.budget.longest_trial(left) / self.search.seeds
 
-    def _timed(self, entrant: Entrant, seconds: float, left: float, *, all_cores: bool = False) -> Order | None:
-        seen, latest = self.finished(entrant.name), self.budget.clock() + left
+    def _timed(
+        self, candidate: CandidateFamily, seconds: float, left: float, *, all_cores: bool = False
+    ) -> TrialSpec | None:
+        seen, latest = self.finished(candidate.name), self.budget.clock() + left
         passes = self._passes(seconds, left)
-        return self._order(entrant, seen, seconds=seconds, latest=latest, all_cores=all_cores, scoring_passes=passes)
+        return self._order(candidate, seen, seconds=seconds, latest=latest, all_cores=all_cores, scoring_passes=passes)
 
     def _passes(self, seconds: float, left: float) -> float:
         """A short trial's test is allowed for once its cost is known. One that takes most of the time sees to it."""
         return 1 + self.budget.test_to_validation * (seconds > left / 2)
 
-    def _open_baseline(self, entrant: Entrant, left: float) -> Order | None:
+    def _open_baseline(self, candidate: CandidateFamily, left: float) -> TrialSpec | None:
         """Baselines run on any budget, so each has a least time. The more there are, the less that is."""
-        baselines = sum(other.kind == "baseline" for other in self.entrants)
+        baselines = sum(other.kind == "baseline" for other in self.candidates)
         share = _BASELINE_SHARE if self._unopened("neural") or self._unopened("pretrained") else 0.5
-        if entrant.kind == "zero_shot":
+        if candidate.kind == "zero_shot":
             share = max(share, 1.5 * ZERO_SHOT_SHARE)  # it was sized by an estimate, which may be off
-        elif not entrant.per_series:
+        elif not candidate.per_series:
             share = max(share, _GLOBAL_BASELINE_SHARE)
         least = _MIN_BASELINE_SECONDS * min(2 / max(baselines, 1), 1)
-        passes = 1 + self.budget.test_passes(spreads=entrant.per_series)
-        return self._order(entrant, [], seconds=max(min(self._total * share, left), least), scoring_passes=passes)
+        passes = 1 + self.budget.test_passes(spreads=candidate.per_series)
+        return self._order(candidate, [], seconds=max(min(self._total * share, left), least), scoring_passes=passes)
 
-    def _open_from_scratch(self, left: float) -> Order | None:
+    def _open_from_scratch(self, left: float) -> TrialSpec | None:
         """The next family's default, in an even share of what remains of the time for defaults."""
-        waiting = self._unopened("neural") + [e for e in self.entrants if self._is_owed_a_longer_slice(e, left)]
+        waiting = self._unopened("neural") + [e for e in self.candidates if self._is_owed_a_longer_slice(e, left)]
         if not waiting:
             return None
         if self._defaults_end is None:
@@ -135,19 +137,19 @@ class TimedRace(Race):
         if limit < useful:
             return None
         turns = math.ceil((len(waiting) + len(self.running)) / self.slots)
-        entrant = min(waiting, key=lambda e: (*_FIRST_TO_TRY, e.name).index(e.name))
-        alone = self.can_pool_cores and sum(e.kind == "neural" for e in self.entrants) == 1
+        candidate = min(waiting, key=lambda e: (*_FIRST_TO_TRY, e.name).index(e.name))
+        alone = self.can_pool_cores and sum(e.kind == "neural" for e in self.candidates) == 1
         if alone and self.running and all(order.kind == "naive" for order in self.running.values()):
             return None
         seconds = min(max(window / turns, useful), limit)
-        if tried := self.finished(entrant.name):
-            return self._again(entrant, tried[0].order, max(seconds, self._least_slice(tried[0])), left)
-        return self._timed(entrant, seconds, left, all_cores=alone and not self.running)
+        if tried := self.finished(candidate.name):
+            return self._again(candidate, tried[0].order, max(seconds, self._least_slice(tried[0])), left)
+        return self._timed(candidate, seconds, left, all_cores=alone and not self.running)
 
-    def _is_owed_a_longer_slice(self, entrant: Entrant, left: float) -> bool:
+    def _is_owed_a_longer_slice(self, candidate: CandidateFamily, left: float) -> bool:
         """The first slices are cut before any cost is known, so a default that did not fit its own gets another."""
-        tried = self.finished(entrant.name)
-        once = entrant.kind == "neural" and len(tried) == self._next_number(entrant) == 1 < self.limit
+        tried = self.finished(candidate.name)
+        once = candidate.kind == "neural" and len(tried) == self._next_number(candidate) == 1 < self.limit
         return once and tried[0].lacked_time and self._least_slice(tried[0]) <= self._room(left)
 
     def _least_slice(self, trial: Trial) -> float:
@@ -168,53 +170,59 @@ class TimedRace(Race):
         ]
         return max(statistics.median(costs), _MIN_SLICE) if costs else _MIN_SLICE
 
-    def _exploit(self, left: float) -> Order | None:
+    def _exploit(self, left: float) -> TrialSpec | None:
         """One more trial for whichever leader has had the least time for its rank."""
-        room, by_name = self._room(left), {entrant.name: entrant for entrant in self.entrants}
+        room, by_name = self._room(left), {candidate.name: candidate for candidate in self.candidates}
         ranked = [best for best in self.leaders() if by_name[best.order.family].space or best.order.is_neural]
         if self.search.trials is None:
             ranked = [best for best in ranked[: max(_CONTENDERS, self.slots)] if not self._has_stalled(best)]
         for _, best in sorted(enumerate(ranked), key=lambda pair: self._spent(pair[1]) * 2 ** pair[0]):
-            entrant = by_name[best.order.family]
-            if not self._is_open(entrant) or room < max(0.8 * best.seconds, _MIN_SLICE):
+            candidate = by_name[best.order.family]
+            if not self._is_open(candidate) or room < max(0.8 * best.seconds, _MIN_SLICE):
                 continue
-            if order := self._rerun_longer(entrant, best, room, left):
+            if order := self._rerun_longer(candidate, best, room, left):
                 return order
             # A variation that gets less time than the best had would only lose to it.
             wanted = best.seconds if _was_cut_short(best) else max(3 * best.seconds, 2 * _MIN_SLICE)
-            if (last := self.finished(entrant.name)[-1]).lacked_time:
+            if (last := self.finished(candidate.name)[-1]).lacked_time:
                 wanted = max(wanted, self._least_slice(last))
                 if wanted > room:
                     continue
             if best.order.all_cores and _was_cut_short(best) and self.running:
                 continue
             pooled = best.order.all_cores and _was_cut_short(best)
-            if order := self._timed(entrant, min(wanted, room), left, all_cores=pooled):
+            if order := self._timed(candidate, min(wanted, room), left, all_cores=pooled):
                 return order
         # A family whose every trial diverged has no rank, and still deserves a try with other settings.
-        for entrant in filter(self._is_open, self.entrants):
-            tried = len(self._orders(entrant.name))
-            hopeful = 0 < tried == len(self.finished(entrant.name)) < _CONTENDERS and not self.best(entrant.name)
-            if hopeful and room >= _MIN_SLICE and (order := self._timed(entrant, room / _CONTENDERS, left)):
+        for candidate in filter(self._is_open, self.candidates):
+            tried = len(self._orders(candidate.name))
+            hopeful = 0 < tried == len(self.finished(candidate.name)) < _CONTENDERS and not self.best(candidate.name)
+            if hopeful and room >= _MIN_SLICE and (order := self._timed(candidate, room / _CONTENDERS, left)):
                 return order
         return None
 
-    def _rerun_longer(self, entrant: Entrant, best: Trial, room: float, left: float) -> Order | None:
+    def _rerun_longer(self, candidate: CandidateFamily, best: Trial, room: float, left: float) -> TrialSpec | None:
         """The best settings again, if the clock cut them short and there is now much more time."""
-        same = [order.seconds or 0.0 for order in self._orders(entrant.name) if order.settings == best.order.settings]
+        same = [order.seconds or 0.0 for order in self._orders(candidate.name) if order.settings == best.order.settings]
         if not (best.history and _was_cut_short(best)):
             return None
         needed = 1.3 * best.seconds * best.order.settings["epochs"] / best.history.curve[-1].epoch
         if (seconds := min(needed, room)) < 1.6 * max(same):
             return None
-        return self._again(entrant, best.order, seconds, left, wants_all_cores=needed > room)
+        return self._again(candidate, best.order, seconds, left, wants_all_cores=needed > room)
 
     def _again(
-        self, entrant: Entrant, order: Order, seconds: float, left: float, *, wants_all_cores: bool = False
-    ) -> Order:
+        self,
+        candidate: CandidateFamily,
+        order: TrialSpec,
+        seconds: float,
+        left: float,
+        *,
+        wants_all_cores: bool = False,
+    ) -> TrialSpec:
         return order.model_copy(
             update={
-                "number": self._next_number(entrant),
+                "number": self._next_number(candidate),
                 "seconds": seconds,
                 "latest": self.budget.clock() + left,
                 "all_cores": self.can_pool_cores and wants_all_cores and not self.running,
@@ -232,21 +240,21 @@ class TimedRace(Race):
         patience = max(_MIN_PATIENCE, 2 * self.slots, self.budget.seconds / _BUDGET_SECONDS_PER_PATIENCE)
         return self.finished(best.order.family)[-1].order.number - best.order.number >= patience
 
-    def _cost_of(self, repeat: Order) -> float:
+    def _cost_of(self, repeat: TrialSpec) -> float:
         original = next(trial for trial in self.finished(repeat.family) if trial.order.number == repeat.number)
         return original.seconds if repeat.all_cores else original.seconds / min(self.slots, self.search.seeds - 1)
 
-    def _excuse(self, entrant: Entrant) -> str:
-        if self.finished(entrant.name):
-            return super()._excuse(entrant)
-        needs = MIN_PRETRAINED_SECONDS if entrant.kind == "pretrained" else self._useful_slice()
+    def _excuse(self, candidate: CandidateFamily) -> str:
+        if self.finished(candidate.name):
+            return super()._excuse(candidate)
+        needs = MIN_PRETRAINED_SECONDS if candidate.kind == "pretrained" else self._useful_slice()
         return f"the budget had no room for it; a useful trial takes at least {needs:.0f} s"
 
 
 class SoloRace(TimedRace):
     """The plan of `train`: its one family gets all the time, and a little even if there is none."""
 
-    def _plan(self) -> Order | None:
+    def _plan(self) -> TrialSpec | None:
         waiting = self._unopened("neural") + self._unopened("pretrained")
         if not waiting or self._unopened("naive"):
             return super()._plan()

@@ -1,4 +1,4 @@
-"""Carries out one order, wherever it was sent: a Tune actor, a Train worker or the refit stage."""
+"""Runs one trial from its `TrialSpec`, in a Tune actor, a Train worker or the refit stage."""
 
 import time
 import traceback
@@ -13,11 +13,11 @@ import pandas as pd
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError
-from seqarena.components.core.task import Cases, Task
+from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.fitting import fit, latency_ms
-from seqarena.components.training.context import Checkpointing, Control, Point
+from seqarena.components.training.context import Checkpointing, FitContext, Point
 from seqarena.pipelines.search.entrants import ENSEMBLE
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Order, Trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.runtime.environment import apply_defaults
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _REPORTS = 10  # of progress in one trial; each one waits for the driver
 
 
 @dataclass(frozen=True)
-class Materials:
+class TrialData:
     """All that a trial can reach. The test part is not among it; a refit has no validation part either."""
 
     task: Task[Any, Any, Any]
@@ -38,12 +38,12 @@ class Materials:
     """The training rows that are not in memory."""
 
     @cached_property
-    def cases(self) -> Cases[Any] | None:
+    def cases(self) -> EvaluationSet[Any] | None:
         return None if self.validation is None else self.task.cases(self.validation, self.train, thin=True)
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerContext:
     """Where a fit runs."""
 
     device: str = "cpu"
@@ -57,7 +57,11 @@ class Seat:
 
 
 def run_trial(
-    order: Order, materials: Materials, seat: Seat, folder: Path, report: Callable[[dict[str, float]], None] | None
+    order: TrialSpec,
+    trial_data: TrialData,
+    worker_context: WorkerContext,
+    folder: Path,
+    report: Callable[[dict[str, float]], None] | None,
 ) -> Trial:
     """Leave the trial's record, and its Bundle if it has one, in `folder`.
 
@@ -65,10 +69,10 @@ def run_trial(
     """
     apply_defaults()
     if order.has_network:
-        _warm_up(seat.cores)
+        _warm_up(worker_context.cores)
     began = time.time()
     try:
-        trial = _attempt(order, materials, seat, folder, report)
+        trial = _attempt(order, trial_data, worker_context, folder, report)
     except DivergedError as error:
         trial = Trial(order=order, status="diverged", reason=str(error))
     except NoTimeToScoreError as error:
@@ -79,15 +83,19 @@ def run_trial(
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"[:500]
         trial = Trial(order=order, status="failed", reason=reason, notes=(traceback.format_exc(),))
-    trial = trial.model_copy(update={"node": seat.node, "gpus": seat.gpus})
-    if seat.train_workers:
-        trial = trial.model_copy(update={"launcher": "train", "workers": seat.train_workers})
+    trial = trial.model_copy(update={"node": worker_context.node, "gpus": worker_context.gpus})
+    if worker_context.train_workers:
+        trial = trial.model_copy(update={"launcher": "train", "workers": worker_context.train_workers})
     (folder / TRIAL_FILE).write_text(trial.model_dump_json(), encoding="utf-8")
     return trial
 
 
 def _attempt(
-    order: Order, materials: Materials, seat: Seat, folder: Path, report: Callable[[dict[str, float]], None] | None
+    order: TrialSpec,
+    trial_data: TrialData,
+    worker_context: WorkerContext,
+    folder: Path,
+    report: Callable[[dict[str, float]], None] | None,
 ) -> Trial:
     reported = 0
 
@@ -99,38 +107,40 @@ def _attempt(
             report(point.model_dump(exclude_none=True))
 
     limits = [limit for limit in (order.seconds and time.time() + order.seconds, order.latest) if limit]
-    control = Control(
-        metric=materials.metric,
+    fit_context = FitContext(
+        metric=trial_data.metric,
         seed=order.seed,
-        device="cpu" if seat.sharded else seat.device,
-        sharded_on=seat.device if seat.sharded else None,
-        stream=materials.shards.stream(materials.train) if materials.shards else None,
-        checkpointing=seat.checkpointing,
-        threads=seat.cores or 0,
+        device="cpu" if worker_context.sharded else worker_context.device,
+        sharded_on=worker_context.device if worker_context.sharded else None,
+        stream=trial_data.shards.stream(trial_data.train) if trial_data.shards else None,
+        checkpointing=worker_context.checkpointing,
+        threads=worker_context.cores or 0,
         deadline=min(limits, default=None),
         scoring_passes=order.scoring_passes,
         bar=order.bar,
         on_point=on_point,
     )
-    task, cases = materials.task, materials.cases
+    task, cases = trial_data.task, trial_data.cases
     began = time.process_time()
-    fitted = fit(task, order.family, order.settings, materials.train, cases, control)
+    fitted = fit(task, order.family, order.settings, trial_data.train, cases, fit_context)
     cpu_seconds = time.process_time() - began
 
     scores = fitted.scorecard.metrics if fitted.scorecard else {}
-    if cases and materials.metric not in scores:
-        raise InputError(f"{materials.metric} is not defined on the validation part; choose another with --metric")
+    if cases and trial_data.metric not in scores:
+        raise InputError(f"{trial_data.metric} is not defined on the validation part; choose another with --metric")
     fitted.bundle.save(folder / TRIAL_BUNDLE)
     if fitted.outputs and ENSEMBLE in task.heavyweights:
         np.save(folder / TRIAL_OUTPUTS, np.stack(fitted.outputs))
     model = fitted.bundle.model
-    served = fitted.bundle if control.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)  # serving is on the CPU
+    served = (
+        fitted.bundle if fit_context.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)
+    )  # serving is on the CPU
     return Trial(
         order=order,
         status="scored",
-        device=seat.device,
+        device=worker_context.device,
         validation=scores,
-        error=task.metrics[materials.metric].error(scores[materials.metric]) if cases else None,
+        error=task.metrics[trial_data.metric].error(scores[trial_data.metric]) if cases else None,
         history=model.history,
         parameters=model.parameters,
         notes=tuple(model.notes),

@@ -12,12 +12,12 @@ import pandas as pd
 
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.phrases import counted
-from seqarena.components.core.task import Cases, Task
+from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.models.ensemble.model import assemble, weighted_mean
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import (
     EVALUATION,
@@ -61,10 +61,10 @@ def run(project: Project, channel: Channel) -> None:
             if target.exists():
                 folders[family] = target
             if cases and trial.members:
-                cards[family] = _mark_ensemble(task, trial, folders[family], cards, cases)
+                cards[family] = _score_ensemble(task, trial, folders[family], cards, cases)
             elif cases:
                 bundle, began = Bundle.load(folders[family]), time.process_time()
-                cards[family] = _mark(bundle, cases, channel, spreads=trial.order.spreads)
+                cards[family] = _score(bundle, cases, channel, spreads=trial.order.spreads)
                 cpu_seconds += time.process_time() - began
         shutil.copytree(folders[standings.winner], project.root / TESTED)
 
@@ -73,11 +73,11 @@ def run(project: Project, channel: Channel) -> None:
     project.write_metrics("evaluate", {"cpu_seconds": cpu_seconds, **evaluation["test"].get(standings.winner, {})})
 
 
-def _mark(bundle: Bundle, cases: Cases[Any], channel: Channel, *, spreads: bool) -> Scorecard:
+def _score(bundle: Bundle, cases: EvaluationSet[Any], channel: Channel, *, spreads: bool) -> Scorecard:
     model, instances = bundle.model, cases.instances
     outputs = []
     if spreads and len(instances) > _PROBED:
-        outputs += model.predict(instances[:1])  # pays for imports, so it is not timed
+        outputs += model.predict(instances[:1])  # an untimed warm-up, which triggers lazy imports
         began = time.time()
         outputs += model.predict(instances[1:_PROBED])
         if (time.time() - began) / _PROBED * len(instances) > _WORTH_SPREADING:
@@ -87,15 +87,15 @@ def _mark(bundle: Bundle, cases: Cases[Any], channel: Channel, *, spreads: bool)
             outputs += spread(model, instances[_PROBED:])
     if len(outputs) < len(instances):
         outputs += model.predict(instances[len(outputs) :])
-    return bundle.task.mark(outputs, bundle.manifest.calibration, cases)
+    return bundle.task.score_outputs(outputs, bundle.manifest.calibration, cases)
 
 
-def _mark_ensemble(
-    task: Task[Any, Any, Any], trial: Trial, folder: Path, cards: dict[str, Any], cases: Cases[Any]
+def _score_ensemble(
+    task: Task[Any, Any, Any], trial: Trial, folder: Path, cards: dict[str, Any], cases: EvaluationSet[Any]
 ) -> Scorecard:
-    """Its members have just forecast these cases, and are not made to do it twice."""
+    """Score the ensemble from its members' test forecasts, so that they do not have to predict twice."""
     outputs = weighted_mean(trial.members, {family: cards[family].quantiles for family in trial.members})
-    return task.mark(list(outputs), Manifest.read(folder).calibration, cases)
+    return task.score_outputs(list(outputs), Manifest.read(folder).calibration, cases)
 
 
 def _evaluation(
@@ -125,10 +125,10 @@ def _evaluation(
 
 
 def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, target: Path) -> float:
-    """The same settings on more rows, and the CPU seconds that took. No held-out rows are left to calibrate anew."""
+    """Refit the trial on `rows` and return the CPU seconds. It keeps its calibration, as no held-out rows are left."""
     validated, order = Bundle.load(source), trial.order
     deadline = order.seconds and time.time() + 1.2 * order.seconds
-    control, began = Control(metric, order.seed, deadline=deadline), time.process_time()
-    refitted = fit(validated.task, order.family, order.settings, rows, None, control)
+    fit_context, began = FitContext(metric, order.seed, deadline=deadline), time.process_time()
+    refitted = fit(validated.task, order.family, order.settings, rows, None, fit_context)
     replace(refitted.bundle, manifest=validated.manifest).save(target)
     return time.process_time() - began

@@ -6,7 +6,7 @@ import time
 
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.locations import fetch, is_local
-from seqarena.components.data.tables.limits import any_size
+from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import INPUT, LOCATIONS, SNAPSHOT, Project
 
@@ -17,7 +17,7 @@ def run(project: Project, channel: Channel) -> None:
     copies = {}
     for part, location in locations.items():
         began = time.time()
-        with any_size(bool(data.stream)):
+        with no_size_limit(bool(data.stream)):
             copy = fetch(location, project.root / INPUT / part, data.sha256 if part == "path" else None)
         copies[part] = copy.relative_to(project.root).as_posix()
         if not is_local(location):

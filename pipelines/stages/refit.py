@@ -12,7 +12,7 @@ from seqarena.components.core.bundle import Bundle, Manifest, copy_bundle
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.drift import write_profile
 from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.evaluation.calibration import carried_over
+from seqarena.components.tasks.forecast.evaluation.calibration import refit_calibration
 from seqarena.components.tasks.forecast.models.ensemble.model import assemble, members_of
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import seconds
@@ -30,8 +30,8 @@ from seqarena.pipelines.experiment.project import (
 from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
 from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.outbox import Outbox
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Standings, Trial
-from seqarena.pipelines.search.trial import Materials, Seat, run_trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Standings, Trial, TrialSpec
+from seqarena.pipelines.search.trial import TrialData, WorkerContext, run_trial
 from seqarena.runtime.models import record_companions
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
@@ -63,7 +63,7 @@ def run(project: Project, channel: Channel) -> None:
     exchange = project.shared / TRIALS / f"refit-{fingerprint(outline['data_version'], task.spec)}"
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
         folders = {trial.order.family: Path(scratch) / standings.folder(trial.order.family) for trial in learners}
-        _launch(project, channel, learners, Materials(task, standings.metric, rows, None), folders, exchange)
+        _launch(project, channel, learners, TrialData(task, standings.metric, rows, None), folders, exchange)
         cpu_seconds = sum(_refitted(folder).cpu_seconds for folder in folders.values())
         ends = [*series_of(rows, task.spec.covariates).values()]
         for family, folder in folders.items():
@@ -84,7 +84,7 @@ def _launch(
     project: Project,
     channel: Channel,
     trials: list[Trial],
-    materials: Materials,
+    trial_data: TrialData,
     folders: Mapping[str, Path],
     exchange: Storage,
 ) -> None:
@@ -98,15 +98,15 @@ def _launch(
         (on_train if trial.order.is_neural and elsewhere else here).append(trial)
 
     if sum(trial.fit_seconds for trial in here[1:]) > _WORTH_A_WORKER:
-        from seqarena.pipelines.stages.spreading import run_side_by_side
+        from seqarena.pipelines.stages.spreading import run_trials_in_parallel
 
         channel.join_ray()
-        run_side_by_side([_order(trial, deadline) for trial in here], materials, folders)
+        run_trials_in_parallel([_order(trial, deadline) for trial in here], trial_data, folders)
     else:
         for trial in here:
             order = _order(trial, deadline)
             saves = Outbox(exchange / "here").checkpointing(order, seconds(experiment.resources.checkpoint_every))
-            run_trial(order, materials, Seat(checkpointing=saves), folders[order.family], None)
+            run_trial(order, trial_data, WorkerContext(checkpointing=saves), folders[order.family], None)
     if not on_train:
         return
     from seqarena.pipelines.search.capacity import Capacity
@@ -115,7 +115,7 @@ def _launch(
 
     channel.join_ray()
     placement = Capacity(project, channel.say).secure(exchange, on_train=True)
-    launch = Launch.of(materials, placement, experiment)
+    launch = Launch.of(trial_data, placement, experiment)
     for trial in on_train:
         order = _order(trial, deadline).model_copy(update={"all_cores": placement.can_pool_cores})
         outbox = Outbox(exchange / fingerprint(trial.order.family, trial.order.settings))
@@ -124,8 +124,8 @@ def _launch(
         outbox.unpack(folders[order.family])
 
 
-def _order(winner: Trial, deadline: float | None) -> Order:
-    """The winning order without validation: it trains for as long as the winner did up to its best epoch."""
+def _order(winner: Trial, deadline: float | None) -> TrialSpec:
+    """The winner's spec for a refit without validation: it trains up to the winner's best epoch."""
     settings = winner.order.settings
     if winner.history:
         settings = {**settings, "epochs": winner.history.best.epoch}
@@ -133,7 +133,7 @@ def _order(winner: Trial, deadline: float | None) -> Order:
     least = 1.2 * winner.fit_seconds
     allowed = deadline and max(deadline - time.time() - _REGISTER_SECONDS, least)
     if not winner.history:
-        allowed = winner.order.seconds  # it takes as long as it did, and if the clock cut it short, it is cut alike
+        allowed = winner.order.seconds  # the same time limit, so a fit that it cut short is cut short again
     return winner.order.model_copy(update={"settings": settings, "seconds": allowed, "latest": None, "bar": ()})
 
 
@@ -148,6 +148,6 @@ def _recalibrated(folder: Path, tested: Path, ends: list[Series]) -> Path:
     """The refitted Bundle with the tested one's calibration carried over: no held-out rows are left to fit another."""
     bundle = folder / TRIAL_BUNDLE
     before, after = (np.stack(Bundle.load(place).model.predict(ends)) for place in (tested, bundle))
-    calibration = carried_over(Manifest.read(tested).calibration, before, after)
+    calibration = refit_calibration(Manifest.read(tested).calibration, before, after)
     Manifest.read(bundle).model_copy(update={"calibration": calibration}).write(bundle)
     return bundle

@@ -26,7 +26,7 @@ from seqarena.pipelines.experiment.project import (
 from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.capacity import NO_CUDA, Capacity
-from seqarena.pipelines.search.commentary import Commentary
+from seqarena.pipelines.search.commentary import ProgressReporter
 from seqarena.pipelines.search.ensemble import combine
 from seqarena.pipelines.search.entrants import CHRONOS, ENSEMBLE, enter, metric_of, wishes_of
 from seqarena.pipelines.search.launch import Launch
@@ -37,7 +37,7 @@ from seqarena.pipelines.search.pretrained import default_pretrained, download_al
 from seqarena.pipelines.search.race import PooledRace, Race
 from seqarena.pipelines.search.records import Skipped, Standings, Trial, finalist_folder
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
-from seqarena.pipelines.search.trial import Materials
+from seqarena.pipelines.search.trial import TrialData
 
 _HOST_SECONDS = 1.0  # of a new process's start-up, which earlier stages have paid for
 _START_UPS_IN_A_TRAIN_JOB = 5  # its driver, controller and worker start in a row, and each imports more than this stage
@@ -48,7 +48,7 @@ def run(project: Project, channel: Channel) -> None:
     metric, wishes = metric_of(task, experiment), wishes_of(task, experiment)
     for name, own in wishes.items():
         enter(task, name, own)  # refuses a wrong name or setting before Ray starts
-    materials = Materials(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
+    trial_data = TrialData(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
     ledger = Ledger(project.root / TRIALS, _problem(project, metric), project.storage and project.shared / TRIALS)
     start_up = time.time() - channel.began + _HOST_SECONDS
 
@@ -63,11 +63,11 @@ def run(project: Project, channel: Channel) -> None:
         from seqarena.pipelines.streaming.shards import Shards
 
         place = ledger.exchange / SHARDS if project.storage else project.shared / SHARDS
-        materials = replace(materials, shards=Shards.share(project.root / SHARDS, streamed.rows, place))
+        trial_data = replace(trial_data, shards=Shards.share(project.root / SHARDS, streamed.rows, place))
         notes.append(streamed.sentence)
-    budget = _budget(project, materials, placement, start_up, has_ensemble=ENSEMBLE in wishes)
+    budget = _budget(project, trial_data, placement, start_up, has_ensemble=ENSEMBLE in wishes)
     if CHRONOS in wishes:
-        match ready_chronos(wishes[CHRONOS], materials, project, ledger, budget, placement, channel.say):
+        match ready_chronos(wishes[CHRONOS], trial_data, project, ledger, budget, placement, channel.say):
             case Skipped() as absent:
                 skipped.append(absent)
             case own:
@@ -75,7 +75,7 @@ def run(project: Project, channel: Channel) -> None:
     if experiment.families is None:
         skipped += [Skipped(family=name, reason=why) for name, why in catalog.broken_families(task).items()]
         seconds = budget.left([]) if budget else None
-        match default_pretrained(materials, project, ledger, seconds, gpu=placement.gpus > 0):
+        match default_pretrained(trial_data, project, ledger, seconds, gpu=placement.gpus > 0):
             case Skipped() as absent:
                 skipped.append(absent)
             case (name, own, reason):
@@ -84,32 +84,32 @@ def run(project: Project, channel: Channel) -> None:
                 channel.say(reason)
     skipped += download_all(wishes, project, channel.say)
     # Only now, because a pretrained model's defaults depend on its size.
-    entrants = [enter(task, name, own) for name, own in wishes.items() if all(name != s.family for s in skipped)]
+    candidates = [enter(task, name, own) for name, own in wishes.items() if all(name != s.family for s in skipped)]
     ensemble = (
-        entrants.pop(next(i for i, e in enumerate(entrants) if e.name == ENSEMBLE)) if ENSEMBLE in wishes else None
+        candidates.pop(next(i for i, e in enumerate(candidates) if e.name == ENSEMBLE)) if ENSEMBLE in wishes else None
     )
 
     search = experiment.search
-    finished = ledger.open(entrants, search)
+    finished = ledger.open(candidates, search)
     if budget and (deadline := project.invocation.deadline):
-        budget = replace(budget, deadline=deadline)  # downloads have moved it
-        plan, rows = SoloRace if trains_one else TimedRace, len(materials.train)
-        race: Race = plan(entrants, finished, search, placement.slots, budget, rows, placement.can_pool_cores)
+        budget = replace(budget, deadline=deadline)  # downloads may have extended it
+        plan, rows = SoloRace if trains_one else TimedRace, len(trial_data.train)
+        race: Race = plan(candidates, finished, search, placement.slots, budget, rows, placement.can_pool_cores)
     else:
         untimed = PooledRace if trains_one and placement.can_pool_cores else Race
-        race = untimed(entrants, finished, search, placement.slots)
+        race = untimed(candidates, finished, search, placement.slots)
     resumed = f", going on from {len(race.trials)} finished trials" if race.trials else ""
-    channel.say(f"Racing {len(entrants)} families by validation {metric}, {placement.slots} at a time{resumed}.")
+    channel.say(f"Racing {len(candidates)} families by validation {metric}, {placement.slots} at a time{resumed}.")
     if race.propose():
-        commentary = Commentary(project, metric, channel.say)
-        run_on_tune(race, Launch.of(materials, placement, experiment), ledger, capacity, commentary)
-        commentary.close()
+        reporter = ProgressReporter(project, metric, channel.say)
+        run_on_tune(race, Launch.of(trial_data, placement, experiment), ledger, capacity, reporter)
+        reporter.close()
 
     finalists, skipped = race.finalists(), [*race.skipped(), *skipped]
     for number, trial in enumerate(finalists):
         shutil.copytree(ledger.bundle(trial), project.root / FINALISTS / finalist_folder(number))
     if ensemble and finalists:
-        trial = combine(ensemble, race, materials, ledger, project.root / FINALISTS / finalist_folder(len(finalists)))
+        trial = combine(ensemble, race, trial_data, ledger, project.root / FINALISTS / finalist_folder(len(finalists)))
         if trial.status == "scored":
             finalists.append(trial)
             channel.say(f"  {ENSEMBLE:<20} {metric} {trial.validation[metric]:.4f}  ({', '.join(trial.members)})")
@@ -125,7 +125,7 @@ def run(project: Project, channel: Channel) -> None:
 
 
 def _problem(project: Project, metric: str) -> str:
-    """What must be the same for earlier trials to count."""
+    """A fingerprint of everything that must be the same for earlier trials to be reused."""
     experiment, digest = project.experiment, hashlib.sha256()
     for name in (TASK, TRAIN, VALIDATION):
         digest.update((project.root / name).read_bytes())
@@ -139,26 +139,26 @@ def _problem(project: Project, metric: str) -> str:
         project.invocation.command,
         metric,
         experiment.search.seed,
-        experiment.search.budget_seconds is None,  # a trial that a clock may have cut would spoil a repeatable search
+        experiment.search.budget_seconds is None,  # a repeatable search must not reuse time-limited trials
         experiment.resources.workers,
     )
 
 
 def _budget(
-    project: Project, materials: Materials, placement: Placement, start_up: float, *, has_ensemble: bool
+    project: Project, trial_data: TrialData, placement: Placement, start_up: float, *, has_ensemble: bool
 ) -> Budget | None:
     seconds, deadline = project.experiment.search.budget_seconds, project.invocation.deadline
     if seconds is None or deadline is None:
         return None
-    assert materials.cases
-    assert materials.validation is not None
+    assert trial_data.cases
+    assert trial_data.validation is not None
     outline = project.read(OUTLINE)
     rows = outline.get("characters") or outline["split"]  # sizes alone, to leave time for the test
-    thinning = len(materials.task.cases(materials.validation, materials.train).instances) / len(
-        materials.cases.instances
+    thinning = len(trial_data.task.cases(trial_data.validation, trial_data.train).instances) / len(
+        trial_data.cases.instances
     )
     # This stage's own start-up shows how quick the machine is.
-    pace, refits = min(start_up, 15), materials.task.refits_on_all_data
+    pace, refits = min(start_up, 15), trial_data.task.refits_on_all_data
     train_jobs = placement.uses_train + (refits and placement.refits_on_train)
     return Budget(
         seconds=seconds,
@@ -180,7 +180,7 @@ def _standings(
     excuses = {absent.family: absent.reason.rstrip(".") for absent in skipped}
     naives = [trial for trial in finalists if trial.order.kind == "naive"]
     if not naives:
-        raise InputError(f"Not even the naive baseline could be scored: {excuses[race.entrants[0].name]}.")
+        raise InputError(f"Not even the naive baseline could be scored: {excuses[race.candidates[0].name]}.")
 
     candidates = [Candidate(t.order.family, t.error or 0.0, t.latency_ms) for t in finalists]
     if trains_one := project.invocation.command == "train":
@@ -208,7 +208,7 @@ def _standings(
 
 
 def _budget_notes(race: Race) -> list[str]:
-    neural = [entrant for entrant in race.entrants if entrant.kind in ("neural", "pretrained")]
-    if neural and not any(race.finished(entrant.name) for entrant in neural):
+    neural = [candidate for candidate in race.candidates if candidate.kind in ("neural", "pretrained")]
+    if neural and not any(race.finished(candidate.name) for candidate in neural):
         return ["The budget was too small for more than the baselines. Give a larger --budget to race the others."]
     return []

@@ -1,4 +1,4 @@
-"""Work after the search that Ray's cores can share: a per-series model's forecasts, and an ensemble's refits."""
+"""Run work after the search as parallel Ray tasks: a per-series model's forecasts, and an ensemble's refits."""
 
 import copy
 import io
@@ -13,8 +13,8 @@ from typing import Any
 import ray
 
 from seqarena.components.core.task import Model
-from seqarena.pipelines.search.records import Order
-from seqarena.pipelines.search.trial import Materials, Seat, run_trial
+from seqarena.pipelines.search.records import TrialSpec
+from seqarena.pipelines.search.trial import TrialData, WorkerContext, run_trial
 
 _CHUNKS_PER_CORE = 4
 _LARGEST_CHUNK = 200
@@ -35,19 +35,19 @@ def spread(model: Model[Any, Any], instances: Sequence[Any]) -> list[Any]:
     return outputs + [copy.deepcopy(output) for chunk in ray.get(list(running)) for output in chunk]
 
 
-def run_side_by_side(orders: Sequence[Order], materials: Materials, folders: Mapping[str, Path]) -> None:
-    """Run the orders on a core each, in this order. Each family's folder gets what `run_trial` leaves."""
-    shared, task = ray.put(materials), ray.remote(num_cpus=1)(_fit)
+def run_trials_in_parallel(orders: Sequence[TrialSpec], trial_data: TrialData, folders: Mapping[str, Path]) -> None:
+    """Run each trial on one core, submitted in the order given. Each family's folder gets what `run_trial` writes."""
+    shared, task = ray.put(trial_data), ray.remote(num_cpus=1)(_fit)
     for order, archive in zip(orders, ray.get([task.remote(order, shared) for order in orders]), strict=True):
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folders[order.family], filter="data")
 
 
-def _fit(order: Order, materials: Materials) -> bytes:
-    """The trial's folder as an archive, since the worker may share no disk with the stage."""
+def _fit(order: TrialSpec, trial_data: TrialData) -> bytes:
+    """Run a trial and return its folder as an archive, since the worker may share no disk with the stage."""
     archive = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=archive, mode="w") as files:
-        run_trial(order, materials, Seat(cores=1), Path(folder), None)
+        run_trial(order, trial_data, WorkerContext(cores=1), Path(folder), None)
         files.add(folder, arcname=".")
     return archive.getvalue()
 

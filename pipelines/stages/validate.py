@@ -1,4 +1,4 @@
-"""Read the snapshot, and hold it to its task's Great Expectations suite."""
+"""Read the snapshot, and validate it with its task's Great Expectations suite."""
 
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import CHECKS, DATASETS, SHARDS, SNAPSHOT, Project

@@ -16,33 +16,35 @@ from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset, ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.text.labels import relabelled, settle_labels
 
 _PAIRS_AT_ONCE = 20_000
 
 
-def read_pieces(source: Path, options: ReadOptions, task: str, remarks: Remarks) -> Iterator[Dataset]:
-    """In order, and each with the columns that the first one showed.
+def read_pieces(source: Path, options: ReadOptions, task: str, diagnostics: Diagnostics) -> Iterator[Dataset]:
+    """Read the source as small datasets, in order, each with the column roles found in the first.
 
     Labelled text is read twice, because what a label means depends on all the others and on how common they are.
     """
     if catalog.layout(task) != "classify":
-        return _pieces(source, options, task, remarks)
-    written = Counter(label for piece in _pieces(source, options, task, Remarks()) for label in piece.frame["label"])
-    classes = settle_labels(task, written, options.missing, (), remarks)
-    return (relabelled(piece, classes) for piece in _pieces(source, options, task, remarks))
+        return _pieces(source, options, task, diagnostics)
+    written = Counter(
+        label for piece in _pieces(source, options, task, Diagnostics()) for label in piece.frame["label"]
+    )
+    classes = settle_labels(task, written, options.missing, (), diagnostics)
+    return (relabelled(piece, classes) for piece in _pieces(source, options, task, diagnostics))
 
 
-def _pieces(source: Path, options: ReadOptions, task: str, remarks: Remarks) -> Iterator[Dataset]:
+def _pieces(source: Path, options: ReadOptions, task: str, diagnostics: Diagnostics) -> Iterator[Dataset]:
     if pair := parallel_files(source):
         yield from _parallel_pieces(source, pair, options, task)
         return
     files = files_in(source) if source.is_dir() else [source]
     if task not in CORPUS_TASKS and source.is_dir() and all(file.suffix == ".txt" for file in files):
-        files = [source]  # the labels may be the names of its folders or files, which only the whole tells
+        files = [source]  # the labels may be folder or file names, so the folder is read as a whole
     for file in files:
-        for chunk in read_chunks(file, options, task, remarks):
+        for chunk in read_chunks(file, options, task, diagnostics):
             yield (piece := chunk.dataset())
             options = options.model_copy(update=piece.roles.model_dump())
 

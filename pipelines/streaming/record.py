@@ -1,4 +1,4 @@
-"""What is known of the rows that are not in memory."""
+"""The record of a streamed dataset: how many rows were sampled, and how many went to shards."""
 
 from seqarena.components.core.settings import Settings
 

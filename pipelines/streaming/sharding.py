@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import counted
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.splitting.hashing import places
 from seqarena.components.splitting.overlap import row_groups, unseen_rows
 from seqarena.components.tasks.generate.overlap import unseen_text
@@ -37,7 +37,7 @@ _WARNINGS = 10
 
 
 def ranks(frame: pd.DataFrame) -> NDArray[np.float64]:
-    """Where each row falls in [0, 1). Duplicates fall together, whichever side a split would give them."""
+    """Each row's hash rank in [0, 1). Duplicates share a rank. The hash is independent of the split's."""
     texts = frame["tokens"].str.join(" ") if "tokens" in frame else frame["text"]
     return places([f"sample {text}" for text in texts])
 
@@ -49,14 +49,14 @@ def shard(
     folder: Path,
     held_out: Callable[[Dataset], Mapping[str, Dataset]] = lambda _: {},
 ) -> Dataset:
-    """The sample. The shards and their record are left in `folder`.
+    """Return the sample, and write the shards and their record to `folder`.
 
     No shard keeps a near copy of the sample, or of the files that `held_out` reads in the way of the sample.
     """
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
     tally, writer, dropped = _Tally(), _ShardWriter(folder, data.stream), 0
-    frames = map(tally.count, read_pieces(source, data, task, tally.remarks))
+    frames = map(tally.count, read_pieces(source, data, task, tally.diagnostics))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         rest = _Spool(Path(scratch))
         if task in CORPUS_TASKS:
@@ -83,10 +83,10 @@ def _table(frame: pd.DataFrame) -> pa.Table:
 
 
 class _Tally:
-    """What the reader would have said of the whole."""
+    """Accumulates the pieces' row counts, notes and warnings, as the reader would report them for the whole file."""
 
     def __init__(self) -> None:
-        self.remarks, self._rows = Remarks(), 0
+        self.diagnostics, self._rows = Diagnostics(), 0
         self._first: Dataset | None = None
         self._warnings: dict[str, None] = {}
 
@@ -97,9 +97,9 @@ class _Tally:
 
     def dataset(self, sample: pd.DataFrame) -> Dataset:
         assert self._first
-        warnings = [*self.remarks.warnings, *self._warnings]
+        warnings = [*self.diagnostics.warnings, *self._warnings]
         more = [f"There are {len(warnings) - _WARNINGS:,} more such warnings."] * (len(warnings) > _WARNINGS)
-        notes = [*dict.fromkeys([*self.remarks.notes, *self._first.notes])]
+        notes = [*dict.fromkeys([*self.diagnostics.notes, *self._first.notes])]
         return replace(self._first, frame=sample, rows=self._rows, notes=notes, warnings=warnings[:_WARNINGS] + more)
 
 
@@ -115,14 +115,14 @@ class _Spool:
             pq.write_table(table, self._files[-1])
 
     def tables(self) -> Iterator[pa.Table]:
-        """Each once, in order."""
+        """Yield the tables in order, deleting each file once it has been read."""
         for file in self._files:
             yield pq.read_table(file)
             file.unlink()
 
 
 class _ShardWriter:
-    """A shard is small enough to tokenise between two steps, and to hold beside the sample."""
+    """Writes shards that are small enough to tokenise between two steps, and to hold in memory beside the sample."""
 
     def __init__(self, folder: Path, most_rows: int) -> None:
         self.folder, self.most_rows = folder, most_rows
@@ -146,7 +146,7 @@ class _ShardWriter:
 
 
 def _keep_the_end(tables: Iterable[pa.Table], count: int, rest: _Spool) -> pa.Table:
-    """A running text is split by position, so its held-out parts are its last rows."""
+    """Keep the last `count` rows as the sample, since a running text's held-out parts are its last rows."""
     last: deque[pa.Table] = deque()
     for table in filter(len, tables):
         last.append(table)

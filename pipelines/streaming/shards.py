@@ -1,4 +1,4 @@
-"""The shards as each worker of a trial streams them. It reads its own alone, through a Ray Data pipeline of its own.
+"""Stream the shards to a trial's workers. Each worker reads only its own shards, through its own Ray Data pipeline.
 
 Ray Train's shared split would make all workers begin an epoch together, and one that had run out of rows would then
 wait for the others while they waited for its gradients.
@@ -39,7 +39,7 @@ class Shards:
         return cls(place, names, rows)
 
     def stream(self, train: pd.DataFrame) -> Stream:
-        """`train`, the training part of the sample, is one more shard."""
+        """The stream of training tables. `train`, the training part of the sample, counts as one more shard."""
 
         def frames(rank: int, workers: int, seed: int) -> Iterator[pd.DataFrame]:
             rng, mine = np.random.default_rng([seed, rank]), self.names[rank::workers]

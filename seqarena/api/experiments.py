@@ -1,4 +1,4 @@
-"""From a Python call's arguments to an experiment."""
+"""Build an experiment from the arguments of a Python call."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from seqarena.components.core.errors import InputError
 from seqarena.pipelines.experiment.config import Experiment
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ def sole_configuration(experiment: Experiment, command: str) -> tuple[str, dict[
 
 
 def _location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:
-    """Where `data` is. A DataFrame is saved in the workspace under its hash, for the stages to read like any file."""
+    """The path or address of `data`. A DataFrame is saved in the workspace under its hash, and read like any file."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
     from seqarena.pipelines.experiment.tables import frame_bytes
@@ -48,5 +48,5 @@ def _location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:
     workspace.create()
     path = workspace.frame(hashlib.sha256(content).hexdigest()[:32])
     if not path.exists():
-        write_whole(path, content)
+        write_atomically(path, content)
     return str(path)

@@ -18,7 +18,7 @@ from seqarena.components.training.context import History
 from seqarena.pipelines.evaluating.training_data import FitData
 from seqarena.pipelines.experiment.config import OPTIONS
 from seqarena.pipelines.running.in_process import Fitted, fit_here
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import BUNDLE, Workspace
 
 _OF_THE_SEARCH = ("budget", "metric", "seed")
@@ -27,7 +27,7 @@ _NEED_A_RUN = {"families", "stream", "workspace", "set", *_OF_A_RACE}
 
 
 class Fit:
-    """A model that learnt from the training part alone, its held-out scores and what it cost. Get one from `fit`."""
+    """A model fitted on the training part alone, with its held-out scores and its cost. Get one from `fit`."""
 
     def __init__(self, model: Model, fitted: Fitted) -> None:
         trial, test, history = fitted.trial, fitted.test, fitted.trial.history
@@ -37,14 +37,14 @@ class Fit:
         self.validation = trial.validation
         self.test = test.metrics if test else None
         self.test_interval = test.interval(self.metric) if test and self.metric in test.metrics else None
-        """95%, for `metric`."""
+        """The 95% confidence interval of the test score on `metric`."""
         self.parameters = trial.parameters
         self.fit_seconds = trial.fit_seconds
         self.epoch_seconds = history.epoch_seconds if history else None
         self.steps_to_best = history.best.step if history else None
         self.latency_ms = trial.latency_ms
         self.curve = _curve(history, fitted)
-        """A row for each look at the validation part. It is empty for a family that does not train in epochs."""
+        """The learning curve: a row for each validation. It is empty for a family that does not train in epochs."""
         self.notes = [*fitted.warnings, *trial.notes]
 
     def __repr__(self) -> str:
@@ -60,11 +60,11 @@ def fit(
     device: str | None = None,
     **options: Any,
 ) -> Fit:
-    """Check and split `data` as `run` does, and fit `family` with `settings` laid over its defaults.
+    """Check and split `data` as `run` does, and fit `family` with `settings` overriding its defaults.
 
-    Nothing is searched, recorded or registered, and Ray does not start. `options` are `run`'s for the data, and `task`,
-    `name`, `metric`, `seed` and `budget`, which here limits the fit and its validation. `output` is a new folder in
-    which to keep the Bundle. `device` is CUDA if there is one.
+    Nothing is searched, recorded or registered, and Ray does not start. `options` are the data options of `run`, and
+    `task`, `name`, `metric`, `seed` and `budget`, which here limits the fit and its validation. `output` is a new
+    folder in which to keep the Bundle. `device` is the PyTorch device, by default CUDA if it is available.
     """
     if misplaced := [key for key in options if key in _NEED_A_RUN]:
         raise InputError(f"fit trains one configuration in this process, so it has no '{misplaced[0]}'. Use run.")
@@ -78,7 +78,7 @@ def fit(
             raise InputError("fit holds its data in memory, so the experiment cannot have 'stream'. Use run.")
         folder = scratch.root / BUNDLE if output is None else Path(output).expanduser().absolute()
         fitted = fit_here(experiment, device, folder)
-        model = Model(Located(experiment.name, None, folder), scratch, FitData(fitted.parts))
+        model = Model(ModelLocation(experiment.name, None, folder), scratch, FitData(fitted.parts))
     except BaseException:
         shutil.rmtree(scratch.root)
         raise

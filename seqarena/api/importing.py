@@ -18,9 +18,11 @@ def import_model(
     workspace: PathLike | None = None,
     quiet: bool = False,
 ) -> dict[str, Any]:
-    """Register a Hugging Face model, by its name or folder, to serve `task` as it is.
+    """Register the Hugging Face `model`, a name on the Hub or a folder, to serve `task` without training it.
 
-    `prefix` stands before each text to translate or summarize. Returns what `seqarena import --json` prints.
+    It is registered in `workspace` as `name`, which is by default made from the model's own name. `prefix` is put
+    before each text to translate or summarize. Progress goes to standard error unless `quiet`. Returns the document
+    that `seqarena import --json` prints.
     """
     apply_defaults()
     from seqarena.pipelines.registry import (

@@ -1,4 +1,4 @@
-"""`train --from`: the settings and the problem that a new model takes over from an earlier one."""
+"""`train --from`: the settings and data options that a new model inherits from an earlier one."""
 
 import os
 from typing import Any
@@ -25,7 +25,7 @@ def searched_manifest(model: str | os.PathLike[str], family: str | None, workspa
 
 
 def inherited(experiment: Experiment, earlier: Manifest) -> Experiment:
-    """An experiment of one family, with all that it leaves open taken from the `earlier` model."""
+    """Fill in the settings and data options that a one-family `experiment` leaves unset from the `earlier` model."""
     ((name, own),) = (experiment.families or {}).items()
     settings = earlier.settings
     if "preset" in own:
@@ -38,7 +38,7 @@ def inherited(experiment: Experiment, earlier: Manifest) -> Experiment:
 
 def _inherited_data(data: Data, earlier: Manifest, task: str) -> Data:
     problem: dict[str, Any] = earlier.roles.model_dump() | {key: earlier.spec.get(key) for key in ("horizon", "season")}
-    # A confirmation holds for as long as its column stays a known covariate.
+    # `confirm_known` is inherited only for the columns that are still known covariates.
     known = data.known_covariates if data.known_covariates is not None else earlier.roles.known_covariates
     confirmed = [one["name"] for one in earlier.spec.get("covariates", ()) if one.get("confirmed")]
     problem["confirm_known"] = tuple(name for name in confirmed if name in (known or ())) or None

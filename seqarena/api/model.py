@@ -1,4 +1,4 @@
-"""A trained model in the user's hands."""
+"""Load a trained model, and predict, evaluate and explain with it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from seqarena.components.data import reader
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.continuing import continuing_instances, ended_in
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
@@ -24,14 +24,14 @@ from seqarena.pipelines.evaluating.training_data import RunData, TrainingData
 from seqarena.pipelines.experiment.tables import read_table
 from seqarena.pipelines.report import explaining
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.models import Located, locate, stored_history
+from seqarena.runtime.models import ModelLocation, locate, stored_history
 from seqarena.runtime.workspace import Workspace
 
 
 class Model:
     """A loaded Bundle. Get one from `load`."""
 
-    def __init__(self, located: Located, workspace: Workspace, training: TrainingData | None = None) -> None:
+    def __init__(self, located: ModelLocation, workspace: Workspace, training: TrainingData | None = None) -> None:
         self._bundle, self._folder, self._workspace = located.load(), located.folder, workspace
         self._training = training or RunData(workspace, located.folder)
         self.name = located.name
@@ -84,9 +84,10 @@ class Model:
         gpus_per_worker: float | None = None,
         **options: Any,
     ) -> Iterator[list[dict[str, Any]]]:
-        """The predictions for a file of any size, in order and a list at a time, each made when it is asked for.
+        """Yield the predictions for the file at `path`, of any size, in order and one batch at a time, on demand.
 
-        With `address`, up to `workers` actors of that Ray cluster make them, each on `gpus_per_worker` of a GPU.
+        `parameters` and `options` are as for `predict`. With `address`, up to `workers` actors of that Ray cluster
+        make the predictions, each on `gpus_per_worker` of a GPU.
         """
         asked = {"address": address, "workers": workers, "gpus_per_worker": gpus_per_worker}
         asked = {key: value for key, value in asked.items() if value is not None}
@@ -96,7 +97,7 @@ class Model:
         return predict_batches(self._bundle, self._folder, lists, parameters, Pool.parse(asked) if asked else None)
 
     def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> Evaluation:
-        """The task's metrics on the cases of labelled `data` that the model has not seen.
+        """The task's metrics on the examples of labelled `data` that the model has not seen.
 
         `data` is a DataFrame, a file or an address, and `options` say how to read it. The result is a dict of the
         metrics, whose `scored`, `notes` and `warnings` say what was scored.
@@ -112,7 +113,7 @@ class Model:
             evaluation = evaluate_series(self._bundle, dataset, history, self._training)
         else:
             evaluation = evaluate_text(self._bundle, dataset, self._training)
-        Remarks(warnings=evaluation.warnings).tell()
+        Diagnostics(warnings=evaluation.warnings).tell()
         return evaluation
 
     def explain(
@@ -123,7 +124,7 @@ class Model:
         layer: int | None = None,
         head: int | None = None,
     ) -> dict[str, Any]:
-        """Attention for one instance: its `queries` and `keys`, and each layer's [heads, queries, keys] `weights`.
+        """Attention for one `instance`: its `queries` and `keys`, and each layer's [heads, queries, keys] `weights`.
 
         `output` is an .html or .png file to draw them in; `layer` and `head`, counted from 1, narrow what it shows.
         """
@@ -157,7 +158,7 @@ class Model:
         return continuing_instances(history, future, self._bundle.task.spec, roles)
 
     def _history(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
-        """The series that a forecaster was trained on, and their future: beside its Bundle, or in the workspace."""
+        """A forecaster's training series and their future rows, read from beside its Bundle or from the workspace."""
         place = stored_history(self._folder, self._workspace)
         return (None, None) if place is None else without_future(read_table(place))
 
@@ -169,7 +170,10 @@ class Model:
 
 
 def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:
-    """Load `NAME` (its champion), `NAME@alias`, `NAME/3` or a Bundle folder."""
+    """Load `model`, which is `NAME` (its champion), `NAME@alias`, `NAME/3` or a Bundle folder.
+
+    A name is looked up in `workspace`, by default SEQARENA_WORKSPACE or else ./arena.
+    """
     apply_defaults()
     place = Workspace.at(workspace)
     return Model(locate(model, place), place)

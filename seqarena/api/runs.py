@@ -1,4 +1,4 @@
-"""Starting a run, and what it returns."""
+"""The functions that start a run or inspect its data, and the `Result` of a run."""
 
 from __future__ import annotations
 
@@ -31,10 +31,10 @@ class Result:
         self.verdict: str = document["verdict"]
         """`beats_baseline`, `no_better_than_baseline` or `untested`."""
         self.winner: dict[str, Any] = document["winner"]
-        """Its `family`, `version`, `bundle` folder, `settings`, and `validation` and `test` scores."""
+        """The winner's `family`, `version`, `bundle` folder, `settings`, and `validation` and `test` scores."""
         self.report = Path(document["report"])
         self.backbone: str | None = document.get("backbone")
-        """After `pretrain`, the family that fine-tunes what it learnt."""
+        """After `pretrain`, the family name to give for fine-tuning the pretrained model. Otherwise None."""
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -72,7 +72,8 @@ def run(
 
     `data` is a file, an address, `sample:NAME`, an experiment file or a DataFrame. `options` are the command line's
     flags with underscores (`horizon=12`, `budget="5m"`), and `set` maps dotted keys of the experiment file to values.
-    Progress goes to standard error unless `quiet`. Bad input raises `InputError`.
+    The run is kept in the folder `workspace`, by default SEQARENA_WORKSPACE or else ./arena. Progress goes to standard
+    error unless `quiet`. Bad input raises `InputError`.
     """
     place = Workspace.at(workspace)
     return _run(build_experiment(data, options, set, place), place, "run", quiet)
@@ -88,9 +89,10 @@ def train(
     quiet: bool = False,
     **options: Any,
 ) -> Result:
-    """Like `run`, with one configuration on Ray Train: `family`'s default, or the settings and problem of `from_model`.
+    """Train one configuration on Ray Train: `family`'s defaults, or the task, settings and data options of a model.
 
-    That family is registered whatever its score; the verdict still compares it with the naive baseline.
+    `from_model` names that model. The family is registered whatever its score; the verdict still compares it with the
+    naive baseline. `data`, `workspace`, `set`, `quiet` and `options` are as for `run`.
     """
     place, earlier = Workspace.at(workspace), None
     if from_model is not None:
@@ -117,9 +119,10 @@ def pretrain(
     quiet: bool = False,
     **options: Any,
 ) -> Result:
-    """Teach a BERT masked words and next sentences on `corpus`: a new one, or the `hf:NAME` of `from_model`.
+    """Pretrain a BERT on `corpus` with masked language modelling and next-sentence prediction.
 
-    The options are those of `train`. The result's `backbone` is a family for `classify`, `tag` and `answer`.
+    It starts from scratch, or continues `from_model`, given as `hf:NAME`. `workspace`, `set`, `quiet` and `options`
+    are as for `train`. The result's `backbone` is a family for `classify`, `tag` and `answer`.
     """
     from seqarena.pipelines.running.pretraining import backbone_of, pretraining_experiment
 
@@ -133,7 +136,10 @@ def pretrain(
 
 
 def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
-    """How `data` is read, checked and split: the document that `seqarena inspect --json` prints."""
+    """Report how `data` is read, checked and split, as the document that `seqarena inspect --json` prints.
+
+    `data`, `set` and `options` are as for `run`.
+    """
     from seqarena.pipelines.intake.inspection import inspect_experiment
 
     with tempfile.TemporaryDirectory() as scratch:

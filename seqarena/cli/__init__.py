@@ -1,4 +1,4 @@
-"""The `seqarena` command. It exits with 0 when done, 2 for bad input or usage, 3 when a gate says no, and else 1."""
+"""The `seqarena` command. It exits with 0 on success, 2 for bad input or usage, 3 when a gate refuses, and else 1."""
 
 import errno
 import json
@@ -20,7 +20,7 @@ from seqarena.components.core.redaction import redact
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(with_signed_values(sys.argv[1:] if argv is None else argv))
-    # A polite kill clears up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so it is set too.
+    # SIGTERM cleans up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so that is set too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     # Libraries keep the real standard error, on which they draw progress bars.
@@ -59,5 +59,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _print_traceback(error: BaseException) -> None:
-    """A library's error may quote an address with its password."""
+    """Print the traceback with secrets redacted, since a library's error may quote an address with its password."""
     sys.stderr.write(printable(redact("".join(traceback.format_exception(error)))))

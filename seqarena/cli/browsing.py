@@ -1,4 +1,4 @@
-"""The commands that show what a workspace holds, and what there is to try."""
+"""The commands that show what a workspace holds (`report`, `ui`) and write the sample data (`samples`)."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
-from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace, write_whole
+from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace, write_atomically
 
 
 def add_commands(commands: Commands) -> None:
@@ -33,12 +33,12 @@ def add_commands(commands: Commands) -> None:
 def report(arguments: Namespace, emit: Emit) -> None:
     apply_defaults()
     from seqarena.pipelines.registry.versions import Registry  # MLflow takes seconds to import
-    from seqarena.runtime.store import open_model, open_store, whole_versions
+    from seqarena.runtime.store import complete_versions, open_model, open_store
 
     workspace, model = Workspace.at(arguments.workspace), arguments.model
     if re.fullmatch(r"\w[\w.-]*", model) and (versions := workspace.versions(model)):
         # A folder may be left from a version that was deleted.
-        registered = whole_versions(open_model(workspace, model)[0], model)
+        registered = complete_versions(open_model(workspace, model)[0], model)
         model = f"{model}/{max(registered.keys() & versions or versions)}"
     folder = (located := locate(model, workspace)).folder.parent
     if not (folder / RESULT).exists():
@@ -91,7 +91,7 @@ def samples(arguments: Namespace, emit: Emit) -> None:
                 if path.exists() and path.read_bytes() != draft.read_bytes():
                     raise InputError(f"{path} exists, and is not the sample. Move it, or give another folder.")
             for path, draft in drafts.items():
-                write_whole(path, draft.read_bytes())
+                write_atomically(path, draft.read_bytes())
         files = list(map(str, drafts))
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-"""What the commands print for people."""
+"""The human-readable output of the commands."""
 
 import json
 import shlex
@@ -11,9 +11,9 @@ from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.phrases import printable
 from seqarena.pipelines.report import wording
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 
-_SHOWN = 12  # series or labels; --json has them all
+_SHOWN = 12  # the most series or labels to print; --json has them all
 _FLAGS = {
     "forecast": "",
     "generate": ' --text "..." --do-sample',
@@ -94,7 +94,7 @@ def metrics(scores: Mapping[str, float]) -> None:
     table([{"metric": name, "value": wording.figure(value)} for name, value in scores.items()])
 
 
-def serving(url: str, models: Sequence[Located]) -> None:
+def serving(url: str, models: Sequence[ModelLocation]) -> None:
     print(f"Serving at {url}, with its routes described at {url}/docs. Ctrl-C stops it. Try:")
     for model in models:
         body = shlex.quote(json.dumps({"instances": [_example(Manifest.read(model.folder))]}))

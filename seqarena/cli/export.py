@@ -1,4 +1,4 @@
-"""Predictions as a file, or on the terminal. They come in batches, and no more than one is held at a time."""
+"""Write predictions to a file or the terminal. They come in batches, and only one is in memory at a time."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from seqarena.runtime.files import replacing
 Batch: TypeAlias = list[dict[str, Any]]
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".txt")
-_SHOWN = 6  # of a vector's numbers
+_SHOWN = 6  # how many of a vector's numbers the terminal shows
 _GISTS = {"forecast": "forecast", "classify": "label", "tag": "tags", "embed": "vector"}
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -47,7 +47,7 @@ def check_output(path: Path, data: str | None, model: Path) -> None:
 
 
 def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], task: str, path: Path) -> int:
-    """Write in the format of `path`'s ending, whole or not at all, and give the number of predictions."""
+    """Write atomically, in the format that `path`'s suffix names, and return the number of predictions."""
     written = 0
 
     def counted() -> Iterator[Batch]:
@@ -70,7 +70,10 @@ def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], task: s
 
 @contextmanager
 def printed_as_json(heading: dict[str, Any], batches: Iterable[Batch], stdout: TextIO) -> Iterator[Iterator[Batch]]:
-    """The same batches, for another use. They wait on disk, so that a failure prints no part of a document."""
+    """Pass the batches through, and print them as one JSON document on exit.
+
+    They are spooled to disk, so that a failure never prints a partial document.
+    """
     with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
 
         def kept() -> Iterator[Batch]:
@@ -86,7 +89,7 @@ def printed_as_json(heading: dict[str, Any], batches: Iterable[Batch], stdout: T
 
 
 def print_predictions(batches: Iterable[Batch], task: str) -> None:
-    """Written text as text, and the rest as CSV."""
+    """Print generated text as plain text, and other predictions as CSV. A terminal gets vectors abbreviated."""
     if task in ("translate", "summarize"):
         sys.stdout.writelines(_lines(batch, task) for batch in batches)
     elif task == "generate":
@@ -125,7 +128,7 @@ def _pieces(heading: dict[str, Any], batches: Iterable[Batch], task: str, ending
 
 
 def _document(heading: dict[str, Any], arrays: Iterable[str], *, ascii_only: bool) -> Iterator[str]:
-    """`heading` with the items of all the JSON `arrays` as its predictions."""
+    """Yield the pieces of one JSON document: `heading`, with the items of all the JSON `arrays` as its predictions."""
     yield json.dumps({**heading, "predictions": []}, ensure_ascii=ascii_only).removesuffix("]}")
     for place, items in enumerate(filter(None, (array[1:-1] for array in arrays))):
         yield ", " * (place > 0) + items
@@ -133,7 +136,7 @@ def _document(heading: dict[str, Any], arrays: Iterable[str], *, ascii_only: boo
 
 
 def _write_parquet(batches: Iterable[Batch], task: str, path: Path) -> None:
-    """The batches wait on disk until the types are known: the first may hold only empty ids, or empty lists."""
+    """Spool the batches to disk until the schema is known, since the first may hold only empty ids or empty lists."""
     schema, parts = pa.schema([]), 0
     with tempfile.TemporaryFile(dir=path.parent) as spool:
         try:
@@ -157,12 +160,12 @@ def _glimpse(vector: list[float]) -> str:
 
 
 def _lines(predictions: Batch, task: str) -> str:
-    """Exactly one line for each, so that the file pairs with its input."""
+    """Exactly one line for each prediction, so that the file lines up with its input."""
     return "".join(" ".join(_gist(prediction, task).splitlines()) + "\n" for prediction in predictions)
 
 
 def _gist(prediction: dict[str, Any], task: str) -> str:
-    """What was predicted, without its scores. Of a task that is not listed, its text or else its first value."""
+    """The prediction without its scores. For a task not in `_GISTS`, that is its text or else its first value."""
     if task == "fill":
         return "".join(candidate["text"] for candidate in prediction["candidates"][:1])
     value = prediction[_GISTS.get(task) or ("text" if "text" in prediction else next(iter(prediction)))]
@@ -183,7 +186,7 @@ def _table(predictions: Batch) -> pd.DataFrame:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run a label such as =A1 as a formula. Signed numbers, such as the label -1, are harmless."""
+    """Escape a cell such as =A1, which a spreadsheet would run as a formula. Signed numbers such as -1 are kept."""
     if isinstance(cell, str) and "\r" in cell:  # it would go unquoted, and end the row
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
     is_formula = isinstance(cell, str) and len(cell) > 1 and cell.startswith(_FORMULA_MARKS)

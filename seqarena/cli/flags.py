@@ -1,4 +1,4 @@
-"""What every command is declared with. An experiment's flags are made from its model, so the two cannot drift apart."""
+"""Helpers that declare commands and flags. An experiment's flags come from its pydantic model, so they cannot drift."""
 
 import re
 from argparse import ArgumentParser, Namespace
@@ -38,7 +38,7 @@ class Commands:
         return added
 
     def group(self, name: str, summary: str) -> "Commands":
-        """A command that has commands of its own."""
+        """Add a command that has subcommands of its own."""
         return Commands(self._parser(name, summary), "ACTION")
 
     def _parser(self, name: str, summary: str) -> ArgumentParser:
@@ -52,7 +52,7 @@ def add_experiment(parser: ArgumentParser, run_options: list[str]) -> None:
 
 
 def add_race(parser: ArgumentParser) -> None:
-    """All the flags of `run`."""
+    """Add all the flags of `run`."""
     add_experiment(parser, RUN_OPTIONS)
     parser.add_argument("--families", metavar="A,B", help="Race only these. The naive baseline always stays.")
 
@@ -87,17 +87,17 @@ def with_signed_values(words: Sequence[str]) -> list[str]:
 
 
 def given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
-    """Those of the flags `names` that the user gave."""
+    """The values of the flags in `names` that the user gave."""
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
 def experiment_options(arguments: Namespace, *own: str) -> dict[str, Any]:
-    """The `options` of `Experiment.build`."""
+    """The flags that the user gave, as the `options` of `Experiment.build`."""
     return given(arguments, ["name", "task", *own, *DATA_OPTIONS, *RUN_OPTIONS])
 
 
 def assignments(arguments: Namespace) -> dict[str, Any]:
-    """What --set says."""
+    """Parse each --set KEY=VALUE into a dict. The values are read as YAML."""
     found = {}
     for text in arguments.set:
         key, equals, value = text.partition("=")

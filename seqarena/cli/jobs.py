@@ -89,7 +89,7 @@ def _follow(client: "Jobs", job: str, arguments: Namespace, emit: Emit) -> None:
 
 
 def _bring_home(document: dict[str, Any], workspace: Workspace) -> None:
-    """The document names folders on the head. Fetch the version, if this machine's store is the job's."""
+    """Replace the head node's paths in `document` by local ones, or by None unless we share the job's MLflow store."""
     document["report"] = document["winner"]["bundle"] = None
     try:
         bundle = locate(f"{document['name']}/{document['winner']['version']}", workspace).folder

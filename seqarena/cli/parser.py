@@ -1,4 +1,4 @@
-"""The command line's grammar. Each group of commands declares its own, and imports its libraries only when run."""
+"""The argument parser. Each module of commands adds its own subcommands, and imports its libraries only when run."""
 
 import argparse
 from importlib.metadata import version

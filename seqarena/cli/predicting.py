@@ -12,7 +12,7 @@ from seqarena.cli.flags import MODEL, READ_OPTIONS, Commands, Emit, add_options,
 from seqarena.components.core import catalog
 from seqarena.components.core.errors import InputError
 
-# Spelled out, since asking the tasks would import them. Each task checks the values, and refuses what it does not take.
+# Listed here to avoid importing the tasks. Each task checks the values, and refuses a parameter that it does not take.
 PARAMETERS = {
     "max_new_tokens": "The most tokens to write (translate, summarize, generate).",
     "beam_size": "The outputs that beam search keeps; 1 is greedy (translate, summarize).",

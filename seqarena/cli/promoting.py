@@ -58,7 +58,7 @@ def promote(arguments: Namespace, emit: Emit) -> None:
     apply_defaults()
     from seqarena.pipelines.registry.promotion import gate
 
-    terms = gate.Terms(arguments.data, reading, limit, arguments.force)
+    terms = gate.GateOptions(arguments.data, reading, limit, arguments.force)
     outcome = gate.promote(Workspace.at(arguments.workspace), arguments.name, terms)
     if used := outcome.held_out:
         print(
@@ -76,7 +76,7 @@ def rollback(arguments: Namespace, emit: Emit) -> None:
 
 
 def _finish(outcome: Outcome, key: str, done: str, emit: Emit) -> None:
-    """The document comes before a refusal too, for a script to read the reason in."""
+    """Print the outcome. The JSON document is emitted even on a refusal, so that a script can read the reason."""
     document = asdict(outcome)
     moved = not document.pop("refused") and outcome.version != outcome.previous
     for note in outcome.notes:

@@ -1,4 +1,4 @@
-"""The commands that run experiments on a timetable."""
+"""The commands that run experiments on a cron schedule."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from seqarena.components.core.phrases import printable
 from seqarena.components.core.redaction import VARIABLE
 from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.pipelines.experiment.config import Experiment, seconds
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 if TYPE_CHECKING:
     from seqarena.pipelines.schedules.store import Store
@@ -35,7 +35,7 @@ def add_commands(commands: Commands) -> None:
     actions = commands.group("schedule", "run experiments on a timetable")
 
     parser = actions.add("add", add, "schedule what `run` would do with these arguments")
-    # Here --timezone is the timetable's. That of the data is left to --set data.timezone=ZONE.
+    # Here --timezone applies to --cron. The data's time zone is given with --set data.timezone=ZONE.
     group = parser.add_argument_group("schedule", conflict_handler="resolve")
     add_race(parser)
     group.add_argument("--cron", required=True, metavar="EXPR", help="Five fields, such as '30 2 * * MON', or @daily.")
@@ -69,7 +69,7 @@ def add_commands(commands: Commands) -> None:
 
 def add(arguments: Namespace, emit: Emit) -> None:
     from seqarena.pipelines.schedules.addresses import check_address
-    from seqarena.pipelines.schedules.preflight import rehearse
+    from seqarena.pipelines.schedules.preflight import check_experiment
     from seqarena.pipelines.schedules.records import Schedule
     from seqarena.pipelines.schedules.timetable import Timetable
 
@@ -89,7 +89,7 @@ def add(arguments: Namespace, emit: Emit) -> None:
     experiment = _experiment(arguments.data, flags)
     experiment.refuse_secrets("a schedule")
     refuse_secrets(arguments.jobs_url or "", "a schedule")
-    rehearse(experiment)
+    check_experiment(experiment)
 
     schedule = Schedule(
         name=experiment.name,
@@ -211,7 +211,7 @@ def export(arguments: Namespace, emit: Emit) -> None:
         )
     if arguments.output:
         try:
-            write_whole(Path(arguments.output).expanduser(), kubernetes.as_yaml(manifests))
+            write_atomically(Path(arguments.output).expanduser(), kubernetes.as_yaml(manifests))
         except OSError as error:
             raise InputError(f"Cannot write {arguments.output}: {error.strerror}.") from None
         print(f"Wrote {arguments.output}. Next: kubectl apply -f {shlex.quote(arguments.output)}")
@@ -227,21 +227,21 @@ def _store(arguments: Namespace) -> Store:
 
 
 def _run_flags(arguments: Namespace) -> list[str]:
-    """Those among the flags of `add` that are for `run`."""
+    """The flags of `schedule add` that are passed on to `run`."""
     options = experiment_options(arguments, "families")
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if key != "timezone"]
     return flags + [f"--set={text}" for text in arguments.set]
 
 
 def _experiment(source: str, flags: Sequence[str]) -> Experiment:
-    """What `run` makes of these arguments in the working directory."""
+    """The experiment that `run` would build from these arguments in the working directory."""
     add_race(parser := ArgumentParser("seqarena run"))
     arguments = parser.parse_args([*flags, "--", source])
     return Experiment.build(source, experiment_options(arguments, "families"), assignments(arguments))
 
 
 def _stopping() -> Callable[[], bool]:
-    """Whether Ctrl-C or SIGTERM has come. They raise nothing, so that each firing is ended and recorded in order."""
+    """Return a check for Ctrl-C or SIGTERM. The handlers do not raise, so each firing ends cleanly and is recorded."""
     asked = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: asked.set())

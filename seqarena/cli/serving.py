@@ -12,8 +12,8 @@ from seqarena.cli import display
 from seqarena.cli.flags import MODEL, Commands, Emit, given
 from seqarena.components.core.errors import InputError
 from seqarena.pipelines.experiment.config import seconds
-from seqarena.runtime.models import Located
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.models import ModelLocation
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 if TYPE_CHECKING:
     from seqarena.serving.options import Options
@@ -66,7 +66,7 @@ def serve(arguments: Namespace, emit: Emit) -> None:
         return
     from seqarena.serving.deploy.server import serve_until_stopped
 
-    def on_ready(url: str, models: Sequence[Located]) -> None:
+    def on_ready(url: str, models: Sequence[ModelLocation]) -> None:
         display.serving(url, models)
         emit({"url": url, "models": [{"name": model.name, "version": model.version} for model in models]})
 
@@ -86,7 +86,7 @@ def _export(options: "Options", arguments: Namespace) -> dict[str, str]:
     file = Path(arguments.export_config).expanduser().absolute()
     config = serve_config(options, host, arguments.port, haproxy=arguments.haproxy)
     try:
-        write_whole(file, yaml.safe_dump(config, sort_keys=False))
+        write_atomically(file, yaml.safe_dump(config, sort_keys=False))
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}.") from None
     print(f"Wrote {file}.{'' if options.no_auth else ' Its replicas need SEQARENA_API_KEY in their environment.'}")

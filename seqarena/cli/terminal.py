@@ -1,4 +1,4 @@
-"""Standard output that users' text cannot send commands through."""
+"""An output stream that keeps user data from sending escape sequences to the terminal."""
 
 import io
 from typing import TextIO
@@ -7,7 +7,7 @@ from seqarena.components.core.phrases import printable
 
 
 class PrintableStream(io.TextIOBase):
-    """Writes to `stream` with control characters spelled out. A pipe gets the same, since it may end in a terminal."""
+    """Writes to `stream` with control characters escaped. A pipe gets the same, since it may end in a terminal."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""The connection to Ray, and what the cluster has to offer."""
+"""The connection to Ray, and the cluster's nodes and resources."""
 
 import logging
 import os
@@ -46,10 +46,10 @@ def connect(address: str) -> list[Node]:
         raise InputError(f"The Ray cluster at {address} {WANTS_TOKEN}") from None
     except (ConnectionError, ValueError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
-    return survey()
+    return live_nodes()
 
 
-def survey() -> list[Node]:
+def live_nodes() -> list[Node]:
     """The nodes that are alive now."""
     offers = [(node, node["Resources"]) for node in ray.nodes() if node["Alive"]]
     return [
@@ -58,8 +58,11 @@ def survey() -> list[Node]:
     ]
 
 
-def ask(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
-    """Each node's answer, however busy it is. A nested function travels whole, so it runs without seqarena there."""
+def run_on_nodes(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
+    """Run `question` on each node, even a busy one, and return the results.
+
+    A nested function is pickled by value, so it runs on a node where seqarena is not installed.
+    """
     task = ray.remote(num_cpus=0, max_calls=1)(question)
     pinned = (NodeAffinitySchedulingStrategy(node.id, soft=False) for node in nodes)
     answers: list[T] = ray.get([task.options(scheduling_strategy=strategy).remote() for strategy in pinned])
@@ -67,7 +70,7 @@ def ask(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
 
 
 def autoscales(nodes: Sequence[Node]) -> bool:
-    """Whether the cluster can grow. Ray does not say, but its two launchers each leave a sign on the head."""
+    """Whether the cluster autoscales. Ray does not say, but KubeRay and `ray up` each leave a trace on the head."""
 
     def look() -> bool:
         # KubeRay turns the head's own monitor off when it adds the autoscaler beside it.
@@ -76,11 +79,11 @@ def autoscales(nodes: Sequence[Node]) -> bool:
         file = Path.home() / "ray_bootstrap_config.yaml"
         return file.exists() and bool((yaml.safe_load(file.read_bytes()) or {}).get("max_workers"))
 
-    return any(ask([node for node in nodes if node.is_head], look))
+    return any(run_on_nodes([node for node in nodes if node.is_head], look))
 
 
 def _check_address(address: str) -> None:
-    """Ray would keep trying an address that is wrong for minutes."""
+    """Refuse a wrong address early, since Ray would keep retrying it for minutes."""
     if address.startswith(("http://", "https://", "ray://")):
         raise InputError(
             f"--address takes 'auto' or the head's HOST:PORT, on a machine of the cluster, not {address}. "

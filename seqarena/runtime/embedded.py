@@ -1,7 +1,7 @@
 """A private Ray instance that stays on loopback and cannot outlive the process that asked for it.
 
 Ray is started by a child process, this module run as a script. That keeps Ray's environment out of the caller, and
-ties Ray's life to a pipe: however the caller ends, `kill -9` included, the child sees the pipe close and clears up.
+ties Ray's life to a pipe: however the caller ends, `kill -9` included, the child sees the pipe close and cleans up.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ _ATTEMPTS = 2  # Ray gives its node a fixed 30 s to come up, which a machine tha
 
 
 class EmbeddedRay:
-    """Starts nothing until `start` or `address` is called."""
+    """A private Ray instance. Nothing starts until `start` or `address` is called."""
 
     def __init__(self, log: IO[str] | None = None) -> None:
         self.client_environment = {
@@ -41,7 +41,7 @@ class EmbeddedRay:
         self._address = ""
 
     def start(self) -> None:
-        """Have Ray come up, without waiting for it."""
+        """Start Ray, without waiting for it to be ready."""
         if self._process is None:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__],
@@ -54,7 +54,7 @@ class EmbeddedRay:
             )
 
     def address(self) -> str:
-        """Where to connect, once Ray is up."""
+        """Wait until Ray is up, and return its address."""
         for _ in range(_ATTEMPTS):
             self.start()
             assert self._process
@@ -73,7 +73,7 @@ class EmbeddedRay:
 
     def _end(self) -> None:
         if self._process is not None:
-            self._process.communicate()  # closes the pipe, and waits for the clearing up
+            self._process.communicate()  # closes the pipe, and waits for the child to clean up
             self._process = None
 
 
@@ -105,7 +105,10 @@ def _start(scratch: Path, reply: IO[str]) -> None:
 
 
 def _move_home(scratch: Path) -> None:
-    """Ray asks cloud metadata addresses where it runs unless HOME holds this file. The user's caches stay theirs."""
+    """Point HOME at `scratch`, but leave the user's caches and AWS files where they are.
+
+    Ray queries cloud metadata addresses to learn where it runs, unless HOME holds ray_bootstrap_config.yaml.
+    """
     home = Path.home()
     cache = Path(os.environ.setdefault("XDG_CACHE_HOME", str(home / ".cache")))
     os.environ.setdefault("HF_HOME", str(cache / "huggingface"))
@@ -117,13 +120,13 @@ def _move_home(scratch: Path) -> None:
 
 
 def _short_temporary_folder() -> str:
-    """Ray puts sockets in it, and a socket's whole path may have only about 100 bytes."""
+    """A temporary folder with a short path. Ray puts sockets in it, whose paths are limited to about 100 bytes."""
     return folder if len(folder := tempfile.gettempdir()) <= 20 else "/tmp"
 
 
 def _end_descendants() -> None:
     doomed: set[psutil.Process] = set()
-    # Each is stopped first, so that none can start another between the listing and the kill.
+    # Each is suspended first, so that none can start another between the listing and the kill.
     while fresh := set(psutil.Process().children(recursive=True)) - doomed:
         for process in fresh:
             with contextlib.suppress(psutil.Error):

@@ -3,14 +3,14 @@
 import os
 
 _DEFAULTS = {
-    # Nothing phones home.
+    # No telemetry.
     "DVC_NO_ANALYTICS": "1",
     "GX_ANALYTICS_ENABLED": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
-    # Nothing talks over our progress lines.
+    # No progress bars or log noise among our own progress lines.
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -22,6 +22,6 @@ _DEFAULTS = {
 
 
 def apply_defaults() -> None:
-    """Call before DVC, Great Expectations, MLflow or Ray is imported. The user's own values stand."""
+    """Call before DVC, Great Expectations, MLflow or Ray is imported. Variables that the user set are kept."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)

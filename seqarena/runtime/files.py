@@ -11,10 +11,10 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a path to write, which takes the place of `path` if the block succeeds.
+    """Yield a temporary path to write, which replaces `path` if the block succeeds.
 
-    A reader, or a crash, finds the old file or the new one and never a part. A link is followed, and a file that is
-    replaced keeps its permissions and, where the system allows, its owner and group.
+    A reader, or a crash, finds the old file or the new one and never a partial one. A link is followed, and a file
+    that is replaced keeps its permissions and, where the system allows, its owner and group.
     """
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)

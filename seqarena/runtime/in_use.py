@@ -19,9 +19,9 @@ _LEASE = "seqarena.served."
 
 
 def hold(folder: Path, user: object) -> Callable[[], None]:
-    """Keep the version in `folder` from `gc` until the result is called, `user` is freed or the process ends."""
+    """Protect the version in `folder` from `gc` until the result is called, `user` is freed or the process ends."""
     held = ExitStack()
-    with suppress(OSError):  # the folder is no version's, or its file system has no locks
+    with suppress(OSError):  # the folder is not a registered version, or its file system has no locks
         fcntl.flock(held.enter_context((folder / RESULT).open("rb")), fcntl.LOCK_SH)
     return weakref.finalize(user, held.close)
 
@@ -37,7 +37,7 @@ def is_held(folder: Path) -> bool:
 
 
 def renew_lease(workspace: Workspace, name: str, number: int) -> None:
-    """Note in the registry that `workspace` serves this version. Call it every `RENEWAL_SECONDS`."""
+    """Record in the registry that `workspace` serves this version. Call it every `RENEWAL_SECONDS`."""
     from seqarena.runtime.store import open_model  # MLflow takes seconds to import
 
     client, _ = open_model(workspace, name)

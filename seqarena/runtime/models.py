@@ -1,4 +1,4 @@
-"""From what a user calls a model to its Bundle on disk."""
+"""Resolve a model reference, such as `NAME@alias`, to its Bundle on disk."""
 
 import os
 import re
@@ -14,33 +14,33 @@ _REFERENCE = re.compile(r"(?P<name>\w[\w.-]*)(?:@(?P<alias>[\w-]+)|/(?P<number>\
 
 
 @dataclass(frozen=True)
-class Located:
-    """A Bundle's folder, and the name and version under which it answers. A bare folder has no version."""
+class ModelLocation:
+    """A Bundle's folder, and the name and version that it is served under. An unregistered folder has no version."""
 
     name: str
     version: int | None
     folder: Path
 
     def load(self, device: str = "cpu") -> Bundle:
-        """The Bundle. That of a registered version is refused if anything else of the version is damaged, too."""
+        """Load the Bundle. For a registered version, also verify the files that are stored beside it."""
         bundle = Bundle.load(self.folder, device)
         if self.version is not None:
             verify_companions(self.folder.parent, bundle.manifest)
         return bundle
 
     def verify(self) -> None:
-        """Refuse the damage that `load` would, without loading the model."""
+        """Run the integrity checks of `load`, without loading the model."""
         manifest = verify(self.folder)
         if self.version is not None:
             verify_companions(self.folder.parent, manifest)
 
 
-def locate(model: str | os.PathLike[str], workspace: Workspace) -> Located:
+def locate(model: str | os.PathLike[str], workspace: Workspace) -> ModelLocation:
     """Find a Bundle folder, `NAME` (the champion), `NAME@alias` or `NAME/3`."""
     path = Path(model).expanduser()
     reference = _REFERENCE.fullmatch(str(model))
     if (path / MANIFEST).exists() or (path.is_dir() and not reference):
-        return Located(Manifest.read(path).name or path.resolve().name, None, path.resolve())
+        return ModelLocation(Manifest.read(path).name or path.resolve().name, None, path.resolve())
     if not reference:
         raise InputError(f"'{model}' is neither a Bundle folder nor a model: give NAME, NAME@alias or NAME/VERSION.")
     apply_defaults()
@@ -49,11 +49,11 @@ def locate(model: str | os.PathLike[str], workspace: Workspace) -> Located:
     # A number is looked up too: its folder may be left from another store, or from a version that was deleted.
     name, number = reference["name"], int(reference["number"]) if reference["number"] else None
     number = find_version(workspace, name, reference["alias"], number)
-    return Located(name, number, workspace.version(name, number) / BUNDLE)
+    return ModelLocation(name, number, workspace.version(name, number) / BUNDLE)
 
 
 def record_companions(version: Path) -> None:
-    """Hash a forecaster's series and tested Bundle, in the folder `version`, into the manifest of its Bundle."""
+    """Record the hashes of a forecaster's series and tested Bundle, both in the folder `version`, in its manifest."""
     companions = {name: digest(version / name) for name in (HISTORY, f"{TESTED_BUNDLE}/{MANIFEST}")}
     Manifest.read(version / BUNDLE).model_copy(update={"companions": companions}).write(version / BUNDLE)
 

@@ -1,4 +1,4 @@
-"""Checks on an address, made before a server takes seconds to fail on it."""
+"""Checks on a host and port, made up front because a server would take seconds to fail on them."""
 
 import ipaddress
 import socket

@@ -9,17 +9,17 @@ from mlflow.entities.model_registry import RegisteredModel
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.settings import Settings
-from seqarena.runtime.store import CHAMPION, whole_versions
+from seqarena.runtime.store import CHAMPION, complete_versions
 
 FORMAT_VERSION = 1
 MOVE = "seqarena.move."
-"""Followed by the move's number. A tag of its own for each, so that no writer can lose another's."""
+"""The prefix of a move's tag, followed by its number. Each move has its own tag, so writers never overwrite others."""
 FIRST_VERSION = "seqarena.first_version"
-"""The number of the version that became champion without the gate, or 0 while the name awaits it."""
+"""The tag with the number of the version that became champion without the gate, or 0 until there is one."""
 
 
 class Move(Settings):
-    """The champion went from the version `previous` to `version`."""
+    """A promotion or rollback, which moved the champion from the version `previous` to `version`."""
 
     format_version: int = FORMAT_VERSION
     action: Literal["promote", "rollback"]
@@ -29,7 +29,7 @@ class Move(Settings):
     at: str
     reason: str
     forced: bool = False
-    """The gate said no, and was overridden."""
+    """Whether the gate refused and was overridden."""
     metric: str | None = None
     score: float | None = None
     previous_score: float | None = None
@@ -40,7 +40,7 @@ def aliases_of(model: RegisteredModel) -> dict[str, int]:
 
 
 def first_version(model: RegisteredModel) -> int:
-    """It is 1 unless that registration was interrupted. Names from release 0.3.0 have no such tag."""
+    """The model's first champion: 1, unless that registration was interrupted. Release 0.3.0 wrote no such tag."""
     return int(model.tags.get(FIRST_VERSION, 1))
 
 
@@ -65,13 +65,16 @@ def earlier_champions(client: MlflowClient, name: str) -> list[int]:
     """The versions that repeated rollbacks would restore, in that order."""
     model = client.get_registered_model(name)
     moves, champion = [*moves_of(model).values()], aliases_of(model).get(CHAMPION)
-    return way_back(moves, champion, whole_versions(client, name), first_version(model))
+    return rollback_targets(moves, champion, complete_versions(client, name), first_version(model))
 
 
-def way_back(moves: Sequence[Move], champion: int | None, versions: Collection[int], first: int = 1) -> list[int]:
-    """Those of `versions` that led to `champion` and were not rolled back, latest first.
+def rollback_targets(
+    moves: Sequence[Move], champion: int | None, versions: Collection[int], first: int = 1
+) -> list[int]:
+    """The champions before `champion` that are in `versions` and were not rolled back, latest first.
 
-    An alias that is not where the last move left it was moved by hand: back, if to an earlier champion, and else on.
+    An alias that is not where the last move left it was moved by hand. That counts as a rollback if it now names an
+    earlier champion, and as a promotion otherwise.
     """
     line = [first]  # a name's first version is its champion without any move
 

@@ -26,7 +26,7 @@ from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.task import Prediction
 from seqarena.components.data.reader import frame_instances
 
-# MLflow stores this script with each model in place of a pickle, so these two names can never move.
+# MLflow stores this script with each model in place of a pickle, so this module and `BundleModel` cannot be renamed.
 SCRIPT = """\
 import sys
 from pathlib import Path
@@ -66,11 +66,11 @@ def log(client: MlflowClient, bundle: Path, run_id: str) -> LoggedModel:
 
 
 def _save(bundle: Path, folder: Path, description: Model) -> None:
-    # MLflow warns that it cannot tell the input's form, which is left open on purpose, and overrides any filter.
+    # MLflow warns that it cannot infer the input schema, which is left open on purpose, and overrides any filter.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(record=True):
         (script := Path(scratch) / "model.py").write_text(SCRIPT)
-        # The whole package, since in the process that loads the model it comes before an installed one.
-        # As one file, since a store takes a request for each.
+        # The whole package is included, since it shadows an installed one in the process that loads the model.
+        # It is zipped, since an artifact store needs one request for each file.
         with ZipFile(code := Path(scratch) / "seqarena.zip", "w", ZIP_DEFLATED) as archive:
             for name, file in _source_files(resources.files("seqarena"), "seqarena"):
                 archive.writestr(name, file.read_bytes())
@@ -84,14 +84,14 @@ def _save(bundle: Path, folder: Path, description: Model) -> None:
             pip_requirements=_requirements(),
             uv_project_path=scratch,  # which has no project; by default the working folder's would be uploaded
         )
-    # MLflow notes where on this machine it found these, and needs neither place.
+    # MLflow records the local paths of these files, and needs neither to load the model.
     description.flavors["python_function"]["artifacts"]["bundle"]["uri"] = "bundle"
     description.flavors["python_function"]["model_code_path"] = script.name
     description.save(str(folder / MLMODEL_FILE_NAME))
 
 
 def _source_files(package: Traversable, prefix: str) -> Iterator[tuple[str, Traversable]]:
-    """Each file of the package with its path. A checkout may hold the user's own files among ours."""
+    """The package's source files with their paths. A checkout may also hold the user's files, which are left out."""
     for entry in package.iterdir():
         if entry.name.endswith((".py", ".html")) and entry.is_file():
             yield f"{prefix}/{entry.name}", entry

@@ -1,4 +1,4 @@
-"""Bringing a workspace's own MLflow database to the schema of the MLflow that is installed."""
+"""Upgrade a workspace's own MLflow database to the schema of the installed MLflow."""
 
 import sqlite3
 from contextlib import closing
@@ -11,7 +11,7 @@ from seqarena.components.core.errors import InputError
 
 
 def upgrade(database: Path) -> None:
-    """Migrate in place, since a running server may have the file open. A copy of how it was stays beside it."""
+    """Migrate in place, since a running server may have the file open. A backup is kept beside it."""
     with closing(sqlite3.connect(database)) as live:
         (revision,) = live.execute("SELECT version_num FROM alembic_version").fetchone()
         backup = database.with_name(f"{database.name}.{revision}")

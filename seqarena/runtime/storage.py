@@ -1,4 +1,4 @@
-"""Files that every node can reach: under an S3 prefix, or in a folder. Each appears whole or not at all."""
+"""Shared storage that every node can reach: an S3 prefix or a folder. Writes are atomic."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ class Stored(NamedTuple):
 
 @dataclass(frozen=True)
 class Storage:
-    """A file or a prefix. It is only a name, so each node that receives it brings its own keys and endpoint."""
+    """A file or a prefix. It holds only the location, so each node uses its own credentials and endpoint."""
 
     location: str
 
@@ -62,7 +62,7 @@ class Storage:
             _s3().put_file(str(file), self.location)
 
     def get(self, file: Path) -> bool:
-        """Copy it to `file`, if it exists."""
+        """Download this file to `file`, and return whether it exists."""
         try:
             if self.is_folder:
                 shutil.copyfile(self.location, file)
@@ -89,7 +89,7 @@ class Storage:
             archive.add(folder, arcname=".")
 
     def get_folder(self, folder: Path) -> bool:
-        """Unpack it into `folder`, if it exists."""
+        """Unpack this archive into `folder`, and return whether it exists."""
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(self.location) if self.is_folder else Path(scratch) / "archive"
             if not (file.exists() if self.is_folder else self.get(file)):
@@ -99,20 +99,20 @@ class Storage:
         return True
 
     def files(self) -> dict[str, Stored]:
-        """All that lies under this prefix, by relative name."""
+        """The size and modification time of every file under this prefix, by relative name."""
         if not self.is_folder:
             prefix = self.location.removeprefix(_S3).rstrip("/") + "/"
             found = _s3().find(prefix, detail=True).items()
             return {key.removeprefix(prefix): Stored(of["size"], of["LastModified"].timestamp()) for key, of in found}
         listed = {}
         for file in Path(self.location).rglob("*"):
-            with contextlib.suppress(FileNotFoundError):  # a draft that has just been renamed
+            with contextlib.suppress(FileNotFoundError):  # a temporary file that has just been renamed
                 if stat.S_ISREG((status := file.lstat()).st_mode):
                     listed[file.relative_to(self.location).as_posix()] = Stored(status.st_size, status.st_mtime)
         return listed
 
     def delete(self) -> None:
-        """Remove the file, or all that lies under the prefix."""
+        """Remove the file, or everything under the prefix."""
         with contextlib.suppress(FileNotFoundError):
             if not self.is_folder:
                 _s3().rm(self.location, recursive=True)
@@ -123,7 +123,7 @@ class Storage:
 
     @contextlib.contextmanager
     def _replacing(self) -> Iterator[Path]:
-        """A path to write, which then takes this file's place."""
+        """Yield a temporary path to write, which then replaces this file."""
         if not self.is_folder:
             with tempfile.NamedTemporaryFile() as file:
                 yield Path(file.name)

@@ -23,7 +23,7 @@ BUNDLE_KEY = "seqarena.bundle_key"
 """The tag that every version of ours has. It tells one Bundle of a run from another."""
 _KEY_FILE = "bundle_key.txt"
 INCOMPLETE = "seqarena.incomplete"
-"""The tag of a version whose files are still on their way. Such a version counts as absent."""
+"""The tag of a version whose files are still being stored. Such a version counts as absent."""
 # MLflow adds missing tables by itself, but refuses any other change of schema, with no error code of its own.
 _OUTDATED = "out-of-date database schema"
 
@@ -34,7 +34,7 @@ def open_store(workspace: Workspace) -> MlflowClient:
     with workspace.lock("store"):
         try:
             client = _connect(workspace)
-            client.search_registered_models(max_results=1)  # the registry's half of the store connects on first use
+            client.search_registered_models(max_results=1)  # the model registry connects only on first use
         except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError) as error:
             cause = redact(str(error)).splitlines()[0]
             raise InputError(f"Cannot use the MLflow store at {workspace.shown_tracking_uri}: {cause}") from None
@@ -69,14 +69,14 @@ def open_model(workspace: Workspace, name: str) -> tuple[MlflowClient, Registere
 
 
 def find_version(workspace: Workspace, name: str, alias: str | None, number: int | None) -> int:
-    """The number of a registered version, with its folder present in the workspace."""
+    """Resolve `alias` or `number` to a version number, and fetch that version's folder if the workspace lacks it."""
     client, model = open_model(workspace, name)
     aliases = model.aliases
     if number is None:
         if (alias := alias or CHAMPION) not in aliases:
             raise InputError(f"The model '{name}' has no alias '{alias}'. {suggest(alias, aliases)}")
         number = int(aliases[alias])
-    versions = whole_versions(client, name)
+    versions = complete_versions(client, name)
     if number not in versions:
         listed = ", ".join(map(str, versions)) or "none"
         raise InputError(f"The model '{name}' has no version {number}; it has {listed}.")
@@ -89,17 +89,17 @@ def find_version(workspace: Workspace, name: str, alias: str | None, number: int
     return number
 
 
-def whole_versions(client: MlflowClient, name: str) -> dict[int, ModelVersion]:
-    """The model's versions by number, oldest first."""
+def complete_versions(client: MlflowClient, name: str) -> dict[int, ModelVersion]:
+    """The model's completely registered versions by number, oldest first."""
     found = sorted(client.search_model_versions(f"name = '{name}'"), key=lambda version: int(version.version))
     return {int(version.version): version for version in found if INCOMPLETE not in version.tags}
 
 
 def holds_version(folder: Path, version: ModelVersion) -> bool:
-    """Whether `folder` is that of `version`. If it is another's, it is moved aside, and kept.
+    """Whether `folder` holds `version`. If it holds another version, it is renamed and kept.
 
-    A new store, or a name that was deleted, counts versions from 1 again, and the old model must not answer under the
-    new one's name.
+    A new store, or a name that was deleted, counts versions from 1 again, and the old model must not be served under
+    the new one's name.
     """
     if holds_bundle(folder, str(version.run_id), version.tags[BUNDLE_KEY]):
         return True
@@ -109,13 +109,13 @@ def holds_version(folder: Path, version: ModelVersion) -> bool:
 
 
 def holds_bundle(folder: Path, run_id: str, key: str | None) -> bool:
-    """Whether a version's folder has that run's Bundle with that key. Release 0.3.0 noted only the run."""
+    """Whether a version's folder has that run's Bundle with that key. Release 0.3.0 recorded only the run."""
     noted = folder / _KEY_FILE
     return run_of(folder) == run_id and (key is None or not noted.exists() or noted.read_bytes() == key.encode())
 
 
 def label_folder(folder: Path, version: ModelVersion) -> None:
-    """Note in a version's new folder which Bundle it holds, for `holds_version`."""
+    """Record in a version's new folder which Bundle it holds, for `holds_version`."""
     (folder / _KEY_FILE).write_bytes(version.tags[BUNDLE_KEY].encode())
 
 
@@ -128,7 +128,7 @@ def run_of(folder: Path) -> str | None:
 
 
 def _fetch_version(client: MlflowClient, version: ModelVersion, folder: Path) -> None:
-    """Fill a version's folder from the run that made it, whole or not at all."""
+    """Download a version's folder from the run that made it, atomically."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
         try:

@@ -17,7 +17,7 @@ from seqarena.runtime.files import replacing
 
 FORMAT_VERSION = 1
 DISK_FULL = os.strerror(errno.ENOSPC)
-"""Libraries wrap this failure in errors of their own, but keep its words."""
+"""The message of a full disk. Libraries wrap that failure in errors of their own, but keep its text."""
 
 # What the folder of a registered version holds.
 BUNDLE = "bundle"
@@ -28,7 +28,7 @@ RESULT = "result.json"
 
 _MARKER = "workspace.json"
 _NAME = re.compile(r"\w[\w.-]{0,99}")
-# Named one by one, so that a workspace placed in the user's own folder hides nothing of theirs.
+# The .gitignore entries. Listed one by one, so that a workspace in the user's own folder ignores none of their files.
 _OURS = [".gitignore", _MARKER, "cache", "experiments", "locks", "mlflow.db*", "mlflow", "models", "ray", "snapshots"]
 _OURS += ["schedules", "serving"]
 
@@ -42,7 +42,7 @@ def check_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Workspace:
-    """Where each thing lives."""
+    """The paths within a workspace folder, and the address of its MLflow store."""
 
     root: Path
 
@@ -65,26 +65,26 @@ class Workspace:
             with self.lock("create"):
                 self._ignore_ours()
                 if not (self.root / _MARKER).exists():
-                    write_whole(self.root / _MARKER, json.dumps({"format_version": FORMAT_VERSION}))
+                    write_atomically(self.root / _MARKER, json.dumps({"format_version": FORMAT_VERSION}))
         except OSError as error:
             raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
 
     def identity(self) -> str:
-        """Tells this workspace from others on the same MLflow store, whose paths may be the same. Made on first use."""
+        """An id, made on first use, that tells apart workspaces on one MLflow store, even if their paths are equal."""
         self.create()
         with self.lock("create"):
             marker = json.loads((self.root / _MARKER).read_bytes())
             if "id" not in marker:
                 marker["id"] = uuid.uuid4().hex
-                write_whole(self.root / _MARKER, json.dumps(marker))
+                write_atomically(self.root / _MARKER, json.dumps(marker))
         return str(marker["id"])
 
     def _ignore_ours(self) -> None:
-        """A .gitignore that is the user's own stays as it is. Ours grows, since an older release wrote fewer names."""
+        """Write our .gitignore, or add the entries that an older release left out. The user's own is left as it is."""
         file, ours = self.root / ".gitignore", [f"/{name}" for name in _OURS]
         lines = file.read_text(encoding="utf-8", errors="replace").splitlines() if file.exists() else ours[:2]
         if lines[:2] == ours[:2] and (missing := [line for line in ours if line not in lines]):
-            write_whole(file, "".join(f"{line}\n" for line in [*lines, *missing]))
+            write_atomically(file, "".join(f"{line}\n" for line in [*lines, *missing]))
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.root / "locks" / f"{name}.lock")
@@ -110,7 +110,7 @@ class Workspace:
 
     @property
     def shown_tracking_uri(self) -> str:
-        """Without any secret, for messages and records."""
+        """The tracking URI with secrets redacted, for messages and records."""
         return redact_address(self.tracking_uri)
 
     @property
@@ -135,7 +135,7 @@ class Workspace:
         return self.root / "experiments" / check_name(name)
 
     def version(self, name: str, version: int) -> Path:
-        """One registered version: its Bundles, report and record."""
+        """The folder of one registered version, with its Bundles, report and result."""
         return self.root / "models" / check_name(name) / str(version)
 
     def versions(self, name: str) -> list[int]:
@@ -143,19 +143,19 @@ class Workspace:
         return sorted(int(folder.name) for folder in self.version(name, 0).parent.glob("[0-9]*"))
 
     def frame(self, digest: str) -> Path:
-        """A DataFrame that was given in place of a file."""
+        """Where a DataFrame that was given in place of a file is saved."""
         return self.root / "snapshots" / digest / "data.parquet"
 
     def restored(self, digest: str) -> Path:
-        """The input of an earlier run, brought back to run it again."""
+        """Where the input of an earlier run is restored, to reproduce that run."""
         return self.root / "snapshots" / f"restored-{digest}"
 
     def snapshot(self, data_version: str) -> Path:
-        """The series that a forecaster was trained on, which its Bundle does not hold."""
+        """The file of the series that a forecaster was trained on, which its Bundle does not hold."""
         return self.root / "snapshots" / f"{Path(data_version).name}.parquet"
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    """Write so that a reader, or a crash, finds the old file or the new one and never a part."""
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write atomically: a reader, or a crash, finds the old file or the new one and never a partial one."""
     with replacing(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -20,12 +20,12 @@ _THROUGHPUT = {
 
 
 def serve_environment(*, haproxy: bool) -> dict[str, str]:
-    """For Serve's controller, its proxies and the replicas."""
+    """The environment variables for Serve's controller, its proxies and the replicas."""
     return _THROUGHPUT | ({HAPROXY: "1"} if haproxy else {})
 
 
 def serve_config(options: Options, host: str, port: int, *, haproxy: bool) -> dict[str, Any]:
-    """What `serve deploy` takes, and a RayService as its `serveConfigV2`. It holds no secret."""
+    """The config for `serve deploy`, or for a RayService's `serveConfigV2`. It holds no secret."""
     return {
         "proxy_location": "EveryNode",
         "http_options": {"host": host, "port": port},

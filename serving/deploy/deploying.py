@@ -1,4 +1,4 @@
-"""A server's life on a Ray that has been joined: deploy, relay the replicas' news, drain and shut down."""
+"""Run a server on a connected Ray: deploy it, print the replicas' notices, drain it and shut it down."""
 
 import io
 import os
@@ -14,8 +14,8 @@ from ray import serve
 
 from seqarena.components.core.errors import InputError, StageError
 from seqarena.components.core.redaction import redact, redact_address
-from seqarena.runtime.cluster import ask, survey
-from seqarena.runtime.models import Located
+from seqarena.runtime.cluster import live_nodes, run_on_nodes
+from seqarena.runtime.models import ModelLocation
 from seqarena.serving.application import DRAIN_SECONDS, bind, hub_of
 from seqarena.serving.deploy.config import APPLICATION, LOGGING
 from seqarena.serving.http.keys import API_KEY, key_digest
@@ -26,16 +26,16 @@ _NEWS_SECONDS = 0.5
 
 def deploy_until_stopped(
     options: Options,
-    models: Sequence[Located],
+    models: Sequence[ModelLocation],
     host: str,
     port: int,
     settings: dict[str, str] | None,
-    on_ready: Callable[[Sequence[Located]], None],
+    on_ready: Callable[[Sequence[ModelLocation]], None],
 ) -> None:
-    """`settings` are for a cluster, whose processes do not inherit our environment."""
+    """Serve until interrupted. `settings` are environment variables for a cluster, which does not inherit ours."""
     environment = controller = None
     if settings is not None:
-        # Its host could not be changed, and may be one that needs a key.
+        # The host of a Serve that is already running cannot be changed, and may be one that needs an API key.
         if serve.status().proxies or serve.status().applications:
             raise InputError("Serve runs on this cluster already. Add to its config with --export-config, or stop it.")
         environment, controller = settings | _registry_setting(), {"runtime_env": {"env_vars": settings}}
@@ -66,12 +66,12 @@ def deploy_until_stopped(
 
 
 def _registry_setting() -> dict[str, str]:
-    """Whoever uses the cluster can read a replica's settings, so an address with a secret must be set on the nodes."""
+    """The tracking URI for the replicas. Cluster users can read it, so one with a secret must be set on the nodes."""
     if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
         return {}
     if uri == redact_address(uri):
         return {"MLFLOW_TRACKING_URI": uri}
-    if not all(ask([node for node in survey() if node.cpus], lambda: "MLFLOW_TRACKING_URI" in os.environ)):
+    if not all(run_on_nodes([node for node in live_nodes() if node.cpus], lambda: "MLFLOW_TRACKING_URI" in os.environ)):
         raise InputError("MLFLOW_TRACKING_URI holds a secret, so it is not sent to the cluster. Set it on every node.")
     return {}
 
@@ -83,7 +83,7 @@ def _relay(hub: Any) -> None:
 
 
 def _drain(hub: Any) -> None:
-    """Refuse new requests with 503 and finish those in hand. A second Ctrl-C cuts it short."""
+    """Refuse new requests with 503 and finish those in flight. A second Ctrl-C cuts it short."""
     give_up = time.monotonic() + DRAIN_SECONDS
     with suppress(KeyboardInterrupt, ray.exceptions.RayError):
         while ray.get(hub.drain.remote(), timeout=DRAIN_SECONDS) and time.monotonic() < give_up:

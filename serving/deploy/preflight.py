@@ -1,4 +1,4 @@
-"""What can be found wrong with a server before it is deployed."""
+"""Checks that run before a server is deployed."""
 
 import os
 import sys
@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from seqarena.components.core.errors import InputError
-from seqarena.runtime.models import Located, locate
+from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.ports import is_loopback
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.http.keys import API_KEY
 from seqarena.serving.models.notes import Notes
-from seqarena.serving.models.source import Source, require_distinct
+from seqarena.serving.models.source import RegistryAlias, require_distinct
 from seqarena.serving.options import Options
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def guarded(options: Options, host: str, *, haproxy: bool) -> Options:
-    """Without a key a server may listen on loopback alone, unless the user has asked for `no_auth`."""
+    """Refuse to listen beyond loopback without an API key, unless the user has asked for `no_auth`."""
     if os.environ.get(API_KEY) or options.no_auth:
         return options
     if haproxy or not is_loopback(host):
@@ -28,12 +28,12 @@ def guarded(options: Options, host: str, *, haproxy: bool) -> Options:
     return options.model_copy(update={"no_auth": True})
 
 
-def checked(options: Options) -> tuple[Options, list[Located]]:
-    """The options with whole paths, and the version that each model will begin with, without waiting for Ray."""
+def checked(options: Options) -> tuple[Options, list[ModelLocation]]:
+    """Verify the models without Ray. Return the options with absolute paths, and each model's initial version."""
     workspace = Workspace.at(options.workspace)
     references, models, follows = [], [], False
     for model in options.models:
-        if source := Source.of(model, workspace):
+        if source := RegistryAlias.of(model, workspace):
             last_served = Notes(workspace, [source.name]).last_served(source.name, source.alias)
             located, follows = source.first(_verified, last_served, restart=False)[1], True
         else:
@@ -46,7 +46,7 @@ def checked(options: Options) -> tuple[Options, list[Located]]:
     return options.model_copy(update={"models": references, "workspace": str(workspace.root)}), models
 
 
-def _verified(located: Located) -> Located:
+def _verified(located: ModelLocation) -> ModelLocation:
     located.verify()
     return located
 
@@ -63,7 +63,7 @@ def fitted(options: Options, machine: "Node") -> Options:
 
 
 def warn_if_crowded(options: Options, nodes: Sequence["Node"]) -> None:
-    """A cluster may still grow, so this is no refusal. Serve itself would wait without a word."""
+    """Warn if the replicas do not fit the cluster. It may still grow, and Serve itself would wait silently."""
     needs = {"CPUs": options.cpus_per_replica or 1, "GPUs": options.gpus_per_replica}
     offers = {"CPUs": sum(node.cpus for node in nodes), "GPUs": sum(node.gpus for node in nodes)}
     for kind, each in needs.items():

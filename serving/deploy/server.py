@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from seqarena.runtime.embedded import EmbeddedRay
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.ports import check_free
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.deploy import preflight
@@ -24,15 +24,15 @@ def serve_until_stopped(
     *,
     address: str | None = None,
     haproxy: bool = False,
-    on_ready: Callable[[str, Sequence[Located]], None],
+    on_ready: Callable[[str, Sequence[ModelLocation]], None],
 ) -> None:
-    """Serve until Ctrl-C or SIGTERM, then finish the requests in hand."""
+    """Serve until Ctrl-C or SIGTERM, then finish the requests in flight."""
     haproxy = haproxy or os.environ.get(HAPROXY) == "1"  # Serve obeys the variable, with or without our flag
     asked = preflight.guarded(options, host, haproxy=haproxy)
     configure_mlflow()
     options, models = preflight.checked(asked)
     if address and asked.workspace is None and Workspace.at().has_server:
-        options = options.model_copy(update={"workspace": None})  # each node keeps what it fetches in its own
+        options = options.model_copy(update={"workspace": None})  # each node fetches into its own workspace
     if address is None:
         check_free(host, port)
 
@@ -40,7 +40,7 @@ def serve_until_stopped(
     settings = serve_environment(haproxy=haproxy) | ({} if haproxy else {HAPROXY: "0", **shortcut.SETTING})
     with EmbeddedRay() as embedded:
         if address is None:
-            # No load balancer stands in front of a private Ray, to be given half a minute's notice.
+            # A private Ray has no load balancer in front of it, so it need not drain for half a minute.
             os.environ.update(embedded.client_environment, RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S="1")
         for name, value in settings.items():
             settings[name] = os.environ.setdefault(name, value)

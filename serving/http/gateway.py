@@ -12,7 +12,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.serving.background import log_failure
 from seqarena.serving.http import limits
 from seqarena.serving.http.keys import holds_key, needs_key
-from seqarena.serving.http.limits import Asked
+from seqarena.serving.http.limits import PredictRequest
 from seqarena.serving.http.routes import RETRY_AFTER_SECONDS, STOPPING, build_routes, not_served
 from seqarena.serving.http.shortcut import enclosed
 from seqarena.serving.models.endpoint import Endpoint
@@ -62,7 +62,7 @@ class Gateway:
         try:
             asked = await self._admit(endpoint, scope, receive)
             if verb == "stream":
-                served = endpoint.champion  # a canary could not hand over in the middle of a text
+                served = endpoint.champion  # a failing canary could not fall back in mid-stream
                 version = served.version
                 status = await _stream(send, name, version, await served.stream(asked))
             else:
@@ -83,7 +83,7 @@ class Gateway:
             journal.count("requests", name, version, status)
             journal.time("request_seconds", name, version, time.perf_counter() - began)
 
-    async def _admit(self, endpoint: Endpoint, scope: Scope, receive: Receive) -> Asked:
+    async def _admit(self, endpoint: Endpoint, scope: Scope, receive: Receive) -> PredictRequest:
         options = self._replica.options
         if self._replica.draining:
             raise _RefusalError(503, STOPPING)
@@ -98,7 +98,7 @@ class Gateway:
         return limits.read(body, options)
 
     async def _receive_body(self, scope: Scope, receive: Receive) -> bytes | None:
-        """None as soon as it is known to be too large."""
+        """Read the body, or return None as soon as it is known to be too large."""
         if (announced := _header(scope, b"content-length")).isdigit() and int(announced) > self._max_body:
             return None
         body = bytearray()
@@ -113,7 +113,7 @@ class Gateway:
 
 
 async def _stream(send: Send, name: str, version: int | None, pieces: AsyncGenerator[str, None]) -> int:
-    """Server-sent events. Gives the status to count, as the one that was sent is 200 whatever follows."""
+    """Stream server-sent events. Return the status for the metrics, since the client is sent 200 even on failure."""
 
     async def event(kind: str, **data: object) -> None:
         text = f"event: {kind}\ndata: {json.dumps({'model': name, 'version': version, **data})}\n\n"

@@ -7,7 +7,7 @@ API_KEY = "SEQARENA_API_KEY"
 
 
 def key_digest(api_key: str) -> str:
-    """What a replica needs to check a key. Unlike the key, it may travel through a cluster's records."""
+    """The hash against which a replica checks a key. Unlike the key, it may appear in a cluster's records."""
     return hashlib.sha256(f"Bearer {api_key}".encode()).hexdigest()
 
 

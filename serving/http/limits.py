@@ -1,4 +1,4 @@
-"""From a request's bytes to what a model is asked, within the server's limits."""
+"""Parse a request's body into a model's instances, and enforce the server's limits."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,16 +19,16 @@ class _Body(Settings):
 
 
 @dataclass(frozen=True)
-class Asked:
+class PredictRequest:
     """A request that no task has checked yet."""
 
     instances: list[Any]
     parameters: dict[str, Any] | None
     size: int
-    """Of the body, in bytes."""
+    """The size of the body, in bytes."""
 
 
-def read(body: bytes, options: Options) -> Asked:
+def read(body: bytes, options: Options) -> PredictRequest:
     try:
         document = from_json(body, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
@@ -38,11 +38,11 @@ def read(body: bytes, options: Options) -> Asked:
     asked = _Body.parse(document)
     if not 1 <= len(asked.instances) <= options.max_instances:
         raise InputError(f"A request takes from 1 to {options.max_instances} instances, not {len(asked.instances)}.")
-    return Asked(asked.instances, asked.parameters, len(body))
+    return PredictRequest(asked.instances, asked.parameters, len(body))
 
 
-def parse(asked: Asked, bundle: Bundle, options: Options) -> list[Any]:
-    """The instances as the Bundle's task reads them. Each carries the parameters, so unlike requests share a batch."""
+def parse(asked: PredictRequest, bundle: Bundle, options: Options) -> list[Any]:
+    """Parse the instances for the task. Each carries its parameters, so requests that differ can share a batch."""
     if asked.size > options.max_text_length and bundle.task.inputs == "tokens":
         for index, instance in enumerate(asked.instances):
             if (length := _characters(instance)) > options.max_text_length:

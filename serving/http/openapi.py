@@ -26,7 +26,7 @@ _WITHHELD = "This is the general document. Ask for `/openapi.json` with the API 
 
 
 class _Shapes(NamedTuple):
-    """What a route takes and gives."""
+    """The JSON schemas of a route's request and response, and an example instance."""
 
     instance: Schema
     parameters: list[Schema]
@@ -35,7 +35,7 @@ class _Shapes(NamedTuple):
 
 
 def describe_models(document: Schema, bundles: Mapping[str, Bundle], options: Options) -> None:
-    """A route for each model, typed by its task, and the one for any model that clients are made from."""
+    """Add a route for each model, typed by its task, and the generic route from which clients are generated."""
     paths = document["paths"]
     for name, bundle in bundles.items():
         shapes, summary = _shapes(document, [bundle], options), f"Predict with {name} ({bundle.task.name})"
@@ -48,7 +48,7 @@ def describe_models(document: Schema, bundles: Mapping[str, Bundle], options: Op
 
 
 def describe_protocol(document: Schema, options: Options) -> None:
-    """For a caller without the key. Names, tasks and examples would tell of the models and their training data."""
+    """Add only generic routes, for a caller without the key. Names, tasks and examples reveal models and their data."""
     document["info"]["description"] = _WITHHELD
     name, shapes = _name_parameter(), _Shapes({}, [{"type": "object"}], {"type": "object"}, "Some text.")
     _describe_any_model(document, name, shapes, options)
@@ -74,7 +74,7 @@ def _describe_any_model(document: Schema, name: Schema, shapes: _Shapes, options
 
 
 def _shapes(document: Schema, bundles: Sequence[Bundle], options: Options) -> _Shapes:
-    """Those that fit any of `bundles`. What they refer to is added to the document's components."""
+    """The schemas that fit any of `bundles`. The definitions they refer to are added to the document's components."""
 
     def schema_of(kind: Any) -> Schema:
         # Inside a list, a class comes out as a reference to its definition.

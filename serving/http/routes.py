@@ -1,4 +1,4 @@
-"""The routes that tell of the server and its models. With the gateway's, they follow the KServe V1 protocol."""
+"""The health, metrics and model status routes. With the gateway's, they follow the KServe V1 protocol."""
 
 from importlib.metadata import version
 from typing import Any
@@ -26,7 +26,7 @@ def not_served(name: str, replica: Replica) -> str:
 
 
 def build_routes(replica: Replica, *, keyed: bool, trusted: bool) -> FastAPI:
-    """Only for a `trusted` caller does the OpenAPI document tell of the models."""
+    """Build the FastAPI app. Its OpenAPI document describes the served models only to a `trusted` caller."""
 
     class Routes(FastAPI):
         def openapi(self) -> dict[str, Any]:

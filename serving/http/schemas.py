@@ -1,4 +1,4 @@
-"""The form of each task's instances and predictions, for the OpenAPI document. The tasks do the checking."""
+"""The schemas of each task's instances and predictions, for the OpenAPI document. The tasks do the validation."""
 
 import math
 from typing import Annotated, Any, NamedTuple
@@ -12,7 +12,7 @@ from seqarena.components.core.task import Prediction, Task
 
 _Cell = str | float | bool | None
 _Masked = Annotated[str, Field(pattern=r"\[MASK\]", description="With exactly one [MASK].")]
-_SERIES_LENGTH = 64  # a shorter history could fall back to a baseline, and leave the model itself cold
+_SERIES_LENGTH = 64  # a shorter history could fall back to a baseline, and not warm up the model itself
 
 
 class Error(BaseModel):
@@ -114,7 +114,7 @@ FORMS: dict[Layout, Forms] = {
 
 
 def forms_of(task: Task[Any, Any, Any]) -> Forms:
-    """A task that borrows a layout takes the same instances, and may answer with any object."""
+    """The schemas of `task`. One that reuses another's layout takes the same instances, and may return any object."""
     forms = FORMS[task.layout]
     return forms if task.name == task.layout else forms._replace(prediction=Prediction)
 

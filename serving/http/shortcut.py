@@ -1,7 +1,7 @@
-"""A small body travels with its request, from Serve's proxy to the replica.
+"""Send a small body along with its request, from Serve's proxy to the replica.
 
-Left alone, the replica looks the proxy up, fetches the body, and asks again for a disconnect. Those calls between
-processes are half of what Serve costs a request. If a part of this stops applying, Serve's own way still works.
+By default the replica looks the proxy up, fetches the body, and asks again for a disconnect. Those calls between
+processes are half of Serve's overhead per request. If a part of this patch stops applying, the default still works.
 """
 
 import asyncio
@@ -19,11 +19,11 @@ _FETCH = "receive_asgi_messages"
 
 def middleware() -> list[Middleware]:
     """Serve calls this in each proxy."""
-    return [Middleware(Enclose)]
+    return [Middleware(InlineBodyMiddleware)]
 
 
-class Enclose:
-    """Copies into the scope a body that has come whole."""
+class InlineBodyMiddleware:
+    """ASGI middleware that copies a small body into the scope, if it arrives in one message."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -42,12 +42,15 @@ class Enclose:
 
 
 def enclosed(scope: Scope) -> bytes | None:
-    """The body, if it came along. The request's `receive` then gives nothing."""
+    """The body, if the proxy put it in the scope. The request's `receive` then gives nothing."""
     return scope.get(_BODY)
 
 
 def stop_fetching() -> None:
-    """Call once in a replica. A client's leaving is still noticed, because the proxy then cancels the request."""
+    """Stop Serve from fetching a body that is already in the scope. Call it once in a replica.
+
+    A client's disconnect is still noticed, because the proxy then cancels the request.
+    """
     from ray.serve._private import common
 
     kind = getattr(common, "StreamingHTTPRequest", None)

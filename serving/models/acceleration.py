@@ -1,4 +1,4 @@
-"""Moving a version that already answers on PyTorch to ONNX Runtime, if the export proves as right and quicker."""
+"""Move a version that is being served on PyTorch to ONNX Runtime, if the export agrees with it and is faster."""
 
 import asyncio
 import hashlib
@@ -14,8 +14,8 @@ from filelock import Timeout
 from seqarena.components.core.errors import StageError
 from seqarena.components.runtimes import onnx
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.background import cause, detached, release_memory_soon
-from seqarena.serving.models.served import Served
+from seqarena.serving.background import cause, release_memory_soon, run_in_daemon_thread
+from seqarena.serving.models.served import ServedModel
 from seqarena.serving.monitoring.journal import Journal
 from seqarena.serving.monitoring.status import RuntimeStatus
 from seqarena.serving.options import Options
@@ -25,8 +25,8 @@ _NICENESS = 10
 _POLL_SECONDS = 0.5
 
 
-async def accelerate(served: Served, options: Options, workspace: Workspace, journal: Journal) -> None:
-    """Whatever comes of it, the version goes on answering, and `served.runtime` says on what and why."""
+async def accelerate(served: ServedModel, options: Options, workspace: Workspace, journal: Journal) -> None:
+    """Try ONNX Runtime. The version is served whatever happens, and `served.runtime` says on which runtime and why."""
     if options.runtime == "pytorch" or options.gpus_per_replica:
         return
     if tried := served.exportable:
@@ -47,14 +47,14 @@ async def accelerate(served: Served, options: Options, workspace: Workspace, jou
         journal.say(f"{served.label} runs on {runtime.name}.", runtime.reason)
 
 
-def export_folder(workspace: Workspace, served: Served, *, int8: bool) -> Path:
-    """By the Bundle's content, so every replica, name and later server finds the one export."""
+def export_folder(workspace: Workspace, served: ServedModel, *, int8: bool) -> Path:
+    """The export's folder. It is keyed by the Bundle's content, so all replicas, names and later servers share it."""
     content = served.bundle.manifest.model_dump_json(exclude={"name"})
     key = hashlib.sha256(content.encode()).hexdigest()[:24]
     return workspace.root / "serving" / "onnx" / (f"{key}-int8" if int8 else key)
 
 
-async def _move(served: Served, options: Options, workspace: Workspace) -> None:
+async def _move(served: ServedModel, options: Options, workspace: Workspace) -> None:
     int8 = options.runtime == "int8"
     target = export_folder(workspace, served, int8=int8)
     served.runtime = RuntimeStatus(name="pytorch", reason="The export to ONNX is under way.")
@@ -66,7 +66,7 @@ async def _move(served: Served, options: Options, workspace: Workspace) -> None:
 
 
 async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
-    """Exports take turns, so that a replica finds its peer's finished, and two never spoil each other's timings."""
+    """Export under a lock, so that a replica reuses another's export, and two never disturb each other's timings."""
     await asyncio.to_thread(workspace.create)
     lock = workspace.lock("onnx-export")
     while not lock.is_locked:
@@ -92,7 +92,7 @@ async def _export(bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             process.terminate()  # if the version was dropped meanwhile
-            detached(process.wait)
+            run_in_daemon_thread(process.wait)
         log.seek(0)
         last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
     if (report := onnx.report(target)) is None:

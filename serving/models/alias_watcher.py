@@ -1,4 +1,4 @@
-"""An endpoint that follows its alias and that of the challenger: it loads, warms up and swaps."""
+"""An endpoint that polls its alias and the challenger's, and loads, warms up and swaps versions as they move."""
 
 import asyncio
 import time
@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 
 from seqarena.components.compatibility import input_changes
 from seqarena.components.core.errors import InputError
-from seqarena.serving.background import cause, detached, release_memory_soon
-from seqarena.serving.models.challenge import Canary, Challenge
+from seqarena.serving.background import cause, release_memory_soon, run_in_daemon_thread
+from seqarena.serving.models.challenge import Canary, ChallengerRollout
 from seqarena.serving.models.endpoint import Endpoint
 from seqarena.serving.models.notes import Notes, Release, model_folder
-from seqarena.serving.models.served import Served
-from seqarena.serving.models.shadow import Record, Shadow
-from seqarena.serving.models.source import Source
+from seqarena.serving.models.served import ServedModel
+from seqarena.serving.models.shadow import Shadow, ShadowLog
+from seqarena.serving.models.source import RegistryAlias
 from seqarena.serving.monitoring.journal import Journal
 from seqarena.serving.monitoring.status import ChallengerStatus, FailedVersion, ModelStatus
 from seqarena.serving.options import Options
@@ -29,9 +29,15 @@ class _Failure(NamedTuple):
     retry_at: float
 
 
-class Following(Endpoint):
+class AliasWatcher(Endpoint):
     def __init__(
-        self, source: Source, release: Release, champion: Served, options: Options, notes: Notes, journal: Journal
+        self,
+        source: RegistryAlias,
+        release: Release,
+        champion: ServedModel,
+        options: Options,
+        notes: Notes,
+        journal: Journal,
     ) -> None:
         super().__init__(champion, options, source.workspace, journal)
         self._source, self._notes = source, notes
@@ -39,18 +45,20 @@ class Following(Endpoint):
         self._rival: Release | None = None
         self._registry_error: str | None = None
         self._loaded = {release: champion}
-        self._loading: dict[Release, asyncio.Future[Served]] = {}
+        self._loading: dict[Release, asyncio.Future[ServedModel]] = {}
         self._failures: dict[Release, _Failure] = {}
-        self._record = Record(model_folder(source.workspace, self.name))
+        self._record = ShadowLog(model_folder(source.workspace, self.name))
 
-    async def tend(self) -> None:
-        await super().tend()
+    async def run_periodic_tasks(self) -> None:
+        await super().run_periodic_tasks()
         await self._record.flush()
 
     async def poll(self) -> None:
-        """Read the aliases. If they cannot be read, all stays as it is."""
+        """Read the aliases. If they cannot be read, nothing changes."""
         try:
-            self._wanted, rival = await asyncio.wrap_future(detached(partial(self._source.look, _POLL_PATIENCE)))
+            self._wanted, rival = await asyncio.wrap_future(
+                run_in_daemon_thread(partial(self._source.look, _POLL_PATIENCE))
+            )
         except InputError as error:
             if self._registry_error is None:
                 self._journal.say(f"Warning: {self.name} stays on version {self._current.version}.", str(error))
@@ -87,7 +95,7 @@ class Following(Endpoint):
         self._drop_all_but(needed)
         for release in needed - self._loaded.keys() - self._loading.keys():
             if release not in self._failures or self._failures[release].retry_at <= time.monotonic():
-                self._loading[release] = asyncio.wrap_future(detached(partial(self._load, release)))
+                self._loading[release] = asyncio.wrap_future(run_in_daemon_thread(partial(self._load, release)))
                 self._loading[release].add_done_callback(partial(self._arrive, release))
 
     def status(self, replica: str, *, ready: bool) -> ModelStatus:
@@ -119,10 +127,10 @@ class Following(Endpoint):
             return status(share=self._options.canary or 0, state="active", runtime=runtime)
         return status(share=0, state="loading")
 
-    def _load(self, release: Release) -> Served:
-        return Served(self._source.fetch(release), self._options)
+    def _load(self, release: Release) -> ServedModel:
+        return ServedModel(self._source.fetch(release), self._options)
 
-    def _arrive(self, release: Release, loading: asyncio.Future[Served]) -> None:
+    def _arrive(self, release: Release, loading: asyncio.Future[ServedModel]) -> None:
         if loading.cancelled():
             return
         if self._loading.get(release) is loading:
@@ -140,7 +148,7 @@ class Following(Endpoint):
             self._adopt(loading.result())
         self.settle()
 
-    def _challenge(self, rival: Release, challenger: Served) -> Challenge:
+    def _challenge(self, rival: Release, challenger: ServedModel) -> ChallengerRollout:
         self._journal.say(f"{self.name} version {rival.version} is on trial as a {self._mode}.")
         withdraw = partial(self._withdraw, rival)
         if self._options.shadow:
@@ -148,7 +156,7 @@ class Following(Endpoint):
         return Canary(challenger, self._options, self._journal, withdraw)
 
     def _withdraw(self, rival: Release, reason: str) -> None:
-        # Requests in hand may report on a challenger that is withdrawn already, or has been promoted.
+        # Requests in flight may report on a challenger that is withdrawn already, or has been promoted.
         if rival == self._rival and not self._notes.withdrawal(self.name, rival):
             self._notes.withdrawn(self.name, rival, reason)
             self._journal.say(f"Warning: the {self._mode}, {self.name} version {rival.version}, is withdrawn.", reason)
@@ -164,7 +172,7 @@ class Following(Endpoint):
             release_memory_soon()
 
 
-def _mismatch(challenger: Served, champion: Served) -> str | None:
+def _mismatch(challenger: ServedModel, champion: ServedModel) -> str | None:
     """Why the challenger must not answer requests that were meant for the champion, if so."""
     ours, theirs = challenger.bundle.manifest, champion.bundle.manifest
     if ours.task != theirs.task:

@@ -1,4 +1,4 @@
-"""Concurrent requests share a batch, and never each other's failures."""
+"""Dynamic batching: concurrent requests share a batch, and one request's failure never fails another."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
 
 MAX_BATCH = 64  # requests
-_FULL_BATCH = 256  # instances; with this many, more company only makes each request wait longer
+_FULL_BATCH = 256  # instances; beyond this many, a larger batch only makes each request wait longer
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -23,9 +23,9 @@ class Predicted(NamedTuple):
 
 
 def answer_together(bundle: Bundle, requests: Sequence[list[Any]]) -> list[Predicted | Exception]:
-    """Each request's predictions from one pass. If that fails, each half is tried, until only the culprits fail.
+    """Predict all requests in one batch. If that fails, each half is retried, until only the bad requests fail.
 
-    Encoding is part of the pass, so a NaN is the model's failure and not the reply's.
+    JSON encoding happens here too, so a NaN counts as a failure of the model and not of the response.
     """
     try:
         predictions = iter(bundle.predict([instance for request in requests for instance in request]))

@@ -1,4 +1,4 @@
-"""A challenger on trial with real requests, and the rules by which it is withdrawn."""
+"""Test a challenger on live requests, and withdraw it if it fails too often or is too slow."""
 
 import asyncio
 import random
@@ -9,8 +9,8 @@ from statistics import median
 
 from seqarena.components.core.errors import InputError
 from seqarena.serving.background import log_failure
-from seqarena.serving.http.limits import Asked
-from seqarena.serving.models.served import Answer, Served
+from seqarena.serving.http.limits import PredictRequest
+from seqarena.serving.models.served import Answer, ServedModel
 from seqarena.serving.monitoring.journal import Journal
 from seqarena.serving.options import Options
 
@@ -21,8 +21,10 @@ _LEAST_TIMINGS = 10
 _SLOWER_BY_FACTOR, _SLOWER_BY_SECONDS = 3, 0.05
 
 
-class Challenge(ABC):
-    def __init__(self, challenger: Served, options: Options, journal: Journal, withdraw: Callable[[str], None]) -> None:
+class ChallengerRollout(ABC):
+    def __init__(
+        self, challenger: ServedModel, options: Options, journal: Journal, withdraw: Callable[[str], None]
+    ) -> None:
         self.challenger = challenger
         self._options, self._journal, self._withdraw = options, journal, withdraw
         self._patience = max(PATIENCE, 2 * (options.max_latency_ms or 0) / 1000)
@@ -30,16 +32,16 @@ class Challenge(ABC):
         self._latencies: deque[float] = deque(maxlen=_WINDOW)
 
     @abstractmethod
-    async def answer(self, asked: Asked, champion: Served) -> Answer:
-        """What the client gets. It fails only if the champion does."""
+    async def answer(self, asked: PredictRequest, champion: ServedModel) -> Answer:
+        """Return the answer for the client. It fails only if the champion does."""
 
-    def _passed(self, seconds: float, champion: Served) -> None:
+    def _passed(self, seconds: float, champion: ServedModel) -> None:
         self._count("ok")
         self._faults.append(None)
         self._latencies.append(seconds)
         if len(self._latencies) < _LEAST_TIMINGS:
             return
-        # Medians, so that one pause of the machine withdraws nobody.
+        # Medians, so that one pause of the machine does not withdraw the challenger.
         own = median(self._latencies)
         took = f"Its median latency was {1000 * own:.1f} ms"
         if (limit := self._options.max_latency_ms) is not None:
@@ -51,7 +53,7 @@ class Challenge(ABC):
                 self._withdraw(f"{took}, against the champion's {1000 * usual:.1f} ms.")
 
     def _failed(self, error: BaseException | None) -> None:
-        """Count a request that the champion could answer and the challenger did not; None means not in time."""
+        """Count a request that the champion could answer and the challenger did not; None means a timeout."""
         self._count("error" if error else "late")
         if error and not isinstance(error, InputError):
             log_failure(self.challenger.label, error)
@@ -64,10 +66,10 @@ class Challenge(ABC):
         self._journal.count("challenger_requests", self.challenger.name, self.challenger.version, outcome)
 
 
-class Canary(Challenge):
-    """Answers a share of the requests. Where it fails or is late, the champion answers after all."""
+class Canary(ChallengerRollout):
+    """Sends a share of the requests to the challenger, and falls back to the champion if it fails or is late."""
 
-    async def answer(self, asked: Asked, champion: Served) -> Answer:
+    async def answer(self, asked: PredictRequest, champion: ServedModel) -> Answer:
         if random.random() >= (self._options.canary or 0):
             return await champion.answer(asked)
         own = asyncio.ensure_future(self.challenger.answer(asked))
@@ -75,7 +77,7 @@ class Canary(Challenge):
         try:
             await asyncio.wait(runners, timeout=self._patience)
             if not _succeeded(own):
-                # A late canary runs on: the request may simply be a large one, and the champion no quicker.
+                # A late canary keeps running: the request may simply be large, and the champion no quicker.
                 runners.append(backup := asyncio.ensure_future(champion.answer(asked)))
                 await asyncio.wait(runners, return_when=asyncio.FIRST_COMPLETED)
                 if not _succeeded(own):

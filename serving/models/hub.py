@@ -1,4 +1,4 @@
-"""Where replicas meet, so that any one of them can speak for the whole server. No prediction passes through it."""
+"""The state that replicas share, so that any of them can report on the whole server. No prediction passes through."""
 
 import asyncio
 import time
@@ -12,10 +12,10 @@ from seqarena.serving.monitoring.journal import Counts, Notice
 from seqarena.serving.monitoring.status import ModelStatus
 
 _BEAT_SECONDS = 1.0
-_ROLL_CALL_SECONDS = 1.0  # that a slow replica is waited for
-_GONE_SECONDS = 6.0  # of silence, after which a replica no longer shows
+_ROLL_CALL_SECONDS = 1.0  # how long an overview waits for a slow replica
+_GONE_SECONDS = 6.0  # a replica that is silent for this long is no longer listed
 _FORGOTTEN_SECONDS = 3600.0
-_ECHO_SECONDS = 600.0  # within which another replica's telling of the same thing is no news
+_ECHO_SECONDS = 600.0  # for this long, the same notice from another replica is dropped as a duplicate
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class Report:
     notices: list[Notice]
 
 
-class Orders(NamedTuple):
+class HubState(NamedTuple):
     notes: dict[str, Note]
     draining: bool
     restart: bool
-    """Whether replicas have answered for this server before."""
+    """Whether any replica has reported to this hub before, so that a new one is not the server's first start."""
 
 
 class Overview(NamedTuple):
@@ -49,7 +49,7 @@ class _Peer(NamedTuple):
 
 
 class Hub:
-    """A Ray actor in a real server. The counts of a replica that died stay in the totals, so no counter goes back."""
+    """Collects the replicas' reports, as a Ray actor. A dead replica's counts stay, so no counter ever decreases."""
 
     def __init__(self) -> None:
         self._peers: dict[str, _Peer] = {}
@@ -60,11 +60,11 @@ class Hub:
         self._told: dict[str, tuple[str, float]] = {}
         self._roll_call, self._reported = asyncio.Event(), asyncio.Event()
 
-    async def orders(self) -> Orders:
-        return Orders(self._notes, self._draining, restart=bool(self._peers))
+    async def orders(self) -> HubState:
+        return HubState(self._notes, self._draining, restart=bool(self._peers))
 
-    async def beat(self, report: Report) -> Orders:
-        """Answers after a second, or as soon as a fresh report is wanted."""
+    async def beat(self, report: Report) -> HubState:
+        """Take a replica's heartbeat. Returns after a second, or as soon as a fresh report is wanted."""
         await self.hear(report)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._roll_call.wait(), _BEAT_SECONDS)
@@ -88,7 +88,7 @@ class Hub:
         self._reported = asyncio.Event()
 
     async def overview(self, report: Report | None = None) -> Overview:
-        """As of now: every live replica is asked to report, and a slow one is waited for a little."""
+        """The server's current state. Every live replica is asked to report, and a slow one is waited for briefly."""
         asked = time.monotonic()
         if report:
             await self.hear(report)
@@ -106,11 +106,11 @@ class Hub:
         return news
 
     async def reopen(self) -> None:
-        """On a cluster, a hub may be left over from a command that was killed as it drained."""
+        """Stop draining. On a cluster, a hub may be left over from a command that was killed as it drained."""
         self._draining = False
 
     async def drain(self) -> int:
-        """Have the replicas refuse new requests, and give how many they hold. One that is yet to obey counts too."""
+        """Make the replicas refuse new requests. Return the number in flight, plus one per endpoint still ready."""
         self._draining = True
         models = [status for replica in (await self.overview()).replicas for status in replica.values()]
         return sum(status.ready + sum(replica.queued for replica in status.replicas) for status in models)

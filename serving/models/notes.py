@@ -1,4 +1,4 @@
-"""What must outlive a replica: the last version that an alias was served with, and the challengers withdrawn."""
+"""State that outlives a replica: the last version served for each alias, and the withdrawn challengers."""
 
 import json
 import time
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.settings import Settings
-from seqarena.runtime.workspace import Workspace, check_name, write_whole
+from seqarena.runtime.workspace import Workspace, check_name, write_atomically
 
 FORMAT_VERSION = 1
 
@@ -47,7 +47,7 @@ def newer(notes: Mapping[str, Note], than: Mapping[str, Note]) -> dict[str, Note
 
 
 class Notes:
-    """One file for each note, so that replicas need no lock. Those on other machines hear of it through the hub."""
+    """Keeps each note in its own file, so replicas need no lock. Those on other machines get it through the hub."""
 
     def __init__(self, workspace: Workspace, names: Iterable[str]) -> None:
         self._workspace, self._names = workspace, set(names)
@@ -71,13 +71,13 @@ class Notes:
         self._add(f"{name}/withdrawn-{release.version}", release, reason)
 
     def merge(self, notes: Mapping[str, Note]) -> bool:
-        """Take in those that are later than ours, and say whether there were any."""
+        """Store the `notes` that are newer than ours, and return whether there were any."""
         news = {key: note for key, note in newer(notes, self.all).items() if key.split("/")[0] in self._names}
         self.all = self.all | news
         for key, note in news.items():
             name, stem = key.split("/")
             with suppress(OSError):  # a full disk must not stop a swap, and the hub keeps the note too
-                write_whole(model_folder(self._workspace, name) / f"{stem}.json", note.model_dump_json(indent=1))
+                write_atomically(model_folder(self._workspace, name) / f"{stem}.json", note.model_dump_json(indent=1))
         return bool(news)
 
     def _add(self, key: str, release: Release, reason: str | None = None) -> None:

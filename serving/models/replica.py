@@ -1,4 +1,4 @@
-"""One copy of the server: every model, and the chores around them. It knows nothing of Ray."""
+"""One replica of the server: every model's endpoint, and their background tasks. It does not depend on Ray."""
 
 import asyncio
 import uuid
@@ -10,14 +10,14 @@ from typing import Protocol, Self
 from seqarena.runtime import in_use
 from seqarena.runtime.models import locate
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.background import detached, repeat
-from seqarena.serving.models import alias_watcher as following
-from seqarena.serving.models.alias_watcher import Following
+from seqarena.serving.background import repeat, run_in_daemon_thread
+from seqarena.serving.models import alias_watcher
+from seqarena.serving.models.alias_watcher import AliasWatcher
 from seqarena.serving.models.endpoint import Endpoint
-from seqarena.serving.models.hub import Orders, Overview, Report
+from seqarena.serving.models.hub import HubState, Overview, Report
 from seqarena.serving.models.notes import Notes
-from seqarena.serving.models.served import Served
-from seqarena.serving.models.source import Source, require_distinct
+from seqarena.serving.models.served import ServedModel
+from seqarena.serving.models.source import RegistryAlias, require_distinct
 from seqarena.serving.monitoring.journal import Journal
 from seqarena.serving.monitoring.status import ModelStatus, merged
 from seqarena.serving.options import Options
@@ -26,10 +26,10 @@ _CHORE_SECONDS = 0.5
 
 
 class HubLink(Protocol):
-    """A `Hub`, or the way to one. A call raises `ConnectionError` if it cannot be reached."""
+    """A `Hub`, or a proxy for a remote one. A call raises `ConnectionError` if the hub cannot be reached."""
 
-    async def orders(self) -> Orders: ...
-    async def beat(self, report: Report) -> Orders: ...
+    async def orders(self) -> HubState: ...
+    async def beat(self, report: Report) -> HubState: ...
     async def hear(self, report: Report) -> None: ...
     async def overview(self, report: Report | None = None) -> Overview: ...
 
@@ -41,13 +41,13 @@ class Replica:
         self.endpoints: dict[str, Endpoint] = {}
         self.draining = False
         self._hub, self._notes = hub, notes
-        self._chores: list[asyncio.Task[None]] = []
+        self._background_tasks: list[asyncio.Task[None]] = []
 
     @classmethod
     async def start(cls, options: Options, hub: HubLink) -> Self:
-        """Returns once every model has made a prediction."""
+        """Load the models and start the background tasks. Returns once every model has made a warm-up prediction."""
         workspace = Workspace.at(options.workspace)
-        sources = {model: Source.of(model, workspace) for model in options.models}
+        sources = {model: RegistryAlias.of(model, workspace) for model in options.models}
         notes = Notes(workspace, [source.name for source in sources.values() if source])
         replica, restart = cls(options, hub, notes), False
         with suppress(ConnectionError):
@@ -55,24 +55,24 @@ class Replica:
             notes.merge(orders.notes)
             restart = orders.restart
 
-        load, endpoints = partial(Served, options=options), list[Endpoint]()
+        load, endpoints = partial(ServedModel, options=options), list[Endpoint]()
         for model, source in sources.items():
             if source is None:
-                served = await asyncio.wrap_future(detached(partial(load, locate(model, workspace))))
+                served = await asyncio.wrap_future(run_in_daemon_thread(partial(load, locate(model, workspace))))
                 endpoints.append(Endpoint(served, options, workspace, replica.journal))
             else:
                 first = partial(source.first, load, notes.last_served(source.name, source.alias), restart=restart)
-                release, served, trouble = await asyncio.wrap_future(detached(first))
+                release, served, trouble = await asyncio.wrap_future(run_in_daemon_thread(first))
                 if trouble is None:
                     notes.served(source.name, source.alias, release)
-                endpoints.append(Following(source, release, served, options, notes, replica.journal))
+                endpoints.append(AliasWatcher(source, release, served, options, notes, replica.journal))
         require_distinct([endpoint.name for endpoint in endpoints])
 
         for endpoint in endpoints:
             replica.endpoints[endpoint.name] = endpoint
-            replica._repeat(endpoint.tend, _CHORE_SECONDS)
-            if isinstance(endpoint, Following):
-                replica._repeat(endpoint.poll, following.POLL_SECONDS)
+            replica._repeat(endpoint.run_periodic_tasks, _CHORE_SECONDS)
+            if isinstance(endpoint, AliasWatcher):
+                replica._repeat(endpoint.poll, alias_watcher.POLL_SECONDS)
             elif (number := endpoint.champion.version) is not None:
                 renew = partial(in_use.renew_lease, workspace, endpoint.name, number)
                 replica._repeat(partial(_tried, renew), in_use.RENEWAL_SECONDS)
@@ -80,7 +80,7 @@ class Replica:
         return replica
 
     async def stop(self) -> None:
-        for chore in self._chores:
+        for chore in self._background_tasks:
             chore.cancel()
         for endpoint in self.endpoints.values():
             endpoint.close()
@@ -88,7 +88,7 @@ class Replica:
             await self._hub.hear(self._report({}))
 
     async def overview(self) -> Overview:
-        """Of the whole server. Raises `ConnectionError` sooner than pass one replica's figures off as that."""
+        """The whole server's state. Without the hub it raises `ConnectionError`, rather than give one replica's."""
         return await self._hub.overview(self._report(self._views()))
 
     async def status(self, name: str) -> ModelStatus:
@@ -107,7 +107,7 @@ class Replica:
         self.draining = orders.draining
         if self._notes.merge(orders.notes):
             for endpoint in self.endpoints.values():
-                if isinstance(endpoint, Following):
+                if isinstance(endpoint, AliasWatcher):
                     endpoint.settle()
 
     def _views(self) -> dict[str, ModelStatus]:
@@ -118,10 +118,10 @@ class Replica:
         return Report(self.id, self.journal.counts.copy(), views, self._notes.all, notices)
 
     def _repeat(self, step: Callable[[], Awaitable[object]], pause: float) -> None:
-        self._chores.append(asyncio.create_task(repeat(step, pause)))
+        self._background_tasks.append(asyncio.create_task(repeat(step, pause)))
 
 
 async def _tried(work: Callable[[], None]) -> None:
-    """A pinned model goes on being served while its registry is down, or open only for reading."""
+    """Run `work` and ignore its errors, so a pinned model is still served while its registry is down or read-only."""
     with suppress(Exception):
-        await asyncio.wrap_future(detached(work))
+        await asyncio.wrap_future(run_in_daemon_thread(work))

@@ -1,4 +1,4 @@
-"""One version of a model, loaded and warm."""
+"""One version of a model, loaded and warmed up."""
 
 import asyncio
 import math
@@ -14,17 +14,17 @@ from seqarena.components.core.task import Prediction
 from seqarena.components.drift import Monitor
 from seqarena.components.runtimes import onnx
 from seqarena.runtime.in_use import hold
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 from seqarena.serving.http import limits
-from seqarena.serving.http.limits import Asked
+from seqarena.serving.http.limits import PredictRequest
 from seqarena.serving.http.schemas import example
 from seqarena.serving.models.batching import Batcher, answer_together
 from seqarena.serving.monitoring.status import DriftSignal, RuntimeStatus
 from seqarena.serving.options import Options
 
 LARGE_BODY = 64 * 1024
-"""A larger one is parsed off the event loop. For a smaller, the change of threads costs more than the parsing."""
-_DRIFT_SAMPLE = 1024  # instances between two looks at the monitor
+"""A larger body is parsed off the event loop. For a smaller one, switching threads costs more than the parsing."""
+_DRIFT_SAMPLE = 1024  # the most instances kept between two drift measurements
 
 
 class Answer(NamedTuple):
@@ -34,8 +34,8 @@ class Answer(NamedTuple):
     seconds: float
 
 
-class Served:
-    def __init__(self, located: Located, options: Options) -> None:
+class ServedModel:
+    def __init__(self, located: ModelLocation, options: Options) -> None:
         """Blocks until the model has made a real prediction, and raises if it cannot."""
         self.name, self.version, self.folder = located.name, located.version, located.folder
         self.latencies: deque[float] = deque(maxlen=100)
@@ -72,7 +72,7 @@ class Served:
             raise outcome
         self.batcher.bundle = bundle
 
-    async def answer(self, asked: Asked) -> Answer:
+    async def answer(self, asked: PredictRequest) -> Answer:
         began = time.perf_counter()
         instances = await self._parse(asked)
         predictions, encoded = await self.batcher.predict(instances)
@@ -80,7 +80,7 @@ class Served:
         self._keep_for_drift(instances, predictions)
         return Answer(self.version, predictions, encoded, seconds)
 
-    async def stream(self, asked: Asked) -> AsyncGenerator[str, None]:
+    async def stream(self, asked: PredictRequest) -> AsyncGenerator[str, None]:
         """A bad request raises here, before the first piece. Pieces take turns with batches in the model's thread."""
         if len(asked.instances) != 1:
             raise InputError(f"A stream takes one instance, not {len(asked.instances)}.")
@@ -101,7 +101,7 @@ class Served:
         return pieces()
 
     async def measure_drift(self) -> None:
-        """Show the monitor what was answered since the last call, so that no request waits for it."""
+        """Feed the drift monitor what was answered since the last call. It is done here so that no request waits."""
         if self._monitor is None or not self._unseen[0]:
             return
         unseen, self._unseen = self._unseen, ([], [])
@@ -112,7 +112,7 @@ class Served:
             if math.isfinite(one.score)
         ]
 
-    async def _parse(self, asked: Asked) -> list[Any]:
+    async def _parse(self, asked: PredictRequest) -> list[Any]:
         if asked.size > LARGE_BODY:
             return await asyncio.to_thread(limits.parse, asked, self.bundle, self._options)
         return limits.parse(asked, self.bundle, self._options)

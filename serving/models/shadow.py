@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.components.core.task import Prediction
-from seqarena.serving.http.limits import Asked
-from seqarena.serving.models.challenge import Challenge
-from seqarena.serving.models.served import Answer, Served
+from seqarena.serving.http.limits import PredictRequest
+from seqarena.serving.models.challenge import ChallengerRollout
+from seqarena.serving.models.served import Answer, ServedModel
 from seqarena.serving.monitoring.journal import Journal
 from seqarena.serving.options import Options
 
@@ -25,8 +25,8 @@ _MAX_COPIES = 64
 _RECORDED_INSTANCES, _RECORDED_ITEMS = 8, 64
 
 
-class Record:
-    """A file of JSON lines. When it is full it takes the place of the one before, so there are two at most."""
+class ShadowLog:
+    """The shadow's log, in JSON Lines. A full file is rotated over the previous one, so there are two at most."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / "shadow.jsonl"
@@ -46,18 +46,23 @@ class Record:
             file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
 
 
-class Shadow(Challenge):
-    """A copy starts after the real answer is ready. Copies are skipped beyond a quarter of the replica's time."""
+class Shadow(ChallengerRollout):
+    """Copies a request after the champion answers it. Copies are skipped beyond a quarter of the replica's time."""
 
     def __init__(
-        self, challenger: Served, options: Options, journal: Journal, withdraw: Callable[[str], None], record: Record
+        self,
+        challenger: ServedModel,
+        options: Options,
+        journal: Journal,
+        withdraw: Callable[[str], None],
+        record: ShadowLog,
     ) -> None:
         super().__init__(challenger, options, journal, withdraw)
         self._record = record
         self._copies: set[asyncio.Task[None]] = set()
         self._allowance, self._earned_at, self._spent = 1.0, time.monotonic(), challenger.batcher.busy_seconds
 
-    async def answer(self, asked: Asked, champion: Served) -> Answer:
+    async def answer(self, asked: PredictRequest, champion: ServedModel) -> Answer:
         answer = await champion.answer(asked)
         if len(self._copies) < _MAX_COPIES and self._has_time():
             self._copies.add(copy := asyncio.create_task(self._copy(asked, champion, answer)))
@@ -72,7 +77,7 @@ class Shadow(Challenge):
         self._earned_at, self._spent = now, spent
         return self._allowance > 0
 
-    async def _copy(self, asked: Asked, champion: Served, real: Answer) -> None:
+    async def _copy(self, asked: PredictRequest, champion: ServedModel, real: Answer) -> None:
         task = champion.bundle.task.name
         line: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -98,7 +103,7 @@ class Shadow(Challenge):
 
 
 def agree(task: str, one: Prediction, other: Prediction) -> bool:
-    """Forecasts and vectors agree within 5% of the first one's length, and anything else when it is the same."""
+    """Forecasts and vectors agree within 5% of the first one's norm, and anything else when it is the same."""
     first, second = _gist(task, one), _gist(task, other)
     if task in ("forecast", "embed"):
         return len(first) == len(second) and math.dist(first, second) <= 0.05 * math.hypot(*first)
@@ -106,7 +111,7 @@ def agree(task: str, one: Prediction, other: Prediction) -> bool:
 
 
 def _gist(task: str, prediction: Prediction) -> Any:
-    """The decision in a prediction, without any text that may have come from the request."""
+    """The part of a prediction that is compared and logged, without any text that may have come from the request."""
     if task == "answer":
         return [prediction["start"], prediction["end"]]
     if task == "fill":

@@ -1,4 +1,4 @@
-"""Where the versions of a model that is named by an alias come from."""
+"""Resolve a model's alias in the MLflow registry, and fetch the version that it names."""
 
 import os
 import re
@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from seqarena.components.core.bundle import MANIFEST
 from seqarena.components.core.errors import InputError, suggest
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
-from seqarena.serving.background import cause, detached
+from seqarena.serving.background import cause, run_in_daemon_thread
 from seqarena.serving.models.notes import Release
 
 if TYPE_CHECKING:
@@ -33,11 +33,11 @@ _MLFLOW_SETTINGS = {
 
 
 class OutageError(InputError):
-    """The registry gave no answer, which is not the answer that it has no such model."""
+    """The registry did not answer, as opposed to answering that it has no such model."""
 
 
 def configure_mlflow() -> None:
-    """Call once in a process that serves. The user's own values stand."""
+    """Set MLflow's environment for serving. Call it once in a process. Variables that the user set are kept."""
     apply_defaults()
     for name, value in _MLFLOW_SETTINGS.items():
         os.environ.setdefault(name, value)
@@ -48,8 +48,8 @@ def require_distinct(names: list[str]) -> None:
         raise InputError(f"Two of the models are called '{commonest[0]}', and a name can have only one route.")
 
 
-class Source:
-    """Every method blocks, and so is called off the event loop."""
+class RegistryAlias:
+    """One alias of a model in the registry. Its methods block, so they are called off the event loop."""
 
     def __init__(self, workspace: Workspace, name: str, alias: str | None) -> None:
         from seqarena.runtime.store import CHAMPION  # MLflow takes seconds to import
@@ -60,19 +60,19 @@ class Source:
 
     @classmethod
     def of(cls, model: str, workspace: Workspace) -> Self | None:
-        """None for a pinned model: `NAME/3` or a folder."""
+        """The source of `model`, or None if it is pinned: `NAME/3` or a folder."""
         found = _BY_ALIAS.fullmatch(model)
         return cls(workspace, found["name"], found["alias"]) if found and not Path(model, MANIFEST).exists() else None
 
     def look(self, patience: float) -> tuple[Release, Release | None]:
-        """What the alias names, and the challenger. While a question hangs, no other is sent after it."""
-        asking = self._asking = self._asking or detached(self._ask)
-        if not wait([asking], patience).done:  # a later look takes its answer, so a slow registry is still followed
+        """The versions that the alias and `challenger` name. While one query hangs, no other is sent."""
+        asking = self._asking = self._asking or run_in_daemon_thread(self._ask)
+        if not wait([asking], patience).done:  # a later call gets the result, so a slow registry is still followed
             raise OutageError(f"The registry at {self.workspace.shown_tracking_uri} does not answer.")
         self._asking = None
         return asking.result()
 
-    def fetch(self, release: Release) -> Located:
+    def fetch(self, release: Release) -> ModelLocation:
         """The version's Bundle. If it is in the workspace already, the registry is not needed."""
         from seqarena.runtime.store import find_version, holds_bundle
 
@@ -82,14 +82,14 @@ class Source:
             find_version(self.workspace, self.name, None, release.version)
             if not holds_bundle(folder, release.run_id, release.bundle_key):
                 raise InputError(f"Version {release.version} of '{self.name}' has been replaced in the registry.")
-        return Located(self.name, release.version, folder / BUNDLE)
+        return ModelLocation(self.name, release.version, folder / BUNDLE)
 
     def first(
-        self, load: Callable[[Located], T], last_served: Release | None, *, restart: bool
+        self, load: Callable[[ModelLocation], T], last_served: Release | None, *, restart: bool
     ) -> tuple[Release, T, Exception | None]:
-        """The version to begin with, loaded: the alias's, or else the last one served, along with what went wrong.
+        """Load the initial version: the alias's, or else `last_served`, which is returned with the error.
 
-        A replica's restart survives even the alias's removal, as its peers did. A new server does not.
+        A restarted replica falls back even if the alias was removed, as its peers still serve. A new server does not.
         """
         wanted = None
         try:
@@ -139,7 +139,7 @@ class Source:
         return found[self.alias], found.get(CHALLENGER)
 
     def _require_store(self) -> None:
-        """SQLite would answer a missing database by making an empty one in its place."""
+        """Raise `OutageError` if the database file is missing, since SQLite would create an empty one in its place."""
         uri = self.workspace.tracking_uri
         if uri.startswith("sqlite:///") and not (file := Path(uri.removeprefix("sqlite:///").split("?")[0])).exists():
             if self._client or self.workspace.has_store:

@@ -1,4 +1,4 @@
-"""What a replica has counted, and what it has to tell."""
+"""A replica's counters, and its notices for the operator."""
 
 from bisect import bisect_left
 from collections import Counter, deque
@@ -9,7 +9,7 @@ from seqarena.serving.background import logger
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0, 30.0)
 
 Counts: TypeAlias = Counter[tuple[Any, ...]]
-"""By a metric's name and its labels' values. A histogram's key ends in a bucket's index, or in "sum" (microseconds)."""
+"""Keyed by metric name and label values. A histogram's key ends in a bucket's index, or in "sum" (microseconds)."""
 
 
 class Notice(NamedTuple):
@@ -20,7 +20,7 @@ class Notice(NamedTuple):
 
 
 class Journal:
-    """Plain numbers, which cost a request next to nothing and can be added up across replicas."""
+    """Holds counts and notices. Plain integers cost a request next to nothing, and can be summed across replicas."""
 
     def __init__(self) -> None:
         self.counts: Counts = Counter()

@@ -1,4 +1,4 @@
-"""The whole server's figures in Prometheus's format."""
+"""The whole server's metrics in the Prometheus format."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What `GET /v1/models/NAME` answers."""
+"""The response of `GET /v1/models/NAME`."""
 
 from typing import Literal
 
@@ -55,7 +55,7 @@ class ModelStatus(BaseModel):
 
 
 def merged(views: list[ModelStatus]) -> ModelStatus:
-    """The whole server's status, from that of each replica. Trouble on any one of them shows."""
+    """Merge the replicas' statuses into that of the whole server. A problem on any one replica is reported."""
     oldest = min(views, key=lambda view: view.since)
     worst: dict[str, DriftSignal] = {}
     signals = [signal for view in views if view.version == oldest.version for signal in view.drift or ()]

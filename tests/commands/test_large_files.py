@@ -15,7 +15,7 @@ from seqarena.components.data.large import parquet, parts
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.bulk import batches
 from tests import toys
 from tests.written import saved
@@ -53,7 +53,7 @@ def model(tmp_path_factory):
         data = read_frame(toys.reviews() if task == "classify" else toys.sales(), ReadOptions())
         split = catalog.task_class(task).prepare(data, SplitOptions(horizon=2, transform="none"))
         family, folder = "tfidf" if task == "classify" else "naive", tmp_path_factory.mktemp(task)
-        fit(split.task, family, {}, split.train, None, Control(next(iter(split.task.metrics)))).bundle.save(
+        fit(split.task, family, {}, split.train, None, FitContext(next(iter(split.task.metrics)))).bundle.save(
             folder / "a"
         )
         copy_bundle(folder / "a", folder / "b", roles=data.roles)

@@ -17,7 +17,7 @@ from seqarena.cli.parser import build_parser
 from seqarena.cli.predicting import PARAMETERS
 from seqarena.components.core import catalog
 from seqarena.runtime import pyfunc
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 from tests.components.imported.tiny import write_model
 from tests.written import saved
 
@@ -71,7 +71,7 @@ def test_a_question_needs_its_context_and_nothing_else_takes_one(command):
 
 @pytest.mark.parametrize(("task", "family"), [("answer", "overlap"), ("generate", "ngram"), ("translate", "copy")])
 def test_the_request_that_serve_suggests_is_answered(capsys, task, family):
-    display.serving("http://127.0.0.1:1", [Located("m", 1, saved(task, family))])
+    display.serving("http://127.0.0.1:1", [ModelLocation("m", 1, saved(task, family))])
     body = json.loads(shlex.split(capsys.readouterr().out.splitlines()[-1])[-1])
     assert "text" in seqarena.load(saved(task, family)).predict(body["instances"])[0]
 

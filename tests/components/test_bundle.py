@@ -11,13 +11,13 @@ from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests import toys
 
 
 def fitted_bundle():
     prepared = catalog.task_class("classify").prepare(read_frame(toys.reviews(), ReadOptions()), SplitOptions())
-    return fit(prepared.task, "tfidf", {}, prepared.train, None, Control("accuracy")).bundle
+    return fit(prepared.task, "tfidf", {}, prepared.train, None, FitContext("accuracy")).bundle
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from torch import nn
 
 from seqarena.components.core.errors import DivergedError
 from seqarena.components.training.batches import shuffled_by_length, shuffled_by_tokens
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.loop import Validation, train
 from seqarena.components.training.schedule import Schedule
 
@@ -49,7 +49,7 @@ def test_the_loop_learns(device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     history = train(
-        line := Line(), Points(), None, TrainConfig(epochs=60, learning_rate=0.2), Control("mse", device=device)
+        line := Line(), Points(), None, TrainConfig(epochs=60, learning_rate=0.2), FitContext("mse", device=device)
     )
     assert line.slope.item() == pytest.approx(3, abs=0.05)
     assert (history.ended, history.best.step) == ("completed", 120)
@@ -57,27 +57,29 @@ def test_the_loop_learns(device):
 
 def test_score_and_weights_come_from_the_same_best_epoch_and_patience_stops_the_rest():
     line, slopes = Line(), []
-    history = train(line, Points(), scripted(line, [5, 2, 3, 4, 1], slopes), TrainConfig(patience=2), Control("mse"))
+    history = train(line, Points(), scripted(line, [5, 2, 3, 4, 1], slopes), TrainConfig(patience=2), FitContext("mse"))
     assert (history.ended, history.best.epoch, history.best.error, len(history.curve)) == ("early_stop", 2, 2, 4)
     assert line.slope.item() == slopes[1] != slopes[-1]
 
 
 def test_a_trial_behind_the_bar_is_pruned_at_the_rung():
     line = Line()
-    history = train(line, Points(), scripted(line, range(20, 0, -1), []), TrainConfig(), Control("mse", bar=[(0.3, 5)]))
+    history = train(
+        line, Points(), scripted(line, range(20, 0, -1), []), TrainConfig(), FitContext("mse", bar=[(0.3, 5)])
+    )
     assert (history.ended, len(history.curve)) == ("pruned", 3)
 
 
 def test_a_deadline_that_has_passed_still_gives_a_scored_model():
     line = Line()
-    control = Control("mse", deadline=time.time() - 1)
-    history = train(line, Points(), scripted(line, range(99), []), TrainConfig(epochs=1e6, patience=99), control)
+    fit_context = FitContext("mse", deadline=time.time() - 1)
+    history = train(line, Points(), scripted(line, range(99), []), TrainConfig(epochs=1e6, patience=99), fit_context)
     assert (history.ended, history.curve[-1].progress) == ("deadline", 1)
 
 
 def test_divergence_names_its_likely_cause():
     with pytest.raises(DivergedError, match="learning rate of 1e\\+30 is too high"):
-        train(Line(), Points(), None, TrainConfig(learning_rate=1e30), Control("mse"))
+        train(Line(), Points(), None, TrainConfig(learning_rate=1e30), FitContext("mse"))
 
 
 @pytest.mark.parametrize("decay", ["linear", "cosine"])
@@ -106,7 +108,7 @@ def test_the_inverse_square_root_halves_the_rate_at_four_times_the_warm_up():
 def test_the_mean_of_the_last_checkpoints_is_kept_only_if_validation_prefers_it(error_of_the_mean, averaged):
     line, slopes = Line(), []
     validation = scripted(line, [*range(10, 0, -1), error_of_the_mean], slopes)
-    history = train(line, Points(), validation, TrainConfig(average_checkpoints=2, decay="none"), Control("mse"))
+    history = train(line, Points(), validation, TrainConfig(average_checkpoints=2, decay="none"), FitContext("mse"))
     assert slopes[-1] == pytest.approx(np.mean(slopes[8:10]))
     assert (history.averaged, line.slope.item()) == (averaged, slopes[-1 if averaged else -2])
 
@@ -114,14 +116,14 @@ def test_the_mean_of_the_last_checkpoints_is_kept_only_if_validation_prefers_it(
 def test_checkpoints_are_averaged_when_the_clock_ends_the_schedule(monkeypatch):
     monkeypatch.setattr(time, "time", itertools.count().__next__)
     config = TrainConfig(epochs=1e6, average_checkpoints=4)
-    history = train(Line(), Points(), None, config, Control("mse", deadline=1000))
+    history = train(Line(), Points(), None, config, FitContext("mse", deadline=1000))
     assert (history.ended, history.averaged) == ("deadline", 4)
 
 
 def test_the_first_weights_are_kept_if_no_epoch_betters_them():
     line = Line()
     validation = replace(scripted(line, [1, 2, 3], []), before_training=True)
-    history = train(line, Points(), validation, TrainConfig(epochs=2), Control("mse"))
+    history = train(line, Points(), validation, TrainConfig(epochs=2), FitContext("mse"))
     assert (history.best.step, line.slope.item()) == (0, 0)
 
 

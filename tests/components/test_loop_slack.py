@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from seqarena.components.training import loop
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 
 
 class Drifting(nn.Module):
@@ -34,6 +34,6 @@ def test_last_epoch_within_the_slack_of_the_lowest_error_is_kept_with_its_own_sc
         weights.append(network.weight.item())
         return 0.0, errors[len(weights) - 1]
 
-    history = loop.train(network, OneStep(), loop.Validation(run, 1, slack), TrainConfig(epochs=4), Control("mase"))
+    history = loop.train(network, OneStep(), loop.Validation(run, 1, slack), TrainConfig(epochs=4), FitContext("mase"))
     assert (history.best.epoch, history.best.error) == (kept, errors[kept - 1])
     assert network.weight.item() == weights[kept - 1]

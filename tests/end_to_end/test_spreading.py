@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from seqarena.components.core.bundle import Bundle
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, Order
-from seqarena.pipelines.search.trial import Materials
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TrialSpec
+from seqarena.pipelines.search.trial import TrialData
 from tests.components.tasks.forecast.toys import fitted, prepare, seasonal
 from tests.end_to_end.product import CHECKOUT
 
@@ -21,14 +21,16 @@ def problem():
 
 
 def drive(address, folder):
-    from seqarena.pipelines.stages.spreading import run_side_by_side, spread
+    from seqarena.pipelines.stages.spreading import run_trials_in_parallel, spread
     from seqarena.runtime.cluster import connect
 
     connect(address)
     prepared, model, instances = problem()
     np.save(folder / "spread.npy", spread(model, instances))
-    orders = [Order(family=name, kind="baseline", number=0, settings={}, seed=0) for name in FAMILIES]
-    run_side_by_side(orders, Materials(prepared.task, "mase", prepared.train, None), {f: folder / f for f in FAMILIES})
+    orders = [TrialSpec(family=name, kind="baseline", number=0, settings={}, seed=0) for name in FAMILIES]
+    run_trials_in_parallel(
+        orders, TrialData(prepared.task, "mase", prepared.train, None), {f: folder / f for f in FAMILIES}
+    )
 
 
 def test_forecasts_come_back_in_order_and_refits_as_bundles(address, tmp_path):

@@ -13,7 +13,7 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests import toys, written
 from tests.extending.additions import EXAMPLES, FAMILY_LINE, TASK_LINE, install
 
@@ -49,8 +49,8 @@ def prepared(task):
 
 def fitted(task, family, **settings):
     parts = prepared(task)
-    cases, control = parts.task.cases(parts.validation, parts.train), Control(next(iter(parts.task.metrics)))
-    return fit(parts.task, family, TINY | settings, parts.train, cases, control)
+    cases, fit_context = parts.task.cases(parts.validation, parts.train), FitContext(next(iter(parts.task.metrics)))
+    return fit(parts.task, family, TINY | settings, parts.train, cases, fit_context)
 
 
 def test_a_packages_families_race_after_ours_where_they_can(site):

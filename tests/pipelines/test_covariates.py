@@ -12,7 +12,7 @@ from seqarena.components.core.bundle import copy_bundle
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment import project as files
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import Experiment
@@ -44,7 +44,7 @@ def model_of(table, folder):
         for stage in (ingest, validate, prepare):
             stage.run(project, channel)
     rows = joined(*(read_table(project.root / part) for part in (files.TRAIN, files.VALIDATION, files.TEST)))
-    fit(read_task(project), "naive", {}, rows, None, Control("mase")).bundle.save(folder / "fitted")
+    fit(read_task(project), "naive", {}, rows, None, FitContext("mase")).bundle.save(folder / "fitted")
     copy_bundle(folder / "fitted", folder / "final" / "bundle", roles=Roles(**project.read(files.OUTLINE)["roles"]))
     write_table(history(project, rows), folder / "final" / HISTORY)
     return seqarena.load(folder / "final" / "bundle", workspace=folder / "arena")

@@ -15,8 +15,8 @@ from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.storage import Storage
-from seqarena.runtime.store import open_store, run_of, whole_versions
-from seqarena.runtime.workspace import Workspace, write_whole
+from seqarena.runtime.store import complete_versions, open_store, run_of
+from seqarena.runtime.workspace import Workspace, write_atomically
 from tests.commands.conftest import command  # noqa: F401
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
@@ -24,7 +24,7 @@ from tests.registered import register
 
 def cached(workspace, content, suffix=""):
     md5 = hashlib.md5(content.encode()).hexdigest() + suffix
-    write_whole(workspace.cache / "files" / "md5" / md5[:2] / md5[2:], content)
+    write_atomically(workspace.cache / "files" / "md5" / md5[:2] / md5[2:], content)
     return md5
 
 
@@ -32,7 +32,7 @@ def lock(workspace, folder, **outputs):
     """Each output is a folder of one file, whose text is given."""
     listings = {path: json.dumps([{"md5": cached(workspace, text)}]) for path, text in outputs.items()}
     outs = [{"path": path, "md5": cached(workspace, listing, ".dir")} for path, listing in listings.items()]
-    write_whole(folder / "dvc.lock", yaml.safe_dump({"stages": {"any": {"outs": outs}}}))
+    write_atomically(folder / "dvc.lock", yaml.safe_dump({"stages": {"any": {"outs": outs}}}))
 
 
 def texts(workspace):
@@ -55,10 +55,10 @@ def original(bundle):
         lock(workspace, folder, input=f"data {number}", finalists=f"models {number}")
         open_store(workspace).log_artifact(run_of(folder), folder / "dvc.lock", f"version-{number}")
     lock(workspace, workspace.experiment("reviews"), input="data 3", finalists="models 3")
-    write_whole(workspace.experiment("reviews") / "standings.json", "{}")
+    write_atomically(workspace.experiment("reviews") / "standings.json", "{}")
     for name in ("reviews", "interrupted"):
-        write_whole(workspace.experiment(name) / "trials" / "weights", "12345")
-        write_whole(workspace.experiment(name) / "invocation.json", "{}")
+        write_atomically(workspace.experiment(name) / "trials" / "weights", "12345")
+        write_atomically(workspace.experiment(name) / "invocation.json", "{}")
     shutil.copytree(workspace.root, bundle.parent / "untouched")
     return workspace
 
@@ -88,7 +88,7 @@ def test_gc_frees_what_nothing_needs_and_spares_what_an_alias_does(original):
 
     assert gc(versions=True)["versions"] == ["reviews/2"]
     assert texts(workspace) == {"data 1", "data 3", "models 3"}
-    assert workspace.versions("reviews") == [*whole_versions(open_store(workspace), "reviews")] == [1, 3]
+    assert workspace.versions("reviews") == [*complete_versions(open_store(workspace), "reviews")] == [1, 3]
     assert len(list(workspace.artifacts.rglob("manifest.json"))) == 4  # the folder and the pyfunc of each
     for alias in ("champion", "challenger"):
         assert seqarena.load(f"reviews@{alias}", workspace=workspace.root).predict("superb")[0]["label"] == "good"
@@ -112,8 +112,8 @@ def test_a_damaged_listing_of_a_needed_folder_keeps_gc_out_of_the_cache(workspac
 def test_gc_frees_a_storages_finished_trials_and_the_objects_that_no_version_needs(workspace, tmp_path):
     storage, stored = Storage(str(tmp_path / "storage")), tmp_path / "storage" / "experiments" / "reviews"
     shutil.copytree(workspace.cache, remote := tmp_path / "storage" / "dvc")
-    write_whole(stored / "runs" / run_of(workspace.version("reviews", 3)), "")
-    write_whole(stored / "trials" / "weights", "12345")
+    write_atomically(stored / "runs" / run_of(workspace.version("reviews", 3)), "")
+    write_atomically(stored / "trials" / "weights", "12345")
     Storage(str(stored / "state.tar")).put_folder(workspace.experiment("reviews"))
     shutil.rmtree(workspace.version("reviews", 1))
     collect(workspace, storage, -60, versions=False, dry_run=False)
@@ -124,11 +124,11 @@ def test_gc_frees_a_storages_finished_trials_and_the_objects_that_no_version_nee
 def test_gc_leaves_the_users_own_folders_and_another_stores_storage_alone(workspace, tmp_path):
     theirs = [workspace.root / name / "notes.txt" for name in ("snapshots/may", "ray/tracing", "experiments/a/trials")]
     for file in theirs:
-        write_whole(file, "mine")
+        write_atomically(file, "mine")
     collect(workspace, None, 0, versions=False, dry_run=False)
     assert all(file.exists() for file in theirs)
 
-    write_whole(tmp_path / "experiments" / "other" / "runs" / ("0" * 32), "")
+    write_atomically(tmp_path / "experiments" / "other" / "runs" / ("0" * 32), "")
     with pytest.raises(seqarena.InputError, match="does not know"):
         collect(workspace, Storage(str(tmp_path)), 0, versions=False, dry_run=False)
 
@@ -155,7 +155,7 @@ def old_versions(command, workspace):  # noqa: F811
 def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, command, tmp_path):  # noqa: F811
     backbone = workspace.version("reviews", 2) / "bundle" / "model"
     experiment = {"data": {"path": "a.csv"}, "families": {f"hf:{backbone}": {}}}
-    write_whole(file := workspace.experiment("tuned") / "experiment.yaml", yaml.safe_dump(experiment))
+    write_atomically(file := workspace.experiment("tuned") / "experiment.yaml", yaml.safe_dump(experiment))
     assert old_versions(command, workspace) == []
     file.unlink()
 

@@ -10,10 +10,10 @@ from seqarena.components.core.settings import Range, Settings
 from seqarena.components.training.context import History, Point
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.entrants import Entrant
+from seqarena.pipelines.search.entrants import CandidateFamily
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.race import PooledRace, Race
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Order, Trial
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial, TrialSpec
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
 
 ERRORS = {"naive": 9, "lstm": 1, "cnn": 2, "transformer": 3, "dense": 4, "gru": 5, "rnn": 6, "hf:x": 0.5}
@@ -25,10 +25,10 @@ class Knobs(Settings):
     epochs: float = 10
 
 
-def entrants(*names):
+def candidates(*names):
     def one(name):
         kind = {"naive": "naive", "hf:x": "pretrained"}.get(name, "neural")
-        return Entrant(
+        return CandidateFamily(
             name, kind, Knobs, Knobs().model_dump(), {} if name == "naive" else {"rate": Range(low=0.0, high=1.0)}
         )
 
@@ -43,7 +43,7 @@ class World:
 
     def timed(self, names, budget, refits=False, plan=TimedRace, **search):
         allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now)
-        return plan(entrants(*names), [], Search(**search), 2, allowance, rows=5000, can_pool_cores=True)
+        return plan(candidates(*names), [], Search(**search), 2, allowance, rows=5000, can_pool_cores=True)
 
     def run(self, race):
         ends = {}
@@ -87,7 +87,7 @@ def test_with_trials_alone_the_seed_decides_and_timing_does_not(slots):
     def race(timing, seed=0):
         pace = random.Random(timing)
         return World(lambda _: pace.uniform(1, 9)).run(
-            Race(entrants("cnn", "lstm"), [], Search(trials=8, seed=seed), slots)
+            Race(candidates("cnn", "lstm"), [], Search(trials=8, seed=seed), slots)
         )
 
     assert Counter(trial.order.family for trial in race(0).trials) == {"naive": 1, "cnn": 8, "lstm": 8}
@@ -97,14 +97,14 @@ def test_with_trials_alone_the_seed_decides_and_timing_does_not(slots):
 
 def test_a_larger_trial_count_extends_a_search_as_if_it_had_never_stopped():
     def race(trials, finished=()):
-        return World(lambda _: 1).run(Race(entrants("cnn", "lstm"), finished, Search(trials=trials), 2))
+        return World(lambda _: 1).run(Race(candidates("cnn", "lstm"), finished, Search(trials=trials), 2))
 
     assert configurations(race(7, race(3).trials)) == configurations(race(7))
     assert configurations(race(3, race(7).trials)) == configurations(race(3))
 
 
 def test_train_without_a_budget_gives_its_network_every_core_once_the_baseline_is_done():
-    race = PooledRace(entrants("cnn"), [], Search(trials=1, seeds=2), 2)
+    race = PooledRace(candidates("cnn"), [], Search(trials=1, seeds=2), 2)
     race.start(naive := race.propose())
     assert race.propose() is None
     world = World(lambda _: 1)
@@ -114,7 +114,7 @@ def test_train_without_a_budget_gives_its_network_every_core_once_the_baseline_i
 
 
 def test_a_small_space_is_not_tried_twice():
-    small = Entrant("cnn", "neural", Knobs, Knobs().model_dump(), {"rate": [0.5, 0.1, 0.9]})
+    small = CandidateFamily("cnn", "neural", Knobs, Knobs().model_dump(), {"rate": [0.5, 0.1, 0.9]})
     race = World(lambda _: 1).run(Race([small], [], Search(trials=10), 1))
     assert sorted(trial.order.settings["rate"] for trial in race.trials) == [0.1, 0.5, 0.9]
 
@@ -193,7 +193,7 @@ def test_time_is_kept_for_the_finalists_other_seeds():
 
 
 def test_the_ledger_returns_finished_trials_and_keeps_only_bundles_that_could_win(tmp_path):
-    field, ledger = entrants("lstm"), Ledger(tmp_path, "problem")
+    field, ledger = candidates("lstm"), Ledger(tmp_path, "problem")
     ledger.open(field, Search(trials=6))
     race = World(lambda _: 1).run(Race(field, [], Search(trials=6), 1))
     for trial in race.trials:
@@ -210,7 +210,7 @@ def test_the_ledger_returns_finished_trials_and_keeps_only_bundles_that_could_wi
 
 
 def fitted_in(family, kind, seconds, **more):
-    order = Order(family=family, kind=kind, number=0, settings={}, seed=0, per_series=family == "ets")
+    order = TrialSpec(family=family, kind=kind, number=0, settings={}, seed=0, per_series=family == "ets")
     return Trial(order=order, status="scored", error=1, fit_seconds=seconds, **more)
 
 

@@ -15,13 +15,13 @@ from seqarena.pipelines.experiment import project as files
 from seqarena.pipelines.experiment.tables import write_table
 from seqarena.pipelines.report.explaining import draw
 from seqarena.pipelines.report.page import render
-from seqarena.pipelines.search.records import Order, Standings, Trial
+from seqarena.pipelines.search.records import Standings, Trial, TrialSpec
 from tests.written import prepared, saved
 
 
 def page(project, task, family, kind, scores, details=None, members=None, tested=True, **outline):
     metric = next(iter(scores))
-    trial = Trial(order=Order(family=family, kind=kind, number=0, settings={}, seed=0), status="scored")
+    trial = Trial(order=TrialSpec(family=family, kind=kind, number=0, settings={}, seed=0), status="scored")
     standings = Standings(
         metric=metric, trials=[trial], finalists=[trial], winner=family, why="", naive=family, skipped=[], notes=[]
     )

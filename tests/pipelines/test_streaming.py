@@ -10,8 +10,8 @@ from seqarena.components.core import catalog
 from seqarena.components.data.large import parts
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks
-from seqarena.components.training.context import Control, Stream
+from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.training.context import FitContext, Stream
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import read_table
 from seqarena.pipelines.intake.datasets import read_files, split
@@ -84,8 +84,8 @@ def test_an_epoch_reads_about_all_of_the_stream(task, family, tmp_path):
     settings = {
         key: value for key, value in {"width": 16, "layers": 1, "heads": 2, "epochs": 1}.items() if key in known
     }
-    control = Control(next(iter(prepared.task.metrics)), stream=Stream(rows / len(prepared.train), frames))
-    fitting.fit(prepared.task, family, settings | {"batch_size": 4}, prepared.train, None, control)
+    fit_context = FitContext(next(iter(prepared.task.metrics)), stream=Stream(rows / len(prepared.train), frames))
+    fitting.fit(prepared.task, family, settings | {"batch_size": 4}, prepared.train, None, fit_context)
     assert 0.7 * rows < sum(read) < 1.5 * rows
 
 
@@ -108,7 +108,7 @@ def test_parallel_files_give_in_pieces_what_they_give_whole(tmp_path, monkeypatc
         lines = [f"{'<table> ' * (n == 200)}line {n}{mark * (n == marked)} of {name}\n" for n in range(600)]
         (tmp_path / name).write_bytes("".join(lines).encode(encoding))
     source, options = tmp_path / f"a.fr,{tmp_path}/a.en", ReadOptions(encoding=given)
-    frames = [piece.frame for piece in pieces.read_pieces(source, options, "translate", Remarks())]
+    frames = [piece.frame for piece in pieces.read_pieces(source, options, "translate", Diagnostics())]
     assert len(frames) == 3
     pd.testing.assert_frame_equal(
         pd.concat(frames, ignore_index=True), read_dataset(source, options, "translate").frame
@@ -126,7 +126,7 @@ def test_tables_in_subfolders_stream_though_their_names_have_no_extension(tmp_pa
     for day in ("monday", "tuesday"):
         (tmp_path / day).mkdir()
         toys.reviews(20).to_csv(tmp_path / day / "part-00000", index=False)
-    frames = [piece.frame for piece in pieces.read_pieces(tmp_path, ReadOptions(), "classify", Remarks())]
+    frames = [piece.frame for piece in pieces.read_pieces(tmp_path, ReadOptions(), "classify", Diagnostics())]
     assert [(len(frame), set(frame["label"])) for frame in frames] == [(20, {"good", "bad"})] * 2
 
 

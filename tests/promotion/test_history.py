@@ -8,7 +8,7 @@ import pytest
 from seqarena.components.core.errors import GateError
 from seqarena.pipelines.registry.promotion import gate
 from seqarena.pipelines.registry.promotion.aliases import move_champion
-from seqarena.runtime.promotions import FIRST_VERSION, MOVE, Move, earlier_champions, moves_of, way_back
+from seqarena.runtime.promotions import FIRST_VERSION, MOVE, Move, earlier_champions, moves_of, rollback_targets
 from tests import toys
 
 STORED = Path(__file__).parents[1] / "stored" / "promotions-v1" / "registered_model.json"
@@ -50,7 +50,7 @@ def test_rollbacks_walk_back_and_a_withdrawn_version_is_no_challenger(three, cli
 )
 def test_the_way_back_follows_moves_by_hand_too(moves, champion, expected):
     made = [Move(action=how, previous=old, version=new, by="", at="", reason="") for how, old, new in moves]
-    assert way_back(made, champion, [1, 2, 3, 4]) == expected
+    assert rollback_targets(made, champion, [1, 2, 3, 4]) == expected
 
 
 def test_a_history_that_a_release_stored_is_still_listed_and_continued(three, client):

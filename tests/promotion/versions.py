@@ -11,7 +11,7 @@ from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment import project
 from seqarena.pipelines.experiment.tables import joined, write_table
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
@@ -27,7 +27,7 @@ def build(workspace, folder, frame, family, task=None, reading=None, search=None
     parts = catalog.task_class(data.task).prepare(data, SplitOptions(**split))
 
     def save(name, *rows):
-        bundle = fit(parts.task, family, {}, joined(*rows), None, Control(next(iter(parts.task.metrics)))).bundle
+        bundle = fit(parts.task, family, {}, joined(*rows), None, FitContext(next(iter(parts.task.metrics)))).bundle
         replace(bundle, manifest=bundle.manifest.model_copy(update={"roles": data.roles})).save(folder / name)
 
     if parts.task.refits_on_all_data:

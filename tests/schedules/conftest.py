@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from seqarena.cli.parser import build_parser
-from seqarena.pipelines.schedules import calling
-from seqarena.pipelines.schedules import scheduled_run as firing
+from seqarena.pipelines.schedules import commands, scheduled_run
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.workspace import Workspace
@@ -63,7 +62,7 @@ def scripted(tmp_path, monkeypatch):
     Each reply is a status or "hang", a document and a message. What is returned lists the calls so far, parsed.
     """
     script, parse = tmp_path / "script.json", build_parser().parse_args
-    monkeypatch.setattr(calling, "SEQARENA", [sys.executable, "-S", "-c", _ACTOR, str(script)])
+    monkeypatch.setattr(commands, "SEQARENA", [sys.executable, "-S", "-c", _ACTOR, str(script)])
 
     def scripted(*replies):
         script.write_text(json.dumps(replies))
@@ -84,7 +83,7 @@ def unchanged(version, alias="challenger"):
 
 
 def fire(store, name="sales"):
-    return firing.fire(store, store.get(name), None, lambda: False)
+    return scheduled_run.fire(store, store.get(name), None, lambda: False)
 
 
 def outcomes(store, name="sales"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seqarena.runtime.store import open_store, whole_versions
+from seqarena.runtime.store import complete_versions, open_store
 from tests import toys
 from tests.end_to_end.product import document, eventually
 from tests.schedules.test_daemon import real_daemon
@@ -31,7 +31,7 @@ def test_changing_data_registers_two_versions_and_unchanged_data_trains_nothing(
         assert ended(3) == [("trained", 1), ("trained", 2), ("unchanged", 2)]
     assert daemon.returncode == 0
     client = open_store(store.workspace)
-    assert list(whole_versions(client, "sales")) == [1, 2]
+    assert list(complete_versions(client, "sales")) == [1, 2]
 
     # The same family wins again, and a challenger that ties with the champion is not worse.
     deliver(120)

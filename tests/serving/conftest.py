@@ -4,8 +4,7 @@ import pytest
 
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving import background
-from seqarena.serving.models import alias_watcher as following
-from seqarena.serving.models import hub, replica, source
+from seqarena.serving.models import alias_watcher, hub, replica, source
 from tests.serving.harness import FIRST, fill_registry, point
 
 
@@ -20,9 +19,9 @@ def _paced(monkeypatch):
     monkeypatch.setattr(source, "_START_PATIENCE", 60)
     monkeypatch.setattr(hub, "_ROLL_CALL_SECONDS", 60)
     monkeypatch.setattr(hub, "_GONE_SECONDS", 600)
-    monkeypatch.setattr(following, "_POLL_PATIENCE", 60)
+    monkeypatch.setattr(alias_watcher, "_POLL_PATIENCE", 60)
     monkeypatch.setattr(background, "_FREEING_DELAY", 3600)
-    monkeypatch.setattr(following, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(alias_watcher, "POLL_SECONDS", 3600)
     monkeypatch.setattr(replica, "_CHORE_SECONDS", 0.1)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     for name, value in source._MLFLOW_SETTINGS.items():  # so that they end with the test

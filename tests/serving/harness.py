@@ -18,7 +18,7 @@ from seqarena.runtime.workspace import BUNDLE
 from seqarena.serving.http.gateway import Gateway
 from seqarena.serving.http.keys import key_digest
 from seqarena.serving.http.schemas import example
-from seqarena.serving.models.alias_watcher import Following
+from seqarena.serving.models.alias_watcher import AliasWatcher
 from seqarena.serving.models.hub import Hub
 from seqarena.serving.models.replica import Replica
 from seqarena.serving.options import Options
@@ -97,7 +97,7 @@ class Server:
         return await self.hub.news()
 
     async def poll(self):
-        if isinstance(self.endpoint, Following):
+        if isinstance(self.endpoint, AliasWatcher):
             await self.endpoint.poll()
 
     async def until(self, condition):

@@ -124,7 +124,7 @@ async def test_a_shadow_that_has_had_its_share_of_the_time_is_skipped(arena):
 
 async def test_the_record_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(shadow, "MAX_RECORD_BYTES", 100)
-    record = shadow.Record(tmp_path)
+    record = shadow.ShadowLog(tmp_path)
     for number in range(100):
         record.lines.append({"number": number})
         await record.flush()

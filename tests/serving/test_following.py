@@ -11,8 +11,7 @@ import pytest
 from seqarena import InputError
 from seqarena.runtime.workspace import BUNDLE, Workspace
 from seqarena.serving import background
-from seqarena.serving.models import alias_watcher as following
-from seqarena.serving.models import source
+from seqarena.serving.models import alias_watcher, source
 from seqarena.serving.models.hub import Hub
 from seqarena.serving.models.notes import model_folder
 from tests.serving.harness import ALL_NAN, DAMAGED, FIRST, SECOND, TAGGER, Hindered, point, serving, settled
@@ -52,7 +51,7 @@ async def test_a_numbered_version_stays_pinned_and_a_named_alias_is_followed(are
 async def test_a_broken_version_takes_no_traffic_is_shown_and_is_not_retried_at_once(
     arena, version, cause, monkeypatch
 ):
-    monkeypatch.setattr(following, "_FIRST_RETRY", 3600)
+    monkeypatch.setattr(alias_watcher, "_FIRST_RETRY", 3600)
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=version)
         failed = (await server.until(lambda status: status["failed"]))["failed"]
@@ -66,7 +65,7 @@ async def test_a_broken_version_takes_no_traffic_is_shown_and_is_not_retried_at_
 
 
 async def test_a_version_that_is_mended_is_taken_at_a_later_try(arena, monkeypatch):
-    monkeypatch.setattr(following, "_FIRST_RETRY", 0.5)
+    monkeypatch.setattr(alias_watcher, "_FIRST_RETRY", 0.5)
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=DAMAGED)
         await server.until(lambda status: status["failed"])
@@ -76,7 +75,7 @@ async def test_a_version_that_is_mended_is_taken_at_a_later_try(arena, monkeypat
 
 
 async def test_a_load_that_hangs_does_not_hold_up_the_next_move(arena, monkeypatch):
-    entered, release, fetch = threading.Event(), threading.Event(), source.Source.fetch
+    entered, release, fetch = threading.Event(), threading.Event(), source.RegistryAlias.fetch
 
     def slow_fetch(self, wanted):
         if wanted.version == TAGGER:
@@ -84,7 +83,7 @@ async def test_a_load_that_hangs_does_not_hold_up_the_next_move(arena, monkeypat
             release.wait(60)
         return fetch(self, wanted)
 
-    monkeypatch.setattr(source.Source, "fetch", slow_fetch)
+    monkeypatch.setattr(source.RegistryAlias, "fetch", slow_fetch)
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=TAGGER)
         await server.poll()

@@ -47,7 +47,7 @@ async def test_drift_shows_in_the_status_the_metrics_and_one_warning(arena):
         for _ in range(2):
             await server.ask(*["zyzzyva"] * 500)
             await server.until(lambda status: any(signal["drifted"] for signal in status["drift"]))
-            await server.endpoint.tend()
+            await server.endpoint.run_periodic_tasks()
         assert await server.total("drifted", signal="text_length", version=FIRST) == 1
         assert await server.total("drift_score", signal="unknown_words") > 1
         (warning,) = await server.news()

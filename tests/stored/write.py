@@ -14,7 +14,7 @@ from seqarena.components.data.reader import read_dataset, read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests import toys
 
 TINY = {"width": 8, "layers": 1, "epochs": 3, "learning_rate": 0.02}
@@ -42,11 +42,11 @@ if __name__ == "__main__":
     for dataset in datasets():
         prepared = catalog.task_class(dataset.task).prepare(dataset, SplitOptions(horizon=2))
         task, instances = prepared.task, INSTANCES[dataset.task]
-        cases, control = task.cases(prepared.validation, prepared.train), Control(next(iter(task.metrics)))
+        cases, fit_context = task.cases(prepared.validation, prepared.train), FitContext(next(iter(task.metrics)))
         for family, settings in FAMILIES[task.name].items():
             folder = Path(__file__).parent / f"v{FORMAT_VERSION}" / f"{task.name}-{family}"
             if not folder.exists() and family in (sys.argv[1:] or [family]):
-                (bundle := fit(task, family, settings, prepared.train, cases, control).bundle).save(folder)
+                (bundle := fit(task, family, settings, prepared.train, cases, fit_context).bundle).save(folder)
                 write_profile(folder, prepared.train)
                 expected = {"instances": instances, "predictions": bundle.predict(instances)}
                 (folder / "expected.json").write_text(json.dumps(expected) + "\n")

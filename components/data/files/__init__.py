@@ -1,1 +1,1 @@
-"""From a path to a `Table`: compression, encoding, format and header. `formats` is the way in."""
+"""Read a file into a `Table`: compression, encoding, format and header. The entry point is `formats`."""

@@ -1,4 +1,4 @@
-"""What labelling tools export: Label Studio's tasks, spaCy's examples and Prodigy's verdicts."""
+"""Read the exports of labelling tools: Label Studio's tasks, spaCy's examples and Prodigy's answers."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,13 +8,13 @@ import numpy as np
 from seqarena.components.core.phrases import at_lines, counted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 
 _ANNOTATIONS = "annotations made"
 
 
 def plain_record(record: Any) -> Any:
-    """A record with its text and its `label` side by side. Any other is left as it is."""
+    """Flatten a labelling tool's record into its text and a `label`. Any other record is returned unchanged."""
     match record:
         case {"data": dict(data), "annotations": list(annotations)}:
             made = [one for one in annotations if isinstance(one, dict) and not one.get("was_cancelled")]
@@ -29,25 +29,25 @@ def plain_record(record: Any) -> Any:
     return record
 
 
-def accepted(table: Table, given: Roles, remarks: Remarks) -> Table:
-    """Without the rows that were skipped or turned down, whose labels nobody stands for."""
+def accepted(table: Table, given: Roles, diagnostics: Diagnostics) -> Table:
+    """Drop the rows that the annotator skipped or rejected, since their labels are not confirmed."""
     if _ANNOTATIONS in table.columns:
         made = table.text(_ANNOTATIONS)
         if (several := ~made.isin(["0", "1"]).to_numpy()).any():
-            remarks.warnings.append(
+            diagnostics.warnings.append(
                 f"Took the ground truth, else the first annotation: {at_lines(table.lines[several])}."
             )
-        return _kept(table, (made != "0").to_numpy(), "with no annotation", remarks)
+        return _kept(table, (made != "0").to_numpy(), "with no annotation", diagnostics)
     if not {"_task_hash", "answer"} <= {*table.columns}:
         return table
     answers = table.text("answer")
     is_one_question = "label" in table.columns and not table.holds_lists("label") and table.text("label").nunique() == 1
     if is_one_question:
-        remarks.notes.append("Every row asks about one label, so its answer, accept or reject, is what is learnt.")
+        diagnostics.notes.append("Every row asks about one label, so its answer, accept or reject, is what is learnt.")
         table = replace(table, cells=table.cells.assign(label=answers))
     if is_one_question or (given.target and headers.key(given.target) == "answer"):
-        return _kept(table, (answers != "ignore").to_numpy(), "whose answer is ignore", remarks)
-    return _kept(table, (answers == "accept").to_numpy(), "whose answer is not accept", remarks)
+        return _kept(table, (answers != "ignore").to_numpy(), "whose answer is ignore", diagnostics)
+    return _kept(table, (answers == "accept").to_numpy(), "whose answer is not accept", diagnostics)
 
 
 def _labels(result: object) -> list[Any]:
@@ -64,8 +64,8 @@ def _labels(result: object) -> list[Any]:
     return labels
 
 
-def _kept(table: Table, keep: np.ndarray, reason: str, remarks: Remarks) -> Table:
+def _kept(table: Table, keep: np.ndarray, reason: str, diagnostics: Diagnostics) -> Table:
     if keep.all():
         return table
-    remarks.warnings.append(f"Set aside {counted((~keep).sum(), 'row')} {reason}: {at_lines(table.lines[~keep])}.")
+    diagnostics.warnings.append(f"Set aside {counted((~keep).sum(), 'row')} {reason}: {at_lines(table.lines[~keep])}.")
     return table.where(keep)

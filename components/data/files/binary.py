@@ -8,11 +8,11 @@ from typing import Any
 from seqarena.components.core.errors import InputError, suggest
 from seqarena.components.core.phrases import listed
 from seqarena.components.data.files.delimited.parsing import Grid
-from seqarena.components.data.files.extent import check_extent
+from seqarena.components.data.files.sheet_limits import check_extent
 from seqarena.components.data.files.typed import typed_table, typed_text
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import check_shape, check_size
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 
 PARQUET = b"PAR1"
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -48,7 +48,7 @@ def _first_line(error: BaseException) -> str:
 
 
 def _check_repeats(data: bytes, facts: Any) -> None:
-    """Parquet keeps a value that repeats only once, so a small file can hold any amount."""
+    """Check the expanded size. Parquet stores a repeated value once, so a small file can hold any amount of data."""
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
@@ -78,8 +78,8 @@ def _leaves(arrays: list[Any]) -> Iterator[Any]:
             yield from _leaves(array.flatten())
 
 
-def read_sheet(data: bytes, sheet: str | None, remarks: Remarks) -> Grid:
-    """The sheet that was asked for, else the one with the most rows: a cover page is short."""
+def read_sheet(data: bytes, sheet: str | None, diagnostics: Diagnostics) -> Grid:
+    """Read the requested sheet, or else the visible one with the most rows, since a cover page is short."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -98,7 +98,9 @@ def read_sheet(data: bytes, sheet: str | None, remarks: Remarks) -> Grid:
     if chosen is None or chosen.height == 0:
         raise InputError("The sheet is empty.")
     if sheet is None and len(names) > 1:
-        remarks.notes.append(f"Read the sheet '{chosen.name}', the longest of {listed(shown)}; --sheet changes that.")
+        diagnostics.notes.append(
+            f"Read the sheet '{chosen.name}', the longest of {listed(shown)}; --sheet changes that."
+        )
     top, left = chosen.start or (0, 0)
     for (first, column), (last, _) in chosen.merged_cell_ranges or ():
         _fill_down(cells, first - top, last - top, column - left)
@@ -106,7 +108,7 @@ def read_sheet(data: bytes, sheet: str | None, remarks: Remarks) -> Grid:
 
 
 def _fill_down(cells: list[list[Any]], first: int, last: int, column: int) -> None:
-    """A cell that is merged over several rows of data, such as their year or their label, belongs to each."""
+    """Copy a cell that is merged over several rows of data, such as their year or label, into each row."""
     if 0 <= first < len(cells) and 0 <= column < len(cells[first]):
         for row in cells[first + 1 : last + 1]:
             if any(cell != "" for cell in row):

@@ -1,4 +1,4 @@
-"""From bytes to text: which encoding, and which line ends."""
+"""Decode bytes to text: detect the encoding and normalise the line ends."""
 
 import codecs
 import re
@@ -7,9 +7,9 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import check_fields
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 
-# UTF-32's marks come first, because one of them starts with one of UTF-16's.
+# UTF-32's byte order marks come first, because one of them starts with one of UTF-16's.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -22,8 +22,8 @@ _CONTROLS = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1e]")
 _SAMPLE = 2**18
 
 
-def decode(data: bytes, encoding: str | None, remarks: Remarks, *, aligned: bool = False) -> str:
-    """Text with "\\n" for every kind of line end. Where lines are `aligned`, a stray carriage return ends none."""
+def decode(data: bytes, encoding: str | None, diagnostics: Diagnostics, *, aligned: bool = False) -> str:
+    """Decode `data`, with "\\n" for every line end. With `aligned`, a stray carriage return does not end a line."""
     check_fields(data)
     stated = marked_encoding(data) or encoding
     encoding = stated or guess_encoding(data)
@@ -32,19 +32,19 @@ def decode(data: bytes, encoding: str | None, remarks: Remarks, *, aligned: bool
     except UnicodeError as error:
         raise undecodable(error, data, encoding) from None
     if not stated and encoding == "cp1252":
-        text = with_utf8_lines(text, data, remarks)
+        text = with_utf8_lines(text, data, diagnostics)
     start = text[:_SAMPLE]
     if len(_CONTROLS.findall(start)) > 2 + len(start) / 50:
         raise InputError("The file is neither text nor a known format. If it is text, name its --encoding.")
     if not stated:
-        note_guess(encoding, start, remarks)
+        note_guess(encoding, start, diagnostics)
     # Ctrl-Z ends files from old Windows tools, and NUL pads fixed-width exports.
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
     return plain_line_ends(text, aligned=aligned and "\n" in text)
 
 
 def evident_encoding(start: bytes, given: str | None) -> str | None:
-    """The encoding, if it needs no look at the rest of the file."""
+    """The encoding, if it is given or the first bytes show it. None if the rest of the file must be read to tell."""
     stated = marked_encoding(start) or given
     if stated is None and b"\0" in start and (guess := guess_encoding(start)).startswith("utf-16"):
         return guess
@@ -60,12 +60,12 @@ def undecodable(error: UnicodeError, data: bytes, encoding: str, first_line: int
     return InputError(f"Line {line} is not {encoding} text. Mend it, or name the encoding with --encoding.")
 
 
-def note_guess(encoding: str, start: str, remarks: Remarks) -> None:
-    """With a word from the `start` of the text, by which the user can check it."""
+def note_guess(encoding: str, start: str, diagnostics: Diagnostics) -> None:
+    """Note a guessed encoding other than UTF-8, quoting a word from `start` so that the user can check it."""
     if encoding != "utf-8":
         example = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", start)
         shown = f", which gives {quoted(example[0])}" if example else ""
-        remarks.notes.append(f"Read the text as {encoding}{shown}; --encoding changes that.")
+        diagnostics.notes.append(f"Read the text as {encoding}{shown}; --encoding changes that.")
 
 
 def plain_line_ends(text: str, *, aligned: bool) -> str:
@@ -76,8 +76,8 @@ def plain_line_ends(text: str, *, aligned: bool) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def with_utf8_lines(text: str, data: bytes, remarks: Remarks) -> str:
-    """Rows that were added by another program can be UTF-8, which Windows-1252 hardly ever is by chance."""
+def with_utf8_lines(text: str, data: bytes, diagnostics: Diagnostics) -> str:
+    """Re-decode the lines that are valid UTF-8. Another program added them: Windows-1252 is rarely so by chance."""
     if not re.search(rb"[\xc2-\xef][\x80-\xbf]", data):
         return text
     lines, others = text.split("\n"), []
@@ -86,7 +86,9 @@ def with_utf8_lines(text: str, data: bytes, remarks: Remarks) -> str:
             lines[place] = line.decode()
             others.append(place + 1)
     if others:
-        remarks.warnings.append(f"Read {counted(len(others), 'line')} as UTF-8, unlike the rest: {at_lines(others)}.")
+        diagnostics.warnings.append(
+            f"Read {counted(len(others), 'line')} as UTF-8, unlike the rest: {at_lines(others)}."
+        )
     return "\n".join(lines)
 
 
@@ -103,7 +105,7 @@ def guess_encoding(data: bytes) -> str:
     sample = b"\n".join(line for line in lines if not line.isascii())
     lenient = sample.decode("utf-8", errors="replace")
     if len(re.findall("[^\x00-\x7f\ufffd]", lenient)) > 2 * lenient.count("\ufffd"):
-        return "utf-8"  # damaged in a few places, which the refusal will name
+        return "utf-8"  # damaged in a few places, which the error will point to
     # Often a header is all that there is to go by, and too short for statistics.
     for encoding in _NON_LATIN:
         cells = re.split('[,;\t"]', sample[:1000].partition(b"\n")[0].decode(encoding, errors="replace"))

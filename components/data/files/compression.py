@@ -1,4 +1,4 @@
-"""From a file to its bytes, which may lie in gzip, bzip2, xz or a zip archive of one file."""
+"""Read a file's bytes, decompressing gzip, bzip2, xz or a zip archive of one file."""
 
 import bz2
 import gzip
@@ -33,7 +33,7 @@ def load(path: Path) -> tuple[bytes, str]:
         check_size(path.stat().st_size, path.name)
         if opener := _opener(start := _start(path)):
             with opener(path) as stream:
-                while stream.read(2**22):  # measured before it is kept, so that a refusal costs no memory
+                while stream.read(2**22):  # measure first, so that an oversized file costs no memory
                     check_size(stream.tell(), described)
                 stream.seek(0)
                 # `read` would hold it twice, in pieces and joined.
@@ -46,7 +46,7 @@ def load(path: Path) -> tuple[bytes, str]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[IO[bytes], str]]:
-    """A file's decompressed bytes, however many, and their name. An archive of several files is left as it is."""
+    """Yield a decompressed stream, with no size limit, and its name. An archive of several files is not unpacked."""
     with _reading(path), ExitStack() as stack:
         if opener := _opener(start := _start(path)):
             yield stack.enter_context(opener(path)), path.name

@@ -11,12 +11,12 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix
 
 EXTENSIONS = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bmes", ".bioes")
 TOP_SENTENCES = 200
-"""All that the choice of columns looks at."""
+"""How many sentences from the start of the file are used to choose the columns."""
 
 _DOCUMENT_MARK = "-DOCSTART-"
 _SAMPLE = 2**16
@@ -24,7 +24,7 @@ _UNIVERSAL_WIDTH, _UNIVERSAL_TAG = 10, 3
 
 
 def is_conll(text: str, *, expected: bool) -> bool:
-    """Whether text looks like CoNLL. If a tagging file is `expected`, any short and even fields will do."""
+    """Whether text looks like CoNLL. If a tagging file is `expected`, a constant two or three fields are enough."""
     start = text[:_SAMPLE].strip()
     lines = [line for line in start.split("\n") if line.strip() and not line.startswith("# ")]
     rows = [line.split() for line in lines[: -1 if len(text) > _SAMPLE else None]]
@@ -38,7 +38,7 @@ def is_conll(text: str, *, expected: bool) -> bool:
     return expected and has_sentences and {len(row) for row in rows} in ({2}, {3}) and "," not in lines[0][1:]
 
 
-def read_conll(text: str, roles: Roles, remarks: Remarks) -> Table:
+def read_conll(text: str, roles: Roles, diagnostics: Diagnostics) -> Table:
     """A row for each sentence, with `tokens` and, unless the file has one column, `tags`."""
     sentences = list(_sentences(text))
     rows = [fields for sentence in sentences[:TOP_SENTENCES] for _, fields in sentence]
@@ -47,7 +47,7 @@ def read_conll(text: str, roles: Roles, remarks: Remarks) -> Table:
     width = Counter(map(len, rows)).most_common(1)[0][0]
     token, tag = _columns([row for row in rows if len(row) == width], roles)
     if width > 2:
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Took tokens from column {token + 1} and tags from column {tag + 1} of {width}; "
             "--text-column and --target take another number."
         )
@@ -66,7 +66,7 @@ def read_conll(text: str, roles: Roles, remarks: Remarks) -> Table:
             tags.append([fields[tag] for fields in kept])
             lines.append(sentence[0][0])
     if tokenless:
-        remarks.warnings.append(f"Set aside {counted(len(tokenless), 'tag')} with no token: {at_lines(tokenless)}.")
+        diagnostics.warnings.append(f"Set aside {counted(len(tokenless), 'tag')} with no token: {at_lines(tokenless)}.")
     columns = {"tokens": tokens, "tags": tags} if width > 1 else {"tokens": tokens}
     return Table(pd.DataFrame(columns), np.array(lines, dtype=np.int64), task="tag")
 
@@ -93,7 +93,7 @@ def _sentences(text: str) -> Iterator[list[tuple[int, list[str]]]]:
             continue
         by_tabs = tabs and "\t" in line
         fields = [f.strip(" ") for f in re.split("\t+", line)] if by_tabs else re.findall(r"[^ \t]+", line)
-        # A sentence may begin with a hashtag, which its fields tell from a comment.
+        # A sentence may begin with a hashtag. Its fields distinguish such a line from a comment.
         is_token = line == "#" or len(fields) == 2 or (by_tabs and len(fields) > 1) or _is_tag(fields[-1])
         if sentence or not line.startswith("#") or is_token:
             sentence.append((number, fields))
@@ -102,7 +102,7 @@ def _sentences(text: str) -> Iterator[list[tuple[int, list[str]]]]:
 
 
 def _columns(rows: list[list[str]], roles: Roles) -> tuple[int, int]:
-    """The places of the token and of the tag."""
+    """The column indices of the token and of the tag."""
     width = len(rows[0])
     tagged = [place for place in range(width) if sum(_is_tag(row[place]) for row in rows) >= 0.8 * len(rows)]
     numbered = width > 2 and sum(row[0].isdecimal() for row in rows) >= 0.8 * len(rows)
@@ -117,7 +117,7 @@ def _columns(rows: list[list[str]], roles: Roles) -> tuple[int, int]:
 
 
 def _given(name: str | None, width: int, flag: str, default: int) -> int:
-    """Only a number means anything here. A name is that of the same role in another file of the experiment."""
+    """The index of a column given by number, or else `default`. A name is meant for another file of the experiment."""
     if name is None or not (number := name.removeprefix("column ")).isdecimal():
         return default
     if not 1 <= int(number) <= width:

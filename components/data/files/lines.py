@@ -18,7 +18,7 @@ _FIELD_MARK = re.compile(r"\S\t|\||[,;](?!\s|$|\d{3}\b)|^__label__")
 
 
 def each_line(text: str) -> Iterator[str]:
-    """With its line end."""
+    """Iterate over the lines of `text`, keeping their line ends."""
     # str.splitlines also breaks at form feeds and Unicode separators, and StringIO holds four bytes a character.
     return (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
 
@@ -44,7 +44,7 @@ def parallel_table(texts: Sequence[str], names: Sequence[str]) -> Table:
 
 
 def first_cells(text: str) -> list[str]:
-    """The first line as the header that it might be."""
+    """Split the first line into cells, to test whether it is a header."""
     return [cell.strip('" ') for cell in re.split("[,;\t]", text[:1000].partition("\n")[0])]
 
 

@@ -29,7 +29,7 @@ def is_json(text: str) -> bool:
 
 
 def read_records(text: str) -> tuple[list[Any], np.ndarray]:
-    """The items of a JSON document or of JSON Lines, each with its line; in a document, with its place from 1."""
+    """Parse JSON or JSON Lines into records and their line numbers. A document's records are numbered from 1."""
     values, lines = _values(text)
     _check_depth(values)
     if len(values) == 1:
@@ -135,6 +135,6 @@ def _unwrap(document: Any) -> list[Any]:
 
 
 def _by_time(member: Any) -> list[Any]:
-    """The records of an object that has one for each time; else none."""
+    """The records of an object that maps each time to a record, or an empty list for anything else."""
     is_so = isinstance(member, dict) and all(is_date(key) and isinstance(row, dict) for key, row in member.items())
     return [{"index": time} | row for time, row in member.items()] if is_so else []

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.tables.table import Exact, Table, cell_text, checked_text, unique_names
+from seqarena.components.data.tables.table import Table, TypedNumberText, cell_text, checked_text, unique_names
 
 _MOST_KEYS = 100
 
 
 def typed_table(frame: pd.DataFrame, lines: np.ndarray | None = None) -> Table:
-    """An index that says anything becomes a column. Without `lines`, a row's line is its place from 1."""
+    """Convert a DataFrame. A named or non-integer index becomes a column. Without `lines`, rows count from 1."""
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
         frame = frame.reset_index(allow_duplicates=True)
@@ -23,11 +23,11 @@ def typed_table(frame: pd.DataFrame, lines: np.ndarray | None = None) -> Table:
 
 def typed_text(cell: object) -> str:
     """As `cell_text`, for a cell that may be a number beside others that are not."""
-    return Exact(cell_text(cell)) if isinstance(cell, float) else cell_text(cell)
+    return TypedNumberText(cell_text(cell)) if isinstance(cell, float) else cell_text(cell)
 
 
 def _spread(frame: pd.DataFrame) -> pd.DataFrame:
-    """With a column for each key of the objects in which Hugging Face's data sets keep translations and answers."""
+    """Expand the objects in which Hugging Face's data sets keep translations and answers into a column per key."""
     for name, renamed in (("translation", {}), ("answers", {"text": "answers"})):
         cells = frame[name].tolist() if list(frame.columns).count(name) == 1 else []
         if any(isinstance(cell, dict) for cell in cells):
@@ -37,7 +37,7 @@ def _spread(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _flattened(frame: pd.DataFrame) -> tuple[pd.DataFrame, frozenset[str]]:
-    """With a column `outer.inner` for each key of any other objects, and the names of those columns."""
+    """Expand any other objects into columns called `outer.inner`. Also return the names of those columns."""
     parts, nested = [], set()
     for place, name in enumerate(frame.columns):
         column = frame.iloc[:, [place]]

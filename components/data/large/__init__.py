@@ -1,1 +1,1 @@
-"""Reading a part at a time, so that memory does not grow with the file. `file` and `chunks` are the ways in."""
+"""Read in chunks, so that memory does not grow with the file. The entry points are `file` and `chunks`."""

@@ -1,4 +1,4 @@
-"""A source of any size as chunks of rows to learn from, each of which can become a small `Dataset`."""
+"""Read a source of any size as chunks of training rows, each of which can become a small `Dataset`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from seqarena.components.data import reader
 from seqarena.components.data.files import formats
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows of a file, with all that another process needs to read them as the rest are read."""
+    """Some rows of a file, with the task and options that another process needs to read them like the rest."""
 
     table: Table
     task: str
@@ -24,13 +24,13 @@ class Chunk:
         return reader.read_tabulated(lambda *_: self.table, None, self.options, self.task, None)
 
 
-def read_chunks(source: Path, options: ReadOptions, task: str, remarks: Remarks) -> Iterator[Chunk]:
-    """Rows to learn from, in order, with the roles that the first chunk shows. A small source is a single chunk.
+def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diagnostics) -> Iterator[Chunk]:
+    """Yield the training rows in order, with the roles inferred from the first chunk. A small source is one chunk.
 
-    A chunk may end within a series. `remarks` fills as the chunks are taken.
+    A chunk may end within a series. `diagnostics` is filled as the chunks are consumed.
     """
     file = LargeFile.open(source, options)
-    tables = file.tables(task, remarks) if file else [formats.read_table(source, options, task, remarks)]
+    tables = file.tables(task, diagnostics) if file else [formats.read_table(source, options, task, diagnostics)]
     for place, table in enumerate(tables):
         if place == 0 and table.task is None:
             options = options.model_copy(update=Chunk(table, task, options).dataset().roles.model_dump())

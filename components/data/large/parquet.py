@@ -9,14 +9,14 @@ import numpy as np
 
 from seqarena.components.data.files.binary import PARQUET, damaged_parquet
 from seqarena.components.data.files.typed import typed_table
-from seqarena.components.data.large.parts import CHUNK_BYTES, in_parts
+from seqarena.components.data.large.parts import CHUNK_BYTES, in_chunks
 from seqarena.components.data.tables.table import Table
 
 _ROWS = 256  # at a time: a value that repeats is stored once, so a row's size shows only when it is read
 
 
 def unpacked_size(path: Path) -> int:
-    """Its size once decompressed; 0 if it lies in an archive, from which a part cannot be taken."""
+    """The file's estimated size once decompressed, or 0 if it is inside an archive and cannot be read in chunks."""
     with path.open("rb") as raw:
         if raw.read(len(PARQUET)) != PARQUET:
             return 0
@@ -31,7 +31,7 @@ def read_tables(path: Path) -> Iterator[Table]:
 
     with _opened(path) as file:
         first, batches = 1, enumerate(file.iter_batches(_ROWS, use_threads=False))
-        for part in in_parts(batches, lambda batch: batch.nbytes, bool):
+        for part in in_chunks(batches, lambda batch: batch.nbytes, bool):
             frame = pa.Table.from_batches([batch for _, batch in part]).to_pandas()
             yield typed_table(frame, np.arange(first, first + len(frame)))
             first += len(frame)

@@ -1,4 +1,4 @@
-"""How much of a large file is held at a time."""
+"""The chunk size for large files, and splitting a stream into chunks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any
 from seqarena.components.data.files.compression import opened
 
 LARGE_BYTES = 2**24
-"""A file that is no larger, once decompressed, is read whole."""
+"""A file of at most this size, once decompressed, is read whole."""
 CHUNK_BYTES = 2**20
 
 
@@ -17,10 +17,10 @@ def blocks(path: Path) -> Iterator[bytes]:
         yield from iter(partial(stream.read, CHUNK_BYTES), b"")
 
 
-def in_parts(
+def in_chunks(
     items: Iterable[tuple[int, Any]], size: Callable[[Any], int], may_end: Callable[[Any], bool]
 ) -> Iterator[list[tuple[int, Any]]]:
-    """Numbered items in lists of about a chunk's size. The last list is no shorter, so a footer is never divided."""
+    """Group numbered items into chunk-sized lists. The remainder joins the last list, so a footer is never split."""
     done: list[tuple[int, Any]] = []
     part: list[tuple[int, Any]] = []
     held = 0

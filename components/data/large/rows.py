@@ -17,29 +17,29 @@ from seqarena.components.data.files.delimited.parsing import (
 )
 from seqarena.components.data.large.text import LargeText
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 
 _Quoting = Literal["strict", "escaped", "lenient", "none"]
 
 
-def find_delimiter(sample: str, given: str | None, remarks: Remarks) -> str:
+def find_delimiter(sample: str, given: str | None, diagnostics: Diagnostics) -> str:
     try:
-        grid = split_rows(sample, given, said := Remarks())
+        grid = split_rows(sample, given, said := Diagnostics())
     except InputError:  # the sample may end inside a field; a real fault is met again, and reported, in the file
-        grid = split_rows(re.sub(r'"[^"]*"|"', "x", sample), given, said := Remarks())
-    remarks.notes += [note for note in said.notes if "--delimiter" in note]
+        grid = split_rows(re.sub(r'"[^"]*"|"', "x", sample), given, said := Diagnostics())
+    diagnostics.notes += [note for note in said.notes if "--delimiter" in note]
     return str(grid.delimiter)
 
 
 def read_rows(text: LargeText, delimiter: str) -> Iterator[tuple[int, Row]]:
-    """Each row after the line on which it starts."""
+    """Yield the number of each row's first line, and the row."""
     for line, row in _parsed(text, delimiter, _quoting(text, delimiter)):
         is_hint = line == 1 and re.fullmatch(r"(?i)sep=.\W*", delimiter.join(row))  # a line for Excel
         yield line, () if is_hint else row
 
 
 def _quoting(text: LargeText, delimiter: str) -> _Quoting:
-    """The first in which the whole file can be read, in the order that `split_rows` tries them."""
+    """The first kind of quoting that parses the whole file, in the order that `split_rows` tries them."""
     widths, lines, escapes = set(), 0, False
     for line in text.each_line():
         lines, escapes = lines + 1, escapes or '\\"' in line
@@ -62,7 +62,7 @@ def _quoting(text: LargeText, delimiter: str) -> _Quoting:
 def _parsed(text: LargeText, delimiter: str, quoting: _Quoting) -> Iterator[tuple[int, Row]]:
     lines: Iterator[str] = map(without_marks, text.each_line())
     if quoting == "lenient":
-        lines = chain(lines, ["\n"])  # a quote that is still open swallows it, and so shows
+        lines = chain(lines, ["\n"])  # an unclosed quote swallows this line, which the row count reveals
     if quoting == "escaped":
         lines = map(without_escapes, lines)
     if delimiter == " ":

@@ -12,7 +12,7 @@ from seqarena.components.data.files import charsets
 from seqarena.components.data.files.lines import each_line
 from seqarena.components.data.large.parts import blocks
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 
 _LONGEST_LINE = 4 * MAX_FIELD_CHARACTERS
 
@@ -26,7 +26,7 @@ class Lines(NamedTuple):
 
 @dataclass(frozen=True)
 class LargeText:
-    """It reads as `charsets.decode` would read the whole."""
+    """A text file that is decoded in blocks, with the result that `charsets.decode` would give for the whole."""
 
     path: Path
     encoding: str
@@ -51,7 +51,7 @@ class LargeText:
             if len(rest) > _LONGEST_LINE:
                 raise InputError(f"Line {line} is over the limit of {_LONGEST_LINE:,} characters.")
             if self.is_guess and self.encoding == "cp1252":
-                text = charsets.with_utf8_lines(text, text.encode(self.encoding), Remarks())
+                text = charsets.with_utf8_lines(text, text.encode(self.encoding), Diagnostics())
             if text := charsets.plain_line_ends(text.lstrip("\ufeff") if line == 1 else text, aligned=self.aligned):
                 yield Lines(text, line)
                 line += text.count("\n")
@@ -60,7 +60,7 @@ class LargeText:
         return chain.from_iterable(each_line(text) for text, _ in self.lines())
 
     def _last_line_end(self, text: str) -> int:
-        """A carriage return at the very end does not count, since its line feed may be in the next block."""
+        """The offset after the last line end. A final carriage return is ignored: its line feed may come next."""
         return text.rfind("\n") + 1 or (0 if self.aligned else text.rstrip("\r").rfind("\r") + 1)
 
 

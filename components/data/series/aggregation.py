@@ -8,36 +8,40 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import counted
 from seqarena.components.data.series.calendars.frequency import Times, infer_frequency
 from seqarena.components.data.series.calendars.gaps import MAX_ADDED_ROWS
-from seqarena.components.data.series.covariates import Named, spread_static
-from seqarena.components.data.tables.canonical import COVARIATE, has_words, taken
+from seqarena.components.data.series.covariates import NamedCovariate, spread_static
+from seqarena.components.data.tables.canonical import COVARIATE, is_categorical, taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.calendar import DAY, NANOSECONDS, format_times, mean_step, other_step, split_alias
 
 _ONE_DAY = np.timedelta64(1, "D")
 _SURELY_SOME = 4  # events to be expected in a stretch, for none at all to mean that the log does not cover it
 
 
-def aggregated(frame: pd.DataFrame, covariates: list[Named], options: ReadOptions, remarks: Remarks) -> pd.DataFrame:
+def aggregated(
+    frame: pd.DataFrame, covariates: list[NamedCovariate], options: ReadOptions, diagnostics: Diagnostics
+) -> pd.DataFrame:
     """The sorted table with the rows of each period combined. Covariates get their mean, or their last word."""
     for named in covariates:
         if named.kind == "static":
             spread_static(frame, named.name)
     frequency = _frequency(frame, options)
     if frequency is not None:
-        frame = _in_periods(frame, frequency, options.timezone, remarks)
+        frame = _in_periods(frame, frequency, options.timezone, diagnostics)
     groups = frame.groupby([frame["id"].factorize()[0], frame["time"].to_numpy()], sort=False)
     combined = taken(frame, groups.head(1).index.to_numpy())
     has_values = groups["value"].count().to_numpy() > 0
     combined["value"] = np.where(has_values, groups["value"].agg(options.aggregate), np.nan)
     for column in (name for name in frame if name.startswith(COVARIATE)):
-        combined[column] = groups[column].agg("last" if has_words(frame[column]) else "mean").array
+        combined[column] = groups[column].agg("last" if is_categorical(frame[column]) else "mean").array
     if options.aggregate == "count" and len(combined) == len(frame) > 2 and _has_every_step(combined, frequency):
         raise InputError(
             "Every step has exactly one row, so --aggregate count would give only ones. If the rows hold counts "
             "already, give --aggregate sum and their column as --target."
         )
-    remarks.notes.append(f"Took the {options.aggregate} of {counted(len(frame), 'row')} in each step of their series.")
+    diagnostics.notes.append(
+        f"Took the {options.aggregate} of {counted(len(frame), 'row')} in each step of their series."
+    )
     return combined
 
 
@@ -70,7 +74,7 @@ def _frequency(frame: pd.DataFrame, options: ReadOptions) -> str | None:
     return options.frequency
 
 
-def _in_periods(frame: pd.DataFrame, frequency: str, zone: str | None, remarks: Remarks) -> pd.DataFrame:
+def _in_periods(frame: pd.DataFrame, frequency: str, zone: str | None, diagnostics: Diagnostics) -> pd.DataFrame:
     """Each row at its period's time, as pandas labels it, less the periods that the log covers only in part."""
     times, alias = frame["time"].to_numpy(), frequency.partition(";")[0]
     if zone and mean_step(alias) >= DAY and len(np.unique(times.view(np.int64) % DAY)) > 1:
@@ -91,7 +95,7 @@ def _in_periods(frame: pd.DataFrame, frequency: str, zone: str | None, remarks: 
     for which, period, margins in (("first", first, times - starts[periods]), ("last", last, ends[periods] - times)):
         inner = observed & (periods > first) & (periods < last)
         if _is_cut_short(margins[observed & (periods == period)].min(), margins[inner], periods[inner]):
-            remarks.warnings.append(
+            diagnostics.warnings.append(
                 f"Left out the {which} step, {format_times(labels.to_numpy()[[period]])[0]}, since the rows cover "
                 "only a part of it."
             )

@@ -13,7 +13,7 @@ from seqarena.components.data.series.calendars.frequency import Times
 from seqarena.components.data.series.calendars.gaps import AGGREGATE_HINT, Calendar, regularise
 from seqarena.components.data.series.calendars.jitter import without_jitter
 from seqarena.components.data.series.covariates import (
-    Named,
+    NamedCovariate,
     find_covariates,
     read_covariate,
     refuse_other_roles,
@@ -26,10 +26,10 @@ from seqarena.components.data.series.roles import guess_ids, guess_targets, gues
 from seqarena.components.data.series.row_times import timed_rows
 from seqarena.components.data.series.unfolding import unfold
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.canonical import coded_words, taken
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.canonical import categorical_from_codes, taken
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.calendar import format_times, opening_times
 from seqarena.components.data.times.zones import unfold_repeats
 from seqarena.components.data.values.numbers import read_numbers, refuse_mixed_signs
@@ -40,14 +40,14 @@ _IDENTIFIER = re.compile(r"(?i:[\W_](id|no|number))$|[a-z](Id|ID|No)$")
 _COUNT = "count"  # the series of a log that has no target, whose rows are counted
 
 
-def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Remarks) -> Dataset:
+def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
     columns, covariates = table.columns, find_covariates(options, table.columns)
-    unfolded = unfold(table, survey.without([named.header for named in covariates]), options, covariates, remarks)
+    unfolded = unfold(table, profile.without([named.header for named in covariates]), options, covariates, diagnostics)
     if unfolded is not None:
-        table, survey = replace(unfolded, delimiter=table.delimiter), Survey(unfolded)
+        table, profile = replace(unfolded, delimiter=table.delimiter), ColumnProfile(unfolded)
         covariates = [named._replace(header=named.column) for named in covariates]
         options = options.model_copy(
-            update={"id": "id", "time": "time" if "time" in survey else None, "target": "value"}
+            update={"id": "id", "time": "time" if "time" in profile else None, "target": "value"}
         )
     time, ids, targets = (
         headers.resolve_all(names, table.columns, flag) if names else []
@@ -57,10 +57,10 @@ def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Rem
         raise InputError(f"The column '{twice}' is given for more than one of --time, --id and --target.")
     refuse_other_roles(covariates, time, ids, targets)
     static = [named.header for named in covariates if named.kind == "static"]
-    timeless = survey.without([named.header for named in covariates if named.kind != "static"])
+    timeless = profile.without([named.header for named in covariates if named.kind != "static"])
     free = timeless.without(static)
     time = time or guess_time(free, ids + targets)
-    table, times, options = timed_rows(table, time, options, remarks)
+    table, times, options = timed_rows(table, time, options, diagnostics)
     options = _calendar_options(options, times)
     ids = ids or _guess_ids(table, timeless, times, time, targets, static, is_log=bool(options.aggregate))
     if not targets and options.aggregate != "count":
@@ -71,36 +71,36 @@ def read_series(table: Table, survey: Survey, options: ReadOptions, remarks: Rem
                 raise
             raise InputError(f"{error} {AGGREGATE_HINT}") from None
     if unfolded is None:
-        _say_roles(options, time, ids, targets, free, remarks)
+        _say_roles(options, time, ids, targets, free, diagnostics)
     table = without_missing_words(table, targets, covariates, options)
-    frame = _long(table, times, ids, targets, options.decimal, remarks)
+    frame = _long(table, times, ids, targets, options.decimal, diagnostics)
     for named in covariates:
-        cells = read_covariate(table, survey, named, options.decimal, remarks)
+        cells = read_covariate(table, profile, named, options.decimal, diagnostics)
         if isinstance(cells, np.ndarray):
             refuse_mixed_signs(table, named.header, frame["id"].array.codes[: len(table)])
         # The series of a wide table share its covariates.
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
-    failed, options = blank_sentinels(frame, targets or [_COUNT], covariates, options, remarks)
+    failed, options = blank_sentinels(frame, targets or [_COUNT], covariates, options, diagnostics)
     if options.timezone and frame["time"].dtype.kind == "M":
         unfold_repeats(frame, options.timezone)
-    frame = _sorted(frame, remarks)
+    frame = _sorted(frame, diagnostics)
     if options.frequency != NO_FREQUENCY:
-        frame = _without_jitter(frame, remarks)
+        frame = _without_jitter(frame, diagnostics)
     if options.aggregate:
-        frame = aggregated(frame, covariates, options, remarks)
-    frame = without_empty_twins(frame, covariates, remarks)
+        frame = aggregated(frame, covariates, options, diagnostics)
+    frame = without_empty_twins(frame, covariates, diagnostics)
     refuse_repeats(frame, ids, len(targets))
-    frame, calendar = regularise(frame, options, remarks)
+    frame, calendar = regularise(frame, options, diagnostics)
     for named in covariates:
         if named.kind == "static":
             spread_static(frame, named.name)
-    frame, future = split_future(frame, covariates, remarks, failed)
+    frame, future = split_future(frame, covariates, diagnostics, failed)
     # A wide table's series are guessed afresh in each file, so that a test file may hold fewer of them.
     target = ",".join(targets) if options.target or len(targets) == 1 else None
     used = {"target": target, "time": ",".join(time) or None, "id": ",".join(ids) or None} if unfolded is None else {}
     kinds = {f"{one.kind}_covariates": [n.name for n in covariates if n.kind == one.kind] for one in covariates}
     roles = Roles.model_validate({**used, **kinds, "frequency": _to_remember(calendar, options)}).remembering(options)
-    said = remarks.notes, remarks.warnings
+    said = diagnostics.notes, diagnostics.warnings
     return Dataset("forecast", frame, roles, columns, len(table), calendar.frequency, *said, future, dict(calendar.own))
 
 
@@ -133,7 +133,7 @@ def _to_remember(calendar: Calendar, options: ReadOptions) -> str | None:
 
 def _guess_ids(
     table: Table,
-    survey: Survey,
+    profile: ColumnProfile,
     times: np.ndarray | None,
     time: list[str],
     targets: list[str],
@@ -142,18 +142,18 @@ def _guess_ids(
     is_log: bool,
 ) -> list[str]:
     """The times of a log repeat anyway, so it has ids only if they make it a table of nearly whole series."""
-    ids = guess_ids(table, survey, times, time, targets, static)
+    ids = guess_ids(table, profile, times, time, targets, static)
     if times is None or times.dtype.kind != "M":
         return ids
     if not ids and not is_log:
         # Series that are stamped at different minutes or weekdays share no time, but their header names them.
-        named = guess_ids(table, survey, None, time, targets, static)
+        named = guess_ids(table, profile, None, time, targets, static)
         if named and _take_turns(table, named, times):
             return named
     if not ids and (seconds := times.view(np.int64) % _MINUTE).any():
         # The series' stamps may differ by their jitter alone.
         nearest = times + (np.where(seconds < _MINUTE // 2, 0, _MINUTE) - seconds).astype("timedelta64[ns]")
-        found = guess_ids(table, survey, nearest, time, targets, static)
+        found = guess_ids(table, profile, nearest, time, targets, static)
         return found if found and _are_whole_series(table, found, nearest) else []
     return ids if ids and (not is_log or _are_whole_series(table, ids, times)) else []
 
@@ -172,17 +172,17 @@ def _are_whole_series(table: Table, ids: list[str], times: np.ndarray) -> bool:
     return not rows.duplicated().any() and len(rows) >= 0.8 * rows.nunique().prod()
 
 
-def _without_jitter(frame: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
+def _without_jitter(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.DataFrame:
     times = Times.of(frame)
     if (rounded := without_jitter(*times)) is times.values:
         return frame
     row = np.abs(rounded - times.values).argmax()
     written, meant = (format_times(column[[row]])[0] for column in (times.values, rounded))
-    remarks.notes.append(f"The times are a little off regular ones, so they were rounded: {written} to {meant}.")
+    diagnostics.notes.append(f"The times are a little off regular ones, so they were rounded: {written} to {meant}.")
     return frame.assign(time=rounded)
 
 
-def _guess_targets(free: Survey, taken: list[str], covariates: list[Named], *, long: bool) -> list[str]:
+def _guess_targets(free: ColumnProfile, taken: list[str], covariates: list[NamedCovariate], *, long: bool) -> list[str]:
     if covariates and not [name for name in free.of_kind("number") if name not in taken]:
         raise InputError(
             f"No column of numbers is left to forecast beside the covariates {listed([n.name for n in covariates])}. "
@@ -195,57 +195,67 @@ def _guess_targets(free: Survey, taken: list[str], covariates: list[Named], *, l
 
 
 def _say_roles(
-    options: ReadOptions, time: list[str], ids: list[str], targets: list[str], survey: Survey, remarks: Remarks
+    options: ReadOptions,
+    time: list[str],
+    ids: list[str],
+    targets: list[str],
+    profile: ColumnProfile,
+    diagnostics: Diagnostics,
 ) -> None:
     if not time:
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             "Found no column of times, so the rows are steps in the file's order; --time names one."
         )
     elif not options.time:
-        remarks.notes.append(f"Took the time from {listed(time)}; --time changes that.")
+        diagnostics.notes.append(f"Took the time from {listed(time)}; --time changes that.")
     if ids and not options.id:
-        remarks.notes.append(f"Told the series apart by {listed(ids)}; --id changes that.")
-    others = [name for name in survey.of_kind("number") if name not in time + ids + targets]
+        diagnostics.notes.append(f"Told the series apart by {listed(ids)}; --id changes that.")
+    others = [name for name in profile.of_kind("number") if name not in time + ids + targets]
     if options.aggregate and not ids:
-        remarks.notes.append("Took all the rows as one series; --id names the columns that divide them.")
+        diagnostics.notes.append("Took all the rows as one series; --id names the columns that divide them.")
     if targets and not options.target:
         if len(targets) > 1:
-            remarks.notes.append(f"Took each of {listed(targets)} as a series; --target chooses among them.")
+            diagnostics.notes.append(f"Took each of {listed(targets)} as a series; --target chooses among them.")
         else:
             rather = f" rather than {listed(others)}" if others else ""
-            remarks.notes.append(f"Took the values from {listed(targets)}{rather}; --target changes that.")
-    if unused := [name for name in others if not survey[name].is_bookkeeping]:
-        remarks.notes.append(
+            diagnostics.notes.append(f"Took the values from {listed(targets)}{rather}; --target changes that.")
+    if unused := [name for name in others if not profile[name].is_bookkeeping]:
+        diagnostics.notes.append(
             f"Left {listed(unused)} unused; --known-covariates, --past-covariates and --static-covariates "
             "give such columns to the models."
         )
 
 
 def _long(
-    table: Table, times: np.ndarray | None, ids: list[str], targets: list[str], decimal: str | None, remarks: Remarks
+    table: Table,
+    times: np.ndarray | None,
+    ids: list[str],
+    targets: list[str],
+    decimal: str | None,
+    diagnostics: Diagnostics,
 ) -> pd.DataFrame:
-    names = series_names(table.joined(ids, "/"), remarks, times) if ids else None
+    names = series_names(table.joined(ids, "/"), diagnostics, times) if ids else None
     if names is not None and (blank := names.isna()).any():
         raise InputError(f"The series' name, {listed(ids)}, is empty on {at_lines(table.lines[blank])}. Fill it in.")
     if times is None:
         codes = pd.Series(np.zeros(len(table), np.int8) if names is None else names.codes)
         times = codes.groupby(codes).cumcount().to_numpy() + 1
-    said = Remarks(warnings=remarks.warnings)
+    said = Diagnostics(warnings=diagnostics.warnings)
     values = [read_numbers(table, target, decimal, said) for target in targets] or [np.ones(len(table))]
     for target in targets:
         refuse_mixed_signs(table, target, np.zeros(len(table), np.int8) if names is None else names.codes)
     targets = targets or [_COUNT]
-    remarks.notes += said.notes[:1]  # the columns of a wide table are written alike
+    diagnostics.notes += said.notes[:1]  # the columns of a wide table are written alike
     if all(np.isnan(column).all() for column in values):
         raise InputError(f"The column {listed(targets)} has no values. Choose another with --target.")
     if names is None:
-        series = coded_words(np.repeat(np.arange(len(targets)), len(table)), targets)
+        series = categorical_from_codes(np.repeat(np.arange(len(targets)), len(table)), targets)
     elif len(targets) == 1:
         return pd.DataFrame({"id": names, "time": times, "value": values[0], "line": table.lines}, copy=False)
     else:
         offsets = len(names.categories) * np.arange(len(targets))
         words = [f"{name}/{target}" for target in targets for name in names.categories]
-        series = coded_words((offsets[:, None] + names.codes).ravel(), words)
+        series = categorical_from_codes((offsets[:, None] + names.codes).ravel(), words)
     return pd.DataFrame(
         {
             "id": series,
@@ -257,7 +267,7 @@ def _long(
     )
 
 
-def _sorted(frame: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
+def _sorted(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.DataFrame:
     series, times = pd.factorize(frame["id"])[0], frame["time"].to_numpy()
     if ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (times[1:] >= times[:-1]))).all():
         return frame
@@ -265,5 +275,5 @@ def _sorted(frame: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     backwards = (np.diff(order) < 0)[np.diff(series[order]) == 0]
     if backwards.any():
         how = "newest first" if backwards.all() else "not in order of time"
-        remarks.notes.append(f"The rows are {how}, so they were sorted.")
+        diagnostics.notes.append(f"The rows are {how}, so they were sorted.")
     return taken(frame, order)

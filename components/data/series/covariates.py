@@ -12,10 +12,10 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import counted, listed, quoted
 from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.canonical import COVARIATE, coded_words, has_words
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.canonical import COVARIATE, categorical_from_codes, is_categorical
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import CovariateKind, Roles
-from seqarena.components.data.tables.table import Remarks, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.numbers import is_missing, is_number, read_numbers
 
 _TRUTHS = {
@@ -26,7 +26,7 @@ _SAMPLE = 1000
 _MOSTLY_NUMBERS = 0.9
 
 
-class Named(NamedTuple):
+class NamedCovariate(NamedTuple):
     """A covariate under the name that the user gave it, which every later file and request goes by."""
 
     name: str
@@ -42,16 +42,16 @@ class Named(NamedTuple):
         return COVARIATE + self.name
 
 
-def find_covariates(roles: Roles, columns: Sequence[str]) -> list[Named]:
-    found: dict[str, Named] = {}
+def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate]:
+    found: dict[str, NamedCovariate] = {}
     for name, kind in roles.covariates:
-        named = Named(name, kind, headers.resolve(name, columns, f"--{kind}-covariates"))
+        named = NamedCovariate(name, kind, headers.resolve(name, columns, f"--{kind}-covariates"))
         if (first := found.setdefault(named.header, named)).kind != kind:
             raise InputError(f"The column '{named.header}' is given for both {first.flag} and {named.flag}. Keep one.")
     return list(found.values())
 
 
-def refuse_other_roles(covariates: list[Named], time: list[str], ids: list[str], targets: list[str]) -> None:
+def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: list[str], targets: list[str]) -> None:
     """A part of a series' name, such as the store of `store,item`, may also be a static covariate."""
     for named in covariates:
         if named.header in targets:
@@ -65,15 +65,15 @@ def refuse_other_roles(covariates: list[Named], time: list[str], ids: list[str],
 
 
 def read_covariate(
-    table: Table, survey: Survey, named: Named, decimal: str | None, remarks: Remarks
+    table: Table, profile: ColumnProfile, named: NamedCovariate, decimal: str | None, diagnostics: Diagnostics
 ) -> np.ndarray | pd.Categorical:
     """Numbers, or else words. Booleans stay words here: only the model knows whether its column had a third one."""
-    if (kind := survey[named.header].kind) in ("date", "list"):
+    if (kind := profile[named.header].kind) in ("date", "list"):
         raise InputError(f"The column '{named.header}' holds {kind}s. {named.flag} takes numbers, booleans and words.")
     if table.cells[named.header].dtype.kind in "iuf" or _holds_numbers(table, named.header):
-        return read_numbers(table, named.header, decimal, remarks, named.flag)
+        return read_numbers(table, named.header, decimal, diagnostics, named.flag)
     codes, distinct = table.coded(named.header)
-    return coded_words(codes, [as_word(cell) for cell in distinct])
+    return categorical_from_codes(codes, [as_word(cell) for cell in distinct])
 
 
 def as_word(cell: object) -> str:
@@ -88,7 +88,7 @@ def truth_value(word: str) -> float | None:
 def spread_static(frame: pd.DataFrame, name: str) -> None:
     """Give every row of a series its one value, which the file may state on any of them."""
     column, series = frame[COVARIATE + name], frame["id"].factorize()[0]
-    cells = column.array.codes if has_words(column) else column.to_numpy()
+    cells = column.array.codes if is_categorical(column) else column.to_numpy()
     filled = np.flatnonzero(column.notna().to_numpy())
     first = np.full(series.max() + 1, len(frame))
     np.minimum.at(first, series[filled], filled)
@@ -103,7 +103,10 @@ def spread_static(frame: pd.DataFrame, name: str) -> None:
 
 
 def split_future(
-    frame: pd.DataFrame, covariates: list[Named], remarks: Remarks, failed: Sequence[int] | np.ndarray = ()
+    frame: pd.DataFrame,
+    covariates: list[NamedCovariate],
+    diagnostics: Diagnostics,
+    failed: Sequence[int] | np.ndarray = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The sorted table without, and then with only, the rows after the last time with a value.
 
@@ -120,12 +123,14 @@ def split_future(
         return frame, None
     known = [named.name for named in covariates if named.kind == "known"]
     use = f" of {listed(known)}, to predict with" if known else ", where a forecast starts"
-    remarks.notes.append(
+    diagnostics.notes.append(
         f"Took {counted(len(future), 'row')} after the last value of {future['id'].nunique():,} series as the "
         f"future{use}."
     )
     if new := sorted(set(future["id"].unique()) - set(frame["id"].unique())):
-        remarks.warnings.append(f"Set aside {len(new):,} series with only future rows and no history: {listed(new)}.")
+        diagnostics.warnings.append(
+            f"Set aside {len(new):,} series with only future rows and no history: {listed(new)}."
+        )
     return frame, future
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.times.dates import is_date
 from seqarena.components.data.times.day_order import full_years
@@ -32,10 +32,10 @@ def numbering_of(options: ReadOptions) -> str:
 
 
 def column_labels(
-    table: Table, time: list[str], options: ReadOptions, remarks: Remarks
+    table: Table, time: list[str], options: ReadOptions, diagnostics: Diagnostics
 ) -> tuple[pd.DataFrame, np.ndarray] | None:
     """The distinct labels that can be read and each row's place among them, or -1. None if the times are no labels."""
-    form, said = options.date_format, Remarks()
+    form, said = options.date_format, Diagnostics()
     if table.cells[time[0]].dtype.kind == "M" or (form and ("%" in form or form in ("excel", "epoch"))):
         return None
     codes, parts = table.combinations(time[:2])
@@ -71,7 +71,7 @@ def column_labels(
         return None  # they may be step numbers
     if (form == "steps" and units != {"week"}) or not labels["year"].between(FIRST_YEAR + 1, LAST_YEAR - 1).all():
         return None
-    remarks.notes += said.notes
+    diagnostics.notes += said.notes
     return labels, np.where(is_read, np.cumsum(is_read) - 1, -1)[codes]
 
 

@@ -12,14 +12,16 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.phrases import at_lines
-from seqarena.components.data.series.covariates import Named
+from seqarena.components.data.series.covariates import NamedCovariate
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.sentinels import find_sentinels, matches
 
 
-def without_missing_words(table: Table, targets: list[str], covariates: list[Named], options: ReadOptions) -> Table:
+def without_missing_words(
+    table: Table, targets: list[str], covariates: list[NamedCovariate], options: ReadOptions
+) -> Table:
     """With empty cells for the entries of --missing that are no numbers, so that the rest can be read."""
     for column, name in [*zip(targets, targets, strict=True), *((named.header, named.name) for named in covariates)]:
         words = [entry for entry in _entries(options, name, column in targets) if np.isnan(_number(entry))]
@@ -30,7 +32,11 @@ def without_missing_words(table: Table, targets: list[str], covariates: list[Nam
 
 
 def blank_sentinels(
-    frame: pd.DataFrame, targets: list[str], covariates: list[Named], options: ReadOptions, remarks: Remarks
+    frame: pd.DataFrame,
+    targets: list[str],
+    covariates: list[NamedCovariate],
+    options: ReadOptions,
+    diagnostics: Diagnostics,
 ) -> tuple[np.ndarray, ReadOptions]:
     """Blank them in a long table that holds one of the `targets` after another.
 
@@ -42,7 +48,7 @@ def blank_sentinels(
     found: list[str] = []
 
     def marked(values: np.ndarray, name: str, *, is_target: bool) -> np.ndarray:
-        mask, codes = _missing(values[:rows], series, lines, name, is_target, options, remarks)
+        mask, codes = _missing(values[:rows], series, lines, name, is_target, options, diagnostics)
         found.extend(f"{'' if is_target and len(targets) == 1 else f'{name}='}{code:.15g}" for code in codes)
         return mask
 
@@ -65,7 +71,7 @@ def blank_sentinels(
 
 def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
     """The forecast instances of a file, with null for each such value. The model refuses what is malformed."""
-    remarks = Remarks()
+    diagnostics = Diagnostics()
 
     def blanked(items: Any, name: str, place: int, *, is_target: bool) -> Any:
         if not isinstance(items, list):
@@ -73,7 +79,7 @@ def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
         numbers = [item if isinstance(item, int | float) and abs(item) < 1e300 else np.nan for item in items]
         values = np.array(numbers, dtype=np.float64)
         lines = np.full(len(items), place)
-        mask, _ = _missing(values, lines, lines, name, is_target, roles, remarks)
+        mask, _ = _missing(values, lines, lines, name, is_target, roles, diagnostics)
         words = _entries(roles, name, is_target)
         return [None if gone or item in words else item for item, gone in zip(items, mask, strict=True)]
 
@@ -83,7 +89,7 @@ def blank_in_instances(records: list[Any], roles: Roles) -> list[Any]:
             if isinstance(covariates := record.get("covariates"), dict):
                 for name, items in covariates.items():
                     covariates[name] = blanked(items, name, place, is_target=False)
-    Remarks(remarks.notes[:1], remarks.warnings[:1]).tell()
+    Diagnostics(diagnostics.notes[:1], diagnostics.warnings[:1]).tell()
     return records
 
 
@@ -112,7 +118,7 @@ def _missing(
     name: str,
     is_target: bool,
     roles: Roles,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
 ) -> tuple[np.ndarray, list[float]]:
     """Which of one column's values mean no value, and the sentinels among them that --missing does not list."""
     listed = np.zeros(len(values), dtype=bool)
@@ -122,11 +128,11 @@ def _missing(
         listed |= matches(values, _number(entry))
     sentinels, codes = find_sentinels(np.where(listed, np.nan, values) if listed.any() else values, series)
     if listed.any():
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Took {_shown(values[listed])} in '{name}' as missing, on {at_lines(np.unique(lines[listed]))}."
         )
     if sentinels.any():
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"Took {_shown(values[sentinels])} in '{name}', far outside its other values, as missing, on "
             f"{at_lines(np.unique(lines[sentinels]))}. --missing none keeps every value."
         )

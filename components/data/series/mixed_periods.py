@@ -9,7 +9,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.fiscal import MONTHS_IN
 from seqarena.components.data.times.period_labels import Unit
 
@@ -17,7 +17,12 @@ _UNITS: tuple[Unit, ...] = get_args(Unit)
 
 
 def finest_rows(
-    table: Table, time: list[str], labels: pd.DataFrame, codes: np.ndarray, options: ReadOptions, remarks: Remarks
+    table: Table,
+    time: list[str],
+    labels: pd.DataFrame,
+    codes: np.ndarray,
+    options: ReadOptions,
+    diagnostics: Diagnostics,
 ) -> np.ndarray:
     """Statistical offices list years and quarters among the months that they sum up. Each series keeps its finest."""
     fineness = labels["unit"].map(_UNITS.index).to_numpy()[codes]
@@ -38,7 +43,7 @@ def finest_rows(
             "them apart with --id."
         )
     if not finest.all():
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"Set aside {counted(int((~finest).sum()), 'row')} for whole years, longer periods or closing entries, "
             f"among rows such as {quoted(texts[finest][0])}: {at_lines(table.lines[~finest], texts[~finest])}."
         )

@@ -6,9 +6,9 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.data.series.roles import guess_targets
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.numbers import read_numbers
 
 _LAST_CLOSING_PERIOD = 16
@@ -47,8 +47,8 @@ def _thirteenth_is_ordinary(table: Table, time: list[str], rows: pd.DataFrame, o
     """Whether its values are of the others' size, and yet not their mean."""
     given = options.target and headers.resolve_all(options.target, table.columns, "--target")
     is_last, years = (rows["number"] == 13).to_numpy(), rows["year"].to_numpy()
-    for target in given or guess_targets(Survey(table), time, long=False):
-        sizes = pd.Series(np.abs(read_numbers(table, target, options.decimal, Remarks())))
+    for target in given or guess_targets(ColumnProfile(table), time, long=False):
+        sizes = pd.Series(np.abs(read_numbers(table, target, options.decimal, Diagnostics())))
         ratios = (sizes.where(is_last).groupby(years).mean() / sizes.mask(is_last).groupby(years).mean()).dropna()
         if 1 / _ALIKE < ratios.median() < _ALIKE and ((ratios - 1).abs() > _ROUNDING).any():
             return True

@@ -6,9 +6,9 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, quoted
 from seqarena.components.data.series.calendars.gaps import AGGREGATE_HINT
-from seqarena.components.data.series.covariates import Named
+from seqarena.components.data.series.covariates import NamedCovariate
 from seqarena.components.data.tables.canonical import taken
-from seqarena.components.data.tables.table import Remarks, too_many
+from seqarena.components.data.tables.table import Diagnostics, too_many
 from seqarena.components.data.times.calendar import format_times
 
 
@@ -25,7 +25,9 @@ def _repeats(frame: pd.DataFrame) -> np.ndarray:
     return np.flatnonzero((times[1:] == times[:-1]) & (names[1:] == names[:-1]))
 
 
-def without_empty_twins(frame: pd.DataFrame, covariates: list[Named], remarks: Remarks) -> pd.DataFrame:
+def without_empty_twins(
+    frame: pd.DataFrame, covariates: list[NamedCovariate], diagnostics: Diagnostics
+) -> pd.DataFrame:
     """A price history has a further row, with no prices, on the day of a dividend or a split."""
     repeats, empty = _repeats(frame), frame["value"].isna().to_numpy()
     if covariates or len(repeats) == 0 or not (empty[repeats] != empty[repeats + 1]).all():
@@ -34,7 +36,7 @@ def without_empty_twins(frame: pd.DataFrame, covariates: list[Named], remarks: R
     if too_many(len(twins), len(frame)):
         return frame
     lines = np.unique(frame["line"].to_numpy()[twins])
-    remarks.warnings.append(
+    diagnostics.warnings.append(
         f"Set aside {counted(len(lines), 'row')} with no value, for a time that another row has: {at_lines(lines)}."
     )
     return taken(frame, np.delete(np.arange(len(frame)), twins))

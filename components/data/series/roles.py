@@ -10,7 +10,7 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import listed
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.table import Table
 from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.times.dates import is_clock, is_date
@@ -24,57 +24,62 @@ _FEWEST_STEPS = 12
 _MOST_PERIODS = 13
 
 
-def guess_time(survey: Survey, taken: list[str]) -> list[str]:
+def guess_time(profile: ColumnProfile, taken: list[str]) -> list[str]:
     """One column, several that make up a time, or none."""
-    free = [name for name, column in survey.items() if name not in taken and column.kind not in ("empty", "list")]
+    free = [name for name, column in profile.items() if name not in taken and column.kind not in ("empty", "list")]
     free = [name for name in free if not headers.is_called(name, headers.SERIES[:1])]
-    hour = headers.called([name for name in free if survey[name].is_whole], headers.HOUR)
-    fiscal_years = [name for name in free if survey[name].kind != "number" and are_years(survey[name].sample)]
-    dates = [name for name in free if survey[name].kind == "date" and name not in fiscal_years]
+    hour = headers.called([name for name in free if profile[name].is_whole], headers.HOUR)
+    fiscal_years = [name for name in free if profile[name].kind != "number" and are_years(profile[name].sample)]
+    dates = [name for name in free if profile[name].kind == "date" and name not in fiscal_years]
     # One date in every row is that of the export, if another column has the times.
-    if headers.called([name for name in free if name not in dates and survey[name].distinct > 1], headers.TIME):
-        dates = [name for name in dates if survey[name].distinct > 1 or headers.is_called(name, headers.TIME)]
-    if dates := survey.outermost(dates):
-        date = headers.called(dates, headers.TIME) or max(dates, key=lambda name: survey[name].distinct)
+    if headers.called([name for name in free if name not in dates and profile[name].distinct > 1], headers.TIME):
+        dates = [name for name in dates if profile[name].distinct > 1 or headers.is_called(name, headers.TIME)]
+    if dates := profile.outermost(dates):
+        date = headers.called(dates, headers.TIME) or max(dates, key=lambda name: profile[name].distinct)
         clock = next(
-            (name for name in free if survey[name].kind == "clock" or _is_bare_clock(survey, name, date)), hour
+            (name for name in free if profile[name].kind == "clock" or _is_bare_clock(profile, name, date)), hour
         )
-        has_clock = any(":" in cell and not cell.endswith("00:00:00") for cell in survey[date].sample)
-        return [date, clock] if clock and not has_clock and survey[clock].distinct > 1 else [date]
+        has_clock = any(":" in cell and not cell.endswith("00:00:00") for cell in profile[date].sample)
+        return [date, clock] if clock and not has_clock and profile[clock].distinct > 1 else [date]
     if year := headers.called(free, headers.YEAR) or next(iter(fiscal_years), None):
         parts = [headers.called(free, part) for part in (headers.MONTH, headers.DAY)]
         finer = [name for name in takewhile(bool, [*parts, hour]) if name]
-        if finer and all(len(cell) == 6 and cell.isdecimal() for cell in survey[finer[0]].sample):
+        if finer and all(len(cell) == 6 and cell.isdecimal() for cell in profile[finer[0]].sample):
             return finer[:1]  # 202401 has its own year
-        periods = [name for name in free if name != year and _divides_years(survey, name, year)]
+        periods = [name for name in free if name != year and _divides_years(profile, name, year)]
         if finer or periods:
-            return [year, *(finer or [max(periods, key=lambda name: survey[name].distinct)])]
+            return [year, *(finer or [max(periods, key=lambda name: profile[name].distinct)])]
         period = headers.called(free, headers.PERIOD)
-        if year in fiscal_years or (period and survey[period].distinct == 1):
+        if year in fiscal_years or (period and profile[period].distinct == 1):
             return [year]
-    recurring = [name for name in free if survey[name].distinct < len(survey[name].sample) / 2]
-    years = [name for name in recurring if _mostly(survey[name].sample, _is_year)]
-    if years and (months := [name for name in free if _mostly(survey[name].sample, month_number)]):
+    recurring = [name for name in free if profile[name].distinct < len(profile[name].sample) / 2]
+    years = [name for name in recurring if _mostly(profile[name].sample, _is_year)]
+    if years and (months := [name for name in free if _mostly(profile[name].sample, month_number)]):
         return [years[0], months[0]]
     if named := headers.called(free, headers.TIME):
         return [named]
-    numbers = [name for name in free if survey[name].kind == "number"]
-    if len(numbers) + len(taken) > 1 and numbers and _looks_like_steps(survey, numbers[0]):
+    numbers = [name for name in free if profile[name].kind == "number"]
+    if len(numbers) + len(taken) > 1 and numbers and _looks_like_steps(profile, numbers[0]):
         return numbers[:1]
     return []
 
 
 def guess_ids(
-    table: Table, survey: Survey, times: np.ndarray | None, time: list[str], targets: list[str], static: list[str]
+    table: Table,
+    profile: ColumnProfile,
+    times: np.ndarray | None,
+    time: list[str],
+    targets: list[str],
+    static: list[str],
 ) -> list[str]:
     """The fewest columns that leave one row for each series and time. `static` covariates are the last choice."""
-    free = [name for name, column in survey.items() if name not in time + targets and not column.counts_rows]
-    names = [name for name in free if survey[name].kind in ("word", "prose")]
-    numbers = [name for name in free if survey[name].kind == "number"]
+    free = [name for name, column in profile.items() if name not in time + targets and not column.counts_rows]
+    names = [name for name in free if profile[name].kind in ("word", "prose")]
+    numbers = [name for name in free if profile[name].kind == "number"]
     if not targets and (spare := [name for name in numbers if name not in static]):  # one must be left for the values
         unnamed = [name for name in spare if not headers.is_called(name, headers.SERIES)] or spare
-        numbers.remove(headers.called(spare, headers.VALUE) or max(unnamed, key=lambda name: survey[name].distinct))
-    candidates = names + [name for name in numbers if survey[name].is_whole]
+        numbers.remove(headers.called(spare, headers.VALUE) or max(unnamed, key=lambda name: profile[name].distinct))
+    candidates = names + [name for name in numbers if profile[name].is_whole]
     named = [name for name in candidates if headers.is_called(name, headers.SERIES) or name.lower().endswith("_id")]
     candidates = sorted(dict.fromkeys(named + candidates), key=static.__contains__)[:_MOST_ID_CANDIDATES]
     codes = pd.DataFrame({name: pd.factorize(table.cells[name])[0] for name in candidates}, index=table.cells.index)
@@ -101,25 +106,25 @@ def guess_ids(
     return best
 
 
-def guess_targets(survey: Survey, taken: list[str], *, long: bool) -> list[str]:
+def guess_targets(profile: ColumnProfile, taken: list[str], *, long: bool) -> list[str]:
     """The column of values; or several, each a series of a wide table."""
-    numbers = [name for name in survey.of_kind("number") if name not in taken]
+    numbers = [name for name in profile.of_kind("number") if name not in taken]
     calendar = (*headers.YEAR, *headers.MONTH, *headers.QUARTER, *headers.PERIOD, *headers.DAY, *headers.HOUR)
-    numbers = [n for n in numbers if not survey[n].is_bookkeeping and not headers.is_called(n, calendar)] or numbers
-    numbers = survey.outermost([name for name in numbers if not _is_saved_index(survey, name)] or numbers)
+    numbers = [n for n in numbers if not profile[n].is_bookkeeping and not headers.is_called(n, calendar)] or numbers
+    numbers = profile.outermost([name for name in numbers if not _is_saved_index(profile, name)] or numbers)
     has_prices = any(headers.is_called(name, headers.OTHER_PRICES) for name in numbers)
     vocabulary = [*headers.CLOSE, *(headers.LAST_PRICE if has_prices else ()), *headers.VALUE]
     if named := headers.called(numbers, vocabulary):
         return [named]
-    if closes := _closes_by_ticker(numbers) or _close_of_bars(survey, numbers):
+    if closes := _closes_by_ticker(numbers) or _close_of_bars(profile, numbers):
         return closes
     if not numbers:
-        if measured := [name for name in survey if name not in taken and shared_unit(survey[name].sample)]:
+        if measured := [name for name in profile if name not in taken and shared_unit(profile[name].sample)]:
             return measured
-        if named := headers.called([name for name in survey if name not in taken], vocabulary):
+        if named := headers.called([name for name in profile if name not in taken], vocabulary):
             return [named]  # reading it will say what is wrong with it
         raise InputError(
-            f"Found no column of numbers to forecast among {listed(list(survey))}. "
+            f"Found no column of numbers to forecast among {listed(list(profile))}. "
             "Name it with --target; for text, give --task and --text-column."
         )
     if long and len(numbers) > 1:
@@ -127,33 +132,33 @@ def guess_targets(survey: Survey, taken: list[str], *, long: bool) -> list[str]:
     return numbers
 
 
-def time_headers(survey: Survey) -> list[str]:
+def time_headers(profile: ColumnProfile) -> list[str]:
     """The headers that are times or parts of times, if each row is a series, or one year or day of a series."""
-    if year_column(survey) and (parts := whole_year(survey)):
+    if year_column(profile) and (parts := whole_year(profile)):
         return parts
-    if dates := [name for name in survey.of_kind("date") if name != start_column(survey)]:
-        clocks = [name for name in survey if is_clock(name)]
+    if dates := [name for name in profile.of_kind("date") if name != start_column(profile)]:
+        clocks = [name for name in profile if is_clock(name)]
         return clocks if len(dates) == 1 and len(clocks) >= _FEWEST_STEPS else []
     # All of them, and not only those over numbers: a year whose values all have footnotes is still a year.
-    times = [name for name in survey if _is_year(time := header_time(name)) or (not is_number(time) and is_date(time))]
-    numeric = {*survey.of_kind("number", "empty")}
-    if len(numeric.intersection(times)) >= max(3, len(survey) / 2) and not survey.of_kind("date"):
+    times = [name for name in profile if _is_year(time := header_time(name)) or (not is_number(time) and is_date(time))]
+    numeric = {*profile.of_kind("number", "empty")}
+    if len(numeric.intersection(times)) >= max(3, len(profile) / 2) and not profile.of_kind("date"):
         return times
-    return _numbered_steps(survey)
+    return _numbered_steps(profile)
 
 
 def is_numbered_step(name: str) -> bool:
     return re.fullmatch(r"(V|d_)[0-9]{1,6}", name) is not None
 
 
-def start_column(survey: Survey) -> str | None:
+def start_column(profile: ColumnProfile) -> str | None:
     """The time of each row's first value, where a row is a series."""
-    return headers.called(survey.of_kind("date", "number", "word"), headers.START)
+    return headers.called(profile.of_kind("date", "number", "word"), headers.START)
 
 
-def year_column(survey: Survey) -> str | None:
-    labelled = (name for name in survey.of_kind("date") if are_years(survey[name].sample))
-    return headers.called(survey, headers.YEAR) or next(labelled, None)
+def year_column(profile: ColumnProfile) -> str | None:
+    labelled = (name for name in profile.of_kind("date") if are_years(profile[name].sample))
+    return headers.called(profile, headers.YEAR) or next(labelled, None)
 
 
 def are_years(cells: list[str]) -> bool:
@@ -172,19 +177,19 @@ def whole_year(cells: Iterable[str]) -> list[str]:
     return []
 
 
-def _divides_years(survey: Survey, name: str, year: str) -> bool:
+def _divides_years(profile: ColumnProfile, name: str, year: str) -> bool:
     """Whether the column holds quarters, weeks or periods that start again each year."""
     if headers.is_called(name, [*headers.QUARTER, *headers.WEEK]):
         return True
-    cells, years = survey[name].sample, survey[year].sample
+    cells, years = profile[name].sample, profile[year].sample
     if {cell.upper() for cell in cells} == {"Q1", "Q2", "Q3", "Q4"} and not headers.is_called(name, headers.SERIES):
         return True
     pairs = len({*zip(years, cells, strict=False)})
     # A running count has one year for each number, and yearly rows one number for each year.
-    restarts = (pairs > len({*years}) or not survey[name].is_whole) and (
+    restarts = (pairs > len({*years}) or not profile[name].is_whole) and (
         pairs > len({*cells}) or pairs <= _MOST_PERIODS
     )
-    is_period = headers.is_called(name, headers.PERIOD) and survey[name].distinct > 1
+    is_period = headers.is_called(name, headers.PERIOD) and profile[name].distinct > 1
     return is_period and _mostly(cells, read_part) and restarts
 
 
@@ -193,14 +198,14 @@ def header_time(name: str) -> str:
     return re.sub(r" ?\[YR\w+\]$", "", name)
 
 
-def _numbered_steps(survey: Survey) -> list[str]:
+def _numbered_steps(profile: ColumnProfile) -> list[str]:
     """Headers such as V2, V3 or d_1, d_2 beside a name for each row, as forecasting competitions have them."""
-    first, *_ = survey
-    steps = [name for name in survey.of_kind("number", "empty") if is_numbered_step(name)]
-    is_named = survey[first].kind == "word" and survey[first].distinct == len(survey[first].sample)
-    start = start_column(survey)
+    first, *_ = profile
+    steps = [name for name in profile.of_kind("number", "empty") if is_numbered_step(name)]
+    is_named = profile[first].kind == "word" and profile[first].distinct == len(profile[first].sample)
+    start = start_column(profile)
     return (
-        steps if len(steps) >= _FEWEST_STEPS and is_named and not guess_time(survey, [start] if start else []) else []
+        steps if len(steps) >= _FEWEST_STEPS and is_named and not guess_time(profile, [start] if start else []) else []
     )
 
 
@@ -212,25 +217,25 @@ def _mostly(cells: list[str], test: Callable[[str], object]) -> bool:
     return sum(bool(test(cell)) for cell in cells[:100]) > 0.8 * len(cells[:100])
 
 
-def _is_bare_clock(survey: Survey, name: str, date: str) -> bool:
+def _is_bare_clock(profile: ColumnProfile, name: str, date: str) -> bool:
     """Whether the column holds clocks such as 9, 930 or 093000, for dates that repeat, beside other numbers."""
-    if not headers.is_called(name, headers.CLOCK) or survey[date].distinct == len(survey[date].sample):
+    if not headers.is_called(name, headers.CLOCK) or profile[date].distinct == len(profile[date].sample):
         return False
-    cells = survey[name].sample
+    cells = profile[name].sample
     width = max(map(len, cells))
     are_clocks = all(re.fullmatch(r"([01][0-9]|2[0-4])([0-5][0-9]){0,2}", c.zfill(width + width % 2)) for c in cells)
-    is_round = survey[name].distinct == 24 if width <= 2 else any(cell.endswith("00") for cell in cells)
-    return are_clocks and is_round and len(survey.of_kind("number")) > 1
+    is_round = profile[name].distinct == 24 if width <= 2 else any(cell.endswith("00") for cell in cells)
+    return are_clocks and is_round and len(profile.of_kind("number")) > 1
 
 
-def _is_saved_index(survey: Survey, name: str) -> bool:
+def _is_saved_index(profile: ColumnProfile, name: str) -> bool:
     """The one column with no header, which pandas saves however the rows were sorted or filtered."""
-    return name == "column 1" and survey[name].is_whole and sum(column.is_unnamed for column in survey.values()) == 1
+    return name == "column 1" and profile[name].is_whole and sum(column.is_unnamed for column in profile.values()) == 1
 
 
-def _close_of_bars(survey: Survey, numbers: list[str]) -> list[str]:
+def _close_of_bars(profile: ColumnProfile, numbers: list[str]) -> list[str]:
     """With no header, the fourth of open, high, low and close, as trading platforms export them."""
-    bars = [survey[name] for name in numbers[:4]]
+    bars = [profile[name] for name in numbers[:4]]
     if len(bars) < 4 or not all(bar.is_unnamed and bar.filled == 1 for bar in bars):
         return []
     opening, high, low, close = (pd.to_numeric(bar.sample, errors="coerce") for bar in bars)
@@ -238,11 +243,11 @@ def _close_of_bars(survey: Survey, numbers: list[str]) -> list[str]:
     return numbers[3:4] if bounded.all() and (close > opening).any() and (close < opening).any() else []
 
 
-def _looks_like_steps(survey: Survey, name: str) -> bool:
-    column = survey[name]
+def _looks_like_steps(profile: ColumnProfile, name: str) -> bool:
+    column = profile[name]
     if column.counts_rows:
         return True
-    if not (column.is_whole and name == next(iter(survey)) and all(map(str.isdecimal, column.sample))):
+    if not (column.is_whole and name == next(iter(profile)) and all(map(str.isdecimal, column.sample))):
         return False
     rising = all(int(a) < int(b) for a, b in pairwise(column.sample))
     is_epoch = all(re.fullmatch(r"1\d{9}(\d{3})?", cell) for cell in column.sample)

@@ -13,7 +13,7 @@ from seqarena.components.data.series.label_columns import column_labels, numberi
 from seqarena.components.data.series.mixed_periods import finest_rows
 from seqarena.components.data.series.numbered_periods import periods_in_a_year
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
-from seqarena.components.data.tables.table import Remarks, Table, too_many
+from seqarena.components.data.tables.table import Diagnostics, Table, too_many
 from seqarena.components.data.times.calendar import DAY, mean_step
 from seqarena.components.data.times.columns import AS_WRITTEN, read_times
 from seqarena.components.data.times.fiscal import Periods, date_periods
@@ -41,23 +41,23 @@ class _Dated(NamedTuple):
     used_fiscal_start: bool
 
 
-def timed_rows(table: Table, time: list[str], options: ReadOptions, remarks: Remarks) -> Timed:
+def timed_rows(table: Table, time: list[str], options: ReadOptions, diagnostics: Diagnostics) -> Timed:
     """The rows that have a time, which is in the columns `time`."""
     times, numbering, used = None, None, False
-    if time and (found := column_labels(table, time, options, remarks)) is not None:
-        table, (times, numbering, used) = _period_rows(table, time, *found, options, remarks)
+    if time and (found := column_labels(table, time, options, diagnostics)) is not None:
+        table, (times, numbering, used) = _period_rows(table, time, *found, options, diagnostics)
         if len(time) > 2:  # a day, and perhaps an hour, within a month whose calendar year is settled
             index = pd.DatetimeIndex(times)
             plain = replace(table, cells=table.cells.assign(**{time[0]: index.year, time[1]: index.month}))
-            table, times = _readable_rows(plain, time, options, remarks)
+            table, times = _readable_rows(plain, time, options, diagnostics)
     elif time:
-        said = Remarks(warnings=remarks.warnings)
+        said = Diagnostics(warnings=diagnostics.warnings)
         table, times = _readable_rows(table, time, options, said)
         if len(time) == 1 and (months := _fiscal_months(table, time[0], times, options)):
-            dates, used = date_periods(months, "month", options, remarks)
+            dates, used = date_periods(months, "month", options, diagnostics)
             times = dates.astype(times.dtype)[months.codes]
         if not used:
-            remarks.notes += said.notes
+            diagnostics.notes += said.notes
     for option, use in _USES.items():
         if options.is_given(option) and not used:
             raise InputError(
@@ -67,13 +67,15 @@ def timed_rows(table: Table, time: list[str], options: ReadOptions, remarks: Rem
     return Timed(table, times, options.model_copy(update={"date_format": options.date_format or numbering}))
 
 
-def _readable_rows(table: Table, time: list[str], options: ReadOptions, remarks: Remarks) -> tuple[Table, np.ndarray]:
+def _readable_rows(
+    table: Table, time: list[str], options: ReadOptions, diagnostics: Diagnostics
+) -> tuple[Table, np.ndarray]:
     form = None if numbering_of(options) else options.date_format
     # An event belongs to the day on which it happened there, not in UTC.
     step = options.frequency if options.aggregate and options.frequency != NO_FREQUENCY else None
     zone = options.timezone or (AS_WRITTEN if step and mean_step(step) >= DAY else None)
-    times, readable = read_times(table, time, form, remarks, zone)
-    return _without_unreadable(table, time, readable, remarks), times if readable.all() else times[readable]
+    times, readable = read_times(table, time, form, diagnostics, zone)
+    return _without_unreadable(table, time, readable, diagnostics), times if readable.all() else times[readable]
 
 
 def _fiscal_months(table: Table, column: str, times: np.ndarray, options: ReadOptions) -> Periods | None:
@@ -93,7 +95,7 @@ def _fiscal_months(table: Table, column: str, times: np.ndarray, options: ReadOp
     return months if wraps or (options.fiscal_start and have_no_day) else None
 
 
-def _without_unreadable(table: Table, time: list[str], readable: np.ndarray, remarks: Remarks) -> Table:
+def _without_unreadable(table: Table, time: list[str], readable: np.ndarray, diagnostics: Diagnostics) -> Table:
     if readable.all():
         return table
     bad = table.where(~readable)
@@ -103,20 +105,25 @@ def _without_unreadable(table: Table, time: list[str], readable: np.ndarray, rem
             f"Cannot read the times in '{','.join(time)}' on {where}. "
             "Choose another column with --time, or say how they are written, as in --date-format %d/%m/%Y."
         )
-    remarks.warnings.append(f"Set aside {counted(len(bad), 'row')} with no readable time: {where}.")
+    diagnostics.warnings.append(f"Set aside {counted(len(bad), 'row')} with no readable time: {where}.")
     return table.where(readable)
 
 
 def _period_rows(
-    table: Table, time: list[str], labels: pd.DataFrame, codes: np.ndarray, options: ReadOptions, remarks: Remarks
+    table: Table,
+    time: list[str],
+    labels: pd.DataFrame,
+    codes: np.ndarray,
+    options: ReadOptions,
+    diagnostics: Diagnostics,
 ) -> tuple[Table, _Dated]:
-    table, codes = _without_unreadable(table, time, codes >= 0, remarks), codes[codes >= 0]
+    table, codes = _without_unreadable(table, time, codes >= 0, diagnostics), codes[codes >= 0]
     column, count = ",".join(time[:2]), None
     if (numbered := labels["unit"] == "period").any():
         count = periods_in_a_year(table, time, labels, codes, numbering_of(options), options)
         labels.loc[numbered, "unit"] = "week" if count >= 52 else _UNIT_OF_COUNT.get(count, "period")
         labels.loc[numbered & ~labels["number"].between(1, count) & (count < 52), "unit"] = "year"
-    finest = finest_rows(table, time, labels, codes, options, remarks)
+    finest = finest_rows(table, time, labels, codes, options, diagnostics)
     table, codes = table.where(finest), codes[finest]
     readings: list[_Dated] = []
     times = np.zeros(len(codes), "datetime64[ns]")
@@ -124,7 +131,7 @@ def _period_rows(
         rows = (labels["unit"] == unit).to_numpy()[codes]
         places, distinct = pd.factorize(codes[rows])
         readings.append(
-            _dated(Periods(labels.iloc[distinct], places, column), unit, count, len(time) > 1, options, remarks)
+            _dated(Periods(labels.iloc[distinct], places, column), unit, count, len(time) > 1, options, diagnostics)
         )
         if readings[-1].times.dtype.kind != "M":
             times = times.view(np.int64)
@@ -135,27 +142,27 @@ def _period_rows(
         next(filter(None, (one.numbering for one in readings)), None),
         any(one.used_fiscal_start for one in readings),
     )
-    return _without_unreadable(table, time, readable, remarks), dated
+    return _without_unreadable(table, time, readable, diagnostics), dated
 
 
 def _dated(
-    periods: Periods, unit: str, count: int | None, has_own_column: bool, options: ReadOptions, remarks: Remarks
+    periods: Periods, unit: str, count: int | None, has_own_column: bool, options: ReadOptions, diagnostics: Diagnostics
 ) -> _Dated:
     labels = periods.labels
     if unit == "week":
         if options.date_format == "steps":
             return _Dated(number_weeks(periods), None, False)
-        return _Dated(*date_weeks(periods, options, remarks), options.fiscal_start is not None)
+        return _Dated(*date_weeks(periods, options, diagnostics), options.fiscal_start is not None)
     if unit == "period" and count != 12:
         # Counted from year 0, so that a later file numbers the same period alike.
         steps = np.asarray(labels["year"] * count + labels["number"] - 1)
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"A year has {count} periods, whose dates the file does not give, so they are steps: "
             f"{quoted(labels['text'].iloc[0])} is {steps[0]}, which is {count} × year + period − 1."
         )
         return _Dated(steps, f"{count}-periods", False)
     if unit not in ("month", "period") or labels["is_named"].any():
-        times, used = date_periods(periods, unit, options, remarks)
+        times, used = date_periods(periods, unit, options, diagnostics)
         return _Dated(times, f"{count}-periods" if count else None, used)
     # Twelve numbers count from January or from the start of the fiscal year. The rows keep their order either way.
     fitting = periods.fitting_starts(labels["number"].to_numpy(), 12)
@@ -163,8 +170,8 @@ def _dated(
     would_reorder = is_shifted and has_own_column and options.fiscal_start not in fitting
     counts_periods = 1 in fitting and (unit == "period" or would_reorder)
     numbering = numbering_of(options) or ("12-periods" if counts_periods else "calendar-months")
-    times, used = date_periods(periods, "period" if numbering == "12-periods" else "month", options, remarks)
+    times, used = date_periods(periods, "period" if numbering == "12-periods" else "month", options, diagnostics)
     if not numbering_of(options) and counts_periods:
         other = "--date-format calendar-months makes it January" if is_shifted else "--fiscal-start names another"
-        remarks.notes.append(f"Took period 1 as {month_name[options.fiscal_start or 1]}; {other}.")
+        diagnostics.notes.append(f"Took period 1 as {month_name[options.fiscal_start or 1]}; {other}.")
     return _Dated(times, numbering if used or count else None, used)

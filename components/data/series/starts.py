@@ -8,15 +8,15 @@ from seqarena.components.core.phrases import at_lines, listed
 from seqarena.components.data.series.row_times import timed_rows
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.calendar import future_times
 
 
 def times_from_starts(
-    table: Table, start: str, lengths: np.ndarray, options: ReadOptions, remarks: Remarks
+    table: Table, start: str, lengths: np.ndarray, options: ReadOptions, diagnostics: Diagnostics
 ) -> np.ndarray:
     """The times of each row's `lengths` values, one row after another."""
-    timed = timed_rows(table, [start], options, Remarks(remarks.notes))
+    timed = timed_rows(table, [start], options, Diagnostics(diagnostics.notes))
     if len(timed.table) < len(table) or timed.times is None:
         unread = np.setdiff1d(table.lines, timed.table.lines)
         raise InputError(f"Cannot read the start of the series on {at_lines(unread)}. Mend it, or give --date-format.")
@@ -30,7 +30,7 @@ def times_from_starts(
         np.append(first, future_times(np.array([first]), frequency, max(count - 1, 0)))
         for first, count in zip(starts, longest, strict=True)
     ]
-    remarks.notes.append(
+    diagnostics.notes.append(
         f"Counted each series' times from '{start}'{f', in steps of {frequency}' if frequency else ''}."
     )
     return np.concatenate([times[code][:length] for code, length in zip(codes, lengths, strict=True)])

@@ -12,7 +12,7 @@ _ESCAPED = re.compile(r"(?:[^%&#\s]|%[0-9A-Fa-f]{2})*+")
 
 
 def is_address(location: str) -> bool:
-    """Whether it is a URL, or begins with a variable that stands for one."""
+    """Whether `location` is a URL, or begins with a variable that stands for one."""
     return "://" in location or (bool(VARIABLE.match(location)) and not os.path.lexists(location))
 
 
@@ -28,7 +28,7 @@ def fill_variables(address: str) -> str:
         return quote(os.fsencode(value_of(variable)), safe=":")
 
     def in_parameter(variable: re.Match[str]) -> str:
-        """A signature is copied from an address with its escapes, which must not be escaped again."""
+        """Escape a query value. A signature copied from a URL is already escaped, and must not be escaped again."""
         value = value_of(variable)
         return quote(os.fsencode(value), safe="%" if _ESCAPED.fullmatch(value) else "")
 
@@ -46,7 +46,7 @@ def fill_variables(address: str) -> str:
 
 
 def has_host(address: str, schemes: tuple[str, ...]) -> bool:
-    """Whether it is a valid address with one of `schemes`, as far as that can be seen with its variables unfilled."""
+    """Whether `address` is valid and has one of `schemes`, as far as that can be seen with its variables unfilled."""
     if VARIABLE.match(address):
         return True
     scheme, _, rest, _ = split_address(address)

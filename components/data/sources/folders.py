@@ -1,4 +1,4 @@
-"""The files of a folder, those behind links too. Like `sources`, this imports the standard library alone."""
+"""List the files of a folder, following links. Like `locations`, this imports no third-party library."""
 
 import os
 from collections import deque

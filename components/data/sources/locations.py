@@ -19,7 +19,7 @@ from seqarena.components.data.sources.addresses import fill_variables, has_host,
 from seqarena.components.data.sources.folders import files_in, is_visible
 from seqarena.components.data.sources.parallel import SIDES, sides
 from seqarena.components.data.sources.samples import check_sample, write_sample
-from seqarena.components.data.tables.limits import any_size, check_size
+from seqarena.components.data.tables.limits import check_size, no_size_limit
 
 SAMPLE_PREFIX = "sample:"
 
@@ -73,12 +73,12 @@ def fetch(location: str, folder: Path, sha256: str | None = None) -> Path:
 
 def source_files(location: str) -> list[Path]:
     """The files on this machine that `location` stands for, whatever their size."""
-    with any_size(True):
+    with no_size_limit(True):
         return [file for side in sides(location) if is_local(side) for file in _local_files(side)[1]]
 
 
 def _fetch_pair(pair: list[str], folder: Path, sha256: str | None) -> Path:
-    """A folder that is named after both files, for messages, and that `parallel_files` knows."""
+    """Copy both files into a folder that `parallel_files` recognises. It is named after both, for messages."""
     hashes = [None, None] if sha256 is None else sha256.split(",")
     if len(hashes) != 2:
         raise InputError("For parallel text, --sha256 takes the hashes of both files, joined by a comma.")
@@ -127,7 +127,7 @@ def _matches(pattern: Path) -> list[Path]:
         raise InputError(f"The file {pattern} does not exist.{f' {hint}' if hint.endswith('?') else ''}")
     found = (Path(name).absolute() for name in glob.glob(str(pattern), recursive=True))  # noqa: PTH207
     files: dict[Path, Path] = {}
-    # A link can lead to a folder a second time, or round in a loop. The way with no link, or else the shortest, counts.
+    # Links can reach a folder twice, or loop. Keep the path that has no link, or else the shortest.
     for path in sorted(found, key=lambda path: (path.parent.is_symlink(), len(path.parts), path)):
         if path.is_file() and is_visible(path.name):
             files.setdefault(path.parent.resolve() / path.name, path)

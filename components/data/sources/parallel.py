@@ -1,4 +1,4 @@
-"""`SOURCE,TARGET`: two files whose lines pair up. Like `sources`, this imports the standard library alone."""
+"""`SOURCE,TARGET`: two files whose lines pair up. Like `locations`, this imports no third-party library."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def sides(location: str, base: Path = Path()) -> list[str]:
         return [location]
     cuts = [[location[: comma.start()], location[comma.end() :].lstrip()] for comma in re.finditer(",", location)]
     found = [sum(_is_source(side, base) for side in cut) if all(cut) else 0 for cut in cuts]
-    # With one of two files missing it is still a pair, so that the refusal names the right one.
+    # With one of two files missing it is still a pair, so that the error names the right one.
     needed = 2 if _ADDRESS.match(location) or any(mark in location for mark in "*?[") else 1
     return cuts[found.index(max(found))] if max(found) >= needed else [location]
 

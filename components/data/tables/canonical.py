@@ -1,4 +1,4 @@
-"""Canonical tables of series, put together and taken apart without a Python string for each row."""
+"""Concatenate, group and split canonical tables of series without creating a Python string for each row."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def rows_by_id(frame: pd.DataFrame) -> dict[str, NDArray[np.int64]]:
 def spans_by_id(frame: pd.DataFrame) -> dict[str, slice | NDArray[np.int64]]:
     """As `rows_by_id`, but slices if each series' rows lie together, so that indexing copies nothing."""
     column = frame["id"]
-    codes = column.array.codes if has_words(column) else column.factorize()[0]
+    codes = column.array.codes if is_categorical(column) else column.factorize()[0]
     starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1])[: len(codes)])
     if len(np.unique(codes[starts])) < len(starts):
         return dict(rows_by_id(frame))
@@ -31,30 +31,32 @@ def spans_by_id(frame: pd.DataFrame) -> dict[str, slice | NDArray[np.int64]]:
     return dict(zip(map(str, column.iloc[starts]), map(slice, bounds, bounds[1:]), strict=True))
 
 
-def has_words(column: pd.Series) -> bool:
+def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def coded_words(codes: np.ndarray, words: Sequence[str] | np.ndarray) -> pd.Categorical:
-    """`words[codes]`, in which the empty word and the code -1 are missing. `words` may repeat."""
+def categorical_from_codes(codes: np.ndarray, words: Sequence[str] | np.ndarray) -> pd.Categorical:
+    """`words[codes]` as a categorical, in which the empty string and the code -1 are missing. `words` may repeat."""
     places, distinct = pd.factorize(np.array([word or None for word in words], dtype=object))
     return pd.Categorical.from_codes(np.append(places, -1).astype(np.int32)[codes], pd.Index(distinct, dtype=object))
 
 
-def as_words(column: pd.Series) -> pd.Categorical:
-    if has_words(column):
+def as_categorical(column: pd.Series) -> pd.Categorical:
+    if is_categorical(column):
         return column.array
     codes, distinct = column.factorize()
-    return coded_words(codes, [cell_text(cell) for cell in distinct.tolist()])
+    return categorical_from_codes(codes, [cell_text(cell) for cell in distinct.tolist()])
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One table after another. `pd.concat` would spell out the words of columns whose categories differ."""
+    """Concatenate tables. `pd.concat` would expand categorical columns into strings if their categories differ."""
     columns = {}
     for name in frames[0]:
         parts = [frame[name] for frame in frames]
-        worded = any(map(has_words, parts))
-        columns[name] = union_categoricals([*map(as_words, parts)]) if worded else pd.concat(parts, ignore_index=True)
+        worded = any(map(is_categorical, parts))
+        columns[name] = (
+            union_categoricals([*map(as_categorical, parts)]) if worded else pd.concat(parts, ignore_index=True)
+        )
     return pd.DataFrame(columns, copy=False)
 
 
@@ -64,12 +66,12 @@ def grouped(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def taken(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    """Those rows, numbered from 0, for the price of one copy."""
+    """Select `rows` with a single copy, and renumber them from 0."""
     return pd.DataFrame({name: column.array[rows] for name, column in frame.items()}, copy=False)
 
 
 def with_future(frame: pd.DataFrame, future: pd.DataFrame | None) -> pd.DataFrame:
-    """One table to store, from which `without_future` gets the two back."""
+    """Combine `frame` and `future` into one table to store. `without_future` separates them again."""
     if future is None:
         return frame
     return stacked([frame.assign(**{FUTURE: False}), future.assign(**{FUTURE: True})])

@@ -26,9 +26,9 @@ class Column:
     name: str
     kind: Kind
     sample: list[str]
-    """Filled cells from all over the table."""
+    """Non-empty cells sampled from the whole table."""
     distinct: int
-    """How many of `sample` differ."""
+    """The number of distinct values in `sample`, ignoring case."""
     counts_rows: bool
     """Whether it goes up by one from row to row, as a saved index or a run of years does."""
     filled: float
@@ -75,8 +75,8 @@ class Column:
         return few and self.filled >= 0.5 and self.distinct <= max(2, 0.6 * len(self.sample))
 
 
-class Survey(dict[str, Column]):
-    """Each column by its name, in the file's order."""
+class ColumnProfile(dict[str, Column]):
+    """Maps the name of each column to its `Column` statistics, in the file's order."""
 
     def __init__(self, table: Table) -> None:
         size = int(np.clip(_SAMPLE_CELLS // max(1, len(table.columns)), *_SAMPLE_ROWS))
@@ -84,14 +84,14 @@ class Survey(dict[str, Column]):
         rows = np.sort(np.random.default_rng(0).choice(len(table), min(size, len(table)), replace=False))
         super().__init__({name: _column(table, name, rows) for name in table.columns})
 
-    def without(self, names: Collection[str]) -> "Survey":
+    def without(self, names: Collection[str]) -> "ColumnProfile":
         rest = copy.copy(self)
         for name in names:
             del rest[name]
         return rest
 
     def outermost(self, names: list[str]) -> list[str]:
-        """Those that were not keys of an inner object, if there are any: what lies deeper is about the record."""
+        """The `names` that are not keys of an inner object, which tend to be metadata. If all are, return them all."""
         return [name for name in names if not self[name].is_nested] or names
 
     def of_kind(self, *kinds: Kind) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the reader is told about a file, and what it hands on."""
+"""The reader's options (`Roles`, `ReadOptions`, `SplitOptions`) and its result (`Dataset`)."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ CORPUS_TASKS = ("generate", "fill")
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks", "calendar-months")
 _IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
 _SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")
-"""The date formats that say how one file is written, and need not suit the next."""
+"""The date formats that describe how one file is written, and so are not carried over to later files."""
 
 NO_FREQUENCY = "none"
 """The `frequency` under which rows are consecutive steps, whatever their times."""
@@ -60,9 +60,9 @@ def _column_names(names: object) -> tuple[str, ...] | None:
 
 
 class Roles(Settings):
-    """Which of the user's columns play which part, and what their values mean. None is not given, or not used.
+    """The role of each of the user's columns, and what their values mean. None means not given, or not used.
 
-    A model keeps these, and reads every later file by them.
+    They are stored with a model, and applied to every file that it reads later.
     """
 
     target: str | None = Field(None, description="The column to predict: values, labels, tags or texts.")
@@ -111,7 +111,7 @@ class Roles(Settings):
     @field_validator("missing", mode="before")
     @classmethod
     def _is_a_list_of_values(cls, values: object) -> object:
-        """`none` is the empty tuple. YAML and Python give numbers where a flag gives text."""
+        """Parse the values as strings, since YAML and Python may give numbers. `none` becomes the empty tuple."""
         if values is None:
             return None
         given = values if isinstance(values, list | tuple) else str(values).split(",")
@@ -154,7 +154,7 @@ class Roles(Settings):
         return name
 
     def remembering(self, other: Roles) -> Self:
-        """These roles, with `other`'s value for each of the `REMEMBERED` options that they leave open."""
+        """These roles, with `other`'s value for each of the `REMEMBERED` options that they leave unset."""
         return self.model_copy(update={key: getattr(other, key) for key in REMEMBERED if getattr(self, key) is None})
 
     @property
@@ -175,7 +175,7 @@ class ReadOptions(Roles):
     _from_model: frozenset[str] = PrivateAttr(frozenset())
 
     def under(self, roles: Roles) -> Self:
-        """These options with `roles`, which are those of a model wherever the user gave none."""
+        """A copy of these options with `roles` applied. `roles` holds a model's values wherever the user gave none."""
         update = roles.model_dump()
         if roles.date_format and _SPELLINGS.fullmatch(roles.date_format):
             del update["date_format"]
@@ -184,7 +184,7 @@ class ReadOptions(Roles):
         return options
 
     def is_given(self, key: str) -> bool:
-        """Whether the user set the option. One that a model remembers may have nothing to do in a later file."""
+        """Whether the user set the option. One that comes from the model may not apply to a later file."""
         return getattr(self, key) is not None and key not in self._from_model
 
     @field_validator("encoding")
@@ -263,11 +263,11 @@ class Dataset:
     rows: int
     """The file's data rows, those with a missing value too; sentences for `tag`."""
     frequency: str | None = None
-    """The series' step and any opening times, as `calendar` defines it; None for step numbers and text."""
+    """The series' step and any opening times, as `times.calendar` defines it; None for steps and text."""
     notes: list[str] = field(default_factory=list)
     """Each guess that the reader made, as a sentence."""
     warnings: list[str] = field(default_factory=list)
     future: pd.DataFrame | None = None
     """The rows after the file's last time with a value. They are not in `frame`."""
     own_frequencies: dict[str, str] = field(default_factory=dict)
-    """The frequency of each series that keeps another than `frequency`."""
+    """The frequency of each series whose own differs from `frequency`."""

@@ -1,6 +1,6 @@
-"""What people call their columns, and finding the column that a flag means.
+"""Common column names, and matching the value of a flag to a column.
 
-A vocabulary is a sequence of tiers, the surest first. Its words are compared by `key`.
+A vocabulary is a sequence of tiers, the most reliable first. Its words are compared by `key`.
 """
 
 import re
@@ -124,12 +124,12 @@ def is_known(header: str) -> bool:
 
 
 def is_fiscal(header: str) -> bool:
-    """Whether the header speaks of years that need not start in January."""
+    """Whether the header refers to years that need not start in January."""
     return key(header) in YEAR[1] or key(header).startswith(("fiscal", "financial"))
 
 
 def names_a_language(header: str) -> bool:
-    """As `de`, `zh-CN`, `text_en` and `English sentence` do."""
+    """Whether the header names a language, as `de`, `zh-CN`, `text_en` and `English sentence` do."""
     words = re.split(r"[\W_]+", header[:200].casefold())
     return len(words) <= 3 and not _LANGUAGES.isdisjoint(words)
 
@@ -139,7 +139,7 @@ def is_called(header: str, vocabulary: Vocabulary) -> bool:
 
 
 def called(columns: Iterable[str], vocabulary: Vocabulary) -> str | None:
-    """The first column of the surest tier that has one."""
+    """The first column whose name is in `vocabulary`, trying its tiers in order."""
     keys = {column: key(column) for column in columns}
     return next((column for tier in vocabulary for column in keys if keys[column] in tier), None)
 

@@ -1,4 +1,4 @@
-"""Bounds on input, far above real use, that turn a mistake into a quick refusal."""
+"""Limits on input size, far above real use, that turn a mistake into a quick error."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ _lifted = ContextVar("lifted", default=False)
 
 
 def max_bytes() -> int:
-    """The most that one input may hold, on disk or decompressed."""
+    """The size limit of one input, on disk or decompressed."""
     if _lifted.get():
         return sys.maxsize
     setting = os.environ.get(_SIZE_VARIABLE, str(_DEFAULT_MEGABYTES))
@@ -31,8 +31,8 @@ def max_bytes() -> int:
 
 
 @contextmanager
-def any_size(streamed: bool = True) -> Iterator[None]:
-    """For finding and copying data that will be read a part at a time."""
+def no_size_limit(streamed: bool = True) -> Iterator[None]:
+    """Lift the size limit if `streamed`, to find and copy data that will be read in chunks."""
     token = _lifted.set(streamed)
     try:
         yield
@@ -42,7 +42,7 @@ def any_size(streamed: bool = True) -> Iterator[None]:
 
 @contextmanager
 def within_memory() -> Iterator[None]:
-    """A file within the limits may still be too much for a small machine."""
+    """Turn `MemoryError` into `InputError`. A file within the limits may still be too large for a small machine."""
     try:
         yield
     except MemoryError:
@@ -55,7 +55,7 @@ def check_size(size: int, name: str) -> None:
 
 
 def check_fields(data: bytes) -> None:
-    """Refuse a field far past its limit before the text is decoded, which takes its memory again."""
+    """Refuse a field far past its limit before the text is decoded, which would copy it in memory."""
     window = 4 * MAX_FIELD_CHARACTERS  # bytes; no character takes more than four
     for start in range(0, len(data) - window, window):
         if all(data.find(mark, start, start + window) < 0 for mark in b'\n\r",;\t|['):
@@ -64,7 +64,7 @@ def check_fields(data: bytes) -> None:
 
 
 def check_shape(rows: int, columns: int, cells: int = 0) -> None:
-    """`cells` is for a table that holds more than one value in a cell."""
+    """Refuse too many rows, columns or cells. `cells` gives the count when a cell can hold several values."""
     for count, limit, noun in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),

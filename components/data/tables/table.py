@@ -1,4 +1,4 @@
-"""The form that every format is read into before any column has a role, and what is said about it on the way."""
+"""`Table`, which every format is read into before columns have roles, and the reader's `Diagnostics`."""
 
 import logging
 import re
@@ -15,22 +15,22 @@ from seqarena.components.core.phrases import printable
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
-"""For the cells of a long file, already stripped: a Python string for each would take several times the memory."""
+"""The dtype of a long file's cells, already stripped. Python strings would take several times the memory."""
 
 INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0x2060, 0xFEFF])
-"""For `str.translate`: marks of no width, which come along with what is copied from a page."""
+"""A `str.translate` table that removes zero-width characters, which come along with text copied from a page."""
 
 _CJK = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
-class Exact(str):
-    """A number that had a type of its own among cells of text. Its point is a decimal mark in any locale."""
+class TypedNumberText(str):
+    """The text of a typed number in a column of text. Its point is a decimal mark in any locale."""
 
     __slots__ = ()
 
 
 @dataclass
-class Remarks:
+class Diagnostics:
     """Notes are guesses that the reader made. Warnings are data that it could not take as written."""
 
     notes: list[str] = field(default_factory=list)
@@ -67,7 +67,7 @@ class Table:
         return replace(self, cells=self.cells[keep].reset_index(drop=True), lines=self.lines[keep])
 
     def in_python(self) -> "Table":
-        """With Python's strings in place of Arrow's, for text, which is handled a cell at a time."""
+        """The table with Python strings in place of Arrow's, for text tasks, which work one cell at a time."""
         kinds = {name: object for name, kind in self.cells.dtypes.items() if kind == ARROW_TEXT}
         return replace(self, cells=self.cells.astype(kinds)) if kinds else self
 
@@ -91,7 +91,7 @@ class Table:
         return cells if cells.dtype == ARROW_TEXT else self.text(column).astype(ARROW_TEXT)
 
     def coded(self, column: str) -> tuple[np.ndarray, np.ndarray]:
-        """`text` as codes into its distinct strings, in order of first appearance."""
+        """Factorize `text(column)` into a code for each row and the distinct strings, in order of first appearance."""
         cells = self.text(column) if self.holds_lists(column) else self.cells[column]
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         places, texts = pd.factorize(np.array([cell_text(cell) for cell in distinct.tolist()], dtype=object))
@@ -147,7 +147,7 @@ def is_prose(cell: str) -> bool:
 
 
 def too_many(bad: int, total: int) -> bool:
-    """Whether faults are so common that the reading must be wrong, rather than a few rows."""
+    """Whether so many rows are bad that the file must have been misread."""
     return bad > total / 2 or bad > max(3, total / 10)
 
 

@@ -1,1 +1,1 @@
-"""From a `Table` to the `Dataset` of a task on text, with a module for each shape of data."""
+"""Build the `Dataset` of a text task from a `Table`, with a module for each table layout."""

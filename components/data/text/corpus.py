@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Dataset, Roles
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.text.columns import single_text
 
 
-def read_corpus(task: str, table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
-    column = single_text(survey, given)
+def read_corpus(task: str, table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
+    column = single_text(profile, given)
     if table.task:
         *lines, last = table.cells[column]
         # A file of a folder may end without a line end, and must not run into the next.
@@ -17,7 +17,7 @@ def read_corpus(task: str, table: Table, survey: Survey, given: Roles, remarks: 
     else:
         texts = [f"{cell}\n" for cell in table.phrases(column)]
         if not given.text_column:
-            remarks.notes.append(f"Took the text from '{column}'; --text-column changes that.")
+            diagnostics.notes.append(f"Took the text from '{column}'; --text-column changes that.")
     frame = pd.DataFrame({"text": pd.Series(texts, dtype=object), "line": table.lines})
     roles = Roles(text_column=column)
-    return Dataset(task, frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)
+    return Dataset(task, frame, roles, table.columns, len(table), None, diagnostics.notes, diagnostics.warnings)

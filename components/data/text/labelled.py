@@ -8,18 +8,18 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import listed
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Dataset, Roles
-from seqarena.components.data.tables.table import Remarks, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.text.columns import guess_label, text_columns
 from seqarena.components.data.values.lists import as_list
 
 
-def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
-    """The labels are as they were written, since `labels` needs those of the whole file to settle them."""
+def read_labelled(table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
+    """Build the table with the labels as written, since `settle_labels` needs all of the file's to merge them."""
     target = headers.resolve(given.target, table.columns, "--target") if given.target else None
-    text, pair = text_columns(survey, given, target)
-    target = target or guess_label(survey, [text, pair])
+    text, pair = text_columns(profile, given, target)
+    target = target or guess_label(profile, [text, pair])
     if len({text, pair, target}) < 3:
         raise InputError("--text-column, --text-pair-column and --target must name different columns.")
     if table.holds_lists(target) or _holds_written_lists(table, target):
@@ -30,17 +30,17 @@ def read_labelled(table: Table, survey: Survey, given: Roles, remarks: Remarks) 
     frame["line"] = table.lines
     if table.task is None:
         if not given.text_column:
-            remarks.notes.append(
+            diagnostics.notes.append(
                 f"Took the text from {listed([text, pair] if pair else [text])}; --text-column changes that."
             )
         if not given.target:
-            remarks.notes.append(f"Took the labels from '{target}'; --target changes that.")
+            diagnostics.notes.append(f"Took the labels from '{target}'; --target changes that.")
     roles = Roles(target=target, text_column=text, text_pair_column=pair)
-    return Dataset("classify", frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)
+    return Dataset("classify", frame, roles, table.columns, len(table), None, diagnostics.notes, diagnostics.warnings)
 
 
 def _holds_written_lists(table: Table, target: str) -> bool:
-    """As ['good'], once such a table has been saved as CSV."""
+    """Whether the labels are lists written as text, such as ['good'] in a table that was saved as CSV."""
     lists = map(as_list, filter(None, table.cells[target].unique()))
     return table.cells[target].dtype == object and all(
         one is not None and len(one) < 2 and all(isinstance(label, str) for label in one) for one in lists
@@ -48,7 +48,7 @@ def _holds_written_lists(table: Table, target: str) -> bool:
 
 
 def _single_labels(table: Table, target: str) -> Table:
-    """Labelling tools export even one label as a list."""
+    """Unwrap each label from its list, since labelling tools export even a single label as one."""
     lists = table.cells[target].map(lambda cell: as_list(cell) or [])
     if (several := (lists.map(len) > 1).to_numpy()).any():
         raise InputError(

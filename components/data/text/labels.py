@@ -10,7 +10,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, listed
 from seqarena.components.data.files.fasttext import PREFIX
 from seqarena.components.data.tables.dataset import Dataset
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.values.numbers import is_number
 from seqarena.components.data.values.spellings import is_same_name, report_spellings, usual_spellings
 
@@ -20,7 +20,7 @@ _WRAPPING = " []'\""  # of a list that Python wrote into a cell
 
 
 def settle_labels(
-    task: str, written: Counter[str], missing: Sequence[str] | None, known: Collection[str], remarks: Remarks
+    task: str, written: Counter[str], missing: Sequence[str] | None, known: Collection[str], diagnostics: Diagnostics
 ) -> dict[str, str | None]:
     """The class of each label as it is `written`, or None if it stands for no label.
 
@@ -38,13 +38,13 @@ def settle_labels(
     # A model that learnt from a fastText file as if it were a table has the prefix in its labels.
     prefixed = {name.removeprefix(PREFIX): name for name in known if name.removeprefix(PREFIX) not in known}
     usual = usual_spellings(Counter({label: count for label, count in counts.items() if label not in absent}), known)
-    report_spellings(usual, "labels", remarks)
+    report_spellings(usual, "labels", diagnostics)
     classes = {"": "", **{label: prefixed.get(name, name) for label, name in usual.items()}}
     return {label: classes.get(plain[label]) for label in written}
 
 
 def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
-    """With the `classes` that `settle_labels` gave, and without the rows that have none."""
+    """Map the labels to the `classes` from `settle_labels`, and drop the rows whose class is None."""
     frame = dataset.frame.assign(label=dataset.frame["label"].map(classes).astype(object))
     if not (absent := frame["label"].isna()).any():
         return replace(dataset, frame=frame)
@@ -56,9 +56,9 @@ def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
 
 
 def with_usual_types(dataset: Dataset, known: Collection[str]) -> Dataset:
-    """With entity types merged as labels are. `known` are those of the training file, if this is another file."""
+    """Merge the spellings of entity types, as for labels. `known` are the training file's, if this is another file."""
     usual = usual_spellings(entity_types(dataset), known)
-    report_spellings(usual, "entity types", Remarks(dataset.notes, dataset.warnings))
+    report_spellings(usual, "entity types", Diagnostics(dataset.notes, dataset.warnings))
     if not (renamed := {f"{at}-{old}": f"{at}-{new}" for old, new in usual.items() if old != new for at in "BI"}):
         return dataset
     tags = [[renamed.get(tag, tag) for tag in row] for row in dataset.frame["tags"]]
@@ -89,12 +89,12 @@ def refuse_joined_labels(counts: Counter[str]) -> None:
 
 
 def _plain(label: str) -> str:
-    """A column of whole numbers with one gap comes back from pandas as 1.0 and 2.0."""
+    """Normalise a label to NFC and drop a final .0, which pandas adds to a column of integers that has a gap."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label))
 
 
 def _marks_unlabelled(counts: Counter[str], known: Collection[str]) -> bool:
-    """Beside classes that are numbered 0, 1, 2 and on, -1 marks a row with no label. Beside 0 and 1 it is a class."""
+    """Whether -1 means no label. It does beside classes numbered 0, 1, 2 and on, but beside 0 and 1 it is a class."""
     if _UNLABELLED not in counts or _UNLABELLED in known:
         return False
     others = counts.keys() - {_UNLABELLED}
@@ -107,6 +107,6 @@ def _marks_unlabelled(counts: Counter[str], known: Collection[str]) -> bool:
 
 
 def _are_numbered(labels: Collection[str]) -> bool:
-    """A stray word among them changes nothing. Another number, such as -2 or 0.5, shows a scale that -1 is part of."""
+    """Whether the labels are class numbers, stray words aside. A number such as -2 or 0.5 implies a scale with -1."""
     rest = [label for label in labels if not label.isdecimal()]
     return len(labels) - len(rest) > max(2, len(rest)) and not any(map(is_number, rest))

@@ -10,9 +10,9 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import listed
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Dataset, Roles
-from seqarena.components.data.tables.table import Remarks, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.text.columns import single_text
 from seqarena.components.data.values.lists import as_list
 
@@ -21,8 +21,8 @@ _ENOUGH_ROWS = 20  # to judge two columns by their words
 _COMMON_WORDS = 20
 
 
-def read_pairs(task: str, table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
-    text, target = _columns(task, survey, given)
+def read_pairs(task: str, table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
+    text, target = _columns(task, profile, given)
     if text is None or target is None:
         raise InputError(
             f"Cannot tell which of {listed(table.columns)} is the text to {task}, and which is its target. "
@@ -31,68 +31,68 @@ def read_pairs(task: str, table: Table, survey: Survey, given: Roles, remarks: R
     if text == target:
         raise InputError("--text-column and --target must name different columns.")
     if table.task is None and not (given.text_column and given.target):
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Took the text from '{text}' and its target from '{target}'; --text-column and --target change that."
         )
     references = _alternatives(table, target)
-    if more := headers.called([name for name in survey if name not in (text, target)], headers.REFERENCES):
+    if more := headers.called([name for name in profile if name not in (text, target)], headers.REFERENCES):
         references = [own + others for own, others in zip(references, _alternatives(table, more), strict=True)]
-        remarks.notes.append(f"Took further references, for scoring, from '{more}'.")
+        diagnostics.notes.append(f"Took further references, for scoring, from '{more}'.")
     references = [list(dict.fromkeys(filter(None, row))) or [""] for row in references]
     columns = {"text": table.phrases(text), "target": [row[0] for row in references], "references": references}
     frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
     roles = Roles(text_column=text, target=target)
-    return Dataset(task, frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)
+    return Dataset(task, frame, roles, table.columns, len(table), None, diagnostics.notes, diagnostics.warnings)
 
 
-def source_column(task: str, survey: Survey, given: Roles) -> str:
+def source_column(task: str, profile: ColumnProfile, given: Roles) -> str:
     """The column to predict from, in a table that may have no target."""
-    return _columns(task, survey, given)[0] or single_text(survey, given)
+    return _columns(task, profile, given)[0] or single_text(profile, given)
 
 
-def guess_pairs(table: Table, survey: Survey, given: Roles) -> str | None:
+def guess_pairs(table: Table, profile: ColumnProfile, given: Roles) -> str | None:
     """The task of a table that plainly holds summaries, or two languages."""
     if any(name and not headers.lookup(name, table.columns) for name in (given.text_column, given.target)):
         return None
-    text, target = _columns("summarize", survey, given)
+    text, target = _columns("summarize", profile, given)
     if text and target and headers.is_called(target, headers.SUMMARY[:1]):
         return "summarize"
-    if len(_languages(survey)) > 1:
+    if len(_languages(profile)) > 1:
         return "translate"
-    text, target = _columns("translate", survey, given)
+    text, target = _columns("translate", profile, given)
     return "translate" if text and target and _are_two_languages(table, text, target) else None
 
 
-def _columns(task: str, survey: Survey, given: Roles) -> tuple[str | None, str | None]:
+def _columns(task: str, profile: ColumnProfile, given: Roles) -> tuple[str | None, str | None]:
     """The columns of the text and of the target, as far as flags, headers and then content settle them."""
-    text = headers.resolve(given.text_column, list(survey), "--text-column") if given.text_column else None
-    target = headers.resolve(given.target, list(survey), "--target") if given.target else None
-    languages = _languages(survey) if task == "translate" else []
+    text = headers.resolve(given.text_column, list(profile), "--text-column") if given.text_column else None
+    target = headers.resolve(given.target, list(profile), "--target") if given.target else None
+    languages = _languages(profile) if task == "translate" else []
     if len(languages) > 1:
         free = [name for name in languages if name not in (text, target)]
     else:
-        worded = survey.of_kind("prose", "word", "list") if len(survey) > 2 else list(survey)
+        worded = profile.of_kind("prose", "word", "list") if len(profile) > 2 else list(profile)
         sources, targets = _NAMES[task]
         text = text or headers.called([name for name in worded if name != target], sources)
         target = target or headers.called([name for name in worded if name != text], [*targets, *headers.REFERENCES])
         free = [name for name in worded if name not in (text, target)]
         if len(free) > [text, target].count(None):
-            free = [name for name in free if survey[name].kind == "prose"]
+            free = [name for name in free if profile[name].kind == "prose"]
         if task == "summarize":
-            free.sort(key=lambda name: -fmean(map(len, survey[name].sample or [""])))
-        elif all(survey[name].is_unnamed for name in free):
-            free = free[: [text, target].count(None)]  # what follows a pair, as in Tatoeba's files, is about it
+            free.sort(key=lambda name: -fmean(map(len, profile[name].sample or [""])))
+        elif all(profile[name].is_unnamed for name in free):
+            free = free[: [text, target].count(None)]  # later columns, as in Tatoeba's files, are metadata
     if len(free) != [text, target].count(None):
         return text, target
     return text or free.pop(0), target or free.pop(0)
 
 
-def _languages(survey: Survey) -> list[str]:
-    return [name for name in survey.of_kind("prose", "word") if headers.names_a_language(name)]
+def _languages(profile: ColumnProfile) -> list[str]:
+    return [name for name in profile.of_kind("prose", "word") if headers.names_a_language(name)]
 
 
 def _are_two_languages(table: Table, first: str, second: str) -> bool:
-    """Sentences and their translations are long together, and have few of their commonest words in common."""
+    """Whether two columns look like translations: their lengths correlate, and they share few frequent words."""
     rows = table.where(np.arange(len(table)) % max(1, len(table) // 1000) == 0)
     columns = [rows.phrases(first), rows.phrases(second)]
     lengths = np.array([[len(cell) for cell in column] for column in columns])

@@ -9,22 +9,22 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, listed
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Dataset, Roles
-from seqarena.components.data.tables.table import Remarks, Table, cell_text, too_many
+from seqarena.components.data.tables.table import Diagnostics, Table, cell_text, too_many
 from seqarena.components.data.values.lists import as_list
 
 Answer = tuple[str, int | None]
-"""A text, and where the file says that it starts."""
+"""An answer's text, and its start offset if the file gives one."""
 
 
-def read_questions(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
+def read_questions(table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
     question, context = question_columns(table.columns, given)
     target = _column(table.columns, given.target, "--target", headers.ANSWER, "answers")
     if len({question, context, target}) < 3:
         raise InputError("--text-column, --text-pair-column and --target must name different columns.")
     if table.task is None and not (given.text_column and given.text_pair_column and given.target):
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Took questions from '{question}', contexts from '{context}' and answers from '{target}'; "
             "--text-column, --text-pair-column and --target change that."
         )
@@ -41,11 +41,11 @@ def read_questions(table: Table, survey: Survey, given: Roles, remarks: Remarks)
         "title": table.text(title).tolist() if title else [""] * len(table),
     }
     frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
-    _report(stated, spans, table.lines, remarks)
-    # A question whose answers are all astray must not pass for one that has none.
+    _report(stated, spans, table.lines, diagnostics)
+    # Drop a question if none of its answers was found, or it would look unanswerable.
     frame = frame[[bool(kept) or not row for row, kept in zip(stated, found, strict=True)]].reset_index(drop=True)
     roles = Roles(text_column=question, text_pair_column=context, target=target)
-    return Dataset("answer", frame, roles, table.columns, len(table), None, remarks.notes, remarks.warnings)
+    return Dataset("answer", frame, roles, table.columns, len(table), None, diagnostics.notes, diagnostics.warnings)
 
 
 def has_questions(columns: list[str]) -> bool:
@@ -61,7 +61,7 @@ def question_columns(columns: list[str], given: Roles) -> tuple[str, str]:
 
 
 def contexts(table: Table, column: str) -> list[str]:
-    """With their outer spaces, which offsets count."""
+    """The contexts with their outer spaces kept, since answer offsets count them."""
     cells = zip(table.cells[column], table.phrases(column), strict=True)
     return [cell if isinstance(cell, str) else text for cell, text in cells]
 
@@ -73,7 +73,7 @@ def _column(columns: list[str], given: str | None, flag: str, names: headers.Voc
 
 
 def _answers(cell: object, offsets: object, context: str) -> list[Answer]:
-    """From a text, a list of texts, SQuAD's list of objects or Hugging Face's object of lists; also written out."""
+    """Parse a text, a list of texts, SQuAD's list of objects or Hugging Face's object of lists, or their `repr`."""
     if isinstance(cell, str) and cell not in context:
         written = as_list(f"[{cell}]" if cell.startswith("{") else cell)
         cell = cell if written is None else written
@@ -92,7 +92,7 @@ def _items(cell: object) -> list[object]:
 
 
 def _find(answer: Answer, context: str) -> tuple[str, int] | None:
-    """The answer as the context spells it, at the place nearest to the stated one. Whole words are likelier meant."""
+    """The answer as the context spells it, and its offset nearest to the stated one. Whole words are preferred."""
     text, start = answer
     if start is not None and context.startswith(text, start):
         return text, start
@@ -104,7 +104,7 @@ def _find(answer: Answer, context: str) -> tuple[str, int] | None:
 
 
 def _report(
-    stated: list[list[Answer]], spans: list[list[tuple[str, int] | None]], lines: np.ndarray, remarks: Remarks
+    stated: list[list[Answer]], spans: list[list[tuple[str, int] | None]], lines: np.ndarray, diagnostics: Diagnostics
 ) -> None:
     rows = zip(lines, stated, spans, strict=True)
     every = [(line, *answer, span) for line, row, found in rows for answer, span in zip(row, found, strict=True)]
@@ -113,10 +113,10 @@ def _report(
         problem = f"{counted(len(astray), 'answer')} that the context does not hold: {where}"
         if too_many(len(astray), len(every)):
             raise InputError(f"Found {problem}. An answer must be a piece of its context, word for word.")
-        remarks.warnings.append(f"Set aside {problem}. So was each question that lost all its answers.")
+        diagnostics.warnings.append(f"Set aside {problem}. So was each question that lost all its answers.")
     if moved := [line for line, _, start, span in every if span and start not in (None, span[1])]:
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"Moved the offset of {counted(len(moved), 'answer')} to the nearest place of its text: {at_lines(moved)}."
         )
     if unplaced := sum(span is not None and start is None for _, _, start, span in every):
-        remarks.notes.append(f"Placed {counted(unplaced, 'answer')} with no offset where the text first occurs.")
+        diagnostics.notes.append(f"Placed {counted(unplaced, 'answer')} with no offset where the text first occurs.")

@@ -11,9 +11,9 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, listed, quoted
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Dataset, Roles
-from seqarena.components.data.tables.table import Remarks, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix, to_iob2
 
@@ -23,21 +23,21 @@ Sentence = tuple[list[str], list[str]]
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
 
 
-def read_tagged(table: Table, survey: Survey, given: Roles, remarks: Remarks) -> Dataset:
-    target = headers.resolve(given.target, table.columns, "--target") if given.target else guess_tags(table, survey)
+def read_tagged(table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
+    target = headers.resolve(given.target, table.columns, "--target") if given.target else guess_tags(table, profile)
     target = target or headers.called(table.columns, headers.TAGS)
     if target is None:
         raise InputError(
             f"Found no column of tags among {listed(table.columns)}. Name it with --target, "
             "or write a token and its tag on each line with a blank line after each sentence."
         )
-    words = token_column(survey, given, target)
+    words = token_column(profile, given, target)
     if table.task is None and not (given.target and given.text_column):
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Took tokens from '{words}' and tags from '{target}'; --text-column and --target change that."
         )
-    if _has_a_token_per_row(survey, words, target):
-        starts = _sentence_starts(table, survey, [words, target])
+    if _has_a_token_per_row(profile, words, target):
+        starts = _sentence_starts(table, profile, [words, target])
         tokens, tags = table.text(words).tolist(), table.text(target).tolist()
         sentences = [(tokens[a:b], tags[a:b]) for a, b in pairwise([*starts, len(table)])]
         lines = table.lines[starts]
@@ -46,33 +46,33 @@ def read_tagged(table: Table, survey: Survey, given: Roles, remarks: Remarks) ->
         labels = table.cells[target].tolist()
         if any(map(_span, _items(next(filter(None, labels), "")))):  # a text with no entities may have an empty cell
             texts = table.cells[words].tolist()
-            labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], remarks)
-            labels = _in_characters(texts, labels, lines, remarks)
+            labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], diagnostics)
+            labels = _in_characters(texts, labels, lines, diagnostics)
         sentences = list(map(_sentence, table.cells[words], labels, lines))
     frame = pd.DataFrame(
-        {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, remarks), "line": lines}
+        {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, diagnostics), "line": lines}
     )
     roles = Roles(target=target, text_column=words)
-    return Dataset("tag", frame, roles, table.columns, len(frame), None, remarks.notes, remarks.warnings)
+    return Dataset("tag", frame, roles, table.columns, len(frame), None, diagnostics.notes, diagnostics.warnings)
 
 
-def guess_tags(table: Table, survey: Survey) -> str | None:
+def guess_tags(table: Table, profile: ColumnProfile) -> str | None:
     """The column whose cells are plainly tags or spans, if there is one."""
-    found = [name for name in survey if _holds_tags(table.cells[name].head(500).tolist())]
-    if not found and headers.called(survey.of_kind("list", "word"), headers.TOKENS[:1]):
-        return headers.called(survey.of_kind("list"), headers.TAGS) or headers.called(survey, headers.TAGS[:1])
+    found = [name for name in profile if _holds_tags(table.cells[name].head(500).tolist())]
+    if not found and headers.called(profile.of_kind("list", "word"), headers.TOKENS[:1]):
+        return headers.called(profile.of_kind("list"), headers.TAGS) or headers.called(profile, headers.TAGS[:1])
     return headers.called(found, headers.TAGS) or (found[-1] if found else None)
 
 
-def token_column(survey: Survey, given: Roles, target: str | None) -> str:
+def token_column(profile: ColumnProfile, given: Roles, target: str | None) -> str:
     if given.text_column:
-        return headers.resolve(given.text_column, list(survey), "--text-column")
-    free = [name for name in survey.of_kind("list", "prose", "word") if name != target]
+        return headers.resolve(given.text_column, list(profile), "--text-column")
+    free = [name for name in profile.of_kind("list", "prose", "word") if name != target]
     # Prodigy's tokens are objects; its spans point into the text.
     vocabulary = headers.TOKENS[::-1] if target and headers.key(target) == "spans" else headers.TOKENS
-    if words := headers.called(free, vocabulary) or max(free, key=lambda name: survey[name].distinct, default=None):
+    if words := headers.called(free, vocabulary) or max(free, key=lambda name: profile[name].distinct, default=None):
         return words
-    raise InputError(f"Found no column of tokens or text among {listed(list(survey))}. Name it with --text-column.")
+    raise InputError(f"Found no column of tokens or text among {listed(list(profile))}. Name it with --text-column.")
 
 
 def _items(cell: object) -> list[object]:
@@ -87,7 +87,7 @@ def _points(item: object) -> list[object]:
     label = item["label"]
     kinds = [kind for kind in (label if isinstance(label, list | np.ndarray) else [label]) if kind]
     if not kinds:
-        return []  # its label was taken away again
+        return []  # the annotator removed its label
     spans: list[object] = []
     for point in item["points"]:
         span = _span({**point, "label": kinds[0]}) if isinstance(point, dict) else None
@@ -122,18 +122,18 @@ def _span(item: object) -> tuple[int, int, str] | None:
     return None
 
 
-def _has_a_token_per_row(survey: Survey, words: str, target: str) -> bool:
-    tags = survey[target]
+def _has_a_token_per_row(profile: ColumnProfile, words: str, target: str) -> bool:
+    tags = profile[target]
     return (
         tags.kind != "list"
-        and survey[words].kind != "list"
+        and profile[words].kind != "list"
         and not any(" " in cell or cell.startswith("[") for cell in tags.sample)
-        and survey[words].kind != "prose"
+        and profile[words].kind != "prose"
     )
 
 
-def _sentence_starts(table: Table, survey: Survey, taken: list[str]) -> np.ndarray:
-    if name := headers.called([name for name in survey if name not in taken], headers.SENTENCE):
+def _sentence_starts(table: Table, profile: ColumnProfile, taken: list[str]) -> np.ndarray:
+    if name := headers.called([name for name in profile if name not in taken], headers.SENTENCE):
         # Some exports name a sentence on its first token alone.
         sentence = pd.factorize(table.text(name).mask(lambda cells: cells == "").ffill())[0]
         return np.flatnonzero(np.diff(sentence, prepend=-2))
@@ -146,8 +146,8 @@ def _sentence_starts(table: Table, survey: Survey, taken: list[str]) -> np.ndarr
     return starts
 
 
-def _with_exclusive_ends(texts: list[object], labels: list[object], remarks: Remarks) -> list[object]:
-    """Some tools give the place of a span's last character as its end. Most spans then stop just short of a word's."""
+def _with_exclusive_ends(texts: list[object], labels: list[object], diagnostics: Diagnostics) -> list[object]:
+    """Convert inclusive span ends to exclusive ones, if most spans stop one character short of a word's end."""
     rows = [[span for item in _items(cell) if (span := _span(item))] for cell in labels]
     ends = [
         (text, end) for text, spans in zip(texts, rows, strict=True) if isinstance(text, str) for _, end, _ in spans
@@ -155,15 +155,17 @@ def _with_exclusive_ends(texts: list[object], labels: list[object], remarks: Rem
     short, beyond = (sum(_cuts_a_word(text, [(0, end + more)]) for text, end in ends) for more in (0, 1))
     if short <= max(len(ends) / 2, 2) or beyond > len(ends) / 10:
         return labels
-    remarks.notes.append("The spans end at their last character, not after it, and were read so.")
+    diagnostics.notes.append("The spans end at their last character, not after it, and were read so.")
     return [
         [(start, end + 1, kind) for start, end, kind in spans] if len(spans) == len(_items(cell)) else cell
         for cell, spans in zip(labels, rows, strict=True)
     ]
 
 
-def _in_characters(texts: list[object], labels: list[object], lines: np.ndarray, remarks: Remarks) -> list[object]:
-    """A tool in a browser counts an emoji as two characters, and its spans then cut through words."""
+def _in_characters(
+    texts: list[object], labels: list[object], lines: np.ndarray, diagnostics: Diagnostics
+) -> list[object]:
+    """Convert UTF-16 offsets to characters where spans cut through words. A browser counts an emoji as two."""
     moved, cutting = [], []
     for place, (text, cell) in enumerate(zip(texts, labels, strict=True)):
         spans = [span for item in _items(cell) if (span := _span(item))]
@@ -179,9 +181,9 @@ def _in_characters(texts: list[object], labels: list[object], lines: np.ndarray,
             labels[place] = recounted
             moved.append(lines[place])
     if moved:
-        remarks.notes.append(f"Counted the offsets of spans in UTF-16, as browsers do, on {at_lines(moved)}.")
+        diagnostics.notes.append(f"Counted the offsets of spans in UTF-16, as browsers do, on {at_lines(moved)}.")
     if cutting:
-        remarks.warnings.append(f"A span starts or ends inside a word, which is cut there, on {at_lines(cutting)}.")
+        diagnostics.warnings.append(f"A span starts or ends inside a word, which is cut there, on {at_lines(cutting)}.")
     return labels
 
 
@@ -218,7 +220,7 @@ def _from_spans(text: str, spans: list[tuple[int, int, str]], line: int) -> Sent
     return tokens, tags
 
 
-def _in_iob2(sentences: list[Sentence], lines: np.ndarray, remarks: Remarks) -> list[list[str]]:
+def _in_iob2(sentences: list[Sentence], lines: np.ndarray, diagnostics: Diagnostics) -> list[list[str]]:
     known = {tag for _, tags in sentences for tag in tags}
     if known and all(tag.lstrip("-").isdecimal() for tag in known):
         raise InputError("The tags are numbers, which do not say where entities begin. Write their names, as B-PER.")
@@ -230,9 +232,11 @@ def _in_iob2(sentences: list[Sentence], lines: np.ndarray, remarks: Remarks) -> 
             f"A tag is neither O nor a prefix and a type, as B-PER is, in the sentence that starts on {where}."
         )
     if bare - {"B", "I"} and OUTSIDE not in known:
-        remarks.notes.append(f"There is no tag O, so each token is an entity of its own, as with {quoted(min(bare))}.")
+        diagnostics.notes.append(
+            f"There is no tag O, so each token is an entity of its own, as with {quoted(min(bare))}."
+        )
         return [[f"B-{tag}" for tag in tags] for _, tags in sentences]
     converted = [to_iob2(tags) for _, tags in sentences]
     if changed := sum(new != old for new, (_, old) in zip(converted, sentences, strict=True)):
-        remarks.notes.append(f"Rewrote the tags of {changed:,} of {len(sentences):,} sentences in the IOB2 scheme.")
+        diagnostics.notes.append(f"Rewrote the tags of {changed:,} of {len(sentences):,} sentences in the IOB2 scheme.")
     return converted

@@ -9,9 +9,9 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import quoted
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.table import Remarks, Table
+from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.calendar import DAY, FIRST_YEAR, LAST_YEAR, NANOSECONDS, SECOND, format_times
-from seqarena.components.data.times.dates import Moments, read_dates
+from seqarena.components.data.times.dates import ParsedTimes, read_dates
 from seqarena.components.data.times.days import month_number
 from seqarena.components.data.times.respelling import respelled_dates
 from seqarena.components.data.times.zones import in_zone
@@ -28,16 +28,16 @@ AS_WRITTEN = "as written"
 
 
 def read_times(
-    table: Table, columns: list[str], form: str | None, remarks: Remarks, zone: str | None = None
+    table: Table, columns: list[str], form: str | None, diagnostics: Diagnostics, zone: str | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's time, as datetime64[ns] or int64, and whether it could be read."""
     name = ",".join(columns)
     if len(columns) == 1 and table.cells[name].dtype.kind == "M" and form != "steps":
-        times = _instants(_typed_moments(table.cells[name], name), name, zone, remarks)
+        times = _instants(_typed_moments(table.cells[name], name), name, zone, diagnostics)
         return times, ~np.isnat(times)
     codes, parts = table.combinations(columns)
     places, distinct = pd.factorize(_joined(parts, columns))
-    times, readable = _read_distinct(distinct.to_numpy(), name, form, zone, remarks)
+    times, readable = _read_distinct(distinct.to_numpy(), name, form, zone, diagnostics)
     return times[places][codes], readable[places][codes]
 
 
@@ -63,23 +63,25 @@ def _clock(cells: pd.Series) -> pd.Series:
 
 
 def _read_distinct(
-    cells: np.ndarray, column: str, form: str | None, zone: str | None, remarks: Remarks
+    cells: np.ndarray, column: str, form: str | None, zone: str | None, diagnostics: Diagnostics
 ) -> tuple[np.ndarray, np.ndarray]:
     cells = _in_plain_digits(cells)
     if form in (None, "dmy", "mdy", "ymd"):
-        cells = respelled_dates(cells, column, remarks)
+        cells = respelled_dates(cells, column, diagnostics)
     numeric = np.array([_NUMBER.fullmatch(cell) is not None for cell in cells], dtype=bool)
     if form and "%" in form:
-        times = _instants(_by_pattern(cells, form), column, zone, remarks)
+        times = _instants(_by_pattern(cells, form), column, zone, diagnostics)
     elif form in ("excel", "epoch") or (numeric.mean() >= 0.5 and not _are_dotted_months(cells[numeric], form)):
-        read = _from_numbers(cells[numeric], column, form, zone, remarks) if numeric.any() else np.empty(0, np.int64)
+        read = (
+            _from_numbers(cells[numeric], column, form, zone, diagnostics) if numeric.any() else np.empty(0, np.int64)
+        )
         times = np.zeros(len(cells), dtype=read.dtype)
         times[numeric] = read
         return times, numeric & ~np.isnat(times) if times.dtype.kind == "M" else numeric
     elif form == "steps":
         return np.cumsum(cells != "", dtype=np.int64), cells != ""
     else:
-        times = _instants(read_dates(cells, column, form, remarks), column, zone, remarks)
+        times = _instants(read_dates(cells, column, form, diagnostics), column, zone, diagnostics)
     return times, ~np.isnat(times)
 
 
@@ -96,27 +98,27 @@ def _are_dotted_months(cells: np.ndarray, form: str | None) -> bool:
     return form != "steps" and all(map(pattern.fullmatch, cells))
 
 
-def _by_pattern(cells: np.ndarray, pattern: str) -> Moments:
+def _by_pattern(cells: np.ndarray, pattern: str) -> ParsedTimes:
     zoned = "%z" in pattern or "%Z" in pattern
     try:
         times = pd.to_datetime(cells, format=pattern, errors="coerce", utc=zoned).tz_localize(None)
     except (ValueError, re.error) as error:
         raise InputError(f"Cannot use --date-format {pattern}: {error}.") from None
-    return Moments(times.to_numpy("datetime64[ns]"), np.full(len(cells), 0.0 if zoned else np.nan))
+    return ParsedTimes(times.to_numpy("datetime64[ns]"), np.full(len(cells), 0.0 if zoned else np.nan))
 
 
-def _typed_moments(cells: pd.Series, column: str) -> Moments:
+def _typed_moments(cells: pd.Series, column: str) -> ParsedTimes:
     try:
         times = pd.DatetimeIndex(cells).as_unit("ns")
     except pd.errors.OutOfBoundsDatetime:
         raise InputError(f"The column '{column}' has times outside the years {FIRST_YEAR} to {LAST_YEAR}.") from None
     if times.tz is None:
-        return Moments(times.to_numpy(), np.full(len(times), np.nan))
+        return ParsedTimes(times.to_numpy(), np.full(len(times), np.nan))
     local = times.tz_localize(None)
-    return Moments(local.to_numpy(), (local - times.tz_convert(None)).total_seconds().to_numpy())
+    return ParsedTimes(local.to_numpy(), (local - times.tz_convert(None)).total_seconds().to_numpy())
 
 
-def _instants(moments: Moments, column: str, zone: str | None, remarks: Remarks) -> np.ndarray:
+def _instants(moments: ParsedTimes, column: str, zone: str | None, diagnostics: Diagnostics) -> np.ndarray:
     local, offsets = moments
     if zone == AS_WRITTEN:
         return local
@@ -135,14 +137,16 @@ def _instants(moments: Moments, column: str, zone: str | None, remarks: Remarks)
     clocks = np.unique(local[readable].view(np.int64) % DAY)
     # One reading a day names the day: as instants those would drift at a clock change, or fall on the day before.
     if len(clocks) == 1 and (clocks[0] == 0 or len(np.unique(local[readable])) > 1):
-        remarks.notes.append(f"The times in '{column}' are all at one time of day, so their local dates are kept.")
+        diagnostics.notes.append(f"The times in '{column}' are all at one time of day, so their local dates are kept.")
         return local
     cause = f"are those of {zone}" if is_local else "have UTC offsets"
-    remarks.notes.append(f"The times in '{column}' {cause}, so they are read as instants and shown in UTC.")
+    diagnostics.notes.append(f"The times in '{column}' {cause}, so they are read as instants and shown in UTC.")
     return np.asarray(local - (np.nan_to_num(offsets) * SECOND).astype("timedelta64[ns]"))
 
 
-def _from_numbers(cells: np.ndarray, column: str, form: str | None, zone: str | None, remarks: Remarks) -> np.ndarray:
+def _from_numbers(
+    cells: np.ndarray, column: str, form: str | None, zone: str | None, diagnostics: Diagnostics
+) -> np.ndarray:
     unzoned = np.full(len(cells), np.nan)
     numbers = np.array([float(cell.replace(",", ".")) for cell in cells])
     whole = bool((numbers % 1 == 0).all())
@@ -152,7 +156,7 @@ def _from_numbers(cells: np.ndarray, column: str, form: str | None, zone: str | 
     integers = np.array([int(c) if c.isdecimal() else int(n) for c, n in zip(cells, numbers, strict=True)], np.int64)
     if form not in ("excel", "epoch", "steps"):
         if whole and (dates := _compact_dates(integers)) is not None:
-            return _instants(Moments(dates, unzoned), column, zone, remarks)
+            return _instants(ParsedTimes(dates, unzoned), column, zone, diagnostics)
         form = _meaning(numbers, column)
     if form == "steps":
         if whole:
@@ -161,8 +165,8 @@ def _from_numbers(cells: np.ndarray, column: str, form: str | None, zone: str | 
     times, meaning = _as_calendar(numbers, integers if whole else None, form, column)
     if form != "years" or not whole:
         reading = f"{quoted(cells[0])} in '{column}' as {format_times(times[:1])[0]}"
-        remarks.notes.append(f"Read {reading} ({meaning}); --date-format steps keeps the numbers.")
-    return _instants(Moments(times, unzoned), column, zone, remarks) if form == "excel" else times
+        diagnostics.notes.append(f"Read {reading} ({meaning}); --date-format steps keeps the numbers.")
+    return _instants(ParsedTimes(times, unzoned), column, zone, diagnostics) if form == "excel" else times
 
 
 def _compact_dates(integers: np.ndarray) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.tables.table import INVISIBLE, Remarks
+from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
 from seqarena.components.data.times.calendar import DAY, SECOND
 from seqarena.components.data.times.day_order import read_days
 from seqarena.components.data.times.days import day_readings
@@ -50,7 +50,7 @@ _CLOCK = re.compile(
 _LONGEST = 80
 
 
-class Moments(NamedTuple):
+class ParsedTimes(NamedTuple):
     """Times as a wall clock showed them (NaT where unreadable), and their UTC offsets in seconds (NaN where none)."""
 
     local: np.ndarray
@@ -71,16 +71,16 @@ def is_clock(cell: str) -> bool:
     return not day and bool(clock) and _clock(clock) is not None
 
 
-def read_dates(cells: np.ndarray, column: str, order: str | None, remarks: Remarks) -> Moments:
+def read_dates(cells: np.ndarray, column: str, order: str | None, diagnostics: Diagnostics) -> ParsedTimes:
     """Read distinct strings. `order` is "dmy", "mdy" or "ymd", or None to decide it."""
     parts = np.array([_cut(cell) for cell in cells], dtype=object).reshape(-1, 2)
     day_codes, days = pd.factorize(parts[:, 0])
     clock_codes, clocks = pd.factorize(parts[:, 1])
-    dates = read_days(list(days), column, order, remarks)[day_codes].astype("datetime64[ns]")
+    dates = read_days(list(days), column, order, diagnostics)[day_codes].astype("datetime64[ns]")
     read = [_clock(clock) for clock in clocks]
     since_midnight = np.array([clock[0] if clock else "NaT" for clock in read], dtype="timedelta64[ns]")
     offsets = np.array([clock[1] if clock else np.nan for clock in read], dtype=np.float64)
-    return Moments(dates + since_midnight[clock_codes], offsets[clock_codes])
+    return ParsedTimes(dates + since_midnight[clock_codes], offsets[clock_codes])
 
 
 def _cut(cell: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import quoted
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.times.days import ORDERS, Day, day_readings
 
@@ -17,7 +17,7 @@ _LATEST_SHORT_YEAR = 2039
 _NOT_A_TIME = np.datetime64("NaT", "D")
 
 
-def read_days(texts: list[str], column: str, order: str | None, remarks: Remarks) -> np.ndarray:
+def read_days(texts: list[str], column: str, order: str | None, diagnostics: Diagnostics) -> np.ndarray:
     """Each text as a datetime64[D], or NaT. With no `order`, the one that was decided is noted."""
     readings = [day_readings(text) for text in texts]
     _check_not_half_converted(texts, readings, column)
@@ -33,7 +33,7 @@ def read_days(texts: list[str], column: str, order: str | None, remarks: Remarks
     for text, reading, day in zip(texts, readings, dates, strict=True):
         if order is None and chosen in reading and (len(set(reading.values())) > 1 or reading[chosen].year < 100):
             _check_year_is_there(texts, dates, column)
-            remarks.notes.append(f"Read {quoted(text)} as {day} ({ORDERS[chosen]}); --date-format changes that.")
+            diagnostics.notes.append(f"Read {quoted(text)} as {day} ({ORDERS[chosen]}); --date-format changes that.")
             break
     return dates
 

@@ -9,7 +9,7 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import quoted
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 
 MONTHS_IN = {"year": 12, "half": 6, "quarter": 3, "month": 1, "period": 1}
 
@@ -86,17 +86,19 @@ class Periods:
             f"{usual}s; add --fiscal-label {other} if it is named for the one in which it {other}s."
         )
 
-    def say_dated(self, times: np.ndarray, start: int, options: ReadOptions, remarks: Remarks) -> None:
+    def say_dated(self, times: np.ndarray, start: int, options: ReadOptions, diagnostics: Diagnostics) -> None:
         reading = f"Read {quoted(self.labels['text'].iloc[0])} as {times[0].astype('datetime64[D]')}"
         naming = (
             f", named for the year of their {options.fiscal_label or _usual_label(start)}; --fiscal-label changes that"
         )
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"{reading}, in years from {calendar.month_name[start]}{naming if start > 1 and not self.spans else ''}."
         )
 
 
-def date_periods(periods: Periods, unit: str, options: ReadOptions, remarks: Remarks) -> tuple[np.ndarray, bool]:
+def date_periods(
+    periods: Periods, unit: str, options: ReadOptions, diagnostics: Diagnostics
+) -> tuple[np.ndarray, bool]:
     """The first day of each label's period, and whether --fiscal-start had a say in it."""
     labels, start = periods.labels, options.fiscal_start
     months = (labels["number"].to_numpy() - 1) * MONTHS_IN[unit] + 1
@@ -117,9 +119,9 @@ def date_periods(periods: Periods, unit: str, options: ReadOptions, remarks: Rem
     elapsed = (months - first) % 12 if unit == "month" or wraps else months - 1
     times = ((periods.first_years(first, options) - 1970) * 12 + first - 1 + elapsed).astype("datetime64[M]")
     if start or shown:
-        periods.say_dated(times, first, options, remarks)
+        periods.say_dated(times, first, options, diagnostics)
     elif periods.is_fiscal:
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Dated the year {quoted(labels['text'].iloc[0])} {times[0]}-01; --fiscal-start names its first month."
         )
     return times, start is not None

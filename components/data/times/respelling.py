@@ -10,7 +10,7 @@ import numpy as np
 
 from seqarena.components.core.phrases import quoted
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.dates import is_date
 
 _YEAR = r"((?:1[6-9]|2[01])\d\d)"
@@ -21,27 +21,27 @@ Matches = Sequence[re.Match[str] | None]
 Rule = tuple[Callable[[np.ndarray], list[str] | None], str]
 
 
-def respelled_periods(cells: np.ndarray, remarks: Remarks) -> np.ndarray:
+def respelled_periods(cells: np.ndarray, diagnostics: Diagnostics) -> np.ndarray:
     rules: list[Rule] = [
         (_quarters, "a year and its quarter"),
         (_months, "a year and its month"),
         (_weeks, "a year and its week"),
     ]
-    return _by_first_rule(cells, rules, remarks)
+    return _by_first_rule(cells, rules, diagnostics)
 
 
-def respelled_dates(cells: np.ndarray, column: str, remarks: Remarks) -> np.ndarray:
+def respelled_dates(cells: np.ndarray, column: str, diagnostics: Diagnostics) -> np.ndarray:
     rules: list[Rule] = [(_intervals, "the start of its interval"), (_central_time, "North American time")]
     if headers.is_called(column, headers.DATE):
         rules.append((_unseparated, "a date with no separators"))
-    return _by_first_rule(cells, rules, remarks)
+    return _by_first_rule(cells, rules, diagnostics)
 
 
-def _by_first_rule(cells: np.ndarray, rules: list[Rule], remarks: Remarks) -> np.ndarray:
+def _by_first_rule(cells: np.ndarray, rules: list[Rule], diagnostics: Diagnostics) -> np.ndarray:
     for rule, meaning in rules:
         if (plain := rule(cells)) is not None:
             old, new = next((old, new) for old, new in zip(cells, plain, strict=True) if old != new)
-            remarks.notes.append(f"Read {quoted(old)} as {quoted(new)} ({meaning}); --date-format changes that.")
+            diagnostics.notes.append(f"Read {quoted(old)} as {quoted(new)} ({meaning}); --date-format changes that.")
             return np.array(plain, dtype=object)
     return cells
 

@@ -7,7 +7,7 @@ import numpy as np
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import quoted
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.fiscal import Periods
 
 # In both systems, week 1 starts on the day of this name that is nearest to the first day of the year.
@@ -26,7 +26,7 @@ def number_weeks(periods: Periods) -> np.ndarray:
     return np.asarray(np.unique(places, return_inverse=True)[1] + 1)
 
 
-def date_weeks(periods: Periods, options: ReadOptions, remarks: Remarks) -> tuple[np.ndarray, str]:
+def date_weeks(periods: Periods, options: ReadOptions, diagnostics: Diagnostics) -> tuple[np.ndarray, str]:
     """The first day of each label's week, and the system that numbers them, as --date-format names it."""
     weeks, start = periods.labels["number"].to_numpy(), options.fiscal_start
     fitting = periods.fitting_starts(weeks + 1, _PLACES)
@@ -43,10 +43,10 @@ def date_weeks(periods: Periods, options: ReadOptions, remarks: Remarks) -> tupl
     readings = {system: _first_days(years, month, weeks, system) for system in FIRST_DAYS}
     system = options.date_format if options.date_format in FIRST_DAYS else _system(periods, readings)
     if start:
-        periods.say_dated(readings[system], start, options, remarks)
+        periods.say_dated(readings[system], start, options, diagnostics)
     if system != options.date_format:
         other = next(name for name in FIRST_DAYS if name != system)
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Read {quoted(periods.labels['text'].iloc[0])} as {readings[system][0]} ({_NAMES[system]}); "
             f"--date-format {other} changes that."
         )

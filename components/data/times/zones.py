@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.times.dates import Moments
+from seqarena.components.data.times.dates import ParsedTimes
 
 
-def in_zone(local: np.ndarray, zone: str) -> Moments:
+def in_zone(local: np.ndarray, zone: str) -> ParsedTimes:
     """A time that comes twice is taken as its first, and one that the clocks skipped is unreadable."""
     instants = _in_utc(pd.DatetimeIndex(local), zone, first=True)
-    return Moments(np.where(np.isnat(instants), instants, local), (local - instants) / np.timedelta64(1, "s"))
+    return ParsedTimes(np.where(np.isnat(instants), instants, local), (local - instants) / np.timedelta64(1, "s"))
 
 
 def unfold_repeats(frame: pd.DataFrame, zone: str) -> None:

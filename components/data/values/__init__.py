@@ -1,1 +1,1 @@
-"""What cells mean: numbers, dates, times and names as people write them, each decided from its whole column."""
+"""Parse cells as people write them: numbers, lists, names, tags and words. Formats are decided per column."""

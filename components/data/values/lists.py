@@ -6,7 +6,7 @@ import warnings
 
 
 def as_list(cell: object) -> list[object] | None:
-    """A list, or one that was written into a CSV by Python or NumPy."""
+    """The cell as a list, if it is one or Python or NumPy wrote one into a CSV. Otherwise None."""
     if isinstance(cell, list):
         return cell
     if not (isinstance(cell, str) and re.match(r"\[\s*(['\"\[({\d]|\]$)", cell) and cell.endswith("]")):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted, listed, quoted
-from seqarena.components.data.tables.table import INVISIBLE, Exact, Remarks, Table, too_many
+from seqarena.components.data.tables.table import INVISIBLE, Diagnostics, Table, TypedNumberText, too_many
 
 _MISSING = re.compile(
     r"|[-–—.?*/_:]+|n\.?[/ ]?[ad]\.?|-?nan|nat|null|none|nil|missing|unknown|<na>|\\n|k\.a\.|缺失|无|#[\w/ ]+[!?]?",
@@ -47,7 +47,7 @@ _WITH_MARK = {
 
 class _Written(NamedTuple):
     digits: str
-    """With points and commas as they were written."""
+    """The digits, with points and commas as they were written."""
     negative: bool
     power: int
 
@@ -75,17 +75,17 @@ def shared_unit(cells: Iterable[str]) -> str | None:
 
 
 def read_numbers(
-    table: Table, column: str, decimal: str | None, remarks: Remarks, flag: str = "--target"
+    table: Table, column: str, decimal: str | None, diagnostics: Diagnostics, flag: str = "--target"
 ) -> np.ndarray:
     """The column as floats: NaN where a value is missing or, with a warning, unreadable."""
     if table.cells[column].dtype.kind in "iuf":
         return np.asarray(table.cells[column], dtype=np.float64)
     plain = _plain_numbers(table.strings(column), decimal)
-    return _written_numbers(table, column, decimal, remarks, flag) if plain is None else plain
+    return _written_numbers(table, column, decimal, diagnostics, flag) if plain is None else plain
 
 
 def refuse_mixed_signs(table: Table, column: str, series: np.ndarray) -> None:
-    """Within one series, dollars beside euros, or 5% beside 0.05, are on different scales."""
+    """Refuse a series that mixes scales, such as dollars and euros, or 5% and 0.05."""
     if table.cells[column].dtype.kind in "iuf" or not table.strings(column).str.contains(_SIGN.pattern).any():
         return
     codes, cells = table.coded(column)
@@ -107,12 +107,12 @@ def refuse_mixed_signs(table: Table, column: str, series: np.ndarray) -> None:
         )
 
 
-def _written_numbers(table: Table, column: str, decimal: str | None, remarks: Remarks, flag: str) -> np.ndarray:
-    exact = np.array([isinstance(cell, Exact) for cell in table.cells[column].tolist()], dtype=bool)
+def _written_numbers(table: Table, column: str, decimal: str | None, diagnostics: Diagnostics, flag: str) -> np.ndarray:
+    exact = np.array([isinstance(cell, TypedNumberText) for cell in table.cells[column].tolist()], dtype=bool)
     cells = table.text(column)
     codes, found = pd.factorize(cells.mask(exact, ""))
-    distinct = _bare(found.to_numpy(), column, remarks)
-    values = _parse(distinct, table, column, decimal, remarks)
+    distinct = _bare(found.to_numpy(), column, diagnostics)
+    values = _parse(distinct, table, column, decimal, diagnostics)
     unreadable = np.isnan(values)
     unreadable[unreadable] = [not is_missing(cell) for cell in distinct[unreadable]]
     if (bad := unreadable[codes]).any():
@@ -123,25 +123,25 @@ def _written_numbers(table: Table, column: str, decimal: str | None, remarks: Re
                 f"Choose another with {flag}, name the decimal mark with --decimal, "
                 "or give --missing the words for no value."
             )
-        remarks.warnings.append(f"Took {counted(bad.sum(), 'unreadable value')} of '{column}' as missing: {where}.")
+        diagnostics.warnings.append(f"Took {counted(bad.sum(), 'unreadable value')} of '{column}' as missing: {where}.")
     read = np.asarray(values[codes])
     read[exact] = [float(cell or "nan") for cell in cells[exact]]
     return read
 
 
-def _bare(cells: np.ndarray, column: str, remarks: Remarks) -> np.ndarray:
-    """Without a unit that all the numbers have, or the flags that some have."""
+def _bare(cells: np.ndarray, column: str, diagnostics: Diagnostics) -> np.ndarray:
+    """Strip a unit that all the numbers have, or the statistical flags that some have."""
     if not any(map(is_number, cells)) and (unit := shared_unit(cells)):
-        remarks.notes.append(f"Dropped the unit {quoted(unit)} after the numbers of '{column}'.")
+        diagnostics.notes.append(f"Dropped the unit {quoted(unit)} after the numbers of '{column}'.")
         return np.array([cell.removesuffix(unit).strip() for cell in cells], dtype=object)
     flagged = {cell: match[1] or match[2] for cell in cells if (match := _FLAGGED.fullmatch(cell))}
     if flagged:
-        remarks.warnings.append(f"Dropped the letters after {listed(list(flagged))} in '{column}', as mere flags.")
+        diagnostics.warnings.append(f"Dropped the letters after {listed(list(flagged))} in '{column}', as mere flags.")
     return np.array([flagged.get(cell, cell) for cell in cells], dtype=object)
 
 
 def _plain_numbers(strings: pd.Series, decimal: str | None) -> np.ndarray | None:
-    """Most files hold plain numbers, which Arrow checks and converts without a Python loop."""
+    """The fast path for plain numbers, which Arrow converts without a Python loop. None if it does not apply."""
     if decimal == ",":
         return None
     plain = strings.str.fullmatch(_PLAIN).to_numpy(bool)
@@ -156,16 +156,16 @@ def _plain_numbers(strings: pd.Series, decimal: str | None) -> np.ndarray | None
     return values
 
 
-def _parse(cells: np.ndarray, table: Table, column: str, decimal: str | None, remarks: Remarks) -> np.ndarray:
+def _parse(cells: np.ndarray, table: Table, column: str, decimal: str | None, diagnostics: Diagnostics) -> np.ndarray:
     values = np.full(len(cells), np.nan)
     written = [_split(cell) for cell in cells]
     if decimal is None:
-        decimal = _decide_mark([number.digits for number in written if number], table, column, remarks)
+        decimal = _decide_mark([number.digits for number in written if number], table, column, diagnostics)
         if example := next(
-            ((c, n) for c, n in zip(cells, written, strict=True) if n and _is_dressed(c, decimal)), None
+            ((c, n) for c, n in zip(cells, written, strict=True) if n and _is_formatted(c, decimal)), None
         ):
             reading = f"{quoted(example[0])} in '{column}' as {example[1].value(decimal):.15g}"
-            remarks.notes.append(f"Read {reading}, and the rest alike; --decimal names the decimal mark.")
+            diagnostics.notes.append(f"Read {reading}, and the rest alike; --decimal names the decimal mark.")
     for place, (cell, number) in enumerate(zip(cells, written, strict=True)):
         if number:
             values[place] = number.value(decimal)
@@ -176,7 +176,7 @@ def _parse(cells: np.ndarray, table: Table, column: str, decimal: str | None, re
     return values
 
 
-def _is_dressed(cell: str, decimal: str) -> bool:
+def _is_formatted(cell: str, decimal: str) -> bool:
     return not re.fullmatch(_PLAIN, cell) or (decimal == "," and "." in cell)
 
 
@@ -205,14 +205,14 @@ def _vote(digits: Iterable[str]) -> str | None:
     return None if points == commas == 0 else "." if points >= commas else ","
 
 
-def _decide_mark(digits: list[str], table: Table, column: str, remarks: Remarks) -> str:
+def _decide_mark(digits: list[str], table: Table, column: str, diagnostics: Diagnostics) -> str:
     if mark := _vote(digits):
         return mark
     doubtful = [number for number in digits if not number.isdecimal()]
     if not doubtful:
         return "."
     cells = table.cells.head(200).select_dtypes([object, "string"]).to_numpy().ravel()
-    others = [cell for cell in cells if isinstance(cell, str) and not isinstance(cell, Exact)]
+    others = [cell for cell in cells if isinstance(cell, str) and not isinstance(cell, TypedNumberText)]
     if mark := _vote(number.digits for cell in others if (number := _split(cell))):
         return mark
     # 998 beside 1.012 suggests thousands, but so could a careless mix of sizes: that is for the user to say.
@@ -223,7 +223,7 @@ def _decide_mark(digits: list[str], table: Table, column: str, remarks: Remarks)
         if not is_continental and (table.delimiter == "," or beside_hundreds):
             return "."
     elif (not is_continental or table.delimiter == ",") and (table.delimiter is None or not beside_hundreds):
-        (remarks.warnings if is_continental else remarks.notes).append(
+        (diagnostics.warnings if is_continental else diagnostics.notes).append(
             f"Took the point of {quoted(doubtful[0])} in '{column}' as a decimal mark; --decimal , makes it thousands."
         )
         return "."

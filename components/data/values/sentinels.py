@@ -29,7 +29,7 @@ def matches(values: np.ndarray, code: float) -> np.ndarray:
 
 
 def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, list[float]]:
-    """Which values are sentinels, and the codes that are so throughout the column.
+    """Return a mask of the sentinel values, and the codes that are sentinels throughout the column.
 
     `series` numbers each value's series. Where series differ in scale, 999.9 may be far outside only some of them.
     """
@@ -44,7 +44,7 @@ def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, 
         found = matches(values, code)
         counts = pd.Series(found).groupby(series).sum()
         is_far = _is_far_outside(code, counts, each) & (each["count"] >= _FEWEST_IN_A_SERIES) & (abs(code) > _SMALLEST)
-        # An item that always costs 999 is no gap among cheaper ones.
+        # An item that always costs 999 is not a missing value, even among cheaper items.
         is_mixed = (counts < each["count"]) | (counts == 0) | (code < 0)
         if is_mixed.all() and _is_far_outside(code, pd.Series([found.sum()]), whole).all():
             throughout.append(code)
@@ -55,7 +55,7 @@ def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _is_far_outside(code: float, counts: pd.Series, others: pd.DataFrame) -> pd.Series:
-    """For each group, by its count of `code` and its other values. Real spikes go up, so more is asked there."""
+    """Whether `code` is an outlier in each group. Real spikes go up, so a positive code needs more evidence."""
     low, high = others["min"], others["max"]
     if code < 0:
         is_no_accident = (low - code > high - low) | (counts > 1) | (code < -999)

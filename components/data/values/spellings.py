@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.phrases import listed, quoted, some
-from seqarena.components.data.tables.canonical import coded_words
-from seqarena.components.data.tables.table import INVISIBLE, Remarks
+from seqarena.components.data.tables.canonical import categorical_from_codes
+from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
 
 _SHORT_WORDS = frozenset({"no", "ok", "up", "on", "ja", "si", "sí", "да", "n/a"})
-# A spelling of a code is common, and so no slip, with this share of the commonest one's rows, or with this many.
+# A spelling of a code is common, and so not a typo, with this share of the commonest one's rows, or with this many.
 _COMMON_SHARE, _COMMON_ROWS = 0.05, 30
 
 
@@ -41,9 +41,9 @@ def usual_spellings(counts: Counter[str], known: Collection[str] = ()) -> dict[s
     return usual
 
 
-def series_names(names: pd.Categorical, remarks: Remarks, times: np.ndarray | None = None) -> pd.Categorical:
-    """Names in their usual spelling and Unicode's composed form. Two that have rows for one time are two series."""
-    names = coded_words(names.codes, [unicodedata.normalize("NFC", name) for name in names.categories])
+def series_names(names: pd.Categorical, diagnostics: Diagnostics, times: np.ndarray | None = None) -> pd.Categorical:
+    """Give names their usual spelling, in NFC. Two spellings that have rows for the same time stay separate series."""
+    names = categorical_from_codes(names.codes, [unicodedata.normalize("NFC", name) for name in names.categories])
     usual = {name: name for name in names.categories}
     if times is not None and len(set(map(folded, usual))) < len(usual):
         rows = pd.DataFrame({"name": names, "time": times}).dropna()
@@ -52,25 +52,25 @@ def series_names(names: pd.Categorical, remarks: Remarks, times: np.ndarray | No
         rows["name"] = rows["name"].map(merged)
         clashing = set(rows.loc[rows.duplicated(), "name"])
         usual |= {name: spelling for name, spelling in merged.items() if spelling not in clashing}
-    report_spellings(usual, "series", remarks)
-    return coded_words(names.codes, list(usual.values()))
+    report_spellings(usual, "series", diagnostics)
+    return categorical_from_codes(names.codes, list(usual.values()))
 
 
-def report_spellings(usual: dict[str, str], noun: str, remarks: Remarks) -> None:
+def report_spellings(usual: dict[str, str], noun: str, diagnostics: Diagnostics) -> None:
     """Warn of the names that were merged, and of those that look alike and were not."""
     if changes := [f"{quoted(old)} into {quoted(new)}" for old, new in usual.items() if old != new]:
-        remarks.warnings.append(f"Merged {noun} that differ only in case or spacing: {some(changes)}.")
+        diagnostics.warnings.append(f"Merged {noun} that differ only in case or spacing: {some(changes)}.")
     groups = defaultdict(list)
     for name in dict.fromkeys(usual.values()):
         groups[folded(name).strip(".,;:!'\"。")].append(name)
     if alike := [name for group in groups.values() if len(group) > 1 for name in group]:
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"The {noun} {listed(alike)} look alike but are kept apart. Mend them if that is wrong."
         )
 
 
 def folded(name: str) -> str:
-    """Alike for names that differ only in case or spacing."""
+    """A key that is equal for names that differ only in case or spacing."""
     return _tidied(name).casefold()
 
 

@@ -1,4 +1,4 @@
-"""Words in any script, without a trained tokenizer."""
+"""Split text in any script into words, without a trained tokenizer."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""`bert`, which starts from random weights, and `hf:` models that go on with their own pretraining heads."""
+"""`bert`, which starts from random weights, and `hf:` models that continue pretraining with their own heads."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,10 +12,10 @@ from torch import Tensor
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
 from seqarena.components.core.settings import Settings, Value
-from seqarena.components.families.bert.initialization import give_head_start
+from seqarena.components.families.bert.initialization import init_bert_weights
 from seqarena.components.families.pretrained.family import HuggingFace, PretrainedEncoder, TuningConfig
 from seqarena.components.families.pretrained.files import Checkpoint, quiet, set_dropout
-from seqarena.components.families.pretrained.output_layer import Narrowing
+from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
 from seqarena.components.training.indexing import pick
 
@@ -45,8 +45,8 @@ class MaskedModel(PretrainedEncoder, MaskedEncoder):
         super().__init__(model.base_model, tokenizer)
         self.whole, self.wrapped_tokenizer, self.shifts = model, wrapped_tokenizer, shifts
         self.mask, self.special = wrapped_tokenizer.mask_token_id, frozenset(wrapped_tokenizer.all_special_ids)
-        self.narrowing = Narrowing(model)
-        self.judges_pairs = any("seq_relationship" in name for name, _ in model.named_parameters())
+        self.narrowing = OutputPositionSelector(model)
+        self.has_nsp_head = any("seq_relationship" in name for name, _ in model.named_parameters())
 
     @classmethod
     def read(cls, source: Checkpoint) -> Self:
@@ -63,11 +63,11 @@ class MaskedModel(PretrainedEncoder, MaskedEncoder):
         if self.reads_segments:
             inputs["token_type_ids"] = segments
         if self.shifts and self.training:
-            # Short sequences are the quickest to learn from. Starting them anywhere teaches all the positions.
+            # Short sequences are the quickest to learn from. A random start offset trains every position embedding.
             starts = torch.randint(self.max_length - ids.shape[1] + 1, (len(ids), 1), device=ids.device)
             inputs["position_ids"] = starts + torch.arange(ids.shape[1], device=ids.device)
         output = self.narrowing.run(self.whole, lambda states: pick(states, chosen), **inputs)
-        logits = output.prediction_logits if self.judges_pairs else output.logits
+        logits = output.prediction_logits if self.has_nsp_head else output.logits
         # A few architectures use the output layer's weights without calling it.
         return pick(logits, chosen) if logits.ndim == 3 else logits, output.get("seq_relationship_logits")
 
@@ -85,7 +85,7 @@ class BertConfig(Settings):
     vocabulary: int = Field(6_000, ge=1)
     """The most subwords to learn. Every character of the corpus is kept, whatever this says."""
     positions: int = Field(256, ge=8)
-    """The most tokens that it will ever read in one pass, when it is fine-tuned too."""
+    """The most tokens that the model can read in one pass, in pretraining and in any later fine-tuning."""
     cased: bool = False
 
     @model_validator(mode="after")
@@ -125,8 +125,8 @@ class Bert(MaskedFamily[BertConfig]):
         model = transformers.BertForPreTraining(architecture)
         sample = tokenizer.encode_batch(list(texts[:: len(texts) // _COUNTED_TEXTS + 1]), add_special_tokens=False)
         ids = torch.tensor([token for text in sample for token in text.ids], dtype=torch.int64)
-        give_head_start(model, ids.bincount(minlength=architecture.vocab_size))
-        # The generic class, because BERT's own would put its rules for splitting words in the place of ours.
+        init_bert_weights(model, ids.bincount(minlength=architecture.vocab_size))
+        # Use the generic class, because BERT's tokenizer class would replace our word-splitting rules with its own.
         wrapped = transformers.PreTrainedTokenizerFast(
             tokenizer_object=tokenizer,
             model_max_length=config.positions,

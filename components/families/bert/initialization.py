@@ -13,17 +13,17 @@ from torch import Tensor
 _OFFSETS = (-1, 1, -2, 2)  # where the first layer's heads look; a later layer leaves all but two of its heads free
 _FASTEST, _SLOWEST = 2.5, 0.02  # radians from one position to the next
 _SHARPNESS = 11.0  # the attention logit of the position that a head looks at, over that of a distant one
-_POSITION_LR_SCALE = 0.1  # at the full rate, noise would soon wear the waves away
+_POSITION_LR_SCALE = 0.1  # at the full rate, gradient noise would soon erase the sinusoids
 
 
 @torch.no_grad()
-def give_head_start(model: Any, counts: Tensor) -> None:
+def init_bert_weights(model: Any, counts: Tensor) -> None:
     """Change the random weights of a `BertForPreTraining`. `counts` says how often each token occurs."""
     model.cls.predictions.bias.copy_(((counts + 0.5) / (counts + 0.5).sum()).log())
 
     config, embeddings = model.config, model.bert.embeddings
     head_size = config.hidden_size // config.num_attention_heads
-    # Positions get the first dimensions to themselves, as waves: a shift in position is then a rotation.
+    # The first dimensions hold only sinusoids of the position, so that a shift in position is a rotation.
     waves = min(head_size, config.hidden_size // 4) // 2
     rates = torch.logspace(math.log10(_FASTEST), math.log10(_SLOWEST), waves)
     angles = torch.arange(config.max_position_embeddings)[:, None] * rates
@@ -45,6 +45,6 @@ def give_head_start(model: Any, counts: Tensor) -> None:
 
 
 def _rotation(angles: Tensor) -> Tensor:
-    """The matrix that moves [cosines, sines] on by `angles`."""
+    """The matrix that rotates [cosines, sines] by `angles`."""
     cos, sin = angles.cos().diag(), angles.sin().diag()
     return torch.cat([torch.cat([cos, -sin], 1), torch.cat([sin, cos], 1)])

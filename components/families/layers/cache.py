@@ -1,4 +1,4 @@
-"""What a from-scratch writer carries from one step to the next."""
+"""The cache that a from-scratch writer keeps between decoding steps."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,7 +10,7 @@ from seqarena.components.core.writer import Cache
 
 
 @dataclass(frozen=True)
-class Past(Cache):
+class DecoderCache(Cache):
     """Each module keeps one tensor here, batch first: keys and values, a convolution's tail, a recurrent state."""
 
     kept: dict[nn.Module, Tensor] = field(default_factory=dict)
@@ -23,16 +23,16 @@ class Past(Cache):
         return replace(self, kept=kept, source_mask=None if self.source_mask is None else self.source_mask[rows])
 
     def extend(self, module: nn.Module, x: Tensor, keep: int | None = None) -> Tensor:
-        """`x` behind what `module` has kept along time. Its last `keep` positions, or all, are kept in turn."""
+        """Append `x` along time to `module`'s cached tensor and return it. Cache its last `keep` positions, or all."""
         whole = torch.cat([self.kept[module], x], dim=1) if module in self.kept else x
         self.kept[module] = whole if keep is None else whole[:, max(whole.shape[1] - keep, 0) :]
         return whole
 
 
-def step(module: nn.Module, x: Tensor, past: Past) -> Tensor:
-    """What a causal mixer or backbone gives for the further positions `x`, which have no padding.
+def step(module: nn.Module, x: Tensor, past: DecoderCache) -> Tensor:
+    """Run a causal mixer or backbone on the new positions `x`, which have no padding.
 
-    A module need not have a `step` of its own: one without reads everything again, which is right but slow.
+    A module without a `step` method is run on the whole sequence again, which is correct but slow.
     """
     if (own := getattr(module, "step", None)) is not None:
         states: Tensor = own(x, past)

@@ -1,4 +1,4 @@
-"""Tells a network where each vector stands. `first` is the position of the first of them."""
+"""Sinusoidal and learned position encodings. `first` is the position of the first vector in `x`."""
 
 import math
 
@@ -9,7 +9,7 @@ from seqarena.components.core.errors import InputError
 
 
 class SinusoidalPositions(nn.Module):
-    """Adds sines and cosines of the position, at a learned volume so that they need not drown small inputs."""
+    """Adds sines and cosines of the position, with a learned scale so that they need not swamp small inputs."""
 
     def __init__(self, std: float) -> None:
         super().__init__()

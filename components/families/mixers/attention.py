@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 
 _PREFERENCE = 4.0  # in logits: a head starts with most of its weight on one neighbour, and can unlearn that
 
@@ -50,12 +50,12 @@ class Attention(nn.Module):
             offset = (steps := torch.arange(x.shape[1], device=x.device)) - steps[:, None]  # [queries, keys]
             mixed = _attend(q, k, v, (offset <= 0)[None] if self.causal else mask[:, None, :], self.bias(offset))
         else:
-            # Padding comes last, so the causal rule hides it already.
+            # Padding comes last, so the causal mask hides it already.
             mixed = _attend(q, k, v, None if self.causal else mask[:, None, :], causal=self.causal)
         out: Tensor = self.project_out(mixed.flatten(2))
         return out
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         parts = self.project_in(x).unflatten(2, (3, self.heads, -1))
         k, v = past.extend(self, parts[:, :, 1:], self.window).unbind(2)
         allowed, bias = self._rule(x.shape[1], k.shape[1], x.device)
@@ -63,7 +63,7 @@ class Attention(nn.Module):
         return out
 
     def weights(self, x: Tensor, mask: Tensor) -> Tensor:
-        """What `forward` attends with: [batch, heads, queries, keys]."""
+        """The attention weights that `forward` uses: [batch, heads, queries, keys]."""
         q, k, _ = self.project_in(x).unflatten(2, (3, self.heads, -1)).transpose(1, 3).unbind(2)
         allowed, bias = self._rule(x.shape[1], x.shape[1], x.device)
         scores: Tensor = q @ k.mT * q.shape[-1] ** -0.5 + (0 if bias is None else bias)
@@ -81,7 +81,7 @@ def _attend(
     q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, bias: Tensor | None = None, *, causal: bool = False
 ) -> Tensor:
     """Three of [batch, time, heads, size] and [batch, queries or 1, keys] -> [batch, time, heads, size]."""
-    # The weights get no dropout: it would cost the fused CPU kernel, and with it the linear memory.
+    # No attention dropout: it would rule out the fused CPU kernel, whose memory use is linear in the length.
     q, k, v = (part.transpose(1, 2) for part in (q, k, v))
     allowed = None if allowed is None else allowed[:, None]
     if allowed is not None and bias is not None:
@@ -92,7 +92,7 @@ def _attend(
 def _attend_nearby(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor, window: int, causal: bool, bias: RelativeBias | None
 ) -> Tensor:
-    """Cut time into chunks of `window` queries, each of which needs the keys of its neighbouring chunks alone."""
+    """Sliding-window attention in chunks of `window` queries. Each needs only its own and adjacent chunks' keys."""
     batch, time = mask.shape
     filler = -time % window
     ahead = 0 if causal else window

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 
 
 def taps(x: Tensor, mask: Tensor, kernel: int, dilation: int, causal: bool) -> list[Tensor]:
@@ -20,14 +20,14 @@ def taps(x: Tensor, mask: Tensor, kernel: int, dilation: int, causal: bool) -> l
 
 
 class _Local(nn.Module, ABC):
-    """A mixer that reads through a kernel's taps, and so remembers no more than they reach."""
+    """A convolutional mixer. When decoding, it caches only the positions within its kernel's reach."""
 
     def __init__(self, kernel: int, dilation: int, causal: bool) -> None:
         super().__init__()
         self.kernel, self.dilation, self.causal = kernel, dilation, causal
 
     def prepare(self, x: Tensor) -> Tensor:
-        """What the taps read at each position."""
+        """Transform each position before the convolution."""
         return x
 
     @abstractmethod
@@ -38,7 +38,7 @@ class _Local(nn.Module, ABC):
         x = self.prepare(x)
         return self.combine(x, taps(x, mask, self.kernel, self.dilation, self.causal))
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         x, reach = self.prepare(x), (self.kernel - 1) * self.dilation
         if self not in past.kept:
             past.kept[self] = x.new_zeros(len(x), reach, x.shape[2])

@@ -1,4 +1,4 @@
-"""Attention from an output to its source, and the means to see what any attention looks at."""
+"""Cross-attention from a decoder to its source, and extraction of any attention module's weights."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,26 +8,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 
 
 class SourceAttention(nn.Module, ABC):
-    """Queries of [batch, time, width] gather from the source, whose keys and values are computed only once."""
+    """Attention from [batch, time, width] queries to the source, whose keys and values are computed only once."""
 
     @abstractmethod
-    def remember(self, states: Tensor, past: Past) -> None:
-        """Keep what is needed of the encoder's [batch, source, width] states."""
+    def remember(self, states: Tensor, past: DecoderCache) -> None:
+        """Cache the keys and values of the encoder's [batch, source, width] states in `past`."""
 
     @abstractmethod
-    def scores(self, x: Tensor, past: Past) -> Tensor:
+    def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
         """[batch, heads, time, source], before the softmax."""
 
-    def weights(self, x: Tensor, past: Past) -> Tensor:
+    def weights(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self.scores(x, past).masked_fill(~_real(past), -torch.inf).softmax(-1)
 
 
 class CrossAttention(SourceAttention):
-    """The Transformer's: scaled dot products in several heads."""
+    """Multi-head scaled dot-product attention, as in the Transformer."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -36,19 +36,19 @@ class CrossAttention(SourceAttention):
         self.project_source = nn.Linear(width, 2 * width)
         self.project_out = nn.Linear(width, width)
 
-    def remember(self, states: Tensor, past: Past) -> None:
+    def remember(self, states: Tensor, past: DecoderCache) -> None:
         past.kept[self] = self.project_source(states).unflatten(2, (2, self.heads, -1))
 
-    def scores(self, x: Tensor, past: Past) -> Tensor:
+    def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
         q, k, _ = self._parts(x, past)
         return q @ k.mT * float(q.shape[-1] ** -0.5)
 
-    def forward(self, x: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
         mixed = F.scaled_dot_product_attention(*self._parts(x, past), _real(past))
         out: Tensor = self.project_out(mixed.transpose(1, 2).flatten(2))
         return out
 
-    def _parts(self, x: Tensor, past: Past) -> tuple[Tensor, Tensor, Tensor]:
+    def _parts(self, x: Tensor, past: DecoderCache) -> tuple[Tensor, Tensor, Tensor]:
         """Queries, keys and values, each [batch, heads, time or source, size]."""
         q, (k, v) = self.project_query(x).unflatten(2, (self.heads, -1)), past.kept[self].unbind(2)
         return q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
@@ -61,14 +61,14 @@ class LuongAttention(SourceAttention):
         super().__init__()
         self.project_query = nn.Linear(width, width, bias=False)
 
-    def remember(self, states: Tensor, past: Past) -> None:
+    def remember(self, states: Tensor, past: DecoderCache) -> None:
         past.kept[self] = states
 
-    def scores(self, x: Tensor, past: Past) -> Tensor:
+    def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
         scores: Tensor = self.project_query(x) @ past.kept[self].mT * x.shape[-1] ** -0.5
         return scores[:, None]
 
-    def forward(self, x: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self.weights(x, past)[:, 0] @ past.kept[self]
 
 
@@ -83,29 +83,29 @@ class BahdanauAttention(SourceAttention):
         self.project_source = nn.Linear(width, hidden, bias=False)
         self.judge = nn.Linear(hidden, 1, bias=False)
 
-    def remember(self, states: Tensor, past: Past) -> None:
+    def remember(self, states: Tensor, past: DecoderCache) -> None:
         past.kept[self], past.kept[self.project_source] = states, self.project_source(states)
 
-    def scores(self, x: Tensor, past: Past) -> Tensor:
+    def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
         pairs = self.project_query(x)[:, :, None] + past.kept[self.project_source][:, None]
         scores: Tensor = self.judge(pairs.tanh())  # [batch, time, source, 1]
         return scores.movedim(-1, 1)
 
-    def forward(self, x: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self.weights(x, past)[:, 0] @ past.kept[self]
 
 
-def remembered(decoder: nn.Module, states: Tensor, mask: Tensor) -> Past:
-    """A new past, in which every attention of `decoder` finds the encoder's `states`."""
-    past = Past(source_mask=mask)
+def remembered(decoder: nn.Module, states: Tensor, mask: Tensor) -> DecoderCache:
+    """A new cache that holds the encoder's `states` for every `SourceAttention` module of `decoder`."""
+    past = DecoderCache(source_mask=mask)
     for module in decoder.modules():
         if isinstance(module, SourceAttention):
             module.remember(states, past)
     return past
 
 
-def _real(past: Past) -> Tensor:
-    """[batch, 1, 1, source]"""
+def _real(past: DecoderCache) -> Tensor:
+    """The source mask as [batch, 1, 1, source]."""
     return cast(Tensor, past.source_mask)[:, None, None]
 
 

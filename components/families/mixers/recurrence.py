@@ -1,11 +1,11 @@
-"""One recurrent layer, reading one way or both."""
+"""One recurrent layer, unidirectional or bidirectional."""
 
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 
 Cell = Literal["rnn", "gru", "lstm"]
 
@@ -32,7 +32,7 @@ class Recurrence(nn.Module):
             return torch.cat([states, _reverse(self.backwards(_reverse(x, mask))[0], mask)], dim=-1)
 
     def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
-        """A one-way layer's states from `carried` on, and its last hidden state, with an LSTM's cell beside it."""
+        """Run a unidirectional layer from `carried`. Return its states and last hidden state, with an LSTM's cell."""
         paired = isinstance(self.forwards, nn.LSTM)
         start: Tensor | tuple[Tensor, ...] | None = None
         if carried is not None:
@@ -42,7 +42,7 @@ class Recurrence(nn.Module):
             states, end = self.forwards(x.to(next(self.parameters()).dtype), start)
         return states, (torch.cat(end, dim=-1) if paired else end)[0]
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         states, past.kept[self] = self.resume(x, past.kept.get(self))
         return states
 
@@ -56,7 +56,7 @@ def _one_way(cell: Cell, width: int, hidden: int, forget_bias: float) -> nn.RNNB
 
 
 def _reverse(x: Tensor, mask: Tensor) -> Tensor:
-    """Each sequence of [batch, time, width] back to front, with its padding still behind it."""
+    """Reverse each sequence of [batch, time, width], leaving its padding at the end."""
     steps = torch.arange(x.shape[1], device=x.device)
     source = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)  # [batch, time]
     return x.gather(1, source[..., None].expand_as(x))

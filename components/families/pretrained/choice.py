@@ -15,10 +15,10 @@ Language = Literal["English", "Chinese", "multilingual"]
 
 _SAMPLE = 1000  # texts read to tell the language and the length
 _EPOCHS = 2  # the fewest worth giving a larger model
-_EPOCHS_WITHOUT_CASE = 3  # where case matters, one that cannot see it has less to offer for the same time
+_EPOCHS_WITHOUT_CASE = 3  # where case matters, an uncased model must be able to train longer to be chosen
 _DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
-_CUT_RATE = 1e-4  # the top of a cut model has a new job to learn, and a shallow stack bears a higher rate
-_EFFICIENCY = 0.62  # of the probe's rate: the rest goes to padding, attention, the optimiser and validation
+_CUT_RATE = 1e-4  # a truncated model's top layer must adapt, and a shallow stack tolerates a higher rate
+_EFFICIENCY = 0.62  # of the `cpu_flops` rate: the rest goes to padding, attention, the optimiser and validation
 _THREAD_SCALING = 0.8  # n threads give about n to this power
 _GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
 _PATIENCE = 1800.0  # seconds to plan for where there is no budget
@@ -49,7 +49,7 @@ class _Candidate:
     """Whether `layers` is fewer than the model has."""
 
     def flops_per_token(self) -> float:
-        """Of training: a layer has 12 width² weights, and each costs 2 operations forwards and 4 backwards."""
+        """The cost of training: a layer has 12 width² weights, and each takes 2 operations forwards and 4 backwards."""
         return 6 * 12 * self.width**2 * self.layers
 
 
@@ -80,10 +80,10 @@ SUMMARIZER, LANGUAGE_MODEL = "google-t5/t5-small", "distilbert/distilgpt2"
 # The weights that one token passes through. The output layer is frozen, which saves a third of its training.
 _T5_ENCODER, _T5_DECODER, _T5_OUTPUT = 22e6, 22e6, 16.4e6
 _GPT_BODY, _GPT_OUTPUT = 42.5e6, 38.6e6
-_SOURCE_TOKENS = 512  # that T5 reads at once
-_FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # to learn from, for a fit to be worth its time
-_SCORING_PASSES = 3  # over as much as the validation part: one while training, one after, and the test part
-_STEPPING = 6.0  # times the cost of one pass, to write a token: a beam of four, in products too small to be efficient
+_SOURCE_TOKENS = 512  # the most that T5 reads at once
+_FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # the least training data that makes a fit worth its time
+_SCORING_PASSES = 3  # each the size of the validation part: one while training, one after, and the test part
+_STEPPING = 6.0  # cost of generating a token, in forward passes: four beams, in small, inefficient matrix products
 
 
 def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | None, gpu: bool) -> Choice:
@@ -117,7 +117,7 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
 def choose_summarizer(
     sources: Sequence[str], summaries: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
 ) -> Choice:
-    """T5, if it can learn and then write `held_out` summaries in `seconds`. Else raises `SkippedError`."""
+    """T5, if it can be fine-tuned and write `held_out` summaries in `seconds`. Else raises `SkippedError`."""
     read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
     learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
     pieces = max(math.ceil(_mean_tokens(sources) / _SOURCE_TOKENS), 1)

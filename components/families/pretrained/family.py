@@ -15,7 +15,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
 from seqarena.components.core.settings import Range, Settings, Space, Value
 from seqarena.components.core.writer import Writer
-from seqarena.components.families.pretrained import writer_loading as habits
+from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import (
     Checkpoint,
     positions,
@@ -40,7 +40,7 @@ class TuningConfig(Settings):
     dropout: float | None = Field(None, ge=0, lt=1)
     """The rate of every dropout in the model; its own if unset. At 0, a step on a CPU is markedly quicker."""
     train_embeddings: bool = False
-    """Fine-tune the table of subword vectors too. It holds up to four fifths of a small model's parameters."""
+    """Fine-tune the token embeddings too. They hold up to four fifths of a small model's parameters."""
 
 
 class PretrainedConfig(TuningConfig):
@@ -50,7 +50,7 @@ class PretrainedConfig(TuningConfig):
 
 class EncoderDecoderConfig(TuningConfig):
     prefix: str | None = None
-    """What stands before each source, such as 'translate English to German: '. If unset, its own for summaries."""
+    """Prepended to each source, such as 'translate English to German: '. If unset, summaries use the model's own."""
     max_source_length: int | None = Field(None, ge=8)
     """The most tokens of a source that are read at once; the model's own limit if unset. The rest is read in pieces."""
 
@@ -75,7 +75,7 @@ class PretrainedEncoder(TokenEncoder):
         return states
 
     def attention_mask(self, mask: Tensor) -> Tensor:
-        """Transformers waits for a GPU to see whether a [batch, time] mask hides anything, but not for a ready one."""
+        """Expand the mask to 4D where the model allows: Transformers synchronises with the GPU to inspect a 2D one."""
         config = self.model.config
         if mask.is_cpu or config.model_type not in _TAKE_READY_MASKS or config._attn_implementation != "sdpa":
             return mask
@@ -111,14 +111,14 @@ class HuggingFace(Family[PretrainedConfig]):
 
     @cached_property
     def modes(self) -> frozenset[Mode]:  # type: ignore[override]
-        """The one that its architecture is for. Of a model that is not here yet, none can be ruled out."""
+        """The mode that its architecture supports. If the model is not downloaded yet, no mode can be ruled out."""
         if (here := self._here()) is None:
             return _EVERY_MODE
         return frozenset([here.mode] if here.mode else [])
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         values = self._shared_defaults("encode") | {"pooling": "mean"}
-        # One as small as `pretrain` makes has seen little text, so its subword vectors too have much to learn.
+        # A small model made by `pretrain` has seen little text, so its embeddings need training too.
         return values | {"train_embeddings": True} if self._is_small_and_ours() else values
 
     def space(self, inputs: Inputs) -> Space:
@@ -150,10 +150,10 @@ class HuggingFace(Family[PretrainedConfig]):
     def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
         source = Checkpoint.fetch(self.name, config.commit)
         source.require(mode)
-        return _tunable_writer(habits.read_writer(source, task, getattr(config, "prefix", None)), config)
+        return _tunable_writer(writer_loading.read_writer(source, task, getattr(config, "prefix", None)), config)
 
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
-        return _tunable_writer(habits.blank_writer(Checkpoint(self.name, folder)), config)
+        return _tunable_writer(writer_loading.blank_writer(Checkpoint(self.name, folder)), config)
 
     def _here(self) -> Checkpoint | None:
         return Checkpoint(self.name, folder) if (folder := locate(self.name)) else None
@@ -163,7 +163,7 @@ class HuggingFace(Family[PretrainedConfig]):
         return {"commit": commit, "learning_rate": self._learning_rate(mode), "epochs": 4, "warmup": 0.1, "patience": 3}
 
     def _learning_rate(self, mode: Mode) -> float:
-        """BERT-base's usual rate, scaled inversely with width. A model that is not here yet counts as base-sized.
+        """BERT-base's usual rate, scaled inversely with width. A model that is not downloaded counts as base-sized.
 
         Every race asks for this before it starts, so here a model of the wrong kind is refused.
         """
@@ -207,7 +207,7 @@ def _tunable_writer(writer: PretrainedWriter, config: TuningConfig) -> Writer:
 
 
 def _spaced(tokenizer: Tokenizer) -> Tokenizer:
-    """The tokenizer, reading a word alike with and without a space before it."""
+    """Make a byte-level tokenizer encode a word the same way with and without a space before it."""
     if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
         # Else every word of a pre-split sentence would look like the continuation of the word before.
         tokenizer.pre_tokenizer.add_prefix_space = True

@@ -1,7 +1,7 @@
 """Reading a Hugging Face model's folder: safetensors only, and never the code that comes with it.
 
 Transformers is never shown that folder, since its files can direct it to others. It gets the weights as tensors, and
-the settings after `defused`.
+the settings after `sanitize_config`.
 """
 
 import json
@@ -22,8 +22,8 @@ from torch import Tensor, nn
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.family import Mode
-from seqarena.components.families.pretrained.safety import defused
-from seqarena.components.hub import snapshots as hub
+from seqarena.components.families.pretrained.safety import sanitize_config
+from seqarena.components.hub import snapshots
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 
@@ -37,7 +37,7 @@ _UNSTATED_POSITIONS = 512  # T5's positions are relative, and this is the length
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """The files of the model that messages call `name`."""
+    """A model's folder, and the `name` by which error messages refer to it."""
 
     name: str
     folder: Path
@@ -45,7 +45,7 @@ class Checkpoint:
     @classmethod
     def fetch(cls, name: str, commit: str | None) -> Self:
         """The model `name`, downloaded if need be. A `commit` takes the place of any revision in the name."""
-        return cls(name, hub.download(hub.at_commit(name, commit)))
+        return cls(name, snapshots.download(snapshots.at_commit(name, commit)))
 
     def document(self, file: str) -> Any:
         """One of its JSON files; None if it has no such file."""
@@ -62,12 +62,13 @@ class Checkpoint:
         return self._settings(CONFIG)
 
     def weights(self) -> dict[str, Tensor]:
-        """All its tensors, by name. Refuses a model that they alone do not make up."""
-        stated, files = self.document(CONFIG), hub.weight_files(self.folder)
-        if (named := stated.get("transformers_weights")) not in (None, hub.SHARD_INDEX, *files):
+        """All its tensors, by name. Refuses a model that is quantized, has an adapter or names other weight files."""
+        stated, files = self.document(CONFIG), snapshots.weight_files(self.folder)
+        if (named := stated.get("transformers_weights")) not in (None, snapshots.SHARD_INDEX, *files):
             raise InputError(
                 f"The {CONFIG} of the model '{self.name}' names {named!r} as its 'transformers_weights'. Only "
-                f"{hub.WEIGHTS}, or the shards in {hub.SHARD_INDEX}, are read: pickled weights can run code."
+                f"{snapshots.WEIGHTS}, or the shards in {snapshots.SHARD_INDEX}, are read: "
+                "pickled weights can run code."
             )
         if any(isinstance(part, dict) and part.get("quantization_config") for part in (stated, *stated.values())):
             raise InputError(
@@ -151,7 +152,7 @@ class Checkpoint:
         unfit = f"The model '{self.name}' has no fast tokenizer, which is the only kind that a Bundle can hold."
         if self.described.get("model_type") == "marian" and not (self.folder / TOKENIZER).exists():
             raise InputError(unfit)  # before it fails for want of a library that would not help
-        present = [file for file in (CONFIG, *hub.TOKENIZER_FILES) if (self.folder / file).is_file()]
+        present = [file for file in (CONFIG, *snapshots.TOKENIZER_FILES) if (self.folder / file).is_file()]
         settings = {file: self._settings(file) for file in present if file in _TOKENIZER_SETTINGS}
         for kind in (str(own.get("tokenizer_class") or "Tokenizer") for own in settings.values()):
             # Transformers would call `from_pretrained` on whichever of its classes is named here.
@@ -176,17 +177,17 @@ class Checkpoint:
         return tokenizer
 
     def saved_tokenizer(self) -> Tokenizer:
-        """The one that `tokenizer` gave, and that was then saved in this folder."""
+        """Load the tokenizer that `save_description` wrote to this folder."""
         return Tokenizer.from_file(str(self.folder / TOKENIZER))
 
     def copy_weights(self, target: Path) -> None:
-        files = hub.weight_files(self.folder)
-        for file in (*files, *([] if (self.folder / hub.WEIGHTS).is_file() else [hub.SHARD_INDEX])):
+        files = snapshots.weight_files(self.folder)
+        for file in (*files, *([] if (self.folder / snapshots.WEIGHTS).is_file() else [snapshots.SHARD_INDEX])):
             (target / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.folder / file, target / file)
 
     def _settings(self, file: str) -> dict[str, Any]:
-        if not isinstance(settings := defused(self.document(file)), dict):
+        if not isinstance(settings := sanitize_config(self.document(file)), dict):
             raise InputError(f"The {file} of the model '{self.name}' is not a JSON object.")
         return settings
 
@@ -201,14 +202,14 @@ class Checkpoint:
 
 
 def save_description(described: dict[str, Any], tokenizer: Tokenizer, folder: Path) -> None:
-    """Write all of a model but its weights."""
-    (folder / CONFIG).write_text(json.dumps(defused(described), indent=2))
+    """Write a model's config and tokenizer, but not its weights."""
+    (folder / CONFIG).write_text(json.dumps(sanitize_config(described), indent=2))
     tokenizer.save(str(folder / TOKENIZER), pretty=False)
 
 
 def positions(model: Any, side: Literal["encoder", "decoder"] = "encoder") -> int:
     """The most tokens that `model` can read in one pass. An encoder-decoder may have a limit for each `side`."""
-    # RoBERTa and its kin number their positions from just after the padding id.
+    # RoBERTa and related models number their positions from just after the padding id.
     padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
     reserved = 0 if padding is None else padding + 1
     configs = (getattr(model.config, side, None), model.config, getattr(model.config, "text_config", None))
@@ -218,7 +219,7 @@ def positions(model: Any, side: Literal["encoder", "decoder"] = "encoder") -> in
 
 
 def set_dropout(model: nn.Module, rate: float | None) -> None:
-    """Give every dropout in `model` this rate, if there is one."""
+    """Set every dropout in `model` to `rate`. None leaves them unchanged."""
     for module in model.modules() if rate is not None else ():
         for name in ("p",) if isinstance(module, nn.Dropout) else _RATES:
             if isinstance(getattr(module, name, None), int | float):
@@ -227,7 +228,7 @@ def set_dropout(model: nn.Module, rate: float | None) -> None:
 
 @contextmanager
 def showing_attention(model: Any) -> Iterator[None]:
-    """Compute attention the plain way for a while: the fused kernels never form its weights."""
+    """Temporarily switch to eager attention, because the fused kernels never form the attention weights."""
     parts = [part for part in model.modules() if hasattr(part, "set_attn_implementation")]
     usual = [part.config._attn_implementation for part in parts]
     try:

@@ -1,4 +1,4 @@
-"""Reading how a model's makers say that it should write: its generation config, and the settings of each task."""
+"""Read a model's published generation settings: its generation config, and its `task_specific_params`."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ def published_rules(source: Checkpoint, stated: dict[str, Any], end: int, *, rea
 
 
 def require_target_language(source: Checkpoint, stated: dict[str, Any], prefix: str | None) -> None:
-    """Refuse a translator of many languages whose files leave open which one it is to write."""
+    """Refuse a multilingual translation model whose files do not specify the target language."""
     choices = _task_settings(source, "translate", prefix)
     if len({tuple(own.get(key) for key in _LANGUAGE_KEYS) for own in choices}) > 1:
         cure = f"Choose one with --prefix, or keep one of the 'task_specific_params' in a copy's {CONFIG}."
@@ -64,7 +64,7 @@ def require_target_language(source: Checkpoint, stated: dict[str, Any], prefix: 
 
 
 def prefixes(described: dict[str, Any]) -> dict[str, str]:
-    """The prefixes that a model was taught, by Transformers' name of the task."""
+    """The prefixes that a model was trained with, by Transformers' name of the task."""
     tasks = described.get("task_specific_params") or {}
     return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
 

@@ -1,4 +1,4 @@
-"""A Transformers model's output layer is its costliest, so positions that nobody asked for are dropped before it."""
+"""Drop unneeded positions before a Transformers model's output layer, which is its most expensive one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor, nn
 
 
-class Narrowing:
-    """One hook for good: `torch.compile` would compile the model again for each new one."""
+class OutputPositionSelector:
+    """Selects positions with one permanent pre-hook, since `torch.compile` would recompile for each new hook."""
 
     def __init__(self, model: Any) -> None:
         self.narrow: Callable[[Tensor], Tensor] | None = None

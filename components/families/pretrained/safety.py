@@ -22,14 +22,14 @@ _UNSAFE = re.compile(
 _USERS_WORDS = ("label2id", "id2label")
 
 
-def defused(document: Any) -> Any:
-    """`document` without such settings, at any depth: a sub-config is as powerful as its parent."""
+def sanitize_config(document: Any) -> Any:
+    """`document` without unsafe settings at any depth, since a nested config can load code just as its parent can."""
     if isinstance(document, list):
-        return [defused(item) for item in document]
+        return [sanitize_config(item) for item in document]
     if not isinstance(document, dict):
         return document
     return {
-        key: value if key in _USERS_WORDS else defused(value)
+        key: value if key in _USERS_WORDS else sanitize_config(value)
         for key, value in document.items()
         if not _UNSAFE.fullmatch(key) and (value in _BUILT_IN or not _IMPLEMENTATION.fullmatch(key))
     }

@@ -1,4 +1,4 @@
-"""Making a writer of a model's folder: the tokens that open and end its outputs, and the prefix of its task."""
+"""Load a writer from a model's folder, with the tokens that start and end its outputs and the prefix of its task."""
 
 from typing import Any
 
@@ -8,9 +8,9 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.families.pretrained import generation
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.families.pretrained.writers import (
-    HABITS,
+    WRITER_FILE,
     EncoderDecoder,
-    Habits,
+    GenerationConfig,
     LanguageModel,
     PretrainedWriter,
 )
@@ -24,9 +24,9 @@ _KINDS: dict[str | None, tuple[str, type[PretrainedWriter]]] = {
 def read_writer(
     source: Checkpoint, task: str | None, prefix: str | None, *, imported: bool = False
 ) -> PretrainedWriter:
-    """The writer in a folder as its makers published it. Without a `prefix`, a summarizer is given its own.
+    """Load a published model as a writer. Without a `prefix`, a summarizer uses its own.
 
-    One that is `imported` keeps its rules of generation. One that is fine-tuned learns from its data how to write.
+    An `imported` model keeps its published generation rules. One that is fine-tuned learns from its data instead.
     """
     auto_class, kind = _KINDS[source.mode]
     tokenizer, model = source.tokenizer(), source.model(auto_class)
@@ -48,29 +48,36 @@ def read_writer(
         generation.require_target_language(source, stated, prefix)
     rules = generation.published_rules(source, stated, end, reads_start=bool(opening)) if imported else None
     tied = model.get_output_embeddings().weight is model.get_input_embeddings().weight
-    habits = Habits.parse({"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules})
-    return kind(model, tokenizer, habits, source.described)
+    generation_config = GenerationConfig.parse(
+        {"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules}
+    )
+    return kind(model, tokenizer, generation_config, source.described)
 
 
 def saved_writer(saved: Checkpoint) -> PretrainedWriter:
     """The writer that was saved in a folder, with the published weights beside it."""
     auto_class, kind = _KINDS[saved.mode]
-    return kind(saved.model(auto_class), saved.saved_tokenizer(), Habits.parse(saved.document(HABITS)), saved.described)
+    return kind(
+        saved.model(auto_class),
+        saved.saved_tokenizer(),
+        GenerationConfig.parse(saved.document(WRITER_FILE)),
+        saved.described,
+    )
 
 
 def blank_writer(saved: Checkpoint) -> PretrainedWriter:
     """The writer that was saved in a folder, ready to take its weights."""
     auto_class, kind = _KINDS[saved.mode]
-    model, habits = saved.blank_model(auto_class), Habits.parse(saved.document(HABITS))
+    model, generation_config = saved.blank_model(auto_class), GenerationConfig.parse(saved.document(WRITER_FILE))
     model.tie_weights()
-    if not habits.tied:  # Transformers ties T5 1.1's too, until it meets weights that differ
+    if not generation_config.tied:  # Transformers ties T5 1.1's too, until it meets weights that differ
         output = model.get_output_embeddings()
         output.weight = nn.Parameter(output.weight.detach().clone())
-    return kind(model, saved.saved_tokenizer(), habits, saved.described)
+    return kind(model, saved.saved_tokenizer(), generation_config, saved.described)
 
 
 def note_on_translating(source: Checkpoint, cure: str) -> str | None:
-    """For a model that translates only when a prefix asks it to. Which languages are meant, only the user knows."""
+    """A note that lists a model's translation prefixes, if it has any. Only the user knows which one is meant."""
     prefixes = generation.prefixes(source.described)
     taught = [repr(prefix) for task, prefix in prefixes.items() if task.startswith("translation")]
     return f"{source.name} was taught to translate after a prefix: {', '.join(taught)}. {cure}" if taught else None

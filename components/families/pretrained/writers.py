@@ -1,4 +1,4 @@
-"""Transformers' language models and encoder-decoders as `Writer`s, stepping on their own key/value caches."""
+"""Transformers' language models and encoder-decoders as `Writer`s, decoding with their own key/value caches."""
 
 import inspect
 from collections.abc import Sequence
@@ -16,22 +16,22 @@ from seqarena.components.core.writer import Cache, Writer
 from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.families.pretrained.files import positions, save_description, showing_attention
 from seqarena.components.families.pretrained.generation import prefixes
-from seqarena.components.families.pretrained.output_layer import Narrowing
-from seqarena.components.training.indexing import pick, places_of
+from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
+from seqarena.components.training.indexing import flat_indices, pick
 
-HABITS = "writer.json"
+WRITER_FILE = "writer.json"
 
 
-class Habits(Settings):
-    """How a model was taught to write, which its config.json does not tell in full."""
+class GenerationConfig(Settings):
+    """The tokens, prefix and rules that a model generates with, which its config.json does not give in full."""
 
     opening: tuple[int, ...]
     """The tokens that it reads before an output. A fine-tuned BART has two; GPT-2 has none, and opens with `end`."""
     end: int
     prefix: str = ""
-    """What stands before each source."""
+    """The text that is prepended to each source."""
     tied: bool
-    """Whether its output layer is its table of subword vectors."""
+    """Whether its output layer is tied to its input embeddings."""
     rules: GenerationRules | None = None
 
 
@@ -53,17 +53,24 @@ class _Past(Cache):
 
 
 class PretrainedWriter(Writer):
-    """What the two kinds share."""
+    """The base class of `LanguageModel` and `EncoderDecoder`, which wraps a Transformers model and its tokenizer."""
 
-    def __init__(self, model: Any, tokenizer: Tokenizer, habits: Habits, described: dict[str, Any]) -> None:
+    def __init__(
+        self, model: Any, tokenizer: Tokenizer, generation_config: GenerationConfig, described: dict[str, Any]
+    ) -> None:
         super().__init__()
-        self.model, self.tokenizer, self.habits, self.described = model, tokenizer, habits, described
+        self.model, self.tokenizer, self.generation_config, self.described = (
+            model,
+            tokenizer,
+            generation_config,
+            described,
+        )
         tokenizer.encode_special_tokens = True  # a user's "</s>" is text
-        self.start, self.end = (habits.end, *habits.opening)[-1], habits.end
+        self.start, self.end = (generation_config.end, *generation_config.opening)[-1], generation_config.end
         self.max_source_length = positions(model)
-        self.max_length = positions(model, "decoder") - len(habits.opening[:-1])
-        self.rules, self.instructions = habits.rules, [*prefixes(described).values()]
-        self.narrowing = Narrowing(model)
+        self.max_length = positions(model, "decoder") - len(generation_config.opening[:-1])
+        self.rules, self.instructions = generation_config.rules, [*prefixes(described).values()]
+        self.narrowing = OutputPositionSelector(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
 
@@ -71,7 +78,7 @@ class PretrainedWriter(Writer):
         return [encoding.ids for encoding in self.tokenizer.encode_batch(list(texts), add_special_tokens=False)]
 
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        encodings = self.tokenizer.encode_batch([self.habits.prefix + text for text in texts])
+        encodings = self.tokenizer.encode_batch([self.generation_config.prefix + text for text in texts])
         return [encoding.ids or [self.end] for encoding in encodings]
 
     def text(self, tokens: Sequence[int]) -> str:
@@ -83,10 +90,10 @@ class PretrainedWriter(Writer):
 
     def save(self, folder: Path) -> None:
         save_description(self.described, self.tokenizer, folder)
-        (folder / HABITS).write_text(self.habits.model_dump_json(indent=2))
+        (folder / WRITER_FILE).write_text(self.generation_config.model_dump_json(indent=2))
 
     def _logits_at(self, wanted: Tensor, **inputs: Any) -> Tensor:
-        """[wanted positions, vocabulary], given their places."""
+        """The [wanted positions, vocabulary] logits at the flat indices `wanted`."""
         output = self.narrowing.run(self.model, lambda states: pick(states, wanted)[None], **inputs, use_cache=False)
         logits: Tensor = output.logits[0]
         return logits
@@ -100,17 +107,17 @@ class PretrainedWriter(Writer):
 
 
 class LanguageModel(PretrainedWriter):
-    """GPT-2 and its kin.
+    """A decoder-only model, such as GPT-2.
 
-    One that was not taught to read a start token is given ours only where there is nothing else to read, so that it
+    A model that was trained without a start token is given ours only where there is nothing else to read, so that it
     continues a prompt exactly as it does in Transformers.
     """
 
     def forward(
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
     ) -> Tensor:
-        places, (rows, time) = places_of(mask) if places is None else places, ids.shape
-        if self.habits.opening or time == 1:
+        places, (rows, time) = flat_indices(mask) if places is None else places, ids.shape
+        if self.generation_config.opening or time == 1:
             return self._logits_at(places, input_ids=ids)  # padding is on the right, where no real position looks
         order = (places % time).clamp(max=1).argsort(stable=True)  # each row's first position, then all the later ones
         later = places[order[rows:]]
@@ -123,14 +130,14 @@ class LanguageModel(PretrainedWriter):
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
         assert isinstance(cache, _Past)
-        if cache.started or self.habits.opening:
+        if cache.started or self.generation_config.opening:
             return self._advance(cache, input_ids=ids)
         if ids.shape[1] > 1:
             return self._advance(cache, input_ids=ids[:, 1:])
         return self._advance(cache, input_ids=ids)[0], _Past(started=True)
 
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
-        unread = 0 if self.habits.opening or len(ids) == 1 else 1
+        unread = 0 if self.generation_config.opening or len(ids) == 1 else 1
         with showing_attention(self.model):
             output = self.model(input_ids=ids[None, unread:], use_cache=False, output_attentions=True, return_dict=True)
         layers = [F.pad(layer[0], (unread, 0, unread, 0)) for layer in output.attentions or ()]
@@ -140,12 +147,12 @@ class LanguageModel(PretrainedWriter):
 
 
 class EncoderDecoder(PretrainedWriter):
-    """T5, BART and their kin. The last of the opening tokens is `start`, and any before it are added here."""
+    """A model such as T5 or BART. The last of the opening tokens is `start`, and any before it are added here."""
 
     def forward(
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
     ) -> Tensor:
-        places, opened, time = places_of(mask) if places is None else places, self._opened(ids), ids.shape[1]
+        places, opened, time = flat_indices(mask) if places is None else places, self._opened(ids), ids.shape[1]
         wanted = places + (places // time + 1) * (opened.shape[1] - time)
         return self._logits_at(wanted, input_ids=source, attention_mask=source_mask, decoder_input_ids=opened)
 
@@ -170,4 +177,6 @@ class EncoderDecoder(PretrainedWriter):
         return [layer[0, :, -len(ids) :] for layer in output.cross_attentions]
 
     def _opened(self, ids: Tensor) -> Tensor:
-        return torch.cat([*(ids.new_full((len(ids), 1), token) for token in self.habits.opening[:-1]), ids], dim=1)
+        return torch.cat(
+            [*(ids.new_full((len(ids), 1), token) for token in self.generation_config.opening[:-1]), ids], dim=1
+        )

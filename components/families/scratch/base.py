@@ -24,7 +24,7 @@ from seqarena.components.families.writers.subwords import Subwords
 
 _MAX_LENGTH = 4096
 _EMBEDDING_STD = 0.1
-_VECTOR_STD = 0.3  # larger, so that the first steps do not wash out what the vectors know
+_VECTOR_STD = 0.3  # larger, so that the first steps do not overwrite the pretrained vectors
 
 
 class ScratchConfig(Settings):
@@ -53,7 +53,7 @@ ScratchT = TypeVar("ScratchT", bound=ScratchConfig)
 
 
 class ScratchEncoder(TokenEncoder):
-    """Embeds tokens, `size` numbers each, and hands them to any backbone."""
+    """Embeds tokens in `size` dimensions, and passes them to any backbone."""
 
     def __init__(self, tokenizer: Tokenizer, backbone: Backbone, config: ScratchConfig, size: int) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class ScratchEncoder(TokenEncoder):
 
     @torch.no_grad()
     def start_from(self, vectors: Vectors) -> None:
-        """Give words their vectors, at the scale that the default learning rates suit."""
+        """Initialise word embeddings from `vectors`, rescaled to suit the default learning rates."""
         table = torch.from_numpy(np.stack(list(vectors.values())))
         scale = _VECTOR_STD / table.square().mean().sqrt().clamp(min=1e-8)
         self.tokens.weight[torch.tensor([self.tokenizer.token_to_id(word) for word in vectors])] = table * scale
@@ -99,7 +99,7 @@ class ScratchFamily(Family[ScratchT]):
 
     Config = cast(Any, ScratchConfig)
     Seq2Seq: type[Seq2SeqConfig] = Seq2SeqConfig
-    """What its encoder-decoder, if it has one, adds to `Config`."""
+    """The settings that its encoder-decoder, if it has one, adds to `Config`."""
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         return common_defaults(inputs)
@@ -149,10 +149,10 @@ class ScratchFamily(Family[ScratchT]):
 
 
 def common_defaults(inputs: Inputs) -> dict[str, Value]:
-    """Where every from-scratch family starts."""
+    """The default settings that all from-scratch families share."""
     if inputs == "values":
         return {"width": 64, "dropout": 0.0, "learning_rate": 2e-3}
-    # On small corpora it is the embeddings that overfit, so the noise goes there and into the head.
+    # On small corpora it is the embeddings that overfit, so dropout is applied there and in the head.
     return {
         "vectors": "auto",
         "dropout": 0.0,
@@ -166,7 +166,7 @@ def common_defaults(inputs: Inputs) -> dict[str, Value]:
 
 
 def common_space(inputs: Inputs) -> Space:
-    """What is worth varying in every from-scratch family."""
+    """The search space that all from-scratch families share."""
     if inputs == "values":
         return {
             "width": [32, 64, 128, 256],

@@ -19,7 +19,7 @@ _DEFAULTS: dict[Inputs, dict[str, Value]] = {
     "tokens": common_defaults("tokens") | {"layers": 1, "feed_forward": 1},
     "values": common_defaults("values"),
 }
-# A local mixer needs growing gaps between its taps to see a whole window of values.
+# A convolutional mixer needs dilation to see a whole window of values.
 _LOCAL_DEFAULTS: dict[Inputs, dict[str, Value]] = {
     "tokens": {"kernel": 5},
     "values": {"layers": 3, "kernel": 5, "dilation": 2},
@@ -64,7 +64,7 @@ class Transformer(BlockFamily[TransformerConfig]):
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
             return dict(_DEFAULTS[inputs])
-        # Attention learns small data by heart more easily than the other mixers do, so it learns slower and noisier.
+        # Attention overfits small data more easily than the other mixers, so it gets a lower rate and more dropout.
         gentle: dict[str, Value] = {"dropout": 0.3, "learning_rate": 2e-3, "epochs": 12}
         return _DEFAULTS[inputs] | gentle | {"heads": 8, "relative_bias": 8, "norm": "post", "feed_forward": 2}
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.core.settings import Space, Value
-from seqarena.components.families.layers.cache import Past, step
+from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.convolution import Convolution
 from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space
 from seqarena.components.families.writers.attending import AttendingFamily
@@ -39,7 +39,7 @@ class CnnBackbone(Backbone):
             x = x + self.dropout(layer(x, mask).relu())
         return x
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         for layer in self.layers:
             x = x + self.dropout(step(layer, x, past).relu())
         return x

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.core.settings import Space, Value
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space
 from seqarena.components.families.writers.attending import AttendingFamily
 
@@ -25,7 +25,7 @@ class DenseBackbone(Backbone):
             x = x + layer(x)
         return x
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self.forward(x, None)
 
     def last(self, states: Tensor, mask: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.core.settings import Space, Value
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 from seqarena.components.families.mixers.recurrence import Cell, Recurrence
 from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily, common_defaults, common_space
 from seqarena.components.families.writers.network import Body
@@ -19,7 +19,7 @@ class RecurrentConfig(ScratchConfig):
     bidirectional: bool = True
     """Give half of the width to a backward pass. A causal network has none."""
     forget_bias: float = 1.0
-    """Where the gate that keeps the old state starts: above 0 for a long memory, below for a short one."""
+    """The initial bias of the gate that keeps the old state: above 0 for a long memory, below for a short one."""
 
 
 class RecurrentBackbone(Backbone):
@@ -46,7 +46,7 @@ class RecurrentBackbone(Backbone):
             ends.append(end)
         return x, torch.cat(ends, dim=-1)
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         states, past.kept[self] = self.resume(x, past.kept.get(self))
         return states
 
@@ -66,7 +66,7 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
             return common_defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 4e-3}
-        # A short memory learns phrases first; a long one learns whole training sentences by heart.
+        # A short memory learns phrases first; a long one memorises whole training sentences.
         return common_defaults(inputs) | {"layers": 1, "learning_rate": 4e-3, "forget_bias": -1.0}
 
     def space(self, inputs: Inputs) -> Space:

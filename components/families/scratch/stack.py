@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone, Mode
 from seqarena.components.core.settings import Space, Value
-from seqarena.components.families.layers.cache import Past, step
+from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.layers.positions import LearnedPositions, SinusoidalPositions
 from seqarena.components.families.mixers.cross import CrossAttention, remembered
 from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
@@ -44,7 +44,7 @@ BlockT = TypeVar("BlockT", bound=BlockConfig)
 
 
 class Block(nn.Module):
-    """Mix across positions, look at the source if the block `attends`, then transform each position alone."""
+    """Apply the mixer, then cross-attention to the source if the block `attends`, then the feed-forward sublayer."""
 
     def __init__(self, mixer: nn.Module | None, config: BlockConfig, *, attends: bool = False) -> None:
         super().__init__()
@@ -60,8 +60,8 @@ class Block(nn.Module):
             self.feed_forward = nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width))
             self.around_feed_forward = _Connection(config)
 
-    def forward(self, x: Tensor, mask: Tensor | None, past: Past | None = None) -> Tensor:
-        """Without a mask, `x` holds further positions, and the mixer reads on from `past`."""
+    def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache | None = None) -> Tensor:
+        """Without a mask this is a decoding step: `x` holds new positions, and the mixer continues from `past`."""
         if (mixer := self.mixer) is not None:
             x = self.around_mixer(x, lambda h: step(mixer, h, past) if mask is None and past else mixer(h, mask))
         if (cross := self.cross) is not None:
@@ -88,7 +88,7 @@ class _Connection(nn.Module):
 
 
 class BlockStack(Backbone):
-    """Positions, which start out at a size of `position_std`, then one block for each of `mixers`."""
+    """Position encodings, initialised at a scale of `position_std`, then one block for each of `mixers`."""
 
     def __init__(
         self,
@@ -109,14 +109,14 @@ class BlockStack(Backbone):
         # Pre-norm blocks never normalise the residual stream itself.
         self.norm = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
 
-    def forward(self, x: Tensor, mask: Tensor, past: Past | None = None) -> Tensor:
-        # Attention gives padding a weight of zero, which would not silence a NaN.
+    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache | None = None) -> Tensor:
+        # Zero the padding: attention gives it a weight of zero, but zero times NaN is still NaN.
         return self._read(x.masked_fill(~mask[..., None], 0), mask, past)
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self._read(x, None, past)
 
-    def _read(self, x: Tensor, mask: Tensor | None, past: Past | None) -> Tensor:
+    def _read(self, x: Tensor, mask: Tensor | None, past: DecoderCache | None) -> Tensor:
         if self.positions is not None:
             x = self.positions(x, past.length if past else 0)
         for block in self.blocks:
@@ -126,22 +126,22 @@ class BlockStack(Backbone):
 
 
 class BlockBody(Body):
-    """A stack that writes. With an `encoder` it is the encoder-decoder Transformer, whatever its mixer."""
+    """A decoder made of blocks. With an `encoder` it is the encoder-decoder Transformer, whatever its mixer."""
 
     def __init__(self, decoder: BlockStack, encoder: BlockStack | None) -> None:
         super().__init__()
         self.encoder, self.decoder = encoder, decoder
 
-    def encode(self, source: Tensor, mask: Tensor) -> Past:
+    def encode(self, source: Tensor, mask: Tensor) -> DecoderCache:
         if self.encoder is None:
             return super().encode(source, mask)
         return remembered(self.decoder, self.encoder(source, mask), mask)
 
-    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
         states: Tensor = self.decoder(x, mask, past)
         return states
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self.decoder.step(x, past)
 
 

@@ -1,4 +1,4 @@
-"""A small cache by explicit key, for what a warm process would otherwise learn again in every trial."""
+"""A small LRU cache with explicit keys, so that a reused process does not recompute a vocabulary in every trial."""
 
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Memo(Generic[T]):
+class KeyedCache(Generic[T]):
     """Keeps the `size` values last asked for. Unlike `functools.lru_cache`, it holds no corpus alive as a key."""
 
     def __init__(self, size: int = 4) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from seqarena.components.families.tokenization.memo import Memo
+from seqarena.components.families.tokenization.memo import KeyedCache
 
 PAD, UNKNOWN, START, END = range(4)
 _SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]")
@@ -18,7 +18,7 @@ _MIN_COUNT = 2  # a word seen once is left in pieces, which is how the pieces of
 # written without spaces stay within reach of the subword model.
 _WORD = r"\p{Han}|[\p{L}\p{M}\p{N}&&[^\p{Han}]]{1,32}|\S"
 
-_vocabularies: Memo[list[str]] = Memo()
+_vocabularies: KeyedCache[list[str]] = KeyedCache()
 
 
 class Splitter:

@@ -12,18 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.families.tokenization.memo import Memo
+from seqarena.components.families.tokenization.memo import KeyedCache
 from seqarena.components.families.tokenization.tokenizer import Splitter, fingerprint
 
 Vector: TypeAlias = NDArray[np.float32]
 Vectors: TypeAlias = dict[str, Vector]
-"""By word as the tokenizer spells it. The words of the training texts come first, then others, commonest first."""
+"""Vectors by normalised word. The words of the training texts come first, then others, commonest first."""
 
 _WORDS_TO_READ = 2_000_000  # word2vec passes over a small corpus until it has read about this many words
 _FEWEST_WORDS, _MOST_WORDS = 20_000, 300_000
 _TEXT = re.compile(rb"[ -~\t\r\n]*")
 
-_loaded: Memo[Vectors] = Memo()
+_loaded: KeyedCache[Vectors] = KeyedCache()
 
 
 def suits_word2vec(texts: Sequence[str]) -> bool:
@@ -69,14 +69,14 @@ def _read(path: Path, texts: Sequence[str], others: int, split: Splitter) -> Vec
     found: Vectors = {}
     spare: Vectors = {}
     for spelling, numbers in _entries(path):
-        # Files list common words first, so of two spellings that read alike the first has the better vector.
+        # Files list common words first, so of two spellings that normalise alike the first has the better vector.
         word = split.normalizer.normalize_str(spelling)
         if word in wanted:
             if word not in found:
                 found[word] = _vector(path, spelling, numbers)
         elif len(spare) < others and word not in spare and split(word) == [word]:
             spare[word] = _vector(path, spelling, numbers)
-    # Many files are in lower case alone; there, "Paris" starts as "paris" does.
+    # Many files hold only lower-case words, so "Paris" falls back to the vector of "paris".
     matched = {word: found.get(word, found.get(word.lower())) for word in words}
     vectors = {word: vector for word, vector in matched.items() if vector is not None}
     if not vectors:

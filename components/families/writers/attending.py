@@ -1,22 +1,22 @@
-"""An encoder-decoder for the families that have neither blocks nor a state to hand over: `cnn` and `dense`."""
+"""An encoder-decoder for the families that have neither blocks nor a recurrent state: `cnn` and `dense`."""
 
 from typing import Any
 
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone, Mode
-from seqarena.components.families.layers.cache import Past, step
+from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.layers.positions import SinusoidalPositions
 from seqarena.components.families.mixers.cross import remembered
 from seqarena.components.families.scratch.base import ScratchFamily, ScratchT
 from seqarena.components.families.scratch.stack import Block, BlockConfig
 from seqarena.components.families.writers.network import INPUT_STD, Body
 
-_HOPS = 2  # where to look may depend on what a first look found, such as the end of the source
+_HOPS = 2  # cross-attention blocks; the second can use what the first found, such as the end of the source
 
 
 class AttendingSeq2Seq(Body):
-    """Positions and a backbone on each side; then blocks without a mixer, which look at the source."""
+    """Position encodings and a backbone on each side, then blocks without a mixer that attend to the source."""
 
     def __init__(self, encoder: Backbone, decoder: Backbone, config: BlockConfig) -> None:
         super().__init__()
@@ -25,16 +25,16 @@ class AttendingSeq2Seq(Body):
         self.blocks = nn.ModuleList(Block(None, config, attends=True) for _ in range(_HOPS))
         self.source_norm, self.norm = nn.LayerNorm(config.width), nn.LayerNorm(config.width)
 
-    def encode(self, source: Tensor, mask: Tensor) -> Past:
+    def encode(self, source: Tensor, mask: Tensor) -> DecoderCache:
         return remembered(self, self.source_norm(self.encoder(self.positions(source), mask)), mask)
 
-    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
         return self._attend(self.decoder(self.positions(x), mask), past)
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         return self._attend(step(self.decoder, self.positions(x, past.length), past), past)
 
-    def _attend(self, x: Tensor, past: Past) -> Tensor:
+    def _attend(self, x: Tensor, past: DecoderCache) -> Tensor:
         for block in self.blocks:
             x = block(x, None, past)
         states: Tensor = self.norm(x)

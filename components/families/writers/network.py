@@ -1,4 +1,4 @@
-"""The writer of every from-scratch family: one table of embeddings on both sides of the family's own body."""
+"""The writer of every from-scratch family: tied input and output embeddings around the family's own body."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
 from seqarena.components.core.writer import Cache, Writer
-from seqarena.components.families.layers.cache import Past, step
+from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
 from seqarena.components.families.writers.dropout import use_thrifty_dropout
@@ -21,24 +21,24 @@ from seqarena.components.families.writers.subwords import END, START, Subwords
 from seqarena.components.training.indexing import pick
 
 INPUT_STD = 0.5
-"""The size of a token's vector as a body first sees it."""
+"""The initial standard deviation of the token embeddings that a body receives."""
 _ALIGNMENT = 64
 
 
 class Body(nn.Module, ABC):
-    """All that lies between the embeddings and the logits. Vectors and states are [batch, time, width]."""
+    """The layers between the embeddings and the logits. Vectors and states are [batch, time, width]."""
 
-    def encode(self, source: Tensor, mask: Tensor) -> Past:
-        """What the decoder needs of the source."""
+    def encode(self, source: Tensor, mask: Tensor) -> DecoderCache:
+        """Encode the source into a cache for the decoder."""
         raise NotImplementedError(f"{type(self).__name__} reads no source")
 
     @abstractmethod
-    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
-        """The states of whole outputs."""
+    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
+        """The decoder states of whole output sequences, for teacher forcing."""
 
     @abstractmethod
-    def step(self, x: Tensor, past: Past) -> Tensor:
-        """The states of further positions, which are noted in `past`."""
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
+        """The decoder states of the new positions `x`. Updates the cache `past`."""
 
 
 class LanguageModel(Body):
@@ -48,17 +48,17 @@ class LanguageModel(Body):
         super().__init__()
         self.backbone, self.norm, self.dropout = backbone, nn.LayerNorm(backbone.width), nn.Dropout(dropout)
 
-    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
         states: Tensor = self.dropout(self.norm(self.backbone(x, mask)))
         return states
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         states: Tensor = self.dropout(self.norm(step(self.backbone, x, past)))
         return states
 
 
 class ScratchWriter(Writer):
-    """`config` holds a family's settings and those of `WriterConfig`."""
+    """A subword tokenizer, tied embeddings and a `Body`. `config` holds a family's settings and `WriterConfig`'s."""
 
     start, end = START, END
 
@@ -68,7 +68,7 @@ class ScratchWriter(Writer):
         self.max_length = min(config.max_length, config.max_tokens())
         self.max_source_length = min(getattr(config, "max_source_length", 0), config.max_tokens())
         self.word_dropout, self.dropout = config.word_dropout, nn.Dropout(config.embedding_dropout)
-        # Stored small, so that the logits start small and a step moves them far; enlarged on the way in.
+        # Stored small, so that the logits start small and respond quickly to updates; scaled up when used as inputs.
         self.scale = math.sqrt(config.width)
         self.embeddings = nn.Parameter(torch.randn(len(subwords.names), config.width) * INPUT_STD / self.scale)
         use_thrifty_dropout(self)
@@ -91,13 +91,13 @@ class ScratchWriter(Writer):
         states = self.body(self._embed(ids), mask, self.begin(source, source_mask))
         return self._logits(pick(states, mask if places is None else places))
 
-    def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Past:
+    def begin(self, source: Tensor | None, source_mask: Tensor | None) -> DecoderCache:
         if source is None or source_mask is None:
-            return Past()
+            return DecoderCache()
         return self.body.encode(self._embed(source), source_mask)
 
-    def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Past]:
-        past = cast(Past, cache)
+    def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, DecoderCache]:
+        past = cast(DecoderCache, cache)
         past = replace(past, kept=dict(past.kept))
         states = self.body.step(self._embed(ids), past)
         return F.linear(states[:, -1], self.embeddings), replace(past, length=past.length + ids.shape[1])

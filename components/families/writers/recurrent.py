@@ -6,16 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
-from seqarena.components.families.layers.cache import Past
+from seqarena.components.families.layers.cache import DecoderCache
 from seqarena.components.families.mixers.cross import BahdanauAttention, LuongAttention
 from seqarena.components.families.writers.network import Body
 
 
 class RecurrentSeq2Seq(Body):
-    """The encoder's last state starts the decoder, and without attention it is all that is seen of the source.
+    """The encoder's last state initialises the decoder. Without attention the decoder sees nothing else of the source.
 
-    Luong attention looks at the source after the recurrence, and feeds nothing back, so that the fused kernel reads a
-    whole output at once. Bahdanau attention looks before each step, and the recurrence reads what it found.
+    Luong attention is applied after the recurrence and feeds nothing back, so that the fused kernel can process a
+    whole output at once. Bahdanau attention is applied before each step, and its context is added to the input.
     """
 
     def __init__(
@@ -26,7 +26,7 @@ class RecurrentSeq2Seq(Body):
         attention: Literal["none", "bahdanau", "luong"],
         dropout: float,
     ) -> None:
-        """`carried` is the size of what the decoder's `resume` carries."""
+        """`carried` is the size of the decoder's recurrent state, as `resume` takes and returns it."""
         super().__init__()
         self.encoder, self.decoder, width = encoder, decoder, decoder.width
         self.bridge = nn.Linear(width, carried)
@@ -39,21 +39,21 @@ class RecurrentSeq2Seq(Body):
         self.state_norm = nn.LayerNorm(width)
         self.readout = nn.Sequential(nn.Linear(2 * width, width), nn.Tanh(), nn.LayerNorm(width), nn.Dropout(dropout))
 
-    def encode(self, source: Tensor, mask: Tensor) -> Past:
+    def encode(self, source: Tensor, mask: Tensor) -> DecoderCache:
         states = self.encoder(source, mask)
         summary = self.encoder.last(states, mask)
-        past = Past({self.decoder: self.bridge(summary).tanh()}, mask)
+        past = DecoderCache({self.decoder: self.bridge(summary).tanh()}, mask)
         if self.attention is None:
             past.kept[self.encoder] = summary[:, None]
         else:
-            # With its token's own vector in it, a state can be translated before the encoder has learnt anything.
+            # Adding the token embeddings lets the decoder translate words before the encoder has learnt anything.
             self.attention.remember(self.source_norm(states + source), past)
         return past
 
-    def forward(self, x: Tensor, mask: Tensor, past: Past) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
         return self.step(x, past)  # padding comes last, so it reaches no real state
 
-    def step(self, x: Tensor, past: Past) -> Tensor:
+    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         carried = past.kept[self.decoder].float()  # [batch, carried]
         if isinstance(self.attention, BahdanauAttention):
             steps, found = [], []

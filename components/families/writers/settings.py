@@ -1,4 +1,4 @@
-"""The settings that a from-scratch family gains as a writer, and where its training starts."""
+"""The extra settings of a from-scratch family as a writer, with their defaults and search space."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -21,10 +21,10 @@ class WriterConfig(Settings):
     vocabulary: int | None = Field(None, ge=1)
     """The most tokens; unset, it follows the size of the training texts. Bytes and characters are kept in any case."""
     vectors: None = None
-    """Word vectors cannot start subwords that keep their case and spaces."""
+    """Always None: word vectors cannot initialise subwords that keep their case and spaces."""
     embedding_dropout: float = Field(0.1, ge=0, lt=1)
     word_dropout: float = Field(0.0, ge=0, lt=1)
-    """The share of input tokens that training blanks."""
+    """The share of input tokens whose embeddings are zeroed in training."""
     max_length: int = Field(256, ge=2, le=4096)
     """The most tokens of output that the network reads."""
 
@@ -54,7 +54,7 @@ class BlockSeq2SeqConfig(Seq2SeqConfig):
 
 
 def writing_defaults(mode: Mode) -> dict[str, Value]:
-    """Where every from-scratch writer starts: small batches and a long warm-up, for runs of few epochs."""
+    """The defaults of every from-scratch writer: small batches and a long warm-up, for runs of few epochs."""
     shared: dict[str, Value] = {"dropout": 0.1, "warmup": 0.1, "decay": "linear", "weight_decay": 0.1}
     if mode == "causal":
         return shared | {"max_length": 128, "batch_tokens": 1024, "epochs": 10}
@@ -62,7 +62,7 @@ def writing_defaults(mode: Mode) -> dict[str, Value]:
 
 
 def writing_space() -> Space:
-    """What is worth varying in every from-scratch writer. It leaves the size alone, which a preset may have set."""
+    """The search space of every from-scratch writer. It leaves out the size, which a preset may have set."""
     return {
         "dropout": Range(low=0.0, high=0.3),
         "embedding_dropout": Range(low=0.0, high=0.3),

@@ -1,4 +1,4 @@
-"""The writers' tokenizer: byte-pair encoding that keeps case and spaces, and spells the unknown in bytes."""
+"""The writers' tokenizer: byte-pair encoding that keeps case and spaces, with byte fallback for unknown characters."""
 
 import json
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Self
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from seqarena.components.families.tokenization.memo import Memo
+from seqarena.components.families.tokenization.memo import KeyedCache
 from seqarena.components.families.tokenization.tokenizer import fingerprint
 
 START, END = range(2)
@@ -25,11 +25,11 @@ _WORD = (
     r"|[^\S\n]{1,32}(?!\S)|\s"
 )
 
-_learnt: Memo[str] = Memo()
+_learnt: KeyedCache[str] = KeyedCache()
 
 
 class Subwords:
-    """Any text survives `tokens` and then `text` unchanged."""
+    """A lossless tokenizer: `tokens` followed by `text` returns any text unchanged."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
@@ -38,7 +38,7 @@ class Subwords:
 
     @classmethod
     def learn(cls, texts: Sequence[str], size: int | None) -> Self:
-        """At most `size` tokens, though never without the bytes and the texts' characters. Alike in every process."""
+        """Learn at most `size` tokens, but always keep the bytes and the texts' characters. Deterministic."""
         return cls(Tokenizer.from_str(_learnt.get((fingerprint(texts), size), lambda: _learn(texts, size).to_str())))
 
     @classmethod
@@ -52,7 +52,7 @@ class Subwords:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
 
     def text(self, tokens: Sequence[int]) -> str:
-        # The library's decoder would lose a whole run of bytes to one that is out of place.
+        # The library's decoder would discard a whole run of bytes if one of them were invalid UTF-8.
         return b"".join(self.spellings[token] for token in tokens).decode(errors="replace")
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
@@ -71,7 +71,7 @@ def _learn(texts: Sequence[str], size: int | None) -> Tokenizer:
     else:
         subwords = max(size - len(_SPECIAL) - len(fallback) - (len(counts) - len(rare)), 0)
 
-    # Without a word prefix or a limit on its alphabet, the trainer breaks no tie in hash order.
+    # Without a word prefix or an alphabet limit, the trainer's result does not depend on hash order.
     trainer = trainers.BpeTrainer(vocab_size=len(counts) + subwords, min_frequency=_MIN_COUNT, show_progress=False)
     draft = _around(models.BPE())
     draft.train_from_iterator(texts, trainer)

@@ -11,7 +11,7 @@ from seqarena.components.runtimes.onnx.reports import GRAPH, Report, fingerprint
 
 __all__ = ["Report", "attach", "report", "supports"]
 
-# Its builds report to their maker, and keep an identifier on the disk, unless this is set before they start.
+# ONNX Runtime's builds send telemetry, and keep an identifier on the disk, unless this is set before they start.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 

@@ -18,7 +18,7 @@ from seqarena.components.runtimes.onnx.tracing import deviation, trace
 
 Runtime = Literal["onnx", "onnx-int8"]
 
-# Rounding alone stays below a tenth of the first. Beyond the second, integers no longer carry the signal at all.
+# Relative errors. Float rounding stays below a tenth of the first; beyond the second, int8 has lost the signal.
 _TOLERANCE = {"onnx": 1e-3, "onnx-int8": 0.5}
 _NAMES = {"onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime with int8"}
 _LEAST_GAIN = 1.05
@@ -26,7 +26,7 @@ _TIMED_TOKENS, _COMPARED_TOKENS = 200, 2000
 
 
 def export(bundle: Bundle, target: Path, *, int8: bool = False, data: Path | None = None) -> Report:
-    """Make the new folder `target`, whole or not at all. It holds the report, and the graph if that is usable."""
+    """Create the folder `target` atomically. It holds the report, and the graph if that is usable."""
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists already. Delete it, or name another folder.")
     given = probes.from_file(bundle, data) if data else None
@@ -45,7 +45,7 @@ def export(bundle: Bundle, target: Path, *, int8: bool = False, data: Path | Non
 
 
 def _choose(bundle: Bundle, scratch: Path, given: probes.Probes | None, int8: bool) -> Report:
-    """The report of the runtime that should serve, whose files are in the folder of its name."""
+    """Export, and return the report of the runtime that should serve. Its files are in `scratch / runtime`."""
     if (encoder := encoder_of(bundle.model)) is None:
         return _refusal(bundle, f"Only BERT-style encoders are exported, and {bundle.manifest.family} is not one.")
     try:
@@ -60,8 +60,8 @@ def _choose(bundle: Bundle, scratch: Path, given: probes.Probes | None, int8: bo
         quantize(scratch / "onnx" / GRAPH, scratch / "onnx-int8" / GRAPH)
         rounded = _judge(bundle, "onnx-int8", scratch, given)
     except (OSError, MemoryError):
-        raise  # these say nothing of the model, so no report must remember them
-    except Exception as error:  # an architecture can defeat the exporter or the runtime in any way
+        raise  # these are faults of the machine, so they must not be stored as a report on the model
+    except Exception as error:  # an unsupported architecture can raise anything in the exporter or the runtime
         cause = str(error).strip().partition("\n")[0]
         return _refusal(bundle, f"The encoder cannot be exported ({type(error).__name__}: {cause:.200}).")
     if rounded.usable and rounded.speedup and rounded.speedup.overall > exact.speedup.overall:
@@ -103,7 +103,7 @@ def _refusal(bundle: Bundle, reason: str) -> Report:
 
 
 def _publish(draft: Path, target: Path) -> Report | None:
-    """If another process was quicker, its export stays, since it may be in use, and this is its report."""
+    """Rename `draft` to `target`. If another process got there first, return its report: its export may be in use."""
     try:
         draft.rename(target)
     except OSError:

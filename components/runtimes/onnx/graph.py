@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from seqarena.components.core.errors import InputError
 
-_CALL_TOKENS = 12  # a call reads every weight from memory, which costs about as much as computing this many tokens
-_MOST_TOKENS = 1024  # in one call; more are no quicker, and the memory that they take is never given back
-_FATAL_ONLY = 4  # other errors are raised as well as logged
+_CALL_TOKENS = 12  # the fixed cost of a call, in tokens: it reads every weight from memory
+_MOST_TOKENS = 1024  # in one call; larger batches are no faster, and their memory is never released
+_FATAL_ONLY = 4  # a log level; lesser errors are raised anyway, so they need no logging
 
 
 class Graph:
-    """Its inputs are all [rows, time], padded on the right, and among them is `mask`."""
+    """An ONNX Runtime session. All inputs are [rows, time], padded on the right, and one of them is `mask`."""
 
     def __init__(self, file: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
-        options.enable_mem_pattern = False  # it would remember a plan for every shape that it meets
+        options.enable_mem_pattern = False  # it would cache an allocation plan for every input shape
         # A thread that spins between calls takes its core from the server's own work.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
@@ -31,7 +31,7 @@ class Graph:
         self.inputs = [given.name for given in self.session.get_inputs()]  # without those that the network ignores
 
     def run(self, **inputs: NDArray[Any]) -> Iterator[tuple[list[int], NDArray[np.float32]]]:
-        """Each group of rows with its output. Padding costs as much as text, so unlike lengths run apart."""
+        """Yield groups of rows with their outputs. Rows are grouped by length, since padding costs as much as text."""
         lengths = inputs["mask"].sum(1).tolist()
         for rows in groups(lengths):
             [output] = self.session.run(None, {name: inputs[name][rows, : lengths[rows[0]]] for name in self.inputs})

@@ -1,4 +1,4 @@
-"""How a Bundle in another runtime differs from itself in PyTorch: in its answers, and in its speed."""
+"""Compare an exported Bundle's predictions and speed with those of the PyTorch original."""
 
 import statistics
 import time
@@ -10,12 +10,12 @@ import numpy as np
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
 from seqarena.components.runtimes.onnx.probes import Probes
-from seqarena.components.runtimes.onnx.reports import Loss, Speedup
+from seqarena.components.runtimes.onnx.reports import PredictionDiff, Speedup
 
 _ROUNDS, _SINGLES = 3, 4
 
 
-def loss(original: Bundle, exported: Bundle, probes: Probes) -> Loss:
+def loss(original: Bundle, exported: Bundle, probes: Probes) -> PredictionDiff:
     before, after = original.predict(probes.instances), exported.predict(probes.instances)
     changed: list[bool] = []
     moves: list[float] = []
@@ -26,7 +26,7 @@ def loss(original: Bundle, exported: Bundle, probes: Probes) -> Loss:
     if probes.cases:
         old, new = (original.task.score(predictions, probes.cases).metrics for predictions in (before, after))
         metrics = {name: (old[name], new[name]) for name in original.task.metrics if name in old}
-    return Loss(
+    return PredictionDiff(
         measured_on=probes.description,
         changed=statistics.fmean(changed) if changed else None,
         largest_change=max(moves, default=None),
@@ -35,10 +35,10 @@ def loss(original: Bundle, exported: Bundle, probes: Probes) -> Loss:
 
 
 def speedup(original: Bundle, exported: Bundle, instances: Sequence[Any]) -> Speedup:
-    """In this thread's processor time, so that other work on the machine counts little. Both must use no other."""
+    """Time both in this thread's CPU time, so that other load counts little. Both must run on this thread alone."""
 
     def ratio(batches: Sequence[Sequence[Any]]) -> float:
-        # They take turns and each one's best round counts, because the first pays for allocations.
+        # The two alternate, and each one's best round counts, because the first round pays for allocations.
         before, after = np.min([[seconds(original, batches), seconds(exported, batches)] for _ in range(_ROUNDS)], 0)
         return float(before / after)
 
@@ -52,7 +52,7 @@ def speedup(original: Bundle, exported: Bundle, instances: Sequence[Any]) -> Spe
 
 
 def _parts(prediction: Prediction) -> tuple[list[Any], list[float]]:
-    """The choices that a prediction makes, and its scores."""
+    """Split a prediction into its discrete choices and its numeric scores."""
     match prediction:
         case {"label": label, "scores": scores}:
             return [label], list(scores.values())

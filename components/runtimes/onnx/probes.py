@@ -1,4 +1,4 @@
-"""What an export is tried on: the user's file, or else made-up texts, since a Bundle holds no training rows."""
+"""Inputs to test an export on: the user's file, or else synthetic texts, since a Bundle holds no training rows."""
 
 import random
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.fill.schema import MASK
 from seqarena.components.writing.sampling import spread
 
@@ -19,11 +19,11 @@ _USUAL_WORDS, _MOST_WORDS = 12, 200
 
 @dataclass(frozen=True)
 class Probes:
-    """Parsed instances, and what they are in words. `cases` holds them with their answers, if those are known."""
+    """Parsed instances, and a description for the report. `cases` adds their labels, if those are known."""
 
     instances: list[Any]
     description: str
-    cases: Cases[Any] | None = None
+    cases: EvaluationSet[Any] | None = None
 
 
 def made_up(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> Probes:
@@ -61,8 +61,8 @@ def from_file(bundle: Bundle, file: Path) -> Probes:
     try:
         dataset = reader.read_dataset(file, ReadOptions(), task.name, roles, bundle.manifest.spec)
     except InputError:
-        dataset = None  # if it lacks more than its labels, the other reader says what
-    # A table without the model's target must not have some other column taken for it.
+        dataset = None  # if it lacks more than its labels, `read_instances` below reports what
+    # If the model's target column is absent, a column that the reader guessed must not be used as the labels.
     if dataset and roles.target in (None, dataset.roles.target):
         cases = task.cases(match_labels(bundle.manifest, dataset.frame), None, thin=True)
         probes = Probes(list(cases.instances), f"{len(cases.instances):,} labelled instances of {file.name}", cases)

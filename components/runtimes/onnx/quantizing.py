@@ -1,7 +1,7 @@
 """Matrix products in 8-bit integers.
 
 ONNX Runtime's own dynamic quantization takes one scale for a whole batch, so that one client's text would change
-another's answer. Here each token has its own scale, which is also the more exact.
+another's answer. Here each token has its own scale, which is also more accurate.
 """
 
 import shutil
@@ -23,7 +23,7 @@ _CONSTANTS: dict[str, NDArray[Any]] = {
 
 
 def quantize(source: Path, target: Path) -> None:
-    """Write the graph `source` with every product by a matrix of weights in integers."""
+    """Copy the graph `source` to `target`, with every product by a weight matrix quantized to int8."""
     model = onnx.load(source)
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
@@ -52,7 +52,7 @@ def quantize(source: Path, target: Path) -> None:
     )
     data = target.with_name(f"{target.name}.data")  # a graph's own file cannot exceed 2 GB
     onnx.save(quantized, target, save_as_external_data=True, location=data.name)
-    shutil.copymode(target, data)  # it is written for its owner alone
+    shutil.copymode(target, data)  # onnx creates the data file readable by its owner only
 
 
 def _rounding(x: str) -> list[NodeProto]:

@@ -1,4 +1,4 @@
-"""What an export found, as it is stored beside the graph."""
+"""The report of an export, which is stored beside the graph."""
 
 import hashlib
 import json
@@ -25,16 +25,16 @@ class Speedup(Settings):
         return math.sqrt(self.single * self.batch)
 
 
-class Loss(Settings):
-    """How the export's predictions differ from PyTorch's. None is a figure that the task does not have."""
+class PredictionDiff(Settings):
+    """How the export's predictions differ from PyTorch's. A field is None if it does not apply to the task."""
 
     measured_on: str
     changed: float | None
     """The share of labels, tags, answers or best candidates that differ."""
     largest_change: float | None
-    """Of any score, or of any component of a vector."""
+    """The largest absolute change in any score, or in any component of a vector."""
     metrics: dict[str, tuple[float, float]]
-    """PyTorch's and the export's, if the instances had labels."""
+    """Each metric under PyTorch and under the export. Empty unless the instances had labels."""
 
     def __str__(self) -> str:
         findings = [f"{name} went from {old:.4f} to {new:.4f}" for name, (old, new) in [*self.metrics.items()][:1]]
@@ -53,15 +53,15 @@ class Report(Settings):
     runtime: Literal["pytorch", "onnx", "onnx-int8"]
     """What should serve the Bundle: `pytorch` unless the export is usable."""
     reason: str
-    """The figures, in sentences."""
+    """The measurements, or why the export failed, in sentences for the user."""
     model: str = ""
     """The `fingerprint` of the Bundle."""
     speedup: Speedup | None = None
-    loss: Loss | None = None
+    loss: PredictionDiff | None = None
 
 
 def fingerprint(manifest: Manifest) -> str:
-    """Alike for all Bundles with the same weights."""
+    """A hash of the Bundle's file hashes, which is the same for all Bundles with the same weights."""
     return hashlib.sha256(json.dumps(manifest.files, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""A graph in the place of a model's encoder. Its tokenizer, its head and its decoding stay as they are."""
+"""Replace a model's encoder with an ONNX graph. Its tokenizer, its head and its decoding stay as they are."""
 
 from copy import copy
 from pathlib import Path
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 
 
 class GraphEncoder(TokenEncoder):
-    """It gives what `original` gives at the real positions: [rows, time, any], or a classifier's [rows, labels]."""
+    """Matches `original` at the unpadded positions. The output is [rows, time, any], or [rows, labels]."""
 
     def __init__(self, original: TokenEncoder, graph: "Graph") -> None:
         super().__init__()
         self.tokenizer, self.width, self.max_length = original.tokenizer, original.width, original.max_length
         self.graph = graph
-        self.place = nn.Parameter(torch.empty(0))  # a model asks its encoder's parameters where to put a batch
+        self.place = nn.Parameter(torch.empty(0))  # a model reads the device from its encoder's parameters
 
     def forward(self, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
         parts = list(self.graph.run(ids=ids.numpy(), segments=segments.numpy(), mask=mask.numpy()))
@@ -46,10 +46,10 @@ class GraphEncoder(TokenEncoder):
         raise NotImplementedError("a Bundle is saved as it was loaded, without a runtime")
 
 
-class GraphGuesser(GraphEncoder, MaskedEncoder):
-    """Its graph ends in the masked-word head, so it guesses and gives no states."""
+class OnnxMaskedEncoder(GraphEncoder, MaskedEncoder):
+    """An encoder whose graph includes the masked-word head, so it returns logits and no hidden states."""
 
-    judges_pairs = False
+    has_nsp_head = False
 
     def __init__(self, original: MaskedEncoder, graph: "Graph") -> None:
         super().__init__(original, graph)
@@ -80,11 +80,11 @@ def encoder_of(model: Model[Any, Any]) -> PretrainedEncoder | None:
 
 
 def stand_in(encoder: TokenEncoder, graph: "Graph") -> GraphEncoder:
-    return GraphGuesser(encoder, graph) if isinstance(encoder, MaskedEncoder) else GraphEncoder(encoder, graph)
+    return OnnxMaskedEncoder(encoder, graph) if isinstance(encoder, MaskedEncoder) else GraphEncoder(encoder, graph)
 
 
 def with_graph(model: Model[Any, Any], graph: "Graph") -> Model[Any, Any]:
-    """A copy of a model that has an `encoder_of`, which shares all else with it."""
+    """A shallow copy of `model` with its encoder replaced by `graph`. `encoder_of(model)` must not be None."""
     encoder = encoder_of(model)
     assert encoder is not None
     twin: Any = copy(model)

@@ -1,4 +1,4 @@
-"""From a PyTorch encoder to an ONNX graph, and how far the two then differ."""
+"""Trace a PyTorch encoder to an ONNX graph, and measure how far their outputs differ."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ from seqarena.components.core.masked import MaskedEncoder
 from seqarena.components.families.pretrained.files import showing_attention
 
 _OPSET = 17  # the first in which layer normalisation is one operator
-_LONGEST = 512  # tokens that are checked
+_LONGEST = 512  # tokens in the longest input that `deviation` checks
 
 
 class _Pass(nn.Module):
-    """The one call that a model makes of its encoder."""
+    """Wraps the encoder call to be traced: `guess` for a masked encoder, otherwise `forward`."""
 
     def __init__(self, encoder: TokenEncoder) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ def trace(encoder: TokenEncoder, file: Path) -> None:
     """Write the graph, for any number of rows of any length. Weights beyond 2 GB go into files beside it."""
     inputs = _batch(encoder, [7, 5, 4])
     # Tracing takes seconds where torch.export takes a quarter of a minute. It warns of each branch that it fixes;
-    # `deviation` finds those that matter. Plain attention makes the smaller graph, and the quicker one.
+    # `deviation` finds those that matter. Eager attention makes a smaller and faster graph.
     with warnings.catch_warnings(action="ignore"), showing_attention(encoder):
         torch.onnx.export(
             _Pass(encoder).eval(),
@@ -48,7 +48,7 @@ def trace(encoder: TokenEncoder, file: Path) -> None:
 
 @torch.no_grad()
 def deviation(original: TokenEncoder, exported: TokenEncoder) -> float:
-    """The largest error of a batch, relative to the size of its output: alone, padded, short, long and in pairs."""
+    """The largest relative error over test batches of single, padded, short, long and paired inputs."""
     longest = min(original.max_length, _LONGEST)
     errors = []
     for lengths in ([2], [longest], [6, 6], [3, 9, 8, 5, 8], [longest // 4 + 1, longest // 4 + 2, 4]):
@@ -61,7 +61,7 @@ def deviation(original: TokenEncoder, exported: TokenEncoder) -> float:
 
 
 def _batch(encoder: TokenEncoder, lengths: Sequence[int]) -> dict[str, Tensor]:
-    """Random tokens. Every other row is a pair."""
+    """A batch of random tokens, in which every other row is a text pair."""
     sizes = torch.tensor(lengths).clamp(max=encoder.max_length)[:, None]
     places = torch.arange(int(sizes.max()))
     mask, pairs = places < sizes, torch.arange(len(sizes))[:, None] % 2 == 0

@@ -1,4 +1,4 @@
-"""The neural answerer: one softmax over all the spans of a context, from the encoder's states and plain clues."""
+"""The neural answerer: one softmax over all spans of a context, from encoder states and word-match features (clues)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,9 +14,9 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.phrases import counted
 from seqarena.components.core.settings import Value
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
-from seqarena.components.tasks.answer.reading import Integers, Reader, Reading, best_span
+from seqarena.components.tasks.answer.reading import ContextWindows, Integers, QuestionTokenizer, best_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig, anchored, scale_learning_rate
@@ -27,7 +27,7 @@ _NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token
 _HIDDEN = 64
 _INSIDE_SCALE = 0.3  # a span adds up many inside scores, and only one start and one end
 _IMPOSSIBLE = -1e9  # finite, so that a context with no span at all still has a gradient
-_CLUE_RATE = 0.015  # a clue has a few weights that must grow large, where a state has hundreds that all move at once
+_CLUE_RATE = 0.015  # a clue's few weights must grow large, whereas a state has hundreds that all move at once
 _FEW_QUESTIONS = 5000
 
 
@@ -39,7 +39,7 @@ class AnswererConfig(HeadConfig):
 
 
 class AnswererHead(Head[Question, Span]):
-    """A span scores its first token's start, its last token's end, and something for each token inside it.
+    """Scores a span as its first token's start score, its last token's end score, and its tokens' inside scores.
 
     Learning to match a question with its context takes an encoder tens of thousands of examples. The clues say
     where they match, which leaves it to learn what an answer looks like.
@@ -48,7 +48,7 @@ class AnswererHead(Head[Question, Span]):
     def __init__(self, spec: AnswerSpec, encoder: TokenEncoder, config: AnswererConfig, clue_lr_scale: float) -> None:
         super().__init__()
         self.spec, self.config = spec, config
-        self.reader = Reader(encoder.tokenizer, min(config.max_length, encoder.max_length))
+        self.reader = QuestionTokenizer(encoder.tokenizer, min(config.max_length, encoder.max_length))
         self.dropout = nn.Dropout(config.head_dropout)
         self.from_states = nn.Linear(encoder.width, _HIDDEN + 3)
         self.from_clues = nn.Linear(CLUES + len(spec.question_words), _HIDDEN + 3)
@@ -58,10 +58,10 @@ class AnswererHead(Head[Question, Span]):
     def examples(self, instances: Sequence[Question]) -> list[Example]:
         return [self._example(question, self.reader.read(question)) for question in instances]
 
-    def labelled(self, cases: Cases[Question]) -> list[Example]:
+    def labelled(self, cases: EvaluationSet[Question]) -> list[Example]:
         return list(map(self._with_target, self.examples(cases.instances), cases.truth))
 
-    def training_set(self, cases: Cases[Question]) -> tuple[list[Example], list[str]]:
+    def training_set(self, cases: EvaluationSet[Question]) -> tuple[list[Example], list[str]]:
         rng = np.random.default_rng(0)
         read = [
             self._with_target(self._example(question, self._excerpt(question, gold, rng)), gold)
@@ -104,8 +104,8 @@ class AnswererHead(Head[Question, Span]):
         longest, may_abstain = self.config.max_answer_length, self.spec.unanswerable
         return [best_span(*row, longest=longest, may_abstain=may_abstain) for row in rows]
 
-    def _excerpt(self, question: Question, gold: Gold, rng: np.random.Generator) -> Reading:
-        """A run of the context that holds the answer, at a random place so that its place tells nothing."""
+    def _excerpt(self, question: Question, gold: Gold, rng: np.random.Generator) -> ContextWindows:
+        """Cut an excerpt of the context that holds the answer, at a random offset so that position gives no hint."""
         ids, offsets, edges = self.reader.tokenise(question.context)
         size = max(self.config.excerpt_length, self.config.max_answer_length)
         start, spare = 0, max(len(ids) - size, 0)
@@ -115,7 +115,7 @@ class AnswererHead(Head[Question, Span]):
         part = slice(start, start + size)
         return self.reader.arrange(question.question, ids[part], offsets[part], edges[part])
 
-    def _example(self, question: Question, reading: Reading) -> Example:
+    def _example(self, question: Question, reading: ContextWindows) -> Example:
         matches = Matches(question, self.spec)
         # A token takes the clues of the word that it starts in. The extra row is for spaces at the very end.
         word = np.searchsorted(matches.spans[:, 1], reading.offsets[:, 0], side="right")
@@ -145,7 +145,7 @@ class NeuralAnswerer(NeuralLearner[Question, Span]):
 
 
 def _two_ended(scores: Tensor) -> Tensor:
-    """Start, end and inside scores as start and end alone: a span's inside is the difference of two running sums."""
+    """Fold the inside scores into the start and end scores: a span's total is a difference of two running sums."""
     start, end, inside = scores.unbind(-1)
     inside = _INSIDE_SCALE * inside
     through = inside.cumsum(1)

@@ -1,4 +1,4 @@
-"""Where the words of a question recur in its context. The naive baseline goes by this alone; a head is told it."""
+"""Features of where a question's words recur in its context, for the naive baseline and the neural head."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from seqarena.components.data.values.words import sentence_ends, split_words, wo
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question
 
 _STEM = 5  # letters: enough to tell words apart, and few enough to lose most endings
-_REACHES = (1.0, 3.0, 10.0)  # words over which a match's pull falls by a factor of e
+_REACHES = (1.0, 3.0, 10.0)  # distances, in words, over which a match's weight decays by a factor of e
 _WORD_CLUES = 8
 CLUES = 3 * _WORD_CLUES + 2 * len(_REACHES) + 3
-"""The columns of `Matches.clues`."""
+"""The number of columns of `Matches.clues`."""
 
 _COMMON_WORDS = 60
 _QUESTION_WORDS = 24
 
 
 class Matches:
-    """The words and punctuation marks of a context, set against a question. The arrays have a row for each."""
+    """The words and punctuation marks of a context, matched against a question. The arrays have a row for each."""
 
     def __init__(self, question: Question, spec: AnswerSpec) -> None:
         self.spans = np.array(word_spans(question.context), dtype=np.int64).reshape(-1, 2)
@@ -54,7 +54,7 @@ class Matches:
         return np.stack([before, after[::-1]], axis=1)
 
     def clues(self) -> NDArray[np.float32]:
-        """[words, CLUES]: what each word and its two neighbours are like, and how near the question's words lie."""
+        """[words, CLUES]: features of each word and its two neighbours, and of how near the question's words are."""
         capital = [word[0].isupper() for word in self.words]
         digit = [word[0].isdigit() for word in self.words]
         year = [len(word) == 4 and word.isdigit() for word in self.words]
@@ -68,13 +68,15 @@ class Matches:
 
 
 def question_kind(question: str, spec: AnswerSpec) -> NDArray[np.float32]:
-    """Which of the spec's question words it has."""
+    """Return a 0/1 vector of the `spec.question_words` that occur in the question."""
     words = set(_words(question))
     return np.array([word in words for word in spec.question_words], dtype=np.float32)
 
 
-def telling_words(questions: Sequence[str], contexts: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A training part's `common_words` and `question_words`, in whatever language it is."""
+def common_and_question_words(
+    questions: Sequence[str], contexts: Sequence[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Find the spec's `common_words` and `question_words` from word counts, so that any language works."""
     texts = [_words(context) for context in dict.fromkeys(contexts)]
     spread = Counter(word for words in texts for word in dict.fromkeys(words))
     common = [word for word, count in spread.most_common(_COMMON_WORDS) if count > max(0.1 * len(texts), 1)]

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.answer.matching import Matches
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _REACH = 5.0  # words
 
 
 class OverlapModel(Model[Question, Span]):
-    """Its score is its sentence's share of all the overlap. It abstains only where no sentence has a new word."""
+    """Scores an answer by its sentence's share of the total overlap. Abstains only if no sentence has a new word."""
 
     training_text = "Its manifest lists the commonest words of the training texts."
 
@@ -34,7 +34,7 @@ class OverlapModel(Model[Question, Span]):
         return [self._answer(Matches(question, self.spec)) for question in instances]
 
     def save(self, folder: Path) -> None:
-        """All that it knows is in the spec."""
+        """Write nothing: the model's whole state is in the spec."""
 
     def _answer(self, matches: Matches) -> Span:
         new, pull = ~matches.asked & ~matches.mark, matches.pull(_REACH).sum(axis=1)
@@ -57,7 +57,7 @@ class Overlap(Learner[Question, Span]):
         self.spec = spec
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Question] | None, config: Settings, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Question] | None, config: Settings, fit_context: FitContext
     ) -> OverlapModel:
         return OverlapModel(self.spec)
 

@@ -21,14 +21,14 @@ LONGEST_ANSWER = 30  # tokens
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A context, or a part of one, in windows that each begin with the question. The arrays have a row a token."""
+class ContextWindows:
+    """A context, or a part of one, in windows that each begin with the question. Arrays have one row per token."""
 
     windows: list[Window]
     window: Integers
     """The window in which the token has most context, and from which its scores are taken."""
     position: Integers
-    """Its place in that window."""
+    """The token's position in that window."""
     offsets: Integers
     """[tokens, 2]: its characters in the context, without spaces at either end."""
     edges: NDArray[np.bool_]
@@ -46,14 +46,14 @@ class Reading:
         return best_span(scores, self.offsets, self.edges, longest=longest, may_abstain=may_abstain)
 
 
-class Reader:
+class QuestionTokenizer:
     """Tokenises questions for an encoder that takes `max_length` tokens at once."""
 
     def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
         self.tokenizer = tokenizer
         self.template = Template(tokenizer, max_length, pair=True)
 
-    def read(self, question: Question) -> Reading:
+    def read(self, question: Question) -> ContextWindows:
         """Overlapping windows that cover all of the context."""
         return self.arrange(question.question, *self.tokenise(question.context))
 
@@ -67,16 +67,16 @@ class Reader:
             inside[word.start() + 1 : word.end()] = True
         return tokens.ids, offsets, ~inside[offsets] & (offsets[:, :1] < offsets[:, 1:])
 
-    def arrange(self, question: str, ids: list[int], offsets: Integers, edges: NDArray[np.bool_]) -> Reading:
-        """The reading of a tokenised context, or of any run of its tokens."""
+    def arrange(self, question: str, ids: list[int], offsets: Integers, edges: NDArray[np.bool_]) -> ContextWindows:
+        """Build the `ContextWindows` of a tokenised context, or of any slice of its tokens."""
         asked = self.tokenizer.encode(question, add_special_tokens=False).ids
-        if len(asked) > (most := self.template.room // 2):  # what is asked stands at one end of a long question
+        if len(asked) > (most := self.template.room // 2):  # a long question has its point at the start or the end
             asked = asked[: most // 2] + asked[len(asked) - (most - most // 2) :]
         room = self.template.room - len(asked)
         spans = cover(len(ids), room, room // 3)
         window, position = anchor(np.arange(len(ids)), spans)
         windows = [self.template.fill(asked, ids[span.start : span.stop]) for span in spans]
-        return Reading(windows, window, position + self.template.leading + len(asked), offsets, edges)
+        return ContextWindows(windows, window, position + self.template.leading + len(asked), offsets, edges)
 
 
 def best_span(
@@ -109,5 +109,5 @@ def _trim(text: str, start: int, end: int) -> tuple[int, int]:
 
 @cache
 def _whole_word() -> re.Pattern[str]:
-    """What an answer never cuts. Korean is left out: its answers stop before the particle that ends a word."""
+    """The pattern of a word that an answer never splits. Korean is excluded: its answers omit a final particle."""
     return re.compile(rf"(?:[^\W_{UNSPACED}\uac00-\ud7af]+[{marks()}]*)+")

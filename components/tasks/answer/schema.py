@@ -1,4 +1,4 @@
-"""What `answer` reads, knows and returns."""
+"""The input, output and spec types of the `answer` task."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Gold:
 
     answers: list[str]
     span: tuple[int, int] | None
-    """The first of them that could be found in the context."""
+    """The start and end characters of the first answer that was found in the context."""
 
 
 class Span(NamedTuple):
@@ -32,13 +32,13 @@ class Span(NamedTuple):
 
 
 class AnswerSpec(TextSpec):
-    """What the training part says of its language and its answers. An imported model leaves the words empty."""
+    """Statistics of the training part's words and answers. An imported model leaves the word lists empty."""
 
     unanswerable: bool = False
     """Some training questions had no answer, so a model may give none."""
     common_words: tuple[str, ...] = ()
-    """Too frequent for a match between question and context to mean anything."""
+    """Words that are too frequent for a match between question and context to mean anything."""
     question_words: tuple[str, ...] = ()
-    """Far more frequent in questions than in contexts, as "who" is: they tell what kind of answer is wanted."""
+    """Words far more frequent in questions than in contexts, such as "who". They show the kind of answer wanted."""
     answer_words: int = 4
-    """Three in four training answers are no longer than this."""
+    """The 75th percentile of the training answers' lengths, in words."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.tasks.answer.schema import Question
@@ -29,8 +29,8 @@ def normalised(answer: str) -> list[str]:
     return _ARTICLE.sub(" ", text).split()
 
 
-def mark_answer(given: str, answers: Sequence[str]) -> tuple[float, float]:
-    """F1 and exact match, each against the accepted answer that suits it best. If there is none, silence is right."""
+def score_answer(given: str, answers: Sequence[str]) -> tuple[float, float]:
+    """Return the best F1 and exact match over the accepted answers. If there are none, an empty answer is right."""
     words, accepted = normalised(given), [gold for gold in map(normalised, answers) if gold]
     if not accepted:
         return float(not words), float(not words)
@@ -39,14 +39,14 @@ def mark_answer(given: str, answers: Sequence[str]) -> tuple[float, float]:
 
 
 class AnswerScorecard(CountScorecard):
-    """One row for each context: questions on the same text succeed and fail together, so they are resampled so."""
+    """Keeps one row per context. Questions on the same text are correlated, so they are resampled together."""
 
-    def __init__(self, given: Sequence[str], cases: Cases[Question]) -> None:
+    def __init__(self, given: Sequence[str], cases: EvaluationSet[Question]) -> None:
         self.given, self.cases = given, cases
         self.contexts = {text: row for row, text in enumerate(dict.fromkeys(q.context for q in cases.instances))}
         counts = np.zeros((len(self.contexts), 3))
         for answer, question, gold in zip(given, cases.instances, cases.truth, strict=True):
-            counts[self.contexts[question.context]] += (1, *mark_answer(answer, gold.answers))
+            counts[self.contexts[question.context]] += (1, *score_answer(answer, gold.answers))
         super().__init__(counts)
 
     def measure(self, totals: Floats) -> dict[str, Floats]:

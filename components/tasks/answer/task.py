@@ -10,11 +10,11 @@ import numpy as np
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import representatives
-from seqarena.components.tasks.answer.matching import telling_words
+from seqarena.components.tasks.answer.matching import common_and_question_words
 from seqarena.components.tasks.answer.overlap import Overlap
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard
@@ -50,7 +50,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     @classmethod
     def split_keys(cls, frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
         contexts = representatives(list(frame["context"]), group)
-        # A paragraph that stands under two titles goes with the first, so that it is never on both sides.
+        # A paragraph that appears under two titles goes with the first, so that it is never in two parts.
         articles: dict[str, str] = {}
         for context, title in zip(contexts, frame["title"], strict=True):
             articles.setdefault(context, title.strip() or context)
@@ -81,7 +81,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
                 f"Training leaves out {counted(len(lost), 'question')} whose answer is not a part of the context: "
                 f"{at_lines(lost)}."
             )
-        common_words, question_words = telling_words(list(train["question"]), list(train["context"]))
+        common_words, question_words = common_and_question_words(list(train["question"]), list(train["context"]))
         spec = AnswerSpec(
             rows=len(train),
             lengths=Lengths.of(cls.texts(train)),
@@ -112,10 +112,10 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
             raise InputError(f"An instance needs the key '{missing[0]}'.")
         return Question(*(requests.string(fields[key], f"'{key}'") for key in _KEYS))
 
-    def cases_of(self, frame: pd.DataFrame) -> Cases[Question]:
-        return Cases(list(map(Question, frame["question"], frame["context"])), _truth(frame))
+    def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Question]:
+        return EvaluationSet(list(map(Question, frame["question"], frame["context"])), _truth(frame))
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Question], outputs: Sequence[Span], calibration: Calibration
     ) -> list[Prediction]:
         return [
@@ -123,7 +123,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
             for question, (start, end, score) in zip(instances, outputs, strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Question]) -> AnswerScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Question]) -> AnswerScorecard:
         return AnswerScorecard([prediction["text"] for prediction in predictions], cases)
 
 
@@ -133,7 +133,7 @@ def _truth(frame: pd.DataFrame) -> list[Gold]:
 
 
 def _locate(context: str, answers: Sequence[str], starts: Sequence[int]) -> tuple[int, int] | None:
-    """The first answer that is in the context: at its offset, or else as near after or before it as it occurs."""
+    """Locate the first answer that occurs in the context, at the occurrence nearest to its stated offset."""
     for answer, start in zip(answers, map(int, starts), strict=True):
         text, hint = answer.strip(), max(start, 0)
         places = [at for at in (context.find(text, hint), context.rfind(text, 0, hint + len(text))) if at >= 0]

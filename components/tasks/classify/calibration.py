@@ -14,7 +14,7 @@ def log_softmax(logits: Floats) -> Floats:
 
 
 def fit_temperature(logits: Floats, targets: NDArray[np.int64]) -> float:
-    """The divisor of [examples, labels] logits under which `targets` are likeliest."""
+    """Fit the temperature that maximises the likelihood of `targets`, given [examples, labels] logits."""
     from scipy.optimize import minimize_scalar  # slow to import, and serving never needs it
 
     # As in Platt scaling, targets stop short of certainty: a few right answers must not send the temperature to 0.

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.phrases import counted
 from seqarena.components.core.settings import Space
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify.long_text import LongText, inverse_document_frequency, select
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
 from seqarena.components.text.examples import Example
@@ -41,7 +41,7 @@ class ClassifierHead(Head[Document, Logits]):
         self.spec, self.config, self.tokenizer = spec, config, encoder.tokenizer
         self.max_length = min(config.max_length, encoder.max_length)
         self.template = Template(self.tokenizer, self.max_length, pair=spec.pairs)
-        # It starts as mean pooling, and over a frozen encoder it stays so.
+        # A zero query equals mean pooling. With a frozen encoder it is never trained, and so stays zero.
         self.query = nn.Parameter(torch.zeros(encoder.width)) if config.pooling == "attention" else None
         self.output = nn.Sequential(nn.Dropout(config.head_dropout), nn.Linear(encoder.width, len(spec.labels)))
         vocabulary = max(self.tokenizer.get_vocab().values()) + 1 if config.long_text == "sentences" else 0
@@ -51,11 +51,11 @@ class ClassifierHead(Head[Document, Logits]):
         idf = self.idf.cpu().numpy()
         return [self._read(document, idf)[0] for document in instances]
 
-    def labelled(self, cases: Cases[Document]) -> list[Example]:
+    def labelled(self, cases: EvaluationSet[Document]) -> list[Example]:
         return list(map(_with_target, self.examples(cases.instances), self.spec.targets(cases.truth)))
 
-    def training_set(self, cases: Cases[Document]) -> tuple[list[Example], list[str]]:
-        if len(self.idf) and not self.idf.any():  # later parts of a stream are read as the first was
+    def training_set(self, cases: EvaluationSet[Document]) -> tuple[list[Example], list[str]]:
+        if len(self.idf) and not self.idf.any():  # later chunks of a stream reuse the first chunk's IDF
             texts = [f"{document.text}\n{document.text_pair}" for document in cases.instances]
             ids = [tokens.ids for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False)]
             self.idf.copy_(torch.from_numpy(inverse_document_frequency(ids, len(self.idf))))
@@ -146,7 +146,7 @@ def _with_target(example: Example, target: int) -> Example:
 
 
 def _share(room: int, lengths: list[int]) -> list[int]:
-    """Each text's part of a window. In a pair each may have half, and whatever the other does not use."""
+    """Divide a window's tokens between the texts. In a pair each may have half, and what the other does not use."""
     if len(lengths) == 1:
         return [room]
     first = min(lengths[0], max(room // 2, room - lengths[1]))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.classify.schema import Document, Logits
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.classify.task import Classify
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _FILE = "counts.json"
 
@@ -43,7 +43,7 @@ class Majority(Learner[Document, Logits]):
         self.task = task
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Document] | None, config: Settings, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Document] | None, config: Settings, fit_context: FitContext
     ) -> MajorityModel:
         counts = self.task.count_labels(train)
         return MajorityModel([counts[label] for label in self.task.spec.labels])

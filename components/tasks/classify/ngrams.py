@@ -19,7 +19,7 @@ Vocabulary: TypeAlias = dict[str, int]
 
 
 class Ngrams:
-    """Blocks of columns, each normalised by itself: each text's words and characters, and a pair's overlap."""
+    """A TF-IDF vectoriser with separately normalised blocks: each text's words and characters, and a pair's overlap."""
 
     def __init__(self, word_ngrams: int, char_ngrams: int, *, pairs: bool) -> None:
         self.word_ngrams, self.char_ngrams, self.pairs = word_ngrams, char_ngrams, pairs
@@ -79,7 +79,7 @@ class Ngrams:
 
 
 def _overlap_terms(text: str, text_pair: str) -> list[str]:
-    """What a linear model cannot see in two separate bags: the words that they share, and how many."""
+    """Return terms for which words a pair shares and how many, which two separate bags of words cannot show."""
     first, second = set(split_words(text)), set(split_words(text_pair))
     shared = sorted(first & second)
     shares = {"first": len(shared) / max(len(first), 1), "second": len(shared) / max(len(second), 1)}

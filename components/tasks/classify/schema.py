@@ -1,4 +1,4 @@
-"""What `classify` reads, knows and returns."""
+"""The input, output and spec types of the `classify` task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Document:
-    """A text to label, and in a task of pairs its partner."""
+    """A text to label, and the second text if the task is on pairs."""
 
     text: str
     text_pair: str = ""
@@ -34,7 +34,7 @@ class ClassifySpec(TextSpec):
 
     @property
     def needs_pair(self) -> bool:
-        """It was trained on pairs. An imported model has no training rows, and takes single texts as well."""
+        """Whether it was trained here on pairs. An imported model has no training rows, and takes single texts too."""
         return self.pairs and self.rows > 0
 
     def targets(self, labels: Sequence[str]) -> NDArray[np.int64]:
@@ -44,6 +44,6 @@ class ClassifySpec(TextSpec):
 
 
 def note_unknown(targets: NDArray[np.int64]) -> list[str]:
-    """A refit meets the validation part's labels, for some of which the model may have no output."""
+    """Return a note on rows whose label the model has no output for. A refit can find them in the validation part."""
     unknown = int((targets == UNKNOWN).sum())
     return [f"Left out {counted(unknown, 'row')} whose label is not in the training part."] if unknown else []

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import coo_array
 
-from seqarena.components.core.task import Cases, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.tasks.classify.calibration import calibration_error
@@ -19,7 +19,9 @@ _CONFUSION_LABELS = 25
 class ClassifyScorecard(CountScorecard):
     """Counts, for each label, how often it was true, predicted, and both."""
 
-    def __init__(self, predictions: Sequence[Prediction], cases: Cases[Document], labels: Sequence[str] = ()) -> None:
+    def __init__(
+        self, predictions: Sequence[Prediction], cases: EvaluationSet[Document], labels: Sequence[str] = ()
+    ) -> None:
         self.predictions, self.cases = predictions, cases
         self.pairs = [(true, prediction["label"]) for true, prediction in zip(cases.truth, predictions, strict=True)]
         self.labels = sorted({*labels, *(label for pair in self.pairs for label in pair)})

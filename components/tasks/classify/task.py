@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
 from seqarena.components.tasks.classify.majority import Majority
@@ -107,16 +107,16 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
             )
         return self._document(text, second)
 
-    def cases_of(self, frame: pd.DataFrame) -> Cases[Document]:
+    def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Document]:
         if self.spec.needs_pair and "text_pair" not in frame:
             raise InputError(
                 "This model was trained on pairs of texts, and the data has single ones. "
                 "Name the second text with --text-pair-column."
             )
         pairs = frame["text_pair"] if "text_pair" in frame else [""] * len(frame)
-        return Cases(list(map(self._document, frame["text"], pairs)), list(frame["label"]))
+        return EvaluationSet(list(map(self._document, frame["text"], pairs)), list(frame["label"]))
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Document], outputs: Sequence[Logits], calibration: Calibration
     ) -> list[Prediction]:
         labels = self.spec.labels
@@ -127,10 +127,10 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
             for best, row in zip(logits.argmax(axis=1).tolist(), scores.tolist(), strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Document]) -> ClassifyScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Document]) -> ClassifyScorecard:
         return ClassifyScorecard(predictions, cases)
 
-    def calibrate(self, outputs: Sequence[Logits], cases: Cases[Document]) -> Calibration:
+    def calibrate(self, outputs: Sequence[Logits], cases: EvaluationSet[Document]) -> Calibration:
         targets = self.spec.targets(cases.truth)
         known = targets != UNKNOWN
         calibration: Calibration = {PREDICTED: tally([self.spec.labels[logits.argmax()]] for logits in outputs)}
@@ -141,5 +141,5 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     def _document(self, text: str, text_pair: str) -> Document:
         if text_pair and not self.spec.pairs:
             raise InputError("This model was trained on single texts, so it takes no 'text_pair'.")
-        # As the reader gives the training texts; macOS stores an accent apart from its letter.
+        # Normalise as the reader does for training texts, since macOS stores an accent apart from its letter.
         return Document(unicodedata.normalize("NFC", text), unicodedata.normalize("NFC", text_pair))

@@ -1,4 +1,4 @@
-"""The classifier to beat: a linear SVM on TF-IDF vectors of words and characters."""
+"""The baseline classifier: a linear SVM on TF-IDF vectors of words and characters."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from seqarena.components.core.settings import Range, Settings, Space
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.classify.ngrams import Ngrams, Sparse
 from seqarena.components.tasks.classify.schema import UNKNOWN, Document, Logits, note_unknown
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.classify.task import Classify
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _TERMS, _WEIGHTS = "terms.json", "weights.safetensors"
 _MOST_COLUMNS, _MOST_WEIGHTS = 200_000, 10_000_000  # in each block
@@ -78,11 +78,15 @@ class Tfidf(Learner[Document, Logits]):
         }
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Document] | None, config: TfidfConfig, control: Control
+        self,
+        train: pd.DataFrame,
+        validation: EvaluationSet[Document] | None,
+        config: TfidfConfig,
+        fit_context: FitContext,
     ) -> TfidfModel:
         cases = self.task.cases(train, None)
         targets = self.task.spec.targets(cases.truth)
-        rows = np.random.default_rng(control.seed).permutation(np.flatnonzero(targets != UNKNOWN))
+        rows = np.random.default_rng(fit_context.seed).permutation(np.flatnonzero(targets != UNKNOWN))
 
         def fit_on(count: int) -> TfidfModel:
             chosen = np.sort(rows[:count])
@@ -92,13 +96,13 @@ class Tfidf(Learner[Document, Logits]):
             return model
 
         pilot = int(_PILOT_WORDS / self.task.spec.lengths.mean) + 100
-        if control.deadline is None or len(rows) <= 4 * pilot:
+        if fit_context.deadline is None or len(rows) <= 4 * pilot:
             return fit_on(len(rows))
         import sklearn.svm  # noqa: F401  (its import must not count as the pilot's cost)
 
         began = time.time()
         model = fit_on(pilot)
-        affordable = int(0.7 * pilot * (control.deadline - time.time()) / (time.time() - began))
+        affordable = int(0.7 * pilot * (fit_context.deadline - time.time()) / (time.time() - began))
         return fit_on(min(affordable, len(rows))) if affordable > pilot else model
 
     def load(self, folder: Path, config: TfidfConfig) -> TfidfModel:

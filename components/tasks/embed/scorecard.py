@@ -27,14 +27,14 @@ class SimilarityScorecard(Scorecard):
         return {"spearman": self._spearman(np.arange(len(self.truth)))}
 
     def interval(self, metric: str) -> tuple[float, float] | None:
-        """The percentile bootstrap."""
+        """Return the 95% percentile bootstrap interval, or None if there are too few pairs."""
         if len(self.truth) < _FEWEST_PAIRS:
             return None
         low, high = np.quantile(self._resampled(), [0.025, 0.975])
         return float(low), float(high)
 
     def p_value(self, rival: Self, metric: str) -> float | None:
-        """The paired bootstrap."""
+        """Return the one-sided p-value of a paired bootstrap, or None if there are too few pairs."""
         if len(self.truth) < _FEWEST_PAIRS:
             return None
         return (int((self._resampled() <= rival._resampled()).sum()) + 1) / (_DRAWS + 1)
@@ -47,6 +47,6 @@ class SimilarityScorecard(Scorecard):
         return np.array([self._spearman(rng.integers(size, size=size)) for _ in range(_DRAWS)])
 
     def _spearman(self, rows: NDArray[np.int64]) -> float:
-        """0 if either side is constant."""
+        """Return Spearman's correlation over `rows`, or 0 if either side is constant."""
         ranks = rankdata([self.cosines[rows], self.truth[rows]], axis=1) - (len(rows) + 1) / 2
         return float(ratio(ranks.prod(0).sum(), np.linalg.norm(ranks, axis=1).prod()))

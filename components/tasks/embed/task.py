@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.embed.scorecard import SimilarityScorecard
 from seqarena.components.text import requests
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 _NOT_TRAINED = "Nothing is trained for the task embed. Register a ready model: seqarena import MODEL --task embed."
 
 Pooling = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
-"""As sentence-transformers names them."""
+"""The pooling modes, under their sentence-transformers names."""
 
 
 class EmbedSpec(Settings):
     """How the states of a text's tokens become one vector."""
 
     pooling: tuple[Pooling, ...] = ("mean",)
-    """Several are joined end to end."""
+    """If there are several modes, their vectors are concatenated."""
     normalize: bool = False
     lowercase: bool = False
     max_length: int | None = None
@@ -52,7 +52,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Vectors:
-    """That of a text, and those of its words, each with its first character and one past its last."""
+    """The vector of a text, and a (start, end, vector) for each of its words. `end` is exclusive."""
 
     text: NDArray[np.float32]
     words: Sequence[tuple[int, int, NDArray[np.float32]]] = ()
@@ -92,14 +92,14 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
     def bind(self, instance: Passage, parameters: EmbedParameters) -> Passage:
         return replace(instance, words=parameters.words)
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Passage]:
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Passage]:
         """Two instances for each scored pair."""
         rows = held_out[np.isfinite(held_out["score"].to_numpy(dtype=np.float64))]
         if rows["score"].nunique() < 2:
             raise InputError("Vectors are scored by how they rank pairs of texts, so the pairs' scores must differ.")
-        return Cases([Passage(text) for text in self.texts(rows)], list(rows["score"]))
+        return EvaluationSet([Passage(text) for text in self.texts(rows)], list(rows["score"]))
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Passage], outputs: Sequence[Vectors], calibration: Calibration
     ) -> list[Prediction]:
         predictions = []
@@ -113,5 +113,5 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
             predictions.append(prediction)
         return predictions
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Passage]) -> SimilarityScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Passage]) -> SimilarityScorecard:
         return SimilarityScorecard([prediction["vector"] for prediction in predictions], cases.truth)

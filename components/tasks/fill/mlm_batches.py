@@ -1,4 +1,4 @@
-"""A corpus as BERT's training examples: pairs of segments, with tokens to guess. Both are drawn afresh each epoch."""
+"""BERT's training batches from a corpus: segment pairs with masked tokens. Both are drawn afresh each epoch."""
 
 import re
 from collections.abc import Sequence
@@ -16,37 +16,37 @@ from seqarena.components.tasks.fill.schema import MASKED_SHARE
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.windows import Template, Window
 from seqarena.components.training.batches import Batch, Indices, shuffled_by_length
-from seqarena.components.training.indexing import places_of
+from seqarena.components.training.indexing import flat_indices
 
 FOLLOWS, UNRELATED, UNLABELLED = 0, 1, -100  # the first two as in BERT's own head
 
-_INSIDE_WORD, _WORD, _SENTENCE, _DOCUMENT = range(4)  # the most that a token can be the start of
+_INSIDE_WORD, _WORD, _SENTENCE, _DOCUMENT = range(4)  # the largest unit that a token starts
 _HIDDEN, _REPLACED = 0.8, 0.1  # of the chosen tokens; the rest stay as they are
 _WORD_REACH = 4  # pieces
 _SENTENCES_AT_ONCE = 10_000
 
 
-class Lessons:
-    """The training loop's `Batches`.
+class MLMDataset:
+    """Masked-language-model examples, as the training loop's `Batches`.
 
     A batch has `ids`, `segments`, `mask`, `chosen` and `originals`, all [batch, time]; `relation` [batch]; and the
-    `places` of `chosen`.
+    flat indices of `chosen`, as `places`.
     """
 
     def __init__(self, lines: Sequence[str], encoder: MaskedEncoder, max_length: int) -> None:
-        self.mask, self.judges_pairs = encoder.mask, encoder.judges_pairs
-        self.template = Template(encoder.tokenizer, min(max_length, encoder.max_length), pair=self.judges_pairs)
+        self.mask, self.has_nsp_head = encoder.mask, encoder.has_nsp_head
+        self.template = Template(encoder.tokenizer, min(max_length, encoder.max_length), pair=self.has_nsp_head)
         self.ordinary = np.setdiff1d(np.arange(encoder.tokenizer.get_vocab_size()), list(encoder.special))
         self.ids, self.starts = _tokenise(lines, encoder.tokenizer)
-        size = self.template.room // 2 if self.judges_pairs else self.template.room
+        size = self.template.room // 2 if self.has_nsp_head else self.template.room
         lengths = np.diff(np.flatnonzero(self.starts == _DOCUMENT), append=len(self.ids))
-        # Blank lines that only part verses or single sentences leave no pairs, and are not the ends of documents.
+        # Blank lines between verses or single sentences would leave no pairs, so they do not count as document ends.
         self.has_documents = bool(len(lengths) > 1 and lengths[lengths > 2 * size].sum() > len(self.ids) / 2)
         if not self.has_documents:
             self.starts[1:] = np.minimum(self.starts[1:], _SENTENCE)
         self.cuts = _cuts(self.starts, size)
         """Segment i is `ids[cuts[i]:cuts[i + 1]]`."""
-        self.seed, self.step = 0, 1 + self.judges_pairs
+        self.seed, self.step = 0, 1 + self.has_nsp_head
         self.firsts = self.seconds = self.relation = np.arange(0, len(self.cuts) - 1, self.step)
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class Lessons:
 
     def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
         self.seed, lengths = int(rng.integers(2**31)), np.diff(self.cuts)
-        if not self.judges_pairs:
+        if not self.has_nsp_head:
             return shuffled_by_length(lengths, batch_size, rng)
         # Half of the pairs exchange their second segments, so that an epoch still reads all of the corpus.
         self.firsts = (2 * np.arange(len(self)) + rng.integers(2)) % len(lengths)
@@ -64,19 +64,19 @@ class Lessons:
         document = np.cumsum(self.starts[self.cuts[:-1]] == _DOCUMENT)
         together = document[self.firsts] == document[self.seconds]
         self.relation = np.where(together & (self.seconds == self.firsts + 1), FOLLOWS, UNRELATED)
-        # Were a document's last segment always labelled unrelated, that could be told without reading the other.
+        # A document's last segment gets no label: it would always be unrelated, whatever the other segment says.
         self.relation[document[self.firsts] != np.append(document, -1)[self.firsts + 1]] = UNLABELLED
         return shuffled_by_length(lengths[self.firsts] + lengths[self.seconds], batch_size, rng)
 
     def collate(self, indices: Indices) -> Batch:
         rng = np.random.default_rng([self.seed, int(indices[0])])
         batch = dict(Examples([self._example(i, rng) for i in indices]).collate(np.arange(len(indices))))
-        return batch | {"relation": torch.from_numpy(self.relation[indices]), "places": places_of(batch["chosen"])}
+        return batch | {"relation": torch.from_numpy(self.relation[indices]), "places": flat_indices(batch["chosen"])}
 
     def _example(self, index: int, rng: np.random.Generator) -> Example:
         segments = (self.firsts[index], self.seconds[index])[: self.step]
         places = [range(self.cuts[segment], self.cuts[segment + 1]) for segment in segments]
-        # Places in the corpus go through the template as negative numbers, to tell them from its special tokens.
+        # Corpus positions go through the template as negative numbers, to tell them from its special tokens.
         window = self.template.fill(*(range(-1 - part.start, -1 - part.stop, -1) for part in places))
         originals = np.array(window.ids)
         text = np.flatnonzero(originals < 0)
@@ -92,7 +92,7 @@ class Lessons:
 
 
 def _choose(inside_word: NDArray[np.bool_], rng: np.random.Generator) -> Indices:
-    """15% of the tokens. A piece takes the rest of its word along, from which it would be too easy to guess."""
+    """Choose 15% of the tokens to mask. A subword takes the rest of its word along, which would give it away."""
     draws = rng.random(len(inside_word))
     for _ in range(_WORD_REACH):
         draws[1:] = np.where(inside_word[1:], np.minimum(draws[1:], draws[:-1] - 1e-9), draws[1:])
@@ -100,7 +100,7 @@ def _choose(inside_word: NDArray[np.bool_], rng: np.random.Generator) -> Indices
 
 
 def _tokenise(lines: Sequence[str], tokenizer: Tokenizer) -> tuple[NDArray[np.int32], NDArray[np.int8]]:
-    """The corpus as one run of tokens, and what each is the start of."""
+    """Return the corpus as one array of token ids, and the largest unit (word, sentence...) that each one starts."""
     sentences, levels = [], []
     for document in re.split(r"\n\s*\n", "\n".join(line.removesuffix("\n") for line in lines)):
         bounds = pairwise([0, *sentence_ends(document), len(document)])

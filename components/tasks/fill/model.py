@@ -1,4 +1,4 @@
-"""A masked-word network as a model: it fills blanks, and is scored on held-out words whatever its tokenizer."""
+"""The `Model` of a masked language model: it fills blanks, and scores held-out words under any tokenizer."""
 
 import json
 import math
@@ -27,14 +27,14 @@ _BYTE = math.log(256)
 
 
 class _Query(NamedTuple):
-    """Tokens of text, some of them masks, and the places among them whose logits are wanted."""
+    """Token ids, some of them masks, and the positions whose logits are wanted."""
 
     ids: list[int]
     places: list[int]
 
 
-class _Mark(NamedTuple):
-    """How the network did on one piece of a word."""
+class _TokenScore(NamedTuple):
+    """The network's result on one subword of a masked word."""
 
     loss: float
     target: int
@@ -45,14 +45,14 @@ class _Mark(NamedTuple):
 class FillModel(Model[Cloze, Filling]):
     """Wraps any `MaskedEncoder`, trained here or imported. It predicts on the device that the encoder is on.
 
-    The loss of a word is the cost of writing it down, so that tokenizers compare: first the number of its pieces,
-    which the masks would give away, then each piece given those before it. Letter case is not asked for.
+    A word's loss is its code length, so that different tokenizers can be compared: first the number of its pieces,
+    which the masks would give away, then each piece given those before it. Letter case is ignored.
     """
 
     def __init__(
         self, encoder: MaskedEncoder, pieces_in_a_word: float = _USUAL_PIECES, max_length: int | None = None
     ) -> None:
-        """It reads `max_length` tokens around a blank, or as many as the encoder can."""
+        """`max_length` is how many tokens are read around a blank; by default, as many as the encoder takes."""
         self.max_length = min(max_length or encoder.max_length, encoder.max_length)
         self.encoder, self.tokenizer, self.pieces_in_a_word = encoder.eval(), encoder.tokenizer, pieces_in_a_word
         self.template = Template(self.tokenizer, self.max_length, pair=False)
@@ -113,12 +113,12 @@ class FillModel(Model[Cloze, Filling]):
             queries += asked
             wanted += [(len(words) - 1, ids[query.places].tolist()) for query in asked]
 
-        marks: list[dict[int, _Mark]] = [{} for _ in passages]
+        marks: list[dict[int, _TokenScore]] = [{} for _ in passages]
         for number, log_probabilities in self._ask(queries):
             passage_number, targets = wanted[number]
             for place, target, row in zip(queries[number].places, targets, log_probabilities, strict=True):
                 twins, best = self._pieces.twins[target], int(row.argmax())
-                marks[passage_number][place] = _Mark(-float(row[twins].logsumexp(0)), target, best, best in twins)
+                marks[passage_number][place] = _TokenScore(-float(row[twins].logsumexp(0)), target, best, best in twins)
         return [
             [
                 self._guess(passage.text[start:end], [own[place] for place in places])
@@ -127,16 +127,16 @@ class FillModel(Model[Cloze, Filling]):
             for passage, pieces, own in zip(passages, words, marks, strict=True)
         ]
 
-    def _guess(self, word: str, marks: Sequence[_Mark]) -> Guess:
+    def _guess(self, word: str, marks: Sequence[_TokenScore]) -> Guess:
         goes_on = max(1 - 1 / self.pieces_in_a_word, 0.01)  # the chance of one more piece
         loss = sum(mark.loss for mark in marks) - math.log(1 - goes_on) - max(len(marks) - 1, 0) * math.log(goes_on)
-        # A word that the vocabulary cannot write must not come cheaper than one that it can.
+        # A word outside the vocabulary must not get a lower loss than one in it, so it also pays for its bytes.
         unwritten = not marks or any(mark.target in self.encoder.special for mark in marks)
         text = self.tokenizer.decode([mark.best for mark in marks]).strip()
         return Guess(loss + unwritten * _BYTE * len(word.encode()), not unwritten and all(m.right for m in marks), text)
 
     def _ask(self, queries: Sequence[_Query]) -> Iterator[tuple[int, Tensor]]:
-        """Each query's number and its [places, vocabulary] log-probabilities, in any order."""
+        """Yield each query's index and its [places, vocabulary] log-probabilities, in any order."""
         examples = Examples([Example([window], 1, {"chosen": chosen}) for window, chosen in map(self._window, queries)])
         for indices, batch in examples.sweep(next(self.encoder.parameters()).device):
             with torch.no_grad():
@@ -145,7 +145,7 @@ class FillModel(Model[Cloze, Filling]):
             yield from zip(indices.tolist(), rows, strict=True)
 
     def _window(self, query: _Query) -> tuple[Window, NDArray[np.bool_]]:
-        """As much of the text as fits, centred on the first place; and where the places are in it."""
+        """Return a window centred on the query's first position, and a mask of the queried positions in it."""
         room = self.template.room
         start = max(min(query.places[0] - room // 2, len(query.ids) - room), 0)
         window = self.template.fill(query.ids[start : start + room])

@@ -12,7 +12,7 @@ _PASSAGE_WORDS = 40
 
 
 def masked_passages(lines: Sequence[str]) -> list[Passage]:
-    """The text in runs of words, with 15% of each hidden. Which ones depends on the text alone, not on any model."""
+    """Cut the text into passages and hide 15% of the words of each. The choice depends on the text, not the model."""
     text = " ".join(word for line in lines for word in line.split())
     words, found = word_spans(text), []
     for first in range(0, len(words), _PASSAGE_WORDS):

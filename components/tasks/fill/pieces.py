@@ -1,4 +1,4 @@
-"""A vocabulary as people read it."""
+"""The readable text of a vocabulary's tokens."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 
 
 class Pieces:
-    """What each token spells, and which tokens are fit to offer for a blank."""
+    """The text of each token, and which tokens may be offered as candidates for a blank."""
 
     def __init__(self, tokenizer: Tokenizer, special: Collection[int]) -> None:
         tokens = range(tokenizer.get_vocab_size())
@@ -30,4 +30,4 @@ class Pieces:
         for token, key in enumerate(keys):
             alike[key].append(token)
         self.twins: list[list[int]] = [alike[key] for key in keys]
-        """For each token, all that differ from it in letter case at most."""
+        """For each token, the tokens that equal it when letter case is ignored, itself included."""

@@ -15,14 +15,14 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.family import Family
 from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
 from seqarena.components.core.settings import Settings, Space, Value, combine
-from seqarena.components.core.task import Cases, Learner
+from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.data.values.words import split_words
-from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, Lessons
+from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Cloze, Filling
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.indexing import pick
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _LARGE_CORPUS = 10**7  # characters
 _SAMPLED_LINES = 2000
-_PASSES_FOR_A_PASSAGE = 3  # about: one, and one for each further piece of a hidden word
+_PASSES_FOR_A_PASSAGE = 3  # an estimate: one pass, plus one for each further piece of a hidden word
 _JUDGED_BATCHES, _JUDGED_BATCH_SIZE = 12, 32
 
 
@@ -53,7 +53,7 @@ class _Objectives(nn.Module):
         words, relation = self.encoder.guess(batch["ids"], batch["segments"], batch["mask"], places)
         loss = nn.functional.cross_entropy(words.float(), pick(batch["originals"], places), reduction="sum")
         if relation is not None:
-            # The loop divides by the number of chosen tokens, so a pair counts once for each of its own.
+            # The loop divides by the number of chosen tokens, so each pair's loss is weighted by its own number.
             pairs = nn.functional.cross_entropy(
                 relation.float(), batch["relation"], ignore_index=UNLABELLED, reduction="none"
             )
@@ -79,16 +79,18 @@ class Pretraining(Learner[Cloze, Filling]):
     def space(self) -> Space:
         return self.family.space("tokens")
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Cloze] | None, config: Any, control: Control) -> FillModel:
-        torch.manual_seed(control.seed)
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Cloze] | None, config: Any, fit_context: FitContext
+    ) -> FillModel:
+        torch.manual_seed(fit_context.seed)
         lines = self.task.texts(train)
         encoder = self.family.encoder(config, lines, cased=False)
 
-        def lessons_of(rows: pd.DataFrame) -> Lessons:
-            return Lessons(self.task.texts(rows), encoder, config.max_length)
+        def make_batches(rows: pd.DataFrame) -> MLMDataset:
+            return MLMDataset(self.task.texts(rows), encoder, config.max_length)
 
-        lessons = Lessons(lines, encoder, config.max_length)
-        if not len(lessons):
+        train_batches = MLMDataset(lines, encoder, config.max_length)
+        if not len(train_batches):
             raise InputError("The model's tokenizer finds no text in the corpus.")
         # A new network has never read more than a training sequence, and is misled by a longer text.
         reach = None if self.family.pretrained else config.max_length
@@ -97,18 +99,20 @@ class Pretraining(Learner[Cloze, Filling]):
         if cases := validation:
 
             def validate() -> tuple[float, float]:
-                scores = self.task.mark(model.predict(cases.instances), {}, cases).metrics
-                return scores["masked_loss"], self.task.metrics[control.metric].error(scores[control.metric])
+                scores = self.task.score_outputs(model.predict(cases.instances), {}, cases).metrics
+                return scores["masked_loss"], self.task.metrics[fit_context.metric].error(scores[fit_context.metric])
 
             check = loop.Validation(validate, _PASSES_FOR_A_PASSAGE * len(cases.instances))
-        model.history = loop.train(_Objectives(encoder), lessons, check, config, control, lessons_of)
+        model.history = loop.train(_Objectives(encoder), train_batches, check, config, fit_context, make_batches)
 
-        documents = "Blank lines separate its documents" if lessons.has_documents else "It is read as one document"
-        notes = [f"The training text has {len(lessons.ids):,} tokens. {documents}."]
-        if not encoder.judges_pairs:
+        documents = (
+            "Blank lines separate its documents" if train_batches.has_documents else "It is read as one document"
+        )
+        notes = [f"The training text has {len(train_batches.ids):,} tokens. {documents}."]
+        if not encoder.has_nsp_head:
             notes.append("The model has no next-sentence head, so it was trained on masked words alone.")
         elif validation:
-            notes += _note_on_pairs(encoder, Lessons(validation.truth, encoder, config.max_length))
+            notes += _note_on_pairs(encoder, MLMDataset(validation.truth, encoder, config.max_length))
         model.notes = notes
         return model
 
@@ -123,7 +127,7 @@ def _pieces_in_a_word(lines: Sequence[str], encoder: MaskedEncoder) -> float:
 
 
 @torch.no_grad()
-def _note_on_pairs(encoder: MaskedEncoder, held_out: Lessons) -> list[str]:
+def _note_on_pairs(encoder: MaskedEncoder, held_out: MLMDataset) -> list[str]:
     if len(held_out) < 2:
         return []
     right, judged, device = 0, 0, next(encoder.parameters()).device

@@ -1,4 +1,4 @@
-"""What `fill` reads, knows and returns."""
+"""The input, output and spec types of the `fill` task."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -13,7 +13,7 @@ MASKED_SHARE = 0.15
 
 class FillSpec(Settings):
     characters: int = 0
-    """In the training part; 0 for an imported model."""
+    """The size of the training part; 0 for an imported model."""
 
 
 class FillParameters(Settings):
@@ -32,7 +32,7 @@ class Blank:
 
 @dataclass(frozen=True)
 class Passage:
-    """Held-out text, and the spans of the words that a model must hide from itself and then be scored on."""
+    """Held-out text, and the spans of the words that a model must mask and is then scored on."""
 
     text: str
     hidden: tuple[tuple[int, int], ...]

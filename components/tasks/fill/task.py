@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.fill.passages import masked_passages
 from seqarena.components.tasks.fill.schema import MASK, Blank, Cloze, Filling, FillParameters, FillSpec, Guess, Passage
@@ -76,15 +76,15 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     def bind(self, instance: Cloze, parameters: FillParameters) -> Cloze:
         return replace(instance, top_k=parameters.top_k) if isinstance(instance, Blank) else instance
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Cloze]:
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Cloze]:
         """The truth is the text itself, from which a network also draws pairs for next-sentence prediction."""
         lines = self.texts(held_out)
         passages = masked_passages(lines)
         if thin and len(passages) > _THINNED_PASSAGES:
             passages = [passages[i * len(passages) // _THINNED_PASSAGES] for i in range(_THINNED_PASSAGES)]
-        return Cases(passages, lines)
+        return EvaluationSet(passages, lines)
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Cloze], outputs: Sequence[Filling], calibration: Calibration
     ) -> list[Prediction]:
         return [
@@ -92,7 +92,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
             for cloze, output in zip(instances, outputs, strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Cloze]) -> FillScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> FillScorecard:
         guesses = [[Guess(**guess) for guess in prediction["guesses"]] for prediction in predictions]
         return FillScorecard(guesses, cast(Sequence[Passage], cases.instances))
 

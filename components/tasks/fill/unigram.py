@@ -10,21 +10,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _FILE = "counts.json"
-_END = 256  # of a word, after the values of a byte
+_END = 256  # the end-of-word symbol, numbered after the 256 byte values
 
 
 class UnigramModel(Model[Cloze, Filling]):
-    """It expects a new word as often as training met one (Witten and Bell), and pays to spell it byte by byte."""
+    """Word frequencies with Witten-Bell smoothing. An unseen word also pays to be spelled byte by byte."""
 
     training_text = "This model is a look-up table of the words of the training text, with their counts."
 
@@ -58,7 +58,7 @@ class Unigram(Learner[Cloze, Filling]):
     kind = "naive"
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Cloze] | None, config: Settings, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Cloze] | None, config: Settings, fit_context: FitContext
     ) -> UnigramModel:
         counts: Counter[str] = Counter()
         for word, count in Counter(word for text in train["text"] for word in split_words(text)).items():

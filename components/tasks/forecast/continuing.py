@@ -1,4 +1,4 @@
-"""The request that continues the series which a model was trained on."""
+"""Build the request that forecasts the training series from their ends."""
 
 import warnings
 from typing import Any

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.data.series.missing_values import blank_in_request
 from seqarena.components.data.times.calendar import formatted_future
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
@@ -16,7 +16,7 @@ from seqarena.components.tasks.forecast.data.requests import parse_series
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration
-from seqarena.components.tasks.forecast.evaluation.origins import following, rolling_cases
+from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
 
@@ -76,7 +76,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def parse(self, instance: object) -> Series:
         return parse_series(instance, self.spec)
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Series]:
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Series]:
         return rolling_cases(self.spec, held_out, past, thin)
 
     def reading(self, roles: Roles) -> Roles:
@@ -86,15 +86,15 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return blank_in_request(instance, roles)
 
     def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
-        frame = following(data, past)
+        frame = align_with_history(data, past)
         for series in series_of(frame).values():
             require_frequency(series, self.spec)
         return frame
 
-    def calibrate(self, outputs: Sequence[Floats], cases: Cases[Series]) -> Calibration:
+    def calibrate(self, outputs: Sequence[Floats], cases: EvaluationSet[Series]) -> Calibration:
         return fit_calibration(np.stack(outputs), cases.truth)
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> list[Prediction]:
         quantiles = self._finished(instances, outputs, calibration)
@@ -108,11 +108,13 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             for series, columns in zip(instances, quantiles.swapaxes(1, 2).tolist(), strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Series]) -> ForecastScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> ForecastScorecard:
         quantiles = np.array([[prediction["quantiles"][key] for key in _KEYS] for prediction in predictions])
         return ForecastScorecard(quantiles.swapaxes(1, 2), cases.truth)
 
-    def mark(self, outputs: Sequence[Floats], calibration: Calibration, cases: Cases[Series]) -> ForecastScorecard:
+    def score_outputs(
+        self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
+    ) -> ForecastScorecard:
         return ForecastScorecard(self._finished(cases.instances, outputs, calibration), cases.truth)
 
     def _finished(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Floats:

@@ -20,7 +20,7 @@ def text_of(frame: pd.DataFrame) -> str:
 
 
 def cut_end(frame: pd.DataFrame, characters: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """All but the last `characters`, and those. The cut is between lines, unless the nearest break is far off."""
+    """Split off the last `characters` as (head, tail). The cut is between lines, unless no line break is near."""
     edges = np.cumsum([0, *map(len, frame["text"])])
     place = max(int(edges[-1]) - characters, 0)
     nearest = int(np.abs(edges - place).argmin())
@@ -34,7 +34,7 @@ def cut_end(frame: pd.DataFrame, characters: int) -> tuple[pd.DataFrame, pd.Data
 
 
 def cut_rows(frame: pd.DataFrame, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """All but the last `rows`, and those."""
+    """Split off the last `rows`, and return (head, tail)."""
     edge = max(len(frame) - rows, 0)
     return frame.iloc[:edge].reset_index(drop=True), frame.iloc[edge:].reset_index(drop=True)
 

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from seqarena.components.core.family import Family
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.model import GenerateModel, windows
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.tasks.generate.task import Generate
 from seqarena.components.training.batches import Batch, Indices
-from seqarena.components.training.context import Control
-from seqarena.components.writing import timing as clock
+from seqarena.components.training.context import FitContext
+from seqarena.components.writing import timing
 from seqarena.components.writing.learner import WriterLearner
 from seqarena.components.writing.storage import load_writer
 
@@ -51,7 +51,7 @@ class Stream:
 
 
 class GenerateLearner(WriterLearner[Prompt, Continuation]):
-    """Each epoch is checked by the task's own metric."""
+    """Trains a causal writer, and validates each epoch by the task's own metric."""
 
     task: Generate
 
@@ -59,19 +59,19 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
         super().__init__(task, family, task.spec.size / _BYTES_IN_A_TOKEN)
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Prompt] | None, config: Any, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Prompt] | None, config: Any, fit_context: FitContext
     ) -> GenerateModel:
         blocks = _blocks(train)
-        writer = self.new_writer(blocks, config, control)
+        writer = self.new_writer(blocks, config, fit_context)
         model = GenerateModel(writer)
 
         def tokenised(texts: Sequence[str]) -> list[Indices]:
             return [np.array(tokens, dtype=np.int64) for tokens in writer.tokens(texts)]
 
         # From the end backwards: if there is no time for all, the latest text is the likeliest to resemble the next.
-        parts = clock.tokenise_in_time(tokenised, blocks[::-1], _TOKENISED_AT_ONCE, control)
+        parts = timing.tokenise_in_time(tokenised, blocks[::-1], _TOKENISED_AT_ONCE, fit_context)
         window = writer.max_length
-        if self.family.pretrained:  # it knows its later positions already, and a step is better spent on several places
+        if self.family.pretrained:  # its later positions are trained already, so use more and shorter windows
             window = min(window, max(config.batch_tokens // 4, _LEAST_WINDOW))
         stream = Stream(np.concatenate(parts[::-1]), window, config.batch_tokens)
 
@@ -79,14 +79,14 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
         if validation:
             checks = [window for prompt in validation.instances for window in windows(writer, prompt)]
             size = sum(validation.truth)
-            seconds = clock.scoring_seconds(model.predict, validation.instances, _PROBES, control)
-            # The loop itself allows for one pass, since here a check and a scoring are the same work.
-            control = clock.reserve(seconds, control).earlier(-seconds / control.scoring_passes)
+            seconds = timing.scoring_seconds(model.predict, validation.instances, _PROBES, fit_context)
+            # The loop reserves time for one pass itself, and here a validation pass is the same work as scoring.
+            fit_context = timing.reserve(seconds, fit_context).earlier(-seconds / fit_context.scoring_passes)
 
-        def lessons_of(rows: pd.DataFrame) -> Stream:
+        def make_batches(rows: pd.DataFrame) -> Stream:
             return Stream(np.concatenate(tokenised(_blocks(rows))), window, config.batch_tokens)
 
-        model.history, model.notes = self.train(writer, stream, checks, size, config, control, lessons_of)
+        model.history, model.notes = self.train(writer, stream, checks, size, config, fit_context, make_batches)
         if len(parts) < len(blocks):
             share = len(parts) / len(blocks)
             model.notes = [f"There was time to tokenise and train on the last {share:.0%} of the text.", *model.notes]

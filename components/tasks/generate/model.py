@@ -1,4 +1,4 @@
-"""A causal writer that is ready to continue and to score text."""
+"""The `Model` of the `generate` task: a trained causal writer that continues and scores text."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,7 @@ from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.search import Decoding, decode, stream
 from seqarena.components.decoding.spelling import spell
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
-from seqarena.components.writing import teacher_forcing as forcing
+from seqarena.components.writing import teacher_forcing
 from seqarena.components.writing.learner import WriterModel
 from seqarena.components.writing.teacher_forcing import Example
 
@@ -20,7 +20,7 @@ _OVERLAP = 64  # tokens; more context than this lowers the score little, and eve
 
 
 class GenerateModel(WriterModel[Prompt, Continuation]):
-    """Writes through the one decoder, and scores in overlapping windows."""
+    """Generates with the shared decoder, and scores text in overlapping windows."""
 
     def predict(self, instances: Sequence[Prompt]) -> list[Continuation]:
         return list(map(Continuation, self._write(instances), self._bits(instances)))
@@ -32,10 +32,10 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
             yield from spell(self.writer, prompt, stream(self.writer, prompt, options))
 
     def attention(self, instance: Prompt) -> Attention | None:
-        """The prompt against itself, or as much of its end as one pass takes."""
+        """Return the self-attention over the prompt, or over as much of its end as fits in one window."""
         writer = self.writer
         ids = [writer.start, *writer.tokens([instance.text])[0][1 - writer.max_length :]]
-        layers = forcing.attention_layers(writer, ids, None)
+        layers = teacher_forcing.attention_layers(writer, ids, None)
         return Attention(writer.pieces(ids), writer.pieces(ids), layers) if layers else None
 
     def _write(self, instances: Sequence[Prompt]) -> list[str]:
@@ -53,12 +53,12 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
     def _bits(self, instances: Sequence[Prompt]) -> list[float]:
         owned = [(i, window) for i, prompt in enumerate(instances) for window in windows(self.writer, prompt)]
         totals = np.zeros(len(instances))
-        np.add.at(totals, [i for i, _ in owned], forcing.bits(self.writer, [window for _, window in owned]))
+        np.add.at(totals, [i for i, _ in owned], teacher_forcing.bits(self.writer, [window for _, window in owned]))
         return list(map(float, totals))
 
 
 def windows(writer: Writer, prompt: Prompt) -> Iterator[Example]:
-    """Windows that score each token of the passage once, after `_OVERLAP` tokens or half a window at the least."""
+    """Yield windows that score each passage token once. They overlap by at least `_OVERLAP` or half a window."""
     if not prompt.passage:
         return
     before, passage = writer.tokens([prompt.text, prompt.passage])

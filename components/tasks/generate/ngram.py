@@ -13,14 +13,14 @@ from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
@@ -44,7 +44,7 @@ class _Level:
         self.totals = np.add.reduceat(counts, starts)
 
     def refine(self, grams: Integers, lower: Floats) -> Floats:
-        """The probability of each gram's last byte, given what the shorter context says of it."""
+        """Return the probability of each gram's last byte, interpolated with the `lower`-order probability."""
         count = _look_up(self.grams, self.counts, grams)
         total, kinds = (_look_up(self.contexts, values, grams >> 8) for values in (self.totals, self.kinds))
         mixed = (np.maximum(count - _DISCOUNT, 0) + _DISCOUNT * kinds * lower) / np.maximum(total, 1)
@@ -52,7 +52,7 @@ class _Level:
 
 
 class NgramModel(Model[Prompt, Continuation]):
-    """Its tokens are bytes."""
+    """An n-gram language model whose tokens are bytes."""
 
     training_text = "This model is a look-up table of every run of a few bytes in the training text, with its count."
 
@@ -64,7 +64,7 @@ class NgramModel(Model[Prompt, Continuation]):
             self.levels.insert(0, _Level(*np.unique(self.levels[0].grams % 256**length, return_counts=True)))
 
     def probabilities(self, grams: Integers) -> Floats:
-        """Of each gram's last byte after its others."""
+        """Return the probability of each gram's last byte, given the bytes before it."""
         found = np.full(len(grams), 1 / 256)
         for length, level in enumerate(self.levels, start=1):
             found = level.refine(grams % 256**length, found)
@@ -98,7 +98,11 @@ class Ngram(Learner[Prompt, Continuation]):
     Config = NgramConfig
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Prompt] | None, config: NgramConfig, control: Control
+        self,
+        train: pd.DataFrame,
+        validation: EvaluationSet[Prompt] | None,
+        config: NgramConfig,
+        fit_context: FitContext,
     ) -> NgramModel:
         order = config.order
         data = _context(b"", order) + corpus.text_of(train).encode()
@@ -134,7 +138,7 @@ def _look_up(keys: Integers, values: Integers, wanted: Integers) -> Integers:
 
 
 def _choose(probabilities: Floats, options: GenerateParameters, rng: np.random.Generator) -> int:
-    """The decoder's choice of one token, in NumPy, because a baseline loads without torch."""
+    """Choose one token as the shared decoder does, but in NumPy, because a baseline loads without torch."""
     ranked = np.argsort(-probabilities, kind="stable")[: options.top_k]
     if not options.do_sample:
         return int(ranked[0])

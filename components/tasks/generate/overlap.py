@@ -14,15 +14,15 @@ from seqarena.components.tasks.generate.corpus import blocks
 _BATCH_CHARACTERS = 2**22  # at least; comparing takes many times a text's own memory
 _RUN = 200  # characters other than spaces and punctuation; a shared run of twice as many is always found
 _CHANCE = 20  # characters by which a shared run may reach into a neighbour that merely begins or ends alike
-# A line that recurs is part of the language, as a speaker's name or a heading is. The longer, the more often it must.
+# A recurring line, such as a speaker's name or a heading, is no leak. A longer one must recur more often to count.
 _STOCK_LINES = ((20, 3), (60, 10))  # the most characters, and the fewest occurrences
-_FREQUENT_SHARE, _FREQUENT_COUNT = 0.01, 10  # of all lines, for one of any length
+_FREQUENT_SHARE, _FREQUENT_COUNT = 0.01, 10  # a line of any length is frequent if it reaches this share and count
 
 
 def unseen_text(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], *, keep_frequent: bool = False) -> pd.DataFrame:
     """A corpus without the lines that have a near copy in any of the `seen` ones, and the long runs that they share.
 
-    Lines show a corpus that was shuffled, and runs one that was wrapped or cut elsewhere. `keep_frequent` is for
+    Lines catch a shuffled copy, and runs catch one that was wrapped or cut differently. `keep_frequent` is for
     training text: it spares the lines that make up much of the corpus, without which there is nothing to learn.
     """
     size = max(_BATCH_CHARACTERS, sum(len(line) for other in seen for line in other["text"]))
@@ -32,7 +32,7 @@ def unseen_text(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], *, keep_freque
 
 def _unseen(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], keep_frequent: bool) -> pd.DataFrame:
     lines = [*rows["text"], *(line for other in seen for line in other["text"])]
-    # In pieces, so that a line as long as a book is not lost for its beginning.
+    # Compare in pieces, so that a very long line is not dropped whole because its beginning matches.
     pieces = [(row, line[start:end]) for row, line in enumerate(lines) for start, end in blocks(line, _RUN)]
     owners, texts = np.array([row for row, _ in pieces], dtype=np.int64), [text for _, text in pieces]
     bare, own = [bare_words(text).replace(" ", "") for text in texts], int(np.searchsorted(owners, len(rows)))
@@ -77,5 +77,5 @@ def _in_shared_runs(pieces: Sequence[str], seen: str) -> NDArray[np.bool_]:
 
 
 def _common_length(one: str, other: str) -> int:
-    """For how many characters the two begin alike."""
+    """Return the length of the common prefix."""
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

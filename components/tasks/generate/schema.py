@@ -1,4 +1,4 @@
-"""What `generate` reads, knows and returns."""
+"""The input, output and spec types of the `generate` task."""
 
 from dataclasses import dataclass, field
 
@@ -20,7 +20,7 @@ class GenerateParameters(Settings):
     seed: int | None = Field(None, ge=0, lt=2**64)
 
     def decoding(self, rules: GenerationRules | None, prompt: int) -> Decoding:
-        """For a `prompt` of this many tokens. Where the request says nothing, an imported model's `rules` hold."""
+        """Build the options for a `prompt` of this many tokens. An imported model's `rules` fill unset fields."""
         if rules is None:
             return Decoding(**self.model_dump())
         own = {
@@ -40,19 +40,19 @@ class Prompt:
     parameters: GenerateParameters | None = field(default_factory=GenerateParameters)
     """None if nothing is to be written."""
     passage: str = ""
-    """What really followed."""
+    """The true continuation, to be scored."""
 
 
 @dataclass(frozen=True)
 class Continuation:
-    """What a model wrote after a prompt, and what the prompt's passage cost it."""
+    """The text that a model generated after a prompt, and the negative log-likelihood of its passage in bits."""
 
     text: str = ""
     bits: float = 0.0
 
 
 class GenerateSpec(Settings):
-    """The training part in outline. The default is for a model that was imported, and had none."""
+    """The size of the training part. The default is for an imported model, which has none."""
 
     size: int = 0
     """In UTF-8 bytes."""

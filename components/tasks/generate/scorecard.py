@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from seqarena.components.core.task import Cases, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.tasks.generate.schema import Prompt
 
@@ -15,7 +15,7 @@ class BitsScorecard(CountScorecard):
 
     losses = ("bits_per_byte",)
 
-    def __init__(self, predictions: Sequence[Prediction], cases: Cases[Prompt]) -> None:
+    def __init__(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> None:
         self.predictions, self.cases = predictions, cases
         super().__init__([[p["bits"], size] for p, size in zip(predictions, cases.truth, strict=True)])
 

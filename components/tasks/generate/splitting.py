@@ -60,7 +60,7 @@ def split(
     usual_test: int,
     usual_validation: Callable[[int], int],
 ) -> Parts:
-    """The usual sizes are in characters. That of validation follows from how many the test part has left."""
+    """Split a corpus by position. Default sizes are in characters; `usual_validation` gets the length left to split."""
     train, whole = data.frame, length(data.frame)
     dropped: list[str] = []
     if files := [file.frame for file in (validation, test) if file]:
@@ -128,7 +128,7 @@ def _without(
 
 
 def _without_stock_lines(rows: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame:
-    """Lines that recur are spared as part of the language. They go too if they are much of what `file` scores."""
+    """Drop the recurring lines too, which are normally kept, if they make up much of the held-out `file`."""
     own, lines = rows["text"].map(str.strip), file["text"].map(str.strip)
     shared = lines[lines.isin(own) & (lines != "")]
     if sum(map(len, shared)) <= _STOCK_SHARE * length(file):
@@ -137,7 +137,7 @@ def _without_stock_lines(rows: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame
 
 
 def _is_one_passage(text: str) -> bool:
-    """As in a file that was made to try the tool. Without its repeats nothing would be left to train on."""
+    """Detect a toy file of one repeated passage. Without its repeats nothing would be left to train on."""
     text = text.strip()
     period = text.find(text[:_PASSAGE][: len(text) // 2], 1, 2 * _PASSAGE)
     return 0 < period <= len(text) / _REPEATS and text.startswith(text[period:])

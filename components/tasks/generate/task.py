@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import TEST_SHARE
 from seqarena.components.tasks.generate import corpus
@@ -87,7 +87,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
     def bind(self, instance: Prompt, parameters: GenerateParameters) -> Prompt:
         return replace(instance, parameters=parameters)
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Prompt]:
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Prompt]:
         """Passages that cover the text once, each after the text before it. The truth is their sizes in bytes.
 
         `past` is not read, so a text has the same score as a test part and as a file of its own.
@@ -103,9 +103,9 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             )
             for start, end in spans
         ]
-        return Cases(prompts, [len(prompt.passage.encode()) for prompt in prompts])
+        return EvaluationSet(prompts, [len(prompt.passage.encode()) for prompt in prompts])
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Prompt], outputs: Sequence[Continuation], calibration: Calibration
     ) -> list[Prediction]:
         return [
@@ -113,5 +113,5 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             for prompt, output in zip(instances, outputs, strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Prompt]) -> BitsScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> BitsScorecard:
         return BitsScorecard(predictions, cases)

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.tasks.rewrite.schema import Source
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _FILE = "lead.json"
-# A stop before a lower-case word is taken for an abbreviation's, unless the text is tokenised ("so . it").
+# A full stop before a lower-case word is taken as an abbreviation, unless the text is tokenised ("so . it").
 _SENTENCE_END = re.compile(r"""(?:[.!?…]["'”’)]*(?=\s+[^\sa-z])| [.!?](?=\s)|[。！？।؟]+[”’」）]*)""")
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _SAMPLED_ROWS = 500
@@ -34,7 +34,7 @@ class CopyModel(Model[Source, str]):
         return [source.text for source in instances]
 
     def save(self, folder: Path) -> None:
-        """It has learnt nothing, but stores that keep no empty folder must still find this one."""
+        """Write an empty file. There is no state, but some stores do not keep an empty folder."""
         (folder / "copy.json").write_text("{}")
 
 
@@ -42,7 +42,7 @@ class Copy(Learner[Source, str]):
     kind = "naive"
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Source] | None, config: Settings, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Source] | None, config: Settings, fit_context: FitContext
     ) -> CopyModel:
         return CopyModel()
 
@@ -75,7 +75,7 @@ class Lead(Learner[Source, str]):
     kind = "naive"
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Source] | None, config: Settings, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Source] | None, config: Settings, fit_context: FitContext
     ) -> LeadModel:
         sample = train.iloc[:: len(train) // _SAMPLED_ROWS + 1]
         wanted = sum(map(count_words, sample["target"]))

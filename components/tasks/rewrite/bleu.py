@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.evaluation.counts import Floats
 from seqarena.components.tasks.rewrite.schema import BleuTokenizer, Source
@@ -28,9 +28,9 @@ def choose_tokenizer(targets: Sequence[str]) -> BleuTokenizer:
 
 
 class BleuScorecard(RewriteScorecard):
-    """Cased, on the text as users receive it, against every reference."""
+    """Case-sensitive BLEU and chrF of the final output text, against every reference."""
 
-    def __init__(self, outputs: Sequence[str], cases: Cases[Source], tokenizer: BleuTokenizer | None) -> None:
+    def __init__(self, outputs: Sequence[str], cases: EvaluationSet[Source], tokenizer: BleuTokenizer | None) -> None:
         from sacrebleu.metrics.bleu import BLEU
         from sacrebleu.metrics.chrf import CHRF
 

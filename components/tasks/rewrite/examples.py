@@ -10,11 +10,11 @@ from seqarena.components.writing.teacher_forcing import Example
 
 
 class Tokenised(NamedTuple):
-    """What one pair gives."""
+    """The training examples made from one pair of texts."""
 
     examples: list[Example]
     fits: bool
-    """Whether it is one example, with all of both texts."""
+    """Whether both texts fit whole in one example."""
 
 
 def tokenise(writer: Writer, pairs: Sequence[tuple[str, str]], *, translates: bool) -> list[Tokenised]:
@@ -39,7 +39,7 @@ def limits(writer: Writer) -> str:
 
 
 def notes_on_length(writer: Writer, tokenised: Sequence[Tokenised], *, translates: bool) -> Iterator[str]:
-    """What became of the training pairs that did not fit."""
+    """Yield a note on how the training pairs that did not fit were handled."""
     if not (long := [pair for pair in tokenised if not pair.fits]):
         return
     if translates:
@@ -55,7 +55,7 @@ def _fits(writer: Writer, example: Example) -> bool:
 
 
 def _sentence_pairs(writer: Writer, source: pieces.Piece, target: str) -> list[Example]:
-    """Empty unless the sentences match one to one: sides that say different things teach a model to invent or omit."""
+    """Split a pair into sentence pairs, if they match one to one. Mismatched sides teach a model to invent or omit."""
     read = pieces.divided(writer, source, by_sentence=True) if len(pieces.sentences(source.text.strip())) > 1 else []
     wanted = writer.tokens([sentence.strip() for sentence in pieces.sentences(target.strip())])
     if len(read) != len(wanted):
@@ -65,7 +65,7 @@ def _sentence_pairs(writer: Writer, source: pieces.Piece, target: str) -> list[E
 
 
 def _excerpt(writer: Writer, source: pieces.Piece, example: Example) -> Example:
-    """A summary that is too long loses its end token too: it does not end where it was cut."""
+    """Pair the summary with the most similar piece of its source. A truncated summary loses its end token too."""
     wanted = set(example.output)
     read = pieces.fitted(writer, source, by_sentence=False)
     best = max(read, key=lambda piece: len(wanted.intersection(piece.tokens)))

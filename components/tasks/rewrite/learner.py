@@ -13,7 +13,7 @@ from pydantic import Field
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.family import Family
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
@@ -23,9 +23,8 @@ from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite
 from seqarena.components.tasks.rewrite.translate import Translate
 from seqarena.components.training.batches import Batch, Indices, shuffled_by_tokens
-from seqarena.components.training.context import Control
-from seqarena.components.writing import teacher_forcing as forcing
-from seqarena.components.writing import timing as clock
+from seqarena.components.training.context import FitContext
+from seqarena.components.writing import teacher_forcing, timing
 from seqarena.components.writing.learner import WriterLearner, WritingConfig
 from seqarena.components.writing.storage import load_writer
 from seqarena.components.writing.teacher_forcing import Example
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
 _TOKENS_IN_A_WORD = 1.4
 _TOKENISED_AT_ONCE = 2000
 _BEAM_SIZE = 4
-_BEAM_COST = 2.5  # of greedy search, at the least: below four times because the source is read once
+_BEAM_COST = 2.5  # the least multiple of greedy search's time; under 4 because the source is encoded once
 _BEAM_SHARE = 0.2  # of the time left; beyond that, more training is worth more than a beam
 _PROBED_WORDS, _MOST_PROBES = 2400, 48
 
@@ -54,17 +53,17 @@ class Pairs:
     """Tokenised pairs as the training loop's `Batches`."""
 
     def __init__(self, examples: Sequence[Example], batch_tokens: int) -> None:
-        self.examples, self.lengths, self.batch_tokens = examples, forcing.lengths(examples), batch_tokens
+        self.examples, self.lengths, self.batch_tokens = examples, teacher_forcing.lengths(examples), batch_tokens
 
     def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
         return shuffled_by_tokens(self.lengths, self.batch_tokens, batch_size, rng)
 
     def collate(self, indices: Indices) -> Batch:
-        return forcing.collate([self.examples[i] for i in indices])
+        return teacher_forcing.collate([self.examples[i] for i in indices])
 
 
 class RewriteLearner(WriterLearner[Source, str]):
-    """Epochs are checked by their loss; only the weights that are kept have to write."""
+    """Trains an encoder-decoder. Epochs are validated by their loss; only the final weights have to generate text."""
 
     TaskConfig = RewriteConfig
     slack = 0.03  # outputs go on improving for a while after the loss has turned
@@ -75,23 +74,27 @@ class RewriteLearner(WriterLearner[Source, str]):
         super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
         self.translates = isinstance(task, Translate)
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Source] | None, config: Any, control: Control) -> RewriteModel:
-        writer = self.new_writer(self.task.texts(train), config, control)
-        shuffled = train.iloc[np.random.default_rng(control.seed).permutation(len(train))]
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Source] | None, config: Any, fit_context: FitContext
+    ) -> RewriteModel:
+        writer = self.new_writer(self.task.texts(train), config, fit_context)
+        shuffled = train.iloc[np.random.default_rng(fit_context.seed).permutation(len(train))]
         texts = list(zip(shuffled["text"], shuffled["target"], strict=True))
         tokenised = partial(tokenise, writer, translates=self.translates)
-        lessons = clock.tokenise_in_time(tokenised, texts, _TOKENISED_AT_ONCE, control)
-        pairs = Pairs(examples_of(lessons), config.batch_tokens)
-        if 2 * sum(not pair.examples for pair in lessons) > len(lessons):
+        train_batches = timing.tokenise_in_time(tokenised, texts, _TOKENISED_AT_ONCE, fit_context)
+        pairs = Pairs(examples_of(train_batches), config.batch_tokens)
+        if 2 * sum(not pair.examples for pair in train_batches) > len(train_batches):
             raise InputError(
                 f"Most training pairs do not fit in {limits(writer)}, and cannot be split into matching sentences. "
                 "Give shorter pairs, or raise the family's 'max_source_length' and 'max_length' if it allows that."
             )
         search = _search(config, *_length_limit(pairs.lengths))
-        notes = list(notes_on_length(writer, lessons, translates=self.translates))
-        if len(lessons) < len(train):
+        notes = list(notes_on_length(writer, train_batches, translates=self.translates))
+        if len(train_batches) < len(train):
             notes.insert(
-                0, f"There was time to tokenise and train on a sample of {len(lessons):,} of the {len(train):,} pairs."
+                0,
+                f"There was time to tokenise and train on a sample of {len(train_batches):,} "
+                f"of the {len(train):,} pairs.",
             )
 
         cases = zip(validation.instances, validation.truth, strict=True) if validation else ()
@@ -99,23 +102,23 @@ class RewriteLearner(WriterLearner[Source, str]):
         checks = examples_of(tokenised(held_out))
         size = max(sum(len(writer.text(check.output).encode()) for check in checks), 1)
         if checks:
-            # Scoring reads all of each source, of which a check may hold a part.
+            # Scoring reads all of each source, whereas a validation example may hold only a part.
             read = sum(map(len, writer.source_tokens([source for source, _ in held_out])))
             passes = read / sum(len(check.source) for check in checks)
-            beam_size, seconds = self._affordable_beam(writer, checks, passes, search, config, control)
+            beam_size, seconds = self._affordable_beam(writer, checks, passes, search, config, fit_context)
             if beam_size < search.beam_size:
                 notes.append("Outputs are found by greedy search: a beam would have taken too much of the time.")
                 search = search.model_copy(update={"beam_size": beam_size})
-            control = clock.reserve(seconds, control)
+            fit_context = timing.reserve(seconds, fit_context)
 
-        def lessons_of(rows: pd.DataFrame) -> Pairs:
+        def make_batches(rows: pd.DataFrame) -> Pairs:
             return Pairs(
                 examples_of(tokenised(list(zip(rows["text"], rows["target"], strict=True)))), config.batch_tokens
             )
 
-        history, remarks = self.train(writer, pairs, checks, size, config, control, lessons_of)
+        history, diagnostics = self.train(writer, pairs, checks, size, config, fit_context, make_batches)
         model = RewriteModel(writer, search, translates=self.translates)
-        model.history, model.notes = history, notes + remarks
+        model.history, model.notes = history, notes + diagnostics
         return model
 
     def load(self, folder: Path, config: Any) -> RewriteModel:
@@ -123,9 +126,15 @@ class RewriteLearner(WriterLearner[Source, str]):
         return RewriteModel(writer, Search.read(folder), translates=self.translates)
 
     def _affordable_beam(
-        self, writer: Writer, checks: Sequence[Example], passes: float, search: Search, config: Any, control: Control
+        self,
+        writer: Writer,
+        checks: Sequence[Example],
+        passes: float,
+        search: Search,
+        config: Any,
+        fit_context: FitContext,
     ) -> tuple[int, float]:
-        """The beam size, and the seconds that scoring with it will take: as long as `passes` over the `checks`."""
+        """Return the beam size, and the seconds that scoring with it will take, from `passes` over the `checks`."""
 
         def write(beam_size: int, examples: Sequence[Example]) -> None:
             # An untrained network never stops, so it is stopped about where a trained one would.
@@ -135,11 +144,11 @@ class RewriteLearner(WriterLearner[Source, str]):
 
         def seconds(beam_size: int) -> float:
             probes = min(int(_PROBED_WORDS / max(self.task.spec.source_words, 1)), _MOST_PROBES)
-            return passes * clock.scoring_seconds(partial(write, beam_size), checks, probes, control)
+            return passes * timing.scoring_seconds(partial(write, beam_size), checks, probes, fit_context)
 
         if config.beam_size != "auto":
             return config.beam_size, seconds(config.beam_size)
-        greedy, allowed = seconds(1), _BEAM_SHARE * clock.seconds_left(control)
+        greedy, allowed = seconds(1), _BEAM_SHARE * timing.seconds_left(fit_context)
         if _BEAM_COST * greedy <= allowed and (beam := seconds(_BEAM_SIZE)) <= allowed:
             return _BEAM_SIZE, beam
         return 1, greedy

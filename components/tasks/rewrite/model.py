@@ -1,4 +1,4 @@
-"""An encoder-decoder that is ready to write."""
+"""The `Model` of `translate` and `summarize`: a trained encoder-decoder with its decoding settings."""
 
 import math
 from collections import defaultdict
@@ -26,7 +26,7 @@ _LONG_OUTPUT = (
 
 
 class Search(Settings):
-    """How a model looks for its outputs, unless a request says otherwise."""
+    """A model's default beam search settings and output length limit. A request can override them."""
 
     beam_size: int
     length_penalty: float
@@ -70,7 +70,7 @@ class RewriteModel(WriterModel[Source, str]):
         return outputs
 
     def attention(self, instance: Source) -> Attention | None:
-        """Each token of the output against the source, or against the first piece of a long one."""
+        """Return the attention from each output token to the source, or to the first piece of a long one."""
         writer = self.writer
         source = self._fitted(*pieces.whole(writer, [instance.text]))[0].tokens
         output = self._write([source], instance.parameters)[0] or [writer.end]

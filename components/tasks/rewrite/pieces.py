@@ -57,7 +57,7 @@ def divided(writer: Writer, piece: Piece, *, by_sentence: bool) -> list[Piece]:
 
 
 def sentences(text: str) -> list[str]:
-    """Each with the white space after it."""
+    """Split a text into sentences, each with the white space after it."""
     cased, cuts = text != text.lower(), [0]
     for mark in _SENTENCE_END.finditer(text):
         # In a text that has capitals, a small letter follows only an abbreviation or a line that was wrapped.
@@ -76,7 +76,7 @@ def join(pieces: Sequence[Piece], outputs: Sequence[str]) -> str:
 
 
 def _even_parts(text: str, count: int) -> list[str]:
-    """Each cut is at the best kind of break within a quarter of a part's length, and inside a word if there is none."""
+    """Cut into `count` parts, each at the best break within a quarter of a part's length, or else inside a word."""
     reach, cuts = len(text) // count // 4, {0, len(text)}
     for aim in (len(text) * i // count for i in range(1, count)):
         near = ([mark.end() for mark in kind.finditer(text, aim - reach, aim + reach + 1)] for kind in _BREAKS)

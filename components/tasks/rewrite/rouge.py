@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import UNSPACED, fold, letters
 from seqarena.components.evaluation.counts import Floats, ratio
 from seqarena.components.tasks.rewrite.schema import Source
@@ -13,7 +13,7 @@ _KINDS = {"rouge_l": "rougeL", "rouge_1": "rouge1", "rouge_2": "rouge2"}
 
 
 class _Words:
-    """The library's own tokenizer drops all but a-z and 0-9. This one agrees with it on ASCII."""
+    """A tokenizer for any script. That of `rouge_score` drops all but a-z and 0-9; the two agree on ASCII."""
 
     def __init__(self) -> None:
         self.pattern = re.compile(rf"{letters()}|[{UNSPACED}]")
@@ -25,7 +25,7 @@ class _Words:
 class RougeScorecard(RewriteScorecard):
     """The mean over outputs of the F-measure against the best reference, without stemming."""
 
-    def __init__(self, outputs: Sequence[str], cases: Cases[Source]) -> None:
+    def __init__(self, outputs: Sequence[str], cases: EvaluationSet[Source]) -> None:
         from rouge_score.rouge_scorer import RougeScorer
 
         scorer = RougeScorer(list(_KINDS.values()), tokenizer=_Words())

@@ -1,4 +1,4 @@
-"""What `translate` and `summarize` read and know."""
+"""The input, parameter and spec types of `translate` and `summarize`."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -28,11 +28,11 @@ class Source:
 
 
 class RewriteSpec(Settings):
-    """The training part in outline. The defaults are for a model that was imported, and had none."""
+    """Statistics of the training part. The defaults are for an imported model, which has none."""
 
     rows: int = 0
     source_words: float = 0.0
     """The mean length of a source, in words, or characters in Chinese."""
     target_words: float = 0.0
     bleu_tokenizer: BleuTokenizer | None = None
-    """sacreBLEU's name for the one that suits the targets. None leaves it to the references that are scored."""
+    """The sacreBLEU tokenizer that suits the targets. If None, it is chosen from the references being scored."""

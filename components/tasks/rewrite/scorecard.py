@@ -1,11 +1,11 @@
-"""What the scorecards of written text share."""
+"""The base class of the BLEU and ROUGE scorecards."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard
 from seqarena.components.tasks.rewrite.schema import Source
@@ -16,7 +16,7 @@ _SAMPLES, _SAMPLE_CHARACTERS = 8, 600
 class RewriteScorecard(CountScorecard):
     """One row of counts for each output. The report gets the main metric by source length, and a few samples."""
 
-    def __init__(self, counts: ArrayLike, outputs: Sequence[str], cases: Cases[Source]) -> None:
+    def __init__(self, counts: ArrayLike, outputs: Sequence[str], cases: EvaluationSet[Source]) -> None:
         super().__init__(counts)
         self.outputs, self.cases = outputs, cases
 

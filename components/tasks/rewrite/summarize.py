@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from seqarena.components.core.task import Cases, Learner, Prediction
+from seqarena.components.core.task import EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.rewrite.baselines import Lead
 from seqarena.components.tasks.rewrite.rouge import RougeScorecard
@@ -12,7 +12,7 @@ from seqarena.components.tasks.rewrite.task import Rewrite
 
 
 class Summarize(Rewrite):
-    """Says a text again in fewer words."""
+    """Writes a summary of each text."""
 
     name = "summarize"
     layout = "summarize"
@@ -24,5 +24,5 @@ class Summarize(Rewrite):
     def baseline(self, name: str) -> Learner[Source, str]:
         return Lead()
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Source]) -> RougeScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> RougeScorecard:
         return RougeScorecard([prediction["text"] for prediction in predictions], cases)

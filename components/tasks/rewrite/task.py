@@ -10,9 +10,9 @@ import numpy as np
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.data.values.words import count_words
-from seqarena.components.splitting import hashing as splitting
+from seqarena.components.splitting import hashing
 from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteSpec, Source
 from seqarena.components.text.requests import text_of
@@ -55,7 +55,7 @@ class Rewrite(Task[RewriteSpec, Source, str]):
         warnings: list[str] = []
         rows, files = _clean(data, "the data", warnings), {"validation": validation, "test": test}
         given = {name: _clean(file, f"the {name} file", warnings) for name, file in files.items() if file}
-        usual = min(splitting.TEST_SHARE, _MOST_TEST_PAIRS / len(rows))
+        usual = min(hashing.TEST_SHARE, _MOST_TEST_PAIRS / len(rows))
         parts = split_table(rows, given, options.test_size, keys=_split_keys, usual_test=usual, noun="pair")
         train = parts.train
         spec = RewriteSpec(
@@ -85,7 +85,7 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     def bind(self, instance: Source, parameters: RewriteParameters) -> Source:
         return replace(instance, parameters=parameters)
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> Cases[Source]:
+    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Source]:
         """The truth is each source's references, its target first."""
         rows = held_out[_usable(held_out)]
         if not len(rows):
@@ -94,15 +94,15 @@ class Rewrite(Task[RewriteSpec, Source, str]):
             count = int(np.clip(_THINNED_WORDS / max(self.spec.source_words, 1), *_THINNED_ROWS))
             rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
         references = [[text for text in texts if text.strip()] for texts in rows["references"]]
-        return Cases([Source(text) for text in rows["text"]], references)
+        return EvaluationSet([Source(text) for text in rows["text"]], references)
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Source], outputs: Sequence[str], calibration: Calibration
     ) -> list[Prediction]:
         return [{"text": output} for output in outputs]
 
 
-def _usable(frame: pd.DataFrame) -> splitting.Rows:
+def _usable(frame: pd.DataFrame) -> hashing.Rows:
     pairs = zip(frame["text"], frame["target"], strict=True)
     return np.array([bool(source.strip() and target.strip()) for source, target in pairs], dtype=np.bool_)
 
@@ -117,7 +117,7 @@ def _clean(data: Dataset, where: str, warnings: list[str]) -> pd.DataFrame:
 
 
 def _split_keys(frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
-    return splitting.representatives(list(frame["text"]), group), "source"
+    return hashing.representatives(list(frame["text"]), group), "source"
 
 
 def _mean_words(texts: pd.Series[str]) -> float:

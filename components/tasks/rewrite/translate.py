@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from seqarena.components.core.task import Cases, Learner, Prediction
+from seqarena.components.core.task import EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.rewrite.baselines import Copy
 from seqarena.components.tasks.rewrite.bleu import BleuScorecard
@@ -12,7 +12,7 @@ from seqarena.components.tasks.rewrite.task import Rewrite
 
 
 class Translate(Rewrite):
-    """Says a text again in another language."""
+    """Translates each text into another language."""
 
     name = "translate"
     layout = "translate"
@@ -23,5 +23,5 @@ class Translate(Rewrite):
     def baseline(self, name: str) -> Learner[Source, str]:
         return Copy()
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Source]) -> BleuScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> BleuScorecard:
         return BleuScorecard([prediction["text"] for prediction in predictions], cases, self.spec.bleu_tokenizer)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-_FLOOR = -300.0  # of a score below its position's best: the product of two such still fits in float64
+_FLOOR = -300.0  # the lowest score relative to its position's best, so that two multiplied still fit in float64
 
 
 class Crf(nn.Module):
@@ -28,7 +28,7 @@ class Crf(nn.Module):
         self.register_buffer("may_follow", torch.tensor(may_follow), persistent=False)
 
     def log_likelihood(self, emissions: Tensor, tags: Tensor, mask: Tensor) -> Tensor:
-        """Of each legal path in `tags`: [batch]. No sequence may be empty."""
+        """Return the [batch] log-likelihoods of the paths in `tags`, which must be legal and not empty."""
         last = mask.sum(1) - 1
         rows = torch.arange(len(tags), device=tags.device)
         emissions = emissions.double()

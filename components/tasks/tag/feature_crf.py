@@ -1,4 +1,4 @@
-"""The tagger to beat: CRFsuite's linear chain over features of each word and its neighbours."""
+"""The baseline tagger: CRFsuite's linear chain over features of each word and its neighbours."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ import numpy as np
 from pydantic import Field
 
 from seqarena.components.core.settings import Settings, Space, Value
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.tag.task import Tag
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 _FILE = "model.crfsuite"
 _PILOT_WORDS = 8000
@@ -35,9 +35,9 @@ class FeatureCrfConfig(Settings):
     iterations: int = Field(20, ge=1)
     regularization: float = Field(0.1, gt=0)
     context: int = Field(2, ge=0)
-    """Words on each side that a word's features name."""
+    """How many words on each side are features of a word, with their offsets."""
     nearby: int = Field(5, ge=0)
-    """Words on each side that they name without saying how far away. A type often hangs on such a cue: "play"."""
+    """How many words on each side are features without an offset. A type often depends on a cue such as "play"."""
 
 
 class FeatureCrfModel(Model[Sentence, Tags]):
@@ -72,22 +72,26 @@ class FeatureCrf(Learner[Sentence, Tags]):
         return {"iterations": [20, 40], "context": [1, 2, 3], "nearby": [0, 5, 10]}
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Sentence] | None, config: FeatureCrfConfig, control: Control
+        self,
+        train: pd.DataFrame,
+        validation: EvaluationSet[Sentence] | None,
+        config: FeatureCrfConfig,
+        fit_context: FitContext,
     ) -> FeatureCrfModel:
         spec, cases = self.task.spec, self.task.cases(train, None)
         truth, notes = spec.learnable(cases.truth)
-        order = np.random.default_rng(control.seed).permutation(len(truth))
+        order = np.random.default_rng(fit_context.seed).permutation(len(truth))
         rows = [(spec.read(cases.instances[i]), truth[i]) for i in order]
         count, iterations = len(rows), config.iterations
         pilot = int(_PILOT_WORDS / spec.lengths.mean) + 1
-        if control.deadline is not None and len(rows) > pilot:
-            count, iterations = self._affordable(rows, pilot, config, control.deadline)
+        if fit_context.deadline is not None and len(rows) > pilot:
+            count, iterations = self._affordable(rows, pilot, config, fit_context.deadline)
             if (count, iterations) != (len(rows), config.iterations):
                 notes.append(
                     f"There was time for {iterations} of {config.iterations} iterations, "
                     f"over {count:,} of {len(rows):,} sentences."
                 )
-        weights, parameters, _ = _train(rows[:count], config, iterations, control.seed)
+        weights, parameters, _ = _train(rows[:count], config, iterations, fit_context.seed)
         model = FeatureCrfModel(spec, config, weights)
         model.parameters, model.notes = parameters, notes
         return model
@@ -98,7 +102,7 @@ class FeatureCrf(Learner[Sentence, Tags]):
     def _affordable(
         self, rows: list[tuple[list[str], Tags]], pilot: int, config: FeatureCrfConfig, deadline: float
     ) -> tuple[int, int]:
-        """Sentences and iterations that end by `deadline`. CRFsuite keeps nothing if it is stopped, so we plan."""
+        """Estimate the sentences and iterations that fit before `deadline`. CRFsuite keeps nothing if stopped."""
         began = time.time()
         _, _, in_passes = _train(rows[:pilot], config, 2, seed=0)
         setup = (time.time() - began - in_passes) / pilot

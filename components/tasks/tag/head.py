@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.settings import Space, Value
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
-from seqarena.components.tasks.tag.spelling import Spelling
+from seqarena.components.tasks.tag.spelling import CharCNN
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig, anchored, scale_learning_rate
 from seqarena.components.text.neural import NeuralLearner
@@ -40,7 +40,7 @@ class TaggerHead(Head[Sentence, Tags]):
         self.tags = spec.tags
         self.index = {tag: i for i, tag in enumerate(self.tags)}
         self.template = Template(self.tokenizer, min(config.max_length, encoder.max_length), pair=False)
-        self.spelling = Spelling(config.char_width) if config.char_width else None
+        self.spelling = CharCNN(config.char_width) if config.char_width else None
         self.output = nn.Sequential(
             nn.Dropout(config.head_dropout), nn.Linear(encoder.width + config.char_width, len(self.tags))
         )
@@ -50,11 +50,11 @@ class TaggerHead(Head[Sentence, Tags]):
     def examples(self, instances: Sequence[Sentence]) -> list[Example]:
         return self._examples([(self.spec.read(sentence), None) for sentence in instances])
 
-    def labelled(self, cases: Cases[Sentence]) -> list[Example]:
+    def labelled(self, cases: EvaluationSet[Sentence]) -> list[Example]:
         truth, _ = self.spec.learnable(cases.truth)
         return self._examples(list(zip(map(self.spec.read, cases.instances), truth, strict=True)))
 
-    def training_set(self, cases: Cases[Sentence]) -> tuple[list[Example], list[str]]:
+    def training_set(self, cases: EvaluationSet[Sentence]) -> tuple[list[Example], list[str]]:
         truth, notes = self.spec.learnable(cases.truth)
         # A batch of whole documents would not fit in memory, so they are learnt from in pieces.
         pieces = [

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.tasks.tag.task import Tag
-    from seqarena.components.training.context import Control
+    from seqarena.components.training.context import FitContext
 
 Phrase: TypeAlias = tuple[str, ...]
 
@@ -65,7 +65,7 @@ class Lookup(Learner[Sentence, Tags]):
         self.task = task
 
     def fit(
-        self, train: pd.DataFrame, validation: Cases[Sentence] | None, config: Settings, control: Control
+        self, train: pd.DataFrame, validation: EvaluationSet[Sentence] | None, config: Settings, fit_context: FitContext
     ) -> LookupModel:
         spec, cases = self.task.spec, self.task.cases(train, None)
         truth, notes = spec.learnable(cases.truth)

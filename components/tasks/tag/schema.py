@@ -1,4 +1,4 @@
-"""What `tag` reads, knows and returns."""
+"""The input, output and spec types of the `tag` task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,11 +27,11 @@ class TagSpec(TextSpec):
     types: tuple[str, ...]
     words: WordRules
     lowercase: bool
-    """The training text had no capitals, so no model could know what to make of one."""
+    """Whether input is lowercased, because the training text had no capitals."""
     stops: tuple[str, ...]
     """Punctuation with which no training entity began or ended."""
     segmented: bool = False
-    """Its words came from a segmenter for a script without spaces, so raw text of that script is refused."""
+    """Whether the training text was an unspaced script cut by a segmenter. Raw text of that script is then refused."""
 
     @property
     def tags(self) -> Tags:
@@ -39,13 +39,13 @@ class TagSpec(TextSpec):
         return [OUTSIDE, *(f"{prefix}-{kind}" for kind in self.types for prefix in "BI")]
 
     def read(self, sentence: Sentence) -> list[str]:
-        """The words as a model is to see them."""
+        """Return the words as a model reads them: lowercased if the training text was."""
         return [word.lower() for word in sentence.tokens] if self.lowercase else sentence.tokens
 
     def trim(self, words: Sequence[str], tags: Tags) -> list[tuple[str, int, int]]:
         """The entities in `tags`, less any `stops` at their ends.
 
-        Requests bring punctuation that a corpus of transcripts never had, and to its models that looks like a name.
+        Requests have punctuation that a corpus of transcripts never had, and a model trained on it takes it for a name.
         """
         trimmed = []
         for kind, start, end in entities(tags):
@@ -54,7 +54,7 @@ class TagSpec(TextSpec):
         return trimmed
 
     def learnable(self, truth: Sequence[Tags]) -> tuple[list[Tags], list[str]]:
-        """The tags without types that no model has an output for, which a refit can meet; and a note if so."""
+        """Replace tags of unknown types, which a refit can find, by O. Also return a note if there were any."""
         known = set(self.tags)
         unknown = sum(tag not in known and tag.startswith("B-") for tags in truth for tag in tags)
         notes = [f"Left out {counted(unknown, 'mention')} whose type is not in the training part."] if unknown else []

@@ -13,7 +13,7 @@ _BUCKETS = 1021  # code points share embeddings modulo this prime, so there is n
 _PAD, _EDGE = 0, 1
 
 
-class Spelling(nn.Module):
+class CharCNN(nn.Module):
     """A max-pooled convolution over each word's letters (Ma and Hovy, 2016)."""
 
     def __init__(self, width: int) -> None:
@@ -22,12 +22,12 @@ class Spelling(nn.Module):
         self.filters = nn.Linear(3 * 16, width)
 
     def ids(self, words: Sequence[str]) -> NDArray[np.int32]:
-        """[words, letters], always equally wide."""
+        """Return [words, letters] character ids, padded to a fixed width."""
         return np.array([_spell(word) for word in words], dtype=np.int32).reshape(len(words), _LETTERS + 2)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[batch, words, letters], [batch, words] -> [batch, words, width]."""
-        if not ids.is_cpu:  # padding gives zeros, and a GPU computes them sooner than it could say where they are
+        if not ids.is_cpu:  # padding gives zeros, and on a GPU computing them is faster than indexing by the mask
             return self._read(ids.flatten(0, 1)).view(*mask.shape, -1)
         pooled = self._read(ids[mask])
         return pooled.new_zeros(*mask.shape, pooled.shape[1]).masked_scatter(mask[..., None], pooled)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import some
-from seqarena.components.core.task import Calibration, Cases, Learner, Prediction
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.tag.feature_crf import FeatureCrf
@@ -112,10 +112,12 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
             raise InputError(f"'tokens' must be a list of strings, not {requests.describe(tokens)}.")
         return self._joined([requests.string(token, f"tokens[{i}]") for i, token in enumerate(tokens)])
 
-    def cases_of(self, frame: pd.DataFrame) -> Cases[Sentence]:
-        return Cases([self._joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]])
+    def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Sentence]:
+        return EvaluationSet(
+            [self._joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]]
+        )
 
-    def present(
+    def postprocess(
         self, instances: Sequence[Sentence], outputs: Sequence[Tags], calibration: Calibration
     ) -> list[Prediction]:
         predictions = []
@@ -128,15 +130,15 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
             predictions.append({"tokens": list(sentence.tokens), "tags": tags, "entities": found})
         return predictions
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[Sentence]) -> TagScorecard:
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Sentence]) -> TagScorecard:
         return TagScorecard([prediction["tags"] for prediction in predictions], cases.truth)
 
-    def calibrate(self, outputs: Sequence[Tags], cases: Cases[Sentence]) -> Calibration:
-        predictions = self.present(cases.instances, outputs, {})
+    def calibrate(self, outputs: Sequence[Tags], cases: EvaluationSet[Sentence]) -> Calibration:
+        predictions = self.postprocess(cases.instances, outputs, {})
         return {PREDICTED: tally([found["type"] for found in own["entities"]] for own in predictions)}
 
     def _joined(self, tokens: list[str]) -> Sentence:
-        """Words that came without a text are given one, for offsets to point into."""
+        """Build a sentence from bare tokens, joining them into a text for the offsets to point into."""
         gap = "" if self.spec.words.by_character else " "
         starts = accumulate((len(token) + len(gap) for token in tokens), initial=0)
         spans = [(start, start + len(token)) for token, start in zip(tokens, starts, strict=False)]

@@ -15,7 +15,7 @@ _ADDRESS = r"(?:https?://|www\.)\S*[\w/]|[\w.+-]{1,64}@\w+(?:[.-]\w+)+|[@#]\w+"
 
 
 class WordRules(Settings):
-    """The points on which corpora differ."""
+    """The rules for splitting text into words that differ from corpus to corpus."""
 
     by_character: bool = False
     joiners: str = _JOINERS
@@ -37,7 +37,7 @@ class WordRules(Settings):
         return cls(joiners=joiners, clitics=count(f"^{_CLITIC}$") > count(rf"\w{_CLITIC}$"))
 
     def split(self, text: str) -> list[tuple[int, int]]:
-        """Each word's first character, and one past its last."""
+        """Return the start and the exclusive end of each word."""
         spans = []
         for word in _pattern(self).finditer(text):
             start, end = word.span()

@@ -1,1 +1,1 @@
-"""`seqarena gc`. DVC's own would clear the shared cache for one project, and knows nothing of registered versions."""
+"""`seqarena gc`. `dvc gc` would keep only one project's files in the shared cache, and ignores registered versions."""

@@ -1,4 +1,4 @@
-"""What is still needed, and the order in which the rest is swept."""
+"""Work out what is still needed, and delete the rest in a safe order."""
 
 import tempfile
 import time
@@ -25,7 +25,7 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.registry.gc import retention
-from seqarena.pipelines.registry.gc.sweep import Sweep, UnsureError
+from seqarena.pipelines.registry.gc.collector import GarbageCollector, UnsureError
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.store import INCOMPLETE, open_store
 from seqarena.runtime.workspace import Workspace
@@ -36,11 +36,11 @@ _A_VERSION_NEEDS = (INPUT, SNAPSHOT, TASK, TRAIN, VALIDATION, TEST)  # to be rep
 def collect(
     workspace: Workspace, storage: Storage | None, grace: float, *, versions: bool, dry_run: bool
 ) -> dict[str, Any]:
-    """Free what neither a version nor the next run needs, and return the document that says what that was."""
+    """Delete what neither a version nor the next run needs, and return a document that says what was freed."""
     if not (workspace.has_store and (workspace.exists or storage)):
         cure = " Only the registry knows what a storage must keep: set MLFLOW_TRACKING_URI." if storage else ""
         raise InputError(f"Nothing has been run in the workspace {workspace.root} yet.{cure}")
-    client, sweep = open_store(workspace), Sweep(time.time() - grace, dry_run=dry_run)
+    client, sweep = open_store(workspace), GarbageCollector(time.time() - grace, dry_run=dry_run)
     if storage:
         _check_owner(storage, client, workspace)
     with workspace.lock("gc"), ExitStack() as held:
@@ -84,7 +84,7 @@ def collect(
 
 
 def _check_owner(storage: Storage, client: MlflowClient, workspace: Workspace) -> None:
-    """Another store's versions would look like garbage."""
+    """Refuse a storage that another MLflow store uses, since that store's versions would look like garbage."""
     storage.check()
     paths = [name.split("/") for name in (storage / EXPERIMENTS).files()]
     if not (runs := [path[2] for path in paths if len(path) == 3 and path[1] == RUNS]):

@@ -1,4 +1,4 @@
-"""What names a version's folder, as a backbone to fine-tune: experiments, schedules, and the versions made with it."""
+"""Find the versions that an experiment, a schedule or another version names as a backbone to fine-tune."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ class References:
     """Settings are searched as text: a schedule's flags or file may name a backbone in many ways, or be mistyped."""
 
     def __init__(self, workspace: Workspace, versions: Iterable[Path]) -> None:
-        """`versions` are the folders of those that stay, since `reproduce` needs their backbones."""
+        """`versions` are the folders of the versions that are kept, since `reproduce` needs their backbones."""
         files = [*workspace.root.glob(f"experiments/*/{EXPERIMENT}"), *(folder / EXPERIMENT for folder in versions)]
         settings = [*((_read(file), file.parent) for file in files), *_schedules(workspace)]
         self._texts = [text for text, _ in settings]
@@ -32,7 +32,7 @@ class References:
 
 
 def _schedules(workspace: Workspace) -> Iterator[tuple[str, Path]]:
-    """The text of each one's flags and experiment file, and the folder in which its relative paths start."""
+    """The text of each schedule's flags and experiment file, with the folder in which its relative paths start."""
     store = Store(workspace)
     for schedule in map(store.get, store.names()):
         directory = Path(schedule.directory)

@@ -10,8 +10,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from seqarena.components.core.errors import InputError
 from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.registry.gc.collector import UnsureError
 from seqarena.pipelines.registry.gc.references import References
-from seqarena.pipelines.registry.gc.sweep import UnsureError
 from seqarena.pipelines.registry.versions import MADE_IN, PYFUNC_ID
 from seqarena.runtime.in_use import is_held, is_leased_elsewhere
 from seqarena.runtime.promotions import aliases_of, earlier_champions
@@ -22,10 +22,10 @@ from seqarena.runtime.workspace import Workspace
 def judge(
     client: MlflowClient, workspace: Workspace, before: float, notes: list[str], *, old_versions: bool
 ) -> tuple[list[ModelVersion], list[ModelVersion]]:
-    """Our versions, as those to keep and those to delete. `notes` gains the reason for each old one that stays.
+    """Split seqarena's versions into (keep, delete). `notes` gains the reason for each old one that is kept.
 
-    Only what this workspace registered can go: one whose registration died before `before`, and with `old_versions`
-    one that nothing needs.
+    Only versions that this workspace registered can be deleted: those whose registration began before `before` and
+    never finished, and with `old_versions` those that nothing needs.
     """
     every: list[ModelVersion] = []
     doomed: list[ModelVersion] = []
@@ -91,7 +91,7 @@ def is_only_in_artifacts(workspace: Workspace, version: ModelVersion) -> bool:
 
 
 def lock_of(client: MlflowClient, workspace: Workspace, version: ModelVersion, scratch: Path) -> Path:
-    """Where the lock file of the run that made the version is. For one that was imported, nothing is there."""
+    """The path of the lock file of the run that made the version. For an imported version, no file is there."""
     if folder := folder_of(workspace, version):
         return folder / lineage.LOCK
     stored, target = f"{VERSION_ARTIFACT}-{version.version}", scratch / f"{version.run_id}-{version.version}"
@@ -104,7 +104,7 @@ def lock_of(client: MlflowClient, workspace: Workspace, version: ModelVersion, s
 
 
 def delete(client: MlflowClient, workspace: Workspace, version: ModelVersion) -> None:
-    """Remove the entry, and then its files in the store. Its run's figures stay."""
+    """Delete the version from the registry, and then its artifacts. Its run's metrics are kept."""
 
     def delete_artifacts(root: str, path: str) -> None:
         # The database of a copied workspace still names the original's files.
@@ -120,7 +120,7 @@ def delete(client: MlflowClient, workspace: Workspace, version: ModelVersion) ->
 
 
 def _ours(client: MlflowClient) -> dict[str, list[ModelVersion]]:
-    """A shared server may hold other tools' models too."""
+    """seqarena's versions by model name. A shared server may hold other tools' models too."""
     found: dict[str, list[ModelVersion]] = {}
     token = None
     while True:

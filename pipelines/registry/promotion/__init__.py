@@ -1,1 +1,1 @@
-"""Moving a model's champion: through a gate on data that neither version saw, and back again."""
+"""Promote a version through a gate on data that neither it nor the champion saw, and roll a promotion back."""

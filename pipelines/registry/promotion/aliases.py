@@ -1,4 +1,4 @@
-"""The one place where the champion moves. MLflow has no compare-and-set, so movers take turns."""
+"""Move the champion alias, for a promotion or a rollback. MLflow has no compare-and-set, so a lock guards the move."""
 
 import getpass
 import os
@@ -18,7 +18,7 @@ from seqarena.runtime.promotions import MOVE, Move, aliases_of, moves_of
 from seqarena.runtime.store import CHALLENGER, CHAMPION
 
 _CLAIM = "seqarena.moving."
-_CLAIM_SECONDS = 60  # after which its process is taken for dead
+_CLAIM_SECONDS = 60  # an older claim is assumed to be a dead process's
 
 
 def move_champion(client: MlflowClient, name: str, **facts: Any) -> Move:
@@ -41,7 +41,7 @@ def move_champion(client: MlflowClient, name: str, **facts: Any) -> Move:
 
 @contextmanager
 def _turn(client: MlflowClient, name: str) -> Iterator[None]:
-    """A lock across machines. Each writes its claim before it looks for others, so two cannot both see none."""
+    """A lock across machines, kept in model tags. Each caller writes its claim first, so two cannot both see none."""
     own, give_up = f"{_CLAIM}{uuid.uuid4().hex}", time.monotonic() + 2 * _CLAIM_SECONDS
     while time.monotonic() < give_up:
         try:

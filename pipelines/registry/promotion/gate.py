@@ -15,18 +15,18 @@ from seqarena.components.data.tables.dataset import PAIR_TASKS, Dataset, ReadOpt
 from seqarena.components.fitting import latency_ms
 from seqarena.pipelines.registry.promotion import series, text
 from seqarena.pipelines.registry.promotion.aliases import move_champion
-from seqarena.pipelines.registry.promotion.contender import Contender, refusing
 from seqarena.pipelines.registry.promotion.languages import language_change
-from seqarena.runtime.promotions import aliases_of, first_version, moves_of, way_back
-from seqarena.runtime.store import CHALLENGER, CHAMPION, open_model, whole_versions
+from seqarena.pipelines.registry.promotion.loaded_version import LoadedVersion, as_gate_error
+from seqarena.runtime.promotions import aliases_of, first_version, moves_of, rollback_targets
+from seqarena.runtime.store import CHALLENGER, CHAMPION, complete_versions, open_model
 from seqarena.runtime.workspace import Workspace
 
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What the user asks of the gate."""
+class GateOptions:
+    """The options of `seqarena promote`."""
 
     data: str | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -36,13 +36,13 @@ class Terms:
 
 @dataclass
 class Outcome:
-    """What came of trying to make `version` the champion in place of `previous`."""
+    """The result of trying to make `version` the champion in place of `previous`."""
 
     name: str
     version: int | None
     previous: int | None
     champion: int | None
-    """Afterwards."""
+    """The champion after the attempt."""
     refused: bool = False
     reason: str = ""
     notes: list[str] = field(default_factory=list)
@@ -59,15 +59,15 @@ class Promotion(Outcome):
     max_latency_ms: float | None = None
 
 
-def promote(workspace: Workspace, reference: str, terms: Terms) -> Promotion:
+def promote(workspace: Workspace, reference: str, terms: GateOptions) -> Promotion:
     """Put `NAME`'s challenger, `NAME@alias` or `NAME/3` through the gate."""
     name, *rest = re.split("([@/])", reference, maxsplit=1)
     mark, which = rest or ["@", CHALLENGER]
     if terms.data is not None:
         check_source(terms.data)
     client, model = open_model(workspace, name)
-    aliases, versions = aliases_of(model), whole_versions(client, name)
-    moves_of(model)  # a record that cannot be continued is refused before any work
+    aliases, versions = aliases_of(model), complete_versions(client, name)
+    moves_of(model)  # raises on an unreadable promotion history, before any work is done
     number = aliases.get(which) if mark == "@" else int(which) if which.isdecimal() else None
     if mark == "@" and number is None and which != CHALLENGER:
         raise InputError(f"The model '{name}' has no alias '{which}'. {suggest(which, aliases)}")
@@ -82,7 +82,7 @@ def promote(workspace: Workspace, reference: str, terms: Terms) -> Promotion:
         if number == previous:
             outcome.reason = f"{name}/{number} is the champion already."
             return outcome
-        challenger = Contender.load(workspace, name, number)
+        challenger = LoadedVersion.load(workspace, name, number)
         try:
             outcome.reason = _judge(challenger, terms, outcome)
         except GateError as refusal:
@@ -101,7 +101,7 @@ def rollback(workspace: Workspace, name: str) -> Outcome:
     """Restore the champion before this one."""
     client, model = open_model(workspace, name)
     moves, previous = [*moves_of(model).values()], aliases_of(model).get(CHAMPION)
-    number = next(iter(way_back(moves, previous, whole_versions(client, name), first_version(model))), None)
+    number = next(iter(rollback_targets(moves, previous, complete_versions(client, name), first_version(model))), None)
     outcome = Outcome(name, number, previous, previous)
     if previous != (moves[-1].version if moves else first_version(model) or None):
         outcome.notes.append("The champion was last moved by hand, and MLflow keeps no record of such moves.")
@@ -110,7 +110,7 @@ def rollback(workspace: Workspace, name: str) -> Outcome:
             raise GateError(
                 f"The model '{name}' has no earlier champion. `promote {name}/N --force` takes any version."
             )
-        Contender.load(workspace, name, number)
+        LoadedVersion.load(workspace, name, number)
         outcome.reason = f"{name}/{number} was the champion before."
         move_champion(client, name, action="rollback", version=number, previous=previous, reason=outcome.reason)
     except GateError as refusal:
@@ -119,28 +119,28 @@ def rollback(workspace: Workspace, name: str) -> Outcome:
     return outcome
 
 
-def _judge(challenger: Contender, terms: Terms, outcome: Promotion) -> str:
-    """Why the challenger passes, or else `GateError`. Either way `outcome` gets all that was measured."""
+def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) -> str:
+    """Return why the challenger passes, or raise `GateError`. Either way the measurements are stored in `outcome`."""
     limit = outcome.max_latency_ms = terms.max_latency_ms or challenger.max_latency_ms
     if outcome.previous is None:
         raise GateError(f"The model '{outcome.name}' has no champion to compare with.")
-    champion, task = Contender.load(challenger.workspace, outcome.name, outcome.previous), challenger.bundle.task
+    champion, task = LoadedVersion.load(challenger.workspace, outcome.name, outcome.previous), challenger.bundle.task
     _require_same_inputs(challenger, champion)
 
     data = None if terms.data is None else _read(terms.data, terms.reading, challenger, champion)
-    found = (series if task.refits_on_all_data else text).contest(challenger, champion, data)
+    found = (series if task.refits_on_all_data else text).compare_versions(challenger, champion, data)
     metric = outcome.metric = challenger.metric or champion.metric or next(iter(task.metrics))
     outcome.held_out = {"source": found.source, "unit": found.unit, "used": found.used, "dropped": found.dropped}
     outcome.notes += found.notes
     if metric not in found.challenger or metric not in found.champion:
         raise GateError(f"The metric {metric} is not defined on {found.source}.")
     ours, theirs = outcome.score, outcome.previous_score = found.challenger[metric], found.champion[metric]
-    with refusing(f"{challenger.label} cannot predict"):
-        challenger.bundle.predict(found.instances[:1])  # pays for imports, so it is not timed
+    with as_gate_error(f"{challenger.label} cannot predict"):
+        challenger.bundle.predict(found.instances[:1])  # an untimed warm-up, which triggers lazy imports
         latency = outcome.latency_ms = latency_ms(challenger.bundle, found.instances)
 
     figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {found.used:,} {found.unit} that neither saw"
-    # A score of 0 is as good as a champion's of 0, and yet shows only that neither was asked what it can answer.
+    # A score of 0 would tie with a champion's 0, yet it only shows that neither model can answer this data.
     if not math.isfinite(ours) or math.isnan(theirs) or (task.metrics[metric].higher_is_better and ours <= 0):
         raise GateError(f"Nothing shows that {challenger.label} works: {figures}.")
     error = task.metrics[metric].error
@@ -153,8 +153,8 @@ def _judge(challenger: Contender, terms: Terms, outcome: Promotion) -> str:
     return f"{challenger.label} is not worse than {champion.label}: {figures}."
 
 
-def _require_same_inputs(challenger: Contender, champion: Contender) -> None:
-    """Otherwise one of the two is scored on what it was not made for, and the champion's callers would be misserved."""
+def _require_same_inputs(challenger: LoadedVersion, champion: LoadedVersion) -> None:
+    """Refuse versions with different inputs: the comparison would be unfair, and the champion's callers would break."""
     task = challenger.bundle.task
     if task.name != (other := champion.bundle.task.name):
         raise GateError(f"{challenger.label} has the task {task.name}, and {champion.label} the task {other}.")
@@ -170,8 +170,8 @@ def _require_same_inputs(challenger: Contender, champion: Contender) -> None:
         )
 
 
-def _read(location: str, options: ReadOptions, challenger: Contender, champion: Contender) -> Dataset:
-    """With the challenger's columns, or the champion's if it has none, as an imported version has not."""
+def _read(location: str, options: ReadOptions, challenger: LoadedVersion, champion: LoadedVersion) -> Dataset:
+    """Read the data with the challenger's column roles, or the champion's if it has none, as when it was imported."""
     ours, theirs = challenger.bundle.manifest.roles, champion.bundle.manifest.roles
     roles = ours if any(dict(ours).values()) else theirs
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,15 +13,15 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from seqarena.components.core.errors import InputError
-from seqarena.runtime.promotions import aliases_of, first_version, moves_of, way_back
-from seqarena.runtime.store import CHAMPION, VERSION_ARTIFACT, open_model, open_store, whole_versions
+from seqarena.runtime.promotions import aliases_of, first_version, moves_of, rollback_targets
+from seqarena.runtime.store import CHAMPION, VERSION_ARTIFACT, complete_versions, open_model, open_store
 from seqarena.runtime.workspace import RESULT, Workspace, check_name
 
 
 def list_models(workspace: Workspace, name: str | None) -> list[dict[str, Any]]:
     if name is not None:
         client, model = open_model(workspace, name)
-        return [_described(workspace, client, model, whole_versions(client, name))]
+        return [_described(workspace, client, model, complete_versions(client, name))]
     if not workspace.has_store:
         return []
     client = open_store(workspace)
@@ -29,12 +29,12 @@ def list_models(workspace: Workspace, name: str | None) -> list[dict[str, Any]]:
 
 
 def _ours(client: MlflowClient) -> Iterator[tuple[RegisteredModel, dict[int, ModelVersion]]]:
-    """A shared server also holds the models of other tools."""
+    """seqarena's models with their versions. A shared server also holds the models of other tools."""
     page = client.search_registered_models()
     while True:
         for model in page:
             try:
-                versions = whole_versions(client, check_name(model.name))
+                versions = complete_versions(client, check_name(model.name))
             except InputError:
                 continue
             if any(key.startswith("seqarena.") for version in versions.values() for key in version.tags):
@@ -69,12 +69,12 @@ def _described(
         "aliases": aliases,
         "versions": rows,
         "history": [move.model_dump(exclude={"format_version"}) for move in moves],
-        "earlier_champions": way_back(moves, aliases.get(CHAMPION), versions, first_version(model)),
+        "earlier_champions": rollback_targets(moves, aliases.get(CHAMPION), versions, first_version(model)),
     }
 
 
 def _result(workspace: Workspace, client: MlflowClient, version: ModelVersion) -> dict[str, Any]:
-    """The version's own record. Its run's metrics would not do: a search that is extended overwrites them."""
+    """The version's result document. Its run's metrics would not do: an extended search overwrites them."""
     with suppress(OSError, ValueError, KeyError):
         here: dict[str, Any] = json.loads((workspace.version(version.name, int(version.version)) / RESULT).read_bytes())
         if here["mlflow"]["run_id"] == version.run_id:

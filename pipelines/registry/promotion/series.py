@@ -1,4 +1,4 @@
-"""Two forecasters on the same origins, which lie after all that either was fitted or chosen on.
+"""Compare two forecasters on the same origins, which lie after all the data that either was fitted or validated on.
 
 The Bundle that ships was refitted on all of its data, so only later data can judge it. The tested Bundle, from before
 the refit, stopped where the validation part ends, and so leaves the test part to be judged on.
@@ -13,22 +13,32 @@ import pandas as pd
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import GateError, InputError
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.times.calendar import have_same_times
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.evaluation.origins import cut_at, rolling_cases
-from seqarena.components.tasks.forecast.evaluation.unseen import Seen, divided, preceded, seen_before_test
+from seqarena.components.tasks.forecast.evaluation.unseen import (
+    Seen,
+    prepend_history,
+    seen_before_test,
+    split_seen_unseen,
+)
 from seqarena.pipelines.experiment.project import TEST
 from seqarena.pipelines.experiment.tables import read_table
-from seqarena.pipelines.registry.promotion.contender import Contender, Contest, refusing, too_little
+from seqarena.pipelines.registry.promotion.loaded_version import (
+    LoadedVersion,
+    VersionComparison,
+    as_gate_error,
+    too_little,
+)
 from seqarena.runtime.workspace import HISTORY, TESTED_BUNDLE
 
 
 @dataclass(frozen=True)
 class _Forecaster:
-    """One of a version's two Bundles, and each series as far as it saw it."""
+    """A version's shipped or tested Bundle, and the part of each series that it has seen."""
 
     label: str
     bundle: Bundle
@@ -36,18 +46,18 @@ class _Forecaster:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def tested(cls, version: Contender, history: pd.DataFrame) -> Self:
+    def tested(cls, version: LoadedVersion, history: pd.DataFrame) -> Self:
         try:
             test = version.part(TEST)
         except InputError as gone:
             notes = [f"{gone} All of its history counts as seen."]
             return cls(version.label, version.bundle, series_of(history), notes)
-        with refusing(f"The tested Bundle of {version.label} cannot be loaded"):
+        with as_gate_error(f"The tested Bundle of {version.label} cannot be loaded"):
             bundle = Bundle.load(version.folder / TESTED_BUNDLE)
         return cls(version.label, bundle, seen_before_test(history, test))
 
 
-def change_in_requests(challenger: Contender, champion: Contender) -> str | None:
+def change_in_requests(challenger: LoadedVersion, champion: LoadedVersion) -> str | None:
     """What the champion's callers would have to send differently, if anything."""
     ours, theirs = (version.bundle.task.spec for version in (challenger, champion))
     if ours.covariates_of("known") and ours.horizon > theirs.horizon:
@@ -55,7 +65,7 @@ def change_in_requests(challenger: Contender, champion: Contender) -> str | None
     return None
 
 
-def contest(challenger: Contender, champion: Contender, data: Dataset | None) -> Contest:
+def compare_versions(challenger: LoadedVersion, champion: LoadedVersion, data: Dataset | None) -> VersionComparison:
     ours, theirs = (version.bundle.task.spec for version in (challenger, champion))
     if not have_same_times(ours.frequency, theirs.frequency):
         steps = [spec.frequency or "none" for spec in (ours, theirs)]
@@ -69,28 +79,30 @@ def contest(challenger: Contender, champion: Contender, data: Dataset | None) ->
     for source, rows, earlier, pair in _attempts(challenger, champion, data):
         said = [note for one in pair for note in one.notes]
         try:
-            past, held_out = divided(rows, [one.seen for one in pair])
+            past, held_out = split_seen_unseen(rows, [one.seen for one in pair])
             used, dropped = int(held_out["value"].count()), int(past["value"].count())
             if used < horizon:
                 raise InputError(f"{used:,} of its {used + dropped:,} values come after both, and {horizon} are needed")
-            past = past if earlier is None else preceded(past, earlier, rows)
+            past = past if earlier is None else prepend_history(past, earlier, rows)
             cases = [_cases(one.bundle, horizon, held_out, past) for one in pair]
         except InputError as error:
             shortfalls += [*said, f"In {source}: {str(error).rstrip('.')}."]
             continue
         if pair[0].bundle is not challenger.bundle:
             said.append("The Bundles from before the refit were compared, since those that ship saw these values.")
-        # MASE is scaled by a season, so one version's answers mark both.
+        # MASE is scaled by a season, so both versions are scored against the challenger's evaluation set.
         scores = [_score(one, own, cases[0]) for one, own in zip(pair, cases, strict=True)]
         used = int((~np.isnan(cases[0].truth.actual)).sum())
-        return Contest(scores[0], scores[1], source, "values", used, dropped, cases[0].instances, [*notes, *said])
+        return VersionComparison(
+            scores[0], scores[1], source, "values", used, dropped, cases[0].instances, [*notes, *said]
+        )
     raise too_little(list(dict.fromkeys(shortfalls)))
 
 
 def _attempts(
-    challenger: Contender, champion: Contender, data: Dataset | None
+    challenger: LoadedVersion, champion: LoadedVersion, data: Dataset | None
 ) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame | None, list[_Forecaster]]]:
-    """What to compare on, best first: its name, its rows, any history to put before them, and the two Bundles."""
+    """The data to compare on, best first: its name, its rows, any history that precedes them, and the two Bundles."""
     versions = [(version, _history(version)) for version in (challenger, champion)]
     if data is None:
         tested = [_Forecaster.tested(*version) for version in versions]
@@ -102,23 +114,23 @@ def _attempts(
     yield "the given data", rows, history, [_Forecaster.tested(*version) for version in versions]
 
 
-def _history(version: Contender) -> pd.DataFrame:
-    with refusing(f"The series that {version.label} was trained on cannot be read"):
+def _history(version: LoadedVersion) -> pd.DataFrame:
+    with as_gate_error(f"The series that {version.label} was trained on cannot be read"):
         return without_future(read_table(version.folder / HISTORY))[0]
 
 
-def _cases(bundle: Bundle, horizon: int, held_out: pd.DataFrame, past: pd.DataFrame) -> Cases[Series]:
-    """Origins that depend on nothing of the Bundle's, each with the covariates that it needs for its own horizon."""
+def _cases(bundle: Bundle, horizon: int, held_out: pd.DataFrame, past: pd.DataFrame) -> EvaluationSet[Series]:
+    """An evaluation set with the same origins for any Bundle, and the covariates that this one's horizon needs."""
     spec = bundle.task.spec
     common = spec.model_copy(update={"horizon": horizon, "series": {}})
     truth = rolling_cases(common, held_out, past if len(past) else None, thin=False).truth
     origins = zip(truth.owner, truth.start, strict=True)
-    return Cases([cut_at(truth.series[owner], start, spec.horizon) for owner, start in origins], truth)
+    return EvaluationSet([cut_at(truth.series[owner], start, spec.horizon) for owner, start in origins], truth)
 
 
-def _score(forecaster: _Forecaster, own: Cases[Series], common: Cases[Series]) -> dict[str, float]:
+def _score(forecaster: _Forecaster, own: EvaluationSet[Series], common: EvaluationSet[Series]) -> dict[str, float]:
     horizon = common.truth.actual.shape[1]
-    with refusing(f"{forecaster.label} cannot be scored"):
+    with as_gate_error(f"{forecaster.label} cannot be scored"):
         shortened: list[dict[str, Any]] = [
             {"quantiles": {level: steps[:horizon] for level, steps in prediction["quantiles"].items()}}
             for prediction in forecaster.bundle.predict(own.instances)

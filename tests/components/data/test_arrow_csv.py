@@ -3,7 +3,7 @@ import pytest
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.delimited import arrow_csv
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 
 ROWS = [f"s{row // 100},{pd.Timestamp(2020, 1, 1) + pd.Timedelta(days=row % 100):%F},{row / 8}" for row in range(1500)]
 
@@ -48,5 +48,5 @@ def test_a_long_file_reads_as_it_would_row_by_row(read, monkeypatch, text, in_bu
 
     expected = outcome()
     monkeypatch.setattr(arrow_csv, "MIN_LINES", 1400)
-    assert (arrow_csv.read_bulk(text, None, Remarks(), []) is not None) == in_bulk
+    assert (arrow_csv.read_with_arrow(text, None, Diagnostics(), []) is not None) == in_bulk
     assert outcome() == expected

@@ -13,7 +13,7 @@ from seqarena.components.data.large.chunks import read_chunks
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from tests import toys
 
 REVIEWS = toys.reviews(1200)
@@ -49,7 +49,7 @@ def small_chunks(monkeypatch):
 
 
 def in_chunks(path, task="classify"):
-    return list(read_chunks(path, ReadOptions(), task, Remarks()))
+    return list(read_chunks(path, ReadOptions(), task, Diagnostics()))
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -81,9 +81,9 @@ def test_a_fault_far_into_a_file_is_refused_with_its_true_line(tmp_path, name, c
 
 def test_a_guessed_encoding_is_said_as_it_is_for_the_whole_file(tmp_path):
     (path := tmp_path / "a.csv").write_bytes(CSV.replace("\n", "\nun café très réussi,good\n", 1).encode("cp1252"))
-    assert len(list(read_chunks(path, ReadOptions(), "classify", remarks := Remarks()))) > 2
-    assert remarks.notes == ["Read the text as cp1252, which gives 'café'; --encoding changes that."]
-    assert remarks.notes[0] in read_dataset(path, ReadOptions(), "classify").notes
+    assert len(list(read_chunks(path, ReadOptions(), "classify", diagnostics := Diagnostics()))) > 2
+    assert diagnostics.notes == ["Read the text as cp1252, which gives 'café'; --encoding changes that."]
+    assert diagnostics.notes[0] in read_dataset(path, ReadOptions(), "classify").notes
 
 
 def test_what_cannot_be_divided_is_one_chunk(tmp_path):

@@ -8,7 +8,7 @@ from seqarena.components.core import catalog
 from seqarena.components.data.reader import read_dataset, read_instances
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.data.test_saved_files import INPUTS, names
 
 BASELINES = {"forecast": "seasonal_naive", "classify": "tfidf", "tag": "feature_crf"}
@@ -23,7 +23,7 @@ def test_a_baseline_and_a_network_learn_from_a_saved_file_and_predict_from_it(na
     instances = read_instances(INPUTS / name, dataset.task, dataset.roles, ReadOptions())
     assert len(instances) == (dataset.frame["id"].nunique() if dataset.task == "forecast" else dataset.rows)
     for family, settings in [(task.naive[0], {}), (BASELINES[dataset.task], {}), ("gru", {"width": 8, "epochs": 0.1})]:
-        fitted = fit(task, family, settings, prepared.train, cases, Control(metric))
+        fitted = fit(task, family, settings, prepared.train, cases, FitContext(metric))
         assert math.isfinite(fitted.scorecard.metrics[metric])
         predictions = fitted.bundle.predict(instances)
         assert len(predictions) == len(instances)

@@ -27,10 +27,10 @@ CASES: list[tuple[str, dict[str, Any]]] = [
 
 def teach(network: Writer, examples: Sequence[Example], learnt: Callable[[], bool]) -> None:
     """Train until `learnt`, or give up."""
-    lessons, dice = TeacherForcing(network, 0.0).train(), random.Random(0)
+    train_batches, dice = TeacherForcing(network, 0.0).train(), random.Random(0)
     optimizer = torch.optim.Adam(network.parameters(), 0.01, betas=(0.9, 0.98), fused=True)
     for step in range(1, 601):
-        loss, terms = lessons(collate(dice.choices(examples, k=32)))
+        loss, terms = train_batches(collate(dice.choices(examples, k=32)))
         (loss / terms).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.param_groups[0]["lr"] = 0.01 * min(2 - step / 300, 1)

@@ -16,8 +16,8 @@ from seqarena.components.core.settings import Range, combine
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
-from seqarena.components.decoding.reading import Row
 from seqarena.components.decoding.search import decode
+from seqarena.components.decoding.state import Row
 from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.dropout import ThriftyDropout
 from seqarena.components.writing.learner import WritingConfig

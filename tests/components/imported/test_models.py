@@ -16,7 +16,7 @@ from seqarena.components.core.bundle import Bundle, Manifest, write_bundle
 from seqarena.components.core.errors import InputError
 from seqarena.components.data.values.tagging_schemes import to_iob2
 from seqarena.components.families.pretrained.files import Checkpoint
-from seqarena.components.hub import snapshots as hub
+from seqarena.components.hub import snapshots
 from seqarena.components.imported.labels import match_labels
 from seqarena.components.imported.learner import model_class
 from tests.components.imported.tiny import write_model, write_writer
@@ -149,7 +149,7 @@ def test_vectors_are_scored_by_the_rank_of_their_cosines() -> None:
 
 
 def test_bank_has_clearly_different_vectors_by_a_river_and_with_money() -> None:
-    if (folder := hub.locate(name := "sentence-transformers/all-MiniLM-L6-v2")) is None:
+    if (folder := snapshots.locate(name := "sentence-transformers/all-MiniLM-L6-v2")) is None:
         pytest.skip(f"needs {name} in the Hugging Face cache")
     model = model_class("embed").adopt(Checkpoint(name, folder), None)
     task = catalog.task_class("embed")(model.spec)

@@ -14,7 +14,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.families.pretrained.family import PretrainedEncoder
-from seqarena.components.hub import snapshots as hub
+from seqarena.components.hub import snapshots
 from seqarena.components.runtimes import onnx
 from seqarena.components.runtimes.onnx import exporting, measuring
 from seqarena.components.runtimes.onnx.__main__ import main
@@ -204,7 +204,7 @@ def test_rows_run_together_only_while_their_padding_is_cheap():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not hub.locate(MINILM), reason=f"needs {MINILM} in the Hugging Face cache")
+@pytest.mark.skipif(not snapshots.locate(MINILM), reason=f"needs {MINILM} in the Hugging Face cache")
 def test_minilm_keeps_its_accuracy_in_int8_and_the_export_writes_nowhere_else(tmp_path):
     data = read_dataset(shared_file("classify/trec_train.csv"), ReadOptions())
     prepared = prepare(data, test_size=0.85)

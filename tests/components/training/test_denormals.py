@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from seqarena.components.training import loop
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 
 
 def flushes():
@@ -31,6 +31,6 @@ def test_a_step_flushes_denormals_and_leaves_the_callers_arithmetic_as_it_was():
     if not torch.set_flush_denormal(False):
         pytest.skip("this processor cannot flush denormals")
     witness = Witness(1, 1)
-    loop.train(witness, witness, None, TrainConfig(epochs=1), Control("accuracy"))
+    loop.train(witness, witness, None, TrainConfig(epochs=1), FitContext("accuracy"))
     assert witness.flushed
     assert not flushes()

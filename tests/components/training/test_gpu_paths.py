@@ -17,9 +17,9 @@ from seqarena.components.core import catalog
 from seqarena.components.core.errors import SkippedError
 from seqarena.components.tasks.rewrite.learner import Pairs
 from seqarena.components.training import resuming
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.loop import train
-from seqarena.components.training.process_group import Team
+from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import writer, writer_config
@@ -75,7 +75,7 @@ def test_one_compiled_graph_serves_every_shape_and_learns_the_same(graphs):
     def trained(compiled):
         quiet = {"dropout": 0.0, "embedding_dropout": 0.0}
         network = TeacherForcing(writer("transformer", "seq2seq", layers=1, relative_bias=2, **quiet), 0.1)
-        train(network, pairs, None, TrainConfig(epochs=2, compile=compiled), Control("bleu"))
+        train(network, pairs, None, TrainConfig(epochs=2, compile=compiled), FitContext("bleu"))
         return network.state_dict()
 
     assert_close(trained(True), trained(False))
@@ -85,9 +85,9 @@ def test_one_compiled_graph_serves_every_shape_and_learns_the_same(graphs):
 def test_a_checkpoint_is_resumed_with_or_without_compiling(graphs, tmp_path, monkeypatch):
     monkeypatch.setattr(resuming, "_SAVING_SHARE", 1)
     with pytest.raises(KeyboardInterrupt):
-        fitted(control=Control("mse", checkpointing=dying(tmp_path, 20)))
+        fitted(fit_context=FitContext("mse", checkpointing=dying(tmp_path, 20)))
     compiled = CONFIG.model_copy(update={"compile": True})
-    resumed, history = fitted(compiled, Control("mse", checkpointing=dying(tmp_path, None)))
+    resumed, history = fitted(compiled, FitContext("mse", checkpointing=dying(tmp_path, None)))
     assert (history.resumed_at, bool(graphs)) == (20, True)
     assert_close(resumed.state_dict(), fitted()[0].state_dict())
 
@@ -104,7 +104,7 @@ def test_the_time_to_compile_does_not_count_as_progress(monkeypatch):
 
     monkeypatch.setattr(torch, "compile", slowly)
     monkeypatch.setattr(time, "time", lambda: now[0])
-    first = train(Line(), Points(), None, TrainConfig(compile=True), Control("mse", deadline=1000)).curve[0]
+    first = train(Line(), Points(), None, TrainConfig(compile=True), FitContext("mse", deadline=1000)).curve[0]
     assert (first.progress, first.seconds) == (0.1, 501)
 
 
@@ -114,20 +114,20 @@ def test_a_failure_to_compile_names_its_cause_and_the_cure(monkeypatch):
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=without_a_compiler))
     with pytest.raises(SkippedError, match=r"no C\+\+ compiler\); leave 'compile' off"):
-        train(Line(), Points(), None, TrainConfig(compile=True), Control("mse"))
+        train(Line(), Points(), None, TrainConfig(compile=True), FitContext("mse"))
 
 
 def test_only_several_gpus_with_quick_steps_skip_looks_at_the_clock():
-    alone, gpus, cpus = Team("cuda"), Team("cuda"), Team("cpu")
+    alone, gpus, cpus = ProcessGroup("cuda"), ProcessGroup("cuda"), ProcessGroup("cpu")
     gpus.size = cpus.size = 2
     assert [alone.stride(0.125), cpus.stride(0.125), gpus.stride(0.125), gpus.stride(3)] == [1, 1, 5, 1]
 
 
 def test_the_schedule_goes_on_between_looks_at_the_clock(monkeypatch):
-    control, looks, progress = Control("mse", deadline=time.time() + 1e9), [], Schedule.progress
-    expected, _ = fitted(control=control)
-    monkeypatch.setattr(Team, "stride", lambda *_: 7)
+    fit_context, looks, progress = FitContext("mse", deadline=time.time() + 1e9), [], Schedule.progress
+    expected, _ = fitted(fit_context=fit_context)
+    monkeypatch.setattr(ProcessGroup, "stride", lambda *_: 7)
     monkeypatch.setattr(Schedule, "progress", lambda *arguments: looks.append(arguments[1]) or progress(*arguments))
-    network, history = fitted(control=control)
+    network, history = fitted(fit_context=fit_context)
     assert (looks, history.ended) == ([1, 8, 15, 22], "completed")
     assert_close(network.state_dict(), expected.state_dict(), rtol=0, atol=0)

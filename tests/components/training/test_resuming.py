@@ -7,7 +7,7 @@ from torch import nn
 
 from seqarena.components.core.errors import SkippedError
 from seqarena.components.training import resuming
-from seqarena.components.training.context import Checkpointing, Control, TrainConfig
+from seqarena.components.training.context import Checkpointing, FitContext, TrainConfig
 from seqarena.components.training.loop import Validation, train
 from seqarena.components.training.replicas import check_fit
 from tests.components.test_loop import Points
@@ -27,10 +27,10 @@ class Curve(nn.Module):
         return ((self.layers(x) - x**2)[counted] ** 2).sum(), counted.sum()
 
 
-def fitted(config=CONFIG, control=None, **shape):
+def fitted(config=CONFIG, fit_context=None, **shape):
     network = Curve(**shape)
     validation = Validation(lambda: (1.0, float(network({"x": Points.x})[0])), 1)
-    return network, train(network, Points(), validation, config, control or Control("mse"))
+    return network, train(network, Points(), validation, config, fit_context or FitContext("mse"))
 
 
 def dying(folder, after):
@@ -54,8 +54,8 @@ def saving_is_free(monkeypatch):
 @pytest.mark.parametrize("step", [1, 4, 10, 23])  # within the first epoch, at its end, later, and while averaging
 def test_an_interrupted_training_ends_exactly_as_it_would_have(step, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        fitted(control=Control("mse", checkpointing=dying(tmp_path, step)))
-    resumed, history = fitted(control=Control("mse", checkpointing=dying(tmp_path, None)))
+        fitted(fit_context=FitContext("mse", checkpointing=dying(tmp_path, step)))
+    resumed, history = fitted(fit_context=FitContext("mse", checkpointing=dying(tmp_path, None)))
     whole, expected = fitted()
 
     assert (history.resumed_at, expected.resumed_at) == (step, 0)
@@ -66,11 +66,11 @@ def test_an_interrupted_training_ends_exactly_as_it_would_have(step, tmp_path):
 
 
 def test_a_checkpoint_of_other_settings_is_not_resumed(tmp_path):
-    control = Control("mse", checkpointing=dying(tmp_path, 5))
+    fit_context = FitContext("mse", checkpointing=dying(tmp_path, 5))
     with pytest.raises(KeyboardInterrupt):
-        fitted(control=control)
+        fitted(fit_context=fit_context)
     other = CONFIG.model_copy(update={"learning_rate": 0.01})
-    assert fitted(other, replace(control, checkpointing=dying(tmp_path, None)))[1].resumed_at == 0
+    assert fitted(other, replace(fit_context, checkpointing=dying(tmp_path, None)))[1].resumed_at == 0
 
 
 @pytest.mark.parametrize("passes", [3, 99])

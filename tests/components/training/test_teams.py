@@ -12,7 +12,7 @@ import torch.distributed as dist
 from seqarena.components import fitting
 from seqarena.components.core import catalog
 from seqarena.components.training import loop, resuming
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.text.toys import prepare, reviews, sentences
 from tests.components.tasks.writing.toys import counting, echoes
@@ -40,7 +40,7 @@ MORE_CASES = [
 ]
 
 
-def learnt(folder, task, family, control, **more):
+def learnt(folder, task, family, fit_context, **more):
     """The training losses and validation errors of a short fit without dropout."""
     prepared = PROBLEMS[task]()
     family = family if family in catalog.FAMILIES else f"hf:{folder / family}"
@@ -49,8 +49,8 @@ def learnt(folder, task, family, control, **more):
     wishes |= {key: 0.0 for key in known if "dropout" in key}
     settings = {key: value for key, value in wishes.items() if key in known}
     cases = prepared.task.cases(prepared.validation, prepared.train, thin=True)
-    control = Control(next(iter(prepared.task.metrics)), **control)
-    history = fitting.fit(prepared.task, family, settings, prepared.train, cases, control).bundle.model.history
+    fit_context = FitContext(next(iter(prepared.task.metrics)), **fit_context)
+    history = fitting.fit(prepared.task, family, settings, prepared.train, cases, fit_context).bundle.model.history
     return [figure for point in history.curve for figure in (point.train_loss or 0, point.validation_loss)]
 
 
@@ -66,10 +66,10 @@ def work(folder, rank, cases):
 
     loop.replicate = watched
     for task, family, strategy in cases:
-        control = {"sharded_on": "cpu"} if strategy == "fsdp" else {}
-        found[task, family, strategy] = learnt(folder, task, family, control, accumulate=2), shares[-1]
+        fit_context = {"sharded_on": "cpu"} if strategy == "fsdp" else {}
+        found[task, family, strategy] = learnt(folder, task, family, fit_context, accumulate=2), shares[-1]
 
-    resuming._SAVING_SHARE, save = 1, resuming.Saver.save
+    resuming._SAVING_SHARE, save = 1, resuming.CheckpointManager.save
 
     def save_and_die(saver):
         save(saver)
@@ -77,10 +77,13 @@ def work(folder, rank, cases):
             dist.barrier()
             raise KeyboardInterrupt
 
-    resuming.Saver.save, control = save_and_die, Control("mse", sharded_on="cpu", checkpointing=dying(folder, None))
+    resuming.CheckpointManager.save, fit_context = (
+        save_and_die,
+        FitContext("mse", sharded_on="cpu", checkpointing=dying(folder, None)),
+    )
     with pytest.raises(KeyboardInterrupt):
-        fitted(control=control)
-    runs = fitted(control=control), fitted(control=Control("mse", sharded_on="cpu"))
+        fitted(fit_context=fit_context)
+    runs = fitted(fit_context=fit_context), fitted(fit_context=FitContext("mse", sharded_on="cpu"))
     found["resumed"] = [(network.state_dict(), history.resumed_at) for network, history in runs]
     torch.save(found, folder / f"{rank}.pt")
 
@@ -101,7 +104,7 @@ def two_workers(folder, cases):
 
 
 @pytest.fixture(scope="module")
-def team(tmp_path_factory):
+def process_group(tmp_path_factory):
     return two_workers(tmp_path_factory.mktemp("team"), "CASES")
 
 
@@ -117,8 +120,8 @@ def other_team(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", CASES, ids="-".join)
-def test_two_workers_that_accumulate_learn_what_one_does(team, case):
-    (folder, found), (task, family, strategy) = team, case
+def test_two_workers_that_accumulate_learn_what_one_does(process_group, case):
+    (folder, found), (task, family, strategy) = process_group, case
     figures, share = found[case]
     assert figures == pytest.approx(learnt(folder, task, family, {}), rel=2e-3)
     assert share == (pytest.approx(0.5, abs=0.05) if strategy == "fsdp" else 1)
@@ -130,8 +133,8 @@ def test_so_does_every_other_family(other_team, case):
     test_two_workers_that_accumulate_learn_what_one_does(other_team, case)
 
 
-def test_a_sharded_training_resumes_exactly(team):
-    (resumed, step), (whole, _) = team[1]["resumed"]
+def test_a_sharded_training_resumes_exactly(process_group):
+    (resumed, step), (whole, _) = process_group[1]["resumed"]
     assert step == 10
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Calibration, Cases, Learner, Model, Prediction
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.evaluation.scorecard import Metric
@@ -45,8 +45,8 @@ class Regress(TextTask[RegressSpec, str, float]):
         numbers, lengths = _numbers(train), Lengths.of(cls.texts(train))
         return RegressSpec(rows=len(train), lengths=lengths, mean=numbers.mean(), scale=numbers.std() or 1.0), []
 
-    def cases_of(self, frame: pd.DataFrame) -> Cases[str]:
-        return Cases(self.texts(frame), _numbers(frame))
+    def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[str]:
+        return EvaluationSet(self.texts(frame), _numbers(frame))
 
     def parse(self, instance: object) -> str:
         return requests.text_of(instance)
@@ -57,10 +57,12 @@ class Regress(TextTask[RegressSpec, str, float]):
     def neural(self, family: Any) -> Learner[str, float]:
         return _regressor()(self, family)
 
-    def present(self, instances: Sequence[str], outputs: Sequence[float], calibration: Calibration) -> list[Prediction]:
+    def postprocess(
+        self, instances: Sequence[str], outputs: Sequence[float], calibration: Calibration
+    ) -> list[Prediction]:
         return [{"value": output} for output in outputs]
 
-    def score(self, predictions: Sequence[Prediction], cases: Cases[str]) -> "Errors":
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[str]) -> "Errors":
         return Errors(predictions, cases)
 
 
@@ -77,7 +79,7 @@ def _numbers(frame: pd.DataFrame) -> Floats:
 class Errors(CountScorecard):
     losses = ("rmse", "mae")
 
-    def __init__(self, predictions: Sequence[Prediction], cases: Cases[str]) -> None:
+    def __init__(self, predictions: Sequence[Prediction], cases: EvaluationSet[str]) -> None:
         errors = np.array([prediction["value"] for prediction in predictions]) - cases.truth
         super().__init__(np.column_stack([np.ones_like(errors), errors**2, np.abs(errors)]))
         self.texts = cases.instances
@@ -104,7 +106,9 @@ class Constant(Model[str, float]):
 class Mean(Learner[str, float]):
     kind = "naive"
 
-    def fit(self, train: pd.DataFrame, validation: Cases[str] | None, config: Any, control: Any) -> Constant:
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[str] | None, config: Any, fit_context: Any
+    ) -> Constant:
         return Constant(float(_numbers(train).mean()))
 
     def load(self, folder: Path, config: Any) -> Constant:
@@ -135,11 +139,11 @@ def _regressor() -> Any:
         def examples(self, instances: Sequence[str]) -> list[Example]:
             return [self._read(text) for text in instances]
 
-        def labelled(self, cases: Cases[str]) -> list[Example]:
+        def labelled(self, cases: EvaluationSet[str]) -> list[Example]:
             targets = ((cases.truth - self.spec.mean) / self.spec.scale).astype(np.float32)[:, None]
             return [self._read(text, targets=target) for text, target in zip(cases.instances, targets, strict=True)]
 
-        def training_set(self, cases: Cases[str]) -> tuple[list[Example], list[str]]:
+        def training_set(self, cases: EvaluationSet[str]) -> tuple[list[Example], list[str]]:
             return self.labelled(cases), []
 
         def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:

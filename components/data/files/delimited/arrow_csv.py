@@ -1,7 +1,7 @@
-"""A long, regular delimited file, whose middle Arrow reads with no Python object for each row.
+"""A fast path for long, regular delimited files: Arrow reads the middle rows, with no Python object for each.
 
-The two ends go through the ordinary reader, which settles the delimiter, the header and the columns. Anything that it
-would have to repair or report sends the whole file that way, so both ways give the same table.
+The first and last rows go through the ordinary reader, which decides the delimiter, the header and the columns. If
+anything needs a repair or a warning, the whole file falls back to that reader, so both paths give the same table.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.delimited.grids import find_table
 from seqarena.components.data.files.delimited.parsing import Grid, split_rows
 from seqarena.components.data.tables.limits import check_shape
-from seqarena.components.data.tables.table import ARROW_TEXT, Remarks, Table
+from seqarena.components.data.tables.table import ARROW_TEXT, Diagnostics, Table
 
 MIN_LINES = 20_000
 
@@ -26,8 +26,8 @@ _BLOCK = 2**22  # bytes; a longer line is an error, which keeps fields within th
 _SPACES = "".join(character for character in map(chr, range(0x3001)) if character.isspace())
 
 
-def read_bulk(text: str, delimiter: str | None, remarks: Remarks, names: Sequence[str]) -> Table | None:
-    """None if the file is short or irregular."""
+def read_with_arrow(text: str, delimiter: str | None, diagnostics: Diagnostics, names: Sequence[str]) -> Table | None:
+    """Read `text` with Arrow, or return None if the file is short or irregular."""
     count = text.count("\n")
     if count < MIN_LINES or any(mark in text for mark in ('\\"', "```", "\ufeff")):
         return None
@@ -37,7 +37,7 @@ def read_bulk(text: str, delimiter: str | None, remarks: Remarks, names: Sequenc
         start = text.index("\n", start) + 1
     for _ in range(_TAIL):
         end = text.rindex("\n", 0, end - 1) + 1
-    rows, said = text.count("\n", start, end), Remarks()
+    rows, said = text.count("\n", start, end), Diagnostics()
     try:
         grid = split_rows(text[:start] + text[end:], delimiter, said)
         is_plain = not any("quote" in note for note in said.notes)
@@ -61,7 +61,7 @@ def read_bulk(text: str, delimiter: str | None, remarks: Remarks, names: Sequenc
     headings = [row for row, line in zip(grid.rows, lines, strict=True) if line < ends.lines[0] and len(row) == width]
     if middle is None or len(middle[0]) != rows or any(_has_row(middle, row) for row in [*headings, ("",) * width]):
         return None
-    remarks.notes += said.notes
+    diagnostics.notes += said.notes
     cells = {}
     for (name, column), between in zip(ends.cells.items(), middle, strict=True):
         outer = pa.array(column, pa.large_string())

@@ -11,65 +11,67 @@ import pandas as pd
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted
 from seqarena.components.data.files.delimited import overflow
-from seqarena.components.data.files.delimited.header_detection import MOST_BELOW, TOP_ROWS, Top
+from seqarena.components.data.files.delimited.header_detection import MOST_BELOW, TOP_ROWS, HeaderDetector
 from seqarena.components.data.files.delimited.malformed_rows import check_swallowed_rows, repaired, shifted
 from seqarena.components.data.files.delimited.parsing import Grid, Row
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import check_shape
-from seqarena.components.data.tables.table import Remarks, Table, is_prose, too_many, unique_names
+from seqarena.components.data.tables.table import Diagnostics, Table, is_prose, too_many, unique_names
 from seqarena.components.data.values.numbers import is_number
 
 _NO_HEADER = "Found no header, so the columns are called 'column 1', 'column 2' and so on."
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|合计|总计)\W*", re.IGNORECASE)
 
 
-def find_table(grid: Grid, remarks: Remarks, *, every_row: bool = False, names: Sequence[str] = ()) -> Table:
-    """`every_row` refuses a row rather than set it aside. `names` are columns that the header is expected to have."""
-    grid = repaired(grid, remarks)
+def find_table(grid: Grid, diagnostics: Diagnostics, *, every_row: bool = False, names: Sequence[str] = ()) -> Table:
+    """Extract the table. With `every_row`, a bad row raises instead of being dropped. `names` are expected headers."""
+    grid = repaired(grid, diagnostics)
     filled = [place for place, row in enumerate(grid.rows) if any(row) and not row[0].startswith("```")]
     if not filled:
         raise InputError("The file is empty.")
     check_shape(1, max(map(len, grid.rows)))
     first_rows = overflow.without_punctuation([grid.rows[place] for place in filled[:TOP_ROWS]], grid.delimiter)
-    top = Top(first_rows, filled[:TOP_ROWS], names)
+    top = HeaderDetector(first_rows, filled[:TOP_ROWS], names)
     header, start = top.header_and_start()
     if start == len(filled):
         raise InputError("The file has a header but no data rows.")
     columns = top.column_names(header, start)
     if skipped := [place for position, place in enumerate(filled[:start]) if position != header]:
-        said = remarks.warnings if every_row else remarks.notes  # each might have been an input
+        said = diagnostics.warnings if every_row else diagnostics.notes  # each might have been an input
         said.append(f"Skipped {counted(len(skipped), 'row')} above the data: {_show(grid, skipped)}.")
     if header is None:
-        remarks.notes.append(_NO_HEADER)
+        diagnostics.notes.append(_NO_HEADER)
     body = filled[start:]
     if not every_row:
-        body = _without_footer(grid, body, top, remarks)
-        body = _without_repeated_headers(grid, body, None if header is None else top.rows[header], remarks)
+        body = _without_footer(grid, body, top, diagnostics)
+        body = _without_repeated_headers(grid, body, None if header is None else top.rows[header], diagnostics)
     if len(columns) == 1:  # a blank line is then an empty cell
         first = body[0] if header is None else filled[start - 1] + 1
         last = max(place for place, row in enumerate(grid.rows) if row) if body[-1] == filled[-1] else body[-1]
         body = sorted({*body, *(place for place in range(first, last + 1) if not any(grid.rows[place]))})
     elif every_row:
         body = [place for place in range(body[0], body[-1] + 1) if len(grid.rows[place]) > 1 or any(grid.rows[place])]
-    return _as_table(grid, body, columns, remarks, every_row=every_row)
+    return _as_table(grid, body, columns, diagnostics, every_row=every_row)
 
 
-def find_pairs(grid: Grid, remarks: Remarks, *, every_row: bool, names: Sequence[str]) -> Table:
-    """As `find_table`, for sentences beside sentences, where a short one must not pass for a title or a header."""
-    grid = repaired(grid, remarks)
+def find_pairs(grid: Grid, diagnostics: Diagnostics, *, every_row: bool, names: Sequence[str]) -> Table:
+    """As `find_table`, for sentence pairs, where a short sentence must not be mistaken for a title or a header."""
+    grid = repaired(grid, diagnostics)
     filled = [place for place, row in enumerate(grid.rows) if any(row)]
     widths = Counter(len(grid.rows[place]) for place in filled[:TOP_ROWS]).most_common(1)
     first = grid.rows[filled[0]] if len(filled) > 1 else ()
     if sum(map(bool, first)) < 2 or len(first) != widths[0][0]:
-        return find_table(grid, remarks, every_row=every_row, names=names)
+        return find_table(grid, diagnostics, every_row=every_row, names=names)
     is_header = any(cell in names for cell in first) or all(map(_could_head_sentences, first))
     if not is_header:
-        remarks.notes.append(_NO_HEADER)
+        diagnostics.notes.append(_NO_HEADER)
     rest = range(filled[0] + is_header, filled[-1] + 1)
     body = [place for place in rest if any(grid.rows[place]) or (every_row and len(grid.rows[place]) > 1)]
     if is_header and not every_row:
-        body = _without_repeated_headers(grid, body, first, remarks)
-    return _as_table(grid, body, unique_names(first if is_header else [""] * len(first)), remarks, every_row=every_row)
+        body = _without_repeated_headers(grid, body, first, diagnostics)
+    return _as_table(
+        grid, body, unique_names(first if is_header else [""] * len(first)), diagnostics, every_row=every_row
+    )
 
 
 def _could_head_sentences(cell: str) -> bool:
@@ -83,7 +85,7 @@ def _show(grid: Grid, chosen: list[int]) -> str:
     return at_lines([grid.lines[place] for place in chosen], (separator.join(grid.rows[place]) for place in chosen))
 
 
-def _without_footer(grid: Grid, body: list[int], top: Top, remarks: Remarks) -> list[int]:
+def _without_footer(grid: Grid, body: list[int], top: HeaderDetector, diagnostics: Diagnostics) -> list[int]:
     end = len(body)
     for position in range(len(body) - 1, max(0, len(body) - MOST_BELOW - 1), -1):
         row = grid.rows[body[position]]
@@ -100,7 +102,7 @@ def _without_footer(grid: Grid, body: list[int], top: Top, remarks: Remarks) -> 
         ):
             end = position
     if footer := body[end:]:
-        remarks.warnings.append(f"Set aside {counted(len(footer), 'row')} below the data: {_show(grid, footer)}.")
+        diagnostics.warnings.append(f"Set aside {counted(len(footer), 'row')} below the data: {_show(grid, footer)}.")
     return body[:end]
 
 
@@ -110,28 +112,28 @@ def _is_lone(grid: Grid, body: list[int], row: Row) -> bool:
     return sum(word in grid.rows[place] for place in body) == 1
 
 
-def _without_repeated_headers(grid: Grid, body: list[int], header: Row | None, remarks: Remarks) -> list[int]:
+def _without_repeated_headers(grid: Grid, body: list[int], header: Row | None, diagnostics: Diagnostics) -> list[int]:
     if header is None or not (repeats := [place for place in body if grid.rows[place] == header]):
         return body
     if len(repeats) == len(body):
         raise InputError("The file has a header but no data rows.")
-    remarks.warnings.append(f"Set aside {counted(len(repeats), 'repeat')} of the header: {_show(grid, repeats)}.")
+    diagnostics.warnings.append(f"Set aside {counted(len(repeats), 'repeat')} of the header: {_show(grid, repeats)}.")
     return [place for place in body if grid.rows[place] != header]
 
 
-def _as_table(grid: Grid, body: list[int], columns: list[str], remarks: Remarks, *, every_row: bool) -> Table:
+def _as_table(grid: Grid, body: list[int], columns: list[str], diagnostics: Diagnostics, *, every_row: bool) -> Table:
     width = len(columns)
     check_shape(len(body), width)
-    # Fields under the blank end of a header are overflow too, when few rows have them or they go on a sentence.
+    # Fields under the blank end of a header are overflow too, when few rows have them or they continue a sentence.
     named = max((place + 1 for place, name in enumerate(columns) if name != f"column {place + 1}"), default=width)
     beyond = (grid.rows[place] for place in body if any(grid.rows[place][named:]))
     if named < width and sum(not overflow.continues(row, named, grid.delimiter) for row in beyond) < len(body) / 10:
         width = named
-    check_swallowed_rows(grid, body, remarks)
+    check_swallowed_rows(grid, body, diagnostics)
     hidden = {body[position] for position in shifted([grid.rows[place] for place in body], width)}
     long = sorted(hidden.union(p for p in body if len(grid.rows[p]) > width and any(grid.rows[p][width:])))
     if long and (joined := overflow.joined_rows(grid, body, long, columns[:width])):
-        remarks.notes.append(
+        diagnostics.notes.append(
             f"Read the delimiters that have no quotes around them as part of the text in '{columns[width - 1]}'."
         )
         grid = replace(grid, rows=[joined.get(place, row) for place, row in enumerate(grid.rows)])
@@ -144,9 +146,9 @@ def _as_table(grid: Grid, body: list[int], columns: list[str], remarks: Remarks,
         body = sorted(set(body) - set(long))
         if loss := overflow.bias_without(grid, body, long, columns[:width]):
             raise InputError(f"Found {problem}. To leave them out would {loss}. {cure}")
-        remarks.warnings.append(f"Set aside {problem}.")
+        diagnostics.warnings.append(f"Set aside {problem}.")
     if width > 1 and (short := [place for place in body if len(grid.rows[place]) < min(width, named)]):
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"Took the last fields of {counted(len(short), 'short row')} as empty: {_show(grid, short)}."
         )
     padding = ("",) * width

@@ -1,4 +1,4 @@
-"""Telling a file's header from the titles above it and the data below it."""
+"""Distinguish a file's header from the titles above it and the data below it."""
 
 import re
 from collections import Counter
@@ -13,17 +13,17 @@ from seqarena.components.data.times.dates import is_date
 from seqarena.components.data.values.numbers import is_missing, is_number
 
 TOP_ROWS = 300
-"""All that the search for a header looks at."""
+"""How many non-blank rows are searched for the header."""
 MOST_BELOW = 10
-"""The rows of a footer."""
+"""The most rows that a footer may have."""
 
 _MOST_ABOVE = 100  # rows before the data
-_MOST_TITLES = 10  # rows before a header that only its names can tell
-_MOST_HEADINGS = 300  # of a row's cells that are looked up
+_MOST_TITLES = 10  # rows before a header that is recognised by its names alone
+_MOST_HEADINGS = 300  # cells of a row that are looked up as column names
 
 
-class Top:
-    """The first rows that are not blank, and what the data among them looks like."""
+class HeaderDetector:
+    """Finds the header among a file's first non-blank rows, by comparing them with what its data looks like."""
 
     def __init__(self, rows: list[Row], positions: list[int], names: Sequence[str]) -> None:
         self.rows, self.positions = rows, positions
@@ -39,7 +39,7 @@ class Top:
         self.tests = self._telling_columns(columns)
 
     def _telling_columns(self, columns: list[list[str]]) -> dict[int, Callable[[str], bool]]:
-        """The columns that best tell data from headings: of dates, else of numbers, else of recurring labels."""
+        """A test for each column that best tells data from headings: dates, else numbers, else recurring labels."""
         for test in (_is_dated, is_number):
             if found := {place: test for place in self.used if _mostly(columns[place], test)}:
                 return dict(found)
@@ -56,7 +56,7 @@ class Top:
         return passed > 0 and passed >= len(self.tests) / 2 and not self._counts_columns(row) and self._known(row) < 2
 
     def header_and_start(self) -> tuple[int | None, int]:
-        """The header's place among `rows`, and the first data row's."""
+        """The indices in `rows` of the header (None if there is none) and of the first data row."""
         if not self.tests:
             return self._by_names_alone()
         data = [self.is_data(row) for row in self.rows[: _MOST_ABOVE + 3]]
@@ -99,7 +99,7 @@ class Top:
         if self._known(self.rows[best]) > (best != first):
             return best, best + 1
         row, rest = self.rows[first], self.rows[first + 1 :]
-        # A lone column of short texts gives no sign of a header, and an input must not be lost to one.
+        # A single column of short texts shows no sign of a header, and its first input must not be mistaken for one.
         if any(map(is_prose, row)) or (len(row) == 1 and not (rest and self.has_prose and len(row[0].split()) == 1)):
             return None, first
         return first, first + 1
@@ -132,7 +132,7 @@ class Top:
         return not any(data[:place]) and (in_words or not self.has_prose or not any(map(is_prose, row)))
 
     def _follows_details(self, place: int, data: list[bool]) -> bool:
-        """Whether a blank line parts the row from narrower ones above, such as a statement's dates and balance."""
+        """Whether a blank line separates the row from narrower ones above, such as a statement's dates and balance."""
         return (
             place > 0
             and self.positions[place] - self.positions[place - 1] > 1

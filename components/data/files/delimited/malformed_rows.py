@@ -1,4 +1,4 @@
-"""Rows that parse, and yet are not what was meant."""
+"""Detect rows that a stray quote or delimiter has merged or split."""
 
 import csv
 from collections import Counter
@@ -9,14 +9,14 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import at_lines, counted
 from seqarena.components.data.files.delimited.parsing import Grid, Row
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.table import Remarks, is_prose
+from seqarena.components.data.tables.table import Diagnostics, is_prose
 
 _SAMPLE = 1000
 _ROWS_BY_CHANCE = 3
 
 
-def repaired(grid: Grid, remarks: Remarks) -> Grid:
-    """A spreadsheet that expects another delimiter puts a whole row into one cell, and saves it so."""
+def repaired(grid: Grid, diagnostics: Diagnostics) -> Grid:
+    """Split the rows that a spreadsheet saved as a single cell, because it expected another delimiter."""
     header = next((row for row in grid.rows if any(row)), ())
     is_lone = bool(header) and not any(header[1:])
     delimiter = max(",;\t", key=header[0].count) if is_lone else grid.delimiter
@@ -35,12 +35,17 @@ def repaired(grid: Grid, remarks: Remarks) -> Grid:
         if len(fields := _fields(rows[place][0], delimiter)) == len(names) or is_lone:
             rows[place] = fields
     if split := [grid.lines[place] for place in lone if rows[place] is not grid.rows[place]]:
-        remarks.warnings.append(f"Split {counted(len(split), 'row')} whose fields were all in one: {at_lines(split)}.")
+        diagnostics.warnings.append(
+            f"Split {counted(len(split), 'row')} whose fields were all in one: {at_lines(split)}."
+        )
     return replace(grid, rows=rows, delimiter=delimiter) if split else grid
 
 
 def shifted(rows: Sequence[Row], width: int) -> list[int]:
-    """The rows whose extra fields are empty, and yet may hide a stray delimiter, as the last column is often empty."""
+    """The indices of rows that a stray delimiter may have shifted, although their extra fields are empty.
+
+    Where the last column is often empty, such a row has nothing beyond the header's width.
+    """
     if not (longer := [place for place, row in enumerate(rows) if len(row) > width]):
         return []
     usual = Counter(map(len, rows[:_SAMPLE])).most_common(1)[0][0]
@@ -51,8 +56,8 @@ def shifted(rows: Sequence[Row], width: int) -> list[int]:
     ]
 
 
-def check_swallowed_rows(grid: Grid, body: list[int], remarks: Remarks) -> None:
-    """Two stray quotes make one field of all the lines between them."""
+def check_swallowed_rows(grid: Grid, body: list[int], diagnostics: Diagnostics) -> None:
+    """Raise or warn if two stray quotes have merged all the lines between them into one field."""
     if grid.delimiter is None or grid.lines[-1] == len(grid.lines):
         return
     ends = Counter(cell for place in body[:_SAMPLE] for cell in grid.rows[place][:1] + grid.rows[place][-1:])
@@ -71,7 +76,7 @@ def check_swallowed_rows(grid: Grid, body: list[int], remarks: Remarks) -> None:
     if (most := max(swallowed.values(), default=0)) > _ROWS_BY_CHANCE:
         raise InputError(f"{problem} It holds {most:,} lines that read as rows. Close or remove the quote.")
     if swallowed:
-        remarks.warnings.append(f"{problem} Close its quote if so.")
+        diagnostics.warnings.append(f"{problem} Close its quote if so.")
 
 
 def _fields(cell: str, delimiter: str) -> Row:

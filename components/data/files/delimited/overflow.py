@@ -8,33 +8,33 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.phrases import quoted
-from seqarena.components.data.files.delimited.parsing import Grid, Punctuated, Row
+from seqarena.components.data.files.delimited.parsing import Grid, Row, RowWithRawText
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import Survey
+from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.table import Table, is_prose, too_many
 
 _SPLIT_NUMBER = re.compile(r"\W{0,2}\d{1,3},\d{3}(\.\d+)?\W?")
 
 
 def joined_rows(grid: Grid, body: list[int], long: list[int], columns: list[str]) -> dict[int, Row]:
-    """Those of the `long` rows whose extra fields are certain to belong to a text in the last column, made whole."""
+    """Rejoin the `long` rows whose extra fields certainly belong to a text in the last column."""
     if not grid.delimiter or len(columns) < 2:
         return {}
     last, delimiter = len(columns) - 1, grid.delimiter
     joined = {place: (*grid.rows[place][:last], _rest(grid.rows[place], last, delimiter)) for place in long}
-    survey = _survey([joined.get(place, grid.rows[place]) for place in body], columns)
-    *others, text = survey.values()
+    profile = _survey([joined.get(place, grid.rows[place]) for place in body], columns)
+    *others, text = profile.values()
     is_text = text.kind == "prose" or headers.is_called(text.name, headers.TEXT)
     if not is_text or headers.is_called(text.name, headers.LABEL[:2]):
         return {}
-    has_rival = any(one.kind == "prose" and not one.could_be_label for one in others) or any(
+    has_other_text_column = any(one.kind == "prose" and not one.could_be_label for one in others) or any(
         headers.is_called(one.name, headers.TEXT) for one in others
     )
 
     def is_certain(row: Row) -> bool:
         # In prose a space follows a comma, which tells it from the commas between fields.
         spaced = _spaced(row, delimiter)
-        if has_rival:
+        if has_other_text_column:
             return not any(spaced[:last]) and any(spaced[last:])
         return not any(spaced[:last]) or all(spaced)
 
@@ -42,7 +42,7 @@ def joined_rows(grid: Grid, body: list[int], long: list[int], columns: list[str]
 
 
 def without_punctuation(rows: list[Row], delimiter: str | None) -> list[Row]:
-    """The first rows of a file, with a last field made whole if it was split only at its punctuation.
+    """The first rows of a file, with the last field rejoined if it was split only at its punctuation.
 
     The header is then found, or the columns are counted, however many of the rows hold a comma.
     """
@@ -60,19 +60,19 @@ def without_punctuation(rows: list[Row], delimiter: str | None) -> list[Row]:
 
 
 def continues(row: Row, width: int, delimiter: str | None) -> bool:
-    """Whether the first delimiter with a space after it is that after field number `width`."""
+    """Whether a sentence continues past field number `width`: the first delimiter followed by a space ends it."""
     return delimiter not in (None, " ") and [*_spaced(row, str(delimiter)), True].index(True) == width - 1
 
 
 def bias_without(grid: Grid, kept: list[int], long: list[int], columns: list[str]) -> str | None:
-    """What the data would lose with the `long` rows, if that is more than a few rows like any others."""
+    """Describe how dropping the `long` rows would bias the data, or return None if they are few and typical."""
     rows, width = [grid.rows[place] for place in long], len(columns)
     meant = [_split_at_unspaced(row, grid.delimiter or ",", width) for row in rows]
-    survey = _survey([grid.rows[place] for place in kept], columns)
-    has_text = bool(survey.of_kind("prose"))
+    profile = _survey([grid.rows[place] for place in kept], columns)
+    has_text = bool(profile.of_kind("prose"))
     if not has_text and any(_SPLIT_NUMBER.fullmatch(f"{a},{b}") for row in rows for a, b in pairwise(row)):
         return "drop the largest numbers, whose thousands are set off by commas"
-    for place, column in enumerate(survey.values()):
+    for place, column in enumerate(profile.values()):
         if not column.could_be_label or column.is_bookkeeping or (column.kind == "number" and not has_text):
             continue
         counts = Counter(grid.rows[row][place].casefold() for row in kept if len(grid.rows[row]) > place)
@@ -84,22 +84,22 @@ def bias_without(grid: Grid, kept: list[int], long: list[int], columns: list[str
         for cell, count in lost.most_common():
             if too_many(count, count + counts[cell]) and (has_text or count > 1):
                 return f"cost {quoted(cell)} in '{column.name}' {count:,} of its {count + counts[cell]:,} rows"
-    # A few are accidents. More are all the texts with a comma, which are the longer ones.
+    # A few such rows are accidents. More suggest that every text with a comma is lost, and those are the longer ones.
     return "leave only the texts that have no delimiter" if has_text and len(long) > max(3, len(kept) / 100) else None
 
 
 def _split_at_unspaced(row: Row, delimiter: str, width: int) -> Row:
-    """With each delimiter that a space follows taken for punctuation, if that gives `width` fields."""
+    """Rejoin the fields at each delimiter that a space follows, if that leaves `width` fields."""
     fields = [row[0]]
     for cell, is_spaced in zip(row[1:], _spaced(row, delimiter), strict=False):
         fields.append(f"{fields.pop()}{delimiter} {cell}" if is_spaced else cell)
     return tuple(fields) if len(fields) == width else row
 
 
-def _survey(rows: list[Row], columns: list[str]) -> Survey:
+def _survey(rows: list[Row], columns: list[str]) -> ColumnProfile:
     padding = ("",) * len(columns)
     cells = pd.DataFrame([(row + padding)[: len(columns)] for row in rows], columns=columns, dtype=object)
-    return Survey(Table(cells, np.arange(len(rows))))
+    return ColumnProfile(Table(cells, np.arange(len(rows))))
 
 
 def _field(delimiter: str) -> str:
@@ -111,7 +111,7 @@ def _field(delimiter: str) -> str:
 def _spaced(row: Row, delimiter: str) -> list[bool]:
     """Whether a space follows each delimiter, up to the last field that is filled."""
     count = max((place for place, cell in enumerate(row) if cell), default=0)
-    if not isinstance(row, Punctuated):
+    if not isinstance(row, RowWithRawText):
         return [False] * count
     pattern, position, spaced = re.compile(_field(delimiter)), 0, list[bool]()
     while len(spaced) < count and (field := pattern.match(row.text, position)):
@@ -121,9 +121,9 @@ def _spaced(row: Row, delimiter: str) -> list[bool]:
 
 def _rest(row: Row, start: int, delimiter: str) -> str:
     """All of a row from the field `start` on, as it was written. A spreadsheet pads it with empty fields."""
-    before = isinstance(row, Punctuated) and re.match(f"(?:{_field(delimiter)}){{{start}}}", row.text)
+    before = isinstance(row, RowWithRawText) and re.match(f"(?:{_field(delimiter)}){{{start}}}", row.text)
     rest = before.string[before.end() :].strip() if before else ""
-    # A field that opens with a quote is not as it was written: its quotes and its doubled ones have been read.
+    # A field that opens with a quote is rebuilt from the parsed fields, in which its quoting is already undone.
     if not rest or rest.startswith('"'):
         gaps = [*_spaced(row, delimiter), *[False] * len(row)][start:]
         rest = row[start] + "".join(

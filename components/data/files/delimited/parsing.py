@@ -1,4 +1,4 @@
-"""Delimited text as rows of fields: which delimiter, and which kind of quoting."""
+"""Split delimited text into rows of fields, detecting the delimiter and the kind of quoting."""
 
 import csv
 import re
@@ -12,7 +12,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.lines import each_line
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS, check_shape
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.dates import is_date
 from seqarena.components.data.values.numbers import is_missing, is_number
 
@@ -25,7 +25,7 @@ _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**20
 
 
-class Punctuated(tuple[str, ...]):
+class RowWithRawText(tuple[str, ...]):
     """A row in which a space follows a delimiter, as it does a comma in prose. It keeps its `text` as written."""
 
     text: str
@@ -40,8 +40,8 @@ class Grid:
     delimiter: str | None = None
 
 
-def split_rows(text: str, delimiter: str | None, remarks: Remarks) -> Grid:
-    """`text` has "\\n" for its line ends."""
+def split_rows(text: str, delimiter: str | None, diagnostics: Diagnostics) -> Grid:
+    """Parse `text`, whose line ends must be "\\n". The delimiter is guessed if it is None."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
     check_shape(text.count("\n"), 1)
     text = without_marks(text)
@@ -51,29 +51,29 @@ def split_rows(text: str, delimiter: str | None, remarks: Remarks) -> Grid:
         delimiter = _guess_delimiter(text[:_SAMPLE_CHARACTERS])
         if delimiter not in (",", _ONE_COLUMN):
             name = _DELIMITERS.get(delimiter, "spaces")
-            remarks.notes.append(f"Split the fields at {name}; --delimiter changes that.")
+            diagnostics.notes.append(f"Split the fields at {name}; --delimiter changes that.")
     if delimiter == " ":
         text = without_trailing_spaces(text)
     if text.count(delimiter) > MAX_COLUMNS:
         for line in each_line(text):
             if len(line) > MAX_COLUMNS and '"' not in line:
                 check_shape(1, line.count(delimiter))
-    return _parse_any_quoting(text, delimiter, remarks)
+    return _parse_any_quoting(text, delimiter, diagnostics)
 
 
 def without_marks(text: str) -> str:
-    """Each of several files that were joined had its byte order mark, and ="007" keeps a spreadsheet off a field."""
+    """Remove the byte order marks of concatenated files, and the = in ="007" that stops a spreadsheet's conversion."""
     text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
     return re.sub(r'(?m)(?<![^,;\t\n])=("[^"\n]*")(?=[,;\t]|$)', r"\1", text) if '="' in text else text
 
 
 def without_trailing_spaces(text: str) -> str:
-    """Where spaces divide the fields, these would make one more."""
+    """Strip trailing spaces, which would add an empty field when the delimiter is a space."""
     return re.sub("(?m)(?<! ) +$", "", text)
 
 
 def without_escapes(text: str) -> str:
-    """With each quote that follows a backslash doubled, as `csv` reads it."""
+    """Rewrite backslash-escaped quotes as the doubled quotes that `csv` reads."""
     return re.sub(r'\\([\\"])', lambda match: match[1].replace('"', '""'), text)
 
 
@@ -86,7 +86,7 @@ def parse_lines(lines: Iterable[str], delimiter: str, **dialect: Any) -> Iterato
         if done < reader.line_num:
             text, done = text + "".join(islice(written, reader.line_num - done)), reader.line_num
         if len(row) > 2 and spaced in text and text.count(spaced) > "\n".join(fields).count(spaced):
-            row = Punctuated(row)
+            row = RowWithRawText(row)
             row.text = text
         yield row, done
 
@@ -114,7 +114,7 @@ def _parse(text: str, delimiter: str, **dialect: Any) -> Grid:
     return Grid(rows, lines, delimiter)
 
 
-def _parse_any_quoting(text: str, delimiter: str, remarks: Remarks) -> Grid:
+def _parse_any_quoting(text: str, delimiter: str, diagnostics: Diagnostics) -> Grid:
     line_count = text.count("\n") + (not text.endswith("\n"))
     try:
         grid = _parse(text, delimiter, strict=True)
@@ -123,14 +123,14 @@ def _parse_any_quoting(text: str, delimiter: str, remarks: Remarks) -> Grid:
             return grid
     except _QuotingError as refusal:
         if '\\"' in text and delimiter != "\t":
-            remarks.notes.append('Read \\" inside quotes as a quote.')
+            diagnostics.notes.append('Read \\" inside quotes as a quote.')
             return _parse(without_escapes(text), delimiter, strict=True)
         # Text after a closing quote is harmless as long as no field runs on into the next line.
         if delimiter != "\t" and len((grid := _parse(f"{text}\n\n", delimiter)).rows) == text.count("\n") + 2:
             return grid
         if not _is_even(text, delimiter):
             raise InputError(str(refusal)) from None
-    remarks.notes.append("The quotes do not pair up, so they are read as ordinary characters.")
+    diagnostics.notes.append("The quotes do not pair up, so they are read as ordinary characters.")
     return _parse(text, delimiter, quoting=csv.QUOTE_NONE)
 
 
@@ -173,5 +173,5 @@ def _evenness(text: str, delimiter: str) -> float:
     split = Counter(width for width in widths if width > 1)
     if not split:
         return 0.0
-    # Rows that are ragged still speak for the delimiter, a little.
+    # Ragged rows still count as evidence for the delimiter, with less weight.
     return (3 * max(split.values()) + split.total()) / (4 * len(widths))

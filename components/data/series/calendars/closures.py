@@ -65,7 +65,7 @@ def learn_opening_times(
         is_open &= ~_beyond_chance(rare & is_open, found, possible, absence, chance)
     for row in _starts_of_last_weeks(days) if exceptions else []:
         late_days, late_times = _tallies(days[row:], slots[row:], len(grid))
-        is_open[_were_cut(by_day, late_days, is_open.any(1), recent.max(1), chance)] = False
+        is_open[_were_cut(by_day, late_days, np.asarray(is_open.any(1)), recent.max(1), chance)] = False
         if step < DAY:
             whole, late = (_Tally(*(np.array(tally) * is_open).sum(1)) for tally in (by_time, late_times))
             are_tested = (is_open & (late_times.possible >= CUT_WEEKS)).any(0)

@@ -19,7 +19,7 @@ from seqarena.components.data.series.calendars.frequency import (
 )
 from seqarena.components.data.tables.canonical import taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.calendar import (
     TRADING_DAYS,
     WORKING_DAYS,
@@ -58,15 +58,15 @@ class Calendar(NamedTuple):
         yield from ((frequency, np.flatnonzero((each == frequency)[series])) for frequency in dict.fromkeys(each))
 
 
-def regularise(frame: pd.DataFrame, options: ReadOptions, remarks: Remarks) -> tuple[pd.DataFrame, Calendar]:
+def regularise(frame: pd.DataFrame, options: ReadOptions, diagnostics: Diagnostics) -> tuple[pd.DataFrame, Calendar]:
     """A sorted canonical table with a row for each real gap, and its calendar."""
     times = Times.of(frame)
-    calendar = _calendar(frame, times, options, remarks)
+    calendar = _calendar(frame, times, options, diagnostics)
     if times.values.dtype.kind == "M" and calendar.frequency is None:
         return frame, calendar
-    frame = without_closed_rows(frame, calendar, remarks)
+    frame = without_closed_rows(frame, calendar, diagnostics)
     if options.fill:
-        return with_absent_times(frame, calendar, options.fill, remarks), calendar
+        return with_absent_times(frame, calendar, options.fill, diagnostics), calendar
     absent = count_absent(frame, calendar)
     if not absent.any():
         return frame, calendar
@@ -74,14 +74,16 @@ def regularise(frame: pd.DataFrame, options: ReadOptions, remarks: Remarks) -> t
     _refuse_sparse_counts(frame, absent, options)
     for frequency, rows in calendar.groups(frame):
         if frequency == TRADING_DAYS:
-            _warn_of_long_breaks(frame["line"].to_numpy()[rows], absent[rows], remarks)
+            _warn_of_long_breaks(frame["line"].to_numpy()[rows], absent[rows], diagnostics)
             absent[rows] = 0
     if absent.sum() > len(frame):
-        absent = _with_breaks_shortened(frame, absent, calendar.frequency, remarks)
-    return _with_rows(frame, calendar, absent, None, remarks), calendar
+        absent = _with_breaks_shortened(frame, absent, calendar.frequency, diagnostics)
+    return _with_rows(frame, calendar, absent, None, diagnostics), calendar
 
 
-def with_absent_times(frame: pd.DataFrame, calendar: Calendar, fill: str | None, remarks: Remarks) -> pd.DataFrame:
+def with_absent_times(
+    frame: pd.DataFrame, calendar: Calendar, fill: str | None, diagnostics: Diagnostics
+) -> pd.DataFrame:
     """The sorted table with a row for each absent time. With `fill`, each series goes on to the last value of any."""
     absent = count_absent(frame, calendar, _last_time(frame) if fill else None)
     for frequency, rows in calendar.groups(frame):
@@ -92,7 +94,7 @@ def with_absent_times(frame: pd.DataFrame, calendar: Calendar, fill: str | None,
             f"Filling the gaps would add {absent.sum():,} rows, the most after line "
             f"{frame['line'].iloc[absent.argmax()]}. Check that row's time. {AGGREGATE_HINT}"
         )
-    return _with_rows(frame, calendar, absent, fill, remarks)
+    return _with_rows(frame, calendar, absent, fill, diagnostics)
 
 
 def count_absent(frame: pd.DataFrame, calendar: Calendar, until: np.generic | None = None) -> np.ndarray:
@@ -112,7 +114,7 @@ def count_absent(frame: pd.DataFrame, calendar: Calendar, until: np.generic | No
     return absent
 
 
-def without_closed_rows(frame: pd.DataFrame, calendar: Calendar, remarks: Remarks) -> pd.DataFrame:
+def without_closed_rows(frame: pd.DataFrame, calendar: Calendar, diagnostics: Diagnostics) -> pd.DataFrame:
     """A row outside the opening times, such as a Sunday's before those were cut, would shift the season."""
     closed = np.zeros(len(frame), dtype=bool)
     for frequency, rows in calendar.groups(frame):
@@ -121,7 +123,7 @@ def without_closed_rows(frame: pd.DataFrame, calendar: Calendar, remarks: Remark
         return frame
     lines = np.unique(frame["line"].to_numpy()[closed])
     last = format_times(frame["time"].to_numpy()[closed].max(keepdims=True))[0]
-    remarks.warnings.append(
+    diagnostics.warnings.append(
         f"Set aside {counted(len(lines), 'row')} outside the usual opening times at the end of the data, the last at "
         f"{last}: {at_lines(lines)}. Forecasts skip such times. "
         "To keep them, give the step with --frequency, and --fill."
@@ -129,7 +131,7 @@ def without_closed_rows(frame: pd.DataFrame, calendar: Calendar, remarks: Remark
     return taken(frame, ~closed)
 
 
-def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, remarks: Remarks) -> Calendar:
+def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, diagnostics: Diagnostics) -> Calendar:
     if times.values.dtype.kind != "M" or options.frequency == NO_FREQUENCY:
         return Calendar(None, {})
     frequency, places = find_frequencies(times, options)
@@ -147,11 +149,13 @@ def _calendar(frame: pd.DataFrame, times: Times, options: ReadOptions, remarks: 
     if frequency == TRADING_DAYS != options.frequency and not options.fill and _holidays_shift_a_pattern(frame, times):
         frequency = WORKING_DAYS
     if frequency == TRADING_DAYS and not options.fill:
-        remarks.notes.append("The rows are trading or working days, so weekends and holidays are not gaps.")
+        diagnostics.notes.append("The rows are trading or working days, so weekends and holidays are not gaps.")
     elif opening_times(frequency):
-        remarks.notes.append(f"The frequency is '{frequency}', so other times are not gaps; --frequency changes that.")
+        diagnostics.notes.append(
+            f"The frequency is '{frequency}', so other times are not gaps; --frequency changes that."
+        )
     if own:
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"The series {listed(own)} keep{'s' * (len(own) == 1)} another frequency than the rest ({frequency}): "
             f"{listed(dict.fromkeys(own.values()))}. Each is dated by its own, but models that learn across series "
             "would suit it better in a file of its own."
@@ -241,7 +245,7 @@ def _refuse_sparse_counts(frame: pd.DataFrame, absent: np.ndarray, options: Read
 
 
 def _with_breaks_shortened(
-    frame: pd.DataFrame, absent: np.ndarray, frequency: str | None, remarks: Remarks
+    frame: pd.DataFrame, absent: np.ndarray, frequency: str | None, diagnostics: Diagnostics
 ) -> np.ndarray:
     """Whole seasons are left out of a break that is longer than its series, so that the phase is kept."""
     sizes = Times.of(frame).sizes
@@ -255,23 +259,23 @@ def _with_breaks_shortened(
             f"{len(frame):,}. Say what a time with no row means with --fill zero or --fill missing. {AGGREGATE_HINT} "
             "To take the rows as consecutive steps, give --frequency none."
         )
-    remarks.warnings.append(
+    diagnostics.warnings.append(
         f"More times are absent than present, the most before line {frame['line'].iloc[absent.argmax() + 1]}, "
         "so the rows on both sides of such a break are joined."
     )
     return shortened if are_few else np.zeros_like(absent)
 
 
-def _warn_of_long_breaks(lines: np.ndarray, absent: np.ndarray, remarks: Remarks) -> None:
+def _warn_of_long_breaks(lines: np.ndarray, absent: np.ndarray, diagnostics: Diagnostics) -> None:
     if (breaks := absent > _LONGEST_HOLIDAY).any():
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"Found {counted(breaks.sum(), 'break')} of over two weeks, each taken as one step. The longest, of "
             f"{absent.max()} working days, ends on line {lines[absent.argmax() + 1]}."
         )
 
 
 def _with_rows(
-    frame: pd.DataFrame, calendar: Calendar, absent: np.ndarray, fill: str | None, remarks: Remarks
+    frame: pd.DataFrame, calendar: Calendar, absent: np.ndarray, fill: str | None, diagnostics: Diagnostics
 ) -> pd.DataFrame:
     """`absent` counts the rows to add after each row."""
     if not absent.any():
@@ -297,10 +301,10 @@ def _with_rows(
         filled.loc[is_added & (time <= _last_time(frame)), "value"] = 0.0
     times_with_no_row = f"{counted(is_added.sum(), 'time')} with no row"
     if fill:
-        remarks.notes.append(f"Took {times_with_no_row} as {fill}.")
+        diagnostics.notes.append(f"Took {times_with_no_row} as {fill}.")
     elif is_added.any():
         first = frame.iloc[absent.astype(bool).argmax() + 1]
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             f"Added a missing value for {times_with_no_row}: {listed(format_times(time[is_added]))}. "
             f"The first gap is in the series '{first['id']}', next to line {first['line']}."
         )

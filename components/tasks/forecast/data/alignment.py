@@ -13,9 +13,9 @@ _MAX_FILLED_STEPS = 1_000_000
 
 
 def require_frequency(series: Series, spec: ForecastSpec) -> None:
-    """Refuse dates that clearly are not on the model's calendar: its season and its answer's dates would be wrong."""
+    """Refuse dates that clearly are off the model's calendar: the season and the forecast's dates would be wrong."""
     exempt, frequency = spec.other_frequency, spec.frequency_of(series.id)
-    if exempt is None:  # the Bundle is older than the list, so any one of several series may have been on it
+    if exempt is None:  # an older Bundle lacks this field, so any one of several series may have been exempt
         exempt = tuple(spec.series) if len(spec.series) > 1 and series.id in spec.series else ()
     if series.time.dtype.kind != "M" or series.id in exempt:
         return
@@ -26,7 +26,7 @@ def require_frequency(series: Series, spec: ForecastSpec) -> None:
             f"(frequency {frequency}). Resample the data, or train a model on it."
         )
     if (closed := closed_rows(series.time, frequency)).any():
-        closed &= np.nan_to_num(series.values) != 0  # a blank or a zero agrees that it was closed
+        closed &= np.nan_to_num(series.values) != 0  # a blank or a zero is consistent with being closed
         if not are_exceptions(series.time, closed):
             raise InputError(
                 f"The times{of_the_series} include {format_times(series.time[closed])[0]}, but the model was trained "

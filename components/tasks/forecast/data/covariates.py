@@ -1,4 +1,4 @@
-"""What the training part shows of each covariate, and what the user should hear about it."""
+"""Fit each covariate's encoding on the training part, and warn of covariates that are of little use."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +8,9 @@ import pandas as pd
 
 from seqarena.components.core.phrases import listed
 from seqarena.components.data.series.covariates import truth_value
-from seqarena.components.data.tables.canonical import COVARIATE, has_words
+from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
 from seqarena.components.data.tables.dataset import CovariateKind, Roles
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.series import encoded
 from seqarena.components.tasks.forecast.data.spec import Covariate
 
@@ -20,22 +20,22 @@ _KINDS = {"known": "known in advance", "past": "past only", "static": "static"}
 _MOSTLY = 0.5
 
 
-def fit_covariates(train: pd.DataFrame, roles: Roles, remarks: Remarks) -> tuple[Covariate, ...]:
+def fit_covariates(train: pd.DataFrame, roles: Roles, diagnostics: Diagnostics) -> tuple[Covariate, ...]:
     if not roles.covariates:
         return ()
-    once = train.drop_duplicates("id")  # a long series has no more say about a static covariate than a short one
+    once = train.drop_duplicates("id")  # each series counts once for a static covariate, whatever its length
     covariates = []
     for name, kind in roles.covariates:
-        covariate = _fit((once if kind == "static" else train)[COVARIATE + name], name, kind, remarks)
+        covariate = _fit((once if kind == "static" else train)[COVARIATE + name], name, kind, diagnostics)
         covariates.append(_with_blanks(covariate, train) if kind == "known" else covariate)
     groups = {words: [one.name for one in covariates if one.kind == kind] for kind, words in _KINDS.items()}
     said = "; ".join(f"{listed(names)} ({words})" for words, names in groups.items() if names)
-    remarks.notes.append(f"Covariates: {said}.")
+    diagnostics.notes.append(f"Covariates: {said}.")
     return tuple(covariates)
 
 
 def describe(covariates: Sequence[Covariate], train: pd.DataFrame) -> list[dict[str, Any]]:
-    """What `inspect` shows of each. `missing` is a share of the training rows."""
+    """What `inspect` shows of each covariate. `missing` is a share of the training rows."""
     return [
         {
             "name": one.name,
@@ -48,42 +48,44 @@ def describe(covariates: Sequence[Covariate], train: pd.DataFrame) -> list[dict[
     ]
 
 
-def _fit(column: pd.Series, name: str, kind: CovariateKind, remarks: Remarks) -> Covariate:
+def _fit(column: pd.Series, name: str, kind: CovariateKind, diagnostics: Diagnostics) -> Covariate:
     covariate = Covariate(name=name, kind=kind)
     if column.dtype.kind not in "iufb" and not _are_booleans(column):
         counts = column.value_counts()
         words = sorted(counts.index[counts > 0], key=lambda word: (-counts[word], word))
         if len(words) > MAX_CATEGORIES:
-            remarks.warnings.append(
+            diagnostics.warnings.append(
                 f"The covariate '{name}' has {len(words):,} different words. The commonest {MAX_CATEGORIES} are told "
                 "apart, and the rest count as missing."
             )
         if words:
             covariate = Covariate(name=name, kind=kind, categories=tuple(words[:MAX_CATEGORIES]))
-        else:  # a model needs a category to size itself by, and no word is ever empty
+        else:  # a model needs at least one category, and the empty string matches no real word
             covariate = Covariate(name=name, kind=kind, categories=("",))
     numbers = encoded(column, covariate)
     seen = numbers[~np.isnan(numbers)]
     if not len(seen):
-        remarks.warnings.append(f"The covariate '{name}' is empty in the training part, so it teaches nothing.")
+        diagnostics.warnings.append(f"The covariate '{name}' is empty in the training part, so it teaches nothing.")
         return covariate
     varies = seen.min() < seen.max()
     if not varies and len(seen) == len(numbers):
-        remarks.warnings.append(f"The covariate '{name}' never changes in the training part, so it teaches nothing.")
+        diagnostics.warnings.append(
+            f"The covariate '{name}' never changes in the training part, so it teaches nothing."
+        )
     if covariate.categories is not None:
         return covariate
     return Covariate(name=name, kind=kind, centre=float(seen.mean()), scale=float(varies and seen.std()) or 1.0)
 
 
 def _are_booleans(column: pd.Series) -> bool:
-    """Like being a number, this is a matter of how the whole file's column is written."""
-    words = column.cat.categories if has_words(column) else column.dropna().unique()
+    """Whether the column holds only booleans. As for numbers, the whole file decides this, not the training part."""
+    words = column.cat.categories if is_categorical(column) else column.dropna().unique()
     values = [truth_value(word) for word in words]
     return None not in values and (0 in values or 1 in values)
 
 
 def _with_blanks(covariate: Covariate, train: pd.DataFrame) -> Covariate:
-    """The known covariate with a record of where blanks are its usual state, as with the names of holidays."""
+    """Mark a known covariate as required, except where it is mostly blank, as the names of holidays are."""
     column, observed = train[COVARIATE + covariate.name], train["value"].notna()
     blank = column.isna() if covariate.categories else pd.Series(np.isnan(encoded(column, covariate)), column.index)
     if blank[observed].mean() > _MOSTLY:

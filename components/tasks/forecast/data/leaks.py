@@ -1,4 +1,4 @@
-"""Detect known covariates that are copies of the target, and so would hand a model its answers."""
+"""Detect known covariates that are copies of the target, and so would leak it to a model."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ _MANY_VALUES = 8
 def check_leaks(
     train: pd.DataFrame, covariates: Sequence[Covariate], confirm_known: Sequence[str], horizon: int, season: int
 ) -> tuple[Covariate, ...]:
-    """The covariates, with those of `confirm_known` marked. Any other known one that copies the target is refused."""
+    """Refuse any known covariate that copies the target, except those of `confirm_known`, which are flagged."""
     known = [one.name for one in covariates if one.kind == "known"]
     confirmed = {lookup(name, known): name for name in confirm_known}
     if None in confirmed:
@@ -85,7 +85,7 @@ def _is_copy(column: Floats, values: Floats, horizon: int, season: int) -> bool:
 
 
 def _is_multiple(pair: Floats) -> bool:
-    """An exact multiple needs no other evidence, which a straight line cannot give."""
+    """Whether the column is an exact multiple of the target. This catches a straight line, whose changes never vary."""
     column, values = pair[:, ~np.isnan(pair[0])]
     if not (column.any() and values.any()):
         return False
@@ -98,7 +98,7 @@ def _ranks(pair: Floats) -> Floats:
 
 
 def _move_together(pair: Floats, horizon: int, season: int) -> bool:
-    """Any two trends are alike in level, and two cycles in their changes too, so more than that must agree."""
+    """Whether levels, changes and seasonal changes all correlate. Trends share the first, cycles the first two."""
     if not abs(levels := _correlation(pair)) > _SAME_LEVELS:
         return False
     pair = pair * [[np.sign(levels)], [1]]
@@ -120,7 +120,7 @@ def _varies(changes: Floats, values: Floats) -> bool:
 
 
 def _correlation(pair: Floats) -> float:
-    """NaN where there are too few steps, or either side is constant."""
+    """The correlation of the two rows; NaN if there are too few steps, or either row is constant."""
     pair = pair[:, ~np.isnan(pair[0])]
     if pair.shape[1] < _MIN_CHANGES or not np.ptp(pair, axis=1).all():
         return np.nan

@@ -1,4 +1,4 @@
-"""From a dataset to its three parts and the spec: season, horizon, split, then a transform for each series."""
+"""Prepare a dataset: choose the season, the horizon, the split into three parts, and each series' transform."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -11,7 +11,7 @@ from seqarena.components.core.errors import InputError
 from seqarena.components.core.phrases import some
 from seqarena.components.data.series.ends import ended_series
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.calendar import TRADING_DAYS, default_horizon, format_times, other_step, seasons_of
 from seqarena.components.tasks.forecast.data import splitting
 from seqarena.components.tasks.forecast.data.covariates import fit_covariates
@@ -26,7 +26,7 @@ _DAYS_IN_A_YEAR = 365
 
 
 class Preparation:
-    """Makes each decision in turn, and keeps the sentences that explain them."""
+    """Makes each decision in turn, and collects the notes and warnings that explain them."""
 
     def __init__(self, data: Dataset, options: SplitOptions, validation: Dataset | None, test: Dataset | None) -> None:
         if test is not None and options.test_size is not None:
@@ -52,7 +52,7 @@ class Preparation:
         self._describe_split()
         self.decisions = self._decide_transforms()
         self.train, self.validation, self.test = splitting.parts(self.timeline, self.split)
-        covariates = fit_covariates(self.train, data.roles, Remarks(self.notes, self.warnings))
+        covariates = fit_covariates(self.train, data.roles, Diagnostics(self.notes, self.warnings))
         self.covariates = check_leaks(self.train, covariates, options.confirm_known or (), self.horizon, self.season)
         self.ended = ended_series(self.timeline.ends, self.frequency, self.horizon)
         if self.ended:
@@ -144,7 +144,7 @@ class Preparation:
         return found
 
     def _early_values(self) -> list[Floats]:
-        """The training values, or while the horizon is open, those that no horizon could make test values."""
+        """The training values or, until the horizon is chosen, those that no horizon could put in the test part."""
         horizon, series = self.options.horizon, self.timeline.series
         open_test = horizon is None and self.options.test_size is None and self.timeline.test is None
         return [

@@ -12,7 +12,7 @@ BANDS = (20, 40, 60, 80)
 """The coverage, in percent, between each pair of quantiles, from the median outwards."""
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
-_PRIOR_CASES = 5  # the evidence at which a correction is believed by half
+_PRIOR_CASES = 5  # the number of cases at which a correction gets half of its full weight
 _MAX_CORRECTION = 10.0
 
 
@@ -33,7 +33,7 @@ def fit_widths(quantiles: Floats, actual: Floats) -> list[float]:
         edge = np.where(error > 0, quantiles[..., MEDIAN + reach], quantiles[..., MEDIAN - reach])
         room = np.abs(edge - quantiles[..., MEDIAN])
         usable = (room > 0) & ~np.isnan(error)  # no factor can widen a band of no width
-        # The steps of one case err together, so they count for less than as many cases.
+        # Errors within one case are correlated, so its n steps count as sqrt(n) independent cases.
         evidence = np.sqrt(usable.sum(1)).sum()
         needed = np.quantile(np.abs(error[usable]) / room[usable], band / 100) if evidence else 1.0
         needed = np.clip(needed, 1 / _MAX_CORRECTION, _MAX_CORRECTION)

@@ -1,4 +1,4 @@
-"""One instance of a request, checked against the model's spec."""
+"""Parse one instance of a request, and validate it against the model's spec."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -121,8 +121,8 @@ def _parse_covariates(given: object, spec: ForecastSpec, steps: int, series: str
     for one, ahead in zip(spec.covariates_of("known"), covariates.known[steps:].T, strict=True):
         if one.required and np.isnan(ahead).all() and series not in one.optional_in:
             # A word that training never saw is encoded as missing too, but it was given.
-            has_words = one.categories and any(map(as_word, entries[one.name][steps : steps + spec.horizon]))
-            if not has_words:
+            is_categorical = one.categories and any(map(as_word, entries[one.name][steps : steps + spec.horizon]))
+            if not is_categorical:
                 raise InputError(
                     f"The known covariate '{one.name}' is blank for all {spec.horizon} steps to forecast, but it was "
                     "filled in during training. Give its planned values, or train with it in --past-covariates."

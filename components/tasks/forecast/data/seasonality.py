@@ -24,7 +24,7 @@ _LONG_MULTIPLES = 60  # minutes in an hour
 _MIN_CYCLES = 3
 _MAX_CYCLES = 12
 _HARMONICS = 24
-_CHANCE = 1e-3  # that a series with no long season seems to have one
+_CHANCE = 1e-3  # the false-positive rate: the chance that a series with no long season seems to have one
 _MIN_SHARE = 0.2
 _MIN_POWER = 0.02  # a long history can prove a cycle that is too faint to matter
 
@@ -74,13 +74,13 @@ def detect_long_seasons(histories: Sequence[Floats], season: int, candidates: Se
 
     found = [season]
     while left := [cycle for cycle in left if cycle > found[-1] and shown(cycle, found)]:
-        # A search also meets a true cycle's multiples and near misses, which echo it more faintly.
+        # A search also finds a true cycle's multiples and near misses, but with weaker evidence.
         best = max(left, key=lambda cycle: shown(cycle, found)) if searching else left[0]
         parts = (part for part in left if part < best and best % part == 0 and not shown(best, [*found, part]))
         found.append(next(parts, best))
         sample = [_without(values, found[-1]) for values in sample]
         if searching:
-            break  # a pattern that drifts leaves echoes at its multiples, so only a calendar may name a third cycle
+            break  # a drifting pattern also shows at its multiples, so a third cycle must come from a calendar
     return tuple(found[1:])
 
 
@@ -109,7 +109,7 @@ def _detrend(values: Floats, season: int) -> tuple[Floats, np.ndarray]:
 
 
 def _explained(values: Floats, season: int) -> float:
-    """R squared of the phase means, adjusted so that a longer season gains nothing by its freedom."""
+    """R squared of the phase means, adjusted for degrees of freedom so that a longer season has no advantage."""
     if len(values) < 2 * season + 2:
         return 0.0
     detrended, phase = _detrend(values, season)
@@ -132,7 +132,7 @@ def _high_peaks(sample: Sequence[Floats], span: int) -> list[int]:
     power = np.square(np.abs(np.fft.rfft(rows, 2 * rows.shape[1]))).mean(0)
     acf = np.fft.irfft(power)[: min(int(length / 2.5), _MAX_SEASON) + 2]
 
-    # Series that move together are worth fewer than their number. Earlier lags add noise as Bartlett found.
+    # Correlated series count as fewer independent ones. Earlier lags add noise, by Bartlett's formula.
     redundancy = np.square(rows @ rows.T).mean()
     noise = np.sqrt(redundancy / length * (1 + 2 * np.square(acf[1 : span + 1]).sum()))
     bar = min(_SIGMAS * noise, _SURE_PEAK)
@@ -149,7 +149,7 @@ def _high_peaks(sample: Sequence[Floats], span: int) -> list[int]:
 
 
 def _unit_changes(values: Floats, span: int) -> Floats:
-    """Centred changes of length 1, so that every series has the same say; zeros if they never vary."""
+    """Centred changes with unit norm, so that every series has the same weight; zeros if they never vary."""
     if values.min() > 0:
         values = np.log(values)
     changes = values[span:] - values[:-span]

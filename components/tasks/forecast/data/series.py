@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.data.series.covariates import truth_value
-from seqarena.components.data.tables.canonical import COVARIATE, as_words, spans_by_id
+from seqarena.components.data.tables.canonical import COVARIATE, as_categorical, spans_by_id
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.spec import Covariate
 
@@ -26,7 +26,7 @@ LARGEST = 1e100  # squares of values, summed, must stay finite
 
 @dataclass(frozen=True, eq=False)
 class Covariates:
-    """What else is known of a series. Columns follow `ForecastSpec.covariates_of`; NaN is missing."""
+    """The covariates of one series. Columns follow `ForecastSpec.covariates_of`; NaN is missing."""
 
     past: Floats
     """[steps, columns]: ends where the values end, so that no model can read it from the future."""
@@ -50,7 +50,7 @@ class Series:
         return len(self.values)
 
     def __getitem__(self, steps: slice) -> Series:
-        """Those steps, sharing this series' memory."""
+        """A slice of the series, as a view that shares its memory."""
         given = self.covariates
         if given is not None:
             given = Covariates(given.past[steps], given.known[steps.indices(len(self))[0] :], given.static)
@@ -66,7 +66,7 @@ def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict
     time, values, spans = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64), spans_by_id(frame)
     if not covariates:
         return {key: Series(key, time[rows], values[rows]) for key, rows in spans.items()}
-    named = {one.name: lookup(COVARIATE + one.name, [*frame]) for one in covariates}  # another version's spelling too
+    named = {one.name: lookup(COVARIATE + one.name, [*frame]) for one in covariates}  # tolerates another spelling
     if absent := next((name for name, column in named.items() if column is None), None):
         raise InputError(f"The model was trained with the covariate '{absent}', which the data lacks.")
 
@@ -83,13 +83,13 @@ def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict
 
 
 def encoded(column: pd.Series, covariate: Covariate) -> Floats:
-    """A covariate's column as a series holds it: numbers as they are, booleans as 1 and 0, words by their place."""
+    """Encode a covariate's column as floats: numbers unchanged, booleans as 1 and 0, words as category indices."""
     if covariate.categories is None and column.dtype.kind in "iufb":
         numbers: Floats = column.to_numpy(np.float64)
         if (np.abs(numbers) > LARGEST).any():
             raise InputError(f"The covariate '{covariate.name}' must hold finite numbers within {LARGEST:g}.")
         return numbers
-    words = as_words(column)
+    words = as_categorical(column)
     if covariate.categories is None:
         meanings = [truth_value(word) for word in words.categories]
         if None in meanings:

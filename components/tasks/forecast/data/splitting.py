@@ -13,9 +13,9 @@ from seqarena.components.core.phrases import some
 from seqarena.components.data.series.calendars.gaps import Calendar, with_absent_times, without_closed_rows
 from seqarena.components.data.series.covariates import spread_static
 from seqarena.components.data.series.ends import end_together, series_ends
-from seqarena.components.data.tables.canonical import COVARIATE, grouped, has_words, rows_by_id, stacked, taken
+from seqarena.components.data.tables.canonical import COVARIATE, grouped, is_categorical, rows_by_id, stacked, taken
 from seqarena.components.data.tables.dataset import Dataset
-from seqarena.components.data.tables.table import Remarks
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.calendar import TRADING_DAYS, format_times, future_times, other_step
 from seqarena.components.tasks.forecast.data.series import Ints, Series, encoded, series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate
@@ -36,7 +36,7 @@ class Timeline:
     test: dict[str, int] | None
     warnings: list[str]
     future: pd.DataFrame | None
-    """What is known beyond the end of each series, from the file that ends it."""
+    """The known covariates beyond the end of each series, from the last file that has the series."""
 
     @cached_property
     def ends(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Tim
 
 
 def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
-    """Where each series is cut. One that cannot spare both parts keeps all that no file claims for training."""
+    """Split each series. One that is too short for both parts trains on everything except a test file's rows."""
     bounds, too_short = {}, []
     for key, series in timeline.series.items():
         train, validation, _ = _sizes(timeline, key, horizon, test_size)
@@ -92,7 +92,7 @@ def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
 
 
 def require_validation(timeline: Timeline, result: Split, horizon: int, test_size: float | None) -> None:
-    """Refuse a split that leaves nothing to choose a winner on, with the arithmetic."""
+    """Refuse a split with no validation part, and say how many steps one would need."""
     if any(start < end for start, end in result.bounds.values()):
         return
     if timeline.validation is not None:
@@ -130,7 +130,7 @@ def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
 def _at_common_times(
     timeline: Timeline, bounds: dict[str, tuple[int, int]], horizon: int
 ) -> dict[str, tuple[int, int]]:
-    """Bounds at the times of the median series' own, for each series that has enough to train on before them.
+    """Cut each series at the same times as the median series, if that leaves it enough to train on.
 
     One model may learn from all the series, so it must not be scored on one at times that it saw in another.
     """
@@ -154,7 +154,7 @@ def _least(horizon: int) -> int:
 
 
 def _sizes(timeline: Timeline, key: str, horizon: int, test_size: float | None) -> tuple[int, int, int]:
-    """The steps that a series has left to train on, and those that validation and test ask of it."""
+    """The training, validation and test sizes of one series. The first is the remainder, and may be negative."""
     length = len(timeline.series[key])
     if timeline.test is not None:
         test = timeline.test.get(key, 0)
@@ -218,27 +218,27 @@ def _continuation(
 def _on_calendar_of(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
     """`rows`, with a row for each step between them and `frame`. Without those a season would slip."""
     calendar = Calendar(data.frequency, data.own_frequencies)
-    # A step number's stride shows only in several rows, and --fill carries on the series that `rows` lack too.
+    # It takes several rows to infer the stride of step numbers, and --fill also extends series that `rows` lacks.
     ends = np.concatenate([own[-_STRIDE_ROWS:] for own in rows_by_id(frame).values()])
-    both = grouped(stacked([taken(frame, ends).assign(line=-1), without_closed_rows(rows, calendar, Remarks())]))
-    both = with_absent_times(both, calendar, data.roles.fill, Remarks())
-    if data.roles.aggregate:  # neither log covers the whole of a period that lies between them
+    both = grouped(stacked([taken(frame, ends).assign(line=-1), without_closed_rows(rows, calendar, Diagnostics())]))
+    both = with_absent_times(both, calendar, data.roles.fill, Diagnostics())
+    if data.roles.aggregate:  # neither file's events cover the whole of a period that lies between them
         both["value"] = both["value"].mask(both["time"] < rows["time"].min())
     last = pd.Series(both["time"].where(both["line"] < 0, both["time"].min())).groupby(both["id"].factorize()[0])
     return taken(both, (both["time"] > last.transform("max")).to_numpy())
 
 
 def _typed_like(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
-    """A later file cannot turn a column of numbers into one of words."""
+    """Encode as numbers the covariates of `rows` that are numeric in `frame`, so a later file cannot change a type."""
     for name, kind in data.roles.covariates:
         column = COVARIATE + name
-        if has_words(rows[column]) and not has_words(frame[column]):
+        if is_categorical(rows[column]) and not is_categorical(frame[column]):
             rows = rows.assign(**{column: encoded(rows[column], Covariate(name=name, kind=kind))})
     return rows
 
 
 def _require_sequel(past: Series, times: NDArray[Any], data: Dataset, part: str) -> None:
-    """Refuse `times` that have another step than `past`, or resume it after more steps than it has."""
+    """Refuse `times` with a different step from `past`, or that follow a gap longer than `past` itself."""
     frequency, dated = data.own_frequencies.get(str(past.id), data.frequency), past.time.dtype.kind == "M"
     if (steps := other_step(times, frequency)) and not other_step(past.time, frequency) and not data.roles.fill:
         raise InputError(f"The times of the {part} file are {steps[0]} apart, and those of the data {steps[1]}.")

@@ -11,12 +11,12 @@ from statsmodels.tsa import adfvalues
 from seqarena.components.data.tables.dataset import Transform, TransformName
 from seqarena.components.tasks.forecast.data.seasonality import seasonal_strength
 from seqarena.components.tasks.forecast.data.series import Floats, filled
-from seqarena.components.tasks.forecast.data.spec import STEPS, TRANSFORMS, Steps
+from seqarena.components.tasks.forecast.data.spec import STEPS, TRANSFORMS, TransformFlags
 
 _MAX_LENGTH = 2500
 _MIN_LENGTH = 12
 _NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
-_CLEAR_GAIN = 0.75  # of the error without a second difference
+_CLEAR_GAIN = 0.75  # a second difference must cut the error to this share
 _LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
 
 
@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Decision:
-    """A series' transform and the grounds for it. `after` is of the transformed series."""
+    """A series' transform and the evidence for it. The `_after` fields test the transformed series."""
 
     transform: Transform
     reason: str
@@ -51,7 +51,7 @@ def decide(
     whole = filled(values)
 
     @cache
-    def tested(steps: Steps) -> Evidence:
+    def tested(steps: TransformFlags) -> Evidence:
         return _test(_apply(values, steps, season))
 
     before = tested(STEPS["none"])
@@ -64,7 +64,7 @@ def decide(
     elif strength is not None and strength > _strong_season(len(whole) / season):
         # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
         log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
-        steps = Steps(bool(log), True, False)
+        steps = TransformFlags(bool(log), True, False)
         if not tested(steps).stationary:
             steps, reason = steps._replace(diff=True), "a strong season, and a level that wanders"
         elif _carries_on(_apply(whole, steps, season), horizon):
@@ -74,7 +74,7 @@ def decide(
     elif before.stationary:
         steps, reason = STEPS["none"], "stationary"
     else:
-        steps = Steps(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
+        steps = TransformFlags(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
         reason = "too short to test" if before.adf_p is None else "a level that wanders or trends"
 
     after = tested(steps)
@@ -143,7 +143,7 @@ def _test(values: Floats) -> Evidence:
 
 
 def _carries_on(changes: Floats, horizon: int) -> bool:
-    """Whether recent seasonal changes foretell those a horizon later much better than "no change" does.
+    """Whether recent seasonal changes predict those a horizon later much better than "no change" does.
 
     Steady growth passes both tests as stationary, around a mean that is far from zero.
     """
@@ -160,7 +160,7 @@ def _strong_season(cycles: float) -> float:
     return min(0.25 + 1.5 / cycles, 0.64)
 
 
-def _apply(values: Floats, steps: Steps, season: int) -> Floats:
+def _apply(values: Floats, steps: TransformFlags, season: int) -> Floats:
     if steps.log:
         values = np.log(values)
     if steps.seasonal_diff:
@@ -169,7 +169,7 @@ def _apply(values: Floats, steps: Steps, season: int) -> Floats:
 
 
 def _log_gain(values: Floats, lag: int) -> float:
-    """How much likelier the changes are as ratios than as differences, in nats a step under Laplace noise."""
+    """The log-likelihood gain from modelling changes as ratios, not differences: nats a step under Laplace noise."""
     logs = np.log(values)
     raw, logged = (np.abs(c - np.median(c)).mean() for c in (values[lag:] - values[:-lag], logs[lag:] - logs[:-lag]))
     if raw <= 1e-12 * values.max():

@@ -1,4 +1,4 @@
-"""What validation teaches about any model's forecasts: how wide its bands should be, and whether zero is a floor."""
+"""Calibrate any model's forecasts on validation: the widths of its bands, and whether to clip at zero."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ def fit_calibration(quantiles: Floats, truth: Truth) -> Calibration:
     }
 
 
-def carried_over(calibration: Calibration, before: Floats, after: Floats) -> Calibration:
+def refit_calibration(calibration: Calibration, before: Floats, after: Floats) -> Calibration:
     """The calibration for a refit, which leaves its bands as wide as the validated model's were.
 
     `before` and `after` are the two models' quantiles for the same histories. A refit has itself seen the errors for

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.canonical import rows_by_id
 from seqarena.components.data.times.calendar import future_times, parse_times
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
@@ -28,7 +28,7 @@ _THIN_SERIES = 500
 
 @dataclass(frozen=True)
 class Truth:
-    """The answers. Cases run series by series, earliest origin first."""
+    """The ground truth of an evaluation set. Cases are ordered by series, then by origin."""
 
     series: list[Series]
     first_held_out: Ints
@@ -46,8 +46,10 @@ class Truth:
     season: int
 
 
-def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, thin: bool) -> Cases[Series]:
-    """Every forecast that `held_out` can mark. Each instance is a view of its series up to the origin.
+def rolling_cases(
+    spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, thin: bool
+) -> EvaluationSet[Series]:
+    """Every forecast that can be scored on `held_out`. Each instance is a view of its series up to the origin.
 
     Only known covariates go further: by one horizon, with NaN beyond the end of `held_out`.
     """
@@ -85,11 +87,11 @@ def rolling_cases(spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame
         actual=actual,
         season=spec.season,
     )
-    return Cases([cut_at(series, step, horizon) for series, _, starts in found for step in starts], truth)
+    return EvaluationSet([cut_at(series, step, horizon) for series, _, starts in found for step in starts], truth)
 
 
-def following(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
-    """`data` as a sequel to `past`, where its file could not say so: it has no column of ids, or none of times."""
+def align_with_history(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+    """The table of `data`, with ids and step numbers that continue `past` if its file has no id or time column."""
     frame, known = data.frame.copy(), series_of(past)
     if data.roles.id is None and len(known) == frame["id"].nunique() == 1:
         frame["id"] = next(iter(known))

@@ -1,4 +1,4 @@
-"""Marking forecasts. Every metric is a ratio of sums over points, so any of them can be resampled and tested."""
+"""Score forecasts. Every metric is a ratio of sums over points, so any of them can be resampled and tested."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ _WORST_SHOWN = 5
 
 
 class ForecastScorecard(Scorecard):
-    """Quantiles, [cases, horizon, 9], against the truth."""
+    """The scores of forecast quantiles, [cases, horizon, 9], against the ground truth."""
 
     def __init__(self, quantiles: Floats, truth: Truth) -> None:
         self.quantiles, self.truth = quantiles, truth
         self.observed = ~np.isnan(truth.actual)
-        # With nothing but constants there is no scale to be had, and the race still needs its main metric.
+        # If every series is constant, MASE has no scale. 1 is used, because the race still needs its main metric.
         self.scale = truth.scale if truth.scale.any() else np.ones_like(truth.scale)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""How sure a score is, when errors depend on each other over time and across series.
+"""Confidence intervals and paired tests for errors that are correlated over time and across series.
 
 Arrays are [cases, horizon]. A score is the sum of `loss` over the sum of `weight`.
 """
@@ -43,9 +43,9 @@ def interval(loss: Floats, weight: Floats, truth: Truth) -> tuple[float, float] 
 
 
 def p_value(gain: Floats, weight: Floats, side: Floats, truth: Truth) -> float | None:
-    """A one-sided test that the expected `gain`, the rival's loss less ours, is above zero.
+    """A one-sided test that the expected `gain`, the other model's loss minus ours, is above zero.
 
-    `side` is 1 where our forecast lies above the rival's and -1 where below.
+    `side` is 1 where our forecast lies above the other model's and -1 where below.
     """
     origins, series = _effective(truth.origin, weight), _effective(truth.owner, weight)
     if origins >= _MANY_ORIGINS or (origins >= _FEW_ORIGINS and series < _MANY_SERIES):
@@ -67,7 +67,7 @@ def p_value(gain: Floats, weight: Floats, side: Floats, truth: Truth) -> float |
 
 
 def _effective(groups: Ints, weight: Floats) -> int:
-    """How many equal groups these are worth. One long series beside many short ones does not make many origins."""
+    """Kish's effective number of groups. One long series beside many short ones does not make many origins."""
     points = np.bincount(groups, (weight > 0).sum(1))
     return round(points.sum() ** 2 / np.square(points).sum()) if points.any() else 0
 
@@ -84,10 +84,10 @@ def _variance_over_time(gain: Floats, weight: Floats, origin: Ints) -> float:
 
 
 def _design_effect(exposure: Floats, truth: Truth) -> float:
-    """How much the series' moving together inflates the variance of the total gain; at least 1.
+    """The factor by which correlation between series inflates the variance of the total gain; at least 1.
 
-    A shock to a series helps whichever forecast lies on its side, so the gain is a bet on each series of size
-    `exposure`. One or two origins cannot show how such a portfolio varies, but the series' past changes can.
+    A shock to a series favours the forecast on its side, so the gain is a sum of shocks weighted by `exposure`.
+    One or two origins cannot show the variance of that sum, so it is estimated from the series' past changes.
     """
     shocks = np.zeros((len(truth.series), _PAST_STEPS))
     for row, series, first in zip(shocks, truth.series, truth.first_held_out, strict=True):

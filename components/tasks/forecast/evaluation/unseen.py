@@ -15,7 +15,7 @@ from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 Seen: TypeAlias = Mapping[str, Series]
 """Each series, as far as a model was fitted or chosen on it."""
 
-_LANDMARK = 8  # values by which a place in a series is known again
+_LANDMARK = 8  # consecutive values that identify a position in a series
 
 
 def seen_before_test(history: pd.DataFrame, test: pd.DataFrame) -> Seen:
@@ -26,7 +26,7 @@ def seen_before_test(history: pd.DataFrame, test: pd.DataFrame) -> Seen:
 
 
 def seen_by_cutoffs(spec: ForecastSpec) -> Seen:
-    """What a Bundle itself tells: the last time of each series, and no value."""
+    """What a model saw according to its Bundle alone: each series' cutoff time, with no values."""
     return {key: Series(key, parse_times([known.cutoff]), np.full(1, np.nan)) for key, known in spec.series.items()}
 
 
@@ -36,7 +36,7 @@ def shares_series(rows: pd.DataFrame, seen: Seen) -> bool:
     return bool(series.keys() & seen.keys() or _ends(series) & _ends(seen))
 
 
-def divided(rows: pd.DataFrame, models: Sequence[Seen]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def split_seen_unseen(rows: pd.DataFrame, models: Sequence[Seen]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows that any of the `models` saw, and those after them."""
     series, seen = series_of(rows), np.zeros(len(rows), dtype=np.bool_)
     for places, *steps in zip(rows_by_id(rows).values(), *(_steps_seen(series, one) for one in models), strict=True):
@@ -44,8 +44,8 @@ def divided(rows: pd.DataFrame, models: Sequence[Seen]) -> tuple[pd.DataFrame, p
     return taken(rows, seen), taken(rows, ~seen)
 
 
-def preceded(past: pd.DataFrame, history: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """`past`, behind those rows of `history` that come before the first of their series in `rows`."""
+def prepend_history(past: pd.DataFrame, history: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Prepend to `past` the rows of `history` that come before their series starts in `rows`."""
     starts, before = series_of(rows), np.zeros(len(history), dtype=np.bool_)
     times = history["time"].to_numpy()
     for key, places in rows_by_id(history).items():
@@ -61,7 +61,7 @@ def _ends(series: Mapping[str, Series]) -> set[tuple[float, ...]]:
 
 def _steps_seen(series: Mapping[str, Series], seen: Seen) -> list[int]:
     known = {key: one for key, one in seen.items() if len(one)}
-    # A series that it does not know may be one of its own under another name, or move together with one.
+    # An unknown series may be a training series renamed, or correlated with one, so it gets the latest cutoff.
     latest = max(known.values(), key=lambda one: one.time[-1])
     if any(one.time.dtype.kind != latest.time.dtype.kind for one in series.values()):
         raise InputError("Of this data and the model's own, one has dates and the other step numbers. Use one kind.")

@@ -1,1 +1,1 @@
-"""What the global models read of a series."""
+"""Input features for the global models."""

@@ -1,4 +1,4 @@
-"""The columns of a tree's row that do not come from the series' own values: the calendar, and covariates."""
+"""Calendar and covariate features for the tree model. Those from the series' own values are in `lags`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
 from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
-from seqarena.components.tasks.forecast.features.lags import Paths
-from seqarena.components.tasks.forecast.features.panel import Excerpts
+from seqarena.components.tasks.forecast.features.lags import LagFeatureBuilder
+from seqarena.components.tasks.forecast.features.panel import PanelSlices
 
 Times = NDArray[np.datetime64]
 
-_MIN_CYCLES = 3  # with fewer, a place in the cycle would only tell the trees which rows they are looking at
+_MIN_CYCLES = 3  # with fewer, a position in the cycle would only let the trees memorise the training rows
 _PAST_LAGS = 4
 _PHASE_LAGS = 8
 
@@ -23,7 +23,7 @@ def _within(unit: str, cycle: str) -> Callable[[Times], Ints]:
     return lambda times: (times.astype(f"M8[{unit}]") - times.astype(f"M8[{cycle}]")).astype(np.int64)
 
 
-# Each field, and the days in its cycle. NumPy's weeks start on a Thursday, which is all one to a tree.
+# Each field, and the days in its cycle. NumPy's weeks start on a Thursday, which makes no difference to a tree.
 _FIELDS: dict[str, tuple[Callable[[Times], Ints], int]] = {
     "minute_of_day": (_within("m", "D"), 1),
     "day_of_week": (_within("D", "W"), 7),
@@ -48,9 +48,9 @@ def calendar(fields: Sequence[str], times: Times) -> Floats:
 
 
 class CovariateColumns:
-    """A batch's covariates, set beside the same steps as its lags."""
+    """The covariate features of a batch, aligned with the steps of its lag features."""
 
-    def __init__(self, spec: ForecastSpec, excerpts: Excerpts, paths: Paths) -> None:
+    def __init__(self, spec: ForecastSpec, excerpts: PanelSlices, paths: LagFeatureBuilder) -> None:
         self.spec, self.paths, self.static = spec, paths, excerpts.static
         self.known = _standardised(excerpts.known, spec.covariates_of("known"))
         self.past = fill_forward(_standardised(excerpts.past, spec.covariates_of("past")), axis=1)
@@ -73,7 +73,7 @@ class CovariateColumns:
             yield effects.sum(-1, keepdims=True)
 
     def _past(self, steps: Ints) -> Iterator[Floats]:
-        """These end at the origin, so even a recursive row sees them as they were there."""
+        """Past covariates end at the origin, so even a recursive row reads them as of the origin."""
         if not self.past.shape[-1]:
             return
         origin = np.full_like(steps, self.paths.origin)
@@ -88,7 +88,7 @@ class CovariateColumns:
         """[batch, columns]: a ridge regression of each excerpt's seasonal changes on its covariates'."""
         season, values = self.spec.season, self.paths.values[:, : self.paths.origin, None]
         x, y = (np.nan_to_num(column[:, season:] - column[:, :-season]) for column in (covariates, values))
-        x = x * [len(covariate.categories or ()) <= 2 for covariate in self.spec.covariates_of("known")]  # ordered
+        x = x * [len(covariate.categories or ()) <= 2 for covariate in self.spec.covariates_of("known")]  # ordinal
         gram = x.swapaxes(1, 2) @ x + np.eye(x.shape[-1])
         return np.asarray(np.linalg.solve(gram, x.swapaxes(1, 2) @ y)[..., 0])
 

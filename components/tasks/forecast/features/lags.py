@@ -1,4 +1,4 @@
-"""Excerpts of series as rows of a table, for trees to learn from.
+"""Lag features: turn excerpts of series into table rows for the tree model.
 
 A row describes one step to forecast, as seen from a cutoff: the origin for a direct forecast, the step before for a
 recursive one. Every value is measured from the row's base, the latest value at the step's phase, in units of the
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
 
 
 class _View(NamedTuple):
-    """Places in a path, [batch, steps]: the step to forecast, its base, and the first step that is not known."""
+    """Indices into a path, [batch, steps]: the step to forecast, its base, and the first step that is not known."""
 
     target: Ints
     anchor: Ints
@@ -49,8 +49,8 @@ class _View(NamedTuple):
     base: Floats
 
 
-class Paths:
-    """Scaled histories with room for a horizon after them. Writing into that room is how recursion proceeds."""
+class LagFeatureBuilder:
+    """Scaled histories, padded by one horizon. A recursive forecast writes each step into the padding."""
 
     def __init__(self, spec: ForecastSpec, history: Floats, log: NDArray[np.bool_]) -> None:
         self.spec, self.origin = spec, history.shape[1]
@@ -59,7 +59,7 @@ class Paths:
         self.last = fill_forward(history)[:, -1:]
         level = self._relative(history)
         changes = level[:, season:] - level[:, :-season]
-        # A season that repeats exactly has no seasonal changes to be measured by.
+        # A season that repeats exactly has zero seasonal changes, so the scale has a floor from one-step changes.
         self.scale = np.fmax(_size(changes), _LEAST_SCALE * _size(np.diff(level)))
         self.usable = (self.scale[:, 0] > 0) & ((~np.isnan(changes)).sum(1) >= 2)
         self.scale[~self.usable] = 1.0
@@ -77,13 +77,13 @@ class Paths:
         return np.where(self.log, self.last * np.exp(np.minimum(change, _MAX_LOG_CHANGE)), self.last + change)
 
     def extend(self, step: int, values: Floats) -> None:
-        """Take `values`, [batch, steps], as what happened from `step` of the horizon on."""
+        """Write `values`, [batch, steps], into the horizon from `step` on, as if they had been observed."""
         start = self.origin + step
         self.values[:, start : start + values.shape[1]] = values
         self._sums.update(self.values, start, start + values.shape[1])
 
     def anchors(self, steps: Ints, *, recursive: bool) -> Ints:
-        """The place of each step's base."""
+        """The index of each step's base."""
         season = self.spec.season
         return np.asarray(self.origin + steps - season * (1 if recursive else steps // season + 1))
 
@@ -101,7 +101,7 @@ class Paths:
         return Rows(base, np.concatenate(features, axis=-1))
 
     def _by_phase(self, view: _View) -> Iterator[Floats]:
-        """Guesses at the change from the base, going by the same phase of earlier seasons."""
+        """Features that estimate the change from the base, from the same phase of earlier seasons."""
         season, (target, anchor, cutoff, base) = self.spec.season, view
         cycles = (target - anchor) // season
         phase = np.stack([self._at(anchor - lag * season) - base for lag in range(_PHASE_LAGS)], axis=-1)
@@ -116,7 +116,7 @@ class Paths:
             yield np.where(anchor + 1 < cutoff, self._at(anchor + 1), np.nan) - base
 
     def _by_trend(self, view: _View) -> Iterator[Floats]:
-        """Going by how the latest values differ from those a season before."""
+        """Trend features: how the latest values differ from those a season before."""
         season, (target, anchor, cutoff, _), mean = self.spec.season, view, self._sums.mean
         cycles, ahead = (target - anchor) // season, target - cutoff + 1
         for span in (1, 2, 4, 7) if season > 1 else (2, 4, 8, 16, 32):
@@ -129,7 +129,7 @@ class Paths:
             yield cycles * (mean(cutoff, 2) - mean(cutoff - season, 2))
 
     def _by_long_seasons(self, view: _View) -> Iterator[Floats]:
-        """Going by the same moment of earlier weeks, as it was or joined on to today in one of three ways."""
+        """Features from the same point of earlier long cycles, such as weeks: raw, and shifted to now in three ways."""
         season, (target, anchor, cutoff, base), at, mean = self.spec.season, view, self._at, self._sums.mean
         for long in self.spec.long_seasons:
             back = [((target - cutoff) // long + 1 + lag) * long for lag in range(_LONG_LAGS)]
@@ -151,7 +151,7 @@ class Paths:
         return relative
 
     def _traits(self, level: Floats, changes: Floats) -> Iterator[Floats]:
-        """What kind of series each is: how well each simple rule would have forecast it."""
+        """Features of each whole excerpt, such as the error that each simple rule would have had on it."""
         season = self.spec.season
         yield self.log.astype(np.float64)
         yield np.where(self.log, 1, self.last) / self.scale
@@ -183,7 +183,7 @@ class _Sums:
             sums[:, start + 1 : end + 1] = sums[:, start, None] + np.cumsum(terms, axis=1)
 
     def mean(self, end: Ints, width: int) -> Floats:
-        """Of the `width` steps before `end`; NaN unless all of them lie inside the series."""
+        """The mean of the `width` steps before `end`; NaN unless all of them lie inside the series."""
         rows, start, end = np.arange(len(end))[:, None], np.maximum(end - width, 0), np.maximum(end, 0)
         whole = self.counts[rows, end] - self.counts[rows, start] == width
         return np.where(whole, (self.totals[rows, end] - self.totals[rows, start]) / width, np.nan)
@@ -199,7 +199,7 @@ def _fill(values: Floats, season: int) -> Floats:
 
 
 def _mean(values: Floats) -> Floats:
-    """Over the last axis; NaN where nothing is known."""
+    """The mean over the last axis, ignoring NaN; NaN where nothing is known."""
     known = ~np.isnan(values)
     count = known.sum(-1)
     return np.asarray(np.where(known, values, 0).sum(-1) / np.where(count > 0, count, np.nan))

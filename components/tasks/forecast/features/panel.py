@@ -13,8 +13,8 @@ _NONE = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
-class Excerpts:
-    """What lies around some origins. NaN stands for whatever is missing, or outside its series."""
+class PanelSlices:
+    """The values and covariates around a batch of origins. NaN marks what is missing, or outside its series."""
 
     history: Floats
     """[batch, reach]"""
@@ -27,7 +27,7 @@ class Excerpts:
 
 
 class Panel:
-    """An origin is a series' index and the first step to forecast. Only `future` shows a value from there on."""
+    """`owner` indexes a series and `origin` its first step to forecast. Only `future` returns values from there on."""
 
     def __init__(self, series: Sequence[Series], reach: int, horizon: int) -> None:
         self.reach, self.horizon = reach, horizon
@@ -38,10 +38,10 @@ class Panel:
         self._known = _Joined([one.known[: length + horizon] for one, length in zip(given, self.lengths, strict=True)])
         self._static = np.array([one.static for one in given])
 
-    def excerpts(self, owner: Ints, origin: Ints) -> Excerpts:
+    def excerpts(self, owner: Ints, origin: Ints) -> PanelSlices:
         steps = origin[:, None] + np.arange(-self.reach, self.horizon)
         before = steps[:, : self.reach]
-        return Excerpts(
+        return PanelSlices(
             self._values.at(owner, before),
             self._past.at(owner, before),
             self._known.at(owner, steps),
@@ -53,7 +53,7 @@ class Panel:
         return self._values.at(owner, origin[:, None] + np.arange(self.horizon))
 
 
-def latest(series: Sequence[Series], reach: int, horizon: int) -> Excerpts:
+def latest(series: Sequence[Series], reach: int, horizon: int) -> PanelSlices:
     """The excerpt at the end of each series, which is what a request asks about."""
     panel = Panel([one[-reach:] for one in series], reach, horizon)
     return panel.excerpts(np.arange(len(series)), panel.lengths)

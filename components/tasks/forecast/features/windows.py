@@ -1,4 +1,4 @@
-"""Windows of history as a network sees them, and the way from its outputs back to the user's units.
+"""Encode windows of history as network inputs, and convert the network's outputs back to the user's units.
 
 Everything here is computed from the steps just before the origin, so scale never matters and no later value leaks in.
 """
@@ -16,16 +16,16 @@ from numpy.typing import NDArray
 from seqarena.components.data.tables.dataset import TransformName
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
 from seqarena.components.tasks.forecast.data.spec import STEPS, Covariate, ForecastSpec
-from seqarena.components.tasks.forecast.features.panel import Excerpts
+from seqarena.components.tasks.forecast.features.panel import PanelSlices
 from seqarena.components.tasks.forecast.features.regression import effects, regressors
 from seqarena.components.training.batches import Batch
 
 Flags: TypeAlias = NDArray[np.bool_]
 
 CHANNELS = 3
-"""The transformed series, the level, and where the transformed series is known."""
+"""The input channels: the transformed series, the level, and a mask of where the transformed series is known."""
 SIZES = 2
-"""The scale against the level, and against the level's spread."""
+"""The size inputs: the scale relative to the level, and relative to the level's spread."""
 
 _CLIP = 10.0
 _MAX_LOG_CHANGE = 20.0
@@ -35,18 +35,18 @@ _MIN_CHANGES = 2
 
 @dataclass(frozen=True)
 class Windows:
-    """Histories. A forecast is `base + scale * growth * offset` from the last value, on logs if `log`."""
+    """Encoded histories. A forecast is `base + scale * growth * offset` from the last value, on logs if `log`."""
 
     inputs: Mapping[str, NDArray[np.float32]]
-    """What the network reads; `Forecaster.offsets` lists it."""
+    """The network's inputs, which `Forecaster.offsets` lists."""
     last: Floats
     """[batch, 1]"""
     log: Flags
     """[batch, 1]"""
     base: Floats
-    """[batch, horizon]: the forecast that the transformed series stays at zero, or without differences at its mean."""
+    """[batch, horizon]: the forecast if the transformed series stays at zero, or at its mean if not differenced."""
     scale: Floats
-    """[batch, 1]: the transformed series' mean size."""
+    """[batch, 1]: the transformed series' mean absolute value."""
     growth: Floats
     """[batch, horizon]: how the error of `base` would grow if the transformed series were noise."""
     usable: Flags
@@ -56,9 +56,9 @@ class Windows:
         return {name: torch.from_numpy(array) for name, array in self.inputs.items()}
 
     def batch(self, future: Floats, naive_error: Floats) -> Batch:
-        """The inputs with the offsets that `future`, [batch, horizon], calls for.
+        """A training batch: the inputs, and as targets the offsets that reproduce `future`, [batch, horizon].
 
-        They are weighted by their size in units of each series' `naive_error`, so that the loss reads as MASE.
+        Targets are weighted by their size in units of each series' `naive_error`, so that the loss reads as MASE.
         """
         target = _relative(future, self.last, self.log) - self.base
         known = ~np.isnan(target) & (self.scale > 0) & self.usable[:, None]
@@ -71,14 +71,14 @@ class Windows:
         }
 
     def quantiles(self, offsets: Floats) -> Floats:
-        """[batch, horizon, 9] offsets in the user's units."""
+        """Convert offsets, [batch, horizon, 9], to sorted quantiles in the user's units."""
         change = self.base[..., None] + (self.scale * self.growth)[..., None] * np.sort(offsets)
         last = self.last[..., None]
         return np.where(self.log[..., None], last * np.exp(np.minimum(change, _MAX_LOG_CHANGE)), last + change)
 
 
 @dataclass(frozen=True)
-class Reader:
+class WindowEncoder:
     """How one model turns excerpts into windows, the same in training and in prediction."""
 
     spec: ForecastSpec
@@ -102,11 +102,11 @@ class Reader:
         return steps
 
     def first_origins(self, steps: Flags, lengths: Ints) -> Ints:
-        """A scale taken from a few steps is wild, so origins start once a quarter of the span can be filled."""
+        """Each series' first origin, once a quarter of the span is filled: a scale from a few steps is unreliable."""
         lost = steps[:, 1] * self.spec.season + steps[:, 2]
         return np.asarray(lost + np.maximum(np.minimum(self.span, lengths - lost) // 4, _MIN_CHANGES))
 
-    def read(self, excerpts: Excerpts, steps: Flags) -> Windows:
+    def read(self, excerpts: PanelSlices, steps: Flags) -> Windows:
         spec, given = self.spec, {}
         for kind in ("past", "known", "static"):
             if columns := spec.covariates_of(kind):
@@ -178,7 +178,7 @@ def _differences(values: Floats, seasonal: Flags, diff: Flags, season: int) -> t
 
 
 def _in_standard_units(values: Floats, columns: Sequence[Covariate]) -> Floats:
-    """Numbers by the training part's mean and deviation. A word keeps its place in the list of categories."""
+    """Standardise numbers by the training part's mean and deviation. Category indices are unchanged."""
     centre, scale = np.array([(c.centre, c.scale) if c.categories is None else (0.0, 1.0) for c in columns]).T
     return np.asarray(((values - centre) / scale).clip(-_MAX_COVARIATE, _MAX_COVARIATE))
 
@@ -195,7 +195,7 @@ def _relative(values: Floats, last: Floats, log: Flags) -> Floats:
 
 def _mean(values: Floats) -> Floats:
     mean: Floats = values.mean(1, keepdims=True)
-    gappy = np.isnan(mean[:, 0])  # usually few rows, and masking is the dearer part
+    gappy = np.isnan(mean[:, 0])  # usually few rows, and a masked mean is slower
     if gappy.any():
         known = ~np.isnan(values[gappy])
         mean[gappy, 0] = np.where(known, values[gappy], 0).sum(1) / np.maximum(known.sum(1), 1)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify import tfidf
 from seqarena.components.tasks.classify.calibration import calibration_error, fit_temperature, log_softmax
 from seqarena.components.tasks.classify.schema import Document
@@ -13,7 +13,7 @@ TASK = prepare(reviews()).task
 
 
 def scorecard(truth, predicted):
-    cases = Cases([Document("word " * (i % 10 + 1)) for i in range(len(truth))], truth)
+    cases = EvaluationSet([Document("word " * (i % 10 + 1)) for i in range(len(truth))], truth)
     return TASK.score([{"label": label, "scores": {label: 1.0}} for label in predicted], cases)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
-from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, carried_over
+from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, refit_calibration
 from tests.components.tasks.forecast.toys import fitted, prepare, quantiles
 
 
@@ -16,5 +16,5 @@ def test_a_refit_that_widened_its_own_bands_is_not_widened_twice():
     calibration, before = {"band_widths": [1.1, 1.2, 1.3, 1.4]}, np.tile(NORMAL, (5, 3, 1))
     before[0] = 0  # a constant series
     after = 1.25 * before
-    carried = carried_over(calibration, before, after)
+    carried = refit_calibration(calibration, before, after)
     np.testing.assert_allclose(calibrated(after, [], carried), calibrated(before, [], calibration))

@@ -23,7 +23,7 @@ from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos import choice as chronos_choice
 from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
 
 LEVELS = [n / 10 for n in range(1, 10)]
@@ -72,7 +72,7 @@ def spec(horizon=6, **changes):
 
 def model(folder, horizon=6, context=2048, device="cpu", **changes):
     config = ChronosConfig(model=str(folder), context=context)
-    return ChronosLearner(spec(horizon, **changes)).fit(None, None, config, Control("mase", device=device))
+    return ChronosLearner(spec(horizon, **changes)).fit(None, None, config, FitContext("mase", device=device))
 
 
 def series(values, covariates=None):

@@ -10,7 +10,7 @@ from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.features import lags
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal
 
 QUICK = {"rows": 4000, "rounds": 60}
@@ -37,7 +37,7 @@ def test_a_row_cannot_see_its_own_step_or_any_later_one(shops, recursive):
     for step in (0, 11, 12, 29):
         rows = []
         for seed in (1, 2):
-            paths, future = lags.Paths(spec, history, np.array([False])), noise(30, seed)[None]
+            paths, future = lags.LagFeatureBuilder(spec, history, np.array([False])), noise(30, seed)[None]
             future[:, : step * recursive] = 1.0  # recursion does see the steps before its own
             paths.extend(0, future)
             rows.append(paths.rows(np.array([[step]]), recursive=recursive))
@@ -66,7 +66,7 @@ def with_covariate(kind, covariate, effect):
     train, validation = (
         part.assign(**{"covariate:x": covariate[part["time"] - 1]}) for part in (prepared.train, prepared.validation)
     )
-    result = fit(task, "gbm", QUICK, train, task.cases(validation, train), Control("mase"))
+    result = fit(task, "gbm", QUICK, train, task.cases(validation, train), FitContext("mase"))
     return result.scorecard.metrics["mase"], mase(prepared)
 
 
@@ -85,14 +85,14 @@ def test_a_past_covariate_helps_if_it_leads_and_not_if_it_only_coincides():
 
 
 def test_a_deadline_cuts_the_rounds_and_says_so(shops):
-    control = Control("mase", deadline=time.time())
-    model = fit(shops.task, "gbm", {"rounds": 5000}, shops.train, None, control).bundle.model
+    fit_context = FitContext("mase", deadline=time.time())
+    model = fit(shops.task, "gbm", {"rounds": 5000}, shops.train, None, fit_context).bundle.model
     assert "of 5000 direct rounds" in model.notes[0]
 
 
 def test_the_seed_decides_the_fit(shops):
     first, again, other = (
-        fit(shops.task, "gbm", QUICK, shops.train, None, Control("mase", seed)).bundle.predict(
+        fit(shops.task, "gbm", QUICK, shops.train, None, FitContext("mase", seed)).bundle.predict(
             [{"values": seasonal(60)}]
         )
         for seed in (0, 0, 1)

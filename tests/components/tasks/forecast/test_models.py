@@ -9,10 +9,10 @@ from seqarena.components.core.errors import SkippedError
 from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.data.spec import STEPS
 from seqarena.components.tasks.forecast.features.panel import latest
-from seqarena.components.tasks.forecast.features.windows import Reader, encode
+from seqarena.components.tasks.forecast.features.windows import WindowEncoder, encode
 from seqarena.components.tasks.forecast.models.neural.sampling import TrainingWindows
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, prepare, prices, quantiles, seasonal, walk
 
 TINY = {"width": 16, "epochs": 10, "batch_size": 32, "learning_rate": 0.01}
@@ -115,7 +115,7 @@ def test_series_that_its_transform_turns_to_zeros_is_continued_exactly(transform
 
 
 def test_training_sees_the_same_windows_as_prediction_and_never_a_neighbouring_series(toy):
-    reader = Reader(toy.task.spec, window=24, span=24)
+    reader = WindowEncoder(toy.task.spec, window=24, span=24)
     series = [toy.task.parse({"values": list(seasonal(40, seed=n))}) for n in range(2)]
     training = TrainingWindows(reader, series, per_epoch=1000, recency=0)
     batch = training.collate(np.arange(len(training)))
@@ -152,7 +152,7 @@ def test_neural_family_is_skipped_when_no_window_can_be_made():
 def test_seed_decides_a_refit_without_validation(toy):
     settings = TINY | {"epochs": 1}
     first, same, other = (
-        forecast(fit(toy.task, "lstm", settings, toy.train, None, Control("mase", seed)).bundle, HISTORY)
+        forecast(fit(toy.task, "lstm", settings, toy.train, None, FitContext("mase", seed)).bundle, HISTORY)
         for seed in (0, 0, 1)
     )
     assert (first == same).all()

@@ -12,7 +12,7 @@ from seqarena.components.tasks.forecast.data.quantiles import MEDIAN
 from seqarena.components.tasks.forecast.data.series import series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
 
 LENGTH, TRAINING, HORIZON = 260, 200, 4
@@ -49,7 +49,7 @@ def trained(frame, covariates, transform="none", family="dense", **settings):
         covariates=covariates,
     )
     train = frame[frame["time"] < TRAINING]
-    return fit(Forecast(spec), family, QUICK | settings, train, None, Control("mase")).bundle
+    return fit(Forecast(spec), family, QUICK | settings, train, None, FitContext("mase")).bundle
 
 
 def error(frame, covariates, *args, **settings):

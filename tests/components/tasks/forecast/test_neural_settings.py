@@ -7,7 +7,7 @@ from seqarena.components.core import catalog
 from seqarena.components.core.errors import InputError
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import STEPS
-from seqarena.components.tasks.forecast.features.windows import Reader
+from seqarena.components.tasks.forecast.features.windows import WindowEncoder
 from seqarena.components.tasks.forecast.models.neural.sampling import TrainingWindows
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, prices, seasonal, walk
@@ -54,7 +54,7 @@ def test_window_reaches_the_longest_season_if_the_series_are_long_enough(length,
 @pytest.mark.parametrize(("recency", "late_share"), [(0, 0.25), (1, 0.5)])
 def test_long_series_is_drawn_no_more_than_a_typical_one_and_late_origins_as_asked(recency, late_share):
     series = [Series(None, np.arange(length), noise(length)) for length in (2, 400, 400, 4000)]
-    windows = TrainingWindows(Reader(prepare(noise(100)).task.spec, 8, 8), series, 900, recency)
+    windows = TrainingWindows(WindowEncoder(prepare(noise(100)).task.spec, 8, 8), series, 900, recency)
     drawn = np.concatenate(windows.epoch(32, np.random.default_rng(0)))
     np.testing.assert_allclose(np.histogram(drawn, windows.first_number)[0], [0, 300, 300, 300], atol=2)
     assert np.sum(drawn >= len(windows) - 1000) / 300 == pytest.approx(late_share, abs=0.02)

@@ -3,7 +3,7 @@ import pandas as pd
 
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.tasks.forecast.evaluation.origins import following
+from seqarena.components.tasks.forecast.evaluation.origins import align_with_history
 from tests.components.tasks.forecast.toys import dataset, prepare, walk
 
 
@@ -63,5 +63,5 @@ def test_a_later_file_without_ids_or_times_continues_the_series_unless_it_repeat
     values = np.arange(100.0, 160)
     past = read_frame(pd.DataFrame({"sales": values[:50]}), ReadOptions()).frame
     for sent, times in [(values[50:], range(51, 61)), (values, range(1, 61))]:
-        later = following(read_frame(pd.DataFrame({"revenue": sent}), ReadOptions()), past)
+        later = align_with_history(read_frame(pd.DataFrame({"revenue": sent}), ReadOptions()), past)
         assert (set(later["id"]), list(later["time"])) == ({"sales"}, list(times))

@@ -16,7 +16,7 @@ from seqarena.components.tasks.forecast.models.local.arima import Order
 from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
 from seqarena.components.tasks.forecast.models.local.linear import averaged
 from seqarena.components.tasks.forecast.models.local.smoothing import Smoothing
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
 
 OURS = ["ets", "mstl", "arima"]
@@ -25,7 +25,7 @@ OURS = ["ets", "mstl", "arima"]
 def model(name, horizon=6, season=12, long_seasons=()):
     usual = {"frequency": None, "typical_length": 99, "transform": "none", "series": {}}
     learner = LEARNERS[name](ForecastSpec(horizon=horizon, season=season, long_seasons=long_seasons, **usual))
-    return learner.fit(None, None, learner.Config.parse(learner.defaults()), Control("mase"))
+    return learner.fit(None, None, learner.Config.parse(learner.defaults()), FitContext("mase"))
 
 
 def forecast(fitted, values):

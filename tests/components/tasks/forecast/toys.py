@@ -6,7 +6,7 @@ import pandas as pd
 from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 NAMED = Roles(id="id", time="time", target="value")
 
@@ -31,7 +31,7 @@ def prepare(series, frequency=None, **options):
 
 def fitted(prepared, family, **settings):
     cases = prepared.task.cases(prepared.validation, prepared.train, thin=True)
-    return fit(prepared.task, family, settings, prepared.train, cases, Control(metric="mase"))
+    return fit(prepared.task, family, settings, prepared.train, cases, FitContext(metric="mase"))
 
 
 def noise(length, seed=0):

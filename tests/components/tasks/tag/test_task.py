@@ -70,7 +70,7 @@ def test_a_model_of_lower_case_text_reads_capitals():
 
 
 def test_tags_are_repaired_and_punctuation_that_never_ended_an_entity_is_left_out():
-    (prediction,) = TASK.present([TASK.parse("Ada Paris!")], [["I-PER", "I-LOC", "I-LOC"]], {})
+    (prediction,) = TASK.postprocess([TASK.parse("Ada Paris!")], [["I-PER", "I-LOC", "I-LOC"]], {})
     assert prediction["tags"] == ["B-PER", "B-LOC", "O"]
 
 

@@ -8,11 +8,11 @@ import pytest
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import InputError
-from seqarena.components.core.task import Cases
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
-from seqarena.components.tasks.answer.reading import Reader
+from seqarena.components.tasks.answer.reading import QuestionTokenizer
 from seqarena.components.tasks.answer.schema import Gold, Question
-from seqarena.components.tasks.answer.scorecard import AnswerScorecard, mark_answer
+from seqarena.components.tasks.answer.scorecard import AnswerScorecard, score_answer
 from tests.components.tasks.text.toys import FILLERS, dataset, fit, prepare, tiny
 
 NAMES = ["Ada", "Alan Turing", "Paris", "New York"]
@@ -72,7 +72,7 @@ def test_attention_is_over_the_question_and_its_context(fitted):
 def test_any_word_of_a_long_context_can_be_the_answer(word):
     context = " ".join(f"w{i}" for i in range(100))
     tokenizer = build_tokenizer(learn_vocabulary([context] * 2, 500, cased=False), cased=False)
-    reading = Reader(tokenizer, 20).read(Question("w w", context))
+    reading = QuestionTokenizer(tokenizer, 20).read(Question("w w", context))
     wanted = tokenizer.token_to_id(f"w{word}")
     span = reading.span([np.outer(np.equal(window.ids, wanted), [20, 20]) for window in reading.windows])
     assert max(len(window.ids) for window in reading.windows) <= 20
@@ -80,7 +80,7 @@ def test_any_word_of_a_long_context_can_be_the_answer(word):
 
 
 def test_an_answer_never_cuts_a_word_or_ends_before_it_starts():
-    reading = Reader(build_tokenizer(["a", "b", "##b", "c"], cased=False), 16).read(Question("c", "c ab c"))
+    reading = QuestionTokenizer(build_tokenizer(["a", "b", "##b", "c"], cased=False), 16).read(Question("c", "c ab c"))
     logits = np.zeros((8, 2))  # [CLS] c [SEP] c a ##b c [SEP]
     logits[3:7] = [(0, 9), (5, 9), (9, 6), (0, 0)]
     assert reading.span([logits])[:2] == (2, 4)
@@ -106,12 +106,12 @@ def test_overlap_answers_from_the_sentence_most_like_the_question():
     ],
 )
 def test_scores_are_those_of_squad(given, answers, f1, exact):
-    assert mark_answer(given, answers) == (pytest.approx(f1), exact)
+    assert score_answer(given, answers) == (pytest.approx(f1), exact)
 
 
 def test_many_questions_on_few_contexts_are_too_little_evidence():
     def cards(contexts):
-        cases = Cases([Question(str(i), str(i % contexts)) for i in range(60)], [Gold(["x"], None)] * 60)
+        cases = EvaluationSet([Question(str(i), str(i % contexts)) for i in range(60)], [Gold(["x"], None)] * 60)
         return AnswerScorecard(["x"] * 60, cases), AnswerScorecard(["y"] * 60, cases)
 
     (few, rival), (many, other) = cards(3), cards(30)

@@ -13,7 +13,7 @@ from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.settings import Range
 from seqarena.components.data.values.tagging_schemes import to_iob2
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 from tests.components.tasks.text.toys import dataset, fit, prepare, reviews, sentences, tiny
 
 TOYS = {"classify": reviews, "tag": sentences}
@@ -91,7 +91,7 @@ def test_a_label_missing_from_training_is_reported_scored_as_an_error_and_left_o
     assert set(fit(prepared, family, **tiny(family)).scorecard.metrics.values()) == {0}
 
     both = pd.concat([prepared.train, prepared.validation], ignore_index=True)
-    refit = fitting.fit(prepared.task, family, tiny(family), both, None, Control(metric="unused"))
+    refit = fitting.fit(prepared.task, family, tiny(family), both, None, FitContext(metric="unused"))
     assert "ODD" not in json.dumps(refit.bundle.predict(["so strange", "the Moon"]))
     assert family == "majority" or "Left out 1 " in refit.bundle.model.notes[0]
 

@@ -11,7 +11,7 @@ import torch
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import InputError
 from seqarena.components.families.bert.family import Bert, BertConfig
-from seqarena.components.tasks.fill.mlm_batches import FOLLOWS, UNRELATED, Lessons
+from seqarena.components.tasks.fill.mlm_batches import FOLLOWS, UNRELATED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Passage
 from seqarena.components.tasks.fill.unigram import UnigramModel
@@ -93,7 +93,7 @@ def test_pretraining_goes_on_from_a_folder(prepared, pretrained, folder):
     continued = fit(prepared, f"hf:{folder}", epochs=0.2, learning_rate=1e-6)
     # Not exactly the same: a continued model reads as much text around a word as its positions allow.
     assert continued.scorecard.metrics == pytest.approx(pretrained.scorecard.metrics, abs=0.05)
-    assert continued.bundle.model.encoder.judges_pairs
+    assert continued.bundle.model.encoder.has_nsp_head
 
 
 def test_a_model_without_a_next_sentence_head_learns_masked_words_alone(prepared, folder, tmp_path):
@@ -116,8 +116,10 @@ def test_a_model_without_a_masked_word_head_is_refused(prepared, bert):
 def test_tokens_are_chosen_and_hidden_in_berts_proportions_afresh_each_epoch():
     lines = [" ".join(f"w{(i * 7 + j) % 200}" for j in range(9)) + "\n" for i in range(1500)]
     encoder, rng = untrained(lines), np.random.default_rng(0)
-    lessons = Lessons(lines, encoder, 64)
-    first, second = (lessons.epoch(32, rng) and lessons.collate(np.arange(len(lessons))) for _ in range(2))
+    train_batches = MLMDataset(lines, encoder, 64)
+    first, second = (
+        train_batches.epoch(32, rng) and train_batches.collate(np.arange(len(train_batches))) for _ in range(2)
+    )
     text = ~torch.isin(first["originals"], torch.tensor([*encoder.special]))
     shown, hidden = first["ids"][first["chosen"]], first["originals"][first["chosen"]]
     assert len(shown) / text.sum() == pytest.approx(0.15, abs=0.005)
@@ -131,15 +133,15 @@ def test_tokens_are_chosen_and_hidden_in_berts_proportions_afresh_each_epoch():
 def test_half_of_the_pairs_follow_on_within_a_document():
     lines = [f"w{n}\n" + "\n" * (n % 40 == 39) for n in range(800)]
     encoder = untrained(lines * 2)
-    lessons = Lessons(lines, encoder, 13)
-    lessons.epoch(32, np.random.default_rng(0))
-    batch, seen = lessons.collate(np.arange(len(lessons))), Counter()
+    train_batches = MLMDataset(lines, encoder, 13)
+    train_batches.epoch(32, np.random.default_rng(0))
+    batch, seen = train_batches.collate(np.arange(len(train_batches))), Counter()
     for ids, relation in zip(batch["originals"].tolist(), batch["relation"].tolist(), strict=True):
         numbers = [int(word[1:]) for word in encoder.tokenizer.decode(ids).split() if word.startswith("w")]
         follows = set(np.diff(numbers)) == {1} and numbers[0] // 40 == numbers[-1] // 40
         assert follows == (relation == FOLLOWS)
         seen[relation] += 1
-    assert lessons.has_documents
+    assert train_batches.has_documents
     assert seen[FOLLOWS] == pytest.approx(seen[UNRELATED], rel=0.3)
 
 

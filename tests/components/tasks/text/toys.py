@@ -7,7 +7,7 @@ import pandas as pd
 from seqarena.components import fitting
 from seqarena.components.core import catalog
 from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 FILLERS = ["the", "film", "was", "very", "and", "so", "we", "saw", "it", "today"]
 CUES = {"good": "positive", "bad": "negative", "null": "NA"}
@@ -49,8 +49,8 @@ def prepare(data, validation=None, test=None, **options):
 def fit(prepared, family, *, deadline=None, validate=True, **settings):
     task = prepared.task
     validation = task.cases(prepared.validation, prepared.train) if validate else None
-    control = Control(metric=next(iter(task.metrics)), deadline=deadline)
-    return fitting.fit(task, family, settings, prepared.train, validation, control)
+    fit_context = FitContext(metric=next(iter(task.metrics)), deadline=deadline)
+    return fitting.fit(task, family, settings, prepared.train, validation, fit_context)
 
 
 def tiny(family):

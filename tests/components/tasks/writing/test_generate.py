@@ -46,7 +46,9 @@ def test_the_cases_hold_every_byte_once_after_the_text_before_it(ngram, text):
 def test_fewer_bits_win_the_paired_test(ngram):
     task = ngram.bundle.task
     cases = task.cases(echoes().frame, None)
-    few, many = (task.mark([Continuation(bits=rate * size) for size in cases.truth], {}, cases) for rate in (2, 3))
+    few, many = (
+        task.score_outputs([Continuation(bits=rate * size) for size in cases.truth], {}, cases) for rate in (2, 3)
+    )
     assert few.metrics == {"bits_per_byte": 2}
     assert few.p_value(many, "bits_per_byte") < 0.01 < 0.9 < many.p_value(few, "bits_per_byte")
 

@@ -15,7 +15,7 @@ from tests.components.tasks.writing.toys import counting, pairs
 
 def marked(task_class, outputs, references):
     task = task_class(RewriteSpec())
-    return task.mark(outputs, {}, task.cases(pairs(["source"] * len(outputs), references).frame, None))
+    return task.score_outputs(outputs, {}, task.cases(pairs(["source"] * len(outputs), references).frame, None))
 
 
 def test_the_translations_of_one_source_stay_on_one_side_as_the_file_grows():

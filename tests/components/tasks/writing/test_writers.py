@@ -9,9 +9,8 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.tasks.generate.model import windows
 from seqarena.components.tasks.generate.schema import Prompt
-from seqarena.components.training.context import Control
-from seqarena.components.writing import teacher_forcing as forcing
-from seqarena.components.writing import timing as clock
+from seqarena.components.training.context import FitContext
+from seqarena.components.writing import teacher_forcing, timing
 from tests.components.tasks.text.toys import fit, prepare
 from tests.components.tasks.writing.toys import TINY, counting, echoes
 
@@ -59,25 +58,27 @@ def test_a_small_file_gets_enough_steps():
 
 @pytest.mark.parametrize(("greedy_seconds", "beam_size"), [(1, 4), (100, 1)])
 def test_the_beam_is_given_up_when_it_would_take_the_time_for_training(greedy_seconds, beam_size, monkeypatch):
-    monkeypatch.setattr(clock, "scoring_seconds", lambda *_: greedy_seconds)
+    monkeypatch.setattr(timing, "scoring_seconds", lambda *_: greedy_seconds)
     model = fit(prepare(counting(40)), "transformer", deadline=time.time() + 600, **TINY, epochs=1).bundle.model
     assert model.search.beam_size == beam_size
     assert any("greedy" in note for note in model.notes) == (beam_size == 1)
 
 
 def test_scoring_is_reserved_for_every_pass_and_refused_with_the_arithmetic(monkeypatch):
-    monkeypatch.setattr(clock, "time", SimpleNamespace(time=lambda: 0.0, perf_counter=iter([0, 1]).__next__))
-    control = Control("bleu", deadline=100, scoring_passes=3)
-    seconds = clock.scoring_seconds(list, range(100), 10, control)
-    assert clock.reserve(seconds, control).deadline == 70
+    monkeypatch.setattr(timing, "time", SimpleNamespace(time=lambda: 0.0, perf_counter=iter([0, 1]).__next__))
+    fit_context = FitContext("bleu", deadline=100, scoring_passes=3)
+    seconds = timing.scoring_seconds(list, range(100), 10, fit_context)
+    assert timing.reserve(seconds, fit_context).deadline == 70
     with pytest.raises(SkippedError, match="about 90 s, and 100 s are left"):
-        clock.reserve(90, control)
+        timing.reserve(90, fit_context)
 
 
 def test_tokenising_stops_at_its_share_of_the_time(monkeypatch):
     done = []
-    monkeypatch.setattr(clock, "time", SimpleNamespace(time=lambda: len(done)))
-    tokens = clock.tokenise_in_time(lambda part: done.extend(part) or part, range(90), 4, Control("bleu", deadline=100))
+    monkeypatch.setattr(timing, "time", SimpleNamespace(time=lambda: len(done)))
+    tokens = timing.tokenise_in_time(
+        lambda part: done.extend(part) or part, range(90), 4, FitContext("bleu", deadline=100)
+    )
     assert tokens == list(range(12))
 
 
@@ -103,5 +104,5 @@ def test_windows_score_each_token_once_and_after_half_a_window(author):
     found = list(windows(writer, Prompt(text, None, text)))
     assert [token for window in found for token in window.output[window.context :]] == writer.tokens([text])[0]
     assert all(window.context >= 8 and len(window.output) == 16 for window in found)
-    alone = [forcing.bits(writer, [window])[0] for window in found]
-    assert forcing.bits(writer, [forcing.Example([5]), *found])[1:] == pytest.approx(alone, abs=1e-3)
+    alone = [teacher_forcing.bits(writer, [window])[0] for window in found]
+    assert teacher_forcing.bits(writer, [teacher_forcing.Example([5]), *found])[1:] == pytest.approx(alone, abs=1e-3)

@@ -1,4 +1,4 @@
-"""Which Chronos the time allows, by counting its arithmetic. Needs no download, and no torch."""
+"""Choose the Chronos model that fits the time budget, by estimating its FLOPs. Needs no download, and no torch."""
 
 import time
 from functools import cache
@@ -12,20 +12,20 @@ from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 BEST = "amazon/chronos-2"
 LONGEST_CONTEXT = 2048
 PATHS = [1, 4, 7]
-"""The quantiles from which a forecast goes on beyond a model's reach."""
+"""Indices of the quantiles that are fed back to forecast further than a model can in one pass."""
 
 _PATCH = 16
 _AMPLE_CONTEXT = 512  # more history than this gains less than a larger model does
 _LEAST_CONTEXT = 128
-_GROWTH = 1.2  # of a typical training series, by the last origin
-_EFFICIENCY = 0.7  # of the probe's pace, in a forward pass
-_FURTHER_CORE = 0.6  # of the first core's pace
+_GROWTH = 1.2  # the history at the last origin, relative to a typical training series
+_EFFICIENCY = 0.7  # the share of `_core_flops` that a forward pass reaches
+_FURTHER_CORE = 0.6  # what each extra core adds, as a share of the first core's speed
 _GPU_FLOPS = 2e12  # a modest card's, in single precision
-_LOADING_FLOPS = 2500  # the arithmetic that takes as long as reading and rounding one weight
+_LOADING_FLOPS = 2500  # FLOPs that take as long as reading and rounding one weight
 
 
 class _Size(NamedTuple):
-    """Counts of weights, in millions."""
+    """A model's size. Weights are counted in millions, and `reach` is the most steps that one pass forecasts."""
 
     name: str
     weights: float
@@ -34,7 +34,7 @@ class _Size(NamedTuple):
     reach: int
 
     def flops(self, steps: int, horizon: int, covariates: int) -> float:
-        """For one case."""
+        """The FLOPs of one forecast."""
         tokens, per_token = -(-steps // _PATCH) + 1, self.per_token
         if self.name == BEST:
             tokens = (tokens + -(-min(horizon, self.reach) // _PATCH)) * (1 + covariates)
@@ -94,7 +94,7 @@ def _ladder(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:
 
 @cache
 def _core_flops() -> float:
-    """One core's pace at a matrix product. Processor time is used, so that other work on the machine does not count."""
+    """One core's FLOP/s in a matrix product. CPU time is used, so that other work on the machine does not count."""
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     size = 512

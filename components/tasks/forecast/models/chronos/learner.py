@@ -1,4 +1,4 @@
-"""Chronos-Bolt and Chronos-2: pretrained forecasters that are used as they come."""
+"""Chronos-Bolt and Chronos-2: pretrained forecasters that are used zero-shot."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner
+from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS
 from seqarena.components.tasks.forecast.models.chronos.network import Network, network_class
-from seqarena.components.tasks.forecast.models.local.baselines import FallingBack
-from seqarena.components.training.context import Control
+from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
+from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +44,7 @@ class ChronosConfig(Settings):
     """The most steps of history that it reads, within the model's own limit."""
 
 
-class ChronosModel(FallingBack):
+class ChronosModel(NaiveFallbackModel):
     def __init__(
         self, spec: ForecastSpec, config: dict[str, Any], weights: dict[str, NDArray[Any]], context: int
     ) -> None:
@@ -84,7 +84,7 @@ class ChronosModel(FallingBack):
 
     def _answers(self, instances: Sequence[Series]) -> list[Floats | None]:
         patch, horizon = self.network.patch, self.spec.horizon
-        # Only histories of as many patches share a batch, so that no time goes on padding.
+        # Only histories with the same number of patches share a batch, so that no time is spent on padding.
         alike: dict[int, list[int]] = defaultdict(list)
         for index, series in enumerate(instances):
             recent = series.values[-self.context :]
@@ -120,7 +120,7 @@ class ChronosModel(FallingBack):
         return rows
 
     def _forecast(self, history: Floats, future: Floats) -> Floats:
-        """Beyond the model's reach, a few quantiles are each taken for the truth, and their forecasts are pooled."""
+        """Forecast in blocks. After each, a few quantiles are fed back as history, and their forecasts are pooled."""
         reach, cases = self.network.reach, len(history)
         blocks = [self.network.forecast(history, future[..., :reach])]
         if future.shape[-1] > reach:
@@ -141,11 +141,13 @@ class ChronosLearner(Learner[Series, Floats]):
     def __init__(self, spec: ForecastSpec) -> None:
         self.spec = spec
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> ChronosModel:
-        from seqarena.components.hub import snapshots as hub
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext
+    ) -> ChronosModel:
+        from seqarena.components.hub import snapshots
 
-        model = self.load(hub.download(config.model, tokenizer=False), config)
-        model.device, model.threads = control.device, control.threads
+        model = self.load(snapshots.download(config.model, tokenizer=False), config)
+        model.device, model.threads = fit_context.device, fit_context.threads
         return model
 
     def load(self, folder: Path, config: Any) -> ChronosModel:
@@ -167,7 +169,7 @@ class ChronosLearner(Learner[Series, Floats]):
 
 
 def _mean_by_category(codes: Floats, values: Floats, count: int) -> Floats:
-    """Each word as the mean of the series' own values beside it, shrunk towards their mean, as Chronos-2 expects."""
+    """Target-encode categories, as Chronos-2 expects: the series' mean for each, shrunk towards its overall mean."""
     given = ~np.isnan(codes)
     both = given & ~np.isnan(values)
     sums, counts = (np.bincount(codes[both].astype(int), weights, count) for weights in (values[both], None))

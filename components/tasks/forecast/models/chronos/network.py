@@ -1,7 +1,7 @@
 """The forward passes of Chronos-Bolt and Chronos-2, over their published weights.
 
-Importing their makers' package, with transformers and torch, takes each process as long as hundreds of forecasts do.
-So these run on NumPy, or on torch for a GPU, and the tests hold them to that package's answers.
+Importing Amazon's package, with transformers and torch, takes each process as long as hundreds of forecasts do.
+So these run on NumPy, or on torch for a GPU, and the tests compare them with that package's outputs.
 """
 
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats
 
 Array: TypeAlias = Any
-"""NumPy's or torch's: only what the two spell alike is used."""
+"""A NumPy array or a torch tensor. Only the API that the two share is used."""
 
 _HIDDEN = -1e9
 
@@ -41,7 +41,7 @@ class Network(ABC):
 
     def forecast(self, history: Floats, future: Floats) -> Floats:
         """[cases, steps of `future`, 9]. `future` holds what is known of each variate, for `reach` steps at most."""
-        # Scaled in double precision, which values of any size survive.
+        # Scale in double precision, so that very large or very small values are not lost.
         seen = ~np.isnan(history)
         count = np.maximum(seen.sum(-1, keepdims=True), 1)
         centre = np.nansum(history, -1, keepdims=True) / count
@@ -72,7 +72,7 @@ class Network(ABC):
         return self.xp.tensor(np.ascontiguousarray(values), device=self.device).float()
 
     def _patches(self, values: Floats) -> Floats:
-        """[..., steps] -> [..., patches, 2 * patch]: the values, then which of them are there."""
+        """[..., steps] -> [..., patches, 2 * patch]: the values, then a mask of those that are observed."""
         values = values.reshape(*values.shape[:-1], -1, self.patch)
         return np.concatenate([np.nan_to_num(values), ~np.isnan(values)], axis=-1)
 
@@ -236,5 +236,5 @@ def network_class(config: Any) -> type[Network] | None:
 
 
 def _project(x: Array, weight: Array) -> Array:
-    """One large product; NumPy would make a small one for each case."""
+    """A linear map as one large matrix product. NumPy would otherwise make a small one for each case."""
     return (x.reshape(-1, x.shape[-1]) @ weight.T).reshape(*x.shape[:-1], -1)

@@ -1,4 +1,4 @@
-"""An ensemble's weights, by greedy selection with replacement, and forecasts to score them that never saw them."""
+"""Fit an ensemble's weights by greedy selection with replacement, and make out-of-fold forecasts to score it."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -31,7 +31,7 @@ class Blend(NamedTuple):
 def blend(
     quantiles: Mapping[str, Floats], truth: Truth, metric: str, admits: Callable[[Collection[str]], bool]
 ) -> Blend:
-    """Weigh the families' validation forecasts. `admits` says whether some members can be afforded together."""
+    """Fit weights on the families' validation forecasts. `admits` says whether a set of members is allowed."""
     fold = _folds(truth)
     held_out = np.empty_like(next(iter(quantiles.values())))
     for number in np.unique(fold):

@@ -14,10 +14,10 @@ from pydantic import Field
 from seqarena.components.core.bundle import Bundle, Manifest, write_bundle
 from seqarena.components.core.errors import InputError
 from seqarena.components.core.settings import Settings
-from seqarena.components.core.task import Cases, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ class EnsembleConfig(Settings):
 
 
 def weighted_mean(weights: Mapping[str, float], quantiles: Mapping[str, Floats]) -> Floats:
-    """Quantile by quantile, so none can cross. Where the members agree, as on a constant, it is exactly their value."""
+    """Average each quantile, so none can cross. Where the members agree, as on a constant, the result is exact."""
     first = quantiles[next(iter(weights))]
     return np.asarray(first + sum(weight * (quantiles[family] - first) for family, weight in weights.items()))
 
@@ -78,7 +78,9 @@ class EnsembleLearner(Learner[Series, Floats]):
     kind = "ensemble"
     Config = EnsembleConfig
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> Ensemble:
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext
+    ) -> Ensemble:
         raise InputError("an ensemble is made from the other families of a race, and cannot be fitted alone")
 
     def load(self, folder: Path, config: Any) -> Ensemble:

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from seqarena.components.core.errors import SkippedError
 from seqarena.components.core.settings import Range, Settings, Space, Value
-from seqarena.components.core.task import Cases, Learner
+from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
@@ -32,7 +32,7 @@ from seqarena.components.tasks.forecast.models.gbm.model import (
     logs_of,
     origins_at_once,
 )
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,8 +41,8 @@ _MIN_ROWS = 8
 _LONGEST_RECURSION = 200  # steps, each of which is a pass of its own in every request
 _SEASONAL_SHARE = 0.2  # of the series; a calendar offers a season whether or not the values have one
 _LARGEST_TARGET = 30.0
-_FEW_REPEATS = 1.3  # draws of an origin, below which weights are not worth the cost of weighted medians
-_UNDATED_SHARE = 0.1  # of training rows lose their calendar, so that a request without times is a known case
+_FEW_REPEATS = 1.3  # mean draws per origin, below which sample weights are not worth the cost of weighted medians
+_UNDATED_SHARE = 0.1  # of training origins get no calendar features, so that requests without times work
 
 
 class GbmConfig(Settings):
@@ -62,15 +62,15 @@ class GbmConfig(Settings):
         return ("direct", "recursive") if self.strategy == "both" else (self.strategy,)
 
 
-class _Draws:
-    """Training origins. As in the metric, every series counts alike; and recent origins are the likelier."""
+class _OriginSampler:
+    """Samples training origins. As in the metric, every series has equal weight; recent origins are more likely."""
 
     def __init__(self, spec: ForecastSpec, series: Sequence[Series], fields: Sequence[str], seed: int) -> None:
         self.spec, self.series, self.fields, self.rng = spec, series, fields, np.random.default_rng(seed)
         self.panel = Panel(series, lags.reach(spec), spec.horizon)
 
     def batches(self, count: int, size: int) -> Iterator[tuple[Origins, Floats, Ints]]:
-        """Up to `count` distinct origins, each with its future and the times that it was drawn."""
+        """Batches of up to `count` distinct origins in all, each with its future and how often it was drawn."""
         lengths, logs = self.panel.lengths, logs_of(self.spec, self.series)
         first = np.minimum(np.maximum(self.spec.season + 2, np.minimum(self.panel.reach, lengths) // 3), lengths - 1)
         owner = self.rng.integers(len(lengths), size=count)
@@ -125,19 +125,21 @@ class GbmLearner(Learner[Series, Floats]):
             "feature_fraction": Range(low=0.15, high=0.7),
         }
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> GbmModel:
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext
+    ) -> GbmModel:
         spec, series = self._as_read(config), [*series_of(train, self.spec.covariates).values()]
         model = GbmModel(spec, calendar_fields(spec, series))
-        draws = _Draws(spec, series, model.fields, control.seed)
+        draws = _OriginSampler(spec, series, model.fields, fit_context.seed)
         for done, strategy in enumerate(config.strategies):
             # An even share of the time that is left, after some for the spread and the validation part.
             share = 0.8 / (len(config.strategies) - done)
-            until = control.deadline and time.time() + share * (control.deadline - time.time())
-            booster = model.boosters[strategy] = _fit_median(draws, strategy, config, control, until)
+            until = fit_context.deadline and time.time() + share * (fit_context.deadline - time.time())
+            booster = model.boosters[strategy] = _fit_median(draws, strategy, config, fit_context, until)
             if until and time.time() > until and (rounds := booster.num_trees()) < config.rounds:
                 note = f"Its time allowed {rounds} of {config.rounds} {strategy} rounds."
                 model.notes = model.standing_notes = [*model.notes, note]
-        _fit_spread(model, draws, config, control)
+        _fit_spread(model, draws, config, fit_context)
         return model
 
     def load(self, folder: Path, config: Any) -> GbmModel:
@@ -149,7 +151,7 @@ class GbmLearner(Learner[Series, Floats]):
 
 
 def _fit_median(
-    draws: _Draws, strategy: str, config: GbmConfig, control: Control, until: float | None
+    draws: _OriginSampler, strategy: str, config: GbmConfig, fit_context: FitContext, until: float | None
 ) -> lightgbm.Booster:
     horizon, began, parts = draws.spec.horizon, time.time(), []
     # Neighbouring origins share their one-step rows, so a short horizon gives recursion only its first step.
@@ -178,11 +180,11 @@ def _fit_median(
         "learning_rate": config.learning_rate,
         "feature_fraction": config.feature_fraction,
     }
-    return _boost(settings, features, target, repeats, config.rounds, control, until)
+    return _boost(settings, features, target, repeats, config.rounds, fit_context, until)
 
 
-def _fit_spread(model: GbmModel, draws: _Draws, config: GbmConfig, control: Control) -> None:
-    """Learn how large the error is from whole forecasts, so that recursion's growing error is among them."""
+def _fit_spread(model: GbmModel, draws: _OriginSampler, config: GbmConfig, fit_context: FitContext) -> None:
+    """Fit the error's size on whole-horizon forecasts, so that it includes the growing error of recursion."""
     horizon, parts = draws.spec.horizon, []
     count = math.ceil(min(config.rows / 4, ROWS_AT_ONCE) / horizon)
     for origins, future, _ in draws.batches(count, origins_at_once(draws.spec, horizon)):
@@ -195,7 +197,7 @@ def _fit_spread(model: GbmModel, draws: _Draws, config: GbmConfig, control: Cont
         raise SkippedError("the series are too short or too flat to show how large its errors are")
     size = np.abs(error).clip(1e-4, _LARGEST_TARGET)
     settings = {"objective": "gamma", "num_leaves": min(config.leaves, 15), "min_data_in_leaf": 60}
-    booster = model.boosters[SPREAD] = _boost(settings, features, size, None, 40, control, None)
+    booster = model.boosters[SPREAD] = _boost(settings, features, size, None, 40, fit_context, None)
     shape = np.quantile(error / forecast_with(booster, features), LEVELS)
     model.shape = shape - shape[MEDIAN]
 
@@ -206,7 +208,7 @@ def _boost(
     target: Floats,
     weight: Floats | None,
     rounds: int,
-    control: Control,
+    fit_context: FitContext,
     until: float | None,
 ) -> lightgbm.Booster:
     def watch_the_clock(state: lightgbm.callback.CallbackEnv) -> None:
@@ -216,5 +218,5 @@ def _boost(
     fixed = {"max_bin": 63, "force_col_wise": True, "deterministic": True, "feature_pre_filter": False, "verbose": -1}
     callbacks: list[Callable[..., Any]] = [watch_the_clock]
     rows = lightgbm.Dataset(features, target, weight=weight)
-    parameters = {**fixed, **settings, "seed": control.seed, "num_threads": control.threads}
+    parameters = {**fixed, **settings, "seed": fit_context.seed, "num_threads": fit_context.threads}
     return lightgbm.train(parameters, rows, rounds, callbacks=callbacks)

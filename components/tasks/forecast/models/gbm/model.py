@@ -16,8 +16,8 @@ from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.features import lags
 from seqarena.components.tasks.forecast.features.calendar_features import CovariateColumns, calendar
-from seqarena.components.tasks.forecast.features.panel import Excerpts, latest
-from seqarena.components.tasks.forecast.models.local.baselines import FallingBack
+from seqarena.components.tasks.forecast.features.panel import PanelSlices, latest
+from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
 
 _FACTS = "gbm.json"
 SPREAD = "spread"
@@ -28,9 +28,9 @@ _VALUES_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Origins:
-    """A batch of origins, and all that is known at them."""
+    """A batch of forecast origins, with the history, covariates and calendar features known at each."""
 
-    excerpts: Excerpts
+    excerpts: PanelSlices
     log: np.ndarray
     """[batch]"""
     calendar: Floats
@@ -38,11 +38,11 @@ class Origins:
 
 
 class Table:
-    """Those origins as one strategy reads them. Only recursion takes logs: its errors compound."""
+    """The feature rows of `Origins` for one strategy. Only the recursive one takes logs, as its errors compound."""
 
     def __init__(self, spec: ForecastSpec, origins: Origins, strategy: str) -> None:
         self.recursive, self.calendar = strategy == "recursive", origins.calendar
-        self.paths = lags.Paths(spec, origins.excerpts.history, origins.log & self.recursive)
+        self.paths = lags.LagFeatureBuilder(spec, origins.excerpts.history, origins.log & self.recursive)
         self.covariates = CovariateColumns(spec, origins.excerpts, self.paths) if spec.covariates else None
 
     def rows(self, steps: Ints) -> lags.Rows:
@@ -56,8 +56,8 @@ class Table:
         return self.rows(np.indices(self.calendar.shape[:2])[1])
 
 
-class GbmModel(FallingBack):
-    """A median, and around it `shape` times the error that a further, small booster expects."""
+class GbmModel(NaiveFallbackModel):
+    """Boosters predict the median. Quantiles add `shape` times the error size that a small extra booster predicts."""
 
     def __init__(self, spec: ForecastSpec, fields: Sequence[str]) -> None:
         super().__init__(spec)
@@ -85,7 +85,7 @@ class GbmModel(FallingBack):
             outputs += [answer if usable else None for answer, usable in zip(quantiles, paths.usable, strict=True)]
         return self.complete(instances, outputs)
 
-    def medians(self, origins: Origins) -> tuple[lags.Paths, Floats, Floats]:
+    def medians(self, origins: Origins) -> tuple[lags.LagFeatureBuilder, Floats, Floats]:
         """The direct table's paths and rows, and the forecasts in the user's units."""
         direct, forecasts = Table(self.spec, origins, "direct"), []
         base, features = direct.every_step()
@@ -121,7 +121,7 @@ def origins_at_once(spec: ForecastSpec, steps: int) -> int:
 
 def forecast_with(booster: lightgbm.Booster, features: Floats) -> Floats:
     rows = features.reshape(-1, features.shape[-1])
-    threads = 0 if len(rows) > 2000 else 1  # waking a team of threads takes longer than a request's rows do
+    threads = 0 if len(rows) > 2000 else 1  # waking the thread pool takes longer than predicting a few rows
     return np.reshape(np.asarray(booster.predict(rows, num_threads=threads)), features.shape[:-1])
 
 

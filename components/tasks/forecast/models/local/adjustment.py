@@ -1,4 +1,4 @@
-"""What is taken out of a history before a per-series model sees it, and put back into its quantiles."""
+"""Box-Cox and STL adjustments, applied to a history before a per-series fit and undone on its quantiles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ class BoxCox:
         return np.asarray((values / self.unit) ** self.power / self.power if self.power else np.log(values / self.unit))
 
     def invert(self, quantiles: Floats) -> Floats:
-        """Rises with its argument, so quantiles stay quantiles."""
+        """Undo `apply`. The inverse is monotone, so quantiles stay quantiles."""
         if self.power == 1:
             return quantiles * self.unit
         plain = (np.maximum(quantiles, 0) * self.power) ** (1 / self.power) if self.power else np.exp(quantiles)

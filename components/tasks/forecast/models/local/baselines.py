@@ -12,12 +12,12 @@ import numpy as np
 
 from seqarena.components.core.errors import SkippedError
 from seqarena.components.core.settings import Settings, Value
-from seqarena.components.core.task import Cases, Kind, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Kind, Learner, Model
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.local.histories import HISTORY, fill_by_phase, usual_steps
-from seqarena.components.training.context import Control
+from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,11 +43,11 @@ def seasonal_naive(values: Floats, season: int, horizon: int) -> Floats:
     return np.asarray(point[:, None] + np.sqrt(variance * (ahead // season + 1))[:, None] * NORMAL)
 
 
-class FallingBack(Model[Series, Floats]):
+class NaiveFallbackModel(Model[Series, Floats]):
     """A forecaster that answers with seasonal naive where it has no answer of its own, and counts those times."""
 
     standing_notes: Sequence[str] = ()
-    """The notes that hold whatever is asked."""
+    """The notes that apply regardless of which series are forecast."""
 
     def __init__(self, spec: ForecastSpec) -> None:
         self.spec = spec
@@ -70,7 +70,7 @@ class FallingBack(Model[Series, Floats]):
         ]
 
 
-class LocalModel(FallingBack):
+class LocalModel(NaiveFallbackModel):
     """One method, applied to each series alone."""
 
     def __init__(self, spec: ForecastSpec, method: Method) -> None:
@@ -93,9 +93,11 @@ class LocalLearner(Learner[Series, Floats]):
 
     @abstractmethod
     def method(self, config: Any) -> Method:
-        """Imports what the method needs, so that no other baseline pays for it."""
+        """Return the method. Its imports are made here, so that no other baseline pays for them."""
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> LocalModel:
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext
+    ) -> LocalModel:
         return LocalModel(self.spec, self.method(config))
 
     def load(self, folder: Path, config: Any) -> LocalModel:

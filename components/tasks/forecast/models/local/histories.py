@@ -15,7 +15,7 @@ def usual_steps(season: int) -> int:
 
 
 def fittable(values: Floats, season: int, steps: int = 0) -> Floats | None:
-    """The last `steps` or the usual number, if more, without gaps; None if there is too little in them."""
+    """The last `max(steps, usual_steps)` values with gaps filled; None if too few, constant or mostly missing."""
     values = values[-max(steps, usual_steps(season)) :]
     values = values[np.argmax(~np.isnan(values)) :]
     missing = np.isnan(values)

@@ -15,23 +15,23 @@ from scipy.optimize import leastsq
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.data.series import Floats
 
-_MIN_STEPS = 6  # that a form must leave to be fitted on
+_MIN_STEPS = 6  # the fewest steps that must remain to fit on, after a form's lags
 _PRIOR = 0.3
-_SOFTNESS = 15.0  # Akaike's own 2 trusts the fit of one step too far for a forecast of many
+_SOFTNESS = 15.0  # Akaike weights use 2, which trusts the one-step fit too much for a multi-step forecast
 
 
 class Form(Protocol):
-    """A model whose coefficients are still open: ar(B) values = constant + ma(B) innovations."""
+    """A model before its coefficients are fitted: ar(B) values = constant + ma(B) innovations."""
 
     @property
     def constant(self) -> bool: ...
 
     @property
     def start(self) -> Floats:
-        """Usual coefficients, on a scale where any number is valid."""
+        """Typical coefficients to start from, on an unconstrained scale."""
 
     def polynomials(self, free: Floats) -> tuple[Floats, Floats]:
-        """`ar`, differences included, and `ma`."""
+        """The lag polynomials `ar`, differences included, and `ma` for the unconstrained coefficients `free`."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _fit(values: Floats, form: Form, horizon: int) -> _Fitted:
         scaled = innovations * np.exp(np.log(factor[0]).sum() / len(innovations))
         return np.concatenate([scaled, _PRIOR * np.sqrt(scaled @ scaled / len(scaled)) * (free - start)])
 
-    # Searched as an offset from 1, because the optimiser sizes its steps by the point that it stands on.
+    # Searched as an offset from 1, because the optimiser scales its steps by the current point.
     found = leastsq(
         errors,
         np.ones(len(start)),

@@ -66,7 +66,7 @@ class KnownFuture(nn.Module):
         """[batch, reach + horizon, features], [batch, horizon], [batch, state] -> [batch, horizon, 9]"""
         horizon = effect.shape[1]
         past, future = known[:, :-horizon], known[:, -horizon:]
-        # The base forecast repeats the last step or the last season, and with it whatever was going on then.
+        # The base forecast repeats the last step or the last season, including the covariates' effect at that time.
         same_phase = past[:, torch.arange(horizon, device=known.device) % self.season - self.season]
         step = torch.cat([future, future - same_phase, future - past[:, -1:], effect[..., None]], dim=-1)
         hidden = (self.from_step(step) + self.from_state(state)[:, None]).relu()

@@ -13,35 +13,35 @@ from torch import Tensor
 from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.core.family import Family
 from seqarena.components.core.settings import Settings, Space, Value, combine
-from seqarena.components.core.task import Cases, Learner
+from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.runtimes.devices import require_device
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.features.panel import Panel, latest
-from seqarena.components.tasks.forecast.features.windows import Reader, Windows
-from seqarena.components.tasks.forecast.models.local.baselines import FallingBack
+from seqarena.components.tasks.forecast.features.windows import WindowEncoder, Windows
+from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
 from seqarena.components.tasks.forecast.models.neural import settings as neural_settings
 from seqarena.components.tasks.forecast.models.neural.network import Forecaster
 from seqarena.components.tasks.forecast.models.neural.sampling import ConsecutiveWindows, TrainingWindows
 from seqarena.components.tasks.forecast.models.neural.settings import StatelessConfig, WindowConfig
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch
-from seqarena.components.training.context import Control, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.weights import load_weights, save_weights
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PREDICT_BATCH = 512
-# Held-out errors move together, so an early epoch can lead by luck; the refit would then stop as early.
+# Validation errors are correlated, so an early epoch can be the best by luck; the refit would then stop too early.
 _SLACK = 0.02
 
 
-class NeuralModel(FallingBack):
-    """`memory` is the most windows that a stateful network reads in a row, and None for any other."""
+class NeuralModel(NaiveFallbackModel):
+    """A network as a forecaster. `memory` is the most windows that it reads in a row, or None if it is stateless."""
 
-    def __init__(self, network: Forecaster, reader: Reader, memory: int | None) -> None:
+    def __init__(self, network: Forecaster, reader: WindowEncoder, memory: int | None) -> None:
         super().__init__(reader.spec)
         self.network, self.reader, self.memory = network, reader, memory
         self.parameters = sum(parameter.numel() for parameter in network.parameters())
@@ -55,11 +55,11 @@ class NeuralModel(FallingBack):
         return self.complete(instances, outputs)
 
     def windows(self, instances: Sequence[Series]) -> Windows:
-        """The end of each instance."""
+        """The encoded window at the end of each instance."""
         return self.reader.read(latest(instances, self.reader.reach, self.spec.horizon), self.reader.steps(instances))
 
     def inputs(self, instances: Sequence[Series], windows: Windows) -> Iterator[Batch]:
-        """What the network reads, in order: `windows`, after those that build up a stateful network's state."""
+        """The network's inputs in order: any earlier windows that warm up a stateful network, then `windows`."""
         if self.memory is None:
             yield windows.tensors()
             return
@@ -77,7 +77,7 @@ class NeuralModel(FallingBack):
         yield windows.tensors() | {"carries_on": torch.from_numpy(begun)}
 
     def offsets(self, inputs: Iterable[Batch]) -> Tensor:
-        """The network's output for the last of `inputs`, on the CPU. Any state starts from nothing."""
+        """The network's output for the last of `inputs`, on the CPU. No state is kept from earlier calls."""
         device, carried = self.network.levels.device, None
         with torch.no_grad():
             for batch in inputs:
@@ -106,12 +106,14 @@ class NeuralLearner(Learner[Series, Floats]):
         ours = neural_settings.space(self.spec, patches=self.family.mixes_positions)
         return ours | self.known(self.family.space("values"))
 
-    def fit(self, train: pd.DataFrame, validation: Cases[Series] | None, config: Any, control: Control) -> NeuralModel:
+    def fit(
+        self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext
+    ) -> NeuralModel:
         if config.transform != "auto" and STEPS[config.transform].seasonal_diff and self.spec.season == 1:
             raise InputError(f"The transform {config.transform} needs a season, and this data has none. Give --season.")
         if config.stateful and config.accumulate > 1:
             raise InputError("A stateful network carries one state for each row of a step, so it cannot accumulate.")
-        torch.manual_seed(control.seed)
+        torch.manual_seed(fit_context.seed)
         model = self._build(config)
         source = (model.reader, [*series_of(train, self.spec.covariates).values()], config.windows_per_epoch)
         windows = (
@@ -121,8 +123,8 @@ class NeuralLearner(Learner[Series, Floats]):
         )
         if not len(windows):
             raise SkippedError("no series is long enough to give a training window")
-        check = None if validation is None else _validation(model, validation, control.metric)
-        model.history = loop.train(model.network, windows, check, config, control)
+        check = None if validation is None else _validation(model, validation, fit_context.metric)
+        model.history = loop.train(model.network, windows, check, config, fit_context)
         return model
 
     def load(self, folder: Path, config: Any) -> NeuralModel:
@@ -132,7 +134,7 @@ class NeuralLearner(Learner[Series, Floats]):
         return model
 
     def _build(self, config: Any) -> NeuralModel:
-        reader = Reader(self.spec, config.window, max(config.window, config.scale_steps), config.transform)
+        reader = WindowEncoder(self.spec, config.window, max(config.window, config.scale_steps), config.transform)
         patch = min(config.patch, config.window) if self.family.mixes_positions else config.window
         backbone = self.family.backbone(config, "causal" if config.stateful else "encode")
         network = Forecaster(backbone, reader, config.width, patch, skip=config.skip, sizes=config.size_inputs)
@@ -144,8 +146,8 @@ def _answers(windows: Windows, offsets: Tensor) -> list[Floats | None]:
     return [answer if usable else None for answer, usable in zip(quantiles, windows.usable, strict=True)]
 
 
-def _validation(model: NeuralModel, cases: Cases[Series], metric: str) -> loop.Validation:
-    """A pass that scores in the user's units, on windows that are encoded only once."""
+def _validation(model: NeuralModel, cases: EvaluationSet[Series], metric: str) -> loop.Validation:
+    """A validation pass that scores in the user's units, on windows that are encoded only once."""
     windows = model.windows(cases.instances)
     inputs = list(model.inputs(cases.instances, windows))
     batch = windows.batch(cases.truth.actual, cases.truth.scale[cases.truth.owner])

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, NORMAL
-from seqarena.components.tasks.forecast.data.spec import Steps
-from seqarena.components.tasks.forecast.features.windows import CHANNELS, SIZES, Reader
+from seqarena.components.tasks.forecast.data.spec import TransformFlags
+from seqarena.components.tasks.forecast.features.windows import CHANNELS, SIZES, WindowEncoder
 from seqarena.components.tasks.forecast.models.neural.covariate_layers import Columns, KnownFuture
 from seqarena.components.training.batches import Batch
 
@@ -19,23 +19,25 @@ class Forecaster(nn.Module):
     levels: Tensor
     bands: Tensor
 
-    def __init__(self, backbone: Backbone, reader: Reader, width: int, patch: int, *, skip: bool, sizes: bool) -> None:
+    def __init__(
+        self, backbone: Backbone, reader: WindowEncoder, width: int, patch: int, *, skip: bool, sizes: bool
+    ) -> None:
         super().__init__()
         spec = reader.spec
         self.patch, self.horizon = patch, spec.horizon
         self.embed = nn.Linear(patch * CHANNELS, width)
-        self.embed_steps = nn.Linear(len(Steps._fields), width, bias=False)
+        self.embed_steps = nn.Linear(len(TransformFlags._fields), width, bias=False)
         self.embed_sizes = nn.Linear(SIZES, width, bias=False) if sizes else None
         self.backbone = backbone
-        self.head = _silent(nn.Linear(backbone.width, spec.horizon * len(LEVELS)))
-        self.skip = _silent(nn.Linear(reader.window, spec.horizon, bias=False)) if skip else None
+        self.head = _zero_init(nn.Linear(backbone.width, spec.horizon * len(LEVELS)))
+        self.skip = _zero_init(nn.Linear(reader.window, spec.horizon, bias=False)) if skip else None
 
         kinds = {kind: spec.covariates_of(kind) for kind in ("past", "known", "static")}
         columns = {kind: Columns(c, 0 if kind == "static" else reader.reach) for kind, c in kinds.items() if c}
         self.columns = nn.ModuleDict(columns)
         self.embed_columns = nn.ModuleDict(
             {
-                kind: _silent(nn.Linear(layer.width * (1 if kind == "static" else patch), width, bias=False))
+                kind: _zero_init(nn.Linear(layer.width * (1 if kind == "static" else patch), width, bias=False))
                 for kind, layer in columns.items()
             }
         )
@@ -49,9 +51,10 @@ class Forecaster(nn.Module):
         """[batch, horizon, 9] offsets, not yet sorted, and the state to carry to the next window, if any.
 
         `batch` holds
-        - `window`, [batch, window, CHANNELS], `sizes`, [batch, SIZES], and `steps`, [batch, 3], the fields of `Steps`,
+        - `window`, [batch, window, CHANNELS], `sizes`, [batch, SIZES], and `steps`, [batch, 3], the fields of
+          `TransformFlags`,
           which tell the network what its offsets are measured from;
-        - whichever of `past`, `known` and `static` the task has, shaped as in `Excerpts`;
+        - whichever of `past`, `known` and `static` the task has, shaped as in `PanelSlices`;
         - with `known`, its linear `effect` in units of the scale, and `growth`, both [batch, horizon];
         - for a stateful network, `carries_on`, [batch]: whether the row continues from its row of `carried`.
         """
@@ -101,8 +104,8 @@ class Forecaster(nn.Module):
         return steps.reshape(len(steps), -1, self.patch * steps.shape[2])
 
 
-def _silent(layer: nn.Linear) -> nn.Linear:
-    """Untrained, the network is the base forecast with normal bands, so little data can do little harm."""
+def _zero_init(layer: nn.Linear) -> nn.Linear:
+    """Zero a layer, so an untrained network gives the base forecast with normal bands: a safe start on little data."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer

@@ -8,14 +8,14 @@ import torch
 from seqarena.components.tasks.forecast.data.series import Ints, Series
 from seqarena.components.tasks.forecast.evaluation.origins import naive_error
 from seqarena.components.tasks.forecast.features.panel import Panel
-from seqarena.components.tasks.forecast.features.windows import Reader
+from seqarena.components.tasks.forecast.features.windows import WindowEncoder
 from seqarena.components.training.batches import Batch, Indices
 
 
 class TrainingWindows:
     """Every origin of every training series, numbered. A window is gathered only when a step needs it."""
 
-    def __init__(self, reader: Reader, series: Sequence[Series], per_epoch: int, recency: float) -> None:
+    def __init__(self, reader: WindowEncoder, series: Sequence[Series], per_epoch: int, recency: float) -> None:
         self.reader, self.per_epoch, self.recency = reader, per_epoch, recency
         self.panel = Panel(series, reader.reach, reader.spec.horizon)
         self.steps = reader.steps(series)
@@ -41,7 +41,7 @@ class TrainingWindows:
         return np.searchsorted(self.first_number, numbers, side="right") - 1
 
     def _draw(self, count: int, rng: np.random.Generator) -> Indices:
-        """Series count alike, as in MASE, except that one shorter than most has less to teach."""
+        """Sample window numbers. Series have equal weight, as in MASE, but those below the median length get less."""
         shares = np.minimum(self.counts, np.median(self.counts[self.counts > 0]))
         ends = np.cumsum(shares)
         # One draw from each equal slice covers the data more evenly than independent draws would.
@@ -59,7 +59,9 @@ class ConsecutiveWindows(TrainingWindows):
     the window's number, plus one if the row carries on.
     """
 
-    def __init__(self, reader: Reader, series: Sequence[Series], per_epoch: int, recency: float, memory: int) -> None:
+    def __init__(
+        self, reader: WindowEncoder, series: Sequence[Series], per_epoch: int, recency: float, memory: int
+    ) -> None:
         super().__init__(reader, series, per_epoch, recency)
         self.memory = memory
 

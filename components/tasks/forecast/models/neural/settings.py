@@ -27,7 +27,7 @@ class WindowConfig(Settings):
     transform: TransformName = "auto"
     """One transform in place of each series' own. Its log is taken only of series whose own transform has one."""
     size_inputs: bool = False
-    """Also show how large the changes are against the level, which scaling hides."""
+    """Also give the network the size of the changes relative to the level, which scaling removes."""
     skip: bool = False
     """Add a linear map from the transformed window straight to the forecast."""
     windows_per_epoch: int = Field(16_384, ge=1)
@@ -95,8 +95,8 @@ def _epochs(spec: ForecastSpec) -> int:
 def _transforms(spec: ForecastSpec) -> list[Value]:
     """The transforms worth trying, the most promising first.
 
-    Where the tests split seasonal data among several transforms, a network learns more from one that all series share.
-    Where they all have the same, which is also what --transform gives, that one stands; so do the returns of prices.
+    If the stationarity tests give seasonal series different transforms, a network learns more from one shared one.
+    If all series have the same, as with --transform, it is kept. So are the transforms of trading-day data.
     """
     own = [STEPS[known.transform] for known in spec.series.values()]
     seasonal = sum(steps.seasonal_diff for steps in own)

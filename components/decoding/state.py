@@ -1,4 +1,4 @@
-"""A batch of outputs in the making, and the writer's cache of them."""
+"""The state of a batch during incremental decoding: its tokens, cache and next-token logits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ class Row:
     processors: Processors | None = None
 
 
-class Reading:
-    """Rows that have all read equally many tokens; at first, as many as the shortest prompt has."""
+class DecodingState:
+    """Feeds a batch to a writer. All rows have read equally many tokens: at first, as many as the shortest prompt."""
 
     def __init__(self, writer: Writer, rows: Sequence[Row]) -> None:
         self.writer = writer
@@ -37,7 +37,7 @@ class Reading:
         self.logits, self.cache = writer.step(self.window, writer.begin(source, mask))  # [rows, vocabulary]
 
     def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> None:
-        """Go on with `rows` alone, which may repeat, and have each read its one of `tokens`."""
+        """Keep only `rows`, which may repeat, and feed each its next token from `tokens`."""
         if list(rows) != list(range(len(self.window))):
             kept = torch.tensor(rows, device=self.device)
             self.window, self.cache = self.window[kept], self.cache.select(kept)

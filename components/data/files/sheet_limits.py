@@ -1,4 +1,4 @@
-"""How far a workbook's cells reach. A sheet is held as a full rectangle, so one stray cell can take all memory."""
+"""Limit the size of a workbook's sheets. Each is loaded as a full rectangle, so one stray cell can take all memory."""
 
 import io
 import re
@@ -32,7 +32,7 @@ def _check(rows: int, columns: int) -> None:
 
 
 def _check_excel(archive: zipfile.ZipFile, name: str) -> None:
-    """The size that a sheet states of itself may be absent, or count cells that were emptied long ago."""
+    """Scan the cell addresses, since a sheet's declared size may be absent or count cells that were emptied."""
     rows, columns = 0, 0
     for cells in filter(None, map(_FILLED.findall, _blocks(archive, name))):
         rows = max(rows, *map(int, {row for _, row in cells}))
@@ -42,7 +42,7 @@ def _check_excel(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _check_open_document(archive: zipfile.ZipFile, name: str) -> None:
-    """Its cells have no addresses; each row and cell says how often it repeats."""
+    """Count the rows and columns. OpenDocument cells have no addresses, only repeat counts."""
     row = column = widest = 0
 
     def opened(tag: str, attributes: dict[str, str]) -> None:
@@ -63,7 +63,7 @@ def _check_open_document(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    """The member in pieces that overlap, so that no tag is lost between two."""
+    """Yield an archive member in overlapping blocks, so that no XML tag is lost at a boundary."""
     with archive.open(name) as file:
         tail = b""
         while block := file.read(_BLOCK):

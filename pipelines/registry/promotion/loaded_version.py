@@ -1,4 +1,4 @@
-"""A registered version as the gate sees it, and what comes of scoring two on the same cases."""
+"""A registered version loaded for the gate, and the result of scoring two versions on the same data."""
 
 import json
 import tempfile
@@ -18,14 +18,14 @@ from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.experiment.project import EXPERIMENT
 from seqarena.pipelines.experiment.tables import read_table
-from seqarena.runtime.models import Located
+from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.store import find_version
 from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace
 
 
 @dataclass(frozen=True)
-class Contender:
-    """A version whose Bundle loads."""
+class LoadedVersion:
+    """A registered version with its Bundle loaded."""
 
     workspace: Workspace
     label: str
@@ -35,9 +35,9 @@ class Contender:
     @classmethod
     def load(cls, workspace: Workspace, name: str, number: int) -> Self:
         label, folder = f"{name}/{number}", workspace.version(name, number)
-        with refusing(f"{label} cannot be loaded"):
+        with as_gate_error(f"{label} cannot be loaded"):
             find_version(workspace, name, None, number)
-            return cls(workspace, label, folder, Located(name, number, folder / BUNDLE).load())
+            return cls(workspace, label, folder, ModelLocation(name, number, folder / BUNDLE).load())
 
     @cached_property
     def _result(self) -> dict[str, Any]:
@@ -45,12 +45,12 @@ class Contender:
 
     @property
     def metric(self) -> str | None:
-        """That of its run. An imported version had none."""
+        """The metric that picked the winner of its run, or None for an imported version."""
         return self._result.get("metric")
 
     @property
     def streamed(self) -> dict[str, Any]:
-        """What its run says of the rows that it trained on beyond its prepared parts; empty if there were none."""
+        """Its run's record of the streamed rows that it trained on beyond its prepared parts; empty if none."""
         return self._result.get("streamed") or {}
 
     @property
@@ -58,7 +58,7 @@ class Contender:
         if not (file := self.folder / EXPERIMENT).exists():
             return None
         with (
-            refusing(f"The latency limit of {self.label} is unknown"),
+            as_gate_error(f"The latency limit of {self.label} is unknown"),
             lineage.recorded(file) as experiment,
         ):
             return Search(max_latency=(experiment.get("search") or {}).get("max_latency")).max_latency_ms
@@ -70,8 +70,8 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Contest:
-    """The metrics of two versions on cases that neither saw."""
+class VersionComparison:
+    """The metrics of two versions on data that neither saw."""
 
     challenger: dict[str, float]
     champion: dict[str, float]
@@ -79,15 +79,15 @@ class Contest:
     unit: str
     used: int
     dropped: int
-    """The `unit`s of `source` that either version was trained or chosen on."""
+    """How many `unit`s of `source` were left out because either version was trained or validated on them."""
     instances: Sequence[Any]
-    """The challenger's, for timing it."""
+    """The challenger's instances, for measuring its latency."""
     notes: list[str] = field(default_factory=list)
 
 
 @contextmanager
-def refusing(what: str) -> Iterator[None]:
-    """A stored model can fail in any of its libraries' ways, and each is a reason not to promote."""
+def as_gate_error(what: str) -> Iterator[None]:
+    """Turn any exception into a `GateError`: however a stored model fails, that is a reason not to promote it."""
     try:
         yield
     except GateError:

@@ -1,4 +1,4 @@
-"""A firing's seqarena commands, each in a process of its own, and what it means when one does not end well."""
+"""Run a firing's seqarena commands in subprocesses, and turn a failed command into the firing's outcome."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from seqarena.components.core.redaction import redact
 from seqarena.pipelines.schedules.processes import wait
-from seqarena.pipelines.schedules.records import Firing, Outcome, Schedule
+from seqarena.pipelines.schedules.records import Outcome, Schedule, ScheduledRun
 from seqarena.pipelines.schedules.store import Store
 
 SEQARENA = [sys.executable, "-P", "-m", "seqarena"]
@@ -23,26 +23,26 @@ _GATE_SAID_NO = 3
 
 
 class EndedError(Exception):
-    """The firing goes no further."""
+    """Ends a firing early, with the outcome and message to record."""
 
     def __init__(self, outcome: Outcome, message: str, status: int | None = None) -> None:
         self.outcome, self.message = outcome, message
         self.status = status
-        """That of the command, unless it was we who ended it."""
+        """The command's exit status, or None if we stopped the command."""
 
 
 @dataclass(frozen=True)
-class Caller:
+class CommandRunner:
     store: Store
     schedule: Schedule
-    firing: Firing
+    firing: ScheduledRun
     lock: IO[bytes]
     deadline: float
     stopping: Callable[[], bool]
     echo: Callable[[str], None]
 
     def call(self, command: list[str], subject: str, *, kept: bool = False, quiet: bool = False) -> Any:
-        """The document of a seqarena command that ended well. One that is `kept` can be read even if we are killed."""
+        """Run a seqarena command and return its JSON. With `kept`, that goes to a file that outlives this process."""
         workspace, log = self.store.workspace, self.store.log(self.firing)
         # A relative SQLite path must not move with the working directory.
         tracking = {"MLFLOW_TRACKING_URI": workspace.tracking_uri} if os.environ.get("MLFLOW_TRACKING_URI") else {}
@@ -84,20 +84,20 @@ class Caller:
             return EndedError("failed", f"It was ended at its timeout of {self.schedule.timeout_seconds or 0:g} s.")
         if status < 0:
             return EndedError("failed", f"seqarena {command} was killed by signal {-status}.", status)
-        message = _last_words(self.store.log(self.firing)) or f"seqarena {command} exited with {status}."
+        message = _error_message(self.store.log(self.firing)) or f"seqarena {command} exited with {status}."
         refused = judged and (command, status) == ("promote", _GATE_SAID_NO)
         return EndedError("refused" if refused else "failed", message, status)
 
 
 def _has_scores(printed: IO[Any]) -> bool:
-    """A gate that could not even compare, as when the storage is down, needs a person and another try."""
+    """Whether the gate printed a score. If it could not compare, as when the storage is down, the firing has failed."""
     try:
         return json.load(printed)["score"] is not None
     except (ValueError, KeyError, TypeError):
         return False
 
 
-def _last_words(log: Path) -> str:
+def _error_message(log: Path) -> str:
     """The message of a command that failed: its own, or else the last line of a traceback."""
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - 8192, 0))

@@ -18,10 +18,10 @@ _COPY = re.compile("(restored-)?[0-9a-f]{32}")
 
 
 class UnsureError(Exception):
-    """There is no telling what is needed, so nothing may go. The message is the first half of a note."""
+    """It cannot be determined what is needed, so nothing may be deleted. The message is the first half of a note."""
 
 
-class Sweep:
+class GarbageCollector:
     def __init__(self, before: float, *, dry_run: bool) -> None:
         self.before = before
         """What was written after this may belong to a process that holds no lock here."""
@@ -49,7 +49,10 @@ class Sweep:
             self.notes.append(f"The search of '{name}' did not finish, so it keeps its trials to go on from.")
 
     def stored_trials(self, experiments: Storage, busy: Collection[str], scratch: Path) -> list[Path]:
-        """Gives the lock file of each experiment's last run, which is stored after all the trials of its search."""
+        """Delete the trials of finished searches in the storage, and return the lock file of each last run.
+
+        A run stores its state after all its trials, so a newer trial belongs to an unfinished search.
+        """
         locks, files = [], experiments.files()
         for name in (path.partition("/")[0] for path in files if path.partition("/")[2] == STATE):
             (experiments / name / STATE).get_folder(scratch / name)
@@ -60,7 +63,7 @@ class Sweep:
         return locks
 
     def objects(self, kind: str, store: Storage, needed: set[str], before: float) -> None:
-        """A DVC cache and a DVC remote are laid out alike: by hash, with a listing for each folder."""
+        """Delete unneeded objects of a DVC cache or remote. Both store files by hash, with a listing per folder."""
         objects = store / "files" / "md5"
         listings = [objects / md5[:2] / md5[2:] for md5 in needed if md5.endswith(".dir")]
         needed = needed.union(*map(_listed, listings))
@@ -69,7 +72,7 @@ class Sweep:
                 self.delete(kind, objects / name, file.size)
 
     def scratch(self, workspace: Workspace, projects: Sequence[Project]) -> None:
-        """What killed processes left, and copies of data that no experiment reads any more."""
+        """Delete what killed processes left behind, and copies of data that no experiment reads any more."""
         laid_out = [project for project in projects if (project.root / lineage.EXPERIMENT).exists()]
         read = [location for project in laid_out for location in project.experiment.data.locations.values()]
         copies = [folder for folder in workspace.root.glob("snapshots/*/") if _COPY.fullmatch(folder.name)]
