@@ -15,7 +15,7 @@ def test_a_new_task_and_a_packages_family_go_through_a_whole_run(tmp_path):
     site = tmp_path / "site"
     shutil.copytree(CHECKOUT / "seqarena", site / "seqarena", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(EXAMPLES / "regress.py", site / "seqarena" / "components" / "tasks")
-    table, opening = site / "seqarena" / "components" / "catalog.py", "\nTASKS = {\n"
+    table, opening = site / "seqarena" / "components" / "core" / "catalog.py", "\nTASKS = {\n"
     table.write_text(table.read_text().replace(opening, opening + '    "{}": "{}",\n'.format(*TASK_LINE)))
     install(site, "my_families", {"bag": "my_families.bag:Bag", "unready": "my_families.absent:Unready"})
     prices().to_csv(tmp_path / "prices.csv", index=False)

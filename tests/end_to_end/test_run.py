@@ -47,6 +47,7 @@ def test_the_same_command_again_skips_every_stage(sales, folder, race, sales_fla
     assert again["winner"] == sales["winner"]
 
 
+@pytest.mark.slow
 def test_changed_test_values_change_neither_validation_scores_nor_the_winner(sales, folder, race, sales_flags):
     changed = toys.sales()
     changed.loc[changed.groupby("shop").tail(16).index, "sales"] *= -3

@@ -46,6 +46,7 @@ def test_a_translator_beats_copying_and_its_report_shows_attention(translator):
     assert 'href="data:image' in page
 
 
+@pytest.mark.slow
 def test_a_language_model_beats_the_ngram(writer):
     assert (writer["metric"], writer["comparison"]["baseline"]) == ("bits_per_byte", "ngram")
     assert (writer["winner"]["family"], writer["verdict"]) == ("transformer", "beats_baseline")
