@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, Manifest
-from seqarena.components.core.errors import SkippedError
 from seqarena.components.core.task import EvaluationSet, Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.training.context import FitContext

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from seqarena.api.importing import import_model
     from seqarena.api.model import Model, load
     from seqarena.api.runs import Result, inspect, pretrain, run, train
-    from seqarena.components.core.errors import InputError, StageError
+    from seqarena.components.base.errors import InputError, StageError
 
 __all__ = [
     "Fit",
@@ -30,8 +30,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "InputError": "components.core.errors",
-    "StageError": "components.core.errors",
+    "InputError": "components.base.errors",
+    "StageError": "components.base.errors",
     "Fit": "api.fits",
     "fit": "api.fits",
     "Model": "api.model",

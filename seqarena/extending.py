@@ -3,8 +3,8 @@
 Importing this imports torch, so `seqarena` itself never does.
 """
 
+from seqarena.components.base.settings import Range, Space, Value
 from seqarena.components.core.family import Backbone
-from seqarena.components.core.settings import Range, Space, Value
 from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
 from seqarena.components.families.scratch.stack import BlockConfig, BlockFamily
 

@@ -9,7 +9,7 @@ import ray
 from ray import serve
 from ray.exceptions import RayError
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.runtime.ports import is_loopback
 from seqarena.serving.deploy.config import LOGGING
 from seqarena.serving.http.gateway import Gateway

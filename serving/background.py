@@ -11,8 +11,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.redaction import redact
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.redaction import redact
 
 T = TypeVar("T")
 

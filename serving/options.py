@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import MAX_NEW_TOKENS
 
 Runtime = Literal["auto", "pytorch", "onnx", "int8"]

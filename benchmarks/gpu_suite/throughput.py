@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer, models
 
-from seqarena.components.core.settings import combine
+from seqarena.components.base.settings import combine
 from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.network import ScratchWriter
 from seqarena.components.families.writers.subwords import Subwords

@@ -1,1 +1,1 @@
-"""The contracts that tasks, families and pipelines share, with the Bundle, settings and errors."""
+"""The contracts that tasks, families and pipelines share, with the catalog and the Bundle."""

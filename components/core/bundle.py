@@ -11,12 +11,12 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
+from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.instance_names import instance_name
-from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import Calibration, Model, Prediction, Task
-from seqarena.components.core.versioned import read_versioned
 from seqarena.components.data.tables.dataset import Roles
 
 FORMAT_VERSION = 2

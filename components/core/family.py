@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from seqarena.components.core.settings import Settings, Space, Value
+from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.core.writer import Writer
 
 Mode = Literal["encode", "causal", "seq2seq"]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, ConfigT, Family, Inputs, Mode, TokenEncoder
-from seqarena.components.core.settings import Space, Value
 
 
 class MaskedEncoder(TokenEncoder):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
-from seqarena.components.core.settings import Settings, Space, Value
+from seqarena.components.base.settings import Settings, Space, Value
 
 if TYPE_CHECKING:
     import numpy as np

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.lines import is_running_prose
 from seqarena.components.data.series.roles import guess_time, start_column, time_headers

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files import formats, records
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.sources.parallel import parallel_files

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import listed
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import listed
 from seqarena.components.data import inputs
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import accepted

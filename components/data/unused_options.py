@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.formats import Format, formats_in
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, ReadOptions
 

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.rules import MAX_BEAM_SIZE, GenerationRules
 
 __all__ = ["MAX_BEAM_SIZE", "MAX_NEW_TOKENS", "Decoding"]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 
 MAX_BEAM_SIZE = 16
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Prediction
 from seqarena.components.drift.profile import Profile
 from seqarena.components.drift.reference import Signal

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Self
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import PROFILE
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
 from seqarena.components.drift.labels import Labels
 from seqarena.components.drift.length import TextLength
 from seqarena.components.drift.reference import Reference

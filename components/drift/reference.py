@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Prediction
 from seqarena.components.tasks.answer.schema import Question
 from seqarena.components.tasks.classify.schema import Document

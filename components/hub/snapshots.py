@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 import httpx2
 from huggingface_hub import constants, errors, hf_hub_download, model_info, snapshot_download, try_to_load_from_cache
 
-from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.base.errors import InputError, SkippedError
 
 _CONFIG, WEIGHTS, SHARD_INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spm.model", "spiece.model")

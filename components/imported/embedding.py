@@ -7,7 +7,7 @@ import numpy as np
 from tokenizers import Encoding
 from torch import Tensor
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.values.words import word_spans
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint

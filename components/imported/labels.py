@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import some
 from seqarena.components.core.catalog import IMPORTED_PREFIX
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import some
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 
 if TYPE_CHECKING:

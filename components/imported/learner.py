@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Task
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel

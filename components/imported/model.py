@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint, save_description

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, OutputT
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint

@@ -2,7 +2,7 @@
 
 import torch
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 def require_device(name: str) -> torch.device:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.splitting import hashing
 from seqarena.components.splitting.near_copies import Ints
 from seqarena.components.splitting.overlap import row_groups

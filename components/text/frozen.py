@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.core.errors import SkippedError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.settings import Settings
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import Network
 from seqarena.components.training.context import FitContext

@@ -8,8 +8,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
 from seqarena.components.training.batches import Batch

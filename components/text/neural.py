@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import nn
 
+from seqarena.components.base.settings import Space, Value, combine
 from seqarena.components.core.family import Family, TokenEncoder
-from seqarena.components.core.settings import Space, Value, combine
 from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, Learner, Model, OutputT
 from seqarena.components.runtimes.devices import require_device
 from seqarena.components.text import frozen

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, suggest
 
 _JSON_NAMES = {type(None): "null", bool: "a boolean", int: "a number", float: "a number", dict: "an object"}
 

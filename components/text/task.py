@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, some
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, some
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT, Prepared, Task
 from seqarena.components.data.values.words import count_words
 from seqarena.components.splitting import hashing

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 _SMALLEST_ROOM = 4
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import TrainConfig
 

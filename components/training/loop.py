@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from seqarena.components.core.errors import DivergedError
+from seqarena.components.base.errors import DivergedError
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.checkpoints import Average, EarlyStopping
 from seqarena.components.training.context import FitContext, History, Point, TrainConfig

@@ -6,7 +6,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.training.feed import Feed
 from seqarena.components.training.process_group import ProcessGroup
 

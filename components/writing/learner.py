@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import torch
 from pydantic import Field
 
+from seqarena.components.base.settings import Space, Value, combine
 from seqarena.components.core.family import Family
-from seqarena.components.core.settings import Space, Value, combine
 from seqarena.components.core.task import InstanceT, Learner, Model, OutputT, Task
 from seqarena.components.core.writer import Writer
 from seqarena.components.runtimes.devices import require_device

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from seqarena.components.core.errors import NoTimeToScoreError
+from seqarena.components.base.errors import NoTimeToScoreError
 from seqarena.components.training.context import FitContext
 from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.writing.sampling import spread

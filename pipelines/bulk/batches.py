@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import Field
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.instance_names import instance_name
-from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import Prediction
 
 BATCH = 2048

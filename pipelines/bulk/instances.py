@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.data import inputs, reader
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import plain_record

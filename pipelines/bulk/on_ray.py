@@ -18,8 +18,8 @@ import ray
 import ray.data
 from ray.exceptions import RayError
 
+from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError, StageError
 from seqarena.components.core.task import Prediction
 from seqarena.pipelines.bulk.batches import Pool
 from seqarena.runtime.cluster import connect

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data import inputs, reader
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.large.chunks import Chunk

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.tasks.forecast.data.series import series_of
 from seqarena.components.tasks.forecast.evaluation import unseen

@@ -1,8 +1,8 @@
 """Evaluate a text model on the rows that are not copies or near copies of its training or validation rows."""
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.imported.labels import match_labels
 from seqarena.components.splitting.overlap import unseen_rows

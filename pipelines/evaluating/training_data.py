@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import MANIFEST, Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Prepared
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.project import SHARDS, TEST, TRAIN, VALIDATION

@@ -15,7 +15,7 @@ import time
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from seqarena.components.core.phrases import printable
+from seqarena.components.base.phrases import printable
 from seqarena.runtime.embedded import EmbeddedRay
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, field_validator, model_validator
 
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.settings import Range, Settings, Value
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.settings import Range, Settings, Value
 from seqarena.components.data.sources.addresses import is_address, refuse_secrets
 from seqarena.components.data.sources.locations import SAMPLE_PREFIX, is_local, redact_location
 from seqarena.components.data.sources.parallel import sides

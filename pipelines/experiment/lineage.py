@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 import yaml
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage, configured
 from seqarena.runtime.workspace import Workspace, write_atomically

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import yaml
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.data.sources.folders import has_linked_folders
 from seqarena.components.data.sources.locations import SAMPLE_PREFIX, is_local
 from seqarena.components.data.sources.parallel import sides

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 MAX_DEPTH = 64
 MAX_VALUES = 100_000

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Task
 from seqarena.components.data.tables.canonical import grouped, stacked, with_future, without_future
 from seqarena.components.data.tables.dataset import Dataset, Roles

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
 from seqarena.components.data.tables.dataset import Dataset
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Prepared
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.locations import is_local, source_files

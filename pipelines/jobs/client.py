@@ -17,8 +17,8 @@ import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
-from seqarena.components.core.errors import InputError, StageError, suggest
-from seqarena.components.core.redaction import redact, redact_address
+from seqarena.components.base.errors import InputError, StageError, suggest
+from seqarena.components.base.redaction import redact, redact_address
 from seqarena.components.data.sources.addresses import fill_variables, has_host
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.jobs import entry

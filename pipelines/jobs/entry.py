@@ -8,8 +8,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from seqarena.components.core.errors import InputError, StageError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.settings import Settings
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.project import LOG
 from seqarena.pipelines.jobs.job_package import EXPERIMENT

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.locations import check_source, fetch, is_local
 from seqarena.components.data.sources.parallel import sides

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Manifest, write_bundle
 from seqarena.components.core.catalog import IMPORTED_PREFIX, PRETRAINED_PREFIX
-from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.hub import snapshots
 from seqarena.components.imported.learner import model_class

@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.runtime.promotions import FIRST_VERSION, aliases_of, first_version, moves_of
 from seqarena.runtime.store import (
     BUNDLE_KEY,

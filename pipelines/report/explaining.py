@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Attention
 from seqarena.runtime.workspace import write_atomically
 

@@ -14,8 +14,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from seqarena.components.core.errors import InputError, StageError
-from seqarena.components.core.redaction import redact
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.redaction import redact
 from seqarena.pipelines import stages
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.channel import Channel

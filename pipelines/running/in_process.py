@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seqarena.components.base.errors import InputError, SkippedError, StageError
 from seqarena.components.core.bundle import Bundle, copy_bundle
 from seqarena.components.core.catalog import PRETRAINED_PREFIX
-from seqarena.components.core.errors import InputError, SkippedError, StageError
 from seqarena.components.core.task import Prepared
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.hub.snapshots import download, pin

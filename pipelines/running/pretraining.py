@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.catalog import PRETRAINED_PREFIX
-from seqarena.components.core.errors import InputError
 from seqarena.pipelines.experiment.config import Experiment
 
 _TASK, _FROM_SCRATCH = "fill", "bert"

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import PARTS, Data, Experiment
 from seqarena.pipelines.experiment.project import EXPERIMENT, INPUT, RESULT, SNAPSHOT, STATE, TRIALS, Project

@@ -12,8 +12,8 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 
 from filelock import Timeout
 
-from seqarena.components.core.errors import InputError, StageError
-from seqarena.components.core.redaction import redact
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.redaction import redact
 from seqarena.components.data.sources.locations import check_source
 from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment import channel, lineage

@@ -2,8 +2,8 @@
 
 import re
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.redaction import split_address
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.redaction import split_address
 from seqarena.components.data.sources.addresses import has_host
 
 

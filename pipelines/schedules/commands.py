@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from seqarena.components.core.redaction import redact
+from seqarena.components.base.redaction import redact
 from seqarena.pipelines.schedules.processes import wait
 from seqarena.pipelines.schedules.records import Outcome, Schedule, ScheduledRun
 from seqarena.pipelines.schedules.store import Store

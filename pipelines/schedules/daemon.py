@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.scheduled_run import describe, fire
 from seqarena.pipelines.schedules.store import Store

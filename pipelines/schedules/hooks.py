@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.addresses import fill_variables
 from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.processes import wait

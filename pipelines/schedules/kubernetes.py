@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.components.data.sources.locations import is_local
 from seqarena.components.data.sources.parallel import sides

@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.redaction import redact, redact_address
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.redaction import redact, redact_address
+from seqarena.components.base.settings import Settings
 from seqarena.components.data.sources.locations import redact_location
 from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.timetable import Timetable

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
-from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, suggest
 from seqarena.pipelines.schedules.outcomes import recover_orphaned
 from seqarena.pipelines.schedules.records import Schedule, ScheduledRun
 from seqarena.runtime.workspace import Workspace, check_name

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, suggest
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 
-from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.base.errors import InputError, StageError
 from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.placement import Placement, gpus_per_worker, place, room
 from seqarena.pipelines.search.race import Race

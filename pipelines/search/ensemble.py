@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.errors import SkippedError
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
 from seqarena.components.tasks.forecast.models.ensemble.blending import blend
 from seqarena.components.tasks.forecast.models.ensemble.model import assemble

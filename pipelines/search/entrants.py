@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.settings import Range, Settings, Space, Value
 from seqarena.components.core.task import Kind, Task
 from seqarena.pipelines.experiment.config import Experiment
 

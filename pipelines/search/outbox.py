@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqarena.components.core.errors import StageError
+from seqarena.components.base.errors import StageError
 from seqarena.components.training.context import Checkpointing
 from seqarena.pipelines.search.records import TRIAL_FILE, Trial, TrialSpec
 from seqarena.runtime.storage import Storage

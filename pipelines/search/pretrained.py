@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.settings import Value
 from seqarena.components.core.catalog import PRETRAINED_PREFIX
-from seqarena.components.core.errors import SkippedError
-from seqarena.components.core.settings import Value
 from seqarena.components.text.task import TextTask
 from seqarena.pipelines.experiment.project import OUTLINE, Project
 from seqarena.pipelines.search.budget import Budget

@@ -12,7 +12,7 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from seqarena.components.core.settings import Range, Value
+from seqarena.components.base.settings import Range, Value
 from seqarena.pipelines.search.entrants import CandidateFamily
 from seqarena.pipelines.search.records import Trial
 

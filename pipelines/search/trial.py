@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError
 from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.fitting import fit, latency_ms
 from seqarena.components.training.context import Checkpointing, FitContext, Point

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle, Manifest
-from seqarena.components.core.phrases import counted
 from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence

@@ -7,8 +7,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.evaluation.selection import Candidate, choose_winner
 from seqarena.pipelines.experiment.channel import Channel

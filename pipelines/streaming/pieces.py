@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.files.lines import parallel_table
 from seqarena.components.data.large.chunks import Chunk, read_chunks
 from seqarena.components.data.large.file import LargeFile

@@ -1,6 +1,6 @@
 """The record of a streamed dataset: how many rows were sampled, and how many went to shards."""
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 
 RECORD = "record.json"
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.splitting.hashing import places

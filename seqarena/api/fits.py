@@ -13,7 +13,7 @@ import pandas as pd
 
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
 from seqarena.api.model import Model
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.training.context import History
 from seqarena.pipelines.evaluating.training_data import FitData
 from seqarena.pipelines.experiment.config import OPTIONS

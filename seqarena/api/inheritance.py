@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.catalog import IMPORTED_PREFIX
-from seqarena.components.core.errors import InputError
 from seqarena.pipelines.experiment.config import Data, Experiment
 from seqarena.pipelines.intake.datasets import usable_options
 from seqarena.runtime.models import locate

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data import reader
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.canonical import without_future

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import printable
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import printable
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.running.runner import run_experiment
 from seqarena.runtime.workspace import Workspace

@@ -13,9 +13,9 @@ from contextlib import redirect_stdout
 from seqarena.cli.flags import with_signed_values
 from seqarena.cli.parser import build_parser
 from seqarena.cli.terminal import PrintableStream
-from seqarena.components.core.errors import GateError, InputError, StageError
-from seqarena.components.core.phrases import printable
-from seqarena.components.core.redaction import redact
+from seqarena.components.base.errors import GateError, InputError, StageError
+from seqarena.components.base.phrases import printable
+from seqarena.components.base.redaction import redact
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit
-from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured

@@ -7,9 +7,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from seqarena.components.base.phrases import printable
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.phrases import printable
 from seqarena.pipelines.report import wording
 from seqarena.runtime.models import ModelLocation
 

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias, get_args
 
 import yaml
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.catalog import TASKS
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions, TransformName
 from seqarena.pipelines.experiment.config import OPTIONS, SECTIONS
 

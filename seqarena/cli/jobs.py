@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from seqarena.api.runs import progress
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options
-from seqarena.components.core.errors import InputError, StageError
+from seqarena.components.base.errors import InputError, StageError
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate

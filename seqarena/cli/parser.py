@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from seqarena.cli import browsing, cleaning, jobs, predicting, promoting, scheduling, serving, training
 from seqarena.cli.flags import Commands
-from seqarena.components.core.phrases import printable
+from seqarena.components.base.phrases import printable
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,8 +9,8 @@ from typing import Any
 
 from seqarena.cli import display
 from seqarena.cli.flags import MODEL, READ_OPTIONS, Commands, Emit, add_options, given
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 
 # Listed here to avoid importing the tasks. Each task checks the values, and refuses a parameter that it does not take.
 PARAMETERS = {

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from seqarena.cli import display
 from seqarena.cli.flags import READ_OPTIONS, Commands, Emit, add_options, given
-from seqarena.components.core.errors import GateError
+from seqarena.components.base.errors import GateError
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.report import wording

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING
 
 from seqarena.cli import display
 from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options, given
-from seqarena.components.core.errors import InputError, StageError
-from seqarena.components.core.phrases import printable
-from seqarena.components.core.redaction import VARIABLE
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.phrases import printable
+from seqarena.components.base.redaction import VARIABLE
 from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.pipelines.experiment.config import Experiment, seconds
 from seqarena.runtime.workspace import Workspace, write_atomically

@@ -10,7 +10,7 @@ import yaml
 
 from seqarena.cli import display
 from seqarena.cli.flags import MODEL, Commands, Emit, given
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import Workspace, write_atomically

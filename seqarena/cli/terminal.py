@@ -3,7 +3,7 @@
 import io
 from typing import TextIO
 
-from seqarena.components.core.phrases import printable
+from seqarena.components.base.phrases import printable
 
 
 class PrintableStream(io.TextIOBase):

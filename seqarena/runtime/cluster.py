@@ -14,7 +14,7 @@ import yaml
 from ray.exceptions import AuthenticationError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 T = TypeVar("T")
 

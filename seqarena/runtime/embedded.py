@@ -20,7 +20,7 @@ from typing import IO, Self
 
 import psutil
 
-from seqarena.components.core.errors import StageError
+from seqarena.components.base.errors import StageError
 from seqarena.runtime.environment import apply_defaults
 
 _ATTEMPTS = 2  # Ray gives its node a fixed 30 s to come up, which a machine that is busy for a moment can miss

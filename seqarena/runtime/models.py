@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import MANIFEST, Bundle, Manifest, digest, require_unchanged, verify
-from seqarena.components.core.errors import InputError
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE, Workspace
 

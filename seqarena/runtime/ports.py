@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 def is_loopback(host: str) -> bool:

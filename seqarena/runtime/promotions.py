@@ -7,8 +7,8 @@ from typing import Literal
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import RegisteredModel
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.runtime.store import CHAMPION, complete_versions
 
 FORMAT_VERSION = 1

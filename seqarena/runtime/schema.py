@@ -7,7 +7,7 @@ from pathlib import Path
 from alembic.util import CommandError
 from mlflow import db
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 def upgrade(database: Path) -> None:

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.redaction import redact_address
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.redaction import redact_address
 
 VARIABLE = "SEQARENA_STORAGE"
 _S3 = "s3://"

@@ -12,8 +12,8 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.redaction import redact
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.redaction import redact
 from seqarena.runtime.workspace import RESULT, Workspace, check_name
 
 CHAMPION = "champion"

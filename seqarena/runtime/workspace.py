@@ -11,8 +11,8 @@ from typing import Self
 
 from filelock import FileLock
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.redaction import redact_address
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.redaction import redact_address
 from seqarena.runtime.files import replacing
 
 FORMAT_VERSION = 1

@@ -12,8 +12,8 @@ from typing import Any
 import ray
 from ray import serve
 
-from seqarena.components.core.errors import InputError, StageError
-from seqarena.components.core.redaction import redact, redact_address
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.redaction import redact, redact_address
 from seqarena.runtime.cluster import live_nodes, run_on_nodes
 from seqarena.runtime.models import ModelLocation
 from seqarena.serving.application import DRAIN_SECONDS, bind, hub_of

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.ports import is_loopback
 from seqarena.runtime.workspace import Workspace

@@ -8,7 +8,7 @@ from contextlib import aclosing
 
 from starlette.types import Receive, Scope, Send
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.serving.background import log_failure
 from seqarena.serving.http import limits
 from seqarena.serving.http.keys import holds_key, needs_key

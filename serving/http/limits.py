@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
 from seqarena.components.decoding.options import MAX_NEW_TOKENS
 from seqarena.serving.options import Options
 

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException as AnyHTTPException
 
-from seqarena.components.core.errors import suggest
+from seqarena.components.base.errors import suggest
 from seqarena.serving.http import openapi
 from seqarena.serving.http.schemas import Error
 from seqarena.serving.models.replica import Replica

@@ -5,9 +5,9 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.catalog import Layout
-from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import Prediction, Task
 
 _Cell = str | float | bool | None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from seqarena.components.core.errors import StageError
+from seqarena.components.base.errors import StageError
 from seqarena.components.runtimes import onnx
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.background import cause, release_memory_soon, run_in_daemon_thread

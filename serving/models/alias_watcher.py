@@ -5,8 +5,8 @@ import time
 from functools import partial
 from typing import Literal, NamedTuple
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.compatibility import input_changes
-from seqarena.components.core.errors import InputError
 from seqarena.serving.background import cause, release_memory_soon, run_in_daemon_thread
 from seqarena.serving.models.challenge import Canary, ChallengerRollout
 from seqarena.serving.models.endpoint import Endpoint

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from statistics import median
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.serving.background import log_failure
 from seqarena.serving.http.limits import PredictRequest
 from seqarena.serving.models.served import Answer, ServedModel

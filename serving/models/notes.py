@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.runtime.workspace import Workspace, check_name, write_atomically
 
 FORMAT_VERSION = 1

@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from typing import Any, NamedTuple
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Prediction
 from seqarena.components.drift import Monitor
 from seqarena.components.runtimes import onnx

@@ -8,8 +8,8 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.core.bundle import MANIFEST
-from seqarena.components.core.errors import InputError, suggest
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import BUNDLE, Workspace, check_name

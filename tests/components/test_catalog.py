@@ -2,8 +2,8 @@
 
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.families.scratch.dense import Dense
 
 

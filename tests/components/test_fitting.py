@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from seqarena.components import fitting
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 
 
 def predict_in_time(monkeypatch, cost_of_chunk, allowed, passes=1):

@@ -5,7 +5,7 @@ import json
 import pytest
 from huggingface_hub import constants
 
-from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.hub import snapshots
 from tests.components.hub_server import NAME, Hub, remote
 

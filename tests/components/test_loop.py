@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from seqarena.components.core.errors import DivergedError
+from seqarena.components.base.errors import DivergedError
 from seqarena.components.training.batches import shuffled_by_length, shuffled_by_tokens
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.loop import Validation, train

@@ -1,6 +1,6 @@
 import pytest
 
-from seqarena.components.core.redaction import redact, redact_address
+from seqarena.components.base.redaction import redact, redact_address
 
 S3 = "X-Amz-Algorithm=AWS4&X-Amz-Credential=SECRET&X-Amz-Date=1&X-Amz-Expires=60&X-Amz-Signature=SECRET"
 

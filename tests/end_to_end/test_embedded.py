@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from seqarena.components.core.errors import StageError
+from seqarena.components.base.errors import StageError
 from seqarena.runtime.embedded import EmbeddedRay
 
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from seqarena import InputError
-from seqarena.components.core.settings import Range
+from seqarena.components.base.settings import Range
 from seqarena.pipelines.experiment.config import Experiment, seconds
 from seqarena.pipelines.experiment.project import Invocation, Project
 from tests.end_to_end.product import CHECKOUT

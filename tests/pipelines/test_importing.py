@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import seqarena
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.registry.importing import import_model
 from seqarena.runtime.workspace import Workspace
 from tests.components.imported.tiny import write_model

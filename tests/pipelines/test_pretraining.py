@@ -1,6 +1,6 @@
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.running.pretraining import backbone_of, pretraining_experiment
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from seqarena.components.core.settings import Range, Settings
+from seqarena.components.base.settings import Range, Settings
 from seqarena.components.training.context import History, Point
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget

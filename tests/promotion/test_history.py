@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from seqarena.components.core.errors import GateError
+from seqarena.components.base.errors import GateError
 from seqarena.pipelines.registry.promotion import gate
 from seqarena.pipelines.registry.promotion.aliases import move_champion
 from seqarena.runtime.promotions import FIRST_VERSION, MOVE, Move, earlier_champions, moves_of, rollback_targets

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.data.tables.table import Diagnostics, Table

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any
 
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.files.delimited.parsing import Grid
 from seqarena.components.data.files.sheet_limits import check_extent
 from seqarena.components.data.files.typed import typed_table, typed_text

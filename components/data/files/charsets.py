@@ -3,8 +3,8 @@
 import codecs
 import re
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import check_fields
 from seqarena.components.data.tables.table import Diagnostics

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.data.tables.table import Diagnostics, Table

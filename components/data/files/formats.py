@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted, listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted, listed
 from seqarena.components.data.files import binary, compression, conll, fasttext, lines, records
 from seqarena.components.data.files.charsets import decode, evident_encoding
 from seqarena.components.data.files.compression import ZIP, load

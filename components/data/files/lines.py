@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import check_shape
 from seqarena.components.data.tables.table import Table, cell_text, is_prose

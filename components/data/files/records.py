@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.files.squad import is_squad, squad_questions
 from seqarena.components.data.files.typed import typed_table

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from xml.parsers import expat
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.limits import MAX_SHEET_CELLS
 
 _BLOCK = 2**22

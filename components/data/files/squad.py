@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 def is_squad(records: list[Any]) -> bool:

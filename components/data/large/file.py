@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files import binary, charsets, compression, conll, formats, records
 from seqarena.components.data.files.delimited.grids import find_pairs, find_table
 from seqarena.components.data.files.delimited.header_detection import TOP_ROWS

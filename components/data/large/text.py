@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files import charsets
 from seqarena.components.data.files.lines import each_line
 from seqarena.components.data.large.parts import blocks

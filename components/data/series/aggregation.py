@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
 from seqarena.components.data.series.calendars.frequency import Times, infer_frequency
 from seqarena.components.data.series.calendars.gaps import MAX_ADDED_ROWS
 from seqarena.components.data.series.covariates import NamedCovariate, spread_static

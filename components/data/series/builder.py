@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, listed
 from seqarena.components.data.series.aggregation import aggregated
 from seqarena.components.data.series.calendars.frequency import Times
 from seqarena.components.data.series.calendars.gaps import AGGREGATE_HINT, Calendar, regularise

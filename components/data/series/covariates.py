@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted, listed, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted, listed, quoted
 from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import COVARIATE, categorical_from_codes, is_categorical

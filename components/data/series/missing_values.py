@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.phrases import at_lines
+from seqarena.components.base.phrases import at_lines
 from seqarena.components.data.series.covariates import NamedCovariate
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions, Roles

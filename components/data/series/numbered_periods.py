@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.series.roles import guess_targets
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.column_profile import ColumnProfile

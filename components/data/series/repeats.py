@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.series.calendars.gaps import AGGREGATE_HINT
 from seqarena.components.data.series.covariates import NamedCovariate
 from seqarena.components.data.tables.canonical import taken

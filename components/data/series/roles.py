@@ -7,8 +7,8 @@ from itertools import combinations, pairwise, takewhile
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.table import Table

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.series.label_columns import column_labels, numbering_of
 from seqarena.components.data.series.mixed_periods import finest_rows
 from seqarena.components.data.series.numbered_periods import periods_in_a_year

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, listed
 from seqarena.components.data.series.row_times import timed_rows
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, listed, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, listed, quoted
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.series.covariates import NamedCovariate, refuse_other_roles
 from seqarena.components.data.series.roles import (

@@ -4,8 +4,8 @@ import os
 import re
 from urllib.parse import quote, urlsplit
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.redaction import VARIABLE, redact_address, split_address
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.redaction import VARIABLE, redact_address, split_address
 
 _PARAMETER_VALUE = re.compile(r"(?<==)[^&]*")
 _ESCAPED = re.compile(r"(?:[^%&#\s]|%[0-9A-Fa-f]{2})*+")

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from pathlib import Path
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.redaction import VARIABLE, redact_address, split_address
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.redaction import VARIABLE, redact_address, split_address
 from seqarena.components.data.sources.addresses import fill_variables, has_host, is_address
 from seqarena.components.data.sources.folders import files_in, is_visible
 from seqarena.components.data.sources.parallel import SIDES, sides

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from seqarena.components.core.redaction import VARIABLE
+from seqarena.components.base.redaction import VARIABLE
 
 SIDES = ("source", "target")
 """The folders that keep the copies apart, since the two files may have one name."""

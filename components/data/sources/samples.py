@@ -12,7 +12,7 @@ from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
-from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, suggest
 
 Rows = Iterator[Sequence[str]]
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
-from seqarena.components.core.errors import suggest
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import suggest
+from seqarena.components.base.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd

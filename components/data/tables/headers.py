@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, suggest
 
 Vocabulary = Sequence[frozenset[str]]
 

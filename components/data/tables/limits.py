@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 MAX_FIELD_CHARACTERS = 10_000_000
 MAX_ROWS = 50_000_000

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import printable
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import printable
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
 
 ARROW_TEXT = pd.StringDtype("pyarrow")

@@ -1,7 +1,7 @@
 """Which columns of a table hold the text, its pair and its label."""
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Roles

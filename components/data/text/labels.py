@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, listed
 from seqarena.components.data.files.fasttext import PREFIX
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics

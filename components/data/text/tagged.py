@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, listed, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, listed, quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.dataset import Dataset, Roles

@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.times.opening_times import OpeningTimes
 
 SECOND = 10**9

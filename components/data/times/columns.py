@@ -6,8 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.calendar import DAY, FIRST_YEAR, LAST_YEAR, NANOSECONDS, SECOND, format_times

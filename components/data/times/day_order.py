@@ -7,8 +7,8 @@ import re
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import quoted
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.times.days import ORDERS, Day, day_readings

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import quoted
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from seqarena.components.core.phrases import quoted
+from seqarena.components.base.phrases import quoted
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.dates import is_date

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import quoted
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.times.fiscal import Periods

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted, listed, quoted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted, listed, quoted
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics, Table, TypedNumberText, too_many
 
 _MISSING = re.compile(

@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.phrases import listed, quoted, some
+from seqarena.components.base.phrases import listed, quoted, some
 from seqarena.components.data.tables.canonical import categorical_from_codes
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
 

@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings, Value
 from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
-from seqarena.components.core.settings import Settings, Value
 from seqarena.components.families.bert.initialization import init_bert_weights
 from seqarena.components.families.pretrained.family import HuggingFace, PretrainedEncoder, TuningConfig
 from seqarena.components.families.pretrained.files import Checkpoint, quiet, set_dropout

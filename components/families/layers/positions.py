@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 class SinusoidalPositions(nn.Module):

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from seqarena.components.core.errors import SkippedError
-from seqarena.components.core.settings import Value
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.settings import Value
 
 Language = Literal["English", "Chinese", "multilingual"]
 

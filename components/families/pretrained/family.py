@@ -11,9 +11,9 @@ from pydantic import Field
 from tokenizers import Tokenizer, pre_tokenizers, processors
 from torch import Tensor
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
-from seqarena.components.core.settings import Range, Settings, Space, Value
 from seqarena.components.core.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import (

@@ -20,7 +20,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import Mode
 from seqarena.components.families.pretrained.safety import sanitize_config
 from seqarena.components.hub import snapshots

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 

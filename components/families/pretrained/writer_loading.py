@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.families.pretrained import generation
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.families.pretrained.writers import (

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.writer import Cache, Writer
 from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.families.pretrained.files import positions, save_description, showing_attention

@@ -11,8 +11,8 @@ from pydantic import Field
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from seqarena.components.base.settings import Range, Settings, Space, Value, combine
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
-from seqarena.components.core.settings import Range, Settings, Space, Value, combine
 from seqarena.components.core.writer import Writer
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import attention_maps

@@ -5,8 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 from torch import nn
 
+from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Inputs, Mode
-from seqarena.components.core.settings import Space, Value
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.convolution import DynamicConvolution, GatedConvolution, LightweightConvolution
 from seqarena.components.families.mixers.recurrence import Recurrence

@@ -3,8 +3,8 @@
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
-from seqarena.components.core.settings import Space, Value
 from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.convolution import Convolution
 from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space

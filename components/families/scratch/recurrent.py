@@ -5,8 +5,8 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
-from seqarena.components.core.settings import Space, Value
 from seqarena.components.families.layers.cache import DecoderCache
 from seqarena.components.families.mixers.recurrence import Cell, Recurrence
 from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily, common_defaults, common_space

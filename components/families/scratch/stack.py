@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeVar, cast
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Mode
-from seqarena.components.core.settings import Space, Value
 from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.layers.positions import LearnedPositions, SinusoidalPositions
 from seqarena.components.families.mixers.cross import CrossAttention, remembered

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.families.tokenization.memo import KeyedCache
 from seqarena.components.families.tokenization.tokenizer import Splitter, fingerprint
 

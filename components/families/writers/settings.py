@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core.family import Mode
-from seqarena.components.core.settings import Range, Settings, Space, Value
 
 PRESETS: dict[str, dict[str, Value]] = {
     "tiny": {"layers": 3, "width": 192, "heads": 4, "feed_forward": 2, "learning_rate": 2e-3},

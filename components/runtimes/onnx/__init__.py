@@ -4,9 +4,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.catalog import IMPORTED_PREFIX, PRETRAINED_PREFIX
-from seqarena.components.core.errors import InputError
 from seqarena.components.runtimes.onnx.reports import GRAPH, Report, fingerprint, report
 
 __all__ = ["Report", "attach", "report", "supports"]

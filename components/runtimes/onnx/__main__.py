@@ -5,8 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 
 
 def main(arguments: list[str] | None = None) -> int:

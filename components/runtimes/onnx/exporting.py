@@ -7,8 +7,8 @@ from typing import Literal
 
 import torch
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.runtimes.onnx import measuring, probes
 from seqarena.components.runtimes.onnx.graph import Graph
 from seqarena.components.runtimes.onnx.quantizing import quantize

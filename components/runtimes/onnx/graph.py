@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 _CALL_TOKENS = 12  # the fixed cost of a call, in tokens: it reads every weight from memory
 _MOST_TOKENS = 1024  # in one call; larger batches are no faster, and their memory is never released

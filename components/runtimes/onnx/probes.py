@@ -7,8 +7,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.fill.schema import MASK
 from seqarena.components.writing.sampling import spread

@@ -6,9 +6,9 @@ import math
 from pathlib import Path
 from typing import Literal
 
+from seqarena.components.base.settings import Settings
+from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.settings import Settings
-from seqarena.components.core.versioned import read_versioned
 
 FORMAT_VERSION = 1
 REPORT, GRAPH = "report.json", "encoder.onnx"

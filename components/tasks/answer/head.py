@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
+from seqarena.components.base.settings import Value
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.phrases import counted
-from seqarena.components.core.settings import Value
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
 from seqarena.components.tasks.answer.reading import ContextWindows, Integers, QuestionTokenizer, best_span

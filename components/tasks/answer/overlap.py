@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.answer.matching import Matches
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span

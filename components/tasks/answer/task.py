@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.scorecard import Metric

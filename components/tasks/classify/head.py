@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.phrases import counted
+from seqarena.components.base.settings import Space
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.phrases import counted
-from seqarena.components.core.settings import Space
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify.long_text import LongText, inverse_document_frequency, select
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown

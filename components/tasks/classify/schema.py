@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.phrases import counted
+from seqarena.components.base.phrases import counted
 from seqarena.components.text.task import TextSpec
 
 Logits: TypeAlias = NDArray[np.float64]

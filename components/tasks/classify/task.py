@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax

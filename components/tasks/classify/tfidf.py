@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from seqarena.components.core.settings import Range, Settings, Space
+from seqarena.components.base.settings import Range, Settings, Space
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.classify.ngrams import Ngrams, Sparse
 from seqarena.components.tasks.classify.schema import UNKNOWN, Document, Logits, note_unknown

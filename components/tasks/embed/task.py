@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.embed.scorecard import SimilarityScorecard

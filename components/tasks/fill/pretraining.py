@@ -11,10 +11,10 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family
 from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
-from seqarena.components.core.settings import Settings, Space, Value, combine
 from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.data.values.words import split_words
 from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, MLMDataset

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 
 MASK = "[MASK]"
 MASKED_SHARE = 0.15

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess

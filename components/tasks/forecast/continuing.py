@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.reader import series_instances
 from seqarena.components.data.series.ends import ended_series, series_ends
 from seqarena.components.data.tables.canonical import taken

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt

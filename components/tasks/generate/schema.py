@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.rules import GenerationRules
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Prepared, Task
 from seqarena.components.splitting.hashing import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
 from seqarena.components.tasks.generate.corpus import cut_end, cut_rows, text_of

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import TEST_SHARE

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS
 
 BleuTokenizer = Literal["13a", "zh", "char"]

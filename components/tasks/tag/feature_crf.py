@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings, Space, Value
+from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 

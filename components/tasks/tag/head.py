@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.settings import Space, Value
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags

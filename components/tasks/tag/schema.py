@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from seqarena.components.core.phrases import counted
+from seqarena.components.base.phrases import counted
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.words import WordRules
 from seqarena.components.text.task import TextSpec

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import some
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import some
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric

@@ -11,7 +11,7 @@ from filelock import Timeout
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.project import (
     EXPERIMENTS,

@@ -13,7 +13,7 @@ from typing import Any
 
 from mlflow import MlflowClient
 
-from seqarena.components.core.errors import GateError
+from seqarena.components.base.errors import GateError
 from seqarena.runtime.promotions import MOVE, Move, aliases_of, moves_of
 from seqarena.runtime.store import CHALLENGER, CHAMPION
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seqarena.components.base.errors import GateError, InputError, suggest
 from seqarena.components.compatibility import input_changes
-from seqarena.components.core.errors import GateError, InputError, suggest
 from seqarena.components.data.reader import read_dataset, warn_of
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.dataset import PAIR_TASKS, Dataset, ReadOptions

@@ -1,6 +1,6 @@
 """Check by shared words that two translators have the same languages, since parallel text does not name them."""
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.drift.vocabulary import words_of
 from seqarena.pipelines.experiment.project import TRAIN
 from seqarena.pipelines.registry.promotion.loaded_version import LoadedVersion

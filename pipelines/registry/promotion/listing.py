@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.runtime.promotions import aliases_of, first_version, moves_of, rollback_targets
 from seqarena.runtime.store import CHAMPION, VERSION_ARTIFACT, complete_versions, open_model, open_store
 from seqarena.runtime.workspace import RESULT, Workspace, check_name

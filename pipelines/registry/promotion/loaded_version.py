@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import pandas as pd
 
+from seqarena.components.base.errors import GateError
+from seqarena.components.base.redaction import redact
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import GateError
-from seqarena.components.core.redaction import redact
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.experiment.project import EXPERIMENT

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.errors import GateError, InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import GateError, InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset

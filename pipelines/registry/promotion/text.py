@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.core.errors import GateError, InputError
+from seqarena.components.base.errors import GateError, InputError
 from seqarena.components.core.task import Task
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.imported.labels import match_labels

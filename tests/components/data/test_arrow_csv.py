@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.delimited import arrow_csv
 from seqarena.components.data.tables.table import Diagnostics
 

@@ -7,7 +7,7 @@ import pickle
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.large import parts
 from seqarena.components.data.large.chunks import read_chunks
 from seqarena.components.data.large.file import LargeFile

@@ -7,7 +7,7 @@ from datetime import datetime
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.reader import read_instances
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from tests.components.data.tables import (

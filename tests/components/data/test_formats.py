@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from tests.components.data.tables import LABELS, TEXTS, labelled, lines, values_of, warned
 
 DAYS = [f"2020-01-0{day},{day}.5" for day in range(1, 7)]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from tests.components.data.tables import dated, ids_of, lines, times_of, values_of, warned
 
 INPUTS = Path(__file__).parents[2] / "inputs"

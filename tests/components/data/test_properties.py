@@ -17,8 +17,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.catalog import TASKS
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset, read_instances
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from tests.components.data.tables import (

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import seqarena
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 INPUTS = Path(__file__).parents[2] / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.locations import check_source, fetch

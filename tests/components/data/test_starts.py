@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from tests.components.data.tables import ids_of, json_lines, lines, times_of, values_of
 
 GLUONTS = Path(__file__).parents[2] / "inputs" / "gluonts_start_target.jsonl"

@@ -6,7 +6,7 @@ import random
 import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.values.tagging_schemes import entities, to_iob2
 from tests.components.data.tables import LABELS, TEXTS, labelled, lines, warned
 

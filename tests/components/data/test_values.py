@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions
 from tests.components.data.tables import dated, lines, times_of, values_of, warned
 

@@ -7,7 +7,7 @@ import json
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.reader import read_dataset, read_frame, read_instances
 from seqarena.components.data.sources.locations import fetch
 from seqarena.components.data.tables.dataset import ReadOptions, Roles

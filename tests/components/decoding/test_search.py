@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.testing import assert_close
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.writer import Cache
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle, copy_bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import Monitor, scale, write_profile

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.families.scratch.stack import Block, BlockConfig
 from tests.components.families.builders import TEXTS, WIDTH, backbone, config, family, padded
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.families.pretrained import choice
 from seqarena.components.families.pretrained.choice import Choice, choose_pretrained, cpu_flops, detect_language
 

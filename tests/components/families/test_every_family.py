@@ -10,9 +10,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from seqarena.components.base.settings import Range
 from seqarena.components.core import catalog
 from seqarena.components.core.family import Inputs, Mode
-from seqarena.components.core.settings import Range
 from seqarena.components.training.context import TrainConfig
 from tests.components.families.builders import TEXTS, WIDTH, backbone, config, family, padded, tokenize
 

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import pre_tokenizers
 from torch.testing import assert_close
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.families.pretrained.family import HuggingFace, PretrainedConfig
 from tests.components.families.builders import WIDTH, tokenize

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.search import Decoding, decode
 from seqarena.components.families.pretrained.family import HuggingFace

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.families.tokenization import vectors
 from seqarena.components.families.tokenization.memo import KeyedCache

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.testing import assert_close
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Range, combine
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.family import Mode
-from seqarena.components.core.settings import Range, combine
 from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 import transformers
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import edit, write_writer
 

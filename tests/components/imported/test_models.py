@@ -11,9 +11,9 @@ import pytest
 import torch
 import transformers
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, Manifest, write_bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.values.tagging_schemes import to_iob2
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.hub import snapshots

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import Model
 from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from tests.components.imported.test_models import imported

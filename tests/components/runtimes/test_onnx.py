@@ -9,8 +9,8 @@ import weakref
 
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.families.pretrained.family import PretrainedEncoder

@@ -13,8 +13,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.gpu_suite import cases, checks
 from benchmarks.gpu_suite.throughput import model_flops
 from benchmarks.gpu_suite.watching import host_syncs
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import SkippedError
 from seqarena.components.tasks.rewrite.learner import Pairs
 from seqarena.components.training import resuming
 from seqarena.components.training.context import FitContext, TrainConfig

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.training import resuming
 from seqarena.components.training.context import Checkpointing, FitContext, TrainConfig
 from seqarena.components.training.loop import Validation, train

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio

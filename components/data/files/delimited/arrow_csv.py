@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.delimited.grids import find_table
 from seqarena.components.data.files.delimited.parsing import Grid, split_rows
 from seqarena.components.data.tables.limits import check_shape

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.data.files.delimited import overflow
 from seqarena.components.data.files.delimited.header_detection import MOST_BELOW, TOP_ROWS, HeaderDetector
 from seqarena.components.data.files.delimited.malformed_rows import check_swallowed_rows, repaired, shifted

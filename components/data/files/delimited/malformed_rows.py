@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import at_lines, counted
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.data.files.delimited.parsing import Grid, Row
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.table import Diagnostics, is_prose

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.phrases import quoted
+from seqarena.components.base.phrases import quoted
 from seqarena.components.data.files.delimited.parsing import Grid, Row, RowWithRawText
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.column_profile import ColumnProfile

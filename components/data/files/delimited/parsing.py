@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice, tee
 from typing import Any
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.lines import each_line
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS, check_shape

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.series.calendars.closures import CHANCE, CUT_WEEKS, LATELY, RARE, learn_opening_times
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.times.calendar import (

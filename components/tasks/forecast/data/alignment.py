@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.series.calendars.frequency import are_exceptions, closed_rows, is_uneven
 from seqarena.components.data.series.calendars.jitter import without_jitter
 from seqarena.components.data.times.calendar import TRADING_DAYS, format_times, other_step, positions, times_after

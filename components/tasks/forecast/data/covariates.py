@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
 from seqarena.components.data.tables.dataset import CovariateKind, Roles

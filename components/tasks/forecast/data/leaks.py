@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import counted, listed
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted, listed
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.series import Floats, series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate

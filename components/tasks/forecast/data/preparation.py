@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import some
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import some
 from seqarena.components.data.series.ends import ended_series
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics

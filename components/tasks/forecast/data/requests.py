@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError, suggest
-from seqarena.components.core.phrases import listed
+from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.phrases import listed
 from seqarena.components.data.series.covariates import as_word, truth_value
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.data.times.calendar import format_times, parse_times

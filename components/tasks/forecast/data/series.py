@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.data.tables.canonical import COVARIATE, as_categorical, spans_by_id
 from seqarena.components.data.tables.headers import lookup

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.settings import Settings
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Roles, Transform
 from seqarena.components.data.times.calendar import seasons_of
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.phrases import some
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import some
 from seqarena.components.data.series.calendars.gaps import Calendar, with_absent_times, without_closed_rows
 from seqarena.components.data.series.covariates import spread_static
 from seqarena.components.data.series.ends import end_together, series_ends

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.canonical import rows_by_id
 from seqarena.components.data.times.calendar import future_times, parse_times

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify import tfidf
 from seqarena.components.tasks.classify.calibration import calibration_error, fit_temperature, log_softmax

@@ -16,8 +16,8 @@ from huggingface_hub import constants
 from safetensors.numpy import load_file
 from transformers import T5Config
 
+from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.tasks.forecast.data.series import Covariates, Series
 from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos import choice as chronos_choice

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.tasks.forecast.data.covariates import MAX_CATEGORIES

@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
+from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.models.ensemble.blending import blend

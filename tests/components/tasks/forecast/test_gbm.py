@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.features import lags

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import SkippedError
 from seqarena.components.fitting import fit
 from seqarena.components.tasks.forecast.data.spec import STEPS
 from seqarena.components.tasks.forecast.features.panel import latest

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.errors import InputError
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import STEPS
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder

@@ -7,7 +7,7 @@ import pytest
 from statsforecast.utils import AirPassengers
 from statsmodels.tsa.arima.model import ARIMA
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.local import classical

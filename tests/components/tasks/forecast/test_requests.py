@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from tests.components.tasks.forecast.toys import fitted, prepare, prices, walk
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import Roles, SplitOptions
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import dataset, prepare, seasonal, walk

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.families.scratch.recurrent import Gru, Lstm, RecurrentConfig, Rnn
 from seqarena.components.tasks.forecast.data.series import series_of
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder

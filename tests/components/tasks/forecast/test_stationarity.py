@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 from statsmodels.tsa.stattools import adfuller, kpss
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.tasks.forecast.data.seasonality import detect_season

@@ -3,7 +3,7 @@ import random
 import pytest
 from seqeval.metrics import classification_report
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.tasks.tag import feature_crf
 from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules

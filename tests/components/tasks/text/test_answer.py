@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
 from seqarena.components.tasks.answer.reading import QuestionTokenizer

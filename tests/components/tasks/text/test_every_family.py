@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from seqarena.components import fitting
+from seqarena.components.base.settings import Range
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.settings import Range
 from seqarena.components.data.values.tagging_schemes import to_iob2
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.text.toys import dataset, fit, prepare, reviews, sentences, tiny

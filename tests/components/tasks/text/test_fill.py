@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.families.bert.family import Bert, BertConfig
 from seqarena.components.tasks.fill.mlm_batches import FOLLOWS, UNRELATED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel

@@ -3,9 +3,9 @@ import time
 import pytest
 import torch
 
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import SkippedError
 from seqarena.components.text import frozen
 from tests.components.tasks.text.toys import fit, prepare, reviews, sentences, tiny
 

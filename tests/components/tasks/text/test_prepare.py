@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.data.values.words import count_words, split_words
 from seqarena.components.splitting.hashing import places
 from tests.components.tasks.text.toys import dataset, prepare, reviews, sentences

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.tasks.generate.corpus import text_of
 from seqarena.components.tasks.generate.learner import Stream
 from seqarena.components.tasks.generate.schema import Continuation

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import edit, write_model, write_writer
 

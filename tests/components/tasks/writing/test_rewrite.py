@@ -2,8 +2,8 @@ import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError
 from seqarena.components.tasks.rewrite.baselines import LeadModel
 from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
 from seqarena.components.tasks.rewrite.schema import RewriteSpec

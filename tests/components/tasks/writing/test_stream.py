@@ -8,7 +8,7 @@ import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 from seqarena.components.decoding.spelling import spell
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_writer

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 from safetensors.torch import load_file
 
+from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.errors import InputError, SkippedError
 from seqarena.components.tasks.generate.model import windows
 from seqarena.components.tasks.generate.schema import Prompt
 from seqarena.components.training.context import FitContext

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqarena.components.core.settings import Value
+from seqarena.components.base.settings import Value
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
 BEST = "amazon/chronos-2"

@@ -17,8 +17,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats, Series

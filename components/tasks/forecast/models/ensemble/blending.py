@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seqarena.components.core.errors import SkippedError
+from seqarena.components.base.errors import SkippedError
 from seqarena.components.tasks.forecast.data.quantiles import MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Ints
 from seqarena.components.tasks.forecast.evaluation.origins import Truth

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field
 
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle, Manifest, write_bundle
-from seqarena.components.core.errors import InputError
-from seqarena.components.core.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Model
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated

@@ -12,8 +12,8 @@ import lightgbm
 import numpy as np
 from pydantic import Field
 
-from seqarena.components.core.errors import SkippedError
-from seqarena.components.core.settings import Range, Settings, Space, Value
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, series_of

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from seqarena.components.core.errors import SkippedError
-from seqarena.components.core.settings import Settings, Value
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.settings import Settings, Value
 from seqarena.components.core.task import EvaluationSet, Kind, Learner, Model
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.data.series import Floats, Series

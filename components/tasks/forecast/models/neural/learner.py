@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqarena.components.core.errors import InputError, SkippedError
+from seqarena.components.base.errors import InputError, SkippedError
+from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family
-from seqarena.components.core.settings import Settings, Space, Value, combine
 from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.runtimes.devices import require_device
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of

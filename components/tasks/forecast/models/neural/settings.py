@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from seqarena.components.core.settings import Settings, Space, Value
+from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.data.tables.dataset import TransformName
 from seqarena.components.data.times.calendar import TRADING_DAYS
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 
-from seqarena.components.core.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, suggest
 
 
 class Settings(BaseModel):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.core.errors import InputError
+from seqarena.components.base.errors import InputError
 
 
 def read_versioned(file: Path, newest: int, owner: str, cure: str = "") -> dict[str, Any] | None:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-from seqarena.components.core.phrases import printable
+from seqarena.components.base.phrases import printable
 
 
 class InputError(ValueError):
