@@ -14,7 +14,7 @@ from seqarena.components.base.settings import Settings
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import Network
 from seqarena.components.training.context import FitContext
-from seqarena.components.training.process_group import ProcessGroup
+from seqarena.components.training.distributed.process_group import ProcessGroup
 
 _LEAST_EPOCHS = 0.7  # a shorter fine-tuning sees too little of the data to beat a head that sees all of it
 _ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an estimate that was too low

@@ -23,8 +23,8 @@ from seqarena.components.text.network import Head, HeadConfig, Network, scale_le
 from seqarena.components.text.task import TextTask
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext, History, TrainConfig
+from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.feed import BatchesFactory
-from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.weights import load_weights, save_weights
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from seqarena.components.training.batches import Batch, Batches, Indices
 from seqarena.components.training.context import Stream, TrainConfig
-from seqarena.components.training.process_group import ProcessGroup
+from seqarena.components.training.distributed.process_group import ProcessGroup
 
 BatchesFactory: TypeAlias = Callable[[pd.DataFrame], Batches]
 """Builds a training set from a chunk of streamed rows, in the same way as the one built from the in-memory sample."""

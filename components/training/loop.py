@@ -14,9 +14,9 @@ from seqarena.components.base.errors import DivergedError
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.checkpoints import Average, EarlyStopping
 from seqarena.components.training.context import FitContext, History, Point, TrainConfig
+from seqarena.components.training.distributed.process_group import ProcessGroup
+from seqarena.components.training.distributed.replicas import replicate
 from seqarena.components.training.feed import BatchesFactory, Feed, StreamFeed
-from seqarena.components.training.process_group import ProcessGroup
-from seqarena.components.training.replicas import replicate
 from seqarena.components.training.resuming import CheckpointManager, TrainState
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.stepper import Stepper
@@ -55,7 +55,7 @@ def train(
         feed: Feed = StreamFeed(batches, config, process_group, fit_context.stream, make_batches)
     else:
         feed = Feed(batches, config, process_group)
-    replica = replicate(network, process_group, feed, sharded=fit_context.sharded_on is not None)
+    replica = replicate(network, process_group, feed.probe, sharded=fit_context.sharded_on is not None)
     stepper = Stepper(replica, config, process_group)
     schedule = Schedule(config, max(round(config.epochs * feed.steps), 1), fit_context.deadline)
     early_stopping = EarlyStopping(network, config, fit_context, validation.slack if validation else 0.0)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from seqarena.components.training.context import FitContext
-from seqarena.components.training.process_group import ProcessGroup
+from seqarena.components.training.distributed.process_group import ProcessGroup
 
 _SAVING_SHARE = 0.1  # the largest share of the time spent saving: a large model is saved less often than asked
 

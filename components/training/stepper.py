@@ -10,10 +10,10 @@ from torch import Tensor
 
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import TrainConfig
+from seqarena.components.training.distributed.process_group import ProcessGroup
+from seqarena.components.training.distributed.replicas import Replica
 from seqarena.components.training.forward import Forward
 from seqarena.components.training.optimizer import AdamW
-from seqarena.components.training.process_group import ProcessGroup
-from seqarena.components.training.replicas import Replica
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from seqarena.components.base.errors import NoTimeToScoreError
 from seqarena.components.training.context import FitContext
-from seqarena.components.training.process_group import ProcessGroup
+from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.writing.sampling import spread
 
 T = TypeVar("T")

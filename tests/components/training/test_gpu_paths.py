@@ -18,8 +18,8 @@ from seqarena.components.core import catalog
 from seqarena.components.tasks.rewrite.learner import Pairs
 from seqarena.components.training import resuming
 from seqarena.components.training.context import FitContext, TrainConfig
+from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.loop import train
-from seqarena.components.training.process_group import ProcessGroup
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import writer, writer_config

@@ -8,8 +8,8 @@ from torch import nn
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.training import resuming
 from seqarena.components.training.context import Checkpointing, FitContext, TrainConfig
+from seqarena.components.training.distributed.replicas import check_fit
 from seqarena.components.training.loop import Validation, train
-from seqarena.components.training.replicas import check_fit
 from tests.components.test_loop import Points
 
 CONFIG = TrainConfig(epochs=6, batch_size=16, learning_rate=0.05, patience=9, average_checkpoints=3)

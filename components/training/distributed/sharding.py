@@ -18,13 +18,12 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from seqarena.components.training.batches import Batch
-from seqarena.components.training.process_group import ProcessGroup
-from seqarena.components.training.replicas import Replica
+from seqarena.components.training.distributed.process_group import ProcessGroup
+from seqarena.components.training.distributed.replicas import Replica
 
 
 class Shard(Replica):
-    def __init__(self, network: nn.Module, process_group: ProcessGroup, probe: Batch) -> None:
+    def __init__(self, network: nn.Module, process_group: ProcessGroup, probe: object) -> None:
         """`probe` is any batch that is the same on every worker."""
         self._probe = probe
         super().__init__(network, process_group)
@@ -90,7 +89,7 @@ class Shard(Replica):
         return [(original, shards[name]) for name, original in self.network.named_parameters()]
 
 
-def _units(network: nn.Module, probe: Batch) -> set[nn.Module]:
+def _units(network: nn.Module, probe: object) -> set[nn.Module]:
     """The FSDP units: stacked layers, each all-gathered only while it runs. The rest is gathered for a whole step.
 
     A layer whose weights are also used outside its `forward`, as when cross-attention projects the source, is split

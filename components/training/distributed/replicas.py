@@ -1,5 +1,6 @@
 """A worker's full copy of the network, in a single process or under DDP. `sharding` has the FSDP version."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, cast
 
@@ -7,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.base.errors import SkippedError
-from seqarena.components.training.feed import Feed
-from seqarena.components.training.process_group import ProcessGroup
+from seqarena.components.training.distributed.process_group import ProcessGroup
 
 _TRAINING_COPIES = 4  # per trained weight: the weight, its gradient and Adam's two moments
 
@@ -67,15 +67,17 @@ class Replica:
         self.network.load_state_dict(state)
 
 
-def replicate(network: nn.Module, process_group: ProcessGroup, feed: Feed, *, sharded: bool) -> Replica:
+def replicate(
+    network: nn.Module, process_group: ProcessGroup, probe: Callable[[], object], *, sharded: bool
+) -> Replica:
     if process_group.device.type == "cuda":
         smallest = min(process_group.gather(torch.cuda.get_device_properties(process_group.device).total_memory))
         check_fit(network, smallest, process_group.size if sharded else 1)
     if not sharded:
         return Replica(network, process_group)
-    from seqarena.components.training.sharding import Shard  # FSDP takes a second to import
+    from seqarena.components.training.distributed.sharding import Shard  # FSDP takes a second to import
 
-    return Shard(network, process_group, feed.probe())
+    return Shard(network, process_group, probe())
 
 
 def check_fit(network: nn.Module, memory: int, shares: int) -> None:

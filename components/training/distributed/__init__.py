@@ -1,0 +1,1 @@
+"""Several workers in one fit: their process group, DDP and FSDP."""
