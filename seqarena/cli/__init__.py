@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from seqarena.cli.flags import with_signed_values
+from seqarena.cli.commands.flags import with_signed_values
+from seqarena.cli.output.terminal import PrintableStream
 from seqarena.cli.parser import build_parser
-from seqarena.cli.terminal import PrintableStream
 from seqarena.components.base.errors import GateError, InputError, StageError
 from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import redact

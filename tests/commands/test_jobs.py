@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from seqarena.cli import jobs
+from seqarena.cli.commands import jobs
 from seqarena.cli.parser import build_parser
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.jobs import client, entry

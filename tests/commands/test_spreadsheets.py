@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from seqarena.cli.export import write_predictions
+from seqarena.cli.output.predictions import write_predictions
 
 
 @pytest.mark.parametrize(("text", "cell"), [("=A1", "'=A1"), ("@a", "'@a"), ("-1", "-1"), ("a\r=A1", "a\n=A1")])

@@ -12,9 +12,9 @@ from PIL import Image
 
 import seqarena
 from seqarena.api import runs
-from seqarena.cli import display
+from seqarena.cli.commands.predict import PARAMETERS
+from seqarena.cli.output import display
 from seqarena.cli.parser import build_parser
-from seqarena.cli.predicting import PARAMETERS
 from seqarena.components.core import catalog
 from seqarena.runtime import pyfunc
 from seqarena.runtime.models import ModelLocation

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import seqarena
-from seqarena.cli import display
+from seqarena.cli.output import display
 from seqarena.components.core.bundle import copy_bundle
 from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, Roles

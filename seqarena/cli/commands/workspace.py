@@ -11,8 +11,8 @@ import webbrowser
 from argparse import Namespace
 from pathlib import Path
 
-from seqarena.cli import display
-from seqarena.cli.flags import Commands, Emit
+from seqarena.cli.commands.flags import Commands, Emit
+from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.environment import apply_defaults

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from seqarena.cli import display
-from seqarena.cli.flags import MODEL, Commands, Emit, given
+from seqarena.cli.commands.flags import MODEL, Commands, Emit, given
+from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.models import ModelLocation

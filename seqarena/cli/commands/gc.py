@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from seqarena.cli import display
-from seqarena.cli.flags import Commands, Emit
+from seqarena.cli.commands.flags import Commands, Emit
+from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.environment import apply_defaults

@@ -6,8 +6,8 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from seqarena.cli import display
-from seqarena.cli.flags import READ_OPTIONS, Commands, Emit, add_options, given
+from seqarena.cli.commands.flags import READ_OPTIONS, Commands, Emit, add_options, given
+from seqarena.cli.output import display
 from seqarena.components.base.errors import GateError
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.pipelines.experiment.config import Search

@@ -4,8 +4,7 @@ from argparse import Namespace
 from typing import Any, get_args
 
 from seqarena.api import importing, runs
-from seqarena.cli import display
-from seqarena.cli.flags import (
+from seqarena.cli.commands.flags import (
     DATA_OPTIONS,
     RUN_OPTIONS,
     Commands,
@@ -18,6 +17,7 @@ from seqarena.cli.flags import (
     experiment_options,
     given,
 )
+from seqarena.cli.output import display
 from seqarena.components.core.catalog import Layout
 from seqarena.runtime.workspace import Workspace
 

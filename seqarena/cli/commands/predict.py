@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from seqarena.cli import display
-from seqarena.cli.flags import MODEL, READ_OPTIONS, Commands, Emit, add_options, given
+from seqarena.cli.commands.flags import MODEL, READ_OPTIONS, Commands, Emit, add_options, given
+from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 
@@ -70,7 +70,7 @@ def add_commands(commands: Commands) -> None:
 
 def predict(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.cli.export import check_output, print_predictions, printed_as_json, write_predictions
+    from seqarena.cli.output.predictions import check_output, print_predictions, printed_as_json, write_predictions
     from seqarena.runtime.models import locate
     from seqarena.runtime.workspace import Workspace
 

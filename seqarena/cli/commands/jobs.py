@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 from seqarena.api.runs import progress
-from seqarena.cli import display
-from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options
+from seqarena.cli.commands.flags import Commands, Emit, add_race, assignments, experiment_options
+from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.runtime.environment import apply_defaults

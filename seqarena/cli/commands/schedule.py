@@ -16,8 +16,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqarena.cli import display
-from seqarena.cli.flags import Commands, Emit, add_race, assignments, experiment_options, given
+from seqarena.cli.commands.flags import Commands, Emit, add_race, assignments, experiment_options, given
+from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import VARIABLE
