@@ -13,8 +13,8 @@ import torch
 
 from seqarena.components import fitting
 from seqarena.components.core import catalog
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.training.context import FitContext
 
 

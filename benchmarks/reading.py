@@ -44,8 +44,8 @@ def megabytes(usage: resource.struct_rusage) -> float:
 
 
 def measure(small: Path, large: Path) -> tuple[float, float]:
-    from seqarena.components.data.reader import read_dataset
     from seqarena.components.data.tables.dataset import ReadOptions
+    from seqarena.components.reading.reader import read_dataset
     from seqarena.pipelines.intake.checks import check
 
     for path in (small, large):

@@ -24,10 +24,10 @@ CONNECTIONS = (1, 32)
 
 def fine_tune(data: Path, bundle: Path) -> None:
     from seqarena.components.core import catalog
-    from seqarena.components.data.reader import read_frame
     from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
     from seqarena.components.drift import write_profile
     from seqarena.components.fitting import fit
+    from seqarena.components.reading.reader import read_frame
     from seqarena.components.training.context import FitContext
 
     rows = pd.read_csv(data / "classify" / "trec_train.csv").head(TRAINING_ROWS)

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from seqarena.components.core import catalog
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.training.context import FitContext
 
 LINES = [f"the dog number {n} sleeps in room {7 * n}" for n in range(60)]

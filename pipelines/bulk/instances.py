@@ -6,7 +6,6 @@ from pathlib import Path
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.data import inputs, reader
 from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.large.file import LargeFile
@@ -15,7 +14,8 @@ from seqarena.components.data.sources.locations import fetch, is_local
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.data.unused_options import refuse_unused, without_unused
+from seqarena.components.reading import inputs, reader
+from seqarena.components.reading.unused_options import refuse_unused, without_unused
 from seqarena.pipelines.bulk.series import whole_series
 
 

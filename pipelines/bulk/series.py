@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data import inputs, reader
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.large.chunks import Chunk
 from seqarena.components.data.large.file import LargeFile
-from seqarena.components.data.series.ends import cut_future, history_ends, series_ends
-from seqarena.components.data.series.missing_values import blank_in_instances
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import grouped, stacked
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.spellings import folded
+from seqarena.components.reading import inputs, reader
+from seqarena.components.tasks.forecast.reading.ends import cut_future, history_ends, series_ends
+from seqarena.components.tasks.forecast.reading.missing_values import blank_in_instances
 
 _CHUNKS_IN_A_GROUP = 4
 

@@ -13,14 +13,14 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.task import Prepared
-from seqarena.components.data.reader import read_dataset
+from seqarena.components.data.columns.labels import entity_types
+from seqarena.components.data.columns.texts import refuse_second_text
 from seqarena.components.data.sources.locations import is_local, source_files
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables.canonical import is_categorical
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
-from seqarena.components.data.text.columns import refuse_second_text
-from seqarena.components.data.text.labels import entity_types
-from seqarena.components.data.unused_options import refuse_unused, without_unused
+from seqarena.components.reading.reader import read_dataset
+from seqarena.components.reading.unused_options import refuse_unused, without_unused
 from seqarena.pipelines.experiment.config import Data, Experiment
 
 _HASHED_ROWS = 2**18

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
+from seqarena.components.data.columns.labels import relabelled, settle_labels
 from seqarena.components.data.files.lines import parallel_table
 from seqarena.components.data.large.chunks import Chunk, read_chunks
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.large.text import LargeText
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.data.text.labels import relabelled, settle_labels
+from seqarena.components.reading.reader import read_dataset
 
 _PAIRS_AT_ONCE = 20_000
 

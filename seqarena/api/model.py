@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data import reader
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.reading import reader
 from seqarena.components.tasks.forecast.continuing import continuing_instances, ended_in
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances

@@ -12,9 +12,9 @@ import seqarena
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, copy_bundle
 from seqarena.components.data.large import parquet, parts
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.training.context import FitContext
 from seqarena.pipelines.bulk import batches
 from tests import toys

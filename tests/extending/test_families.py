@@ -10,9 +10,9 @@ import torch
 import seqarena
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.training.context import FitContext
 from tests import toys, written
 from tests.extending.additions import EXAMPLES, FAMILY_LINE, TASK_LINE, install

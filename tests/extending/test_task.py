@@ -8,10 +8,10 @@ import pytest
 import seqarena
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import Monitor, write_profile
 from seqarena.components.evaluation.verdict import compare
+from seqarena.components.reading.reader import read_frame
 from seqarena.pipelines.experiment.project import Project
 from seqarena.serving.models.shadow import agree
 from tests.extending.additions import TASK_LINE, prices

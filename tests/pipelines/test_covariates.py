@@ -9,9 +9,9 @@ import pytest
 import seqarena
 from seqarena.cli.output import display
 from seqarena.components.core.bundle import copy_bundle
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.fitting import fit
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment import project as files
 from seqarena.pipelines.experiment.channel import Channel

@@ -8,9 +8,9 @@ from seqarena import InputError
 from seqarena.components import fitting
 from seqarena.components.core import catalog
 from seqarena.components.data.large import parts
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.training.context import FitContext, Stream
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import read_table

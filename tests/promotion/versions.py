@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 
 from seqarena.components.core import catalog
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment import project
 from seqarena.pipelines.experiment.tables import joined, write_table

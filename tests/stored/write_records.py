@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import profile, write_profile
+from seqarena.components.reading.reader import read_frame
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import notes

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqarena.components.data import reader
 from seqarena.components.data.files import formats
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.reading import reader
 
 
 @dataclass(frozen=True)

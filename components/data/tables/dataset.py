@@ -141,7 +141,9 @@ class Roles(Settings):
     def _is_a_frequency(cls, frequency: str | None) -> str | None:
         if frequency in (None, NO_FREQUENCY):
             return frequency
-        from seqarena.components.data.times.calendar import checked_frequency  # NumPy would slow every command's start
+        from seqarena.components.data.calendars.calendar import (
+            checked_frequency,  # NumPy would slow every command's start
+        )
 
         return checked_frequency(frequency)
 

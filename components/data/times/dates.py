@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from seqarena.components.data.calendars.calendar import DAY, SECOND
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
-from seqarena.components.data.times.calendar import DAY, SECOND
 from seqarena.components.data.times.day_order import read_days
 from seqarena.components.data.times.days import day_readings
 from seqarena.components.data.times.period_labels import is_period

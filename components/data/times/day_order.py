@@ -9,8 +9,8 @@ import numpy as np
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import quoted
+from seqarena.components.data.calendars.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.data.times.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.times.days import ORDERS, Day, day_readings
 
 _LATEST_SHORT_YEAR = 2039

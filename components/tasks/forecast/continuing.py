@@ -7,11 +7,11 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
-from seqarena.components.data.reader import series_instances
-from seqarena.components.data.series.ends import ended_series, series_ends
 from seqarena.components.data.tables.canonical import taken
 from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.reading.reader import series_instances
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
 
 
 def ended_in(history: pd.DataFrame, spec: ForecastSpec) -> list[str]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
-from seqarena.components.data.series.missing_values import blank_in_request
-from seqarena.components.data.times.calendar import formatted_future
+from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.requests import parse_series
@@ -19,6 +18,7 @@ from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
 from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
+from seqarena.components.tasks.forecast.reading.missing_values import blank_in_request
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,10 +9,10 @@ from typing import Any
 
 from seqarena.components.base.errors import GateError, InputError, suggest
 from seqarena.components.compatibility import input_changes
-from seqarena.components.data.reader import read_dataset, warn_of
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.dataset import PAIR_TASKS, Dataset, ReadOptions
 from seqarena.components.fitting import latency_ms
+from seqarena.components.reading.reader import read_dataset, warn_of
 from seqarena.pipelines.registry.promotion import series, text
 from seqarena.pipelines.registry.promotion.aliases import move_champion
 from seqarena.pipelines.registry.promotion.languages import language_change

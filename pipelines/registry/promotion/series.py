@@ -14,9 +14,9 @@ import pandas as pd
 from seqarena.components.base.errors import GateError, InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import EvaluationSet
+from seqarena.components.data.calendars.calendar import have_same_times
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset
-from seqarena.components.data.times.calendar import have_same_times
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.evaluation.origins import cut_at, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.unseen import (

@@ -1,7 +1,7 @@
 import pytest
 
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.reading.reader import read_dataset
 
 
 @pytest.fixture

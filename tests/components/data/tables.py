@@ -6,7 +6,7 @@ import zipfile
 
 import openpyxl
 
-from seqarena.components.data.times.calendar import format_times
+from seqarena.components.data.calendars.calendar import format_times
 
 TEXTS = [f"the parcel number {number} came late" for number in range(8)]
 LABELS = ["good", "bad"] * 4

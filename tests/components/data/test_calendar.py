@@ -3,9 +3,15 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_frame
+from seqarena.components.data.calendars.calendar import (
+    default_horizon,
+    format_times,
+    future_times,
+    parse_times,
+    seasons_of,
+)
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.times.calendar import default_horizon, format_times, future_times, parse_times, seasons_of
+from seqarena.components.reading.reader import read_frame
 
 FREQUENCIES = "s 15min h 6h D 2D B W-SUN 2W-FRI 4W-MON SMS SME MS ME 2MS BMS BME QS-JAN QS-FEB QE-DEC YS-JAN YE-JUN"
 

@@ -11,9 +11,9 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.data.large import parts
 from seqarena.components.data.large.chunks import read_chunks
 from seqarena.components.data.large.file import LargeFile
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.reading.reader import read_dataset
 from tests import toys
 
 REVIEWS = toys.reviews(1200)

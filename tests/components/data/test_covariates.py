@@ -3,8 +3,8 @@ import json
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_instances, series_instances
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
+from seqarena.components.reading.reader import read_instances, series_instances
 from tests.components.data.tables import ids_of, labelled, lines, times_of, values_of
 
 SHOPS = lines(

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
+from seqarena.components.reading.reader import read_dataset
 from tests.components.data.tables import dated, ids_of, labelled, lines, times_of, values_of, with_sheet, workbook
 
 FRAME = pd.DataFrame({"date": pd.date_range("2020-01-01", periods=3), "kg": [1.234, None, 3.125]})

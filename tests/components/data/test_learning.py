@@ -5,9 +5,9 @@ import math
 import pytest
 
 from seqarena.components.core import catalog
-from seqarena.components.data.reader import read_dataset, read_instances
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
+from seqarena.components.reading.reader import read_dataset, read_instances
 from seqarena.components.training.context import FitContext
 from tests.components.data.test_saved_files import INPUTS, names
 

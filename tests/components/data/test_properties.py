@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.catalog import TASKS
-from seqarena.components.data.reader import read_dataset, read_instances
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
+from seqarena.components.reading.reader import read_dataset, read_instances
 from tests.components.data.tables import (
     LABELS,
     TEXTS,

@@ -2,9 +2,9 @@
 
 import pytest
 
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.reading.reader import read_dataset
 from tests.components.data.test_saved_files import INPUTS, names
 from tests.shared import shared_file
 

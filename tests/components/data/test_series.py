@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
+from seqarena.components.reading.reader import read_frame
 from tests.components.data.tables import dated, ids_of, lines, times_of, values_of, warned
 
 

@@ -9,10 +9,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.reading.reader import read_dataset
 
 CONTENT = b"step,y\n1,2\n"
 DIGEST = hashlib.sha256(CONTENT).hexdigest()

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_dataset, read_frame, read_instances
 from seqarena.components.data.sources.locations import fetch
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
+from seqarena.components.reading.reader import read_dataset, read_frame, read_instances
 from tests.shared import shared_file
 
 EN = [f"the {'very ' * (n % 7)}old dog number {n} sleeps." for n in range(100, 130)]

@@ -12,10 +12,10 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle, copy_bundle
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import Monitor, scale, write_profile
 from seqarena.components.drift.monitor import WINDOW
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.text.test_answer import questions

@@ -11,10 +11,10 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.hub import snapshots
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.runtimes import onnx
 from seqarena.components.runtimes.onnx import exporting, measuring
 from seqarena.components.runtimes.onnx.__main__ import main

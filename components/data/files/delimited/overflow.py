@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.phrases import quoted
+from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.files.delimited.parsing import Grid, Row, RowWithRawText
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.column_profile import ColumnProfile
 from seqarena.components.data.tables.table import Table, is_prose, too_many
 
 _SPLIT_NUMBER = re.compile(r"\W{0,2}\d{1,3},\d{3}(\.\d+)?\W?")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.series.calendars.frequency import are_exceptions, closed_rows, is_uneven
-from seqarena.components.data.series.calendars.jitter import without_jitter
-from seqarena.components.data.times.calendar import TRADING_DAYS, format_times, other_step, positions, times_after
+from seqarena.components.data.calendars.calendar import TRADING_DAYS, format_times, other_step, positions, times_after
 from seqarena.components.tasks.forecast.data.series import Covariates, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.reading.calendars.frequency import are_exceptions, closed_rows, is_uneven
+from seqarena.components.tasks.forecast.reading.calendars.jitter import without_jitter
 
 _MAX_FILLED_STEPS = 1_000_000
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.phrases import listed
-from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
 from seqarena.components.data.tables.dataset import CovariateKind, Roles
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.series import encoded
 from seqarena.components.tasks.forecast.data.spec import Covariate
+from seqarena.components.tasks.forecast.reading.covariates import truth_value
 
 MAX_CATEGORIES = 100
 

@@ -9,10 +9,15 @@ import numpy as np
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
-from seqarena.components.data.series.ends import ended_series
+from seqarena.components.data.calendars.calendar import (
+    TRADING_DAYS,
+    default_horizon,
+    format_times,
+    other_step,
+    seasons_of,
+)
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.data.times.calendar import TRADING_DAYS, default_horizon, format_times, other_step, seasons_of
 from seqarena.components.tasks.forecast.data import splitting
 from seqarena.components.tasks.forecast.data.covariates import fit_covariates
 from seqarena.components.tasks.forecast.data.leaks import check_leaks
@@ -21,6 +26,7 @@ from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec, SeriesSpec
 from seqarena.components.tasks.forecast.data.splitting import Split
 from seqarena.components.tasks.forecast.data.stationarity import Decision, decide
+from seqarena.components.tasks.forecast.reading.ends import ended_series
 
 _DAYS_IN_A_YEAR = 365
 

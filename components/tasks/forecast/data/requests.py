@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.phrases import listed
-from seqarena.components.data.series.covariates import as_word, truth_value
+from seqarena.components.data.calendars.calendar import format_times, parse_times
 from seqarena.components.data.tables.headers import lookup
-from seqarena.components.data.times.calendar import format_times, parse_times
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
 from seqarena.components.tasks.forecast.data.series import LARGEST, Covariates, Floats, Series
 from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.reading.covariates import as_word, truth_value
 
 _KEYS = ("values", "id", "time", "covariates")
 _CELL = str | Real | np.bool_ | None

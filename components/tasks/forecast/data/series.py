@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.series.covariates import truth_value
 from seqarena.components.data.tables.canonical import COVARIATE, as_categorical, spans_by_id
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.spec import Covariate
+from seqarena.components.tasks.forecast.reading.covariates import truth_value
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field
 
 from seqarena.components.base.settings import Settings
+from seqarena.components.data.calendars.calendar import seasons_of
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Roles, Transform
-from seqarena.components.data.times.calendar import seasons_of
 
 
 class TransformFlags(NamedTuple):

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
-from seqarena.components.data.series.calendars.gaps import Calendar, with_absent_times, without_closed_rows
-from seqarena.components.data.series.covariates import spread_static
-from seqarena.components.data.series.ends import end_together, series_ends
+from seqarena.components.data.calendars.calendar import TRADING_DAYS, format_times, future_times, other_step
 from seqarena.components.data.tables.canonical import COVARIATE, grouped, is_categorical, rows_by_id, stacked, taken
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.data.times.calendar import TRADING_DAYS, format_times, future_times, other_step
 from seqarena.components.tasks.forecast.data.series import Ints, Series, encoded, series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate
+from seqarena.components.tasks.forecast.reading.calendars.gaps import Calendar, with_absent_times, without_closed_rows
+from seqarena.components.tasks.forecast.reading.covariates import spread_static
+from seqarena.components.tasks.forecast.reading.ends import end_together, series_ends
 
 _HELD_OUT = 0.15
 _MIN_TRAINING = 3

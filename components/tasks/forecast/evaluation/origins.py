@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
+from seqarena.components.data.calendars.calendar import future_times, parse_times
 from seqarena.components.data.tables.canonical import rows_by_id
-from seqarena.components.data.times.calendar import future_times, parse_times
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
 from seqarena.components.tasks.forecast.data.series import Covariates, Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqarena.components.data.times.calendar import format_times
+from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.evaluation.scorecard import Metric, Scorecard
 from seqarena.components.tasks.forecast.data.quantiles import MEDIAN, pinball
 from seqarena.components.tasks.forecast.data.series import Floats

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.data.calendars.calendar import parse_times
 from seqarena.components.data.tables.canonical import grouped, rows_by_id, stacked, taken
-from seqarena.components.data.times.calendar import parse_times
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.forecast.data.covariates import MAX_CATEGORIES
 from seqarena.components.tasks.forecast.data.requests import example
 from seqarena.components.tasks.forecast.data.series import series_of

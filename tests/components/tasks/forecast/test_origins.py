@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.reader import read_frame
 from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.forecast.evaluation.origins import align_with_history
 from tests.components.tasks.forecast.toys import dataset, prepare, walk
 

@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import mean_pinball_loss
 
 from benchmarks.verdict import Design, rejection_rate
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, NORMAL, apply_widths, fit_widths
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.task import Forecast

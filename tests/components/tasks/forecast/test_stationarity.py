@@ -4,8 +4,8 @@ from scipy.signal import lfilter
 from statsmodels.tsa.stattools import adfuller, kpss
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.reader import read_dataset
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.tasks.forecast.data.seasonality import detect_season
 from seqarena.components.tasks.forecast.data.stationarity import adf_p, decide, kpss_p
 from seqarena.components.tasks.forecast.task import Forecast

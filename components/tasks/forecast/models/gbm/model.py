@@ -10,7 +10,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 
-from seqarena.components.data.times.calendar import future_times
+from seqarena.components.data.calendars.calendar import future_times
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec

@@ -3,8 +3,8 @@
 from pydantic import Field, field_validator
 
 from seqarena.components.base.settings import Settings, Space, Value
+from seqarena.components.data.calendars.calendar import TRADING_DAYS
 from seqarena.components.data.tables.dataset import TransformName
-from seqarena.components.data.times.calendar import TRADING_DAYS
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
 
 _MAX_WINDOW = 1024

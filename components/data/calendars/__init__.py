@@ -1,0 +1,1 @@
+"""Frequencies and opening times: stepping through times, and printing them."""

@@ -1,0 +1,129 @@
+"""Make regular series of a log of events, with one row for each series and period."""
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
+from seqarena.components.data.calendars.calendar import (
+    DAY,
+    NANOSECONDS,
+    format_times,
+    mean_step,
+    other_step,
+    split_alias,
+)
+from seqarena.components.data.tables.canonical import COVARIATE, is_categorical, taken
+from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
+from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.tasks.forecast.reading.calendars.frequency import Times, infer_frequency
+from seqarena.components.tasks.forecast.reading.calendars.gaps import MAX_ADDED_ROWS
+from seqarena.components.tasks.forecast.reading.covariates import NamedCovariate, spread_static
+
+_ONE_DAY = np.timedelta64(1, "D")
+_SURELY_SOME = 4  # events to be expected in a stretch, for none at all to mean that the log does not cover it
+
+
+def aggregated(
+    frame: pd.DataFrame, covariates: list[NamedCovariate], options: ReadOptions, diagnostics: Diagnostics
+) -> pd.DataFrame:
+    """The sorted table with the rows of each period combined. Covariates get their mean, or their last word."""
+    for named in covariates:
+        if named.kind == "static":
+            spread_static(frame, named.name)
+    frequency = _frequency(frame, options)
+    if frequency is not None:
+        frame = _in_periods(frame, frequency, options.timezone, diagnostics)
+    groups = frame.groupby([frame["id"].factorize()[0], frame["time"].to_numpy()], sort=False)
+    combined = taken(frame, groups.head(1).index.to_numpy())
+    has_values = groups["value"].count().to_numpy() > 0
+    combined["value"] = np.where(has_values, groups["value"].agg(options.aggregate), np.nan)
+    for column in (name for name in frame if name.startswith(COVARIATE)):
+        combined[column] = groups[column].agg("last" if is_categorical(frame[column]) else "mean").array
+    if options.aggregate == "count" and len(combined) == len(frame) > 2 and _has_every_step(combined, frequency):
+        raise InputError(
+            "Every step has exactly one row, so --aggregate count would give only ones. If the rows hold counts "
+            "already, give --aggregate sum and their column as --target."
+        )
+    diagnostics.notes.append(
+        f"Took the {options.aggregate} of {counted(len(frame), 'row')} in each step of their series."
+    )
+    return combined
+
+
+def _frequency(frame: pd.DataFrame, options: ReadOptions) -> str | None:
+    """The length of a period. None if the rows that share a time are all there is to combine."""
+    if frame["time"].dtype.kind != "M" or options.frequency == NO_FREQUENCY:
+        return None
+    distinct: np.ndarray = np.unique(frame["time"].to_numpy())
+    if options.frequency is None:
+        is_dense = len(distinct) <= 0.8 * len(frame)
+        if not is_dense and not frame.duplicated(["id", "time"]).any():
+            raise InputError("No time is repeated, so --aggregate needs the length of a step, as in --frequency D.")
+        found = infer_frequency(Times(distinct, np.zeros(1, np.int64)), options)
+        if found is None or (not is_dense and mean_step(found) < np.median(np.diff(distinct.view(np.int64))) / 1.5):
+            raise InputError("The times are uneven, so --aggregate needs the length of a step, as in --frequency D.")
+        return None
+    gaps: np.ndarray = np.diff(distinct.view(np.int64))
+    step = mean_step(options.frequency)
+    if len(gaps) and gaps.min() > step:
+        are_dates = step < DAY and len(gaps) > 1 and not (gaps % DAY).any()
+        if are_dates or other_step(distinct, options.frequency, sparse=True):
+            raise InputError(
+                f"The frequency '{options.frequency}' is finer than the file's times, and --aggregate cannot divide "
+                "a row. Give a longer step with --frequency."
+            )
+    if gaps.sum() / step > MAX_ADDED_ROWS:
+        raise InputError(
+            f"The times span {gaps.sum() / step:,.0f} steps of {options.frequency}. Give a longer --frequency."
+        )
+    return options.frequency
+
+
+def _in_periods(frame: pd.DataFrame, frequency: str, zone: str | None, diagnostics: Diagnostics) -> pd.DataFrame:
+    """Each row at its period's time, as pandas labels it, less the periods that the log covers only in part."""
+    times, alias = frame["time"].to_numpy(), frequency.partition(";")[0]
+    if zone and mean_step(alias) >= DAY and len(np.unique(times.view(np.int64) % DAY)) > 1:
+        times = pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()  # days are local
+    distinct, places = np.unique(times, return_inverse=True)
+    unit, offset = split_alias(alias)[1], to_offset(alias)
+    is_fixed = unit in NANOSECONDS and unit != "W"
+    sizes = pd.Series(0, index=distinct).resample(offset, origin="epoch" if is_fixed else "start_day").size()
+    labels = sizes.index[sizes > 0]
+    periods = np.repeat(np.arange(len(labels)), sizes[sizes > 0])[places]
+    if unit == "W" or (unit.endswith("E") and unit != "SME"):
+        starts, ends = (labels - offset).to_numpy() + _ONE_DAY, labels.to_numpy() + _ONE_DAY
+    else:
+        starts, ends = labels.to_numpy(), (labels + offset).to_numpy()
+
+    frame, observed = frame.assign(time=labels.to_numpy()[periods]), frame["value"].notna().to_numpy()
+    kept, (first, last) = np.ones(len(frame), dtype=bool), (periods[observed].min(), periods[observed].max())
+    for which, period, margins in (("first", first, times - starts[periods]), ("last", last, ends[periods] - times)):
+        inner = observed & (periods > first) & (periods < last)
+        if _is_cut_short(margins[observed & (periods == period)].min(), margins[inner], periods[inner]):
+            diagnostics.warnings.append(
+                f"Left out the {which} step, {format_times(labels.to_numpy()[[period]])[0]}, since the rows cover "
+                "only a part of it."
+            )
+            if period == last and not observed[periods >= last].all():
+                frame.loc[periods == last, "value"] = np.nan  # it is the first of the rows that give the future
+            else:
+                kept &= periods != period
+    return taken(frame, kept)
+
+
+def _is_cut_short(margin: np.timedelta64, margins: np.ndarray, periods: np.ndarray) -> bool:
+    """Whether a period's rows stop further from its edge than any other's, by more than chance explains.
+
+    `margins` are the distances from that edge of the rows of the whole `periods`.
+    """
+    nearest = pd.Series(margins).groupby(periods).min().to_numpy()
+    if len(nearest) == 0 or margin <= nearest.max():
+        return False
+    is_clockwork = len(nearest) > 1 and nearest.min() == nearest.max()
+    return bool(is_clockwork or (margins < margin).sum() >= _SURELY_SOME * len(nearest))
+
+
+def _has_every_step(frame: pd.DataFrame, frequency: str | None) -> bool:
+    return frequency is None or bool((np.rint(Times.of(frame).steps(frequency)) == 1).all())
