@@ -11,7 +11,7 @@ import seqarena
 from seqarena.cli import main
 from seqarena.components.data.large import parts
 from seqarena.runtime.workspace import Workspace
-from tests.promotion.versions import build
+from tests.pipelines.registry.versions import build
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 ROLES = {"id": "shop", "time": "date", "target": "units"}

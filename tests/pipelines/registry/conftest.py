@@ -13,7 +13,7 @@ from seqarena.runtime.promotions import aliases_of
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
 from tests.commands.conftest import command  # noqa: F401
-from tests.promotion.versions import build, cached
+from tests.pipelines.registry.versions import build, cached
 
 
 @pytest.fixture(scope="package")
