@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from seqarena.components import fitting
 from seqarena.components.core import catalog
 from seqarena.components.core.family import Backbone, TokenEncoder
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.training import forward, loop
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import FitContext

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.base.settings import Settings, Space, Value
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 
 Mode = Literal["encode", "causal", "seq2seq"]
 Inputs = Literal["tokens", "values"]

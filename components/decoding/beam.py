@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.state import DecodingState, Row
+from seqarena.components.decoding.writer import Writer
 
 
 class _Hypothesis(NamedTuple):

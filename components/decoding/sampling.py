@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.state import DecodingState, Row
+from seqarena.components.decoding.writer import Writer
 
 
 def follow(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:

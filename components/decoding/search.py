@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.processors import Processors
 from seqarena.components.decoding.sampling import follow, steps
 from seqarena.components.decoding.state import Row
+from seqarena.components.decoding.writer import Writer
 
 __all__ = ["Decoding", "decode", "stream"]
 

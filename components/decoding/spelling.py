@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Sequence
 
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 
 _JOINT = 8  # how many of the prompt's last tokens are decoded as context for the first new one
 _PART_OF_A_CHARACTER = "\ufffd"

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.processors import Processors
+from seqarena.components.decoding.writer import Writer
 
 
 @dataclass(frozen=True)

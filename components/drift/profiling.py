@@ -18,7 +18,7 @@ from seqarena.components.drift.profile import Profile
 from seqarena.components.drift.reference import text_of
 from seqarena.components.drift.scale import Scale
 from seqarena.components.drift.vocabulary import Vocabulary
-from seqarena.components.tasks.generate import corpus
+from seqarena.components.splitting.corpus import cutting
 from seqarena.components.text.tally import PREDICTED, tally
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def write_profile(bundle: Path, train: pd.DataFrame) -> None:
         profile = Profile(task=task.name, scale=Scale.of(train))
     elif task.layout in CORPUS_TASKS:
         # A line of a corpus is no measure of how long a prompt should be.
-        text = corpus.text_of(_sample(train, [*_rows(train, _GLIMPSE)["text"]]))[:_CHARACTERS]
-        passages = [text[start:end] for start, end in corpus.blocks(text, _PASSAGE)]
+        text = cutting.text_of(_sample(train, [*_rows(train, _GLIMPSE)["text"]]))[:_CHARACTERS]
+        passages = [text[start:end] for start, end in cutting.blocks(text, _PASSAGE)]
         profile = Profile(task=task.name, unknown_words=Vocabulary.of(passages))
     else:
         rows = _sample(train, _texts(task, _rows(train, _GLIMPSE)))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.components.core.family import Family, Mode
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.training.weights import load_weights, save_weights
 
 _WRITER, _TIES = "writer", "ties.json"

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.training.batches import Batch, Indices, sorted_by_length
 from seqarena.components.training.indexing import flat_indices, pick
 

@@ -5,8 +5,8 @@ from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.imported.labels import match_labels
+from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.overlap import unseen_rows
-from seqarena.components.tasks.generate.overlap import unseen_text
 from seqarena.pipelines.evaluating.result import Evaluation
 from seqarena.pipelines.evaluating.training_data import TrainingData
 from seqarena.pipelines.intake.datasets import data_version

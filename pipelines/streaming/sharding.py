@@ -19,9 +19,9 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.hashing import places
 from seqarena.components.splitting.overlap import row_groups, unseen_rows
-from seqarena.components.tasks.generate.overlap import unseen_text
 from seqarena.pipelines.experiment.config import Data
 from seqarena.pipelines.experiment.tables import frame_of
 from seqarena.pipelines.streaming.pieces import read_pieces

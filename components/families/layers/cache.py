@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.core.writer import Cache
+from seqarena.components.decoding.writer import Cache
 
 
 @dataclass(frozen=True)

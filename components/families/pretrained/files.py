@@ -22,8 +22,8 @@ from torch import Tensor, nn
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import Mode
-from seqarena.components.families.pretrained.safety import sanitize_config
 from seqarena.components.hub import snapshots
+from seqarena.components.hub.safety import sanitize_config
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 

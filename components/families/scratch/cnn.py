@@ -7,8 +7,8 @@ from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.convolution import Convolution
+from seqarena.components.families.scratch.attending import AttendingFamily
 from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space
-from seqarena.components.families.writers.attending import AttendingFamily
 
 _DILATION_CYCLE = 6  # layers; without a restart a deep stack's taps would all fall outside the sequence
 

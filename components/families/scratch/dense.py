@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.layers.cache import DecoderCache
+from seqarena.components.families.scratch.attending import AttendingFamily
 from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space
-from seqarena.components.families.writers.attending import AttendingFamily
 
 
 class DenseBackbone(Backbone):

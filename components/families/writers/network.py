@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
-from seqarena.components.core.writer import Cache, Writer
+from seqarena.components.decoding.writer import Cache, Writer
 from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps

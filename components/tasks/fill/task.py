@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.tasks.fill.passages import masked_passages
 from seqarena.components.tasks.fill.schema import MASK, Blank, Cloze, Filling, FillParameters, FillSpec, Guess, Passage
 from seqarena.components.tasks.fill.scorecard import FillScorecard
 from seqarena.components.tasks.fill.unigram import Unigram
-from seqarena.components.tasks.generate.splitting import length, split
 from seqarena.components.text import requests
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import torch
 
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.generate import corpus
+from seqarena.components.splitting.corpus import cutting
 from seqarena.components.tasks.generate.model import GenerateModel, windows
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.tasks.generate.task import Generate
@@ -97,5 +97,5 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
 
 
 def _blocks(rows: pd.DataFrame) -> list[str]:
-    text = corpus.text_of(rows)
-    return [text[start:end] for start, end in corpus.blocks(text, _BLOCK_CHARACTERS)]
+    text = cutting.text_of(rows)
+    return [text[start:end] for start, end in cutting.blocks(text, _BLOCK_CHARACTERS)]

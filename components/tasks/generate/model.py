@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from seqarena.components.core.task import Attention
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.search import Decoding, decode, stream
 from seqarena.components.decoding.spelling import spell
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.writing import teacher_forcing
 from seqarena.components.writing.learner import WriterModel

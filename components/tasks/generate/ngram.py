@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, Learner, Model
-from seqarena.components.tasks.generate import corpus
+from seqarena.components.splitting.corpus import cutting
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class Ngram(Learner[Prompt, Continuation]):
         fit_context: FitContext,
     ) -> NgramModel:
         order = config.order
-        data = _context(b"", order) + corpus.text_of(train).encode()
+        data = _context(b"", order) + cutting.text_of(train).encode()
         parts = [
             np.unique(_grams(data[start : start + _COUNTED_AT_ONCE + order - 1], order), return_counts=True)
             for start in range(0, len(data), _COUNTED_AT_ONCE)

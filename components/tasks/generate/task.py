@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.splitting.corpus import cutting
+from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.splitting.hashing import TEST_SHARE
-from seqarena.components.tasks.generate import corpus
 from seqarena.components.tasks.generate.ngram import Ngram
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, GenerateSpec, Prompt
 from seqarena.components.tasks.generate.scorecard import BitsScorecard
-from seqarena.components.tasks.generate.splitting import length, split
 from seqarena.components.text import requests
 from seqarena.components.writing.sampling import spread
 
@@ -59,7 +59,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
         for where, given in (("the data", data), ("the validation file", validation), ("the test file", test)):
-            if given and not corpus.text_of(given.frame).strip():
+            if given and not cutting.text_of(given.frame).strip():
                 raise InputError(f"There is no text in {where}.")
         whole = length(data.frame)
         parts = split(
@@ -71,7 +71,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             usual_validation=lambda left: min(round(_VALIDATION_SHARE * left), _MOST_VALIDATION),
         )
         parts.require_training(length(parts.train), _LEAST_TRAINING)
-        return parts.prepared(cls(GenerateSpec(size=len(corpus.text_of(parts.train).encode()))))
+        return parts.prepared(cls(GenerateSpec(size=len(cutting.text_of(parts.train).encode()))))
 
     def baseline(self, name: str) -> Learner[Prompt, Continuation]:
         return Ngram()
@@ -92,10 +92,10 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
 
         `past` is not read, so a text has the same score as a test part and as a file of its own.
         """
-        if not (text := corpus.text_of(held_out)):
+        if not (text := cutting.text_of(held_out)):
             raise InputError("There is no text to score.")
         least, most = _PASSAGE_SIZES
-        spans = list(corpus.blocks(text, min(max(len(text) // _WANTED_PASSAGES, least), most)))
+        spans = list(cutting.blocks(text, min(max(len(text) // _WANTED_PASSAGES, least), most)))
         spans, shown = (spread(spans, _THINNED_PASSAGES), []) if thin else (spans, spread(spans, _SAMPLES))
         prompts = [
             Prompt(

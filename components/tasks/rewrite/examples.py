@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from seqarena.components.base.phrases import counted
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite import pieces
 from seqarena.components.writing.teacher_forcing import Example
 

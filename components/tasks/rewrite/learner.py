@@ -14,9 +14,9 @@ from pydantic import Field
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite.examples import examples_of, limits, notes_on_length, tokenise
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
 from seqarena.components.tasks.rewrite.schema import Source

@@ -9,10 +9,10 @@ from typing import Self
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.rules import GenerationRules
 from seqarena.components.decoding.search import decode
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite import pieces
 from seqarena.components.tasks.rewrite.pieces import Piece
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, Source

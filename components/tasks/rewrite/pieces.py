@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.writer import Writer
 from seqarena.components.data.values.words import UNSPACED
+from seqarena.components.decoding.writer import Writer
 
 _SLACK = 1.15  # pieces are cut by their characters, and must fit by their tokens
 _ABBREVIATION = r"(?<!\b[A-Z])(?<!\.\w)(?<!\b(?:Mr|Ms|Dr|St|Nr|vs))(?<!\bMrs)(?<!\bProf)"

@@ -9,8 +9,8 @@ from seqarena.components.base.errors import GateError, InputError
 from seqarena.components.core.task import Task
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.imported.labels import match_labels
+from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.overlap import unseen_rows
-from seqarena.components.tasks.generate.overlap import unseen_text
 from seqarena.pipelines.evaluating.training_data import RunData
 from seqarena.pipelines.experiment.project import TEST, TRAIN, VALIDATION
 from seqarena.pipelines.experiment.tables import joined

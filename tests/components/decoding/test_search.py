@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.testing import assert_close
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.writer import Cache
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.sampling import sample
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.state import Row
+from seqarena.components.decoding.writer import Cache
 
 PROMPTS = [[], [2], [3, 2, 2], [2, 3] * 30, [3, 3, 2], [2, 2, 3, 2, 3]]
 

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from seqarena.components.core import catalog
 from seqarena.components.core.family import Backbone, Family, Mode, TokenEncoder
-from seqarena.components.core.writer import Writer
+from seqarena.components.decoding.writer import Writer
 
 WIDTH = 16
 TEXTS = ["The cat sat on the mat.", "The dog sat on the log, twice.", "Cats and dogs are walking.", "这家店很好吃"] * 2

@@ -13,8 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.search import Decoding, decode
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained.family import HuggingFace
 from tests.components.imported.tiny import write_writer
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from seqarena.components.core import catalog
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.search import decode
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import family, writer
 

@@ -13,11 +13,11 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Range, combine
 from seqarena.components.core import catalog
 from seqarena.components.core.family import Mode
-from seqarena.components.core.writer import Writer
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.state import Row
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.dropout import ThriftyDropout
 from seqarena.components.writing.learner import WritingConfig

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from seqarena.components.splitting.corpus.cutting import text_of
+from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.overlap import unseen_rows
-from seqarena.components.tasks.generate.corpus import text_of
-from seqarena.components.tasks.generate.overlap import unseen_text
 from seqarena.pipelines.experiment import lineage
 from tests import toys
 from tests.written import LINES

@@ -5,7 +5,7 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.tasks.generate.corpus import text_of
+from seqarena.components.splitting.corpus.cutting import text_of
 from seqarena.components.tasks.generate.learner import Stream
 from seqarena.components.tasks.generate.schema import Continuation
 from tests.components.tasks.text.toys import fit, prepare

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Prepared, Task
+from seqarena.components.splitting.corpus.cutting import cut_end, cut_rows, text_of
 from seqarena.components.splitting.hashing import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
-from seqarena.components.tasks.generate.corpus import cut_end, cut_rows, text_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,7 +113,7 @@ def _without(
     given: bool = False,
 ) -> pd.DataFrame:
     """`rows` less what they share with `held_out`, unless that is within `tolerance` of the shorter of the two."""
-    from seqarena.components.tasks.generate.overlap import unseen_text
+    from seqarena.components.splitting.corpus.overlap import unseen_text
 
     size = sum(map(length, held_out))
     if not size or not len(rows):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from seqarena.components.splitting.corpus.cutting import blocks
 from seqarena.components.splitting.near_copies import bare_words, near_copy_groups
-from seqarena.components.tasks.generate.corpus import blocks
 
 _BATCH_CHARACTERS = 2**22  # at least; comparing takes many times a text's own memory
 _RUN = 200  # characters other than spaces and punctuation; a shared run of twice as many is always found

@@ -1,0 +1,1 @@
+"""Splitting a running text by position, and finding the passages that two texts share."""
