@@ -16,12 +16,12 @@ from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint, save_description
-from seqarena.components.runtimes.devices import require_device
 from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
 from seqarena.components.text.task import Lengths
 from seqarena.components.text.windows import Window
 from seqarena.components.training.batches import sorted_by_length
+from seqarena.components.training.devices import require_device
 
 Scores: TypeAlias = NDArray[np.float32]
 

@@ -15,7 +15,6 @@ from torch import nn
 from seqarena.components.base.settings import Space, Value, combine
 from seqarena.components.core.family import Family, TokenEncoder
 from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, Learner, Model, OutputT
-from seqarena.components.runtimes.devices import require_device
 from seqarena.components.text import frozen
 from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import Examples
@@ -23,6 +22,7 @@ from seqarena.components.text.network import Head, HeadConfig, Network, scale_le
 from seqarena.components.text.task import TextTask
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext, History, TrainConfig
+from seqarena.components.training.devices import require_device
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.feed import BatchesFactory
 from seqarena.components.training.weights import load_weights, save_weights

@@ -12,10 +12,10 @@ from seqarena.components.base.settings import Space, Value, combine
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import InstanceT, Learner, Model, OutputT, Task
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.runtimes.devices import require_device
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.context import FitContext, History, TrainConfig
+from seqarena.components.training.devices import require_device
 from seqarena.components.training.feed import BatchesFactory
 from seqarena.components.writing import teacher_forcing
 from seqarena.components.writing.sampling import spread

@@ -74,7 +74,7 @@ def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:
 def _device(name: str | None) -> str:
     import torch
 
-    from seqarena.components.runtimes.devices import require_device
+    from seqarena.components.training.devices import require_device
 
     return str(require_device(name or ("cuda" if torch.cuda.is_available() else "cpu")))
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqarena.serving.options import Options
+from seqarena.serving.base.options import Options
 
 APPLICATION = "seqarena"
 HAPROXY = "RAY_SERVE_ENABLE_HA_PROXY"

@@ -9,10 +9,10 @@ from seqarena.components.base.errors import InputError
 from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.ports import is_loopback
 from seqarena.runtime.workspace import Workspace
+from seqarena.serving.base.options import Options
 from seqarena.serving.http.keys import API_KEY
-from seqarena.serving.models.notes import Notes
-from seqarena.serving.models.source import RegistryAlias, require_distinct
-from seqarena.serving.options import Options
+from seqarena.serving.models.registry_alias import RegistryAlias, require_distinct
+from seqarena.serving.models.rollout_state import RolloutState
 
 if TYPE_CHECKING:
     from seqarena.runtime.cluster import Node
@@ -23,8 +23,8 @@ def guarded(options: Options, host: str, *, haproxy: bool) -> Options:
     if os.environ.get(API_KEY) or options.no_auth:
         return options
     if haproxy or not is_loopback(host):
-        door = "HAProxy mode listens on every interface, which" if haproxy else f"Serving on {host}"
-        raise InputError(f"{door} lets other machines in. Set {API_KEY}, or pass --no-auth to allow anyone.")
+        exposure = "HAProxy mode listens on every interface, which" if haproxy else f"Serving on {host}"
+        raise InputError(f"{exposure} lets other machines in. Set {API_KEY}, or pass --no-auth to allow anyone.")
     return options.model_copy(update={"no_auth": True})
 
 
@@ -34,7 +34,7 @@ def checked(options: Options) -> tuple[Options, list[ModelLocation]]:
     references, models, follows = [], [], False
     for model in options.models:
         if source := RegistryAlias.of(model, workspace):
-            last_served = Notes(workspace, [source.name]).last_served(source.name, source.alias)
+            last_served = RolloutState(workspace, [source.name]).last_served(source.name, source.alias)
             located, follows = source.first(_verified, last_served, restart=False)[1], True
         else:
             located = _verified(locate(model, workspace))

@@ -10,11 +10,11 @@ from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.ports import check_free
 from seqarena.runtime.workspace import Workspace
+from seqarena.serving.base.options import Options
 from seqarena.serving.deploy import preflight
 from seqarena.serving.deploy.config import HAPROXY, serve_environment
-from seqarena.serving.http import shortcut
-from seqarena.serving.models.source import configure_mlflow
-from seqarena.serving.options import Options
+from seqarena.serving.http import inline_body
+from seqarena.serving.models.registry_alias import configure_mlflow
 
 
 def serve_until_stopped(
@@ -37,7 +37,7 @@ def serve_until_stopped(
         check_free(host, port)
 
     # A cluster's nodes may have HAProxy on, which would open every interface whatever the host.
-    settings = serve_environment(haproxy=haproxy) | ({} if haproxy else {HAPROXY: "0", **shortcut.SETTING})
+    settings = serve_environment(haproxy=haproxy) | ({} if haproxy else {HAPROXY: "0", **inline_body.SETTING})
     with EmbeddedRay() as embedded:
         if address is None:
             # A private Ray has no load balancer in front of it, so it need not drain for half a minute.
@@ -52,7 +52,7 @@ def serve_until_stopped(
         nodes = connect(address or embedded.address())
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray has just installed its own
         try:
-            from seqarena.serving.deploy.deploying import deploy_until_stopped
+            from seqarena.serving.deploy.lifecycle import deploy_until_stopped
 
             options = options if address else preflight.fitted(options, nodes[0])
             preflight.warn_if_crowded(options, nodes)

@@ -9,15 +9,15 @@ from contextlib import aclosing
 from starlette.types import Receive, Scope, Send
 
 from seqarena.components.base.errors import InputError
-from seqarena.serving.background import log_failure
-from seqarena.serving.http import limits
+from seqarena.serving.base.background import log_failure
+from seqarena.serving.http.inline_body import inlined_body
 from seqarena.serving.http.keys import holds_key, needs_key
-from seqarena.serving.http.limits import PredictRequest
 from seqarena.serving.http.routes import RETRY_AFTER_SECONDS, STOPPING, build_routes, not_served
-from seqarena.serving.http.shortcut import enclosed
+from seqarena.serving.models import request
 from seqarena.serving.models.endpoint import Endpoint
+from seqarena.serving.models.loaded_model import LARGE_BODY
 from seqarena.serving.models.replica import Replica
-from seqarena.serving.models.served import LARGE_BODY
+from seqarena.serving.models.request import PredictRequest
 
 _MODELS = "/v1/models"
 _CLIENT_LEFT = 499
@@ -56,22 +56,22 @@ class Gateway:
         return await self._serve(endpoint, verb, scope, receive, send)
 
     async def _serve(self, endpoint: Endpoint, verb: str, scope: Scope, receive: Receive, send: Send) -> None:
-        journal, name = self._replica.journal, endpoint.name
+        recorder, name = self._replica.recorder, endpoint.name
         began, status, version = time.perf_counter(), _CLIENT_LEFT, endpoint.champion.version
         endpoint.queued += 1
         try:
             asked = await self._admit(endpoint, scope, receive)
             if verb == "stream":
-                served = endpoint.champion  # a failing canary could not fall back in mid-stream
-                version = served.version
-                status = await _stream(send, name, version, await served.stream(asked))
+                model = endpoint.champion  # a failing canary could not fall back in mid-stream
+                version = model.version
+                status = await _stream(send, name, version, await model.stream(asked))
             else:
                 answer = await endpoint.answer(asked)
                 version, status = answer.version, 200
                 head = f'{{"model":{json.dumps(name)},"version":{json.dumps(version)},"predictions":'
                 await _reply(send, status, b"%b%b}" % (head.encode(), answer.json))
             if status == 200:
-                journal.count("instances", name, version, by=len(asked.instances))
+                recorder.count("instances", name, version, by=len(asked.instances))
         except (_RefusalError, InputError) as error:
             status = error.status if isinstance(error, _RefusalError) else 422
             await _refuse(send, status, str(error))
@@ -80,8 +80,8 @@ class Gateway:
             await _refuse(send, status, _failure(name, error))
         finally:
             endpoint.queued -= 1
-            journal.count("requests", name, version, status)
-            journal.time("request_seconds", name, version, time.perf_counter() - began)
+            recorder.count("requests", name, version, status)
+            recorder.time("request_seconds", name, version, time.perf_counter() - began)
 
     async def _admit(self, endpoint: Endpoint, scope: Scope, receive: Receive) -> PredictRequest:
         options = self._replica.options
@@ -89,13 +89,13 @@ class Gateway:
             raise _RefusalError(503, STOPPING)
         if endpoint.queued > options.max_queue:
             raise _RefusalError(503, f"The queue of '{endpoint.name}' is full. Try again shortly.")
-        if (body := enclosed(scope)) is None:
+        if (body := inlined_body(scope)) is None:
             body = await self._receive_body(scope, receive)
         if body is None or len(body) > self._max_body:
             raise _RefusalError(413, f"The body is larger than {options.max_body_mib:g} MiB.")
         if len(body) > LARGE_BODY:
-            return await asyncio.to_thread(limits.read, body, options)
-        return limits.read(body, options)
+            return await asyncio.to_thread(request.read, body, options)
+        return request.read(body, options)
 
     async def _receive_body(self, scope: Scope, receive: Receive) -> bytes | None:
         """Read the body, or return None as soon as it is known to be too large."""

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from seqarena.components.core.bundle import Bundle
+from seqarena.serving.base.options import Options
 from seqarena.serving.http.keys import needs_key
 from seqarena.serving.http.schemas import example, forms_of
-from seqarena.serving.options import Options
 
 Schema = dict[str, Any]
 

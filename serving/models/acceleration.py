@@ -14,55 +14,55 @@ from filelock import Timeout
 from seqarena.components.base.errors import StageError
 from seqarena.components.runtimes import onnx
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.background import cause, release_memory_soon, run_in_daemon_thread
-from seqarena.serving.models.served import ServedModel
-from seqarena.serving.monitoring.journal import Journal
+from seqarena.serving.base.background import cause, release_memory_soon, run_in_daemon_thread
+from seqarena.serving.base.options import Options
+from seqarena.serving.models.loaded_model import LoadedModel
+from seqarena.serving.monitoring.recorder import Recorder
 from seqarena.serving.monitoring.status import RuntimeStatus
-from seqarena.serving.options import Options
 
 _ASKED_FOR = {"onnx": "onnx", "int8": "onnx-int8"}
 _NICENESS = 10
 _POLL_SECONDS = 0.5
 
 
-async def accelerate(served: ServedModel, options: Options, workspace: Workspace, journal: Journal) -> None:
-    """Try ONNX Runtime. The version is served whatever happens, and `served.runtime` says on which runtime and why."""
+async def accelerate(model: LoadedModel, options: Options, workspace: Workspace, recorder: Recorder) -> None:
+    """Try ONNX Runtime. The version is served whatever happens, and `model.runtime` says on which runtime and why."""
     if options.runtime == "pytorch" or options.gpus_per_replica:
         return
-    if tried := served.exportable:
+    if tried := model.exportable:
         try:
-            await _move(served, options, workspace)
+            await _move(model, options, workspace)
         except Exception as error:
-            served.runtime = RuntimeStatus(name="pytorch", reason=f"ONNX Runtime could not be used. {cause(error)}")
-    elif options.runtime in _ASKED_FOR or served.runtime.name == "pytorch":
-        manifest = served.bundle.manifest
+            model.runtime = RuntimeStatus(name="pytorch", reason=f"ONNX Runtime could not be used. {cause(error)}")
+    elif options.runtime in _ASKED_FOR or model.runtime.name == "pytorch":
+        manifest = model.bundle.manifest
         reason = f"The family {manifest.family} at the task {manifest.task} has no encoder to export to ONNX."
-        served.runtime = RuntimeStatus(name=served.runtime.name, reason=reason)
+        model.runtime = RuntimeStatus(name=model.runtime.name, reason=reason)
 
-    runtime = served.runtime
+    runtime = model.runtime
     if _ASKED_FOR.get(options.runtime, runtime.name) != runtime.name:
-        lead = f"Warning: {served.label} cannot have the runtime {options.runtime}, and runs on {runtime.name}."
-        journal.say(lead, runtime.reason)
+        lead = f"Warning: {model.label} cannot have the runtime {options.runtime}, and runs on {runtime.name}."
+        recorder.notify(lead, runtime.reason)
     elif tried:
-        journal.say(f"{served.label} runs on {runtime.name}.", runtime.reason)
+        recorder.notify(f"{model.label} runs on {runtime.name}.", runtime.reason)
 
 
-def export_folder(workspace: Workspace, served: ServedModel, *, int8: bool) -> Path:
+def export_folder(workspace: Workspace, model: LoadedModel, *, int8: bool) -> Path:
     """The export's folder. It is keyed by the Bundle's content, so all replicas, names and later servers share it."""
-    content = served.bundle.manifest.model_dump_json(exclude={"name"})
+    content = model.bundle.manifest.model_dump_json(exclude={"name"})
     key = hashlib.sha256(content.encode()).hexdigest()[:24]
     return workspace.root / "serving" / "onnx" / (f"{key}-int8" if int8 else key)
 
 
-async def _move(served: ServedModel, options: Options, workspace: Workspace) -> None:
+async def _move(model: LoadedModel, options: Options, workspace: Workspace) -> None:
     int8 = options.runtime == "int8"
-    target = export_folder(workspace, served, int8=int8)
-    served.runtime = RuntimeStatus(name="pytorch", reason="The export to ONNX is under way.")
-    report = onnx.report(target) or await _export_once(workspace, served.folder, target, int8=int8)
+    target = export_folder(workspace, model, int8=int8)
+    model.runtime = RuntimeStatus(name="pytorch", reason="The export to ONNX is under way.")
+    report = onnx.report(target) or await _export_once(workspace, model.folder, target, int8=int8)
     if report.usable:
-        await asyncio.to_thread(lambda: served.use(onnx.attach(served.bundle, target, options.threads)))
+        await asyncio.to_thread(lambda: model.use(onnx.attach(model.bundle, target, options.threads)))
         release_memory_soon()
-    served.runtime = RuntimeStatus(name=report.runtime if report.usable else "pytorch", reason=report.reason)
+    model.runtime = RuntimeStatus(name=report.runtime if report.usable else "pytorch", reason=report.reason)
 
 
 async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
@@ -94,7 +94,7 @@ async def _export(bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
             process.terminate()  # if the version was dropped meanwhile
             run_in_daemon_thread(process.wait)
         log.seek(0)
-        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
     if (report := onnx.report(target)) is None:
-        raise StageError(f"The export ended with status {process.returncode}. {last_words}")
+        raise StageError(f"The export ended with status {process.returncode}. {last_line}")
     return report

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.components.core.task import Prediction
-from seqarena.serving.http.limits import PredictRequest
-from seqarena.serving.models.challenge import ChallengerRollout
-from seqarena.serving.models.served import Answer, ServedModel
-from seqarena.serving.monitoring.journal import Journal
-from seqarena.serving.options import Options
+from seqarena.serving.base.options import Options
+from seqarena.serving.models.loaded_model import Answer, LoadedModel
+from seqarena.serving.models.request import PredictRequest
+from seqarena.serving.models.rollout import ChallengerRollout
+from seqarena.serving.monitoring.recorder import Recorder
 
 FORMAT_VERSION = 1
 MAX_RECORD_BYTES = 8 * 2**20
@@ -51,18 +51,18 @@ class Shadow(ChallengerRollout):
 
     def __init__(
         self,
-        challenger: ServedModel,
+        challenger: LoadedModel,
         options: Options,
-        journal: Journal,
+        recorder: Recorder,
         withdraw: Callable[[str], None],
         record: ShadowLog,
     ) -> None:
-        super().__init__(challenger, options, journal, withdraw)
+        super().__init__(challenger, options, recorder, withdraw)
         self._record = record
         self._copies: set[asyncio.Task[None]] = set()
         self._allowance, self._earned_at, self._spent = 1.0, time.monotonic(), challenger.batcher.busy_seconds
 
-    async def answer(self, asked: PredictRequest, champion: ServedModel) -> Answer:
+    async def answer(self, asked: PredictRequest, champion: LoadedModel) -> Answer:
         answer = await champion.answer(asked)
         if len(self._copies) < _MAX_COPIES and self._has_time():
             self._copies.add(copy := asyncio.create_task(self._copy(asked, champion, answer)))
@@ -77,7 +77,7 @@ class Shadow(ChallengerRollout):
         self._earned_at, self._spent = now, spent
         return self._allowance > 0
 
-    async def _copy(self, asked: PredictRequest, champion: ServedModel, real: Answer) -> None:
+    async def _copy(self, asked: PredictRequest, champion: LoadedModel, real: Answer) -> None:
         task = champion.bundle.task.name
         line: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -86,7 +86,7 @@ class Shadow(ChallengerRollout):
             "champion": _summary(task, real),
         }
         try:
-            async with asyncio.timeout(self._patience + 10 * real.seconds):
+            async with asyncio.timeout(self._timeout + 10 * real.seconds):
                 own = await self.challenger.answer(asked)
         except Exception as error:
             line["challenger"] = {"version": self.challenger.version, "error": type(error).__name__}
@@ -95,9 +95,9 @@ class Shadow(ChallengerRollout):
             agreed = sum(agree(task, *pair) for pair in zip(real.predictions, own.predictions, strict=True))
             line |= {"challenger": _summary(task, own), "agreed": agreed}
             name, version = self.challenger.name, own.version
-            self._journal.count("shadow_instances", name, version, "true", by=agreed)
-            self._journal.count("shadow_instances", name, version, "false", by=len(own.predictions) - agreed)
-            self._journal.time("shadow_seconds", name, version, own.seconds)
+            self._recorder.count("shadow_instances", name, version, "true", by=agreed)
+            self._recorder.count("shadow_instances", name, version, "false", by=len(own.predictions) - agreed)
+            self._recorder.time("shadow_seconds", name, version, own.seconds)
             self._passed(own.seconds, champion)
         self._record.lines.append(line)
 

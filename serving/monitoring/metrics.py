@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from seqarena.serving.monitoring.journal import BUCKETS, Counts
+from seqarena.serving.monitoring.recorder import BUCKETS, Counts
 from seqarena.serving.monitoring.status import ModelStatus, merged
 
 _PREFIX = "seqarena_"
@@ -76,8 +76,8 @@ def _levels(views: list[ModelStatus]) -> Iterator[tuple[str, tuple[object, ...],
     """One model's gauges."""
     status = merged(views)
     held = Counter((view.version, "champion", str(view.runtime.name)) for view in views)
-    rivals = [view.challenger for view in views if view.challenger and view.challenger.state == "active"]
-    held.update((rival.version, rival.mode, str(rival.runtime)) for rival in rivals)
+    candidates = [view.challenger for view in views if view.challenger and view.challenger.state == "active"]
+    held.update((candidate.version, candidate.mode, str(candidate.runtime)) for candidate in candidates)
     for key, count in held.items():
         yield "replicas", key, count
     yield "queued_requests", (), sum(replica.queued for replica in status.replicas)
@@ -85,10 +85,10 @@ def _levels(views: list[ModelStatus]) -> Iterator[tuple[str, tuple[object, ...],
         yield "registry_up", (), status.registry_error is None
     if status.failed:
         yield "version_failed", (status.failed.version,), 1
-    if rival := status.challenger:
-        yield "challenger_withdrawn", (rival.version,), rival.state == "withdrawn"
-        if rival.state == "failed" and not (status.failed and status.failed.version == rival.version):
-            yield "version_failed", (rival.version,), 1
+    if candidate := status.challenger:
+        yield "challenger_withdrawn", (candidate.version,), candidate.state == "withdrawn"
+        if candidate.state == "failed" and not (status.failed and status.failed.version == candidate.version):
+            yield "version_failed", (candidate.version,), 1
     for signal in status.drift or ():
         yield "drift_score", (status.version, signal.name), signal.score
         yield "drifted", (status.version, signal.name), signal.drifted

@@ -61,13 +61,13 @@ def merged(views: list[ModelStatus]) -> ModelStatus:
     signals = [signal for view in views if view.version == oldest.version for signal in view.drift or ()]
     for signal in signals:
         worst[signal.name] = max(signal, worst.get(signal.name, signal), key=lambda one: (one.drifted, one.score))
-    gravity = ["active", "loading", "failed", "withdrawn"]
+    severity = ["active", "loading", "failed", "withdrawn"]
     challengers = [view.challenger for view in views if view.challenger]
     return oldest.model_copy(
         update={
             "ready": any(view.ready for view in views),
             "drift": None if oldest.drift is None else list(worst.values()),
-            "challenger": max(challengers, key=lambda one: gravity.index(one.state), default=None),
+            "challenger": max(challengers, key=lambda one: severity.index(one.state), default=None),
             "failed": next((view.failed for view in views if view.failed), None),
             "registry_error": next((view.registry_error for view in views if view.registry_error), None),
             "replicas": sorted((replica for view in views for replica in view.replicas), key=lambda one: one.id),

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving import background
-from seqarena.serving.models import alias_watcher, hub, replica, source
+from seqarena.serving.base import background
+from seqarena.serving.models import alias_watcher, coordinator, registry_alias, replica
 from tests.serving.harness import FIRST, fill_registry, point
 
 
@@ -16,15 +16,15 @@ def anyio_backend():
 @pytest.fixture(autouse=True)
 def _paced(monkeypatch):
     """In this process a test says when the registry is read, and a busy machine makes no replica late."""
-    monkeypatch.setattr(source, "_START_PATIENCE", 60)
-    monkeypatch.setattr(hub, "_ROLL_CALL_SECONDS", 60)
-    monkeypatch.setattr(hub, "_GONE_SECONDS", 600)
-    monkeypatch.setattr(alias_watcher, "_POLL_PATIENCE", 60)
+    monkeypatch.setattr(registry_alias, "_START_TIMEOUT", 60)
+    monkeypatch.setattr(coordinator, "_REPORT_TIMEOUT", 60)
+    monkeypatch.setattr(coordinator, "_LIVE_SECONDS", 600)
+    monkeypatch.setattr(alias_watcher, "_POLL_TIMEOUT", 60)
     monkeypatch.setattr(background, "_FREEING_DELAY", 3600)
     monkeypatch.setattr(alias_watcher, "POLL_SECONDS", 3600)
-    monkeypatch.setattr(replica, "_CHORE_SECONDS", 0.1)
+    monkeypatch.setattr(replica, "_PERIODIC_SECONDS", 0.1)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    for name, value in source._MLFLOW_SETTINGS.items():  # so that they end with the test
+    for name, value in registry_alias._MLFLOW_SETTINGS.items():  # so that they end with the test
         monkeypatch.setenv(name, value)
 
 

@@ -15,13 +15,13 @@ from seqarena.components.core.task import Model
 from seqarena.components.drift import write_profile
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import BUNDLE
+from seqarena.serving.base.options import Options
 from seqarena.serving.http.gateway import Gateway
 from seqarena.serving.http.keys import key_digest
 from seqarena.serving.http.schemas import example
 from seqarena.serving.models.alias_watcher import AliasWatcher
-from seqarena.serving.models.hub import Hub
+from seqarena.serving.models.coordinator import Coordinator
 from seqarena.serving.models.replica import Replica
-from seqarena.serving.options import Options
 from tests import toys
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
@@ -67,7 +67,7 @@ def total(exposition, name, **labels):
 @dataclass
 class Server:
     replica: Replica
-    hub: Hub
+    coordinator: Coordinator
     client: httpx2.AsyncClient
 
     @property
@@ -92,9 +92,9 @@ class Server:
     async def total(self, name, **labels):
         return total((await self.client.get("/metrics")).text, name, **labels)
 
-    async def news(self):
+    async def take_notices(self):
         await self.replica.overview()
-        return await self.hub.news()
+        return await self.coordinator.take_notices()
 
     async def poll(self):
         if isinstance(self.endpoint, AliasWatcher):
@@ -114,19 +114,19 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(*models, workspace=None, hub=None, key=None, **options):
-    hub, root = hub or Hub(), workspace and str(workspace.root)
-    replica = await Replica.start(Options(models=list(map(str, models)), workspace=root, **options), hub)
+async def serving(*models, workspace=None, coordinator=None, key=None, **options):
+    coordinator, root = coordinator or Coordinator(), workspace and str(workspace.root)
+    replica = await Replica.start(Options(models=list(map(str, models)), workspace=root, **options), coordinator)
     transport = httpx2.ASGITransport(Gateway(replica, key and key_digest(key)))
     try:
         async with httpx2.AsyncClient(transport=transport, base_url="http://server") as client:
-            await (server := Server(replica, hub, client)).poll()  # after which only the test reads the aliases
+            await (server := Server(replica, coordinator, client)).poll()  # after which only the test reads the aliases
             yield server
     finally:
         await replica.stop()
 
 
-class Hindered(Model):
+class GatedModel(Model):
     """Put in front of a served model, it notes each batch, and holds it while `gate` is shut."""
 
     def __init__(self, served, *, shut=False, delay=0.0):
@@ -145,7 +145,7 @@ class Hindered(Model):
         self.model.save(folder)
 
 
-async def settled(condition):
+async def wait_until(condition):
     async with asyncio.timeout(60):
         while not condition():
             await asyncio.sleep(0.03)

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.models import challenge, shadow
-from seqarena.serving.models.hub import Hub
-from seqarena.serving.models.notes import model_folder
-from tests.serving.harness import ALL_NAN, FIRST, FLAKY, SECOND, TAGGER, Hindered, point, serving, settled
+from seqarena.serving.models import rollout, shadow
+from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.models.rollout_state import model_folder
+from tests.serving.harness import ALL_NAN, FIRST, FLAKY, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
 
@@ -16,17 +16,17 @@ pytestmark = pytest.mark.anyio
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """A busy machine must not make a challenger late."""
-    monkeypatch.setattr(challenge, "PATIENCE", 60)
+    monkeypatch.setattr(rollout, "TIMEOUT", 60)
 
 
 async def test_a_canary_answers_its_share_and_its_promotion_needs_no_new_load(arena, monkeypatch):
     point(arena, challenger=SECOND)
     async with serving("reviews", workspace=arena, canary=0.25, max_latency_ms=1e5) as server:
         assert (await server.until_challenger("active"))["share"] == 0.25
-        monkeypatch.setattr(challenge, "random", random.Random(0))
+        monkeypatch.setattr(rollout, "random", random.Random(0))
         versions = await asyncio.gather(*(server.version() for _ in range(200)))
         assert 25 < versions.count(SECOND) == await server.total("requests_total", version=SECOND) < 80
-        canary = server.endpoint.challenge.challenger
+        canary = server.endpoint.rollout.challenger
         point(arena, champion=SECOND)
         assert (await server.until(lambda status: status["version"] == SECOND))["challenger"] is None
         assert server.endpoint.champion is canary
@@ -35,18 +35,18 @@ async def test_a_canary_answers_its_share_and_its_promotion_needs_no_new_load(ar
 async def test_a_failing_canary_fails_no_request_and_stays_withdrawn_everywhere(arena, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", arena.tracking_uri)
     point(arena, challenger=FLAKY)
-    hub, elsewhere = Hub(), Workspace.at(tmp_path / "another machine")
+    coordinator, elsewhere = Coordinator(), Workspace.at(tmp_path / "another machine")
     async with (
-        serving("reviews", workspace=arena, canary=1, hub=hub) as server,
-        serving("reviews", workspace=elsewhere, canary=1, hub=hub) as peer,
+        serving("reviews", workspace=arena, canary=1, coordinator=coordinator) as server,
+        serving("reviews", workspace=elsewhere, canary=1, coordinator=coordinator) as peer,
     ):
-        await settled(lambda: server.endpoint.challenge and peer.endpoint.challenge)
+        await wait_until(lambda: server.endpoint.rollout and peer.endpoint.rollout)
         assert [await server.version(text) for text in ("awful", *["superb"] * 3)] == [FLAKY, FIRST, FIRST, FIRST]
         assert "failed 3 of its last 4 requests" in (await server.until_challenger("withdrawn"))["reason"]
-        await settled(lambda: peer.endpoint.challenge is None)
+        await wait_until(lambda: peer.endpoint.rollout is None)
         assert await server.version() == await peer.version() == FIRST
         assert await peer.total("challenger_withdrawn", version=FLAKY) == 1
-        assert sum("is withdrawn" in line for line in await server.news()) == 1
+        assert sum("is withdrawn" in line for line in await server.take_notices()) == 1
 
     async with serving("reviews", workspace=elsewhere, canary=1) as restarted:
         await restarted.until_challenger("withdrawn")
@@ -69,17 +69,17 @@ async def test_a_slow_canary_is_withdrawn(arena, limit, cause):
             await server.version()
         point(arena, challenger=SECOND)
         await server.until_challenger("active")
-        Hindered(server.endpoint.challenge.challenger, delay=0.1 + 4 * max(server.endpoint.champion.latencies))
+        GatedModel(server.endpoint.rollout.challenger, delay=0.1 + 4 * max(server.endpoint.champion.latencies))
         assert set(await asyncio.gather(*(server.version() for _ in range(10)))) <= {FIRST, SECOND}
         assert cause in (await server.status())["challenger"]["reason"]
 
 
 async def test_the_champion_answers_for_a_canary_that_hangs(arena, monkeypatch):
-    monkeypatch.setattr(challenge, "PATIENCE", 0.05)
+    monkeypatch.setattr(rollout, "TIMEOUT", 0.05)
     point(arena, challenger=SECOND)
     async with serving("reviews", workspace=arena, canary=1) as server:
         await server.until_challenger("active")
-        hung = Hindered(server.endpoint.challenge.challenger, shut=True)
+        hung = GatedModel(server.endpoint.rollout.challenger, shut=True)
         assert [await server.version() for _ in range(3)] == [FIRST] * 3
         assert "no answer in time" in (await server.status())["challenger"]["reason"]
         hung.gate.set()
@@ -100,11 +100,11 @@ async def test_a_shadow_is_not_waited_for_and_is_recorded_without_the_request(ar
     record = model_folder(arena, "reviews") / "shadow.jsonl"
     async with serving("reviews", workspace=arena, shadow=True) as server:
         await server.until_challenger("active")
-        held = Hindered(server.endpoint.challenge.challenger, shut=True)
+        held = GatedModel(server.endpoint.rollout.challenger, shut=True)
         assert [await server.version(text) for text in ("awful", *["superb"] * 3)] == [FIRST] * 4
         held.gate.set()
         await server.until_challenger("withdrawn")
-        await settled(lambda: record.exists() and record.read_text().count("\n") == 4)
+        await wait_until(lambda: record.exists() and record.read_text().count("\n") == 4)
         assert await server.total("shadow_instances_total", version=FLAKY, agreed="true") == 1
         assert await server.total("requests_total", version=FLAKY) == 0
     agreeing, *failing = map(json.loads, record.read_text().splitlines())
@@ -117,7 +117,7 @@ async def test_a_shadow_that_has_had_its_share_of_the_time_is_skipped(arena):
     point(arena, challenger=SECOND)
     async with serving("reviews", workspace=arena, shadow=True) as server:
         await server.until_challenger("active")
-        server.endpoint.challenge.challenger.batcher.busy_seconds += 600
+        server.endpoint.rollout.challenger.batcher.busy_seconds += 600
         assert await server.version() == FIRST
         assert await server.total("challenger_requests_total", outcome="skipped") == 1
 

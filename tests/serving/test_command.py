@@ -9,8 +9,8 @@ from ray.serve.schema import ServeDeploySchema
 
 from seqarena import InputError
 from seqarena.runtime.cluster import Node
+from seqarena.serving.base.options import Options
 from seqarena.serving.deploy.preflight import fitted
-from seqarena.serving.options import Options
 from tests.commands.conftest import command  # noqa: F401 (a fixture)
 from tests.serving.harness import DAMAGED, STORED
 

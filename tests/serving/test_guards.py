@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from seqarena.runtime.workspace import BUNDLE
-from tests.serving.harness import FLAKY, STORED, Hindered, serving, settled
+from tests.serving.harness import FLAKY, STORED, GatedModel, serving, wait_until
 
 pytestmark = pytest.mark.anyio
 
@@ -59,9 +59,9 @@ async def test_a_model_that_is_not_served_gets_404_and_a_suggestion():
 
 async def test_a_full_queue_gets_503_with_retry_after_and_harms_no_other_model():
     async with serving(CLASSIFIER, STORED / "tag-lookup", max_queue=3) as server:
-        model = Hindered(server.endpoint.champion, shut=True)
+        model = GatedModel(server.endpoint.champion, shut=True)
         held = [asyncio.create_task(server.ask("fine")) for _ in range(3)]
-        await settled(lambda: server.endpoint.queued == 3)
+        await wait_until(lambda: server.endpoint.queued == 3)
         refusal = await server.ask("fine")
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
         assert (await server.ask("Ada", name="tag-lookup")).status_code == 200
@@ -76,10 +76,10 @@ async def test_one_bad_request_in_a_batch_fails_alone_and_its_text_is_not_logged
     monkeypatch.setattr(logging.getLogger("ray.serve"), "disabled", False)
     async with serving(filled.version("reviews", FLAKY) / BUNDLE) as server:
         alone = (await server.ask("awful")).json()
-        model = Hindered(server.endpoint.champion, shut=True)
+        model = GatedModel(server.endpoint.champion, shut=True)
         texts = ["awful", "awful", "superb", 42, "awful", "awful"]
         asking = [asyncio.create_task(server.ask(text)) for text in texts]
-        await settled(lambda: server.endpoint.queued == 5 and asking[3].done())
+        await wait_until(lambda: server.endpoint.queued == 5 and asking[3].done())
         model.gate.set()
         answers = await asyncio.gather(*asking)
     assert model.batches[1] == ["awful", "superb", "awful", "awful"]
@@ -91,13 +91,13 @@ async def test_one_bad_request_in_a_batch_fails_alone_and_its_text_is_not_logged
 
 async def test_clients_that_leave_cost_nothing_and_harm_no_later_request():
     async with serving(CLASSIFIER, max_queue=4) as server:
-        model = Hindered(server.endpoint.champion, shut=True)
+        model = GatedModel(server.endpoint.champion, shut=True)
         leaving = [asyncio.create_task(server.ask(text)) for text in ("running", "waiting", "waiting too")]
         staying = asyncio.create_task(server.ask("great"))
-        await settled(lambda: server.endpoint.queued == 4)
+        await wait_until(lambda: server.endpoint.queued == 4)
         for task in leaving:
             task.cancel()
-        await settled(lambda: server.endpoint.queued == 1)
+        await wait_until(lambda: server.endpoint.queued == 1)
         model.gate.set()
         assert (await staying).json()["predictions"][0]["label"] == "good"
         assert model.batches == [["running"], ["great"]]
@@ -106,13 +106,13 @@ async def test_clients_that_leave_cost_nothing_and_harm_no_later_request():
 
 async def test_draining_finishes_the_requests_in_hand_and_refuses_new_ones():
     async with serving(CLASSIFIER) as server:
-        model = Hindered(server.endpoint.champion, shut=True)
+        model = GatedModel(server.endpoint.champion, shut=True)
         held = asyncio.create_task(server.ask("fine"))
-        await settled(lambda: model.batches)
-        assert await server.hub.drain()
-        await settled(lambda: server.replica.draining)
+        await wait_until(lambda: model.batches)
+        assert await server.coordinator.drain()
+        await wait_until(lambda: server.replica.draining)
         assert [(await server.ask("a")).status_code, (await server.client.get("/healthz")).status_code] == [503, 503]
-        assert await server.hub.drain() == 1
+        assert await server.coordinator.drain() == 1
         model.gate.set()
         assert (await held).status_code == 200
-        assert await server.hub.drain() == 0
+        assert await server.coordinator.drain() == 0

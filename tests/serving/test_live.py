@@ -87,7 +87,7 @@ class Live:
 @pytest.fixture(scope="module")
 def live(filled, tmp_path_factory):
     folder, environment = tmp_path_factory.mktemp("live"), marked_environment()
-    del environment["SPT_NOENV"]  # the replicas are told by their titles
+    del environment["SPT_NOENV"]  # the replicas are announced by their titles
     workspace = Workspace.at(shutil.copytree(filled.root, folder / "arena"))
     flags = [
         "--replicas=2",

@@ -8,7 +8,7 @@ from seqarena.components.core.bundle import copy_bundle
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.pipelines.registry.gc.collecting import collect
 from seqarena.runtime.workspace import Workspace
-from tests.serving.harness import FIRST, SECOND, point, serving, settled
+from tests.serving.harness import FIRST, SECOND, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +26,7 @@ async def test_gc_spares_a_version_while_it_is_served_by_number(arena):
 async def test_gc_spares_a_version_that_another_workspace_serves_by_number(arena, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", arena.tracking_uri)
     async with serving(f"reviews/{SECOND}", workspace=Workspace(tmp_path / "elsewhere")):
-        await settled(lambda: not would_go(arena))
+        await wait_until(lambda: not would_go(arena))
 
 
 async def test_a_canary_that_takes_another_column_gets_no_request(arena, tmp_path):

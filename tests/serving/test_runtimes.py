@@ -4,7 +4,7 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.runtimes.onnx.reports import REPORT, Report
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import acceleration
-from seqarena.serving.models.hub import Hub
+from seqarena.serving.models.coordinator import Coordinator
 from tests.components.imported.test_models import TEXTS, imported
 from tests.components.imported.tiny import write_model
 from tests.end_to_end.product import approximately
@@ -27,7 +27,7 @@ def decided(status):
 async def test_a_runtime_that_was_asked_for_and_cannot_be_had_is_warned_of():
     async with serving(STORED / "tag-lookup", runtime="int8") as server:
         runtime = (await server.until(lambda status: "no encoder to export" in status["runtime"]["reason"]))["runtime"]
-        (warning,) = await server.news()
+        (warning,) = await server.take_notices()
     assert warning == f"Warning: tag-lookup cannot have the runtime int8, and runs on native. {runtime['reason']}"
 
 
@@ -48,14 +48,14 @@ async def test_where_the_export_cannot_be_written_pytorch_goes_on(encoder, tmp_p
     async with serving(encoder, workspace=Workspace.at(tmp_path), runtime="onnx") as server:
         assert "could not be used" in (await server.until(decided))["runtime"]["reason"]
         assert (await server.ask(TEXTS[0])).status_code == 200
-        assert "cannot have the runtime onnx" in (await server.news())[0]
+        assert "cannot have the runtime onnx" in (await server.take_notices())[0]
 
 
 @pytest.mark.slow
 async def test_two_replicas_share_one_export_and_answer_alike_before_and_after_it(encoder, tmp_path, monkeypatch):
     exports, export = [], acceleration._export
     monkeypatch.setattr(acceleration, "_export", lambda *given, int8: exports.append(1) or export(*given, int8=int8))
-    shared = {"workspace": Workspace.at(tmp_path), "hub": Hub()}
+    shared = {"workspace": Workspace.at(tmp_path), "coordinator": Coordinator()}
     expected = approximately(Bundle.load(encoder).predict(TEXTS))
     async with serving(encoder, **shared) as one, serving(encoder, **shared) as other:
         assert (await one.ask(*TEXTS)).json()["predictions"] == expected

@@ -15,7 +15,7 @@ from seqarena.components.drift import profile, write_profile
 from seqarena.components.reading.reader import read_frame
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.models import notes
+from seqarena.serving.models import rollout_state
 from tests import toys
 
 HERE = Path(__file__).parent
@@ -55,9 +55,9 @@ def history(folder, scratch):
 
 def server_notes(folder, _):
     with patch.dict(os.environ, MLFLOW_TRACKING_URI="http://mlflow:5000"):
-        kept = notes.Notes(Workspace(folder), ["reviews"])
-        kept.served("reviews", "champion", notes.Release(2, "b" * 32))
-        kept.withdrawn("reviews", notes.Release(3, "c" * 32), "It failed 3 of its last 4 requests.")
+        kept = rollout_state.RolloutState(Workspace(folder), ["reviews"])
+        kept.record_served("reviews", "champion", rollout_state.Release(2, "b" * 32))
+        kept.record_withdrawal("reviews", rollout_state.Release(3, "c" * 32), "It failed 3 of its last 4 requests.")
 
 
 if __name__ == "__main__":
@@ -67,7 +67,7 @@ if __name__ == "__main__":
     for kind, module, write in [
         ("profiles", profile, profiles),
         ("promotions", promotions, history),
-        ("notes", notes, server_notes),
+        ("notes", rollout_state, server_notes),
     ]:
         if not (folder := HERE / f"{kind}-v{module.FORMAT_VERSION}").exists():
             folder.mkdir()

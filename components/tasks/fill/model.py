@@ -14,12 +14,12 @@ from torch import Tensor
 
 from seqarena.components.core.masked import MaskedEncoder
 from seqarena.components.core.task import Attention, Model
-from seqarena.components.runtimes.devices import require_device
 from seqarena.components.tasks.fill.pieces import Pieces
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess, Passage
 from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.windows import Template, Window
+from seqarena.components.training.devices import require_device
 
 _FILE = "fill.json"
 _USUAL_PIECES = 1.2  # in a word, for a model whose training text is not known

@@ -16,7 +16,7 @@ from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import Workspace, write_atomically
 
 if TYPE_CHECKING:
-    from seqarena.serving.options import Options
+    from seqarena.serving.base.options import Options
 
 _LIMITS = {
     "max_body_mib": "The size of a request's body (16).",
@@ -94,7 +94,7 @@ def _export(options: "Options", arguments: Namespace) -> dict[str, str]:
 
 
 def _options(arguments: Namespace) -> "Options":
-    from seqarena.serving.options import Options
+    from seqarena.serving.base.options import Options
 
     values: dict[str, Any] = given(arguments, _AS_GIVEN)
     values |= {name: _share(text, name) for name, text in given(arguments, ["canary", "max_error_rate"]).items()}

@@ -73,7 +73,7 @@ class ChronosModel(NaiveFallbackModel):
             return self.complete(instances, self._answers(instances))
 
     def move(self, device: str) -> None:
-        from seqarena.components.runtimes.devices import require_device  # on a CPU, Chronos needs no torch
+        from seqarena.components.training.devices import require_device  # on a CPU, Chronos needs no torch
 
         self.device = str(require_device(device))
         vars(self).pop("network", None)

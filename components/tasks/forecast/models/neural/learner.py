@@ -14,7 +14,6 @@ from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet, Learner
-from seqarena.components.runtimes.devices import require_device
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
@@ -28,6 +27,7 @@ from seqarena.components.tasks.forecast.models.neural.settings import StatelessC
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import FitContext, TrainConfig
+from seqarena.components.training.devices import require_device
 from seqarena.components.training.weights import load_weights, save_weights
 
 if TYPE_CHECKING:

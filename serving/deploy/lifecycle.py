@@ -16,12 +16,12 @@ from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.base.redaction import redact, redact_address
 from seqarena.runtime.cluster import live_nodes, run_on_nodes
 from seqarena.runtime.models import ModelLocation
-from seqarena.serving.application import DRAIN_SECONDS, bind, hub_of
+from seqarena.serving.base.options import Options
 from seqarena.serving.deploy.config import APPLICATION, LOGGING
+from seqarena.serving.deploy.deployment import DRAIN_SECONDS, bind, get_coordinator
 from seqarena.serving.http.keys import API_KEY, key_digest
-from seqarena.serving.options import Options
 
-_NEWS_SECONDS = 0.5
+_NOTICE_SECONDS = 0.5
 
 
 def deploy_until_stopped(
@@ -40,8 +40,8 @@ def deploy_until_stopped(
             raise InputError("Serve runs on this cluster already. Add to its config with --export-config, or stop it.")
         environment, controller = settings | _registry_setting(), {"runtime_env": {"env_vars": settings}}
     digest = key_digest(key) if (key := os.environ.get(API_KEY)) else None
-    hub = hub_of(APPLICATION)
-    hub.reopen.remote()
+    coordinator = get_coordinator(APPLICATION)
+    coordinator.reopen.remote()
     try:
         try:
             serve.start(
@@ -50,18 +50,18 @@ def deploy_until_stopped(
             serve.run(bind(options, digest, environment, start_attempts=1), name=APPLICATION)
         except RuntimeError as error:
             raise StageError(f"The server did not start: {redact(str(error)).strip().splitlines()[-1]}") from None
-        serving: dict[str, Any] = next(iter(ray.get(hub.overview.remote()).replicas), {})
+        serving: dict[str, Any] = next(iter(ray.get(coordinator.overview.remote()).replicas), {})
         on_ready([replace(one, version=serving[one.name].version) if serving else one for one in models])
         while True:
-            _relay(hub)
-            time.sleep(_NEWS_SECONDS)
+            _relay(coordinator)
+            time.sleep(_NOTICE_SECONDS)
     except KeyboardInterrupt:
-        _drain(hub)
+        _drain(coordinator)
     finally:
         # Serve's controller ends by killing itself, which Ray prints as a failure.
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             serve.shutdown()
-            ray.kill(hub)
+            ray.kill(coordinator)
             ray.shutdown()
 
 
@@ -76,16 +76,16 @@ def _registry_setting() -> dict[str, str]:
     return {}
 
 
-def _relay(hub: Any) -> None:
-    with suppress(ray.exceptions.RayActorError):  # Ray restarts the hub, and requests do not need it
-        for line in ray.get(hub.news.remote()):
+def _relay(coordinator: Any) -> None:
+    with suppress(ray.exceptions.RayActorError):  # Ray restarts the coordinator, and requests do not need it
+        for line in ray.get(coordinator.take_notices.remote()):
             print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}", file=sys.stderr, flush=True)
 
 
-def _drain(hub: Any) -> None:
+def _drain(coordinator: Any) -> None:
     """Refuse new requests with 503 and finish those in flight. A second Ctrl-C cuts it short."""
     give_up = time.monotonic() + DRAIN_SECONDS
     with suppress(KeyboardInterrupt, ray.exceptions.RayError):
-        while ray.get(hub.drain.remote(), timeout=DRAIN_SECONDS) and time.monotonic() < give_up:
+        while ray.get(coordinator.drain.remote(), timeout=DRAIN_SECONDS) and time.monotonic() < give_up:
             time.sleep(0.1)
-        _relay(hub)
+        _relay(coordinator)

@@ -3,20 +3,28 @@ import json
 import shutil
 import socket
 import threading
-import time
 import weakref
+from types import SimpleNamespace
 
 import pytest
 
 from seqarena import InputError
 from seqarena.runtime.workspace import BUNDLE, Workspace
-from seqarena.serving import background
-from seqarena.serving.models import alias_watcher, source
-from seqarena.serving.models.hub import Hub
-from seqarena.serving.models.notes import model_folder
-from tests.serving.harness import ALL_NAN, DAMAGED, FIRST, SECOND, TAGGER, Hindered, point, serving, settled
+from seqarena.serving.base import background
+from seqarena.serving.models import alias_watcher, registry_alias
+from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.models.rollout_state import model_folder
+from tests.serving.harness import ALL_NAN, DAMAGED, FIRST, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """The watcher's clock, which stands still until a test moves it."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(alias_watcher, "monotonic", lambda: clock.now)
+    return clock
 
 
 def at(version):
@@ -27,16 +35,16 @@ async def test_a_request_in_hand_ends_on_the_old_version_which_is_then_freed(are
     monkeypatch.setattr(background, "_FREEING_DELAY", 0)
     async with serving("reviews", workspace=arena) as server:
         old = weakref.ref(server.endpoint.champion.bundle.model)
-        gate = Hindered(server.endpoint.champion, shut=True).gate
+        gate = GatedModel(server.endpoint.champion, shut=True).gate
         held = asyncio.create_task(server.version())
-        await settled(lambda: server.endpoint.queued)
+        await wait_until(lambda: server.endpoint.queued)
         point(arena, champion=SECOND)
         await server.until(at(SECOND))
         assert await server.version() == SECOND
         gate.set()
         assert await held == FIRST
-        await settled(lambda: old() is None)
-        assert await server.news() == ["reviews is now version 2, after 1."]
+        await wait_until(lambda: old() is None)
+        assert await server.take_notices() == ["reviews is now version 2, after 1."]
 
 
 async def test_a_numbered_version_stays_pinned_and_a_named_alias_is_followed(arena):
@@ -48,10 +56,7 @@ async def test_a_numbered_version_stays_pinned_and_a_named_alias_is_followed(are
 
 
 @pytest.mark.parametrize(("version", "cause"), [(DAMAGED, "weights.safetensors has changed"), (ALL_NAN, "ValueError")])
-async def test_a_broken_version_takes_no_traffic_is_shown_and_is_not_retried_at_once(
-    arena, version, cause, monkeypatch
-):
-    monkeypatch.setattr(alias_watcher, "_FIRST_RETRY", 3600)
+async def test_a_broken_version_takes_no_traffic_is_shown_and_is_not_retried_at_once(arena, version, cause):
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=version)
         failed = (await server.until(lambda status: status["failed"]))["failed"]
@@ -64,18 +69,17 @@ async def test_a_broken_version_takes_no_traffic_is_shown_and_is_not_retried_at_
         assert (await server.until(at(SECOND)))["failed"] is None
 
 
-async def test_a_version_that_is_mended_is_taken_at_a_later_try(arena, monkeypatch):
-    monkeypatch.setattr(alias_watcher, "_FIRST_RETRY", 0.5)
+async def test_a_version_that_is_mended_is_taken_at_a_later_try(arena, clock):
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=DAMAGED)
         await server.until(lambda status: status["failed"])
         shutil.rmtree(arena.version("reviews", DAMAGED))  # the registry's copy is whole
-        await settled(lambda: all(time.monotonic() > one.retry_at for one in server.endpoint._failures.values()))
+        clock.now += 60
         await server.until(at(DAMAGED))
 
 
 async def test_a_load_that_hangs_does_not_hold_up_the_next_move(arena, monkeypatch):
-    entered, release, fetch = threading.Event(), threading.Event(), source.RegistryAlias.fetch
+    entered, release, fetch = threading.Event(), threading.Event(), registry_alias.RegistryAlias.fetch
 
     def slow_fetch(self, wanted):
         if wanted.version == TAGGER:
@@ -83,11 +87,11 @@ async def test_a_load_that_hangs_does_not_hold_up_the_next_move(arena, monkeypat
             release.wait(60)
         return fetch(self, wanted)
 
-    monkeypatch.setattr(source.RegistryAlias, "fetch", slow_fetch)
+    monkeypatch.setattr(registry_alias.RegistryAlias, "fetch", slow_fetch)
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=TAGGER)
         await server.poll()
-        await settled(entered.is_set)
+        await wait_until(entered.is_set)
         point(arena, champion=SECOND)
         await server.until(at(SECOND))
         release.set()
@@ -112,7 +116,7 @@ async def test_an_outage_stops_nothing_and_a_restart_during_it_has_the_latest_go
 
 
 async def test_a_registry_that_never_answers_is_given_up_on(arena, monkeypatch):
-    monkeypatch.setattr(source, "_START_PATIENCE", 0.3)
+    monkeypatch.setattr(registry_alias, "_START_TIMEOUT", 0)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:secret@127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(InputError, match=r"at http://ann@127\.0\.0\.1:\d+ does not answer"):
@@ -123,10 +127,10 @@ async def test_a_registry_that_never_answers_is_given_up_on(arena, monkeypatch):
 async def test_a_replica_on_a_new_machine_joins_its_peers_when_the_champion_is_broken(arena, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", arena.tracking_uri)
     point(arena, champion=SECOND)
-    async with serving("reviews", workspace=arena, hub=(hub := Hub())) as peer:
+    async with serving("reviews", workspace=arena, coordinator=(coordinator := Coordinator())) as peer:
         await peer.status()
         point(arena, champion=ALL_NAN)
-        async with serving("reviews", workspace=Workspace.at(tmp_path / "empty"), hub=hub) as new:
+        async with serving("reviews", workspace=Workspace.at(tmp_path / "empty"), coordinator=coordinator) as new:
             assert await new.version() == SECOND
 
 
@@ -151,7 +155,7 @@ async def test_a_version_of_another_task_changes_the_status_and_the_openapi_docu
         assert (await server.ask({"tokens": ["Ada"]})).json()["predictions"][0]["tokens"] == ["Ada"]
 
 
-async def test_a_note_in_a_newer_format_is_refused(arena):
+async def test_a_record_in_a_newer_format_is_refused(arena):
     async with serving("reviews", workspace=arena):
         note = model_folder(arena, "reviews") / "alias-champion.json"
     note.write_text(json.dumps({**json.loads(note.read_text()), "format_version": 2}))

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, deque
 from typing import Any, NamedTuple, TypeAlias
 
-from seqarena.serving.background import logger
+from seqarena.serving.base.background import logger
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0, 30.0)
 
@@ -19,7 +19,7 @@ class Notice(NamedTuple):
     detail: str
 
 
-class Journal:
+class Recorder:
     """Holds counts and notices. Plain integers cost a request next to nothing, and can be summed across replicas."""
 
     def __init__(self) -> None:
@@ -33,6 +33,6 @@ class Journal:
         self.counts[metric, model, version, bisect_left(BUCKETS, seconds)] += 1
         self.counts[metric, model, version, "sum"] += round(seconds * 1e6)
 
-    def say(self, headline: str, detail: str = "") -> None:
+    def notify(self, headline: str, detail: str = "") -> None:
         logger.warning("%s %s", headline, detail)
         self.notices.append(Notice(headline, detail))

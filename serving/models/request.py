@@ -10,7 +10,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.decoding.options import MAX_NEW_TOKENS
-from seqarena.serving.options import Options
+from seqarena.serving.base.options import Options
 
 
 class _Body(Settings):

@@ -15,12 +15,12 @@ from seqarena.components.drift import Monitor
 from seqarena.components.runtimes import onnx
 from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import ModelLocation
-from seqarena.serving.http import limits
-from seqarena.serving.http.limits import PredictRequest
+from seqarena.serving.base.options import Options
 from seqarena.serving.http.schemas import example
+from seqarena.serving.models import request
 from seqarena.serving.models.batching import Batcher, answer_together
+from seqarena.serving.models.request import PredictRequest
 from seqarena.serving.monitoring.status import DriftSignal, RuntimeStatus
-from seqarena.serving.options import Options
 
 LARGE_BODY = 64 * 1024
 """A larger body is parsed off the event loop. For a smaller one, switching threads costs more than the parsing."""
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
     seconds: float
 
 
-class ServedModel:
+class LoadedModel:
     def __init__(self, located: ModelLocation, options: Options) -> None:
         """Blocks until the model has made a real prediction, and raises if it cannot."""
         self.name, self.version, self.folder = located.name, located.version, located.folder
@@ -114,8 +114,8 @@ class ServedModel:
 
     async def _parse(self, asked: PredictRequest) -> list[Any]:
         if asked.size > LARGE_BODY:
-            return await asyncio.to_thread(limits.parse, asked, self.bundle, self._options)
-        return limits.parse(asked, self.bundle, self._options)
+            return await asyncio.to_thread(request.parse, asked, self.bundle, self._options)
+        return request.parse(asked, self.bundle, self._options)
 
     def _keep_for_drift(self, instances: list[Any], predictions: list[Prediction]) -> None:
         if self._monitor is not None and (room := _DRIFT_SAMPLE - len(self._unseen[0])):

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from seqarena.components.core import catalog
 from seqarena.serving.http.schemas import FORMS
-from seqarena.serving.models.hub import Hub
+from seqarena.serving.models.coordinator import Coordinator
 from tests import toys
 from tests.end_to_end.product import CHECKOUT
 from tests.serving.harness import FIRST, SECOND, STORED, point, serving
@@ -16,8 +16,8 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_any_replica_speaks_for_all_and_the_counts_of_one_that_left_remain(arena):
-    async with serving("reviews", workspace=arena, hub=(hub := Hub())) as one:
-        async with serving("reviews", workspace=arena, hub=hub) as other:
+    async with serving("reviews", workspace=arena, coordinator=(coordinator := Coordinator())) as one:
+        async with serving("reviews", workspace=arena, coordinator=coordinator) as other:
             for server in (one, other, other):
                 await server.ask("fine", "dull")
             for server in (one, other):
@@ -28,12 +28,12 @@ async def test_any_replica_speaks_for_all_and_the_counts_of_one_that_left_remain
         assert (await one.total("request_seconds_count"), await one.total("replicas")) == (3, 1)
 
 
-async def test_without_the_hub_requests_are_answered_and_no_false_figures_are_given():
+async def test_without_the_coordinator_requests_are_answered_and_no_false_figures_are_given():
     class Gone:
         def __getattr__(self, _):
             raise ConnectionError
 
-    async with serving(STORED / "classify-tfidf", hub=Gone()) as server:
+    async with serving(STORED / "classify-tfidf", coordinator=Gone()) as server:
         assert (await server.ask("fine")).status_code == 200
         assert (await server.status())["ready"]
         assert (await server.client.get("/metrics")).status_code == 503
@@ -43,14 +43,14 @@ async def test_drift_shows_in_the_status_the_metrics_and_one_warning(arena):
     async with serving("reviews", workspace=arena) as server:
         await server.ask(*toys.reviews(seed=1)["text"])
         assert not any(signal["drifted"] for signal in (await server.until(lambda status: status["drift"]))["drift"])
-        assert await server.news() == []
+        assert await server.take_notices() == []
         for _ in range(2):
             await server.ask(*["zyzzyva"] * 500)
             await server.until(lambda status: any(signal["drifted"] for signal in status["drift"]))
             await server.endpoint.run_periodic_tasks()
         assert await server.total("drifted", signal="text_length", version=FIRST) == 1
         assert await server.total("drift_score", signal="unknown_words") > 1
-        (warning,) = await server.news()
+        (warning,) = await server.take_notices()
         assert warning.startswith("Warning: the requests to reviews version 1 drift")
 
 
@@ -59,7 +59,7 @@ async def test_the_dashboard_queries_only_metrics_and_labels_that_are_exported(a
     async with serving("reviews", workspace=arena, shadow=True) as server:
         await server.until_challenger("active")
         await server.ask(*toys.reviews()["text"])
-        await server.until(lambda status: status["drift"] and server.endpoint.challenge._latencies)
+        await server.until(lambda status: status["drift"] and server.endpoint.rollout._latencies)
         families = list(text_string_to_metric_families((await server.client.get("/metrics")).text))
     endings = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_count", "_sum"]}
     exported = {family.name + ending for family in families for ending in endings[family.type]}

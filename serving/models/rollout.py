@@ -8,13 +8,13 @@ from collections.abc import Callable
 from statistics import median
 
 from seqarena.components.base.errors import InputError
-from seqarena.serving.background import log_failure
-from seqarena.serving.http.limits import PredictRequest
-from seqarena.serving.models.served import Answer, ServedModel
-from seqarena.serving.monitoring.journal import Journal
-from seqarena.serving.options import Options
+from seqarena.serving.base.background import log_failure
+from seqarena.serving.base.options import Options
+from seqarena.serving.models.loaded_model import Answer, LoadedModel
+from seqarena.serving.models.request import PredictRequest
+from seqarena.serving.monitoring.recorder import Recorder
 
-PATIENCE = 2.0  # seconds
+TIMEOUT = 2.0  # seconds
 _WINDOW = 100  # requests
 _LEAST_ERRORS = 3
 _LEAST_TIMINGS = 10
@@ -23,19 +23,19 @@ _SLOWER_BY_FACTOR, _SLOWER_BY_SECONDS = 3, 0.05
 
 class ChallengerRollout(ABC):
     def __init__(
-        self, challenger: ServedModel, options: Options, journal: Journal, withdraw: Callable[[str], None]
+        self, challenger: LoadedModel, options: Options, recorder: Recorder, withdraw: Callable[[str], None]
     ) -> None:
         self.challenger = challenger
-        self._options, self._journal, self._withdraw = options, journal, withdraw
-        self._patience = max(PATIENCE, 2 * (options.max_latency_ms or 0) / 1000)
+        self._options, self._recorder, self._withdraw = options, recorder, withdraw
+        self._timeout = max(TIMEOUT, 2 * (options.max_latency_ms or 0) / 1000)
         self._faults: deque[str | None] = deque(maxlen=_WINDOW)
         self._latencies: deque[float] = deque(maxlen=_WINDOW)
 
     @abstractmethod
-    async def answer(self, asked: PredictRequest, champion: ServedModel) -> Answer:
+    async def answer(self, asked: PredictRequest, champion: LoadedModel) -> Answer:
         """Return the answer for the client. It fails only if the champion does."""
 
-    def _passed(self, seconds: float, champion: ServedModel) -> None:
+    def _passed(self, seconds: float, champion: LoadedModel) -> None:
         self._count("ok")
         self._faults.append(None)
         self._latencies.append(seconds)
@@ -63,19 +63,19 @@ class ChallengerRollout(ABC):
             self._withdraw(f"It failed {errors} of its last {seen} requests, most recently with {fault}.")
 
     def _count(self, outcome: str) -> None:
-        self._journal.count("challenger_requests", self.challenger.name, self.challenger.version, outcome)
+        self._recorder.count("challenger_requests", self.challenger.name, self.challenger.version, outcome)
 
 
 class Canary(ChallengerRollout):
     """Sends a share of the requests to the challenger, and falls back to the champion if it fails or is late."""
 
-    async def answer(self, asked: PredictRequest, champion: ServedModel) -> Answer:
+    async def answer(self, asked: PredictRequest, champion: LoadedModel) -> Answer:
         if random.random() >= (self._options.canary or 0):
             return await champion.answer(asked)
         own = asyncio.ensure_future(self.challenger.answer(asked))
         runners = [own]
         try:
-            await asyncio.wait(runners, timeout=self._patience)
+            await asyncio.wait(runners, timeout=self._timeout)
             if not _succeeded(own):
                 # A late canary keeps running: the request may simply be large, and the champion no quicker.
                 runners.append(backup := asyncio.ensure_future(champion.answer(asked)))

@@ -13,8 +13,8 @@ from seqarena.components.core.bundle import MANIFEST
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
-from seqarena.serving.background import cause, run_in_daemon_thread
-from seqarena.serving.models.notes import Release
+from seqarena.serving.base.background import cause, run_in_daemon_thread
+from seqarena.serving.models.rollout_state import Release
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BY_ALIAS = re.compile(r"(?P<name>\w[\w.-]*)(?:@(?P<alias>[\w-]+))?")
-_START_PATIENCE = 20.0
+_START_TIMEOUT = 20.0
 _MLFLOW_SETTINGS = {
     # By default one call retries for minutes. Here the next poll is the retry.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
@@ -64,10 +64,10 @@ class RegistryAlias:
         found = _BY_ALIAS.fullmatch(model)
         return cls(workspace, found["name"], found["alias"]) if found and not Path(model, MANIFEST).exists() else None
 
-    def look(self, patience: float) -> tuple[Release, Release | None]:
+    def resolve(self, timeout: float) -> tuple[Release, Release | None]:
         """The versions that the alias and `challenger` name. While one query hangs, no other is sent."""
         asking = self._asking = self._asking or run_in_daemon_thread(self._ask)
-        if not wait([asking], patience).done:  # a later call gets the result, so a slow registry is still followed
+        if not wait([asking], timeout).done:  # a later call gets the result, so a slow registry is still followed
             raise OutageError(f"The registry at {self.workspace.shown_tracking_uri} does not answer.")
         self._asking = None
         return asking.result()
@@ -93,7 +93,7 @@ class RegistryAlias:
         """
         wanted = None
         try:
-            wanted, _ = self.look(_START_PATIENCE)
+            wanted, _ = self.resolve(_START_TIMEOUT)
             return wanted, load(self.fetch(wanted)), None
         except Exception as error:
             absent = wanted is None and not isinstance(error, OutageError)

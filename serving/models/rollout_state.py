@@ -20,10 +20,10 @@ class Release(NamedTuple):
     version: int
     run_id: str
     bundle_key: str | None = None
-    """One run can make several Bundles. A note of release 0.3.0 does not say which it was."""
+    """One run can make several Bundles. A record of release 0.3.0 does not say which it was."""
 
 
-class Note(Settings):
+class Record(Settings):
     format_version: int = FORMAT_VERSION
     version: int
     run_id: str
@@ -42,12 +42,12 @@ def model_folder(workspace: Workspace, name: str) -> Path:
     return workspace.root / "serving" / "models" / check_name(name)
 
 
-def newer(notes: Mapping[str, Note], than: Mapping[str, Note]) -> dict[str, Note]:
-    return {key: note for key, note in notes.items() if key not in than or note.time > than[key].time}
+def newer(records: Mapping[str, Record], than: Mapping[str, Record]) -> dict[str, Record]:
+    return {key: record for key, record in records.items() if key not in than or record.time > than[key].time}
 
 
-class Notes:
-    """Keeps each note in its own file, so replicas need no lock. Those on other machines get it through the hub."""
+class RolloutState:
+    """Keeps each record in its own file, so replicas need no lock. The coordinator passes it to other machines."""
 
     def __init__(self, workspace: Workspace, names: Iterable[str]) -> None:
         self._workspace, self._names = workspace, set(names)
@@ -56,42 +56,42 @@ class Notes:
         self.all = {f"{name}/{path.stem}": _read(path) for name, path in files if path.stat().st_size}
 
     def last_served(self, name: str, alias: str) -> Release | None:
-        note = self.all.get(f"{name}/alias-{alias}")
-        return note.release if note and note.registry == self._workspace.shown_tracking_uri else None
+        record = self.all.get(f"{name}/alias-{alias}")
+        return record.release if record and record.registry == self._workspace.shown_tracking_uri else None
 
-    def served(self, name: str, alias: str, release: Release) -> None:
+    def record_served(self, name: str, alias: str, release: Release) -> None:
         self._add(f"{name}/alias-{alias}", release)
 
     def withdrawal(self, name: str, release: Release) -> str | None:
         """Why this challenger was withdrawn, if it was."""
-        note = self.all.get(f"{name}/withdrawn-{release.version}")
-        return note.reason if note and note.release in (release, release._replace(bundle_key=None)) else None
+        record = self.all.get(f"{name}/withdrawn-{release.version}")
+        return record.reason if record and record.release in (release, release._replace(bundle_key=None)) else None
 
-    def withdrawn(self, name: str, release: Release, reason: str) -> None:
+    def record_withdrawal(self, name: str, release: Release, reason: str) -> None:
         self._add(f"{name}/withdrawn-{release.version}", release, reason)
 
-    def merge(self, notes: Mapping[str, Note]) -> bool:
-        """Store the `notes` that are newer than ours, and return whether there were any."""
-        news = {key: note for key, note in newer(notes, self.all).items() if key.split("/")[0] in self._names}
-        self.all = self.all | news
-        for key, note in news.items():
+    def merge(self, records: Mapping[str, Record]) -> bool:
+        """Store the `records` that are newer than ours, and return whether there were any."""
+        fresh = {key: record for key, record in newer(records, self.all).items() if key.split("/")[0] in self._names}
+        self.all = self.all | fresh
+        for key, record in fresh.items():
             name, stem = key.split("/")
-            with suppress(OSError):  # a full disk must not stop a swap, and the hub keeps the note too
-                write_atomically(model_folder(self._workspace, name) / f"{stem}.json", note.model_dump_json(indent=1))
-        return bool(news)
+            with suppress(OSError):  # a full disk must not stop a swap, and the coordinator keeps the record too
+                write_atomically(model_folder(self._workspace, name) / f"{stem}.json", record.model_dump_json(indent=1))
+        return bool(fresh)
 
     def _add(self, key: str, release: Release, reason: str | None = None) -> None:
-        # The note that this replaces may come from a machine whose clock is ahead.
+        # The record that this replaces may come from a machine whose clock is ahead.
         now = max(time.time(), self.all[key].time + 1e-3 if key in self.all else 0)
         registry = self._workspace.shown_tracking_uri
-        self.merge({key: Note(**release._asdict(), registry=registry, time=now, reason=reason)})
+        self.merge({key: Record(**release._asdict(), registry=registry, time=now, reason=reason)})
 
 
-def _read(path: Path) -> Note:
+def _read(path: Path) -> Record:
     try:
         document = json.loads(path.read_bytes())
         if document["format_version"] <= FORMAT_VERSION:
-            return Note.model_validate(document)
+            return Record.model_validate(document)
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Delete it: it holds only what a server remembered.") from None
     raise InputError(f"{path} was written by a newer seqarena. Upgrade seqarena.")

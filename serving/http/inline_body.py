@@ -1,7 +1,7 @@
 """Send a small body along with its request, from Serve's proxy to the replica.
 
 By default the replica looks the proxy up, fetches the body, and asks again for a disconnect. Those calls between
-processes are half of Serve's overhead per request. If a part of this patch stops applying, the default still works.
+processes are half of Serve's overhead per request.
 """
 
 import asyncio
@@ -14,7 +14,6 @@ SETTING = {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.middleware"
 
 _BODY = "seqarena.body"
 _SMALL = 64 * 1024
-_FETCH = "receive_asgi_messages"
 
 
 def middleware() -> list[Middleware]:
@@ -41,7 +40,7 @@ class InlineBodyMiddleware:
         return await self._app(scope, again, send)
 
 
-def enclosed(scope: Scope) -> bytes | None:
+def inlined_body(scope: Scope) -> bytes | None:
     """The body, if the proxy put it in the scope. The request's `receive` then gives nothing."""
     return scope.get(_BODY)
 
@@ -53,13 +52,13 @@ def stop_fetching() -> None:
     """
     from ray.serve._private import common
 
-    kind = getattr(common, "StreamingHTTPRequest", None)
-    if isinstance(fetcher := getattr(kind, _FETCH, None), property) and hasattr(kind, "asgi_scope"):
+    kind: Any = common.StreamingHTTPRequest
+    fetcher = kind.receive_asgi_messages
 
-        def unless_enclosed(request: Any) -> Any:
-            return (lambda _: asyncio.Future()) if _BODY in request.asgi_scope else fetcher.__get__(request)
+    def unless_inlined(request: Any) -> Any:
+        return (lambda _: asyncio.Future()) if _BODY in request.asgi_scope else fetcher.__get__(request)
 
-        setattr(kind, _FETCH, property(unless_enclosed))
+    kind.receive_asgi_messages = property(unless_inlined)
 
 
 def _announces_small_body(scope: Scope) -> bool:

@@ -1,0 +1,113 @@
+"""The Ray Serve application. Each replica holds every model and routes by itself: a second hop would halve its rate."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+import ray
+from ray import serve
+from ray.exceptions import RayError
+
+from seqarena.components.base.errors import InputError
+from seqarena.serving.base.options import Options
+from seqarena.serving.deploy.config import LOGGING
+from seqarena.serving.deploy.loopback import LoopbackPatch
+from seqarena.serving.http.gateway import Gateway
+from seqarena.serving.http.inline_body import stop_fetching
+from seqarena.serving.http.keys import API_KEY, key_digest
+from seqarena.serving.http.routes import RETRY_AFTER_SECONDS
+from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.models.registry_alias import configure_mlflow
+from seqarena.serving.models.replica import Replica
+
+DRAIN_SECONDS = 60
+_COORDINATOR_TIMEOUT = 10.0
+_SPARE_REQUESTS = 64  # beyond the full queues, so that probes, scrapes and refusals are still answered
+
+
+def bind(
+    options: Options, digest: str | None, environment: dict[str, str] | None, *, start_attempts: int
+) -> serve.Application:
+    """Build the Serve application. Without the `digest` of an API key, replicas read the key from their environment."""
+    scale: dict[str, Any] = {"num_replicas": options.min_replicas}
+    if options.most_replicas > options.min_replicas:
+        scale = {
+            "autoscaling_config": {
+                "min_replicas": options.min_replicas,
+                "max_replicas": options.most_replicas,
+                "target_ongoing_requests": min(16, options.max_queue / 2),  # enough to benefit from batching
+                "look_back_period_s": 15,
+                "upscale_delay_s": 10,
+                "downscale_delay_s": 300,
+            }
+        }
+    actor: dict[str, Any] = {"num_cpus": options.cpus_per_replica or 1, "num_gpus": options.gpus_per_replica}
+    if environment:
+        actor["runtime_env"] = {"env_vars": environment}
+    deployment = serve.deployment(
+        serve.ingress()(Models),
+        name="models",
+        max_ongoing_requests=len(options.models) * options.max_queue + _SPARE_REQUESTS,
+        max_queued_requests=max(options.max_queue, 1024),  # in the proxy, e.g. while the only replica restarts
+        backpressure_config={"retry_after_s": RETRY_AFTER_SECONDS},
+        ray_actor_options=actor,
+        max_constructor_retry_count=start_attempts,
+        health_check_period_s=3,
+        graceful_shutdown_wait_loop_s=0.2,
+        graceful_shutdown_timeout_s=DRAIN_SECONDS,
+        logging_config=LOGGING,
+        **scale,
+    )
+    application: serve.Application = deployment.bind(options, digest)
+    return application
+
+
+def get_coordinator(application: str) -> Any:
+    """Get or start an application's `Coordinator` actor, on the head node, which the autoscaler never removes."""
+    placement = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}, "max_restarts": -1}
+    name = {"name": f"{application}-coordinator", "namespace": "seqarena", "lifetime": "detached"}
+    return ray.remote(Coordinator).options(**placement, **name, get_if_exists=True).remote()
+
+
+class Models:
+    """A `Replica` as a deployment of Serve."""
+
+    async def __init__(self, options: Options, digest: str | None) -> None:  # type: ignore[misc]
+        if key := os.environ.get(API_KEY):
+            digest = digest or key_digest(key)
+        if not (digest or options.no_auth):
+            raise InputError(f"Set {API_KEY} in the replicas' environment, or no_auth in the args to allow anyone.")
+        self._grpc_port = LoopbackPatch(ray.util.get_node_ip_address())
+        stop_fetching()
+        configure_mlflow()
+        coordinator = _RemoteCoordinator(get_coordinator(serve.get_replica_context().app_name))
+        self._replica = await Replica.start(options, cast(Coordinator, coordinator))
+        self._gateway = Gateway(self._replica, digest)
+
+    def __serve_build_asgi_app__(self) -> Gateway:
+        return self._gateway
+
+    async def check_health(self) -> None:
+        """Serve calls this once the replica's ports are open, and before it sends any request."""
+        self._grpc_port.verify()
+
+    async def __del__(self) -> None:
+        if hasattr(self, "_replica"):
+            await self._replica.stop()
+
+
+class _RemoteCoordinator:
+    """Calls the actor as if it were a local `Coordinator`. A call raises `ConnectionError` if it cannot be reached."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+
+    def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
+        async def call(*arguments: object) -> Any:
+            try:
+                return await asyncio.wait_for(getattr(self._handle, method).remote(*arguments), _COORDINATOR_TIMEOUT)
+            except (RayError, TimeoutError) as error:
+                raise ConnectionError from error
+
+        return call
