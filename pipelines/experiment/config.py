@@ -109,7 +109,7 @@ class Resources(Settings):
     """What each trial runs on."""
 
     workers: int = Field(1, ge=1, description="Ray Train workers for each trial (1).")
-    gpus_per_worker: float | None = Field(None, ge=0, description="GPUs, or a share of one (1 if there are any).")
+    gpus_per_worker: float | None = Field(None, ge=0, description="One GPU, a share of it, or 0 (1 if any).")
     address: str | None = Field(None, description="A Ray cluster to join, in place of the embedded Ray.")
     storage: str | None = Field(None, description="s3://BUCKET/PREFIX or a folder for all nodes (SEQARENA_STORAGE).")
     strategy: Strategy = Field("ddp", description="ddp, or fsdp to divide a large model among the workers (ddp).")
@@ -119,8 +119,6 @@ class Resources(Settings):
 
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:
-        if (gpus := self.gpus_per_worker or 0) > 1 and gpus != int(gpus):
-            raise ValueError(f"--gpus-per-worker must be a share of one GPU or a whole number, not {gpus:g}")
         if self.strategy == "fsdp" and self.workers == 1:
             raise ValueError("fsdp divides a model among the workers, so it needs --workers 2 or more")
         return self
@@ -129,6 +127,14 @@ class Resources(Settings):
     def deciding(self) -> dict[str, Any]:
         """The settings that can change a result. The cluster, the storage and the checkpoint interval are left out."""
         return self.model_dump(exclude={"address", "storage", "checkpoint_every"})
+
+
+class FamilyResources(Settings):
+    """What one family's trials run on, in place of the experiment's `resources`. CPUs and GPUs are for each worker."""
+
+    cpus: int | None = Field(None, ge=1)
+    gpus: float | None = Field(None, ge=0)
+    workers: int | None = Field(None, ge=1)
 
 
 class Experiment(Settings):
@@ -142,6 +148,8 @@ class Experiment(Settings):
     """For each family in the race, its fixed values, choices and ranges. None races them all."""
     search: Search = Search()
     resources: Resources = Resources()
+    family_resources: dict[str, FamilyResources] = Field({}, exclude_if=lambda stated: not stated)
+    """What the user writes as `families.F.resources`, kept apart from the hyperparameters."""
 
     @classmethod
     def build(cls, source: str, options: Mapping[str, Any], assignments: Mapping[str, Any] | None = None) -> Self:
@@ -159,7 +167,10 @@ class Experiment(Settings):
             _assign(document, key, value)
         document = _normalised(document, Path.cwd())
         document["name"] = check_name(str(document.get("name") or _default_name(str(document["data"].get("path")))))
+        stored, document["family_resources"] = document.get("family_resources") or {}, {}
         for family, settings in (document.get("families") or {}).items():
+            if own := settings.pop("resources", stored.get(family)):
+                document["family_resources"][family] = FamilyResources.parse(own, f"families.{family}.resources")
             for key, value in settings.items():
                 if isinstance(value, Mapping):
                     Range.parse(value, where=f"families.{family}.{key}")
@@ -170,6 +181,11 @@ class Experiment(Settings):
             raise InputError(f"Unknown task '{experiment.task}'. {suggest(experiment.task, catalog.TASKS)}")
         if experiment.data.stream and experiment.task not in STREAMED_TASKS:
             raise InputError(f"--stream needs --task, as one of {', '.join(STREAMED_TASKS)}.")
+        asked = [experiment.resources.gpus_per_worker, *(own.gpus for own in experiment.family_resources.values())]
+        if (most := max(gpus or 0 for gpus in asked)) > 1:
+            raise InputError(
+                f"A worker uses one GPU or a share of one, not {most:g}. For several GPUs in a trial, give --workers."
+            )
         if experiment.resources.storage:
             configured(experiment.resources.storage)
         if (address := experiment.resources.address) and ("@" in address or "?" in address):
@@ -202,6 +218,8 @@ class Experiment(Settings):
             names.get(name, name): {key: moved(value) for key, value in settings.items()}
             for name, settings in document["families"].items()
         }
+        for name, own in document.pop("family_resources", {}).items():
+            document["families"][names.get(name, name)]["resources"] = own
         return document
 
     def family_files(self) -> list[str]:
@@ -251,7 +269,8 @@ def _apply(document: dict[str, Any], option: str, value: Any) -> None:
 def _assign(document: dict[str, Any], key: str, value: Any) -> None:
     *path, last = key.split(".")
     if key.startswith(f"families.{catalog.PRETRAINED_PREFIX}") and len(path) > 1:
-        path = ["families", _family_name(".".join(path[1:]), Path.cwd())]  # a model's name may hold dots
+        name = ".".join(path[1:]).removesuffix(".resources")  # a model's name may hold dots
+        path = ["families", _family_name(name, Path.cwd()), *["resources"] * (path[-1] == "resources")]
     for step in path:
         if not isinstance(document.get(step), dict):
             document[step] = {}

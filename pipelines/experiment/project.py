@@ -138,6 +138,7 @@ class Project:
                 "families": json.dumps(experiment.model_dump(mode="json")["families"], sort_keys=True),
                 **experiment.search.model_dump(),
                 **experiment.resources.deciding,
+                **experiment.model_dump(include={"family_resources"}),
             },
             "evaluate": {"seed": experiment.search.seed},
             "refit": {"name": experiment.name},

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 
 import ray
 import yaml
-from ray.exceptions import AuthenticationError
+from ray.exceptions import AuthenticationError, NodeDiedError, TaskUnschedulableError, WorkerCrashedError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from seqarena.components.base.errors import InputError
@@ -36,6 +37,11 @@ class Node:
     def is_here(self) -> bool:
         return bool(self.id == ray.get_runtime_context().get_node_id())
 
+    @property
+    def pinned(self) -> NodeAffinitySchedulingStrategy:
+        """The scheduling strategy of a task that must run on this node."""
+        return NodeAffinitySchedulingStrategy(self.id, soft=False)
+
 
 def connect(address: str) -> list[Node]:
     """Join Ray without its log noise, and list the live nodes."""
@@ -58,15 +64,19 @@ def live_nodes() -> list[Node]:
     ]
 
 
-def run_on_nodes(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
-    """Run `question` on each node, even a busy one, and return the results.
+def run_on_nodes(nodes: Sequence[Node], question: Callable[[], T], seconds: float | None = None) -> list[T | None]:
+    """Run `question` on each node, even a busy one. The answer is None if the node dies, or takes over `seconds`.
 
     A nested function is pickled by value, so it runs on a node where seqarena is not installed.
     """
     task = ray.remote(num_cpus=0, max_calls=1)(question)
-    pinned = (NodeAffinitySchedulingStrategy(node.id, soft=False) for node in nodes)
-    answers: list[T] = ray.get([task.options(scheduling_strategy=strategy).remote() for strategy in pinned])
-    return answers
+    asked = [task.options(scheduling_strategy=node.pinned).remote() for node in nodes]
+    ready, _ = ray.wait(asked, num_returns=len(asked), timeout=seconds) if asked else ([], [])
+    answers: dict[object, T] = {}
+    for reference in ready:
+        with suppress(NodeDiedError, TaskUnschedulableError, WorkerCrashedError):
+            answers[reference] = ray.get(reference)
+    return [answers.get(reference) for reference in asked]
 
 
 def autoscales(nodes: Sequence[Node]) -> bool:

@@ -42,6 +42,14 @@ class Storage:
     def is_folder(self) -> bool:
         return not self.location.startswith(_S3)
 
+    def for_arrow(self) -> tuple[Any, str]:
+        """The PyArrow filesystem and the path in it, which is how Ray Tune and Ray Train take their storage."""
+        from pyarrow import fs
+
+        if self.is_folder:
+            return fs.LocalFileSystem(), self.location
+        return fs.PyFileSystem(fs.FSSpecHandler(_s3())), self.location.removeprefix(_S3)
+
     def check(self) -> None:
         """Refuse storage that cannot be written to."""
         if self.is_folder and "://" in self.location:

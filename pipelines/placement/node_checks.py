@@ -1,0 +1,71 @@
+"""Ask each node what a trial would find there: the version of seqarena, the files, and CUDA."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import ray
+
+from seqarena.runtime.cluster import Node, run_on_nodes
+from seqarena.runtime.storage import Storage
+
+
+@dataclass(frozen=True)
+class NodeCheck:
+    node: Node
+    problem: str | None
+    """Why every trial would fail on the node, and the cure."""
+    cuda: bool
+
+
+def check_nodes(nodes: Sequence[Node], exchange: Storage, files: Sequence[str], *, gpus: bool) -> list[NodeCheck]:
+    """Check the nodes all at once, even if they are busy. One that has died meanwhile is left out.
+
+    Args:
+        nodes: Those to check.
+        exchange: Where trials leave their results. If it is a folder, each node must see it.
+        files: Local files and folders that families read.
+        gpus: Look for CUDA on the nodes that have GPUs, which costs an import of PyTorch.
+    """
+    marker = exchange / f".probe-{uuid.uuid4().hex}"
+    paths = [*files, *[marker.location] * marker.is_folder]
+    with_gpus = {node.id for node in nodes if gpus and node.gpus}
+
+    def look() -> tuple[str | None, list[str], bool]:
+        try:
+            installed = version("seqarena")
+        except PackageNotFoundError:
+            return None, [], False
+        missing = [path for path in paths if not Path(path).exists()]
+        if ray.get_runtime_context().get_node_id() not in with_gpus:
+            return installed, missing, False
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # Ray may hide them from a task that has asked for none
+        import torch
+
+        return installed, missing, torch.cuda.is_available()
+
+    def problem(node: Node, installed: str | None, missing: list[str]) -> str | None:
+        if installed != version("seqarena"):
+            return (
+                f"The node {node.host} has {f'seqarena {installed}' if installed else 'no seqarena'}, and this is "
+                f"{version('seqarena')}. Install the same there, or use seqarena submit, which brings it along."
+            )
+        if marker.location in missing:
+            return (
+                f"The node {node.host} cannot see {exchange.location}. "
+                "Nodes that share no disk need --storage s3://BUCKET/PREFIX."
+            )
+        if missing:
+            return f"The node {node.host} cannot see {missing[0]}. Copy it there, or use seqarena submit."
+        return None
+
+    marker.write(b"")
+    try:
+        answers = run_on_nodes(nodes, look)
+    finally:
+        marker.delete()
+    answered = [(node, answer) for node, answer in zip(nodes, answers, strict=True) if answer]
+    return [NodeCheck(node, problem(node, installed, missing), cuda) for node, (installed, missing, cuda) in answered]
