@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests import toys
-from tests.schedules.conftest import result
+from tests.pipelines.schedules.conftest import result
 
-STORED = Path(__file__).parents[1] / "stored" / "schedules-v1"
+STORED = Path(__file__).parents[2] / "stored" / "schedules-v1"
 
 
 @pytest.fixture

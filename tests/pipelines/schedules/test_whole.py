@@ -5,7 +5,7 @@ import pytest
 from seqarena.runtime.store import complete_versions, open_store
 from tests import toys
 from tests.end_to_end.product import document, eventually
-from tests.schedules.test_daemon import real_daemon
+from tests.pipelines.schedules.test_daemon import real_daemon
 
 pytestmark = pytest.mark.slow
 

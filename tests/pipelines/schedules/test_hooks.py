@@ -6,7 +6,7 @@ import pytest
 
 from seqarena.pipelines.schedules import hooks
 from tests.end_to_end.product import free_port
-from tests.schedules.conftest import fire
+from tests.pipelines.schedules.conftest import fire
 
 FAILURE = (2, None, "seqarena: error: The file sales.csv does not exist.")
 

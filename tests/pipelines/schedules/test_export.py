@@ -6,7 +6,7 @@ import yaml
 from seqarena.cli.parser import build_parser
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.schedules.kubernetes import object_name
-from tests.schedules.conftest import result
+from tests.pipelines.schedules.conftest import result
 
 DATA = "s3://bucket/sales.csv"
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from seqarena.pipelines.schedules.daemon import Daemon
 from tests.end_to_end.product import SEQARENA, eventually, marked_environment, survivors
-from tests.schedules.conftest import NEW_YEAR, fire, outcomes, result
+from tests.pipelines.schedules.conftest import NEW_YEAR, fire, outcomes, result
 
 DAY = timedelta(days=1)
 OVERDUE = {"cron": "0 0 29 2 *", "since": NEW_YEAR.replace(year=2000)}

@@ -5,7 +5,7 @@ import pytest
 
 from seqarena.pipelines.schedules import scheduled_run as firing_module
 from seqarena.pipelines.schedules import store as store_module
-from tests.schedules.conftest import fire, outcomes, result, unchanged
+from tests.pipelines.schedules.conftest import fire, outcomes, result, unchanged
 
 CLUSTER = "http://head:8265"
 SUBMITTED = (0, {"job": "seqarena-1"}, "")
