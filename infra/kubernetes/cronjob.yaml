@@ -30,16 +30,32 @@ spec:
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
-      backoffLimit: 0
+      activeDeadlineSeconds: 12600
+      backoffLimit: 2
+      podFailurePolicy:
+        rules:
+        - action: Ignore
+          onPodConditions:
+          - type: DisruptionTarget
+            status: 'True'
+        - action: FailJob
+          onExitCodes:
+            operator: In
+            values:
+            - 1
+            - 2
       template:
         spec:
           restartPolicy: Never
+          serviceAccountName: seqarena
           automountServiceAccountToken: false
           securityContext:
             runAsNonRoot: true
             runAsUser: 1000
             runAsGroup: 1000
             fsGroup: 1000
+            seccompProfile:
+              type: RuntimeDefault
           initContainers:
           - name: add
             image: seqarena:0.4.0
@@ -52,8 +68,8 @@ spec:
             - --cron=30 2 * * MON
             - --timezone=Europe/Berlin
             - --jobs-url=http://seqarena-head-svc:8265
-            - --promote
             - --timeout=10800.0s
+            - --promote
             - --replace
             envFrom:
             - configMapRef:
@@ -93,6 +109,7 @@ spec:
             - seqarena
             - schedule
             - trigger
+            - --attach
             - --
             - reviews
             envFrom:

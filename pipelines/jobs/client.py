@@ -1,7 +1,9 @@
 """Submit, list, follow and stop seqarena's jobs through the Ray Jobs API."""
 
+import asyncio
 import json
 import logging
+import math
 import os
 import re
 import tempfile
@@ -13,6 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import aiohttp
 import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
@@ -78,26 +81,23 @@ class Jobs:
     def follow(self, job: str, say: Callable[[str], None]) -> dict[str, Any]:
         """Pass on the job's progress from its beginning, and return its result document."""
         self._find(job)
-        shown, marked = 0, {}
-        while True:
-            details, lines = self._poll(job)
-            for line in lines[shown:]:
-                if mark := next(filter(line.startswith, (entry.RESULT_MARK, entry.ERROR_MARK)), None):
-                    marked[mark] = line.removeprefix(mark)
-                elif not _RAY_LINE.match(line):
-                    say(line)
-            shown = max(shown, len(lines))
-            if details.status.is_terminal():
-                return _outcome(details, marked)
-            time.sleep(_POLL_SECONDS)
+        marked = {}
+
+        def show(line: str) -> None:
+            if mark := next(filter(line.startswith, (entry.RESULT_MARK, entry.ERROR_MARK)), None):
+                marked[mark] = line.removeprefix(mark)
+            elif not _RAY_LINE.match(line):
+                say(line)
+
+        return _outcome(asyncio.run(self._tail(job, show)), marked)
 
     def stop(self, job: str) -> dict[str, Any]:
         """Stop the job if it is running, and describe it once it has ended."""
         self._find(job)
         with self._asking():
             self._client.stop_job(job)
-        while not (details := self._poll(job)[0]).status.is_terminal():
-            time.sleep(_POLL_SECONDS)
+            while not (details := self._client.get_job_info(job)).status.is_terminal():
+                time.sleep(_POLL_SECONDS)
         return _described(details)
 
     def _ours(self) -> list[Any]:
@@ -108,17 +108,25 @@ class Jobs:
         if job not in (known := [details.submission_id for details in self._ours()]):
             raise InputError(f"There is no job '{job}' of seqarena at {self.url}. {suggest(job, known)}")
 
-    def _poll(self, job: str) -> tuple[JobDetails, list[str]]:
-        """The job's details and complete log lines. It retries, so that a brief outage does not end a long wait."""
-        give_up = time.time() + _OUTAGE_SECONDS
+    async def _tail(self, job: str, show: Callable[[str], None]) -> JobDetails:
+        """Stream the job's log until it ends. After an outage Ray sends it from the start, and no line is repeated."""
+        shown, lost_at = 0, math.inf
         while True:
+            count, partial = 0, ""
             try:
-                details = self._client.get_job_info(job)
-                return details, self._client.get_job_logs(job).split("\n")[:-1]
-            except (requests.RequestException, RuntimeError) as error:
-                if time.time() > give_up:
+                async for chunk in self._client.tail_job_logs(job):
+                    *lines, partial = (partial + chunk).split("\n")
+                    for line in lines[max(shown - count, 0) :]:
+                        show(line)
+                    count += len(lines)
+                    shown, lost_at = max(shown, count), math.inf
+                if (details := self._client.get_job_info(job)).status.is_terminal():
+                    return details
+            except (aiohttp.ClientError, requests.RequestException, RuntimeError) as error:
+                lost_at = min(lost_at, time.time())
+                if time.time() - lost_at > _OUTAGE_SECONDS:
                     raise StageError(f"Lost touch with {self.url}; the job {job} may still be running.") from error
-                time.sleep(_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:

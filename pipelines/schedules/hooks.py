@@ -12,9 +12,8 @@ from typing import Any
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.addresses import fill_variables
-from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.processes import wait
-from seqarena.pipelines.schedules.records import Alert, Schedule
+from seqarena.pipelines.schedules.records import Alert, Schedule, origin
 
 HOOK_SECONDS = 30.0
 

@@ -23,6 +23,8 @@ JOBS_URL = "http://seqarena-head-svc:8265"
 """The Jobs API of the RayCluster in infra/kubernetes, which also has the pod's ConfigMap and names its Secrets."""
 
 _USER = 1000  # the user id in infra/Dockerfile
+_DAY = 86400.0
+_START_SECONDS = 1800  # for a pod to be scheduled and pull its image
 _LONGEST_NAME = 52  # the controller adds 11 characters for each Job
 
 
@@ -40,21 +42,34 @@ def manifests(schedule: Schedule, experiment: Experiment, image: str, jobs_url: 
     _check_for_a_pod(jobs_url, "Give the cluster's own address as --jobs-url.")
     name, cron = object_name(schedule.name), _cron(schedule.timetable)
     metadata = {"name": name, "labels": {"app.kubernetes.io/part-of": "seqarena"}}
+    timeout = schedule.timeout_seconds or max(_DAY, 2 * (experiment.search.budget_seconds or 0))
+    user = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), _USER)
     pod = {
         "restartPolicy": "Never",
+        "serviceAccountName": "seqarena",  # which brings the IAM role and the image pull secrets
         "automountServiceAccountToken": False,
-        "securityContext": {"runAsNonRoot": True, "runAsUser": _USER, "runAsGroup": _USER, "fsGroup": _USER},
+        "securityContext": {"runAsNonRoot": True, **user, "seccompProfile": {"type": "RuntimeDefault"}},
         # The pod makes the schedule and fires it once, so that promotion, timeout and webhook work as in the daemon.
-        "initContainers": [_adding(schedule, cron, image, jobs_url)],
-        "containers": [_container("trigger", image, ["--", schedule.name])],
+        "initContainers": [_adding(schedule, cron, timeout, image, jobs_url)],
+        "containers": [_container("trigger", image, ["--attach", "--", schedule.name])],
         "volumes": [{"name": "experiment", "configMap": {"name": name}}, {"name": "workspace", "emptyDir": {}}],
+    }
+    # An evicted or killed pod is replaced, and follows the same job. A firing that failed has sent its alert.
+    rules = [
+        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [1, 2]}},
+    ]
+    job = {
+        "activeDeadlineSeconds": int(timeout) + _START_SECONDS,  # or a pod that cannot start would forbid all others
+        "backoffLimit": 2,
+        "podFailurePolicy": {"rules": rules},
+        "template": {"spec": pod},
     }
     spec = {
         "schedule": cron,
         "timeZone": schedule.timezone,
         "concurrencyPolicy": "Forbid",
-        # A second pod could overlap with a job that the first one left on the cluster.
-        "jobTemplate": {"spec": {"backoffLimit": 0, "template": {"spec": pod}}},
+        "jobTemplate": {"spec": job},
     }
     files = {"experiment.yaml": _portable(experiment)}
     return [
@@ -76,10 +91,9 @@ def object_name(name: str) -> str:
     return f"{label[: _LONGEST_NAME - 7].rstrip('-')}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def _adding(schedule: Schedule, cron: str, image: str, jobs_url: str) -> dict[str, Any]:
+def _adding(schedule: Schedule, cron: str, timeout: float, image: str, jobs_url: str) -> dict[str, Any]:
     flags = [f"--name={schedule.name}", f"--cron={cron}", f"--timezone={schedule.timezone}", f"--jobs-url={jobs_url}"]
-    flags += ["--promote"] if schedule.promote else []
-    flags += [f"--timeout={schedule.timeout_seconds}s"] if schedule.timeout_seconds else []
+    flags += [f"--timeout={timeout}s", *["--promote"] * schedule.promote]
     flags += ["--webhook=$(WEBHOOK)"] if schedule.webhook else []
     # Kubernetes may run an init container twice.
     container = _container("add", image, ["/experiment/experiment.yaml", *flags, "--replace"])

@@ -30,11 +30,3 @@ def recover_orphaned(firing: ScheduledRun, output: Path, earlier: Sequence[Sched
         return firing.but(
             outcome="interrupted", message="Its daemon or trigger was killed, and the run left no result."
         )
-
-
-def awaits_gate(firing: ScheduledRun, result: dict[str, Any], earlier: Sequence[ScheduledRun]) -> bool:
-    """Whether the schedule trained this challenger, now or in a firing that ended before the gate had answered."""
-    same = [one for one in (*earlier, firing) if (one.model, one.version) == (firing.model, firing.version)]
-    outcomes = {one.outcome for one in same}
-    judged = outcomes & {"promoted", "refused"}
-    return result["winner"]["alias"] == "challenger" and outcomes != {"unchanged"} and not judged

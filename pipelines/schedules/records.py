@@ -1,16 +1,17 @@
 """The stored records of a schedule and of each of its firings."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.redaction import redact, redact_address
+from seqarena.components.base.redaction import redact, redact_address, split_address
 from seqarena.components.base.settings import Settings
+from seqarena.components.data.sources.addresses import has_host
 from seqarena.components.data.sources.locations import redact_location
-from seqarena.pipelines.schedules.addresses import origin
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import write_atomically
 
@@ -94,3 +95,14 @@ class ScheduledRun(Stored):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+def check_address(flag: str, address: str) -> None:
+    if not has_host(address, ("http", "https")) or re.search(r"[\s'\"]", address):
+        raise InputError(f"{flag} takes an http:// or https:// address.")
+
+
+def origin(address: str) -> str:
+    """The scheme and host. A webhook's secret is often its path."""
+    scheme, _, rest, _ = split_address(address)
+    return f"{scheme}://{re.split('[/?#]', rest)[0]}" if rest else address.partition("/")[0]

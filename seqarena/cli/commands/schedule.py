@@ -1,7 +1,5 @@
 """The commands that run experiments on a cron schedule."""
 
-from __future__ import annotations
-
 import shlex
 import signal
 import sys
@@ -14,7 +12,6 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from seqarena.cli.commands.flags import Commands, Emit, add_race, assignments, experiment_options, given
 from seqarena.cli.output import display
@@ -23,10 +20,14 @@ from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import VARIABLE
 from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.pipelines.experiment.config import Experiment, seconds
+from seqarena.pipelines.schedules import kubernetes
+from seqarena.pipelines.schedules.daemon import Daemon
+from seqarena.pipelines.schedules.preflight import check_experiment
+from seqarena.pipelines.schedules.records import Schedule, check_address
+from seqarena.pipelines.schedules.scheduled_run import UNFINISHED, describe, fire
+from seqarena.pipelines.schedules.store import Store
+from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import Workspace, write_atomically
-
-if TYPE_CHECKING:
-    from seqarena.pipelines.schedules.store import Store
 
 _NAME = "the schedule's name, which is that of its model"
 
@@ -57,6 +58,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = actions.add("trigger", trigger, "fire a schedule now, and wait for it")
     parser.add_argument("name", metavar="NAME", help=_NAME)
+    parser.add_argument("--attach", action="store_true", help="Follow a job that is running; if stopped, leave it.")
 
     actions.add("daemon", daemon, "fire the schedules as they fall due, until stopped")
 
@@ -68,11 +70,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def add(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules.addresses import check_address
-    from seqarena.pipelines.schedules.preflight import check_experiment
-    from seqarena.pipelines.schedules.records import Schedule
-    from seqarena.pipelines.schedules.timetable import Timetable
-
     store, timetable = _store(arguments), Timetable(arguments.cron, arguments.timezone)
     for flag, address in [("--jobs-url", arguments.jobs_url), ("--webhook", arguments.webhook)]:
         if address is not None:
@@ -136,8 +133,6 @@ def list_schedules(arguments: Namespace, emit: Emit) -> None:
 
 
 def history(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules.scheduled_run import describe
-
     store = _store(arguments)
     firings = store.history(arguments.name)
     for firing in firings:
@@ -157,24 +152,22 @@ def remove(arguments: Namespace, emit: Emit) -> None:
 
 
 def trigger(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules.scheduled_run import describe, fire
-
     store = _store(arguments)
     schedule = store.get(arguments.name)
+    if arguments.attach and not schedule.jobs_url:
+        raise InputError("--attach follows a job on a cluster, and this schedule has no --jobs-url.")
 
     def echo(text: str) -> None:
         print(printable(text), end="", file=sys.stderr, flush=True)
 
-    firing = fire(store, schedule, None, _stopping(), echo)
+    firing = fire(store, schedule, None, _stopping(), echo, arguments.attach)
     emit(store.shown(firing))
-    if firing.outcome in ("failed", "skipped", "interrupted"):
+    if firing.outcome in UNFINISHED:
         raise StageError(describe(firing))
     print(describe(firing))
 
 
 def daemon(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules.daemon import Daemon
-
     def say(text: str) -> None:
         print(f"{_stamp(datetime.now(UTC))} {text}\n", end="", flush=True)  # one write, as firings end on threads
 
@@ -187,9 +180,6 @@ def daemon(arguments: Namespace, emit: Emit) -> None:
 
 
 def export(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.schedules import kubernetes
-    from seqarena.pipelines.schedules.addresses import check_address
-
     schedule = _store(arguments).get(arguments.name)
     check_address("--jobs-url", jobs_url := arguments.jobs_url or schedule.jobs_url or kubernetes.JOBS_URL)
     if not Path(schedule.directory).is_dir():
@@ -221,8 +211,6 @@ def export(arguments: Namespace, emit: Emit) -> None:
 
 
 def _store(arguments: Namespace) -> Store:
-    from seqarena.pipelines.schedules.store import Store
-
     return Store(Workspace.at(arguments.workspace))
 
 

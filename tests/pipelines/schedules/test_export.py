@@ -44,6 +44,17 @@ def test_the_pod_makes_the_same_schedule_of_the_same_experiment_and_holds_no_sec
     assert build_parser().parse_args(pod["containers"][0]["command"][1:]).name == "sales"
 
 
+@pytest.mark.parametrize(("flags", "hours"), [(["--timeout=3h"], 3), ([], 24), (["--budget=20h"], 40)])
+def test_a_pod_times_out_with_an_alert_before_kubernetes_ends_it_and_an_evicted_one_is_replaced(export, flags, hours):
+    job = export(DATA, *flags)[1]["spec"]["jobTemplate"]["spec"]
+    pod = job["template"]["spec"]
+    assert f"--timeout={hours * 3600.0}s" in pod["initContainers"][0]["command"]
+    assert hours * 3600 < job["activeDeadlineSeconds"] <= (hours + 1) * 3600
+    evicted = job["podFailurePolicy"]["rules"][0]
+    assert (evicted["action"], evicted["onPodConditions"][0]["type"]) == ("Ignore", "DisruptionTarget")
+    assert build_parser().parse_args(pod["containers"][0]["command"][1:]).attach
+
+
 @pytest.mark.parametrize(
     ("cron", "expected"),
     [("0 3 * * 5-7", "0 3 * * 0,5,6"), ("0 3 1,15 JUL MON", "0 3 1,15 JUL MON"), ("*/5 * */2 * *", "*/5 * */2 * *")],

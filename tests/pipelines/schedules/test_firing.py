@@ -1,10 +1,12 @@
 import json
+import shutil
 from datetime import UTC, datetime
 
 import pytest
 
 from seqarena.pipelines.schedules import scheduled_run as firing_module
 from seqarena.pipelines.schedules import store as store_module
+from seqarena.runtime.store import open_store
 from tests.pipelines.schedules.conftest import fire, outcomes, result, unchanged
 
 CLUSTER = "http://head:8265"
@@ -42,9 +44,19 @@ def test_a_firing_that_is_stopped_stops_its_job_or_says_that_it_could_not(store,
 @pytest.mark.parametrize(("status", "outcome"), [("running", "skipped"), ("succeeded", "failed")])
 def test_a_refused_submission_is_an_overlap_if_the_cluster_still_runs_the_model(store, add, scripted, status, outcome):
     add(jobs_url=CLUSTER)
-    scripted((2, None, "seqarena: error: No."), (0, {"jobs": [{"name": "sales", "status": status}]}, ""))
+    scripted((2, None, "seqarena: error: No."), (0, {"jobs": [{"id": "j", "name": "sales", "status": status}]}, ""))
     ended = fire(store)
     assert (ended.outcome, ended.message) == (outcome, "No.")
+
+
+def test_an_evicted_pod_leaves_its_job_running_and_the_next_pod_follows_it(store, add, scripted, command):
+    running = (0, {"jobs": [{"id": "seqarena-1", "name": "sales", "status": "running"}]}, "")
+    calls = scripted(SUBMITTED, ("hang", None, ""), (2, None, "seqarena: error: No."), running, result(1))
+    evicted = firing_module.fire(store, add(jobs_url=CLUSTER), None, lambda: len(calls()) == 2, attach=True)
+    assert (evicted.outcome, "seqarena-1 goes on" in evicted.message) == ("interrupted", True)
+    assert "trained sales/1" in command("schedule", "trigger", "sales", "--attach")
+    assert [getattr(call, "action", None) for call in calls()] == [None, "follow", None, "list", "follow"]
+    assert calls()[-1].job == "seqarena-1"
 
 
 def test_each_new_challenger_meets_the_gate_once_and_a_refusal_is_no_failure(store, add, scripted, tmp_path):
@@ -57,12 +69,28 @@ def test_each_new_challenger_meets_the_gate_once_and_a_refusal_is_no_failure(sto
     assert not (tmp_path / "alerted").exists()
 
 
-def test_a_gate_that_broke_is_tried_again_but_not_on_a_version_trained_by_hand(store, add, scripted):
-    add(promote=True)
-    broken = (2, {}, "seqarena: error: Cannot use the MLflow store.")
-    blind = (3, {"score": None}, "seqarena: sales/3 cannot be loaded.")
-    scripted(unchanged(2), result(3), broken, unchanged(3), blind, unchanged(3), PASSED)
-    assert [fire(store).outcome for _ in range(4)] == ["unchanged", "failed", "failed", "promoted"]
+def test_a_gate_that_broke_is_tried_again_by_a_pod_with_no_history_but_not_on_a_version_trained_by_hand(
+    store, add, scripted
+):
+    registry = open_store(store.workspace)
+    registry.create_registered_model("sales")
+
+    def register():
+        registry.create_model_version("sales", "s3://bucket/model")
+
+    def fire_in_a_new_pod(*replies):
+        shutil.rmtree(store.workspace.root / "schedules", ignore_errors=True)
+        add(promote=True)
+        scripted(*replies)
+        return fire(store).outcome
+
+    register(), register()
+    assert fire_in_a_new_pod(unchanged(2)) == "unchanged"
+    assert fire_in_a_new_pod(result(3), (2, {}, "seqarena: error: Cannot use the MLflow store.")) == "failed"
+    register()
+    assert fire_in_a_new_pod(unchanged(3), (3, {"score": None}, "seqarena: sales/3 cannot be loaded.")) == "failed"
+    assert fire_in_a_new_pod(unchanged(3), REFUSED) == "refused"
+    assert fire_in_a_new_pod(unchanged(3)) == "unchanged"
 
 
 def test_a_clusters_version_is_never_promoted_in_the_local_registry(store, add):
