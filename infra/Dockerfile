@@ -10,8 +10,9 @@ RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels /source
 FROM ${BASE_IMAGE}
 
 # KubeRay's probes call wget from bash. Ray's VM launcher needs rsync and ssh, and LightGBM needs OpenMP.
+# torch.compile builds its kernels with a C++ compiler, and Triton its launchers with a C compiler.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgomp1 openssh-client procps rsync wget \
+    && apt-get install --yes --no-install-recommends g++ gcc libgomp1 openssh-client procps rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
 # The CUDA build of torch brings its own libraries, so both images have one base and the host supplies only the driver.

@@ -132,6 +132,8 @@ services:
   ray-gpu-worker:
     <<: *worker
     profiles: [gpu]
+    # All the machine's CPUs: a trial needs some beside its GPU, so a few would leave GPUs idle.
+    command: ray start --block --address=ray-head:6379 --object-store-memory=1500000000
     image: seqarena:0.4.0-cuda
     build: {context: .., dockerfile: infra/Dockerfile, args: {TORCH_BACKEND: cu132}}
     pull_policy: build

@@ -1,5 +1,5 @@
 # A Ray cluster of EC2 machines, with GPU workers that come and go: ray up infra/ray-aws.yaml
-# First fill in the images, the AMI, the instance profiles, the MLflow server and the bucket; see docs/infra.md.
+# First fill in the images, AMI, security group, instance profiles, MLflow server and bucket; see docs/infra.md.
 cluster_name: seqarena
 auth_mode: token  # `ray up` copies the token of this machine, ~/.ray/auth_token, to each node
 max_workers: 12
@@ -32,6 +32,9 @@ available_node_types:
       InstanceType: m6i.xlarge
       # One with Docker, the NVIDIA Container Toolkit and a driver for CUDA 13. Ray's default is far older.
       ImageId: &machine-image ami-00000000000000000
+      # Without one, Ray makes a group that opens SSH to the whole internet. Yours must let its members reach each
+      # other on all ports, and let in SSH from your own network only.
+      SecurityGroupIds: &security-groups [sg-00000000000000000]
       IamInstanceProfile: {Name: seqarena-head}
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3}}
@@ -42,6 +45,7 @@ available_node_types:
     node_config:
       InstanceType: m6i.xlarge
       ImageId: *machine-image
+      SecurityGroupIds: *security-groups
       IamInstanceProfile: {Name: seqarena-worker}
       BlockDeviceMappings: *disk
   gpu:
@@ -54,6 +58,7 @@ available_node_types:
     node_config:
       InstanceType: g6.2xlarge
       ImageId: *machine-image
+      SecurityGroupIds: *security-groups
       IamInstanceProfile: {Name: seqarena-worker}
       BlockDeviceMappings: *disk
 

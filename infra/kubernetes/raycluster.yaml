@@ -7,10 +7,12 @@ metadata:
 spec:
   rayVersion: "2.61.0"
   authOptions: {mode: token, secretName: seqarena-ray}
+  upgradeStrategy: {type: Recreate}  # a new image replaces every pod, and so ends the running jobs
   enableInTreeAutoscaling: true
   autoscalerOptions:
     version: v2
     idleTimeoutSeconds: 300
+    securityContext: &unprivileged {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   headGroupSpec:
     rayStartParams:
       num-cpus: "0"  # trials stay off the head, whose memory is for each job's driver
@@ -18,7 +20,13 @@ spec:
     template:
       spec:
         restartPolicy: Never  # the autoscaler takes each pod for one Ray node
-        securityContext: &user {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
+        serviceAccountName: seqarena  # KubeRay gives it the autoscaler's role, so only the head mounts its token
+        securityContext: &user
+          runAsNonRoot: true
+          runAsUser: 1000
+          runAsGroup: 1000
+          fsGroup: 1000
+          seccompProfile: {type: RuntimeDefault}
         containers:
           - name: ray-head
             image: seqarena:0.4.0
@@ -27,7 +35,7 @@ spec:
               - secretRef: {name: seqarena, optional: true}  # not needed where pods have an IAM role
             resources:
               limits: {cpu: "4", memory: 16Gi}
-            securityContext: &unprivileged {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+            securityContext: *unprivileged
             volumeMounts: &mounts
               - {name: shared-memory, mountPath: /dev/shm}
               - {name: huggingface, mountPath: /home/ray/.cache/huggingface}
@@ -43,6 +51,8 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          serviceAccountName: seqarena
+          automountServiceAccountToken: false
           securityContext: *user
           containers:
             - name: ray-worker
@@ -61,6 +71,8 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          serviceAccountName: seqarena
+          automountServiceAccountToken: false
           securityContext: *user
           tolerations:
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

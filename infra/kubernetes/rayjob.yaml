@@ -29,6 +29,7 @@ spec:
     autoscalerOptions:
       version: v2
       idleTimeoutSeconds: 300
+      securityContext: &unprivileged {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"  # trials stay off the head, whose memory is for each job's driver
@@ -36,7 +37,13 @@ spec:
       template:
         spec:
           restartPolicy: Never  # the autoscaler takes each pod for one Ray node
-          securityContext: &user {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
+          serviceAccountName: seqarena  # KubeRay gives it the autoscaler's role, so only the head mounts its token
+          securityContext: &user
+            runAsNonRoot: true
+            runAsUser: 1000
+            runAsGroup: 1000
+            fsGroup: 1000
+            seccompProfile: {type: RuntimeDefault}
           containers:
             - name: ray-head
               image: seqarena:0.4.0
@@ -45,7 +52,7 @@ spec:
                 - secretRef: {name: seqarena, optional: true}  # not needed where pods have an IAM role
               resources:
                 limits: {cpu: "4", memory: 16Gi}
-              securityContext: &unprivileged {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+              securityContext: *unprivileged
               volumeMounts: &mounts
                 - {name: shared-memory, mountPath: /dev/shm}
                 - {name: huggingface, mountPath: /home/ray/.cache/huggingface}
@@ -63,6 +70,8 @@ spec:
         template:
           spec:
             restartPolicy: Never
+            serviceAccountName: seqarena
+            automountServiceAccountToken: false
             securityContext: *user
             containers:
               - name: ray-worker
@@ -81,6 +90,8 @@ spec:
         template:
           spec:
             restartPolicy: Never
+            serviceAccountName: seqarena
+            automountServiceAccountToken: false
             securityContext: *user
             tolerations:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
@@ -93,3 +104,15 @@ spec:
                 securityContext: *unprivileged
                 volumeMounts: *mounts
             volumes: *volumes
+  submitterPodTemplate:  # KubeRay adds the command and Ray's token
+    spec:
+      restartPolicy: Never
+      serviceAccountName: seqarena
+      automountServiceAccountToken: false
+      securityContext: *user
+      containers:
+        - name: ray-job-submitter
+          image: seqarena:0.4.0
+          resources:
+            limits: {cpu: "1", memory: 1Gi}
+          securityContext: *unprivileged

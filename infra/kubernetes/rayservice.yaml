@@ -45,6 +45,7 @@ spec:
     autoscalerOptions:
       version: v2
       idleTimeoutSeconds: 300
+      securityContext: &unprivileged {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"  # replicas stay off the head
@@ -52,7 +53,13 @@ spec:
       template:
         spec:
           restartPolicy: Never  # the autoscaler takes each pod for one Ray node
-          securityContext: &user {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
+          serviceAccountName: seqarena  # KubeRay gives it the autoscaler's role, so only the head mounts its token
+          securityContext: &user
+            runAsNonRoot: true
+            runAsUser: 1000
+            runAsGroup: 1000
+            fsGroup: 1000
+            seccompProfile: {type: RuntimeDefault}
           containers:
             - name: ray-head
               image: seqarena:0.4.0
@@ -64,7 +71,7 @@ spec:
                   valueFrom: {secretKeyRef: {name: seqarena-serving, key: api_key}}
               resources:
                 limits: {cpu: "2", memory: 8Gi}
-              securityContext: &unprivileged {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+              securityContext: *unprivileged
               volumeMounts: &mounts
                 - {name: shared-memory, mountPath: /dev/shm}
           volumes: &volumes
@@ -78,6 +85,8 @@ spec:
         template:
           spec:
             restartPolicy: Never
+            serviceAccountName: seqarena
+            automountServiceAccountToken: false
             securityContext: *user
             containers:
               - name: ray-worker

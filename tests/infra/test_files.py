@@ -25,6 +25,18 @@ def test_the_vm_file_fits_rays_own_schema():
     assert cluster["max_workers"] == sum(values("max_workers", cluster["available_node_types"]))
 
 
+def test_each_vm_has_a_security_group_so_that_ray_opens_no_ssh_to_the_internet():
+    assert all(node["SecurityGroupIds"] for node in values("node_config", documents(INFRA / "ray-aws.yaml")))
+
+
+def test_the_image_has_the_compilers_that_torch_compile_calls():
+    assert {"gcc", "g++"} <= set(re.search(r"apt-get install (.*)", DOCKERFILE)[1].split())
+
+
+def test_composes_gpu_worker_is_not_limited_to_a_few_cpus():
+    assert "--num-cpus" not in documents(INFRA / "compose.yaml")[0]["services"]["ray-gpu-worker"]["command"]
+
+
 def test_the_build_context_holds_all_that_the_wheel_and_the_dockerfile_need():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
     copied = {word for line in re.findall(r"^COPY (\w.*) \S+$", DOCKERFILE, re.M) for word in line.split()}

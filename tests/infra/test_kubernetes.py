@@ -85,10 +85,29 @@ def test_each_pod_runs_as_the_images_user_and_has_what_it_mounts(kind):
     assert pods
     for pod in pods:
         assert pod["securityContext"].items() >= {"runAsNonRoot": True, "runAsUser": user, "fsGroup": user}.items()
+        assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
         mounts = {mount["name"]: mount["mountPath"] for found in values("volumeMounts", pod) for mount in found}
-        assert mounts.keys() == {volume["name"] for volume in pod["volumes"]}
-        assert kind == "CronJob" or "/dev/shm" in mounts.values()
+        assert mounts.keys() == {volume["name"] for volume in pod.get("volumes", [])}
+        assert not {"ray-head", "ray-worker"} & {*values("name", pod)} or "/dev/shm" in mounts.values()
         assert {found["name"] for found in values("configMap", pod) + values("configMapRef", pod)} <= maps
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "CronJob"])
+def test_each_pod_has_the_service_account_and_no_container_has_privileges(kind):
+    account, document = manifest("ServiceAccount"), manifest(kind)
+    assert account["imagePullSecrets"]
+    pods = [mapping for mapping in mappings(document) if "containers" in mapping]
+    assert {pod["serviceAccountName"] for pod in pods} == {account["metadata"]["name"]}
+    with_token = [pod["containers"][0]["name"] for pod in pods if pod.get("automountServiceAccountToken", True)]
+    assert with_token == ["ray-head"] * (kind != "CronJob")
+    containers = [container for pod in pods for container in pod["containers"] + pod.get("initContainers", [])]
+    for container in containers + values("autoscalerOptions", document):
+        assert container["securityContext"] == {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    assert bool(values("submitterPodTemplate", document)) == (kind == "RayJob")
+
+
+def test_a_new_image_replaces_the_standing_clusters_pods():
+    assert cluster("RayCluster")["upgradeStrategy"] == {"type": "Recreate"}
 
 
 def test_the_experiments_in_the_manifests_are_valid(tmp_path):
