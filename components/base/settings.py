@@ -56,7 +56,7 @@ def _explain(model: type[BaseModel], error: ValidationError, where: str) -> str:
     path = [str(step) for step in problem["loc"]]
     key = ".".join(filter(None, [where, *path]))
     if problem["type"] == "extra_forbidden":
-        return f"Unknown key '{key}'. {suggest(path[-1], _section(model, path[:-1]).model_fields)}"
+        return f"Unknown key '{key}'. {suggest(path[-1], nested_model(model, path[:-1]).model_fields)}"
     if problem["type"] == "missing":
         return f"The key '{key}' is required."
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
@@ -65,7 +65,8 @@ def _explain(model: type[BaseModel], error: ValidationError, where: str) -> str:
     return f"Bad value {problem['input']!r} for '{key}': {reason}."
 
 
-def _section(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
+def nested_model(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
+    """The model whose fields are found at `path` inside `model`."""
     for step in path:
         kind = field.annotation if (field := model.model_fields.get(step)) else None
         model = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, BaseModel)), model)

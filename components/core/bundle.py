@@ -15,7 +15,6 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core import catalog
-from seqarena.components.core.instance_names import instance_name
 from seqarena.components.core.task import Calibration, Model, Prediction, Task
 from seqarena.components.data.tables.dataset import Roles
 
@@ -105,15 +104,17 @@ class Bundle:
         """Apply the reader's --missing to instances that were not read from a file."""
         return [self.task.without_missing(instance, self.manifest.roles) for instance in instances]
 
-    def parse(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Any]:
-        """Check a request; the message names the first bad instance."""
+    def parse(
+        self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None, start: int = 0
+    ) -> list[Any]:
+        """Check `instances` and bind `parameters` to them. An error names the first bad one, counting from `start`."""
         options = self.task.Parameters.parse(parameters, where="parameters") if parameters else None
         parsed = []
-        for index, instance in enumerate(instances):
+        for index, instance in enumerate(instances, start):
             try:
                 parsed.append(self.task.parse(instance))
             except InputError as error:
-                raise InputError(f"{instance_name(instance, index)}: {error}") from None
+                raise InputError(f"{self.task.Request.locate(instance, index)}: {error}") from None
         return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
 
     def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:
@@ -124,8 +125,9 @@ class Bundle:
 
     def stream(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generator[str, None, None]:
         """The text that `predict` would give, in pieces. Each is computed when it is asked for, on any thread."""
-        if self.task.name != "generate":
-            raise InputError(f"Only the task generate streams, and this model's task is {self.task.name}.")
+        if not self.task.streams:
+            able = " or ".join(name for name in catalog.TASKS if catalog.task_class(name).streams)
+            raise InputError(f"Only the task {able} streams, and this model's task is {self.task.name}.")
         return self.model.stream(self.parse([instance], parameters)[0])
 
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 from seqarena.components.base.settings import Settings, Space, Value
+from seqarena.components.core.requests import Request
+from seqarena.components.core.responses import Prediction as Prediction
+from seqarena.components.core.responses import Response
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from seqarena.components.core.catalog import Layout
-    from seqarena.components.core.family import Family, Mode
+    from seqarena.components.core.family import Family, Mode, TokenEncoder
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
     from seqarena.components.training.context import FitContext, History
@@ -28,7 +32,6 @@ OutputT = TypeVar("OutputT")
 
 Kind = Literal["naive", "baseline", "neural", "pretrained", "zero_shot", "ensemble"]
 """A `pretrained` model is fine-tuned; a `zero_shot` one is used as it comes."""
-Prediction: TypeAlias = dict[str, Any]
 Calibration: TypeAlias = dict[str, Any]
 """JSON fitted on a model's validation outputs: corrections to its scores or intervals, and its label frequencies."""
 
@@ -70,8 +73,18 @@ class Model(ABC, Generic[InstanceT, OutputT]):
         return None
 
     def stream(self, instance: InstanceT) -> Generator[str, None, None]:
-        """The text that `predict` would write, in pieces. Only the models of the task generate can do this."""
+        """The text that `predict` would write, in pieces. Only a task that `streams` asks for this."""
         raise NotImplementedError(f"{type(self).__name__} does not stream")
+
+    def token_encoder(self) -> TokenEncoder | None:
+        """The encoder that reads whole texts, if another runtime may replace it."""
+        return None
+
+    def with_encoder(self, encoder: TokenEncoder) -> Self:
+        """A shallow copy that uses `encoder` in place of its `token_encoder`."""
+        twin = copy(self)
+        vars(twin)["encoder"] = encoder
+        return twin
 
     def move(self, device: str) -> None:
         """Predict on `device` from now on. A model without a network stays as it is."""
@@ -153,8 +166,14 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """True if the task accepts only a `MaskedFamily`."""
     adds_pretrained: ClassVar[bool] = False
     """A race that names no family includes a pretrained model, chosen to fit the budget."""
+    Request: ClassVar[type[Request]]
+    """One instance as a user sends it."""
     Parameters: ClassVar[type[Settings]] = Settings
     """The options that a request may give beside its instances."""
+    Response: ClassVar[type[Response]]
+    """One prediction as a user receives it."""
+    streams: ClassVar[bool] = False
+    """True if its models implement `Model.stream`."""
     refits_on_all_data: ClassVar[bool] = False
 
     def __init__(self, spec: SpecT) -> None:
@@ -180,9 +199,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
         """The learner that puts this task's head on `family`."""
 
-    @abstractmethod
     def parse(self, instance: object) -> InstanceT:
         """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
+        parsed: InstanceT = self.Request.check(instance, self.spec)
+        return parsed
 
     def bind(self, instance: InstanceT, parameters: Any) -> InstanceT:
         """Attach the request's `Parameters` to the instance, so that requests with different ones can share a batch."""

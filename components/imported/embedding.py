@@ -12,7 +12,7 @@ from seqarena.components.data.values.words import word_spans
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 from seqarena.components.imported.model import Scores, WindowModel
-from seqarena.components.tasks.embed.task import EmbedSpec, Passage, Pooling, Vectors
+from seqarena.components.tasks.embed.schema import EmbedSpec, Passage, Pooling, Vectors
 from seqarena.components.text.windows import Template, Window, anchor, cover
 
 # Each takes [time, width]. They are listed in the order in which sentence-transformers concatenates them.

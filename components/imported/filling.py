@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import Attention
 from seqarena.components.families.bert.family import MaskedModel
 from seqarena.components.families.pretrained.files import Checkpoint
@@ -33,6 +34,12 @@ class Filler(ImportedModel[Cloze, Filling]):
 
     def attention(self, instance: Cloze) -> Attention | None:
         return self.model.attention(instance)
+
+    def token_encoder(self) -> TokenEncoder:
+        return self.model.token_encoder()
+
+    def with_encoder(self, encoder: TokenEncoder) -> Self:
+        return type(self)(self.model.with_encoder(encoder), self.spec)
 
     def move(self, device: str) -> None:
         self.model.move(device)

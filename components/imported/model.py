@@ -108,6 +108,9 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
         """Return the self-attention over the instance's first window."""
         return self_attention(self.encoder, self.read(instance)[0][0])
 
+    def token_encoder(self) -> PretrainedEncoder | None:
+        return self.encoder if self.source.mode == "encode" else None
+
     def move(self, device: str) -> None:
         self.encoder.to(require_device(device))
 

@@ -7,7 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import torch
 from torch import nn
@@ -48,6 +48,12 @@ class NeuralModel(Model[InstanceT, OutputT]):
         """Return the self-attention over the instance's first window."""
         assert self.network.encoder is not None
         return self_attention(self.network.encoder, self.network.head.examples([instance])[0].windows[0])
+
+    def token_encoder(self) -> TokenEncoder | None:
+        return self.network.encoder if isinstance(self.network.encoder, TokenEncoder) else None
+
+    def with_encoder(self, encoder: TokenEncoder) -> Self:
+        return type(self)(Network(encoder, self.network.adapter, self.network.head))
 
     def move(self, device: str) -> None:
         self.network.to(require_device(device))

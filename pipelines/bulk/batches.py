@@ -6,10 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.instance_names import instance_name
 from seqarena.components.core.task import Prediction
 
 BATCH = 2048
@@ -51,15 +49,10 @@ def _checked(
     bundle.parse([], parameters)
     count, waiting = 0, []
     for instances in lists:
-        parsed = []
-        for index, instance in enumerate(instances, count):
-            try:
-                parsed.append(bundle.task.parse(instance))
-            except InputError as error:
-                raise InputError(f"{instance_name(instance, index)}: {error}") from None
+        parsed = bundle.parse(instances, parameters, start=count)
         count += len(parsed)
         # Only single documents are held back to fill a batch: a few long series may be all that memory should hold.
-        waiting += bundle.parse(parsed, parameters)
+        waiting += parsed
         if len(parsed) > 1 or len(waiting) >= size or bundle.task.inputs == "values":
             yield from (waiting[start : start + size] for start in range(0, len(waiting), size))
             waiting = []

@@ -16,7 +16,6 @@ from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.reading import reader
-from seqarena.components.tasks.forecast.continuing import continuing_instances, ended_in
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
 from seqarena.pipelines.evaluating.result import Evaluation
@@ -43,8 +42,9 @@ class Model:
     @property
     def ended(self) -> list[str]:
         """The ids of the series that stopped long before the rest, which `predict` without data leaves out."""
-        history, _ = self._history()
-        return [] if history is None else ended_in(history, self._bundle.task.spec)
+        task = self._bundle.task
+        history = self._stored_history() if task.Request.continues_history else None
+        return [] if history is None else task.Request.ended(task.spec, history)
 
     def predict(
         self,
@@ -64,7 +64,7 @@ class Model:
         if options and not isinstance(data, pd.DataFrame | os.PathLike):
             raise InputError(f"--{next(iter(options)).replace('_', '-')} says how to read a table, and none was given.")
         if data is None:
-            instances = self._trained_series()
+            instances = self._instances_from_history()
         elif isinstance(data, pd.DataFrame):
             instances = reader.frame_instances(data, self.task, self._bundle.manifest.roles, given)
         elif isinstance(data, os.PathLike):
@@ -108,8 +108,8 @@ class Model:
         dataset = self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
         if self._bundle.task.refits_on_all_data:
-            history = self._history()[0]
-            history = self._training.rows() if history is None else history
+            history = self._stored_history()
+            history = self._training.rows() if history is None else without_future(history)[0]
             evaluation = evaluate_series(self._bundle, dataset, history, self._training)
         else:
             evaluation = evaluate_text(self._bundle, dataset, self._training)
@@ -151,22 +151,20 @@ class Model:
         with tempfile.TemporaryDirectory() as scratch:
             return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), given, self.task, trained, spec)
 
-    def _trained_series(self) -> list[dict[str, Any]]:
-        roles, (history, future) = self._bundle.manifest.roles, self._history()
-        if history is None:
-            raise InputError(self._needs_data())
-        return continuing_instances(history, future, self._bundle.task.spec, roles)
+    def _instances_from_history(self) -> list[Any]:
+        task = self._bundle.task
+        if not task.Request.continues_history:
+            flags = " and ".join(["--text", *(f"--{key.replace('_', '-')}" for key in task.Request.required()[1:])])
+            raise InputError(f"{self.name} needs something to predict: give DATA or {flags}.")
+        if (history := self._stored_history()) is None:
+            root = self._workspace.root
+            raise InputError(f"The series that {self.name} was trained on are not in {root}; give them as DATA.")
+        return task.Request.from_history(task.spec, history, self._bundle.manifest.roles)
 
-    def _history(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
-        """A forecaster's training series and their future rows, read from beside its Bundle or from the workspace."""
+    def _stored_history(self) -> pd.DataFrame | None:
+        """The table that the model was trained on, read from beside its Bundle or from the workspace."""
         place = stored_history(self._folder, self._workspace)
-        return (None, None) if place is None else without_future(read_table(place))
-
-    def _needs_data(self) -> str:
-        if self._bundle.task.refits_on_all_data:
-            return f"The series that {self.name} was trained on are not in {self._workspace.root}; give them as DATA."
-        flags = "--text and --context" if self._bundle.task.layout == "answer" else "--text"
-        return f"{self.name} needs something to predict: give DATA or {flags}."
+        return None if place is None else read_table(place)
 
 
 def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:

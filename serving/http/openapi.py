@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 
 from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.requests import Request
+from seqarena.components.core.task import Task
 from seqarena.serving.base.options import Options
 from seqarena.serving.http.keys import needs_key
-from seqarena.serving.http.schemas import example, forms_of
 
 Schema = dict[str, Any]
 
@@ -40,7 +41,7 @@ def describe_models(document: Schema, bundles: Mapping[str, Bundle], options: Op
     for name, bundle in bundles.items():
         shapes, summary = _shapes(document, [bundle], options), f"Predict with {name} ({bundle.task.name})"
         paths[f"/v1/models/{name}:predict"] = {"post": _predicting(f"predict_{name}", summary, shapes, options)}
-        if bundle.task.name == "generate":
+        if bundle.task.streams:
             stream = _streaming(f"stream_{name}", f"Stream text from {name}", shapes, options)
             paths[f"/v1/models/{name}:stream"] = {"post": stream}
     shapes = _shapes(document, list(bundles.values()), options)
@@ -75,31 +76,35 @@ def _describe_any_model(document: Schema, name: Schema, shapes: _Shapes, options
 
 def _shapes(document: Schema, bundles: Sequence[Bundle], options: Options) -> _Shapes:
     """The schemas that fit any of `bundles`. The definitions they refer to are added to the document's components."""
+    components = document["components"]["schemas"]
 
-    def schema_of(kind: Any) -> Schema:
-        # Inside a list, a class comes out as a reference to its definition.
-        schema = TypeAdapter(list[kind]).json_schema(ref_template=_COMPONENTS + "{model}")
-        document["components"]["schemas"].update(schema.get("$defs", {}))
-        return dict(schema["items"])
+    def reference(model: type[BaseModel]) -> Schema:
+        schema = model.model_json_schema(ref_template=_COMPONENTS + "{model}")
+        components.update(schema.pop("$defs", {}) | {model.__name__: schema})
+        return {"$ref": _COMPONENTS + model.__name__}
 
-    one_of_each_task = {bundle.task.name: bundle for bundle in bundles}.values()
-    forms = [forms_of(bundle.task) for bundle in one_of_each_task]
+    def instance(request: type[Request]) -> Schema:
+        whole = reference(request)
+        fields = components[request.__name__]["properties"]
+        return _any_of([fields[request.shorthand], whole] if request.shorthand else [whole])
+
+    tasks = {bundle.task.name: bundle.task for bundle in bundles}.values()
+    first = bundles[0].task
     return _Shapes(
-        _any_of([schema_of(form.instance) for form in forms]),
-        [_parameters(bundle, options) for bundle in one_of_each_task],
-        _any_of([schema_of(form.prediction) for form in forms]),
-        example(bundles[0]),
+        _any_of([instance(task.Request) for task in tasks]),
+        [_parameters(task, options) for task in tasks],
+        _any_of([reference(task.Response) for task in tasks]),
+        first.Request.example(first.spec),
     )
 
 
-def _parameters(bundle: Bundle, options: Options) -> Schema:
-    task = bundle.task.name
-    schema = bundle.task.Parameters.model_json_schema()
+def _parameters(task: Task[Any, Any, Any], options: Options) -> Schema:
+    schema = task.Parameters.model_json_schema()
     if tokens := schema["properties"].get("max_new_tokens"):
         tokens.get("anyOf", [tokens])[0]["maximum"] = options.max_new_tokens
         if tokens["default"]:
             tokens["default"] = min(tokens["default"], options.max_new_tokens)
-    return {**schema, "title": task, "description": f"What a request to {task} may choose."}
+    return {**schema, "title": task.name, "description": f"What a request to {task.name} may choose."}
 
 
 def _predicting(key: str, summary: str, shapes: _Shapes, options: Options) -> Schema:

@@ -6,11 +6,11 @@ from typing import Any
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from seqarena.components.base.errors import suggest
 from seqarena.serving.http import openapi
-from seqarena.serving.http.schemas import Error
 from seqarena.serving.models.replica import Replica
 from seqarena.serving.monitoring import metrics
 from seqarena.serving.monitoring.status import ModelStatus
@@ -19,6 +19,10 @@ RETRY_AFTER_SECONDS = 1
 STOPPING = "The server is stopping."
 
 _SOON = {"Retry-After": str(RETRY_AFTER_SECONDS)}
+
+
+class Error(BaseModel):
+    error: str
 
 
 def not_served(name: str, replica: Replica) -> str:

@@ -16,7 +16,6 @@ from seqarena.components.runtimes import onnx
 from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import ModelLocation
 from seqarena.serving.base.options import Options
-from seqarena.serving.http.schemas import example
 from seqarena.serving.models import request
 from seqarena.serving.models.batching import Batcher, answer_together
 from seqarena.serving.models.request import PredictRequest
@@ -66,7 +65,7 @@ class LoadedModel:
     def use(self, bundle: Bundle) -> None:
         """Warm `bundle` up in the model's own thread, and answer with it from then on. Blocks."""
         brief = {"max_new_tokens": 8} if "max_new_tokens" in bundle.task.Parameters.model_fields else None
-        request = bundle.parse([example(bundle)], brief)
+        request = bundle.parse([bundle.task.Request.warm_up(bundle.task.spec)], brief)
         (outcome,) = self.batcher.thread.submit(answer_together, bundle, [request]).result()
         if isinstance(outcome, Exception):
             raise outcome

@@ -1,6 +1,5 @@
 """Parse a request's body into a model's instances, and enforce the server's limits."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,9 +42,9 @@ def read(body: bytes, options: Options) -> PredictRequest:
 
 def parse(asked: PredictRequest, bundle: Bundle, options: Options) -> list[Any]:
     """Parse the instances for the task. Each carries its parameters, so requests that differ can share a batch."""
-    if asked.size > options.max_text_length and bundle.task.inputs == "tokens":
+    if asked.size > options.max_text_length:
         for index, instance in enumerate(asked.instances):
-            if (length := _characters(instance)) > options.max_text_length:
+            if (length := bundle.task.Request.characters(instance)) > options.max_text_length:
                 raise InputError(
                     f"instances[{index}]: It has {length:,} characters, and the limit is {options.max_text_length:,}."
                 )
@@ -62,10 +61,3 @@ def _capped(parameters: dict[str, Any] | None, bundle: Bundle, limit: int) -> di
     if tokens > limit and given.get("max_new_tokens") is not None:
         raise InputError(f"Bad value {tokens} for 'parameters.max_new_tokens': this server's limit is {limit}.")
     return {**given, "max_new_tokens": min(tokens, limit)}
-
-
-def _characters(value: object) -> int:
-    if isinstance(value, str):
-        return len(value)
-    parts: Iterable[object] = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return sum(map(_characters, parts))

@@ -1,9 +1,7 @@
 """A challenger that gets copies of the requests, and whose answers are only compared and recorded."""
 
 import asyncio
-import hashlib
 import json
-import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -11,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.core.task import Prediction
+from seqarena.components.core.responses import Response
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.loaded_model import Answer, LoadedModel
 from seqarena.serving.models.request import PredictRequest
@@ -78,12 +76,12 @@ class Shadow(ChallengerRollout):
         return self._allowance > 0
 
     async def _copy(self, asked: PredictRequest, champion: LoadedModel, real: Answer) -> None:
-        task = champion.bundle.task.name
+        response = champion.bundle.task.Response
         line: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "time": round(time.time(), 3),
             "instances": len(real.predictions),
-            "champion": _summary(task, real),
+            "champion": _summary(response, real),
         }
         try:
             async with asyncio.timeout(self._timeout + 10 * real.seconds):
@@ -92,8 +90,8 @@ class Shadow(ChallengerRollout):
             line["challenger"] = {"version": self.challenger.version, "error": type(error).__name__}
             self._failed(None if isinstance(error, TimeoutError) else error)
         else:
-            agreed = sum(agree(task, *pair) for pair in zip(real.predictions, own.predictions, strict=True))
-            line |= {"challenger": _summary(task, own), "agreed": agreed}
+            agreed = sum(response.agree(*pair) for pair in zip(real.predictions, own.predictions, strict=True))
+            line |= {"challenger": _summary(response, own), "agreed": agreed}
             name, version = self.challenger.name, own.version
             self._recorder.count("shadow_instances", name, version, "true", by=agreed)
             self._recorder.count("shadow_instances", name, version, "false", by=len(own.predictions) - agreed)
@@ -102,27 +100,7 @@ class Shadow(ChallengerRollout):
         self._record.lines.append(line)
 
 
-def agree(task: str, one: Prediction, other: Prediction) -> bool:
-    """Forecasts and vectors agree within 5% of the first one's norm, and anything else when it is the same."""
-    first, second = _gist(task, one), _gist(task, other)
-    if task in ("forecast", "embed"):
-        return len(first) == len(second) and math.dist(first, second) <= 0.05 * math.hypot(*first)
-    return bool(first == second)
-
-
-def _gist(task: str, prediction: Prediction) -> Any:
-    """The part of a prediction that is compared and logged, without any text that may have come from the request."""
-    if task == "answer":
-        return [prediction["start"], prediction["end"]]
-    if task == "fill":
-        return [candidate["text"] for candidate in prediction["candidates"][:1]]
-    if key := {"forecast": "forecast", "classify": "label", "tag": "tags", "embed": "vector"}.get(task):
-        return prediction[key]
-    whole = prediction["text"] if "text" in prediction else repr(prediction)
-    return hashlib.sha256(whole.encode()).hexdigest()[:12]
-
-
-def _summary(task: str, answer: Answer) -> dict[str, Any]:
-    gists = [] if task == "embed" else [_gist(task, one) for one in answer.predictions[:_RECORDED_INSTANCES]]
-    answers = [gist[:_RECORDED_ITEMS] if isinstance(gist, list) else gist for gist in gists]
+def _summary(response: type[Response], answer: Answer) -> dict[str, Any]:
+    logged = map(response.logged, answer.predictions[:_RECORDED_INSTANCES])
+    answers = [one[:_RECORDED_ITEMS] if isinstance(one, list) else one for one in logged if one is not None]
     return {"version": answer.version, "ms": round(1000 * answer.seconds, 2), "answers": answers}

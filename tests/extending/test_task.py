@@ -13,7 +13,6 @@ from seqarena.components.drift import Monitor, write_profile
 from seqarena.components.evaluation.verdict import compare
 from seqarena.components.reading.reader import read_frame
 from seqarena.pipelines.experiment.project import Project
-from seqarena.serving.models.shadow import agree
 from tests.extending.additions import TASK_LINE, prices
 from tests.pipelines.test_report import page
 from tests.serving.harness import serving
@@ -93,7 +92,8 @@ async def test_the_server_describes_and_answers_it(folder, fitted):
         schema = described["content"]["application/json"]["schema"]
         jsonschema.validate(value, {**schema, "components": document["components"]})
     cheap, dear = reply["predictions"]
-    assert (agree("regress", cheap, cheap), agree("regress", cheap, dear)) == (True, False)
+    agree = catalog.task_class("regress").Response.agree
+    assert (agree(cheap, cheap), agree(cheap, dear)) == (True, False)
 
 
 def test_its_requests_are_watched_for_drift(folder, fitted):

@@ -18,7 +18,6 @@ from seqarena.runtime.workspace import BUNDLE
 from seqarena.serving.base.options import Options
 from seqarena.serving.http.gateway import Gateway
 from seqarena.serving.http.keys import key_digest
-from seqarena.serving.http.schemas import example
 from seqarena.serving.models.alias_watcher import AliasWatcher
 from seqarena.serving.models.coordinator import Coordinator
 from seqarena.serving.models.replica import Replica
@@ -38,7 +37,8 @@ def fill_registry(workspace, scratch):
     useless.model.bias[:] = np.nan
     useless.save(scratch / "useless")
     superb, spared = (
-        flaky.model.ngrams.transform(flaky.parse(texts)).indices for texts in (["superb"], ["awful", example(flaky)])
+        flaky.model.ngrams.transform(flaky.parse(texts)).indices
+        for texts in (["superb"], ["awful", flaky.task.Request.warm_up(flaky.task.spec)])
     )
     flaky.model.weight[np.setdiff1d(superb, spared)] = np.nan
     flaky.save(scratch / "flaky")

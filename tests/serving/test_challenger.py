@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from seqarena.components.core import catalog
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import rollout, shadow
 from seqarena.serving.models.coordinator import Coordinator
@@ -11,6 +12,8 @@ from seqarena.serving.models.rollout_state import model_folder
 from tests.serving.harness import ALL_NAN, FIRST, FLAKY, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
+
+SPAN = {"text": "an", "start": 1, "end": 3}
 
 
 @pytest.fixture(autouse=True)
@@ -135,11 +138,12 @@ async def test_the_record_is_bounded(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("task", "one", "like", "unlike"),
     [
-        ("forecast", {"forecast": [100, 200]}, {"forecast": [101, 198]}, {"forecast": [100]}),
-        ("embed", {"vector": [1, 0]}, {"vector": [1, 0.01]}, {"vector": [0, 1]}),
-        ("answer", {"start": 1, "end": 3, "score": 1}, {"start": 1, "end": 3, "score": 0}, {"start": 1, "end": 4}),
+        ("forecast", {"forecast": [100.0, 200.0]}, {"forecast": [101.0, 198.0]}, {"forecast": [100.0]}),
+        ("embed", {"vector": [1.0, 0.0]}, {"vector": [1.0, 0.01]}, {"vector": [0.0, 1.0]}),
+        ("answer", {**SPAN, "score": 1.0}, {**SPAN, "score": 0.0}, {**SPAN, "start": 5, "end": 7}),
         ("translate", {"text": "a"}, {"text": "a"}, {"text": "b"}),
     ],
 )
 def test_agreement_is_about_the_decision(task, one, like, unlike):
-    assert (shadow.agree(task, one, like), shadow.agree(task, one, unlike)) == (True, False)
+    agree = catalog.task_class(task).Response.agree
+    assert (agree(one, like), agree(one, unlike)) == (True, False)

@@ -5,8 +5,6 @@ import jsonschema
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from seqarena.components.core import catalog
-from seqarena.serving.http.schemas import FORMS
 from seqarena.serving.models.coordinator import Coordinator
 from tests import toys
 from tests.end_to_end.product import CHECKOUT
@@ -72,10 +70,6 @@ async def test_the_dashboard_queries_only_metrics_and_labels_that_are_exported(a
         assert set() < set(re.findall(r"seqarena_\w+", query)) <= exported
         grouped = [label for group in re.findall(r"by \(([^)]*)\)", query) for label in group.split(", ")]
         assert {*grouped, *re.findall(r'(\w+)(?:=~|!=|=)"', query)} <= labels
-
-
-def test_every_task_has_its_forms():
-    assert FORMS.keys() == {catalog.task_class(task).layout for task in catalog.TASKS}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What a release stored beside its Bundles. Promotions are in tests/pipelines/registry, and schedules in tests/schedules."""
+"""What a release stored beside its Bundles. Promotions and schedules are tested with their pipelines."""
 
 import shutil
 from pathlib import Path

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.task import Prediction
 from seqarena.components.runtimes.onnx.probes import Probes
 from seqarena.components.runtimes.onnx.reports import PredictionDiff, Speedup
 
@@ -19,9 +18,10 @@ def loss(original: Bundle, exported: Bundle, probes: Probes) -> PredictionDiff:
     before, after = original.predict(probes.instances), exported.predict(probes.instances)
     changed: list[bool] = []
     moves: list[float] = []
-    for (choices, scores), (new_choices, new_scores) in zip(map(_parts, before), map(_parts, after), strict=True):
-        changed += [old != new for old, new in zip(choices, new_choices, strict=True)]
-        moves += [abs(old - new) for old, new in zip(scores, new_scores, strict=True)]
+    response = original.task.Response
+    for pair in zip(before, after, strict=True):
+        changed += [old != new for old, new in zip(*map(response.choices, pair), strict=True)]
+        moves += [abs(old - new) for old, new in zip(*map(response.numbers, pair), strict=True)]
     metrics = {}
     if probes.cases:
         old, new = (original.task.score(predictions, probes.cases).metrics for predictions in (before, after))
@@ -49,22 +49,3 @@ def speedup(original: Bundle, exported: Bundle, instances: Sequence[Any]) -> Spe
         return time.thread_time() - began
 
     return Speedup(single=ratio([[instance] for instance in instances[:_SINGLES]]), batch=ratio([instances]))
-
-
-def _parts(prediction: Prediction) -> tuple[list[Any], list[float]]:
-    """Split a prediction into its discrete choices and its numeric scores."""
-    match prediction:
-        case {"label": label, "scores": scores}:
-            return [label], list(scores.values())
-        case {"tags": tags}:
-            return tags, []
-        case {"start": start, "end": end, "score": score}:
-            return [(start, end)], [score]
-        case {"candidates": [best, *_]}:
-            return [best["text"]], [best["score"]]
-        case {"guesses": guesses}:
-            return [guess["text"] for guess in guesses], []
-        case {"vector": vector}:
-            return [], vector
-        case _:
-            return [], []

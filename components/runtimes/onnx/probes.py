@@ -10,7 +10,6 @@ from tokenizers import Tokenizer
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.fill.schema import MASK
 from seqarena.components.writing.sampling import spread
 
 _MOST_INSTANCES = 2000
@@ -37,15 +36,8 @@ def made_up(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> Probes:
     def text(share: float) -> str:
         return " ".join(rng.choices(words, k=max(round(share * usual * rng.uniform(0.5, 1.5)), 1)))
 
-    def instance(number: int) -> object:
-        if task.layout == "answer":
-            return {"question": text(0.1), "context": text(0.9)}
-        if task.layout == "fill":
-            return f"{text(0.5)} {MASK} {text(0.5)}"
-        return {"text": text(0.5), "text_pair": text(0.5)} if needs_pair or (pairs and number % 2) else text(1)
-
-    pairs, needs_pair = (getattr(task.spec, name, False) for name in ("pairs", "needs_pair"))
-    instances = bundle.parse([instance(number) for number in range(max(round(tokens / usual), 2))])
+    count = max(round(tokens / usual), 2)
+    instances = bundle.parse([task.Request.random(task.spec, text, index) for index in range(count)])
     return Probes(instances, f"{len(instances):,} texts of random words (a rough guide to real ones)")
 
 

@@ -1,6 +1,5 @@
 """Replace a model's encoder with an ONNX graph. Its tokenizer, its head and its decoding stay as they are."""
 
-from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +11,6 @@ from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.masked import MaskedEncoder
 from seqarena.components.core.task import Model
 from seqarena.components.families.pretrained.family import PretrainedEncoder
-from seqarena.components.imported.filling import Filler
-from seqarena.components.imported.model import WindowModel
-from seqarena.components.tasks.fill.model import FillModel
-from seqarena.components.text.network import Network
-from seqarena.components.text.neural import NeuralModel
 
 if TYPE_CHECKING:
     from seqarena.components.runtimes.onnx.graph import Graph
@@ -65,17 +59,7 @@ class OnnxMaskedEncoder(GraphEncoder, MaskedEncoder):
 
 def encoder_of(model: Model[Any, Any]) -> PretrainedEncoder | None:
     """The model's BERT-style encoder, if it has one and that is on the CPU."""
-    match model:
-        case Filler():
-            return encoder_of(model.model)
-        case NeuralModel():
-            encoder = model.network.encoder
-        case FillModel():
-            encoder = model.encoder
-        case WindowModel() if model.source.mode == "encode":
-            encoder = model.encoder
-        case _:
-            return None
+    encoder = model.token_encoder()
     return encoder if isinstance(encoder, PretrainedEncoder) and next(encoder.parameters()).is_cpu else None
 
 
@@ -87,13 +71,4 @@ def with_graph(model: Model[Any, Any], graph: "Graph") -> Model[Any, Any]:
     """A shallow copy of `model` with its encoder replaced by `graph`. `encoder_of(model)` must not be None."""
     encoder = encoder_of(model)
     assert encoder is not None
-    twin: Any = copy(model)
-    match model:
-        case Filler():
-            twin.model = with_graph(model.model, graph)
-        case NeuralModel():
-            twin.network = Network(stand_in(encoder, graph), model.network.adapter, model.network.head).eval()
-        case _:
-            twin.encoder = stand_in(encoder, graph)
-    swapped: Model[Any, Any] = twin
-    return swapped
+    return model.with_encoder(stand_in(encoder, graph))

@@ -1,8 +1,13 @@
 """The input, output and spec types of the `answer` task."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pydantic import Field
+
+from seqarena.components.core.requests import RandomText, Request, String
+from seqarena.components.core.responses import Prediction, Response
+from seqarena.components.text.schema import TextSpan
 from seqarena.components.text.task import TextSpec
 
 
@@ -42,3 +47,35 @@ class AnswerSpec(TextSpec):
     """Words far more frequent in questions than in contexts, such as "who". They show the kind of answer wanted."""
     answer_words: int = 4
     """The 75th percentile of the training answers' lengths, in words."""
+
+
+class AnswerRequest(Request):
+    """A question about a passage."""
+
+    parsed = (Question,)
+    text_field = "question"
+    usage = '--text "QUESTION" --context "..."'
+
+    question: String = Field(examples=["Who left?"])
+    context: String = Field(description="It is the passage that holds the answer.")
+
+    def to_instance(self, spec: AnswerSpec) -> Question:
+        return Question(self.question, self.context)
+
+    @classmethod
+    def random(cls, spec: AnswerSpec, text: RandomText, index: int) -> object:
+        return {"question": text(0.1), "context": text(0.9)}
+
+
+class AnswerSpan(TextSpan, Response):
+    """The part of the context that answers the question. It is empty if none does."""
+
+    score: float
+
+    @classmethod
+    def choices(cls, prediction: Prediction) -> list[Any]:
+        return [cls.logged(prediction)]
+
+    @classmethod
+    def logged(cls, prediction: Prediction) -> list[int]:
+        return [prediction["start"], prediction["end"]]

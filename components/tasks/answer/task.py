@@ -16,9 +16,8 @@ from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import representatives
 from seqarena.components.tasks.answer.matching import common_and_question_words
 from seqarena.components.tasks.answer.overlap import Overlap
-from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
+from seqarena.components.tasks.answer.schema import AnswerRequest, AnswerSpan, AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard
-from seqarena.components.text import requests
 from seqarena.components.text.task import Lengths, TextTask
 
 if TYPE_CHECKING:
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from seqarena.components.core.family import Family
     from seqarena.components.splitting.near_copies import Ints
 
-_KEYS = ("question", "context")
 _FEWEST_ARTICLES = 10  # fewer cannot be shared out among three parts in anything like the right proportions
 
 
@@ -37,6 +35,8 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     name = "answer"
     layout = "answer"
     Spec = AnswerSpec
+    Request = AnswerRequest
+    Response = AnswerSpan
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "exact_match": Metric(True)}
     naive = ("overlap",)
     baselines = ()
@@ -99,18 +99,6 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
         from seqarena.components.tasks.answer.head import NeuralAnswerer
 
         return NeuralAnswerer(self, family)
-
-    def parse(self, instance: object) -> Question:
-        if isinstance(instance, Question):
-            return instance
-        if not isinstance(instance, Mapping):
-            raise InputError(
-                f"An instance must be an object with 'question' and 'context', not {requests.describe(instance)}."
-            )
-        fields = requests.fields(instance, _KEYS)
-        if missing := [key for key in _KEYS if key not in fields]:
-            raise InputError(f"An instance needs the key '{missing[0]}'.")
-        return Question(*(requests.string(fields[key], f"'{key}'") for key in _KEYS))
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Question]:
         return EvaluationSet(list(map(Question, frame["question"], frame["context"])), _truth(frame))

@@ -1,5 +1,6 @@
 """The input, output and spec types of the `classify` task."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -7,7 +8,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
+from seqarena.components.core.requests import RandomText, String
+from seqarena.components.core.responses import Response
+from seqarena.components.text.schema import TextRequest
 from seqarena.components.text.task import TextSpec
 
 Logits: TypeAlias = NDArray[np.float64]
@@ -37,6 +42,13 @@ class ClassifySpec(TextSpec):
         """Whether it was trained here on pairs. An imported model has no training rows, and takes single texts too."""
         return self.pairs and self.rows > 0
 
+    def document(self, text: str, text_pair: str) -> Document:
+        """The instance for `text` and `text_pair`, which is empty for a single text."""
+        if text_pair and not self.pairs:
+            raise InputError("This model was trained on single texts, so it takes no 'text_pair'.")
+        # Normalise as the reader does for training texts, since macOS stores an accent apart from its letter.
+        return Document(unicodedata.normalize("NFC", text), unicodedata.normalize("NFC", text_pair))
+
     def targets(self, labels: Sequence[str]) -> NDArray[np.int64]:
         """Each label's index, or `UNKNOWN`."""
         index = {label: i for i, label in enumerate(self.labels)}
@@ -47,3 +59,38 @@ def note_unknown(targets: NDArray[np.int64]) -> list[str]:
     """Return a note on rows whose label the model has no output for. A refit can find them in the validation part."""
     unknown = int((targets == UNKNOWN).sum())
     return [f"Left out {counted(unknown, 'row')} whose label is not in the training part."] if unknown else []
+
+
+class ClassifyRequest(TextRequest):
+    """A text, or a pair of texts."""
+
+    parsed = (Document,)
+
+    text_pair: String | None = None
+
+    def to_instance(self, spec: ClassifySpec) -> Document:
+        if spec.needs_pair and (self.text_pair is None or not (self.text_pair.strip() or spec.blank_pairs)):
+            raise InputError(
+                "This model was trained on pairs of texts, and this is one text. Give an object with 'text' and "
+                "'text_pair', --text with --text-pair, or a table with a column for each."
+            )
+        return spec.document(self.text, self.text_pair or "")
+
+    @classmethod
+    def example(cls, spec: ClassifySpec) -> object:
+        text = super().example(spec)
+        return {"text": text, "text_pair": "Ann is in Oslo."} if spec.needs_pair else text
+
+    @classmethod
+    def random(cls, spec: ClassifySpec, text: RandomText, index: int) -> object:
+        is_pair = spec.needs_pair or (spec.pairs and index % 2)
+        return {"text": text(0.5), "text_pair": text(0.5)} if is_pair else text(1)
+
+
+class Classification(Response):
+    """The likeliest label, and each label's probability."""
+
+    quotes_request = False
+
+    label: str
+    scores: dict[str, float]

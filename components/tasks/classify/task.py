@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,10 +13,16 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
 from seqarena.components.tasks.classify.majority import Majority
-from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits
+from seqarena.components.tasks.classify.schema import (
+    UNKNOWN,
+    Classification,
+    ClassifyRequest,
+    ClassifySpec,
+    Document,
+    Logits,
+)
 from seqarena.components.tasks.classify.scorecard import ClassifyScorecard
 from seqarena.components.tasks.classify.tfidf import Tfidf
-from seqarena.components.text import requests
 from seqarena.components.text.tally import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
@@ -35,6 +40,8 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     name = "classify"
     layout = "classify"
     Spec = ClassifySpec
+    Request = ClassifyRequest
+    Response = Classification
     metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
     naive = ("majority",)
     baselines = ("tfidf",)
@@ -91,22 +98,6 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
 
         return NeuralClassifier(self, family)
 
-    def parse(self, instance: object) -> Document:
-        if isinstance(instance, Document):
-            return instance
-        fields = requests.fields(instance, ("text", "text_pair"))
-        if "text" not in fields:
-            raise InputError("An instance needs the key 'text'.")
-        pair = fields.get("text_pair")
-        text = requests.string(fields["text"], "'text'")
-        second = "" if pair is None else requests.string(pair, "'text_pair'")
-        if self.spec.needs_pair and (pair is None or not (second.strip() or self.spec.blank_pairs)):
-            raise InputError(
-                "This model was trained on pairs of texts, and this is one text. Give an object with 'text' and "
-                "'text_pair', --text with --text-pair, or a table with a column for each."
-            )
-        return self._document(text, second)
-
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Document]:
         if self.spec.needs_pair and "text_pair" not in frame:
             raise InputError(
@@ -114,7 +105,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
                 "Name the second text with --text-pair-column."
             )
         pairs = frame["text_pair"] if "text_pair" in frame else [""] * len(frame)
-        return EvaluationSet(list(map(self._document, frame["text"], pairs)), list(frame["label"]))
+        return EvaluationSet(list(map(self.spec.document, frame["text"], pairs)), list(frame["label"]))
 
     def postprocess(
         self, instances: Sequence[Document], outputs: Sequence[Logits], calibration: Calibration
@@ -137,9 +128,3 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         if known.any():
             calibration["temperature"] = fit_temperature(np.array(outputs)[known], targets[known])
         return calibration
-
-    def _document(self, text: str, text_pair: str) -> Document:
-        if text_pair and not self.spec.pairs:
-            raise InputError("This model was trained on single texts, so it takes no 'text_pair'.")
-        # Normalise as the reader does for training texts, since macOS stores an accent apart from its letter.
-        return Document(unicodedata.normalize("NFC", text), unicodedata.normalize("NFC", text_pair))

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.tasks.embed.schema import Embedding, EmbedParameters, EmbedRequest, EmbedSpec, Passage, Vectors
 from seqarena.components.tasks.embed.scorecard import SimilarityScorecard
-from seqarena.components.text import requests
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,39 +22,6 @@ if TYPE_CHECKING:
 
 _NOT_TRAINED = "Nothing is trained for the task embed. Register a ready model: seqarena import MODEL --task embed."
 
-Pooling = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
-"""The pooling modes, under their sentence-transformers names."""
-
-
-class EmbedSpec(Settings):
-    """How the states of a text's tokens become one vector."""
-
-    pooling: tuple[Pooling, ...] = ("mean",)
-    """If there are several modes, their vectors are concatenated."""
-    normalize: bool = False
-    lowercase: bool = False
-    max_length: int | None = None
-    """The most tokens in one window, if the model was trained on fewer than it can take."""
-
-
-class EmbedParameters(Settings):
-    words: bool = False
-    """Also give a vector for each word, in its context."""
-
-
-@dataclass(frozen=True)
-class Passage:
-    text: str
-    words: bool = False
-
-
-@dataclass(frozen=True)
-class Vectors:
-    """The vector of a text, and a (start, end, vector) for each of its words. `end` is exclusive."""
-
-    text: NDArray[np.float32]
-    words: Sequence[tuple[int, int, NDArray[np.float32]]] = ()
-
 
 class Embed(Task[EmbedSpec, Passage, Vectors]):
     """Turns a text into a vector, near those of texts that mean the same."""
@@ -64,6 +29,8 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
     name = "embed"
     layout = "embed"
     Spec = EmbedSpec
+    Request = EmbedRequest
+    Response = Embedding
     Parameters = EmbedParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"spearman": Metric(True)}
     naive = ()
@@ -85,9 +52,6 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
 
     def neural(self, family: Family[Any]) -> Learner[Passage, Vectors]:
         raise InputError(_NOT_TRAINED)
-
-    def parse(self, instance: object) -> Passage:
-        return instance if isinstance(instance, Passage) else Passage(requests.text_of(instance))
 
     def bind(self, instance: Passage, parameters: EmbedParameters) -> Passage:
         return replace(instance, words=parameters.words)

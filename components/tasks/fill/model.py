@@ -63,6 +63,9 @@ class FillModel(Model[Cloze, Filling]):
         """The model that was saved in `folder`, around the encoder that was restored from it."""
         return cls(encoder, **json.loads((folder / _FILE).read_text()))
 
+    def token_encoder(self) -> MaskedEncoder:
+        return self.encoder
+
     def move(self, device: str) -> None:
         self.encoder.to(require_device(device))
 

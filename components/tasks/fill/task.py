@@ -11,10 +11,19 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.tasks.fill.passages import masked_passages
-from seqarena.components.tasks.fill.schema import MASK, Blank, Cloze, Filling, FillParameters, FillSpec, Guess, Passage
+from seqarena.components.tasks.fill.schema import (
+    Blank,
+    Candidates,
+    Cloze,
+    Filling,
+    FillParameters,
+    FillSpec,
+    Guess,
+    MaskedText,
+    Passage,
+)
 from seqarena.components.tasks.fill.scorecard import FillScorecard
 from seqarena.components.tasks.fill.unigram import Unigram
-from seqarena.components.text import requests
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +43,8 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     name = "fill"
     layout = "fill"
     Spec = FillSpec
+    Request = MaskedText
+    Response = Candidates
     Parameters = FillParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
     naive = ("unigram",)
@@ -64,14 +75,6 @@ class Fill(Task[FillSpec, Cloze, Filling]):
         from seqarena.components.tasks.fill.pretraining import Pretraining
 
         return Pretraining(self, family)
-
-    def parse(self, instance: object) -> Cloze:
-        if isinstance(instance, Blank | Passage):
-            return instance
-        parts = requests.text_of(instance).split(MASK)
-        if len(parts) != 2:
-            raise InputError(f"The text must hold exactly one {MASK}, and it has {len(parts) - 1}.")
-        return Blank(parts[0], parts[1])
 
     def bind(self, instance: Cloze, parameters: FillParameters) -> Cloze:
         return replace(instance, top_k=parameters.top_k) if isinstance(instance, Blank) else instance

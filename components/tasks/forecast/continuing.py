@@ -25,9 +25,9 @@ def continuing_instances(
     """An instance for each series of `history` that has not ended. Those left out are named in a warning."""
     ends = series_ends(history)
     if ended := ended_series(ends, spec.frequency, spec.horizon):
-        warnings.warn(f"Left out {len(ended):,} series that ended long before the rest: {listed(ended)}.", stacklevel=4)
+        warnings.warn(f"Left out {len(ended):,} series that ended long before the rest: {listed(ended)}.", stacklevel=5)
     if empty := [key for key in history["id"].unique() if key not in ends.index]:
-        warnings.warn(f"Left out {len(empty):,} series with no value to continue: {listed(empty)}.", stacklevel=4)
+        warnings.warn(f"Left out {len(empty):,} series with no value to continue: {listed(empty)}.", stacklevel=5)
     if ended or empty:
         history = taken(history, ~history["id"].isin([*ended, *empty]).to_numpy())
     if roles.known_covariates:

@@ -11,7 +11,6 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
-from seqarena.components.tasks.forecast.data.requests import parse_series
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration
@@ -19,6 +18,7 @@ from seqarena.components.tasks.forecast.evaluation.origins import align_with_his
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
 from seqarena.components.tasks.forecast.reading.missing_values import blank_in_request
+from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +35,8 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     name = "forecast"
     layout = "forecast"
     Spec = ForecastSpec
+    Request = ForecastRequest
+    Response = SeriesForecast
     metrics = METRICS
     naive = ("naive", "seasonal_naive")
     baselines = ("theta", "ets", "mstl", "arima", "gbm")
@@ -72,9 +74,6 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
 
         return NeuralLearner(self.spec, family)
-
-    def parse(self, instance: object) -> Series:
-        return parse_series(instance, self.spec)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Series]:
         return rolling_cases(self.spec, held_out, past, thin)

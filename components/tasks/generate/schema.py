@@ -1,12 +1,16 @@
 """The input, output and spec types of the `generate` task."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from pydantic import Field
 
 from seqarena.components.base.settings import Settings
+from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.text.schema import TextRequest
 
 
 class GenerateParameters(Settings):
@@ -56,3 +60,24 @@ class GenerateSpec(Settings):
 
     size: int = 0
     """In UTF-8 bytes."""
+
+
+class GenerateRequest(TextRequest):
+    """A text to continue."""
+
+    parsed = (Prompt,)
+    usage = '--text "..." --do-sample'
+
+    def to_instance(self, spec: GenerateSpec) -> Prompt:
+        return Prompt(self.text)
+
+
+class Generation(Response):
+    """The text that follows the prompt."""
+
+    text: str
+
+    @classmethod
+    def printed(cls, batches: Iterable[list[Prediction]], *, terminal: bool) -> Iterator[str]:
+        for index, prediction in enumerate(chain.from_iterable(batches)):
+            yield "\n---\n\n" * (index > 0) + prediction["text"] + "\n"

@@ -13,9 +13,15 @@ from seqarena.components.splitting.corpus import cutting
 from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.splitting.hashing import TEST_SHARE
 from seqarena.components.tasks.generate.ngram import Ngram
-from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, GenerateSpec, Prompt
+from seqarena.components.tasks.generate.schema import (
+    Continuation,
+    GenerateParameters,
+    GenerateRequest,
+    GenerateSpec,
+    Generation,
+    Prompt,
+)
 from seqarena.components.tasks.generate.scorecard import BitsScorecard
-from seqarena.components.text import requests
 from seqarena.components.writing.sampling import spread
 
 if TYPE_CHECKING:
@@ -40,6 +46,9 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
     name = "generate"
     layout = "generate"
     Spec = GenerateSpec
+    Request = GenerateRequest
+    Response = Generation
+    streams = True
     Parameters = GenerateParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"bits_per_byte": Metric(False)}
     naive = ("ngram",)
@@ -80,9 +89,6 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
         from seqarena.components.tasks.generate.learner import GenerateLearner
 
         return GenerateLearner(self, family)
-
-    def parse(self, instance: object) -> Prompt:
-        return instance if isinstance(instance, Prompt) else Prompt(requests.text_of(instance))
 
     def bind(self, instance: Prompt, parameters: GenerateParameters) -> Prompt:
         return replace(instance, parameters=parameters)

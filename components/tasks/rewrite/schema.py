@@ -1,12 +1,15 @@
 """The input, parameter and spec types of `translate` and `summarize`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import Field
 
 from seqarena.components.base.settings import Settings
+from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS
+from seqarena.components.text.schema import TextRequest
 
 BleuTokenizer = Literal["13a", "zh", "char"]
 
@@ -36,3 +39,22 @@ class RewriteSpec(Settings):
     target_words: float = 0.0
     bleu_tokenizer: BleuTokenizer | None = None
     """The sacreBLEU tokenizer that suits the targets. If None, it is chosen from the references being scored."""
+
+
+class RewriteRequest(TextRequest):
+    """A text to translate or summarize."""
+
+    parsed = (Source,)
+
+    def to_instance(self, spec: RewriteSpec) -> Source:
+        return Source(self.text)
+
+
+class Rewriting(Response):
+    """The translation or the summary."""
+
+    text: str
+
+    @classmethod
+    def printed(cls, batches: Iterable[list[Prediction]], *, terminal: bool) -> Iterator[str]:
+        return (cls.line(prediction) for batch in batches for prediction in batch)

@@ -14,8 +14,7 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.data.values.words import count_words
 from seqarena.components.splitting import hashing
 from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
-from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteSpec, Source
-from seqarena.components.text.requests import text_of
+from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteRequest, RewriteSpec, Rewriting, Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +32,8 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     """Writes one text for each text that it is given."""
 
     Spec = RewriteSpec
+    Request = RewriteRequest
+    Response = Rewriting
     Parameters = RewriteParameters
     inputs = "tokens"
     mode = "seq2seq"
@@ -78,9 +79,6 @@ class Rewrite(Task[RewriteSpec, Source, str]):
         from seqarena.components.tasks.rewrite.learner import RewriteLearner
 
         return RewriteLearner(self, family)
-
-    def parse(self, instance: object) -> Source:
-        return instance if isinstance(instance, Source) else Source(text_of(instance))
 
     def bind(self, instance: Source, parameters: RewriteParameters) -> Source:
         return replace(instance, parameters=parameters)

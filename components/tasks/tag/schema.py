@@ -2,14 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import accumulate
+from typing import Annotated, TypeAlias
 
+from pydantic import BeforeValidator, ConfigDict, Field, Strict
+
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
+from seqarena.components.core.requests import Request, String
+from seqarena.components.core.responses import Response
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
-from seqarena.components.tasks.tag.words import WordRules
+from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
+from seqarena.components.text.schema import TextSpan
 from seqarena.components.text.task import TextSpec
 
 Tags: TypeAlias = list[str]
+
+SEGMENTED = (
+    "The training text was segmented into words, which cannot be found in raw text of its script. "
+    "Send this model 'tokens' from the same segmenter, or train on one character a line."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,13 @@ class TagSpec(TextSpec):
         """Every IOB2 tag, in the order of a neural model's outputs."""
         return [OUTSIDE, *(f"{prefix}-{kind}" for kind in self.types for prefix in "BI")]
 
+    def joined(self, tokens: list[str]) -> Sentence:
+        """Build a sentence from bare tokens, joining them into a text for the offsets to point into."""
+        gap = "" if self.words.by_character else " "
+        starts = accumulate((len(token) + len(gap) for token in tokens), initial=0)
+        spans = [(start, start + len(token)) for token, start in zip(tokens, starts, strict=False)]
+        return Sentence(gap.join(tokens), tokens, spans)
+
     def read(self, sentence: Sentence) -> list[str]:
         """Return the words as a model reads them: lowercased if the training text was."""
         return [word.lower() for word in sentence.tokens] if self.lowercase else sentence.tokens
@@ -64,3 +83,43 @@ class TagSpec(TextSpec):
 def entity_tags(kind: str, length: int) -> Tags:
     """The IOB2 tags of one entity."""
     return [f"B-{kind}", *[f"I-{kind}"] * (length - 1)]
+
+
+def _tuple_as_list(value: object) -> object:
+    return list(value) if isinstance(value, tuple) else value
+
+
+class TagRequest(Request):
+    """Either a raw text, or its tokens."""
+
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1, "maxProperties": 1})
+    shorthand = "text"
+    parsed = (Sentence,)
+
+    text: String = ""
+    tokens: Annotated[list[String], Strict(), BeforeValidator(_tuple_as_list)] = Field(default_factory=list)
+
+    def to_instance(self, spec: TagSpec) -> Sentence:
+        if len(self.model_fields_set) != 1:
+            raise InputError("An instance needs either 'text' or 'tokens', and not both.")
+        if "tokens" in self.model_fields_set:
+            return spec.joined(self.tokens)
+        if spec.segmented and has_unspaced_word(self.text):
+            raise InputError(SEGMENTED)
+        spans = spec.words.split(self.text)
+        return Sentence(self.text, [self.text[start:end] for start, end in spans], spans)
+
+
+class Entity(TextSpan):
+    type: str
+
+
+class Tagging(Response):
+    """The tokens with their tags, and the entities that those spell."""
+
+    main_field = "tags"
+    quotes_request = False
+
+    tokens: list[str]
+    tags: list[str] = Field(description="In IOB2, one for each token.")
+    entities: list[Entity]

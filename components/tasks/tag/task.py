@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from seqarena.components.base.errors import InputError
@@ -14,10 +13,9 @@ from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.tag.feature_crf import FeatureCrf
 from seqarena.components.tasks.tag.lookup import Lookup
-from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
+from seqarena.components.tasks.tag.schema import SEGMENTED, Sentence, Tagging, TagRequest, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
-from seqarena.components.text import requests
 from seqarena.components.text.tally import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
@@ -27,10 +25,6 @@ if TYPE_CHECKING:
     from seqarena.components.core.family import Family
 
 _STOPS = ".,!?;:。，！？；："
-_SEGMENTED = (
-    "The training text was segmented into words, which cannot be found in raw text of its script. "
-    "Send this model 'tokens' from the same segmenter, or train on one character a line."
-)
 _RARE = 10  # mentions of a type
 
 
@@ -40,6 +34,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     name = "tag"
     layout = "tag"
     Spec = TagSpec
+    Request = TagRequest
+    Response = Tagging
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
     naive = ("lookup",)
     baselines = ("feature_crf",)
@@ -72,7 +68,7 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
             )
         words = [word for tokens in train["tokens"] for word in tokens]
         if segmented := sum(map(has_unspaced_word, words)) > 0.1 * len(words):
-            warnings.append(_SEGMENTED)
+            warnings.append(SEGMENTED)
         sentences = zip(train["tokens"], train["tags"], strict=True)
         ends = {tokens[i] for tokens, tags in sentences for _, first, stop in entities(tags) for i in (first, stop - 1)}
         spec = TagSpec(
@@ -95,26 +91,9 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
 
         return NeuralTagger(self, family)
 
-    def parse(self, instance: object) -> Sentence:
-        if isinstance(instance, Sentence):
-            return instance
-        fields = requests.fields(instance, ("text", "tokens"))
-        if len(fields) != 1:
-            raise InputError("An instance needs either 'text' or 'tokens', and not both.")
-        if "text" in fields:
-            text = requests.string(fields["text"], "'text'")
-            if self.spec.segmented and has_unspaced_word(text):
-                raise InputError(_SEGMENTED)
-            spans = self.spec.words.split(text)
-            return Sentence(text, [text[start:end] for start, end in spans], spans)
-        tokens = fields["tokens"]
-        if not isinstance(tokens, list | tuple):
-            raise InputError(f"'tokens' must be a list of strings, not {requests.describe(tokens)}.")
-        return self._joined([requests.string(token, f"tokens[{i}]") for i, token in enumerate(tokens)])
-
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Sentence]:
         return EvaluationSet(
-            [self._joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]]
+            [self.spec.joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]]
         )
 
     def postprocess(
@@ -136,10 +115,3 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     def calibrate(self, outputs: Sequence[Tags], cases: EvaluationSet[Sentence]) -> Calibration:
         predictions = self.postprocess(cases.instances, outputs, {})
         return {PREDICTED: tally([found["type"] for found in own["entities"]] for own in predictions)}
-
-    def _joined(self, tokens: list[str]) -> Sentence:
-        """Build a sentence from bare tokens, joining them into a text for the offsets to point into."""
-        gap = "" if self.spec.words.by_character else " "
-        starts = accumulate((len(token) + len(gap) for token in tokens), initial=0)
-        spans = [(start, start + len(token)) for token, start in zip(tokens, starts, strict=False)]
-        return Sentence(gap.join(tokens), tokens, spans)

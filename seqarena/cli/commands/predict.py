@@ -31,8 +31,10 @@ _POOL = {
     "workers": "The most actors, each with one CPU (as many as fit).",
     "gpus_per_worker": "One GPU for each actor, or a share of one (0).",
 }
-_CONTEXT = "For the task answer: the passage to search. --text is then the question."
-_TEXT_PAIR = "For a classifier of pairs: the text that goes with --text."
+_FIELDS = {
+    "context": "For the task answer: the passage to search. --text is then the question.",
+    "text_pair": "For a classifier of pairs: the text that goes with --text.",
+}
 
 
 def add_commands(commands: Commands) -> None:
@@ -40,8 +42,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("data", metavar="DATA", nargs="?", help="a table, JSON Lines, or text with one input a line")
     parser.add_argument("--text", action="append", default=[], help="A text to predict. May be repeated.")
-    parser.add_argument("--context", metavar="TEXT", help=_CONTEXT)
-    parser.add_argument("--text-pair", metavar="TEXT", help=_TEXT_PAIR)
+    for name, text in _FIELDS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", metavar="TEXT", help=text)
     parser.add_argument("--output", metavar="FILE", help="Write to a .csv, .tsv, .parquet, .jsonl, .json or .txt file.")
     parameters = parser.add_argument_group("parameters")
     for name, text in PARAMETERS.items():
@@ -56,8 +58,8 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("explain", explain, "draw a model's attention for one text, by layer and head")
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("--text", required=True, help="The text to read.")
-    parser.add_argument("--context", metavar="TEXT", help=_CONTEXT)
-    parser.add_argument("--text-pair", metavar="TEXT", help=_TEXT_PAIR)
+    for name, text in _FIELDS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", metavar="TEXT", help=text)
     parser.add_argument("--output", metavar="FILE", required=True, help="An .html or .png file.")
     parser.add_argument("--layer", type=int, metavar="N", help="Draw only this layer, counted from 1.")
     parser.add_argument("--head", type=int, metavar="N", help="Draw only this head, counted from 1.")
@@ -76,10 +78,8 @@ def predict(arguments: Namespace, emit: Emit) -> None:
 
     if arguments.data and arguments.text:
         raise InputError("Give DATA or --text, not both.")
-    if arguments.context is not None and not arguments.text:
-        raise InputError("--context goes with a question in --text.")
-    if arguments.text_pair is not None and not arguments.text:
-        raise InputError("--text-pair goes with a first text in --text.")
+    if not arguments.text and (fields := list(given(arguments, _FIELDS))):
+        raise InputError(f"--{fields[0].replace('_', '-')} goes with --text.")
     if given(arguments, _POOL) and not arguments.data:
         raise InputError("A cluster predicts a file: give DATA, or leave out --address and its flags.")
     if arguments.output:
@@ -88,8 +88,9 @@ def predict(arguments: Namespace, emit: Emit) -> None:
             Path(arguments.output), arguments.data, located.folder.parent if located.version else located.folder
         )
     model = load(arguments.model, workspace=arguments.workspace)
+    task = catalog.task_class(model.task)
     idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p", "seed"]))
-    if idle and model.task == "generate":
+    if idle and "do_sample" in task.Parameters.model_fields:
         raise InputError(f"--{idle[0].replace('_', '-')} has no effect without --do-sample. Give both, or neither.")
     instances = [_instance(model.task, text, arguments) for text in arguments.text]
     options = {"parameters": given(arguments, PARAMETERS), **given(arguments, [*READ_OPTIONS, *_POOL])}
@@ -105,10 +106,10 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         if arguments.json:
             batches = stack.enter_context(printed_as_json(heading, batches, arguments.stdout))
         if arguments.output:
-            count = write_predictions(heading, batches, model.task, Path(arguments.output))
+            count = write_predictions(heading, batches, task.Response, Path(arguments.output))
             print(f"Wrote {count:,} predictions to {arguments.output}.")
         elif not arguments.json:
-            print_predictions(batches, model.task)
+            print_predictions(batches, task.Response)
 
 
 def explain(arguments: Namespace, emit: Emit) -> None:
@@ -136,14 +137,13 @@ def evaluate(arguments: Namespace, emit: Emit) -> None:
 
 
 def _instance(task: str, text: str, arguments: Namespace) -> str | dict[str, str]:
-    context = arguments.context
-    takes_context = catalog.layout(task) == "answer"
-    if takes_context and context is None:
-        raise InputError("This model answers from a passage: give that with --context, and the question with --text.")
-    if not takes_context and context is not None:
-        raise InputError(f"--context is for the task answer, and this model's task is {task}.")
-    if arguments.text_pair is not None:
-        if catalog.layout(task) != "classify":
-            raise InputError(f"--text-pair is for a classifier of pairs, and this model's task is {task}.")
-        return {"text": text, "text_pair": arguments.text_pair}
-    return text if context is None else {"question": text, "context": context}
+    """The instance of `task` that `text` and the other flags spell. Each flag fills the field of its own name."""
+    request, fields = catalog.task_class(task).Request, given(arguments, _FIELDS)
+    for name in _FIELDS:
+        flag, field = f"--{name.replace('_', '-')}", request.model_fields.get(name)
+        if field is None and name in fields:
+            users = [other for other in catalog.TASKS if name in catalog.task_class(other).Request.model_fields]
+            raise InputError(f"{flag} is for the task {' or '.join(users)}, and this model's task is {task}.")
+        if field and field.is_required() and name not in fields:
+            raise InputError(f"This model needs {flag} beside the {request.text_field} in --text. {field.description}")
+    return {request.text_field: text, **fields} if fields else text

@@ -14,16 +14,6 @@ from seqarena.pipelines.report import wording
 from seqarena.runtime.models import ModelLocation
 
 _SHOWN = 12  # the most series or labels to print; --json has them all
-_FLAGS = {
-    "forecast": "",
-    "generate": ' --text "..." --do-sample',
-    "answer": ' --text "QUESTION" --context "..."',
-    "fill": ' --text "... [MASK] ..."',
-}
-_INSTANCES: dict[str, object] = {
-    "answer": {"question": "Who left?", "context": "Ann left at noon."},
-    "fill": "Paris is the [MASK] of France.",
-}
 
 
 def result(document: dict[str, Any], workspace: str | None) -> None:
@@ -71,7 +61,7 @@ def _registered(name: str, entry: dict[str, Any]) -> str:
 def _next_steps(document: dict[str, Any], entry: dict[str, Any], workspace: str | None, others: list[str]) -> None:
     model = document["name"] + ("" if entry["alias"] == "champion" else f"/{entry['version']}")
     flag = f" --workspace {shlex.quote(workspace)}" if workspace else ""
-    commands = ["predict {}" + _FLAGS.get(catalog.layout(document["task"]), ' --text "..."'), *others]
+    commands = [f"predict {{}} {catalog.task_class(document['task']).Request.usage}".strip(), *others]
     print("Next:", *(f"  seqarena {command.format(model)}{flag}" for command in commands), sep="\n")
 
 
@@ -97,20 +87,10 @@ def metrics(scores: Mapping[str, float]) -> None:
 def serving(url: str, models: Sequence[ModelLocation]) -> None:
     print(f"Serving at {url}, with its routes described at {url}/docs. Ctrl-C stops it. Try:")
     for model in models:
-        body = shlex.quote(json.dumps({"instances": [_example(Manifest.read(model.folder))]}))
+        manifest = Manifest.read(model.folder)
+        task = catalog.task_class(manifest.task).restore(manifest.spec)
+        body = shlex.quote(json.dumps({"instances": [task.Request.example(task.spec)]}))
         print(f"  curl {url}/v1/models/{model.name}:predict -d {body}", flush=True)
-
-
-def _example(manifest: Manifest) -> object:
-    layout = catalog.layout(manifest.task)
-    if layout == "classify" and manifest.roles.text_pair_column:
-        return {"text": "some text", "text_pair": "another text"}
-    if layout != "forecast":
-        return _INSTANCES.get(layout, "some text")
-    from seqarena.components.tasks.forecast.data.requests import example
-    from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-
-    return example(ForecastSpec.model_validate(manifest.spec))
 
 
 def paragraphs(*texts: str) -> None:

@@ -8,7 +8,6 @@ import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, count
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
@@ -17,14 +16,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.core.responses import Response
 from seqarena.components.data.sources.locations import source_files
 from seqarena.runtime.files import replacing
 
 Batch: TypeAlias = list[dict[str, Any]]
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".txt")
-_SHOWN = 6  # how many of a vector's numbers the terminal shows
-_GISTS = {"forecast": "forecast", "classify": "label", "tag": "tags", "embed": "vector"}
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -46,7 +44,7 @@ def check_output(path: Path, data: str | None, model: Path) -> None:
         raise InputError(f"Cannot write {path}: it is read-only.")
 
 
-def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], task: str, path: Path) -> int:
+def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], response: type[Response], path: Path) -> int:
     """Write atomically, in the format that `path`'s suffix names, and return the number of predictions."""
     written = 0
 
@@ -59,10 +57,10 @@ def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], task: s
     try:
         with replacing(path) as draft:
             if (ending := path.suffix.lower()) == ".parquet":
-                _write_parquet(counted(), task, draft)
+                _write_parquet(counted(), response, draft)
             else:
                 with draft.open("w", encoding="utf-8", newline="") as file:
-                    file.writelines(_pieces(heading, counted(), task, ending))
+                    file.writelines(_pieces(heading, counted(), response, ending))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return written
@@ -88,43 +86,20 @@ def printed_as_json(heading: dict[str, Any], batches: Iterable[Batch], stdout: T
         print(file=stdout, flush=True)
 
 
-def print_predictions(batches: Iterable[Batch], task: str) -> None:
-    """Print generated text as plain text, and other predictions as CSV. A terminal gets vectors abbreviated."""
-    if task in ("translate", "summarize"):
-        sys.stdout.writelines(_lines(batch, task) for batch in batches)
-    elif task == "generate":
-        for place, prediction in enumerate(chain.from_iterable(batches)):
-            print("\n---\n\n" * (place > 0) + prediction["text"])
-    elif task == "fill":
-        inputs = count(1)
-        rows = (
-            [
-                {"input": place, **one}
-                for found, place in zip(batch, inputs, strict=False)
-                for one in found["candidates"]
-            ]
-            for batch in batches
-        )
-        sys.stdout.writelines(_delimited(rows, ","))
-    elif task == "embed" and sys.stdout.isatty():
-        for prediction in chain.from_iterable(batches):
-            print(_glimpse(prediction["vector"]))
-            for word in prediction.get("words", ()):
-                print(f"  {_glimpse(word['vector'])}  {word['text']}")
-        print("--json or --output gives every number.")
-    else:
-        sys.stdout.writelines(_delimited(batches, ","))
+def print_predictions(batches: Iterable[Batch], response: type[Response]) -> None:
+    """Print the predictions in `batches` as their `response` model shows them."""
+    sys.stdout.writelines(_delimited(response.printed(filter(None, batches), terminal=sys.stdout.isatty()), ","))
 
 
-def _pieces(heading: dict[str, Any], batches: Iterable[Batch], task: str, ending: str) -> Iterator[str]:
+def _pieces(heading: dict[str, Any], batches: Iterable[Batch], response: type[Response], ending: str) -> Iterator[str]:
     match ending:
         case ".json":
             return _document(heading, (json.dumps(batch, ensure_ascii=False) for batch in batches), ascii_only=False)
         case ".jsonl":
             return (json.dumps(prediction, ensure_ascii=False) + "\n" for batch in batches for prediction in batch)
         case ".txt":
-            return (_lines(batch, task) for batch in batches)
-    return _delimited(batches, "\t" if ending == ".tsv" else ",")
+            return (response.line(prediction) for batch in batches for prediction in batch)
+    return _delimited(map(response.table, filter(None, batches)), "\t" if ending == ".tsv" else ",")
 
 
 def _document(heading: dict[str, Any], arrays: Iterable[str], *, ascii_only: bool) -> Iterator[str]:
@@ -135,13 +110,12 @@ def _document(heading: dict[str, Any], arrays: Iterable[str], *, ascii_only: boo
     yield "]}"
 
 
-def _write_parquet(batches: Iterable[Batch], task: str, path: Path) -> None:
+def _write_parquet(batches: Iterable[Batch], response: type[Response], path: Path) -> None:
     """Spool the batches to disk until the schema is known, since the first may hold only empty ids or empty lists."""
     schema, parts = pa.schema([]), 0
     with tempfile.TemporaryFile(dir=path.parent) as spool:
         try:
-            for batch in batches:
-                frame = pd.DataFrame(batch) if task == "embed" else _table(batch)
+            for frame in map(response.parquet_table, filter(None, batches)):
                 pickle.dump(table := pa.Table.from_pandas(frame, preserve_index=False), spool)
                 schema = pa.unify_schemas([schema, table.schema.remove_metadata()], promote_options="permissive")
                 parts += 1
@@ -155,34 +129,15 @@ def _write_parquet(batches: Iterable[Batch], task: str, path: Path) -> None:
                 writer.write_table(pickle.load(spool).cast(schema))
 
 
-def _glimpse(vector: list[float]) -> str:
-    return f"{' '.join(f'{number:7.4f}' for number in vector[:_SHOWN])} ... ({len(vector):,} numbers)"
-
-
-def _lines(predictions: Batch, task: str) -> str:
-    """Exactly one line for each prediction, so that the file lines up with its input."""
-    return "".join(" ".join(_gist(prediction, task).splitlines()) + "\n" for prediction in predictions)
-
-
-def _gist(prediction: dict[str, Any], task: str) -> str:
-    """The prediction without its scores. For a task not in `_GISTS`, that is its text or else its first value."""
-    if task == "fill":
-        return "".join(candidate["text"] for candidate in prediction["candidates"][:1])
-    value = prediction[_GISTS.get(task) or ("text" if "text" in prediction else next(iter(prediction)))]
-    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _delimited(batches: Iterable[Batch], delimiter: str) -> Iterator[str]:
-    for place, batch in enumerate(filter(None, batches)):
-        yield _table(batch).map(_as_text).to_csv(index=False, header=place == 0, sep=delimiter, lineterminator="\n")
-
-
-def _table(predictions: Batch) -> pd.DataFrame:
-    """A row for each prediction, or for each step of a forecast. Scores and quantiles get a column each."""
-    table = pd.json_normalize(predictions, sep="_")
-    if "forecast" in table:
-        return table.explode([column for column in table if column != "id"], ignore_index=True).infer_objects()
-    return table.map(lambda cell: json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell)
+def _delimited(parts: Iterable[str | pd.DataFrame], delimiter: str) -> Iterator[str]:
+    """Write the tables among `parts` under one header, and pass text through."""
+    header = True
+    for part in parts:
+        if isinstance(part, str):
+            yield part
+        elif len(part):
+            yield part.map(_as_text).to_csv(index=False, header=header, sep=delimiter, lineterminator="\n")
+            header = False
 
 
 def _as_text(cell: object) -> object:

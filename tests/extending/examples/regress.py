@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.core.responses import Response
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.text import requests
+from seqarena.components.text.schema import TextRequest
 from seqarena.components.text.task import Lengths, TextSpec, TextTask
 
 
@@ -23,10 +24,16 @@ class RegressSpec(TextSpec):
     scale: float
 
 
+class Estimate(Response):
+    value: float
+
+
 class Regress(TextTask[RegressSpec, str, float]):
     name = "regress"
     layout = "classify"
     Spec = RegressSpec
+    Request = TextRequest
+    Response = Estimate
     metrics: ClassVar[Mapping[str, Metric]] = {"rmse": Metric(False), "mae": Metric(False)}
     naive = ("mean",)
     baselines = ()
@@ -47,9 +54,6 @@ class Regress(TextTask[RegressSpec, str, float]):
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[str]:
         return EvaluationSet(self.texts(frame), _numbers(frame))
-
-    def parse(self, instance: object) -> str:
-        return requests.text_of(instance)
 
     def baseline(self, name: str) -> Learner[str, float]:
         return Mean()

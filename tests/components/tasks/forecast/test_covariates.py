@@ -6,7 +6,6 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.forecast.data.covariates import MAX_CATEGORIES
-from seqarena.components.tasks.forecast.data.requests import example
 from seqarena.components.tasks.forecast.data.series import series_of
 from seqarena.components.tasks.forecast.data.splitting import join
 from seqarena.components.tasks.forecast.task import Forecast
@@ -84,7 +83,7 @@ def test_a_request_is_encoded_as_a_table_is_and_its_gaps_are_missing(task):
     np.testing.assert_array_equal(series.covariates.past.T, [[7, nan, nan, 9]])
     assert list(series.covariates.static) == [0]
     assert np.isnan(task.parse({"values": [1, 2, 3], "covariates": {**GIVEN, "region": "new"}}).covariates.static)
-    assert task.parse(example(task.spec)).covariates is not None
+    assert task.parse(task.Request.example(task.spec)).covariates is not None
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ def daily_prices():
 @pytest.mark.parametrize(
     ("instance", "message"),
     [
-        ([1, 2], "needs an object"),
-        ({}, "'values' is required"),
+        ([1, 2], "must be an object with 'values'"),
+        ({}, "needs the key 'values'"),
         ({"value": [1]}, "Did you mean 'values'"),
         ({"values": []}, "empty"),
         ({"values": "1 2"}, "must be a list"),

@@ -79,7 +79,7 @@ def test_tags_are_repaired_and_punctuation_that_never_ended_an_entity_is_left_ou
     [
         ({}, "either 'text' or 'tokens'"),
         ({"text": "a", "tokens": ["a"]}, "not both"),
-        ({"tokens": "a b"}, "list of strings, not a string"),
+        ({"tokens": "a b"}, "must be a list, not a string"),
         ({"tokens": ["a", 1]}, r"tokens\[1\] must be a string, not a number"),
         ({"token": ["a"]}, "Did you mean 'tokens'"),
     ],

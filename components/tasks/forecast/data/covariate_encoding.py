@@ -1,60 +1,24 @@
-"""Parse one instance of a request, and validate it against the model's spec."""
+"""Match a request's covariates with those of the model's spec, and encode them as numbers."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.phrases import listed
-from seqarena.components.data.calendars.calendar import format_times, parse_times
+from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.data.tables.headers import lookup
-from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
-from seqarena.components.tasks.forecast.data.series import LARGEST, Covariates, Floats, Series
+from seqarena.components.tasks.forecast.data.series import LARGEST, Covariates, Floats
 from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.reading.covariates import as_word, truth_value
 
-_KEYS = ("values", "id", "time", "covariates")
 _CELL = str | Real | np.bool_ | None
 
 
-def parse_series(instance: object, spec: ForecastSpec) -> Series:
-    if isinstance(instance, Series):
-        return instance
-    if not isinstance(instance, Mapping):
-        raise InputError('A forecast needs an object such as {"values": [112, 118, 132]}.')
-    for key in instance:
-        if key not in _KEYS:
-            raise InputError(f"Unknown key '{key}'. {suggest(str(key), _KEYS)}")
-    if "values" not in instance:
-        raise InputError("The key 'values' is required: the series' history, oldest first.")
-    values = _parse_values(_as_list(instance["values"], "values"))
-
-    name = instance.get("id")
-    if isinstance(name, bool) or not isinstance(name, str | int | np.integer | None):
-        raise InputError(f"'id' must be a string or a whole number, not {type(name).__name__}.")
-    time = instance.get("time")
-    steps = np.arange(1, len(values) + 1) if time is None else _parse_time(_as_list(time, "time"), len(values))
-    name = None if name is None else str(name)
-    series = Series(name, steps, values, _parse_covariates(instance.get("covariates"), spec, len(values), name))
-    require_frequency(series, spec)
-    return on_calendar(series, spec)
-
-
-def example(spec: ForecastSpec) -> dict[str, Any]:
-    """A small instance that the model accepts."""
-    values = [112, 118, 132, 129]
-    counts = {"past": len(values), "known": len(values) + spec.horizon}
-    covariates = {}
-    for one in spec.covariates:
-        usual = one.categories[0] if one.categories else round(one.centre)
-        covariates[one.name] = usual if one.kind == "static" else [usual] * counts[one.kind]
-    return {"values": values, "covariates": covariates} if covariates else {"values": values}
-
-
-def _as_list(items: object, key: str) -> Sequence[Any]:
+def as_list(items: object, key: str) -> Sequence[Any]:
+    """The `items` of a list, a tuple or a flat array. `key` names them in an error."""
     if isinstance(items, np.ndarray) and items.ndim == 1:
         items = format_times(items) if items.dtype.kind == "M" else items.tolist()
     if not isinstance(items, list | tuple):
@@ -62,20 +26,8 @@ def _as_list(items: object, key: str) -> Sequence[Any]:
     return items
 
 
-def _parse_values(items: Sequence[Any]) -> Floats:
-    if not items:
-        raise InputError("'values' is empty. Give the series' history, oldest first.")
-    odd = {kind for kind in set(map(type, items)) if kind is bool or not issubclass(kind, Real | None)}
-    if odd:
-        index, item = next((i, item) for i, item in enumerate(items) if type(item) in odd)
-        raise InputError(f"values[{index}] is {item!r:.40}, not a number. Write null for a missing value.")
-    values = _floats(items, "values")
-    if np.isnan(values).all():
-        raise InputError("Every one of 'values' is missing, so there is nothing to continue.")
-    return values
-
-
-def _floats(items: Sequence[Any], key: str) -> Floats:
+def as_floats(items: Sequence[Any], key: str) -> Floats:
+    """Numeric `items` as an array, with NaN for None. `key` names them in an error."""
     try:
         values = np.array(items, dtype=np.float64)
     except OverflowError:
@@ -85,19 +37,10 @@ def _floats(items: Sequence[Any], key: str) -> Floats:
     return values
 
 
-def _parse_time(items: Sequence[Any], count: int) -> NDArray[Any]:
-    if len(items) != count:
-        raise InputError(f"'time' has {len(items)} entries and 'values' has {count}. Give one time for each value.")
-    time = parse_times(items)
-    if len(unordered := np.flatnonzero(time[1:] <= time[:-1])):
-        at = int(unordered[0]) + 1
-        raise InputError(f"Times must increase, but time[{at}] ({items[at]}) is not after {items[at - 1]}.")
-    return time
-
-
-def _parse_covariates(given: object, spec: ForecastSpec, steps: int, series: str | None) -> Covariates | None:
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"'covariates' must be an object with an entry for each, not {type(given).__name__}.")
+def encode_covariates(
+    given: Mapping[Any, Any] | None, spec: ForecastSpec, steps: int, series: str | None
+) -> Covariates | None:
+    """Encode the `given` covariates of the series with the id `series`, which has `steps` values, as `spec` says."""
     if not spec.covariates:
         if given:
             raise InputError(f"The model was trained without covariates, so it cannot use {listed(list(given))}.")
@@ -144,7 +87,7 @@ def _parse_covariate(entry: object, covariate: Covariate, steps: int, horizon: i
         if not isinstance(entry, _CELL):
             raise InputError(f"The static covariate '{covariate.name}' takes one value, not a {type(entry).__name__}.")
         return _encoded([entry], covariate, key)
-    items = _as_list(entry, key)
+    items = as_list(entry, key)
     problem = f"The {covariate.kind} covariate '{covariate.name}' has {len(items)} entries, and needs {shape}."
     if covariate.kind == "past" and len(items) != steps:
         raise InputError(f"{problem} Its future is never read." if len(items) > steps else problem)
@@ -173,4 +116,4 @@ def _encoded(items: Sequence[Any], covariate: Covariate, key: str) -> Floats:
         if words := [word for word, value in truths.items() if value is None]:
             raise refusal(words[0], "a number")
         items = [truths.get(item, item) for item in items]
-    return _floats(items, key)
+    return as_floats(items, key)

@@ -1,0 +1,143 @@
+"""The request and response models of the `forecast` task."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from seqarena.components.base.errors import InputError
+from seqarena.components.core.requests import Request, describe
+from seqarena.components.core.responses import Prediction, Response
+from seqarena.components.data.calendars.calendar import parse_times
+from seqarena.components.data.tables.canonical import without_future
+from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.tasks.forecast import continuing
+from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
+from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
+from seqarena.components.tasks.forecast.data.series import Floats, Series
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+
+_Cell: TypeAlias = str | float | bool | None
+_WARM_UP_STEPS = 64  # a shorter history could fall back to a baseline, and not warm up the model itself
+
+
+class ForecastRequest(Request):
+    """The history of one series."""
+
+    parsed = (Series,)
+    usage = ""
+    continues_history = True
+
+    values: Any = Field(description="It is the series' history, oldest first, with null where a value is missing.")
+    id: str | None = None
+    time: Any = Field(None, description="One time or step number for each value.")
+    covariates: Mapping[Any, Any] | None = Field(None, description="Those that the model was trained on.")
+
+    # The lists are checked whole, by NumPy: item by item, pydantic would take a Decimal or a NumPy boolean as a number.
+    @field_validator("values", mode="plain", json_schema_input_type=Annotated[list[float | None], Field(min_length=1)])
+    @classmethod
+    def _check_values(cls, given: object) -> Floats:
+        if not (items := as_list(given, "values")):
+            raise InputError("'values' is empty. Give the series' history, oldest first.")
+        if odd := {kind for kind in set(map(type, items)) if kind is bool or not issubclass(kind, Real | None)}:
+            index, item = next((i, item) for i, item in enumerate(items) if type(item) in odd)
+            raise InputError(f"values[{index}] is {item!r:.40}, not a number. Write null for a missing value.")
+        if np.isnan(values := as_floats(items, "values")).all():
+            raise InputError("Every one of 'values' is missing, so there is nothing to continue.")
+        return values
+
+    @field_validator("id", mode="plain", json_schema_input_type=str | int | None)
+    @classmethod
+    def _check_id(cls, given: object) -> str | None:
+        if isinstance(given, bool) or not isinstance(given, str | int | np.integer | None):
+            raise InputError(f"'id' must be a string or a whole number, not {type(given).__name__}.")
+        return None if given is None else str(given)
+
+    @field_validator("time", mode="plain", json_schema_input_type=list[str] | list[int] | None)
+    @classmethod
+    def _check_time(cls, given: object) -> Sequence[Any] | None:
+        return None if given is None else as_list(given, "time")
+
+    @field_validator("covariates", mode="before", json_schema_input_type=dict[str, _Cell | list[_Cell]] | None)
+    @classmethod
+    def _check_covariates(cls, given: object) -> object:
+        if not isinstance(given, Mapping | None):
+            raise InputError(f"'covariates' must be an object with an entry for each, not {describe(given)}.")
+        return given
+
+    def to_instance(self, spec: ForecastSpec) -> Series:
+        time = self._times()
+        series = Series(self.id, time, self.values, encode_covariates(self.covariates, spec, len(time), self.id))
+        require_frequency(series, spec)
+        return on_calendar(series, spec)
+
+    def _times(self) -> NDArray[Any]:
+        items, count = self.time, len(self.values)
+        if items is None:
+            return np.arange(1, count + 1)
+        if len(items) != count:
+            raise InputError(f"'time' has {len(items)} entries and 'values' has {count}. Give one time for each value.")
+        time = parse_times(items)
+        if len(unordered := np.flatnonzero(time[1:] <= time[:-1])):
+            at = int(unordered[0]) + 1
+            raise InputError(f"Times must increase, but time[{at}] ({items[at]}) is not after {items[at - 1]}.")
+        return time
+
+    @classmethod
+    def locate(cls, instance: object, index: int) -> str:
+        """Name a series by its id, which a user can look up in a file."""
+        name = instance.get("id") if isinstance(instance, Mapping) and "values" in instance else None
+        return f"The series {str(name)!r:.200}" if type(name) in (str, int) else super().locate(instance, index)
+
+    @classmethod
+    def characters(cls, instance: object) -> int:
+        """Times and categories are not text to read, so only the size of the body limits a series."""
+        return 0
+
+    @classmethod
+    def example(cls, spec: ForecastSpec) -> object:
+        return _with_covariates([112, 118, 132, 129], spec)
+
+    @classmethod
+    def warm_up(cls, spec: ForecastSpec) -> object:
+        return _with_covariates([round(100 + step / 2 + 9 * math.sin(step)) for step in range(_WARM_UP_STEPS)], spec)
+
+    @classmethod
+    def from_history(cls, spec: ForecastSpec, history: pd.DataFrame, roles: Roles) -> list[Any]:
+        return continuing.continuing_instances(*without_future(history), spec, roles)
+
+    @classmethod
+    def ended(cls, spec: ForecastSpec, history: pd.DataFrame) -> list[str]:
+        return continuing.ended_in(without_future(history)[0], spec)
+
+
+class SeriesForecast(Response):
+    """The steps that follow a series."""
+
+    main_field = "forecast"
+    quotes_request = False
+
+    id: str | None
+    time: list[str] | list[int]
+    forecast: list[float] = Field(description="The median.")
+    quantiles: dict[str, list[float]]
+
+    @classmethod
+    def table(cls, predictions: Sequence[Prediction]) -> pd.DataFrame:
+        """A row for each step, and a column for each quantile."""
+        table = pd.json_normalize(list(predictions), sep="_")
+        return table.explode([column for column in table if column != "id"], ignore_index=True).infer_objects()
+
+
+def _with_covariates(values: list[int], spec: ForecastSpec) -> dict[str, Any]:
+    counts = {"past": len(values), "known": len(values) + spec.horizon}
+    covariates = {}
+    for one in spec.covariates:
+        usual = one.categories[0] if one.categories else round(one.centre)
+        covariates[one.name] = usual if one.kind == "static" else [usual] * counts[one.kind]
+    return {"values": values, "covariates": covariates} if covariates else {"values": values}
