@@ -9,12 +9,9 @@ import sys
 import numpy as np
 import pytest
 import torch
-from chronos.chronos2.config import Chronos2CoreConfig
 from chronos.chronos2.model import Chronos2Model
-from chronos.chronos_bolt import ChronosBoltModelForForecasting
 from huggingface_hub import constants
-from safetensors.numpy import load_file
-from transformers import T5Config
+from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Bundle
@@ -25,10 +22,8 @@ from seqarena.components.tasks.forecast.models.chronos.choice import choose_chro
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
+from tests.tiny_chronos import write_bolt, write_chronos_2
 
-LEVELS = [n / 10 for n in range(1, 10)]
-SIZES = {"d_model": 16, "d_kv": 6, "d_ff": 24, "num_layers": 2, "num_heads": 2}
-PATCHES = {"context_length": 600, "input_patch_size": 4, "input_patch_stride": 4, "use_reg_token": True}
 HISTORY = seasonal(70, slope=0.1)
 COVARIATES = (
     Covariate(name="price", kind="known"),
@@ -37,27 +32,14 @@ COVARIATES = (
 )
 
 
-def publish(network, folder):
-    torch.manual_seed(0)
-    with torch.no_grad():
-        for weight in network.parameters():
-            weight.copy_((0.2 * torch.randn_like(weight) + (weight.ndim == 1) * 0.5).half())
-    network.save_pretrained(folder)
-    return network.eval(), folder
-
-
 @pytest.fixture(scope="module")
 def bolt(tmp_path_factory):
-    chronos = {**PATCHES, "prediction_length": 8, "quantiles": LEVELS}
-    config = T5Config(**SIZES, decoder_start_token_id=0, chronos_config=chronos)
-    return publish(ChronosBoltModelForForecasting(config), tmp_path_factory.mktemp("bolt"))
+    return write_bolt(tmp_path_factory.mktemp("bolt"))
 
 
 @pytest.fixture(scope="module")
 def second(tmp_path_factory):
-    chronos = {**PATCHES, "output_patch_size": 4, "max_output_patches": 2, "use_arcsinh": True}
-    config = Chronos2CoreConfig(**SIZES, chronos_config={**chronos, "quantiles": [0.05, *LEVELS, 0.95]})
-    return publish(Chronos2Model(config), tmp_path_factory.mktemp("second"))
+    return write_chronos_2(tmp_path_factory.mktemp("second"))
 
 
 @pytest.fixture(params=["bolt", "second"])
@@ -91,7 +73,7 @@ def makers_forecast(network, context, **inputs):
     return np.sort(output[:6] if output.shape[1] == 9 else output[:6, 1:-1])
 
 
-@pytest.mark.parametrize("device", ["cpu", "cpu:0", "cuda"])  # all but the first run on torch
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("length", [9, 599])
 def test_answers_are_those_of_the_makers_package(published, device, length):
     if device == "cuda" and not torch.cuda.is_available():
@@ -103,8 +85,7 @@ def test_answers_are_those_of_the_makers_package(published, device, length):
     np.testing.assert_allclose(answer, makers_forecast(network, [values]), rtol=1e-4, atol=1e-3)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cpu:0"])
-def test_covariates_are_read_as_the_makers_package_reads_them(second, device):
+def test_covariates_are_read_as_the_makers_package_reads_them(second):
     network, folder = second
     visits, price = walk(70), noise(90, 1)
     visits[20:30] = np.nan
@@ -113,7 +94,7 @@ def test_covariates_are_read_as_the_makers_package_reads_them(second, device):
     expected = makers_forecast(
         network, [HISTORY, visits, price[:70]], future_covariates=future, group_ids=torch.zeros(3)
     )
-    chronos = model(folder, device=device, covariates=COVARIATES)
+    chronos = model(folder, covariates=COVARIATES)
     given = series(HISTORY, Covariates(visits[:, None], price[:, None], np.ones(1)))
     neighbour = series(walk(70), Covariates(np.full((70, 1), np.nan), np.ones((70, 1)), np.ones(1)))
     answers = chronos.predict([neighbour, given])
@@ -196,6 +177,30 @@ def test_a_folder_of_something_else_is_refused(bolt, tmp_path, file, text, messa
         model(tmp_path / "other")
 
 
+def test_a_checkpoints_own_code_and_kernels_are_never_loaded(published, tmp_path):
+    folder = shutil.copytree(published[1], tmp_path / "model")
+    (folder / "own.py").write_text("raise SystemExit")
+    config = json.loads((folder / "config.json").read_text())
+    config |= {"auto_map": {"AutoModel": "own.Model"}, "attn_implementation": "nobody/kernels"}
+    (folder / "config.json").write_text(json.dumps(config))
+    np.testing.assert_array_equal(forecast(model(folder), HISTORY), forecast(model(published[1]), HISTORY))
+
+
+def test_a_missing_weight_is_refused(published, tmp_path):
+    file = shutil.copytree(published[1], tmp_path / "model") / "model.safetensors"
+    save_file({name: w for name, w in load_file(file).items() if "final_layer_norm" not in name}, file)
+    with pytest.raises(InputError, match=r"no weights for 'encoder\.final_layer_norm"):
+        model(file.parent)
+
+
+def test_an_enormous_covariate_does_not_reach_its_neighbours(second):
+    chronos = model(second[1], covariates=COVARIATES[:1])
+    usual, enormous = (Covariates(np.empty((70, 0)), noise(76)[:, None], np.empty(0)) for _ in range(2))
+    enormous.known[-1] = 1e200
+    answers = chronos.predict([series(HISTORY, enormous), series(HISTORY, usual)])
+    np.testing.assert_allclose(answers[1], forecast(chronos, HISTORY, usual), rtol=1e-4, atol=1e-3)
+
+
 def test_choice_shrinks_with_the_time(monkeypatch):
     monkeypatch.setattr(chronos_choice, "_core_flops", lambda: 70e9)
     hourly = spec(48, season=24, long_seasons=(168,), typical_length=800)
@@ -205,33 +210,31 @@ def test_choice_shrinks_with_the_time(monkeypatch):
         return choice and (choice[0]["model"].removeprefix("amazon/chronos-"), choice[0]["context"])
 
     assert chosen(hourly, None) == chosen(hourly, 60, gpu=True) == chosen(hourly, 60, cores=16) == ("2", 2048)
-    assert chosen(hourly, 60) == ("bolt-small", 2048)
-    assert chosen(hourly, 13) == ("bolt-small", 192)
-    assert chosen(hourly, 2.5) == ("bolt-tiny", 192)
-    assert chosen(hourly, 0.5) is None
+    assert chosen(hourly, 70) == ("bolt-small", 2048)
+    assert chosen(hourly, 23) == ("bolt-small", 192)
+    assert chosen(hourly, 12) == ("bolt-tiny", 192)
+    assert chosen(hourly, 8) is None  # the import alone takes that long
     assert chosen(spec(8, season=4, typical_length=90), 60) == ("2", 2048)
 
 
-def test_choosing_and_forecasting_import_no_torch(bolt):
+def test_choosing_and_loading_import_no_torch(bolt):
     script = f"""
-import sys, numpy, pathlib
+import sys, pathlib
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner, ForecastSpec
-from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
 assert "10 forecasts" in choose_chronos(spec, 10, 1e6, cores=1, gpu=False)[1]
 model = ChronosLearner(spec).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())
-model.predict([Series(None, numpy.arange(9), numpy.arange(9.0))])
 assert not {{"torch", "transformers"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_loaded_model_moves_to_torch_for_a_device(published):
+def test_a_loaded_model_moves_to_a_device(published):
     chronos, histories = model(published[1]), [Series(None, np.arange(len(HISTORY)), HISTORY)]
     expected = chronos.predict(histories)
     with pytest.raises(InputError, match="no device 'cuda:99'"):
         chronos.move("cuda:99")
-    chronos.move("cuda" if torch.cuda.is_available() else "cpu:0")
+    chronos.move(device := "cuda" if torch.cuda.is_available() else "cpu")
     np.testing.assert_allclose(chronos.predict(histories), expected, rtol=1e-3)
-    assert chronos.network.xp is torch
+    assert chronos.network.model.device.type == device

@@ -22,6 +22,7 @@ _EFFICIENCY = 0.7  # the share of `_core_flops` that a forward pass reaches
 _FURTHER_CORE = 0.6  # what each extra core adds, as a share of the first core's speed
 _GPU_FLOPS = 2e12  # a modest card's, in single precision
 _LOADING_FLOPS = 2500  # FLOPs that take as long as reading and rounding one weight
+_IMPORT_SECONDS = 8.0  # for Amazon's package and Transformers; a trial's worker has torch already
 
 
 class _Size(NamedTuple):
@@ -35,20 +36,19 @@ class _Size(NamedTuple):
 
     def flops(self, steps: int, horizon: int, covariates: int) -> float:
         """The FLOPs of one forecast."""
-        tokens, per_token = -(-steps // _PATCH) + 1, self.per_token
+        tokens = -(-steps // _PATCH) + 1
         if self.name == BEST:
             tokens = (tokens + -(-min(horizon, self.reach) // _PATCH)) * (1 + covariates)
-            per_token += 21.2 if covariates else 0  # attention over the variates
         passes = 1 + len(PATHS) * ((horizon - 1) // self.reach)
-        return 2e6 * passes * (tokens * per_token + self.per_case)
+        return 2e6 * passes * (tokens * self.per_token + self.per_case)
 
 
 # Chronos-Bolt-base is left out: it costs as much as Chronos-2, and is less accurate.
-_CHRONOS_2 = _Size(BEST, 119.5, 94.6, 0, 1024)
-# Bolt's decoder runs on few rows at a time, so its weights count twice.
-_SMALL = _Size("amazon/chronos-bolt-small", 47.7, 20.0, 48, 64)
-_MINI = _Size("amazon/chronos-bolt-mini", 21.2, 8.5, 22, 64)
-_TINY = _Size("amazon/chronos-bolt-tiny", 8.7, 3.4, 10, 64)
+_CHRONOS_2 = _Size(BEST, 119.5, 115.8, 0, 1024)
+# Bolt's decoder runs on few rows at a time, so its weights count twice. So do most of the tiny model's.
+_SMALL = _Size("amazon/chronos-bolt-small", 47.7, 23.1, 48, 64)
+_MINI = _Size("amazon/chronos-bolt-mini", 21.2, 11.5, 22, 64)
+_TINY = _Size("amazon/chronos-bolt-tiny", 8.7, 6.0, 10, 64)
 
 
 def choose_chronos(
@@ -65,7 +65,7 @@ def choose_chronos(
 
     def needed(size: _Size, context: int) -> float:
         steps = min(context, round(_GROWTH * spec.typical_length))
-        loading = 1e6 * size.weights * _LOADING_FLOPS / _core_flops()
+        loading = _IMPORT_SECONDS + 1e6 * size.weights * _LOADING_FLOPS / _core_flops()
         return loading + cases * size.flops(steps, spec.horizon, covariates) / pace
 
     for size, context in _ladder(spec, covariates):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,6 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
@@ -24,15 +22,18 @@ from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS
-from seqarena.components.tasks.forecast.models.chronos.network import Network, network_class
 from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
 from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.tasks.forecast.models.chronos.network import Network
+
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _CPU_TOKENS, _GPU_TOKENS = 1024, 32_768  # in a batch
+_MOST_VARIATES = 512  # in a batch; Chronos-2 builds a mask over every pair of them
+_BOLT, _CHRONOS_2 = "ChronosBoltModelForForecasting", "Chronos2Model"
 _SEEN = "Chronos may have seen public data sets in pretraining, so its scores on those can flatter it."
 _UNREAD = "Chronos-Bolt reads no covariates; Chronos-2 does."
 
@@ -50,33 +51,32 @@ class ChronosModel(NaiveFallbackModel):
     ) -> None:
         super().__init__(spec)
         self.config, self.weights = config, weights
-        self.device, self.threads = "cpu", 1
+        self.device = "cpu"
         self.context = min(context, config["chronos_config"]["context_length"])
         self.parameters = sum(weight.size for weight in weights.values())
-        kind = network_class(config)
-        assert kind is not None
-        self._kind = kind
-        unread = not kind.reads_covariates and any(covariate.kind != "static" for covariate in spec.covariates)
+        self.bolt = config["architectures"][0] == _BOLT
+        unread = self.bolt and any(covariate.kind != "static" for covariate in spec.covariates)
         self.notes = self.standing_notes = [_SEEN, _UNREAD] if unread else [_SEEN]
 
     @cached_property
     def network(self) -> Network:
-        """Built on first use, since a model that is only saved or sent elsewhere needs no single-precision copy."""
-        return self._kind(self.config, self.weights, None if self.device == "cpu" else self.device)
+        """Built on first use, since a model that is only saved or sent elsewhere need not import Amazon's package."""
+        from seqarena.components.tasks.forecast.models.chronos.network import Network
+
+        return Network(self.config, self.weights, bolt=self.bolt)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "network"} | {"device": "cpu", "threads": 1}
+        return {key: value for key, value in vars(self).items() if key != "network"} | {"device": "cpu"}
 
     def predict(self, instances: Sequence[Series]) -> list[Floats]:
-        # Ray starts a worker with one thread, whatever its trial is given later.
-        with threadpool_limits(self.threads, "blas") if self.threads > 1 else nullcontext(), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             return self.complete(instances, self._answers(instances))
 
     def move(self, device: str) -> None:
-        from seqarena.components.training.devices import require_device  # on a CPU, Chronos needs no torch
+        from seqarena.components.training.devices import require_device  # choosing and saving need no torch
 
         self.device = str(require_device(device))
-        vars(self).pop("network", None)
+        self.network.model.to(self.device)
 
     def save(self, folder: Path) -> None:
         (folder / _CONFIG).write_text(json.dumps(self.config, indent=2), encoding="utf-8")
@@ -94,8 +94,8 @@ class ChronosModel(NaiveFallbackModel):
         outputs: list[Floats | None] = [None] * len(instances)
         for patches, members in alike.items():
             steps = min(patches * patch, self.context)
-            tokens = len(self._variates(instances[members[0]], steps)) * (patches + 1)
-            size = max((_CPU_TOKENS if self.device == "cpu" else _GPU_TOKENS) // tokens, 1)
+            rows = min((_CPU_TOKENS if self.device == "cpu" else _GPU_TOKENS) // (patches + 1), _MOST_VARIATES)
+            size = max(rows // len(self._variates(instances[members[0]], steps)), 1)
             for start in range(0, len(members), size):
                 batch = members[start : start + size]
                 variates = np.stack([self._variates(instances[index], steps) for index in batch])
@@ -108,7 +108,7 @@ class ChronosModel(NaiveFallbackModel):
         """[variates, steps + horizon]: the values, then the covariates, with NaN for all that is not known."""
         series = series[-steps:]
         columns, covariates = [series.values], []
-        if series.covariates is not None and self.network.reads_covariates:
+        if series.covariates is not None and not self.bolt:
             columns += [*series.covariates.past.T, *series.covariates.known[: len(series) + self.spec.horizon].T]
             covariates = [*self.spec.covariates_of("past"), *self.spec.covariates_of("known")]
         rows = np.full((len(columns), steps + self.spec.horizon), np.nan)
@@ -147,7 +147,7 @@ class ChronosLearner(Learner[Series, Floats]):
         from seqarena.components.hub import snapshots
 
         model = self.load(snapshots.download(config.model, tokenizer=False), config)
-        model.device, model.threads = fit_context.device, fit_context.threads
+        model.move(fit_context.device)  # pays for the import, which would otherwise be timed as scoring
         return model
 
     def load(self, folder: Path, config: Any) -> ChronosModel:
@@ -156,7 +156,7 @@ class ChronosLearner(Learner[Series, Floats]):
         weights: dict[str, NDArray[Any]] = {}
         try:
             described = json.loads((folder / _CONFIG).read_text(encoding="utf-8"))
-            if network_class(described) is None:
+            if not _is_chronos(described):
                 raise InputError(f"'{config.model}' is neither a Chronos-Bolt nor a Chronos-2 model, such as {BEST}.")
             for file in map(folder.joinpath, weight_files(folder)):
                 # Half precision halves the Bundle. Rounding here makes the scores those of the weights that are stored.
@@ -166,6 +166,19 @@ class ChronosLearner(Learner[Series, Floats]):
         if "input_patch_embedding.hidden_layer.weight" not in weights:
             raise InputError(f"The weights of '{config.model}' are not those of a Chronos model.")
         return ChronosModel(self.spec, described, weights, config.context)
+
+
+def _is_chronos(config: Any) -> bool:
+    """Whether a `config.json` describes Chronos-Bolt or Chronos-2, with patches side by side and all our quantiles."""
+    try:
+        chronos, patch = config["chronos_config"], config["chronos_config"]["input_patch_size"]
+        return (
+            config["architectures"][0] in (_BOLT, _CHRONOS_2)
+            and patch == chronos["input_patch_stride"] == chronos.get("output_patch_size", patch)
+            and all(np.isclose(chronos["quantiles"], level).any() for level in LEVELS)
+        )
+    except (LookupError, TypeError):
+        return False
 
 
 def _mean_by_category(codes: Floats, values: Floats, count: int) -> Floats:
