@@ -1,12 +1,13 @@
 """ADF and KPSS on a series' training part, and the transform that they call for."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, kv, ndtr
-from statsmodels.tsa import adfvalues
+from arch.unitroot import ADF, KPSS
+from arch.utility.exceptions import InfeasibleTestException
 
 from seqarena.components.data.tables.dataset import Transform, TransformName
 from seqarena.components.tasks.forecast.data.seasonality import seasonal_strength
@@ -82,47 +83,20 @@ def decide(
 
 
 def adf_p(values: Floats) -> float | None:
-    """The augmented Dickey-Fuller test with a constant. BIC picks among a few lags, all from one factorisation."""
-    most = int(4 * (len(values) / 100) ** 0.25)
-    changes = np.diff(values)
-    lagged = np.lib.stride_tricks.sliding_window_view(changes, most + 1)[:, ::-1]
-    rows = len(lagged)
-    table = np.empty((rows, most + 3), order="F")  # LAPACK's own order
-    table[:, 0], table[:, 1], table[:, 2:-1], table[:, -1] = 1, values[most:-1], lagged[:, 1:], lagged[:, 0]
-    r = np.asarray(np.linalg.qr(table, mode="r"))
-    # Below row k, the last column holds what the first k regressors leave unexplained.
-    sizes = np.arange(2, most + 3)
-    residual = np.cumsum(np.square(r[::-1, -1]))[::-1][sizes]
-    sound = (np.minimum.accumulate(np.abs(r.diagonal()))[sizes - 1] > 1e-8) & (residual > 1e-16)
-    if not sound.any():
-        return None
-    sizes, residual = sizes[sound], residual[sound]
-    best = np.argmin(rows * np.log(residual) + sizes * np.log(rows))
-    level = np.linalg.inv(r[: sizes[best], : sizes[best]])[1]
-    error = np.linalg.norm(level) * np.sqrt(residual[best] / (rows - sizes[best]))
-    return _mackinnon_p(float(level @ r[: sizes[best], -1] / error))
-
-
-def _mackinnon_p(statistic: float) -> float:
-    """statsmodels' `mackinnonp`, without the call to `scipy.stats` that takes a third of a whole test's time."""
-    if not adfvalues.tau_min_c[0] <= statistic <= adfvalues.tau_max_c[0]:
-        return float(statistic > 0)
-    terms = adfvalues.tau_c_smallp if statistic <= adfvalues.tau_star_c[0] else adfvalues.tau_c_largep
-    return float(ndtr(sum(term * statistic**power for power, term in enumerate(terms[0].tolist()))))
+    """The p-value of the augmented Dickey-Fuller test with a constant, or None for a series without noise."""
+    for most in (int(4 * (len(values) / 100) ** 0.25), 0):  # an exact cycle or a long flat stretch allows no lags
+        with suppress(InfeasibleTestException), np.errstate(divide="ignore", invalid="ignore"):
+            lags = ADF(values, max_lags=most, method="bic").lags
+            test = ADF(values[most - lags :], lags=lags)  # on the rows on which the lags were compared
+            if test.regression.ssr > 1e-16:
+                return float(test.pvalue)
+    return None
 
 
 def kpss_p(values: Floats) -> float:
-    """The KPSS test around a constant. The p-value is from its limiting law, Cramér-von Mises, not a short table."""
+    """The p-value of the KPSS test around a constant. That of statsmodels would stop at 0.01."""
     size = len(values)
-    centred = values - values.mean()
-    lags = min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 3)
-    covariances = np.correlate(np.append(centred, np.zeros(lags)), centred, mode="valid")
-    long_run = (2 * covariances @ (1 - np.arange(lags + 1) / (lags + 1)) - covariances[0]) / size
-    statistic = min(np.square(np.cumsum(centred)).sum() / size**2 / max(long_run, 1e-300), 6.0)
-    k = np.arange(12)
-    z = (4 * k + 1) ** 2 / (16 * statistic)
-    terms = np.exp(gammaln(k + 0.5) - gammaln(k + 1) - z) * np.sqrt(4 * k + 1) * kv(0.25, z)
-    return float(np.clip(1 - terms.sum() / (np.pi**1.5 * np.sqrt(statistic)), 0, 1))
+    return float(KPSS(values, lags=min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 3)).pvalue)
 
 
 def _test(values: Floats) -> Evidence:

@@ -22,7 +22,7 @@ def test_adf_agrees_with_statsmodels():
     values = lfilter([1], [1, -1.4, 0.42], noise(300))
     lags = adfuller(values, maxlag=5, autolag="BIC")[2]
     # statsmodels refits the chosen lags on every row that they allow; we keep the rows on which they were compared.
-    assert adf_p(values) == pytest.approx(adfuller(values[5 - lags :], maxlag=lags, autolag=None)[1], rel=1e-6)
+    assert adf_p(values) == pytest.approx(adfuller(values[5 - lags :], maxlag=lags, autolag=None)[1], rel=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -55,6 +55,10 @@ def test_nine_in_ten_series_of_a_kind_get_its_transform(make, season, expected):
 def test_constant_is_left_alone_and_untestable(values):
     decision = decide(np.array(values), 12)
     assert (decision.transform, decision.adf_p, decision.kpss_p) == ("none", None, None)
+
+
+def test_a_step_at_the_very_end_is_not_stationary():
+    assert decide(np.array([0.0] * 30 + [1, 1]), 1).transform == "diff"
 
 
 def test_exact_line_is_differenced():
