@@ -22,6 +22,7 @@ from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.stepper import Stepper
 
 _INFERENCE_COST = 0.35  # relative to a training step on the same examples; used until validation has been timed
+_CHECKPOINT_FORMAT = 2  # a checkpoint of another format is ignored, and the training starts afresh
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,8 @@ def train(
     early_stopping = EarlyStopping(network, config, fit_context, validation.slack if validation else 0.0)
     average, at = Average(network, config.average_checkpoints), TrainState(np.random.default_rng(fit_context.seed))
     shapes = [(name, *parameter.shape) for name, parameter in network.named_parameters()]
-    saver = CheckpointManager(
-        fit_context, process_group, (config, feed.steps, shapes), [replica, stepper, early_stopping, average, at]
-    )
+    plan = (_CHECKPOINT_FORMAT, config, feed.steps, shapes)
+    saver = CheckpointManager(fit_context, process_group, plan, [replica, stepper, early_stopping, average, at])
     resumed_at = at.step if saver.restore() else 0
     schedule.head_start, schedule.started, earlier = at.progress, time.time(), at.train_seconds
     # Validation passes to reserve time for: this epoch's, the averaged weights', and the launcher's final scoring.

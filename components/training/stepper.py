@@ -13,7 +13,6 @@ from seqarena.components.training.context import TrainConfig
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
 from seqarena.components.training.forward import Forward
-from seqarena.components.training.optimizer import AdamW
 
 
 @contextmanager
@@ -32,8 +31,8 @@ class Stepper:
 
     def __init__(self, replica: Replica, config: TrainConfig, process_group: ProcessGroup) -> None:
         self.replica, self.config, self.process_group = replica, config, process_group
-        self.optimizer = AdamW(replica.trained(), config.weight_decay)
-        self.parameters = self.optimizer.parameters
+        self.parameters = [parameter for _, parameter in replica.trained()]
+        self.optimizer = torch.optim.AdamW(_parameter_groups(replica, config.weight_decay), fused=True)
         self.forward = Forward(replica.module, config, process_group.device)
         self.sums = torch.zeros(2, device=process_group.device)  # loss, terms
 
@@ -48,7 +47,10 @@ class Stepper:
             sums[1].add_(terms, alpha=weight)
         sums = self.process_group.total(sums)
         self._rescale(self.process_group.size / sums[1].clamp(min=1))  # the all-reduce averaged over workers
-        self.optimizer.step(learning_rate)
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate * group["lr_scale"]
+        self.optimizer.step()
+        self.optimizer.zero_grad()
         self.sums += sums
 
     def mean_loss(self) -> float:
@@ -58,16 +60,11 @@ class Stepper:
         return float(loss / max(terms, 1))
 
     def state_dict(self) -> dict[str, Any]:
-        moments = [self.optimizer.state.get(parameter, {}) for parameter in self.parameters]
-        return {"sums": self.sums, "moments": [{k: self.replica.whole(v) for k, v in m.items()} for m in moments]}
+        return {"sums": self.sums, "optimizer": self.replica.optimizer_state(self.optimizer)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.sums.copy_(state["sums"])
-        for parameter, moments in zip(self.parameters, state["moments"], strict=True):
-            self.optimizer.state[parameter] = {
-                key: value.to(self.process_group.device) if key == "step" else self.replica.share(value, parameter)
-                for key, value in moments.items()
-            }
+        self.replica.load_optimizer_state(self.optimizer, state["optimizer"])
 
     @torch.no_grad()
     def _rescale(self, scale: Tensor) -> None:
@@ -77,3 +74,11 @@ class Stepper:
             norm = scale * self.replica.norm(gradients)
             scale = scale * (self.config.clip / (norm + 1e-6)).clamp(max=1)
         torch._foreach_mul_(gradients, scale)
+
+
+def _parameter_groups(replica: Replica, weight_decay: float) -> list[dict[str, Any]]:
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for original, parameter in replica.trained():
+        decay = weight_decay if original.ndim > 1 else 0.0  # biases and norms are not decayed
+        groups.setdefault((decay, getattr(original, "lr_scale", 1.0)), []).append(parameter)
+    return [{"params": group, "weight_decay": decay, "lr_scale": scale} for (decay, scale), group in groups.items()]

@@ -16,7 +16,6 @@ from seqarena.components.decoding.writer import Cache, Writer
 from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
-from seqarena.components.families.writers.dropout import use_thrifty_dropout
 from seqarena.components.families.writers.subwords import END, START, Subwords
 from seqarena.components.training.indexing import pick
 
@@ -71,7 +70,6 @@ class ScratchWriter(Writer):
         # Stored small, so that the logits start small and respond quickly to updates; scaled up when used as inputs.
         self.scale = math.sqrt(config.width)
         self.embeddings = nn.Parameter(torch.randn(len(subwords.names), config.width) * INPUT_STD / self.scale)
-        use_thrifty_dropout(self)
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
         return self.subwords.tokens(texts)

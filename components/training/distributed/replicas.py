@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.training.distributed.process_group import ProcessGroup
@@ -51,13 +52,12 @@ class Replica:
         """The norm of the whole gradient, from its `local` parts."""
         return nn.utils.get_total_norm(gradients, foreach=True)
 
-    def whole(self, tensor: Tensor) -> Tensor:
-        """The full, unsharded value of an optimiser tensor. Every worker must call this together."""
-        return tensor
+    def optimizer_state(self, optimizer: Optimizer) -> dict[str, Any]:
+        """The whole state of the optimiser, on rank 0 at least. Every worker must call this together."""
+        return optimizer.state_dict()
 
-    def share(self, whole: Tensor, parameter: Tensor) -> Tensor:
-        """The reverse of `whole`, for a tensor that goes with `parameter`."""
-        return torch.empty_like(parameter).copy_(whole)
+    def load_optimizer_state(self, optimizer: Optimizer, state: dict[str, Any]) -> None:
+        optimizer.load_state_dict(state)
 
     def state_dict(self) -> dict[str, Any]:
         self.gather()

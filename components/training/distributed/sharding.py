@@ -8,18 +8,28 @@ import copy
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch.distributed.checkpoint.state_dict import (
+    StateDictOptions,
+    get_optimizer_state_dict,
+    set_model_state_dict,
+    set_optimizer_state_dict,
+)
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import DTensor, distribute_tensor
+from torch.distributed.tensor import DTensor
+from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
+
+# Not strict, because a weight that has never had a gradient has no optimiser state.
+_WHOLE_ON_RANK_0 = StateDictOptions(full_state_dict=True, cpu_offload=True, strict=False)
 
 
 class Shard(Replica):
@@ -42,12 +52,13 @@ class Shard(Replica):
         return module
 
     def trained(self) -> list[tuple[Tensor, Tensor]]:
-        return [(original, shard) for original, shard in self._pairs() if original.requires_grad]
+        shards = dict(self.module.named_parameters())
+        return [(whole, shards[name]) for name, whole in self.network.named_parameters() if whole.requires_grad]
 
     @torch.no_grad()
     def gather(self) -> None:
         for original, shard in self.trained():
-            original.copy_(self.whole(shard).view_as(original))
+            original.copy_(cast(DTensor, shard).full_tensor().view_as(original))
         for original, buffer in zip(self.network.buffers(), self.module.buffers(), strict=True):
             original.copy_(buffer)
 
@@ -70,23 +81,17 @@ class Shard(Replica):
     def norm(self, gradients: list[Tensor]) -> Tensor:
         return self.process_group.total(super().norm(gradients) ** 2).sqrt()
 
-    def whole(self, tensor: Tensor) -> Tensor:
-        return tensor.full_tensor().cpu() if isinstance(tensor, DTensor) else tensor
+    def optimizer_state(self, optimizer: Optimizer) -> dict[str, Any]:
+        return get_optimizer_state_dict(self.module, optimizer, options=_WHOLE_ON_RANK_0)
 
-    def share(self, whole: Tensor, parameter: Tensor) -> Tensor:
-        assert isinstance(parameter, DTensor)
-        whole = whole.detach().reshape(parameter.shape)
-        return distribute_tensor(whole, parameter.device_mesh, parameter.placements, src_data_rank=None)
+    def load_optimizer_state(self, optimizer: Optimizer, state: dict[str, Any]) -> None:
+        set_optimizer_state_dict(self.module, optimizer, state, options=_WHOLE_ON_RANK_0)
 
     @torch.no_grad()
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        for original, shard in self.trained():
-            shard.copy_(self.share(original, shard))
-
-    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
-        shards = dict(self.module.named_parameters())
-        return [(original, shards[name]) for name, original in self.network.named_parameters()]
+        whole = {name: torch.atleast_1d(tensor) for name, tensor in state.items()}
+        set_model_state_dict(self.module, whole, options=_WHOLE_ON_RANK_0)
 
 
 def _units(network: nn.Module, probe: object) -> set[nn.Module]:

@@ -19,7 +19,6 @@ from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.state import Row
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.scratch.blocks import Transformer
-from seqarena.components.families.writers.dropout import ThriftyDropout
 from seqarena.components.writing.learner import WritingConfig
 from tests.components.families.builders import TEXTS, WIDTH, batch, config, family, writer, writer_config
 
@@ -137,14 +136,6 @@ def test_a_mixer_without_a_cache_still_steps_rightly() -> None:
     ids, mask = batch(OUTPUTS[:1])
     _, cache = network.step(ids[:, :6], network.begin(None, None))
     assert_close(network.step(ids[:, 6:], cache)[0][0], network(ids, mask, None, None)[-1])
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean() -> None:
-    torch.manual_seed(0)
-    dropout, x = ThriftyDropout(0.2), torch.ones(301, 201)
-    assert dropout(x).unique().tolist() == pytest.approx([0, 1.25], abs=1e-3)
-    assert dropout(x).mean() == pytest.approx(1, abs=0.01)
-    assert dropout.eval()(x).equal(x)
 
 
 def test_a_source_is_never_empty_and_never_cut() -> None:

@@ -73,6 +73,22 @@ def test_a_checkpoint_of_other_settings_is_not_resumed(tmp_path):
     assert fitted(other, replace(fit_context, checkpointing=dying(tmp_path, None)))[1].resumed_at == 0
 
 
+def test_a_checkpoint_of_an_older_release_is_not_resumed(tmp_path):
+    shapes = [(name, *parameter.shape) for name, parameter in Curve().named_parameters()]
+    torch.save({"plan": repr(((CONFIG, 4, shapes), 1)), "parts": [{}, {"moments": []}]}, tmp_path / "kept")
+    assert fitted(fit_context=FitContext("mse", checkpointing=dying(tmp_path, None)))[1].resumed_at == 0
+
+
+def test_a_weight_learns_at_its_own_multiple_of_the_rate_and_biases_are_not_decayed():
+    network, config = Curve(dropout=0), TrainConfig(epochs=1, batch_size=64, warmup=0, weight_decay=1)
+    layer = network.layers[0]
+    layer.weight.lr_scale, weight, bias = 10.0, layer.weight.detach().clone(), layer.bias.detach().clone()
+    train(network, Points(), None, config, FitContext("mse"))
+    # Adam's first step moves each weight by its learning rate.
+    torch.testing.assert_close((layer.weight - 0.99 * weight).abs(), torch.full_like(weight, 1e-2))
+    torch.testing.assert_close((layer.bias - bias).abs(), torch.full_like(bias, 1e-3))
+
+
 @pytest.mark.parametrize("passes", [3, 99])
 def test_accumulated_gradients_learn_what_one_pass_does(passes):
     accumulated, _ = fitted(CONFIG.model_copy(update={"accumulate": passes}), dropout=0)
