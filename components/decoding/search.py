@@ -11,8 +11,6 @@ from seqarena.components.decoding.sampling import follow, steps
 from seqarena.components.decoding.state import Row
 from seqarena.components.decoding.writer import Writer
 
-__all__ = ["Decoding", "decode", "stream"]
-
 _BATCH_HYPOTHESES = 256
 _BATCH_POSITIONS = 16_384  # the most positions that a batch's cache may grow to
 _PROMPT_SPREAD = 32  # most difference in a batch's prompt lengths: tokens past the shortest are read one at a time

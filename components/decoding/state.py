@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from seqarena.components.decoding.processors import Processors
 from seqarena.components.decoding.writer import Writer
+from seqarena.components.training.indexing import pad
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,8 @@ class DecodingState:
         self.writer = writer
         self.device = device = next(writer.parameters()).device
         source = mask = None
-        if sources := [torch.tensor(row.source) for row in rows if row.source is not None]:
-            source = pad_sequence(sources, batch_first=True).to(device)
-            lengths = torch.tensor([len(tokens) for tokens in sources], device=device)
-            mask = torch.arange(source.shape[1], device=device) < lengths[:, None]
+        if sources := [row.source for row in rows if row.source is not None]:
+            source, mask = (tensor.to(device) for tensor in pad(sources))
         self.length = min(len(row.prompt) for row in rows)
         self.window = torch.tensor([row.prompt[: self.length] for row in rows], device=device)  # [rows, time]
         self.logits, self.cache = writer.step(self.window, writer.begin(source, mask))  # [rows, vocabulary]

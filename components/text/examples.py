@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from seqarena.components.text.windows import Window
 from seqarena.components.training.batches import Batch, Indices, shuffled_by_length, sorted_by_length
+from seqarena.components.training.indexing import pad
 
 INFERENCE_TOKENS = 4096
 
@@ -49,12 +49,11 @@ class Examples:
 
     def collate(self, indices: Indices) -> Batch:
         chosen = [self.examples[i] for i in indices]
-        batch = {name: _pad([example.arrays[name] for example in chosen]) for name in chosen[0].arrays}
-        batch["items"] = _pad([np.ones(example.items, dtype=np.bool_) for example in chosen])
+        batch = {name: pad([example.arrays[name] for example in chosen])[0] for name in chosen[0].arrays}
+        batch["items"] = pad([np.ones(example.items, dtype=np.bool_) for example in chosen])[0]
         if windows := [window for example in chosen for window in example.windows]:
-            batch["ids"] = _pad([np.array(window.ids, dtype=np.int64) for window in windows])
-            batch["segments"] = _pad([np.array(window.segments, dtype=np.int64) for window in windows])
-            batch["mask"] = _pad([np.ones(len(window.ids), dtype=np.bool_) for window in windows])
+            batch["ids"], batch["mask"] = pad([window.ids for window in windows])
+            batch["segments"] = pad([window.segments for window in windows])[0]
             batch["first_window"] = torch.tensor([0, *(len(example.windows) for example in chosen[:-1])]).cumsum(0)
         return batch
 
@@ -66,11 +65,3 @@ class Examples:
         """Yield every example once, in batches sorted by length for inference."""
         for indices in sorted_by_length(self.sizes, INFERENCE_TOKENS):
             yield indices, self.on(device, indices)
-
-
-def _pad(arrays: Sequence[NDArray[Any]]) -> Tensor:
-    longest = max(1, *map(len, arrays))
-    padded = np.zeros((len(arrays), longest, *arrays[0].shape[1:]), dtype=arrays[0].dtype)
-    for row, array in zip(padded, arrays, strict=True):
-        row[: len(array)] = array
-    return torch.from_numpy(padded)

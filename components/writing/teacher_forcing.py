@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.training.batches import Batch, Indices, sorted_by_length
-from seqarena.components.training.indexing import flat_indices, pick
+from seqarena.components.training.indexing import flat_indices, pad, pick
 
 _INFERENCE_TOKENS = 1024  # each has a row of logits as long as the vocabulary
 
@@ -36,10 +36,10 @@ def collate(examples: Sequence[Example]) -> Batch:
 
     `places` holds the flat indices at which `mask` is True.
     """
-    batch = dict(zip(("targets", "mask"), _pad([example.output for example in examples]), strict=True))
+    batch = dict(zip(("targets", "mask"), pad([example.output for example in examples]), strict=True))
     batch["places"] = flat_indices(batch["mask"])
     if examples[0].source:
-        batch["source"], batch["source_mask"] = _pad([example.source for example in examples])
+        batch["source"], batch["source_mask"] = pad([example.source for example in examples])
     return batch
 
 
@@ -86,11 +86,3 @@ def _predict(writer: Writer, batch: Batch) -> tuple[Tensor, Tensor]:
     targets, mask, places = batch["targets"], batch["mask"], batch["places"]
     ids = F.pad(targets[:, :-1], (1, 0), value=writer.start)
     return writer(ids, mask, batch.get("source"), batch.get("source_mask"), places).float(), pick(targets, places)
-
-
-def _pad(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-    sizes = np.array([len(row) for row in rows])
-    mask = np.arange(sizes.max()) < sizes[:, None]
-    padded = np.zeros(mask.shape, dtype=np.int64)
-    padded[mask] = np.concatenate([np.asarray(row) for row in rows])
-    return torch.from_numpy(padded), torch.from_numpy(mask)

@@ -59,12 +59,8 @@ class PretrainedWriter(Writer):
         self, model: Any, tokenizer: Tokenizer, generation_config: GenerationConfig, described: dict[str, Any]
     ) -> None:
         super().__init__()
-        self.model, self.tokenizer, self.generation_config, self.described = (
-            model,
-            tokenizer,
-            generation_config,
-            described,
-        )
+        self.model, self.tokenizer = model, tokenizer
+        self.generation_config, self.described = generation_config, described
         tokenizer.encode_special_tokens = True  # a user's "</s>" is text
         self.start, self.end = (generation_config.end, *generation_config.opening)[-1], generation_config.end
         self.max_source_length = positions(model)

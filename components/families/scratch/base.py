@@ -102,10 +102,36 @@ class ScratchFamily(Family[ScratchT]):
     """The settings that its encoder-decoder, if it has one, adds to `Config`."""
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return common_defaults(inputs)
+        if inputs == "values":
+            return {"width": 64, "dropout": 0.0, "learning_rate": 2e-3}
+        # On small corpora it is the embeddings that overfit, so dropout is applied there and in the head.
+        return {
+            "vectors": "auto",
+            "dropout": 0.0,
+            "head_dropout": 0.3,
+            "pooling": "max",
+            "label_smoothing": 0.1,
+            "batch_size": 64,
+            "epochs": 8,
+            "learning_rate": 5e-3,
+        }
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs)
+        if inputs == "values":
+            return {
+                "width": [32, 64, 128, 256],
+                "dropout": Range(low=0.0, high=0.2),
+                "learning_rate": Range(low=1e-3, high=8e-3, log=True),
+            }
+        return {
+            "width": [64, 128, 256],
+            "dropout": Range(low=0.0, high=0.4),
+            "embedding_dropout": Range(low=0.1, high=0.6),
+            "pooling": ["max", "mean", "attention"],
+            "word_dropout": Range(low=0.0, high=0.25),
+            "learning_rate": Range(low=1e-3, high=8e-3, log=True),
+            "weight_decay": Range(low=0.01, high=0.3, log=True),
+        }
 
     def encoder(self, config: ScratchT, texts: Sequence[str], *, cased: bool) -> TokenEncoder:
         pieces = learn_vocabulary(texts, config.vocabulary, cased=cased)
@@ -146,39 +172,3 @@ class ScratchFamily(Family[ScratchT]):
 
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
         return ScratchWriter(Subwords.load(folder), self.body(config, mode), config)
-
-
-def common_defaults(inputs: Inputs) -> dict[str, Value]:
-    """The default settings that all from-scratch families share."""
-    if inputs == "values":
-        return {"width": 64, "dropout": 0.0, "learning_rate": 2e-3}
-    # On small corpora it is the embeddings that overfit, so dropout is applied there and in the head.
-    return {
-        "vectors": "auto",
-        "dropout": 0.0,
-        "head_dropout": 0.3,
-        "pooling": "max",
-        "label_smoothing": 0.1,
-        "batch_size": 64,
-        "epochs": 8,
-        "learning_rate": 5e-3,
-    }
-
-
-def common_space(inputs: Inputs) -> Space:
-    """The search space that all from-scratch families share."""
-    if inputs == "values":
-        return {
-            "width": [32, 64, 128, 256],
-            "dropout": Range(low=0.0, high=0.2),
-            "learning_rate": Range(low=1e-3, high=8e-3, log=True),
-        }
-    return {
-        "width": [64, 128, 256],
-        "dropout": Range(low=0.0, high=0.4),
-        "embedding_dropout": Range(low=0.1, high=0.6),
-        "pooling": ["max", "mean", "attention"],
-        "word_dropout": Range(low=0.0, high=0.25),
-        "learning_rate": Range(low=1e-3, high=8e-3, log=True),
-        "weight_decay": Range(low=0.01, high=0.3, log=True),
-    }

@@ -10,15 +10,10 @@ from seqarena.components.core.family import Inputs, Mode
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.convolution import DynamicConvolution, GatedConvolution, LightweightConvolution
 from seqarena.components.families.mixers.recurrence import Recurrence
-from seqarena.components.families.scratch.base import common_defaults, common_space
 from seqarena.components.families.scratch.cnn import CnnConfig
 from seqarena.components.families.scratch.recurrent import RecurrentConfig
-from seqarena.components.families.scratch.stack import BlockConfig, BlockFamily
+from seqarena.components.families.scratch.stack import BlockConfig, BlockFamily, BlockT
 
-_DEFAULTS: dict[Inputs, dict[str, Value]] = {
-    "tokens": common_defaults("tokens") | {"layers": 1, "feed_forward": 1},
-    "values": common_defaults("values"),
-}
 # A convolutional mixer needs dilation to see a whole window of values.
 _LOCAL_DEFAULTS: dict[Inputs, dict[str, Value]] = {
     "tokens": {"kernel": 5},
@@ -58,18 +53,23 @@ class DepthwiseConfig(MultiHeadConfig, CnnConfig):
     pass
 
 
-class Transformer(BlockFamily[TransformerConfig]):
+class _BuiltIn(BlockFamily[BlockT]):
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        return super().defaults(inputs) | ({"layers": 1, "feed_forward": 1} if inputs == "tokens" else {})
+
+
+class Transformer(_BuiltIn[TransformerConfig]):
     Config = TransformerConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return dict(_DEFAULTS[inputs])
+            return super().defaults(inputs)
         # Attention overfits small data more easily than the other mixers, so it gets a lower rate and more dropout.
         gentle: dict[str, Value] = {"dropout": 0.3, "learning_rate": 2e-3, "epochs": 12}
-        return _DEFAULTS[inputs] | gentle | {"heads": 8, "relative_bias": 8, "norm": "post", "feed_forward": 2}
+        return super().defaults(inputs) | gentle | {"heads": 8, "relative_bias": 8, "norm": "post", "feed_forward": 2}
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [1, 2, 3], "heads": [2, 4, 8], "norm": ["pre", "post"]}
+        return super().space(inputs) | {"layers": [1, 2, 3], "heads": [2, 4, 8], "norm": ["pre", "post"]}
 
     def writer_defaults(self, mode: Mode) -> dict[str, Value]:
         return super().writer_defaults(mode) | {"relative_bias": 8}
@@ -80,15 +80,15 @@ class Transformer(BlockFamily[TransformerConfig]):
         )
 
 
-class BlockRnn(BlockFamily[BlockRnnConfig]):
+class BlockRnn(_BuiltIn[BlockRnnConfig]):
     Config = BlockRnnConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         forget_bias = -1.0 if inputs == "tokens" else 1.0
-        return _DEFAULTS[inputs] | {"layers": 1, "positions": "none", "forget_bias": forget_bias}
+        return super().defaults(inputs) | {"layers": 1, "positions": "none", "forget_bias": forget_bias}
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [1, 2], "cell": ["lstm", "gru"]}
+        return super().space(inputs) | {"layers": [1, 2], "cell": ["lstm", "gru"]}
 
     def writer_defaults(self, mode: Mode) -> dict[str, Value]:
         own: dict[str, Value] = {"layers": 2, "positions": "none"} if mode == "causal" else {}
@@ -99,28 +99,28 @@ class BlockRnn(BlockFamily[BlockRnnConfig]):
         return Recurrence(config.cell, config.width, config.forget_bias, bidirectional=both)
 
 
-class BlockCnn(BlockFamily[BlockCnnConfig]):
+class BlockCnn(_BuiltIn[BlockCnnConfig]):
     Config = BlockCnnConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return _DEFAULTS[inputs] | (_LOCAL_DEFAULTS[inputs] if inputs == "values" else {})
+        return super().defaults(inputs) | (_LOCAL_DEFAULTS[inputs] if inputs == "values" else {})
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5]}
+        return super().space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5]}
 
     def mixer(self, config: BlockCnnConfig, depth: int, *, causal: bool) -> nn.Module:
         return GatedConvolution(config.width, config.kernel, config.dilation_at(depth), causal=causal)
 
 
-class _Depthwise(BlockFamily[DepthwiseConfig]):
+class _Depthwise(_BuiltIn[DepthwiseConfig]):
     Config = DepthwiseConfig
     convolution: type[LightweightConvolution | DynamicConvolution]
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        return _DEFAULTS[inputs] | _LOCAL_DEFAULTS[inputs]
+        return super().defaults(inputs) | _LOCAL_DEFAULTS[inputs]
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5, 7], "heads": [2, 4, 8]}
+        return super().space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5, 7], "heads": [2, 4, 8]}
 
     def mixer(self, config: DepthwiseConfig, depth: int, *, causal: bool) -> nn.Module:
         return self.convolution(config.width, config.heads, config.kernel, config.dilation_at(depth), causal=causal)

@@ -8,7 +8,7 @@ from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.convolution import Convolution
 from seqarena.components.families.scratch.attending import AttendingFamily
-from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space
+from seqarena.components.families.scratch.base import ScratchConfig
 
 _DILATION_CYCLE = 6  # layers; without a restart a deep stack's taps would all fall outside the sequence
 
@@ -50,11 +50,11 @@ class Cnn(AttendingFamily[CnnConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return common_defaults(inputs) | {"layers": 4, "dilation": 2}
-        return common_defaults(inputs)
+            return super().defaults(inputs) | {"layers": 4, "dilation": 2}
+        return super().defaults(inputs)
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [3, 4, 5] if inputs == "values" else [1, 2, 3], "kernel": [3, 5]}
+        return super().space(inputs) | {"layers": [3, 4, 5] if inputs == "values" else [1, 2, 3], "kernel": [3, 5]}
 
     def writer_defaults(self, mode: Mode) -> dict[str, Value]:
         return super().writer_defaults(mode) | {"layers": 3}

@@ -6,7 +6,7 @@ from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.layers.cache import DecoderCache
 from seqarena.components.families.scratch.attending import AttendingFamily
-from seqarena.components.families.scratch.base import ScratchConfig, common_defaults, common_space
+from seqarena.components.families.scratch.base import ScratchConfig
 
 
 class DenseBackbone(Backbone):
@@ -39,11 +39,11 @@ class Dense(AttendingFamily[ScratchConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return common_defaults(inputs) | {"width": 128, "learning_rate": 4e-3}
-        return common_defaults(inputs) | {"layers": 1, "pooling": "attention"}
+            return super().defaults(inputs) | {"width": 128, "learning_rate": 4e-3}
+        return super().defaults(inputs) | {"layers": 1, "pooling": "attention"}
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [1, 2, 3]}
+        return super().space(inputs) | {"layers": [1, 2, 3]}
 
     def backbone(self, config: ScratchConfig, mode: Mode) -> Backbone:
         return DenseBackbone(config)

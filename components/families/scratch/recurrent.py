@@ -9,7 +9,7 @@ from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.layers.cache import DecoderCache
 from seqarena.components.families.mixers.recurrence import Cell, Recurrence
-from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily, common_defaults, common_space
+from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
 from seqarena.components.families.writers.network import Body
 from seqarena.components.families.writers.recurrent import RecurrentSeq2Seq
 from seqarena.components.families.writers.settings import RecurrentSeq2SeqConfig
@@ -65,12 +65,12 @@ class _Recurrent(ScratchFamily[RecurrentConfig]):
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         if inputs == "values":
-            return common_defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 4e-3}
+            return super().defaults(inputs) | {"layers": 1, "bidirectional": False, "learning_rate": 4e-3}
         # A short memory learns phrases first; a long one memorises whole training sentences.
-        return common_defaults(inputs) | {"layers": 1, "learning_rate": 4e-3, "forget_bias": -1.0}
+        return super().defaults(inputs) | {"layers": 1, "learning_rate": 4e-3, "forget_bias": -1.0}
 
     def space(self, inputs: Inputs) -> Space:
-        return common_space(inputs) | {"layers": [1, 2]}
+        return super().space(inputs) | {"layers": [1, 2]}
 
     def backbone(self, config: RecurrentConfig, mode: Mode) -> Backbone:
         return RecurrentBackbone(self.cell, config, mode)

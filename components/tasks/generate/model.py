@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from seqarena.components.core.task import Attention
-from seqarena.components.decoding.search import Decoding, decode, stream
+from seqarena.components.decoding.options import Decoding
+from seqarena.components.decoding.search import decode, stream
 from seqarena.components.decoding.spelling import spell
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.generate.schema import Continuation, Prompt

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
-from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.features.lags import LagFeatureBuilder
 from seqarena.components.tasks.forecast.features.panel import PanelSlices
+from seqarena.components.tasks.forecast.features.scaling import standardised
 
 Times = NDArray[np.datetime64]
 
@@ -52,8 +53,8 @@ class CovariateColumns:
 
     def __init__(self, spec: ForecastSpec, excerpts: PanelSlices, paths: LagFeatureBuilder) -> None:
         self.spec, self.paths, self.static = spec, paths, excerpts.static
-        self.known = _standardised(excerpts.known, spec.covariates_of("known"))
-        self.past = fill_forward(_standardised(excerpts.past, spec.covariates_of("past")), axis=1)
+        self.known = standardised(excerpts.known, spec.covariates_of("known"))
+        self.past = fill_forward(standardised(excerpts.past, spec.covariates_of("past")), axis=1)
         self.known_effects = self._effects(self.known[:, : paths.origin])
 
     def at(self, steps: Ints, *, recursive: bool) -> Floats:
@@ -91,11 +92,6 @@ class CovariateColumns:
         x = x * [len(covariate.categories or ()) <= 2 for covariate in self.spec.covariates_of("known")]  # ordinal
         gram = x.swapaxes(1, 2) @ x + np.eye(x.shape[-1])
         return np.asarray(np.linalg.solve(gram, x.swapaxes(1, 2) @ y)[..., 0])
-
-
-def _standardised(values: Floats, covariates: Sequence[Covariate]) -> Floats:
-    centre, scale = np.array([(covariate.centre, covariate.scale) for covariate in covariates]).reshape(-1, 2).T
-    return np.asarray((values - centre) / scale)
 
 
 def _at(columns: Floats, places: Ints) -> Floats:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, fill_forward
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.features.scaling import relative
 
 _PHASE_LAGS = 8
 _LONG_LAGS = 3
@@ -57,7 +58,7 @@ class LagFeatureBuilder:
         season = spec.season
         self.log = log[:, None] & ~(history <= 0).any(1, keepdims=True)
         self.last = fill_forward(history)[:, -1:]
-        level = self._relative(history)
+        level = relative(history, self.last, self.log)
         changes = level[:, season:] - level[:, :-season]
         # A season that repeats exactly has zero seasonal changes, so the scale has a floor from one-step changes.
         self.scale = np.fmax(_size(changes), _LEAST_SCALE * _size(np.diff(level)))
@@ -69,7 +70,7 @@ class LagFeatureBuilder:
         self._sums, self._each = _Sums(self.values), np.arange(len(history))[:, None]
 
     def scaled(self, future: Floats) -> Floats:
-        return np.asarray(self._relative(future) / self.scale)
+        return np.asarray(relative(future, self.last, self.log) / self.scale)
 
     def unscaled(self, values: Floats) -> Floats:
         """[batch, steps] in the user's units."""
@@ -143,12 +144,6 @@ class LagFeatureBuilder:
 
     def _at(self, places: Ints) -> Floats:
         return np.where(places >= 0, self.values[self._each, np.maximum(places, 0)], np.nan)
-
-    def _relative(self, values: Floats) -> Floats:
-        relative, rows = values - self.last, self.log[:, 0]
-        ratios = values[rows] / self.last[rows]
-        relative[rows] = np.log(np.where(ratios > 0, ratios, np.nan))
-        return relative
 
     def _traits(self, level: Floats, changes: Floats) -> Iterator[Floats]:
         """Features of each whole excerpt, such as the error that each simple rule would have had on it."""

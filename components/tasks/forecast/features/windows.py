@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from seqarena.components.data.tables.dataset import TransformName
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
-from seqarena.components.tasks.forecast.data.spec import STEPS, Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
 from seqarena.components.tasks.forecast.features.panel import PanelSlices
 from seqarena.components.tasks.forecast.features.regression import effects, regressors
+from seqarena.components.tasks.forecast.features.scaling import relative, standardised
 from seqarena.components.training.batches import Batch
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -60,7 +61,7 @@ class Windows:
 
         Targets are weighted by their size in units of each series' `naive_error`, so that the loss reads as MASE.
         """
-        target = _relative(future, self.last, self.log) - self.base
+        target = relative(future, self.last, self.log) - self.base
         known = ~np.isnan(target) & (self.scale > 0) & self.usable[:, None]
         target = np.divide(target, self.scale * self.growth, out=np.zeros_like(target), where=known)
         size = self.scale * np.where(self.log, self.last * np.exp(np.minimum(self.base, _MAX_LOG_CHANGE)), 1)
@@ -110,7 +111,7 @@ class WindowEncoder:
         spec, given = self.spec, {}
         for kind in ("past", "known", "static"):
             if columns := spec.covariates_of(kind):
-                given[kind] = _in_standard_units(getattr(excerpts, kind), columns)
+                given[kind] = standardised(getattr(excerpts, kind), columns).clip(-_MAX_COVARIATE, _MAX_COVARIATE)
         causes = regressors(given["known"], spec.covariates_of("known")) if "known" in given else None
         windows = encode(excerpts.history, steps, spec.season, spec.horizon, causes)
         inputs = {**windows.inputs, "window": windows.inputs["window"][:, -self.window :]}
@@ -126,7 +127,7 @@ def encode(history: Floats, steps: Flags, season: int, horizon: int, causes: Flo
     log = log & ~(history <= 0).any(1, keepdims=True)
     latest = history.shape[1] - 1 - np.isnan(history[:, ::-1]).argmin(1)[:, None]
     last = np.take_along_axis(history, latest, 1)
-    level = _relative(history, last, log)
+    level = relative(history, last, log)
 
     effect = np.zeros((len(history), horizon))
     if causes is not None:
@@ -175,22 +176,6 @@ def _differences(values: Floats, seasonal: Flags, diff: Flags, season: int) -> t
     if not seasonal.all():
         stage = np.where(seasonal, stage, values[..., season:])
     return stage, np.where(diff, stage[..., 1:] - stage[..., :-1], stage[..., 1:]) if diff.any() else stage[..., 1:]
-
-
-def _in_standard_units(values: Floats, columns: Sequence[Covariate]) -> Floats:
-    """Standardise numbers by the training part's mean and deviation. Category indices are unchanged."""
-    centre, scale = np.array([(c.centre, c.scale) if c.categories is None else (0.0, 1.0) for c in columns]).T
-    return np.asarray(((values - centre) / scale).clip(-_MAX_COVARIATE, _MAX_COVARIATE))
-
-
-def _relative(values: Floats, last: Floats, log: Flags) -> Floats:
-    """Differences from the last value, or log ratios to it. Either way a constant comes back exactly."""
-    relative = values - last
-    rows = log[:, 0]
-    ratios = values[rows] / last[rows]
-    ratios[ratios <= 0] = np.nan
-    relative[rows] = np.log(ratios)
-    return relative
 
 
 def _mean(values: Floats) -> Floats:
