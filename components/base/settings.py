@@ -41,6 +41,8 @@ class Range(Settings):
 
 Value: TypeAlias = bool | int | float | str | None
 Space: TypeAlias = dict[str, list[Value] | Range]
+Overrides: TypeAlias = Mapping[str, Range | list[Value] | Value]
+"""What the user gave for a family's settings: fixed values, lists of choices and ranges."""
 
 
 @cache

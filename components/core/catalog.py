@@ -44,6 +44,7 @@ FAMILIES = {
 # Masked words are learnt with BERT's own embeddings and head, so a `masked` task races this in place of the others.
 _MASKED_FAMILIES = {"bert": "families.bert.family:Bert"}
 
+ENSEMBLE = "ensemble"
 PRETRAINED_PREFIX = "hf:"
 """Starts the family name of a Hugging Face model that is fine-tuned under our own head."""
 IMPORTED_PREFIX = "imported:"
@@ -51,6 +52,7 @@ IMPORTED_PREFIX = "imported:"
 _PRETRAINED = "families.pretrained.family:HuggingFace"
 _CONTINUED = "families.bert.family:Continued"
 _IMPORTED = "imported.learner:Imported"
+_ROOT = "seqarena.components."
 _ENTRY_POINTS = "seqarena.families"
 _ABILITIES = {"encode": "read a whole text", "causal": "continue a text", "seq2seq": "write one text from another"}
 
@@ -76,7 +78,7 @@ def family_names(task: Task[Any, Any, Any]) -> list[str]:
     # All of ours can encode, and asking one for its modes imports torch.
     ours = [name for name, entry in _ours(task).items() if task.mode == "encode" or task.mode in _load(entry).modes]
     added = [name for name, found in _added(task).items() if not isinstance(found, str) and not _lack(found, task)]
-    return [*task.naive, *task.baselines, *ours, *added, *task.heavyweights]
+    return [*task.naive, *task.baselines, *ours, *added, *task.zero_shot, *_ensemble(task)]
 
 
 def broken_families(task: Task[Any, Any, Any]) -> dict[str, str]:
@@ -89,8 +91,10 @@ def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
     if name.startswith(IMPORTED_PREFIX):
         imported: Learner[Any, Any] = _load(_IMPORTED)(task, name.removeprefix(IMPORTED_PREFIX))
         return imported
-    if name in _own(task):
-        return task.baseline(name)
+    if entry := _own(task).get(name):
+        folder = type(task).__module__.removeprefix(_ROOT).rpartition(".")[0]
+        own: Learner[Any, Any] = _load(f"{folder}.{entry}")(task)
+        return own
     if name.startswith(PRETRAINED_PREFIX):
         family = _load(_CONTINUED if task.masked else _PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
         # It checks its own modes when it is entered for a race: a stored Bundle must not depend on its source.
@@ -124,8 +128,12 @@ def _lack(family: Family[Any], task: Task[Any, Any, Any]) -> str | None:
     return None if task.inputs in family.inputs else f"read {task.inputs}"
 
 
-def _own(task: Task[Any, Any, Any]) -> tuple[str, ...]:
-    return (*task.naive, *task.baselines, *task.heavyweights)
+def _own(task: Task[Any, Any, Any]) -> dict[str, str]:
+    return {**task.naive, **task.baselines, **task.zero_shot, **_ensemble(task)}
+
+
+def _ensemble(task: Task[Any, Any, Any]) -> dict[str, str]:
+    return {ENSEMBLE: task.ensemble} if task.ensemble else {}
 
 
 def _ours(task: Task[Any, Any, Any]) -> dict[str, str]:
@@ -156,4 +164,4 @@ def _plug_in(point: EntryPoint) -> Family[Any] | str:
 
 def _load(entry: str) -> Any:
     module, attribute = entry.split(":")
-    return getattr(import_module(f"seqarena.components.{module}"), attribute)
+    return getattr(import_module(_ROOT + module), attribute)

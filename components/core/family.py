@@ -126,3 +126,7 @@ class Family(ABC, Generic[ConfigT]):
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
         """The writer saved in `folder`, ready to take its weights. Reads nothing else, and downloads nothing."""
         raise NotImplementedError
+
+    def note_on_prefixes(self) -> str | None:
+        """A note that lists the prefixes after which a pretrained model was taught to translate, if it has any."""
+        return None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
-from seqarena.components.base.settings import Settings, Space, Value
+from seqarena.components.base.settings import Overrides, Settings, Space, Value
 from seqarena.components.core.requests import Request
 from seqarena.components.core.responses import Prediction as Prediction
 from seqarena.components.core.responses import Response
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from seqarena.components.core.family import Family, Mode, TokenEncoder
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
+    from seqarena.components.hub.choice import Choice
     from seqarena.components.training.context import FitContext, History
 
 T = TypeVar("T")
@@ -103,6 +104,9 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
     """True if its models ignore the training part and are fitted afresh on each instance that they predict."""
     Config: type[Settings] = Settings
 
+    def __init__(self, task: Task[Any, InstanceT, OutputT]) -> None:
+        self.task = task
+
     def defaults(self) -> dict[str, Value]:
         """The first trial's settings, where they differ from `Config`'s own."""
         return {}
@@ -114,6 +118,14 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
     def known(self, settings: Mapping[str, T]) -> dict[str, T]:
         """Keep the settings that `Config` defines. A family also names settings of other tasks' heads."""
         return {key: value for key, value in settings.items() if key in self.Config.model_fields}
+
+    def choose(self, cases: int, seconds: float | None, *, gpu: bool) -> Choice | None:
+        """For a zero-shot learner whose `model` the user left open: the best that predicts `cases` in `seconds`."""
+        return None
+
+    def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
+        """Get ready before the race, off the clock, and return the overrides to fit with. May raise `SkippedError`."""
+        return overrides
 
     @abstractmethod
     def fit(
@@ -144,7 +156,7 @@ class Prepared:
 class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """A kind of prediction problem. A task object holds the spec: what was learnt about it from the training part.
 
-    Importing a task must not import torch or a baseline's library; `baseline` and `neural` do so when called.
+    Importing a task must not import torch or a baseline's library; a learner is imported when it is asked for.
     """
 
     name: ClassVar[str]
@@ -153,19 +165,23 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     Spec: type[SpecT]
     metrics: ClassVar[Mapping[str, Metric]]
     """The main metric comes first."""
-    naive: ClassVar[tuple[str, ...]]
-    """The baselines that the verdict compares with; they are in every race."""
-    baselines: ClassVar[tuple[str, ...]]
+    naive: ClassVar[Mapping[str, str]] = {}
+    """The baselines that the verdict compares with; they are in every race.
+
+    This table and the next ones give each learner as `module:Class`, relative to the task's folder. The class is a
+    `Learner` that takes the task, or an `Estimator`.
+    """
+    baselines: ClassVar[Mapping[str, str]] = {}
     """The other baselines, simplest first."""
-    heavyweights: ClassVar[tuple[str, ...]] = ()
-    """The task's own learners that rank as more complex than any neural family."""
+    zero_shot: ClassVar[Mapping[str, str]] = {}
+    """Its pretrained models that need no training. They rank as more complex than any neural family."""
+    ensemble: ClassVar[str | None] = None
+    """Its `EnsembleLearner`, if a race ends by combining its finalists."""
     inputs: ClassVar[Literal["tokens", "values"]]
     mode: ClassVar[Mode] = "encode"
     """The mode in which it uses a neural family."""
     masked: ClassVar[bool] = False
     """True if the task accepts only a `MaskedFamily`."""
-    adds_pretrained: ClassVar[bool] = False
-    """A race that names no family includes a pretrained model, chosen to fit the budget."""
     Request: ClassVar[type[Request]]
     """One instance as a user sends it."""
     Parameters: ClassVar[type[Settings]] = Settings
@@ -175,6 +191,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     streams: ClassVar[bool] = False
     """True if its models implement `Model.stream`."""
     refits_on_all_data: ClassVar[bool] = False
+    """True if the winner is fitted again on all three parts before it ships. The tested model is kept for the gate."""
 
     def __init__(self, spec: SpecT) -> None:
         self.spec = spec
@@ -191,9 +208,11 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """The task whose spec was dumped as `spec`."""
         return cls(cls.Spec.model_validate(spec))
 
-    @abstractmethod
-    def baseline(self, name: str) -> Learner[InstanceT, OutputT]:
-        """The learner of one of `naive`, `baselines` or `heavyweights`."""
+    def default_pretrained(
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+    ) -> Choice | None:
+        """The model on the Hub that a race with no named family adds, sized to be fine-tuned in `seconds`."""
+        return None
 
     @abstractmethod
     def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
@@ -245,3 +264,17 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def calibrate(self, outputs: Sequence[OutputT], cases: EvaluationSet[InstanceT]) -> Calibration:
         """Fit the correction that `postprocess` applies, on validation outputs. It never changes a label or a tag."""
         return {}
+
+    def refit_calibration(
+        self,
+        calibration: Calibration,
+        tested: Model[InstanceT, OutputT],
+        refitted: Model[InstanceT, OutputT],
+        rows: pd.DataFrame,
+    ) -> Calibration:
+        """Carry the `tested` model's calibration over to its refit on all `rows`, which leaves none to fit one on."""
+        return calibration
+
+    def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame | None:
+        """The table to store beside a refitted version, if any. `datasets` reads the files that `rows` came from."""
+        return None

@@ -5,7 +5,7 @@ A model on the Hub is called `NAME` or `NAME@REVISION`, where a revision is a co
 
 import glob
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
@@ -49,9 +49,9 @@ def at_commit(name: str, commit: str | None) -> str:
     return f"{split_revision(name)[0]}@{commit}"
 
 
-def pin(name: str, *, tokenizer: bool = True) -> str:
+def pin(name: str, *, tokenizer: bool = True, say: Callable[[str], None] | None = None) -> str:
     """A name that means the same files on every machine, whatever is pushed to the Hub later. Downloads the model."""
-    return at_commit(name, commit_of(name, download(name, tokenizer=tokenizer)))
+    return at_commit(name, commit_of(name, download(name, tokenizer=tokenizer, say=say)))
 
 
 def locate(name: str, *, tokenizer: bool = True) -> Path | None:
@@ -76,10 +76,12 @@ def locate(name: str, *, tokenizer: bool = True) -> Path | None:
     return None if _lack_on_disk(Path(cached), tokenizer) else Path(cached)
 
 
-def download(name: str, *, tokenizer: bool = True) -> Path:
+def download(name: str, *, tokenizer: bool = True, say: Callable[[str], None] | None = None) -> Path:
     """The folder of the model `name`, after fetching whatever the cache lacks. Fetches no code and no pickle."""
     if folder := locate(name, tokenizer=tokenizer):
         return folder
+    if say:
+        say(f"Downloading {name}.")
     if constants.HF_HUB_OFFLINE:
         raise SkippedError(f"offline, and '{name}' is not in the local cache, or only a part of it is")
     repository, revision = split_revision(name)

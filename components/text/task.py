@@ -14,6 +14,7 @@ from seqarena.components.base.phrases import at_lines, counted, some
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT, Prepared, Task
 from seqarena.components.data.values.words import count_words
+from seqarena.components.hub.choice import Choice, choose_pretrained
 from seqarena.components.splitting import hashing
 
 if TYPE_CHECKING:
@@ -53,7 +54,6 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
     """A task whose rows are independent texts with labels."""
 
     inputs = "tokens"
-    adds_pretrained = True
     cased: ClassVar[bool]
     """Whether letter case usually matters to the task."""
     label_noun: ClassVar[str] = "label"
@@ -111,6 +111,11 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
             warnings=[*warnings, *parts.warnings, *doubts, *cls._unseen_labels(parts)],
             findings={"labels": dict(cls.count_labels(data.frame).most_common())},
         )
+
+    def default_pretrained(
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+    ) -> Choice:
+        return choose_pretrained(self.texts(train), cased=self.cased, seconds=seconds, gpu=gpu)
 
     def cases(
         self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False

@@ -62,15 +62,10 @@ def read_dataset_file(stem: Path) -> Dataset:
     return Dataset(**{**facts, "roles": Roles(**facts["roles"])}, frame=frame, future=future)
 
 
-def history(project: Project, rows: pd.DataFrame) -> pd.DataFrame:
-    """The history that a forecaster continues when given no data: all `rows`, and the known future covariates."""
-    data = project.experiment.data
-    if not data.known_covariates:
-        return rows
-    from seqarena.components.tasks.forecast.data.splitting import join
-
-    files = {part: read_dataset_file(project.root / DATASETS / part) for part in data.locations}
-    return with_future(rows, join(files["path"], files.get("validation"), files.get("test")).future)
+def history(project: Project, rows: pd.DataFrame) -> pd.DataFrame | None:
+    """The table that the task stores beside a version that was fitted on all `rows`, if any."""
+    folder, parts = project.root / DATASETS, project.experiment.data.locations
+    return read_task(project).history(rows, lambda: {part: read_dataset_file(folder / part) for part in parts})
 
 
 def read_task(project: Project) -> Task[Any, Any, Any]:

@@ -7,15 +7,14 @@ from typing import Any
 
 from seqarena.components.base.errors import InputError, SkippedError, StageError
 from seqarena.components.core.bundle import Bundle, copy_bundle
-from seqarena.components.core.catalog import PRETRAINED_PREFIX
 from seqarena.components.core.task import Prepared
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.hub.snapshots import download, pin
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import joined
 from seqarena.pipelines.intake.datasets import data_version, outline, split
 from seqarena.pipelines.intake.inspection import checked_datasets
-from seqarena.pipelines.search.entrants import CHRONOS, enter, metric_of
+from seqarena.pipelines.search.candidates import candidate_family, metric_of
+from seqarena.pipelines.search.pretrained import download_family
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
 from seqarena.pipelines.search.trial import TrialData, WorkerContext, run_trial
 
@@ -51,15 +50,12 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
 
 
 def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:
-    ((family, wishes),) = (experiment.families or {}).items()
+    ((family, overrides),) = (experiment.families or {}).items()
     try:  # outside the budget, and first, because a pretrained model's defaults depend on its size
-        if family.startswith(PRETRAINED_PREFIX):
-            download(family.removeprefix(PRETRAINED_PREFIX))
-        candidate = enter(prepared.task, family, wishes)
-        if family == CHRONOS:
-            candidate.first["model"] = pin(str(candidate.first["model"]), tokenizer=False)
+        overrides = download_family(prepared.task, family, overrides, lambda _: None)
     except SkippedError as error:
         raise InputError(f"{family} could not be trained: {error}") from None
+    candidate = candidate_family(prepared.task, family, overrides)
     return TrialSpec(
         family=family,
         kind=candidate.kind,

@@ -20,7 +20,7 @@ def check_experiment(experiment: Experiment) -> None:
     if data.stream or data.addresses:
         return
     from seqarena.pipelines.intake.datasets import read_files, split
-    from seqarena.pipelines.search.entrants import enter, metric_of
+    from seqarena.pipelines.search.candidates import candidate_family, metric_of
 
     with tempfile.TemporaryDirectory() as scratch:
         files = {
@@ -29,5 +29,5 @@ def check_experiment(experiment: Experiment) -> None:
         }
         task = split(experiment, read_files(experiment, files)).task
     metric_of(task, experiment)
-    for name, wishes in (experiment.families or {}).items():
-        enter(task, name, wishes)
+    for name, overrides in (experiment.families or {}).items():
+        candidate_family(task, name, overrides)

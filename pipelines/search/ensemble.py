@@ -1,85 +1,92 @@
-"""Ends a forecasting race by combining its finalists. It fits no model: their validation forecasts are on disk."""
+"""Ends a race by combining its finalists. It fits no model: their validation outputs are on disk."""
 
 import math
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
-from seqarena.components.tasks.forecast.models.ensemble.blending import blend
-from seqarena.components.tasks.forecast.models.ensemble.model import assemble
-from seqarena.pipelines.search.entrants import CandidateFamily
-from seqarena.pipelines.search.ledger import Ledger
-from seqarena.pipelines.search.race import Race
+from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
+from seqarena.pipelines.experiment.config import Search
+from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.records import Trial, TrialSpec
 from seqarena.pipelines.search.trial import TrialData
 
 
-def combine(candidate: CandidateFamily, race: Race, trial_data: TrialData, ledger: Ledger, folder: Path) -> Trial:
-    """The ensemble's trial, with its Bundle in `folder` unless it was skipped."""
-    order = TrialSpec(
-        family=candidate.name, kind=candidate.kind, number=0, settings=candidate.first, seed=race.search.seed
-    )
-    try:
-        return _combine(order, race, trial_data, ledger, folder)
-    except SkippedError as error:
-        return Trial(order=order, status="skipped", reason=str(error))
+class Finalist(NamedTuple):
+    """A family's best trial, the folder of its Bundle, and the NumPy file of its validation outputs."""
+
+    trial: Trial
+    bundle: Path
+    outputs: Path
 
 
-def _combine(order: TrialSpec, race: Race, trial_data: TrialData, ledger: Ledger, folder: Path) -> Trial:
-    task, cases, began = trial_data.task, trial_data.cases, time.time()
+def fit_ensemble(
+    candidate: CandidateFamily,
+    finalists: Sequence[Finalist],
+    trial_data: TrialData,
+    search: Search,
+    can_refit: Callable[[Sequence[Trial]], bool],
+    folder: Path,
+) -> Trial:
+    """The trial of the ensemble of `finalists`, with its Bundle in `folder` unless it was skipped.
+
+    Its members together keep to the latency limit of `search`, and are a set that `can_refit` has time for.
+    """
+    task, cases, metric, began = trial_data.task, trial_data.cases, trial_data.metric, time.time()
     assert cases
-    finalists = {trial.order.family: trial for trial in race.finalists()}
-    bundles = {family: ledger.bundle(trial) for family, trial in finalists.items()}
-    quantiles = {
-        family: calibrated(np.load(ledger.outputs(trial)), cases.instances, Manifest.read(bundles[family]).calibration)
-        for family, trial in finalists.items()
+    spec = TrialSpec(family=candidate.name, kind=candidate.kind, number=0, settings=candidate.first, seed=search.seed)
+    trials = {trial.order.family: trial for trial, _, _ in finalists}
+    outputs = {
+        trial.order.family: MemberOutputs(np.load(file), Manifest.read(bundle).calibration)
+        for trial, bundle, file in finalists
     }
-    latency = race.search.max_latency_ms or math.inf
 
     def admits(families: Collection[str]) -> bool:
-        members = [finalists[family] for family in families]
+        members = [trials[family] for family in families]
         return (
-            len(members) <= order.settings["max_members"]
-            and sum(member.latency_ms for member in members) <= latency
-            and race.can_refit(members)
+            len(members) <= spec.settings["max_members"]
+            and sum(member.latency_ms for member in members) <= (search.max_latency_ms or math.inf)
+            and can_refit(members)
         )
 
-    weights, held_out = blend(quantiles, cases.truth, trial_data.metric, admits)
-    if len(weights) == 1:
-        raise SkippedError(f"no other family that it could afford improved on {next(iter(weights))} alone")
-    calibration = task.calibrate(list(held_out), cases)
-    scores = task.score_outputs(list(held_out), calibration, cases).metrics
+    try:
+        weights, out_of_fold = ensemble_learner(task).fit_weights(outputs, cases, metric, admits)
+        if len(weights) == 1:
+            raise SkippedError(f"no other family that it could afford improved on {next(iter(weights))} alone")
+    except SkippedError as error:
+        return Trial(order=spec, status="skipped", reason=str(error))
+    calibration = task.calibrate(out_of_fold, cases)
+    scores = task.score_outputs(out_of_fold, calibration, cases).metrics
     manifest = Manifest(
         task=task.name,
-        family=order.family,
+        family=spec.family,
         spec=task.spec.model_dump(mode="json"),
-        settings=order.settings,
+        settings=spec.settings,
         calibration=calibration,
     )
-    assemble(folder, manifest, weights, bundles)
-    members = [finalists[family] for family in weights]
+    assemble(folder, manifest, weights, {trial.order.family: bundle for trial, bundle, _ in finalists})
     return Trial(
-        order=order,
+        order=spec,
         status="scored",
         validation=scores,
-        error=task.metrics[trial_data.metric].error(scores[trial_data.metric]),
+        error=task.metrics[metric].error(scores[metric]),
         members=weights,
-        parameters=sum(member.parameters for member in members),
-        latency_ms=sum(member.latency_ms for member in members),
+        parameters=sum(trials[family].parameters for family in weights),
+        latency_ms=sum(trials[family].latency_ms for family in weights),
         fit_seconds=time.time() - began,
-        notes=_notes(weights, finalists),
+        notes=_notes(weights, trials),
     )
 
 
-def _notes(weights: Mapping[str, float], finalists: Mapping[str, Trial]) -> tuple[str, ...]:
+def _notes(weights: Mapping[str, float], trials: Mapping[str, Trial]) -> tuple[str, ...]:
     recipe = ", ".join(f"{weight:.0%} {family}" for family, weight in weights.items())
-    pretrained = [finalists[family] for family in weights if finalists[family].order.kind == "zero_shot"]
+    pretrained = [family for family in weights if trials[family].order.kind == "zero_shot"]
     return (
         f"It is {recipe}. Each validation forecast was scored under weights that were fitted without it.",
-        *(f"Of its member {member.order.family}: {note}" for member in pretrained for note in member.notes),
+        *(f"Of its member {family}: {note}" for family in pretrained for note in trials[family].notes),
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.pipelines.experiment.config import Search
-from seqarena.pipelines.search.entrants import CandidateFamily
+from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.outbox import ARCHIVE, CHECKPOINT, Outbox
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.runtime.storage import Storage

@@ -1,147 +1,119 @@
-"""Gets pretrained families ready before the race: picks the default one, and downloads them off the clock."""
+"""Gets the families ready before the race: chooses pretrained models for the budget, and downloads them."""
 
+import json
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from seqarena.components.base.errors import SkippedError
-from seqarena.components.base.settings import Value
-from seqarena.components.core.catalog import PRETRAINED_PREFIX
-from seqarena.components.text.task import TextTask
-from seqarena.pipelines.experiment.project import OUTLINE, Project
-from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.entrants import CHRONOS, Wishes
-from seqarena.pipelines.search.ledger import Ledger, fingerprint
-from seqarena.pipelines.search.placement import Placement
+from seqarena.components.base.settings import Overrides
+from seqarena.components.core import catalog
+from seqarena.components.core.task import Task
+from seqarena.components.hub.choice import Choice
+from seqarena.pipelines.experiment.project import Project
+from seqarena.pipelines.search.candidates import CandidateFamily, candidate_family
 from seqarena.pipelines.search.records import Skipped
-from seqarena.pipelines.search.timed_race import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
 from seqarena.pipelines.search.trial import TrialData
+from seqarena.runtime.storage import Storage
+
+MIN_PRETRAINED_SECONDS = 30.0
+ZERO_SHOT_SHARE = 0.3
 
 
-def default_pretrained(
-    trial_data: TrialData, project: Project, ledger: Ledger, seconds: float | None, *, gpu: bool
-) -> tuple[str, Wishes, str] | Skipped | None:
-    """The model that a text race of `seconds` adds by default, its settings, and why. None if its task adds none."""
-    task, search = trial_data.task, project.experiment.search
-    if not task.adds_pretrained:
-        return None
-    allowed = seconds and seconds * pretrained_share(len(trial_data.train)) / search.seeds
-    # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
-    key = f"pretrained-{fingerprint(search.budget_seconds, search.seeds, gpu)}"
-    if (choice := ledger.recall(key)) is None:
-        choice = _choose(trial_data, allowed, gpu)
-        ledger.remember(key, choice)
-    name = PRETRAINED_PREFIX + choice["name"]
-    if "settings" not in choice:
-        return Skipped(family=name, reason=choice["reason"])
-    if allowed is not None and allowed < MIN_PRETRAINED_SECONDS:
-        reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
-        return Skipped(family=name, reason=reason)
-    return name, choice["settings"], choice["reason"]
+def pretrained_share(rows: int) -> float:
+    """The share of the search for pretrained models: their lead is large on small data and fades as it grows."""
+    growth = min(max(math.log10(max(rows, 1) / 20_000), 0.0), 1.0)
+    return 0.65 - 0.3 * growth
 
 
-def _choose(trial_data: TrialData, seconds: float | None, gpu: bool) -> dict[str, Any]:
-    """A `Choice` as JSON. A model that has to be skipped has no settings."""
-    from seqarena.components.families.pretrained import choice
-
-    task, train = trial_data.task, trial_data.train
-    if task.mode == "encode":
-        assert isinstance(task, TextTask)
-        return asdict(choice.choose_pretrained(task.texts(train), cased=task.cased, seconds=seconds, gpu=gpu))
-    assert trial_data.cases
-    assert trial_data.validation is not None
-    texts = list(train["text"])
-    try:
-        if task.mode == "causal":
-            held_out = list(trial_data.validation["text"])
-            return asdict(choice.choose_language_model(texts, held_out, seconds=seconds, gpu=gpu))
-        cases = len(trial_data.cases.instances)
-        return asdict(choice.choose_summarizer(texts, list(train["target"]), cases, seconds=seconds, gpu=gpu))
-    except SkippedError as error:
-        return {"name": choice.LANGUAGE_MODEL if task.mode == "causal" else choice.SUMMARIZER, "reason": str(error)}
-
-
-def ready_chronos(
-    wishes: Wishes,
+def ready_families(
+    families: Mapping[str, Overrides],
     trial_data: TrialData,
     project: Project,
-    ledger: Ledger,
-    budget: Budget | None,
-    placement: Placement,
+    choices: Storage,
+    *,
+    seconds: float | None,
+    test_passes: float,
+    gpu: bool,
     say: Callable[[str], None],
-) -> Wishes | Skipped:
-    """Chronos' settings: the user's, or those of the best model that the budget allows. Its files are fetched.
+) -> tuple[list[CandidateFamily], list[Skipped], list[str]]:
+    """The candidates of a race, the families that cannot take part, and notes for the result.
 
-    A model on the Hub is named with its commit, so that every trial uses the same one.
+    Args:
+        families: The requested families. A race that names none also gets its task's default pretrained model.
+        trial_data: The data that the models are sized for.
+        project: The experiment, whose deadline moves by the time that downloads take.
+        choices: A folder that remembers what was chosen. A choice rests on a timing, and a resumed search must meet
+            the same model.
+        seconds: The time left for trials, or None without a budget.
+        test_passes: The size of the test, in passes over the validation cases.
+        gpu: Whether networks will run on a GPU.
+        say: Shows a line of progress.
     """
-    from seqarena.components.hub.snapshots import pin
-    from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
-
+    task, search, families = trial_data.task, project.experiment.search, dict(families)
     assert trial_data.cases
-    if "model" not in wishes:
-        seconds = max(budget.left([]), 0) * ZERO_SHOT_SHARE if budget else None
-        cases = round(len(trial_data.cases.instances) * (1 + (budget.test_passes(spreads=False) if budget else 0)))
-        # The choice rests on a timing, so it is remembered: a resumed search must meet the same model.
-        key = f"chronos-{fingerprint(project.experiment.search.budget_seconds, placement.gpus > 0)}"
-        if (choice := ledger.recall(key)) is None:
-            choice = choose_chronos(trial_data.task.spec, cases, seconds, cores=1, gpu=placement.gpus > 0)
-            ledger.remember(key, choice)
-        if choice is None:
-            reason = f"even its smallest model cannot forecast {cases:,} held-out cases in its {seconds:.0f} s"
-            return Skipped(family=CHRONOS, reason=reason)
-        wishes = {**choice[0], **wishes}
-        say(choice[1])
-    models = wishes["model"] if isinstance(wishes["model"], list) else [wishes["model"]]
-    for model in models:
-        if absent := _download(CHRONOS, str(model), project, say, tokenizer=False):
-            return absent
-    pinned: list[Value] = [pin(str(model), tokenizer=False) for model in models]
-    return {**wishes, "model": pinned if isinstance(wishes["model"], list) else pinned[0]}
+    assert trial_data.validation is not None
+    cases, choices = len(trial_data.cases.instances), choices / f"choices-{search.budget_seconds}-{gpu}"
+    skipped: dict[str, str] = {}
+    notes = []
+
+    def take(family: str, choice: Choice) -> None:
+        if choice.settings is None:
+            skipped[family] = choice.reason
+        else:
+            families[family] = {**choice.settings, **families.get(family, {})}
+            say(choice.reason)
+
+    for family in families.keys() & task.zero_shot.keys():
+        share = seconds and max(seconds, 0) * ZERO_SHOT_SHARE
+        choose = partial(catalog.learner(task, family).choose, round(cases * (1 + test_passes)), share, gpu=gpu)
+        if "model" not in families[family] and (choice := _remembered(choices / f"{family}.json", choose)):
+            take(family, choice)
+    if project.experiment.families is None:
+        skipped |= catalog.broken_families(task)
+        share = seconds and seconds * pretrained_share(len(trial_data.train)) / search.seeds
+        choose = partial(task.default_pretrained, trial_data.train, trial_data.validation, share, gpu=gpu)
+        if choice := _remembered(choices / f"default-{search.seeds}.json", choose):
+            if choice.settings is not None and share is not None and share < MIN_PRETRAINED_SECONDS:
+                reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
+                choice = Choice(choice.name, None, reason)
+            take(catalog.PRETRAINED_PREFIX + choice.name, choice)
+            notes = [] if choice.settings is None else [choice.reason]
+
+    candidates = []
+    for family in [family for family in families if family not in skipped]:
+        began = time.time()
+        try:
+            overrides = download_family(task, family, families[family], say)
+        except SkippedError as error:
+            say(f"Skipping {family}: {error}")
+            skipped[family] = str(error)
+            continue
+        finally:
+            project.extend_deadline(time.time() - began)
+        candidates.append(candidate_family(task, family, overrides))  # a model's defaults depend on its size
+    return candidates, [Skipped(family=family, reason=reason) for family, reason in skipped.items()], notes
 
 
-def download_all(families: Mapping[str, Wishes], project: Project, say: Callable[[str], None]) -> list[Skipped]:
-    """Fetch the pretrained models among `families`, and list those that cannot be had."""
-    named = [family for family in families if family.startswith(PRETRAINED_PREFIX)]
-    outcomes = (_download(family, _model(family, families[family]), project, say) for family in named)
-    skipped = [absent for absent in outcomes if absent]
-    if named and project.read(OUTLINE)["task"] == "translate":
-        for family in named:
-            if "prefix" not in families[family] and (note := _note_on_translating(family)):
-                say(note)
-    return skipped
+def download_family(
+    task: Task[Any, Any, Any], family: str, overrides: Overrides, say: Callable[[str], None]
+) -> Overrides:
+    """Fetch what `family` needs under `overrides`, and return the overrides to fit with. May raise `SkippedError`."""
+    if family.startswith(catalog.PRETRAINED_PREFIX):
+        from seqarena.components.hub.snapshots import at_commit, download
+
+        commit = overrides.get("commit")  # which `train --from` takes from the earlier model
+        model = family.removeprefix(catalog.PRETRAINED_PREFIX)
+        download(at_commit(model, commit if isinstance(commit, str) else None), say=say)
+    return catalog.learner(task, family).prepare(overrides, say)
 
 
-def _model(family: str, wishes: Wishes) -> str:
-    from seqarena.components.hub.snapshots import at_commit
-
-    commit = wishes.get("commit")  # which `train --from` takes from the earlier model
-    return at_commit(family.removeprefix(PRETRAINED_PREFIX), commit if isinstance(commit, str) else None)
-
-
-def _note_on_translating(family: str) -> str | None:
-    from seqarena.components.families.pretrained.files import Checkpoint
-    from seqarena.components.families.pretrained.writer_loading import note_on_translating
-    from seqarena.components.hub.snapshots import locate
-
-    folder = locate(model := family.removeprefix(PRETRAINED_PREFIX))
-    cure = f"It is given none unless you choose one: --set 'families.{family}.prefix=\"...\"'."
-    return note_on_translating(Checkpoint(model, folder), cure) if folder else None
-
-
-def _download(
-    family: str, model: str, project: Project, say: Callable[[str], None], *, tokenizer: bool = True
-) -> Skipped | None:
-    from seqarena.components.hub.snapshots import download, locate
-
-    began = time.time()
-    try:
-        if not locate(model, tokenizer=tokenizer):
-            say(f"Downloading {model}.")
-            download(model, tokenizer=tokenizer)
-    except SkippedError as error:
-        say(f"Skipping {family}: {error}")
-        return Skipped(family=family, reason=str(error))
-    finally:
-        project.extend_deadline(time.time() - began)
-    return None
+def _remembered(file: Storage, choose: Callable[[], Choice | None]) -> Choice | None:
+    if stored := file.read():
+        return Choice(**json.loads(stored))
+    if choice := choose():
+        file.write(json.dumps(asdict(choice)).encode())
+    return choice

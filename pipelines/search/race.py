@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from seqarena.pipelines.experiment.config import Search
-from seqarena.pipelines.search.entrants import CandidateFamily
+from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.records import Skipped, Trial, TrialSpec, best_of
 from seqarena.pipelines.search.suggestions import next_settings, pruning_bar
 

@@ -13,7 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from seqarena.components.base.settings import Range, Value
-from seqarena.pipelines.search.entrants import CandidateFamily
+from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.records import Trial
 
 _ATTEMPTS = 40

@@ -13,12 +13,11 @@ from typing import Any
 from seqarena.components.training.context import History
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.entrants import CandidateFamily
+from seqarena.pipelines.search.candidates import CandidateFamily
+from seqarena.pipelines.search.pretrained import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
 from seqarena.pipelines.search.race import Race
 from seqarena.pipelines.search.records import Trial, TrialSpec
 
-MIN_PRETRAINED_SECONDS = 30.0
-ZERO_SHOT_SHARE = 0.3
 _MIN_SLICE = 4.0
 _MIN_EPOCHS = 2  # a default that cannot get this far says nothing about its family
 _MIN_WRITER_STEPS = 100
@@ -30,12 +29,6 @@ _CONTENDERS = 4
 _MIN_PATIENCE, _BUDGET_SECONDS_PER_PATIENCE = 12, 15
 # If time runs out before all have run, those that did should at least be unlike each other.
 _FIRST_TO_TRY = ("lstm", "cnn", "transformer", "dense", "gru", "lightconv", "block_cnn", "dynamicconv", "block_rnn")
-
-
-def pretrained_share(rows: int) -> float:
-    """The share of the search for pretrained models: their lead is large on small data and fades as it grows."""
-    growth = min(max(math.log10(max(rows, 1) / 20_000), 0.0), 1.0)
-    return 0.65 - 0.3 * growth
 
 
 class TimedRace(Race):

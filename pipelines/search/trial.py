@@ -16,7 +16,6 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.fitting import fit, latency_ms
 from seqarena.components.training.context import Checkpointing, FitContext, Point
-from seqarena.pipelines.search.entrants import ENSEMBLE
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.runtime.environment import apply_defaults
 
@@ -129,7 +128,7 @@ def _attempt(
     if cases and trial_data.metric not in scores:
         raise InputError(f"{trial_data.metric} is not defined on the validation part; choose another with --metric")
     fitted.bundle.save(folder / TRIAL_BUNDLE)
-    if fitted.outputs and ENSEMBLE in task.heavyweights:
+    if fitted.outputs and task.ensemble:
         np.save(folder / TRIAL_OUTPUTS, np.stack(fitted.outputs))
     model = fitted.bundle.model
     served = (

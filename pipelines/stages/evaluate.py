@@ -12,11 +12,11 @@ import pandas as pd
 
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle, Manifest
+from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
 from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
-from seqarena.components.tasks.forecast.models.ensemble.model import assemble, weighted_mean
 from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import (
@@ -48,6 +48,7 @@ def run(project: Project, channel: Channel) -> None:
 
     folders: dict[str, Path] = {}
     cards: dict[str, Scorecard] = {}
+    predicted: dict[str, MemberOutputs] = {}
     cpu_seconds = 0.0
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
         for trial in standings.finalists:
@@ -60,11 +61,14 @@ def run(project: Project, channel: Channel) -> None:
                 cpu_seconds += _refit(source, trial, past, standings.metric, target)
             if target.exists():
                 folders[family] = target
-            if cases and trial.members:
-                cards[family] = _score_ensemble(task, trial, folders[family], cards, cases)
-            elif cases:
-                bundle, began = Bundle.load(folders[family]), time.process_time()
-                cards[family] = _score(bundle, cases, channel, spreads=trial.order.spreads)
+            if cases:
+                began, calibration = time.process_time(), Manifest.read(source).calibration
+                if trial.members:
+                    outputs = ensemble_learner(task).combine(trial.members, predicted, cases.instances)
+                else:
+                    outputs = _predict(Bundle.load(folders[family]), cases, channel, spreads=trial.order.spreads)
+                predicted[family] = MemberOutputs(outputs, calibration)
+                cards[family] = task.score_outputs(outputs, calibration, cases)
                 cpu_seconds += time.process_time() - began
         shutil.copytree(folders[standings.winner], project.root / TESTED)
 
@@ -73,7 +77,7 @@ def run(project: Project, channel: Channel) -> None:
     project.write_metrics("evaluate", {"cpu_seconds": cpu_seconds, **evaluation["test"].get(standings.winner, {})})
 
 
-def _score(bundle: Bundle, cases: EvaluationSet[Any], channel: Channel, *, spreads: bool) -> Scorecard:
+def _predict(bundle: Bundle, cases: EvaluationSet[Any], channel: Channel, *, spreads: bool) -> list[Any]:
     model, instances = bundle.model, cases.instances
     outputs = []
     if spreads and len(instances) > _PROBED:
@@ -87,15 +91,7 @@ def _score(bundle: Bundle, cases: EvaluationSet[Any], channel: Channel, *, sprea
             outputs += spread(model, instances[_PROBED:])
     if len(outputs) < len(instances):
         outputs += model.predict(instances[len(outputs) :])
-    return bundle.task.score_outputs(outputs, bundle.manifest.calibration, cases)
-
-
-def _score_ensemble(
-    task: Task[Any, Any, Any], trial: Trial, folder: Path, cards: dict[str, Any], cases: EvaluationSet[Any]
-) -> Scorecard:
-    """Score the ensemble from its members' test forecasts, so that they do not have to predict twice."""
-    outputs = weighted_mean(trial.members, {family: cards[family].quantiles for family in trial.members})
-    return task.score_outputs(list(outputs), Manifest.read(folder).calibration, cases)
+    return outputs
 
 
 def _evaluation(

@@ -6,14 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from seqarena.components.core.bundle import Bundle, Manifest, copy_bundle
+from seqarena.components.core.ensemble import assemble, members_of
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.drift import write_profile
-from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.evaluation.calibration import refit_calibration
-from seqarena.components.tasks.forecast.models.ensemble.model import assemble, members_of
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.pipelines.experiment.project import (
@@ -37,7 +35,6 @@ from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE
 
 _REGISTER_SECONDS = 8
-_SERIES_COMPARED = 200
 _WORTH_A_WORKER = 4.0  # seconds of fitting; a Ray worker needs about as many to start
 
 
@@ -65,9 +62,8 @@ def run(project: Project, channel: Channel) -> None:
         folders = {trial.order.family: Path(scratch) / standings.folder(trial.order.family) for trial in learners}
         _launch(project, channel, learners, TrialData(task, standings.metric, rows, None), folders, exchange)
         cpu_seconds = sum(_refitted(folder).cpu_seconds for folder in folders.values())
-        ends = [*series_of(rows, task.spec.covariates).values()]
         for family, folder in folders.items():
-            bundles[family] = _recalibrated(folder, bundles[family], ends[:: -(-len(ends) // _SERIES_COMPARED)])
+            bundles[family] = _recalibrated(folder, bundles[family], rows)
         if winner.members:
             assemble(final / BUNDLE, Manifest.read(tested).model_copy(update=provenance), winner.members, bundles)
         else:
@@ -75,7 +71,8 @@ def run(project: Project, channel: Channel) -> None:
     copy_bundle(tested, final / TESTED_BUNDLE, **provenance)
     exchange.delete()
     write_profile(final / BUNDLE, rows)
-    write_table(history(project, rows), final / HISTORY)
+    if (stored := history(project, rows)) is not None:
+        write_table(stored, final / HISTORY)
     record_companions(final)
     project.write_metrics("refit", {"rows": len(rows), "seconds": time.time() - began, "cpu_seconds": cpu_seconds})
 
@@ -144,10 +141,10 @@ def _refitted(folder: Path) -> Trial:
     return refit
 
 
-def _recalibrated(folder: Path, tested: Path, ends: list[Series]) -> Path:
+def _recalibrated(folder: Path, tested: Path, rows: pd.DataFrame) -> Path:
     """The refitted Bundle with the tested one's calibration carried over: no held-out rows are left to fit another."""
     bundle = folder / TRIAL_BUNDLE
-    before, after = (np.stack(Bundle.load(place).model.predict(ends)) for place in (tested, bundle))
-    calibration = refit_calibration(Manifest.read(tested).calibration, before, after)
+    before, after = Bundle.load(tested), Bundle.load(bundle)
+    calibration = before.task.refit_calibration(before.manifest.calibration, before.model, after.model, rows)
     Manifest.read(bundle).model_copy(update={"calibration": calibration}).write(bundle)
     return bundle

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core import catalog
+from seqarena.components.core.catalog import ENSEMBLE
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.evaluation.selection import Candidate, choose_winner
 from seqarena.pipelines.experiment.channel import Channel
@@ -25,15 +25,15 @@ from seqarena.pipelines.experiment.project import (
 )
 from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.search.budget import Budget
+from seqarena.pipelines.search.candidates import candidate_family, metric_of, requested_families
 from seqarena.pipelines.search.capacity import NO_CUDA, Capacity
 from seqarena.pipelines.search.commentary import ProgressReporter
-from seqarena.pipelines.search.ensemble import combine
-from seqarena.pipelines.search.entrants import CHRONOS, ENSEMBLE, enter, metric_of, wishes_of
+from seqarena.pipelines.search.ensemble import Finalist, fit_ensemble
 from seqarena.pipelines.search.launch import Launch
 from seqarena.pipelines.search.ledger import Ledger, fingerprint
 from seqarena.pipelines.search.on_tune import run_on_tune
 from seqarena.pipelines.search.placement import Placement
-from seqarena.pipelines.search.pretrained import default_pretrained, download_all, ready_chronos
+from seqarena.pipelines.search.pretrained import ready_families
 from seqarena.pipelines.search.race import PooledRace, Race
 from seqarena.pipelines.search.records import Skipped, Standings, Trial, finalist_folder
 from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
@@ -45,9 +45,9 @@ _START_UPS_IN_A_TRAIN_JOB = 5  # its driver, controller and worker start in a ro
 
 def run(project: Project, channel: Channel) -> None:
     experiment, task = project.experiment, read_task(project)
-    metric, wishes = metric_of(task, experiment), wishes_of(task, experiment)
-    for name, own in wishes.items():
-        enter(task, name, own)  # refuses a wrong name or setting before Ray starts
+    metric, families = metric_of(task, experiment), requested_families(task, experiment)
+    for name, own in families.items():
+        candidate_family(task, name, own)  # refuses a wrong name or setting before Ray starts
     trial_data = TrialData(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
     ledger = Ledger(project.root / TRIALS, _problem(project, metric), project.storage and project.shared / TRIALS)
     start_up = time.time() - channel.began + _HOST_SECONDS
@@ -58,36 +58,27 @@ def run(project: Project, channel: Channel) -> None:
     capacity = Capacity(project, channel.say)
     placement = capacity.secure(ledger.exchange, on_train=trains_one)
 
-    skipped, notes = [], [NO_CUDA] if placement.gpus and not placement.cuda else []
+    notes = [NO_CUDA] if placement.gpus and not placement.cuda else []
     if streamed := project.streamed:
         from seqarena.pipelines.streaming.shards import Shards
 
         place = ledger.exchange / SHARDS if project.storage else project.shared / SHARDS
         trial_data = replace(trial_data, shards=Shards.share(project.root / SHARDS, streamed.rows, place))
         notes.append(streamed.sentence)
-    budget = _budget(project, trial_data, placement, start_up, has_ensemble=ENSEMBLE in wishes)
-    if CHRONOS in wishes:
-        match ready_chronos(wishes[CHRONOS], trial_data, project, ledger, budget, placement, channel.say):
-            case Skipped() as absent:
-                skipped.append(absent)
-            case own:
-                wishes[CHRONOS] = own
-    if experiment.families is None:
-        skipped += [Skipped(family=name, reason=why) for name, why in catalog.broken_families(task).items()]
-        seconds = budget.left([]) if budget else None
-        match default_pretrained(trial_data, project, ledger, seconds, gpu=placement.gpus > 0):
-            case Skipped() as absent:
-                skipped.append(absent)
-            case (name, own, reason):
-                wishes[name] = own
-                notes.append(reason)
-                channel.say(reason)
-    skipped += download_all(wishes, project, channel.say)
-    # Only now, because a pretrained model's defaults depend on its size.
-    candidates = [enter(task, name, own) for name, own in wishes.items() if all(name != s.family for s in skipped)]
-    ensemble = (
-        candidates.pop(next(i for i, e in enumerate(candidates) if e.name == ENSEMBLE)) if ENSEMBLE in wishes else None
+    budget = _budget(project, trial_data, placement, start_up, has_ensemble=ENSEMBLE in families)
+    candidates, skipped, chosen = ready_families(
+        families,
+        trial_data,
+        project,
+        ledger.exchange,
+        seconds=budget.left([]) if budget else None,
+        test_passes=budget.test_passes(spreads=False) if budget else 0,
+        gpu=placement.gpus > 0,
+        say=channel.say,
     )
+    notes += chosen
+    ensemble = next((candidate for candidate in candidates if candidate.kind == "ensemble"), None)
+    candidates = [candidate for candidate in candidates if candidate is not ensemble]
 
     search = experiment.search
     finished = ledger.open(candidates, search)
@@ -109,7 +100,9 @@ def run(project: Project, channel: Channel) -> None:
     for number, trial in enumerate(finalists):
         shutil.copytree(ledger.bundle(trial), project.root / FINALISTS / finalist_folder(number))
     if ensemble and finalists:
-        trial = combine(ensemble, race, trial_data, ledger, project.root / FINALISTS / finalist_folder(len(finalists)))
+        members = [Finalist(trial, ledger.bundle(trial), ledger.outputs(trial)) for trial in finalists]
+        folder = project.root / FINALISTS / finalist_folder(len(finalists))
+        trial = fit_ensemble(ensemble, members, trial_data, search, race.can_refit, folder)
         if trial.status == "scored":
             finalists.append(trial)
             channel.say(f"  {ENSEMBLE:<20} {metric} {trial.validation[metric]:.4f}  ({', '.join(trial.members)})")

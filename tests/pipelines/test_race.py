@@ -10,7 +10,7 @@ from seqarena.components.base.settings import Range, Settings
 from seqarena.components.training.context import History, Point
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.entrants import CandidateFamily
+from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.race import PooledRace, Race
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial, TrialSpec

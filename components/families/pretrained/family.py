@@ -109,6 +109,11 @@ class HuggingFace(Family[PretrainedConfig]):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def note_on_prefixes(self) -> str | None:
+        cure = f"It is given none unless you choose one: --set 'families.hf:{self.name}.prefix=\"...\"'."
+        folder = locate(self.name)
+        return writer_loading.note_on_translating(Checkpoint(self.name, folder), cure) if folder else None
+
     @cached_property
     def modes(self) -> frozenset[Mode]:  # type: ignore[override]
         """The mode that its architecture supports. If the model is not downloaded yet, no mode can be ruled out."""

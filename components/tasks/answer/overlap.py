@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqarena.components.base.settings import Settings
-from seqarena.components.core.task import EvaluationSet, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Learner, Model, Task
 from seqarena.components.tasks.answer.matching import Matches
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
 
@@ -53,8 +53,8 @@ class OverlapModel(Model[Question, Span]):
 class Overlap(Learner[Question, Span]):
     kind = "naive"
 
-    def __init__(self, spec: AnswerSpec) -> None:
-        self.spec = spec
+    def __init__(self, task: Task[AnswerSpec, Question, Span]) -> None:
+        self.spec = task.spec
 
     def fit(
         self, train: pd.DataFrame, validation: EvaluationSet[Question] | None, config: Settings, fit_context: FitContext

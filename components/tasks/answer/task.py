@@ -15,7 +15,6 @@ from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import representatives
 from seqarena.components.tasks.answer.matching import common_and_question_words
-from seqarena.components.tasks.answer.overlap import Overlap
 from seqarena.components.tasks.answer.schema import AnswerRequest, AnswerSpan, AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard
 from seqarena.components.text.task import Lengths, TextTask
@@ -38,8 +37,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     Request = AnswerRequest
     Response = AnswerSpan
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "exact_match": Metric(True)}
-    naive = ("overlap",)
-    baselines = ()
+    naive = {"overlap": "overlap:Overlap"}
     cased = False  # the head is told which words have capitals
     label_noun = "kind of question"
 
@@ -91,9 +89,6 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
             answer_words=max(round(float(np.quantile(lengths, 0.75))), 1),
         )
         return spec, warnings
-
-    def baseline(self, name: str) -> Learner[Question, Span]:
-        return Overlap(self.spec)
 
     def neural(self, family: Family[Any]) -> Learner[Question, Span]:
         from seqarena.components.tasks.answer.head import NeuralAnswerer

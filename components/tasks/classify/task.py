@@ -12,7 +12,6 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
-from seqarena.components.tasks.classify.majority import Majority
 from seqarena.components.tasks.classify.schema import (
     UNKNOWN,
     Classification,
@@ -22,7 +21,6 @@ from seqarena.components.tasks.classify.schema import (
     Logits,
 )
 from seqarena.components.tasks.classify.scorecard import ClassifyScorecard
-from seqarena.components.tasks.classify.tfidf import Tfidf
 from seqarena.components.text.tally import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
@@ -43,8 +41,8 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     Request = ClassifyRequest
     Response = Classification
     metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
-    naive = ("majority",)
-    baselines = ("tfidf",)
+    naive = {"majority": "majority:Majority"}
+    baselines = {"tfidf": "tfidf:Tfidf"}
     cased = False
 
     @classmethod
@@ -89,9 +87,6 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
             rows=len(train), lengths=lengths, labels=tuple(sorted(counts)), pairs=pairs, blank_pairs=blank_pairs
         )
         return spec, warnings
-
-    def baseline(self, name: str) -> Learner[Document, Logits]:
-        return Majority(self) if name == "majority" else {"tfidf": Tfidf}[name](self)
 
     def neural(self, family: Family[Any]) -> Learner[Document, Logits]:
         from seqarena.components.tasks.classify.head import NeuralClassifier

@@ -33,8 +33,6 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
     Response = Embedding
     Parameters = EmbedParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"spearman": Metric(True)}
-    naive = ()
-    baselines = ()
     inputs = "tokens"
 
     @classmethod
@@ -45,9 +43,6 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
-        raise InputError(_NOT_TRAINED)
-
-    def baseline(self, name: str) -> Learner[Passage, Vectors]:
         raise InputError(_NOT_TRAINED)
 
     def neural(self, family: Family[Any]) -> Learner[Passage, Vectors]:

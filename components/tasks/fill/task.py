@@ -23,7 +23,6 @@ from seqarena.components.tasks.fill.schema import (
     Passage,
 )
 from seqarena.components.tasks.fill.scorecard import FillScorecard
-from seqarena.components.tasks.fill.unigram import Unigram
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,8 +46,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     Response = Candidates
     Parameters = FillParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
-    naive = ("unigram",)
-    baselines = ()
+    naive = {"unigram": "unigram:Unigram"}
     inputs = "tokens"
     masked = True
 
@@ -67,9 +65,6 @@ class Fill(Task[FillSpec, Cloze, Filling]):
             if (len(part) or name == "validation") and not _visible(part):
                 raise InputError(f"The {name} part of the corpus has only blank lines.")
         return parts.prepared(cls(FillSpec(characters=length(parts.train))))
-
-    def baseline(self, name: str) -> Learner[Cloze, Filling]:
-        return Unigram()
 
     def neural(self, family: Family[Any]) -> Learner[Cloze, Filling]:
         from seqarena.components.tasks.fill.pretraining import Pretraining

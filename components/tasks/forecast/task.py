@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
 from seqarena.components.data.calendars.calendar import formatted_future
+from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration
+from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
 from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
-from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
 from seqarena.components.tasks.forecast.reading.missing_values import blank_in_request
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
 _KEYS = [f"{level:g}" for level in LEVELS]
+_SERIES_COMPARED = 200
 
 
 class Forecast(Task[ForecastSpec, Series, Floats]):
@@ -38,9 +39,19 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     Request = ForecastRequest
     Response = SeriesForecast
     metrics = METRICS
-    naive = ("naive", "seasonal_naive")
-    baselines = ("theta", "ets", "mstl", "arima", "gbm")
-    heavyweights = ("chronos", "ensemble")
+    naive = {
+        "naive": "models.local.baselines:NaiveLearner",
+        "seasonal_naive": "models.local.baselines:SeasonalNaiveLearner",
+    }
+    baselines = {
+        "theta": "models.local.baselines:ThetaLearner",
+        "ets": "models.local.baselines:EtsLearner",
+        "mstl": "models.local.baselines:MstlLearner",
+        "arima": "models.local.baselines:ArimaLearner",
+        "gbm": "models.gbm.learner:GbmLearner",
+    }
+    zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
+    ensemble = "models.ensemble:QuantileEnsemble"
     inputs = "values"
     refits_on_all_data = True
 
@@ -54,21 +65,6 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         done = Preparation(data, options, validation, test)
         findings = {"series": done.findings(), "covariates": describe(done.covariates, done.train)}
         return Prepared(cls(done.spec()), done.train, done.validation, done.test, done.notes, done.warnings, findings)
-
-    def baseline(self, name: str) -> Learner[Series, Floats]:
-        if name == "gbm":
-            from seqarena.components.tasks.forecast.models.gbm.learner import GbmLearner
-
-            return GbmLearner(self.spec)
-        if name == "ensemble":
-            from seqarena.components.tasks.forecast.models.ensemble.model import EnsembleLearner
-
-            return EnsembleLearner()
-        if name == "chronos":
-            from seqarena.components.tasks.forecast.models.chronos.learner import ChronosLearner
-
-            return ChronosLearner(self.spec)
-        return LEARNERS[name](self.spec)
 
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
         from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
@@ -92,6 +88,26 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def calibrate(self, outputs: Sequence[Floats], cases: EvaluationSet[Series]) -> Calibration:
         return fit_calibration(np.stack(outputs), cases.truth)
+
+    def refit_calibration(
+        self,
+        calibration: Calibration,
+        tested: Model[Series, Floats],
+        refitted: Model[Series, Floats],
+        rows: pd.DataFrame,
+    ) -> Calibration:
+        series = [*series_of(rows, self.spec.covariates).values()]
+        sample = series[:: -(-len(series) // _SERIES_COMPARED)]
+        return refit_calibration(calibration, np.stack(tested.predict(sample)), np.stack(refitted.predict(sample)))
+
+    def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame:
+        """What the model continues when it is given no data: all `rows`, and the known future covariates."""
+        if not self.spec.covariates_of("known"):
+            return rows
+        from seqarena.components.tasks.forecast.data.splitting import join
+
+        files = datasets()
+        return with_future(rows, join(files["path"], files.get("validation"), files.get("test")).future)
 
     def postprocess(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration

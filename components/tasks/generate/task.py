@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.hub.choice import Choice, choose_language_model
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.splitting.hashing import TEST_SHARE
-from seqarena.components.tasks.generate.ngram import Ngram
 from seqarena.components.tasks.generate.schema import (
     Continuation,
     GenerateParameters,
@@ -51,11 +51,9 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
     streams = True
     Parameters = GenerateParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"bits_per_byte": Metric(False)}
-    naive = ("ngram",)
-    baselines = ()
+    naive = {"ngram": "ngram:Ngram"}
     inputs = "tokens"
     mode = "causal"
-    adds_pretrained = True
     cased: ClassVar[bool] = True
 
     @classmethod
@@ -82,13 +80,15 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
         parts.require_training(length(parts.train), _LEAST_TRAINING)
         return parts.prepared(cls(GenerateSpec(size=len(cutting.text_of(parts.train).encode()))))
 
-    def baseline(self, name: str) -> Learner[Prompt, Continuation]:
-        return Ngram()
-
     def neural(self, family: Family[Any]) -> Learner[Prompt, Continuation]:
         from seqarena.components.tasks.generate.learner import GenerateLearner
 
         return GenerateLearner(self, family)
+
+    def default_pretrained(
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+    ) -> Choice:
+        return choose_language_model(self.texts(train), self.texts(validation), seconds=seconds, gpu=gpu)
 
     def bind(self, instance: Prompt, parameters: GenerateParameters) -> Prompt:
         return replace(instance, parameters=parameters)

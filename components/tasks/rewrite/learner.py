@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.settings import Overrides
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
@@ -73,6 +74,11 @@ class RewriteLearner(WriterLearner[Source, str]):
         spec = task.spec
         super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
         self.translates = isinstance(task, Translate)
+
+    def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
+        if self.translates and "prefix" not in overrides and (note := self.family.note_on_prefixes()):
+            say(note)
+        return overrides
 
     def fit(
         self, train: pd.DataFrame, validation: EvaluationSet[Source] | None, config: Any, fit_context: FitContext

@@ -37,7 +37,6 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     Parameters = RewriteParameters
     inputs = "tokens"
     mode = "seq2seq"
-    baselines = ()
     cased: ClassVar[bool] = True
     usual_limit: ClassVar[tuple[float, int]]
     """The `ratio` and `margin` of an output's length limit, for a model that has no training pairs to learn them."""

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from seqarena.components.core.task import EvaluationSet, Learner, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.tasks.rewrite.baselines import Copy
 from seqarena.components.tasks.rewrite.bleu import BleuScorecard
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite
@@ -17,11 +16,8 @@ class Translate(Rewrite):
     name = "translate"
     layout = "translate"
     metrics: ClassVar[Mapping[str, Metric]] = {"bleu": Metric(True), "chrf": Metric(True)}
-    naive = ("copy",)
+    naive = {"copy": "baselines:Copy"}
     usual_limit = (2.5, 16)
-
-    def baseline(self, name: str) -> Learner[Source, str]:
-        return Copy()
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> BleuScorecard:
         return BleuScorecard([prediction["text"] for prediction in predictions], cases, self.spec.bleu_tokenizer)

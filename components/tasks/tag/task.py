@@ -11,8 +11,6 @@ from seqarena.components.base.phrases import some
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.tasks.tag.feature_crf import FeatureCrf
-from seqarena.components.tasks.tag.lookup import Lookup
 from seqarena.components.tasks.tag.schema import SEGMENTED, Sentence, Tagging, TagRequest, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
@@ -37,8 +35,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     Request = TagRequest
     Response = Tagging
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
-    naive = ("lookup",)
-    baselines = ("feature_crf",)
+    naive = {"lookup": "lookup:Lookup"}
+    baselines = {"feature_crf": "feature_crf:FeatureCrf"}
     cased = True
     label_noun = "entity type"
 
@@ -81,10 +79,6 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
             segmented=segmented,
         )
         return spec, warnings
-
-    def baseline(self, name: str) -> Learner[Sentence, Tags]:
-        learners: dict[str, Learner[Sentence, Tags]] = {"lookup": Lookup(self), "feature_crf": FeatureCrf(self)}
-        return learners[name]
 
     def neural(self, family: Family[Any]) -> Learner[Sentence, Tags]:
         from seqarena.components.tasks.tag.head import NeuralTagger

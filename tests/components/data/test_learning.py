@@ -22,7 +22,11 @@ def test_a_baseline_and_a_network_learn_from_a_saved_file_and_predict_from_it(na
     cases = task.cases(prepared.validation, prepared.train)
     instances = read_instances(INPUTS / name, dataset.task, dataset.roles, ReadOptions())
     assert len(instances) == (dataset.frame["id"].nunique() if dataset.task == "forecast" else dataset.rows)
-    for family, settings in [(task.naive[0], {}), (BASELINES[dataset.task], {}), ("gru", {"width": 8, "epochs": 0.1})]:
+    for family, settings in [
+        (next(iter(task.naive)), {}),
+        (BASELINES[dataset.task], {}),
+        ("gru", {"width": 8, "epochs": 0.1}),
+    ]:
         fitted = fit(task, family, settings, prepared.train, cases, FitContext(metric))
         assert math.isfinite(fitted.scorecard.metrics[metric])
         predictions = fitted.bundle.predict(instances)

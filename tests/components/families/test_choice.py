@@ -2,9 +2,8 @@
 
 import pytest
 
-from seqarena.components.base.errors import SkippedError
-from seqarena.components.families.pretrained import choice
-from seqarena.components.families.pretrained.choice import Choice, choose_pretrained, cpu_flops, detect_language
+from seqarena.components.hub import choice
+from seqarena.components.hub.choice import Choice, choose_pretrained, cpu_flops, detect_language
 
 ENGLISH = ["What is the capital of France, and how far is it from the sea?"] * 5000
 CHINESE = ["这家店很好吃，送餐也快，下次还点 pizza。"] * 5000
@@ -74,7 +73,8 @@ def test_a_writer_joins_only_on_english_text_and_within_the_budget(monkeypatch: 
     english, german = ["the cat sat with the dog\n"] * 5000, ["der Hund lief im Garten umher\n"] * 5000
     assert choice.choose_language_model(english, english[:500], seconds=600, gpu=False).name == choice.LANGUAGE_MODEL
     assert choice.choose_summarizer(english, english, 80, seconds=600, gpu=False).name == choice.SUMMARIZER
-    with pytest.raises(SkippedError, match="its share is 20 s"):
-        choice.choose_language_model(english, english[:500], seconds=20, gpu=False)
-    with pytest.raises(SkippedError, match="only English"):
-        choice.choose_summarizer(german, german, 80, seconds=None, gpu=True)
+    hurried = choice.choose_language_model(english, english[:500], seconds=20, gpu=False)
+    foreign = choice.choose_summarizer(german, german, 80, seconds=None, gpu=True)
+    assert hurried.settings is foreign.settings is None
+    assert "its share is 20 s" in hurried.reason
+    assert "only English" in foreign.reason

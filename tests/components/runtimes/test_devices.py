@@ -6,8 +6,8 @@ from torch import nn
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.ensemble import assemble
 from seqarena.components.core.task import Model
-from seqarena.components.tasks.forecast.models.ensemble.model import assemble
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.runtimes.test_onnx import leaves

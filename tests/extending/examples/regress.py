@@ -35,8 +35,7 @@ class Regress(TextTask[RegressSpec, str, float]):
     Request = TextRequest
     Response = Estimate
     metrics: ClassVar[Mapping[str, Metric]] = {"rmse": Metric(False), "mae": Metric(False)}
-    naive = ("mean",)
-    baselines = ()
+    naive = {"mean": "regress:Mean"}
     cased = False
 
     @classmethod
@@ -54,9 +53,6 @@ class Regress(TextTask[RegressSpec, str, float]):
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[str]:
         return EvaluationSet(self.texts(frame), _numbers(frame))
-
-    def baseline(self, name: str) -> Learner[str, float]:
-        return Mean()
 
     def neural(self, family: Any) -> Learner[str, float]:
         return _regressor()(self, family)

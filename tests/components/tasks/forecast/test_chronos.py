@@ -20,6 +20,7 @@ from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos import choice as chronos_choice
 from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner
+from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
 from tests.tiny_chronos import write_bolt, write_chronos_2
@@ -54,7 +55,7 @@ def spec(horizon=6, **changes):
 
 def model(folder, horizon=6, context=2048, device="cpu", **changes):
     config = ChronosConfig(model=str(folder), context=context)
-    return ChronosLearner(spec(horizon, **changes)).fit(None, None, config, FitContext("mase", device=device))
+    return ChronosLearner(Forecast(spec(horizon, **changes))).fit(None, None, config, FitContext("mase", device=device))
 
 
 def series(values, covariates=None):
@@ -221,10 +222,11 @@ def test_choosing_and_loading_import_no_torch(bolt):
     script = f"""
 import sys, pathlib
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner, ForecastSpec
+from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
 assert "10 forecasts" in choose_chronos(spec, 10, 1e6, cores=1, gpu=False)[1]
-model = ChronosLearner(spec).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())
+model = ChronosLearner(Forecast(spec)).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())
 assert not {{"torch", "transformers"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,10 +5,10 @@ import pytest
 
 from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.ensemble import assemble
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
-from seqarena.components.tasks.forecast.models.ensemble.blending import blend
-from seqarena.components.tasks.forecast.models.ensemble.model import assemble
+from seqarena.components.tasks.forecast.models.ensemble import blend
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, quantiles, seasonal
 
 
@@ -43,7 +43,7 @@ def test_no_case_is_scored_under_weights_that_saw_its_answer(series, length):
     forecasts = {str(seed): erring(truth, 1, seed) for seed in range(6)}
     before = blend(forecasts, truth, "mase", anything)
     truth.actual[0] += 3 * (forecasts["5"][0, :, 4] - truth.actual[0])
-    np.testing.assert_array_equal(blend(forecasts, truth, "mase", anything).held_out[0], before.held_out[0])
+    np.testing.assert_array_equal(blend(forecasts, truth, "mase", anything)[1][0], before[1][0])
 
 
 def test_members_that_cannot_be_afforded_together_stay_apart():

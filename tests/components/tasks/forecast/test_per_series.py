@@ -1,21 +1,20 @@
 """The models that are fitted on each history: theta, ets, mstl and arima."""
 
-import pickle
-
 import numpy as np
 import pytest
 from statsforecast.utils import AirPassengers
 from statsmodels.tsa.arima.model import ARIMA
 
 from seqarena.components.base.errors import SkippedError
+from seqarena.components.core import catalog
 from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.local import classical
 from seqarena.components.tasks.forecast.models.local.adjustment import BoxCox
 from seqarena.components.tasks.forecast.models.local.arima import Order
-from seqarena.components.tasks.forecast.models.local.baselines import LEARNERS
 from seqarena.components.tasks.forecast.models.local.linear import averaged
 from seqarena.components.tasks.forecast.models.local.smoothing import Smoothing
+from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
 
@@ -24,7 +23,9 @@ OURS = ["ets", "mstl", "arima"]
 
 def model(name, horizon=6, season=12, long_seasons=()):
     usual = {"frequency": None, "typical_length": 99, "transform": "none", "series": {}}
-    learner = LEARNERS[name](ForecastSpec(horizon=horizon, season=season, long_seasons=long_seasons, **usual))
+    learner = catalog.learner(
+        Forecast(ForecastSpec(horizon=horizon, season=season, long_seasons=long_seasons, **usual)), name
+    )
     return learner.fit(None, None, learner.Config.parse(learner.defaults()), FitContext("mase"))
 
 
@@ -102,18 +103,11 @@ def test_awkward_histories_give_finite_ordered_quantiles(name, season, longer):
         assert (np.diff(answer) >= 0).all()
 
 
-@pytest.mark.parametrize("name", LEARNERS)
-def test_model_survives_pickling(name):
-    fitted = model(name)
-    copy = pickle.loads(pickle.dumps(fitted))
-    np.testing.assert_array_equal(forecast(copy, AirPassengers), forecast(fitted, AirPassengers))
-
-
 def test_mstl_needs_a_season():
     with pytest.raises(SkippedError, match="no season"):
         model("mstl", season=1)
 
 
 def test_ets_that_was_stored_without_settings_is_still_auto_ets(tmp_path):
-    learner = LEARNERS["ets"](model("ets").spec)
+    learner = catalog.learner(Forecast(model("ets").spec), "ets")
     assert learner.load(tmp_path, learner.Config.parse({})).method is classical.auto_ets

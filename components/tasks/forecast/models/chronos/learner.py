@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,12 +16,13 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.settings import Settings
-from seqarena.components.core.task import EvaluationSet, Learner
+from seqarena.components.base.settings import Overrides, Settings
+from seqarena.components.core.task import EvaluationSet, Learner, Task
+from seqarena.components.hub.choice import Choice
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS
+from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS, choose_chronos
 from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
 from seqarena.components.training.context import FitContext
 
@@ -138,8 +139,22 @@ class ChronosLearner(Learner[Series, Floats]):
     kind = "zero_shot"
     Config = ChronosConfig
 
-    def __init__(self, spec: ForecastSpec) -> None:
-        self.spec = spec
+    def __init__(self, task: Task[ForecastSpec, Series, Floats]) -> None:
+        self.spec = task.spec
+
+    def choose(self, cases: int, seconds: float | None, *, gpu: bool) -> Choice:
+        if chosen := choose_chronos(self.spec, cases, seconds, cores=1, gpu=gpu):
+            return Choice(str(chosen[0]["model"]), *chosen)
+        reason = f"even its smallest model cannot forecast {cases:,} held-out cases in its {seconds:.0f} s"
+        return Choice(BEST, None, reason)
+
+    def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
+        """Download each model, and name it with its commit, so that every trial uses the same one."""
+        from seqarena.components.hub.snapshots import pin
+
+        if isinstance(models := overrides.get("model", BEST), list):
+            return {**overrides, "model": [pin(str(model), tokenizer=False, say=say) for model in models]}
+        return {**overrides, "model": pin(str(models), tokenizer=False, say=say)}
 
     def fit(
         self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.base.settings import Range, Settings, Space, Value
-from seqarena.components.core.task import EvaluationSet, Learner
+from seqarena.components.core.task import EvaluationSet, Learner, Task
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
@@ -93,9 +93,9 @@ class GbmLearner(Learner[Series, Floats]):
     kind = "baseline"
     Config = GbmConfig
 
-    def __init__(self, spec: ForecastSpec) -> None:
-        self.spec = spec
-        self._may_recurse = 1 < spec.horizon <= _LONGEST_RECURSION
+    def __init__(self, task: Task[ForecastSpec, Series, Floats]) -> None:
+        self.spec = task.spec
+        self._may_recurse = 1 < self.spec.horizon <= _LONGEST_RECURSION
 
     def defaults(self) -> dict[str, Value]:
         """Trees grow with the data: on a few short series, large ones only learn the noise."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.base.settings import Settings, Value
-from seqarena.components.core.task import EvaluationSet, Kind, Learner, Model
+from seqarena.components.core.task import EvaluationSet, Kind, Learner, Model, Task
 from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
@@ -88,8 +88,8 @@ class LocalLearner(Learner[Series, Floats]):
     kind: Kind = "baseline"
     per_series = True
 
-    def __init__(self, spec: ForecastSpec) -> None:
-        self.spec = spec
+    def __init__(self, task: Task[ForecastSpec, Series, Floats]) -> None:
+        self.spec = task.spec
 
     @abstractmethod
     def method(self, config: Any) -> Method:
@@ -170,16 +170,6 @@ class ArimaLearner(LocalLearner):
         from seqarena.components.tasks.forecast.models.local.arima import arima
 
         return arima
-
-
-LEARNERS: dict[str, Callable[[ForecastSpec], LocalLearner]] = {
-    "naive": NaiveLearner,
-    "seasonal_naive": SeasonalNaiveLearner,
-    "theta": ThetaLearner,
-    "ets": EtsLearner,
-    "mstl": MstlLearner,
-    "arima": ArimaLearner,
-}
 
 
 def _repeat(values: Floats, spec: ForecastSpec, *, seasonal: bool) -> Floats:

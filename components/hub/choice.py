@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from seqarena.components.base.errors import SkippedError
 from seqarena.components.base.settings import Value
 
 Language = Literal["English", "Chinese", "multilingual"]
@@ -35,7 +34,8 @@ class Choice:
     """A model on the Hugging Face Hub, the settings to use it with, and one sentence for the user on why."""
 
     name: str
-    settings: dict[str, Value]
+    settings: dict[str, Value] | None
+    """None if the model has to be skipped."""
     reason: str
 
 
@@ -117,7 +117,7 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
 def choose_summarizer(
     sources: Sequence[str], summaries: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
 ) -> Choice:
-    """T5, if it can be fine-tuned and write `held_out` summaries in `seconds`. Else raises `SkippedError`."""
+    """T5, if it can be fine-tuned and write `held_out` summaries in `seconds`."""
     read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
     learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
     pieces = max(math.ceil(_mean_tokens(sources) / _SOURCE_TOKENS), 1)
@@ -126,7 +126,7 @@ def choose_summarizer(
 
 
 def choose_language_model(lines: Sequence[str], held_out: Sequence[str], *, seconds: float | None, gpu: bool) -> Choice:
-    """DistilGPT2, if it can learn and then score the `held_out` lines in `seconds`. Else raises `SkippedError`."""
+    """DistilGPT2, if it can learn and then score the `held_out` lines in `seconds`."""
     learnt, scored = ((_mean_tokens(part) + 1) * len(part) for part in (lines, held_out))
     learning = min(learnt, _FEWEST_TOKENS) * (6 * _GPT_BODY + 4 * _GPT_OUTPUT)
     return _afford(
@@ -170,11 +170,13 @@ def cpu_flops(seconds: float = 0.3) -> float:
 
 def _afford(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
     if detect_language(_sample(texts)) != "English":
-        raise SkippedError("it knows only English, which this text does not seem to be")
+        return Choice(name, None, "it knows only English, which this text does not seem to be")
     needed, allowed = operations / _flops(gpu), _PATIENCE if seconds is None else max(seconds, 0)
     cost = f"a short fine-tuning and its scoring take about {needed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
     if needed > allowed:
-        raise SkippedError(f"{cost}, and its share is {allowed:,.0f} s; raise --budget, or name it in --families")
+        return Choice(
+            name, None, f"{cost}, and its share is {allowed:,.0f} s; raise --budget, or name it in --families"
+        )
     settings: dict[str, Value] = {"train_embeddings": True} if gpu else {"dropout": 0.0}
     return Choice(name, settings, f"{name} joins the race: the text is English, and {cost}.")
 

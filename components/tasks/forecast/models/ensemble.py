@@ -1,18 +1,19 @@
-"""Fit an ensemble's weights by greedy selection with replacement, and make out-of-fold forecasts to score it."""
+"""The ensemble of forecasters: a weighted mean of their quantiles, with weights fitted by greedy selection."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.base.errors import SkippedError
+from seqarena.components.core.ensemble import EnsembleLearner, MemberOutputs
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.forecast.data.quantiles import MEDIAN
-from seqarena.components.tasks.forecast.data.series import Floats, Ints
+from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
+from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
-from seqarena.components.tasks.forecast.models.ensemble.model import weighted_mean
 
 _PICKS = 12
 _FOLDS = 4
@@ -21,23 +22,45 @@ _FOLDS = 4
 _PRICE_OF_CONCENTRATION = 0.05
 
 
-class Blend(NamedTuple):
-    weights: dict[str, float]
-    """Heaviest first; they add up to 1."""
-    held_out: Floats
-    """[cases, horizon, 9]: each case under weights that were fitted on other cases alone."""
+class QuantileEnsemble(EnsembleLearner[Series, Floats]):
+    """Averages its members' calibrated quantiles."""
+
+    def fit_weights(
+        self,
+        members: Mapping[str, MemberOutputs],
+        cases: EvaluationSet[Series],
+        metric: str,
+        admits: Callable[[Collection[str]], bool],
+    ) -> tuple[dict[str, float], list[Floats]]:
+        weights, held_out = blend(_calibrated(members, cases.instances), cases.truth, metric, admits)
+        return weights, list(held_out)
+
+    def combine(
+        self, weights: Mapping[str, float], members: Mapping[str, MemberOutputs], instances: Sequence[Series]
+    ) -> list[Floats]:
+        return list(_weighted_mean(weights, _calibrated(members, instances)))
 
 
 def blend(
     quantiles: Mapping[str, Floats], truth: Truth, metric: str, admits: Callable[[Collection[str]], bool]
-) -> Blend:
-    """Fit weights on the families' validation forecasts. `admits` says whether a set of members is allowed."""
+) -> tuple[dict[str, float], Floats]:
+    """The weights of the families' validation `quantiles`, and the out-of-fold forecasts: [cases, horizon, 9]."""
     fold = _folds(truth)
     held_out = np.empty_like(next(iter(quantiles.values())))
     for number in np.unique(fold):
         weights = _greedy(quantiles, truth, metric, fold != number, admits)
-        held_out[fold == number] = weighted_mean(weights, quantiles)[fold == number]
-    return Blend(_greedy(quantiles, truth, metric, np.ones(len(fold), dtype=bool), admits), held_out)
+        held_out[fold == number] = _weighted_mean(weights, quantiles)[fold == number]
+    return _greedy(quantiles, truth, metric, np.ones(len(fold), dtype=bool), admits), held_out
+
+
+def _calibrated(members: Mapping[str, MemberOutputs], instances: Sequence[Series]) -> dict[str, Floats]:
+    return {name: calibrated(np.asarray(own.outputs), instances, own.calibration) for name, own in members.items()}
+
+
+def _weighted_mean(weights: Mapping[str, float], quantiles: Mapping[str, Floats]) -> Floats:
+    """Average each quantile, so none can cross. Where the members agree, as on a constant, the result is exact."""
+    first = quantiles[next(iter(weights))]
+    return np.asarray(first + sum(weight * (quantiles[family] - first) for family, weight in weights.items()))
 
 
 def _folds(truth: Truth) -> Ints:

@@ -1,1 +1,0 @@
-"""A weighted mean of other forecasters."""
