@@ -92,8 +92,7 @@ def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
         imported: Learner[Any, Any] = _load(_IMPORTED)(task, name.removeprefix(IMPORTED_PREFIX))
         return imported
     if entry := _own(task).get(name):
-        folder = type(task).__module__.removeprefix(_ROOT).rpartition(".")[0]
-        own: Learner[Any, Any] = _load(f"{folder}.{entry}")(task)
+        own: Learner[Any, Any] = load_own(type(task), entry)(task)
         return own
     if name.startswith(PRETRAINED_PREFIX):
         family = _load(_CONTINUED if task.masked else _PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
@@ -107,6 +106,12 @@ def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
             f"Choose from: {', '.join(family_names(task))}."
         )
     return task.neural(family)
+
+
+def load_own(task: type[Task[Any, Any, Any]], entry: str) -> Any:
+    """Import the class that `task` names as `module:Class`, relative to its own folder."""
+    folder = task.__module__.removeprefix(_ROOT).rpartition(".")[0]
+    return _load(f"{folder}.{entry}")
 
 
 def _family(task: Task[Any, Any, Any], name: str) -> Family[Any]:

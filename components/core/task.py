@@ -182,6 +182,8 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """The mode in which it uses a neural family."""
     masked: ClassVar[bool] = False
     """True if the task accepts only a `MaskedFamily`."""
+    imported: ClassVar[str | None] = None
+    """The `ImportedModel` that serves ready Hugging Face models, if any, as `module:Class` like a learner."""
     Request: ClassVar[type[Request]]
     """One instance as a user sends it."""
     Parameters: ClassVar[type[Settings]] = Settings

@@ -1,1 +1,1 @@
-"""Published Hugging Face models, served with their own heads. Each combines code from a task and from a family."""
+"""What tasks share to serve published Hugging Face models with their own heads. See each task's imported.py."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.settings import Settings
+from seqarena.components.core import catalog
 from seqarena.components.core.task import EvaluationSet, Learner, Task
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedModel
@@ -17,24 +17,13 @@ if TYPE_CHECKING:
 
     from seqarena.components.training.context import FitContext
 
-_MODELS = {
-    "classify": "labelling:Classifier",
-    "tag": "labelling:Tagger",
-    "answer": "answering:Answerer",
-    "translate": "writing:Translator",
-    "summarize": "writing:Summarizer",
-    "generate": "writing:Generator",
-    "fill": "filling:Filler",
-    "embed": "embedding:Embedder",
-}
-
 
 def model_class(task: str) -> type[ImportedModel[Any, Any]]:
     """Return the class that serves `task` with an imported model."""
-    if task not in _MODELS:
-        raise InputError(f"No model can be imported for the task '{task}'. {suggest(task, _MODELS)}")
-    module, attribute = _MODELS[task].split(":")
-    found: type[ImportedModel[Any, Any]] = getattr(import_module(f"{__package__}.{module}"), attribute)
+    if task not in catalog.TASKS or (entry := catalog.task_class(task).imported) is None:
+        others = [name for name in catalog.TASKS if catalog.task_class(name).imported]
+        raise InputError(f"No model can be imported for the task '{task}'. {suggest(task, others)}")
+    found: type[ImportedModel[Any, Any]] = catalog.load_own(catalog.task_class(task), entry)
     return found
 
 

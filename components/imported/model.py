@@ -16,12 +16,14 @@ from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint, save_description
+from seqarena.components.hub import snapshots
 from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
 from seqarena.components.text.task import Lengths
 from seqarena.components.text.windows import Window
 from seqarena.components.training.batches import sorted_by_length
 from seqarena.components.training.devices import require_device
+from seqarena.components.writing.learner import WriterModel
 
 Scores: TypeAlias = NDArray[np.float32]
 
@@ -35,6 +37,13 @@ class ImportedModel(Model[InstanceT, OutputT]):
     """A published model, with the spec of the task that it serves."""
 
     spec: Settings
+    takes_prefix: ClassVar[bool] = False
+    """Whether `adopt` accepts a `prefix` to put before each text."""
+
+    @classmethod
+    def download(cls, name: str) -> Path:
+        """Fetch the files that `adopt` reads from the Hub, and return their folder."""
+        return snapshots.download(name)
 
     @classmethod
     @abstractmethod
@@ -45,6 +54,35 @@ class ImportedModel(Model[InstanceT, OutputT]):
     @abstractmethod
     def restore(cls, saved: Checkpoint, spec: Any) -> Self:
         """Load the model that `save` wrote."""
+
+
+class WrappedModel(ImportedModel[InstanceT, OutputT]):
+    """Predicts with the task's own model class, built around published weights."""
+
+    def __init__(self, source: Checkpoint, model: Model[InstanceT, OutputT], spec: Settings) -> None:
+        self.source, self.model, self.spec, self.parameters = source, model, spec, model.parameters
+
+    def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
+        return self.model.predict(instances)
+
+    def attention(self, instance: InstanceT) -> Attention | None:
+        return self.model.attention(instance)
+
+    def move(self, device: str) -> None:
+        self.model.move(device)
+
+    def save(self, folder: Path) -> None:
+        self.model.save(folder)
+
+
+class ImportedWriter(WrappedModel[InstanceT, OutputT]):
+    """A model that writes text. Its weights stay in Transformers' format."""
+
+    model: WriterModel[InstanceT, OutputT]
+
+    def save(self, folder: Path) -> None:
+        self.source.copy_weights(folder)
+        self.model.writer.save(folder)
 
 
 class Scorer(PretrainedEncoder):
@@ -135,14 +173,22 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
         return [found[i] for i in range(len(windows))]
 
 
-def require_head(source: Checkpoint, task: str, *heads: str) -> None:
-    """Refuse a model saved with another head. Weight shapes cannot show this: a tagger's also fit a classifier."""
+def require_head(source: Checkpoint, task: str, *heads: str, trainable: bool = True) -> None:
+    """Refuse a model saved with another head. Weight shapes cannot show this: a tagger's also fit a classifier.
+
+    `trainable` says that the missing head can be trained on an encoder here, which the message then suggests.
+    """
     source.require("encode", "causal", "seq2seq")
     saved_as = source.described.get("architectures")
     if saved_as and not any(head in name for head in heads for name in saved_as):
-        trainable = source.mode == "encode" and task != "fill"
+        trainable = trainable and source.mode == "encode"
         cure = f" To train one: seqarena train DATA --family hf:{source.name}" if trainable else ""
         raise InputError(
             f"The model '{source.name}' has no trained head for the task {task}: it is a {saved_as[0]}, and the "
             f"task needs an architecture whose name ends in {heads[0]}.{cure}"
         )
+
+
+def label_names(source: Checkpoint) -> tuple[str, ...]:
+    """Return the model's label names, in the order of its outputs."""
+    return tuple(str(label) for _, label in sorted(source.architecture().id2label.items()))

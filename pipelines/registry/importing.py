@@ -13,6 +13,7 @@ from seqarena.components.core.catalog import IMPORTED_PREFIX, PRETRAINED_PREFIX
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.hub import snapshots
 from seqarena.components.imported.learner import model_class
+from seqarena.components.imported.model import ImportedModel
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.report.summary import FORMAT_VERSION
 from seqarena.pipelines.search.ledger import fingerprint
@@ -29,8 +30,8 @@ def import_model(
     `prefix` is prepended to each text that a translator or a summarizer reads.
     """
     kind, model = model_class(task), model.removeprefix(PRETRAINED_PREFIX)
-    if prefix is not None and task not in ("translate", "summarize"):
-        raise InputError(f"A prefix is for the tasks translate and summarize, not {task}.")
+    if prefix is not None and not kind.takes_prefix:
+        raise InputError(f"A prefix is for a model that writes one text from another, not for the task {task}.")
     # A Bundle may move to another machine, so it records a folder's name and not its path.
     is_folder = snapshots.is_folder(model)
     origin = Path(model).expanduser().resolve().name if is_folder else model
@@ -39,7 +40,7 @@ def import_model(
     )
     if workspace.has_store:
         Registry(workspace, open_store(workspace), name).check_name_is_ours()  # before a download
-    folder = _fetch(model, task, say)
+    folder = _fetch(model, kind, say)
     adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), snapshots.commit_of(model, folder)
     manifest = Manifest(
         task=task,
@@ -63,16 +64,13 @@ def _default_name(origin: str) -> str:
     return re.sub(r"[^\w.-]+|\.{2,}", "_", origin.rpartition("/")[2]).strip("_.-")[:100] or "model"
 
 
-def _fetch(model: str, task: str, say: Callable[[str], None]) -> Path:
+def _fetch(model: str, kind: type[ImportedModel[Any, Any]], say: Callable[[str], None]) -> Path:
     try:
         if not snapshots.locate(model):
             say(f"Downloading {model}.")
-        folder = snapshots.download(model)
-        if task == "embed":
-            snapshots.download_pooling(model)
+        return kind.download(model)
     except SkippedError as error:
         raise InputError(f"Cannot import '{model}', which is no folder here: {error}.") from None
-    return folder
 
 
 def _register(registry: Registry, bundle: Path, result: dict[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     Response = AnswerSpan
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "exact_match": Metric(True)}
     naive = {"overlap": "overlap:Overlap"}
+    imported = "imported:Answerer"
     cased = False  # the head is told which words have capitals
     label_noun = "kind of question"
 

@@ -43,6 +43,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
     naive = {"majority": "majority:Majority"}
     baselines = {"tfidf": "tfidf:Tfidf"}
+    imported = "imported:Classifier"
     cased = False
 
     @classmethod

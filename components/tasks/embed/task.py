@@ -33,6 +33,7 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
     Response = Embedding
     Parameters = EmbedParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"spearman": Metric(True)}
+    imported = "imported:Embedder"
     inputs = "tokens"
 
     @classmethod

@@ -47,6 +47,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     Parameters = FillParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
     naive = {"unigram": "unigram:Unigram"}
+    imported = "imported:Filler"
     inputs = "tokens"
     masked = True
 

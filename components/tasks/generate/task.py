@@ -52,6 +52,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
     Parameters = GenerateParameters
     metrics: ClassVar[Mapping[str, Metric]] = {"bits_per_byte": Metric(False)}
     naive = {"ngram": "ngram:Ngram"}
+    imported = "imported:Generator"
     inputs = "tokens"
     mode = "causal"
     cased: ClassVar[bool] = True

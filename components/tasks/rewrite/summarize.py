@@ -23,6 +23,7 @@ class Summarize(Rewrite):
     layout = "summarize"
     metrics: ClassVar[Mapping[str, Metric]] = dict.fromkeys(("rouge_l", "rouge_1", "rouge_2"), Metric(True))
     naive = {"lead": "baselines:Lead"}
+    imported = "imported:Summarizer"
     usual_limit = (0.2, 64)
 
     def default_pretrained(

@@ -17,6 +17,7 @@ class Translate(Rewrite):
     layout = "translate"
     metrics: ClassVar[Mapping[str, Metric]] = {"bleu": Metric(True), "chrf": Metric(True)}
     naive = {"copy": "baselines:Copy"}
+    imported = "imported:Translator"
     usual_limit = (2.5, 16)
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> BleuScorecard:

@@ -37,6 +37,7 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
     naive = {"lookup": "lookup:Lookup"}
     baselines = {"feature_crf": "feature_crf:FeatureCrf"}
+    imported = "imported:Tagger"
     cased = True
     label_noun = "entity type"
 

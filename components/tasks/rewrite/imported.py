@@ -1,66 +1,26 @@
-"""Imported translators, summarizers and language models, run with seqarena's decoder."""
+"""Imported translators and summarizers, run with seqarena's decoder."""
 
-from collections import abc
-from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-from seqarena.components.base.settings import Settings
-from seqarena.components.core.task import Attention, InstanceT, OutputT
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
-from seqarena.components.imported.model import ImportedModel
-from seqarena.components.tasks.generate.model import GenerateModel
-from seqarena.components.tasks.generate.schema import Continuation, GenerateSpec, Prompt
+from seqarena.components.imported.model import ImportedWriter
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
 from seqarena.components.tasks.rewrite.schema import RewriteSpec, Source
 from seqarena.components.tasks.rewrite.summarize import Summarize
 from seqarena.components.tasks.rewrite.task import Rewrite
 from seqarena.components.tasks.rewrite.translate import Translate
-from seqarena.components.writing.learner import WriterModel
 
 _SEARCH = "search.json"
 
 
-class _Writing(ImportedModel[InstanceT, OutputT]):
-    """Wraps the task's own model class around a writer whose weights stay in Transformers' format."""
-
-    def __init__(self, source: Checkpoint, model: WriterModel[InstanceT, OutputT], spec: Settings) -> None:
-        self.source, self.model, self.spec, self.parameters = source, model, spec, model.parameters
-
-    def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
-        return self.model.predict(instances)
-
-    def attention(self, instance: InstanceT) -> Attention | None:
-        return self.model.attention(instance)
-
-    def move(self, device: str) -> None:
-        self.model.move(device)
-
-    def save(self, folder: Path) -> None:
-        self.source.copy_weights(folder)
-        self.model.writer.save(folder)
-
-
-class Generator(_Writing[Prompt, Continuation]):
-    @classmethod
-    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
-        source.require("causal")
-        return cls(source, GenerateModel(writer_loading.read_writer(source, None, None, imported=True)), GenerateSpec())
-
-    @classmethod
-    def restore(cls, saved: Checkpoint, spec: GenerateSpec) -> Self:
-        return cls(saved, GenerateModel(writer_loading.saved_writer(saved)), spec)
-
-    def stream(self, instance: Prompt) -> abc.Generator[str, None, None]:
-        return self.model.stream(instance)
-
-
-class _Rewriter(_Writing[Source, str]):
+class _Rewriter(ImportedWriter[Source, str]):
     """Decodes with the model's published beam settings, or greedily if it has none."""
 
     task: ClassVar[type[Rewrite]]
     model: RewriteModel
+    takes_prefix = True
 
     @classmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:

@@ -1,6 +1,7 @@
 """Text embeddings from any encoder's hidden states, pooled as sentence-transformers pools them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.data.values.words import word_spans
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
+from seqarena.components.hub import snapshots
 from seqarena.components.imported.model import Scores, WindowModel
 from seqarena.components.tasks.embed.schema import EmbedSpec, Passage, Pooling, Vectors
 from seqarena.components.text.windows import Template, Window, anchor, cover
@@ -37,6 +39,12 @@ class Embedder(WindowModel[Passage, Vectors]):
         super().__init__(source, encoder, spec)
         length = min(spec.max_length or encoder.max_length, encoder.max_length)
         self.template = Template(encoder.tokenizer, length, pair=False)
+
+    @classmethod
+    def download(cls, name: str) -> Path:
+        folder = snapshots.download(name)
+        snapshots.download_pooling(name)
+        return folder
 
     @classmethod
     def describe(cls, source: Checkpoint) -> EmbedSpec:
