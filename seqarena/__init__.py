@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seqarena.api.doctor import doctor
     from seqarena.api.fits import Fit, fit
     from seqarena.api.importing import import_model
     from seqarena.api.model import Model, load
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "Result",
     "StageError",
+    "doctor",
     "fit",
     "import_model",
     "inspect",
@@ -32,6 +34,7 @@ __all__ = [
 _HOMES = {
     "InputError": "components.base.errors",
     "StageError": "components.base.errors",
+    "doctor": "api.doctor",
     "Fit": "api.fits",
     "fit": "api.fits",
     "Model": "api.model",

@@ -61,6 +61,7 @@ class Capacity:
             on_train: Train every network with Ray Train, even one with a single worker.
         """
         self._exchange, self._on_train = exchange, on_train
+        self._files = self._experiment.family_files()
         for request in self._requested():
             if self._autoscales and request.room(self._nodes) < request.workers:
                 self._wait_for_scale_up(request)
@@ -172,7 +173,7 @@ class Capacity:
     def _check(self, nodes: Sequence[Node]) -> list[NodeCheck]:
         self._checked |= {node.id for node in nodes}
         workers = [node for node in nodes if node.cpus and (node.gpus or not node.is_here)]
-        return check_nodes(workers, self._exchange, self._experiment.family_files(), gpus=self._wants_gpus)
+        return check_nodes(workers, self._exchange, self._files, gpus=self._wants_gpus)
 
     def _check_new_nodes(self) -> None:
         """In a thread, since a new node may take many seconds to answer, and Tune's loop must go on."""

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -21,17 +22,25 @@ class NodeCheck:
     cuda: bool
 
 
-def check_nodes(nodes: Sequence[Node], exchange: Storage, files: Sequence[str], *, gpus: bool) -> list[NodeCheck]:
-    """Check the nodes all at once, even if they are busy. One that has died meanwhile is left out.
+def check_nodes(
+    nodes: Sequence[Node],
+    exchange: Storage | None,
+    files: Sequence[str],
+    *,
+    gpus: bool = False,
+    seconds: float | None = None,
+) -> list[NodeCheck]:
+    """Check the nodes all at once, even if they are busy. One that dies or does not answer is left out.
 
     Args:
         nodes: Those to check.
         exchange: Where trials leave their results. If it is a folder, each node must see it.
         files: Local files and folders that families read.
         gpus: Look for CUDA on the nodes that have GPUs, which costs an import of PyTorch.
+        seconds: How long to wait for the answers.
     """
-    marker = exchange / f".probe-{uuid.uuid4().hex}"
-    paths = [*files, *[marker.location] * marker.is_folder]
+    marker = exchange / f".probe-{uuid.uuid4().hex}" if exchange and exchange.is_folder else None
+    paths = [*files, *([marker.location] if marker else [])]
     with_gpus = {node.id for node in nodes if gpus and node.gpus}
 
     def look() -> tuple[str | None, list[str], bool]:
@@ -53,7 +62,7 @@ def check_nodes(nodes: Sequence[Node], exchange: Storage, files: Sequence[str], 
                 f"The node {node.host} has {f'seqarena {installed}' if installed else 'no seqarena'}, and this is "
                 f"{version('seqarena')}. Install the same there, or use seqarena submit, which brings it along."
             )
-        if marker.location in missing:
+        if exchange and marker and marker.location in missing:
             return (
                 f"The node {node.host} cannot see {exchange.location}. "
                 "Nodes that share no disk need --storage s3://BUCKET/PREFIX."
@@ -62,10 +71,10 @@ def check_nodes(nodes: Sequence[Node], exchange: Storage, files: Sequence[str], 
             return f"The node {node.host} cannot see {missing[0]}. Copy it there, or use seqarena submit."
         return None
 
-    marker.write(b"")
-    try:
-        answers = run_on_nodes(nodes, look)
-    finally:
-        marker.delete()
+    with ExitStack() as stack:
+        if marker:
+            marker.write(b"")
+            stack.callback(marker.delete)
+        answers = run_on_nodes(nodes, look, seconds)
     answered = [(node, answer) for node, answer in zip(nodes, answers, strict=True) if answer]
     return [NodeCheck(node, problem(node, installed, missing), cuda) for node, (installed, missing, cuda) in answered]

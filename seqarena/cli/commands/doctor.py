@@ -1,0 +1,25 @@
+"""The command that checks a cluster."""
+
+from argparse import Namespace
+
+from seqarena.cli.commands.flags import Commands, Emit, given
+from seqarena.components.base.errors import StageError
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add("doctor", doctor, "check each node and the stores, and try a small fit on each device")
+    parser.add_argument("--address", metavar="X", help="A Ray cluster to join, in place of the embedded Ray.")
+    parser.add_argument("--storage", metavar="X", help="The storage that runs will use (SEQARENA_STORAGE).")
+    parser.add_argument("--timeout", metavar="X", help="A check that has not ended by then has failed (3m).")
+
+
+def doctor(arguments: Namespace, emit: Emit) -> None:
+    from seqarena.api.doctor import doctor
+
+    print("Checking.", flush=True)
+    document = doctor(**given(arguments, ["address", "storage", "workspace", "timeout"]))
+    for check in document["checks"]:
+        print(f"{check['status']:<8}{check['node'] or 'here':<16}{check['check']:<9}{check['message']}")
+    emit(document)
+    if failed := [check for check in document["checks"] if check["status"] == "failed"]:
+        raise StageError(f"{len(failed)} check(s) failed. The first: {failed[0]['message']}")
