@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import random
 import statistics
+import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -46,22 +48,26 @@ def fit(
     validation: EvaluationSet[Any] | None,
     fit_context: FitContext,
 ) -> Fit:
-    """Fit `family` with `settings` overriding its defaults, then calibrate and score it on `validation`."""
-    learner = catalog.learner(task, family)
-    config = learner.Config.parse({**learner.defaults(), **settings}, where=f"families.{family}")
-    began = time.time()
-    model = learner.fit(train, validation, config, fit_context)
+    """Fit `family` with `settings` overriding its defaults, then calibrate and score it on `validation`.
+
+    Several workers call this together. Only rank 0 gets the best weights and the scores, so only its `Fit` is of use.
+    """
+    with _as_worker(fit_context) as rank:
+        learner = catalog.learner(task, family)
+        config = learner.Config.parse({**learner.defaults(), **settings}, where=f"families.{family}")
+        began = time.time()
+        model = learner.fit(train, validation, config, fit_context)
     fitted = time.time()
 
     calibration, scorecard, outputs = {}, None, []
-    if validation is not None:
+    if validation is not None and rank == 0:
         works_to_predict = learner.kind == "zero_shot" or (learner.kind == "baseline" and learner.per_series)
         if works_to_predict and fit_context.deadline is not None:
             outputs = _predict_in_time(
                 model, validation.instances, fit_context.deadline - began, fit_context.scoring_passes
             )
         else:
-            outputs = model.predict(validation.instances)
+            outputs = _predict(model, validation.instances, fit_context.sharded_on)
         calibration = task.calibrate(outputs, validation)
         scorecard = task.score_outputs(outputs, calibration, validation)
 
@@ -87,6 +93,31 @@ def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, s
         if sum(times) > seconds and len(times) >= 3:
             break
     return 1000 * statistics.median(times)
+
+
+@contextmanager
+def _as_worker(fit_context: FitContext) -> Iterator[int]:
+    """Yield this worker's rank. If any worker skips the fit, all do."""
+    if "torch" not in sys.modules:  # then it is in no process group, and a baseline need not wait for the import
+        yield 0
+        return
+    from seqarena.components.training.distributed.process_group import ProcessGroup
+
+    with (process_group := ProcessGroup(fit_context.device)).skipping_together():
+        yield process_group.rank
+
+
+def _predict(model: Model[Any, Any], instances: Sequence[Any], sharded_on: str | None) -> list[Any]:
+    """Under FSDP the whole model is on the CPU. It visits the GPU, which its shard has left, if there is room."""
+    if sharded_on is not None:
+        from seqarena.components.training.distributed.memory import has_room
+
+        if has_room(sharded_on, 4 * model.parameters):
+            model.move(sharded_on)
+            outputs = model.predict(instances)
+            model.move("cpu")
+            return outputs
+    return model.predict(instances)
 
 
 def _predict_in_time(model: Model[Any, Any], instances: Sequence[Any], allowed: float, passes: float) -> list[Any]:

@@ -2,7 +2,6 @@
 
 import platform
 import tempfile
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +17,7 @@ from seqarena.components.decoding.writer import Writer
 from seqarena.components.training import forward, loop
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import FitContext
+from seqarena.components.training.feed import Step
 from seqarena.components.training.stepper import Stepper
 
 from . import problems
@@ -83,10 +83,10 @@ class _Watched(Stepper):
 
     steps, in_bfloat16 = 0, False
 
-    def step(self, passes: Sequence[tuple[Batch, float]], learning_rate: float) -> None:
+    def step(self, step: Step, learning_rate: float) -> None:
         device, network = self.process_group.device.type, self.replica.network
         if not self.steps:
-            self.first_batch = passes[0][0]
+            self.first_batch = step.passes[0][0]
             self.first_loss = float(_pass(network, self.first_batch, device)[0][-1])
             network.train()
         with ExitStack() as scopes:
@@ -95,7 +95,7 @@ class _Watched(Stepper):
                 self.syncs = scopes.enter_context(host_syncs(device))
             elif self.steps == _PROFILED_STEP:
                 self.operators = scopes.enter_context(operators())
-            super().step(passes, learning_rate)
+            super().step(step, learning_rate)
         self.steps += 1
 
     def _note_precision(self, *_: object) -> None:

@@ -34,6 +34,17 @@ class NoTimeToScoreError(SkippedError):
         """The estimated time of one scoring pass over the validation part."""
 
 
+class WorkerError(RuntimeError):
+    """One of several workers cannot go on in the middle of a step. The launcher must end the others, which wait for it.
+
+    The same settings would fail again. With `retry_settings` over them, if there are any, the fit may succeed.
+    """
+
+    def __init__(self, message: str, retry_settings: dict[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.retry_settings = retry_settings
+
+
 class DivergedError(Exception):
     """Training produced a loss that is not finite. The message gives the likely cause."""
 

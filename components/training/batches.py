@@ -14,7 +14,7 @@ _POOL = 50  # batches sorted together: enough to cut padding, few enough that th
 
 
 class Batches(Protocol):
-    """A training set as the loop sees it."""
+    """A training set as the loop sees it. If it has a true `carries_state`, a step is never divided into passes."""
 
     def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
         """The examples of each step of one epoch. Every epoch has the same number of steps."""

@@ -12,10 +12,7 @@ _AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the s
 
 
 class Average:
-    """The running mean of the weights at evenly spaced points of progress (`marks`), the last of which is the end.
-
-    All workers have the same progress and the same weights, so all of them hold the same mean.
-    """
+    """The running mean of the weights at evenly spaced points of progress (`marks`), the last of which is the end."""
 
     def __init__(self, network: nn.Module, checkpoints: int) -> None:
         self.parameters = [p for p in network.parameters() if p.requires_grad]
@@ -46,7 +43,7 @@ class Average:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.marks, self.count = state["marks"], state["count"]
-        self.mean = [mean.to(self.parameters[0].device) for mean in state["mean"]]
+        self.mean = [mean.to(p.device) for mean, p in zip(state["mean"], self.parameters, strict=False)]
 
 
 class EarlyStopping:
@@ -88,7 +85,8 @@ class EarlyStopping:
         return {"lowest": float(self.lowest), "curve": curve, "best": self.best, "weights": self.weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.lowest, self.best, self.weights = state["lowest"], state["best"], state["weights"]
+        self.lowest, self.best = state["lowest"], state["best"]
+        self.weights = state["weights"] if self.network.state_dict() else {}
         self.curve = [Point.model_validate(point) for point in state["curve"]]
 
     def finish(self, ended: Literal["completed", "deadline", "early_stop", "pruned"], seconds: float) -> History:

@@ -22,7 +22,7 @@ class TrainConfig(Settings):
     epochs: float = Field(10, gt=0)
     batch_size: int = Field(32, ge=1)
     """Examples in one step, over all workers together."""
-    accumulate: int = Field(1, ge=1)
+    accumulate: int = Field(1, ge=1, repr=False)  # a checkpoint resumes with any number
     """Gradient-accumulation passes per step on each worker. More passes need less memory and give the same update."""
     learning_rate: float = Field(1e-3, gt=0)
     weight_decay: float = Field(0.01, ge=0)
@@ -109,6 +109,8 @@ class FitContext:
     on_point: Callable[[Point], None] | None = None
     checkpointing: Checkpointing | None = None
     stream: Stream | None = None
+    gpu_share: float = 1.0
+    """The fraction of its GPU that this worker holds."""
     sharded_on: str | None = None
     """Under FSDP, the device of this worker's shard. `device` is then the CPU, which has room for the whole model."""
 

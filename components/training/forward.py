@@ -23,7 +23,7 @@ class Forward:
 
     def __init__(self, module: nn.Module, config: TrainConfig, device: torch.device) -> None:
         self.device = device
-        self.bfloat16 = config.mixed_precision and has_bfloat16(device)
+        self.bfloat16 = uses_bfloat16(config, device)
         self.run: Callable[[Batch], Loss] = _Compiled(module) if config.compile else module
 
     def __call__(self, batch: Batch) -> Loss:
@@ -34,6 +34,10 @@ class Forward:
             return self.run(batch)
         with torch.autocast(self.device.type, torch.bfloat16), sdpa_kernel(_ATTENTION_KERNELS):
             return self.run(batch)
+
+
+def uses_bfloat16(config: TrainConfig, device: torch.device) -> bool:
+    return config.mixed_precision and has_bfloat16(device)
 
 
 def has_bfloat16(device: torch.device) -> bool:

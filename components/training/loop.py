@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,9 +15,11 @@ from seqarena.components.base.errors import DivergedError
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.checkpoints import Average, EarlyStopping
 from seqarena.components.training.context import FitContext, History, Point, TrainConfig
+from seqarena.components.training.distributed.memory import check_fit, claim_share
 from seqarena.components.training.distributed.process_group import ProcessGroup
-from seqarena.components.training.distributed.replicas import replicate
+from seqarena.components.training.distributed.replicas import Replica
 from seqarena.components.training.feed import BatchesFactory, Feed, StreamFeed
+from seqarena.components.training.forward import uses_bfloat16
 from seqarena.components.training.resuming import CheckpointManager, TrainState
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.stepper import Stepper
@@ -50,17 +53,19 @@ def train(
     `network(batch)` returns the summed loss and the number of terms in it. A parameter with an `lr_scale` attribute
     learns at that multiple of the learning rate. The caller seeds torch before it builds the network. Given
     `make_batches`, which builds batches from streamed rows, it trains on all of `fit_context.stream`, if there is one.
+    Of several workers, only rank 0 is left with the best weights.
     """
     process_group = ProcessGroup(fit_context.sharded_on or fit_context.device)
     if fit_context.stream and make_batches:
         feed: Feed = StreamFeed(batches, config, process_group, fit_context.stream, make_batches)
     else:
         feed = Feed(batches, config, process_group)
-    replica = replicate(network, process_group, feed.probe, sharded=fit_context.sharded_on is not None)
+    replica = replicate(network, process_group, feed, config, fit_context)
     stepper = Stepper(replica, config, process_group)
     schedule = Schedule(config, max(round(config.epochs * feed.steps), 1), fit_context.deadline)
-    early_stopping = EarlyStopping(network, config, fit_context, validation.slack if validation else 0.0)
-    average, at = Average(network, config.average_checkpoints), TrainState(np.random.default_rng(fit_context.seed))
+    kept = network if process_group.rank == 0 else nn.Module()  # the other workers need no copies of the weights
+    early_stopping = EarlyStopping(kept, config, fit_context, validation.slack if validation else 0.0)
+    average, at = Average(kept, config.average_checkpoints), TrainState(np.random.default_rng(fit_context.seed))
     shapes = [(name, *parameter.shape) for name, parameter in network.named_parameters()]
     plan = (_CHECKPOINT_FORMAT, config, feed.steps, shapes)
     saver = CheckpointManager(fit_context, process_group, plan, [replica, stepper, early_stopping, average, at])
@@ -100,25 +105,26 @@ def train(
     while True:
         replica.module.train()
         began, before, seen = time.time(), at.train_seconds, 0
-        for step in feed.epoch(at.begin_epoch(), at.steps_in_epoch):
-            stepper.step(step.passes, config.learning_rate * schedule.factor(at.progress))
-            if config.compile and at.step == resumed_at:  # or compiling would use up the warm-up, and hide the pace
-                began = time.time()
-                earlier, schedule.started = earlier + began - schedule.started, began
-            seen += step.examples
-            guess = _INFERENCE_COST * (time.time() - began) / seen * (validation.size if validation else 0)
-            at.advance(before + time.time() - began)
-            progress, saves = at.step / schedule.steps, False
-            if at.step >= next_reading:
-                progress, saves, next_reading = process_group.broadcast(partial(read_clock, guess))
-            at.progress = max(at.progress, progress)
-            if average.is_due(at.progress):
-                replica.gather()
-                average.take(at.progress)
-            if at.progress >= 1:
-                break
-            if saves:
-                saver.save()
+        with process_group.exchanging_gradients(), closing(feed.epoch(at.begin_epoch(), at.steps_in_epoch)) as steps:
+            for step in steps:
+                stepper.step(step, config.learning_rate * schedule.factor(at.progress))
+                if config.compile and at.step == resumed_at:  # or compiling would use up the warm-up, and hide the pace
+                    began = time.time()
+                    earlier, schedule.started = earlier + began - schedule.started, began
+                seen += step.examples
+                guess = _INFERENCE_COST * (time.time() - began) / seen * (validation.size if validation else 0)
+                at.advance(before + time.time() - began)
+                progress, saves = at.step / schedule.steps, False
+                if at.step >= next_reading:
+                    progress, saves, next_reading = process_group.broadcast(partial(read_clock, guess))
+                at.progress = max(at.progress, progress)
+                if average.is_due(at.progress):
+                    replica.gather()
+                    average.take(at.progress)
+                if at.progress >= 1:
+                    break
+                if saves:
+                    saver.save()
         at.end_epoch()
         replica.gather()
         stop = early_stopping.record(check(stepper.mean_loss()))
@@ -133,6 +139,22 @@ def train(
     else:
         history = early_stopping.finish("completed" if at.step >= schedule.steps else "deadline", at.train_seconds)
     return history.model_copy(update={"resumed_at": resumed_at})
+
+
+def replicate(
+    network: nn.Module, process_group: ProcessGroup, feed: Feed, config: TrainConfig, fit_context: FitContext
+) -> Replica:
+    """Put the network, or this worker's shard of it, on its device. Refuses one that is too large for the GPU."""
+    device, sharded = process_group.device, fit_context.sharded_on is not None
+    # On CPUs too: this is the last moment at which a worker can tell the others that it skips the fit.
+    memory = process_group.gather(claim_share(device, fit_context.gpu_share) if device.type == "cuda" else math.inf)
+    check_fit(network, min(memory), process_group.size if sharded else 1)
+    with process_group.exchanging_gradients():
+        if not sharded:
+            return Replica.place(network, process_group, feed.probe)
+        from seqarena.components.training.distributed.sharding import Shard  # FSDP takes a second to import
+
+        return Shard(network, process_group, feed.probe(), bfloat16=uses_bfloat16(config, device))
 
 
 def _likely_cause(config: TrainConfig, step: int) -> str:

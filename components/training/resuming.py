@@ -84,7 +84,8 @@ class CheckpointManager:
         with tempfile.TemporaryDirectory() as scratch:
             if not self.checkpointing.get(file := Path(scratch) / "checkpoint.pt"):
                 return False
-            state = torch.load(file, map_location="cpu", weights_only=True)
+            # Mapped, so that a worker does not hold the parts that only rank 0 keeps.
+            state = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
         if state["plan"] != self.plan:
             return False
         for part, saved in zip(self.parts, state["parts"], strict=True):

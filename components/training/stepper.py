@@ -1,17 +1,18 @@
 """Run one optimiser step, with gradient accumulation and clipping. A step never synchronises with the GPU."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import TrainConfig
+from seqarena.components.training.distributed.memory import empty_cache
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
+from seqarena.components.training.feed import Passes, Step
 from seqarena.components.training.forward import Forward
 
 
@@ -37,15 +38,8 @@ class Stepper:
         self.sums = torch.zeros(2, device=process_group.device)  # loss, terms
 
     @_flushing_denormals()
-    def step(self, passes: Sequence[tuple[Batch, float]], learning_rate: float) -> None:
-        sums = torch.zeros_like(self.sums)
-        for number, (batch, weight) in enumerate(passes, start=1):
-            with self.replica.exchanging(number == len(passes)):
-                loss, terms = self.forward(batch)
-                (loss * weight).backward()
-            sums[0].add_(loss.detach(), alpha=weight)
-            sums[1].add_(terms, alpha=weight)
-        sums = self.process_group.total(sums)
+    def step(self, step: Step, learning_rate: float) -> None:
+        sums = self.process_group.total(self._accumulate_within_memory(step))
         self._rescale(self.process_group.size / sums[1].clamp(min=1))  # the all-reduce averaged over workers
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate * group["lr_scale"]
@@ -64,7 +58,33 @@ class Stepper:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.sums.copy_(state["sums"])
+        # The groups' settings stay those of this fit, which population-based training may have changed.
+        groups = self.optimizer.param_groups
+        settings = [{"weight_decay": group["weight_decay"], "lr_scale": group["lr_scale"]} for group in groups]
         self.replica.load_optimizer_state(self.optimizer, state["optimizer"])
+        for group, own in zip(self.optimizer.param_groups, settings, strict=True):
+            group.update(own)
+
+    def _accumulate_within_memory(self, step: Step) -> Tensor:
+        passes = step.passes
+        while True:
+            # Not in an `except` block, whose traceback would keep the failed pass's activations alive.
+            with suppress(torch.OutOfMemoryError):
+                return self._accumulate(passes)
+            passes = step.divide(len(passes))
+            self.optimizer.zero_grad()
+            empty_cache()
+
+    def _accumulate(self, passes: Passes) -> Tensor:
+        """Add up the gradients of `passes`, and return their summed loss and its number of terms."""
+        sums = torch.zeros_like(self.sums)
+        for number, (batch, weight) in enumerate(passes, start=1):
+            with self.replica.exchanging(number == len(passes)):
+                loss, terms = self.forward(batch)
+                (loss * weight).backward()
+            sums[0].add_(loss.detach(), alpha=weight)
+            sums[1].add_(terms, alpha=weight)
+        return sums
 
     @torch.no_grad()
     def _rescale(self, scale: Tensor) -> None:
@@ -77,8 +97,10 @@ class Stepper:
 
 
 def _parameter_groups(replica: Replica, weight_decay: float) -> list[dict[str, Any]]:
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for original, parameter in replica.trained():
-        decay = weight_decay if original.ndim > 1 else 0.0  # biases and norms are not decayed
-        groups.setdefault((decay, getattr(original, "lr_scale", 1.0)), []).append(parameter)
-    return [{"params": group, "weight_decay": decay, "lr_scale": scale} for (decay, scale), group in groups.items()]
+    groups: dict[tuple[bool, float], list[Tensor]] = {}
+    for original, parameter in replica.trained():  # biases and norms are not decayed
+        groups.setdefault((original.ndim > 1, getattr(original, "lr_scale", 1.0)), []).append(parameter)
+    return [
+        {"params": group, "weight_decay": weight_decay * decays, "lr_scale": scale}
+        for (decays, scale), group in groups.items()
+    ]

@@ -1,31 +1,31 @@
 """A worker's full copy of the network, in a single process or under DDP. `sharding` has the FSDP version."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from seqarena.components.base.errors import SkippedError
 from seqarena.components.training.distributed.process_group import ProcessGroup
-
-_TRAINING_COPIES = 4  # per trained weight: the weight, its gradient and Adam's two moments
 
 
 class Replica:
     """Training steps run through `module`. `network` is the unwrapped model, and is up to date after `gather`."""
 
-    def __init__(self, network: nn.Module, process_group: ProcessGroup) -> None:
-        self.network, self.process_group = network, process_group
-        self.module = self._place()
+    def __init__(self, network: nn.Module, process_group: ProcessGroup, module: nn.Module) -> None:
+        self.network, self.process_group, self.module = network, process_group, module
 
-    def _place(self) -> nn.Module:
-        self.network.to(self.process_group.device)
-        if self.process_group.size == 1:
-            return self.network
-        return nn.parallel.DistributedDataParallel(self.network, find_unused_parameters=True)
+    @classmethod
+    def place(cls, network: nn.Module, process_group: ProcessGroup, probe: Callable[[], Mapping[str, Tensor]]) -> Self:
+        """Put `network` on the worker's device. `probe` gives a small batch that is the same on every worker."""
+        network.to(device := process_group.device)
+        if process_group.size == 1:
+            return cls(network, process_group, network)
+        unused = _may_leave_weights_unused(network, {name: tensor.to(device) for name, tensor in probe().items()})
+        return cls(network, process_group, nn.parallel.DistributedDataParallel(network, find_unused_parameters=unused))
 
     def trained(self) -> list[tuple[Tensor, Tensor]]:
         """Each trainable parameter of the network, paired with the tensor that the optimiser updates for it."""
@@ -67,26 +67,14 @@ class Replica:
         self.network.load_state_dict(state)
 
 
-def replicate(
-    network: nn.Module, process_group: ProcessGroup, probe: Callable[[], object], *, sharded: bool
-) -> Replica:
-    if process_group.device.type == "cuda":
-        smallest = min(process_group.gather(torch.cuda.get_device_properties(process_group.device).total_memory))
-        check_fit(network, smallest, process_group.size if sharded else 1)
-    if not sharded:
-        return Replica(network, process_group)
-    from seqarena.components.training.distributed.sharding import Shard  # FSDP takes a second to import
+def _may_leave_weights_unused(network: nn.Module, probe: Mapping[str, Tensor]) -> bool:
+    """Whether a step may give some trained weight no gradient, which DDP must then search every step's graph for.
 
-    return Shard(network, process_group, probe())
-
-
-def check_fit(network: nn.Module, memory: int, shares: int) -> None:
-    """Refuse a network that cannot be trained in `memory` bytes, however small its batches."""
-    parameters = list(network.parameters())
-    needed = sum(p.nbytes * (_TRAINING_COPIES if p.requires_grad else 1) for p in parameters)
-    if needed / shares > memory:
-        raise SkippedError(
-            f"its {sum(p.numel() for p in parameters):,} weights, with their gradients and Adam's moments, take "
-            f"{needed / 2**30:.1f} GiB, and {shares} x {memory / 2**30:.1f} GiB of GPU memory is less; "
-            f"give --strategy fsdp and at least {int(needed // memory) + 1} --workers"
-        )
+    A module that skips weights in some steps only says so with a true `skips_weights`, as LayerDrop does by its rate.
+    """
+    if any(getattr(module, name, False) for module in network.modules() for name in ("skips_weights", "layerdrop")):
+        return True
+    trial = copy.deepcopy(network).train()  # a forward pass may change a network's state
+    with torch.random.fork_rng(devices=[d for d in {p.device for p in trial.parameters()} if d.type == "cuda"]):
+        trial(probe)[0].backward()
+    return any(parameter.requires_grad and parameter.grad is None for parameter in trial.parameters())

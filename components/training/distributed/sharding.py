@@ -5,6 +5,7 @@ the steps run on a sharded copy, and the network itself stays whole, in the host
 """
 
 import copy
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +20,13 @@ from torch.distributed.checkpoint.state_dict import (
     set_optimizer_state_dict,
 )
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from seqarena.components.training.distributed.memory import has_room
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
 
@@ -33,23 +35,23 @@ _WHOLE_ON_RANK_0 = StateDictOptions(full_state_dict=True, cpu_offload=True, stri
 
 
 class Shard(Replica):
-    def __init__(self, network: nn.Module, process_group: ProcessGroup, probe: object) -> None:
-        """`probe` is any batch that is the same on every worker."""
-        self._probe = probe
-        super().__init__(network, process_group)
+    """`module` is a sharded copy of `network`. `probe` is any batch that is the same on every worker."""
 
-    def _place(self) -> nn.Module:
-        module, mesh = (
-            copy.deepcopy(self.network),
-            init_device_mesh(self.process_group.device.type, (self.process_group.size,)),
-        )
+    def __init__(self, network: nn.Module, process_group: ProcessGroup, probe: object, *, bfloat16: bool) -> None:
+        module, units = copy.deepcopy(network), _units(network, probe)
         for parameter in module.parameters():
             parameter.data = torch.atleast_1d(parameter.data)  # a scalar has no dimension to divide
-        units = _units(self.network, self._probe)
-        for name in (name for name, original in self.network.named_modules() if original in units):
-            fully_shard(module.get_submodule(name), mesh=mesh)
-        fully_shard(module, mesh=mesh)
-        return module
+        recurrent = [layer for layer in module.modules() if isinstance(layer, nn.RNNBase)]
+        for layer in recurrent:
+            # cuDNN would move the gathered weights out of FSDP's buffers, and then never see them updated.
+            vars(layer)["flatten_parameters"] = lambda: None
+            warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+        policy = _mixed_precision(recurrent) if bfloat16 else MixedPrecisionPolicy()
+        mesh = init_device_mesh(process_group.device.type, (process_group.size,))
+        for name in (name for name, original in network.named_modules() if original in units):
+            fully_shard(module.get_submodule(name), mesh=mesh, mp_policy=policy)
+        fully_shard(module, mesh=mesh, mp_policy=policy)
+        super().__init__(network, process_group, module)
 
     def trained(self) -> list[tuple[Tensor, Tensor]]:
         shards = dict(self.module.named_parameters())
@@ -66,10 +68,8 @@ class Shard(Replica):
     def evaluating(self) -> Iterator[None]:
         """Evaluate on the GPU if the whole network fits beside the shard: weights take a quarter of training memory."""
         device, size = self.process_group.device, sum(parameter.nbytes for parameter in self.network.parameters())
-        if device.type == "cuda" and self.process_group.rank == 0:
-            torch.cuda.empty_cache()
-            if 2 * size < torch.cuda.mem_get_info(device)[0]:
-                self.network.to(device)
+        if self.process_group.rank == 0 and has_room(device, size):
+            self.network.to(device)
         try:
             yield
         finally:
@@ -92,6 +92,21 @@ class Shard(Replica):
         super().load_state_dict(state)
         whole = {name: torch.atleast_1d(tensor) for name, tensor in state.items()}
         set_model_state_dict(self.module, whole, options=_WHOLE_ON_RANK_0)
+
+
+def _mixed_precision(recurrent: list[nn.RNNBase]) -> MixedPrecisionPolicy:
+    """Gather matrices in bfloat16. Autocast alone would keep a cast copy of every one until the backward pass.
+
+    Norms and biases stay in float32, and so do recurrent layers, whose rounding error compounds. So do inputs, among
+    which are the targets.
+    """
+    exact = {parameter for layer in recurrent for parameter in layer.parameters()}
+    return MixedPrecisionPolicy(
+        param_dtype=torch.bfloat16,
+        reduce_dtype=torch.float32,
+        cast_forward_inputs=False,
+        param_dtype_override_fn=lambda parameter: torch.float32 if parameter.ndim < 2 or parameter in exact else None,
+    )
 
 
 def _units(network: nn.Module, probe: object) -> set[nn.Module]:

@@ -8,7 +8,7 @@ from torch import nn
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.training import resuming
 from seqarena.components.training.context import Checkpointing, FitContext, TrainConfig
-from seqarena.components.training.distributed.replicas import check_fit
+from seqarena.components.training.distributed.memory import check_fit
 from seqarena.components.training.loop import Validation, train
 from tests.components.test_loop import Points
 

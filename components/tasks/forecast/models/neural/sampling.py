@@ -59,6 +59,8 @@ class ConsecutiveWindows(TrainingWindows):
     the window's number, plus one if the row carries on.
     """
 
+    carries_state = True
+
     def __init__(
         self, reader: WindowEncoder, series: Sequence[Series], per_epoch: int, recency: float, memory: int
     ) -> None:
