@@ -19,6 +19,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def flag(option: str) -> str:
+    """The flag of an option: '--text-pair' for text_pair."""
+    return f"--{option.replace('_', '-')}"
+
+
 def quoted(value: object) -> str:
     text = str(value)
     return repr(text if len(text) <= 40 else f"{text[:37]}...")

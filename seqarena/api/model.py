@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import flag
 from seqarena.components.data.sources.locations import check_source, fetch
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
@@ -62,7 +63,7 @@ class Model:
         given = self._reading(options)
         instances: Iterable[Any]
         if options and not isinstance(data, pd.DataFrame | os.PathLike):
-            raise InputError(f"--{next(iter(options)).replace('_', '-')} says how to read a table, and none was given.")
+            raise InputError(f"{flag(next(iter(options)))} says how to read a table, and none was given.")
         if data is None:
             instances = self._instances_from_history()
         elif isinstance(data, pd.DataFrame):
@@ -154,7 +155,7 @@ class Model:
     def _instances_from_history(self) -> list[Any]:
         task = self._bundle.task
         if not task.Request.continues_history:
-            flags = " and ".join(["--text", *(f"--{key.replace('_', '-')}" for key in task.Request.required()[1:])])
+            flags = " and ".join(["--text", *map(flag, task.Request.required()[1:])])
             raise InputError(f"{self.name} needs something to predict: give DATA or {flags}.")
         if (history := self._stored_history()) is None:
             root = self._workspace.root

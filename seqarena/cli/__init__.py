@@ -16,10 +16,12 @@ from seqarena.cli.parser import build_parser
 from seqarena.components.base.errors import GateError, InputError, StageError
 from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import redact
+from seqarena.runtime.environment import apply_defaults
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(with_signed_values(sys.argv[1:] if argv is None else argv))
+    apply_defaults()
     # SIGTERM cleans up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so that is set too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -1,6 +1,5 @@
 """The routes that predict, in plain ASGI: FastAPI's routing and validation would cost more than a small model does."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator
@@ -15,7 +14,6 @@ from seqarena.serving.http.keys import holds_key, needs_key
 from seqarena.serving.http.routes import RETRY_AFTER_SECONDS, STOPPING, build_routes, not_served
 from seqarena.serving.models import request
 from seqarena.serving.models.endpoint import Endpoint
-from seqarena.serving.models.loaded_model import LARGE_BODY
 from seqarena.serving.models.replica import Replica
 from seqarena.serving.models.request import PredictRequest
 
@@ -93,9 +91,7 @@ class Gateway:
             body = await self._receive_body(scope, receive)
         if body is None or len(body) > self._max_body:
             raise _RefusalError(413, f"The body is larger than {options.max_body_mib:g} MiB.")
-        if len(body) > LARGE_BODY:
-            return await asyncio.to_thread(request.read, body, options)
-        return request.read(body, options)
+        return await request.offload_if_large(len(body), request.read, body, options)
 
     async def _receive_body(self, scope: Scope, receive: Receive) -> bytes | None:
         """Read the body, or return None as soon as it is known to be too large."""

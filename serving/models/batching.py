@@ -48,7 +48,7 @@ class Batcher:
     def __init__(self, bundle: Bundle, name: str) -> None:
         self.bundle = bundle
         self.thread = ThreadPoolExecutor(1, thread_name_prefix=name)
-        self.batches = 0
+        self.uncounted_batches = 0
         self.busy_seconds = 0.0
         self._waiting: dict[asyncio.Future[Predicted], list[Any]] = {}
         self._running = False
@@ -82,12 +82,12 @@ class Batcher:
         except BaseException as error:  # a panic in a Rust tokenizer is no Exception
             return [RuntimeError(type(error).__name__)] * len(requests)
         finally:
-            self.batches += 1
             self.busy_seconds += time.perf_counter() - began
 
     def _deliver(
         self, futures: list[asyncio.Future[Predicted]], ran: asyncio.Future[list[Predicted | Exception]]
     ) -> None:
+        self.uncounted_batches += 1
         self._start_batch()
         for future, outcome in zip(futures, ran.result(), strict=True):
             if future.cancelled():

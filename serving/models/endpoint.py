@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from weakref import WeakKeyDictionary, WeakSet
 
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base.options import Options
@@ -25,8 +24,6 @@ class Endpoint:
         self._since = time.time()
         self._exports: dict[LoadedModel, asyncio.Task[None]] = {}
         """Each version that is loaded, with the task that tries it on ONNX Runtime."""
-        self._batches_counted: WeakKeyDictionary[LoadedModel, int] = WeakKeyDictionary()
-        self._warned_of_drift: WeakSet[LoadedModel] = WeakSet()
         self._start_export(champion)
 
     async def answer(self, asked: PredictRequest) -> Answer:
@@ -36,15 +33,14 @@ class Endpoint:
 
     async def run_periodic_tasks(self) -> None:
         """Do the periodic work that no request should wait for: count batches, measure drift and warn of it."""
-        for model in self._exports:
-            counted, self._batches_counted[model] = self._batches_counted.get(model, 0), model.batcher.batches
-            self._recorder.count("batches", self.name, model.version, by=self._batches_counted[model] - counted)
         for model in list(self._exports):
+            self._recorder.count("batches", self.name, model.version, by=model.batcher.uncounted_batches)
+            model.batcher.uncounted_batches = 0
             await model.measure_drift()
         champion = self.champion
         drifted = [signal.message for signal in champion.drift or () if signal.drifted]
-        if drifted and champion not in self._warned_of_drift:
-            self._warned_of_drift.add(champion)
+        if drifted and not champion.warned_of_drift:
+            champion.warned_of_drift = True
             headline = f"Warning: the requests to {champion.label} drift from its training data."
             self._recorder.notify(headline, " ".join(drifted))
 

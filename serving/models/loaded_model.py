@@ -21,8 +21,6 @@ from seqarena.serving.models.batching import Batcher, answer_together
 from seqarena.serving.models.request import PredictRequest
 from seqarena.serving.monitoring.status import DriftSignal, RuntimeStatus
 
-LARGE_BODY = 64 * 1024
-"""A larger body is parsed off the event loop. For a smaller one, switching threads costs more than the parsing."""
 _DRIFT_SAMPLE = 1024  # the most instances kept between two drift measurements
 
 
@@ -52,6 +50,7 @@ class LoadedModel:
         self.exportable = onnx.supports(bundle)
         self._monitor = Monitor.of(self.folder, bundle)
         self.drift: list[DriftSignal] | None = None if self._monitor is None else []
+        self.warned_of_drift = False
         self._unseen: tuple[list[Any], list[Prediction]] = ([], [])
 
     @property
@@ -65,8 +64,8 @@ class LoadedModel:
     def use(self, bundle: Bundle) -> None:
         """Warm `bundle` up in the model's own thread, and answer with it from then on. Blocks."""
         brief = {"max_new_tokens": 8} if "max_new_tokens" in bundle.task.Parameters.model_fields else None
-        request = bundle.parse([bundle.task.Request.warm_up(bundle.task.spec)], brief)
-        (outcome,) = self.batcher.thread.submit(answer_together, bundle, [request]).result()
+        instances = bundle.parse([bundle.task.Request.warm_up(bundle.task.spec)], brief)
+        (outcome,) = self.batcher.thread.submit(answer_together, bundle, [instances]).result()
         if isinstance(outcome, Exception):
             raise outcome
         self.batcher.bundle = bundle
@@ -112,9 +111,7 @@ class LoadedModel:
         ]
 
     async def _parse(self, asked: PredictRequest) -> list[Any]:
-        if asked.size > LARGE_BODY:
-            return await asyncio.to_thread(request.parse, asked, self.bundle, self._options)
-        return request.parse(asked, self.bundle, self._options)
+        return await request.offload_if_large(asked.size, request.parse, asked, self.bundle, self._options)
 
     def _keep_for_drift(self, instances: list[Any], predictions: list[Prediction]) -> None:
         if self._monitor is not None and (room := _DRIFT_SAMPLE - len(self._unseen[0])):

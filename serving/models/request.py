@@ -1,7 +1,9 @@
 """Parse a request's body into a model's instances, and enforce the server's limits."""
 
+import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
 
@@ -10,6 +12,10 @@ from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.decoding.options import MAX_NEW_TOKENS
 from seqarena.serving.base.options import Options
+
+T = TypeVar("T")
+
+_LARGE_BODY = 64 * 1024  # for a smaller one, switching threads costs more than the parsing
 
 
 class _Body(Settings):
@@ -27,7 +33,13 @@ class PredictRequest:
     """The size of the body, in bytes."""
 
 
+async def offload_if_large(size: int, step: Callable[..., T], *arguments: object) -> T:
+    """Call `step` with `arguments`, in a thread if the body's `size` would hold up the event loop."""
+    return await asyncio.to_thread(step, *arguments) if size > _LARGE_BODY else step(*arguments)
+
+
 def read(body: bytes, options: Options) -> PredictRequest:
+    """Decode a JSON `body`, and check its shape against `options`."""
     try:
         document = from_json(body, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:

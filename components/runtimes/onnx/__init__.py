@@ -6,7 +6,6 @@ from pathlib import Path
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.catalog import IMPORTED_PREFIX, PRETRAINED_PREFIX
 from seqarena.components.runtimes.onnx.reports import GRAPH, Report, fingerprint, report
 
 __all__ = ["Report", "attach", "report", "supports"]
@@ -17,7 +16,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 def supports(bundle: Bundle) -> bool:
     """Whether the Bundle has a Transformers encoder on the CPU, so that an export is worth trying."""
-    if not bundle.manifest.family.startswith((PRETRAINED_PREFIX, IMPORTED_PREFIX, "bert")):
+    if bundle.model.token_encoder() is None:  # so a baseline is served without importing torch
         return False
     from seqarena.components.runtimes.onnx.swapping import encoder_of
 

@@ -2,12 +2,13 @@
 
 import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, get_args
 
 import yaml
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import flag
 from seqarena.components.core.catalog import TASKS
 from seqarena.components.data.tables.dataset import ReadOptions, TransformName
 from seqarena.pipelines.experiment.config import OPTIONS, SECTIONS
@@ -72,7 +73,13 @@ def add_options(parser: ArgumentParser, title: str, options: Iterable[str]) -> N
     for option in options:
         text = SECTIONS[OPTIONS[option]].model_fields[option].description or ""
         text += f" One of {', '.join(get_args(TransformName))}." if option == "transform" else ""
-        group.add_argument(f"--{option.replace('_', '-')}", metavar="X", help=text.replace("%", "%%"))
+        group.add_argument(flag(option), metavar="X", help=text.replace("%", "%%"))
+
+
+def add_flags(group: Any, helps: Mapping[str, str], metavar: str) -> None:
+    """Add to a parser or `group` a flag that takes a `metavar`, for each option in `helps`."""
+    for option, text in helps.items():
+        group.add_argument(flag(option), metavar=metavar, help=text)
 
 
 def with_signed_values(words: Sequence[str]) -> list[str]:

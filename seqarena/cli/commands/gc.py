@@ -6,7 +6,6 @@ from seqarena.cli.commands.flags import Commands, Emit
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import seconds
-from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace
 
@@ -28,7 +27,6 @@ def gc(arguments: Namespace, emit: Emit) -> None:
         grace = seconds(arguments.grace)
     except ValueError as error:
         raise InputError(f"Bad value '{arguments.grace}' for --grace: {error}.") from None
-    apply_defaults()
     from seqarena.pipelines.registry.gc.collecting import collect
 
     storage = configured(arguments.storage) if arguments.storage else None

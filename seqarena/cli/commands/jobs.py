@@ -10,7 +10,6 @@ from seqarena.cli.commands.flags import Commands, Emit, add_race, assignments, e
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.pipelines.experiment.config import Experiment
-from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate
 from seqarena.runtime.workspace import REPORT, RESULT, Workspace
 
@@ -69,7 +68,6 @@ def _add_url(parser: ArgumentParser) -> None:
 def _connect(arguments: Namespace) -> "Jobs":
     if not (url := arguments.jobs_url or os.environ.get(_URL)):
         raise InputError(f"Name the cluster with --jobs-url or {_URL}.")
-    apply_defaults()
     from seqarena.pipelines.jobs.client import Jobs
 
     return Jobs(url)

@@ -7,9 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from seqarena.cli.commands.flags import MODEL, READ_OPTIONS, Commands, Emit, add_options, given
+from seqarena.cli.commands.flags import MODEL, READ_OPTIONS, Commands, Emit, add_flags, add_options, given
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import flag
 from seqarena.components.core import catalog
 
 # Listed here to avoid importing the tasks. Each task checks the values, and refuses a parameter that it does not take.
@@ -42,24 +43,20 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("data", metavar="DATA", nargs="?", help="a table, JSON Lines, or text with one input a line")
     parser.add_argument("--text", action="append", default=[], help="A text to predict. May be repeated.")
-    for name, text in _FIELDS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar="TEXT", help=text)
+    add_flags(parser, _FIELDS, "TEXT")
     parser.add_argument("--output", metavar="FILE", help="Write to a .csv, .tsv, .parquet, .jsonl, .json or .txt file.")
     parameters = parser.add_argument_group("parameters")
     for name, text in PARAMETERS.items():
         form: dict[str, Any] = {"action": "store_true", "default": None} if name in _SWITCHES else {"metavar": "X"}
-        parameters.add_argument(f"--{name.replace('_', '-')}", help=text, **form)
-    cluster = parser.add_argument_group("cluster")
-    for name, text in _POOL.items():
-        cluster.add_argument(f"--{name.replace('_', '-')}", metavar="X", help=text)
+        parameters.add_argument(flag(name), help=text, **form)
+    add_flags(parser.add_argument_group("cluster"), _POOL, "X")
     add_options(parser, "reading", READ_OPTIONS)
     parser.set_defaults(stdout=sys.stdout)  # under --json the handler prints to stderr, and its document is streamed
 
     parser = commands.add("explain", explain, "draw a model's attention for one text, by layer and head")
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("--text", required=True, help="The text to read.")
-    for name, text in _FIELDS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", metavar="TEXT", help=text)
+    add_flags(parser, _FIELDS, "TEXT")
     parser.add_argument("--output", metavar="FILE", required=True, help="An .html or .png file.")
     parser.add_argument("--layer", type=int, metavar="N", help="Draw only this layer, counted from 1.")
     parser.add_argument("--head", type=int, metavar="N", help="Draw only this head, counted from 1.")
@@ -79,7 +76,7 @@ def predict(arguments: Namespace, emit: Emit) -> None:
     if arguments.data and arguments.text:
         raise InputError("Give DATA or --text, not both.")
     if not arguments.text and (fields := list(given(arguments, _FIELDS))):
-        raise InputError(f"--{fields[0].replace('_', '-')} goes with --text.")
+        raise InputError(f"{flag(fields[0])} goes with --text.")
     if given(arguments, _POOL) and not arguments.data:
         raise InputError("A cluster predicts a file: give DATA, or leave out --address and its flags.")
     if arguments.output:
@@ -91,7 +88,7 @@ def predict(arguments: Namespace, emit: Emit) -> None:
     task = catalog.task_class(model.task)
     idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p", "seed"]))
     if idle and "do_sample" in task.Parameters.model_fields:
-        raise InputError(f"--{idle[0].replace('_', '-')} has no effect without --do-sample. Give both, or neither.")
+        raise InputError(f"{flag(idle[0])} has no effect without --do-sample. Give both, or neither.")
     instances = [_instance(model.task, text, arguments) for text in arguments.text]
     options = {"parameters": given(arguments, PARAMETERS), **given(arguments, [*READ_OPTIONS, *_POOL])}
     batches: Iterable[list[dict[str, Any]]]
@@ -140,10 +137,12 @@ def _instance(task: str, text: str, arguments: Namespace) -> str | dict[str, str
     """The instance of `task` that `text` and the other flags spell. Each flag fills the field of its own name."""
     request, fields = catalog.task_class(task).Request, given(arguments, _FIELDS)
     for name in _FIELDS:
-        flag, field = f"--{name.replace('_', '-')}", request.model_fields.get(name)
+        field = request.model_fields.get(name)
         if field is None and name in fields:
             users = [other for other in catalog.TASKS if name in catalog.task_class(other).Request.model_fields]
-            raise InputError(f"{flag} is for the task {' or '.join(users)}, and this model's task is {task}.")
+            raise InputError(f"{flag(name)} is for the task {' or '.join(users)}, and this model's task is {task}.")
         if field and field.is_required() and name not in fields:
-            raise InputError(f"This model needs {flag} beside the {request.text_field} in --text. {field.description}")
+            raise InputError(
+                f"This model needs {flag(name)} beside the {request.text_field} in --text. {field.description}"
+            )
     return {request.text_field: text, **fields} if fields else text

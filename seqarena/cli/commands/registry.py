@@ -12,7 +12,6 @@ from seqarena.components.base.errors import GateError
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.report import wording
-from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -37,7 +36,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def models(arguments: Namespace, emit: Emit) -> None:
-    apply_defaults()
     from seqarena.pipelines.registry.promotion.listing import list_models
 
     workspace = Workspace.at(arguments.workspace)
@@ -55,7 +53,6 @@ def models(arguments: Namespace, emit: Emit) -> None:
 def promote(arguments: Namespace, emit: Emit) -> None:
     limit = Search.parse(given(arguments, ["max_latency"])).max_latency_ms
     reading = ReadOptions.parse(given(arguments, READ_OPTIONS))
-    apply_defaults()
     from seqarena.pipelines.registry.promotion import gate
 
     terms = gate.GateOptions(arguments.data, reading, limit, arguments.force)
@@ -69,7 +66,6 @@ def promote(arguments: Namespace, emit: Emit) -> None:
 
 
 def rollback(arguments: Namespace, emit: Emit) -> None:
-    apply_defaults()
     from seqarena.pipelines.registry.promotion import gate
 
     _finish(gate.rollback(Workspace.at(arguments.workspace), arguments.name), "rolled_back", "Rolled back", emit)

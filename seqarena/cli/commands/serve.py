@@ -4,19 +4,19 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, get_args
 
 import yaml
 
-from seqarena.cli.commands.flags import MODEL, Commands, Emit, given
+from seqarena.cli.commands.flags import MODEL, Commands, Emit, add_flags, given
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import flag
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import Workspace, write_atomically
-
-if TYPE_CHECKING:
-    from seqarena.serving.base.options import Options
+from seqarena.serving.base.options import Options, Runtime
+from seqarena.serving.deploy.config import serve_config
 
 _LIMITS = {
     "max_body_mib": "The size of a request's body (16).",
@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--no-auth", action="store_true", help="Need no key beyond loopback, or in an exported config.")
     parser.add_argument(
         "--runtime",
-        choices=["auto", "pytorch", "onnx", "int8"],
+        choices=get_args(Runtime),
         help="(auto) Encoders move to ONNX Runtime where it agrees and is quicker; int8 gives up a little accuracy.",
     )
 
@@ -54,9 +54,7 @@ def add_commands(commands: Commands) -> None:
     add("--haproxy", action="store_true", help="Use Serve's HAProxy mode. It listens on every interface.")
     add("--export-config", metavar="FILE", help="Write a Serve config for a RayService, and start nothing.")
 
-    add = parser.add_argument_group("limits").add_argument
-    for name, text in _LIMITS.items():
-        add(f"--{name.replace('_', '-')}", metavar="N", help=text)
+    add_flags(parser.add_argument_group("limits"), _LIMITS, "N")
 
 
 def serve(arguments: Namespace, emit: Emit) -> None:
@@ -74,9 +72,7 @@ def serve(arguments: Namespace, emit: Emit) -> None:
     serve_until_stopped(options, host, port, address=arguments.address, haproxy=arguments.haproxy, on_ready=on_ready)
 
 
-def _export(options: "Options", arguments: Namespace) -> dict[str, str]:
-    from seqarena.serving.deploy.config import serve_config
-
+def _export(options: Options, arguments: Namespace) -> dict[str, str]:
     if arguments.address:
         raise InputError("--export-config starts nothing, so it takes no --address.")
     if not 0 < arguments.port < 2**16:
@@ -93,9 +89,7 @@ def _export(options: "Options", arguments: Namespace) -> dict[str, str]:
     return {"config": str(file)}
 
 
-def _options(arguments: Namespace) -> "Options":
-    from seqarena.serving.base.options import Options
-
+def _options(arguments: Namespace) -> Options:
     values: dict[str, Any] = given(arguments, _AS_GIVEN)
     values |= {name: _share(text, name) for name, text in given(arguments, ["canary", "max_error_rate"]).items()}
     if arguments.workspace:
@@ -121,5 +115,5 @@ def _share(text: str, name: str) -> float:
     except ValueError:
         share = -1
     if not 0 <= share <= 1:
-        raise InputError(f"--{name.replace('_', '-')} takes a share such as 10% or 0.1, not '{text}'.")
+        raise InputError(f"{flag(name)} takes a share such as 10% or 0.1, not '{text}'.")
     return share

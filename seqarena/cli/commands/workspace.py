@@ -15,7 +15,6 @@ from seqarena.cli.commands.flags import Commands, Emit
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
-from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
 from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace, write_atomically
@@ -31,7 +30,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def report(arguments: Namespace, emit: Emit) -> None:
-    apply_defaults()
     from seqarena.pipelines.registry.versions import Registry  # MLflow takes seconds to import
     from seqarena.runtime.store import complete_versions, open_model, open_store
 
@@ -70,7 +68,6 @@ def ui(arguments: Namespace, emit: Emit) -> None:
         emit({"url": workspace.shown_tracking_uri})
         return
     check_free("127.0.0.1", arguments.port)
-    apply_defaults()
     workspace.create()  # the database may lie elsewhere
     if workspace.owns_store:
         from seqarena.runtime.store import open_store
