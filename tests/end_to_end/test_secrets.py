@@ -1,4 +1,4 @@
-"""A run on data whose address has secrets. The cases that need no run are in tests/commands/test_secrets.py."""
+"""A run on data whose address has secrets. The cases that need no run are in tests/cli/test_secrets.py."""
 
 import pytest
 import yaml

@@ -3,7 +3,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.commands.conftest import command  # noqa: F401 (a fixture)
+from tests.cli.conftest import command  # noqa: F401 (a fixture)
 from tests.extending.additions import EXAMPLES
 
 

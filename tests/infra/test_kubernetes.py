@@ -8,7 +8,7 @@ import yaml
 
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.schedules.kubernetes import JOBS_URL
-from tests.commands.conftest import command  # noqa: F401 (a fixture)
+from tests.cli.conftest import command  # noqa: F401 (a fixture)
 from tests.infra.files import INFRA, MANIFESTS, PINNED, documents, kuberay_schema, manifest, mappings, values
 
 KINDS = ["RayCluster", "RayJob", "RayService"]

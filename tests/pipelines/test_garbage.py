@@ -17,7 +17,7 @@ from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.store import complete_versions, open_store, run_of
 from seqarena.runtime.workspace import Workspace, write_atomically
-from tests.commands.conftest import command  # noqa: F401
+from tests.cli.conftest import command  # noqa: F401
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
 

@@ -11,7 +11,7 @@ from seqarena import InputError
 from seqarena.runtime.cluster import Node
 from seqarena.serving.base.options import Options
 from seqarena.serving.deploy.preflight import fitted
-from tests.commands.conftest import command  # noqa: F401 (a fixture)
+from tests.cli.conftest import command  # noqa: F401 (a fixture)
 from tests.serving.harness import DAMAGED, STORED
 
 CLASSIFIER = STORED / "classify-tfidf"

@@ -12,7 +12,7 @@ from seqarena.pipelines.registry.versions import Registry, Version
 from seqarena.runtime.promotions import aliases_of
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
-from tests.commands.conftest import command  # noqa: F401
+from tests.cli.conftest import command  # noqa: F401
 from tests.pipelines.registry.versions import build, cached
 
 

@@ -10,7 +10,7 @@ from seqarena.pipelines.schedules import commands, scheduled_run
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.workspace import Workspace
-from tests.commands.conftest import command  # noqa: F401 (a fixture)
+from tests.cli.conftest import command  # noqa: F401 (a fixture)
 
 NEW_YEAR = datetime(2026, 1, 1, tzinfo=UTC)
 
