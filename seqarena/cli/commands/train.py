@@ -1,7 +1,7 @@
 """The commands that make a model."""
 
 from argparse import Namespace
-from typing import Any, get_args
+from typing import Any
 
 from seqarena.api import importing, runs
 from seqarena.cli.commands.flags import (
@@ -18,7 +18,6 @@ from seqarena.cli.commands.flags import (
     given,
 )
 from seqarena.cli.output import display
-from seqarena.components.core.catalog import Layout
 from seqarena.runtime.workspace import Workspace
 
 _CORPUS_OPTIONS = [
@@ -33,7 +32,6 @@ _CORPUS_OPTIONS = [
     "stream",
 ]
 _PLACES = ["address", "storage"]
-_IMPORTABLE = ", ".join(task for task in get_args(Layout) if task != "forecast")
 
 
 def add_commands(commands: Commands) -> None:
@@ -52,7 +50,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = commands.add("import", import_model, "register a ready Hugging Face model")
     parser.add_argument("model", metavar="HF_MODEL", help="its name on the Hub, or a folder")
-    parser.add_argument("--task", required=True, help=f"One of {_IMPORTABLE}.")
+    parser.add_argument("--task", required=True, help="The text task that it was made for, such as classify or embed.")
     parser.add_argument("--name", help="The name to register it under (its own).")
     parser.add_argument("--prefix", metavar="TEXT", help="Put before each text to translate or summarize, as for T5.")
 
