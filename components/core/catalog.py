@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING, Any, Literal, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
 
 from seqarena.components.base.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    from seqarena.components.core.estimator import Estimator
     from seqarena.components.core.family import Family
-    from seqarena.components.core.task import Learner, Task
+    from seqarena.components.core.task import Kind, Learner, Task
+
+    _Plugin: TypeAlias = Family[Any] | type[Estimator[Any, Any]]
 
 TASKS = {
     "forecast": "tasks.forecast.task:Forecast",
@@ -74,38 +78,44 @@ def layout(task: str) -> Layout:
 
 
 def family_names(task: Task[Any, Any, Any]) -> list[str]:
-    """Every fixed name that can race at `task`, simplest first. Other packages' families follow ours."""
+    """Every fixed name that can race at `task`, simplest first. Other packages' families follow ours of their kind."""
     # All of ours can encode, and asking one for its modes imports torch.
     ours = [name for name, entry in _ours(task).items() if task.mode == "encode" or task.mode in _load(entry).modes]
-    added = [name for name, found in _added(task).items() if not isinstance(found, str) and not _lack(found, task)]
-    return [*task.naive, *task.baselines, *ours, *added, *task.zero_shot, *_ensemble(task)]
+    added = {name: found for name, found in _added(task).items() if not (isinstance(found, str) or _lack(found, task))}
+    estimators = [name for name, found in added.items() if isinstance(found, type)]
+    networks = [name for name in added if name not in estimators]
+    return [*task.naive, *task.baselines, *estimators, *ours, *networks, *task.zero_shot, *_ensemble(task)]
 
 
 def broken_families(task: Task[Any, Any, Any]) -> dict[str, str]:
-    """Other packages' families that cannot be loaded, each with the reason. `family_names` leaves them out."""
-    return {name: found for name, found in _added(task).items() if isinstance(found, str)}
+    """Other packages' families that cannot be used, each with the reason. `family_names` leaves them out."""
+    broken = {name: found for name, found in _added(task).items() if isinstance(found, str)}
+    for point in _entry_points(task):
+        if _is_ours(task, point.name):
+            broken[f"{point.name} ({point.value})"] = f"{_source(point)} has the name of one of seqarena's own families"
+    return broken
 
 
 def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
     """The learner of the family `name` for `task`."""
+    from seqarena.components.core.estimator import Estimator, EstimatorLearner
+
     if name.startswith(IMPORTED_PREFIX):
         imported: Learner[Any, Any] = _load(_IMPORTED)(task, name.removeprefix(IMPORTED_PREFIX))
         return imported
     if entry := _own(task).get(name):
-        own: Learner[Any, Any] = load_own(type(task), entry)(task)
-        return own
+        own = load_own(type(task), entry)
+        kind: Kind = "naive" if name in task.naive else "baseline"
+        return EstimatorLearner(task, own, kind) if issubclass(own, Estimator) else cast("Learner[Any, Any]", own(task))
     if name.startswith(PRETRAINED_PREFIX):
         family = _load(_CONTINUED if task.masked else _PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
         # It checks its own modes when it is entered for a race: a stored Bundle must not depend on its source.
-        lack = None if task.inputs in family.inputs else f"read {task.inputs}"
+        lack = _lack(family, task, check_mode=False)
     else:
         lack = _lack(family := _family(task, name), task)
     if lack:
-        raise InputError(
-            f"The family '{name}' cannot {lack}, which the task {task.name} needs. "
-            f"Choose from: {', '.join(family_names(task))}."
-        )
-    return task.neural(family)
+        raise InputError(f"The family '{name}' {lack}. Choose from: {', '.join(family_names(task))}.")
+    return EstimatorLearner(task, family, "baseline") if isinstance(family, type) else task.neural(family)
 
 
 def load_own(task: type[Task[Any, Any, Any]], entry: str) -> Any:
@@ -114,23 +124,25 @@ def load_own(task: type[Task[Any, Any, Any]], entry: str) -> Any:
     return _load(f"{folder}.{entry}")
 
 
-def _family(task: Task[Any, Any, Any], name: str) -> Family[Any]:
+def _family(task: Task[Any, Any, Any], name: str) -> _Plugin:
     if name in _ours(task):
         ours: Family[Any] = _load(_ours(task)[name])()
         return ours
-    if (point := _entry_points(task).get(name)) is None:
+    if (found := _added(task, name).get(name)) is None:
         hint = suggest(name, family_names(task))
         raise UnknownFamilyError(f"There is no family '{name}' for the task {task.name}. {hint}")
-    if isinstance(found := _plug_in(point), str):
+    if isinstance(found, str):
         raise InputError(f"The family '{name}' cannot be used: {found}.")
     return found
 
 
-def _lack(family: Family[Any], task: Task[Any, Any, Any]) -> str | None:
-    """What `task` needs and `family` cannot do."""
-    if task.mode not in family.modes:
-        return _ABILITIES[task.mode]
-    return None if task.inputs in family.inputs else f"read {task.inputs}"
+def _lack(family: _Plugin, task: Task[Any, Any, Any], *, check_mode: bool = True) -> str | None:
+    """Why `family` cannot race at `task`, if it cannot."""
+    if isinstance(family, type):
+        return None if family.task_name == task.name else f"is for the task {family.task_name}, not {task.name}"
+    if check_mode and task.mode not in family.modes:
+        return f"cannot {_ABILITIES[task.mode]}, which the task {task.name} needs"
+    return None if task.inputs in family.inputs else f"cannot read {task.inputs}, which the task {task.name} needs"
 
 
 def _own(task: Task[Any, Any, Any]) -> dict[str, str]:
@@ -145,26 +157,47 @@ def _ours(task: Task[Any, Any, Any]) -> dict[str, str]:
     return _MASKED_FAMILIES if task.masked else FAMILIES
 
 
-def _added(task: Task[Any, Any, Any]) -> dict[str, Family[Any] | str]:
-    return {name: _plug_in(point) for name, point in _entry_points(task).items()}
-
-
-def _entry_points(task: Task[Any, Any, Any]) -> dict[str, EntryPoint]:
+def _is_ours(task: Task[Any, Any, Any], name: str) -> bool:
     """No package can take over one of our names, or a stored Bundle would change its meaning."""
-    points = () if task.masked else sorted(entry_points(group=_ENTRY_POINTS), key=lambda point: point.name)
-    return {point.name: point for point in points if point.name not in (*FAMILIES, *_own(task))}
+    return name in (*FAMILIES, *_own(task), ENSEMBLE) or name.startswith((PRETRAINED_PREFIX, IMPORTED_PREFIX))
 
 
-def _plug_in(point: EntryPoint) -> Family[Any] | str:
-    """Another package's family, or what is wrong with it."""
-    from seqarena.components.core.family import Family
+def _entry_points(task: Task[Any, Any, Any]) -> list[EntryPoint]:
+    return [] if task.masked else sorted(entry_points(group=_ENTRY_POINTS), key=lambda point: point.name)
 
-    source = f"{point.value}, from the package {point.dist.name}," if point.dist else point.value
+
+def _added(task: Task[Any, Any, Any], only: str | None = None) -> dict[str, _Plugin | str]:
+    """Other packages' families, or the one named `only`. Each is loaded, or else described by what is wrong with it."""
+    added: dict[str, _Plugin | str] = {}
+    for point in _entry_points(task):
+        if point.name in added:
+            added[point.name] = f"{_source(point)} has the same name as another package's family"
+        elif only in (None, point.name) and not _is_ours(task, point.name):
+            added[point.name] = _plug_in(point)
+    return added
+
+
+def _plug_in(point: EntryPoint) -> _Plugin | str:
+    from seqarena.components.core.estimator import Estimator
+
     try:
-        family = point.load()()
+        found = point.load()
+        if inspect.isabstract(found):
+            return f"{_source(point)} lacks the method {', '.join(sorted(found.__abstractmethods__))}"
+        if isinstance(found, type) and issubclass(found, Estimator):
+            found.check()
+            return found
+        from seqarena.components.core.family import Family  # imports torch, which an estimator does without
+
+        family = found()
     except Exception as error:  # another package's code can raise anything
-        return f"{source} failed to load ({type(error).__name__}: {error})"
-    return family if isinstance(family, Family) else f"{source} extends neither BlockFamily nor ScratchFamily"
+        return f"{_source(point)} failed to load ({type(error).__name__}: {error})"
+    bases = "Forecaster, Classifier, BlockFamily nor ScratchFamily"
+    return family if isinstance(family, Family) else f"{_source(point)} extends neither {bases}"
+
+
+def _source(point: EntryPoint) -> str:
+    return f"{point.value}, from the package {point.dist.name}," if point.dist else point.value
 
 
 def _load(entry: str) -> Any:

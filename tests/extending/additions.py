@@ -1,10 +1,13 @@
 """The examples of docs/extending.md, put where their authors would put them, and data for the new task."""
 
 import shutil
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from tests import toys
 
@@ -22,10 +25,21 @@ def install(site, package, families, **modules):
     (info / "entry_points.txt").write_text("\n".join(["[seqarena.families]", *points]))
     (site / package).mkdir()
     (site / package / "__init__.py").touch()
-    for example in ("fading.py", "bag.py"):
-        shutil.copy(EXAMPLES / example, site / package)
+    for example in [*EXAMPLES.glob("*.py"), EXAMPLES.parent / "faulty.py"]:
+        shutil.copy(example, site / package)
     for name, source in modules.items():
         (site / package / f"{name}.py").write_text(source)
+
+
+@contextmanager
+def installed(site, package, families, **modules):
+    """`install`, with `site` on this process's path."""
+    install(site, package, families, **modules)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site)
+        yield site
+    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+        del sys.modules[name]
 
 
 def prices(rows=300, seed=0):

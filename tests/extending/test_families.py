@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 
 import pytest
 import torch
@@ -15,7 +14,7 @@ from seqarena.components.fitting import fit
 from seqarena.components.reading.reader import read_frame
 from seqarena.components.training.context import FitContext
 from tests import toys, written
-from tests.extending.additions import EXAMPLES, FAMILY_LINE, TASK_LINE, install
+from tests.extending.additions import EXAMPLES, FAMILY_LINE, TASK_LINE, installed
 
 TINY = {"width": 16, "layers": 1}
 ENTRY_POINTS = {
@@ -33,12 +32,9 @@ PROBLEMS = {
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    install(tmp_path / "site", "my_families", ENTRY_POINTS, unready="import a_library_that_is_missing")
-    monkeypatch.syspath_prepend(tmp_path / "site")
-    yield tmp_path / "site"
-    for name in [name for name in sys.modules if name.startswith("my_families")]:
-        del sys.modules[name]
+def site(tmp_path):
+    with installed(tmp_path / "site", "my_families", ENTRY_POINTS, unready="import a_library_that_is_missing") as site:
+        yield site
 
 
 def prepared(task):
@@ -50,7 +46,8 @@ def prepared(task):
 def fitted(task, family, **settings):
     parts = prepared(task)
     cases, fit_context = parts.task.cases(parts.validation, parts.train), FitContext(next(iter(parts.task.metrics)))
-    return fit(parts.task, family, TINY | settings, parts.train, cases, fit_context)
+    settings = catalog.learner(parts.task, family).known(TINY) | settings
+    return fit(parts.task, family, settings, parts.train, cases, fit_context)
 
 
 def test_a_packages_families_race_after_ours_where_they_can(site):
@@ -94,7 +91,7 @@ def test_a_backbone_that_never_looks_ahead_can_generate(site, monkeypatch):
 def test_a_broken_family_is_explained_and_stops_no_other(site, task):
     own = prepared(task).task
     broken = catalog.broken_families(own)
-    assert broken.keys() == {"unready", "impostor"}
+    assert broken.keys() >= {"unready", "impostor", "lstm (my_families.bag:Bag)"}
     assert broken.keys().isdisjoint(catalog.family_names(own))
     assert catalog.learner(own, "theirs").kind == "neural"
     for name, cause in [("unready", "No module named 'a_library_that_is_missing'"), ("impostor", "extends neither")]:

@@ -1,40 +1,24 @@
 """The naive answer: in the sentence most like the question, the new words that lie closest to the question's own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqarena.components.base.settings import Settings
-from seqarena.components.core.task import EvaluationSet, Learner, Model, Task
+from seqarena.components.core.estimator import Estimator
 from seqarena.components.tasks.answer.matching import Matches
-from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.training.context import FitContext
+from seqarena.components.tasks.answer.schema import Question, Span
 
 _REACH = 5.0  # words
 
 
-class OverlapModel(Model[Question, Span]):
+class Overlap(Estimator[Question, Span]):
     """Scores an answer by its sentence's share of the total overlap. Abstains only if no sentence has a new word."""
 
     training_text = "Its manifest lists the commonest words of the training texts."
 
-    def __init__(self, spec: AnswerSpec) -> None:
-        self.spec = spec
-
     def predict(self, instances: Sequence[Question]) -> list[Span]:
         return [self._answer(Matches(question, self.spec)) for question in instances]
-
-    def save(self, folder: Path) -> None:
-        """Write nothing: the model's whole state is in the spec."""
 
     def _answer(self, matches: Matches) -> Span:
         new, pull = ~matches.asked & ~matches.mark, matches.pull(_REACH).sum(axis=1)
@@ -48,18 +32,3 @@ class OverlapModel(Model[Question, Span]):
         total = matches.overlap[np.unique(matches.sentence, return_index=True)[1]].sum()
         share = float(matches.overlap[best[0]] / total) if total else 0.0
         return Span(int(matches.spans[best[0], 0]), int(matches.spans[best[-1], 1]), share)
-
-
-class Overlap(Learner[Question, Span]):
-    kind = "naive"
-
-    def __init__(self, task: Task[AnswerSpec, Question, Span]) -> None:
-        self.spec = task.spec
-
-    def fit(
-        self, train: pd.DataFrame, validation: EvaluationSet[Question] | None, config: Settings, fit_context: FitContext
-    ) -> OverlapModel:
-        return OverlapModel(self.spec)
-
-    def load(self, folder: Path, config: Settings) -> OverlapModel:
-        return OverlapModel(self.spec)

@@ -1,29 +1,19 @@
 """The baseline classifier: a linear SVM on TF-IDF vectors of words and characters."""
 
-from __future__ import annotations
-
 import json
 import time
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from seqarena.components.base.settings import Range, Settings, Space
-from seqarena.components.core.task import EvaluationSet, Learner, Model
+from seqarena.components.base.settings import Range, Settings
+from seqarena.components.tasks.classify.classifier import Classifier
 from seqarena.components.tasks.classify.ngrams import Ngrams, Sparse
-from seqarena.components.tasks.classify.schema import UNKNOWN, Document, Logits, note_unknown
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.tasks.classify.task import Classify
-    from seqarena.components.training.context import FitContext
+from seqarena.components.tasks.classify.schema import Document, Logits
 
 _TERMS, _WEIGHTS = "terms.json", "weights.safetensors"
 _MOST_COLUMNS, _MOST_WEIGHTS = 200_000, 10_000_000  # in each block
@@ -42,17 +32,45 @@ class TfidfConfig(Settings):
     """Weigh rows inversely to their label's frequency."""
 
 
-class TfidfModel(Model[Document, Logits]):
+class Tfidf(Classifier):
+    """One linear SVM for each label against the rest."""
+
+    Config = TfidfConfig
+    space = {
+        "c": Range(low=0.05, high=5.0, log=True),
+        "word_ngrams": [1, 2, 3],
+        "char_ngrams": [0, 3, 5],
+        "naive_bayes": [0.0, 0.5, 1.0],
+        "balanced": [False, True],
+    }
     training_text = "Its vocabulary holds words and short runs of words and characters from the training texts."
 
-    def __init__(self, ngrams: Ngrams, weight: NDArray[np.float32], bias: NDArray[np.float32]) -> None:
-        self.ngrams, self.weight, self.bias = ngrams, weight, bias
-        self.parameters = weight.size + bias.size
+    def read(self, document: Document) -> Document:
+        return document  # the two texts of a pair have features of their own
 
-    def predict(self, instances: Sequence[Document]) -> list[Logits]:
+    def fit(self, texts: list[Document], labels: list[str]) -> None:
+        targets, deadline = self.spec.targets(labels), self.context.deadline
+        rows = np.random.default_rng(self.context.seed).permutation(len(texts))
+
+        def fit_on(count: int) -> None:
+            chosen = np.sort(rows[:count])
+            self._fit([texts[i] for i in chosen], targets[chosen])
+            self.notes = [f"There was time to fit on {count:,} of {len(rows):,} rows."] if count < len(rows) else []
+
+        pilot = int(_PILOT_WORDS / self.spec.lengths.mean) + 100
+        if deadline is None or len(rows) <= 4 * pilot:
+            fit_on(len(rows))
+            return
+        import sklearn.svm  # noqa: F401  (its import must not count as the pilot's cost)
+
+        began = time.time()
+        fit_on(pilot)
+        if (affordable := int(0.7 * pilot * (deadline - time.time()) / (time.time() - began))) > pilot:
+            fit_on(min(affordable, len(rows)))
+
+    def decision_function(self, texts: list[Document]) -> NDArray[np.float32]:
         # With vectors of another type than the weights, SciPy would convert all the weights on every request.
-        vectors = self.ngrams.transform(instances).astype(np.float32)
-        return list((vectors @ self.weight + self.bias).astype(np.float64))
+        return np.asarray(self.ngrams.transform(texts).astype(np.float32) @ self.weight + self.bias)
 
     def save(self, folder: Path) -> None:
         terms = {name: list(vocabulary) for name, vocabulary in self.ngrams.vocabularies.items()}
@@ -60,73 +78,31 @@ class TfidfModel(Model[Document, Logits]):
         idf = {f"idf.{name}": values for name, values in self.ngrams.idf.items()}
         save_file({"weight": self.weight, "bias": self.bias, **idf}, folder / _WEIGHTS)
 
-
-class Tfidf(Learner[Document, Logits]):
-    kind = "baseline"
-    Config = TfidfConfig
-
-    def __init__(self, task: Classify) -> None:
-        self.task = task
-
-    def space(self) -> Space:
-        return {
-            "c": Range(low=0.05, high=5.0, log=True),
-            "word_ngrams": [1, 2, 3],
-            "char_ngrams": [0, 3, 5],
-            "naive_bayes": [0.0, 0.5, 1.0],
-            "balanced": [False, True],
-        }
-
-    def fit(
-        self,
-        train: pd.DataFrame,
-        validation: EvaluationSet[Document] | None,
-        config: TfidfConfig,
-        fit_context: FitContext,
-    ) -> TfidfModel:
-        cases = self.task.cases(train, None)
-        targets = self.task.spec.targets(cases.truth)
-        rows = np.random.default_rng(fit_context.seed).permutation(np.flatnonzero(targets != UNKNOWN))
-
-        def fit_on(count: int) -> TfidfModel:
-            chosen = np.sort(rows[:count])
-            model = self._fit([cases.instances[i] for i in chosen], targets[chosen], config)
-            sampled = [f"There was time to fit on {count:,} of {len(rows):,} rows."] if count < len(rows) else []
-            model.notes = [*note_unknown(targets), *sampled]
-            return model
-
-        pilot = int(_PILOT_WORDS / self.task.spec.lengths.mean) + 100
-        if fit_context.deadline is None or len(rows) <= 4 * pilot:
-            return fit_on(len(rows))
-        import sklearn.svm  # noqa: F401  (its import must not count as the pilot's cost)
-
-        began = time.time()
-        model = fit_on(pilot)
-        affordable = int(0.7 * pilot * (fit_context.deadline - time.time()) / (time.time() - began))
-        return fit_on(min(affordable, len(rows))) if affordable > pilot else model
-
-    def load(self, folder: Path, config: TfidfConfig) -> TfidfModel:
-        arrays, ngrams = load_file(folder / _WEIGHTS), self._ngrams(config)
+    def load(self, folder: Path) -> None:
+        arrays, ngrams = load_file(folder / _WEIGHTS), self._new_ngrams()
         for name, terms in json.loads((folder / _TERMS).read_text(encoding="utf-8")).items():
             ngrams.vocabularies[name] = {term: column for column, term in enumerate(terms)}
             ngrams.idf[name] = arrays[f"idf.{name}"]
-        return TfidfModel(ngrams, arrays["weight"], arrays["bias"])
+        self._keep(ngrams, arrays["weight"], arrays["bias"])
 
-    def _ngrams(self, config: TfidfConfig) -> Ngrams:
-        return Ngrams(config.word_ngrams, config.char_ngrams, pairs=self.task.spec.pairs)
+    def _new_ngrams(self) -> Ngrams:
+        return Ngrams(self.config.word_ngrams, self.config.char_ngrams, pairs=self.spec.pairs)
 
-    def _fit(self, documents: list[Document], targets: NDArray[np.int64], config: TfidfConfig) -> TfidfModel:
-        spec, ngrams = self.task.spec, self._ngrams(config)
-        labels = len(spec.labels)
+    def _keep(self, ngrams: Ngrams, weight: NDArray[np.float32], bias: NDArray[np.float32]) -> None:
+        self.ngrams, self.weight, self.bias = ngrams, weight, bias
+        self.parameters = weight.size + bias.size
+
+    def _fit(self, documents: list[Document], targets: NDArray[np.int64]) -> None:
+        ngrams, labels = self._new_ngrams(), len(self.spec.labels)
         # In a small corpus even an n-gram that was seen once is evidence; in a large one these are mostly bulk.
-        min_count = 1 if len(documents) * spec.lengths.mean < 200_000 else 2
+        min_count = 1 if len(documents) * self.spec.lengths.mean < 200_000 else 2
         vectors = ngrams.fit(documents, min_count, min(_MOST_COLUMNS, _MOST_WEIGHTS // labels))
         weight, bias = np.zeros((vectors.shape[1], labels), np.float32), np.zeros(labels, np.float32)
         for label in range(1 if labels == 2 else labels):
-            weight[:, label], bias[label] = _one_against_rest(vectors, targets == label, config)
+            weight[:, label], bias[label] = _one_against_rest(vectors, targets == label, self.config)
         if labels == 2:
             weight[:, 1], bias[1] = -weight[:, 0], -bias[0]
-        return TfidfModel(ngrams, weight, bias)
+        self._keep(ngrams, weight, bias)
 
 
 def _one_against_rest(vectors: Sparse, positive: NDArray[np.bool_], config: TfidfConfig) -> tuple[Logits, float]:

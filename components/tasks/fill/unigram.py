@@ -9,26 +9,33 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqarena.components.base.settings import Settings
-from seqarena.components.core.task import EvaluationSet, Learner, Model
+from seqarena.components.core.estimator import Estimator
 from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import FitContext
 
 _FILE = "counts.json"
 _END = 256  # the end-of-word symbol, numbered after the 256 byte values
 
 
-class UnigramModel(Model[Cloze, Filling]):
+class Unigram(Estimator[Cloze, Filling]):
     """Word frequencies with Witten-Bell smoothing. An unseen word also pays to be spelled byte by byte."""
 
     training_text = "This model is a look-up table of the words of the training text, with their counts."
 
-    def __init__(self, counts: Counter[str]) -> None:
+    def train(self, rows: pd.DataFrame) -> None:
+        counts: Counter[str] = Counter()
+        for word, count in Counter(word for text in rows["text"] for word in split_words(text)).items():
+            counts[fold(word)] += count
+        self._keep(counts)
+
+    def load(self, folder: Path) -> None:
+        self._keep(Counter(json.loads((folder / _FILE).read_text())))
+
+    def _keep(self, counts: Counter[str]) -> None:
         self.counts, self.ranked = counts, counts.most_common()
         self.total = counts.total() + len(counts)
         self.parameters = len(counts)
@@ -52,18 +59,3 @@ class UnigramModel(Model[Cloze, Filling]):
         if word in self.counts:
             return math.log(self.total / self.counts[word])
         return math.log(self.total / len(self.counts)) + sum(self.spelling[byte] for byte in (*word.encode(), _END))
-
-
-class Unigram(Learner[Cloze, Filling]):
-    kind = "naive"
-
-    def fit(
-        self, train: pd.DataFrame, validation: EvaluationSet[Cloze] | None, config: Settings, fit_context: FitContext
-    ) -> UnigramModel:
-        counts: Counter[str] = Counter()
-        for word, count in Counter(word for text in train["text"] for word in split_words(text)).items():
-            counts[fold(word)] += count
-        return UnigramModel(counts)
-
-    def load(self, folder: Path, config: Settings) -> UnigramModel:
-        return UnigramModel(Counter(json.loads((folder / _FILE).read_text())))

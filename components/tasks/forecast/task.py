@@ -40,14 +40,14 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     Response = SeriesForecast
     metrics = METRICS
     naive = {
-        "naive": "models.local.baselines:NaiveLearner",
-        "seasonal_naive": "models.local.baselines:SeasonalNaiveLearner",
+        "naive": "models.local.baselines:Naive",
+        "seasonal_naive": "models.local.baselines:SeasonalNaive",
     }
     baselines = {
-        "theta": "models.local.baselines:ThetaLearner",
-        "ets": "models.local.baselines:EtsLearner",
-        "mstl": "models.local.baselines:MstlLearner",
-        "arima": "models.local.baselines:ArimaLearner",
+        "theta": "models.local.baselines:Theta",
+        "ets": "models.local.baselines:Ets",
+        "mstl": "models.local.baselines:Mstl",
+        "arima": "models.local.baselines:Arima",
         "gbm": "models.gbm.learner:GbmLearner",
     }
     zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}

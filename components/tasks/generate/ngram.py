@@ -13,14 +13,13 @@ from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.settings import Settings
-from seqarena.components.core.task import EvaluationSet, Learner, Model
+from seqarena.components.core.estimator import Estimator
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.training.context import FitContext
 
 Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
@@ -51,15 +50,29 @@ class _Level:
         return np.where(total > 0, mixed, lower)
 
 
-class NgramModel(Model[Prompt, Continuation]):
+class Ngram(Estimator[Prompt, Continuation]):
     """An n-gram language model whose tokens are bytes."""
 
+    Config = NgramConfig
     training_text = "This model is a look-up table of every run of a few bytes in the training text, with its count."
 
-    def __init__(self, order: int, grams: Integers, counts: Integers) -> None:
-        self.order, self.parameters = order, len(grams)
+    def train(self, rows: pd.DataFrame) -> None:
+        order = self.config.order
+        data = _context(b"", order) + cutting.text_of(rows).encode()
+        parts = [
+            np.unique(_grams(data[start : start + _COUNTED_AT_ONCE + order - 1], order), return_counts=True)
+            for start in range(0, len(data), _COUNTED_AT_ONCE)
+        ]
+        grams, places = np.unique(np.concatenate([grams for grams, _ in parts]), return_inverse=True)
+        self._keep(grams, np.bincount(places, np.concatenate([counts for _, counts in parts])).astype(np.int64))
+
+    def load(self, folder: Path) -> None:
+        self._keep(**load_file(folder / _FILE))
+
+    def _keep(self, grams: Integers, counts: Integers) -> None:
+        self.order, self.parameters = self.config.order, len(grams)
         self.levels = [_Level(grams, counts)]
-        for length in range(order - 1, 0, -1):
+        for length in range(self.order - 1, 0, -1):
             # A shorter gram counts once for each different byte that came before it.
             self.levels.insert(0, _Level(*np.unique(self.levels[0].grams % 256**length, return_counts=True)))
 
@@ -91,32 +104,6 @@ class NgramModel(Model[Prompt, Continuation]):
             byte = bytes([_choose(self.probabilities(256 * int.from_bytes(context) + np.arange(256)), options, rng)])
             yield byte
             context = _context(context + byte, self.order)
-
-
-class Ngram(Learner[Prompt, Continuation]):
-    kind = "naive"
-    Config = NgramConfig
-
-    def fit(
-        self,
-        train: pd.DataFrame,
-        validation: EvaluationSet[Prompt] | None,
-        config: NgramConfig,
-        fit_context: FitContext,
-    ) -> NgramModel:
-        order = config.order
-        data = _context(b"", order) + cutting.text_of(train).encode()
-        parts = [
-            np.unique(_grams(data[start : start + _COUNTED_AT_ONCE + order - 1], order), return_counts=True)
-            for start in range(0, len(data), _COUNTED_AT_ONCE)
-        ]
-        grams, places = np.unique(np.concatenate([grams for grams, _ in parts]), return_inverse=True)
-        counts = np.bincount(places, np.concatenate([counts for _, counts in parts]))
-        return NgramModel(order, grams, counts.astype(np.int64))
-
-    def load(self, folder: Path, config: NgramConfig) -> NgramModel:
-        stored = load_file(folder / _FILE)
-        return NgramModel(config.order, stored["grams"], stored["counts"])
 
 
 def _context(data: bytes, order: int) -> bytes:

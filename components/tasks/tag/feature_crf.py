@@ -21,7 +21,6 @@ from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 if TYPE_CHECKING:
     import pandas as pd
 
-    from seqarena.components.tasks.tag.task import Tag
     from seqarena.components.training.context import FitContext
 
 _FILE = "model.crfsuite"
@@ -61,9 +60,6 @@ class FeatureCrfModel(Model[Sentence, Tags]):
 class FeatureCrf(Learner[Sentence, Tags]):
     kind = "baseline"
     Config = FeatureCrfConfig
-
-    def __init__(self, task: Tag) -> None:
-        self.task = task
 
     def defaults(self) -> dict[str, Value]:
         return {"nearby": 0} if self.task.spec.words.by_character else {}  # one character is too weak a cue

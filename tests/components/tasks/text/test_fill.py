@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from seqarena.components.families.bert.family import Bert, BertConfig
 from seqarena.components.tasks.fill.mlm_batches import FOLLOWS, UNRELATED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Passage
-from seqarena.components.tasks.fill.unigram import UnigramModel
+from seqarena.components.tasks.fill.unigram import Unigram
 from tests.components.tasks.text.toys import dataset, fit, prepare, reviews, sentences
 
 SAYINGS = ["we saw Ada today .", "the film was good .", "it is very bad .", "null and Paris too ."]
@@ -163,6 +164,8 @@ def test_no_tokenizer_gets_a_word_for_nothing():
 
 def test_the_unigram_model_spells_out_a_new_word():
     passage = Passage("The tea teaetea", ((0, 3), (4, 7), (8, 15)))
-    known, new, longer = UnigramModel(Counter(the=6, eat=2)).predict([passage])[0]
+    unigram = Unigram(SimpleNamespace(spec=None), None)
+    unigram.train({"text": ["the " * 6 + "eat eat"]})
+    known, new, longer = unigram.predict([passage])[0]
     assert (known.loss, known.correct) == (pytest.approx(math.log(10 / 6)), True)
     assert math.log(10 / 2) < new.loss < longer.loss

@@ -4,7 +4,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.tasks.rewrite.baselines import LeadModel
+from seqarena.components.tasks.rewrite.baselines import lead as lead_of
 from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
 from seqarena.components.tasks.rewrite.schema import RewriteSpec
 from seqarena.components.tasks.rewrite.summarize import Summarize
@@ -98,7 +98,7 @@ def test_the_interval_holds_the_score_and_the_paired_test_is_one_sided():
     ],
 )
 def test_the_lead_is_the_first_sentence(text, lead):
-    assert LeadModel(1, 6).lead(text) == lead
+    assert lead_of(text, 1, 6) == lead
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS, choose_chronos
-from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
+from seqarena.components.tasks.forecast.models.local.forecaster import NaiveFallbackModel
 from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:

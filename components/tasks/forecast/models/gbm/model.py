@@ -17,7 +17,7 @@ from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.features import lags
 from seqarena.components.tasks.forecast.features.calendar_features import CovariateColumns, calendar
 from seqarena.components.tasks.forecast.features.panel import PanelSlices, latest
-from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
+from seqarena.components.tasks.forecast.models.local.forecaster import NaiveFallbackModel
 
 _FACTS = "gbm.json"
 SPREAD = "spread"

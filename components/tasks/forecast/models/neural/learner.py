@@ -19,7 +19,7 @@ from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.features.panel import Panel, latest
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder, Windows
-from seqarena.components.tasks.forecast.models.local.baselines import NaiveFallbackModel
+from seqarena.components.tasks.forecast.models.local.forecaster import NaiveFallbackModel
 from seqarena.components.tasks.forecast.models.neural import settings as neural_settings
 from seqarena.components.tasks.forecast.models.neural.network import Forecaster
 from seqarena.components.tasks.forecast.models.neural.sampling import ConsecutiveWindows, TrainingWindows
