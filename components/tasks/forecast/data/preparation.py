@@ -25,7 +25,7 @@ from seqarena.components.tasks.forecast.data.seasonality import detect_long_seas
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec, SeriesSpec
 from seqarena.components.tasks.forecast.data.splitting import Split
-from seqarena.components.tasks.forecast.data.stationarity import Decision, decide
+from seqarena.components.tasks.forecast.data.stationarity import Decision, decide_all
 from seqarena.components.tasks.forecast.reading.ends import ended_series
 
 _DAYS_IN_A_YEAR = 365
@@ -210,10 +210,7 @@ class Preparation:
                     "Choose a transform without a log."
                 )
         traded = self.frequency == TRADING_DAYS
-        decisions = {
-            key: decide(values, self.season, wanted, traded=traded, horizon=self.horizon)
-            for key, values in self.training.items()
-        }
+        decisions = decide_all(self.training, self.season, wanted, traded=traded, horizon=self.horizon)
 
         counts = Counter(decision.transform for decision in decisions.values()).most_common()
         chosen = ", ".join(f"{name} for {count:,} series" for name, count in counts)

@@ -1,8 +1,10 @@
 """ADF and KPSS on a series' training part, and the transform that they call for."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from seqarena.components.tasks.forecast.data.spec import STEPS, TRANSFORMS, Tran
 
 _MAX_LENGTH = 2500
 _MIN_LENGTH = 12
+_MOST_TESTED = 500  # series; the tests of one take about 13 ms
 _NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
 _CLEAR_GAIN = 0.75  # a second difference must cut the error to this share
 _LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
@@ -42,10 +45,35 @@ class Decision:
     seasonal_strength: float | None
 
 
+def decide_all(
+    series: Mapping[str, Floats], season: int, wanted: TransformName, *, traded: bool, horizon: int
+) -> dict[str, Decision]:
+    """Choose each series' transform. Of very many, an evenly spaced sample is tested, and the rest follow it."""
+    keys = list(series)
+    sample = {keys[place] for place in np.linspace(0, len(series) - 1, _MOST_TESTED).round().astype(int)}
+    choose = partial(decide, season=season, wanted=wanted, traded=traded, horizon=horizon, verdicts=defaultdict(list))
+    decisions = {
+        key: choose(series[key], sampled=key in sample) for key in sorted(keys, key=lambda key: key not in sample)
+    }
+    return {key: decisions[key] for key in keys}
+
+
 def decide(
-    values: Floats, season: int, wanted: TransformName = "auto", *, traded: bool = False, horizon: int = 1
+    values: Floats,
+    season: int,
+    wanted: TransformName = "auto",
+    *,
+    traded: bool = False,
+    horizon: int = 1,
+    verdicts: defaultdict[bool, list[bool]] | None = None,
+    sampled: bool = True,
 ) -> Decision:
-    """Choose the transform of one training series. `traded` says that its steps are trading days."""
+    """Choose the transform of one training series. `traded` says that its steps are trading days.
+
+    `verdicts` collects whether the tested series were stationary, with and without a seasonal difference. One that is
+    not `sampled` gets no p-values, and takes their majority.
+    """
+    verdicts = defaultdict(list) if verdicts is None else verdicts
     positive = not (values <= 0).any()
     # Filling gaps would invent persistence, so only the seasonal measures, which need every phase, see filled values.
     values = values[-max(_MAX_LENGTH, 4 * season) :]
@@ -55,7 +83,13 @@ def decide(
     def tested(steps: TransformFlags) -> Evidence:
         return _test(_apply(values, steps, season))
 
-    before = tested(STEPS["none"])
+    def is_stationary(steps: TransformFlags) -> bool:
+        alike = verdicts[steps.seasonal_diff]
+        if alike and not sampled:
+            return 2 * sum(alike) > len(alike)
+        alike.append(tested(steps).stationary)
+        return alike[-1]
+
     strength = seasonal_strength(np.log(whole) if positive else whole, season)
 
     if wanted != "auto":
@@ -66,19 +100,22 @@ def decide(
         # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
         log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
         steps = TransformFlags(bool(log), True, False)
-        if not tested(steps).stationary:
+        if not is_stationary(steps):
             steps, reason = steps._replace(diff=True), "a strong season, and a level that wanders"
         elif _carries_on(_apply(whole, steps, season), horizon):
             steps, reason = steps._replace(diff=True), "a strong season, and a trend"
         else:
             reason = "a strong season"
-    elif before.stationary:
+    elif is_stationary(STEPS["none"]):
         steps, reason = STEPS["none"], "stationary"
     else:
         steps = TransformFlags(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
-        reason = "too short to test" if before.adf_p is None else "a level that wanders or trends"
+        untestable = sampled and tested(STEPS["none"]).adf_p is None
+        reason = "too short to test" if untestable else "a level that wanders or trends"
 
-    after = tested(steps)
+    if not sampled:
+        return Decision(TRANSFORMS[steps], f"{reason}; not in the tested sample", None, None, None, None, strength)
+    before, after = tested(STEPS["none"]), tested(steps)
     return Decision(TRANSFORMS[steps], reason, before.adf_p, before.kpss_p, after.adf_p, after.kpss_p, strength)
 
 

@@ -6,6 +6,7 @@ from statsmodels.tsa.stattools import adfuller, kpss
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.reading.reader import read_dataset
+from seqarena.components.tasks.forecast.data import stationarity
 from seqarena.components.tasks.forecast.data.seasonality import detect_season
 from seqarena.components.tasks.forecast.data.stationarity import adf_p, decide, kpss_p
 from seqarena.components.tasks.forecast.task import Forecast
@@ -59,6 +60,14 @@ def test_constant_is_left_alone_and_untestable(values):
 
 def test_a_step_at_the_very_end_is_not_stationary():
     assert decide(np.array([0.0] * 30 + [1, 1]), 1).transform == "diff"
+
+
+def test_of_many_series_a_sample_is_tested_and_the_rest_follow_it_but_keep_their_own_season(monkeypatch):
+    monkeypatch.setattr(stationarity, "_MOST_TESTED", 3)
+    series = {str(n): 100 + noise(120, n) for n in range(9)} | {"1": seasonal(120) - 20, "2": walk(120) - 100}
+    decisions = stationarity.decide_all(series, 12, "auto", traded=False, horizon=1)
+    assert [key for key, decision in decisions.items() if decision.adf_p is not None] == ["0", "4", "8"]
+    assert [decision.transform for decision in decisions.values()] == ["none", "seasonal_diff", *["none"] * 7]
 
 
 def test_exact_line_is_differenced():
