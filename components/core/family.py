@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.base.settings import Settings, Space, Value
+from seqarena.components.decoding.rules import PublishedTask
 from seqarena.components.decoding.writer import Writer
 
 Mode = Literal["encode", "causal", "seq2seq"]
@@ -116,7 +117,7 @@ class Family(ABC, Generic[ConfigT]):
         """As `space`, for a writer."""
         return {}
 
-    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
+    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: PublishedTask | None = None) -> Writer:
         """A network that generates text, ready to train. `texts` is the training part, both sources and outputs.
 
         `task` is only a hint, for a pretrained model that was trained with a prefix for it.
@@ -127,6 +128,6 @@ class Family(ABC, Generic[ConfigT]):
         """The writer saved in `folder`, ready to take its weights. Reads nothing else, and downloads nothing."""
         raise NotImplementedError
 
-    def note_on_prefixes(self) -> str | None:
-        """A note that lists the prefixes after which a pretrained model was taught to translate, if it has any."""
+    def note_on_prefixes(self, task: PublishedTask) -> str | None:
+        """A note that lists the prefixes after which a pretrained model was taught `task`, if it has any."""
         return None

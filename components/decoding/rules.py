@@ -1,6 +1,6 @@
 """The settings of Transformers' `generate` that a model was published with. Imports no torch."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -9,6 +9,16 @@ from seqarena.components.base.settings import Settings
 MAX_BEAM_SIZE = 16
 
 Tokens = tuple[int, ...]
+
+
+class PublishedTask(NamedTuple):
+    """A task for which a model may be published with settings and a prefix of their own."""
+
+    name: str
+    """How the task's keys in the model's `task_specific_params` begin."""
+    verb: str
+    has_target_language: bool
+    """Whether only the user can choose among the model's prefixes, and its outputs may begin with a language token."""
 
 
 class GenerationRules(Settings):

@@ -11,6 +11,7 @@ from pydantic import Field
 from seqarena.components.base.settings import Space, Value, combine
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import InstanceT, Learner, Model, OutputT, Task
+from seqarena.components.decoding.rules import PublishedTask
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batches
@@ -53,6 +54,7 @@ class WriterLearner(Learner[InstanceT, OutputT]):
     """Trains a family's writer. A task subclasses this to turn its rows into examples."""
 
     TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
+    published_task: PublishedTask | None = None
     slack: ClassVar[float] = 0.0
     """As `loop.Validation.slack`, for a network trained from scratch."""
 
@@ -76,7 +78,7 @@ class WriterLearner(Learner[InstanceT, OutputT]):
         torch.manual_seed(fit_context.seed)
         share = _VOCABULARY_CHARACTERS / max(sum(map(len, texts)), 1)
         sample = spread(texts, int(share * len(texts)))
-        return self.family.writer(config, self.task.mode, sample, self.task.name).to(fit_context.device).eval()
+        return self.family.writer(config, self.task.mode, sample, self.published_task).to(fit_context.device).eval()
 
     def train(
         self,

@@ -14,6 +14,7 @@ from torch import Tensor
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
+from seqarena.components.decoding.rules import PublishedTask
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import (
@@ -109,10 +110,10 @@ class HuggingFace(Family[PretrainedConfig]):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def note_on_prefixes(self) -> str | None:
+    def note_on_prefixes(self, task: PublishedTask) -> str | None:
         cure = f"It is given none unless you choose one: --set 'families.hf:{self.name}.prefix=\"...\"'."
         folder = locate(self.name)
-        return writer_loading.note_on_translating(Checkpoint(self.name, folder), cure) if folder else None
+        return writer_loading.note_on_prefixes(Checkpoint(self.name, folder), task, cure) if folder else None
 
     @cached_property
     def modes(self) -> frozenset[Mode]:  # type: ignore[override]
@@ -152,7 +153,7 @@ class HuggingFace(Family[PretrainedConfig]):
         rate = self._learning_rate(mode)
         return {"learning_rate": Range(low=rate / 3, high=rate * 2, log=True)}
 
-    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
+    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: PublishedTask | None = None) -> Writer:
         source = Checkpoint.fetch(self.name, config.commit)
         source.require(mode)
         return _tunable_writer(writer_loading.read_writer(source, task, getattr(config, "prefix", None)), config)

@@ -3,11 +3,10 @@
 from typing import Any
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.decoding.rules import GenerationRules, PublishedTask
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 
 _FILE = "generation_config.json"
-_TASKS = {"translate": "translation", "summarize": "summarization"}  # how Transformers' names for them begin
 _LANGUAGE_KEYS = ("decoder_start_token_id", "forced_bos_token_id")
 # These change what is written, and the decoder has nothing like them. Each has the value that turns it off.
 _UNSUPPORTED = {
@@ -24,7 +23,7 @@ _UNSUPPORTED = {
 }
 
 
-def generation_settings(source: Checkpoint, task: str | None, prefix: str | None) -> dict[str, Any]:
+def generation_settings(source: Checkpoint, task: PublishedTask | None, prefix: str | None) -> dict[str, Any]:
     """What `generate` would use, under the model's own settings for `task`. A `prefix` chooses among several."""
     # As in Transformers, config.json counts only for an older model that has no other file.
     if (stated := source.document(_FILE)) is None:
@@ -35,7 +34,7 @@ def generation_settings(source: Checkpoint, task: str | None, prefix: str | None
         raise InputError(f"The {_FILE} of the model '{source.name}' is not a JSON object.")
     own = next(iter(_task_settings(source, task, prefix)), {})
     stated = {key: value for file in (stated, own) for key, value in file.items() if value is not None}
-    return _with_target_language(source, stated) if task == "translate" else stated
+    return _with_target_language(source, stated) if task and task.has_target_language else stated
 
 
 def published_rules(source: Checkpoint, stated: dict[str, Any], end: int, *, reads_start: bool) -> GenerationRules:
@@ -51,9 +50,11 @@ def published_rules(source: Checkpoint, stated: dict[str, Any], end: int, *, rea
     return GenerationRules.parse(rules, where="generation_config")
 
 
-def require_target_language(source: Checkpoint, stated: dict[str, Any], prefix: str | None) -> None:
-    """Refuse a multilingual translation model whose files do not specify the target language."""
-    choices = _task_settings(source, "translate", prefix)
+def require_target_language(
+    source: Checkpoint, task: PublishedTask, stated: dict[str, Any], prefix: str | None
+) -> None:
+    """Refuse a multilingual model whose files do not specify the target language."""
+    choices = _task_settings(source, task, prefix)
     if len({tuple(own.get(key) for key in _LANGUAGE_KEYS) for own in choices}) > 1:
         cure = f"Choose one with --prefix, or keep one of the 'task_specific_params' in a copy's {CONFIG}."
     elif hasattr(source.wrapped_tokenizer, "tgt_lang") and not _names_a_language(source, stated):
@@ -69,9 +70,9 @@ def prefixes(described: dict[str, Any]) -> dict[str, str]:
     return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
 
 
-def _task_settings(source: Checkpoint, task: str | None, prefix: str | None) -> list[dict[str, Any]]:
+def _task_settings(source: Checkpoint, task: PublishedTask | None, prefix: str | None) -> list[dict[str, Any]]:
     tasks = source.described.get("task_specific_params") or {}
-    own = [settings for name, settings in tasks.items() if task in _TASKS and name.startswith(_TASKS[task])]
+    own = [settings for name, settings in tasks.items() if task and name.startswith(task.name)]
     return [settings for settings in own if (settings.get("prefix") or "").strip() == (prefix or "").strip()] or own
 
 

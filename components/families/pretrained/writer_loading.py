@@ -5,6 +5,7 @@ from typing import Any
 from torch import nn
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.decoding.rules import PublishedTask
 from seqarena.components.families.pretrained import generation
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.families.pretrained.writers import (
@@ -22,16 +23,17 @@ _KINDS: dict[str | None, tuple[str, type[PretrainedWriter]]] = {
 
 
 def read_writer(
-    source: Checkpoint, task: str | None, prefix: str | None, *, imported: bool = False
+    source: Checkpoint, task: PublishedTask | None, prefix: str | None, *, imported: bool = False
 ) -> PretrainedWriter:
-    """Load a published model as a writer. Without a `prefix`, a summarizer uses its own.
+    """Load a published model as a writer. Without a `prefix` it uses its own, unless that would choose a language.
 
     An `imported` model keeps its published generation rules. One that is fine-tuned learns from its data instead.
     """
     auto_class, kind = _KINDS[source.mode]
     tokenizer, model = source.tokenizer(), source.model(auto_class)
     if prefix is None:
-        prefix = generation.prefixes(source.described).get("summarization", "") if task == "summarize" else ""
+        own = generation.prefixes(source.described)
+        prefix = own.get(task.name, "") if task and not task.has_target_language else ""
     stated = generation.generation_settings(source, task, prefix)
     end = _token(source.described | stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
     if kind is EncoderDecoder:
@@ -44,8 +46,8 @@ def read_writer(
         opening = [sample.ids[0]] if sample.special_tokens_mask[:1] == [1] else []
     if end is None or None in opening:
         raise InputError(f"The model '{source.name}' does not say which tokens start and end its outputs.")
-    if imported and task == "translate":
-        generation.require_target_language(source, stated, prefix)
+    if imported and task and task.has_target_language:
+        generation.require_target_language(source, task, stated, prefix)
     rules = generation.published_rules(source, stated, end, reads_start=bool(opening)) if imported else None
     tied = model.get_output_embeddings().weight is model.get_input_embeddings().weight
     generation_config = GenerationConfig.parse(
@@ -76,11 +78,11 @@ def blank_writer(saved: Checkpoint) -> PretrainedWriter:
     return kind(model, saved.saved_tokenizer(), generation_config, saved.described)
 
 
-def note_on_translating(source: Checkpoint, cure: str) -> str | None:
-    """A note that lists a model's translation prefixes, if it has any. Only the user knows which one is meant."""
+def note_on_prefixes(source: Checkpoint, task: PublishedTask, cure: str) -> str | None:
+    """A note that lists a model's prefixes for `task`, if it has any. Only the user knows which one is meant."""
     prefixes = generation.prefixes(source.described)
-    taught = [repr(prefix) for task, prefix in prefixes.items() if task.startswith("translation")]
-    return f"{source.name} was taught to translate after a prefix: {', '.join(taught)}. {cure}" if taught else None
+    taught = ", ".join(repr(prefix) for name, prefix in prefixes.items() if name.startswith(task.name))
+    return f"{source.name} was taught to {task.verb} after a prefix: {taught}. {cure}" if taught else None
 
 
 def _token(stated: dict[str, Any], key: str, otherwise: int | None) -> int | None:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from seqarena.components.base.settings import Range, Settings, Space, Value, combine
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
+from seqarena.components.decoding.rules import PublishedTask
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import attention_maps
@@ -167,7 +168,7 @@ class ScratchFamily(Family[ScratchT]):
     def writer_space(self, mode: Mode) -> Space:
         return writing_space() | {"width": [128, 192, 256, 384], "layers": [1, 2, 3]}
 
-    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: str | None = None) -> Writer:
+    def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: PublishedTask | None = None) -> Writer:
         return ScratchWriter(Subwords.learn(texts, config.vocabulary), self.body(config, mode), config)
 
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:

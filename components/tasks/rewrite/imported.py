@@ -7,6 +7,7 @@ from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedWriter
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
+from seqarena.components.tasks.rewrite.published import SUMMARIZATION, TRANSLATION
 from seqarena.components.tasks.rewrite.schema import RewriteSpec, Source
 from seqarena.components.tasks.rewrite.summarize import Summarize
 from seqarena.components.tasks.rewrite.task import Rewrite
@@ -25,7 +26,9 @@ class _Rewriter(ImportedWriter[Source, str]):
     @classmethod
     def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("seq2seq")
-        writer = writer_loading.read_writer(source, cls.task.name, prefix, imported=True)
+        writer = writer_loading.read_writer(
+            source, TRANSLATION if cls.task is Translate else SUMMARIZATION, prefix, imported=True
+        )
         rules, (ratio, margin) = writer.rules, cls.task.usual_limit
         assert rules is not None
         margin += rules.fewest_new_tokens(0)
@@ -38,7 +41,7 @@ class _Rewriter(ImportedWriter[Source, str]):
             notes.append(f"Each text is read after the prefix {writer.generation_config.prefix!r}.")
         elif cls.task is Translate:
             cure = "Import it with one as --prefix, or begin each text with one."
-            notes += filter(None, [writer_loading.note_on_translating(source, cure)])
+            notes += filter(None, [writer_loading.note_on_prefixes(source, TRANSLATION, cure)])
         adopted.notes = notes
         return adopted
 

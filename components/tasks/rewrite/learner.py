@@ -20,6 +20,7 @@ from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite.examples import examples_of, limits, notes_on_length, tokenise
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
+from seqarena.components.tasks.rewrite.published import SUMMARIZATION, TRANSLATION
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite
 from seqarena.components.tasks.rewrite.translate import Translate
@@ -74,9 +75,10 @@ class RewriteLearner(WriterLearner[Source, str]):
         spec = task.spec
         super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
         self.translates = isinstance(task, Translate)
+        self.published_task = TRANSLATION if self.translates else SUMMARIZATION
 
     def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
-        if self.translates and "prefix" not in overrides and (note := self.family.note_on_prefixes()):
+        if self.translates and "prefix" not in overrides and (note := self.family.note_on_prefixes(TRANSLATION)):
             say(note)
         return overrides
 

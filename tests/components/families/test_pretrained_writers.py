@@ -13,9 +13,11 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.decoding.rules import PublishedTask
 from seqarena.components.decoding.search import Decoding, decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained.family import HuggingFace
+from seqarena.components.tasks.rewrite.published import SUMMARIZATION, TRANSLATION
 from tests.components.imported.tiny import write_writer
 
 MODES = {"gpt2": "causal", "llama": "causal", "t5": "seq2seq", "bart": "seq2seq"}
@@ -28,7 +30,7 @@ def folders(tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
     return {kind: write_writer(tmp_path_factory.mktemp(kind), kind) for kind in MODES}
 
 
-def load(folder: Path, kind: str, task: str | None = None, **settings: Any) -> Writer:
+def load(folder: Path, kind: str, task: PublishedTask | None = None, **settings: Any) -> Writer:
     family = HuggingFace(str(folder))
     return family.writer(family.writer_config(MODES[kind])(**settings), MODES[kind], [], task).eval()
 
@@ -97,7 +99,7 @@ def test_it_is_restored_without_its_source(kind: str, folders: dict[str, Path], 
     if kind == "t5":  # as in T5 1.1, whose output layer is its own
         weights = load_file(source / "model.safetensors")
         save_file(weights | {"lm_head.weight": weights["shared.weight"].flip(0)}, source / "model.safetensors")
-    writer, family = load(source, kind, "summarize"), HuggingFace(str(source))
+    writer, family = load(source, kind, SUMMARIZATION), HuggingFace(str(source))
     writer.save(tmp_path)
     shutil.rmtree(source)
     restored = family.restore_writer(family.writer_config(MODES[kind])(), MODES[kind], tmp_path).eval()
@@ -121,9 +123,9 @@ def test_a_summarizer_takes_its_own_prefix_and_a_translator_the_users(folders: d
         writer = load(folders["t5"], "t5", task, **settings)
         return writer.text(writer.source_tokens(["a cat"])[0])
 
-    assert source("summarize") == "summarize: a cat"
-    assert source("summarize", prefix="") == source("translate") == "a cat"
-    assert source("translate", prefix="to german: ") == "to german: a cat"
+    assert source(SUMMARIZATION) == "summarize: a cat"
+    assert source(SUMMARIZATION, prefix="") == source(TRANSLATION) == "a cat"
+    assert source(TRANSLATION, prefix="to german: ") == "to german: a cat"
 
 
 def test_a_long_source_is_not_cut_and_has_one_end_token(folders: dict[str, Path]) -> None:
