@@ -1,6 +1,5 @@
 """The instances of a file, as the reader would give them, in lists of a bounded size."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from seqarena.components.data.files import formats
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.sources.folders import files_in
-from seqarena.components.data.sources.locations import fetch, is_local
 from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.reading import inputs, reader
@@ -20,14 +19,7 @@ from seqarena.pipelines.bulk.series import whole_series
 
 
 def read_instances(location: str, task: str, trained: Roles, options: ReadOptions) -> Iterator[list[object]]:
-    try:
-        path = Path(location).expanduser()
-        # A local file is read where it lies, since a copy would need as much disk again.
-        in_place = bool(location) and is_local(location) and (path.is_file() or path.is_dir())
-    except (OSError, RuntimeError):
-        in_place = False  # `fetch` says what is wrong with it
-    with tempfile.TemporaryDirectory() as scratch:
-        path = path if in_place else fetch(location, Path(scratch))
+    with parse_source(location).readable() as path:
         refuse_unused(options, task, [path], predicting=True)
         yield from _of_path(path, catalog.layout(task), trained, options)
 

@@ -13,10 +13,10 @@ from pydantic import Field, field_validator, model_validator
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.settings import Range, Settings, Value
 from seqarena.components.core import catalog
-from seqarena.components.data.sources.addresses import is_address, refuse_secrets
-from seqarena.components.data.sources.locations import SAMPLE_PREFIX, is_local, redact_location
-from seqarena.components.data.sources.parallel import sides
+from seqarena.components.data.sources.addresses import refuse_secrets
+from seqarena.components.data.sources.source import Address, Local, Sample, Source, is_local, parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
+from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.components.training.context import Strategy
 from seqarena.pipelines.experiment import strict_yaml
 from seqarena.runtime.storage import configured
@@ -70,9 +70,32 @@ class Data(SplitOptions, ReadOptions):
         return {part: location for part in PARTS if (location := getattr(self, part)) is not None}
 
     @property
+    def sources(self) -> dict[str, Source]:
+        return {part: parse_source(location) for part, location in self.locations.items()}
+
+    @property
+    def sides(self) -> list[Source]:
+        """Each source, or the two halves of one that is parallel text."""
+        return [side for source in self.sources.values() for side in source.sides]
+
+    @property
     def addresses(self) -> list[str]:
         """Each file that has to be downloaded."""
-        return [side for location in self.locations.values() for side in sides(location) if is_address(side)]
+        return [side.location for side in self.sides if isinstance(side, Address)]
+
+    def check(self) -> None:
+        """Refuse a source that can be seen to be wrong without reading it."""
+        with no_size_limit(bool(self.stream)):
+            for source in self.sources.values():
+                source.check()
+
+    def fetch(self, folder: Path) -> dict[str, Path]:
+        """Copy each part's source into a subfolder of `folder`, and return the paths to read."""
+        with no_size_limit(bool(self.stream)):
+            return {
+                part: source.fetch(folder / part, self.sha256 if part == "path" else None)
+                for part, source in self.sources.items()
+            }
 
 
 class Search(Settings):
@@ -196,7 +219,7 @@ class Experiment(Settings):
 
     def redacted(self) -> Self:
         """A copy that is safe to store: its data addresses have no passwords or signatures."""
-        locations = {part: redact_location(location) for part, location in self.data.locations.items()}
+        locations = {part: source.redacted for part, source in self.data.sources.items()}
         return self.model_copy(update={"data": self.data.model_copy(update=locations)})
 
     def refuse_secrets(self, place: str) -> None:
@@ -315,7 +338,10 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
     document["data"] = data = dict(data) if isinstance(data, Mapping) else {"path": data}
     for part in PARTS:
         if isinstance(location := data.get(part), str) and location:
-            data[part] = ",".join(_resolved(side, base) if is_local(side) else side for side in sides(location, base))
+            data[part] = ",".join(
+                _resolved(side.location, base) if isinstance(side, Local) else side.location
+                for side in parse_source(location, base).sides
+            )
     resources = document.get("resources")
     if isinstance(resources, Mapping) and isinstance(storage := resources.get("storage"), str) and is_local(storage):
         document["resources"] = {**resources, "storage": _resolved(storage, base)}
@@ -329,8 +355,9 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
 
 def _default_name(location: str) -> str:
     """The file's stem. For parallel text it includes the direction: train.de,train.en gives train_de-en."""
-    files = sides(redact_location(location))
-    names = [file.removeprefix(SAMPLE_PREFIX).split("?")[0].removesuffix(".gz") for file in files]
+    sides = parse_source(location).sides
+    names = [side.name if isinstance(side, Sample) else side.redacted for side in sides]
+    names = [name.split("?")[0].removesuffix(".gz") for name in names]
     first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])
     if first.stem != last.stem:
         name = f"{first.stem}-{last.stem}"

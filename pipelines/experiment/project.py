@@ -10,12 +10,11 @@ import yaml
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.data.sources.folders import has_linked_folders
-from seqarena.components.data.sources.locations import SAMPLE_PREFIX, is_local
-from seqarena.components.data.sources.parallel import sides
+from seqarena.components.data.sources.source import Local, Sample
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Experiment
-from seqarena.pipelines.streaming.record import RECORD, Streamed
+from seqarena.pipelines.experiment.streamed import RECORD, Streamed
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import Workspace, write_atomically
 
@@ -151,8 +150,8 @@ def _metrics(stage: str) -> str:
 
 
 def _stages(experiment: Experiment) -> dict[str, Any]:
-    locations = [side for location in experiment.data.locations.values() for side in sides(location)]
-    local = [location for location in locations if is_local(location) and Path(location).exists()]
+    sides = experiment.data.sides
+    local = [side.location for side in sides if isinstance(side, Local) and Path(side.location).exists()]
     files = [location for location in local if not has_linked_folders(Path(location))]
     parts, shards = [TASK, TRAIN, VALIDATION], [SHARDS] if experiment.data.stream else []
     wiring = {
@@ -176,7 +175,8 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
         for stage, (deps, outs) in wiring.items()
     }
     # DVC cannot see a change behind an address, a glob or a link, so `ingest` reruns. Equal bytes skip later stages.
-    unseen = [location for location in locations if location not in files and not location.startswith(SAMPLE_PREFIX)]
-    pinned = [side for side in sides(experiment.data.path) if experiment.data.sha256 and not is_local(side)]
+    unseen = [side for side in sides if side.location not in files and not isinstance(side, Sample)]
+    hashed = experiment.data.sources["path"].sides if experiment.data.sha256 else ()
+    pinned = [side for side in hashed if not isinstance(side, Local)]
     stages["ingest"]["always_changed"] = unseen not in ([], pinned)
     return stages

@@ -15,8 +15,7 @@ from seqarena.components.core import catalog
 from seqarena.components.core.task import Prepared
 from seqarena.components.data.columns.labels import entity_types
 from seqarena.components.data.columns.texts import refuse_second_text
-from seqarena.components.data.sources.locations import is_local, source_files
-from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.sources.source import Local, Parallel, Source
 from seqarena.components.data.tables.canonical import is_categorical
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.reading.reader import read_dataset
@@ -64,18 +63,18 @@ def _read(file: Path, options: ReadOptions, task: str | None, spec: Mapping[str,
 
 def usable_options(data: Data, task: str) -> Data:
     """`data` without the options that have no effect on its files. Meant for options inherited from an earlier run."""
-    sources = [_local_sources(location) for location in data.locations.values()]
+    sources = [_local_sources(source) for source in data.sources.values()]
     return without_unused(data, task, chain(*sources) if all(sources) else ())
 
 
-def _local_sources(location: str) -> list[Path]:
-    """The local paths of `location`: its file, folder or pair, or one file of each suffix that a glob matches."""
-    if not is_local(location):
+def _local_sources(source: Source) -> list[Path]:
+    """The local paths of `source`: its file, folder or pair, or one file of each suffix that a glob matches."""
+    if not all(isinstance(side, Local) for side in source.sides):
         return []
-    if parallel_files(path := Path(location)) or path.exists():
-        return [path]
+    if isinstance(source, Parallel) or Path(source.location).exists():
+        return [Path(source.location)]
     try:
-        return list({file.suffix: file for file in source_files(location)}.values())
+        return list({file.suffix: file for file in source.local_files()}.values())
     except InputError:  # a run is reproduced from its copy of the data, so the original may be gone
         return []
 

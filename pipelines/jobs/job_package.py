@@ -9,8 +9,7 @@ import yaml
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.folders import files_in
-from seqarena.components.data.sources.locations import check_source, fetch, is_local
-from seqarena.components.data.sources.parallel import sides
+from seqarena.components.data.sources.source import Local, Source
 from seqarena.pipelines.experiment.config import Experiment
 
 EXPERIMENT = "experiment.yaml"
@@ -19,25 +18,24 @@ MAX_BYTES = 95 * 2**20  # the Jobs API takes 100 MiB, of which our own files nee
 
 def pack(experiment: Experiment, folder: Path) -> None:
     """Fill `folder`. Ray sends it to every node, and puts it first on the path of every process of the job."""
-    for location in experiment.data.locations.values():
-        check_source(location)
+    for source in experiment.data.sources.values():
+        source.check()
     named = experiment.family_files()
-    document = experiment.relocated({file: _add(file, folder, f"models/{n}") for n, file in enumerate(named)})
-    for part, location in experiment.data.locations.items():
-        copies = (_add(side, folder, f"data/{part}/{n}") for n, side in enumerate(sides(location)))
+    document = experiment.relocated({file: _add(Local(file), folder, f"models/{n}") for n, file in enumerate(named)})
+    for part, source in experiment.data.sources.items():
+        copies = (_add(side, folder, f"data/{part}/{n}") for n, side in enumerate(source.sides))
         document["data"][part] = ",".join(copies)
     document["resources"]["address"] = "auto"
     (folder / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
     _add_wheel(folder)
 
 
-def _add(location: str, folder: Path, place: str) -> str:
+def _add(source: Source, folder: Path, place: str) -> str:
     """Copy a local file into `folder`, and return its path in the job. An address is left for the cluster to fetch."""
-    if not is_local(location):
-        return location
-    _check_size([*files_in(folder), *(files_in(Path(location)) or filter(Path.is_file, [Path(location)]))], location)
-    copy = fetch(location, folder / place)
-    _check_size(files_in(folder), location)  # a glob's size is known only now
+    if not isinstance(source, Local):
+        return source.location
+    _check_size([*files_in(folder), *source.local_files()], source.location)
+    copy = source.fetch(folder / place)
     return copy.relative_to(folder).as_posix()
 
 

@@ -14,8 +14,6 @@ from filelock import Timeout
 
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.base.redaction import redact
-from seqarena.components.data.sources.locations import check_source
-from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment import channel, lineage
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
@@ -32,9 +30,8 @@ def run_experiment(
     experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], say: Callable[[str], None]
 ) -> dict[str, Any]:
     """Bring the experiment's stages up to date, and return its result document."""
+    experiment.data.check()
     for location in experiment.data.locations.values():
-        with no_size_limit(bool(experiment.data.stream)):
-            check_source(location)
         if workspace.root.is_relative_to(os.path.realpath(location)):
             raise InputError(f"The workspace {workspace.root} would lie inside the data. Give another --workspace.")
     apply_defaults()

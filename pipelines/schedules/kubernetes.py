@@ -12,8 +12,7 @@ import yaml
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.addresses import refuse_secrets
-from seqarena.components.data.sources.locations import is_local
-from seqarena.components.data.sources.parallel import sides
+from seqarena.components.data.sources.source import is_local
 from seqarena.pipelines.experiment.config import FORMAT_VERSION, Experiment
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.timetable import Timetable
@@ -128,7 +127,7 @@ def _from_secret(variable: str, secret: str, key: str) -> dict[str, Any]:
 
 def _portable(experiment: Experiment) -> str:
     """The experiment file with the flags applied, if a pod could run it."""
-    locations = [side for location in experiment.data.locations.values() for side in sides(location)]
+    locations = [side.location for side in experiment.data.sides]
     for location in [*locations, *experiment.family_files(), *filter(None, [experiment.resources.storage])]:
         if is_local(location):
             raise InputError(

@@ -3,8 +3,6 @@
 import tempfile
 from pathlib import Path
 
-from seqarena.components.data.sources.locations import check_source, fetch
-from seqarena.components.data.tables.limits import no_size_limit
 from seqarena.pipelines.experiment.config import Experiment
 
 
@@ -14,20 +12,14 @@ def check_experiment(experiment: Experiment) -> None:
     Streamed data and data at an address are left alone: it may be large, or open only to the cluster.
     """
     data = experiment.data
-    for location in data.locations.values():
-        with no_size_limit(bool(data.stream)):
-            check_source(location)
+    data.check()
     if data.stream or data.addresses:
         return
     from seqarena.pipelines.intake.datasets import read_files, split
     from seqarena.pipelines.search.candidates import candidate_family, metric_of
 
     with tempfile.TemporaryDirectory() as scratch:
-        files = {
-            part: fetch(location, Path(scratch) / part, data.sha256 if part == "path" else None)
-            for part, location in data.locations.items()
-        }
-        task = split(experiment, read_files(experiment, files)).task
+        task = split(experiment, read_files(experiment, data.fetch(Path(scratch)))).task
     metric_of(task, experiment)
     for name, overrides in (experiment.families or {}).items():
         candidate_family(task, name, overrides)

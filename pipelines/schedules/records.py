@@ -11,7 +11,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact, redact_address, split_address
 from seqarena.components.base.settings import Settings
 from seqarena.components.data.sources.addresses import has_host
-from seqarena.components.data.sources.locations import redact_location
+from seqarena.components.data.sources.source import parse_source
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import write_atomically
 
@@ -63,7 +63,7 @@ class Schedule(Stored):
         """The schedule, redacted for printing. A hook's command may hold a secret, so only its presence is shown."""
         return {
             **self.model_dump(include={"name", "cron", "timezone", "directory", "promote", "timeout_seconds"}),
-            "experiment": redact_location(self.experiment),
+            "experiment": parse_source(self.experiment).redacted,
             "flags": [redact(flag) for flag in self.flags],
             "jobs_url": self.jobs_url and redact_address(self.jobs_url),
             "on_failure": self.on_failure is not None,

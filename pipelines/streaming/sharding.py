@@ -23,9 +23,9 @@ from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.hashing import places
 from seqarena.components.splitting.overlap import row_groups, unseen_rows
 from seqarena.pipelines.experiment.config import Data
+from seqarena.pipelines.experiment.streamed import RECORD, Streamed
 from seqarena.pipelines.experiment.tables import frame_of
 from seqarena.pipelines.streaming.pieces import read_pieces
-from seqarena.pipelines.streaming.record import RECORD, Streamed
 
 _RANK = "rank"
 _BUCKETS = 128  # each is an open file, and one at a time is sorted in memory

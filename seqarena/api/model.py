@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
-from seqarena.components.data.sources.locations import check_source, fetch
+from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
@@ -69,7 +68,7 @@ class Model:
         elif isinstance(data, pd.DataFrame):
             instances = reader.frame_instances(data, self.task, self._bundle.manifest.roles, given)
         elif isinstance(data, os.PathLike):
-            check_source(os.fspath(data))
+            parse_source(os.fspath(data)).check()
             instances = reader.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
         else:
             instances = self._bundle.without_missing([data] if isinstance(data, str | Mapping) else data)
@@ -149,8 +148,8 @@ class Model:
         trained, spec = self._bundle.manifest.roles, self._bundle.manifest.spec
         if isinstance(data, pd.DataFrame):
             return reader.read_frame(data, given, self.task, trained, spec)
-        with tempfile.TemporaryDirectory() as scratch:
-            return reader.read_dataset(fetch(os.fspath(data), Path(scratch)), given, self.task, trained, spec)
+        with parse_source(os.fspath(data)).readable() as path:
+            return reader.read_dataset(path, given, self.task, trained, spec)
 
     def _instances_from_history(self) -> list[Any]:
         task = self._bundle.task

@@ -1,9 +1,7 @@
-"""Shared storage that every node can reach: an S3 prefix or a folder. Writes are atomic."""
+"""Shared storage that every node can reach: an S3 prefix or a folder, through fsspec. Writes are atomic."""
 
 import contextlib
 import os
-import shutil
-import stat
 import tarfile
 import tempfile
 import uuid
@@ -15,9 +13,11 @@ from typing import Any, NamedTuple, Self
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact_address
+from seqarena.components.base.s3 import s3_filesystem
 
 VARIABLE = "SEQARENA_STORAGE"
 _S3 = "s3://"
+_s3 = cache(s3_filesystem)
 
 
 class Stored(NamedTuple):
@@ -63,85 +63,87 @@ class Storage:
             raise InputError(f"Cannot write to the storage {self.location}: {str(error).rstrip('.')}.{cure}") from None
 
     def put(self, file: Path) -> None:
-        if self.is_folder:
-            with self._replacing() as draft:
-                shutil.copyfile(file, draft)
-        else:
-            _s3().put_file(str(file), self.location)
+        with self._replacing() as draft:
+            self._filesystem().put_file(str(file), draft)
 
     def get(self, file: Path) -> bool:
         """Download this file to `file`, and return whether it exists."""
         try:
-            if self.is_folder:
-                shutil.copyfile(self.location, file)
-            else:
-                _s3().get_file(self.location, str(file))
+            self._filesystem().get_file(self.location, str(file))
         except FileNotFoundError:
             return False
         return True
 
     def write(self, content: bytes) -> None:
         with self._replacing() as draft:
-            draft.write_bytes(content)
+            self._filesystem().pipe_file(draft, content)
 
     def read(self) -> bytes | None:
-        with tempfile.TemporaryDirectory() as scratch:
-            return file.read_bytes() if self.get(file := Path(scratch) / "file") else None
+        try:
+            return bytes(self._filesystem().cat_file(self.location))
+        except FileNotFoundError:
+            return None
 
     def exists(self) -> bool:
-        return Path(self.location).exists() if self.is_folder else bool(_s3().exists(self.location))
+        return bool(self._filesystem().exists(self.location))
 
     def put_folder(self, folder: Path) -> None:
         """Store the folder as one archive, since only a single object can be written atomically."""
-        with self._replacing() as draft, tarfile.open(draft, "w") as archive:
-            archive.add(folder, arcname=".")
+        with tempfile.NamedTemporaryFile() as file:
+            with tarfile.open(file.name, "w") as archive:
+                archive.add(folder, arcname=".")
+            self.put(Path(file.name))
 
     def get_folder(self, folder: Path) -> bool:
         """Unpack this archive into `folder`, and return whether it exists."""
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(self.location) if self.is_folder else Path(scratch) / "archive"
-            if not (file.exists() if self.is_folder else self.get(file)):
-                return False
-            with tarfile.open(file) as archive:
-                archive.extractall(folder, filter="data")
+        try:
+            file = self._filesystem().open(self.location)
+        except FileNotFoundError:
+            return False
+        with file, tarfile.open(fileobj=file) as archive:
+            archive.extractall(folder, filter="data")
         return True
 
     def files(self) -> dict[str, Stored]:
         """The size and modification time of every file under this prefix, by relative name."""
-        if not self.is_folder:
-            prefix = self.location.removeprefix(_S3).rstrip("/") + "/"
-            found = _s3().find(prefix, detail=True).items()
-            return {key.removeprefix(prefix): Stored(of["size"], of["LastModified"].timestamp()) for key, of in found}
-        listed = {}
-        for file in Path(self.location).rglob("*"):
-            with contextlib.suppress(FileNotFoundError):  # a temporary file that has just been renamed
-                if stat.S_ISREG((status := file.lstat()).st_mode):
-                    listed[file.relative_to(self.location).as_posix()] = Stored(status.st_size, status.st_mtime)
-        return listed
+        prefix = f"{Path(self.location).absolute() if self.is_folder else self.location.removeprefix(_S3).rstrip('/')}/"
+        return {
+            path.removeprefix(prefix): Stored(
+                found["size"], found["mtime"] if self.is_folder else found["LastModified"].timestamp()
+            )
+            for path, found in self._filesystem().find(prefix, detail=True).items()
+            if path.startswith(prefix) and not found.get("islink")
+        }
 
     def delete(self) -> None:
         """Remove the file, or everything under the prefix."""
         with contextlib.suppress(FileNotFoundError):
-            if not self.is_folder:
-                _s3().rm(self.location, recursive=True)
-            elif (path := Path(self.location)).is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            self._filesystem().rm(self.location, recursive=True)
+
+    def _filesystem(self) -> Any:
+        """The fsspec filesystem, which sees what other nodes have written up to now."""
+        if not self.is_folder:
+            return _s3()
+        from fsspec.implementations.local import LocalFileSystem
+
+        # For up to a minute, an NFS client remembers that a name was absent, or which file it was. Opening a folder
+        # makes it ask the server whether the folder has changed, and if so, forget that.
+        for folder in reversed(Path(self.location).parents):
+            with contextlib.suppress(OSError):
+                os.scandir(folder).close()
+        return LocalFileSystem()
 
     @contextlib.contextmanager
-    def _replacing(self) -> Iterator[Path]:
-        """Yield a temporary path to write, which then replaces this file."""
+    def _replacing(self) -> Iterator[str]:
+        """Yield where to write so that this file is replaced at once. An S3 object always is."""
         if not self.is_folder:
-            with tempfile.NamedTemporaryFile() as file:
-                yield Path(file.name)
-                self.put(Path(file.name))
+            yield self.location
             return
         path = Path(self.location)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
         try:
-            yield draft
+            yield str(draft)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -154,10 +156,3 @@ def configured(location: str | None) -> Storage | None:
     if "://" in location and (shown := redact_address(location)) != location:
         raise InputError(f"The storage {shown} cannot hold keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
     return Storage(location.rstrip("/") if "://" in location else str(Path(location).expanduser().absolute()))
-
-
-@cache
-def _s3() -> Any:
-    import s3fs
-
-    return s3fs.S3FileSystem(use_listings_cache=False)

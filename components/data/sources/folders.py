@@ -1,4 +1,4 @@
-"""List the files of a folder, following links. Like `locations`, this imports no third-party library."""
+"""List the files of a folder, following links."""
 
 import os
 from collections import deque

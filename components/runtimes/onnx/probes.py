@@ -43,13 +43,13 @@ def made_up(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> Probes:
 
 def from_file(bundle: Bundle, file: Path) -> Probes:
     """A sample of a file that `evaluate` could score, or else of one that `predict` could read."""
-    from seqarena.components.data.sources.locations import check_source
+    from seqarena.components.data.sources.source import parse_source
     from seqarena.components.data.tables.dataset import ReadOptions
     from seqarena.components.imported.labels import match_labels
     from seqarena.components.reading import reader
 
     task, roles = bundle.task, bundle.manifest.roles
-    check_source(str(file))
+    parse_source(str(file)).check()
     try:
         dataset = reader.read_dataset(file, ReadOptions(), task.name, roles, bundle.manifest.spec)
     except InputError:

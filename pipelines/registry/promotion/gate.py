@@ -2,14 +2,12 @@
 
 import math
 import re
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from seqarena.components.base.errors import GateError, InputError, suggest
 from seqarena.components.compatibility import input_changes
-from seqarena.components.data.sources.locations import check_source, fetch
+from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import PAIR_TASKS, Dataset, ReadOptions
 from seqarena.components.fitting import latency_ms
 from seqarena.components.reading.reader import read_dataset, warn_of
@@ -64,7 +62,7 @@ def promote(workspace: Workspace, reference: str, terms: GateOptions) -> Promoti
     name, *rest = re.split("([@/])", reference, maxsplit=1)
     mark, which = rest or ["@", CHALLENGER]
     if terms.data is not None:
-        check_source(terms.data)
+        parse_source(terms.data).check()
     client, model = open_model(workspace, name)
     aliases, versions = aliases_of(model), complete_versions(client, name)
     moves_of(model)  # raises on an unreadable promotion history, before any work is done
@@ -174,8 +172,8 @@ def _read(location: str, options: ReadOptions, challenger: LoadedVersion, champi
     """Read the data with the challenger's column roles, or the champion's if it has none, as when it was imported."""
     ours, theirs = challenger.bundle.manifest.roles, champion.bundle.manifest.roles
     roles = ours if any(dict(ours).values()) else theirs
-    with tempfile.TemporaryDirectory() as scratch:
+    with parse_source(location).readable() as path:
         manifest = challenger.bundle.manifest
-        dataset = read_dataset(fetch(location, Path(scratch)), options, manifest.task, roles, manifest.spec)
+        dataset = read_dataset(path, options, manifest.task, roles, manifest.spec)
     warn_of(dataset)
     return dataset

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.responses import Response
-from seqarena.components.data.sources.locations import source_files
+from seqarena.components.data.sources.source import parse_source
 from seqarena.runtime.files import replacing
 
 Batch: TypeAlias = list[dict[str, Any]]
@@ -38,7 +38,7 @@ def check_output(path: Path, data: str | None, model: Path) -> None:
         return
     if target.is_relative_to(model.resolve()):
         raise InputError(f"--output would overwrite {path}, a file in the model's folder. Write to another place.")
-    if data and any(map(target.samefile, source_files(data))):
+    if data and any(map(target.samefile, parse_source(data).local_files())):
         raise InputError(f"--output would overwrite the data: {path} is read as input. Write to another place.")
     if not os.access(target, os.W_OK):
         raise InputError(f"Cannot write {path}: it is read-only.")

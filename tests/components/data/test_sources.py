@@ -10,7 +10,7 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.folders import files_in
-from seqarena.components.data.sources.locations import check_source, fetch
+from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.reading.reader import read_dataset
 
@@ -41,15 +41,15 @@ def server(save, tmp_path, monkeypatch):
 
 def test_a_download_keeps_its_name_and_is_checked(server, tmp_path):
     address = f"{server}/bucket/my%20data.csv?download=1"
-    copy = fetch(address, tmp_path / "copy", DIGEST.upper())
+    copy = parse_source(address).fetch(tmp_path / "copy", DIGEST.upper())
     assert (copy.name, copy.read_bytes()) == ("my data.csv", CONTENT)
     with pytest.raises(InputError, match=f"is {DIGEST}, but"):
-        fetch(address, tmp_path / "copy", "0" * 64)
+        parse_source(address).fetch(tmp_path / "copy", "0" * 64)
 
 
 def test_a_failed_download_leaves_nothing_and_shows_no_secret(server, tmp_path):
     with pytest.raises(InputError, match="404") as refusal:
-        fetch(f"{server}/absent.csv?token=secret", tmp_path / "copy")
+        parse_source(f"{server}/absent.csv?token=secret").fetch(tmp_path / "copy")
     assert "secret" not in str(refusal.value)
     assert files_in(tmp_path / "copy") == []
 
@@ -57,7 +57,7 @@ def test_a_failed_download_leaves_nothing_and_shows_no_secret(server, tmp_path):
 def test_a_download_past_the_limit_is_refused(server, tmp_path, monkeypatch):
     monkeypatch.setenv("SEQARENA_MAX_FILE_MB", "0")
     with pytest.raises(InputError, match="over the limit"):
-        fetch(f"{server}/bucket/my%20data.csv", tmp_path / "copy")
+        parse_source(f"{server}/bucket/my%20data.csv").fetch(tmp_path / "copy")
 
 
 def test_two_compressed_downloads_are_parallel_text_with_a_hash_each(server, save, tmp_path):
@@ -66,42 +66,42 @@ def test_two_compressed_downloads_are_parallel_text_with_a_hash_each(server, sav
         save(content, f"served/{name}")
     location = ",".join(f"{server}/{name}" for name in sides)
     hashes = [hashlib.sha256(content).hexdigest() for content in sides.values()]
-    frame = read_dataset(fetch(location, tmp_path / "copy", ",".join(hashes)), ReadOptions()).frame
+    frame = read_dataset(parse_source(location).fetch(tmp_path / "copy", ",".join(hashes)), ReadOptions()).frame
     assert frame[["text", "target"]].to_numpy().tolist() == [["eins", "one"], ["zwei", "two"]]
     with pytest.raises(InputError, match=r"SHA-256 of a\.en\.gz"):
-        fetch(location, tmp_path / "copy", f"{hashes[0]},{hashes[0]}")
+        parse_source(location).fetch(tmp_path / "copy", f"{hashes[0]},{hashes[0]}")
 
 
 @pytest.mark.parametrize("name", ["..%2F..%2Fout.csv", "%2E%2E", "x" * 300])
 def test_an_address_cannot_choose_where_its_copy_goes(server, tmp_path, monkeypatch, name):
     monkeypatch.setattr(SimpleHTTPRequestHandler, "translate_path", lambda *_: f"{tmp_path}/served/bucket/my data.csv")
-    copy = fetch(f"{server}/{name}", tmp_path / "copy")
+    copy = parse_source(f"{server}/{name}").fetch(tmp_path / "copy")
     assert (copy.parent, copy.read_bytes()) == (tmp_path / "copy", CONTENT)
 
 
 @pytest.mark.usefixtures("server")
 def test_an_s3_object_is_downloaded(tmp_path):
-    assert fetch("s3://bucket/my data.csv", tmp_path / "copy", DIGEST).read_bytes() == CONTENT
+    assert parse_source("s3://bucket/my data.csv").fetch(tmp_path / "copy", DIGEST).read_bytes() == CONTENT
     with pytest.raises(InputError, match="no such object"):
-        fetch("s3://bucket/absent.csv", tmp_path / "copy")
+        parse_source("s3://bucket/absent.csv").fetch(tmp_path / "copy")
     with pytest.raises(InputError, match="not a valid address"):
-        fetch("s3://bucket//my data.csv", tmp_path / "copy")
+        parse_source("s3://bucket//my data.csv").fetch(tmp_path / "copy")
 
 
 def test_a_glob_is_copied_as_a_folder_that_holds_only_its_matches(save, tmp_path):
     for name in ("in/a.csv", "in/b.csv", "in/c.txt", "copy/in/stale.csv"):
         save(CONTENT, name)
-    copy = fetch(str(tmp_path / "in" / "*.csv"), tmp_path / "copy")
+    copy = parse_source(str(tmp_path / "in" / "*.csv")).fetch(tmp_path / "copy")
     assert [file.name for file in files_in(copy)] == ["a.csv", "b.csv"]
 
 
 def test_brackets_in_a_name_are_not_a_glob(save, tmp_path):
-    assert fetch(str(save(CONTENT, "data [1].csv")), tmp_path / "copy").read_bytes() == CONTENT
+    assert parse_source(str(save(CONTENT, "data [1].csv"))).fetch(tmp_path / "copy").read_bytes() == CONTENT
 
 
 def test_a_sample_is_the_same_to_the_byte(tmp_path):
     digest = "961137884a1bed241a548137ff52be6bbb79f81db0ea8bd95817a23c4842ca10"
-    assert fetch("sample:airline", tmp_path, digest).name == "airline.csv"
+    assert parse_source("sample:airline").fetch(tmp_path, digest).name == "airline.csv"
 
 
 @pytest.mark.parametrize(
@@ -118,10 +118,10 @@ def test_a_bad_source_is_refused_at_once(save, tmp_path, monkeypatch, location, 
     save("", "sales.csv")
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=message):
-        check_source(location)
+        parse_source(location).check()
 
 
 def test_checking_a_source_imports_nothing_slow():
-    code = "import sys, seqarena.components.data.sources.locations; "
+    code = "import sys, seqarena.components.data.sources.source; "
     code += "print({'numpy', 'pandas', 'requests'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.sources.locations import fetch
+from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.reading.reader import read_dataset, read_frame, read_instances
 from tests.shared import shared_file
@@ -34,7 +34,7 @@ def squad(*questions):
 def pair(save, tmp_path):
     def pair(source, target, task=None, names=("a.de", "a.en"), sha256=None):
         location = f"{save(source, names[0])},{save(target, names[1])}"
-        return read_dataset(fetch(location, tmp_path / "copy", sha256), ReadOptions(), task)
+        return read_dataset(parse_source(location).fetch(tmp_path / "copy", sha256), ReadOptions(), task)
 
     return pair
 
@@ -64,9 +64,9 @@ def test_parallel_files_are_refused_if_uneven_altered_or_for_another_task(pair):
 
 def test_a_comma_in_a_name_is_no_pair_and_a_missing_half_is_named(save, tmp_path):
     half, whole = save("x\n", "a"), save("y\n1\n", "a,b.csv")
-    assert fetch(str(whole), tmp_path / "copy").read_text() == "y\n1\n"
+    assert parse_source(str(whole)).fetch(tmp_path / "copy").read_text() == "y\n1\n"
     with pytest.raises(InputError, match=r"The file gone\.en does not exist"):
-        fetch(f"{half},gone.en", tmp_path / "copy")
+        parse_source(f"{half},gone.en").fetch(tmp_path / "copy")
 
 
 @pytest.mark.parametrize(
