@@ -12,6 +12,7 @@ from seqarena.components.base.errors import InputError, suggest
 if TYPE_CHECKING:
     from seqarena.components.core.estimator import Estimator
     from seqarena.components.core.family import Family
+    from seqarena.components.core.layout import Layout
     from seqarena.components.core.task import Kind, Learner, Task
 
     _Plugin: TypeAlias = Family[Any] | type[Estimator[Any, Any]]
@@ -28,8 +29,8 @@ TASKS = {
     "embed": "tasks.embed.task:Embed",
 }
 
-Layout = Literal["forecast", "classify", "tag", "translate", "summarize", "generate", "answer", "fill", "embed"]
-"""A canonical table with its reader, its checks and its instances, named after the task that it was made for."""
+PRETRAINING_TASK, PRETRAINING_FAMILY = "fill", "bert"
+"""The task that `seqarena pretrain` trains, and its family when it starts from scratch."""
 
 # Simplest first: of two families that score alike, the earlier one wins.
 FAMILIES = {
@@ -73,8 +74,8 @@ def task_class(name: str) -> type[Task[Any, Any, Any]]:
 
 
 def layout(task: str) -> Layout:
-    """The layout that `task` reads. A task with a layout of the same name is not imported for this."""
-    return cast(Layout, task) if task in get_args(Layout) else task_class(task).layout
+    """How the task called `task` reads and checks its data."""
+    return task_class(task).layout
 
 
 def family_names(task: Task[Any, Any, Any]) -> list[str]:

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
-    from seqarena.components.core.catalog import Layout
     from seqarena.components.core.family import Family, Mode, TokenEncoder
+    from seqarena.components.core.layout import Layout
+    from seqarena.components.core.family import Family, Mode
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
     from seqarena.components.hub.choice import Choice
@@ -161,7 +162,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     name: ClassVar[str]
     layout: ClassVar[Layout]
-    """The format of its training table and of its request instances. `Dataset` describes both."""
+    """How it recognises, reads and checks a table, and finds the instances to predict in one."""
     Spec: type[SpecT]
     metrics: ClassVar[Mapping[str, Metric]]
     """The main metric comes first."""

@@ -7,23 +7,18 @@ from typing import Any, TypeVar, get_args
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.data.files.formats import Format, formats_in
-from seqarena.components.data.tables.dataset import CORPUS_TASKS, ReadOptions
+from seqarena.components.data.tables.dataset import ReadOptions, Roles, SplitOptions
 
 OptionsT = TypeVar("OptionsT", bound=ReadOptions)
 
-_TEXT_LAYOUTS = set(get_args(catalog.Layout)) - {"forecast"}
-_OF_SERIES = (
-    *("time", "id", "known_covariates", "past_covariates", "static_covariates", "confirm_known"),
-    *("horizon", "season", "transform", "frequency", "aggregate", "fill", "fiscal_start"),
-    *("fiscal_label", "decimal", "date_format", "timezone"),
-)
-# For each option: the layouts that use it, what it is for, and what else the user may have meant.
-_BY_LAYOUT: dict[str, tuple[Collection[str], str, str]] = {
-    **dict.fromkeys(_OF_SERIES, ({"forecast"}, "forecasting", ", or if these are series, give --task forecast")),
-    "text_column": (_TEXT_LAYOUTS, "text", ", or if these are texts, give their --task"),
-    "text_pair_column": ({"classify", "answer", "embed"}, "tasks that read two texts", ", or give another --task"),
-    "target": ({"forecast", *_TEXT_LAYOUTS} - {*CORPUS_TASKS}, "a column to predict", ", or use --text-column"),
-    "missing": ({"forecast", "classify", "embed"}, "values, labels and scores", ""),
+_OF_TASKS = {*Roles.model_fields, *SplitOptions.model_fields, "decimal"} - {"test_size"}
+"""The options that a task uses only if its layout lists them."""
+# For each option that several tasks use: what it is for, and what else the user may have meant.
+_SHARED = {
+    "text_column": ("text", ", or if these are texts, give their --task"),
+    "text_pair_column": ("tasks that read two texts", ", or give another --task"),
+    "target": ("a column to predict", ", or use --text-column"),
+    "missing": ("values, labels and scores", ""),
 }
 _TABLES = {Format.DELIMITED, Format.WORKBOOK, Format.PARQUET, Format.JSON, Format.FRAME}
 # For each option: the formats that use it, and what it is for.
@@ -56,13 +51,21 @@ def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], p
     for source in sources if given.keys() & _BY_FORMAT else ():
         formats |= {source} if isinstance(source, Format) else formats_in(source, options, layout, predicting)
     for option, value in given.items():
-        if option in _BY_LAYOUT and layout not in (use := _BY_LAYOUT[option])[0]:
-            reasons[option] = f"{use[1]}, and the task is {task}. Leave it out{use[2]}"
-        elif option == "missing" and predicting and layout != "forecast":
+        if option in _OF_TASKS and option not in layout.options:
+            purpose, hint = _SHARED.get(option) or _purpose(option)
+            reasons[option] = f"{purpose}, and the task is {task}. Leave it out{hint}"
+        elif option == "missing" and predicting and layout.by_row:
             reasons[option] = "labels, which predict does not read. Leave it out"
         elif formats and option in _BY_FORMAT and not any(_reads(one, option, value) for one in formats):
             reasons[option] = f"{_BY_FORMAT[option][1]}, and the data is {' and '.join(sorted(formats))}. Leave it out"
     return reasons
+
+
+def _purpose(option: str) -> tuple[str, str]:
+    """What the first task that uses `option` does, and the hint to choose it."""
+    task = next(task for task in catalog.TASKS if option in catalog.layout(task).options)
+    layout = catalog.layout(task)
+    return layout.purpose, f", or if these are {layout.subject}, give --task {task}"
 
 
 def _reads(format: Format, option: str, value: Any) -> bool:

@@ -24,7 +24,6 @@ from seqarena.runtime.workspace import check_name
 
 FORMAT_VERSION = 1
 DEFAULT_BUDGET = 300.0
-STREAMED_TASKS = ("classify", "tag", "translate", "summarize", "generate", "fill")
 PARTS = ("path", "validation", "test")
 
 _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
@@ -202,8 +201,9 @@ class Experiment(Settings):
         experiment = cls.parse(document)
         if experiment.task is not None and experiment.task not in catalog.TASKS:
             raise InputError(f"Unknown task '{experiment.task}'. {suggest(experiment.task, catalog.TASKS)}")
-        if experiment.data.stream and experiment.task not in STREAMED_TASKS:
-            raise InputError(f"--stream needs --task, as one of {', '.join(STREAMED_TASKS)}.")
+        if experiment.data.stream and not (experiment.task and catalog.layout(experiment.task).streaming):
+            streamed = [task for task in catalog.TASKS if catalog.layout(task).streaming]
+            raise InputError(f"--stream needs --task, as one of {', '.join(streamed)}.")
         asked = [experiment.resources.gpus_per_worker, *(own.gpus for own in experiment.family_resources.values())]
         if (most := max(gpus or 0 for gpus in asked)) > 1:
             raise InputError(

@@ -33,8 +33,7 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
 
     def held_out(main: Dataset) -> dict[str, Dataset]:
         alike = experiment.data.model_copy(update=main.roles.model_dump())
-        labels = main.frame["label"].unique().tolist() if "label" in main.frame else []
-        spec = {"labels": [label for label in labels if label], "types": list(entity_types(main))}
+        spec = catalog.layout(main.task).known_labels(main)
         return {part: _read(file, alike, main.task, spec) for part, file in files.items() if part != "path"}
 
     if experiment.task:
@@ -49,7 +48,7 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
     if not experiment.task:
         refuse_unused(experiment.data, main.task, files.values())
     datasets = {"path": main, **held_out(main)}
-    for dataset in datasets.values() if "label" in main.frame else ():
+    for dataset in datasets.values() if "text_pair_column" in catalog.layout(main.task).options else ():
         refuse_second_text(main.roles, experiment.data, [name for name in dataset.columns if name not in main.columns])
     return datasets
 

@@ -19,12 +19,13 @@ _SEPARATORS = "#|;,+ "
 _WRAPPING = " []'\""  # of a list that Python wrote into a cell
 
 
-def settle_labels(
-    task: str, written: Counter[str], missing: Sequence[str] | None, known: Collection[str], diagnostics: Diagnostics
+def label_classes(
+    written: Counter[str], missing: Sequence[str] | None, known: Collection[str], diagnostics: Diagnostics, *, numbered: bool
 ) -> dict[str, str | None]:
     """The class of each label as it is `written`, or None if it stands for no label.
 
     `missing` is the value of --missing. `known` are the classes of the training file, if this is another file.
+    With `numbered`, -1 stands for no label if the other labels are class numbers.
     """
     plain = {label: _plain(label) for label in written}
     counts: Counter[str] = Counter()
@@ -32,8 +33,7 @@ def settle_labels(
         counts[plain[label]] += count
     del counts[""]
     if missing is None:
-        # Another task's labels may be numbers, of which -1 is one like any other.
-        missing = [_UNLABELLED] if task == "classify" and _marks_unlabelled(counts, known) else []
+        missing = [_UNLABELLED] if numbered and _marks_unlabelled(counts, known) else []
     absent = {label for label in counts if any(is_same_name(label, _plain(value)) for value in missing)}
     # A model that learnt from a fastText file as if it were a table has the prefix in its labels.
     prefixed = {name.removeprefix(PREFIX): name for name in known if name.removeprefix(PREFIX) not in known}
@@ -44,7 +44,7 @@ def settle_labels(
 
 
 def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
-    """Map the labels to the `classes` from `settle_labels`, and drop the rows whose class is None."""
+    """Map the labels to the `classes` from `label_classes`, and drop the rows whose class is None."""
     frame = dataset.frame.assign(label=dataset.frame["label"].map(classes).astype(object))
     if not (absent := frame["label"].isna()).any():
         return replace(dataset, frame=frame)
@@ -53,21 +53,6 @@ def relabelled(dataset: Dataset, classes: dict[str, str | None]) -> Dataset:
         f"stands for no label: {at_lines(frame['line'][absent].tolist())}. --missing none keeps it as a class."
     )
     return replace(dataset, frame=frame[~absent].reset_index(drop=True), warnings=[*dataset.warnings, warning])
-
-
-def with_usual_types(dataset: Dataset, known: Collection[str]) -> Dataset:
-    """Merge the spellings of entity types, as for labels. `known` are the training file's, if this is another file."""
-    usual = usual_spellings(entity_types(dataset), known)
-    report_spellings(usual, "entity types", Diagnostics(dataset.notes, dataset.warnings))
-    if not (renamed := {f"{at}-{old}": f"{at}-{new}" for old, new in usual.items() if old != new for at in "BI"}):
-        return dataset
-    tags = [[renamed.get(tag, tag) for tag in row] for row in dataset.frame["tags"]]
-    return replace(dataset, frame=dataset.frame.assign(tags=tags))
-
-
-def entity_types(dataset: Dataset) -> Counter[str]:
-    """How many entities there are of each type, if the data is tagged."""
-    return Counter(tag[2:] for row in dataset.frame.get("tags", ()) for tag in row if tag.startswith("B-"))
 
 
 def refuse_joined_labels(counts: Counter[str]) -> None:

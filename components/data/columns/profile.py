@@ -94,6 +94,10 @@ class ColumnProfile(dict[str, Column]):
         """The `names` that are not keys of an inner object, which tend to be metadata. If all are, return them all."""
         return [name for name in names if not self[name].is_nested] or names
 
+    def measures(self) -> list[str]:
+        """The columns of numbers, apart from those that only number or group the rows."""
+        return [name for name in self.of_kind("number") if not self[name].is_bookkeeping]
+
     def of_kind(self, *kinds: Kind) -> list[str]:
         return [name for name, column in self.items() if column.kind in kinds]
 

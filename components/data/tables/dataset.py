@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
-from seqarena.components.base.errors import suggest
+from seqarena.components.base.phrases import listed
+from seqarena.components.data.tables import headers
+from collections.abc import Sequence
+from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from seqarena.components.data.tables.table import Table
 
 Transform = Literal[
     "none",
@@ -57,6 +62,13 @@ def _column_names(names: object) -> tuple[str, ...] | None:
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError("give the names of columns, as a list of strings or joined by commas")
     return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+
+def _are_in(names: str | None, columns: Sequence[str]) -> bool:
+    # "column 2" is a place in a file with no header, and the places change when the target is left out.
+    if not names or names.startswith("column "):
+        return False
+    return bool(headers.lookup(names, columns)) or all(headers.lookup(name, columns) for name in names.split(","))
 
 
 class Roles(Settings):
@@ -176,12 +188,17 @@ class ReadOptions(Roles):
 
     _from_model: frozenset[str] = PrivateAttr(frozenset())
 
-    def under(self, roles: Roles) -> Self:
-        """A copy of these options with `roles` applied. `roles` holds a model's values wherever the user gave none."""
-        update = roles.model_dump()
-        if roles.date_format and _SPELLINGS.fullmatch(roles.date_format):
-            del update["date_format"]
-        options = self.model_copy(update=update)
+    def under(self, trained: Roles, columns: Sequence[str]) -> Self:
+        """These options, with a model's `trained` roles wherever the user gave none and the table has the column."""
+        # A covariate cannot be guessed again, so it is required.
+        if absent := [name for name, _ in trained.covariates if headers.lookup(name, columns) is None]:
+            raise InputError(f"The model was trained with covariates that the data has no column for: {listed(absent)}.")
+        roles = trained.model_dump(exclude={*REMEMBERED})
+        usable = {role: names for role, names in roles.items() if isinstance(names, tuple) or _are_in(names, columns)}
+        options = self.model_copy(update={role: names for role, names in usable.items() if not getattr(self, role)})
+        options = options.remembering(trained)
+        if options.date_format and _SPELLINGS.fullmatch(options.date_format):
+            options = options.model_copy(update={"date_format": self.date_format})
         options._from_model = frozenset(key for key in REMEMBERED if not self.is_given(key))
         return options
 
@@ -243,17 +260,7 @@ class SplitOptions(Settings):
 class Dataset:
     """A user's file as the canonical table of its task.
 
-    Every table has `line`, the row's 1-based place in the file, for messages. The other columns are:
-
-    - `forecast`: `id` (str), `time` (datetime64, or int64 step numbers) and `value` (float64, NaN where missing),
-      sorted by time within each series, series in order of first appearance. A row that fills a gap has `line` 0.
-      `id` may be categorical. Each covariate has a column `covariate:NAME`, of float64 or of categorical words.
-    - `classify`: `text`, `label` and, for sentence pairs, `text_pair` (all str; an empty cell is "").
-    - `tag`: `tokens` and `tags` (lists of str, one sentence a row; tags in IOB2).
-    - `translate`, `summarize`: `text`, `target` (str) and `references` (a list of str, `target` first).
-    - `generate`, `fill`: `text`, a row for each line or cell, with its line end, so that the rows join to the corpus.
-    - `answer`: `question`, `context`, `title` (str), and the lists `answers` and `starts`, empty if there is no answer.
-    - `embed`: `text`, `text_pair` (str) and `score` (float64).
+    Every table has `line`, the row's 1-based place in the file, for messages. The task's `Layout` lists the others.
     """
 
     task: str
@@ -263,9 +270,9 @@ class Dataset:
     columns: list[str]
     """The file's own headers."""
     rows: int
-    """The file's data rows, those with a missing value too; sentences for `tag`."""
+    """The file's data rows, those with a missing value too, or its sentences if each row is a token."""
     frequency: str | None = None
-    """The series' step and any opening times, as `times.calendar` defines it; None for steps and text."""
+    """The series' step and any opening times, as `calendars.calendar` defines it; None for steps and text."""
     notes: list[str] = field(default_factory=list)
     """Each guess that the reader made, as a sentence."""
     warnings: list[str] = field(default_factory=list)
@@ -273,3 +280,8 @@ class Dataset:
     """The rows after the file's last time with a value. They are not in `frame`."""
     own_frequencies: dict[str, str] = field(default_factory=dict)
     """The frequency of each series whose own differs from `frequency`."""
+
+    @classmethod
+    def of(cls, table: Table, frame: pd.DataFrame, roles: Roles) -> Self:
+        """What a layout made of `table`. The reader adds the task's name, the notes and the warnings."""
+        return cls("", frame, roles, table.columns, len(table))

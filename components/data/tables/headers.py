@@ -144,9 +144,9 @@ def called(columns: Iterable[str], vocabulary: Vocabulary) -> str | None:
     return next((column for tier in vocabulary for column in keys if keys[column] in tier), None)
 
 
-def lookup(name: str, columns: Sequence[str]) -> str | None:
+def lookup(name: str | None, columns: Sequence[str]) -> str | None:
     """The column called `name`, exactly or else apart from case, spaces and punctuation."""
-    if name in columns:
+    if name is None or name in columns:
         return name
     alike = [column for column in columns if _letters(column) == _letters(name) != ""]
     return alike[0] if len(alike) == 1 else None

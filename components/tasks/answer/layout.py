@@ -1,4 +1,4 @@
-"""The canonical table of the `answer` task, in which every answer is a span of its context."""
+"""Recognise, read and check a table of questions, in which every answer is a span of its context."""
 
 import re
 from itertools import zip_longest
@@ -6,6 +6,12 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
+from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.formats import Format
+from seqarena.components.reading.layouts.text import TextLayout
+from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, listed
 from seqarena.components.data.columns.profile import ColumnProfile
@@ -18,41 +24,70 @@ Answer = tuple[str, int | None]
 """An answer's text, and its start offset if the file gives one."""
 
 
-def read_questions(table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
-    question, context = question_columns(table.columns, given)
-    target = _column(table.columns, given.target, "--target", headers.ANSWER, "answers")
-    if len({question, context, target}) < 3:
-        raise InputError("--text-column, --text-pair-column and --target must name different columns.")
-    if table.task is None and not (given.text_column and given.text_pair_column and given.target):
-        diagnostics.notes.append(
-            f"Took questions from '{question}', contexts from '{context}' and answers from '{target}'; "
-            "--text-column, --text-pair-column and --target change that."
-        )
-    offsets, title = (headers.called(table.columns, names) for names in (headers.ANSWER_START, headers.TITLE))
-    passages = contexts(table, context)
-    stated = list(map(_answers, table.cells[target], table.cells[offsets] if offsets else [""] * len(table), passages))
-    spans = [[_find(answer, passage) for answer in row] for row, passage in zip(stated, passages, strict=True)]
-    found = [[span for span in row if span] for row in spans]
-    columns = {
-        "question": table.text(question).tolist(),
-        "context": passages,
-        "answers": [[text for text, _ in row] for row in found],
-        "starts": [[start for _, start in row] for row in found],
-        "title": table.text(title).tolist() if title else [""] * len(table),
-    }
-    frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
-    _report(stated, spans, table.lines, diagnostics)
-    # Drop a question if none of its answers was found, or it would look unanswerable.
-    frame = frame[[bool(kept) or not row for row, kept in zip(stated, found, strict=True)]].reset_index(drop=True)
-    roles = Roles(text_column=question, text_pair_column=context, target=target)
-    return Dataset("answer", frame, roles, table.columns, len(table), None, diagnostics.notes, diagnostics.warnings)
+class AnswerLayout(Layout):
+    """`question`, `context` and `title` (str), and the lists `answers` and `starts`, empty if there is no answer."""
+
+    options = frozenset({"target", "text_column", "text_pair_column"})
+    formats = frozenset({Format.SQUAD})
+    instance_keys = ({"question", "context"},)
+
+    def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:
+        if all(headers.called(profile, names) for names in (headers.QUESTION, headers.CONTEXT, headers.ANSWER)):
+            return Confidence.FALLBACK + 2  # three headers are more evidence than those of a pair of texts
+        return Confidence.NONE
+
+    def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
+        question, context = _question_columns(table.columns, options)
+        target = _column(table.columns, options.target, "--target", headers.ANSWER, "answers")
+        if len({question, context, target}) < 3:
+            raise InputError("--text-column, --text-pair-column and --target must name different columns.")
+        if table.task is None and not (options.text_column and options.text_pair_column and options.target):
+            diagnostics.notes.append(
+                f"Took questions from '{question}', contexts from '{context}' and answers from '{target}'; "
+                "--text-column, --text-pair-column and --target change that."
+            )
+        offsets, title = (headers.called(table.columns, names) for names in (headers.ANSWER_START, headers.TITLE))
+        passages = _contexts(table, context)
+        stated = list(map(_answers, table.cells[target], table.cells[offsets] if offsets else [""] * len(table), passages))
+        spans = [[_find(answer, passage) for answer in row] for row, passage in zip(stated, passages, strict=True)]
+        found = [[span for span in row if span] for row in spans]
+        columns = {
+            "question": table.text(question).tolist(),
+            "context": passages,
+            "answers": [[text for text, _ in row] for row in found],
+            "starts": [[start for _, start in row] for row in found],
+            "title": table.text(title).tolist() if title else [""] * len(table),
+        }
+        frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
+        _report(stated, spans, table.lines, diagnostics)
+        # Drop a question if none of its answers was found, or it would look unanswerable.
+        frame = frame[[bool(kept) or not row for row, kept in zip(stated, found, strict=True)]].reset_index(drop=True)
+        roles = Roles(text_column=question, text_pair_column=context, target=target)
+        return Dataset.of(table, frame, roles)
+
+    def checks(self, dataset: Dataset, *, trains: bool) -> tuple[pd.DataFrame, list[Check]]:
+        roles, frame = dataset.roles, dataset.frame
+        rows = zip(frame["context"], frame["answers"], frame["starts"], strict=True)
+        placed = [all(map(context.startswith, answers, starts)) for context, answers, starts in rows]
+        frame = frame[["line", "question", "context"]].assign(placed=placed, answers=frame["answers"].map(len))
+        name = roles.target or "answers"
+        checks = [
+            Check.filled(roles.text_column or "question", "question"),
+            Check.filled(roles.text_pair_column or "context", "context"),
+            Check.holds(name, "placed", "must hold pieces of the context, at their offsets"),
+        ]
+        if trains:
+            rule = "must have an answer in some row"
+            checks.append(Check(name, rule, "ExpectColumnMaxToBeBetween", "answers", {"min_value": 1}))
+        return frame, checks
+
+    def instances(self, table: Table, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:
+        question, context = _question_columns(table.columns, options)
+        asked = zip(table.text(question), _contexts(table, context), strict=True)
+        return [{"question": question, "context": context} for question, context in asked]
 
 
-def has_questions(columns: list[str]) -> bool:
-    return all(headers.called(columns, names) for names in (headers.QUESTION, headers.CONTEXT, headers.ANSWER))
-
-
-def question_columns(columns: list[str], given: Roles) -> tuple[str, str]:
+def _question_columns(columns: list[str], given: Roles) -> tuple[str, str]:
     """The columns of the questions and of their contexts."""
     return (
         _column(columns, given.text_column, "--text-column", headers.QUESTION, "questions"),
@@ -60,7 +95,7 @@ def question_columns(columns: list[str], given: Roles) -> tuple[str, str]:
     )
 
 
-def contexts(table: Table, column: str) -> list[str]:
+def _contexts(table: Table, column: str) -> list[str]:
     """The contexts with their outer spaces kept, since answer offsets count them."""
     cells = zip(table.cells[column], table.phrases(column), strict=True)
     return [cell if isinstance(cell, str) else text for cell, text in cells]

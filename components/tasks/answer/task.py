@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from seqarena.components.tasks.answer.layout import AnswerLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
@@ -32,7 +33,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     """Finds the span of a context that answers a question."""
 
     name = "answer"
-    layout = "answer"
+    layout = AnswerLayout("answer")
     Spec = AnswerSpec
     Request = AnswerRequest
     Response = AnswerSpan

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from seqarena.components.tasks.classify.layout import ClassifyLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
@@ -36,7 +37,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     """Gives each text, or pair of texts, one of a fixed set of labels."""
 
     name = "classify"
-    layout = "classify"
+    layout = ClassifyLayout("classify")
     Spec = ClassifySpec
     Request = ClassifyRequest
     Response = Classification

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import rankdata
 
 from seqarena.components.evaluation.counts import Floats, ratio
 from seqarena.components.evaluation.scorecard import Scorecard
@@ -47,6 +46,8 @@ class SimilarityScorecard(Scorecard):
         return np.array([self._spearman(rng.integers(size, size=size)) for _ in range(_DRAWS)])
 
     def _spearman(self, rows: NDArray[np.int64]) -> float:
+        from scipy.stats import rankdata  # slow to import, and guessing a task imports them all
+
         """Return Spearman's correlation over `rows`, or 0 if either side is constant."""
         ranks = rankdata([self.cosines[rows], self.truth[rows]], axis=1) - (len(rows) + 1) / 2
         return float(ratio(ranks.prod(0).sum(), np.linalg.norm(ranks, axis=1).prod()))

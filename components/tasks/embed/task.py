@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from seqarena.components.tasks.embed.layout import EmbedLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
@@ -27,7 +28,7 @@ class Embed(Task[EmbedSpec, Passage, Vectors]):
     """Turns a text into a vector, near those of texts that mean the same."""
 
     name = "embed"
-    layout = "embed"
+    layout = EmbedLayout("embed")
     Spec = EmbedSpec
     Request = EmbedRequest
     Response = Embedding

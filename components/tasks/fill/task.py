@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
+from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
@@ -40,7 +41,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     """Guesses a missing word from the text on both sides of it."""
 
     name = "fill"
-    layout = "fill"
+    layout = CorpusLayout("fill")
     Spec = FillSpec
     Request = MaskedText
     Response = Candidates

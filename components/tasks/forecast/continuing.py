@@ -9,7 +9,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
 from seqarena.components.data.tables.canonical import taken
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.reading.reader import series_instances
+from seqarena.components.tasks.forecast.reading.instances import series_instances
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
 

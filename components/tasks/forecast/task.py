@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
+from seqarena.components.tasks.forecast.layout import ForecastLayout
+from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
@@ -34,7 +36,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     """Continue a series. A model's output is [horizon, 9] quantiles in the user's units."""
 
     name = "forecast"
-    layout = "forecast"
+    layout = ForecastLayout("forecast")
     Spec = ForecastSpec
     Request = ForecastRequest
     Response = SeriesForecast

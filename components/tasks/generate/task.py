@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
@@ -44,7 +45,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
     """Continues a text."""
 
     name = "generate"
-    layout = "generate"
+    layout = CorpusLayout("generate")
     Spec = GenerateSpec
     Request = GenerateRequest
     Response = Generation

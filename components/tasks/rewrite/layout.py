@@ -1,4 +1,4 @@
-"""The canonical table of the `translate` and `summarize` tasks: a text, and what should be written for it."""
+"""Recognise, read and check a table of texts, each with what should be written for it."""
 
 import re
 from collections import Counter
@@ -7,6 +7,13 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
+from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.formats import Format
+from seqarena.components.reading.layouts.text import TextLayout
+from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import abstractmethod
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
 from seqarena.components.data.columns.profile import ColumnProfile
@@ -16,79 +23,126 @@ from seqarena.components.data.tables.dataset import Dataset, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
 
-_NAMES = {"translate": (headers.SOURCE, headers.TRANSLATION), "summarize": (headers.DOCUMENT, headers.SUMMARY)}
 _ENOUGH_ROWS = 20  # to judge two columns by their words
 _COMMON_WORDS = 20
 
 
-def read_pairs(task: str, table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
-    text, target = _columns(task, profile, given)
-    if text is None or target is None:
-        raise InputError(
-            f"Cannot tell which of {listed(table.columns)} is the text to {task}, and which is its target. "
-            "Name them with --text-column and --target, or give two files as SOURCE,TARGET."
-        )
-    if text == target:
-        raise InputError("--text-column and --target must name different columns.")
-    if table.task is None and not (given.text_column and given.target):
-        diagnostics.notes.append(
-            f"Took the text from '{text}' and its target from '{target}'; --text-column and --target change that."
-        )
-    references = _alternatives(table, target)
-    if more := headers.called([name for name in profile if name not in (text, target)], headers.REFERENCES):
-        references = [own + others for own, others in zip(references, _alternatives(table, more), strict=True)]
-        diagnostics.notes.append(f"Took further references, for scoring, from '{more}'.")
-    references = [list(dict.fromkeys(filter(None, row))) or [""] for row in references]
-    columns = {"text": table.phrases(text), "target": [row[0] for row in references], "references": references}
-    frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
-    roles = Roles(text_column=text, target=target)
-    return Dataset(task, frame, roles, table.columns, len(table), None, diagnostics.notes, diagnostics.warnings)
+class RewriteLayout(TextLayout):
+    """`text` and `target` (str), and `references` (a list of str, with `target` first)."""
+
+    options = frozenset({"target", "text_column"})
+    formats = frozenset({Format.PARALLEL})
+    streaming = Streaming()
+    verb: ClassVar[str]
+    """What is done to the text, for messages."""
+    header_names: ClassVar[tuple[headers.Vocabulary, headers.Vocabulary]]
+    """The usual names of the text's column and of the target's."""
+    confidence: ClassVar[int] = Confidence.FALLBACK
+
+    @abstractmethod
+    def claims(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> bool:
+        """Whether the table plainly holds this task's pairs."""
+
+    @abstractmethod
+    def ordered(self, profile: ColumnProfile, free: list[str], needed: int) -> list[str]:
+        """The `free` columns in the order text, target, when `needed` of those two are still unknown."""
+
+    def languages(self, profile: ColumnProfile) -> list[str]:
+        """The columns whose headers name a language, if those are this task's text and target."""
+        return []
+
+    def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:
+        if any(name and not headers.lookup(name, table.columns) for name in (options.text_column, options.target)):
+            return Confidence.NONE
+        return self.confidence if self.claims(table, profile, options) else Confidence.NONE
+
+    def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
+        text, target = self.columns(profile, options)
+        if text is None or target is None:
+            raise InputError(
+                f"Cannot tell which of {listed(table.columns)} is the text to {self.verb}, and which is its target. "
+                "Name them with --text-column and --target, or give two files as SOURCE,TARGET."
+            )
+        if text == target:
+            raise InputError("--text-column and --target must name different columns.")
+        if table.task is None and not (options.text_column and options.target):
+            diagnostics.notes.append(
+                f"Took the text from '{text}' and its target from '{target}'; --text-column and --target change that."
+            )
+        references = _alternatives(table, target)
+        if more := headers.called([name for name in profile if name not in (text, target)], headers.REFERENCES):
+            references = [own + others for own, others in zip(references, _alternatives(table, more), strict=True)]
+            diagnostics.notes.append(f"Took further references, for scoring, from '{more}'.")
+        references = [list(dict.fromkeys(filter(None, row))) or [""] for row in references]
+        columns = {"text": table.phrases(text), "target": [row[0] for row in references], "references": references}
+        frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
+        roles = Roles(text_column=text, target=target)
+        return Dataset.of(table, frame, roles)
+
+    def checks(self, dataset: Dataset, *, trains: bool) -> tuple[pd.DataFrame, list[Check]]:
+        source, target = dataset.roles.text_column or "source", dataset.roles.target or "target"
+        checks = [Check.filled(source, "text"), Check.filled(target, "target")]
+        if trains:
+            checks += [Check.varied(source, "text"), Check.varied(target, "target")]
+        return dataset.frame.drop(columns="references"), checks
+
+    def text_roles(self, profile: ColumnProfile, options: ReadOptions) -> Roles:
+        return Roles(text_column=self.columns(profile, options)[0] or single_text(profile, options))
+
+    def columns(self, profile: ColumnProfile, given: Roles) -> tuple[str | None, str | None]:
+        """The columns of the text and of the target, as far as flags, headers and then content settle them."""
+        text = headers.resolve(given.text_column, list(profile), "--text-column") if given.text_column else None
+        target = headers.resolve(given.target, list(profile), "--target") if given.target else None
+        languages = self.languages(profile)
+        if len(languages) > 1:
+            free = [name for name in languages if name not in (text, target)]
+        else:
+            worded = profile.of_kind("prose", "word", "list") if len(profile) > 2 else list(profile)
+            sources, targets = self.header_names
+            text = text or headers.called([name for name in worded if name != target], sources)
+            target = target or headers.called([name for name in worded if name != text], [*targets, *headers.REFERENCES])
+            free = [name for name in worded if name not in (text, target)]
+            if len(free) > [text, target].count(None):
+                free = [name for name in free if profile[name].kind == "prose"]
+            free = self.ordered(profile, free, [text, target].count(None))
+        if len(free) != [text, target].count(None):
+            return text, target
+        return text or free.pop(0), target or free.pop(0)
 
 
-def source_column(task: str, profile: ColumnProfile, given: Roles) -> str:
-    """The column to predict from, in a table that may have no target."""
-    return _columns(task, profile, given)[0] or single_text(profile, given)
+class TranslateLayout(RewriteLayout):
+    """Pairs of a text and its translation."""
+
+    verb = "translate"
+    header_names = (headers.SOURCE, headers.TRANSLATION)
+
+    def claims(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> bool:
+        if len(self.languages(profile)) > 1:
+            return True
+        text, target = self.columns(profile, options)
+        return bool(text and target and _are_two_languages(table, text, target))
+
+    def ordered(self, profile: ColumnProfile, free: list[str], needed: int) -> list[str]:
+        # Later columns with no header, as in Tatoeba's files, are metadata.
+        return free[:needed] if all(profile[name].is_unnamed for name in free) else free
+
+    def languages(self, profile: ColumnProfile) -> list[str]:
+        return [name for name in profile.of_kind("prose", "word") if headers.names_a_language(name)]
 
 
-def guess_pairs(table: Table, profile: ColumnProfile, given: Roles) -> str | None:
-    """The task of a table that plainly holds summaries, or two languages."""
-    if any(name and not headers.lookup(name, table.columns) for name in (given.text_column, given.target)):
-        return None
-    text, target = _columns("summarize", profile, given)
-    if text and target and headers.is_called(target, headers.SUMMARY[:1]):
-        return "summarize"
-    if len(_languages(profile)) > 1:
-        return "translate"
-    text, target = _columns("translate", profile, given)
-    return "translate" if text and target and _are_two_languages(table, text, target) else None
+class SummarizeLayout(RewriteLayout):
+    """Pairs of a document and its summary."""
 
+    verb = "summarize"
+    header_names = (headers.DOCUMENT, headers.SUMMARY)
+    confidence = Confidence.FALLBACK + 1  # a header that says "summary" outweighs signs of two languages
 
-def _columns(task: str, profile: ColumnProfile, given: Roles) -> tuple[str | None, str | None]:
-    """The columns of the text and of the target, as far as flags, headers and then content settle them."""
-    text = headers.resolve(given.text_column, list(profile), "--text-column") if given.text_column else None
-    target = headers.resolve(given.target, list(profile), "--target") if given.target else None
-    languages = _languages(profile) if task == "translate" else []
-    if len(languages) > 1:
-        free = [name for name in languages if name not in (text, target)]
-    else:
-        worded = profile.of_kind("prose", "word", "list") if len(profile) > 2 else list(profile)
-        sources, targets = _NAMES[task]
-        text = text or headers.called([name for name in worded if name != target], sources)
-        target = target or headers.called([name for name in worded if name != text], [*targets, *headers.REFERENCES])
-        free = [name for name in worded if name not in (text, target)]
-        if len(free) > [text, target].count(None):
-            free = [name for name in free if profile[name].kind == "prose"]
-        if task == "summarize":
-            free.sort(key=lambda name: -fmean(map(len, profile[name].sample or [""])))
-        elif all(profile[name].is_unnamed for name in free):
-            free = free[: [text, target].count(None)]  # later columns, as in Tatoeba's files, are metadata
-    if len(free) != [text, target].count(None):
-        return text, target
-    return text or free.pop(0), target or free.pop(0)
+    def claims(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> bool:
+        text, target = self.columns(profile, options)
+        return bool(text and target and headers.is_called(target, headers.SUMMARY[:1]))
 
-
-def _languages(profile: ColumnProfile) -> list[str]:
-    return [name for name in profile.of_kind("prose", "word") if headers.names_a_language(name)]
+    def ordered(self, profile: ColumnProfile, free: list[str], needed: int) -> list[str]:
+        return sorted(free, key=lambda name: -fmean(map(len, profile[name].sample or [""])))
 
 
 def _are_two_languages(table: Table, first: str, second: str) -> bool:

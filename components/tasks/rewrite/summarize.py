@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from seqarena.components.core.task import EvaluationSet, Prediction
+from seqarena.components.tasks.rewrite.layout import SummarizeLayout
+from seqarena.components.core.task import EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_summarizer
 from seqarena.components.tasks.rewrite.rouge import RougeScorecard
@@ -20,7 +22,7 @@ class Summarize(Rewrite):
     """Writes a summary of each text."""
 
     name = "summarize"
-    layout = "summarize"
+    layout = SummarizeLayout("summarize")
     metrics: ClassVar[Mapping[str, Metric]] = dict.fromkeys(("rouge_l", "rouge_1", "rouge_2"), Metric(True))
     naive = {"lead": "baselines:Lead"}
     imported = "imported:Summarizer"

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from seqarena.components.core.task import EvaluationSet, Prediction
+from seqarena.components.tasks.rewrite.layout import TranslateLayout
+from seqarena.components.core.task import EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.rewrite.bleu import BleuScorecard
 from seqarena.components.tasks.rewrite.schema import Source
@@ -14,7 +16,7 @@ class Translate(Rewrite):
     """Translates each text into another language."""
 
     name = "translate"
-    layout = "translate"
+    layout = TranslateLayout("translate")
     metrics: ClassVar[Mapping[str, Metric]] = {"bleu": Metric(True), "chrf": Metric(True)}
     naive = {"copy": "baselines:Copy"}
     imported = "imported:Translator"

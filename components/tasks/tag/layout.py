@@ -1,4 +1,4 @@
-"""The canonical table of the `tag` task, from lists of tokens, a token in each row, or text with character spans."""
+"""Read tagged sentences from lists of tokens, a token in each row, or text with character spans."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.formats import Format
+from seqarena.components.reading.layouts.text import TextLayout
+from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from dataclasses import replace
+from seqarena.components.data.columns.tags import as_span, guess_tags, tag_items
+from seqarena.components.data.values.spellings import report_spellings, usual_spellings
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed, quoted
 from seqarena.components.data.columns.profile import ColumnProfile
@@ -23,48 +33,87 @@ Sentence = tuple[list[str], list[str]]
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
 
 
-def read_tagged(table: Table, profile: ColumnProfile, given: Roles, diagnostics: Diagnostics) -> Dataset:
-    target = headers.resolve(given.target, table.columns, "--target") if given.target else guess_tags(table, profile)
-    target = target or headers.called(table.columns, headers.TAGS)
-    if target is None:
-        raise InputError(
-            f"Found no column of tags among {listed(table.columns)}. Name it with --target, "
-            "or write a token and its tag on each line with a blank line after each sentence."
+class TagLayout(TextLayout):
+    """`tokens` and `tags`: lists of str, a sentence in each row, with the tags in IOB2."""
+
+    options = frozenset({"target", "text_column"})
+    formats = frozenset({Format.CONLL})
+    streaming = Streaming(texts=lambda frame: frame["tokens"].str.join(" "), label_column="tags")
+    instance_keys = ({"text"}, {"text", "text_pair"}, {"tokens"})
+
+    def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:
+        tags, target = guess_tags(table, profile), headers.lookup(options.target, table.columns)
+        if tags and (target is None or target == tags or table.holds_lists(target)):
+            return Confidence.CELLS
+        return Confidence.NONE
+
+    def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
+        target = headers.resolve(options.target, table.columns, "--target") if options.target else guess_tags(table, profile)
+        target = target or headers.called(table.columns, headers.TAGS)
+        if target is None:
+            raise InputError(
+                f"Found no column of tags among {listed(table.columns)}. Name it with --target, "
+                "or write a token and its tag on each line with a blank line after each sentence."
+            )
+        words = _token_column(profile, options, target)
+        if table.task is None and not (options.target and options.text_column):
+            diagnostics.notes.append(
+                f"Took tokens from '{words}' and tags from '{target}'; --text-column and --target change that."
+            )
+        if _has_a_token_per_row(profile, words, target):
+            starts = _sentence_starts(table, profile, [words, target])
+            tokens, tags = table.text(words).tolist(), table.text(target).tolist()
+            sentences = [(tokens[a:b], tags[a:b]) for a, b in pairwise([*starts, len(table)])]
+            lines = table.lines[starts]
+        else:
+            lines = table.lines
+            labels = table.cells[target].tolist()
+            if any(map(as_span, tag_items(next(filter(None, labels), "")))):  # a text with no entities may have an empty cell
+                texts = table.cells[words].tolist()
+                labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], diagnostics)
+                labels = _in_characters(texts, labels, lines, diagnostics)
+            sentences = list(map(_sentence, table.cells[words], labels, lines))
+        frame = pd.DataFrame(
+            {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, diagnostics), "line": lines}
         )
-    words = token_column(profile, given, target)
-    if table.task is None and not (given.target and given.text_column):
-        diagnostics.notes.append(
-            f"Took tokens from '{words}' and tags from '{target}'; --text-column and --target change that."
-        )
-    if _has_a_token_per_row(profile, words, target):
-        starts = _sentence_starts(table, profile, [words, target])
-        tokens, tags = table.text(words).tolist(), table.text(target).tolist()
-        sentences = [(tokens[a:b], tags[a:b]) for a, b in pairwise([*starts, len(table)])]
-        lines = table.lines[starts]
-    else:
-        lines = table.lines
-        labels = table.cells[target].tolist()
-        if any(map(_span, _items(next(filter(None, labels), "")))):  # a text with no entities may have an empty cell
-            texts = table.cells[words].tolist()
-            labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], diagnostics)
-            labels = _in_characters(texts, labels, lines, diagnostics)
-        sentences = list(map(_sentence, table.cells[words], labels, lines))
-    frame = pd.DataFrame(
-        {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, diagnostics), "line": lines}
-    )
-    roles = Roles(target=target, text_column=words)
-    return Dataset("tag", frame, roles, table.columns, len(frame), None, diagnostics.notes, diagnostics.warnings)
+        roles = Roles(target=target, text_column=words)
+        return replace(Dataset.of(table, frame, roles), rows=len(frame))
+
+    def known_labels(self, dataset: Dataset) -> dict[str, list[str]]:
+        return {"types": list(_entity_types(dataset))}
+
+    def settle_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
+        usual = usual_spellings(_entity_types(dataset), known.get("types", ()))
+        report_spellings(usual, "entity types", Diagnostics(dataset.notes, dataset.warnings))
+        if not (renamed := {f"{at}-{old}": f"{at}-{new}" for old, new in usual.items() if old != new for at in "BI"}):
+            return dataset
+        tags = [[renamed.get(tag, tag) for tag in row] for row in dataset.frame["tags"]]
+        return replace(dataset, frame=dataset.frame.assign(tags=tags))
+
+    def checks(self, dataset: Dataset, *, trains: bool) -> tuple[pd.DataFrame, list[Check]]:
+        name, rule = dataset.roles.target or "tags", "must hold O, or an entity type with a prefix such as B-"
+        checks = [Check(name, rule, "ExpectColumnValuesToMatchRegex", "tags", {"regex": r"^(?:O|[BI]-.+)$"})]
+        if trains:
+            checks.append(Check.varied(name, "tags", "must have at least two different tags"))
+        return dataset.frame[["line", "tags"]].explode("tags"), checks
+
+    def text_roles(self, profile: ColumnProfile, options: ReadOptions) -> Roles:
+        if len(profile) == 1 and not options.text_column:
+            return super().text_roles(profile, options)
+        return Roles(text_column=_token_column(profile, options, headers.lookup(options.target, list(profile))))
+
+    def instances(self, table: Table, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:
+        return [
+            str(cell) if (tokens := as_list(cell)) is None else {"tokens": [str(token) for token in tokens]}
+            for cell in table.cells[options.text_column]
+        ]
 
 
-def guess_tags(table: Table, profile: ColumnProfile) -> str | None:
-    """The column whose cells are plainly tags or spans, if there is one."""
-    found = [name for name in profile if _holds_tags(table.cells[name].head(500).tolist())]
-    if not found and headers.called(profile.of_kind("list", "word"), headers.TOKENS[:1]):
-        return headers.called(profile.of_kind("list"), headers.TAGS) or headers.called(profile, headers.TAGS[:1])
-    return headers.called(found, headers.TAGS) or (found[-1] if found else None)
+def _entity_types(dataset: Dataset) -> Counter[str]:
+    return Counter(tag[2:] for row in dataset.frame["tags"] for tag in row if tag.startswith("B-"))
 
 
-def token_column(profile: ColumnProfile, given: Roles, target: str | None) -> str:
+def _token_column(profile: ColumnProfile, given: Roles, target: str | None) -> str:
     if given.text_column:
         return headers.resolve(given.text_column, list(profile), "--text-column")
     free = [name for name in profile.of_kind("list", "prose", "word") if name != target]
@@ -73,53 +122,6 @@ def token_column(profile: ColumnProfile, given: Roles, target: str | None) -> st
     if words := headers.called(free, vocabulary) or max(free, key=lambda name: profile[name].distinct, default=None):
         return words
     raise InputError(f"Found no column of tokens or text among {listed(list(profile))}. Name it with --text-column.")
-
-
-def _items(cell: object) -> list[object]:
-    items = as_list(cell)
-    return list(cell_text(cell).split()) if items is None else [one for item in items for one in _points(item)]
-
-
-def _points(item: object) -> list[object]:
-    """The spans of one of Dataturks' annotations, whose ends are inclusive. Any other item stays as it is."""
-    if not (isinstance(item, dict) and isinstance(item.get("points"), list | np.ndarray) and "label" in item):
-        return [item]
-    label = item["label"]
-    kinds = [kind for kind in (label if isinstance(label, list | np.ndarray) else [label]) if kind]
-    if not kinds:
-        return []  # the annotator removed its label
-    spans: list[object] = []
-    for point in item["points"]:
-        span = _span({**point, "label": kinds[0]}) if isinstance(point, dict) else None
-        if span is None:
-            return [item]
-        start, end, kind = span
-        is_exclusive = isinstance(point.get("text"), str) and len(point["text"]) == end - start
-        spans.append((start, end + (not is_exclusive), kind))
-    return spans
-
-
-def _holds_tags(cells: list[object]) -> bool:
-    items = [
-        item for cell in cells for item in _items(cell[:2000] if isinstance(cell, str) and cell[:1] != "[" else cell)
-    ]
-    if sum(map(bool, map(_span, items))) > 0.9 * len(items):
-        return True
-    tags = [item for item in items if isinstance(item, str) and (item == OUTSIDE or has_prefix(item))]
-    return len(tags) > 0.9 * len(items) and len({tag[0] for tag in tags} & set("OBI")) > 1
-
-
-def _span(item: object) -> tuple[int, int, str] | None:
-    """A span as doccano, spaCy, Prodigy and Label Studio export it."""
-    if isinstance(item, dict):
-        kind = next((item[key] for key in ("label", "type", "labels") if key in item), None)
-        kind = kind[0] if isinstance(kind, list) and kind else kind
-        item = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset")), kind
-    if isinstance(item, list | tuple) and len(item) == 3:
-        start, end, kind = *map(cell_text, item[:2]), item[2]  # an export may hold 7.0 or "7"
-        if re.fullmatch(r"\d{1,9} \d{1,9}", f"{start} {end}") and isinstance(kind, str):
-            return int(start), int(end), kind
-    return None
 
 
 def _has_a_token_per_row(profile: ColumnProfile, words: str, target: str) -> bool:
@@ -148,7 +150,7 @@ def _sentence_starts(table: Table, profile: ColumnProfile, taken: list[str]) -> 
 
 def _with_exclusive_ends(texts: list[object], labels: list[object], diagnostics: Diagnostics) -> list[object]:
     """Convert inclusive span ends to exclusive ones, if most spans stop one character short of a word's end."""
-    rows = [[span for item in _items(cell) if (span := _span(item))] for cell in labels]
+    rows = [[span for item in tag_items(cell) if (span := as_span(item))] for cell in labels]
     ends = [
         (text, end) for text, spans in zip(texts, rows, strict=True) if isinstance(text, str) for _, end, _ in spans
     ]
@@ -157,7 +159,7 @@ def _with_exclusive_ends(texts: list[object], labels: list[object], diagnostics:
         return labels
     diagnostics.notes.append("The spans end at their last character, not after it, and were read so.")
     return [
-        [(start, end + 1, kind) for start, end, kind in spans] if len(spans) == len(_items(cell)) else cell
+        [(start, end + 1, kind) for start, end, kind in spans] if len(spans) == len(tag_items(cell)) else cell
         for cell, spans in zip(labels, rows, strict=True)
     ]
 
@@ -168,7 +170,7 @@ def _in_characters(
     """Convert UTF-16 offsets to characters where spans cut through words. A browser counts an emoji as two."""
     moved, cutting = [], []
     for place, (text, cell) in enumerate(zip(texts, labels, strict=True)):
-        spans = [span for item in _items(cell) if (span := _span(item))]
+        spans = [span for item in tag_items(cell) if (span := as_span(item))]
         if not isinstance(text, str) or not _cuts_a_word(text, spans):
             continue
         units = text.encode("utf-16-le")
@@ -193,14 +195,14 @@ def _cuts_a_word(text: str, spans: Sequence[tuple[Any, ...]]) -> bool:
 
 
 def _sentence(words: object, labels: object, line: int) -> Sentence:
-    items = _items(labels)
+    items = tag_items(labels)
     if isinstance(words, str) and as_list(words) is None and as_list(labels) is not None:
-        spans = [span for item in items if (span := _span(item))]
+        spans = [span for item in items if (span := as_span(item))]
         if len(spans) == len(items):
             return _from_spans(words, sorted(set(spans)), line)
         if any(isinstance(item, dict | list) for item in items):
             raise InputError(f"A span on line {line} lacks its start, its end or its label.")
-    tokens = [item if isinstance(item, str) and item.isspace() else cell_text(item) for item in _items(words)]
+    tokens = [item if isinstance(item, str) and item.isspace() else cell_text(item) for item in tag_items(words)]
     if len(tokens) != len(items):
         raise InputError(f"Line {line} has {len(tokens)} tokens but {len(items)} tags. Each token needs one tag.")
     return tokens, [cell_text(item) for item in items]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from seqarena.components.tasks.tag.layout import TagLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
@@ -30,7 +31,7 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     """Finds typed spans of words."""
 
     name = "tag"
-    layout = "tag"
+    layout = TagLayout("tag")
     Spec = TagSpec
     Request = TagRequest
     Response = Tagging

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from seqarena.components.reading.layouts.labelled import LabelledLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.responses import Response
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction
@@ -30,7 +31,7 @@ class Estimate(Response):
 
 class Regress(TextTask[RegressSpec, str, float]):
     name = "regress"
-    layout = "classify"
+    layout = LabelledLayout("classify")
     Spec = RegressSpec
     Request = TextRequest
     Response = Estimate

@@ -100,8 +100,8 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     used = {"target": target, "time": ",".join(time) or None, "id": ",".join(ids) or None} if unfolded is None else {}
     kinds = {f"{one.kind}_covariates": [n.name for n in covariates if n.kind == one.kind] for one in covariates}
     roles = Roles.model_validate({**used, **kinds, "frequency": _to_remember(calendar, options)}).remembering(options)
-    said = diagnostics.notes, diagnostics.warnings
-    return Dataset("forecast", frame, roles, columns, len(table), calendar.frequency, *said, future, dict(calendar.own))
+    dataset = replace(Dataset.of(table, frame, roles), columns=columns, future=future)
+    return replace(dataset, frequency=calendar.frequency, own_frequencies=dict(calendar.own))
 
 
 def _calendar_options(options: ReadOptions, times: np.ndarray | None) -> ReadOptions:
