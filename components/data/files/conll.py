@@ -2,32 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, quoted
+from seqarena.components.data.files.streams.text import HEAD_CHARACTERS, Lines, TextFile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix
 
 EXTENSIONS = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bmes", ".bioes")
-TOP_SENTENCES = 200
-"""How many sentences from the start of the file are used to choose the columns."""
 
+_TOP_SENTENCES = 200  # from which the columns are chosen
 _DOCUMENT_MARK = "-DOCSTART-"
-_SAMPLE = 2**16
 _UNIVERSAL_WIDTH, _UNIVERSAL_TAG = 10, 3
+
+_Sentence = list[tuple[int, list[str]]]
 
 
 def is_conll(text: str, *, expected: bool) -> bool:
-    """Whether text looks like CoNLL. If a tagging file is `expected`, a constant two or three fields are enough."""
-    start = text[:_SAMPLE].strip()
+    """Whether a file's start looks like CoNLL. If it is `expected`, a constant two or three fields are enough."""
+    start = text.strip()
     lines = [line for line in start.split("\n") if line.strip() and not line.startswith("# ")]
-    rows = [line.split() for line in lines[: -1 if len(text) > _SAMPLE else None]]
+    rows = [line.split() for line in lines[: -1 if len(text) >= HEAD_CHARACTERS else None]]
     has_sentences = re.search(r"\n[ \t]*\n", start) is not None
     if not rows or (not has_sentences and len(rows) > 1 and any(map(headers.is_known, rows[0][1:]))):
         return False
@@ -38,10 +41,12 @@ def is_conll(text: str, *, expected: bool) -> bool:
     return expected and has_sentences and {len(row) for row in rows} in ({2}, {3}) and "," not in lines[0][1:]
 
 
-def read_conll(text: str, roles: Roles, diagnostics: Diagnostics) -> Table:
+def read_conll(text: TextFile, roles: Roles, diagnostics: Diagnostics) -> Iterator[Table]:
     """A row for each sentence, with `tokens` and, unless the file has one column, `tags`."""
-    sentences = list(_sentences(text))
-    rows = [fields for sentence in sentences[:TOP_SENTENCES] for _, fields in sentence]
+    start = next(text.blocks()).text[:HEAD_CHARACTERS]
+    tabs = len(re.findall(r"\S\t+\S", start)) > len(re.findall(r"[^\n]\n", start)) / 2
+    top = islice(_sentences(text.blocks(), tabs), _TOP_SENTENCES)
+    rows = [fields for sentence in top for _, fields in sentence]
     if not rows:
         raise InputError("The file has no sentences.")
     width = Counter(map(len, rows)).most_common(1)[0][0]
@@ -51,6 +56,15 @@ def read_conll(text: str, roles: Roles, diagnostics: Diagnostics) -> Table:
             f"Took tokens from column {token + 1} and tags from column {tag + 1} of {width}; "
             "--text-column and --target take another number."
         )
+    for chunk in text.lines(_last_sentence_end):
+        yield _table(_sentences([chunk], tabs), width, token, tag, diagnostics)
+
+
+def _last_sentence_end(text: str) -> int:
+    return max((blank.end() for blank in re.finditer(r"\n[ \t]*\n", text)), default=0)
+
+
+def _table(sentences: Iterable[_Sentence], width: int, token: int, tag: int, diagnostics: Diagnostics) -> Table:
     tokens, tags, lines, tokenless = [], [], [], []
     for sentence in sentences:
         kept = []
@@ -68,7 +82,7 @@ def read_conll(text: str, roles: Roles, diagnostics: Diagnostics) -> Table:
     if tokenless:
         diagnostics.warnings.append(f"Set aside {counted(len(tokenless), 'tag')} with no token: {at_lines(tokenless)}.")
     columns = {"tokens": tokens, "tags": tags} if width > 1 else {"tokens": tokens}
-    return Table(pd.DataFrame(columns), np.array(lines, dtype=np.int64), task="tag")
+    return Table(pd.DataFrame(columns), np.array(lines, dtype=np.int64), format=Format.CONLL)
 
 
 def _is_tag(field: str) -> bool:
@@ -79,11 +93,10 @@ def _opens_entity(tags: list[str]) -> bool:
     return any(tag.startswith(("B-", "I-", "S-", "U-")) for tag in tags)
 
 
-def _sentences(text: str) -> Iterator[list[tuple[int, list[str]]]]:
-    start = text[:_SAMPLE]
-    tabs = len(re.findall(r"\S\t+\S", start)) > len(re.findall(r"[^\n]\n", start)) / 2
-    sentence: list[tuple[int, list[str]]] = []
-    for number, line in enumerate(text.split("\n"), 1):
+def _sentences(chunks: Iterable[Lines], tabs: bool) -> Iterator[_Sentence]:
+    """Yield each sentence as the number and the fields of its lines."""
+    sentence: _Sentence = []
+    for number, line in chain.from_iterable(enumerate(chunk.split(), chunk.first) for chunk in chunks):
         # Only ASCII blanks separate fields: an ideographic or no-break space can be a token.
         line = line.rstrip(" \t")
         if not line or line.startswith(_DOCUMENT_MARK):

@@ -2,45 +2,44 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
+from seqarena.components.data.files.streams.text import Lines, TextFile, each_line
 from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import check_shape
 from seqarena.components.data.tables.table import Table, cell_text, is_prose
 
-_SAMPLE = 2**16
 # In prose a space follows a comma, unless it stands in a number.
 _FIELD_MARK = re.compile(r"\S\t|\||[,;](?!\s|$|\d{3}\b)|^__label__")
 
 
-def each_line(text: str) -> Iterator[str]:
-    """Iterate over the lines of `text`, keeping their line ends."""
-    # str.splitlines also breaks at form feeds and Unicode separators, and StringIO holds four bytes a character.
-    return (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
-
-
-def corpus_table(text: str) -> Table:
+def corpus_table(lines: Lines) -> Table:
     """A row for each line, with its line end, so that the rows join up to the text."""
-    check_shape(text.count("\n"), 1)
-    lines = list(each_line(text))
-    return Table(pd.DataFrame({"text": lines}, dtype=object), np.arange(1, len(lines) + 1), task="generate")
+    check_shape(lines.text.count("\n"), 1)
+    cells = pd.DataFrame({"text": list(each_line(lines.text))}, dtype=object)
+    return Table(cells, np.arange(len(cells)) + lines.first, format=Format.TEXT)
 
 
-def parallel_table(texts: Sequence[str], names: Sequence[str]) -> Table:
+def parallel_tables(sides: Sequence[TextFile]) -> Iterator[Table]:
     """A row for each pair of lines. A blank line stays, or every later pair would be wrong."""
-    check_shape(texts[0].count("\n"), 2)
-    sources, targets = ([cell_text(line) for line in text.removesuffix("\n").split("\n")] for text in texts)
-    if len(sources) != len(targets):
+    counts = [sum(len(block.split()) for block in side.blocks()) for side in sides]
+    if counts[0] != counts[1]:
         raise InputError(
-            f"{names[0]} has {counted(len(sources), 'line')} and {names[1]} has {len(targets):,}. "
+            f"{sides[0].path.name} has {counted(counts[0], 'line')} and {sides[1].path.name} has {counts[1]:,}. "
             "Parallel files need the same number, so that each line pairs with its own."
         )
-    cells = pd.DataFrame({"source": sources, "target": targets}, dtype=object)
-    return Table(cells, np.arange(1, len(cells) + 1), task="translate")
+    targets = chain.from_iterable(block.split() for block in sides[1].blocks())
+    for lines in sides[0].lines():
+        check_shape(lines.text.count("\n"), 2)
+        sources = list(map(cell_text, lines.split()))
+        columns = {"source": sources, "target": list(map(cell_text, islice(targets, len(sources))))}
+        yield Table(pd.DataFrame(columns, dtype=object), np.arange(len(sources)) + lines.first, format=Format.PARALLEL)
 
 
 def first_cells(text: str) -> list[str]:
@@ -49,8 +48,8 @@ def first_cells(text: str) -> list[str]:
 
 
 def is_running_prose(text: str) -> bool:
-    """Whether text is plainly writing, rather than a table that could not be read."""
-    lines = [line.strip() for line in text[:_SAMPLE].split("\n") if line.strip()]
+    """Whether the start of a file is plainly writing, rather than a table that could not be read."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
     if len(first := first_cells(text)) > 1 and any(map(headers.is_known, first)) and not any(map(is_prose, first)):
         return False
     written = sum(len(line) for line in lines if is_prose(line))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,10 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.files.squad import is_squad, squad_questions
+from seqarena.components.data.files.streams.text import Lines
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables import headers
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import MAX_JSON_DEPTH, check_shape
 from seqarena.components.data.tables.table import Table, is_prose, unique_names
 from seqarena.components.data.times.dates import is_date
@@ -28,14 +31,34 @@ def is_json(text: str) -> bool:
     return re.match(r'\s*(\[\s*)*\{\s*"[^"\n]*"\s*:', text[:10_000]) is not None
 
 
-def read_records(text: str) -> tuple[list[Any], np.ndarray]:
+def is_json_lines(start: str) -> bool:
+    """Whether JSON that begins with `start` has a value on each line, and so can be divided."""
+    first, _, rest = start.lstrip().partition("\n")
+    try:
+        json.loads(first, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return bool(rest.strip())
+
+
+def read_records(chunk: Lines) -> tuple[list[Any], np.ndarray]:
     """Parse JSON or JSON Lines into records and their line numbers. A document's records are numbered from 1."""
-    values, lines = _values(text)
+    values, lines = _values(chunk.text, chunk.first)
     _check_depth(values)
-    if len(values) == 1:
+    if len(values) == 1 and chunk.first == 1 and chunk.is_last:
         values = _unwrap(values[0])
         lines = list(range(1, len(values) + 1))
     return values, np.array(lines, dtype=np.int64)
+
+
+def records_tables(chunks: Iterable[tuple[list[Any], np.ndarray]]) -> Iterator[Table]:
+    """A table for each chunk of `read_records`. If the first record is a header, it names the columns of all."""
+    header: list[Any] = []
+    for place, (records, lines) in enumerate(chunks):
+        if records or place == 0:
+            yield records_table(header + records, np.append(lines[: len(header)], lines))
+        if place == 0 and _is_header(records[0]):
+            header = records[:1]
 
 
 def records_table(records: list[Any], lines: np.ndarray) -> Table:
@@ -43,9 +66,9 @@ def records_table(records: list[Any], lines: np.ndarray) -> Table:
         raise InputError("The file has no data rows.")
     if is_squad(records):
         questions = squad_questions(records)
-        return replace(records_table(questions, np.arange(1, len(questions) + 1)), task="answer")
+        return replace(records_table(questions, np.arange(1, len(questions) + 1)), format=Format.SQUAD)
     records = [_flat(plain_record(record)) for record in records]
-    if is_header(records[0]) and len(records) > 1 and all(type(record) is list for record in records):
+    if _is_header(records[0]) and len(records) > 1 and all(type(record) is list for record in records):
         names, lines = records[0], lines[1:]
         if long := [line for record, line in zip(records[1:], lines, strict=True) if len(record) > len(names)]:
             raise InputError(f"Record {long[0]} has more items than the {len(names)} of the header.")
@@ -59,7 +82,7 @@ def records_table(records: list[Any], lines: np.ndarray) -> Table:
     return typed_table(frame if kind is dict else frame.rename(columns=lambda _: ""), lines)
 
 
-def is_header(record: Any) -> bool:
+def _is_header(record: Any) -> bool:
     is_words = type(record) is list and all(isinstance(cell, str) for cell in record)
     return is_words and sum(map(headers.is_known, record)) >= max(1, len(record) / 2) and not any(map(is_prose, record))
 
@@ -71,15 +94,16 @@ def _flat(record: Any) -> Any:
     return record["covariates"] | {key: value for key, value in record.items() if key != "covariates"}
 
 
-def _values(text: str) -> tuple[list[Any], list[int]]:
+def _values(text: str, first: int) -> tuple[list[Any], list[int]]:
     decoder = json.JSONDecoder(strict=False)
-    values, lines, line, seen, position = [], [], 1, 0, 0
+    values, lines, line, seen, position = [], [], first, 0, 0
     while (blank := _BLANK.match(text, position)) and (start := blank.end()) < len(text):
         line, seen = line + text.count("\n", seen, start), start
         try:
             value, position = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise InputError(f"Line {error.lineno} is not valid JSON: {error.msg} at column {error.colno}.") from None
+            line = first + error.lineno - 1
+            raise InputError(f"Line {line} is not valid JSON: {error.msg} at column {error.colno}.") from None
         except RecursionError:
             raise InputError(_TOO_DEEP) from None
         except ValueError:

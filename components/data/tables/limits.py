@@ -15,6 +15,10 @@ MAX_CELLS = 500_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_JSON_DEPTH = 64
 
+LARGE_BYTES = 2**24
+"""Where a file may be read in chunks, one of at most this size, once decompressed, is still a single chunk."""
+CHUNK_BYTES = 2**20
+
 _SIZE_VARIABLE = "SEQARENA_MAX_FILE_MB"
 _DEFAULT_MEGABYTES = 1024
 _lifted = ContextVar("lifted", default=False)
@@ -52,15 +56,6 @@ def within_memory() -> Iterator[None]:
 def check_size(size: int, name: str) -> None:
     if size > (limit := max_bytes()):
         raise InputError(f"{name} is over the limit of {limit // 2**20} MB. Set {_SIZE_VARIABLE} to raise it.")
-
-
-def check_fields(data: bytes) -> None:
-    """Refuse a field far past its limit before the text is decoded, which would copy it in memory."""
-    window = 4 * MAX_FIELD_CHARACTERS  # bytes; no character takes more than four
-    for start in range(0, len(data) - window, window):
-        if all(data.find(mark, start, start + window) < 0 for mark in b'\n\r",;\t|['):
-            line = data.count(b"\n", 0, start) + 1
-            raise InputError(f"A field on line {line} is over the limit of {MAX_FIELD_CHARACTERS:,} characters.")
 
 
 def check_shape(rows: int, columns: int, cells: int = 0) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import printable
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
@@ -36,6 +37,11 @@ class Diagnostics:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def include(self, other: "Diagnostics", prefix: str = "") -> None:
+        """Add the messages of `other` that are new, each after `prefix`. A file's chunks repeat some."""
+        for own, others in ((self.notes, other.notes), (self.warnings, other.warnings)):
+            own += [prefix + text for text in others if prefix + text not in own]
+
     def tell(self) -> None:
         """Log the notes and raise the warnings, where the caller has no report to put them in."""
         for text in self.notes:
@@ -51,7 +57,7 @@ class Table:
     cells: pd.DataFrame
     lines: np.ndarray
     delimiter: str | None = None
-    task: str | None = None
+    format: Format | None = None
     """Set by a format that has no columns to choose from, such as CoNLL, SQuAD or a folder for each label."""
     nested: frozenset[str] = frozenset()
     """The columns that were keys of an inner object, such as `meta.source`."""

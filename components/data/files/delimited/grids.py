@@ -43,14 +43,16 @@ def find_table(grid: Grid, diagnostics: Diagnostics, *, every_row: bool = False,
         diagnostics.notes.append(_NO_HEADER)
     body = filled[start:]
     if not every_row:
-        body = _without_footer(grid, body, top, diagnostics)
+        body = body if grid.continues else _without_footer(grid, body, top, diagnostics)
         body = _without_repeated_headers(grid, body, None if header is None else top.rows[header], diagnostics)
     if len(columns) == 1:  # a blank line is then an empty cell
         first = body[0] if header is None else filled[start - 1] + 1
         last = max(place for place, row in enumerate(grid.rows) if row) if body[-1] == filled[-1] else body[-1]
+        last = len(grid.rows) - 1 if grid.continues else last
         body = sorted({*body, *(place for place in range(first, last + 1) if not any(grid.rows[place]))})
     elif every_row:
-        body = [place for place in range(body[0], body[-1] + 1) if len(grid.rows[place]) > 1 or any(grid.rows[place])]
+        end = len(grid.rows) if grid.continues else body[-1] + 1
+        body = [place for place in range(body[0], end) if len(grid.rows[place]) > 1 or any(grid.rows[place])]
     return _as_table(grid, body, columns, diagnostics, every_row=every_row)
 
 
@@ -65,7 +67,7 @@ def find_pairs(grid: Grid, diagnostics: Diagnostics, *, every_row: bool, names: 
     is_header = any(cell in names for cell in first) or all(map(_could_head_sentences, first))
     if not is_header:
         diagnostics.notes.append(_NO_HEADER)
-    rest = range(filled[0] + is_header, filled[-1] + 1)
+    rest = range(filled[0] + is_header, len(grid.rows) if grid.continues else filled[-1] + 1)
     body = [place for place in rest if any(grid.rows[place]) or (every_row and len(grid.rows[place]) > 1)]
     if is_header and not every_row:
         body = _without_repeated_headers(grid, body, first, diagnostics)

@@ -4,12 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, tee
-from typing import Any
+from itertools import chain, islice, tee
+from typing import Any, Literal
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.files.lines import each_line
+from seqarena.components.data.files.streams.text import Lines, TextFile, each_line
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS, check_shape
 from seqarena.components.data.tables.table import Diagnostics
@@ -23,6 +24,7 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _ONE_COLUMN = "\x1f"
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**20
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
 
 
 class RowWithRawText(tuple[str, ...]):
@@ -38,105 +40,141 @@ class Grid:
     rows: list[Row]
     lines: list[int]
     delimiter: str | None = None
+    continues: bool = False
+    """Whether the file goes on below, so that the last rows are no footer."""
 
 
-def split_rows(text: str, delimiter: str | None, diagnostics: Diagnostics) -> Grid:
-    """Parse `text`, whose line ends must be "\\n". The delimiter is guessed if it is None."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
-    check_shape(text.count("\n"), 1)
-    text = without_marks(text)
-    if hint := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text, re.IGNORECASE):  # a line for Excel
-        delimiter, text = delimiter or hint[1], text[hint.end() :]
-    if delimiter is None:
-        delimiter = _guess_delimiter(text[:_SAMPLE_CHARACTERS])
-        if delimiter not in (",", _ONE_COLUMN):
-            name = _DELIMITERS.get(delimiter, "spaces")
-            diagnostics.notes.append(f"Split the fields at {name}; --delimiter changes that.")
-    if delimiter == " ":
-        text = without_trailing_spaces(text)
-    if text.count(delimiter) > MAX_COLUMNS:
-        for line in each_line(text):
-            if len(line) > MAX_COLUMNS and '"' not in line:
-                check_shape(1, line.count(delimiter))
-    return _parse_any_quoting(text, delimiter, diagnostics)
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's fields are separated and quoted. It is decided once, for all of the file."""
 
+    delimiter: str
+    quoting: Literal["plain", "strict", "escaped", "lenient", "none"] = "strict"
+    """`strict` is RFC 4180, and `plain` is too, with no line end in a field. `escaped` has \\" for a quote, and
+    `lenient` has text after a closing quote. With `none`, a quote is an ordinary character."""
 
-def without_marks(text: str) -> str:
-    """Remove the byte order marks of concatenated files, and the = in ="007" that stops a spreadsheet's conversion."""
-    text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
-    return re.sub(r'(?m)(?<![^,;\t\n])=("[^"\n]*")(?=[,;\t]|$)', r"\1", text) if '="' in text else text
+    def cleaned(self, lines: Lines) -> str:
+        """The text as a CSV parser should see it, with every line in its place."""
+        text = lines.text.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # the marks of concatenated files
+        if '="' in text:  # ="007" stops a spreadsheet's conversion
+            text = re.sub(r'(?m)(?<![^,;\t\n])=("[^"\n]*")(?=[,;\t]|$)', r"\1", text)
+        if lines.first == 1 and (hint := _EXCEL_HINT.match(text)):
+            text = text[hint.end() :]
+        if self.delimiter == " ":  # a trailing space would add an empty field
+            text = re.sub("(?m)(?<! ) +$", "", text)
+        if self.quoting == "escaped":
+            text = re.sub(r'\\([\\"])', lambda match: match[1].replace('"', '""'), text)
+        return text
 
+    def each_line(self, chunks: Iterable[Lines]) -> Iterator[str]:
+        return chain.from_iterable(each_line(self.cleaned(chunk)) for chunk in chunks)
 
-def without_trailing_spaces(text: str) -> str:
-    """Strip trailing spaces, which would add an empty field when the delimiter is a space."""
-    return re.sub("(?m)(?<! ) +$", "", text)
+    def rows(self, lines: Iterable[str], first: int = 1) -> Iterator[tuple[int, Row]]:
+        """Yield the number of each row's first line, and its fields without outer spaces."""
+        (lines, written), spaced, done = tee(lines), f"{self.delimiter} ", 0
+        for fields, last in self.fields(lines, first):
+            row, text = tuple(map(str.strip, fields)), next(written)
+            if last > done + 1:
+                text += "".join(islice(written, last - done - 1))
+            if len(row) > 2 and spaced in text and text.count(spaced) > "\n".join(fields).count(spaced):
+                row = RowWithRawText(row)
+                row.text = text
+            yield first + done, row
+            done = last
 
+    def fields(self, lines: Iterable[str], first: int = 1) -> Iterator[tuple[list[str], int]]:
+        """Yield each row's fields as written, and how many of `lines` have been read by then."""
+        quoting: Any = csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL
+        is_strict, done = self.quoting != "lenient", 0
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quoting=quoting, strict=is_strict)
+        try:
+            for fields in reader:
+                yield fields, (done := reader.line_num)
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise InputError(
+                    f"A field on line {first + done} is over the limit of {MAX_FIELD_CHARACTERS:,} characters, "
+                    "or a quote that opens there never closes."
+                ) from None
+            raise _QuotingError(
+                f"A quote on line {first + done} is not closed where its field ends. "
+                'Close it, and write a quote in a field as "".'
+            ) from None
 
-def without_escapes(text: str) -> str:
-    """Rewrite backslash-escaped quotes as the doubled quotes that `csv` reads."""
-    return re.sub(r'\\([\\"])', lambda match: match[1].replace('"', '""'), text)
-
-
-def parse_lines(lines: Iterable[str], delimiter: str, **dialect: Any) -> Iterator[tuple[Row, int]]:
-    """Each row's fields without outer spaces, and the number of its last line. Raises `csv.Error`."""
-    (lines, written), spaced, done = tee(lines), f"{delimiter} ", 0
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
-    for fields in reader:
-        row, text, done = tuple(map(str.strip, fields)), next(written), done + 1
-        if done < reader.line_num:
-            text, done = text + "".join(islice(written, reader.line_num - done)), reader.line_num
-        if len(row) > 2 and spaced in text and text.count(spaced) > "\n".join(fields).count(spaced):
-            row = RowWithRawText(row)
-            row.text = text
-        yield row, done
+    def last_row_end(self, text: str) -> int:
+        """The offset after the last whole row of `text`, or 0 if it has only blank rows."""
+        if not text.strip(f"{self.delimiter} \n"):
+            return 0
+        if self.quoting not in ("strict", "escaped"):
+            return len(text)
+        lines = 0
+        with suppress(_QuotingError):  # the text ends inside a field
+            for _, last in self.fields(self.each_line([Lines(text)])):
+                lines = last
+        return sum(map(len, islice(each_line(text), lines)))
 
 
 class _QuotingError(InputError):
     pass
 
 
-def _parse(text: str, delimiter: str, **dialect: Any) -> Grid:
-    rows, lines, line = [], [], 1
-    try:
-        for row, last in parse_lines(each_line(text), delimiter, **dialect):
-            rows.append(row)
-            lines.append(line)
-            line = last + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise InputError(
-                f"A field on line {line} is over the limit of {MAX_FIELD_CHARACTERS:,} characters, "
-                "or a quote that opens there never closes."
-            ) from None
-        raise _QuotingError(
-            f'A quote on line {line} is not closed where its field ends. Close it, and write a quote in a field as "".'
-        ) from None
-    return Grid(rows, lines, delimiter)
+def detect_dialect(text: TextFile, delimiter: str | None, diagnostics: Diagnostics) -> Dialect:
+    """Guess the delimiter from the file's start, unless it is given, and the quoting from a pass over all of it."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
+    start = next(text.blocks()).text[:_SAMPLE_CHARACTERS]
+    if hint := _EXCEL_HINT.match(start):
+        delimiter = delimiter or hint[1]
+    if delimiter is None:
+        delimiter = _guess_delimiter(Dialect(",").cleaned(Lines(start)))
+        if delimiter not in (",", _ONE_COLUMN):
+            name = _DELIMITERS.get(delimiter, "spaces")
+            diagnostics.notes.append(f"Split the fields at {name}; --delimiter changes that.")
+    mark, is_plain = re.escape(delimiter), True
+    quoted_field = re.compile(rf'"(?<![^{mark}\n]")[^"\n]*(?:""[^"\n]*)*"(?![^{mark}\n])')
+    for block in text.blocks():
+        content = Dialect(delimiter).cleaned(block)
+        check_shape(0 if text.is_divided else block.first + content.count("\n") - 1, 1)
+        for line in _long_lines(content):
+            check_shape(1, 0 if '"' in line else line.count(delimiter))
+        is_plain = is_plain and ('"' not in content or '"' not in quoted_field.sub("", content))
+    return Dialect(delimiter, "plain") if is_plain else _first_quoting_that_fits(text, delimiter, diagnostics)
 
 
-def _parse_any_quoting(text: str, delimiter: str, diagnostics: Diagnostics) -> Grid:
-    line_count = text.count("\n") + (not text.endswith("\n"))
+def _first_quoting_that_fits(text: TextFile, delimiter: str, diagnostics: Diagnostics) -> Dialect:
+    def has_a_row_on_each_line(dialect: Dialect) -> bool:
+        lines = chain(dialect.each_line(text.blocks()), ["\n"])  # a quote that never closes swallows this last one
+        return {last - place for place, (_, last) in enumerate(dialect.fields(lines))} == {1}
+
+    strict, has_tabs = Dialect(delimiter), delimiter == "\t"
     try:
-        grid = _parse(text, delimiter, strict=True)
         # Tab-separated files are often unquoted, and two stray quotes would swallow the lines between them.
-        if len(grid.rows) == line_count or delimiter != "\t" or not _is_even(text, delimiter):
-            return grid
-    except _QuotingError as refusal:
-        if '\\"' in text and delimiter != "\t":
+        if has_a_row_on_each_line(strict) or not (has_tabs and _is_even(strict.each_line(text.blocks()), delimiter)):
+            return strict
+    except _QuotingError:
+        if not has_tabs and any('\\"' in block.text for block in text.blocks()):
             diagnostics.notes.append('Read \\" inside quotes as a quote.')
-            return _parse(without_escapes(text), delimiter, strict=True)
+            has_a_row_on_each_line(escaped := Dialect(delimiter, "escaped"))  # raises if this does not fit either
+            return escaped
         # Text after a closing quote is harmless as long as no field runs on into the next line.
-        if delimiter != "\t" and len((grid := _parse(f"{text}\n\n", delimiter)).rows) == text.count("\n") + 2:
-            return grid
-        if not _is_even(text, delimiter):
-            raise InputError(str(refusal)) from None
+        if not has_tabs and has_a_row_on_each_line(lenient := Dialect(delimiter, "lenient")):
+            return lenient
+        if not _is_even(strict.each_line(text.blocks()), delimiter):
+            raise
     diagnostics.notes.append("The quotes do not pair up, so they are read as ordinary characters.")
-    return _parse(text, delimiter, quoting=csv.QUOTE_NONE)
+    return Dialect(delimiter, "none")
 
 
-def _is_even(text: str, delimiter: str) -> bool:
+def _long_lines(text: str) -> Iterator[str]:
+    """The lines that could hold too many columns. They are found by probing, as visiting every line is slow."""
+    end = 0
+    while (probe := end + MAX_COLUMNS) < len(text):
+        start, end = text.rfind("\n", 0, probe) + 1, text.find("\n", probe) + 1 or len(text)
+        yield text[start:end]
+
+
+def _is_even(lines: Iterable[str], delimiter: str) -> bool:
     """Whether every line has the same number of fields when quotes mean nothing."""
-    return len({line.count(delimiter) for line in each_line(text) if line.strip()}) == 1
+    return len({line.count(delimiter) for line in lines if line.strip()}) == 1
 
 
 def _guess_delimiter(text: str) -> str:
@@ -166,7 +204,7 @@ def _has_spaced_comma(line: str) -> bool:
 
 def _evenness(text: str, delimiter: str) -> float:
     """The share of rows that have the usual number of fields, if that is more than one."""
-    if delimiter == "\t" and _is_even(text, delimiter):
+    if delimiter == "\t" and _is_even(each_line(text), delimiter):
         text = text.replace('"', "")
     rows = islice(csv.reader(each_line(text), delimiter=delimiter, skipinitialspace=True), _SAMPLE_ROWS)
     widths = [len(row) for row in rows if any(field.strip() for field in row)]
