@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.data.columns.profile import ColumnProfile
+    from seqarena.components.data.files.file import DataFile
     from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
     from seqarena.components.data.tables.formats import Format
     from seqarena.components.data.tables.table import Diagnostics, Table
@@ -170,3 +171,9 @@ class Layout(str, ABC):
     @abstractmethod
     def instances(self, table: Table, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:
         """The raw instances to predict, in order. They need no target, and none may be dropped or merged."""
+
+    def grouped_instances(
+        self, file: DataFile, trained: Roles, diagnostics: Diagnostics
+    ) -> Iterator[list[object]] | None:
+        """The instances of a large file, in lists of a bounded size, if they span rows. None to read it whole."""
+        return None

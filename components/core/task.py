@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
     from seqarena.components.core.family import Family, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
-    from seqarena.components.core.family import Family, Mode
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.evaluation.scorecard import Metric, Scorecard
     from seqarena.components.hub.choice import Choice

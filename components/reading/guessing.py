@@ -7,19 +7,12 @@ from seqarena.components.base.phrases import listed
 from seqarena.components.core import catalog
 from seqarena.components.core.layout import Confidence
 from seqarena.components.data.columns.profile import ColumnProfile
-from seqarena.components.data.files import formats
+from seqarena.components.data.files import sources
+from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.lines import is_running_prose
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table
-
-FORMAT_OF = {
-    "tag": Format.CONLL,
-    "classify": Format.FASTTEXT,
-    "generate": Format.TEXT,
-    "translate": Format.PARALLEL,
-    "answer": Format.SQUAD,
-}
 
 
 def tasks_reading(format: Format) -> list[str]:
@@ -29,8 +22,8 @@ def tasks_reading(format: Format) -> list[str]:
 
 def guess_tasks(table: Table, profile: ColumnProfile, options: ReadOptions) -> tuple[str | None, str | None]:
     """The task that is surest of `table`, and the surest of those that claim it only as a fallback."""
-    if table.task:
-        return tasks_reading(FORMAT_OF[table.task])[0], None
+    if table.format:
+        return tasks_reading(table.format)[0], None
     sure = {task: catalog.layout(task).recognize(table, profile, options) for task in catalog.TASKS}
     ranked = sorted(filter(sure.get, sure), key=lambda task: -sure[task])
     return (
@@ -43,12 +36,12 @@ def guess_prose_task(source: Path | None, options: ReadOptions) -> str | None:
     """The task for running prose, if that is what `source` holds."""
     if source is None or options.target or options.text_column or options.delimiter:  # these options imply a table
         return None
-    files = formats.folder_files(source) if source.is_dir() else [source]
+    files = sources.folder_files(source) if source.is_dir() else [source]
     # Folders within a folder are likelier labels, and the reader has said what is wrong with them.
-    if not all(file.is_file() and source in (file, file.parent) and formats.is_document(file) for file in files):
+    if not all(file.is_file() and source in (file, file.parent) and sources.is_document(file) for file in files):
         return None
-    content = formats.open_file(max(files, key=lambda file: file.stat().st_size), options, Diagnostics())
-    is_prose = isinstance(content.data, str) and not content.is_json and is_running_prose(content.data)
+    largest = DataFile.open(max(files, key=lambda file: file.stat().st_size), options, Diagnostics())
+    is_prose = largest.is_text and not largest.is_json and is_running_prose(largest.head)
     return tasks_reading(Format.TEXT)[0] if is_prose else None
 
 

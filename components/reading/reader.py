@@ -1,6 +1,6 @@
 """Read a file or a DataFrame as the `Dataset` of a task. Every command and the Python API come through here.
 
-    path --data/files--> Table --the task's Layout--> Dataset
+path --data/files--> Table --the task's Layout--> Dataset
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -16,21 +16,21 @@ from seqarena.components.core import catalog
 from seqarena.components.core.layout import Fit
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import refuse_second_text
-from seqarena.components.data.files import formats
+from seqarena.components.data.files import sources
 from seqarena.components.data.files.annotations import accepted
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format
+from seqarena.components.data.tables.formats import Format, Wanted
 from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Table
-from seqarena.components.reading.guessing import FORMAT_OF, guess_prose_task, guess_tasks, tasks_reading, unrecognized
+from seqarena.components.reading.guessing import guess_prose_task, guess_tasks, tasks_reading, unrecognized
 from seqarena.components.reading.unused_options import refuse_unused
 
 _EXCLUSIVE_FORMATS = {Format.PARALLEL: "Parallel text", Format.SQUAD: "SQuAD's format"}
 """The formats that only the tasks which list them can read, with their names for a message."""
 _TOOK = "Took the task to be {}; --task changes that."
 
-_Tabulate = Callable[[Any, Diagnostics], Table]
+_Tabulate = Callable[[Wanted, Diagnostics], Table]
 """Reads the source as a table. What an ambiguous file is depends on the formats that the task reads."""
 
 
@@ -53,7 +53,7 @@ def read_dataset(
     """
     if task and trained:  # an experiment's options are for all its files, and are checked against them together
         refuse_unused(options, task, [source])
-    tabulate = partial(formats.read_table, source, options)
+    tabulate = partial(sources.read_table, source, options)
     dataset = _read_as(task, tabulate, options, trained) if task else _read_guessing(tabulate, source, options)
     return catalog.layout(dataset.task).settle_labels(dataset, spec or {}, guessed=task is None)
 
@@ -79,6 +79,22 @@ def read_table(table: Table, options: ReadOptions, task: str, trained: Roles | N
     return _read_as(task, lambda *_: table, options, trained)
 
 
+def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diagnostics) -> Iterator[Dataset]:
+    """As `read_dataset`, for a source of any size: small datasets in order, all with the roles found in the first.
+
+    What concerns the whole source goes to `diagnostics`, as the chunks are consumed.
+    """
+    layout = catalog.layout(task)
+
+    def one_pass(said: Diagnostics) -> Iterator[Dataset]:
+        settled = options
+        for table in sources.read_tables(source, options, layout.formats, said, chunked=True):
+            yield (chunk := read_table(table, settled, task))
+            settled = settled.model_copy(update=chunk.roles.model_dump())
+
+    return layout.settle_chunks(one_pass, options, diagnostics)
+
+
 def warn_of(dataset: Dataset) -> None:
     """Raise what was set aside or repaired as Python warnings, and log what was guessed."""
     Diagnostics(dataset.notes, dataset.warnings).tell()
@@ -86,7 +102,7 @@ def warn_of(dataset: Dataset) -> None:
 
 def _read_as(task: str, tabulate: _Tabulate, options: ReadOptions, trained: Roles | None = None) -> Dataset:
     layout, diagnostics = catalog.layout(task), Diagnostics()
-    table = tabulate(layout, diagnostics)
+    table = tabulate(layout.formats, diagnostics)
     if trained:
         if "text_pair_column" in layout.options:
             refuse_second_text(trained, options, table.columns)
@@ -101,7 +117,7 @@ def _read_guessing(tabulate: _Tabulate, source: Path | None, options: ReadOption
     try:
         table = _usable_rows(tabulate(None, diagnostics), options, diagnostics)
         profile = ColumnProfile(table)
-        has_prose = not table.task and bool(profile.of_kind("prose"))
+        has_prose = not table.format and bool(profile.of_kind("prose"))
         task, fallback = guess_tasks(table, profile, options)
         if task is None:
             raise unrecognized(table, profile)
@@ -113,7 +129,7 @@ def _read_guessing(tabulate: _Tabulate, source: Path | None, options: ReadOption
             raise
         dataset = _read_as(other, tabulate, options)
     else:
-        fit = Fit.CERTAIN if table.task else catalog.layout(task).fit_of(dataset)
+        fit = Fit.CERTAIN if table.format else catalog.layout(task).fit_of(dataset)
         other = (guess_prose_task(source, options) if fit is Fit.DOUBTFUL_TABLE else None) or fallback
         if other and fit is Fit.PLAUSIBLE:
             dataset.warnings.append(f"The columns suit the task {other} too. If that was meant, give --task {other}.")
@@ -130,7 +146,7 @@ def _usable_rows(table: Table, options: ReadOptions, diagnostics: Diagnostics) -
 
 
 def _build(task: str, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
-    layout, format = catalog.layout(task), FORMAT_OF.get(table.task)
+    layout, format = catalog.layout(task), table.format
     if format in _EXCLUSIVE_FORMATS and format not in layout.formats:
         readers = " or ".join(tasks_reading(format))
         raise InputError(f"{_EXCLUSIVE_FORMATS[format]} is for the task {readers}, not {task}.")

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.data.files.formats import Format, formats_in
+from seqarena.components.data.files.sources import formats_in
 from seqarena.components.data.tables.dataset import ReadOptions, Roles, SplitOptions
+from seqarena.components.data.tables.formats import Format
 
 OptionsT = TypeVar("OptionsT", bound=ReadOptions)
 
@@ -49,7 +50,7 @@ def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], p
     layout, reasons = catalog.layout(task), {}
     given, formats = options.model_dump(exclude_defaults=True), set[Format]()
     for source in sources if given.keys() & _BY_FORMAT else ():
-        formats |= {source} if isinstance(source, Format) else formats_in(source, options, layout, predicting)
+        formats |= {source} if isinstance(source, Format) else formats_in(source, options, layout.formats, predicting)
     for option, value in given.items():
         if option in _OF_TASKS and option not in layout.options:
             purpose, hint = _SHARED.get(option) or _purpose(option)

@@ -1,19 +1,14 @@
 """Run a task's checks with Great Expectations. A failed one stops the run before any training."""
 
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import great_expectations as gx
 import great_expectations.expectations as gxe
-import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
 from seqarena.components.data.tables.dataset import Dataset
 
 _EXAMPLES = 3

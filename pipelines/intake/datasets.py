@@ -13,7 +13,6 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.task import Prepared
-from seqarena.components.data.columns.labels import entity_types
 from seqarena.components.data.columns.texts import refuse_second_text
 from seqarena.components.data.sources.source import Local, Parallel, Source
 from seqarena.components.data.tables.canonical import is_categorical

@@ -8,7 +8,6 @@ from seqarena.components.core.catalog import PRETRAINED_PREFIX, PRETRAINING_FAMI
 from seqarena.pipelines.experiment.config import Experiment
 
 
-
 def pretraining_experiment(experiment: Experiment, start: str | None) -> Experiment:
     """`experiment` as one configuration, which goes on from `start` (`hf:NAME_OR_FOLDER`) or begins from scratch."""
     if experiment.task not in (None, PRETRAINING_TASK):

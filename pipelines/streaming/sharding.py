@@ -19,13 +19,13 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
 from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.reading.reader import read_chunks
 from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.hashing import places
 from seqarena.components.splitting.overlap import row_groups, unseen_rows
 from seqarena.pipelines.experiment.config import Data
 from seqarena.pipelines.experiment.streamed import RECORD, Streamed
 from seqarena.pipelines.experiment.tables import frame_of
-from seqarena.pipelines.streaming.pieces import read_pieces
 
 _RANK = "rank"
 _BUCKETS = 128  # each is an open file, and one at a time is sorted in memory
@@ -56,7 +56,7 @@ def shard(
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
     tally, writer, dropped = _Tally(), _ShardWriter(folder, data.stream), 0
-    frames = map(tally.count, read_pieces(source, data, task, tally.diagnostics))
+    frames = map(tally.count, read_chunks(source, data, task, tally.diagnostics))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         rest = _Spool(Path(scratch))
         if task in CORPUS_TASKS:

@@ -15,7 +15,7 @@ from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.reading import reader
+from seqarena.components.reading import inputs, reader
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
 from seqarena.pipelines.evaluating.result import Evaluation
@@ -66,10 +66,10 @@ class Model:
         if data is None:
             instances = self._instances_from_history()
         elif isinstance(data, pd.DataFrame):
-            instances = reader.frame_instances(data, self.task, self._bundle.manifest.roles, given)
+            instances = inputs.frame_instances(data, self.task, self._bundle.manifest.roles, given)
         elif isinstance(data, os.PathLike):
             parse_source(os.fspath(data)).check()
-            instances = reader.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
+            instances = inputs.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
         else:
             instances = self._bundle.without_missing([data] if isinstance(data, str | Mapping) else data)
         return self._bundle.predict(list(instances), parameters)

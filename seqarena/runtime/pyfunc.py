@@ -24,7 +24,7 @@ from mlflow.types import ParamSchema, ParamSpec
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.task import Prediction
-from seqarena.components.reading.reader import frame_instances
+from seqarena.components.reading.inputs import frame_instances
 
 # MLflow stores this script with each model in place of a pickle, so this module and `BundleModel` cannot be renamed.
 SCRIPT = """\

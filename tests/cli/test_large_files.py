@@ -11,7 +11,8 @@ import pytest
 import seqarena
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, copy_bundle
-from seqarena.components.data.large import parquet, parts
+from seqarena.components.data.files import parquet
+from seqarena.components.data.tables import limits
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
 from seqarena.components.reading.reader import read_frame
@@ -68,8 +69,8 @@ def divide(monkeypatch):
 
     def divide():
         sizes, predict = [], Bundle.predict
-        monkeypatch.setattr(parts, "CHUNK_BYTES", 2000)
-        monkeypatch.setattr(parts, "LARGE_BYTES", 4000)
+        monkeypatch.setattr(limits, "CHUNK_BYTES", 2000)
+        monkeypatch.setattr(limits, "LARGE_BYTES", 4000)
         monkeypatch.setattr(parquet, "_ROWS", 64)
         monkeypatch.setattr(Bundle, "predict", lambda self, batch: sizes.append(len(batch)) or predict(self, batch))
         return sizes

@@ -9,7 +9,7 @@ import pytest
 
 import seqarena
 from seqarena.cli import main
-from seqarena.components.data.large import parts
+from seqarena.components.data.tables import limits
 from seqarena.runtime.workspace import Workspace
 from tests.pipelines.registry.versions import build
 
@@ -88,8 +88,8 @@ def test_series_that_end_at_many_times_start_at_their_own_planned_rows_or_paddin
 def test_the_last_time_of_a_large_file_is_that_of_all_its_chunks(command, folder, monkeypatch):
     lagging = [shop(f"late{number}", "2024-03-28", 10) for number in range(9)]
     shops(*lagging, *(shop(f"s{number}", "2024-03-31", 7) for number in range(2))).to_csv("big.csv", index=False)
-    monkeypatch.setattr(parts, "CHUNK_BYTES", 2000)
-    monkeypatch.setattr(parts, "LARGE_BYTES", 4000)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 2000)
+    monkeypatch.setattr(limits, "LARGE_BYTES", 4000)
     found = starts(json.loads(command("predict", folder, "big.csv", "--json"))["predictions"])
     assert (len(found), set(found.values())) == (11, {"2024-04-01"})
 

@@ -7,22 +7,21 @@ import pytest
 from seqarena import InputError
 from seqarena.components import fitting
 from seqarena.components.core import catalog
-from seqarena.components.data.large import parts
+from seqarena.components.data.tables import limits
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.reading.reader import read_dataset
+from seqarena.components.reading.reader import read_chunks, read_dataset
 from seqarena.components.training.context import FitContext, Stream
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import read_table
 from seqarena.pipelines.intake.datasets import read_files, split
-from seqarena.pipelines.streaming import pieces
 from tests import toys
 
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(parts, "LARGE_BYTES", 2**12)
-    monkeypatch.setattr(parts, "CHUNK_BYTES", 2**12)
+    monkeypatch.setattr(limits, "LARGE_BYTES", 2**12)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 2**12)
 
 
 def sharded(source, task, folder):
@@ -103,13 +102,14 @@ def test_parallel_files_of_unequal_length_are_refused(tmp_path):
     ids=["named", "guessed", "marked", "stray carriage return"],
 )
 def test_parallel_files_give_in_pieces_what_they_give_whole(tmp_path, monkeypatch, encoding, given, mark):
-    monkeypatch.setattr(pieces, "_PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr(limits, "LARGE_BYTES", 4000)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 4000)
     for name, marked in (("a.fr", 100), ("a.en", 500)):
         lines = [f"{'<table> ' * (n == 200)}line {n}{mark * (n == marked)} of {name}\n" for n in range(600)]
         (tmp_path / name).write_bytes("".join(lines).encode(encoding))
     source, options = tmp_path / f"a.fr,{tmp_path}/a.en", ReadOptions(encoding=given)
-    frames = [piece.frame for piece in pieces.read_pieces(source, options, "translate", Diagnostics())]
-    assert len(frames) == 3
+    frames = [piece.frame for piece in read_chunks(source, options, "translate", Diagnostics())]
+    assert len(frames) >= 3
     pd.testing.assert_frame_equal(
         pd.concat(frames, ignore_index=True), read_dataset(source, options, "translate").frame
     )
@@ -126,7 +126,7 @@ def test_tables_in_subfolders_stream_though_their_names_have_no_extension(tmp_pa
     for day in ("monday", "tuesday"):
         (tmp_path / day).mkdir()
         toys.reviews(20).to_csv(tmp_path / day / "part-00000", index=False)
-    frames = [piece.frame for piece in pieces.read_pieces(tmp_path, ReadOptions(), "classify", Diagnostics())]
+    frames = [piece.frame for piece in read_chunks(tmp_path, ReadOptions(), "classify", Diagnostics())]
     assert [(len(frame), set(frame["label"])) for frame in frames] == [(20, {"good", "bad"})] * 2
 
 

@@ -20,7 +20,12 @@ _WRAPPING = " []'\""  # of a list that Python wrote into a cell
 
 
 def label_classes(
-    written: Counter[str], missing: Sequence[str] | None, known: Collection[str], diagnostics: Diagnostics, *, numbered: bool
+    written: Counter[str],
+    missing: Sequence[str] | None,
+    known: Collection[str],
+    diagnostics: Diagnostics,
+    *,
+    numbered: bool,
 ) -> dict[str, str | None]:
     """The class of each label as it is `written`, or None if it stands for no label.
 

@@ -1,21 +1,14 @@
 """Find and parse a column of tags, or of character spans as labelling tools export them."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import at_lines, listed, quoted
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.dataset import Dataset, Roles
-from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
+from seqarena.components.data.tables.table import Table, cell_text
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix, to_iob2
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix
 
 
 def guess_tags(table: Table, profile: ColumnProfile) -> str | None:
@@ -72,5 +65,3 @@ def as_span(item: object) -> tuple[int, int, str] | None:
         if re.fullmatch(r"\d{1,9} \d{1,9}", f"{start} {end}") and isinstance(kind, str):
             return int(start), int(end), kind
     return None
-
-

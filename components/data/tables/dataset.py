@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 import zoneinfo
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
-from seqarena.components.base.phrases import listed
-from seqarena.components.data.tables import headers
-from collections.abc import Sequence
 from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.phrases import listed
 from seqarena.components.base.settings import Settings
+from seqarena.components.data.tables import headers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -192,7 +192,9 @@ class ReadOptions(Roles):
         """These options, with a model's `trained` roles wherever the user gave none and the table has the column."""
         # A covariate cannot be guessed again, so it is required.
         if absent := [name for name, _ in trained.covariates if headers.lookup(name, columns) is None]:
-            raise InputError(f"The model was trained with covariates that the data has no column for: {listed(absent)}.")
+            raise InputError(
+                f"The model was trained with covariates that the data has no column for: {listed(absent)}."
+            )
         roles = trained.model_dump(exclude={*REMEMBERED})
         usable = {role: names for role, names in roles.items() if isinstance(names, tuple) or _are_in(names, columns)}
         options = self.model_copy(update={role: names for role, names in usable.items() if not getattr(self, role)})

@@ -2,16 +2,13 @@
 
 import pandas as pd
 
-from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
-from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.reading.layouts.text import TextLayout
-from typing import Any, ClassVar
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from seqarena.components.core.layout import Check, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import single_text
-from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.reading.layouts.text import TextLayout
 
 
 class CorpusLayout(TextLayout):
@@ -23,7 +20,7 @@ class CorpusLayout(TextLayout):
 
     def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
         column = single_text(profile, options)
-        if table.task:
+        if table.format:
             *lines, last = table.cells[column]
             # A file of a folder may end without a line end, and must not run into the next.
             texts = [*(line if line.endswith("\n") else f"{line}\n" for line in lines), last]
@@ -41,5 +38,3 @@ class CorpusLayout(TextLayout):
         name, expectation = dataset.roles.text_column, "ExpectColumnValuesToMatchRegex"
         written = Check(name, "must hold some text", expectation, "text", {"regex": r"\S"})
         return filled if len(filled) else dataset.frame, [written]
-
-

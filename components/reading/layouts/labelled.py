@@ -1,26 +1,25 @@
 """The layout of texts, or pairs of texts, with one label each."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
-from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.reading.layouts.text import TextLayout
-from typing import Any, ClassVar
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from collections import Counter
-from seqarena.components.data.columns.labels import label_classes, refuse_joined_labels, relabelled
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
+from seqarena.components.core.layout import Check
+from seqarena.components.data.columns.labels import label_classes, refuse_joined_labels, relabelled
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import guess_label, text_columns
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
+from seqarena.components.reading.layouts.text import TextLayout
 
 
 class LabelledLayout(TextLayout):
@@ -44,7 +43,7 @@ class LabelledLayout(TextLayout):
         if pair:
             frame["text_pair"] = _composed(table, pair)
         frame["line"] = table.lines
-        if table.task is None:
+        if table.format is None:
             if not options.text_column:
                 diagnostics.notes.append(
                     f"Took the text from {listed([text, pair] if pair else [text])}; --text-column changes that."

@@ -22,7 +22,7 @@ class TextLayout(Layout):
 
     def input_roles(self, table: Table, options: ReadOptions, trained: Roles, diagnostics: Diagnostics) -> Roles:
         roles = self.text_roles(ColumnProfile(table), options)
-        if not options.text_column and table.task is None and len(table.columns) > 1:
+        if not options.text_column and table.format is None and len(table.columns) > 1:
             diagnostics.notes.append(f"Took the text from '{roles.text_column}'; --text-column changes that.")
         return roles
 

@@ -46,7 +46,7 @@ def from_file(bundle: Bundle, file: Path) -> Probes:
     from seqarena.components.data.sources.source import parse_source
     from seqarena.components.data.tables.dataset import ReadOptions
     from seqarena.components.imported.labels import match_labels
-    from seqarena.components.reading import reader
+    from seqarena.components.reading import inputs, reader
 
     task, roles = bundle.task, bundle.manifest.roles
     parse_source(str(file)).check()
@@ -59,7 +59,7 @@ def from_file(bundle: Bundle, file: Path) -> Probes:
         cases = task.cases(match_labels(bundle.manifest, dataset.frame), None, thin=True)
         probes = Probes(list(cases.instances), f"{len(cases.instances):,} labelled instances of {file.name}", cases)
     else:
-        instances = bundle.parse(spread(reader.read_instances(file, task.name, roles, ReadOptions()), _MOST_INSTANCES))
+        instances = bundle.parse(spread(inputs.read_instances(file, task.name, roles, ReadOptions()), _MOST_INSTANCES))
         probes = Probes(instances, f"{len(instances):,} unlabelled instances of {file.name}")
     if not probes.instances:
         raise InputError(f"{file} holds nothing to predict.")

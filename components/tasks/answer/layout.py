@@ -6,17 +6,13 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
-from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.reading.layouts.text import TextLayout
-from typing import Any, ClassVar
-from collections.abc import Callable, Iterator, Mapping, Sequence
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, listed
+from seqarena.components.core.layout import Check, Confidence, Layout
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text, too_many
 from seqarena.components.data.values.lists import as_list
 
@@ -41,14 +37,16 @@ class AnswerLayout(Layout):
         target = _column(table.columns, options.target, "--target", headers.ANSWER, "answers")
         if len({question, context, target}) < 3:
             raise InputError("--text-column, --text-pair-column and --target must name different columns.")
-        if table.task is None and not (options.text_column and options.text_pair_column and options.target):
+        if table.format is None and not (options.text_column and options.text_pair_column and options.target):
             diagnostics.notes.append(
                 f"Took questions from '{question}', contexts from '{context}' and answers from '{target}'; "
                 "--text-column, --text-pair-column and --target change that."
             )
         offsets, title = (headers.called(table.columns, names) for names in (headers.ANSWER_START, headers.TITLE))
         passages = _contexts(table, context)
-        stated = list(map(_answers, table.cells[target], table.cells[offsets] if offsets else [""] * len(table), passages))
+        stated = list(
+            map(_answers, table.cells[target], table.cells[offsets] if offsets else [""] * len(table), passages)
+        )
         spans = [[_find(answer, passage) for answer in row] for row, passage in zip(stated, passages, strict=True)]
         found = [[span for span in row if span] for row in spans]
         columns = {

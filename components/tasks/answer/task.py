@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.tasks.answer.layout import AnswerLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import representatives
+from seqarena.components.tasks.answer.layout import AnswerLayout
 from seqarena.components.tasks.answer.matching import common_and_question_words
 from seqarena.components.tasks.answer.schema import AnswerRequest, AnswerSpan, AnswerSpec, Gold, Question, Span
 from seqarena.components.tasks.answer.scorecard import AnswerScorecard

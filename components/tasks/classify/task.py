@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.tasks.classify.layout import ClassifyLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
+from seqarena.components.tasks.classify.layout import ClassifyLayout
 from seqarena.components.tasks.classify.schema import (
     UNKNOWN,
     Classification,

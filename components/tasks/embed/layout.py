@@ -3,19 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
-from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.reading.layouts.text import TextLayout
-from typing import Any, ClassVar
-from collections.abc import Callable, Iterator, Mapping, Sequence
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, listed
+from seqarena.components.core.layout import Check
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import text_columns
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table, too_many
+from seqarena.components.reading.layouts.text import TextLayout
 
 
 class EmbedLayout(TextLayout):

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from seqarena.components.tasks.embed.layout import EmbedLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.tasks.embed.layout import EmbedLayout
 from seqarena.components.tasks.embed.schema import Embedding, EmbedParameters, EmbedRequest, EmbedSpec, Passage, Vectors
 from seqarena.components.tasks.embed.scorecard import SimilarityScorecard
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.tasks.fill.passages import masked_passages
 from seqarena.components.tasks.fill.schema import (

@@ -9,9 +9,9 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
 from seqarena.components.data.tables.canonical import taken
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.tasks.forecast.reading.instances import series_instances
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
+from seqarena.components.tasks.forecast.reading.instances import series_instances
 
 
 def ended_in(history: pd.DataFrame, spec: ForecastSpec) -> list[str]:

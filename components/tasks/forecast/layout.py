@@ -1,7 +1,7 @@
 """Recognise and check a table of series, and find the series to forecast in one. `reading/` builds the table."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,15 @@ from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.series import guess_time, start_column, time_headers
 from seqarena.components.data.columns.tags import guess_tags
 from seqarena.components.data.columns.texts import guess_text
+from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import COVARIATE, is_categorical
-from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
-from seqarena.components.reading.reader import read_table, warn_of
+from seqarena.components.reading.reader import read_table
 from seqarena.components.tasks.forecast.reading.builder import read_series
 from seqarena.components.tasks.forecast.reading.instances import series_instances
+from seqarena.components.tasks.forecast.reading.large_files import whole_series
 from seqarena.components.tasks.forecast.reading.missing_values import blank_in_instances
 
 _MOSTLY_OBSERVED = 0.5
@@ -99,6 +101,11 @@ class ForecastLayout(Layout):
         diagnostics.notes += dataset.notes
         diagnostics.warnings += dataset.warnings
         return list(series_instances(dataset.frame, dataset.roles, dataset.future))
+
+    def grouped_instances(
+        self, file: DataFile, trained: Roles, diagnostics: Diagnostics
+    ) -> Iterator[list[object]] | None:
+        return whole_series(file, trained, diagnostics)
 
 
 def _finite(name: str | None, column: str) -> Check:

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
-from seqarena.components.tasks.forecast.layout import ForecastLayout
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
@@ -19,6 +17,7 @@ from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
 from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
+from seqarena.components.tasks.forecast.layout import ForecastLayout
 from seqarena.components.tasks.forecast.reading.missing_values import blank_in_request
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 

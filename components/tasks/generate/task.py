@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_language_model
+from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.splitting.corpus.parts import length, split
 from seqarena.components.splitting.hashing import TEST_SHARE

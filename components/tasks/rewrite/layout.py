@@ -1,27 +1,25 @@
 """Recognise, read and check a table of texts, each with what should be written for it."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
 from statistics import fmean
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
-from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.reading.layouts.text import TextLayout
-from typing import Any, ClassVar
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from abc import abstractmethod
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
+from seqarena.components.core.layout import Check, Confidence, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import single_text
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
+from seqarena.components.reading.layouts.text import TextLayout
 
 _ENOUGH_ROWS = 20  # to judge two columns by their words
 _COMMON_WORDS = 20
@@ -65,7 +63,7 @@ class RewriteLayout(TextLayout):
             )
         if text == target:
             raise InputError("--text-column and --target must name different columns.")
-        if table.task is None and not (options.text_column and options.target):
+        if table.format is None and not (options.text_column and options.target):
             diagnostics.notes.append(
                 f"Took the text from '{text}' and its target from '{target}'; --text-column and --target change that."
             )
@@ -100,7 +98,9 @@ class RewriteLayout(TextLayout):
             worded = profile.of_kind("prose", "word", "list") if len(profile) > 2 else list(profile)
             sources, targets = self.header_names
             text = text or headers.called([name for name in worded if name != target], sources)
-            target = target or headers.called([name for name in worded if name != text], [*targets, *headers.REFERENCES])
+            target = target or headers.called(
+                [name for name in worded if name != text], [*targets, *headers.REFERENCES]
+            )
             free = [name for name in worded if name not in (text, target)]
             if len(free) > [text, target].count(None):
                 free = [name for name in free if profile[name].kind == "prose"]

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from seqarena.components.core.task import EvaluationSet, Prediction
-from seqarena.components.tasks.rewrite.layout import SummarizeLayout
-from seqarena.components.core.task import EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_summarizer
+from seqarena.components.tasks.rewrite.layout import SummarizeLayout
 from seqarena.components.tasks.rewrite.rouge import RougeScorecard
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite

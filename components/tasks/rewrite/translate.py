@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from seqarena.components.core.task import EvaluationSet, Prediction
-from seqarena.components.tasks.rewrite.layout import TranslateLayout
-from seqarena.components.core.task import EvaluationSet, Learner, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.rewrite.bleu import BleuScorecard
+from seqarena.components.tasks.rewrite.layout import TranslateLayout
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import Rewrite
 

@@ -1,31 +1,28 @@
 """Read tagged sentences from lists of tokens, a token in each row, or text with character spans."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.layout import Check, Confidence, Layout, Streaming
-from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.reading.layouts.text import TextLayout
-from typing import Any, ClassVar
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from collections import Counter
-from dataclasses import replace
-from seqarena.components.data.columns.tags import as_span, guess_tags, tag_items
-from seqarena.components.data.values.spellings import report_spellings, usual_spellings
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed, quoted
+from seqarena.components.core.layout import Check, Confidence, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
+from seqarena.components.data.columns.tags import as_span, guess_tags, tag_items
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.dataset import Dataset, Roles
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
+from seqarena.components.data.values.spellings import report_spellings, usual_spellings
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix, to_iob2
+from seqarena.components.reading.layouts.text import TextLayout
 
 Sentence = tuple[list[str], list[str]]
 
@@ -48,7 +45,9 @@ class TagLayout(TextLayout):
         return Confidence.NONE
 
     def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
-        target = headers.resolve(options.target, table.columns, "--target") if options.target else guess_tags(table, profile)
+        target = (
+            headers.resolve(options.target, table.columns, "--target") if options.target else guess_tags(table, profile)
+        )
         target = target or headers.called(table.columns, headers.TAGS)
         if target is None:
             raise InputError(
@@ -56,7 +55,7 @@ class TagLayout(TextLayout):
                 "or write a token and its tag on each line with a blank line after each sentence."
             )
         words = _token_column(profile, options, target)
-        if table.task is None and not (options.target and options.text_column):
+        if table.format is None and not (options.target and options.text_column):
             diagnostics.notes.append(
                 f"Took tokens from '{words}' and tags from '{target}'; --text-column and --target change that."
             )
@@ -68,13 +67,19 @@ class TagLayout(TextLayout):
         else:
             lines = table.lines
             labels = table.cells[target].tolist()
-            if any(map(as_span, tag_items(next(filter(None, labels), "")))):  # a text with no entities may have an empty cell
+            if any(
+                map(as_span, tag_items(next(filter(None, labels), "")))
+            ):  # a text with no entities may have an empty cell
                 texts = table.cells[words].tolist()
                 labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], diagnostics)
                 labels = _in_characters(texts, labels, lines, diagnostics)
             sentences = list(map(_sentence, table.cells[words], labels, lines))
         frame = pd.DataFrame(
-            {"tokens": [tokens for tokens, _ in sentences], "tags": _in_iob2(sentences, lines, diagnostics), "line": lines}
+            {
+                "tokens": [tokens for tokens, _ in sentences],
+                "tags": _in_iob2(sentences, lines, diagnostics),
+                "line": lines,
+            }
         )
         roles = Roles(target=target, text_column=words)
         return replace(Dataset.of(table, frame, roles), rows=len(frame))

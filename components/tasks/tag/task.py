@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from seqarena.components.tasks.tag.layout import TagLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.tasks.tag.layout import TagLayout
 from seqarena.components.tasks.tag.schema import SEGMENTED, Sentence, Tagging, TagRequest, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word

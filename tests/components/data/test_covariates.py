@@ -4,7 +4,8 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.reading.reader import read_instances, series_instances
+from seqarena.components.reading.inputs import read_instances
+from seqarena.components.tasks.forecast.reading.instances import series_instances
 from tests.components.data.tables import ids_of, labelled, lines, times_of, values_of
 
 SHOPS = lines(

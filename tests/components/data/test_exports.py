@@ -9,7 +9,7 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.reading.reader import read_instances
+from seqarena.components.reading.inputs import read_instances
 from tests.components.data.tables import (
     LABELS,
     TEXTS,

@@ -5,7 +5,7 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.reading.reader import frame_instances, read_instances
+from seqarena.components.reading.inputs import frame_instances, read_instances
 from tests.components.data.tables import TEXTS, labelled
 
 REVIEWS = Roles(text_column="body", target="stars")

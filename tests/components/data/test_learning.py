@@ -7,7 +7,8 @@ import pytest
 from seqarena.components.core import catalog
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.fitting import fit
-from seqarena.components.reading.reader import read_dataset, read_instances
+from seqarena.components.reading.inputs import read_instances
+from seqarena.components.reading.reader import read_dataset
 from seqarena.components.training.context import FitContext
 from tests.components.data.test_saved_files import INPUTS, names
 

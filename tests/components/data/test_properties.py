@@ -20,7 +20,8 @@ from hypothesis import strategies as st
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.catalog import TASKS
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.reading.reader import read_dataset, read_instances
+from seqarena.components.reading.inputs import read_instances
+from seqarena.components.reading.reader import read_dataset
 from tests.components.data.tables import (
     LABELS,
     TEXTS,

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import seqarena
-from seqarena.components.data.large import parts
+from seqarena.components.data.tables import limits
 from tests import toys
 from tests.components.data.tables import ids_of, json_lines, lines, values_of
 
@@ -30,8 +30,8 @@ def labels_of(dataset):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(parts, "CHUNK_BYTES", 4000)
-    monkeypatch.setattr(parts, "LARGE_BYTES", 5000)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 4000)
+    monkeypatch.setattr(limits, "LARGE_BYTES", 5000)
 
 
 @pytest.mark.parametrize(

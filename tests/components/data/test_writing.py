@@ -10,7 +10,8 @@ import pytest
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.reading.reader import read_dataset, read_frame, read_instances
+from seqarena.components.reading.inputs import read_instances
+from seqarena.components.reading.reader import read_dataset, read_frame
 from tests.shared import shared_file
 
 EN = [f"the {'very ' * (n % 7)}old dog number {n} sleeps." for n in range(100, 130)]

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from seqarena.components.reading.layouts.labelled import LabelledLayout
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.responses import Response
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.reading.layouts.labelled import LabelledLayout
 from seqarena.components.text.schema import TextRequest
 from seqarena.components.text.task import Lengths, TextSpec, TextTask
 

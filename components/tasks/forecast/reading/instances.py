@@ -32,5 +32,3 @@ def series_instances(
 
 def _cells(column: np.ndarray) -> list[Any]:
     return list(np.where(pd.isna(column), np.array(None), column).tolist())
-
-

@@ -13,33 +13,30 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.typed import typed_table
-from seqarena.components.data.large.chunks import Chunk
-from seqarena.components.data.large.file import LargeFile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import grouped, stacked
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.spellings import folded
-from seqarena.components.reading import inputs, reader
+from seqarena.components.reading.reader import read_table, warn_of
 from seqarena.components.tasks.forecast.reading.ends import cut_future, history_ends, series_ends
-from seqarena.components.tasks.forecast.reading.missing_values import blank_in_instances
+from seqarena.components.tasks.forecast.reading.instances import series_instances
 
 _CHUNKS_IN_A_GROUP = 4
 
 _Tables = Callable[[], Iterator[Table]]
 
 
-def whole_series(file: LargeFile, trained: Roles) -> Iterator[list[object]] | None:
+def whole_series(file: DataFile, trained: Roles, diagnostics: Diagnostics) -> Iterator[list[object]] | None:
     """Forecast instances in the order of their first rows. None for a single series, which cannot be divided."""
-    if inputs.ready_series(file.head) is not None:
-        return (blank_in_instances(found, file.options.remembering(trained)) for found, _ in file.records())
-    tables = partial(file.tables, "forecast", diagnostics := Diagnostics())
+    tables = partial(file.tables, frozenset(), diagnostics)
     first = next(tables())
-    options = file.options.under(inputs.applicable(trained, file.options, first.columns))
+    options = file.options.under(trained, first.columns)
     ids = options.id
     if ids is None:
-        sample = Chunk(first, "forecast", options).dataset()
+        sample = read_table(first, options, "forecast")
         ids, names = sample.roles.id, [str(name) for name in sample.frame["id"].unique()]
     if ids is not None:
         groups = _gathered(_by_rows(tables, headers.resolve_all(ids, first.columns, "--id")))
@@ -120,7 +117,7 @@ def _instances(
         for start, own in zip(accumulate(map(len, ends), initial=0), ends, strict=False):
             rows, roles = pickle.load(spool)
             frame, future = cut_future(rows, last_times.iloc[start : start + len(own)])
-            yield list(reader.series_instances(frame, roles, future))
+            yield list(series_instances(frame, roles, future))
 
 
 def _datasets(
@@ -132,8 +129,8 @@ def _datasets(
             if not (filled := [name for name in table.columns if name in columns and table.text(name).any()]):
                 continue
             options = options.model_copy(update={"target": ",".join(filled)})
-        dataset = Chunk(table, "forecast", options).dataset()
+        dataset = read_table(table, options, "forecast")
         options = options.model_copy(update=dataset.roles.model_dump(exclude_none=True))
-        reader.warn_of(replace(dataset, warnings=[*diagnostics.warnings, *dataset.warnings]))
+        warn_of(replace(dataset, warnings=[*diagnostics.warnings, *dataset.warnings]))
         diagnostics.warnings.clear()
         yield dataset
