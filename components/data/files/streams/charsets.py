@@ -12,6 +12,9 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 
 _UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 _LEGACY = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
+_WIDE_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
+# No character of these encodings has a byte below @, but for the digits in GB18030's longest.
+_WORD = re.compile(rb"(?:(?:[\x81-\xfe]\d){2,}|[@-~\x80-\xff])+")
 # A few bytes of another encoding can be valid UTF-8 by chance, but they do not make words.
 _WORD_IN_UTF8 = re.compile("\ufeff|[a-z]{2}[ß-ÿ’]|[À-ÿ][a-z]{2}|[^\0-\x7f]{6}")
 
@@ -25,20 +28,24 @@ def detect_encoding(sample: bytes) -> str:
 
 
 def telling_bytes(blocks: Iterable[str]) -> bytes:
-    """The bytes that UTF-8 does not explain, wherever in the file they lie. There are none if it is UTF-8.
+    """The distinct words of the lines that are not UTF-8, wherever they lie, and of the header. Empty for UTF-8.
+
+    Numbers and delimiters say nothing about an encoding, and would drown the few words of a header.
 
     Args:
         blocks: The file's text, decoded as UTF-8 with `surrogateescape`.
     """
-    sample = b""
-    for place, block in enumerate(blocks):
-        if place == 0 and block.count("\0") > len(block) / 8:  # as in UTF-16 and UTF-32, which must stay in step
-            return block.encode(errors="surrogateescape")
+    header, words = "", dict[bytes, None]()
+    for block in blocks:
+        if not header and (block.startswith(_WIDE_MARKS) or block[:4096].count("\0") > len(block[:4096]) / 3):
+            return block.encode(errors="surrogateescape")  # words cannot be cut out of UTF-16 or UTF-32
+        header = header or re.split("[^ -~\t]", block[:1000])[0] + "\n"
         if not block.isascii() and UNDECODED.search(block):
-            sample += "".join(filter(UNDECODED.search, block.splitlines(True))).encode(errors="surrogateescape")
-        if len(sample) > chardet.DEFAULT_MAX_BYTES:
+            lines = header + "\n".join(filter(UNDECODED.search, re.split("[\r\n]", block)))
+            words |= dict.fromkeys(_WORD.findall(lines.encode(errors="surrogateescape")))
+        if sum(map(len, words)) > chardet.DEFAULT_MAX_BYTES:
             break
-    return sample
+    return b"".join(word + b"\n" for word in words)
 
 
 def refuse_mixed_encodings(blocks: Iterable[str], encoding: str) -> None:

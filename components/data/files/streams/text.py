@@ -68,7 +68,7 @@ class TextFile:
         ready, rest, line = "", "", 1
         for block in self.blocks():
             rest += block.text
-            if (end := cut(rest)) >= limits.CHUNK_BYTES / 2:
+            if (end := cut(rest)) >= limits.CHUNK_BYTES / 4:
                 if ready:
                     yield Lines(ready, line, is_last=False)
                 ready, rest, line = rest[:end], rest[end:], line + ready.count("\n")
