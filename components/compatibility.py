@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.catalog import IMPORTED_PREFIX
 from seqarena.components.data.tables.headers import lookup
+from seqarena.components.splitting.evaluator import evaluator_of
 
 _COLUMNS = {
     "text_column": "text column",
@@ -13,13 +14,12 @@ _COLUMNS = {
     "id": "id column",
     "time": "time column",
 }
-_NAMES_IN_SPEC = {"series": "series", "types": "entity types"}
 _BY_POSITION = "column "
 
 
 def input_changes(new: Manifest, old: Manifest) -> list[str]:
     """How `new` differs from `old`, a model of the same task, in what it takes and predicts. Each is a clause."""
-    return [*_column_changes(new, old), *_spec_changes(new, old)]
+    return [*_column_changes(new, old), *evaluator_of(catalog.task_class(new.task)).spec_changes(new, old)]
 
 
 def _column_changes(new: Manifest, old: Manifest) -> Iterator[str]:
@@ -35,17 +35,3 @@ def _column_changes(new: Manifest, old: Manifest) -> Iterator[str]:
     if {lookup(name, [*kinds]): kind for name, kind in new.roles.covariates} != kinds:
         covariates = [", ".join(f"{name} ({kind})" for name, kind in one.roles.covariates) for one in (new, old)]
         yield f"its covariates are {covariates[0] or 'none'}, in place of {covariates[1] or 'none'}"
-
-
-def _spec_changes(new: Manifest, old: Manifest) -> Iterator[str]:
-    is_imported = any(one.family.startswith(IMPORTED_PREFIX) for one in (new, old))  # it takes one text or two
-    if not is_imported and new.spec.get("pairs") != old.spec.get("pairs"):
-        yield (
-            "it takes pairs, in place of one text" if new.spec.get("pairs") else "it takes one text, in place of pairs"
-        )
-    for key, noun in _NAMES_IN_SPEC.items():
-        ours, theirs = ({name.casefold() for name in one.spec.get(key, ())} for one in (new, old))
-        # A lone series is named after its column or its file, which says nothing more than its roles do.
-        is_lone = key == "series" and not (new.roles.id or old.roles.id) and len(ours) == len(theirs) == 1
-        if ours and theirs and ours.isdisjoint(theirs) and not is_lone:
-            yield f"the two have no {noun} in common"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
@@ -279,4 +280,9 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame | None:
         """The table to store beside a refitted version, if any. `datasets` reads the files that `rows` came from."""
+        return None
+
+    @classmethod
+    def evaluator(cls) -> Evaluator | None:
+        """How its trained models are scored and compared on unseen data. None stands for independent rows."""
         return None

@@ -1,4 +1,4 @@
-"""Which rows of text tables are near copies of one another, whatever their labels."""
+"""Which rows of tables are copies or near copies of one another, whatever their labels."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,17 +8,27 @@ import pandas as pd
 from seqarena.components.splitting.near_copies import Ints, bare_words, components, near_copy_groups
 
 _INPUTS = ("context", "tokens", "text", "text_pair")  # a shared context inflates scores even with a new question
+_NOT_INPUTS = ("line", "id", "label", "target")
 
 
 def row_groups(*frames: pd.DataFrame) -> list[Ints]:
-    """Return a group id for each row of each table, shared with its near copies in all the tables."""
+    """Return a group id for each row of each table, shared with its near copies in all the tables.
+
+    In tables without text, rows are copies if all their inputs are equal.
+    """
     shared = set.intersection(*(set(frame.columns) for frame in frames))
 
     def column(name: str) -> list[str]:
         return [text for frame in frames for text in _texts(frame, name)]
 
-    group = near_copy_groups(zip(*(column(name) for name in _INPUTS if name in shared), strict=True))
-    if "target" in shared:
+    if shared.isdisjoint(_INPUTS):
+        numbers: dict[tuple[str, ...], int] = {}
+        group = np.array(
+            [numbers.setdefault(row, len(numbers)) for frame in frames for row in _inputs(frame)], np.int64
+        )
+    else:
+        group = near_copy_groups(zip(*(column(name) for name in _INPUTS if name in shared), strict=True))
+    if {"text", "target"} <= shared:
         pairs = list(zip(map(bare_words, column("text")), map(bare_words, column("target")), strict=True))
         group_of = dict(zip(pairs, group.tolist(), strict=True))
         swapped = np.array([group_of.get(pair[::-1], group_of[pair]) for pair in pairs], dtype=np.int64)
@@ -43,7 +53,14 @@ def unseen_rows(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataF
 
 
 def _inputs(frame: pd.DataFrame) -> Iterator[tuple[str, ...]]:
-    return zip(*(_texts(frame, name) for name in _INPUTS if name in frame), strict=True)
+    if names := [name for name in _INPUTS if name in frame]:
+        return zip(*(_texts(frame, name) for name in names), strict=True)
+    return zip(*(map(_written, frame[name]) for name in sorted(set(frame) - {*_NOT_INPUTS})), strict=True)
+
+
+def _written(cell: object) -> str:
+    """A cell as text that is the same for a list and for the array that Parquet gives back for it."""
+    return str([*map(_written, cell)] if isinstance(cell, list | tuple | np.ndarray) else cell)
 
 
 def _texts(frame: pd.DataFrame, column: str) -> list[str]:

@@ -15,7 +15,6 @@ from seqarena.api.experiments import PathLike, build_experiment, sole_configurat
 from seqarena.api.model import Model
 from seqarena.components.base.errors import InputError
 from seqarena.components.training.context import History
-from seqarena.pipelines.evaluating.training_data import FitData
 from seqarena.pipelines.experiment.config import OPTIONS
 from seqarena.pipelines.running.in_process import Fitted, fit_here
 from seqarena.runtime.models import ModelLocation
@@ -78,7 +77,7 @@ def fit(
             raise InputError("fit holds its data in memory, so the experiment cannot have 'stream'. Use run.")
         folder = scratch.root / BUNDLE if output is None else Path(output).expanduser().absolute()
         fitted = fit_here(experiment, device, folder)
-        model = Model(ModelLocation(experiment.name, None, folder), scratch, FitData(fitted.parts))
+        model = Model(ModelLocation(experiment.name, None, folder), scratch, fitted.parts)
     except BaseException:
         shutil.rmtree(scratch.root)
         raise

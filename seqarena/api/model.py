@@ -11,28 +11,28 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
+from seqarena.components.core.task import Prepared
 from seqarena.components.data.sources.source import parse_source
-from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.reading import inputs, reader
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
-from seqarena.pipelines.evaluating.result import Evaluation
-from seqarena.pipelines.evaluating.training_data import RunData, TrainingData
-from seqarena.pipelines.experiment.tables import read_table
+from seqarena.pipelines.evaluating.evaluation import Evaluation, evaluate
+from seqarena.pipelines.evaluating.trained_models import FitModel, StoredModel
 from seqarena.pipelines.report import explaining
 from seqarena.runtime.environment import apply_defaults
-from seqarena.runtime.models import ModelLocation, locate, stored_history
+from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.workspace import Workspace
 
 
 class Model:
     """A loaded Bundle. Get one from `load`."""
 
-    def __init__(self, located: ModelLocation, workspace: Workspace, training: TrainingData | None = None) -> None:
+    def __init__(self, located: ModelLocation, workspace: Workspace, parts: Prepared | None = None) -> None:
         self._bundle, self._folder, self._workspace = located.load(), located.folder, workspace
-        self._training = training or RunData(workspace, located.folder)
+        self._stored = StoredModel("the model", self._bundle, located.folder, workspace)
+        self._trained = self._stored if parts is None else FitModel("the model", self._bundle, parts)
         self.name = located.name
         self.version = located.version
         """None for a model that was loaded from a folder."""
@@ -43,7 +43,7 @@ class Model:
     def ended(self) -> list[str]:
         """The ids of the series that stopped long before the rest, which `predict` without data leaves out."""
         task = self._bundle.task
-        history = self._stored_history() if task.Request.continues_history else None
+        history = self._stored.history() if task.Request.continues_history else None
         return [] if history is None else task.Request.ended(task.spec, history)
 
     def predict(
@@ -102,17 +102,9 @@ class Model:
         `data` is a DataFrame, a file or an address, and `options` say how to read it. The result is a dict of the
         metrics, whose `scored`, `notes` and `warnings` say what was scored.
         """
-        from seqarena.pipelines.evaluating.series import evaluate_series
-        from seqarena.pipelines.evaluating.text import evaluate_text
-
         dataset = self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
-        if self._bundle.task.refits_on_all_data:
-            history = self._stored_history()
-            history = self._training.rows() if history is None else without_future(history)[0]
-            evaluation = evaluate_series(self._bundle, dataset, history, self._training)
-        else:
-            evaluation = evaluate_text(self._bundle, dataset, self._training)
+        evaluation = evaluate(self._trained, dataset)
         Diagnostics(warnings=evaluation.warnings).tell()
         return evaluation
 
@@ -156,15 +148,10 @@ class Model:
         if not task.Request.continues_history:
             flags = " and ".join(["--text", *map(flag, task.Request.required()[1:])])
             raise InputError(f"{self.name} needs something to predict: give DATA or {flags}.")
-        if (history := self._stored_history()) is None:
+        if (history := self._stored.history()) is None:
             root = self._workspace.root
             raise InputError(f"The series that {self.name} was trained on are not in {root}; give them as DATA.")
         return task.Request.from_history(task.spec, history, self._bundle.manifest.roles)
-
-    def _stored_history(self) -> pd.DataFrame | None:
-        """The table that the model was trained on, read from beside its Bundle or from the workspace."""
-        place = stored_history(self._folder, self._workspace)
-        return None if place is None else read_table(place)
 
 
 def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:

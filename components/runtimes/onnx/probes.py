@@ -45,8 +45,8 @@ def from_file(bundle: Bundle, file: Path) -> Probes:
     """A sample of a file that `evaluate` could score, or else of one that `predict` could read."""
     from seqarena.components.data.sources.source import parse_source
     from seqarena.components.data.tables.dataset import ReadOptions
-    from seqarena.components.imported.labels import match_labels
     from seqarena.components.reading import inputs, reader
+    from seqarena.components.splitting.evaluator import evaluator_of
 
     task, roles = bundle.task, bundle.manifest.roles
     parse_source(str(file)).check()
@@ -56,7 +56,7 @@ def from_file(bundle: Bundle, file: Path) -> Probes:
         dataset = None  # if it lacks more than its labels, `read_instances` below reports what
     # If the model's target column is absent, a column that the reader guessed must not be used as the labels.
     if dataset and roles.target in (None, dataset.roles.target):
-        cases = task.cases(match_labels(bundle.manifest, dataset.frame), None, thin=True)
+        cases = task.cases(evaluator_of(task).match_labels(bundle.manifest, dataset.frame), None, thin=True)
         probes = Probes(list(cases.instances), f"{len(cases.instances):,} labelled instances of {file.name}", cases)
     else:
         instances = bundle.parse(spread(inputs.read_instances(file, task.name, roles, ReadOptions()), _MOST_INSTANCES))

@@ -28,6 +28,7 @@ from seqarena.components.text.task import Lengths, TextTask
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
 
 _IMBALANCE = 4  # times as many rows of the commonest label as of the rarest
@@ -125,3 +126,9 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         if known.any():
             calibration["temperature"] = fit_temperature(np.array(outputs)[known], targets[known])
         return calibration
+
+    @classmethod
+    def evaluator(cls) -> Evaluator:
+        from seqarena.components.tasks.classify.evaluator import ClassifyEvaluator
+
+        return ClassifyEvaluator()

@@ -28,6 +28,7 @@ from seqarena.components.tasks.fill.scorecard import FillScorecard
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 
@@ -95,6 +96,12 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> FillScorecard:
         guesses = [[Guess(**guess) for guess in prediction["guesses"]] for prediction in predictions]
         return FillScorecard(guesses, cast(Sequence[Passage], cases.instances))
+
+    @classmethod
+    def evaluator(cls) -> Evaluator:
+        from seqarena.components.splitting.corpus.evaluator import CorpusEvaluator
+
+        return CorpusEvaluator()
 
 
 def _visible(frame: pd.DataFrame) -> int:

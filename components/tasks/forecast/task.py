@@ -24,6 +24,7 @@ from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesFor
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
@@ -138,3 +139,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def _times_after(self, series: Series) -> list[str | int]:
         return formatted_future(series.time, self.spec.frequency_of(series.id), self.spec.horizon)
+
+    @classmethod
+    def evaluator(cls) -> Evaluator:
+        from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
+
+        return ForecastEvaluator()

@@ -28,6 +28,7 @@ from seqarena.components.writing.sampling import spread
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 
@@ -123,3 +124,9 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> BitsScorecard:
         return BitsScorecard(predictions, cases)
+
+    @classmethod
+    def evaluator(cls) -> Evaluator:
+        from seqarena.components.splitting.corpus.evaluator import CorpusEvaluator
+
+        return CorpusEvaluator()

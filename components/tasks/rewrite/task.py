@@ -19,6 +19,7 @@ from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteR
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, SplitOptions
     from seqarena.components.splitting.near_copies import Ints
@@ -97,6 +98,12 @@ class Rewrite(Task[RewriteSpec, Source, str]):
         self, instances: Sequence[Source], outputs: Sequence[str], calibration: Calibration
     ) -> list[Prediction]:
         return [{"text": output} for output in outputs]
+
+    @classmethod
+    def evaluator(cls) -> Evaluator:
+        from seqarena.components.tasks.rewrite.evaluator import RewriteEvaluator
+
+        return RewriteEvaluator()
 
 
 def _usable(frame: pd.DataFrame) -> hashing.Rows:

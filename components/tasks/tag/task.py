@@ -21,6 +21,7 @@ from seqarena.components.text.task import Lengths, TextTask
 if TYPE_CHECKING:
     import pandas as pd
 
+    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
 
 _STOPS = ".,!?;:。，！？；："
@@ -111,3 +112,9 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     def calibrate(self, outputs: Sequence[Tags], cases: EvaluationSet[Sentence]) -> Calibration:
         predictions = self.postprocess(cases.instances, outputs, {})
         return {PREDICTED: tally([found["type"] for found in own["entities"]] for own in predictions)}
+
+    @classmethod
+    def evaluator(cls) -> Evaluator:
+        from seqarena.components.tasks.tag.evaluator import TagEvaluator
+
+        return TagEvaluator()

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seqarena.components.base.errors import GateError, InputError, suggest
+from seqarena.components.base.phrases import counted
 from seqarena.components.compatibility import input_changes
+from seqarena.components.core.evaluator import Evaluator, Unseen
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.sources.source import parse_source
-from seqarena.components.data.tables.dataset import PAIR_TASKS, Dataset, ReadOptions
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.fitting import latency_ms
 from seqarena.components.reading.reader import read_dataset, warn_of
-from seqarena.pipelines.registry.promotion import series, text
+from seqarena.components.splitting.evaluator import evaluator_of
 from seqarena.pipelines.registry.promotion.aliases import move_champion
-from seqarena.pipelines.registry.promotion.languages import language_change
 from seqarena.pipelines.registry.promotion.loaded_version import LoadedVersion, as_gate_error
 from seqarena.runtime.promotions import aliases_of, first_version, moves_of, rollback_targets
 from seqarena.runtime.store import CHALLENGER, CHAMPION, complete_versions, open_model
@@ -126,18 +128,29 @@ def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) ->
     _require_same_inputs(challenger, champion)
 
     data = None if terms.data is None else _read(terms.data, terms.reading, challenger, champion)
-    found = (series if task.refits_on_all_data else text).compare_versions(challenger, champion, data)
+    evaluator = evaluator_of(task)
+    with as_gate_error(f"{challenger.label} cannot be compared with {champion.label}"):
+        unseen, cases = _unseen_by_both(evaluator, [challenger, champion], data)
+    scores = []
+    for version, bundle, own in zip((challenger, champion), unseen.bundles, cases, strict=True):
+        with as_gate_error(f"{version.label} cannot be scored"):
+            scores.append(evaluator.metrics(unseen, bundle, own))
     metric = outcome.metric = challenger.metric or champion.metric or next(iter(task.metrics))
-    outcome.held_out = {"source": found.source, "unit": found.unit, "used": found.used, "dropped": found.dropped}
-    outcome.notes += found.notes
-    if metric not in found.challenger or metric not in found.champion:
-        raise GateError(f"The metric {metric} is not defined on {found.source}.")
-    ours, theirs = outcome.score, outcome.previous_score = found.challenger[metric], found.champion[metric]
+    used, unit = evaluator.used(unseen, cases[0]), f"{evaluator.unit}s"
+    outcome.held_out = {"source": unseen.source, "unit": unit, "used": used, "dropped": unseen.dropped}
+    outcome.notes += [*unseen.notes, *unseen.warnings]
+    if unseen.bundles[0] is not challenger.bundle:
+        outcome.notes.append(
+            f"The Bundles from before the refit were compared, since those that ship saw these {unit}."
+        )
+    if any(metric not in own for own in scores):
+        raise GateError(f"The metric {metric} is not defined on {unseen.source}.")
+    ours, theirs = outcome.score, outcome.previous_score = scores[0][metric], scores[1][metric]
     with as_gate_error(f"{challenger.label} cannot predict"):
-        challenger.bundle.predict(found.instances[:1])  # an untimed warm-up, which triggers lazy imports
-        latency = outcome.latency_ms = latency_ms(challenger.bundle, found.instances)
+        challenger.bundle.predict(cases[0].instances[:1])  # an untimed warm-up, which triggers lazy imports
+        latency = outcome.latency_ms = latency_ms(challenger.bundle, cases[0].instances)
 
-    figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {found.used:,} {found.unit} that neither saw"
+    figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {used:,} {unit} that neither saw"
     # A score of 0 would tie with a champion's 0, yet it only shows that neither model can answer this data.
     if not math.isfinite(ours) or math.isnan(theirs) or (task.metrics[metric].higher_is_better and ours <= 0):
         raise GateError(f"Nothing shows that {challenger.label} works: {figures}.")
@@ -151,17 +164,30 @@ def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) ->
     return f"{challenger.label} is not worse than {champion.label}: {figures}."
 
 
+def _unseen_by_both(
+    evaluator: Evaluator, versions: list[LoadedVersion], data: Dataset | None
+) -> tuple[Unseen, list[EvaluationSet[Any]]]:
+    """The first of the evaluator's candidates that is large enough, and each version's evaluation set of it."""
+    fewest, shortfalls = evaluator.fewest([version.bundle for version in versions]), list[str]()
+    for unseen in evaluator.candidates(versions, data):
+        size = used = evaluator.size(unseen.rows)
+        if size >= fewest and (used := evaluator.used(unseen, (cases := evaluator.cases(unseen))[0])) >= fewest:
+            return unseen, cases
+        whole = counted(size + unseen.dropped, evaluator.unit)
+        shortfalls += [*unseen.notes, f"In {unseen.source}, {used:,} of its {whole} can be used."]
+    raise GateError(
+        f"There is too little data that neither version saw. {' '.join(dict.fromkeys(shortfalls))} "
+        f"At least {fewest:,} are needed. Give new data with --data."
+    )
+
+
 def _require_same_inputs(challenger: LoadedVersion, champion: LoadedVersion) -> None:
     """Refuse versions with different inputs: the comparison would be unfair, and the champion's callers would break."""
     task = challenger.bundle.task
     if task.name != (other := champion.bundle.task.name):
         raise GateError(f"{challenger.label} has the task {task.name}, and {champion.label} the task {other}.")
-    change: str | None = "; ".join(input_changes(challenger.bundle.manifest, champion.bundle.manifest))
-    if not change and task.refits_on_all_data:
-        change = series.change_in_requests(challenger, champion)
-    if not change and task.layout in PAIR_TASKS:
-        change = language_change(challenger, champion)
-    if change:
+    changes = "; ".join(input_changes(challenger.bundle.manifest, champion.bundle.manifest))
+    if change := changes or next(evaluator_of(task).mismatches(challenger, champion), None):
         raise GateError(
             f"{challenger.label} takes other inputs than {champion.label}, so the two cannot be compared: {change}. "
             "A model for other inputs belongs under another --name."

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -146,3 +147,9 @@ def test_a_pair_is_seen_by_a_model_that_learnt_its_first_text():
     pairs = pd.DataFrame({"text": ["a", "b"], "text_pair": ["c", "d"]})
     assert list(unseen_rows(pairs, [corpus([" A "])])["text"]) == ["b"]
     assert len(unseen_rows(pairs, [pairs.assign(text_pair="e")])) == 2
+
+
+def test_rows_without_text_are_seen_if_their_inputs_are_whatever_their_labels():
+    rows = pd.DataFrame({"values": [[1.0, 2.0], [1.0, 3.0]], "label": ["a", "b"], "line": [1, 2]})
+    seen = pd.DataFrame({"values": [np.array([1.0, 2.0])], "label": ["c"], "line": [9]})
+    assert list(unseen_rows(rows, [seen])["label"]) == ["b"]

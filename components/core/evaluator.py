@@ -1,0 +1,109 @@
+"""How a task scores trained models on data that they have not seen. `evaluate` and the promotion gate both use it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from seqarena.components.core.bundle import Bundle, Manifest
+    from seqarena.components.core.task import EvaluationSet
+    from seqarena.components.data.tables.dataset import Dataset
+
+Part = Literal["train", "validation", "test"]
+GIVEN_DATA = "the given data"
+
+
+@dataclass(frozen=True)
+class TrainedModel(ABC):
+    """A Bundle and the data that it was made from. A method raises `InputError` if that is not on record."""
+
+    label: str
+    """What messages call it."""
+    bundle: Bundle
+
+    @abstractmethod
+    def part(self, name: Part) -> pd.DataFrame:
+        """One prepared part. The test part may be empty."""
+
+    def streamed(self) -> Iterator[pd.DataFrame]:
+        """The rows that it was trained on beyond its prepared parts, a table at a time."""
+        yield from ()
+
+    def tested(self) -> Bundle:
+        """The Bundle that was scored on the test part, before any refit on it."""
+        return self.bundle
+
+    @abstractmethod
+    def history(self) -> pd.DataFrame | None:
+        """The table that `Task.history` stored, or None if it is not at hand."""
+
+    def was_made_from(self, data: Dataset) -> bool:
+        """Whether `data` is known to be its training data. This is asked only if its parts are not on record."""
+        return False
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The rows of `source` that none of `bundles`, one for each model, was trained or chosen on."""
+
+    source: str
+    bundles: Sequence[Bundle]
+    rows: pd.DataFrame
+    dropped: int
+    """How many units of `source` were left out."""
+    past: pd.DataFrame | None = None
+    scope: str = ""
+    """Words that say which units these are, to follow "Scored 12 values"."""
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    """Why it cannot be known what a model has seen, if it cannot."""
+
+
+class Evaluator(ABC):
+    """Finds the data that models have not seen, and scores them alike on it. The challenger is the first model."""
+
+    unit: ClassVar[str]
+    """What `size` counts."""
+    remedy: ClassVar[str] = "data that it has not seen"
+    """What to ask the user for when a model has seen all of the data."""
+
+    @abstractmethod
+    def candidates(self, models: Sequence[TrainedModel], data: Dataset | None) -> Iterator[Unseen]:
+        """The data to score on, best first: from `data` if it is given, or else from the models' own."""
+
+    @abstractmethod
+    def size(self, rows: pd.DataFrame) -> int:
+        """How many units `rows` hold."""
+
+    @abstractmethod
+    def fewest(self, bundles: Sequence[Bundle]) -> int:
+        """The fewest units on which these models can be compared."""
+
+    def match_labels(self, manifest: Manifest, rows: pd.DataFrame) -> pd.DataFrame:
+        """`rows` with their labels spelt as the model spells them."""
+        return rows
+
+    def cases(self, unseen: Unseen) -> list[EvaluationSet[Any]]:
+        """The evaluation set of each Bundle."""
+        return [one.task.cases(self.match_labels(one.manifest, unseen.rows), unseen.past) for one in unseen.bundles]
+
+    def used(self, unseen: Unseen, cases: EvaluationSet[Any]) -> int:
+        """How many units `cases` score."""
+        return self.size(unseen.rows)
+
+    def metrics(self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any]) -> dict[str, float]:
+        """Score one Bundle. The first one's task scores them all, since a metric such as BLEU depends on the spec."""
+        return unseen.bundles[0].task.score(bundle.predict(cases.instances), cases).metrics
+
+    def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        """Clauses that say how `new` would break the callers of `old`. A server checks these before a swap too."""
+        yield from ()
+
+    def mismatches(self, challenger: TrainedModel, champion: TrainedModel) -> Iterator[str]:
+        """Clauses that say what else would make a comparison unfair. Only the gate checks these."""
+        yield from ()

@@ -1,0 +1,77 @@
+"""Score models on independent rows, leaving out the copies and near copies of their training and validation rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from seqarena.components.base.errors import InputError
+from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
+from seqarena.components.core.task import EvaluationSet, Task
+from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.splitting.overlap import unseen_rows
+
+_FEWEST_ROWS = 20
+
+
+def evaluator_of(task: Task[Any, Any, Any] | type[Task[Any, Any, Any]]) -> Evaluator:
+    """The task's own evaluator, or else the one for independent rows."""
+    return task.evaluator() or RowEvaluator()
+
+
+class RowEvaluator(Evaluator):
+    """Without given data, it tries each model's test part. The challenger's labels are the more recent."""
+
+    unit = "row"
+
+    def candidates(self, models: Sequence[TrainedModel], data: Dataset | None) -> Iterator[Unseen]:
+        known, seen, test, warnings = [], [], None, []
+        for model in models:
+            try:
+                test = self.trusted_test_part(model) if len(models) == 1 else None
+                seen += [model.part("train"), model.part("validation")]
+                known.append(model)
+            except InputError as unknown:
+                warnings.append(_taken_as_new(model, data, unknown))
+
+        bundles = [model.tested() if model.bundle.task.refits_on_all_data else model.bundle for model in models]
+        test_parts = ((f"the test part of {model.label}", model.part("test")) for model in models)
+        for source, rows in test_parts if data is None else [(GIVEN_DATA, data.frame)]:
+            kept = self.drop_seen(rows, seen, test) if seen else rows
+            for table in (table for model in known for table in model.streamed()):
+                kept = self.drop_seen(kept, [table], test) if len(kept) else kept
+            yield Unseen(source, bundles, kept, self.size(rows) - self.size(kept), warnings=warnings)
+
+    def trusted_test_part(self, model: TrainedModel) -> pd.DataFrame | None:
+        """The model's test part, if its rows need not be searched for near copies again."""
+        # The test part of a Bundle of format 1 was split off without regard to near copies.
+        return None if model.bundle.manifest.format_version == 1 else model.part("test")
+
+    def drop_seen(self, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None) -> pd.DataFrame:
+        """`rows` without what is also in the `seen` tables."""
+        return unseen_rows(rows, seen, test)
+
+    def size(self, rows: pd.DataFrame) -> int:
+        return len(rows)
+
+    def fewest(self, bundles: Sequence[Bundle]) -> int:
+        return _FEWEST_ROWS
+
+    def used(self, unseen: Unseen, cases: EvaluationSet[Any]) -> int:
+        return min(len(unseen.rows), len(cases.instances))  # a row without a label is not scored
+
+
+def _taken_as_new(model: TrainedModel, data: Dataset | None, unknown: InputError) -> str:
+    """Return the warning for a model whose parts are `unknown`, or refuse if `data` cannot be new to it."""
+    if data is None:
+        raise InputError(f"{unknown} Give data that it has not seen with --data.") from None
+    if model.was_made_from(data):
+        raise InputError(
+            f"This is the data that {model.label} was trained on, and which rows were held out cannot be known. "
+            f"{unknown} Give data that it has not seen, or its own workspace with --workspace."
+        ) from None
+    return (
+        f"{unknown} Whether it has seen these rows cannot be known. They are taken to be new to it; if they are not, "
+        "its scores are too good."
+    )
