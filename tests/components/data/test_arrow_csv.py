@@ -2,8 +2,10 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.files.delimited import arrow_csv
-from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.data.files.delimited import reading
+from seqarena.components.data.files.sources import read_table
+from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.data.tables.table import ARROW_TEXT, Diagnostics
 
 ROWS = [f"s{row // 100},{pd.Timestamp(2020, 1, 1) + pd.Timedelta(days=row % 100):%F},{row / 8}" for row in range(1500)]
 
@@ -11,6 +13,13 @@ ROWS = [f"s{row // 100},{pd.Timestamp(2020, 1, 1) + pd.Timedelta(days=row % 100)
 def table(middle=None, top="", foot="", header="store,date,sales"):
     rows = ROWS if middle is None else [*ROWS[:1200], middle, *ROWS[1201:]]
     return top + "\n".join([header, *rows]) + foot
+
+
+def is_read_by_arrow(path):
+    try:
+        return (read_table(path, ReadOptions(), None, Diagnostics()).cells.dtypes == ARROW_TEXT).all()
+    except InputError:
+        return False
 
 
 @pytest.mark.parametrize(
@@ -38,7 +47,7 @@ def table(middle=None, top="", foot="", header="store,date,sales"):
     ],
     ids=lambda value: "" if isinstance(value, str) else str(value),
 )
-def test_a_long_file_reads_as_it_would_row_by_row(read, monkeypatch, text, in_bulk):
+def test_a_long_file_reads_as_it_would_row_by_row(read, save, monkeypatch, text, in_bulk):
     def outcome():
         try:
             dataset = read(text)
@@ -47,6 +56,6 @@ def test_a_long_file_reads_as_it_would_row_by_row(read, monkeypatch, text, in_bu
         return dataset.frame.to_csv(), list(dataset.frame.dtypes), dataset.roles, dataset.notes, dataset.warnings
 
     expected = outcome()
-    monkeypatch.setattr(arrow_csv, "MIN_LINES", 1400)
-    assert (arrow_csv.read_with_arrow(text, None, Diagnostics(), []) is not None) == in_bulk
+    monkeypatch.setattr(reading, "ARROW_LINES", 1400)
+    assert is_read_by_arrow(save(text)) == in_bulk
     assert outcome() == expected

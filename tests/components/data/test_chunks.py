@@ -2,18 +2,15 @@
 
 import gzip
 import json
-import pickle
 
 import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.large import parts
-from seqarena.components.data.large.chunks import read_chunks
-from seqarena.components.data.large.file import LargeFile
+from seqarena.components.data.tables import limits
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.reading.reader import read_dataset
+from seqarena.components.reading.reader import read_chunks, read_dataset
 from tests import toys
 
 REVIEWS = toys.reviews(1200)
@@ -31,7 +28,6 @@ FILES = {
     "breaks.csv": ("classify", REVIEWS.assign(text=REVIEWS["text"] + '\n"a", b').to_csv(index=False).encode()),
     "late_escape.csv": ("classify", f'{CSV}"a \\"fine\\" film, really",good\n'.encode()),
     "late_stray_quotes.tsv": ("classify", f'{TSV}"a fine film\tgood\na dull film"\tbad\n'.encode()),
-    "two_encodings.csv": ("classify", f"{CSV}très réussi,good\n".encode("cp1252") + "déjà vu,bad\n".encode()),
     "joined.csv": ("classify", f'{CSV}\ufeff{CSV}="007",good\n'.encode()),
     "arrays.jsonl": ("classify", "\n".join(map(json.dumps, [[*REVIEWS], *REVIEWS.to_numpy().tolist()])).encode()),
     "records.jsonl": ("classify", JSONL.encode()),
@@ -44,8 +40,8 @@ FILES = {
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(parts, "CHUNK_BYTES", 8000)
-    monkeypatch.setattr(parts, "LARGE_BYTES", 10_000)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 8000)
+    monkeypatch.setattr(limits, "LARGE_BYTES", 10_000)
 
 
 def in_chunks(path, task="classify"):
@@ -57,7 +53,7 @@ def test_chunks_join_up_to_the_whole_file(tmp_path, name):
     task, content = FILES[name]
     (path := tmp_path / name).write_bytes(content)
     whole = read_dataset(path, ReadOptions(), task).frame
-    frames = [pickle.loads(pickle.dumps(chunk)).dataset().frame for chunk in in_chunks(path, task)]
+    frames = [chunk.frame for chunk in in_chunks(path, task)]
     assert len(frames) > 2
     pd.testing.assert_frame_equal(pd.concat(frames, ignore_index=True), whole)
 
@@ -68,10 +64,11 @@ def test_chunks_join_up_to_the_whole_file(tmp_path, name):
         ("a.csv", f'{CSV}"never, closed,good\n'.encode(), "quote on line 1202 "),
         ("a.jsonl", f"{JSONL}{{oops\n".encode(), "Line 1201 is not valid JSON"),
         ("a.csv", ("\ufeff" + CSV).encode() + b"\xff,good\n", "Line 1202 is not utf-8"),
+        ("a.csv", f"{CSV}très réussi,good\n".encode("cp1252") + "déjà vu,bad\n".encode(), "Line 1202 .* line 1203 is"),
         ("a.csv.gz", gzip.compress(CSV.encode() * 3)[:-200], "damaged or cut short"),
         ("a.conll", f"{toys.conll(500)}one\ttwo\tthree\n".encode(), f"Line {toys.conll(500).count(chr(10)) + 1} "),
     ],
-    ids=["quote", "json", "encoding", "gzip", "conll"],
+    ids=["quote", "json", "encoding", "two encodings", "gzip", "conll"],
 )
 def test_a_fault_far_into_a_file_is_refused_with_its_true_line(tmp_path, name, content, message):
     (path := tmp_path / name).write_bytes(content)
@@ -88,5 +85,4 @@ def test_a_guessed_encoding_is_said_as_it_is_for_the_whole_file(tmp_path):
 
 def test_what_cannot_be_divided_is_one_chunk(tmp_path):
     (path := tmp_path / "document.json").write_text(json.dumps(REVIEWS.to_dict("records"), indent=1))
-    assert LargeFile.open(path, ReadOptions()) is None
-    assert [len(chunk.table) for chunk in in_chunks(path)] == [len(REVIEWS)]
+    assert [chunk.rows for chunk in in_chunks(path)] == [len(REVIEWS)]
