@@ -9,8 +9,9 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Space, Value
-from seqarena.components.decoding.rules import PublishedTask
+from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.writer import Writer
 
 Mode = Literal["encode", "causal", "seq2seq"]
@@ -131,3 +132,53 @@ class Family(ABC, Generic[ConfigT]):
     def note_on_prefixes(self, task: PublishedTask) -> str | None:
         """A note that lists the prefixes after which a pretrained model was taught `task`, if it has any."""
         return None
+
+
+class MaskedEncoder(TokenEncoder):
+    """An encoder with a masked-language-model head, and optionally a next-sentence-prediction head."""
+
+    mask: int
+    """The id of the mask token."""
+    special: frozenset[int]
+    """The ids of the special tokens, including `mask`."""
+    has_nsp_head: bool
+
+    @abstractmethod
+    def mlm_logits(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Four of [batch, time] -> the logits of `ids[chosen]`, as [chosen positions, vocabulary].
+
+        If it `has_nsp_head`, also [batch, 2] logits: that the second text follows the first, and that it does not.
+        In training, `chosen` may be flat indices from `flat_indices` instead of a mask.
+        """
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write a standard Transformers folder, weights included, from which other tasks can fine-tune."""
+
+
+class MaskedFamily(Family[ConfigT]):
+    """A family of `MaskedEncoder`s. Its first trial's settings depend on the size of the corpus."""
+
+    inputs = frozenset({"tokens"})
+    modes = frozenset({"encode"})
+
+    @abstractmethod
+    def corpus_defaults(self, characters: int) -> dict[str, Value]:
+        """As `defaults`, for a training part of this size."""
+
+    @abstractmethod
+    def encoder(self, config: ConfigT, texts: Sequence[str], *, cased: bool) -> MaskedEncoder:
+        """A network with its heads, ready to train."""
+
+    @abstractmethod
+    def restore_encoder(self, config: ConfigT, folder: Path) -> MaskedEncoder:
+        """The network saved in `folder`, with its weights."""
+
+    def defaults(self, inputs: Inputs) -> dict[str, Value]:
+        return self.corpus_defaults(0)
+
+    def space(self, inputs: Inputs) -> Space:
+        return {"batch_size": [16, 32, 64], "weight_decay": [0.01, 0.1]}
+
+    def backbone(self, config: ConfigT, mode: Mode) -> Backbone:
+        raise InputError("A masked-word model reads text, not vectors.")

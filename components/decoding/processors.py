@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.decoding.options import GenerationRules
 
 
 class Processors:

@@ -1,6 +1,6 @@
-"""The entry points of decoding: batch the prompts and sources, and run beam search, greedy search or sampling."""
+"""The entry points of decoding: batched beam search, greedy search or sampling, and streaming with detokenization."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 import torch
 
@@ -14,6 +14,8 @@ from seqarena.components.decoding.writer import Writer
 _BATCH_HYPOTHESES = 256
 _BATCH_POSITIONS = 16_384  # the most positions that a batch's cache may grow to
 _PROMPT_SPREAD = 32  # most difference in a batch's prompt lengths: tokens past the shortest are read one at a time
+_CONTEXT_TOKENS = 8  # how many of the prompt's last tokens are decoded as context for the first new one
+_PART_OF_A_CHARACTER = "\ufffd"
 
 
 @torch.no_grad()
@@ -90,3 +92,21 @@ def _batches(rows: Sequence[Row], beam_size: int) -> Iterator[list[int]]:
         batch.append(i)
     if batch:
         yield batch
+
+
+def detokenize(writer: Writer, prompt: Sequence[int], tokens: Iterable[int]) -> Generator[str, None, None]:
+    """The text of `tokens` after `prompt`. A piece comes as soon as it ends on a whole character."""
+    before, pending = list(prompt[-_CONTEXT_TOKENS:]), []
+    for token in tokens:
+        pending.append(token)
+        if (piece := _text_after(writer, before, pending)) and not piece.endswith(_PART_OF_A_CHARACTER):
+            yield piece
+            before, pending = pending, []
+    if pending and (piece := _text_after(writer, before, pending)):
+        yield piece
+
+
+def _text_after(writer: Writer, before: list[int], new: list[int]) -> str:
+    # Alone, the new tokens might lose their leading space, as the start of a text does.
+    head, whole = writer.text(before), writer.text([*before, *new])
+    return whole.removeprefix(head) if whole.startswith(head) else writer.text(new)

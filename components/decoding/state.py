@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seqarena.components.decoding.processors import Processors
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.training.indexing import pad
+from seqarena.components.training.batches import pad
 
 
 @dataclass(frozen=True)

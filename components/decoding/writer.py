@@ -7,7 +7,7 @@ from typing import Self
 
 from torch import Tensor, nn
 
-from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.decoding.options import GenerationRules
 
 
 class Cache(ABC):

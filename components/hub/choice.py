@@ -114,7 +114,7 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
     return Choice(chosen.name, settings, reason)
 
 
-def choose_summarizer(
+def choose_encoder_decoder(
     sources: Sequence[str], summaries: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
 ) -> Choice:
     """T5, if it can be fine-tuned and write `held_out` summaries in `seconds`."""

@@ -9,8 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from seqarena.components.text.windows import Window
-from seqarena.components.training.batches import Batch, Indices, shuffled_by_length, sorted_by_length
-from seqarena.components.training.indexing import pad
+from seqarena.components.training.batches import Batch, Indices, pad, shuffled_by_length, sorted_by_length
 
 INFERENCE_TOKENS = 4096
 

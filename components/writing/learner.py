@@ -11,7 +11,7 @@ from pydantic import Field
 from seqarena.components.base.settings import Space, Value, combine
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import InstanceT, Learner, Model, OutputT, Task
-from seqarena.components.decoding.rules import PublishedTask
+from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batches

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.training.batches import Batch, Indices, sorted_by_length
-from seqarena.components.training.indexing import flat_indices, pad, pick
+from seqarena.components.training.batches import Batch, Indices, flat_indices, pad, pick, sorted_by_length
 
 _INFERENCE_TOKENS = 1024  # each has a row of logits as long as the vocabulary
 

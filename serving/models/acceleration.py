@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from seqarena.components import export
 from seqarena.components.base.errors import StageError
-from seqarena.components.runtimes import onnx
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base.background import cause, release_memory_soon, run_in_daemon_thread
 from seqarena.serving.base.options import Options
@@ -58,14 +58,14 @@ async def _move(model: LoadedModel, options: Options, workspace: Workspace) -> N
     int8 = options.runtime == "int8"
     target = export_folder(workspace, model, int8=int8)
     model.runtime = RuntimeStatus(name="pytorch", reason="The export to ONNX is under way.")
-    report = onnx.report(target) or await _export_once(workspace, model.folder, target, int8=int8)
+    report = export.read_report(target) or await _export_once(workspace, model.folder, target, int8=int8)
     if report.usable:
-        await asyncio.to_thread(lambda: model.use(onnx.attach(model.bundle, target, options.threads)))
+        await asyncio.to_thread(lambda: model.use(export.attach(model.bundle, target, options.threads)))
         release_memory_soon()
     model.runtime = RuntimeStatus(name=report.runtime if report.usable else "pytorch", reason=report.reason)
 
 
-async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
+async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8: bool) -> export.Report:
     """Export under a lock, so that a replica reuses another's export, and two never disturb each other's timings."""
     await asyncio.to_thread(workspace.create)
     lock = workspace.lock("onnx-export")
@@ -75,14 +75,14 @@ async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8
         except Timeout:
             await asyncio.sleep(_POLL_SECONDS)
     try:
-        return onnx.report(target) or await _export(bundle, target, int8=int8)
+        return export.read_report(target) or await _export(bundle, target, int8=int8)
     finally:
         lock.release()
 
 
-async def _export(bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
+async def _export(bundle: Path, target: Path, *, int8: bool) -> export.Report:
     target.parent.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-P", "-m", onnx.__name__, str(bundle), str(target), *["--int8"] * int8]
+    command = [sys.executable, "-P", "-m", export.__name__, str(bundle), str(target), *["--int8"] * int8]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
@@ -95,6 +95,6 @@ async def _export(bundle: Path, target: Path, *, int8: bool) -> onnx.Report:
             run_in_daemon_thread(process.wait)
         log.seek(0)
         last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-    if (report := onnx.report(target)) is None:
+    if (report := export.read_report(target)) is None:
         raise StageError(f"The export ended with status {process.returncode}. {last_line}")
     return report

@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from typing import Any, NamedTuple
 
+from seqarena.components import export
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
 from seqarena.components.drift import Monitor
-from seqarena.components.runtimes import onnx
 from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import ModelLocation
 from seqarena.serving.base.options import Options
@@ -47,7 +47,7 @@ class LoadedModel:
             if neural
             else RuntimeStatus(name="native", reason=f"The family {bundle.manifest.family} runs its own code.")
         )
-        self.exportable = onnx.supports(bundle)
+        self.exportable = export.supports(bundle)
         self._monitor = Monitor.of(self.folder, bundle)
         self.drift: list[DriftSignal] | None = None if self._monitor is None else []
         self.warned_of_drift = False

@@ -1,7 +1,7 @@
 import pytest
 
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.runtimes.onnx.reports import REPORT, Report
+from seqarena.components.export.report import REPORT, Report
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import acceleration
 from seqarena.serving.models.coordinator import Coordinator

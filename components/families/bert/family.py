@@ -11,13 +11,13 @@ from torch import Tensor
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Value
-from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
+from seqarena.components.core.family import MaskedEncoder, MaskedFamily
 from seqarena.components.families.bert.initialization import init_bert_weights
 from seqarena.components.families.pretrained.family import HuggingFace, PretrainedEncoder, TuningConfig
 from seqarena.components.families.pretrained.files import Checkpoint, quiet, set_dropout
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
-from seqarena.components.training.indexing import pick
+from seqarena.components.training.batches import pick
 
 _ROLES = {
     "pad_token": "[PAD]",
@@ -58,7 +58,7 @@ class MaskedModel(PretrainedEncoder, MaskedEncoder):
         model = source.model("AutoModelForPreTraining" if has_pair_head else "AutoModelForMaskedLM")
         return cls(model, source.wrapped_tokenizer)
 
-    def guess(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor | None]:
+    def mlm_logits(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor | None]:
         inputs = {"input_ids": ids, "attention_mask": self.attention_mask(mask)}
         if self.reads_segments:
             inputs["token_type_ids"] = segments

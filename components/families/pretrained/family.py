@@ -14,7 +14,7 @@ from torch import Tensor
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
-from seqarena.components.decoding.rules import PublishedTask
+from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import (

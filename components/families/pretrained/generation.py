@@ -3,7 +3,7 @@
 from typing import Any
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.decoding.rules import GenerationRules, PublishedTask
+from seqarena.components.decoding.options import GenerationRules, PublishedTask
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 
 _FILE = "generation_config.json"

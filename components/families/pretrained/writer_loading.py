@@ -5,7 +5,7 @@ from typing import Any
 from torch import nn
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.decoding.rules import PublishedTask
+from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.families.pretrained import generation
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.families.pretrained.writers import (

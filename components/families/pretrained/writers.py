@@ -12,12 +12,12 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from seqarena.components.base.settings import Settings
-from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.decoding.options import GenerationRules
 from seqarena.components.decoding.writer import Cache, Writer
 from seqarena.components.families.pretrained.files import positions, save_description, showing_attention
 from seqarena.components.families.pretrained.generation import prefixes
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
-from seqarena.components.training.indexing import flat_indices, pick
+from seqarena.components.training.batches import flat_indices, pick
 
 WRITER_FILE = "writer.json"
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from seqarena.components.base.settings import Range, Settings, Space, Value, combine
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
-from seqarena.components.decoding.rules import PublishedTask
+from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import attention_maps

@@ -17,7 +17,7 @@ from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
 from seqarena.components.families.writers.subwords import END, START, Subwords
-from seqarena.components.training.indexing import pick
+from seqarena.components.training.batches import pick
 
 INPUT_STD = 0.5
 """The initial standard deviation of the token embeddings that a body receives."""

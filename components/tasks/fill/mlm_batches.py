@@ -10,13 +10,12 @@ import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from seqarena.components.core.masked import MaskedEncoder
+from seqarena.components.core.family import MaskedEncoder
 from seqarena.components.data.values.words import sentence_ends
 from seqarena.components.tasks.fill.schema import MASKED_SHARE
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.windows import Template, Window
-from seqarena.components.training.batches import Batch, Indices, shuffled_by_length
-from seqarena.components.training.indexing import flat_indices
+from seqarena.components.training.batches import Batch, Indices, flat_indices, shuffled_by_length
 
 FOLLOWS, UNRELATED, UNLABELLED = 0, 1, -100  # the first two as in BERT's own head
 

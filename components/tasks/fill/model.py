@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqarena.components.core.masked import MaskedEncoder
+from seqarena.components.core.family import MaskedEncoder
 from seqarena.components.core.task import Attention, Model
 from seqarena.components.tasks.fill.pieces import Pieces
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess, Passage
@@ -143,7 +143,7 @@ class FillModel(Model[Cloze, Filling]):
         examples = Examples([Example([window], 1, {"chosen": chosen}) for window, chosen in map(self._window, queries)])
         for indices, batch in examples.sweep(next(self.encoder.parameters()).device):
             with torch.no_grad():
-                logits, _ = self.encoder.guess(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
+                logits, _ = self.encoder.mlm_logits(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
             rows = logits.float().log_softmax(-1).cpu().split(batch["chosen"].sum(1).tolist())
             yield from zip(indices.tolist(), rows, strict=True)
 

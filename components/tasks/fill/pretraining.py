@@ -13,17 +13,15 @@ from torch import Tensor, nn
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Space, Value, combine
-from seqarena.components.core.family import Family
-from seqarena.components.core.masked import MaskedEncoder, MaskedFamily
+from seqarena.components.core.family import Family, MaskedEncoder, MaskedFamily
 from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.data.values.words import split_words
 from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Cloze, Filling
 from seqarena.components.training import loop
-from seqarena.components.training.batches import Batch
+from seqarena.components.training.batches import Batch, pick
 from seqarena.components.training.context import FitContext, TrainConfig
-from seqarena.components.training.indexing import pick
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +48,7 @@ class _Objectives(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         chosen, places = batch["chosen"], batch["places"]
-        words, relation = self.encoder.guess(batch["ids"], batch["segments"], batch["mask"], places)
+        words, relation = self.encoder.mlm_logits(batch["ids"], batch["segments"], batch["mask"], places)
         loss = nn.functional.cross_entropy(words.float(), pick(batch["originals"], places), reduction="sum")
         if relation is not None:
             # The loop divides by the number of chosen tokens, so each pair's loss is weighted by its own number.
@@ -133,7 +131,7 @@ def _note_on_pairs(encoder: MaskedEncoder, held_out: MLMDataset) -> list[str]:
     right, judged, device = 0, 0, next(encoder.parameters()).device
     for indices in held_out.epoch(_JUDGED_BATCH_SIZE, np.random.default_rng(0))[:_JUDGED_BATCHES]:
         batch = {name: tensor.to(device) for name, tensor in held_out.collate(indices).items()}
-        _, relation = encoder.guess(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
+        _, relation = encoder.mlm_logits(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
         assert relation is not None
         right += int((relation.argmax(1) == batch["relation"]).sum())
         judged += int((batch["relation"] != UNLABELLED).sum())

@@ -9,8 +9,7 @@ import numpy as np
 
 from seqarena.components.core.task import Attention
 from seqarena.components.decoding.options import Decoding
-from seqarena.components.decoding.search import decode, stream
-from seqarena.components.decoding.spelling import spell
+from seqarena.components.decoding.search import decode, detokenize, stream
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
 from seqarena.components.writing import teacher_forcing
@@ -30,7 +29,7 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
         if instance.parameters:
             [prompt] = self.writer.tokens([instance.text])
             options = instance.parameters.decoding(self.writer.rules, len(prompt))
-            yield from spell(self.writer, prompt, stream(self.writer, prompt, options))
+            yield from detokenize(self.writer, prompt, stream(self.writer, prompt, options))
 
     def attention(self, instance: Prompt) -> Attention | None:
         """Return the self-attention over the prompt, or over as much of its end as fits in one window."""
@@ -48,7 +47,7 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
                 alike[prompt.parameters.decoding(writer.rules, len(prompts[i]))].append(i)
         for options, rows in alike.items():
             for i, new in zip(rows, decode(writer, [prompts[i] for i in rows], None, options), strict=True):
-                texts[i] = "".join(spell(writer, prompts[i], new))
+                texts[i] = "".join(detokenize(writer, prompts[i], new))
         return texts
 
     def _bits(self, instances: Sequence[Prompt]) -> list[float]:

@@ -8,8 +8,7 @@ from pydantic import Field
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.responses import Prediction, Response
-from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
-from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
 from seqarena.components.text.schema import TextRequest
 
 

@@ -9,8 +9,7 @@ from typing import Self
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention
-from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
-from seqarena.components.decoding.rules import GenerationRules
+from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite import pieces

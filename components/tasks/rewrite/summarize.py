@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.hub.choice import Choice, choose_summarizer
+from seqarena.components.hub.choice import Choice, choose_encoder_decoder
 from seqarena.components.tasks.rewrite.layout import SummarizeLayout
 from seqarena.components.tasks.rewrite.rouge import RougeScorecard
 from seqarena.components.tasks.rewrite.schema import Source
@@ -31,7 +31,7 @@ class Summarize(Rewrite):
         self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
     ) -> Choice:
         cases = len(self.cases(validation, train, thin=True).instances)
-        return choose_summarizer(list(train["text"]), list(train["target"]), cases, seconds=seconds, gpu=gpu)
+        return choose_encoder_decoder(list(train["text"]), list(train["target"]), cases, seconds=seconds, gpu=gpu)
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> RougeScorecard:
         return RougeScorecard([prediction["text"] for prediction in predictions], cases)

@@ -72,9 +72,9 @@ def test_a_writer_joins_only_on_english_text_and_within_the_budget(monkeypatch: 
     monkeypatch.setattr(choice, "cpu_flops", lambda: 1e11)
     english, german = ["the cat sat with the dog\n"] * 5000, ["der Hund lief im Garten umher\n"] * 5000
     assert choice.choose_language_model(english, english[:500], seconds=600, gpu=False).name == choice.LANGUAGE_MODEL
-    assert choice.choose_summarizer(english, english, 80, seconds=600, gpu=False).name == choice.SUMMARIZER
+    assert choice.choose_encoder_decoder(english, english, 80, seconds=600, gpu=False).name == choice.SUMMARIZER
     hurried = choice.choose_language_model(english, english[:500], seconds=20, gpu=False)
-    foreign = choice.choose_summarizer(german, german, 80, seconds=None, gpu=True)
+    foreign = choice.choose_encoder_decoder(german, german, 80, seconds=None, gpu=True)
     assert hurried.settings is foreign.settings is None
     assert "its share is 20 s" in hurried.reason
     assert "only English" in foreign.reason

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.decoding.rules import PublishedTask
+from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.search import Decoding, decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained.family import HuggingFace

@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.decoding.spelling import spell
+from seqarena.components.decoding.search import detokenize
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_writer
 from tests.components.tasks.text.toys import fit, prepare, reviews
@@ -69,7 +69,7 @@ def test_a_character_in_several_tokens_comes_whole():
     tokenizer = Tokenizer(models.BPE(ids, [], byte_fallback=True))
     steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
     tokenizer.decoder = decoders.Sequence(steps)
-    pieces = spell(SimpleNamespace(text=tokenizer.decode), [ids["▁b"]], map(ids.get, spelt))
+    pieces = detokenize(SimpleNamespace(text=tokenizer.decode), [ids["▁b"]], map(ids.get, spelt))
     assert list(pieces) == [" a", "猫", "猫", "猫", "🙂", " b", "\ufffd"]
 
 

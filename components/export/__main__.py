@@ -17,7 +17,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--data", type=Path, metavar="FILE", help="measure the loss on this file, labelled or not")
     given = parser.parse_args(arguments)
 
-    from seqarena.components.runtimes.onnx.exporting import export
+    from seqarena.components.export.exporting import export
 
     try:
         found = export(Bundle.load(given.bundle), given.target, int8=given.int8, data=given.data)

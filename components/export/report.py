@@ -65,7 +65,7 @@ def fingerprint(manifest: Manifest) -> str:
     return hashlib.sha256(json.dumps(manifest.files, sort_keys=True).encode()).hexdigest()
 
 
-def report(target: Path) -> Report | None:
+def read_report(target: Path) -> Report | None:
     """The report of the export in `target`; None if there is none yet."""
     document = read_versioned(target / REPORT, FORMAT_VERSION, f"The export {target}", "Delete it.")
     return None if document is None else Report.parse(document, where=REPORT)

@@ -9,18 +9,18 @@ import weakref
 
 import pytest
 
+from seqarena.components import export as onnx
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.tables.dataset import ReadOptions
+from seqarena.components.export import exporting, measuring
+from seqarena.components.export.__main__ import main
+from seqarena.components.export.exporting import export
+from seqarena.components.export.graph import groups
+from seqarena.components.export.report import Speedup
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.hub import snapshots
 from seqarena.components.reading.reader import read_dataset
-from seqarena.components.runtimes import onnx
-from seqarena.components.runtimes.onnx import exporting, measuring
-from seqarena.components.runtimes.onnx.__main__ import main
-from seqarena.components.runtimes.onnx.exporting import export
-from seqarena.components.runtimes.onnx.graph import groups
-from seqarena.components.runtimes.onnx.reports import Speedup
 from tests.components.imported.test_models import LABELS, LONG, TAGS, TEXTS, imported
 from tests.components.imported.tiny import write_model
 from tests.components.tasks.text.test_answer import ODD, questions
@@ -68,7 +68,7 @@ def assert_agrees(bundle, instances, target):
     assert onnx.supports(bundle)
     found = export(bundle, target)
     assert found.runtime == "onnx", found.reason
-    assert found == onnx.report(target)
+    assert found == onnx.read_report(target)
     attached = onnx.attach(bundle, target, threads=1)
     assert leaves(attached.predict(instances)) == pytest.approx(leaves(before), abs=1e-3)
     assert leaves([attached.predict([one])[0] for one in instances]) == pytest.approx(leaves(before), abs=1e-3)
@@ -188,13 +188,13 @@ def test_a_folder_in_use_and_a_missing_file_are_bad_input(folder, tmp_path, caps
     assert "exists already" in capsys.readouterr().err
     assert main([str(folder), str(tmp_path / "export"), "--data", str(tmp_path / "absent.csv")]) == 2
     assert "absent.csv" in capsys.readouterr().err
-    assert onnx.report(tmp_path / "export") is None
+    assert onnx.read_report(tmp_path / "export") is None
 
 
 def test_a_newer_report_is_refused(tmp_path):
     (tmp_path / "report.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="Upgrade seqarena"):
-        onnx.report(tmp_path)
+        onnx.read_report(tmp_path)
 
 
 def test_rows_run_together_only_while_their_padding_is_cheap():
@@ -213,7 +213,7 @@ def test_minilm_keeps_its_accuracy_in_int8_and_the_export_writes_nowhere_else(tm
     command = [sys.executable, "-m", onnx.__name__, tmp_path / "bundle", tmp_path / "export", "--int8", "--data"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")} | {"HOME": home}
     subprocess.run([*command, shared_file("classify/trec_test.csv")], check=True, env=environment)
-    loss = onnx.report(tmp_path / "export").loss
+    loss = onnx.read_report(tmp_path / "export").loss
     before, after = loss.metrics["accuracy"]
     assert before > 0.7
     assert after > before - 0.02

@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.masked import MaskedEncoder
+from seqarena.components.core.family import MaskedEncoder, TokenEncoder
 from seqarena.components.core.task import Model
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 
 if TYPE_CHECKING:
-    from seqarena.components.runtimes.onnx.graph import Graph
+    from seqarena.components.export.graph import Graph
 
 
 class GraphEncoder(TokenEncoder):
@@ -49,7 +48,7 @@ class OnnxMaskedEncoder(GraphEncoder, MaskedEncoder):
         super().__init__(original, graph)
         self.mask, self.special = original.mask, original.special
 
-    def guess(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, None]:
+    def mlm_logits(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> tuple[Tensor, None]:
         inputs = {"ids": ids, "segments": segments, "mask": mask, "chosen": chosen}
         logits: dict[int, Tensor] = {}
         for rows, part in self.graph.run(**{name: tensor.numpy() for name, tensor in inputs.items()}):

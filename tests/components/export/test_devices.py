@@ -8,9 +8,9 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.ensemble import assemble
 from seqarena.components.core.task import Model
+from tests.components.export.test_onnx import leaves
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_model, write_writer
-from tests.components.runtimes.test_onnx import leaves
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.text.toys import fit, prepare, reviews, sentences
 from tests.components.tasks.writing.toys import counting

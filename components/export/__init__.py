@@ -6,9 +6,9 @@ from pathlib import Path
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.runtimes.onnx.reports import GRAPH, Report, fingerprint, report
+from seqarena.components.export.report import GRAPH, Report, fingerprint, read_report
 
-__all__ = ["Report", "attach", "report", "supports"]
+__all__ = ["Report", "attach", "read_report", "supports"]
 
 # ONNX Runtime's builds send telemetry, and keep an identifier on the disk, unless this is set before they start.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -18,19 +18,19 @@ def supports(bundle: Bundle) -> bool:
     """Whether the Bundle has a Transformers encoder on the CPU, so that an export is worth trying."""
     if bundle.model.token_encoder() is None:  # so a baseline is served without importing torch
         return False
-    from seqarena.components.runtimes.onnx.swapping import encoder_of
+    from seqarena.components.export.swapping import encoder_of
 
     return encoder_of(bundle.model) is not None
 
 
 def attach(bundle: Bundle, target: Path, threads: int) -> Bundle:
     """A new Bundle whose encoder is the export in `target`. It holds no reference to the PyTorch encoder."""
-    from seqarena.components.runtimes.onnx.graph import Graph
-    from seqarena.components.runtimes.onnx.swapping import with_graph
+    from seqarena.components.export.graph import Graph
+    from seqarena.components.export.swapping import with_graph
 
     if not supports(bundle):
         raise InputError(f"This {bundle.manifest.family} has no PyTorch encoder on the CPU for an export to replace.")
-    if (found := report(target)) is None:
+    if (found := read_report(target)) is None:
         raise InputError(f"There is no export in {target}.")
     if not found.usable:
         raise InputError(f"The export in {target} cannot be used. {found.reason}")

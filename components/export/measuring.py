@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.runtimes.onnx.probes import Probes
-from seqarena.components.runtimes.onnx.reports import PredictionDiff, Speedup
+from seqarena.components.export.probes import Probes
+from seqarena.components.export.report import PredictionDiff, Speedup
 
 _ROUNDS, _SINGLES = 3, 4
 

@@ -9,12 +9,12 @@ import torch
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.runtimes.onnx import measuring, probes
-from seqarena.components.runtimes.onnx.graph import Graph
-from seqarena.components.runtimes.onnx.quantizing import quantize
-from seqarena.components.runtimes.onnx.reports import GRAPH, REPORT, Report, fingerprint, report
-from seqarena.components.runtimes.onnx.swapping import encoder_of, stand_in, with_graph
-from seqarena.components.runtimes.onnx.tracing import deviation, trace
+from seqarena.components.export import measuring, probes
+from seqarena.components.export.graph import Graph
+from seqarena.components.export.quantizing import quantize
+from seqarena.components.export.report import GRAPH, REPORT, Report, fingerprint, read_report
+from seqarena.components.export.swapping import encoder_of, stand_in, with_graph
+from seqarena.components.export.tracing import deviation, trace
 
 Runtime = Literal["onnx", "onnx-int8"]
 
@@ -107,7 +107,7 @@ def _publish(draft: Path, target: Path) -> Report | None:
     try:
         draft.rename(target)
     except OSError:
-        if theirs := report(target):
+        if theirs := read_report(target):
             return theirs
         raise
     return None

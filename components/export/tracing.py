@@ -7,8 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.masked import MaskedEncoder
+from seqarena.components.core.family import MaskedEncoder, TokenEncoder
 from seqarena.components.families.pretrained.files import showing_attention
 
 _OPSET = 17  # the first in which layer normalisation is one operator
@@ -16,7 +15,7 @@ _LONGEST = 512  # tokens in the longest input that `deviation` checks
 
 
 class _Pass(nn.Module):
-    """Wraps the encoder call to be traced: `guess` for a masked encoder, otherwise `forward`."""
+    """Wraps the encoder call to be traced: `mlm_logits` for a masked encoder, otherwise `forward`."""
 
     def __init__(self, encoder: TokenEncoder) -> None:
         super().__init__()
@@ -24,7 +23,7 @@ class _Pass(nn.Module):
 
     def forward(self, ids: Tensor, segments: Tensor, mask: Tensor, chosen: Tensor) -> Tensor:
         if isinstance(self.encoder, MaskedEncoder):
-            return self.encoder.guess(ids, segments, mask, chosen)[0]
+            return self.encoder.mlm_logits(ids, segments, mask, chosen)[0]
         output: Tensor = self.encoder(ids, segments, mask)
         return output
 

@@ -1,1 +1,0 @@
-"""Where a Bundle predicts: the device, and optionally ONNX Runtime, which no Bundle requires."""
