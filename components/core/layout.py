@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from seqarena.components.data.tables.dataset import Roles
+
 if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.data.columns.profile import ColumnProfile
     from seqarena.components.data.files.file import DataFile
-    from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
+    from seqarena.components.data.tables.dataset import Dataset, ReadOptions
     from seqarena.components.data.tables.formats import Format
     from seqarena.components.data.tables.table import Diagnostics, Table
 
