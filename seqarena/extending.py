@@ -1,57 +1,35 @@
 """What another package needs to add a forecaster, a classifier or a neural family. docs/extending.md shows their use.
 
-These names are public. Each loads on first use, so that only those for networks import torch.
+These names are public. Those of `catalog.PUBLIC` load on first use, so that only the ones for networks import torch.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.settings import Range, Settings, Space, Value
+from seqarena.components.core import catalog
+
 if TYPE_CHECKING:
-    from seqarena.components.base.errors import SkippedError
-    from seqarena.components.base.settings import Range, Settings, Space, Value
-    from seqarena.components.core.family import Backbone
-    from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
-    from seqarena.components.families.scratch.stack import BlockConfig, BlockFamily
-    from seqarena.components.tasks.classify.classifier import Classifier
-    from seqarena.components.tasks.forecast.data.series import Series
-    from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-    from seqarena.components.tasks.forecast.models.local.forecaster import Forecaster
+    from seqarena.components.core.family import Backbone as Backbone
+    from seqarena.components.families.scratch.base import ScratchConfig as ScratchConfig
+    from seqarena.components.families.scratch.base import ScratchFamily as ScratchFamily
+    from seqarena.components.families.scratch.stack import BlockConfig as BlockConfig
+    from seqarena.components.families.scratch.stack import BlockFamily as BlockFamily
 
-__all__ = [
-    "Backbone",
-    "BlockConfig",
-    "BlockFamily",
-    "Classifier",
-    "ForecastSpec",
-    "Forecaster",
-    "Range",
-    "ScratchConfig",
-    "ScratchFamily",
-    "Series",
-    "Settings",
-    "SkippedError",
-    "Space",
-    "Value",
-]
+    # Only the catalog imports a task, so a type checker does not see into these.
+    Classifier: Any
+    Forecaster: Any
+    ForecastSpec: Any
+    Series: Any
 
-_MODULES = {
-    "base.errors": ["SkippedError"],
-    "base.settings": ["Range", "Settings", "Space", "Value"],
-    "core.family": ["Backbone"],
-    "families.scratch.base": ["ScratchConfig", "ScratchFamily"],
-    "families.scratch.stack": ["BlockConfig", "BlockFamily"],
-    "tasks.classify.classifier": ["Classifier"],
-    "tasks.forecast.data.series": ["Series"],
-    "tasks.forecast.data.spec": ["ForecastSpec"],
-    "tasks.forecast.models.local.forecaster": ["Forecaster"],
-}
+__all__ = ["Range", "Settings", "SkippedError", "Space", "Value"]
+__all__ += catalog.PUBLIC
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"seqarena.components.{module}"), name)
-    raise AttributeError(f"module 'seqarena.extending' has no attribute '{name}'")
+    if name not in catalog.PUBLIC:
+        raise AttributeError(f"module 'seqarena.extending' has no attribute '{name}'")
+    return catalog.public_class(name)
 
 
 def __dir__() -> list[str]:

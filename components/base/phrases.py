@@ -19,6 +19,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def format_number(value: float | None) -> str:
+    """A score to about four digits, or a dash for none."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}" if abs(value) >= 1 else f"{value:.4f}"
+
+
 def flag(option: str) -> str:
     """The flag of an option: '--text-pair' for text_pair."""
     return f"--{option.replace('_', '-')}"

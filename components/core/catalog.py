@@ -49,6 +49,17 @@ FAMILIES = {
 # Masked words are learnt with BERT's own embeddings and head, so a `masked` task races this in place of the others.
 _MASKED_FAMILIES = {"bert": "families.bert.family:Bert"}
 
+PUBLIC = {
+    "Forecaster": "tasks.forecast.models.local.forecaster",
+    "ForecastSpec": "tasks.forecast.data.spec",
+    "Series": "tasks.forecast.data.series",
+    "Classifier": "tasks.classify.classifier",
+    "Backbone": "core.family",
+    **dict.fromkeys(["ScratchConfig", "ScratchFamily"], "families.scratch.base"),
+    **dict.fromkeys(["BlockConfig", "BlockFamily"], "families.scratch.stack"),
+}
+"""The module of each class that `seqarena.extending` offers to other packages."""
+
 ENSEMBLE = "ensemble"
 PRETRAINED_PREFIX = "hf:"
 """Starts the family name of a Hugging Face model that is fine-tuned under our own head."""
@@ -76,6 +87,10 @@ def task_class(name: str) -> type[Task[Any, Any, Any]]:
 def layout(task: str) -> Layout:
     """How the task called `task` reads and checks its data."""
     return task_class(task).layout
+
+
+def public_class(name: str) -> Any:
+    return _load(f"{PUBLIC[name]}:{name}")
 
 
 def family_names(task: Task[Any, Any, Any]) -> list[str]:

@@ -13,12 +13,14 @@ from seqarena.components.base.settings import Overrides, Settings, Space, Value
 from seqarena.components.core.requests import Request
 from seqarena.components.core.responses import Prediction as Prediction
 from seqarena.components.core.responses import Response
+from seqarena.components.evaluation import report
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
     from numpy.typing import NDArray
 
+    from seqarena.components.core.drift_signal import DriftSignal
     from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
@@ -151,7 +153,7 @@ class Prepared:
     """What was inferred, and how the rows were split, as sentences."""
     warnings: list[str] = field(default_factory=list)
     findings: dict[str, Any] = field(default_factory=dict)
-    """JSON for `inspect` and the report: `labels` for text, `series` for forecasts."""
+    """JSON that `inspect` adds to its document, and that the task's `Report` shows."""
 
 
 class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
@@ -191,6 +193,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """The options that a request may give beside its instances."""
     Response: ClassVar[type[Response]]
     """One prediction as a user receives it."""
+    Report: ClassVar[type[report.Report]] = report.Report
+    """Its sections of the report."""
+    drift: ClassVar[Sequence[type[DriftSignal]]] = ()
+    """The signals by which a server compares requests with the training data."""
     streams: ClassVar[bool] = False
     """True if its models implement `Model.stream`."""
     refits_on_all_data: ClassVar[bool] = False
@@ -259,10 +265,6 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def without_missing(self, instance: object, roles: Roles) -> object:
         """A request's instance with the values that meant "missing" in the training file blanked out."""
         return instance
-
-    def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
-        """The rows of a later file, named and numbered so that they follow on from `past`."""
-        return data.frame
 
     def calibrate(self, outputs: Sequence[OutputT], cases: EvaluationSet[InstanceT]) -> Calibration:
         """Fit the correction that `postprocess` applies, on validation outputs. It never changes a label or a tag."""

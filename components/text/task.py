@@ -12,10 +12,13 @@ import numpy as np
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, some
 from seqarena.components.base.settings import Settings
+from seqarena.components.core.drift_signal import DriftSignal
 from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT, Prepared, Task
 from seqarena.components.data.values.words import count_words
 from seqarena.components.hub.choice import Choice, choose_pretrained
 from seqarena.components.splitting import hashing
+from seqarena.components.text.drift.length import TextLength
+from seqarena.components.text.drift.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,6 +57,7 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
     """A task whose rows are independent texts with labels."""
 
     inputs = "tokens"
+    drift: ClassVar[Sequence[type[DriftSignal]]] = (TextLength, Vocabulary)
     cased: ClassVar[bool]
     """Whether letter case usually matters to the task."""
     label_noun: ClassVar[str] = "label"

@@ -6,11 +6,12 @@ from pathlib import Path
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Attention
+from seqarena.pipelines.report.formatting import render_template
 from seqarena.runtime.workspace import write_atomically
 
 WITH_ATTENTION = (
-    "For text, transformer, bert, hf: and imported models have it. To translate or summarize, so do rnn, gru and lstm "
-    "with Bahdanau or Luong attention, and every other family."
+    "For text, transformer, bert, hf: and imported models have it. Where a model writes one text from another, so do "
+    "rnn, gru and lstm with Bahdanau or Luong attention, and every other family."
 )
 
 _FORMATS = (".html", ".png")
@@ -71,12 +72,11 @@ def _named(numbers: range, noun: str) -> str:
 
 def _page(attention: Attention, layers: range, heads: range, **words: str) -> str:
     from seqarena.pipelines.report.heat import Frame, Heat, mean
-    from seqarena.pipelines.report.templates import fill
 
     heats = {"mean": Heat.of(mean(attention.layers))}
     for layer, maps in zip(layers, attention.layers, strict=True):
         heats |= {f"{layer}-{head}": Heat.of(weights) for head, weights in zip(heads, maps, strict=True)}
     side = min(max(960 // len(heads), 64), 160)
-    return fill(
+    return render_template(
         "attention.html", frame=Frame.of(attention), heats=heats, layers=layers, heads=heads, side=side, **words
     )

@@ -1,9 +1,14 @@
-"""Render the report page from the stages' outputs."""
+"""Render the report page from the stages' outputs: the sections that every task has, and the task's own."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import pandas as pd
 
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
+from seqarena.components.evaluation.report import Section
 from seqarena.pipelines.experiment.project import (
     CHECKS,
     EVALUATION,
@@ -15,65 +20,52 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import read_table
-from seqarena.pipelines.report import explaining, figures, wording
+from seqarena.pipelines.report import explaining, figures
+from seqarena.pipelines.report.formatting import leaderboard, render_template
 from seqarena.pipelines.report.heat import Frame, Heat, mean
-from seqarena.pipelines.report.templates import fill
 from seqarena.pipelines.search.records import Standings
 from seqarena.runtime.workspace import BUNDLE
 
-_SERIES_SHOWN = 40
+_DATA_ROWS_SHOWN = 40
 
 
 def render(project: Project, result: dict[str, Any]) -> str:
-    outline, details = project.read(OUTLINE), project.read(EVALUATION)["details"]
-    standings = Standings.model_validate(project.read(STANDINGS))
-    pair = (standings.winner, standings.naive)
-    own = details.get(standings.winner, {})
-
-    charts = {"scores": figures.scores(result), "latency": figures.score_against_latency(result)}
-    if trained := [trial for trial in standings.finalists if trial.history]:
-        charts["losses"] = figures.loss_curves(trained)
-    if own.get("windows"):
-        charts["forecasts"] = figures.forecasts(own["windows"], details[standings.naive]["windows"], pair)
-    if len(own.get("by_step", [])) > 1:
-        charts["steps"] = figures.error_by_step({family: details[family]["by_step"] for family in pair}, result)
-
-    series, part = outline.get("series", []), "test" if result["winner"]["test"] else "validation"
+    outline, standings = project.read(OUTLINE), Standings.model_validate(project.read(STANDINGS))
     task = catalog.task_class(result["task"])
-    rewrites = task.mode == "seq2seq"
-    return fill(
+    report = task.Report(result, project.read(EVALUATION)["details"], partial(_held_out, project))
+    sections = [*report.sections(), Section("Score against latency", chart=partial(figures.latency, result))]
+    if trained := [trial for trial in standings.finalists if trial.history]:
+        sections.append(Section("Loss curves of each family's best trial", chart=partial(figures.losses, trained)))
+    sections += map(_shortened, report.data_sections(outline))
+
+    def attention(instance: object) -> tuple[Frame, Heat] | None:
+        if not standings.has_network(standings.winner):
+            return None
+        bundle = Bundle.load(project.root / FINAL / BUNDLE)
+        found = bundle.model.attention(bundle.task.parse(instance))
+        return (Frame.of(found), Heat.of(mean(found.layers))) if found else None
+
+    return render_template(
         "page.html",
         result=result,
         outline=outline,
         checks=project.read(CHECKS),
-        charts=charts,
-        details=details,
-        own=own,
-        leaderboard=wording.leaderboard(result),
-        series=series[:_SERIES_SHOWN],
-        stationarity=wording.stationarity(series[:_SERIES_SHOWN]),
-        more_series=max(len(series) - _SERIES_SHOWN, 0),
-        main_metric=next(iter(task.metrics)),
-        part=part,
-        intervals=wording.intervals(result, part) if "coverage" in task.metrics else [],
-        covariates=wording.covariates(outline.get("covariates", [])),
-        rewrites=rewrites,
-        attention=_attention(project, own) if rewrites and standings.has_network(standings.winner) else None,
+        leaderboard=leaderboard(result),
+        scores=partial(figures.scores, result),
+        sections=sections,
+        svg=figures.svg,
+        attention=attention,
+        legend=explaining.legend(task.mode),
         with_attention=explaining.WITH_ATTENTION,
     )
 
 
-def _attention(project: Project, details: dict[str, Any]) -> dict[str, Any] | None:
-    """The winner's attention map for a held-out text of median length, taken from the report's samples if any."""
-    held_out = read_table(project.root / TEST)
-    texts = list((held_out if len(held_out) else read_table(project.root / VALIDATION))["text"])
-    starts = tuple(sample["source"].removesuffix("…") for sample in details.get("samples", ()))  # a long one is cut
-    texts = sorted([text for text in texts if text.startswith(starts)] or texts, key=len)
-    bundle, text = Bundle.load(project.root / FINAL / BUNDLE), texts[len(texts) // 2]
-    if (found := bundle.model.attention(bundle.task.parse(text))) is None:
-        return None
-    return {
-        "frame": Frame.of(found),
-        "heat": Heat.of(mean(found.layers)),
-        "legend": explaining.legend(bundle.task.mode),
-    }
+def _held_out(project: Project) -> pd.DataFrame:
+    return test if len(test := read_table(project.root / TEST)) else read_table(project.root / VALIDATION)
+
+
+def _shortened(section: Section) -> Section:
+    if (total := len(section.rows)) <= _DATA_ROWS_SHOWN:
+        return section
+    note = f"These are the first {_DATA_ROWS_SHOWN} of {total:,}; seqarena inspect --json lists them all."
+    return replace(section, text=f"{section.text} {note}", rows=section.rows[:_DATA_ROWS_SHOWN])

@@ -4,7 +4,7 @@ from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import CHECKS, DATASETS, SHARDS, SNAPSHOT, Project
 from seqarena.pipelines.experiment.tables import write_dataset
 from seqarena.pipelines.intake.datasets import check_files, read_files
-from seqarena.pipelines.report.wording import passed
+from seqarena.pipelines.report.formatting import passed
 
 
 def run(project: Project, channel: Channel) -> None:

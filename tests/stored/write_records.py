@@ -10,8 +10,9 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+from seqarena.components import drift
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.drift import profile, write_profile
+from seqarena.components.drift import write_profile
 from seqarena.components.reading.reader import read_frame
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
@@ -27,7 +28,7 @@ def profiles(folder, scratch):
         bundle = shutil.copytree(HERE / "v1" / name, scratch / name)
         write_profile(bundle, read_frame(frame, ReadOptions()).frame)
         (folder / name).mkdir()
-        shutil.copy(bundle / profile.PROFILE, folder / name)
+        shutil.copy(bundle / drift.PROFILE, folder / name)
 
 
 def history(folder, scratch):
@@ -65,7 +66,7 @@ if __name__ == "__main__":
     from seqarena.runtime import promotions
 
     for kind, module, write in [
-        ("profiles", profile, profiles),
+        ("profiles", drift, profiles),
         ("promotions", promotions, history),
         ("notes", rollout_state, server_notes),
     ]:

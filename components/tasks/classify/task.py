@@ -13,6 +13,7 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
 from seqarena.components.tasks.classify.layout import ClassifyLayout
+from seqarena.components.tasks.classify.report import ClassifyReport, PredictedLabels
 from seqarena.components.tasks.classify.schema import (
     UNKNOWN,
     Classification,
@@ -22,7 +23,7 @@ from seqarena.components.tasks.classify.schema import (
     Logits,
 )
 from seqarena.components.tasks.classify.scorecard import ClassifyScorecard
-from seqarena.components.text.tally import PREDICTED, tally
+from seqarena.components.text.drift.labels import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     Spec = ClassifySpec
     Request = ClassifyRequest
     Response = Classification
+    Report = ClassifyReport
+    drift = (*TextTask.drift, PredictedLabels)
     metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
     naive = {"majority": "majority:Majority"}
     baselines = {"tfidf": "tfidf:Tfidf"}

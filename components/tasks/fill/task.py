@@ -24,6 +24,7 @@ from seqarena.components.tasks.fill.schema import (
     Passage,
 )
 from seqarena.components.tasks.fill.scorecard import FillScorecard
+from seqarena.components.text.drift.vocabulary import CorpusVocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +51,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     metrics: ClassVar[Mapping[str, Metric]] = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
     naive = {"unigram": "unigram:Unigram"}
     imported = "imported:Filler"
+    drift = (CorpusVocabulary,)
     inputs = "tokens"
     masked = True
 

@@ -10,15 +10,16 @@ import numpy as np
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
 from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.data.tables.canonical import with_future
-from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
-from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, rolling_cases
+from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.layout import ForecastLayout
 from seqarena.components.tasks.forecast.reading.missing_values import blank_in_request
+from seqarena.components.tasks.forecast.report import ForecastReport
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     Spec = ForecastSpec
     Request = ForecastRequest
     Response = SeriesForecast
+    Report = ForecastReport
+    drift = (Scale,)
     metrics = METRICS
     naive = {
         "naive": "models.local.baselines:Naive",
@@ -81,12 +84,6 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def without_missing(self, instance: object, roles: Roles) -> object:
         return blank_in_request(instance, roles)
-
-    def aligned(self, data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
-        frame = align_with_history(data, past)
-        for series in series_of(frame).values():
-            require_frequency(series, self.spec)
-        return frame
 
     def calibrate(self, outputs: Sequence[Floats], cases: EvaluationSet[Series]) -> Calibration:
         return fit_calibration(np.stack(outputs), cases.truth)

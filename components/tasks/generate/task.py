@@ -23,6 +23,7 @@ from seqarena.components.tasks.generate.schema import (
     Prompt,
 )
 from seqarena.components.tasks.generate.scorecard import BitsScorecard
+from seqarena.components.text.drift.vocabulary import CorpusVocabulary
 from seqarena.components.writing.sampling import spread
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
     metrics: ClassVar[Mapping[str, Metric]] = {"bits_per_byte": Metric(False)}
     naive = {"ngram": "ngram:Ngram"}
     imported = "imported:Generator"
+    drift = (CorpusVocabulary,)
     inputs = "tokens"
     mode = "causal"
     cased: ClassVar[bool] = True

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.evaluator import TrainedModel
-from seqarena.components.drift.vocabulary import words_of
 from seqarena.components.splitting.evaluator import RowEvaluator
+from seqarena.components.text.drift.vocabulary import words_of
 
 _SIDES = ("text", "target")
 _ROWS, _CHARACTERS = 2000, 1000  # the rows sampled per version, and the characters read per row

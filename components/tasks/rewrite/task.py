@@ -14,7 +14,10 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.data.values.words import count_words
 from seqarena.components.splitting import hashing
 from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
+from seqarena.components.tasks.rewrite.report import RewriteReport
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteRequest, RewriteSpec, Rewriting, Source
+from seqarena.components.text.drift.length import TextLength
+from seqarena.components.text.drift.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +39,8 @@ class Rewrite(Task[RewriteSpec, Source, str]):
     Request = RewriteRequest
     Response = Rewriting
     Parameters = RewriteParameters
+    Report = RewriteReport
+    drift = (TextLength, Vocabulary)
     inputs = "tokens"
     mode = "seq2seq"
     cased: ClassVar[bool] = True

@@ -12,10 +12,11 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Learner, P
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.tag.layout import TagLayout
+from seqarena.components.tasks.tag.report import PredictedEntities, TagReport
 from seqarena.components.tasks.tag.schema import SEGMENTED, Sentence, Tagging, TagRequest, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
-from seqarena.components.text.tally import PREDICTED, tally
+from seqarena.components.text.drift.labels import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     Spec = TagSpec
     Request = TagRequest
     Response = Tagging
+    Report = TagReport
+    drift = (*TextTask.drift, PredictedEntities)
     metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
     naive = {"lookup": "lookup:Lookup"}
     baselines = {"feature_crf": "feature_crf:FeatureCrf"}

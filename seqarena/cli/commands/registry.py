@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from seqarena.cli.commands.flags import READ_OPTIONS, Commands, Emit, add_options, given
 from seqarena.cli.output import display
 from seqarena.components.base.errors import GateError
+from seqarena.components.base.phrases import format_number
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.pipelines.experiment.config import Search
-from seqarena.pipelines.report import wording
 from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _version_row(name: str, version: dict[str, Any]) -> dict[str, str]:
         "aliases": ",".join(version["aliases"]) or "-",
         "family": version["family"] or "-",
         "metric": metric or "-",
-        **{part: wording.figure((version[part] or {}).get(metric)) for part in ("validation", "test")},
+        **{part: format_number((version[part] or {}).get(metric)) for part in ("validation", "test")},
         "data": (version["data_version"] or "-")[:_HASH_SHOWN],
         "registered (UTC)": _minute(version["created"]),
     }
@@ -104,8 +104,8 @@ def _move_row(name: str, move: dict[str, Any]) -> dict[str, str]:
         "in place of": f"{name}/{move['previous']}" if move["previous"] else "-",
         "how": "forced" if move["forced"] else move["action"],
         "metric": move["metric"] or "-",
-        "score": wording.figure(move["score"]),
-        "against": wording.figure(move["previous_score"]),
+        "score": format_number(move["score"]),
+        "against": format_number(move["previous_score"]),
         "by": move["by"],
         "when (UTC)": _minute(move["at"]),
     }

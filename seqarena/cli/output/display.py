@@ -7,18 +7,18 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from seqarena.components.base.phrases import printable
+from seqarena.components.base.phrases import format_number, printable
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Manifest
-from seqarena.pipelines.report import wording
+from seqarena.pipelines.report import formatting
 from seqarena.runtime.models import ModelLocation
 
-_SHOWN = 12  # the most series or labels to print; --json has them all
+_SHOWN = 12  # the most rows of a table to print; --json has them all
 
 
 def result(document: dict[str, Any], workspace: str | None) -> None:
     winner, name = document["winner"], document["name"]
-    rows = wording.leaderboard(document)
+    rows = formatting.leaderboard(document)
     for row in rows:
         row["family"] = ("* " if row["family"] == winner["family"] else "  ") + row["family"]
     print(f"\n{name}: {document['metric']} of each family's best trial (* the winner, chosen on validation)\n")
@@ -67,21 +67,17 @@ def _next_steps(document: dict[str, Any], entry: dict[str, Any], workspace: str 
 
 def outline(document: dict[str, Any]) -> None:
     print(f"Task {document['task']}: {document['rows']:,} rows, with the columns {', '.join(document['columns'])}.")
-    paragraphs(*document["notes"], wording.passed(len(document["checks"])))
-    labels = [{"label": label, "count": f"{count:,}"} for label, count in document.get("labels", {}).items()]
-    if rows := labels or wording.stationarity(document.get("series", [])):
+    paragraphs(*document["notes"], formatting.passed(len(document["checks"])))
+    for section in catalog.task_class(document["task"]).Report.data_sections(document):
         print()
-        table(rows[:_SHOWN])
-        if len(rows) > _SHOWN:
-            print(f"... and {len(rows) - _SHOWN:,} more; --json lists them all.")
-    if covariates := document.get("covariates"):
-        print()
-        table(wording.covariates(covariates))
+        table(section.rows[:_SHOWN])
+        if len(section.rows) > _SHOWN:
+            print(f"... and {len(section.rows) - _SHOWN:,} more; --json lists them all.")
     paragraphs(*(f"Warning: {warning}" for warning in document["warnings"]))
 
 
 def metrics(scores: Mapping[str, float]) -> None:
-    table([{"metric": name, "value": wording.figure(value)} for name, value in scores.items()])
+    table([{"metric": name, "value": format_number(value)} for name, value in scores.items()])
 
 
 def serving(url: str, models: Sequence[ModelLocation]) -> None:

@@ -18,8 +18,10 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.calendars.calendar import have_same_times
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.evaluation.origins import cut_at, rolling_cases
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, cut_at, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.unseen import (
     Seen,
     prepend_history,
@@ -57,7 +59,7 @@ class ForecastEvaluator(Evaluator):
                     yield self._after(tested, f"the series of {model.label}", history, None, _TESTED)
             return
         shipped, history = list(map(_shipped, models, histories)), histories[0]
-        rows = data.frame if history is None else models[0].bundle.task.aligned(data, history)
+        rows = data.frame if history is None else _aligned(data, history, models[0].bundle.task.spec)
         if len(models) == 1 and not shares_series(rows, shipped[0].seen):
             warnings = [_NO_HISTORY] if history is None else []
             yield Unseen(GIVEN_DATA, [models[0].bundle], rows, 0, scope=_OTHER_SERIES, warnings=warnings)
@@ -122,6 +124,14 @@ class ForecastEvaluator(Evaluator):
             notes.insert(0, f"The two forecast {steps} steps, so they are compared on the first {min(horizons)}.")
         bundles = [model.bundle for model in models]
         return Unseen(source, bundles, later, dropped, past if len(past) else None, scope, notes)
+
+
+def _aligned(data: Dataset, history: pd.DataFrame, spec: ForecastSpec) -> pd.DataFrame:
+    """The rows of a later file, named and numbered so that they follow on from `history`."""
+    frame = align_with_history(data, history)
+    for series in series_of(frame).values():
+        require_frequency(series, spec)
+    return frame
 
 
 def _history(model: TrainedModel, *, required: bool) -> pd.DataFrame | None:

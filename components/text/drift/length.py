@@ -4,30 +4,36 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
-from seqarena.components.core.task import Prediction
-from seqarena.components.drift.reference import Reference, chance, text_of
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.drift_signal import DriftSignal, chance
+from seqarena.components.core.task import Prediction, Task
+from seqarena.components.text.drift.sampling import sample_texts, text_of
 
 _LEVELS = np.arange(1, 20) / 20
 _SLACK = 1.25  # lengths this close are alike, or texts that all have one length would drift by a character
 _TOLERANCE, _MOST = 0.25, 0.9
 
 
-class TextLength(Reference):
+class TextLength(DriftSignal):
     """Quantiles of the training texts' lengths in characters, which suit any script and are cheap to count."""
+
+    name = "text_length"
 
     texts: int = Field(ge=1)
     quantiles: tuple[int, ...] = Field(min_length=len(_LEVELS), max_length=len(_LEVELS))
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Self:
+    def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
+        texts = sample_texts(task, train)
         return cls(texts=len(texts), quantiles=np.quantile([*map(len, texts)], _LEVELS, method="nearest").tolist())
 
     def read(self, instance: Any, prediction: Prediction) -> int:
         return len(text_of(instance))
 
-    def judge(self, readings: Sequence[int]) -> tuple[float, str]:
+    def score(self, readings: Sequence[int]) -> tuple[float, str]:
         """Score the lengths by their Kolmogorov-Smirnov distance, ignoring differences within `_SLACK`."""
         lengths, usual = np.sort(readings), np.array(self.quantiles)
         shorter = np.searchsorted(lengths, usual / _SLACK, side="left") / len(lengths) - _LEVELS

@@ -9,11 +9,15 @@ from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
+import pandas as pd
 from pydantic import ConfigDict, Field
 
-from seqarena.components.core.task import Prediction
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.drift_signal import DriftSignal, chance
+from seqarena.components.core.task import Prediction, Task
 from seqarena.components.data.values.words import UNSPACED, letters
-from seqarena.components.drift.reference import Reference, chance, text_of
+from seqarena.components.splitting.corpus.cutting import blocks
+from seqarena.components.text.drift.sampling import CHARACTERS, LEAST_ROWS, sample_corpus, sample_texts, text_of
 
 _OPENING_CHARACTERS, _OPENING_WORDS = 160, 32  # only this much of a request is read, to bound the cost
 _LEAST_TEXTS = 2  # a known word occurs in this many texts, so a name that only one text has is not stored
@@ -22,15 +26,22 @@ _FOLDS = 20
 _TOLERANCE = 0.2  # of the words that were expected to be known
 
 
-class Vocabulary(Reference):
+class Vocabulary(DriftSignal):
     """A hashed bit set of the known words. Membership can be tested, but no word or text can be read back."""
 
+    name = "unknown_words"
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     bits: bytes = Field(min_length=1, repr=False)
     texts: int = Field(ge=1)
     unknown: float = Field(ge=0, le=1)
     """The share of words that are unknown, in texts like those of training."""
+
+    @classmethod
+    def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
+        texts = sample_texts(task, train)
+        most = CHARACTERS // min(len(texts), LEAST_ROWS)
+        return cls.of([text[:most] for text in texts])
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self | None:
@@ -65,13 +76,22 @@ class Vocabulary(Reference):
         known = sum(bits[place >> 3] >> (place & 7) & 1 for place in places)
         return (len(places) - known, len(places)) if places else None
 
-    def judge(self, readings: Sequence[tuple[int, int]]) -> tuple[float, str]:
+    def score(self, readings: Sequence[tuple[int, int]]) -> tuple[float, str]:
         share = _share(readings)
         limit = _TOLERANCE * (1 - self.unknown) + 0.5 * chance(len(readings), self.texts)
         return max(share - self.unknown, 0) / limit, (
             f"In the last {len(readings):,} texts, {share:.0%} of the words are rare or absent in the training data; "
             f"in texts like those of training, {self.unknown:.0%} are."
         )
+
+
+class CorpusVocabulary(Vocabulary):
+    """The vocabulary of a running text, which is cut into passages that stand for prompts."""
+
+    @classmethod
+    def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
+        text = sample_corpus(train)
+        return cls.of([text[start:end] for start, end in blocks(text, _OPENING_CHARACTERS)])
 
 
 def _share(readings: Sequence[tuple[int, int]]) -> float:

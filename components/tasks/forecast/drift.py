@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from seqarena.components.core.task import Prediction
-from seqarena.components.drift.reference import Reference, chance
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.drift_signal import DriftSignal, chance
+from seqarena.components.core.task import Prediction, Task
 from seqarena.components.tasks.forecast.data.series import Series
 
 if TYPE_CHECKING:
@@ -31,19 +32,20 @@ class Span(NamedTuple):
         return size > _FACTOR * self.high or _FACTOR * size < self.low
 
 
-class Scale(Reference):
-    least: ClassVar[int] = 5
+class Scale(DriftSignal):
+    name = "scale"
+    fewest_readings = 5
 
     overall: Span
     """The range over all series, used for a request whose id is not in `series`."""
     series: dict[str, Span]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self | None:
+    def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
         """Measure the ranges of a training table. None if no value was observed."""
-        rows, sampled = frame[["id", "value"]], len(frame) > _MOST_ROWS
+        rows, sampled = train[["id", "value"]], len(train) > _MOST_ROWS
         if sampled:  # at random, because a stride could keep to one hour of the day
-            rows = rows.iloc[np.random.default_rng(0).integers(len(frame), size=_MOST_ROWS)]
+            rows = rows.iloc[np.random.default_rng(0).integers(len(train), size=_MOST_ROWS)]
         if (rows := rows.dropna()).empty:
             return None
         sizes = rows["value"].abs().groupby(rows["id"], observed=True, sort=False)
@@ -59,7 +61,7 @@ class Scale(Reference):
             return None
         return float(np.abs(recent).sum()) / len(recent), self.series.get(instance.id or "", self.overall)
 
-    def judge(self, readings: Sequence[tuple[float, Span]]) -> tuple[float, str]:
+    def score(self, readings: Sequence[tuple[float, Span]]) -> tuple[float, str]:
         beyond = [(size, span) for size, span in readings if span.excludes(size)]
         size, span = (beyond or readings)[-1]
         return len(beyond) / len(readings) / (_TOLERANCE + 0.5 * chance(len(readings))), (

@@ -14,9 +14,9 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle, copy_bundle
 from seqarena.components.core.ensemble import assemble
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.drift import Monitor, scale, write_profile
-from seqarena.components.drift.monitor import WINDOW
+from seqarena.components.drift import WINDOW, Monitor, write_profile
 from seqarena.components.reading.reader import read_dataset
+from seqarena.components.tasks.forecast import drift as scale
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.text.test_answer import questions
 from tests.components.tasks.text.toys import FILLERS, dataset, fit, prepare, reviews, sentences

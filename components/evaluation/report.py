@@ -1,0 +1,76 @@
+"""The sections that a task adds to the report and to `inspect`, as plain data. `pipelines/report` lays them out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from seqarena.components.base.phrases import format_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+WINNER_COLOR, NAIVE_COLOR, OTHER_COLOR, INK_COLOR = "#0b6e99", "#d9822b", "#8a94a0", "#1f2933"
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and a paragraph, then a table, a chart or an attention map. Each part is optional."""
+
+    title: str = ""
+    text: str = ""
+    rows: Sequence[Mapping[str, Any]] = ()
+    """The rows of a table, keyed by their headings."""
+    chart: Callable[[Figure], None] | None = None
+    """Draws on an empty figure, and sets its height."""
+    attention_on: object = None
+    """An instance for which to draw the winner's attention."""
+    style: Literal["plain", "samples", "counts", "caution"] = "plain"
+    """`samples` wraps long cells, `counts` shades each cell by its share of the row, and `caution` frames the text."""
+    above_leaderboard: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """A finished run. A task extends the two methods, whose defaults show the details that many tasks have."""
+
+    result: Mapping[str, Any]
+    """The result document."""
+    details: Mapping[str, Any]
+    """Each family's `Scorecard.details` on the test part. Empty if there is none."""
+    held_out: Callable[[], pd.DataFrame]
+    """Reads the test part, or the validation part if there is none."""
+
+    @property
+    def winner(self) -> str:
+        return str(self.result["winner"]["family"])
+
+    @property
+    def winner_details(self) -> Mapping[str, Any]:
+        return dict(self.details.get(self.winner, {}))
+
+    @staticmethod
+    def data_sections(outline: Mapping[str, Any]) -> Iterator[Section]:
+        """Tables of the `Prepared.findings` in `outline`. `inspect` prints them too."""
+        if labels := outline.get("labels"):
+            yield Section("Labels", rows=[{"label": label, "count": f"{count:,}"} for label, count in labels.items()])
+
+    def sections(self) -> Iterator[Section]:
+        """What there is to show of the models."""
+        if samples := self.winner_details.get("samples"):
+            yield Section("Sample outputs, on the test part", rows=samples, style="samples")
+        if self.winner_details.get("by_length"):
+            rows = [self._by_length(row["family"]) for row in self.result["leaderboard"] if row["test"]]
+            yield Section(f"Test {next(iter(self.result['winner']['test']))} by input length", rows=rows)
+
+    def _by_length(self, family: str) -> dict[str, str]:
+        bins = self.details[family]["by_length"]
+        scores = {f"{one['from']} to {one['to']} ({one['count']})": format_number(one["score"]) for one in bins}
+        return {"words (cases)": family, **scores}
+
+
+def short_name(family: str) -> str:
+    """A family's name for a chart, without the folder or the owner of a pretrained model."""
+    return family.rsplit("/", 1)[-1][:28]

@@ -1,0 +1,1 @@
+"""The drift signals that the text tasks share."""
