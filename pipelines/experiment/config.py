@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.settings import Range, Settings, Value
@@ -29,6 +29,7 @@ PARTS = ("path", "validation", "test")
 _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
 _MAX_FILE_BYTES = 2**20
+_ALGORITHMS = {"searcher": ("optuna", "random", "grid"), "scheduler": ("asha", "median", "pbt", "fifo")}
 
 
 def seconds(duration: str | float, unit: str = "s") -> float:
@@ -108,6 +109,10 @@ class Search(Settings):
     max_concurrent: int | None = Field(None, ge=1, description="The most trials at once (as many as fit).")
     seed: int = Field(0, ge=0, lt=2**31, description="The seed of the search and of training (0).")
     seeds: int = Field(1, ge=1, description="Train the finalists with this many seeds and report the spread (1).")
+    searcher: dict[str, Any] | None = Field(None, description="What suggests settings: optuna, random, grid (optuna).")
+    scheduler: dict[str, Any] | None = Field(
+        None, description="What stops weak trials: asha, median, pbt, fifo (asha under a budget, else fifo)."
+    )
 
     _is_a_duration = field_validator("budget", "max_latency")(_checked_duration)
 
@@ -115,6 +120,23 @@ class Search(Settings):
     @classmethod
     def _may_be_a_percentage(cls, tolerance: object) -> object:
         return float(tolerance[:-1]) / 100 if isinstance(tolerance, str) and tolerance.endswith("%") else tolerance
+
+    @field_validator("searcher", "scheduler", mode="before")
+    @classmethod
+    def _has_a_known_name(cls, choice: object, info: ValidationInfo) -> object:
+        """A name alone is short for a mapping of `name` and the class's arguments."""
+        named, known = choice if isinstance(choice, Mapping) else {"name": choice}, _ALGORITHMS[str(info.field_name)]
+        if choice is not None and named.get("name") not in known:
+            raise ValueError(f"its name must be one of {', '.join(known)}")
+        return choice and named
+
+    @property
+    def searcher_name(self) -> str:
+        return self.searcher["name"] if self.searcher else "optuna"
+
+    @property
+    def scheduler_name(self) -> str | None:
+        return self.scheduler["name"] if self.scheduler else None
 
     @property
     def budget_seconds(self) -> float | None:
@@ -296,7 +318,7 @@ def _assign(document: dict[str, Any], key: str, value: Any) -> None:
         path = ["families", _family_name(name, Path.cwd()), *["resources"] * (path[-1] == "resources")]
     for step in path:
         if not isinstance(document.get(step), dict):
-            document[step] = {}
+            document[step] = {"name": document.get(step)} if step in _ALGORITHMS else {}
         document = document[step]
     document[last] = value
 

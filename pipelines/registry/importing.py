@@ -14,9 +14,9 @@ from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.hub import snapshots
 from seqarena.components.imported.learner import model_class
 from seqarena.components.imported.model import ImportedModel
+from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.report.summary import FORMAT_VERSION
-from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
 

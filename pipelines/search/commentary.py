@@ -11,7 +11,7 @@ from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.records import Trial, TrialSpec
 
 if TYPE_CHECKING:
-    from seqarena.pipelines.registry.tracking import Tracker
+    from seqarena.pipelines.search.tracking import Tracker
 
 _QUIET_SECONDS = 10  # after which any sign of life is worth a line
 _ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "pruned": ", pruned"}
@@ -70,6 +70,6 @@ class ProgressReporter:
 
 
 def _open_tracker(project: Project) -> "Tracker":
-    from seqarena.pipelines.registry.tracking import Tracker
+    from seqarena.pipelines.search.tracking import Tracker
 
     return Tracker(project)

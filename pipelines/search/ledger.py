@@ -1,6 +1,5 @@
 """Finished trials on disk, so that an interrupted search resumes and a larger one extends it."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.pipelines.experiment.config import Search
+from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.outbox import ARCHIVE, CHECKPOINT, Outbox
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial, TrialSpec
@@ -16,10 +16,6 @@ from seqarena.runtime.storage import Storage
 
 _RECENT = "recent.json"
 _PROBLEMS_KEPT = 3
-
-
-def fingerprint(*facts: Any) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=repr).encode()).hexdigest()[:16]
 
 
 class Ledger:

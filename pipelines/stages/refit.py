@@ -14,6 +14,7 @@ from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.drift import write_profile
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import seconds
+from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import (
     FINAL,
     OUTLINE,
@@ -26,7 +27,6 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
-from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Standings, Trial, TrialSpec
 from seqarena.pipelines.search.trial import TrialData, WorkerContext, run_trial

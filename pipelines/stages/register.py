@@ -5,13 +5,13 @@ from typing import Any
 
 from seqarena.components.core.bundle import MANIFEST, Manifest
 from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import EXPERIMENT, FINAL, RESULT, RUNS, STANDINGS, Project
-from seqarena.pipelines.registry.tracking import Tracker
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.report.summary import summarise
-from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.records import Standings
+from seqarena.pipelines.search.tracking import Tracker
 from seqarena.runtime import workspace as layout
 from seqarena.runtime.models import verify_companions
 

@@ -12,6 +12,7 @@ from seqarena.components.core.catalog import ENSEMBLE
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.evaluation.selection import Candidate, choose_winner
 from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import (
     FINALISTS,
     OUTLINE,
@@ -30,7 +31,7 @@ from seqarena.pipelines.search.capacity import NO_CUDA, Capacity
 from seqarena.pipelines.search.commentary import ProgressReporter
 from seqarena.pipelines.search.ensemble import Finalist, fit_ensemble
 from seqarena.pipelines.search.launch import Launch
-from seqarena.pipelines.search.ledger import Ledger, fingerprint
+from seqarena.pipelines.search.ledger import Ledger
 from seqarena.pipelines.search.on_tune import run_on_tune
 from seqarena.pipelines.search.placement import Placement
 from seqarena.pipelines.search.pretrained import ready_families

@@ -7,9 +7,9 @@ from typing import Any
 from mlflow.entities import Metric, Param
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
+from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import OUTLINE, Project
 from seqarena.pipelines.registry.versions import experiment_of
-from seqarena.pipelines.search.ledger import fingerprint
 from seqarena.pipelines.search.records import Trial
 from seqarena.runtime.store import open_store
 
