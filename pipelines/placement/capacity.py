@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import ray
@@ -25,6 +26,7 @@ PATIENCE_SECONDS = 20 * 60
 
 _POLL_SECONDS = 2.0
 _ACTOR_START_SECONDS = 30.0  # for this long, a pending trial may only be waiting for its imports
+_RELEASE_SECONDS = 10.0  # for the actors of trials that have just ended to give their resources back
 _MOST_SLOTS = 1024
 
 
@@ -39,7 +41,6 @@ class Capacity:
         self._project, self._experiment, self._say = project, project.experiment, say
         self._is_shared = self._experiment.resources.address is not None
         self._nodes = self._first_nodes = live_nodes()
-        self._autoscales = self._is_shared and autoscales(self._nodes)
         self._held_by_others = np.zeros(2)
         self._checked: set[str] = set()
         self._checking: Future[list[NodeCheck]] | None = None
@@ -63,7 +64,7 @@ class Capacity:
         self._exchange, self._on_train = exchange, on_train
         self._files = self._experiment.family_files()
         for request in self._requested():
-            if self._autoscales and request.room(self._nodes) < request.workers:
+            if request.room(self._nodes) < request.workers and self._autoscales:
                 self._wait_for_scale_up(request)
             request.check_fits(self._nodes)
         self._wants_gpus = any(request.gpus for request in self._requested())
@@ -93,7 +94,7 @@ class Capacity:
         """What the family's trials ask for. Nodes that join do not change it, so that actors can be reused."""
         nodes = self._first_nodes
         resources = resources_of(self._experiment, family, kind, nodes, cuda=self.cuda, on_train=self._on_train)
-        if not self._autoscales:
+        if resources.room(nodes) < resources.workers and not self._autoscales:
             resources.check_fits(nodes)
         return resources
 
@@ -120,11 +121,7 @@ class Capacity:
 
     def waiting_for(self, resources: TrialResources) -> str:
         """The reason why such a trial has not started."""
-        (cpus, gpus), (all_cpus, all_gpus) = _free(), self._total()
-        return (
-            f"the cluster has no room for {resources}: "
-            f"{cpus:g} of its {all_cpus:g} CPUs and {gpus:g} of its {all_gpus:g} GPUs are free"
-        )
+        return _no_room(resources)
 
     def follow(self, started: Collection[TrialResources], pending: Collection[TrialResources]) -> None:
         """Take in what has changed in the cluster, say what trials wait for, and ask the autoscaler for more.
@@ -152,6 +149,10 @@ class Capacity:
 
     def __exit__(self, *_: object) -> None:
         self._request([])
+
+    @cached_property
+    def _autoscales(self) -> bool:
+        return self._is_shared and autoscales(self._nodes)
 
     def _requested(self) -> list[TrialResources]:
         """The experiment's request for a network, and the least that each family's own resources come to."""
@@ -224,10 +225,7 @@ class Capacity:
         """The wait is not taken from the budget."""
         began = time.time()
         self._say(f"Waiting for the cluster to scale up to {resources}.")
-        with self:
-            self._request([resources])
-            if not self._requests[0].wait(PATIENCE_SECONDS):
-                raise StageError(f"the cluster did not scale up to {resources} in {PATIENCE_SECONDS // 60} minutes")
+        wait_for_room(resources, self._say)
         self._nodes = self._first_nodes = live_nodes()
         self._project.extend_deadline(time.time() - began)
 
@@ -235,6 +233,26 @@ class Capacity:
         for request in self._requests:
             remove_placement_group(request)
         self._requests = [placement_group([trial.per_worker] * trial.workers) for trial in trials]
+
+
+def wait_for_room(resources: TrialResources, say: Callable[[str], None]) -> None:
+    """Wait until the cluster could start such a trial. An autoscaler sees the request."""
+    request = placement_group([resources.per_worker] * resources.workers)
+    try:
+        if not request.wait(_RELEASE_SECONDS):
+            say(f"Waiting, as {_no_room(resources)}.")
+            if not request.wait(PATIENCE_SECONDS):
+                raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {_no_room(resources)}")
+    finally:
+        remove_placement_group(request)
+
+
+def _no_room(resources: TrialResources) -> str:
+    (cpus, gpus), total = _free(), ray.cluster_resources()
+    return (
+        f"the cluster has no room for {resources}: "
+        f"{cpus:g} of its {total.get('CPU', 0):g} CPUs and {gpus:g} of its {total.get('GPU', 0):g} GPUs are free"
+    )
 
 
 def _amounts(trials: Iterable[TrialResources]) -> NDArray[np.float64]:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Kind
@@ -47,6 +47,9 @@ class TrialResources:
             return PlacementGroupFactory([self.per_worker])
         selector = [{"ray.io/node-id": f"!{self.avoided_node}"}] if self.avoided_node else None
         return PlacementGroupFactory([_TRAIN_DRIVER], bundle_label_selector=selector)
+
+    def one_worker(self) -> Self:
+        return replace(self, workers=1, on_train=False, sharded=False)
 
     def for_task(self) -> dict[str, float]:
         """The options of a Ray task that does one worker's share."""

@@ -25,7 +25,7 @@ _LEAST_START_SECONDS = 2.0
 
 
 def run_train_job(
-    work: Callable[[], None],
+    work: Callable[[], object],
     resources: TrialResources,
     storage: Storage,
     *,
@@ -77,11 +77,11 @@ def run_train_job(
             remove_placement_group(workers)
 
 
-def _trainer(work: Callable[[], None], resources: TrialResources, storage: Storage, events: Queue) -> TorchTrainer:
-    def train_loop() -> None:
+def _trainer(work: Callable[[], object], resources: TrialResources, storage: Storage, events: Queue) -> TorchTrainer:
+    def train_loop() -> object:
         if ray.train.get_context().get_world_rank() == 0:
             events.put(get_current_placement_group())
-        work()
+        return work()
 
     filesystem, path = storage.for_arrow()
     return TorchTrainer(

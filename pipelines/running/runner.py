@@ -108,7 +108,7 @@ def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: C
             LOCATIONS: json.dumps(locations),
         }
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", "seqarena.pipelines.running.host"],
+            [sys.executable, "-P", "-m", "seqarena.pipelines.stages.host"],
             cwd=project.root,
             env=environment,
             stdin=subprocess.PIPE,

@@ -4,7 +4,10 @@ import math
 import shutil
 import tempfile
 import time
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ import pandas as pd
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
-from seqarena.components.core.task import EvaluationSet, Task
+from seqarena.components.core.task import Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
@@ -30,68 +33,121 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import joined, read_table, read_task
+from seqarena.pipelines.placement.resources import TrialResources
+from seqarena.pipelines.placement.tasks import Work, Worker, predict_in_parallel, resources_for, run_tasks
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
 
-_WORTH_SPREADING = 10.0  # seconds; Ray's workers need a few of their own to start
+_WORTH_PARALLEL_SECONDS = 10.0  # Ray's workers need a few seconds of their own to start
 _PROBED = 20
+
+
+@dataclass
+class Scoring:
+    """The test of the finalists. It travels to each worker that scores some of them, and comes back with more."""
+
+    task: Task[Any, Any, Any]
+    standings: Standings
+    budget_seconds: float | None
+    cards: dict[str, Scorecard] = field(default_factory=dict)
+    outputs: dict[str, MemberOutputs] = field(default_factory=dict)
+    """Those of the ensemble's members."""
+    cpu_seconds: float = 0.0
 
 
 def run(project: Project, channel: Channel) -> None:
     task, standings = read_task(project), Standings.model_validate(project.read(STANDINGS))
     past = joined(read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
     test = read_table(project.root / TEST)
-    cases = task.cases(test, past) if len(test) else None
-    if cases:
-        finalists = counted(len(standings.finalists), "finalist")
-        channel.say(f"Scoring {finalists} on {counted(len(cases.instances), 'test case')}.")
-
-    folders: dict[str, Path] = {}
-    cards: dict[str, Scorecard] = {}
-    predicted: dict[str, MemberOutputs] = {}
-    cpu_seconds = 0.0
+    scoring = Scoring(task, standings, project.experiment.search.budget_seconds)
+    folders = {t.order.family: project.root / FINALISTS / standings.folder(t.order.family) for t in standings.finalists}
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
-        for trial in standings.finalists:
-            family = trial.order.family
-            folders[family] = source = project.root / FINALISTS / standings.folder(family)
-            target = Path(scratch) / standings.folder(family)
-            if trial.members:
-                assemble(target, Manifest.read(source), trial.members, folders)
-            elif cases and is_cheap(trial, project.experiment.search.budget_seconds):
-                cpu_seconds += _refit(source, trial, past, standings.metric, target)
-            if target.exists():
-                folders[family] = target
-            if cases:
-                began, calibration = time.process_time(), Manifest.read(source).calibration
-                if trial.members:
-                    outputs = ensemble_learner(task).combine(trial.members, predicted, cases.instances)
-                else:
-                    outputs = _predict(Bundle.load(folders[family]), cases, channel, spreads=trial.order.spreads)
-                predicted[family] = MemberOutputs(outputs, calibration)
-                cards[family] = task.score_outputs(outputs, calibration, cases)
-                cpu_seconds += time.process_time() - began
-        shutil.copytree(folders[standings.winner], project.root / TESTED)
+        if len(test):
+            channel.say(f"Scoring {counted(len(folders), 'finalist')} on {counted(len(test), 'test row')}.")
+            for resources, trials in _by_resources(project, channel, standings.finalists):
+                inputs = [folders[trial.order.family] for trial in trials]
+                work = Work(partial(_score, scoring, trials, test, past), resources, inputs, Path(scratch))
+                (scoring,) = run_tasks([work], project, channel)
+        refitted = {family: Path(scratch) / folder.name for family, folder in folders.items()}
+        folders |= {family: folder for family, folder in refitted.items() if folder.exists()}
+        if members := standings.finalist(standings.winner).members:
+            assemble(project.root / TESTED, Manifest.read(folders[standings.winner]), members, folders)
+        else:
+            shutil.copytree(folders[standings.winner], project.root / TESTED)
 
+    cards = {family: scoring.cards[family] for family in folders if family in scoring.cards}
     evaluation = _evaluation(project, task, standings, cards)
     project.write(EVALUATION, evaluation)
-    project.write_metrics("evaluate", {"cpu_seconds": cpu_seconds, **evaluation["test"].get(standings.winner, {})})
+    project.write_metrics(
+        "evaluate", {"cpu_seconds": scoring.cpu_seconds, **evaluation["test"].get(standings.winner, {})}
+    )
 
 
-def _predict(bundle: Bundle, cases: EvaluationSet[Any], channel: Channel, *, spreads: bool) -> list[Any]:
-    model, instances = bundle.model, cases.instances
-    outputs = []
-    if spreads and len(instances) > _PROBED:
-        outputs += model.predict(instances[:1])  # an untimed warm-up, which triggers lazy imports
-        began = time.time()
-        outputs += model.predict(instances[1:_PROBED])
-        if (time.time() - began) / _PROBED * len(instances) > _WORTH_SPREADING:
-            from seqarena.pipelines.stages.spreading import spread
+def _by_resources(
+    project: Project, channel: Channel, finalists: Sequence[Trial]
+) -> list[tuple[TrialResources, list[Trial]]]:
+    """Group the finalists that one worker can score, since each worker takes seconds to start. An ensemble is last."""
+    groups = defaultdict(list)
+    for trial in finalists:
+        resources = resources_for(project, channel, trial.order.family, trial.order.kind, cuda=trial.device != "cpu")
+        groups[resources].append(trial)
+    return sorted(groups.items(), key=lambda group: any(trial.members for trial in group[1]))
 
-            channel.join_ray()
-            outputs += spread(model, instances[_PROBED:])
-    if len(outputs) < len(instances):
-        outputs += model.predict(instances[len(outputs) :])
-    return outputs
+
+def _score(
+    scoring: Scoring,
+    trials: Sequence[Trial],
+    test: pd.DataFrame,
+    past: pd.DataFrame,
+    folders: Sequence[Path],
+    refitted: Path,
+    worker: Worker,
+) -> Scoring:
+    """Score the `trials`, whose Bundles are in `folders`. A cheap one is first fitted on `past`, into `refitted`."""
+    task, standings, began = scoring.task, scoring.standings, time.process_time()
+    cases = task.cases(test, past)  # here, since overlapping histories would each be copied on the way
+    members = {family for trial in standings.finalists for family in trial.members}
+    for trial, folder in zip(trials, folders, strict=True):
+        family, calibration = trial.order.family, Manifest.read(folder).calibration
+        if trial.members:
+            outputs = ensemble_learner(task).combine(trial.members, scoring.outputs, cases.instances)
+        else:
+            if is_cheap(trial, scoring.budget_seconds):
+                folder = _refit(folder, trial, past, standings.metric, worker, refitted / standings.folder(family))
+            outputs = _predict(Bundle.load(folder).model, cases.instances, worker, parallel=trial.order.spreads)
+        if family in members:
+            scoring.outputs[family] = MemberOutputs(outputs, calibration)
+        scoring.cards[family] = task.score_outputs(outputs, calibration, cases)
+    scoring.cpu_seconds += time.process_time() - began
+    return scoring
+
+
+def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, worker: Worker, target: Path) -> Path:
+    """Refit the trial on `rows`, into `target`. It keeps its calibration, as no held-out rows are left."""
+    validated, spec = Bundle.load(source), trial.order
+    deadline = spec.seconds and time.time() + 1.2 * spec.seconds
+    fit_context = FitContext(metric, spec.seed, threads=worker.threads, deadline=deadline)
+    refitted = fit(validated.task, spec.family, spec.settings, rows, None, fit_context)
+    replace(refitted.bundle, manifest=validated.manifest).save(target)
+    return target
+
+
+def _predict(model: Model[Any, Any], instances: Sequence[Any], worker: Worker, *, parallel: bool) -> list[Any]:
+    """Predict on the worker's device. With `parallel`, use all of Ray's cores if a sample shows that it pays."""
+    if worker.device != "cpu":
+        from seqarena.components.training.distributed.memory import has_room
+
+        if has_room(worker.device, 4 * model.parameters):  # a model that FSDP trained may not fit one GPU
+            model.move(worker.device)
+    if not parallel or len(instances) <= _PROBED:
+        return model.predict(instances)
+    outputs = model.predict(instances[:1])  # an untimed warm-up, which triggers lazy imports
+    began = time.time()
+    outputs += model.predict(instances[1:_PROBED])
+    if (time.time() - began) / _PROBED * len(instances) <= _WORTH_PARALLEL_SECONDS:
+        return outputs + model.predict(instances[_PROBED:])
+    worker.join_ray()
+    return outputs + predict_in_parallel(model, instances[_PROBED:])
 
 
 def _evaluation(
@@ -118,13 +174,3 @@ def _evaluation(
         },
         "details": {family: card.details() for family, card in cards.items()},
     }
-
-
-def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, target: Path) -> float:
-    """Refit the trial on `rows` and return the CPU seconds. It keeps its calibration, as no held-out rows are left."""
-    validated, order = Bundle.load(source), trial.order
-    deadline = order.seconds and time.time() + 1.2 * order.seconds
-    fit_context, began = FitContext(metric, order.seed, deadline=deadline), time.process_time()
-    refitted = fit(validated.task, order.family, order.settings, rows, None, fit_context)
-    replace(refitted.bundle, manifest=validated.manifest).save(target)
-    return time.process_time() - began

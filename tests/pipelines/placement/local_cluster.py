@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.end_to_end.product import eventually
+
 
 def in_own_process(test):
     """Run `test(cluster, folder)` on a `ray.cluster_utils.Cluster` whose head has no CPUs."""
@@ -24,6 +26,23 @@ def in_own_process(test):
 
     wrapper.run = functools.partial(_run, test)
     return wrapper
+
+
+def free(kind):
+    import ray
+
+    return ray.available_resources().get(kind, 0)
+
+
+def hold(**bundle):
+    """As another job would."""
+    from ray.util import placement_group
+
+    before = {kind: free(kind) for kind in bundle}
+    group = placement_group([bundle])
+    assert group.wait(60)
+    eventually(lambda: all(free(kind) < amount for kind, amount in before.items()))
+    return group
 
 
 def _run(test):

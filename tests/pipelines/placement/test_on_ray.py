@@ -15,26 +15,9 @@ from seqarena.pipelines.experiment.config import Experiment
 from seqarena.runtime.storage import Storage
 from tests.end_to_end import product
 from tests.end_to_end.product import eventually
-from tests.pipelines.placement.local_cluster import in_own_process
+from tests.pipelines.placement.local_cluster import free, hold, in_own_process
 
 pytestmark = pytest.mark.slow
-
-
-def free(kind):
-    import ray
-
-    return ray.available_resources().get(kind, 0)
-
-
-def hold(**bundle):
-    """As another job would."""
-    from ray.util import placement_group
-
-    before = {kind: free(kind) for kind in bundle}
-    group = placement_group([bundle])
-    assert group.wait(60)
-    eventually(lambda: all(free(kind) < amount for kind, amount in before.items()))
-    return group
 
 
 def secured(folder, said, **options):

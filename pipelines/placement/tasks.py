@@ -1,0 +1,143 @@
+"""Runs the heavy work that follows a search on the resources of the family that it concerns, and not in the driver."""
+
+import copy
+import math
+import tempfile
+import uuid
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import ray
+
+from seqarena.components.core.task import Kind, Model
+from seqarena.pipelines.experiment.channel import Channel
+from seqarena.pipelines.experiment.project import TRIALS, Project
+from seqarena.pipelines.placement.capacity import Capacity, wait_for_room
+from seqarena.pipelines.placement.resources import TrialResources
+from seqarena.runtime.environment import apply_defaults
+from seqarena.runtime.storage import Storage
+
+T = TypeVar("T")
+
+_CHUNKS_PER_CORE = 4
+_LARGEST_CHUNK = 200
+
+
+@dataclass(frozen=True)
+class Worker:
+    """The process in which a `Work` runs."""
+
+    device: str = "cpu"
+    threads: int = 0
+    """0 stands for all the cores."""
+    rank: int = 0
+    join_ray: Callable[[], object] = lambda: None
+
+
+@dataclass(frozen=True)
+class Work(Generic[T]):
+    """A call of `function(inputs, output, worker)`. On another node, the folders are copied there and back."""
+
+    function: Callable[[Sequence[Path], Path, Worker], T]
+    resources: TrialResources
+    inputs: Sequence[Path]
+    output: Path
+    """An existing folder."""
+
+
+def resources_for(
+    project: Project, channel: Channel, family: str, kind: Kind, *, cuda: bool, workers: int = 1
+) -> TrialResources:
+    """What the family's trials held, so that their timings apply. A laptop need not start Ray to find out."""
+    if not (cuda or workers > 1 or project.experiment.resources.address):
+        return TrialResources()
+    channel.join_ray()
+    capacity = Capacity(project, channel.say)
+    capacity.cuda = cuda
+    resources = capacity.resources(family, kind)
+    return capacity.pooled(resources) if workers > 1 else resources.one_worker()
+
+
+def run_tasks(works: Sequence[Work[T]], project: Project, channel: Channel, *, parallel: bool = False) -> list[T]:
+    """Run each work as a Ray task, or as a Train job if it has several workers, and return their results in order.
+
+    Where this machine's CPUs are all that they would get, they run in this process, which saves starting a worker.
+    With `parallel` they are tasks even then.
+    """
+    needs_ray = parallel or any(work.resources.cuda or work.resources.workers > 1 for work in works)
+    if not needs_ray and _is_only_worker(project, channel):
+        return [work.function(work.inputs, work.output, Worker(join_ray=channel.join_ray)) for work in works]
+
+    channel.join_ray()
+    for resources in {work.resources for work in works}:
+        wait_for_room(resources, channel.say)
+    exchange = project.shared / TRIALS / f"tasks-{uuid.uuid4().hex}"
+    try:
+        started = [_start(work, exchange / str(number)) for number, work in enumerate(works)]
+        results = ray.get(started)
+        for number, work in enumerate(works):
+            if not (exchange / str(number) / "output.tar").get_folder(work.output):
+                raise FileNotFoundError(f"a worker has finished, but left nothing in {exchange.location}")
+        return results
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error  # whose text, unlike the wrapper's, is no traceback
+    finally:
+        exchange.delete()
+
+
+def predict_in_parallel(model: Model[Any, Any], instances: Sequence[Any]) -> list[Any]:
+    """`model.predict(instances)`, on every core of the Ray that this process has joined."""
+    cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+    size = min(math.ceil(len(instances) / (_CHUNKS_PER_CORE * cores)), _LARGEST_CHUNK)
+    shared, predict = ray.put(model), ray.remote(num_cpus=1)(lambda model, chunk: model.predict(chunk))
+    outputs: list[Any] = []
+    running: deque[Any] = deque()
+    for start in range(0, len(instances), size):
+        # Each instance travels with its whole history, which Ray keeps for as long as we hold the chunk's reference.
+        if len(running) >= _CHUNKS_PER_CORE * cores:
+            outputs += map(copy.deepcopy, ray.get(running.popleft()))
+        running.append(predict.remote(shared, instances[start : start + size]))
+    return outputs + [copy.deepcopy(output) for chunk in ray.get(list(running)) for output in chunk]
+
+
+def _is_only_worker(project: Project, channel: Channel) -> bool:
+    if project.experiment.resources.address is None:
+        return True
+    return [node.is_here for node in channel.join_ray() if node.cpus] == [True]
+
+
+def _start(work: Work[T], exchange: Storage) -> "ray.ObjectRef[T]":
+    """Start a task. A Train job is run to its end, as it reserves its workers itself."""
+    for number, folder in enumerate(work.inputs):
+        (exchange / f"{number}.tar").put_folder(folder)
+    shared, resources = ray.put(work), work.resources  # Ray warns of large arguments that a closure holds
+    if resources.workers == 1:
+        worker = Worker(resources.device(), resources.cpus)
+        return ray.remote(_run_on_copies).options(**resources.for_task()).remote(shared, exchange, worker)
+
+    from ray.train import get_context
+    from ray.train.torch import get_device
+
+    from seqarena.pipelines.placement.train_job import run_train_job
+
+    def train_loop() -> T:
+        device = str(get_device()) if resources.cuda else "cpu"
+        return _run_on_copies(ray.get(shared), exchange, Worker(device, resources.cpus, get_context().get_world_rank()))
+
+    return ray.put(run_train_job(train_loop, resources, exchange / "train").return_value)
+
+
+def _run_on_copies(work: Work[T], exchange: Storage, worker: Worker) -> T:
+    apply_defaults()
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = [Path(scratch) / str(number) for number in range(len(work.inputs))]
+        for folder in inputs:
+            (exchange / f"{folder.name}.tar").get_folder(folder)
+        (output := Path(scratch) / "output").mkdir()
+        result = work.function(inputs, output, worker)
+        if worker.rank == 0:
+            (exchange / "output.tar").put_folder(output)
+    return result
