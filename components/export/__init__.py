@@ -1,4 +1,4 @@
-"""Encoders in ONNX Runtime on the CPU. Importing this loads neither that library nor torch."""
+"""Export encoders to ONNX Runtime on the CPU. Importing this loads neither that library nor torch."""
 
 import os
 from dataclasses import replace
@@ -18,17 +18,16 @@ def supports(bundle: Bundle) -> bool:
     """Whether the Bundle has a Transformers encoder on the CPU, so that an export is worth trying."""
     if bundle.model.token_encoder() is None:  # so a baseline is served without importing torch
         return False
-    from seqarena.components.export.swapping import encoder_of
+    from seqarena.components.export.encoder import exportable_encoder
 
-    return encoder_of(bundle.model) is not None
+    return exportable_encoder(bundle) is not None
 
 
 def attach(bundle: Bundle, target: Path, threads: int) -> Bundle:
     """A new Bundle whose encoder is the export in `target`. It holds no reference to the PyTorch encoder."""
-    from seqarena.components.export.graph import Graph
-    from seqarena.components.export.swapping import with_graph
+    from seqarena.components.export.encoder import exportable_encoder, load_encoder
 
-    if not supports(bundle):
+    if (original := exportable_encoder(bundle)) is None:
         raise InputError(f"This {bundle.manifest.family} has no PyTorch encoder on the CPU for an export to replace.")
     if (found := read_report(target)) is None:
         raise InputError(f"There is no export in {target}.")
@@ -36,4 +35,4 @@ def attach(bundle: Bundle, target: Path, threads: int) -> Bundle:
         raise InputError(f"The export in {target} cannot be used. {found.reason}")
     if found.model != fingerprint(bundle.manifest):
         raise InputError(f"The export in {target} was made from another Bundle.")
-    return replace(bundle, model=with_graph(bundle.model, Graph(target / GRAPH, threads)))
+    return replace(bundle, model=bundle.model.with_encoder(load_encoder(original, target / GRAPH, threads)))

@@ -6,6 +6,8 @@ import math
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from seqarena.components.base.settings import Settings
 from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core.bundle import Manifest
@@ -28,16 +30,16 @@ class Speedup(Settings):
 class PredictionDiff(Settings):
     """How the export's predictions differ from PyTorch's. A field is None if it does not apply to the task."""
 
+    model_config = ConfigDict(extra="ignore")  # stored reports also have an empty `metrics`
+
     measured_on: str
     changed: float | None
     """The share of labels, tags, answers or best candidates that differ."""
     largest_change: float | None
     """The largest absolute change in any score, or in any component of a vector."""
-    metrics: dict[str, tuple[float, float]]
-    """Each metric under PyTorch and under the export. Empty unless the instances had labels."""
 
     def __str__(self) -> str:
-        findings = [f"{name} went from {old:.4f} to {new:.4f}" for name, (old, new) in [*self.metrics.items()][:1]]
+        findings = []
         if self.changed is not None:
             findings.append(f"{self.changed:.1%} of predictions changed")
         if self.largest_change is not None:

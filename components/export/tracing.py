@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.core.family import MaskedEncoder, TokenEncoder
-from seqarena.components.families.pretrained.files import showing_attention
+from seqarena.components.families.pretrained.files import eager_attention
 
 _OPSET = 17  # the first in which layer normalisation is one operator
 _LONGEST = 512  # tokens in the longest input that `deviation` checks
 
 
-class _Pass(nn.Module):
+class _TracedCall(nn.Module):
     """Wraps the encoder call to be traced: `mlm_logits` for a masked encoder, otherwise `forward`."""
 
     def __init__(self, encoder: TokenEncoder) -> None:
@@ -33,9 +33,9 @@ def trace(encoder: TokenEncoder, file: Path) -> None:
     inputs = _batch(encoder, [7, 5, 4])
     # Tracing takes seconds where torch.export takes a quarter of a minute. It warns of each branch that it fixes;
     # `deviation` finds those that matter. Eager attention makes a smaller and faster graph.
-    with warnings.catch_warnings(action="ignore"), showing_attention(encoder):
+    with warnings.catch_warnings(action="ignore"), eager_attention(encoder):
         torch.onnx.export(
-            _Pass(encoder).eval(),
+            _TracedCall(encoder).eval(),
             tuple(inputs.values()),
             str(file),
             dynamo=False,
@@ -52,7 +52,7 @@ def deviation(original: TokenEncoder, exported: TokenEncoder) -> float:
     errors = []
     for lengths in ([2], [longest], [6, 6], [3, 9, 8, 5, 8], [longest // 4 + 1, longest // 4 + 2, 4]):
         inputs = _batch(original, lengths)
-        expected, found = _Pass(original)(**inputs), _Pass(exported)(**inputs)
+        expected, found = _TracedCall(original)(**inputs), _TracedCall(exported)(**inputs)
         if expected.ndim == 3:
             expected, found = expected[inputs["mask"]], found[inputs["mask"]]
         errors.append((found - expected).norm() / expected.norm().clamp(min=1e-6))

@@ -9,14 +9,15 @@ import weakref
 
 import pytest
 
+from benchmarks import int8
 from seqarena.components import export as onnx
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.export import exporting, measuring
-from seqarena.components.export.__main__ import main
-from seqarena.components.export.exporting import export
-from seqarena.components.export.graph import groups
+from seqarena.components.export import __main__ as exporter
+from seqarena.components.export import comparison
+from seqarena.components.export.__main__ import export, main
+from seqarena.components.export.encoder import groups
 from seqarena.components.export.report import Speedup
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.hub import snapshots
@@ -35,14 +36,14 @@ QUESTIONS = [{"question": "who ran ?", "context": context} for context in (*TEXT
 @pytest.fixture(autouse=True)
 def paces(monkeypatch):
     """What the timings give, in turn. They still run, but no test depends on a clock."""
-    measure, paces = measuring.speedup, [2.0, 3.0]
+    measure, paces = comparison.speedup, [2.0, 3.0]
 
     def speedup(original, exported, instances):
         assert measure(original, exported, instances[:2]).overall > 0
         paces.append(pace := paces.pop(0))
         return Speedup(single=pace, batch=pace)
 
-    monkeypatch.setattr(measuring, "speedup", speedup)
+    monkeypatch.setattr(comparison, "speedup", speedup)
     return paces
 
 
@@ -117,15 +118,20 @@ def test_an_attached_bundle_lets_the_pytorch_weights_go_and_refuses_another_expo
         onnx.attach(other, tmp_path / "export", 1)
 
 
-def test_int8_reports_its_loss_on_a_labelled_file_and_ignores_batch_neighbours(folder, classifier, tmp_path, capsys):
+def test_int8_keeps_the_accuracy_on_a_labelled_file(folder, classifier, tmp_path):
     rows = reviews(60, seed=1).frame
     accuracy = (rows["label"] == [prediction["label"] for prediction in classifier.predict(rows["text"])]).mean()
     rows[["text", "label"]].to_csv(data := tmp_path / "held_out.csv", index=False)
-    assert main([str(folder), str(tmp_path / "export"), "--int8", "--data", str(data)]) == 0
+    found = int8.measure(folder, data)
+    assert found["runtime"] == "onnx-int8"
+    assert found["accuracy"] == pytest.approx([accuracy, accuracy], abs=0.04)
+    assert str(found["diff"]).startswith("On 60 rows of held_out.csv")
+
+
+def test_int8_reports_its_loss_and_ignores_batch_neighbours(folder, classifier, tmp_path, capsys):
+    assert main([str(folder), str(tmp_path / "export"), "--int8"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["runtime"] == "onnx-int8"
-    assert f"On 60 labelled instances of held_out.csv: accuracy went from {accuracy:.4f} to" in found["reason"]
-    assert found["loss"]["metrics"]["accuracy"] == pytest.approx([accuracy, accuracy], abs=0.04)
     assert 1e-7 < found["loss"]["largest_change"] < 0.05
     attached = onnx.attach(classifier, tmp_path / "export", 1)
     alone = [attached.predict([text])[0] for text in REVIEWS]
@@ -142,11 +148,9 @@ def test_int8_that_is_no_quicker_gives_way_and_says_so(classifier, paces, tmp_pa
 
 def test_an_export_that_is_no_quicker_leaves_only_its_report(classifier, paces, tmp_path):
     paces[:] = [0.9]
-    (data := tmp_path / "texts.txt").write_text("so good\nvery bad\n")
-    found = export(classifier, tmp_path / "export", data=data)
-    assert (found.usable, found.runtime, found.loss.changed, found.loss.metrics) == (False, "pytorch", 0, {})
-    assert "2 unlabelled instances" in found.reason
-    assert {path.name for path in tmp_path.rglob("*")} == {"texts.txt", "export", "report.json"}
+    found = export(classifier, tmp_path / "export")
+    assert (found.usable, found.runtime, found.loss.changed) == (False, "pytorch", 0)
+    assert {path.name for path in tmp_path.rglob("*")} == {"export", "report.json"}
     with pytest.raises(InputError, match="no gain"):
         onnx.attach(classifier, tmp_path / "export", 1)
 
@@ -166,7 +170,7 @@ def test_a_failure_of_the_model_is_remembered_and_one_of_the_disk_is_not(classif
         file.write_bytes(b"half a graph")
         raise errors.pop()
 
-    monkeypatch.setattr(exporting, "trace", trace)
+    monkeypatch.setattr(exporter, "trace", trace)
     with pytest.raises(OSError, match="no space"):
         export(classifier, tmp_path / "export")
     assert not list(tmp_path.iterdir())
@@ -183,12 +187,19 @@ def test_other_models_are_not_exported(tmp_path):
         assert export(bundle, tmp_path / str(number)).reason.startswith("Only BERT-style encoders")
 
 
-def test_a_folder_in_use_and_a_missing_file_are_bad_input(folder, tmp_path, capsys):
+def test_a_folder_in_use_and_a_missing_bundle_are_bad_input(folder, tmp_path, capsys):
     assert main([str(folder), str(folder)]) == 2
     assert "exists already" in capsys.readouterr().err
-    assert main([str(folder), str(tmp_path / "export"), "--data", str(tmp_path / "absent.csv")]) == 2
-    assert "absent.csv" in capsys.readouterr().err
+    assert main([str(tmp_path / "absent"), str(tmp_path / "export")]) == 2
+    assert "absent is not a Bundle" in capsys.readouterr().err
     assert onnx.read_report(tmp_path / "export") is None
+
+
+def test_a_report_that_an_earlier_release_stored_is_read(tmp_path):
+    loss = {"measured_on": "9 texts", "changed": 0.0, "largest_change": 1e-7, "metrics": {}}
+    stored = {"format_version": 1, "usable": True, "runtime": "onnx", "reason": "It is quicker.", "loss": loss}
+    (tmp_path / "report.json").write_text(json.dumps(stored))
+    assert onnx.read_report(tmp_path).loss.measured_on == "9 texts"
 
 
 def test_a_newer_report_is_refused(tmp_path):
@@ -210,12 +221,12 @@ def test_minilm_keeps_its_accuracy_in_int8_and_the_export_writes_nowhere_else(tm
     prepared = prepare(data, test_size=0.85)
     fit(prepared, f"hf:{MINILM}", validate=False, epochs=2, batch_size=16).bundle.save(tmp_path / "bundle")
     (home := tmp_path / "home").mkdir()
-    command = [sys.executable, "-m", onnx.__name__, tmp_path / "bundle", tmp_path / "export", "--int8", "--data"]
+    command = [sys.executable, "-m", onnx.__name__, tmp_path / "bundle", tmp_path / "export", "--int8"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")} | {"HOME": home}
-    subprocess.run([*command, shared_file("classify/trec_test.csv")], check=True, env=environment)
-    loss = onnx.read_report(tmp_path / "export").loss
-    before, after = loss.metrics["accuracy"]
+    subprocess.run(command, check=True, env=environment)
+    found = int8.measure(tmp_path / "bundle", shared_file("classify/trec_test.csv"))
+    before, after = found["accuracy"]
     assert before > 0.7
     assert after > before - 0.02
-    assert loss.changed < 0.03
+    assert found["diff"].changed < 0.03
     assert not list(home.iterdir())

@@ -1,36 +1,48 @@
 """Compare an exported Bundle's predictions and speed with those of the PyTorch original."""
 
+import random
 import statistics
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.export.probes import Probes
 from seqarena.components.export.report import PredictionDiff, Speedup
 
 _ROUNDS, _SINGLES = 3, 4
+_USUAL_WORDS, _MOST_WORDS = 12, 200
 
 
-def loss(original: Bundle, exported: Bundle, probes: Probes) -> PredictionDiff:
-    before, after = original.predict(probes.instances), exported.predict(probes.instances)
+def random_instances(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> list[Any]:
+    """Texts of random words, about `tokens` in all and as long as those of training. A Bundle holds no real ones."""
+    rng, task = random.Random(0), bundle.task
+    pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
+    words = [word for word in map(str.strip, pieces) if word.isalnum()] or ["a"]
+    lengths = getattr(task.spec, "lengths", None)
+    usual = min(lengths.mean, _MOST_WORDS) if lengths and lengths.mean else _USUAL_WORDS
+
+    def text(share: float) -> str:
+        return " ".join(rng.choices(words, k=max(round(share * usual * rng.uniform(0.5, 1.5)), 1)))
+
+    count = max(round(tokens / usual), 2)
+    return bundle.parse([task.Request.random(task.spec, text, index) for index in range(count)])
+
+
+def prediction_diff(original: Bundle, exported: Bundle, instances: Sequence[Any], kind: str) -> PredictionDiff:
+    """How the two Bundles' predictions differ on `instances`, which the report describes as `kind`."""
     changed: list[bool] = []
     moves: list[float] = []
     response = original.task.Response
-    for pair in zip(before, after, strict=True):
+    for pair in zip(original.predict(instances), exported.predict(instances), strict=True):
         changed += [old != new for old, new in zip(*map(response.choices, pair), strict=True)]
         moves += [abs(old - new) for old, new in zip(*map(response.numbers, pair), strict=True)]
-    metrics = {}
-    if probes.cases:
-        old, new = (original.task.score(predictions, probes.cases).metrics for predictions in (before, after))
-        metrics = {name: (old[name], new[name]) for name in original.task.metrics if name in old}
     return PredictionDiff(
-        measured_on=probes.description,
+        measured_on=f"{len(instances):,} {kind}",
         changed=statistics.fmean(changed) if changed else None,
         largest_change=max(moves, default=None),
-        metrics=metrics,
     )
 
 
