@@ -44,10 +44,10 @@ class _Beam:
                 self.scores = sorted([*self.scores, score], reverse=True)[:size]
             if len(self.open) == size:
                 break
-        if self.open and len(self.scores) == size and self._is_settled(length):
+        if self.open and len(self.scores) == size and self._is_done(length):
             self.open = []
 
-    def _is_settled(self, length: int) -> bool:
+    def _is_done(self, length: int) -> bool:
         """Whether to drop the open hypotheses, now that `beam_size` hypotheses have finished."""
         rules, penalty, likeliest = self.options.rules, self.options.length_penalty, self.open[0].log_probability
         if rules is None:
@@ -59,13 +59,13 @@ class _Beam:
 
 def beam_search(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
     """Each row's best output. The prompts are all of one length."""
-    reading = DecodingState(writer, rows)
+    state = DecodingState(writer, rows)
     ends = options.ends(writer.end)
     live = beams = [_Beam(row, ends, options) for row in rows]
     while True:
-        so_far = torch.tensor([[h.log_probability for h in beam.open] for beam in live], device=reading.device)
-        width, vocabulary = so_far.shape[1], reading.logits.shape[1]
-        scores = reading.logits.float().log_softmax(-1).view(-1, width, vocabulary)
+        so_far = torch.tensor([[h.log_probability for h in beam.open] for beam in live], device=state.device)
+        width, vocabulary = so_far.shape[1], state.logits.shape[1]
+        scores = state.logits.float().log_softmax(-1).view(-1, width, vocabulary)
         for place, beam in enumerate(live):
             if beam.row.processors:
                 scores[place] = beam.row.processors([h.tokens for h in beam.open], scores[place])
@@ -80,4 +80,4 @@ def beam_search(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[
         if not live:
             return [beam.best for beam in beams]
         going_on = [hypothesis for beam in live for hypothesis in beam.open]
-        reading.advance([h.parent for h in going_on], [h.tokens[-1] for h in going_on])
+        state.advance([h.parent for h in going_on], [h.tokens[-1] for h in going_on])

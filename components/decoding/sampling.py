@@ -11,7 +11,7 @@ from seqarena.components.decoding.state import DecodingState, Row
 from seqarena.components.decoding.writer import Writer
 
 
-def follow(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
+def greedy_or_sample(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
     """Each row's new tokens."""
     outputs: list[list[int]] = [[] for _ in rows]
     for row, token in steps(writer, rows, options):
@@ -21,14 +21,14 @@ def follow(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[
 
 def steps(writer: Writer, rows: Sequence[Row], options: Decoding) -> Iterator[tuple[int, int]]:
     """Yield (row index, new token). A row with a longer prompt keeps reading it while the others already generate."""
-    reading = DecodingState(writer, rows)
+    state = DecodingState(writer, rows)
     generators = [random.Random(options.seed) for _ in rows]
     written: list[list[int]] = [[] for _ in rows]
     ends = options.ends(writer.end)
     live = list(range(len(rows)))
     while True:
-        writing = [reading.length >= len(rows[i].prompt) for i in live]
-        logits = reading.logits
+        writing = [state.length >= len(rows[i].prompt) for i in live]
+        logits = state.logits
         for place, i in enumerate(live):
             if (processors := rows[i].processors) and writing[place]:
                 logits[place] = processors([written[i]], logits[place, None])[0]
@@ -46,11 +46,11 @@ def steps(writer: Writer, rows: Sequence[Row], options: Decoding) -> Iterator[tu
                 yield i, token
             if not writes or (token not in ends and len(written[i]) < rows[i].limit):
                 places.append(place)
-                tokens.append(token if writes else rows[i].prompt[reading.length])
+                tokens.append(token if writes else rows[i].prompt[state.length])
         if not places:
             return
         live = [live[place] for place in places]
-        reading.advance(places, tokens)
+        state.advance(places, tokens)
 
 
 def sample(logits: Tensor, draws: Sequence[float], options: Decoding) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from seqarena.components.decoding.beam import beam_search
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.processors import Processors
-from seqarena.components.decoding.sampling import follow, steps
+from seqarena.components.decoding.sampling import greedy_or_sample, steps
 from seqarena.components.decoding.state import Row
 from seqarena.components.decoding.writer import Writer
 
@@ -40,7 +40,7 @@ def decode(
             strict=True,
         )
     ]
-    search = beam_search if options.beam_size > 1 else follow
+    search = beam_search if options.beam_size > 1 else greedy_or_sample
     outputs: list[list[int]] = [[] for _ in rows]
     was_training = writer.training
     writer.eval()

@@ -20,7 +20,7 @@ _CUT_RATE = 1e-4  # a truncated model's top layer must adapt, and a shallow stac
 _EFFICIENCY = 0.62  # of the `cpu_flops` rate: the rest goes to padding, attention, the optimiser and validation
 _THREAD_SCALING = 0.8  # n threads give about n to this power
 _GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
-_PATIENCE = 1800.0  # seconds to plan for where there is no budget
+_SECONDS_WITHOUT_BUDGET = 1800.0  # seconds to plan for where there is no budget
 
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -57,7 +57,7 @@ _CHINESE = "google-bert/bert-base-chinese"
 _MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # Strongest first. The last is also the one to use frozen, when no model can be fine-tuned in time.
-_LADDERS: dict[Language, list[_Candidate]] = {
+_CANDIDATES: dict[Language, list[_Candidate]] = {
     "English": [
         _Candidate("FacebookAI/roberta-base", 768, 12),
         _Candidate("distilbert/distilroberta-base", 768, 6),
@@ -83,20 +83,20 @@ _GPT_BODY, _GPT_OUTPUT = 42.5e6, 38.6e6
 _SOURCE_TOKENS = 512  # the most that T5 reads at once
 _FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # the least training data that makes a fit worth its time
 _SCORING_PASSES = 3  # each the size of the validation part: one while training, one after, and the test part
-_STEPPING = 6.0  # cost of generating a token, in forward passes: four beams, in small, inefficient matrix products
+_DECODING_COST = 6.0  # cost of generating a token, in forward passes: four beams, in small, inefficient matrix products
 
 
 def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | None, gpu: bool) -> Choice:
     """The strongest encoder for the language of `texts` that can be fine-tuned on them in `seconds`."""
     language = detect_language(_sample(texts))
     tokens = max((_mean_tokens(texts) + 2) * len(texts), 1)
-    allowed = _PATIENCE if seconds is None else max(seconds, 0)
+    allowed = _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
     flops = allowed * _flops(gpu)
 
-    ladder = _LADDERS[language]
-    epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in ladder}
-    affordable = [c for c in ladder if epochs[c] >= (_EPOCHS_WITHOUT_CASE if cased and not c.cased else _EPOCHS)]
-    chosen = affordable[0] if affordable else ladder[-1]
+    candidates = _CANDIDATES[language]
+    epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in candidates}
+    affordable = [c for c in candidates if epochs[c] >= (_EPOCHS_WITHOUT_CASE if cased and not c.cased else _EPOCHS)]
+    chosen = affordable[0] if affordable else candidates[-1]
 
     settings: dict[str, Value] = {"layers": chosen.layers, "learning_rate": _CUT_RATE} if chosen.cut else {}
     if gpu:
@@ -121,15 +121,15 @@ def choose_encoder_decoder(
     read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
     learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
     pieces = max(math.ceil(_mean_tokens(sources) / _SOURCE_TOKENS), 1)
-    scoring = held_out * pieces * 2 * (read + _STEPPING * written * (_T5_DECODER + _T5_OUTPUT))
-    return _afford(SUMMARIZER, sources, learning + _SCORING_PASSES * scoring, seconds, gpu)
+    scoring = held_out * pieces * 2 * (read + _DECODING_COST * written * (_T5_DECODER + _T5_OUTPUT))
+    return _if_affordable(SUMMARIZER, sources, learning + _SCORING_PASSES * scoring, seconds, gpu)
 
 
 def choose_language_model(lines: Sequence[str], held_out: Sequence[str], *, seconds: float | None, gpu: bool) -> Choice:
     """DistilGPT2, if it can learn and then score the `held_out` lines in `seconds`."""
     learnt, scored = ((_mean_tokens(part) + 1) * len(part) for part in (lines, held_out))
     learning = min(learnt, _FEWEST_TOKENS) * (6 * _GPT_BODY + 4 * _GPT_OUTPUT)
-    return _afford(
+    return _if_affordable(
         LANGUAGE_MODEL, lines, learning + _SCORING_PASSES * scored * 2 * (_GPT_BODY + _GPT_OUTPUT), seconds, gpu
     )
 
@@ -168,10 +168,10 @@ def cpu_flops(seconds: float = 0.3) -> float:
     return 2 * rows * inner * columns / min(times) * math.pow(threads, _THREAD_SCALING)
 
 
-def _afford(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
+def _if_affordable(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
     if detect_language(_sample(texts)) != "English":
         return Choice(name, None, "it knows only English, which this text does not seem to be")
-    needed, allowed = operations / _flops(gpu), _PATIENCE if seconds is None else max(seconds, 0)
+    needed, allowed = operations / _flops(gpu), _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
     cost = f"a short fine-tuning and its scoring take about {needed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
     if needed > allowed:
         return Choice(

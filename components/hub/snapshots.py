@@ -60,8 +60,8 @@ def locate(name: str, *, tokenizer: bool = True) -> Path | None:
     A model that reads numbers has no tokenizer files, and is asked for with `tokenizer=False`.
     """
     if is_folder(name):
-        if lack := _lack_on_disk(folder := Path(name).expanduser(), tokenizer):
-            raise InputError(f"The model folder '{name}' has no {lack}.")
+        if missing := _missing_on_disk(folder := Path(name).expanduser(), tokenizer):
+            raise InputError(f"The model folder '{name}' has no {missing}.")
         return folder
     repository, revision = split_revision(name)
     if name.endswith("@") or ".." in revision or revision.startswith("/"):
@@ -73,7 +73,7 @@ def locate(name: str, *, tokenizer: bool = True) -> Path | None:
         raise InputError(f"'{name}' is neither a folder nor the name of a model on the Hugging Face Hub.") from None
     except errors.LocalEntryNotFoundError:
         return None
-    return None if _lack_on_disk(Path(cached), tokenizer) else Path(cached)
+    return None if _missing_on_disk(Path(cached), tokenizer) else Path(cached)
 
 
 def download(name: str, *, tokenizer: bool = True, say: Callable[[str], None] | None = None) -> Path:
@@ -85,17 +85,17 @@ def download(name: str, *, tokenizer: bool = True, say: Callable[[str], None] | 
     if constants.HF_HUB_OFFLINE:
         raise SkippedError(f"offline, and '{name}' is not in the local cache, or only a part of it is")
     repository, revision = split_revision(name)
-    with _asking(name):
+    with _hub_errors(name):
         listed = {file.rfilename for file in model_info(repository, revision=revision, timeout=_TIMEOUT).siblings or ()}
-        if lack := _lack(listed, tokenizer):
-            raise SkippedError(f"'{name}' has no {lack}")
+        if missing := _missing_file(listed, tokenizer):
+            raise SkippedError(f"'{name}' has no {missing}")
         # The weights come last: the index names them, and a download that is interrupted never looks complete.
         small = [*_SETTINGS, *TOKENIZER_FILES, *([] if WEIGHTS in listed else [SHARD_INDEX])]
         folder = Path(snapshot_download(repository, revision=revision, allow_patterns=small))
         weights = [WEIGHTS] if WEIGHTS in listed else [glob.escape(shard) for shard in _shards(folder)]
         snapshot_download(repository, revision=folder.name, allow_patterns=weights)
-    if lack := _lack_on_disk(folder, tokenizer):
-        raise SkippedError(f"'{name}' has no {lack}")
+    if missing := _missing_on_disk(folder, tokenizer):
+        raise SkippedError(f"'{name}' has no {missing}")
     return folder
 
 
@@ -108,7 +108,7 @@ def download_pooling(name: str) -> None:
         return  # the cache also remembers that a model has no such file
     if constants.HF_HUB_OFFLINE:
         raise SkippedError(f"offline, and the local cache does not tell how '{name}' pools its vectors")
-    with _asking(name), suppress(errors.RemoteEntryNotFoundError):
+    with _hub_errors(name), suppress(errors.RemoteEntryNotFoundError):
         snapshot_download(repository, revision=commit, allow_patterns=[_CONFIG, *_POOLING])
         hf_hub_download(repository, _MODULES, revision=commit)
 
@@ -135,7 +135,7 @@ def _shards(folder: Path) -> list[str]:
 
 
 @contextmanager
-def _asking(name: str) -> Iterator[None]:
+def _hub_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (errors.HfHubHTTPError, httpx2.HTTPError, errors.LocalEntryNotFoundError) as error:
@@ -147,15 +147,15 @@ def _asking(name: str) -> Iterator[None]:
         raise SkippedError(f"the Hugging Face Hub answered {status} for '{name}': {cause}") from None
 
 
-def _lack_on_disk(folder: Path, tokenizer: bool) -> str | None:
+def _missing_on_disk(folder: Path, tokenizer: bool) -> str | None:
     """Describe the first required model file that is missing from `folder`, if any."""
-    if lack := _lack({path.name for path in folder.iterdir() if path.is_file()}, tokenizer):
-        return lack
+    if missing := _missing_file({path.name for path in folder.iterdir() if path.is_file()}, tokenizer):
+        return missing
     absent = (file for file in weight_files(folder) if not (folder / file).is_file())
     return next((f"{file}, which its {SHARD_INDEX} names" for file in absent), None)
 
 
-def _lack(files: Collection[str], tokenizer: bool) -> str | None:
+def _missing_file(files: Collection[str], tokenizer: bool) -> str | None:
     """Describe the first required model file that is missing from `files`, if any."""
     if _CONFIG not in files:
         return _CONFIG

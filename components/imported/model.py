@@ -182,10 +182,10 @@ def require_head(source: Checkpoint, task: str, *heads: str, trainable: bool = T
     saved_as = source.described.get("architectures")
     if saved_as and not any(head in name for head in heads for name in saved_as):
         trainable = trainable and source.mode == "encode"
-        cure = f" To train one: seqarena train DATA --family hf:{source.name}" if trainable else ""
+        hint = f" To train one: seqarena train DATA --family hf:{source.name}" if trainable else ""
         raise InputError(
             f"The model '{source.name}' has no trained head for the task {task}: it is a {saved_as[0]}, and the "
-            f"task needs an architecture whose name ends in {heads[0]}.{cure}"
+            f"task needs an architecture whose name ends in {heads[0]}.{hint}"
         )
 
 

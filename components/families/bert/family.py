@@ -45,7 +45,7 @@ class MaskedModel(PretrainedEncoder, MaskedEncoder):
         super().__init__(model.base_model, tokenizer)
         self.whole, self.wrapped_tokenizer, self.shifts = model, wrapped_tokenizer, shifts
         self.mask, self.special = wrapped_tokenizer.mask_token_id, frozenset(wrapped_tokenizer.all_special_ids)
-        self.narrowing = OutputPositionSelector(model)
+        self.selector = OutputPositionSelector(model)
         self.has_nsp_head = any("seq_relationship" in name for name, _ in model.named_parameters())
 
     @classmethod
@@ -66,7 +66,7 @@ class MaskedModel(PretrainedEncoder, MaskedEncoder):
             # Short sequences are the quickest to learn from. A random start offset trains every position embedding.
             starts = torch.randint(self.max_length - ids.shape[1] + 1, (len(ids), 1), device=ids.device)
             inputs["position_ids"] = starts + torch.arange(ids.shape[1], device=ids.device)
-        output = self.narrowing.run(self.whole, lambda states: pick(states, chosen), **inputs)
+        output = self.selector.run(self.whole, lambda states: pick(states, chosen), **inputs)
         logits = output.prediction_logits if self.has_nsp_head else output.logits
         # A few architectures use the output layer's weights without calling it.
         return pick(logits, chosen) if logits.ndim == 3 else logits, output.get("seq_relationship_logits")

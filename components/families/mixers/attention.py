@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import DecoderCache
+from seqarena.components.families.mixers.cache import DecoderCache
 
 _PREFERENCE = 4.0  # in logits: a head starts with most of its weight on one neighbour, and can unlearn that
 
@@ -58,18 +58,18 @@ class Attention(nn.Module):
     def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         parts = self.project_in(x).unflatten(2, (3, self.heads, -1))
         k, v = past.extend(self, parts[:, :, 1:], self.window).unbind(2)
-        allowed, bias = self._rule(x.shape[1], k.shape[1], x.device)
+        allowed, bias = self._mask_and_bias(x.shape[1], k.shape[1], x.device)
         out: Tensor = self.project_out(_attend(parts[:, :, 0], k, v, allowed[None], bias).flatten(2))
         return out
 
     def weights(self, x: Tensor, mask: Tensor) -> Tensor:
         """The attention weights that `forward` uses: [batch, heads, queries, keys]."""
         q, k, _ = self.project_in(x).unflatten(2, (3, self.heads, -1)).transpose(1, 3).unbind(2)
-        allowed, bias = self._rule(x.shape[1], x.shape[1], x.device)
+        allowed, bias = self._mask_and_bias(x.shape[1], x.shape[1], x.device)
         scores: Tensor = q @ k.mT * q.shape[-1] ** -0.5 + (0 if bias is None else bias)
         return scores.masked_fill(~(allowed & mask[:, None, None]), -torch.inf).softmax(-1)
 
-    def _rule(self, queries: int, keys: int, device: torch.device) -> tuple[Tensor, Tensor | None]:
+    def _mask_and_bias(self, queries: int, keys: int, device: torch.device) -> tuple[Tensor, Tensor | None]:
         """Which keys the last `queries` positions may see, [queries, keys], and each head's bias for them."""
         offset = (steps := torch.arange(keys, device=device)) - steps[-queries:, None]
         reach = keys if self.window is None else self.window

@@ -8,14 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import DecoderCache
+from seqarena.components.families.mixers.cache import DecoderCache
 
 
 class SourceAttention(nn.Module, ABC):
     """Attention from [batch, time, width] queries to the source, whose keys and values are computed only once."""
 
     @abstractmethod
-    def remember(self, states: Tensor, past: DecoderCache) -> None:
+    def cache_source(self, states: Tensor, past: DecoderCache) -> None:
         """Cache the keys and values of the encoder's [batch, source, width] states in `past`."""
 
     @abstractmethod
@@ -23,7 +23,11 @@ class SourceAttention(nn.Module, ABC):
         """[batch, heads, time, source], before the softmax."""
 
     def weights(self, x: Tensor, past: DecoderCache) -> Tensor:
-        return self.scores(x, past).masked_fill(~_real(past), -torch.inf).softmax(-1)
+        return self.scores(x, past).masked_fill(~_source_mask(past), -torch.inf).softmax(-1)
+
+    def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
+        """With one head, the weighted mean of the cached source states."""
+        return self.weights(x, past)[:, 0] @ past.tensors[self]
 
 
 class CrossAttention(SourceAttention):
@@ -36,21 +40,21 @@ class CrossAttention(SourceAttention):
         self.project_source = nn.Linear(width, 2 * width)
         self.project_out = nn.Linear(width, width)
 
-    def remember(self, states: Tensor, past: DecoderCache) -> None:
-        past.kept[self] = self.project_source(states).unflatten(2, (2, self.heads, -1))
+    def cache_source(self, states: Tensor, past: DecoderCache) -> None:
+        past.tensors[self] = self.project_source(states).unflatten(2, (2, self.heads, -1))
 
     def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
         q, k, _ = self._parts(x, past)
         return q @ k.mT * float(q.shape[-1] ** -0.5)
 
     def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
-        mixed = F.scaled_dot_product_attention(*self._parts(x, past), _real(past))
+        mixed = F.scaled_dot_product_attention(*self._parts(x, past), _source_mask(past))
         out: Tensor = self.project_out(mixed.transpose(1, 2).flatten(2))
         return out
 
     def _parts(self, x: Tensor, past: DecoderCache) -> tuple[Tensor, Tensor, Tensor]:
         """Queries, keys and values, each [batch, heads, time or source, size]."""
-        q, (k, v) = self.project_query(x).unflatten(2, (self.heads, -1)), past.kept[self].unbind(2)
+        q, (k, v) = self.project_query(x).unflatten(2, (self.heads, -1)), past.tensors[self].unbind(2)
         return q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
 
 
@@ -61,15 +65,12 @@ class LuongAttention(SourceAttention):
         super().__init__()
         self.project_query = nn.Linear(width, width, bias=False)
 
-    def remember(self, states: Tensor, past: DecoderCache) -> None:
-        past.kept[self] = states
+    def cache_source(self, states: Tensor, past: DecoderCache) -> None:
+        past.tensors[self] = states
 
     def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
-        scores: Tensor = self.project_query(x) @ past.kept[self].mT * x.shape[-1] ** -0.5
+        scores: Tensor = self.project_query(x) @ past.tensors[self].mT * x.shape[-1] ** -0.5
         return scores[:, None]
-
-    def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
-        return self.weights(x, past)[:, 0] @ past.kept[self]
 
 
 class BahdanauAttention(SourceAttention):
@@ -83,28 +84,25 @@ class BahdanauAttention(SourceAttention):
         self.project_source = nn.Linear(width, hidden, bias=False)
         self.judge = nn.Linear(hidden, 1, bias=False)
 
-    def remember(self, states: Tensor, past: DecoderCache) -> None:
-        past.kept[self], past.kept[self.project_source] = states, self.project_source(states)
+    def cache_source(self, states: Tensor, past: DecoderCache) -> None:
+        past.tensors[self], past.tensors[self.project_source] = states, self.project_source(states)
 
     def scores(self, x: Tensor, past: DecoderCache) -> Tensor:
-        pairs = self.project_query(x)[:, :, None] + past.kept[self.project_source][:, None]
+        pairs = self.project_query(x)[:, :, None] + past.tensors[self.project_source][:, None]
         scores: Tensor = self.judge(pairs.tanh())  # [batch, time, source, 1]
         return scores.movedim(-1, 1)
 
-    def forward(self, x: Tensor, past: DecoderCache) -> Tensor:
-        return self.weights(x, past)[:, 0] @ past.kept[self]
 
-
-def remembered(decoder: nn.Module, states: Tensor, mask: Tensor) -> DecoderCache:
+def source_cache(decoder: nn.Module, states: Tensor, mask: Tensor) -> DecoderCache:
     """A new cache that holds the encoder's `states` for every `SourceAttention` module of `decoder`."""
     past = DecoderCache(source_mask=mask)
     for module in decoder.modules():
         if isinstance(module, SourceAttention):
-            module.remember(states, past)
+            module.cache_source(states, past)
     return past
 
 
-def _real(past: DecoderCache) -> Tensor:
+def _source_mask(past: DecoderCache) -> Tensor:
     """The source mask as [batch, 1, 1, source]."""
     return cast(Tensor, past.source_mask)[:, None, None]
 

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.families.layers.cache import DecoderCache
+from seqarena.components.families.mixers.cache import DecoderCache
 
 Cell = Literal["rnn", "gru", "lstm"]
 
@@ -43,7 +43,7 @@ class Recurrence(nn.Module):
         return states, (torch.cat(end, dim=-1) if paired else end)[0]
 
     def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        states, past.kept[self] = self.resume(x, past.kept.get(self))
+        states, past.tensors[self] = self.resume(x, past.tensors.get(self))
         return states
 
 

@@ -19,10 +19,10 @@ from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import (
     Checkpoint,
+    eager_attention,
     positions,
     save_description,
     set_dropout,
-    showing_attention,
 )
 from seqarena.components.families.pretrained.writers import PretrainedWriter
 from seqarena.components.hub.snapshots import commit_of, locate
@@ -92,7 +92,7 @@ class PretrainedEncoder(TokenEncoder):
         return states[:, 0]
 
     def attention(self, ids: Tensor, segments: Tensor) -> list[Tensor]:
-        with showing_attention(self.model):
+        with eager_attention(self.model):
             output = self.run(ids[None], segments[None], output_attentions=True)
         return [layer[0] for layer in output.get("attentions") or output.get("encoder_attentions") or ()]
 
@@ -111,16 +111,15 @@ class HuggingFace(Family[PretrainedConfig]):
         self.name = name
 
     def note_on_prefixes(self, task: PublishedTask) -> str | None:
-        cure = f"It is given none unless you choose one: --set 'families.hf:{self.name}.prefix=\"...\"'."
-        folder = locate(self.name)
-        return writer_loading.note_on_prefixes(Checkpoint(self.name, folder), task, cure) if folder else None
+        hint = f"It is given none unless you choose one: --set 'families.hf:{self.name}.prefix=\"...\"'."
+        return writer_loading.note_on_prefixes(local, task, hint) if (local := self._local_checkpoint()) else None
 
     @cached_property
     def modes(self) -> frozenset[Mode]:  # type: ignore[override]
         """The mode that its architecture supports. If the model is not downloaded yet, no mode can be ruled out."""
-        if (here := self._here()) is None:
+        if (local := self._local_checkpoint()) is None:
             return _EVERY_MODE
-        return frozenset([here.mode] if here.mode else [])
+        return frozenset([local.mode] if local.mode else [])
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         values = self._shared_defaults("encode") | {"pooling": "mean"}
@@ -137,7 +136,7 @@ class HuggingFace(Family[PretrainedConfig]):
         source = Checkpoint.fetch(self.name, config.commit)
         source.require("encode")
         model = source.model("AutoModel", config.layers, spare=("pooler.",))
-        return _tunable_encoder(model, _spaced(source.tokenizer()), config)
+        return _tunable_encoder(model, _with_prefix_space(source.tokenizer()), config)
 
     def restore_encoder(self, config: PretrainedConfig, folder: Path) -> TokenEncoder:
         saved = Checkpoint(self.name, folder)
@@ -159,13 +158,13 @@ class HuggingFace(Family[PretrainedConfig]):
         return _tunable_writer(writer_loading.read_writer(source, task, getattr(config, "prefix", None)), config)
 
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
-        return _tunable_writer(writer_loading.blank_writer(Checkpoint(self.name, folder)), config)
+        return _tunable_writer(writer_loading.saved_writer(Checkpoint(self.name, folder), blank=True), config)
 
-    def _here(self) -> Checkpoint | None:
+    def _local_checkpoint(self) -> Checkpoint | None:
         return Checkpoint(self.name, folder) if (folder := locate(self.name)) else None
 
     def _shared_defaults(self, mode: Mode) -> dict[str, Value]:
-        commit = commit_of(self.name, here.folder) if (here := self._here()) else None
+        commit = commit_of(self.name, local.folder) if (local := self._local_checkpoint()) else None
         return {"commit": commit, "learning_rate": self._learning_rate(mode), "epochs": 4, "warmup": 0.1, "patience": 3}
 
     def _learning_rate(self, mode: Mode) -> float:
@@ -173,11 +172,11 @@ class HuggingFace(Family[PretrainedConfig]):
 
         Every race asks for this before it starts, so here a model of the wrong kind is refused.
         """
-        if (here := self._here()) is None:
+        if (local := self._local_checkpoint()) is None:
             return _BASE_RATE
         if self.modes:
-            here.require(mode)
-        if "t5" in here.described.get("model_type", ""):
+            local.require(mode)
+        if "t5" in local.described.get("model_type", ""):
             return _T5_RATE
         if mode == "encode" and self._is_small_and_ours():
             return _SMALL_RATE * _SMALL_WIDTH / max(self._width(), _SMALL_WIDTH // 2)
@@ -188,7 +187,7 @@ class HuggingFace(Family[PretrainedConfig]):
         return (Path(self.name) / "fill.json").exists() and self._width() <= _SMALL_WIDTH
 
     def _width(self) -> int:
-        described = here.described if (here := self._here()) else {}
+        described = local.described if (local := self._local_checkpoint()) else {}
         widths = (described[key] for key in ("hidden_size", "dim", "d_model", "n_embd") if key in described)
         return int(next(widths, _BASE_WIDTH))
 
@@ -212,7 +211,7 @@ def _tunable_writer(writer: PretrainedWriter, config: TuningConfig) -> Writer:
     return writer.train()
 
 
-def _spaced(tokenizer: Tokenizer) -> Tokenizer:
+def _with_prefix_space(tokenizer: Tokenizer) -> Tokenizer:
     """Make a byte-level tokenizer encode a word the same way with and without a space before it."""
     if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel):
         # Else every word of a pre-split sentence would look like the continuation of the word before.

@@ -227,7 +227,7 @@ def set_dropout(model: nn.Module, rate: float | None) -> None:
 
 
 @contextmanager
-def showing_attention(model: Any) -> Iterator[None]:
+def eager_attention(model: Any) -> Iterator[None]:
     """Temporarily switch to eager attention, because the fused kernels never form the attention weights."""
     parts = [part for part in model.modules() if hasattr(part, "set_attn_implementation")]
     usual = [part.config._attn_implementation for part in parts]

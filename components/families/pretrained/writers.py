@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 import torch.nn.functional as F
@@ -14,8 +14,7 @@ from torch import Tensor
 from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import GenerationRules
 from seqarena.components.decoding.writer import Cache, Writer
-from seqarena.components.families.pretrained.files import positions, save_description, showing_attention
-from seqarena.components.families.pretrained.generation import prefixes
+from seqarena.components.families.pretrained.files import eager_attention, positions, save_description
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
 from seqarena.components.training.batches import flat_indices, pick
 
@@ -35,8 +34,14 @@ class GenerationConfig(Settings):
     rules: GenerationRules | None = None
 
 
+def prefixes(described: dict[str, Any]) -> dict[str, str]:
+    """The prefixes that a model was trained with, by Transformers' name of the task."""
+    tasks = described.get("task_specific_params") or {}
+    return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
+
+
 @dataclass
-class _Past(Cache):
+class _TransformersCache(Cache):
     """Transformers' cache, which the first step makes, and the encoder's states if there is a source."""
 
     keys_and_values: Any = None
@@ -55,6 +60,8 @@ class _Past(Cache):
 class PretrainedWriter(Writer):
     """The base class of `LanguageModel` and `EncoderDecoder`, which wraps a Transformers model and its tokenizer."""
 
+    auto_class: ClassVar[str]
+
     def __init__(
         self, model: Any, tokenizer: Tokenizer, generation_config: GenerationConfig, described: dict[str, Any]
     ) -> None:
@@ -66,7 +73,7 @@ class PretrainedWriter(Writer):
         self.max_source_length = positions(model)
         self.max_length = positions(model, "decoder") - len(generation_config.opening[:-1])
         self.rules, self.instructions = generation_config.rules, [*prefixes(described).values()]
-        self.narrowing = OutputPositionSelector(model)
+        self.selector = OutputPositionSelector(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
 
@@ -90,16 +97,16 @@ class PretrainedWriter(Writer):
 
     def _logits_at(self, wanted: Tensor, **inputs: Any) -> Tensor:
         """The [wanted positions, vocabulary] logits at the flat indices `wanted`."""
-        output = self.narrowing.run(self.model, lambda states: pick(states, wanted)[None], **inputs, use_cache=False)
+        output = self.selector.run(self.model, lambda states: pick(states, wanted)[None], **inputs, use_cache=False)
         logits: Tensor = output.logits[0]
         return logits
 
-    def _advance(self, past: _Past, **inputs: Any) -> tuple[Tensor, Cache]:
+    def _advance(self, past: _TransformersCache, **inputs: Any) -> tuple[Tensor, Cache]:
         inputs[self.cache_name] = past.keys_and_values
         if "logits_to_keep" in self.accepts:
             inputs["logits_to_keep"] = 1
         output = self.model(**inputs, use_cache=True, return_dict=True)
-        return output.logits[:, -1], _Past(output[self.cache_name], True, past.memory, past.source_mask)
+        return output.logits[:, -1], _TransformersCache(output[self.cache_name], True, past.memory, past.source_mask)
 
 
 class LanguageModel(PretrainedWriter):
@@ -108,6 +115,8 @@ class LanguageModel(PretrainedWriter):
     A model that was trained without a start token is given ours only where there is nothing else to read, so that it
     continues a prompt exactly as it does in Transformers.
     """
+
+    auto_class = "AutoModelForCausalLM"
 
     def forward(
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
@@ -122,19 +131,19 @@ class LanguageModel(PretrainedWriter):
         return torch.cat([firsts, rests]).index_select(0, order.argsort())
 
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
-        return _Past()
+        return _TransformersCache()
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
-        assert isinstance(cache, _Past)
+        assert isinstance(cache, _TransformersCache)
         if cache.started or self.generation_config.opening:
             return self._advance(cache, input_ids=ids)
         if ids.shape[1] > 1:
             return self._advance(cache, input_ids=ids[:, 1:])
-        return self._advance(cache, input_ids=ids)[0], _Past(started=True)
+        return self._advance(cache, input_ids=ids)[0], _TransformersCache(started=True)
 
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
         unread = 0 if self.generation_config.opening or len(ids) == 1 else 1
-        with showing_attention(self.model):
+        with eager_attention(self.model):
             output = self.model(input_ids=ids[None, unread:], use_cache=False, output_attentions=True, return_dict=True)
         layers = [F.pad(layer[0], (unread, 0, unread, 0)) for layer in output.attentions or ()]
         for layer in layers:
@@ -145,6 +154,8 @@ class LanguageModel(PretrainedWriter):
 class EncoderDecoder(PretrainedWriter):
     """A model such as T5 or BART. The last of the opening tokens is `start`, and any before it are added here."""
 
+    auto_class = "AutoModelForSeq2SeqLM"
+
     def forward(
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
     ) -> Tensor:
@@ -154,10 +165,10 @@ class EncoderDecoder(PretrainedWriter):
 
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
         encoded = self.model.get_encoder()(input_ids=source, attention_mask=source_mask, return_dict=True)
-        return _Past(memory=encoded.last_hidden_state, source_mask=source_mask)
+        return _TransformersCache(memory=encoded.last_hidden_state, source_mask=source_mask)
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
-        assert isinstance(cache, _Past)
+        assert isinstance(cache, _TransformersCache)
         return self._advance(
             cache,
             encoder_outputs=(cache.memory,),
@@ -168,7 +179,7 @@ class EncoderDecoder(PretrainedWriter):
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
         assert source is not None
         inputs = {"input_ids": source[None], "decoder_input_ids": self._opened(ids[None])}
-        with showing_attention(self.model):
+        with eager_attention(self.model):
             output = self.model(**inputs, use_cache=False, output_attentions=True, return_dict=True)
         return [layer[0, :, -len(ids) :] for layer in output.cross_attentions]
 

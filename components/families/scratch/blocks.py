@@ -8,7 +8,7 @@ from torch import nn
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Inputs, Mode
 from seqarena.components.families.mixers.attention import Attention
-from seqarena.components.families.mixers.convolution import DynamicConvolution, GatedConvolution, LightweightConvolution
+from seqarena.components.families.mixers.convolution import Convolution, DepthwiseConvolution
 from seqarena.components.families.mixers.recurrence import Recurrence
 from seqarena.components.families.scratch.cnn import CnnConfig
 from seqarena.components.families.scratch.recurrent import RecurrentConfig
@@ -109,12 +109,12 @@ class BlockCnn(_BuiltIn[BlockCnnConfig]):
         return super().space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5]}
 
     def mixer(self, config: BlockCnnConfig, depth: int, *, causal: bool) -> nn.Module:
-        return GatedConvolution(config.width, config.kernel, config.dilation_at(depth), causal=causal)
+        return Convolution(config.width, config.kernel, config.dilation_at(depth), causal=causal, gated=True)
 
 
-class _Depthwise(_BuiltIn[DepthwiseConfig]):
+class DynamicConv(_BuiltIn[DepthwiseConfig]):
     Config = DepthwiseConfig
-    convolution: type[LightweightConvolution | DynamicConvolution]
+    dynamic = True
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         return super().defaults(inputs) | _LOCAL_DEFAULTS[inputs]
@@ -123,16 +123,13 @@ class _Depthwise(_BuiltIn[DepthwiseConfig]):
         return super().space(inputs) | {"layers": [1, 2, 3, 4], "kernel": [3, 5, 7], "heads": [2, 4, 8]}
 
     def mixer(self, config: DepthwiseConfig, depth: int, *, causal: bool) -> nn.Module:
-        return self.convolution(config.width, config.heads, config.kernel, config.dilation_at(depth), causal=causal)
+        shape = (config.width, config.heads, config.kernel, config.dilation_at(depth))
+        return DepthwiseConvolution(*shape, causal=causal, dynamic=self.dynamic)
 
 
-class LightConv(_Depthwise):
-    convolution = LightweightConvolution
+class LightConv(DynamicConv):
+    dynamic = False
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
         # A fixed average blurs five words together; over three, more heads keep them apart.
         return super().defaults(inputs) | ({"kernel": 3, "heads": 8, "feed_forward": 2} if inputs == "tokens" else {})
-
-
-class DynamicConv(_Depthwise):
-    convolution = DynamicConvolution

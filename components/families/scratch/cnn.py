@@ -5,10 +5,10 @@ from torch import Tensor, nn
 
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
-from seqarena.components.families.layers.cache import DecoderCache, step
+from seqarena.components.families.mixers.cache import DecoderCache, mix
 from seqarena.components.families.mixers.convolution import Convolution
-from seqarena.components.families.scratch.attending import AttendingFamily
 from seqarena.components.families.scratch.base import ScratchConfig
+from seqarena.components.families.scratch.seq2seq import CrossAttentionFamily
 
 _DILATION_CYCLE = 6  # layers; without a restart a deep stack's taps would all fall outside the sequence
 
@@ -29,7 +29,7 @@ class CnnBackbone(Backbone):
         super().__init__()
         self.width = width = config.width
         self.layers = nn.ModuleList(
-            Convolution(width, width, config.kernel, config.dilation_at(depth), causal=mode == "causal")
+            Convolution(width, config.kernel, config.dilation_at(depth), causal=mode == "causal")
             for depth in range(config.layers)
         )
         self.dropout = nn.Dropout(config.dropout)
@@ -41,11 +41,11 @@ class CnnBackbone(Backbone):
 
     def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         for layer in self.layers:
-            x = x + self.dropout(step(layer, x, past).relu())
+            x = x + self.dropout(mix(layer, x, None, past).relu())
         return x
 
 
-class Cnn(AttendingFamily[CnnConfig]):
+class Cnn(CrossAttentionFamily[CnnConfig]):
     Config = CnnConfig
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:

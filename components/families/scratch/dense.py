@@ -4,9 +4,9 @@ from torch import Tensor, nn
 
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
-from seqarena.components.families.layers.cache import DecoderCache
-from seqarena.components.families.scratch.attending import AttendingFamily
+from seqarena.components.families.mixers.cache import DecoderCache
 from seqarena.components.families.scratch.base import ScratchConfig
+from seqarena.components.families.scratch.seq2seq import CrossAttentionFamily
 
 
 class DenseBackbone(Backbone):
@@ -33,7 +33,7 @@ class DenseBackbone(Backbone):
         return states.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True)
 
 
-class Dense(AttendingFamily[ScratchConfig]):
+class Dense(CrossAttentionFamily[ScratchConfig]):
     Config = ScratchConfig
     mixes_positions = False
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
-from seqarena.components.families.layers.cache import DecoderCache
+from seqarena.components.families.mixers.cache import DecoderCache
 from seqarena.components.families.mixers.recurrence import Cell, Recurrence
 from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
 from seqarena.components.families.writers.network import Body
@@ -47,7 +47,7 @@ class RecurrentBackbone(Backbone):
         return x, torch.cat(ends, dim=-1)
 
     def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        states, past.kept[self] = self.resume(x, past.kept.get(self))
+        states, past.tensors[self] = self.resume(x, past.tensors.get(self))
         return states
 
     def last(self, states: Tensor, mask: Tensor) -> Tensor:

@@ -1,18 +1,19 @@
-"""The one Transformer block, which is handed its mixer, and the family that stacks it."""
+"""The one Transformer block, which is handed its mixer; position encodings; and the family that stacks blocks."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, cast
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Mode
-from seqarena.components.families.layers.cache import DecoderCache, step
-from seqarena.components.families.layers.positions import LearnedPositions, SinusoidalPositions
-from seqarena.components.families.mixers.cross import CrossAttention, remembered
+from seqarena.components.families.mixers.cache import DecoderCache, mix
+from seqarena.components.families.mixers.cross import CrossAttention, source_cache
 from seqarena.components.families.scratch.base import ScratchConfig, ScratchFamily
 from seqarena.components.families.writers.network import INPUT_STD, Body
 from seqarena.components.families.writers.settings import BlockSeq2SeqConfig, writing_defaults, writing_space
@@ -63,7 +64,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache | None = None) -> Tensor:
         """Without a mask this is a decoding step: `x` holds new positions, and the mixer continues from `past`."""
         if (mixer := self.mixer) is not None:
-            x = self.around_mixer(x, lambda h: step(mixer, h, past) if mask is None and past else mixer(h, mask))
+            x = self.around_mixer(x, lambda h: mix(mixer, h, mask, past))
         if (cross := self.cross) is not None:
             x = self.around_cross(x, lambda h: cross(h, past))
         if self.feed_forward is not None:
@@ -85,6 +86,39 @@ class _Connection(nn.Module):
         change = self.dropout(sublayer(self.before(x)))
         out: Tensor = self.after(x + change if self.residual else change)
         return out
+
+
+class SinusoidalPositions(nn.Module):
+    """Adds sines and cosines of the position, with a learned scale so that they need not swamp small inputs.
+
+    `first` is the position of the first vector in `x`.
+    """
+
+    def __init__(self, std: float) -> None:
+        super().__init__()
+        self.volume = nn.Parameter(torch.tensor(std * math.sqrt(2)))
+
+    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+        _, time, width = x.shape
+        rates = 10_000 ** -(torch.arange(0, width, 2, device=x.device) / width)
+        angles = torch.arange(first, first + time, device=x.device)[:, None] * rates  # [time, width / 2]
+        return x + self.volume * torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
+
+
+class LearnedPositions(nn.Module):
+    """Adds one trained vector for each position."""
+
+    def __init__(self, length: int, width: int, std: float) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.randn(length, width) * std)
+
+    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+        if (end := first + x.shape[1]) > len(self.table):
+            raise InputError(
+                f"A sequence has {end} positions, but only {len(self.table)} are learned. "
+                "Raise 'max_positions', or set 'positions' to sinusoidal."
+            )
+        return x + self.table[first:end]
 
 
 class BlockStack(Backbone):
@@ -109,14 +143,10 @@ class BlockStack(Backbone):
         # Pre-norm blocks never normalise the residual stream itself.
         self.norm = nn.LayerNorm(config.width) if config.norm == "pre" else nn.Identity()
 
-    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache | None = None) -> Tensor:
-        # Zero the padding: attention gives it a weight of zero, but zero times NaN is still NaN.
-        return self._read(x.masked_fill(~mask[..., None], 0), mask, past)
-
-    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        return self._read(x, None, past)
-
-    def _read(self, x: Tensor, mask: Tensor | None, past: DecoderCache | None) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache | None = None) -> Tensor:
+        if mask is not None:
+            # Zero the padding: attention gives it a weight of zero, but zero times NaN is still NaN.
+            x = x.masked_fill(~mask[..., None], 0)
         if self.positions is not None:
             x = self.positions(x, past.length if past else 0)
         for block in self.blocks:
@@ -133,16 +163,12 @@ class BlockBody(Body):
         self.encoder, self.decoder = encoder, decoder
 
     def encode(self, source: Tensor, mask: Tensor) -> DecoderCache:
-        if self.encoder is None:
-            return super().encode(source, mask)
-        return remembered(self.decoder, self.encoder(source, mask), mask)
+        assert self.encoder is not None
+        return source_cache(self.decoder, self.encoder(source, mask), mask)
 
-    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache) -> Tensor:
         states: Tensor = self.decoder(x, mask, past)
         return states
-
-    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        return self.decoder.step(x, past)
 
 
 class BlockFamily(ScratchFamily[BlockT]):

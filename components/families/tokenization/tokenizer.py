@@ -3,11 +3,13 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from seqarena.components.families.tokenization.memo import KeyedCache
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 PAD, UNKNOWN, START, END = range(4)
 _SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]")
@@ -17,8 +19,6 @@ _MIN_COUNT = 2  # a word seen once is left in pieces, which is how the pieces of
 # A Chinese character, a run of other letters and digits, or any one other mark. Runs are capped so that scripts
 # written without spaces stay within reach of the subword model.
 _WORD = r"\p{Han}|[\p{L}\p{M}\p{N}&&[^\p{Han}]]{1,32}|\S"
-
-_vocabularies: KeyedCache[list[str]] = KeyedCache()
 
 
 class Splitter:
@@ -33,24 +33,34 @@ class Splitter:
         return [word for word, _ in self.pre_tokenizer.pre_tokenize_str(self.normalizer.normalize_str(text))]
 
 
-def fingerprint(texts: Iterable[str]) -> str:
-    """A hash of the texts, in their order."""
-    digest = hashlib.sha256()
-    for text in texts:
-        digest.update(json.dumps(text).encode())
-    return digest.hexdigest()
+def cached_by_corpus(learn: FunctionT) -> FunctionT:
+    """Keep the last four results of `learn(texts, ...)`, so that a reused process does not repeat it in every trial.
 
+    The key is a hash of the texts, where `functools.lru_cache` would keep each corpus alive.
+    """
+    results: dict[tuple[Any, ...], Any] = {}
 
-def learn_vocabulary(texts: Sequence[str], size: int, *, cased: bool) -> list[str]:
-    """At most `size` pieces, though never fewer than it takes to spell the texts. The same in every process."""
-    return list(_vocabularies.get((fingerprint(texts), size, cased), lambda: _learn(texts, size, cased)))
+    @wraps(learn)
+    def cached(texts: Sequence[str], *arguments: Any, **options: Any) -> Any:
+        digest = hashlib.sha256()
+        for text in texts:
+            digest.update(json.dumps(text).encode())
+        key = (digest.digest(), *arguments, *options.items())
+        results[key] = results.pop(key) if key in results else learn(texts, *arguments, **options)
+        if len(results) > 4:
+            del results[next(iter(results))]
+        return results[key]
+
+    return cast(FunctionT, cached)
 
 
 def build_tokenizer(pieces: Iterable[str], *, cased: bool) -> Tokenizer:
     """A longest-match tokenizer over `pieces`, which writes `[CLS] text [SEP]` or `[CLS] text [SEP] pair [SEP]`."""
     # The special tokens are plain entries, not "added tokens". No text can produce them, as brackets end a word.
     ids = {piece: i for i, piece in enumerate(dict.fromkeys([*_SPECIAL, *pieces]))}
-    tokenizer = _around(models.WordPiece(ids, unk_token=_SPECIAL[UNKNOWN], continuing_subword_prefix=_INSIDE), cased)
+    tokenizer = _word_tokenizer(
+        models.WordPiece(ids, unk_token=_SPECIAL[UNKNOWN], continuing_subword_prefix=_INSIDE), cased
+    )
     tokenizer.post_processor = processors.TemplateProcessing(
         single="[CLS] $A [SEP]",
         pair="[CLS] $A [SEP] $B:1 [SEP]:1",
@@ -60,10 +70,12 @@ def build_tokenizer(pieces: Iterable[str], *, cased: bool) -> Tokenizer:
     return tokenizer
 
 
-def _learn(texts: Sequence[str], size: int, cased: bool) -> list[str]:
+@cached_by_corpus
+def learn_vocabulary(texts: Sequence[str], size: int, *, cased: bool) -> tuple[str, ...]:
+    """At most `size` pieces, though never fewer than it takes to spell the texts. The same in every process."""
     # The library's trainers number prefixed pieces in hash order and break ties by number, so two processes would
     # learn two vocabularies. Plain BPE has no such ties; the word-internal prefix is put on afterwards.
-    bpe = _around(models.BPE(), cased)
+    bpe = _word_tokenizer(models.BPE(), cased)
     bpe.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=size, min_frequency=_MIN_COUNT, show_progress=False))
 
     split = Splitter(cased=cased)
@@ -78,10 +90,10 @@ def _learn(texts: Sequence[str], size: int, cased: bool) -> list[str]:
     for letter in alphabet:
         del uses[letter]
     common = sorted((piece for piece in uses if uses[piece] >= _MIN_COUNT), key=lambda piece: (-uses[piece], piece))
-    return alphabet + common[: max(size - len(_SPECIAL) - len(alphabet), 0)]
+    return *alphabet, *common[: max(size - len(_SPECIAL) - len(alphabet), 0)]
 
 
-def _around(model: models.Model, cased: bool) -> Tokenizer:
+def _word_tokenizer(model: models.Model, cased: bool) -> Tokenizer:
     split = Splitter(cased=cased)
     tokenizer = Tokenizer(model)
     tokenizer.normalizer, tokenizer.pre_tokenizer = split.normalizer, split.pre_tokenizer

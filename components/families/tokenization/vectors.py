@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.families.tokenization.memo import KeyedCache
-from seqarena.components.families.tokenization.tokenizer import Splitter, fingerprint
+from seqarena.components.families.tokenization.tokenizer import Splitter, cached_by_corpus
 
 Vector: TypeAlias = NDArray[np.float32]
 Vectors: TypeAlias = dict[str, Vector]
@@ -23,8 +22,6 @@ _WORDS_TO_READ = 2_000_000  # word2vec passes over a small corpus until it has r
 _FEWEST_WORDS, _MOST_WORDS = 20_000, 300_000
 _TEXT = re.compile(rb"[ -~\t\r\n]*")
 
-_loaded: KeyedCache[Vectors] = KeyedCache()
-
 
 def suits_word2vec(texts: Sequence[str]) -> bool:
     """Whether there are enough words to learn from, and few enough to read several times in a trial's first seconds."""
@@ -33,26 +30,22 @@ def suits_word2vec(texts: Sequence[str]) -> bool:
     return _FEWEST_WORDS <= words <= _MOST_WORDS
 
 
-def train_vectors(texts: Sequence[str], size: int, *, cased: bool) -> Vectors:
-    """Skip-gram vectors of the words that occur more than once. The same in every process."""
-    return _loaded.get((fingerprint(texts), size, cased), lambda: _train(texts, size, Splitter(cased=cased)))
-
-
 def read_vectors(path: Path, texts: Sequence[str], others: int, *, cased: bool) -> Vectors:
     """The file's vectors for the words of `texts`, and for its first `others` other words."""
     if not path.is_file():
         raise InputError(f"There is no vectors file '{path}'. Give a GloVe or word2vec file, or 'train'.")
-    key = (path.resolve(), path.stat().st_mtime_ns, fingerprint(texts), others, cased)
     try:
-        return _loaded.get(key, lambda: _read(path, texts, others, Splitter(cased=cased)))
+        return _read(texts, path.absolute(), path.stat().st_mtime_ns, others, cased)
     except (OSError, EOFError) as error:
         raise InputError(f"The vectors file '{path}' cannot be read: {error}.") from None
 
 
-def _train(texts: Sequence[str], size: int, split: Splitter) -> Vectors:
+@cached_by_corpus
+def train_vectors(texts: Sequence[str], size: int, *, cased: bool) -> Vectors:
+    """Skip-gram vectors of the words that occur more than once. The same in every process."""
     from gensim.models import Word2Vec
 
-    sentences = [split(text) for text in texts]
+    sentences = list(map(Splitter(cased=cased), texts))
     # More than one worker would make the order of updates, and so the vectors, differ between runs.
     model = Word2Vec(vector_size=size, sg=1, min_count=2, workers=1, seed=0)
     model.build_vocab(sentences)
@@ -63,7 +56,10 @@ def _train(texts: Sequence[str], size: int, split: Splitter) -> Vectors:
     return dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
 
 
-def _read(path: Path, texts: Sequence[str], others: int, split: Splitter) -> Vectors:
+@cached_by_corpus
+def _read(texts: Sequence[str], path: Path, modified: int, others: int, cased: bool) -> Vectors:
+    """`modified` is only a part of the cache's key, so that a file that has changed is read again."""
+    split = Splitter(cased=cased)
     words = sorted({word for text in texts for word in split(text)})
     wanted = {*words, *(word.lower() for word in words)}
     found: Vectors = {}

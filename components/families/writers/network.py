@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
 from seqarena.components.decoding.writer import Cache, Writer
-from seqarena.components.families.layers.cache import DecoderCache, step
 from seqarena.components.families.mixers.attention import Attention
+from seqarena.components.families.mixers.cache import DecoderCache, mix
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
 from seqarena.components.families.writers.subwords import END, START, Subwords
 from seqarena.components.training.batches import pick
@@ -32,12 +32,8 @@ class Body(nn.Module, ABC):
         raise NotImplementedError(f"{type(self).__name__} reads no source")
 
     @abstractmethod
-    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
-        """The decoder states of whole output sequences, for teacher forcing."""
-
-    @abstractmethod
-    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        """The decoder states of the new positions `x`. Updates the cache `past`."""
+    def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache) -> Tensor:
+        """The decoder states of whole outputs or, without a `mask`, of new positions that it adds to `past`."""
 
 
 class LanguageModel(Body):
@@ -47,12 +43,8 @@ class LanguageModel(Body):
         super().__init__()
         self.backbone, self.norm, self.dropout = backbone, nn.LayerNorm(backbone.width), nn.Dropout(dropout)
 
-    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
-        states: Tensor = self.dropout(self.norm(self.backbone(x, mask)))
-        return states
-
-    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        states: Tensor = self.dropout(self.norm(step(self.backbone, x, past)))
+    def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache) -> Tensor:
+        states: Tensor = self.dropout(self.norm(mix(self.backbone, x, mask, past)))
         return states
 
 
@@ -96,8 +88,8 @@ class ScratchWriter(Writer):
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, DecoderCache]:
         past = cast(DecoderCache, cache)
-        past = replace(past, kept=dict(past.kept))
-        states = self.body.step(self._embed(ids), past)
+        past = replace(past, tensors=dict(past.tensors))
+        states = self.body(self._embed(ids), None, past)
         return F.linear(states[:, -1], self.embeddings), replace(past, length=past.length + ids.shape[1])
 
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:

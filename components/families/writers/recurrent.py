@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
-from seqarena.components.families.layers.cache import DecoderCache
+from seqarena.components.families.mixers.cache import DecoderCache
 from seqarena.components.families.mixers.cross import BahdanauAttention, LuongAttention
 from seqarena.components.families.writers.network import Body
 
@@ -44,17 +44,15 @@ class RecurrentSeq2Seq(Body):
         summary = self.encoder.last(states, mask)
         past = DecoderCache({self.decoder: self.bridge(summary).tanh()}, mask)
         if self.attention is None:
-            past.kept[self.encoder] = summary[:, None]
+            past.tensors[self.encoder] = summary[:, None]
         else:
             # Adding the token embeddings lets the decoder translate words before the encoder has learnt anything.
-            self.attention.remember(self.source_norm(states + source), past)
+            self.attention.cache_source(self.source_norm(states + source), past)
         return past
 
-    def forward(self, x: Tensor, mask: Tensor, past: DecoderCache) -> Tensor:
-        return self.step(x, past)  # padding comes last, so it reaches no real state
-
-    def step(self, x: Tensor, past: DecoderCache) -> Tensor:
-        carried = past.kept[self.decoder].float()  # [batch, carried]
+    def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache) -> Tensor:
+        # The mask is not needed: padding comes last, so it reaches no real state.
+        carried = past.tensors[self.decoder].float()  # [batch, carried]
         if isinstance(self.attention, BahdanauAttention):
             steps, found = [], []
             for token in x.split(1, dim=1):
@@ -65,7 +63,9 @@ class RecurrentSeq2Seq(Body):
         else:
             states, carried = self.decoder.resume(x, carried)
             states = self.state_norm(states)
-            context = past.kept[self.encoder].expand_as(x) if self.attention is None else self.attention(states, past)
-        past.kept[self.decoder] = carried
+            context = (
+                past.tensors[self.encoder].expand_as(x) if self.attention is None else self.attention(states, past)
+            )
+        past.tensors[self.decoder] = carried
         out: Tensor = self.readout(torch.cat([states, context], dim=-1))
         return out

@@ -8,8 +8,7 @@ from typing import Self
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from seqarena.components.families.tokenization.memo import KeyedCache
-from seqarena.components.families.tokenization.tokenizer import fingerprint
+from seqarena.components.families.tokenization.tokenizer import cached_by_corpus
 
 START, END = range(2)
 _SPECIAL = ("<start>", "<end>")
@@ -25,8 +24,6 @@ _WORD = (
     r"|[^\S\n]{1,32}(?!\S)|\s"
 )
 
-_learnt: KeyedCache[str] = KeyedCache()
-
 
 class Subwords:
     """A lossless tokenizer: `tokens` followed by `text` returns any text unchanged."""
@@ -39,7 +36,7 @@ class Subwords:
     @classmethod
     def learn(cls, texts: Sequence[str], size: int | None) -> Self:
         """Learn at most `size` tokens, but always keep the bytes and the texts' characters. Deterministic."""
-        return cls(Tokenizer.from_str(_learnt.get((fingerprint(texts), size), lambda: _learn(texts, size).to_str())))
+        return cls(_learn(texts, size))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -60,6 +57,7 @@ class Subwords:
         return [name.strip() or repr(name)[1:-1].replace(" ", "␣") for name in names]
 
 
+@cached_by_corpus
 def _learn(texts: Sequence[str], size: int | None) -> Tokenizer:
     counts = Counter("".join(texts))
     rare = {letter for letter, count in counts.items() if count < _MIN_COUNT}
@@ -73,15 +71,15 @@ def _learn(texts: Sequence[str], size: int | None) -> Tokenizer:
 
     # Without a word prefix or an alphabet limit, the trainer's result does not depend on hash order.
     trainer = trainers.BpeTrainer(vocab_size=len(counts) + subwords, min_frequency=_MIN_COUNT, show_progress=False)
-    draft = _around(models.BPE())
+    draft = _word_tokenizer(models.BPE())
     draft.train_from_iterator(texts, trainer)
     model = json.loads(draft.to_str())["model"]
     pieces = [piece for piece in sorted(model["vocab"], key=model["vocab"].get) if piece not in rare]
     ids = {name: i for i, name in enumerate([*_SPECIAL, *fallback, *pieces])}
-    return _around(models.BPE(ids, [tuple(pair) for pair in model["merges"]], byte_fallback=True))
+    return _word_tokenizer(models.BPE(ids, [tuple(pair) for pair in model["merges"]], byte_fallback=True))
 
 
-def _around(model: models.Model) -> Tokenizer:
+def _word_tokenizer(model: models.Model) -> Tokenizer:
     tokenizer = Tokenizer(model)
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), behavior="isolated")
     tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])

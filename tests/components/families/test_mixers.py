@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.testing import assert_close
 
 from seqarena.components.families.mixers.attention import Attention
-from seqarena.components.families.mixers.convolution import Convolution, DynamicConvolution, LightweightConvolution
+from seqarena.components.families.mixers.convolution import Convolution, DepthwiseConvolution
 from tests.components.families.builders import WIDTH, backbone, padded
 
 
@@ -56,24 +56,22 @@ def test_the_memory_of_a_sliding_window_is_linear_in_length() -> None:
 
 @pytest.mark.parametrize(("causal", "padding"), [(False, (2, 2)), (True, (4, 0))])
 def test_the_convolution_equals_torchs(causal: bool, padding: tuple[int, int]) -> None:
-    ours = Convolution(WIDTH, 5, kernel=3, dilation=2, causal=causal)
+    ours = Convolution(WIDTH, kernel=3, dilation=2, causal=causal)
     x, mask = padded(9)
     weight = ours.filters.weight.unflatten(1, (3, WIDTH)).mT
     assert_close(ours(x, mask), F.conv1d(F.pad(x.mT, padding), weight, ours.filters.bias, dilation=2).mT)
 
 
-@pytest.mark.parametrize("kind", [LightweightConvolution, DynamicConvolution])
-def test_depthwise_kernels_are_normalised_and_shared_within_a_head(
-    kind: type[LightweightConvolution | DynamicConvolution],
-) -> None:
-    ours = kind(WIDTH, heads=2, kernel=3, dilation=1, causal=False)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_depthwise_kernels_are_normalised_and_shared_within_a_head(dynamic: bool) -> None:
+    ours = DepthwiseConvolution(WIDTH, heads=2, kernel=3, dilation=1, causal=False, dynamic=dynamic)
     x, mask = padded(6)
     gated = F.glu(ours.project_in(x))
     kernels = ours.logits(gated).softmax(-1).expand(1, 6, 2, 3)[0].repeat_interleave(WIDTH // 2, dim=1)
     around = F.pad(gated[0], (0, 0, 1, 1))
     expected = torch.stack([(kernels[t] * around[t : t + 3].T).sum(-1) for t in range(6)])
     assert_close(ours(x, mask)[0], ours.project_out(expected))
-    assert torch.equal(kernels[0], kernels[1]) == (kind is LightweightConvolution)
+    assert torch.equal(kernels[0], kernels[1]) != dynamic
 
 
 @pytest.mark.parametrize(("name", "layer"), [("rnn", nn.RNN), ("gru", nn.GRU), ("lstm", nn.LSTM)])

@@ -45,4 +45,4 @@ def test_the_vocabulary_follows_the_corpus_and_breaks_ties_alike() -> None:
     assert [len(Subwords.learn(part, None).names) for part in (texts[:70], texts)] == [258 + 10, 258 + 100]
     assert len(Subwords.learn(texts, 300).names) == 300
     # Each of the library's hash tables has its own random order, in one process as in two.
-    assert len({subwords._learn(texts[:70], 600).to_str() for _ in range(3)}) == 1
+    assert len({subwords._learn.__wrapped__(texts[:70], 600).to_str() for _ in range(3)}) == 1

@@ -9,7 +9,6 @@ import pytest
 import torch
 from tokenizers import Tokenizer
 
-from seqarena.components.families.tokenization import tokenizer as module
 from seqarena.components.families.tokenization.tokenizer import END, START, UNKNOWN, build_tokenizer, learn_vocabulary
 from tests.components.families.builders import TEXTS, config, family, tokenize
 
@@ -75,15 +74,13 @@ def test_another_process_learns_the_same_vocabulary() -> None:
     )
     for _ in range(2):
         other = subprocess.check_output([sys.executable, "-c", script], input=json.dumps(nonsense()), text=True)
-        assert json.loads(other) == learn_vocabulary(nonsense(), 300, cased=False)
+        assert tuple(json.loads(other)) == learn_vocabulary(nonsense(), 300, cased=False)
 
 
-def test_a_process_learns_each_vocabulary_once(monkeypatch: pytest.MonkeyPatch) -> None:
-    calls: list[object] = []
-    monkeypatch.setattr(module, "_learn", lambda *arguments: calls.append(arguments) or [])
-    for texts, size in [(["once", "more"], 9), (["once", "more"], 9), (["oncemore"], 9), (["once", "more"], 10)]:
-        learn_vocabulary(texts, size, cased=False)
-    assert len(calls) == 3
+def test_a_process_learns_each_vocabulary_once() -> None:
+    requests = [(["once", "more"], 9), (["once", "more"], 9), (["oncemore"], 9), (["once", "more"], 10)]
+    first, *later = (learn_vocabulary(texts, size, cased=False) for texts, size in requests)
+    assert [vocabulary is first for vocabulary in later] == [True, False, False]
 
 
 def test_the_encoder_tells_the_two_texts_of_a_pair_apart() -> None:

@@ -11,8 +11,8 @@ from torch.testing import assert_close
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import TokenEncoder
+from seqarena.components.families.scratch import base
 from seqarena.components.families.tokenization import vectors
-from seqarena.components.families.tokenization.memo import KeyedCache
 from tests.components.families.builders import TEXTS, config, family, tokenize
 
 KNOWN = {"cat": [1.0, 2.0, 0.5], ". . .": [1.0, 1.0, 1.0], "好": [0.25, -1.0, 3.0], "zebra": [-2.0, 0.0, 1.0]}
@@ -95,7 +95,7 @@ def test_trained_vectors_group_words_by_their_company_and_repeat(monkeypatch: py
     rows = embeddings(start("train", texts), "a0", "a1", "b0")
     near, far = torch.cosine_similarity(rows[:1], rows[1:])
     assert near > far + 0.3
-    monkeypatch.setattr(vectors, "_loaded", KeyedCache())
+    monkeypatch.setattr(base, "train_vectors", vectors.train_vectors.__wrapped__)
     assert torch.equal(embeddings(start("train", texts), "a0", "a1", "b0"), rows)
 
 

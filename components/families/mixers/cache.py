@@ -13,29 +13,31 @@ from seqarena.components.decoding.writer import Cache
 class DecoderCache(Cache):
     """Each module keeps one tensor here, batch first: keys and values, a convolution's tail, a recurrent state."""
 
-    kept: dict[nn.Module, Tensor] = field(default_factory=dict)
+    tensors: dict[nn.Module, Tensor] = field(default_factory=dict)
     source_mask: Tensor | None = None
     length: int = 0
     """How many positions were read before the current step."""
 
     def select(self, rows: Tensor) -> Self:
-        kept = {module: tensor.index_select(0, rows) for module, tensor in self.kept.items()}
-        return replace(self, kept=kept, source_mask=None if self.source_mask is None else self.source_mask[rows])
+        kept = {module: tensor.index_select(0, rows) for module, tensor in self.tensors.items()}
+        return replace(self, tensors=kept, source_mask=None if self.source_mask is None else self.source_mask[rows])
 
     def extend(self, module: nn.Module, x: Tensor, keep: int | None = None) -> Tensor:
         """Append `x` along time to `module`'s cached tensor and return it. Cache its last `keep` positions, or all."""
-        whole = torch.cat([self.kept[module], x], dim=1) if module in self.kept else x
-        self.kept[module] = whole if keep is None else whole[:, max(whole.shape[1] - keep, 0) :]
+        whole = torch.cat([self.tensors[module], x], dim=1) if module in self.tensors else x
+        self.tensors[module] = whole if keep is None else whole[:, max(whole.shape[1] - keep, 0) :]
         return whole
 
 
-def step(module: nn.Module, x: Tensor, past: DecoderCache) -> Tensor:
-    """Run a causal mixer or backbone on the new positions `x`, which have no padding.
+def mix(module: nn.Module, x: Tensor, mask: Tensor | None, past: DecoderCache | None) -> Tensor:
+    """Run a mixer or a backbone on whole sequences or, without a `mask`, on new positions that continue from `past`.
 
-    A module without a `step` method is run on the whole sequence again, which is correct but slow.
+    A module without a `step` method is then run on the whole sequence again, which is correct but slow.
     """
-    if (own := getattr(module, "step", None)) is not None:
-        states: Tensor = own(x, past)
+    if mask is not None or past is None:
+        states: Tensor = module(x, mask)
+    elif (step := getattr(module, "step", None)) is not None:
+        states = step(x, past)
     else:
         whole = past.extend(module, x)
         states = module(whole, whole.new_ones(whole.shape[:2], dtype=torch.bool))[:, -x.shape[1] :]

@@ -1,1 +1,0 @@
-"""Position encodings, and the cache of a decoder."""
