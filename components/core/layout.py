@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from seqarena.components.data.columns.profile import ColumnProfile
     from seqarena.components.data.files.file import DataFile
     from seqarena.components.data.tables.dataset import Dataset, ReadOptions
-    from seqarena.components.data.tables.formats import Format
-    from seqarena.components.data.tables.table import Diagnostics, Table
+    from seqarena.components.data.tables.table import Diagnostics, Format, Table
 
 _MOSTLY_FILLED = 0.9  # below this the wrong column was probably chosen; above it, empty rows are set aside
 
@@ -133,7 +132,7 @@ class Layout(str, ABC):
         """The labels of a training file, under the keys that the task's spec has for them."""
         return {}
 
-    def settle_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
+    def normalize_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
         """Merge the spellings of labels, once all rows are read.
 
         Args:
@@ -143,10 +142,10 @@ class Layout(str, ABC):
         """
         return dataset
 
-    def settle_chunks(
+    def normalize_chunks(
         self, read: Callable[[Diagnostics], Iterator[Dataset]], options: ReadOptions, diagnostics: Diagnostics
     ) -> Iterator[Dataset]:
-        """As `settle_labels`, for streamed data. Each call of `read` is one pass over the data."""
+        """As `normalize_labels`, for streamed data. Each call of `read` is one pass over the data."""
         return read(diagnostics)
 
     @abstractmethod

@@ -11,8 +11,7 @@ from seqarena.components.data.files import sources
 from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.lines import is_running_prose
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.tables.table import Diagnostics, Format, Table
 
 
 def tasks_reading(format: Format) -> list[str]:

@@ -1,6 +1,5 @@
 """Read the instances to predict. Unlike training data they need no target, and none may be dropped or merged."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,10 +14,10 @@ from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import no_size_limit, within_memory
-from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.tables.table import Diagnostics, Format, Table
 from seqarena.components.reading.unused_options import refuse_unused, without_unused
 
 _Chunks = Iterator[list[object]]
@@ -26,23 +25,21 @@ _Chunks = Iterator[list[object]]
 
 @within_memory()
 def read_instances(source: Path, task: str, trained: Roles, options: ReadOptions) -> list[object]:
-    """All that `instance_chunks` gives, as one list. The source must be within the size limit."""
-    return list(itertools.chain.from_iterable(instance_chunks(source, task, trained, options, chunked=False)))
-
-
-def instance_chunks(source: Path, task: str, trained: Roles, options: ReadOptions, *, chunked: bool = True) -> _Chunks:
-    """Yield a raw instance for each input of a source, in order.
+    """A raw instance for each input of a source, in order.
 
     Args:
-        source: A file, a folder or a pair of parallel texts.
+        source: A file, a folder or a pair of parallel texts, within the size limit.
         task: The model's task.
         trained: The roles that the model was trained with.
         options: What the user gave.
-        chunked: Whether to divide a large source into lists of a bounded size, which lifts the limit on its size.
     """
-    refuse_unused(options, task, [source], predicting=True)
-    yield from _of_source(source, task, trained, options, diagnostics := Diagnostics(), chunked)
-    diagnostics.tell()
+    return [instance for chunk in _of_source(source, task, trained, options, chunked=False) for instance in chunk]
+
+
+def instance_chunks(location: str, task: str, trained: Roles, options: ReadOptions) -> _Chunks:
+    """As `read_instances`, for DATA of any kind and size, in lists of a bounded size."""
+    with parse_source(location).readable() as source:
+        yield from _of_source(source, task, trained, options, chunked=True)
 
 
 def frame_instances(frame: pd.DataFrame, task: str, trained: Roles, options: ReadOptions | None = None) -> list[object]:
@@ -56,9 +53,9 @@ def frame_instances(frame: pd.DataFrame, task: str, trained: Roles, options: Rea
     return instances
 
 
-def _of_source(
-    source: Path, task: str, trained: Roles, options: ReadOptions, diagnostics: Diagnostics, chunked: bool
-) -> _Chunks:
+def _of_source(source: Path, task: str, trained: Roles, options: ReadOptions, *, chunked: bool) -> _Chunks:
+    refuse_unused(options, task, [source], predicting=True)
+    diagnostics = Diagnostics()
     layout, is_pair = catalog.layout(task), bool(parallel_files(source))
     if is_pair and Format.PARALLEL not in layout.formats:
         raise InputError(f"SOURCE,TARGET is parallel text, which the task {task} does not read. Give one file.")
@@ -74,9 +71,10 @@ def _of_source(
                 diagnostics.include(said)
             else:
                 own = without_unused(options, task, [file], predicting=True)
-                yield from _of_source(file, task, trained, own, diagnostics, chunked)
+                yield from _of_file(DataFile.open(file, own, diagnostics, chunked=chunked), task, trained, diagnostics)
     else:
         yield from _of_file(DataFile.open(source, options, diagnostics, chunked=chunked), task, trained, diagnostics)
+    diagnostics.tell()
 
 
 def _of_file(file: DataFile, task: str, trained: Roles, diagnostics: Diagnostics) -> _Chunks:

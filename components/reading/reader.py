@@ -20,9 +20,8 @@ from seqarena.components.data.files import sources
 from seqarena.components.data.files.annotations import accepted
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format, Wanted
 from seqarena.components.data.tables.limits import within_memory
-from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted
 from seqarena.components.reading.guessing import guess_prose_task, guess_tasks, tasks_reading, unrecognized
 from seqarena.components.reading.unused_options import refuse_unused
 
@@ -55,7 +54,7 @@ def read_dataset(
         refuse_unused(options, task, [source])
     tabulate = partial(sources.read_table, source, options)
     dataset = _read_as(task, tabulate, options, trained) if task else _read_guessing(tabulate, source, options)
-    return catalog.layout(dataset.task).settle_labels(dataset, spec or {}, guessed=task is None)
+    return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
 
 
 def read_frame(
@@ -71,7 +70,7 @@ def read_frame(
         dataset = read_table(typed_table(frame), options, task, trained)
     else:
         dataset = _read_guessing(lambda *_: typed_table(frame), None, options)
-    return catalog.layout(dataset.task).settle_labels(dataset, spec or {}, guessed=task is None)
+    return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
 
 
 def read_table(table: Table, options: ReadOptions, task: str, trained: Roles | None = None) -> Dataset:
@@ -92,7 +91,7 @@ def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diag
             yield (chunk := read_table(table, settled, task))
             settled = settled.model_copy(update=chunk.roles.model_dump())
 
-    return layout.settle_chunks(one_pass, options, diagnostics)
+    return layout.normalize_chunks(one_pass, options, diagnostics)
 
 
 def warn_of(dataset: Dataset) -> None:

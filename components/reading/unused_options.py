@@ -8,7 +8,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.data.files.sources import formats_in
 from seqarena.components.data.tables.dataset import ReadOptions, Roles, SplitOptions
-from seqarena.components.data.tables.formats import Format
+from seqarena.components.data.tables.table import Format
 
 OptionsT = TypeVar("OptionsT", bound=ReadOptions)
 

@@ -53,7 +53,7 @@ def _checked(
         count += len(parsed)
         # Only single documents are held back to fill a batch: a few long series may be all that memory should hold.
         waiting += parsed
-        if len(parsed) > 1 or len(waiting) >= size or bundle.task.inputs == "values":
+        if len(parsed) > 1 or len(waiting) >= size or not bundle.task.layout.by_row:
             yield from (waiting[start : start + size] for start in range(0, len(waiting), size))
             waiting = []
     if waiting:

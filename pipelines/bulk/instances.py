@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.reading.inputs import instance_chunks
 
 
 def read_instances(location: str, task: str, trained: Roles, options: ReadOptions) -> Iterator[list[object]]:
-    with parse_source(location).readable() as path:
-        yield from instance_chunks(path, task, trained, options)
+    return instance_chunks(location, task, trained, options)

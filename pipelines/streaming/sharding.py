@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
-from seqarena.components.data.tables.dataset import CORPUS_TASKS, Dataset
+from seqarena.components.core import catalog
+from seqarena.components.core.layout import Streaming
+from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.reading.reader import read_chunks
 from seqarena.components.splitting.corpus.overlap import unseen_text
@@ -36,12 +38,6 @@ _TEXTS_OF_A_LABEL = 10  # so that the split is all but sure to leave one in trai
 _WARNINGS = 10
 
 
-def ranks(frame: pd.DataFrame) -> NDArray[np.float64]:
-    """Each row's hash rank in [0, 1). Duplicates share a rank. The hash is independent of the split's."""
-    texts = frame["tokens"].str.join(" ") if "tokens" in frame else frame["text"]
-    return places([f"sample {text}" for text in texts])
-
-
 def shard(
     source: Path,
     data: Data,
@@ -53,22 +49,25 @@ def shard(
 
     No shard keeps a near copy of the sample, or of the files that `held_out` reads in the way of the sample.
     """
+    streaming = catalog.layout(task).streaming
+    assert streaming
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
     tally, writer, dropped = _Tally(), _ShardWriter(folder, data.stream), 0
     frames = map(tally.count, read_chunks(source, data, task, tally.diagnostics))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         rest = _Spool(Path(scratch))
-        if task in CORPUS_TASKS:
+        if streaming.is_corpus:
             table, cutoff = _keep_the_end(map(_table, frames), data.stream, rest), None
         else:
-            table, cutoff = _keep_the_lowest(_by_rank(frames, Path(scratch)), data.stream, rest)
+            buckets = _by_rank(frames, streaming, Path(scratch))
+            table, cutoff = _keep_the_lowest(buckets, data.stream, streaming.label_column, rest)
         sample = tally.dataset(frame_of(table))
         # Any row of the sample may be held out. Its copies have mostly joined it, but not the copies of those copies.
         seen = [dataset.frame for dataset in (sample, *held_out(sample).values())]
-        for batch in _gathered(rest.tables(), max(_COMPARED_BYTES, table.nbytes)):
+        for batch in _rebatched(rest.tables(), max(_COMPARED_BYTES, table.nbytes)):
             rows = frame_of(batch)
-            kept = unseen_text(rows, seen, keep_frequent=True) if task in CORPUS_TASKS else unseen_rows(rows, seen)
+            kept = unseen_text(rows, seen, keep_frequent=True) if streaming.is_corpus else unseen_rows(rows, seen)
             dropped += len(batch) - len(kept)
             writer.add(pa.Table.from_pandas(kept, batch.schema, preserve_index=False).replace_schema_metadata())
     writer.flush()
@@ -159,19 +158,23 @@ def _keep_the_end(tables: Iterable[pa.Table], count: int, rest: _Spool) -> pa.Ta
     return end.slice(surplus)
 
 
-def _keep_the_lowest(buckets: Iterable[pa.Table], count: int, rest: _Spool) -> tuple[pa.Table, float]:
+def _keep_the_lowest(
+    buckets: Iterable[pa.Table], count: int, label_column: str | None, rest: _Spool
+) -> tuple[pa.Table, float]:
     """About `count` rows, in the groups of near copies that have the lowest ranks; and the highest such rank.
 
     A rare label keeps some groups of higher rank too.
     """
     sample, cutoff = list[pa.Table](), 1.0
-    for batch in _gathered(buckets, _COMPARED_BYTES, count):
+    for batch in _rebatched(buckets, _COMPARED_BYTES, count):
         rows = pa.concat_tables([*sample, batch])
         (group,) = row_groups(frame := frame_of(rows))
         rank = pd.Series(rows[_RANK].to_numpy()).groupby(group).transform("min").to_numpy()
         if len(rows) >= count:
             cutoff = min(cutoff, float(np.partition(rank, count - 1)[count - 1]))
-        kept = (rank <= cutoff) | np.isin(rank, _lowest_of_each_label(frame, rank, count))
+        kept = rank <= cutoff
+        if label_column:
+            kept |= np.isin(rank, _lowest_of_each_label(frame[label_column], rank, count))
         sample = [rows.filter(kept)]
         rest.add(rows.filter(~kept).drop_columns(_RANK))
     if not sample:
@@ -179,11 +182,9 @@ def _keep_the_lowest(buckets: Iterable[pa.Table], count: int, rest: _Spool) -> t
     return sample[0].drop_columns(_RANK).sort_by("line"), cutoff
 
 
-def _lowest_of_each_label(frame: pd.DataFrame, rank: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+def _lowest_of_each_label(column: pd.Series, rank: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """The ranks of a few texts for each label or tag. A model cannot learn one that its sample lacks."""
-    if not (columns := [name for name in ("label", "tags") if name in frame]):
-        return rank[:0]
-    labels = pd.DataFrame({"label": frame[columns[0]], _RANK: rank}).explode("label").drop_duplicates()
+    labels = pd.DataFrame({"label": column, _RANK: rank}).explode("label").drop_duplicates()
     if labels["label"].nunique() > count:
         raise InputError(
             f"The data has more labels than the {count:,} rows that --stream holds in memory. Raise --stream, "
@@ -192,12 +193,16 @@ def _lowest_of_each_label(frame: pd.DataFrame, rank: NDArray[np.float64], count:
     return np.asarray(labels.sort_values(_RANK).groupby("label").head(_TEXTS_OF_A_LABEL)[_RANK], dtype=np.float64)
 
 
-def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table]:
+def _by_rank(frames: Iterable[pd.DataFrame], streaming: Streaming, scratch: Path) -> Iterator[pa.Table]:
     """An external sort by a hash, which shuffles: a file that is sorted by label must not be learnt in that order."""
-    tables = (_table(frame.assign(**{_RANK: ranks(frame)})) for frame in frames if len(frame))
+
+    def ranked(frame: pd.DataFrame) -> pa.Table:
+        # Duplicates share a rank. The prefix makes the hash independent of the split's.
+        return _table(frame.assign(**{_RANK: places([f"sample {text}" for text in streaming.texts(frame)])}))
+
     with ExitStack() as stack:
         files: dict[int, pq.ParquetWriter] = {}
-        for table in _gathered(tables, _HELD_BYTES):
+        for table in _rebatched(map(ranked, filter(len, frames)), _HELD_BYTES):
             buckets = (table[_RANK].to_numpy() * _BUCKETS).astype(int)
             for bucket in np.unique(buckets).tolist():
                 if bucket not in files:
@@ -208,7 +213,7 @@ def _by_rank(frames: Iterable[pd.DataFrame], scratch: Path) -> Iterator[pa.Table
         (scratch / str(bucket)).unlink()
 
 
-def _gathered(tables: Iterable[pa.Table], size: int, rows: int = 0) -> Iterator[pa.Table]:
+def _rebatched(tables: Iterable[pa.Table], size: int, rows: int = 0) -> Iterator[pa.Table]:
     """The tables, joined until each has `size` bytes and `rows` rows."""
     held: list[pa.Table] = []
     for table in chain(tables, [None]):

@@ -13,8 +13,7 @@ from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.files.streams.text import HEAD_CHARACTERS, Lines, TextFile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.tables.table import Diagnostics, Format, Table
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix
 
 EXTENSIONS = (".conll", ".conllu", ".iob", ".iob2", ".bio", ".bmes", ".bioes")
@@ -80,7 +79,9 @@ def _table(sentences: Iterable[_Sentence], width: int, token: int, tag: int, dia
             tags.append([fields[tag] for fields in kept])
             lines.append(sentence[0][0])
     if tokenless:
-        diagnostics.warnings.append(f"Set aside {counted(len(tokenless), 'tag')} with no token: {at_lines(tokenless)}.")
+        diagnostics.warnings.append(
+            f"Set aside {counted(len(tokenless), 'line')} with a tag and no token: {at_lines(tokenless)}."
+        )
     columns = {"tokens": tokens, "tags": tags} if width > 1 else {"tokens": tokens}
     return Table(pd.DataFrame(columns), np.array(lines, dtype=np.int64), format=Format.CONLL)
 

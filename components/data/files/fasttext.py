@@ -8,9 +8,8 @@ import pandas as pd
 from seqarena.components.data.files.lines import first_cells
 from seqarena.components.data.files.streams.text import Lines
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import check_shape
-from seqarena.components.data.tables.table import Table, cell_text
+from seqarena.components.data.tables.table import Format, Table, cell_text
 
 PREFIX = "__label__"
 

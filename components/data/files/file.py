@@ -22,8 +22,7 @@ from seqarena.components.data.files.streams import compression
 from seqarena.components.data.files.streams.text import HEAD_CHARACTERS, Lines, TextFile
 from seqarena.components.data.tables import headers, limits
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format, Wanted
-from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted
 
 DELIMITED_EXTENSIONS = (".csv", ".tsv", ".tab", ".psv")
 

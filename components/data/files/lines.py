@@ -11,9 +11,8 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.data.files.streams.text import Lines, TextFile, each_line
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import check_shape
-from seqarena.components.data.tables.table import Table, cell_text, is_prose
+from seqarena.components.data.tables.table import Format, Table, cell_text, is_prose
 
 # In prose a space follows a comma, unless it stands in a number.
 _FIELD_MARK = re.compile(r"\S\t|\||[,;](?!\s|$|\d{3}\b)|^__label__")

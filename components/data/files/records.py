@@ -15,9 +15,8 @@ from seqarena.components.data.files.squad import is_squad, squad_questions
 from seqarena.components.data.files.streams.text import Lines
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import MAX_JSON_DEPTH, check_shape
-from seqarena.components.data.tables.table import Table, is_prose, unique_names
+from seqarena.components.data.tables.table import Format, Table, is_prose, unique_names
 from seqarena.components.data.times.dates import is_date
 
 EXTENSIONS = (".json", ".jsonl", ".ndjson")

@@ -18,9 +18,8 @@ from seqarena.components.data.sources.folders import files_in
 from seqarena.components.data.sources.parallel import parallel_files
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.formats import Format, Wanted
 from seqarena.components.data.tables.limits import check_size, no_size_limit
-from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted, cell_text
 
 _BINARY_EXTENSIONS = (".parquet", ".xlsx", ".xls", ".xlsb", ".ods")
 _NOT_DOCUMENTS = {*DELIMITED_EXTENSIONS, *records.EXTENSIONS, *conll.EXTENSIONS, *_BINARY_EXTENSIONS}

@@ -34,9 +34,6 @@ TransformName = Literal["auto", Transform]
 
 CovariateKind = Literal["known", "past", "static"]
 
-PAIR_TASKS = ("translate", "summarize")
-CORPUS_TASKS = ("generate", "fill")
-
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks", "calendar-months")
 _IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
 _SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")

@@ -6,13 +6,13 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import printable
-from seqarena.components.data.tables.formats import Format
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
@@ -22,6 +22,27 @@ INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0x206
 """A `str.translate` table that removes zero-width characters, which come along with text copied from a page."""
 
 _CJK = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+
+
+class Format(StrEnum):
+    """A data format. Each value is worded for use in error messages."""
+
+    DELIMITED = "delimited text"
+    WORKBOOK = "a workbook"
+    PARQUET = "Parquet"
+    JSON = "JSON"
+    FRAME = "a DataFrame"
+    INSTANCES = "instances as a request has them"
+    SQUAD = "in SQuAD's format"
+    CONLL = "CoNLL, whose columns go by their numbers"
+    FASTTEXT = "in fastText's format"
+    TEXT = "plain text"
+    PARALLEL = "parallel text"
+    LABEL_FOLDERS = "a folder for each label"
+
+
+Wanted = frozenset[Format] | None
+"""The formats that a caller reads besides tables, which settles what an ambiguous file is. None if it is not known."""
 
 
 class TypedNumberText(str):

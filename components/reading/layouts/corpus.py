@@ -6,8 +6,7 @@ from seqarena.components.core.layout import Check, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import single_text
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.tables.table import Diagnostics, Format, Table
 from seqarena.components.reading.layouts.text import TextLayout
 
 

@@ -12,8 +12,7 @@ from seqarena.components.core.layout import Check, Confidence, Layout
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.data.tables.table import Diagnostics, Table, cell_text, too_many
+from seqarena.components.data.tables.table import Diagnostics, Format, Table, cell_text, too_many
 from seqarena.components.data.values.lists import as_list
 
 Answer = tuple[str, int | None]

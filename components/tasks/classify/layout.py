@@ -1,15 +1,22 @@
 """Recognise and check a table of texts with a class each."""
 
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
 import pandas as pd
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.layout import Check, Confidence, Fit, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.series import guess_time
 from seqarena.components.data.columns.texts import guess_text, label_candidates
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
-from seqarena.components.data.tables.table import Table
+from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
+from seqarena.components.data.values.lists import as_list
 from seqarena.components.reading.layouts.labelled import LabelledLayout
+from seqarena.components.tasks.classify.labels import label_classes, refuse_joined_labels, relabelled
 
 _NOT_LABELS = ". If these are texts to write, give --task translate or --task summarize"
 
@@ -17,8 +24,8 @@ _NOT_LABELS = ". If these are texts to write, give --task translate or --task su
 class ClassifyLayout(LabelledLayout):
     """Labelled text whose labels are classes."""
 
+    options = LabelledLayout.options | {"missing"}
     streaming = Streaming(label_column="label")
-    has_classes = True
 
     def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:
         target = headers.lookup(options.target, table.columns)
@@ -47,6 +54,36 @@ class ClassifyLayout(LabelledLayout):
             return Fit.DOUBTFUL_TABLE
         return Fit.PLAUSIBLE if len(labels - {""}) > 1 else Fit.POOR
 
+    def labels(self, table: Table, column: str) -> pd.Series:
+        """Unwrap each label from its list, if it is in one. Labelling tools export even a single label so."""
+        if not (table.holds_lists(column) or _holds_written_lists(table.cells[column])):
+            return table.text(column)
+        lists = table.cells[column].map(lambda cell: as_list(cell) or [])
+        if (several := (lists.map(len) > 1).to_numpy()).any():
+            raise InputError(
+                f"Line {table.lines[several][0]} has several labels in '{column}', and each text takes one. "
+                "If they are tags of words, give --task tag."
+            )
+        return pd.Series([cell_text(labels[0]) if labels else "" for labels in lists], dtype=object)
+
+    def known_labels(self, dataset: Dataset) -> dict[str, list[str]]:
+        return {"labels": [label for label in dataset.frame["label"].unique() if label]}
+
+    def normalize_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
+        written, diagnostics = Counter(dataset.frame["label"]), Diagnostics(dataset.notes, dataset.warnings)
+        if guessed:
+            refuse_joined_labels(written)
+        missing, labels = dataset.roles.missing, known.get("labels", ())
+        return relabelled(dataset, label_classes(written, missing, labels, diagnostics))
+
+    def normalize_chunks(
+        self, read: Callable[[Diagnostics], Iterator[Dataset]], options: ReadOptions, diagnostics: Diagnostics
+    ) -> Iterator[Dataset]:
+        # The data is read twice, because what a label means depends on all the others and on how common they are.
+        written = Counter(label for chunk in read(Diagnostics()) for label in chunk.frame["label"])
+        classes = label_classes(written, options.missing, (), diagnostics)
+        return (relabelled(chunk, classes) for chunk in read(diagnostics))
+
     def checks(self, dataset: Dataset, *, trains: bool) -> tuple[pd.DataFrame, list[Check]]:
         frame, checks = super().checks(dataset, trains=trains)
         if trains:
@@ -54,3 +91,11 @@ class ClassifyLayout(LabelledLayout):
             expectation = "ExpectColumnProportionOfUniqueValuesToBeBetween"
             checks.append(Check(dataset.roles.target, rule, expectation, "label", {"max_value": 0.5}, _NOT_LABELS))
         return frame, checks
+
+
+def _holds_written_lists(cells: pd.Series) -> bool:
+    """Whether the labels are lists written as text, such as ['good'] in a table that was saved as CSV."""
+    return cells.dtype == object and all(
+        one is not None and len(one) < 2 and all(isinstance(label, str) for label in one)
+        for one in map(as_list, filter(None, cells.unique()))
+    )

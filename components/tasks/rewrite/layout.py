@@ -16,8 +16,7 @@ from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import single_text
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Format, Table, cell_text
 from seqarena.components.data.values.lists import as_list
 from seqarena.components.reading.layouts.text import TextLayout
 

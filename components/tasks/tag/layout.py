@@ -17,8 +17,7 @@ from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.tags import as_span, guess_tags, tag_items
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.formats import Format
-from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
+from seqarena.components.data.tables.table import Diagnostics, Format, Table, cell_text
 from seqarena.components.data.values.lists import as_list
 from seqarena.components.data.values.spellings import report_spellings, usual_spellings
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, has_prefix, to_iob2
@@ -87,7 +86,7 @@ class TagLayout(TextLayout):
     def known_labels(self, dataset: Dataset) -> dict[str, list[str]]:
         return {"types": list(_entity_types(dataset))}
 
-    def settle_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
+    def normalize_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
         usual = usual_spellings(_entity_types(dataset), known.get("types", ()))
         report_spellings(usual, "entity types", Diagnostics(dataset.notes, dataset.warnings))
         if not (renamed := {f"{at}-{old}": f"{at}-{new}" for old, new in usual.items() if old != new for at in "BI"}):

@@ -20,17 +20,11 @@ _WRAPPING = " []'\""  # of a list that Python wrote into a cell
 
 
 def label_classes(
-    written: Counter[str],
-    missing: Sequence[str] | None,
-    known: Collection[str],
-    diagnostics: Diagnostics,
-    *,
-    numbered: bool,
+    written: Counter[str], missing: Sequence[str] | None, known: Collection[str], diagnostics: Diagnostics
 ) -> dict[str, str | None]:
     """The class of each label as it is `written`, or None if it stands for no label.
 
     `missing` is the value of --missing. `known` are the classes of the training file, if this is another file.
-    With `numbered`, -1 stands for no label if the other labels are class numbers.
     """
     plain = {label: _plain(label) for label in written}
     counts: Counter[str] = Counter()
@@ -38,7 +32,7 @@ def label_classes(
         counts[plain[label]] += count
     del counts[""]
     if missing is None:
-        missing = [_UNLABELLED] if numbered and _marks_unlabelled(counts, known) else []
+        missing = [_UNLABELLED] if _marks_unlabelled(counts, known) else []
     absent = {label for label in counts if any(is_same_name(label, _plain(value)) for value in missing)}
     # A model that learnt from a fastText file as if it were a table has the prefix in its labels.
     prefixed = {name.removeprefix(PREFIX): name for name in known if name.removeprefix(PREFIX) not in known}
