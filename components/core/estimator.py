@@ -56,6 +56,11 @@ class Estimator(Model[InstanceT, OutputT]):
             for value in [domain.low, domain.high] if isinstance(domain, Range) else domain:
                 cls.Config.parse({**cls.defaults, key: value}, "space")
 
+    @classmethod
+    def defaults_for(cls, spec: Any) -> dict[str, Value]:
+        """Its `defaults`, unless they depend on the task's `spec`."""
+        return dict(cls.defaults)
+
     def train(self, rows: pd.DataFrame) -> None:
         """Learn from the `rows` of the task's canonical table."""
 
@@ -106,7 +111,7 @@ class EstimatorLearner(Learner[InstanceT, OutputT]):
         self.Config, self.per_series = estimator.Config, estimator.per_series
 
     def defaults(self) -> dict[str, Value]:
-        return dict(self.estimator.defaults)
+        return self.estimator.defaults_for(self.task.spec)
 
     def space(self) -> Space:
         return dict(self.estimator.space)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from seqarena.components.evaluation.scorecard import Scorecard
 
 Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
 
 _FEWEST_CASES = 10
 _DRAWS = 2000
@@ -21,7 +22,7 @@ _CELLS = 2_000_000  # the most resampling weights that are held in memory at onc
 class CountScorecard(Scorecard):
     """Holds one row of counts for each example, so that resampling the examples is one matrix product."""
 
-    losses: ClassVar[tuple[str, ...]] = ()
+    losses: tuple[str, ...] = ()
     """The metrics for which lower is better."""
 
     def __init__(self, counts: Any) -> None:

@@ -8,7 +8,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
 
 from seqarena.components.data.values.words import UNSPACED
-
-Ints: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
+from seqarena.components.evaluation.counts import Floats, Ints
 
 _EDGE = "|"  # delimits each text of a row; as it counts as punctuation, no word equals it
 _KEY_WORDS = 4  # the fewest words that near copies share, including `_EDGE`
@@ -67,19 +63,21 @@ def near_copy_groups(rows: Iterable[Sequence[str]]) -> Ints:
 
     The groups do not depend on the order of the rows.
     """
-    wordings = [f"{_EDGE} {f' {_EDGE} '.join(sorted(map(bare_words, row)))} {_EDGE}" for row in rows]
-    if not wordings:
+    normalised = [f"{_EDGE} {f' {_EDGE} '.join(sorted(map(bare_words, row)))} {_EDGE}" for row in rows]
+    if not normalised:
         return np.zeros(0, dtype=np.int64)
-    wording_of_row, distinct = pd.factorize(np.array(wordings, dtype=object), sort=True)
+    form_of_row, distinct = pd.factorize(np.array(normalised, dtype=object), sort=True)
     # "e-mail" is "email", but "1.5" is not "15".
-    text_of_wording, _ = pd.factorize(np.array([_LOOSE_SPACE.sub("", one) for one in distinct], dtype=object))
-    texts = _Texts(distinct[np.unique(text_of_wording, return_index=True)[1]])
-    group: Ints = _groups(*texts.links(), texts.lengths)[text_of_wording[wording_of_row]]
+    text_of_form, _ = pd.factorize(np.array([_LOOSE_SPACE.sub("", one) for one in distinct], dtype=object))
+    texts = _Texts(distinct[np.unique(text_of_form, return_index=True)[1]])
+    group: Ints = _groups(*texts.links(), texts.lengths)[text_of_form[form_of_row]]
     return group
 
 
 def components(count: int, first: Ints, second: Ints) -> Ints:
     """The connected component of each of `count` nodes, where each of `first` is linked to its `second`."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and serving never needs it
+
     graph = coo_array((np.ones(len(first), dtype=np.bool_), (first, second)), shape=(count, count))
     return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
 
@@ -108,11 +106,11 @@ def _groups(first: Ints, second: Ints, distance: Floats, lengths: Ints) -> Ints:
 class _Texts:
     """Distinct texts as sparse matrices of their words, rarest first, and of their bigrams."""
 
-    def __init__(self, wordings: NDArray[np.object_]) -> None:
-        column = pa.array(wordings, pa.large_string())
+    def __init__(self, normalised: NDArray[np.object_]) -> None:
+        column = pa.array(normalised, pa.large_string())
         split = pc.split_pattern(column, " ")
         ids, edges = split.flatten().dictionary_encode().indices.to_numpy(), split.offsets.to_numpy()
-        count = len(wordings)
+        count = len(normalised)
         # Every text ends with `_EDGE`, which is left out here. The one at its start is always shared.
         inner, starts = np.delete(np.arange(len(ids), dtype=np.int32), edges[1:] - 1), edges - np.arange(count + 1)
         self.lengths: Ints = np.diff(starts) - 1
@@ -157,9 +155,9 @@ class _Texts:
         distance = 1 - information / np.minimum(*self.information[[first, second]])
         allowed = np.maximum(*self.allowed_edits[[first, second]])
         # A short text of common words is within two edits of many others by chance, so it is allowed fewer.
-        is_telling = (information >= _EVIDENCE * np.log(len(self.lengths))) | (shared @ self.is_rare > 0)
-        is_telling |= (shared_words >= _MANY_WORDS) & (information >= _MOST_OF_A_TEXT * self.usual_information)
-        allowed = np.where(is_telling, allowed, np.clip(longer // 5, 1, allowed))
+        is_distinctive = (information >= _EVIDENCE * np.log(len(self.lengths))) | (shared @ self.is_rare > 0)
+        is_distinctive |= (shared_words >= _MANY_WORDS) & (information >= _MOST_OF_A_TEXT * self.usual_information)
+        allowed = np.where(is_distinctive, allowed, np.clip(longer // 5, 1, allowed))
         near = (longer - shared_words <= allowed) & (distance <= _DISTANCES[0])
         in_order = self.bigrams[first[near]].minimum(self.bigrams[second[near]]).sum(axis=1)
         near[near] = (longer[near] + 1 - in_order) <= 2 * allowed[near]  # an edit breaks two bigrams

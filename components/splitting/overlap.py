@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from seqarena.components.splitting.near_copies import Ints, bare_words, components, near_copy_groups
+from seqarena.components.evaluation.counts import Ints
+from seqarena.components.splitting.near_copies import bare_words, components, near_copy_groups
 
 _INPUTS = ("context", "tokens", "text", "text_pair")  # a shared context inflates scores even with a new question
 _NOT_INPUTS = ("line", "id", "label", "target")

@@ -1,23 +1,24 @@
 """The training, validation and test parts of a table of texts, with no near copy of a held-out row in training."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
+from seqarena.components.evaluation.counts import Ints
 from seqarena.components.splitting import hashing
-from seqarena.components.splitting.near_copies import Ints
 from seqarena.components.splitting.overlap import row_groups
 
 _FEWEST_TRAINING_ROWS = 4
 _FEW_TEXTS = 5
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(NamedTuple):
+    """The fields of `Prepared` that come from the split. The first note says how the rows were split."""
+
     train: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame
@@ -31,8 +32,8 @@ def split_table(
     test_size: float | None,
     *,
     keys: Callable[[pd.DataFrame, Ints], tuple[list[str], str]],
-    usual_test: float = hashing.TEST_SHARE,
-    noun: str = "row",
+    usual_test: float,
+    noun: str,
 ) -> Parts:
     """Split `rows` into the parts that no file gives.
 

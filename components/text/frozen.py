@@ -2,18 +2,16 @@
 
 import math
 import time
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from seqarena.components.base.errors import SkippedError
-from seqarena.components.base.settings import Settings
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import Network
-from seqarena.components.training.context import FitContext
+from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.distributed.process_group import ProcessGroup
 
 _LEAST_EPOCHS = 0.7  # a shorter fine-tuning sees too little of the data to beat a head that sees all of it
@@ -21,13 +19,6 @@ _ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an
 _ENCODING_LIMIT = 0.9  # of the time left, at which encoding stops whatever the estimate was
 _SMALLEST_SAMPLE = 100
 _MOST_CACHED_VALUES = 10**9  # 2 GB in float16
-
-
-class FreezeConfig(Settings):
-    """Settings that only a pretrained encoder has."""
-
-    frozen: bool | Literal["auto"] = "auto"
-    """Train the head alone. `auto` does so if the deadline leaves no time to fine-tune."""
 
 
 class Adapter(nn.Module):
@@ -44,28 +35,20 @@ class Adapter(nn.Module):
             nn.Dropout(0.2), nn.Linear(width, 256), nn.GELU(), nn.Dropout(0.2), nn.Linear(256, width)
         )
 
-    def standardise(self, cached: Examples) -> None:
-        sample = cached.examples[:: len(cached) // 2000 + 1]
-        features = torch.from_numpy(np.concatenate([example.arrays["features"] for example in sample])).float()
-        self.mean.copy_(features.mean(0))
-        self.spread.copy_(features.std(0, correction=0).clamp(min=1e-3))
-
     def forward(self, features: Tensor) -> Tensor:
         features = (features - self.mean) / self.spread
         adapted: Tensor = features + self.hidden(features)
         return adapted
 
 
-@dataclass(frozen=True)
-class Speed:
+class Speed(NamedTuple):
     """Seconds for each token."""
 
     training: float
     inference: float
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """How a pretrained encoder will be used, and why."""
 
     frozen: bool
@@ -104,9 +87,19 @@ def measure(network: Network[Any, Any], examples: Examples, workers: int) -> Spe
     return Speed(min(timed(training=True) for _ in range(4)) / workers, inference)
 
 
-def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *, may_fine_tune: bool) -> Plan:
-    """Choose to fine-tune or freeze within `seconds`, with two validation passes: the fit's and its caller's."""
-    seconds = max(seconds, 0.0)
+def plan(
+    network: Network[Any, Any], train: Examples, validation: Examples, frozen: bool | str, fit_context: FitContext
+) -> Plan:
+    """Follow the setting `frozen`, or choose by the time left for training and two validation passes."""
+    deadline, process_group, may_fine_tune = fit_context.deadline, ProcessGroup(fit_context.device), frozen == "auto"
+    if may_fine_tune and fit_context.sharded_on:
+        return Plan(frozen=False, reason="it is sharded")  # the whole model is on the CPU, where a timing would mislead
+    if frozen is False or deadline is None:
+        return Plan(frozen is True, "there was no deadline" if may_fine_tune else f"frozen is {str(frozen).lower()}")
+    # Only the measurements are broadcast: every worker then reaches the same plan, or raises the same error.
+    speed, seconds = process_group.broadcast(
+        lambda: (measure(network, train, process_group.size), max(deadline - time.time(), 0.0))
+    )
     tokens = int(train.sizes.sum())
     epoch, encoding = speed.training * tokens, speed.inference * tokens
     check = speed.inference * int(validation.sizes.sum())
@@ -121,6 +114,19 @@ def plan(speed: Speed, train: Examples, validation: Examples, seconds: float, *,
             f"{least} training texts and {2 * check:,.1f} s to validate, and {seconds:,.1f} s are left"
         )
     return Plan(frozen=True, reason=arithmetic if may_fine_tune else "frozen is true", share=share, reserve=check)
+
+
+def head_only(network: Network[Any, Any], cached: Examples, batch_size: int) -> tuple[Network[Any, Any], TrainConfig]:
+    """Give `network` an adapter. Return the part of it that learns from `cached` features, and a schedule for that."""
+    sample = cached.examples[:: len(cached) // 2000 + 1]
+    features = torch.from_numpy(np.concatenate([example.arrays["features"] for example in sample])).float()
+    network.adapter = adapter = Adapter(features.shape[1])
+    adapter.mean.copy_(features.mean(0))
+    adapter.spread.copy_(features.std(0, correction=0).clamp(min=1e-3))
+    # The trial's own schedule is one for fine-tuning: far too short and too gentle for a head alone.
+    epochs = min(max(12, math.ceil(600 * batch_size / len(cached))), 60)
+    schedule = TrainConfig(epochs=epochs, patience=epochs // 2, batch_size=batch_size, weight_decay=0.1)
+    return Network(None, adapter, network.head), schedule
 
 
 def cache_sample(network: Network[Any, Any], train: Examples, share: float, fit_context: FitContext) -> Examples:

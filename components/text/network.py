@@ -2,17 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic
+from typing import Any, ClassVar, Generic, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from seqarena.components.base.settings import Settings
+from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
+from seqarena.components.text.windows import Template
 from seqarena.components.training.batches import Batch
+
+HEAD_LR_SCALE = 10.0  # a new head has further to go than the pretrained encoder under it
+
+
+class PretrainedConfig(Settings):
+    """Settings that only a pretrained encoder has."""
+
+    frozen: bool | Literal["auto"] = "auto"
+    """Train the head alone. `auto` does so if the deadline leaves no time to fine-tune."""
 
 
 class HeadConfig(Settings):
@@ -26,6 +36,26 @@ class HeadConfig(Settings):
 class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
     """The task-specific part of a network. It turns instances into token ids, and encoder states into outputs."""
 
+    Config: ClassVar[type[HeadConfig]] = HeadConfig
+    least_steps: ClassVar[int] = 400
+    """The optimizer steps that training from scratch needs. A small file gets more epochs, to come near it."""
+
+    def __init__(self, spec: Any, encoder: TokenEncoder, config: Any, *, pair: bool = False) -> None:
+        super().__init__()
+        self.spec, self.config, self.tokenizer = spec, config, encoder.tokenizer
+        self.max_length: int = min(config.max_length, encoder.max_length)
+        self.template = Template(self.tokenizer, self.max_length, pair=pair)
+
+    @classmethod
+    def defaults(cls, spec: Any, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
+        """The first trial's settings, given the family's `usual` ones."""
+        return usual
+
+    @classmethod
+    def space(cls, spec: Any, *, pretrained: bool) -> Space:
+        """What later trials vary, besides the family's own settings."""
+        return {}
+
     @abstractmethod
     def examples(self, instances: Sequence[InstanceT]) -> list[Example]:
         """One example for each instance."""
@@ -34,13 +64,17 @@ class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
     def labelled(self, cases: EvaluationSet[InstanceT]) -> list[Example]:
         """One example for each case, with the `targets` that `loss` reads."""
 
-    @abstractmethod
     def training_set(self, cases: EvaluationSet[InstanceT]) -> tuple[list[Example], list[str]]:
         """The labelled examples to learn from, and notes on what they leave out."""
+        return self.labelled(cases), []
 
-    @abstractmethod
     def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
-        """[windows, time, width] -> [batch, items, width]. With a frozen encoder, these are computed once."""
+        """[windows, time, width] -> [batch, items, width]. With a frozen encoder, these are computed once.
+
+        By default, they are the states at each item's `window` and `position`.
+        """
+        anchors: Tensor = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
+        return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
 
     @abstractmethod
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
@@ -96,12 +130,6 @@ class Network(nn.Module, Generic[InstanceT, OutputT]):
                 loss, count = self.head.loss(scores, batch)
                 total, terms = total + float(loss), terms + float(count)
         return [outputs[i] for i in range(len(examples))], total / max(terms, 1)
-
-
-def anchored(states: Tensor, batch: Batch) -> Tensor:
-    """[windows, time, width] -> [batch, items, width]: the state at each item's `window` and `position`."""
-    anchors: Tensor = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
-    return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
 
 
 def scale_learning_rate(module: nn.Module, scale: float) -> None:

@@ -14,7 +14,8 @@ class TextRequest(Request):
     text: String
 
     def to_instance(self, spec: Any) -> Any:
-        return self.text
+        """The text, as the first of the task's `parsed` types if it has any."""
+        return self.parsed[0](self.text) if self.parsed else self.text
 
 
 class TextSpan(Settings):

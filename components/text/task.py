@@ -1,33 +1,33 @@
-"""The base of the tasks that learn from labelled text: how their rows are checked, split and described."""
+"""The bases of the tasks that read text, and of those that learn from independent rows of it."""
 
-from __future__ import annotations
-
+import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, some
 from seqarena.components.base.settings import Settings
+from seqarena.components.core import catalog
 from seqarena.components.core.drift_signal import DriftSignal
-from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT, Prepared, Task
+from seqarena.components.core.task import EvaluationSet, InstanceT, Learner, OutputT, Prepared, SpecT, Task
+from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.values.words import count_words
+from seqarena.components.evaluation.counts import Ints
 from seqarena.components.hub.choice import Choice, choose_pretrained
 from seqarena.components.splitting import hashing
+from seqarena.components.splitting.evaluator import RowEvaluator
+from seqarena.components.splitting.parts import Parts, split_table
 from seqarena.components.text.drift.length import TextLength
 from seqarena.components.text.drift.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
-    from seqarena.components.splitting.near_copies import Ints
-    from seqarena.components.splitting.parts import Parts
-
-_THINNED_ROWS = 2000
+    from seqarena.components.core.family import Family  # imports torch
 
 
 class Lengths(Settings):
@@ -50,37 +50,62 @@ class TextSpec(Settings):
     lengths: Lengths
 
 
-TextSpecT = TypeVar("TextSpecT", bound=TextSpec)
-
-
-class TextTask(Task[TextSpecT, InstanceT, OutputT]):
-    """A task whose rows are independent texts with labels."""
+class TokenTask(Task[SpecT, InstanceT, OutputT]):
+    """A task whose models read text. By default, that of the column `text`."""
 
     inputs = "tokens"
-    drift: ClassVar[Sequence[type[DriftSignal]]] = (TextLength, Vocabulary)
-    cased: ClassVar[bool]
+    cased: ClassVar[bool] = False
     """Whether letter case usually matters to the task."""
-    label_noun: ClassVar[str] = "label"
-    """What a label is called in messages."""
+    network: ClassVar[str]
+    """What it adds to a neural family, as `module:Class`: a `Head`, or a `Learner` that also takes the family."""
+    Evaluator: ClassVar[type[RowEvaluator]] = RowEvaluator
 
     @classmethod
-    @abstractmethod
     def texts(cls, frame: pd.DataFrame) -> list[str]:
         """All the text of each row, as one string."""
+        return list(frame["text"] + "\n" + frame["text_pair"] if "text_pair" in frame else frame["text"])
+
+    @classmethod
+    def evaluator(cls) -> RowEvaluator:
+        return cls.Evaluator()
+
+    def neural(self, family: "Family[Any]") -> Learner[InstanceT, OutputT]:
+        from seqarena.components.text.neural import NeuralLearner
+
+        own = catalog.load_own(type(self), self.network)
+        learner: Learner[InstanceT, OutputT]
+        learner = own(self, family) if issubclass(own, Learner) else NeuralLearner(self, family, own)
+        return learner
+
+    def bind(self, instance: Any, parameters: Any) -> Any:
+        """The instance of a task that has `Parameters` is a dataclass with the field `parameters`."""
+        return replace(instance, parameters=parameters)
+
+
+class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
+    """A task whose rows are independent. The defaults suit a text, or a pair of texts, with a `label`."""
+
+    drift: ClassVar[Sequence[type[DriftSignal]]] = (TextLength, Vocabulary)
+    row_noun: ClassVar[str] = "row"
+    sides: ClassVar[tuple[str, str]] = ("text", "label")
+    label_noun: ClassVar[str] = "label"
+    """What messages call a row, its input and its target, and one of a fixed set of labels."""
+    most_test_rows: ClassVar[float] = math.inf
+    """About the most rows that are held out for test by default."""
 
     @classmethod
     @abstractmethod
-    def usable(cls, frame: pd.DataFrame) -> Sequence[bool]:
-        """Which rows have both text and a label."""
-
-    @classmethod
-    @abstractmethod
-    def describe(cls, train: pd.DataFrame) -> tuple[TextSpecT, list[str]]:
+    def describe(cls, train: pd.DataFrame) -> tuple[SpecT, list[str]]:
         """The spec of a training part, and warnings about it. Raises `InputError` if there is nothing to learn."""
 
     @abstractmethod
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[InstanceT]:
         """One case for each row."""
+
+    @classmethod
+    def required(cls, frame: pd.DataFrame) -> list[Iterable[str]]:
+        """The columns of text in which a row must have something, or else be set aside."""
+        return [cls.texts(frame), frame["label"]]
 
     @classmethod
     def count_labels(cls, frame: pd.DataFrame) -> Counter[str]:
@@ -92,52 +117,57 @@ class TextTask(Task[TextSpecT, InstanceT, OutputT]):
         """Return each row's split key, which its `group` of near copies shares, and a noun for the keys."""
         return hashing.representatives(cls.texts(frame), group), "text"
 
+    def findings(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """`Prepared.findings`, for all the `rows` of the data."""
+        return {"labels": dict(self.count_labels(rows).most_common())}
+
+    def thinned_rows(self) -> int:
+        """The most validation rows on which every trial is scored."""
+        return 2000
+
     @classmethod
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
-        from seqarena.components.splitting.parts import split_table
-
         warnings: list[str] = []
         rows, files = cls._clean(data, "the data", warnings), {"validation": validation, "test": test}
         given = {name: cls._clean(file, f"the {name} file", warnings) for name, file in files.items() if file}
         for name, part in given.items():
             if set(part.columns) != set(rows.columns):
                 raise InputError(f"Either both the data and the {name} file hold pairs of texts, or neither does.")
-        parts = split_table(rows, given, options.test_size, keys=cls.split_keys)
+        usual = min(hashing.TEST_SHARE, cls.most_test_rows / len(rows))
+        parts = split_table(rows, given, options.test_size, keys=cls.split_keys, usual_test=usual, noun=cls.row_noun)
         spec, doubts = cls.describe(parts.train)
-        return Prepared(
-            task=cls(spec),
-            train=parts.train,
-            validation=parts.validation,
-            test=parts.test,
-            notes=parts.notes,
-            warnings=[*warnings, *parts.warnings, *doubts, *cls._unseen_labels(parts)],
-            findings={"labels": dict(cls.count_labels(data.frame).most_common())},
-        )
+        task, warnings = cls(spec), [*warnings, *parts.warnings, *doubts, *cls._unseen_labels(parts)]
+        return Prepared(task, *parts._replace(warnings=warnings), findings=task.findings(data.frame))
 
     def default_pretrained(
         self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
-    ) -> Choice:
+    ) -> Choice | None:
+        if self.mode != "encode":
+            return None
         return choose_pretrained(self.texts(train), cased=self.cased, seconds=seconds, gpu=gpu)
 
     def cases(
         self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False
     ) -> EvaluationSet[InstanceT]:
-        rows = held_out[np.array(self.usable(held_out), dtype=np.bool_)]
-        if thin and len(rows) > _THINNED_ROWS:
-            rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:_THINNED_ROWS])]
+        rows = held_out[self._usable(held_out)]
+        if thin:
+            rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[: self.thinned_rows()])]
         return self.cases_of(rows)
 
     @classmethod
+    def _usable(cls, frame: pd.DataFrame) -> hashing.Rows:
+        return np.array([all(map(str.strip, row)) for row in zip(*cls.required(frame), strict=True)], dtype=np.bool_)
+
+    @classmethod
     def _clean(cls, data: Dataset, where: str, warnings: list[str]) -> pd.DataFrame:
-        usable = np.array(cls.usable(data.frame), dtype=np.bool_)
+        usable, (text, target) = cls._usable(data.frame), cls.sides
         if not usable.any():
-            raise InputError(f"No row of {where} has both a text and a label.")
+            raise InputError(f"No row of {where} has both a {text} and a {target}.")
         if lines := data.frame["line"][~usable].tolist():
-            warnings.append(
-                f"Set aside {counted(len(lines), 'row')} of {where} with an empty text or label: {at_lines(lines)}."
-            )
+            rows = counted(len(lines), cls.row_noun)
+            warnings.append(f"Set aside {rows} of {where} with an empty {text} or {target}: {at_lines(lines)}.")
         return data.frame[usable].reset_index(drop=True)
 
     @classmethod

@@ -1,6 +1,8 @@
 """The base of the learners that train any family's writer."""
 
+import json
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,20 +10,22 @@ from typing import Any, ClassVar
 import torch
 from pydantic import Field
 
-from seqarena.components.base.settings import Space, Value, combine
+from seqarena.components.base.settings import Value
 from seqarena.components.core.family import Family
-from seqarena.components.core.task import InstanceT, Learner, Model, OutputT, Task
+from seqarena.components.core.task import InstanceT, Model, OutputT, Task
 from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.writer import Writer
+from seqarena.components.text.learner import NetworkLearner
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.context import FitContext, History, TrainConfig
 from seqarena.components.training.devices import require_device
 from seqarena.components.training.feed import BatchesFactory
+from seqarena.components.training.weights import load_weights, save_weights
 from seqarena.components.writing import teacher_forcing
 from seqarena.components.writing.sampling import spread
-from seqarena.components.writing.storage import save_writer
 
+_WRITER, _TIES = "writer", "ties.json"
 _VOCABULARY_CHARACTERS = 5_000_000  # more text changes a vocabulary little, and takes time to count
 _LEAST_STEPS_IN_AN_EPOCH, _LEAST_BATCH_TOKENS = 12, 128
 
@@ -47,31 +51,42 @@ class WriterModel(Model[InstanceT, OutputT]):
         self.writer.to(require_device(device))
 
     def save(self, folder: Path) -> None:
-        save_writer(self.writer, folder)
+        """Tied weights are stored once."""
+        (folder / _WRITER).mkdir()
+        self.writer.save(folder / _WRITER)
+        state = self.writer.state_dict(keep_vars=True)
+        first_names: dict[int, str] = {}
+        stored_as = {name: first_names.setdefault(id(value), name) for name, value in state.items()}
+        save_weights({name: state[name] for name in first_names.values()}, folder)
+        (folder / _TIES).write_text(json.dumps({name: first for name, first in stored_as.items() if name != first}))
 
 
-class WriterLearner(Learner[InstanceT, OutputT]):
+class WriterLearner(NetworkLearner[InstanceT, OutputT]):
     """Trains a family's writer. A task subclasses this to turn its rows into examples."""
 
+    least_steps, most_epochs = 1200, 150
     TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
     published_task: PublishedTask | None = None
     slack: ClassVar[float] = 0.0
     """As `loop.Validation.slack`, for a network trained from scratch."""
 
-    def __init__(self, task: Task[Any, InstanceT, OutputT], family: Family[Any], tokens: float) -> None:
-        """`tokens` is a guess at the size of the training part; 0 if there is none."""
-        self.task, self.family, self.tokens = task, family, tokens
-        self.kind = "pretrained" if family.pretrained else "neural"
-        self.Config = combine(family.writer_config(task.mode), self.TaskConfig)
+    def __init__(self, task: Task[Any, InstanceT, OutputT], family: Family[Any]) -> None:
+        super().__init__(task, family, family.writer_config(task.mode), self.TaskConfig)
 
-    def defaults(self) -> dict[str, Value]:
-        values = self.known(self.family.writer_defaults(self.task.mode))
-        return values | self._fitted_to_data(values)
+    @abstractmethod
+    def tokens(self) -> float:
+        """A guess at the size of the training part."""
 
-    def space(self) -> Space:
-        settled = self._fitted_to_data(self.known(self.family.writer_defaults(self.task.mode)))
-        space = self.known(self.family.writer_space(self.task.mode))
-        return {key: values for key, values in space.items() if key not in settled}
+    def batching(self, usual: WritingConfig) -> tuple[dict[str, Value], int]:
+        batch_tokens = min(usual.batch_tokens, max(int(self.tokens() / _LEAST_STEPS_IN_AN_EPOCH), _LEAST_BATCH_TOKENS))
+        return {"batch_tokens": batch_tokens}, max(math.ceil(self.tokens() / batch_tokens), 1)
+
+    def load_writer(self, folder: Path, config: Any) -> Writer:
+        """The writer that a `WriterModel` saved in `folder`."""
+        writer = self.family.restore_writer(config, self.task.mode, folder / _WRITER)
+        weights, ties = load_weights(folder), json.loads((folder / _TIES).read_text())
+        writer.load_state_dict(weights | {name: weights[first] for name, first in ties.items()})
+        return writer
 
     def new_writer(self, texts: Sequence[str], config: Any, fit_context: FitContext) -> Writer:
         """A writer to train on `texts`, on its device."""
@@ -107,18 +122,3 @@ class WriterLearner(Learner[InstanceT, OutputT]):
         if history.best.step == 0:
             return history, ["Fine-tuning did not lower the validation loss, so the pretrained weights were kept."]
         return history, []
-
-    def _fitted_to_data(self, values: dict[str, Value]) -> dict[str, Value]:
-        """The settings of the loop that must differ from the family's, for a small file to get enough steps."""
-        if not self.tokens:
-            return {}
-        usual = WritingConfig.model_validate({key: values[key] for key in values.keys() & WritingConfig.model_fields})
-        least_steps, most_epochs = (100, 15) if self.family.pretrained else (1200, 150)
-        batch_tokens = min(usual.batch_tokens, max(int(self.tokens / _LEAST_STEPS_IN_AN_EPOCH), _LEAST_BATCH_TOKENS))
-        steps = math.ceil(self.tokens / batch_tokens)
-        fitted: dict[str, Value] = {
-            "batch_tokens": batch_tokens,
-            "epochs": max(usual.epochs, min(math.ceil(least_steps / steps), most_epochs)),
-            "patience": max(usual.patience, math.ceil(least_steps / 4 / steps)),
-        }
-        return {key: value for key, value in fitted.items() if value != getattr(usual, key)}

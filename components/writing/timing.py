@@ -15,17 +15,14 @@ U = TypeVar("U")
 
 _TOKENISING_SHARE = 0.1  # of the time left; training is so much slower that it would not reach the rest anyway
 _SCORING_LIMIT = 0.85  # of the time left
-_TRIFLE = 3.0  # seconds; a family is never skipped for scoring that takes no longer than this
+_NEGLIGIBLE = 3.0  # seconds; a family is never skipped for scoring that takes no longer than this
 
 
 def seconds_left(fit_context: FitContext) -> float:
     """Return the seconds until the deadline, broadcast so that every worker gets the same value."""
-    deadline = fit_context.deadline
-    return (
-        math.inf
-        if deadline is None
-        else ProcessGroup(fit_context.device).broadcast(lambda: max(deadline - time.time(), 0.0))
-    )
+    if (deadline := fit_context.deadline) is None:
+        return math.inf
+    return ProcessGroup(fit_context.device).broadcast(lambda: max(deadline - time.time(), 0.0))
 
 
 def tokenise_in_time(
@@ -60,7 +57,7 @@ def scoring_seconds(
 def reserve(seconds: float, fit_context: FitContext) -> FitContext:
     """Return `fit_context` with `seconds` reserved for scoring. Raises `NoTimeToScoreError` if they do not fit."""
     left = seconds_left(fit_context)
-    if seconds > max(_SCORING_LIMIT * left, _TRIFLE):
+    if seconds > max(_SCORING_LIMIT * left, _NEGLIGIBLE):
         raise NoTimeToScoreError(
             f"too slow for the budget: scoring the held-out text alone would take about {seconds:,.0f} s, "
             f"and {left:,.0f} s are left (a smaller --test-size would take less)",

@@ -11,8 +11,8 @@ from tests.components.hub_server import NAME, remote
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.forecast.test_chronos import bolt
-from tests.components.tasks.text.toys import dataset, fit, prepare, reviews
-from tests.components.tasks.writing.toys import echoes
+from tests.components.text.toys import dataset, fit, prepare, reviews
+from tests.components.writing.toys import echoes
 
 __all__ = ["bolt", "remote"]
 

@@ -17,10 +17,10 @@ from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.drift import WINDOW, Monitor, write_profile
 from seqarena.components.reading.reader import read_dataset
 from seqarena.components.tasks.forecast import drift as scale
+from tests.components.tasks.answer.test_task import questions
 from tests.components.tasks.forecast import toys as series
-from tests.components.tasks.text.test_answer import questions
-from tests.components.tasks.text.toys import FILLERS, dataset, fit, prepare, reviews, sentences
-from tests.components.tasks.writing.toys import counting, echoes
+from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews, sentences
+from tests.components.writing.toys import counting, echoes
 from tests.shared import shared_file
 
 

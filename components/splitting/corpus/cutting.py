@@ -1,15 +1,10 @@
 """Cutting a running text: into parts by position, and into blocks that any tokenizer can take one at a time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
-
-if TYPE_CHECKING:
-    import pandas as pd
+import pandas as pd
 
 _WORD_END = re.compile(r"(?<=\S)\s")
 _NEAR = 0.1  # of a part's or block's size: how far its edge may move to fall in a natural place
@@ -17,6 +12,10 @@ _NEAR = 0.1  # of a part's or block's size: how far its edge may move to fall in
 
 def text_of(frame: pd.DataFrame) -> str:
     return "".join(frame["text"])
+
+
+def length(frame: pd.DataFrame) -> int:
+    return sum(map(len, frame["text"]))
 
 
 def cut_end(frame: pd.DataFrame, characters: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -40,8 +40,8 @@ def _unseen(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], keep_frequent: boo
         counts, frequent = Counter(bare), max(_FREQUENT_SHARE * len(bare), _FREQUENT_COUNT)
         bare = [text if counts[text] < frequent else "" for text in bare]
 
-    telling = np.bincount(owners, weights=list(map(len, bare)), minlength=len(lines)) > 0
-    known = _copied_lines(lines, len(rows), telling)[owners[:own]] | _in_shared_runs(bare[:own], "".join(bare[own:]))
+    has_words = np.bincount(owners, weights=list(map(len, bare)), minlength=len(lines)) > 0
+    known = _copied_lines(lines, len(rows), has_words)[owners[:own]] | _in_shared_runs(bare[:own], "".join(bare[own:]))
     # A blank line goes with the passage around it.
     judged = pd.Series(known, dtype=np.float64).where(np.array(list(map(bool, bare[:own])), dtype=np.bool_))
     known = np.fmin(judged.ffill().to_numpy(), judged.bfill().to_numpy()) == 1
@@ -49,11 +49,11 @@ def _unseen(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], keep_frequent: boo
     return rows.iloc[kept.index].assign(text=kept.to_numpy())
 
 
-def _copied_lines(lines: Sequence[str], own: int, telling: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which of the first `own` lines have a near copy among the others. Only the `telling` ones are compared."""
+def _copied_lines(lines: Sequence[str], own: int, has_words: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the first `own` lines have a near copy among the others. Only one that `has_words` is compared."""
     group = np.full(len(lines), -1)
-    group[telling] = near_copy_groups((line,) for line in compress(lines, telling))
-    copied = telling[:own] & np.isin(group[:own], group[own:])
+    group[has_words] = near_copy_groups((line,) for line in compress(lines, has_words))
+    copied = has_words[:own] & np.isin(group[:own], group[own:])
     counts = Counter(map(str.strip, lines))
     for row in np.flatnonzero(copied).tolist():
         line = lines[row].strip()

@@ -3,52 +3,23 @@
 What a held-out part repeats is dropped from the text before it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Prepared, Task
-from seqarena.components.splitting.corpus.cutting import cut_end, cut_rows, text_of
+from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.splitting.corpus.cutting import cut_end, cut_rows, length, text_of
+from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.hashing import HELD_OUT_OVERLAP, VALIDATION_IS_TEST
+from seqarena.components.splitting.parts import Parts
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.data.tables.dataset import Dataset
-
+_FEWEST_CHARACTERS = 200
 _NATURAL_OVERLAP = 0.02  # of the parts that were split off: any text repeats a few of its lines
 _STOCK_SHARE = 1 / 3  # of a given file: the most that recurring lines, such as speakers' names, may be of it
 _PASSAGE, _REPEATS = 2000, 10  # the most characters, and the fewest repeats, of a corpus that is one passage
 _ONE_PASSAGE = "The text is one short passage repeated, so the scores say nothing about new text."
-
-
-@dataclass(frozen=True)
-class Parts:
-    train: pd.DataFrame
-    validation: pd.DataFrame
-    test: pd.DataFrame
-    notes: list[str]
-    warnings: list[str]
-
-    def require_training(self, characters: int, fewest: int) -> None:
-        """Refuse a training part whose `characters`, as the task counts them, are too few."""
-        if characters < fewest:
-            dropped = self.notes[1:]
-            cure = "remove the repeats" if dropped else "lower --test-size"
-            shortage = f"Too little text: {characters:,} characters are left to train on, and {fewest} are needed."
-            raise InputError(" ".join([*dropped, shortage, f"Add text or {cure}."]))
-
-    def prepared(self, task: Task[Any, Any, Any]) -> Prepared:
-        sizes = {"train": length(self.train), "validation": length(self.validation), "test": length(self.test)}
-        return Prepared(task, self.train, self.validation, self.test, self.notes, self.warnings, {"characters": sizes})
-
-
-def length(frame: pd.DataFrame) -> int:
-    return sum(map(len, frame["text"]))
 
 
 def split(
@@ -56,7 +27,6 @@ def split(
     test_size: float | None,
     validation: Dataset | None,
     test: Dataset | None,
-    *,
     usual_test: int,
     usual_validation: Callable[[int], int],
 ) -> Parts:
@@ -103,6 +73,17 @@ def split(
     return Parts(train, for_validation, for_test, [note, *dropped], warnings)
 
 
+def require_training(parts: Parts, characters: int) -> None:
+    """Refuse a training part whose `characters`, as the task counts them, are too few."""
+    if characters < _FEWEST_CHARACTERS:
+        dropped = parts.notes[1:]
+        shortage = (
+            f"Too little text: {characters:,} characters are left to train on, and {_FEWEST_CHARACTERS} are needed."
+        )
+        cure = "remove the repeats" if dropped else "lower --test-size"
+        raise InputError(" ".join([*dropped, shortage, f"Add text or {cure}."]))
+
+
 def _without(
     rows: pd.DataFrame,
     held_out: list[pd.DataFrame],
@@ -113,8 +94,6 @@ def _without(
     given: bool = False,
 ) -> pd.DataFrame:
     """`rows` less what they share with `held_out`, unless that is within `tolerance` of the shorter of the two."""
-    from seqarena.components.splitting.corpus.overlap import unseen_text
-
     size = sum(map(length, held_out))
     if not size or not len(rows):
         return rows

@@ -15,12 +15,18 @@ from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Value
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
+from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
-from seqarena.components.tasks.answer.reading import ContextWindows, Integers, QuestionTokenizer, best_span
+from seqarena.components.tasks.answer.reading import ContextWindows, QuestionTokenizer, best_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.text.examples import Example
-from seqarena.components.text.network import Head, HeadConfig, anchored, scale_learning_rate
-from seqarena.components.text.neural import HEAD_LR_SCALE, NeuralLearner
+from seqarena.components.text.network import (
+    HEAD_LR_SCALE,
+    Head,
+    HeadConfig,
+    PretrainedConfig,
+    scale_learning_rate,
+)
 from seqarena.components.training.batches import Batch
 
 _NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token
@@ -45,15 +51,23 @@ class AnswererHead(Head[Question, Span]):
     where they match, which leaves it to learn what an answer looks like.
     """
 
-    def __init__(self, spec: AnswerSpec, encoder: TokenEncoder, config: AnswererConfig, clue_lr_scale: float) -> None:
-        super().__init__()
-        self.spec, self.config = spec, config
-        self.reader = QuestionTokenizer(encoder.tokenizer, min(config.max_length, encoder.max_length))
+    Config = AnswererConfig
+    spec: AnswerSpec
+
+    def __init__(self, spec: AnswerSpec, encoder: TokenEncoder, config: Any) -> None:
+        super().__init__(spec, encoder, config, pair=True)
+        self.reader = QuestionTokenizer(self.tokenizer, self.max_length)
         self.dropout = nn.Dropout(config.head_dropout)
         self.from_states = nn.Linear(encoder.width, _HIDDEN + 3)
         self.from_clues = nn.Linear(CLUES + len(spec.question_words), _HIDDEN + 3)
         self.output = nn.Linear(_HIDDEN, 3)
-        scale_learning_rate(self.from_clues, clue_lr_scale)
+        head_rate = config.learning_rate * (HEAD_LR_SCALE if isinstance(config, PretrainedConfig) else 1)
+        scale_learning_rate(self.from_clues, max(_CLUE_RATE / head_rate, 1))
+
+    @classmethod
+    def defaults(cls, spec: AnswerSpec, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
+        # A small file is usually trained on in minutes, where many cheap steps do more than a few thorough ones.
+        return usual | {"excerpt_length": 80, "batch_size": 8} if pretrained and spec.rows < _FEW_QUESTIONS else usual
 
     def examples(self, instances: Sequence[Question]) -> list[Example]:
         return [self._example(question, self.reader.read(question)) for question in instances]
@@ -75,9 +89,6 @@ class AnswererHead(Head[Question, Span]):
             f"or is longer than max_answer_length ({self.config.max_answer_length} tokens)."
         )
         return examples, [note] if len(examples) < len(read) else []
-
-    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
-        return anchored(states, batch)
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         kind = batch["kind"].expand(-1, features.shape[1], -1)
@@ -131,19 +142,6 @@ class AnswererHead(Head[Question, Span]):
         return replace(example, arrays={**example.arrays, "targets": np.array(tokens, dtype=np.int64)})
 
 
-class NeuralAnswerer(NeuralLearner[Question, Span]):
-    HeadConfig = AnswererConfig
-
-    def head(self, encoder: TokenEncoder, config: Any) -> AnswererHead:
-        head_rate = config.learning_rate * (HEAD_LR_SCALE if self.family.pretrained else 1)
-        return AnswererHead(self.task.spec, encoder, config, clue_lr_scale=max(_CLUE_RATE / head_rate, 1))
-
-    def defaults(self) -> dict[str, Value]:
-        # A small file is usually trained on in minutes, where many cheap steps do more than a few thorough ones.
-        brief: dict[str, Value] = {"excerpt_length": 80, "batch_size": 8}
-        return super().defaults() | (brief if self.family.pretrained and self.task.spec.rows < _FEW_QUESTIONS else {})
-
-
 def _two_ended(scores: Tensor) -> Tensor:
     """Fold the inside scores into the start and end scores: a span's total is a difference of two running sums."""
     start, end, inside = scores.unbind(-1)
@@ -152,7 +150,7 @@ def _two_ended(scores: Tensor) -> Tensor:
     return torch.stack([start - through + inside, end + through], dim=-1)
 
 
-def _tokens_of(span: tuple[int, int], offsets: Integers, edges: NDArray[np.bool_]) -> tuple[int, int] | None:
+def _tokens_of(span: tuple[int, int], offsets: Ints, edges: NDArray[np.bool_]) -> tuple[int, int] | None:
     """The first and last token of the shortest answer that holds the characters of `span`."""
     firsts = np.flatnonzero(edges[:, 0] & (offsets[:, 0] <= span[0]))
     lasts = np.flatnonzero(edges[:, 1] & (offsets[:, 1] >= span[1]))

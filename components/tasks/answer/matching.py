@@ -1,13 +1,15 @@
-"""Features of where a question's words recur in its context, for the naive baseline and the neural head."""
+"""Where a question's words recur in its context: features for the neural head, and the naive baseline."""
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seqarena.components.core.estimator import Estimator
 from seqarena.components.data.values.words import sentence_ends, split_words, word_spans
-from seqarena.components.tasks.answer.schema import AnswerSpec, Question
+from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
 
 _STEM = 5  # letters: enough to tell words apart, and few enough to lose most endings
 _REACHES = (1.0, 3.0, 10.0)  # distances, in words, over which a match's weight decays by a factor of e
@@ -15,6 +17,7 @@ _WORD_CLUES = 8
 CLUES = 3 * _WORD_CLUES + 2 * len(_REACHES) + 3
 """The number of columns of `Matches.clues`."""
 
+_BASELINE_REACH = 5.0
 _COMMON_WORDS = 60
 _QUESTION_WORDS = 24
 
@@ -38,9 +41,8 @@ class Matches:
         rarity = np.log2(1 + 1 / np.array([counts[stem] for stem in stems], dtype=np.float64))
         self.weight = self.asked * np.where(self.common, 0.1, 1.0) * rarity
         totals = np.zeros(int(self.sentence.max(initial=0)) + 1)
-        for (sentence, _), weight in dict(
-            zip(zip(self.sentence, stems, strict=True), self.weight, strict=True)
-        ).items():
+        distinct = dict(zip(zip(self.sentence, stems, strict=True), self.weight, strict=True))
+        for (sentence, _), weight in distinct.items():
             totals[sentence] += weight
         self.overlap = totals[self.sentence]
         """The weight of the question's words in this word's sentence, each counted once."""
@@ -65,6 +67,31 @@ class Matches:
         sentence = [np.log1p(self.overlap), self.overlap / best, self.overlap == best]
         pulls = [np.log1p(self.pull(reach)) for reach in _REACHES]
         return np.column_stack([own, padded[:-2], padded[2:], *pulls, *sentence]).astype(np.float32)
+
+
+class Overlap(Estimator[Question, Span]):
+    """The naive answer: in the sentence most like the question, the new words that lie closest to the question's own.
+
+    Its score is that sentence's share of the total overlap. It abstains only if no sentence has a new word.
+    """
+
+    training_text = "Its manifest lists the commonest words of the training texts."
+
+    def predict(self, instances: Sequence[Question]) -> list[Span]:
+        return [self._answer(Matches(question, self.spec)) for question in instances]
+
+    def _answer(self, matches: Matches) -> Span:
+        new, pull = ~matches.asked & ~matches.mark, matches.pull(_BASELINE_REACH).sum(axis=1)
+        phrases, size = [], self.spec.answer_words
+        for (is_new, _), run in groupby(range(len(new)), key=lambda i: (new[i], matches.sentence[i])):
+            if is_new and (content := [i for i in run if not matches.common[i]]):
+                phrases += [[i for i in content[n : n + size] if i < first + size] for n, first in enumerate(content)]
+        if not phrases:
+            return Span(0, 0, 0.0)
+        best = max(phrases, key=lambda words: (matches.overlap[words[0]], pull[words].sum()))
+        total = matches.overlap[np.unique(matches.sentence, return_index=True)[1]].sum()
+        share = float(matches.overlap[best[0]] / total) if total else 0.0
+        return Span(int(matches.spans[best[0], 0]), int(matches.spans[best[-1], 1]), share)
 
 
 def question_kind(question: str, spec: AnswerSpec) -> NDArray[np.float32]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from seqarena.components.data.values.words import UNSPACED, marks
+from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.schema import Question, Span
 from seqarena.components.text.windows import Template, Window, anchor, cover
 
-Integers: TypeAlias = NDArray[np.int64]
-
-LONGEST_ANSWER = 30  # tokens
+_LONGEST_ANSWER = 30  # tokens
 
 
 @dataclass(frozen=True)
@@ -25,25 +24,19 @@ class ContextWindows:
     """A context, or a part of one, in windows that each begin with the question. Arrays have one row per token."""
 
     windows: list[Window]
-    window: Integers
+    window: Ints
     """The window in which the token has most context, and from which its scores are taken."""
-    position: Integers
+    position: Ints
     """The token's position in that window."""
-    offsets: Integers
+    offsets: Ints
     """[tokens, 2]: its characters in the context, without spaces at either end."""
     edges: NDArray[np.bool_]
     """[tokens, 2]: whether an answer may start on it, and end on it."""
 
-    def span(self, logits: Sequence[NDArray[Any]], *, longest: int = LONGEST_ANSWER, may_abstain: bool = False) -> Span:
-        """The answer of a model that gives [time, 2] start and end logits for each window, as BERT does.
-
-        With `may_abstain`, a window's first token stands for no answer, as in a model trained on SQuAD 2.0.
-        """
-        scores = np.zeros((len(self.window), 2))
-        for number, own in enumerate(logits):
-            mine = self.window == number
-            scores[mine] = own[self.position[mine]] - (own[0] if may_abstain else 0)
-        return best_span(scores, self.offsets, self.edges, longest=longest, may_abstain=may_abstain)
+    def span(self, logits: Sequence[NDArray[Any]]) -> Span:
+        """The answer of a model that gives [time, 2] start and end logits for each window, as BERT does."""
+        scores = np.stack(logits)[self.window, self.position].astype(np.float64)
+        return best_span(scores, self.offsets, self.edges, longest=_LONGEST_ANSWER, may_abstain=False)
 
 
 class QuestionTokenizer:
@@ -57,7 +50,7 @@ class QuestionTokenizer:
         """Overlapping windows that cover all of the context."""
         return self.arrange(question.question, *self.tokenise(question.context))
 
-    def tokenise(self, context: str) -> tuple[list[int], Integers, NDArray[np.bool_]]:
+    def tokenise(self, context: str) -> tuple[list[int], Ints, NDArray[np.bool_]]:
         """The ids of a context, with their `offsets` and `edges`."""
         tokens = self.tokenizer.encode(context, add_special_tokens=False)
         trimmed = [_trim(context, start, end) for start, end in tokens.offsets]
@@ -67,7 +60,7 @@ class QuestionTokenizer:
             inside[word.start() + 1 : word.end()] = True
         return tokens.ids, offsets, ~inside[offsets] & (offsets[:, :1] < offsets[:, 1:])
 
-    def arrange(self, question: str, ids: list[int], offsets: Integers, edges: NDArray[np.bool_]) -> ContextWindows:
+    def arrange(self, question: str, ids: list[int], offsets: Ints, edges: NDArray[np.bool_]) -> ContextWindows:
         """Build the `ContextWindows` of a tokenised context, or of any slice of its tokens."""
         asked = self.tokenizer.encode(question, add_special_tokens=False).ids
         if len(asked) > (most := self.template.room // 2):  # a long question has its point at the start or the end
@@ -80,7 +73,7 @@ class QuestionTokenizer:
 
 
 def best_span(
-    scores: NDArray[np.float64], offsets: Integers, edges: NDArray[np.bool_], *, longest: int, may_abstain: bool
+    scores: NDArray[np.float64], offsets: Ints, edges: NDArray[np.bool_], *, longest: int, may_abstain: bool
 ) -> Span:
     """The span of at most `longest` tokens whose [tokens, 2] start and end `scores` add up to most.
 

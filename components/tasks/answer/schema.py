@@ -25,7 +25,7 @@ class Gold:
 
     answers: list[str]
     span: tuple[int, int] | None
-    """The start and end characters of the first answer that was found in the context."""
+    """The start and end characters of the first answer."""
 
 
 class Span(NamedTuple):

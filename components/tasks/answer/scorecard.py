@@ -4,17 +4,16 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.data.values.words import UNSPACED, count_words
-from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.data.values.words import UNSPACED
+from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.answer.schema import Question
+from seqarena.components.text.scorecard import TextScorecard, sample_indices
 
-_SAMPLES = 8
 _NO_ANSWER = "(no answer)"
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -38,27 +37,18 @@ def score_answer(given: str, answers: Sequence[str]) -> tuple[float, float]:
     return f1, float(words in accepted)
 
 
-class AnswerScorecard(CountScorecard):
-    """Keeps one row per context. Questions on the same text are correlated, so they are resampled together."""
-
-    def __init__(self, given: Sequence[str], cases: EvaluationSet[Question]) -> None:
-        self.given, self.cases = given, cases
-        self.contexts = {text: row for row, text in enumerate(dict.fromkeys(q.context for q in cases.instances))}
-        counts = np.zeros((len(self.contexts), 3))
-        for answer, question, gold in zip(given, cases.instances, cases.truth, strict=True):
-            counts[self.contexts[question.context]] += (1, *score_answer(answer, gold.answers))
-        super().__init__(counts)
-
-    def measure(self, totals: Floats) -> dict[str, Floats]:
-        return {"f1": ratio(totals[..., 1], totals[..., 0]), "exact_match": ratio(totals[..., 2], totals[..., 0])}
-
-    def details(self) -> dict[str, Any]:
-        samples = [
-            {
-                "question": self.cases.instances[i].question,
-                "reference": next(iter(self.cases.truth[i].answers), _NO_ANSWER),
-                "answer": self.given[i] or _NO_ANSWER,
-            }
-            for i in range(0, len(self.given), max(len(self.given) // _SAMPLES, 1))[:_SAMPLES]
-        ]
-        return {"by_length": self.by_length(list(map(count_words, self.contexts)), "f1"), "samples": samples}
+def scorecard(metrics: Mapping[str, Metric], given: Sequence[str], cases: EvaluationSet[Question]) -> TextScorecard:
+    """Keep one row per context. Questions on the same text are correlated, so they are resampled together."""
+    contexts = {text: row for row, text in enumerate(dict.fromkeys(one.context for one in cases.instances))}
+    counts = np.zeros((len(contexts), 3))
+    for answer, question, gold in zip(given, cases.instances, cases.truth, strict=True):
+        counts[contexts[question.context]] += (1, *score_answer(answer, gold.answers))
+    samples = [
+        {
+            "question": cases.instances[i].question,
+            "reference": next(iter(cases.truth[i].answers), _NO_ANSWER),
+            "answer": given[i] or _NO_ANSWER,
+        }
+        for i in sample_indices(len(given))
+    ]
+    return TextScorecard(metrics, counts, samples, list(contexts))

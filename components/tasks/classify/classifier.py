@@ -1,19 +1,15 @@
 """The public base class of a classifier that is no network."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from seqarena.components.core.estimator import Estimator, EstimatorError
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LEAST_PROBABILITY = 1e-12  # calibration works on logarithms
 

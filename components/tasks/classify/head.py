@@ -18,8 +18,6 @@ from seqarena.components.tasks.classify.long_text import LongText, inverse_docum
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig
-from seqarena.components.text.neural import NeuralLearner
-from seqarena.components.text.windows import Template
 from seqarena.components.training.batches import Batch
 
 _LONG_WORDS = 150  # texts of more words may not fit the default window
@@ -34,18 +32,26 @@ class ClassifierConfig(HeadConfig):
 
 
 class ClassifierHead(Head[Document, Logits]):
+    """Scores the labels from the pooled states of all of a text's windows."""
+
+    Config = ClassifierConfig
+    spec: ClassifySpec
     idf: Tensor
 
     def __init__(self, spec: ClassifySpec, encoder: TokenEncoder, config: ClassifierConfig) -> None:
-        super().__init__()
-        self.spec, self.config, self.tokenizer = spec, config, encoder.tokenizer
-        self.max_length = min(config.max_length, encoder.max_length)
-        self.template = Template(self.tokenizer, self.max_length, pair=spec.pairs)
+        super().__init__(spec, encoder, config, pair=spec.pairs)
         # A zero query equals mean pooling. With a frozen encoder it is never trained, and so stays zero.
         self.query = nn.Parameter(torch.zeros(encoder.width)) if config.pooling == "attention" else None
         self.output = nn.Sequential(nn.Dropout(config.head_dropout), nn.Linear(encoder.width, len(spec.labels)))
         vocabulary = max(self.tokenizer.get_vocab().values()) + 1 if config.long_text == "sentences" else 0
         self.register_buffer("idf", torch.zeros(vocabulary))
+
+    @classmethod
+    def space(cls, spec: ClassifySpec, *, pretrained: bool) -> Space:
+        space: Space = {"label_smoothing": [0.0, 0.1]}
+        if spec.lengths.p95 > _LONG_WORDS:
+            space |= {"long_text": ["windows", "head", "head_tail", "sentences"], "max_length": [128, 256, 512]}
+        return space
 
     def examples(self, instances: Sequence[Document]) -> list[Example]:
         idf = self.idf.cpu().numpy()
@@ -126,19 +132,6 @@ class ClassifierHead(Head[Document, Logits]):
             for window in zip(*sides, strict=True)
         ]
         return Example(windows, count), sum(map(len, ids)), sum(len(set().union(*side)) for side in sides)
-
-
-class NeuralClassifier(NeuralLearner[Document, Logits]):
-    HeadConfig = ClassifierConfig
-
-    def head(self, encoder: TokenEncoder, config: ClassifierConfig) -> ClassifierHead:
-        return ClassifierHead(self.task.spec, encoder, config)
-
-    def space(self) -> Space:
-        space: Space = {"label_smoothing": [0.0, 0.1]}
-        if self.task.spec.lengths.p95 > _LONG_WORDS:
-            space |= {"long_text": ["windows", "head", "head_tail", "sentences"], "max_length": [128, 256, 512]}
-        return space | super().space()
 
 
 def _with_target(example: Example, target: int) -> Example:

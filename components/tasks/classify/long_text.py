@@ -30,7 +30,7 @@ def select(how: LongText, text: str, tokens: Encoding, room: int, idf: NDArray[n
         case "windows":
             return [*cover(length, room, room // 8)]
         case "sentences":
-            return [_weightiest(_sentence_groups(text, tokens, max(room // _GROUPS, 1)), tokens, room, idf)]
+            return [_highest_tfidf(_sentence_groups(text, tokens, max(room // _GROUPS, 1)), tokens, room, idf)]
 
 
 def inverse_document_frequency(documents: Sequence[Sequence[int]], vocabulary: int) -> NDArray[np.float32]:
@@ -52,7 +52,7 @@ def _sentence_groups(text: str, tokens: Encoding, size: int) -> list[range]:
     return [range(start, end) for start, end in pairwise(cuts)]
 
 
-def _weightiest(groups: list[range], tokens: Encoding, room: int, idf: NDArray[np.float32]) -> Positions:
+def _highest_tfidf(groups: list[range], tokens: Encoding, room: int, idf: NDArray[np.float32]) -> Positions:
     """The groups of highest mean TF-IDF that fit together, in the text's own order."""
     ids = np.array(tokens.ids)
     weights = (1 + np.log(np.bincount(ids)[ids])) * idf[ids]

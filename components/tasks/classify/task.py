@@ -1,17 +1,20 @@
 """The `classify` task."""
 
-from __future__ import annotations
-
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
+from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.tasks.classify.calibration import fit_temperature, log_softmax
+from seqarena.components.tasks.classify.evaluation import (
+    ClassifyEvaluator,
+    ClassifyScorecard,
+    fit_temperature,
+    log_softmax,
+)
 from seqarena.components.tasks.classify.layout import ClassifyLayout
 from seqarena.components.tasks.classify.report import ClassifyReport, PredictedLabels
 from seqarena.components.tasks.classify.schema import (
@@ -22,15 +25,8 @@ from seqarena.components.tasks.classify.schema import (
     Document,
     Logits,
 )
-from seqarena.components.tasks.classify.scorecard import ClassifyScorecard
 from seqarena.components.text.drift.labels import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.core.evaluator import Evaluator
-    from seqarena.components.core.family import Family
 
 _IMBALANCE = 4  # times as many rows of the commonest label as of the rarest
 
@@ -39,31 +35,22 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     """Gives each text, or pair of texts, one of a fixed set of labels."""
 
     name = "classify"
-    layout = ClassifyLayout("classify")
+    layout = ClassifyLayout()
     Spec = ClassifySpec
     Request = ClassifyRequest
     Response = Classification
+    Evaluator = ClassifyEvaluator
     Report = ClassifyReport
     drift = (*TextTask.drift, PredictedLabels)
-    metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
-    naive = {"majority": "majority:Majority"}
-    baselines = {"tfidf": "tfidf:Tfidf"}
+    metrics = {"accuracy": Metric(True), "macro_f1": Metric(True)}
+    naive = {"majority": "baselines:Majority"}
+    baselines = {"tfidf": "baselines:Tfidf"}
+    network = "head:ClassifierHead"
     imported = "imported:Classifier"
-    cased = False
-
-    @classmethod
-    def texts(cls, frame: pd.DataFrame) -> list[str]:
-        return list(frame["text"] + "\n" + frame["text_pair"] if "text_pair" in frame else frame["text"])
 
     @classmethod
     def count_labels(cls, frame: pd.DataFrame) -> Counter[str]:
         return Counter(label for label in frame["label"] if label.strip())
-
-    @classmethod
-    def usable(cls, frame: pd.DataFrame) -> list[bool]:
-        return [
-            bool(text.strip() and label.strip()) for text, label in zip(cls.texts(frame), frame["label"], strict=True)
-        ]
 
     @classmethod
     def describe(cls, train: pd.DataFrame) -> tuple[ClassifySpec, list[str]]:
@@ -93,11 +80,6 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
             rows=len(train), lengths=lengths, labels=tuple(sorted(counts)), pairs=pairs, blank_pairs=blank_pairs
         )
         return spec, warnings
-
-    def neural(self, family: Family[Any]) -> Learner[Document, Logits]:
-        from seqarena.components.tasks.classify.head import NeuralClassifier
-
-        return NeuralClassifier(self, family)
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Document]:
         if self.spec.needs_pair and "text_pair" not in frame:
@@ -129,9 +111,3 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         if known.any():
             calibration["temperature"] = fit_temperature(np.array(outputs)[known], targets[known])
         return calibration
-
-    @classmethod
-    def evaluator(cls) -> Evaluator:
-        from seqarena.components.tasks.classify.evaluator import ClassifyEvaluator
-
-        return ClassifyEvaluator()

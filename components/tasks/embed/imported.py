@@ -82,7 +82,7 @@ class Embedder(WindowModel[Passage, Vectors]):
             vector = np.mean([np.concatenate([_POOLS[how](own) for how in self.spec.pooling]) for own in states], 0)
             if self.spec.normalize:
                 vector /= max(np.linalg.norm(vector), 1e-12)
-            return Vectors(vector, list(self._words(text, tokens, spans, states)) if instance.words else ())
+            return Vectors(vector, list(self._words(text, tokens, spans, states)) if instance.parameters.words else ())
 
         return [self.template.fill(ids[span.start : span.stop]) for span in spans], conclude
 

@@ -1,11 +1,12 @@
 """The input, output and spec types of the `embed` task."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -38,7 +39,7 @@ class EmbedParameters(Settings):
 @dataclass(frozen=True)
 class Passage:
     text: str
-    words: bool = False
+    parameters: EmbedParameters = field(default_factory=EmbedParameters)
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,6 @@ class EmbedRequest(TextRequest):
     """A text to embed."""
 
     parsed = (Passage,)
-
-    def to_instance(self, spec: EmbedSpec) -> Passage:
-        return Passage(self.text)
 
 
 class WordVector(TextSpan):
@@ -73,9 +71,7 @@ class Embedding(Response):
         """A text can be recovered from its vector."""
 
     @classmethod
-    def parquet_table(cls, predictions: Sequence[Prediction]) -> Any:
-        import pandas as pd
-
+    def parquet_table(cls, predictions: Sequence[Prediction]) -> pd.DataFrame:
         return pd.DataFrame(predictions)
 
     @classmethod

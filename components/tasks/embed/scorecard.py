@@ -46,8 +46,8 @@ class SimilarityScorecard(Scorecard):
         return np.array([self._spearman(rng.integers(size, size=size)) for _ in range(_DRAWS)])
 
     def _spearman(self, rows: NDArray[np.int64]) -> float:
+        """Return Spearman's correlation over `rows`, or 0 if either side is constant."""
         from scipy.stats import rankdata  # slow to import, and guessing a task imports them all
 
-        """Return Spearman's correlation over `rows`, or 0 if either side is constant."""
         ranks = rankdata([self.cosines[rows], self.truth[rows]], axis=1) - (len(rows) + 1) / 2
         return float(ratio(ranks.prod(0).sum(), np.linalg.norm(ranks, axis=1).prod()))

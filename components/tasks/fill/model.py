@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,11 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from seqarena.components.core.family import MaskedEncoder
 from seqarena.components.core.task import Attention, Model
-from seqarena.components.tasks.fill.pieces import Pieces
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess, Passage
 from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import Example, Examples
@@ -40,6 +41,32 @@ class _TokenScore(NamedTuple):
     target: int
     best: int
     right: bool
+
+
+class _Vocabulary:
+    """The text of each token, and which tokens may be offered as candidates for a blank."""
+
+    def __init__(self, tokenizer: Tokenizer, special: Collection[int]) -> None:
+        tokens = range(tokenizer.get_vocab_size())
+        names = [tokenizer.id_to_token(token) or "" for token in tokens]
+        decoded = tokenizer.decode_batch([[token] for token in tokens], skip_special_tokens=False)
+        inside = getattr(tokenizer.model, "continuing_subword_prefix", None) or ""
+        self.texts: list[str] = [text.strip().removeprefix(inside) for text in decoded]
+        visible = [i for i, text in enumerate(self.texts) if text and "\ufffd" not in text and i not in special]
+        self.visible = torch.tensor(visible)
+        self.word_starts = torch.tensor([i for i in visible if not (inside and names[i].startswith(inside))])
+        """The visible tokens that are not marked as the rest of a word."""
+
+        # A byte-level name is not the token's text: the case of its letters stands for other bytes.
+        keys = [
+            name if "\ufffd" in text else (text.casefold(), len(name) - len(text))
+            for name, text in zip(names, decoded, strict=True)
+        ]
+        alike = defaultdict(list)
+        for token, key in enumerate(keys):
+            alike[key].append(token)
+        self.case_variants: list[list[int]] = [alike[key] for key in keys]
+        """For each token, the tokens that equal it when letter case is ignored, itself included."""
 
 
 class FillModel(Model[Cloze, Filling]):
@@ -88,12 +115,12 @@ class FillModel(Model[Cloze, Filling]):
 
     def _fill(self, blanks: Sequence[Blank]) -> list[list[Candidate]]:
         found = {}
-        for number, (log_probabilities,) in self._ask(list(map(self._blank, blanks))):
-            blank, pieces = blanks[number], self._pieces
-            allowed = pieces.visible if blank.before[-1:].isalnum() else pieces.openers
+        for number, (log_probabilities,) in self._run(list(map(self._blank, blanks))):
+            blank, vocabulary = blanks[number], self._vocabulary
+            allowed = vocabulary.visible if blank.before[-1:].isalnum() else vocabulary.word_starts
             best = log_probabilities[allowed].topk(min(blank.top_k, len(allowed)))
             ranked = zip(allowed[best.indices].tolist(), best.values.exp().tolist(), strict=True)
-            found[number] = [Candidate(pieces.texts[token], score) for token, score in ranked]
+            found[number] = [Candidate(vocabulary.texts[token], score) for token, score in ranked]
         return [found[number] for number in range(len(blanks))]
 
     def _score(self, passages: Sequence[Passage]) -> list[list[Guess]]:
@@ -117,11 +144,11 @@ class FillModel(Model[Cloze, Filling]):
             wanted += [(len(words) - 1, ids[query.places].tolist()) for query in asked]
 
         marks: list[dict[int, _TokenScore]] = [{} for _ in passages]
-        for number, log_probabilities in self._ask(queries):
+        for number, log_probabilities in self._run(queries):
             passage_number, targets = wanted[number]
             for place, target, row in zip(queries[number].places, targets, log_probabilities, strict=True):
-                twins, best = self._pieces.twins[target], int(row.argmax())
-                marks[passage_number][place] = _TokenScore(-float(row[twins].logsumexp(0)), target, best, best in twins)
+                right, best = self._vocabulary.case_variants[target], int(row.argmax())
+                marks[passage_number][place] = _TokenScore(-float(row[right].logsumexp(0)), target, best, best in right)
         return [
             [
                 self._guess(passage.text[start:end], [own[place] for place in places])
@@ -138,7 +165,7 @@ class FillModel(Model[Cloze, Filling]):
         text = self.tokenizer.decode([mark.best for mark in marks]).strip()
         return Guess(loss + unwritten * _BYTE * len(word.encode()), not unwritten and all(m.right for m in marks), text)
 
-    def _ask(self, queries: Sequence[_Query]) -> Iterator[tuple[int, Tensor]]:
+    def _run(self, queries: Sequence[_Query]) -> Iterator[tuple[int, Tensor]]:
         """Yield each query's index and its [places, vocabulary] log-probabilities, in any order."""
         examples = Examples([Example([window], 1, {"chosen": chosen}) for window, chosen in map(self._window, queries)])
         for indices, batch in examples.sweep(next(self.encoder.parameters()).device):
@@ -164,5 +191,5 @@ class FillModel(Model[Cloze, Filling]):
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
 
     @cached_property
-    def _pieces(self) -> Pieces:
-        return Pieces(self.tokenizer, self.encoder.special)
+    def _vocabulary(self) -> _Vocabulary:
+        return _Vocabulary(self.tokenizer, self.encoder.special)

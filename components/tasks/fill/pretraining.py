@@ -1,12 +1,11 @@
 """The learner that trains an encoder on BERT's two objectives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family, MaskedEncoder, MaskedFamily
-from seqarena.components.core.task import EvaluationSet, Learner
+from seqarena.components.core.task import EvaluationSet, Learner, Task
 from seqarena.components.data.values.words import split_words
 from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel
@@ -22,11 +21,6 @@ from seqarena.components.tasks.fill.schema import Cloze, Filling
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch, pick
 from seqarena.components.training.context import FitContext, TrainConfig
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.tasks.fill.task import Fill
 
 _LARGE_CORPUS = 10**7  # characters
 _SAMPLED_LINES = 2000
@@ -60,13 +54,14 @@ class _Objectives(nn.Module):
 
 
 class Pretraining(Learner[Cloze, Filling]):
-    def __init__(self, task: Fill, family: Family[Any]) -> None:
+    """Trains a `MaskedFamily` on masked words and, if it has the head, on whether two segments are adjacent."""
+
+    def __init__(self, task: Task[Any, Cloze, Filling], family: Family[Any]) -> None:
         if not isinstance(family, MaskedFamily):
             raise InputError("Only the family bert, or a masked-word model named hf:NAME, can be pretrained.")
         self.task, self.family = task, family
         self.kind = "pretrained" if family.pretrained else "neural"
-        family_config: type[Settings] = family.Config
-        self.Config = combine(family_config, PretrainingConfig, TrainConfig)
+        self.Config = combine(family.Config, PretrainingConfig, TrainConfig)
 
     def defaults(self) -> dict[str, Value]:
         characters = self.task.spec.characters
@@ -81,14 +76,14 @@ class Pretraining(Learner[Cloze, Filling]):
         self, train: pd.DataFrame, validation: EvaluationSet[Cloze] | None, config: Any, fit_context: FitContext
     ) -> FillModel:
         torch.manual_seed(fit_context.seed)
-        lines = self.task.texts(train)
+        lines = list(train["text"])
         encoder = self.family.encoder(config, lines, cased=False)
 
         def make_batches(rows: pd.DataFrame) -> MLMDataset:
-            return MLMDataset(self.task.texts(rows), encoder, config.max_length)
+            return MLMDataset(list(rows["text"]), encoder, config.max_length)
 
-        train_batches = MLMDataset(lines, encoder, config.max_length)
-        if not len(train_batches):
+        batches = MLMDataset(lines, encoder, config.max_length)
+        if not len(batches):
             raise InputError("The model's tokenizer finds no text in the corpus.")
         # A new network has never read more than a training sequence, and is misled by a longer text.
         reach = None if self.family.pretrained else config.max_length
@@ -101,12 +96,10 @@ class Pretraining(Learner[Cloze, Filling]):
                 return scores["masked_loss"], self.task.metrics[fit_context.metric].error(scores[fit_context.metric])
 
             check = loop.Validation(validate, _PASSES_FOR_A_PASSAGE * len(cases.instances))
-        model.history = loop.train(_Objectives(encoder), train_batches, check, config, fit_context, make_batches)
+        model.history = loop.train(_Objectives(encoder), batches, check, config, fit_context, make_batches)
 
-        documents = (
-            "Blank lines separate its documents" if train_batches.has_documents else "It is read as one document"
-        )
-        notes = [f"The training text has {len(train_batches.ids):,} tokens. {documents}."]
+        documents = "Blank lines separate its documents" if batches.has_documents else "It is read as one document"
+        notes = [f"The training text has {len(batches.ids):,} tokens. {documents}."]
         if not encoder.has_nsp_head:
             notes.append("The model has no next-sentence head, so it was trained on masked words alone.")
         elif validation:
@@ -135,8 +128,6 @@ def _note_on_pairs(encoder: MaskedEncoder, held_out: MLMDataset) -> list[str]:
         assert relation is not None
         right += int((relation.argmax(1) == batch["relation"]).sum())
         judged += int((batch["relation"] != UNLABELLED).sum())
-    return (
-        [f"Next-sentence accuracy is {right / judged:.2f} on {judged} validation pairs; chance is 0.5."]
-        if judged
-        else []
-    )
+    if not judged:
+        return []
+    return [f"Next-sentence accuracy is {right / judged:.2f} on {judged} validation pairs; chance is 0.5."]

@@ -1,80 +1,65 @@
 """The `fill` task."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import cast
+
+import numpy as np
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.data.values.words import word_spans
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.reading.layouts.corpus import CorpusLayout
-from seqarena.components.splitting.corpus.parts import length, split
-from seqarena.components.tasks.fill.passages import masked_passages
+from seqarena.components.splitting.corpus.cutting import length
+from seqarena.components.splitting.corpus.parts import require_training
+from seqarena.components.splitting.parts import Parts
 from seqarena.components.tasks.fill.schema import (
+    MASK,
+    MASKED_SHARE,
     Blank,
     Candidates,
     Cloze,
     Filling,
     FillParameters,
     FillSpec,
-    Guess,
     MaskedText,
     Passage,
 )
-from seqarena.components.tasks.fill.scorecard import FillScorecard
-from seqarena.components.text.drift.vocabulary import CorpusVocabulary
+from seqarena.components.text.corpus import MOST_HELD_OUT, CorpusTask
+from seqarena.components.text.scorecard import TextScorecard, sample_indices
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.core.evaluator import Evaluator
-    from seqarena.components.core.family import Family
-    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
-
-_HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 150_000  # characters: enough to rank models, and the rest is better spent on training
-_FEWEST_CHARACTERS = 200
-_THINNED_PASSAGES = 160
+_PASSAGE_WORDS, _THINNED_PASSAGES = 40, 160
+_BLOCKS = 50  # at most. Neighbouring passages share their topic, so they are resampled in runs.
 
 
-class Fill(Task[FillSpec, Cloze, Filling]):
+class Fill(CorpusTask[FillSpec, Cloze, Filling]):
     """Guesses a missing word from the text on both sides of it."""
 
     name = "fill"
-    layout = CorpusLayout("fill")
     Spec = FillSpec
     Request = MaskedText
     Response = Candidates
     Parameters = FillParameters
-    metrics: ClassVar[Mapping[str, Metric]] = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
+    metrics = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
     naive = {"unigram": "unigram:Unigram"}
+    network = "pretraining:Pretraining"
     imported = "imported:Filler"
-    drift = (CorpusVocabulary,)
-    inputs = "tokens"
     masked = True
+    test_share = 0.1
 
     @classmethod
-    def texts(cls, frame: pd.DataFrame) -> list[str]:
-        return list(frame["text"])
+    def validation_size(cls, whole: int, left: int) -> int:
+        return min(round(cls.test_share * whole), MOST_HELD_OUT)
 
     @classmethod
-    def prepare(
-        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
-    ) -> Prepared:
-        usual = min(round(_HELD_OUT_SHARE * length(data.frame)), _MOST_HELD_OUT)
-        parts = split(data, options.test_size, validation, test, usual_test=usual, usual_validation=lambda _: usual)
-        parts.require_training(_visible(parts.train), _FEWEST_CHARACTERS)
+    def describe(cls, parts: Parts) -> FillSpec:
+        require_training(parts, _visible(parts.train))
         for name, part in (("test", parts.test), ("validation", parts.validation)):
             if (len(part) or name == "validation") and not _visible(part):
                 raise InputError(f"The {name} part of the corpus has only blank lines.")
-        return parts.prepared(cls(FillSpec(characters=length(parts.train))))
-
-    def neural(self, family: Family[Any]) -> Learner[Cloze, Filling]:
-        from seqarena.components.tasks.fill.pretraining import Pretraining
-
-        return Pretraining(self, family)
+        return FillSpec(characters=length(parts.train))
 
     def bind(self, instance: Cloze, parameters: FillParameters) -> Cloze:
         return replace(instance, top_k=parameters.top_k) if isinstance(instance, Blank) else instance
@@ -82,7 +67,7 @@ class Fill(Task[FillSpec, Cloze, Filling]):
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Cloze]:
         """The truth is the text itself, from which a network also draws pairs for next-sentence prediction."""
         lines = self.texts(held_out)
-        passages = masked_passages(lines)
+        passages = _masked_passages(lines)
         if thin and len(passages) > _THINNED_PASSAGES:
             passages = [passages[i * len(passages) // _THINNED_PASSAGES] for i in range(_THINNED_PASSAGES)]
         return EvaluationSet(passages, lines)
@@ -95,15 +80,31 @@ class Fill(Task[FillSpec, Cloze, Filling]):
             for cloze, output in zip(instances, outputs, strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> FillScorecard:
-        guesses = [[Guess(**guess) for guess in prediction["guesses"]] for prediction in predictions]
-        return FillScorecard(guesses, cast(Sequence[Passage], cases.instances))
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> TextScorecard:
+        guesses = [prediction["guesses"] for prediction in predictions]
+        counts = np.zeros((min(len(guesses), _BLOCKS), 3))
+        for number, own in enumerate(guesses):
+            for guess in own:
+                counts[number * len(counts) // len(guesses)] += (1, guess["loss"], guess["correct"])
+        samples = []
+        for i in sample_indices(len(guesses)):
+            passage, middle = cast(Passage, cases.instances[i]), len(guesses[i]) // 2
+            text, (start, end), guess = passage.text, passage.hidden[middle], guesses[i][middle]["text"]
+            samples.append({"text": text[:start] + MASK + text[end:], "word": text[start:end], "guess": guess})
+        return TextScorecard(self.metrics, counts, samples)
 
-    @classmethod
-    def evaluator(cls) -> Evaluator:
-        from seqarena.components.splitting.corpus.evaluator import CorpusEvaluator
 
-        return CorpusEvaluator()
+def _masked_passages(lines: Sequence[str]) -> list[Passage]:
+    """Cut the text into passages and hide 15% of the words of each. The choice depends on the text, not the model."""
+    text = " ".join(word for line in lines for word in line.split())
+    words, found = word_spans(text), []
+    for first in range(0, len(words), _PASSAGE_WORDS):
+        spans = np.array(words[first : first + _PASSAGE_WORDS])
+        own = text[spans[0, 0] : spans[-1, 1]]
+        order = np.random.default_rng(zlib.crc32(own.encode())).permutation(len(spans))
+        hidden = spans[np.sort(order[: max(round(MASKED_SHARE * len(spans)), 1)])] - spans[0, 0]
+        found.append(Passage(own, tuple(map(tuple, hidden.tolist()))))
+    return found
 
 
 def _visible(frame: pd.DataFrame) -> int:

@@ -1,28 +1,21 @@
 """Training any family's causal writer on a running text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
-from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.tasks.generate.model import GenerateModel, windows
 from seqarena.components.tasks.generate.schema import Continuation, Prompt
-from seqarena.components.tasks.generate.task import Generate
 from seqarena.components.training.batches import Batch, Indices
 from seqarena.components.training.context import FitContext
 from seqarena.components.writing import timing
 from seqarena.components.writing.learner import WriterLearner
-from seqarena.components.writing.storage import load_writer
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _BYTES_IN_A_TOKEN = 3
 _BLOCK_CHARACTERS, _TOKENISED_AT_ONCE = 10_000, 100
@@ -30,7 +23,7 @@ _PROBES = 2
 _LEAST_WINDOW = 128
 
 
-class Stream:
+class TokenWindows:
     """A running text as the training loop's `Batches`. An example is a window, and its index is where it starts."""
 
     def __init__(self, tokens: Indices, window: int, batch_tokens: int) -> None:
@@ -53,10 +46,8 @@ class Stream:
 class GenerateLearner(WriterLearner[Prompt, Continuation]):
     """Trains a causal writer, and validates each epoch by the task's own metric."""
 
-    task: Generate
-
-    def __init__(self, task: Generate, family: Family[Any]) -> None:
-        super().__init__(task, family, task.spec.size / _BYTES_IN_A_TOKEN)
+    def tokens(self) -> float:
+        return float(self.task.spec.size / _BYTES_IN_A_TOKEN)
 
     def fit(
         self, train: pd.DataFrame, validation: EvaluationSet[Prompt] | None, config: Any, fit_context: FitContext
@@ -73,7 +64,7 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
         window = writer.max_length
         if self.family.pretrained:  # its later positions are trained already, so use more and shorter windows
             window = min(window, max(config.batch_tokens // 4, _LEAST_WINDOW))
-        stream = Stream(np.concatenate(parts[::-1]), window, config.batch_tokens)
+        batches = TokenWindows(np.concatenate(parts[::-1]), window, config.batch_tokens)
 
         checks, size = [], 0
         if validation:
@@ -83,17 +74,17 @@ class GenerateLearner(WriterLearner[Prompt, Continuation]):
             # The loop reserves time for one pass itself, and here a validation pass is the same work as scoring.
             fit_context = timing.reserve(seconds, fit_context).earlier(-seconds / fit_context.scoring_passes)
 
-        def make_batches(rows: pd.DataFrame) -> Stream:
-            return Stream(np.concatenate(tokenised(_blocks(rows))), window, config.batch_tokens)
+        def make_batches(rows: pd.DataFrame) -> TokenWindows:
+            return TokenWindows(np.concatenate(tokenised(_blocks(rows))), window, config.batch_tokens)
 
-        model.history, model.notes = self.train(writer, stream, checks, size, config, fit_context, make_batches)
+        model.history, model.notes = self.train(writer, batches, checks, size, config, fit_context, make_batches)
         if len(parts) < len(blocks):
             share = len(parts) / len(blocks)
             model.notes = [f"There was time to tokenise and train on the last {share:.0%} of the text.", *model.notes]
         return model
 
     def load(self, folder: Path, config: Any) -> GenerateModel:
-        return GenerateModel(load_writer(self.family, config, self.task.mode, folder))
+        return GenerateModel(self.load_writer(folder, config))
 
 
 def _blocks(rows: pd.DataFrame) -> list[str]:

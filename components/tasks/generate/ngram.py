@@ -1,28 +1,19 @@
 """The naive language model: byte n-grams with interpolated Kneser-Ney smoothing."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.estimator import Estimator
+from seqarena.components.evaluation.counts import Floats, Ints
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-Integers: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
 
 _FILE = "counts.safetensors"
 _DISCOUNT = 0.75
@@ -37,12 +28,12 @@ class NgramConfig(Settings):
 class _Level:
     """The counts of the grams of one length. A gram is its bytes as one big-endian integer; `grams` is sorted."""
 
-    def __init__(self, grams: Integers, counts: Integers) -> None:
+    def __init__(self, grams: Ints, counts: Ints) -> None:
         self.grams, self.counts = grams, counts
         self.contexts, starts, self.kinds = np.unique(grams >> 8, return_index=True, return_counts=True)
         self.totals = np.add.reduceat(counts, starts)
 
-    def refine(self, grams: Integers, lower: Floats) -> Floats:
+    def refine(self, grams: Ints, lower: Floats) -> Floats:
         """Return the probability of each gram's last byte, interpolated with the `lower`-order probability."""
         count = _look_up(self.grams, self.counts, grams)
         total, kinds = (_look_up(self.contexts, values, grams >> 8) for values in (self.totals, self.kinds))
@@ -69,14 +60,14 @@ class Ngram(Estimator[Prompt, Continuation]):
     def load(self, folder: Path) -> None:
         self._keep(**load_file(folder / _FILE))
 
-    def _keep(self, grams: Integers, counts: Integers) -> None:
+    def _keep(self, grams: Ints, counts: Ints) -> None:
         self.order, self.parameters = self.config.order, len(grams)
         self.levels = [_Level(grams, counts)]
         for length in range(self.order - 1, 0, -1):
             # A shorter gram counts once for each different byte that came before it.
             self.levels.insert(0, _Level(*np.unique(self.levels[0].grams % 256**length, return_counts=True)))
 
-    def probabilities(self, grams: Integers) -> Floats:
+    def probabilities(self, grams: Ints) -> Floats:
         """Return the probability of each gram's last byte, given the bytes before it."""
         found = np.full(len(grams), 1 / 256)
         for length, level in enumerate(self.levels, start=1):
@@ -111,7 +102,7 @@ def _context(data: bytes, order: int) -> bytes:
     return data[max(len(data) - order + 1, 0) :].rjust(order - 1, b"\n")
 
 
-def _grams(data: bytes, order: int) -> Integers:
+def _grams(data: bytes, order: int) -> Ints:
     values = np.frombuffer(data, dtype=np.uint8)
     grams = np.zeros(max(len(values) - order + 1, 0), dtype=np.int64)
     for offset in range(order):
@@ -119,7 +110,7 @@ def _grams(data: bytes, order: int) -> Integers:
     return grams
 
 
-def _look_up(keys: Integers, values: Integers, wanted: Integers) -> Integers:
+def _look_up(keys: Ints, values: Ints, wanted: Ints) -> Ints:
     places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return np.where(keys[places] == wanted, values[places], 0)
 

@@ -67,9 +67,6 @@ class GenerateRequest(TextRequest):
     parsed = (Prompt,)
     usage = '--text "..." --do-sample'
 
-    def to_instance(self, spec: GenerateSpec) -> Prompt:
-        return Prompt(self.text)
-
 
 class Generation(Response):
     """The text that follows the prompt."""

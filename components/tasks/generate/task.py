@@ -1,19 +1,17 @@
 """The `generate` task."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_language_model
-from seqarena.components.reading.layouts.corpus import CorpusLayout
 from seqarena.components.splitting.corpus import cutting
-from seqarena.components.splitting.corpus.parts import length, split
+from seqarena.components.splitting.corpus.parts import require_training
 from seqarena.components.splitting.hashing import TEST_SHARE
+from seqarena.components.splitting.parts import Parts
 from seqarena.components.tasks.generate.schema import (
     Continuation,
     GenerateParameters,
@@ -22,81 +20,48 @@ from seqarena.components.tasks.generate.schema import (
     Generation,
     Prompt,
 )
-from seqarena.components.tasks.generate.scorecard import BitsScorecard
-from seqarena.components.text.drift.vocabulary import CorpusVocabulary
+from seqarena.components.text.corpus import CorpusTask
+from seqarena.components.text.scorecard import TextScorecard
 from seqarena.components.writing.sampling import spread
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.core.evaluator import Evaluator
-    from seqarena.components.core.family import Family
-    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
-
 # Sizes are in characters.
-_MOST_TEST = 150_000  # by default
-_LEAST_TRAINING = 200
 _VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 30_000
 _PASSAGE_SIZES, _WANTED_PASSAGES = (200, 2000), 20
-_CONTEXT = 1000
+_CONTEXT, _SHOWN = 1000, 200
 _THINNED_PASSAGES = 20
 _SAMPLES, _SAMPLING = 3, GenerateParameters(max_new_tokens=80, do_sample=True, temperature=0.8, seed=0)
 
 
-class Generate(Task[GenerateSpec, Prompt, Continuation]):
-    """Continues a text."""
+class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
+    """Continues a text. It is scored in bits per byte, which means the same under every tokenizer."""
 
     name = "generate"
-    layout = CorpusLayout("generate")
     Spec = GenerateSpec
     Request = GenerateRequest
     Response = Generation
     streams = True
     Parameters = GenerateParameters
-    metrics: ClassVar[Mapping[str, Metric]] = {"bits_per_byte": Metric(False)}
+    metrics = {"bits_per_byte": Metric(False)}
     naive = {"ngram": "ngram:Ngram"}
+    network = "learner:GenerateLearner"
     imported = "imported:Generator"
-    drift = (CorpusVocabulary,)
-    inputs = "tokens"
     mode = "causal"
-    cased: ClassVar[bool] = True
+    cased = True
+    test_share = TEST_SHARE
 
     @classmethod
-    def texts(cls, frame: pd.DataFrame) -> list[str]:
-        """The lines, each with its line break."""
-        return list(frame["text"])
+    def validation_size(cls, whole: int, left: int) -> int:
+        return min(round(_VALIDATION_SHARE * left), _MOST_VALIDATION)
 
     @classmethod
-    def prepare(
-        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
-    ) -> Prepared:
-        for where, given in (("the data", data), ("the validation file", validation), ("the test file", test)):
-            if given and not cutting.text_of(given.frame).strip():
-                raise InputError(f"There is no text in {where}.")
-        whole = length(data.frame)
-        parts = split(
-            data,
-            options.test_size,
-            validation,
-            test,
-            usual_test=min(round(TEST_SHARE * whole), _MOST_TEST),
-            usual_validation=lambda left: min(round(_VALIDATION_SHARE * left), _MOST_VALIDATION),
-        )
-        parts.require_training(length(parts.train), _LEAST_TRAINING)
-        return parts.prepared(cls(GenerateSpec(size=len(cutting.text_of(parts.train).encode()))))
-
-    def neural(self, family: Family[Any]) -> Learner[Prompt, Continuation]:
-        from seqarena.components.tasks.generate.learner import GenerateLearner
-
-        return GenerateLearner(self, family)
+    def describe(cls, parts: Parts) -> GenerateSpec:
+        require_training(parts, cutting.length(parts.train))
+        return GenerateSpec(size=len(cutting.text_of(parts.train).encode()))
 
     def default_pretrained(
         self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
     ) -> Choice:
         return choose_language_model(self.texts(train), self.texts(validation), seconds=seconds, gpu=gpu)
-
-    def bind(self, instance: Prompt, parameters: GenerateParameters) -> Prompt:
-        return replace(instance, parameters=parameters)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Prompt]:
         """Passages that cover the text once, each after the text before it. The truth is their sizes in bytes.
@@ -124,11 +89,12 @@ class Generate(Task[GenerateSpec, Prompt, Continuation]):
             for prompt, output in zip(instances, outputs, strict=True)
         ]
 
-    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> BitsScorecard:
-        return BitsScorecard(predictions, cases)
-
-    @classmethod
-    def evaluator(cls) -> Evaluator:
-        from seqarena.components.splitting.corpus.evaluator import CorpusEvaluator
-
-        return CorpusEvaluator()
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> TextScorecard:
+        """Passages are resampled whole, since neighbouring bytes are not independent."""
+        counts = [[size, prediction["bits"]] for size, prediction in zip(cases.truth, predictions, strict=True)]
+        samples = [
+            {"prompt": prompt.text[-_SHOWN:], "continuation": prediction["text"]}
+            for prompt, prediction in zip(cases.instances, predictions, strict=True)
+            if prompt.parameters
+        ]
+        return TextScorecard(self.metrics, counts, samples)

@@ -1,23 +1,16 @@
 """The naive rewriters: the source itself, and its first sentences."""
 
-from __future__ import annotations
-
-import json
 import re
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from seqarena.components.core.estimator import Estimator
 from seqarena.components.data.values.words import UNSPACED, count_words
 from seqarena.components.tasks.rewrite.schema import Source
+from seqarena.components.text.baseline import JsonEstimator
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-_FILE = "lead.json"
 # A full stop before a lower-case word is taken as an abbreviation, unless the text is tokenised ("so . it").
 _SENTENCE_END = re.compile(r"""(?:[.!?…]["'”’)]*(?=\s+[^\sa-z])| [.!?](?=\s)|[。！？।؟]+[”’」）]*)""")
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
@@ -32,25 +25,21 @@ class Copy(Estimator[Source, str]):
         return [source.text for source in instances]
 
 
-class Lead(Estimator[Source, str]):
+class Lead(JsonEstimator[Source, str]):
     """Answers with as many first sentences as come nearest in length to the training summaries."""
+
+    file = "lead.json"
 
     def train(self, rows: pd.DataFrame) -> None:
         sample = rows.iloc[:: len(rows) // _SAMPLED_ROWS + 1]
         wanted = sum(map(count_words, sample["target"]))
         limits = [{"sentences": n + 1, "words": 3 * wanted // len(sample)} for n in range(_MOST_SENTENCES)]
-        self.limit = min(
+        self.state = min(
             limits, key=lambda limit: abs(sum(count_words(lead(text, **limit)) for text in sample["text"]) - wanted)
         )
 
     def predict(self, instances: Sequence[Source]) -> list[str]:
-        return [lead(source.text, **self.limit) for source in instances]
-
-    def save(self, folder: Path) -> None:
-        (folder / _FILE).write_text(json.dumps(self.limit))
-
-    def load(self, folder: Path) -> None:
-        self.limit = json.loads((folder / _FILE).read_text())
+        return [lead(source.text, **self.state) for source in instances]
 
 
 def lead(text: str, sentences: int, words: int) -> str:

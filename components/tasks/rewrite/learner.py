@@ -1,38 +1,32 @@
 """Training any family's encoder-decoder on pairs of texts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Overrides
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.tasks.rewrite.examples import examples_of, limits, notes_on_length, tokenise
+from seqarena.components.tasks.rewrite import pieces
 from seqarena.components.tasks.rewrite.model import RewriteModel, Search
-from seqarena.components.tasks.rewrite.published import SUMMARIZATION, TRANSLATION
 from seqarena.components.tasks.rewrite.schema import Source
-from seqarena.components.tasks.rewrite.task import Rewrite
-from seqarena.components.tasks.rewrite.translate import Translate
+from seqarena.components.tasks.rewrite.task import TRANSLATION, Rewrite
 from seqarena.components.training.batches import Batch, Indices, shuffled_by_tokens
 from seqarena.components.training.context import FitContext
 from seqarena.components.writing import teacher_forcing, timing
 from seqarena.components.writing.learner import WriterLearner, WritingConfig
-from seqarena.components.writing.storage import load_writer
 from seqarena.components.writing.teacher_forcing import Example
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TOKENS_IN_A_WORD = 1.4
 _TOKENISED_AT_ONCE = 2000
@@ -49,6 +43,13 @@ class RewriteConfig(WritingConfig):
     beam_size: Annotated[int, Field(ge=1, le=MAX_BEAM_SIZE)] | Literal["auto"] = "auto"
     """`auto` is 4, or 1 if the deadline leaves too little time to score the held-out pairs with a beam."""
     length_penalty: float = Field(1.0, ge=-10, le=10)
+
+
+class _Tokenised(NamedTuple):
+    """The examples made from one pair of texts, and whether both texts fit whole in one."""
+
+    examples: list[Example]
+    fits: bool
 
 
 class Pairs:
@@ -72,13 +73,15 @@ class RewriteLearner(WriterLearner[Source, str]):
     task: Rewrite
 
     def __init__(self, task: Rewrite, family: Family[Any]) -> None:
-        spec = task.spec
-        super().__init__(task, family, spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1))
-        self.translates = isinstance(task, Translate)
-        self.published_task = TRANSLATION if self.translates else SUMMARIZATION
+        super().__init__(task, family)
+        self.published_task = task.published
+
+    def tokens(self) -> float:
+        spec = self.task.spec
+        return spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1)
 
     def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
-        if self.translates and "prefix" not in overrides and (note := self.family.note_on_prefixes(TRANSLATION)):
+        if self.task.translates and "prefix" not in overrides and (note := self.family.note_on_prefixes(TRANSLATION)):
             say(note)
         return overrides
 
@@ -86,28 +89,20 @@ class RewriteLearner(WriterLearner[Source, str]):
         self, train: pd.DataFrame, validation: EvaluationSet[Source] | None, config: Any, fit_context: FitContext
     ) -> RewriteModel:
         writer = self.new_writer(self.task.texts(train), config, fit_context)
+        tokenise = partial(self._tokenise, writer)
         shuffled = train.iloc[np.random.default_rng(fit_context.seed).permutation(len(train))]
-        texts = list(zip(shuffled["text"], shuffled["target"], strict=True))
-        tokenised = partial(tokenise, writer, translates=self.translates)
-        train_batches = timing.tokenise_in_time(tokenised, texts, _TOKENISED_AT_ONCE, fit_context)
-        pairs = Pairs(examples_of(train_batches), config.batch_tokens)
-        if 2 * sum(not pair.examples for pair in train_batches) > len(train_batches):
-            raise InputError(
-                f"Most training pairs do not fit in {limits(writer)}, and cannot be split into matching sentences. "
-                "Give shorter pairs, or raise the family's 'max_source_length' and 'max_length' if it allows that."
-            )
-        search = _search(config, *_length_limit(pairs.lengths))
-        notes = list(notes_on_length(writer, train_batches, translates=self.translates))
-        if len(train_batches) < len(train):
+        tokenised = timing.tokenise_in_time(tokenise, _texts(shuffled), _TOKENISED_AT_ONCE, fit_context)
+        notes = self._check_lengths(writer, tokenised)
+        if (count := len(tokenised)) < len(train):
             notes.insert(
-                0,
-                f"There was time to tokenise and train on a sample of {len(train_batches):,} "
-                f"of the {len(train):,} pairs.",
+                0, f"There was time to tokenise and train on a sample of {count:,} of the {len(train):,} pairs."
             )
+        pairs = Pairs(_examples(tokenised), config.batch_tokens)
+        search = _search(config, pairs.lengths)
 
         cases = zip(validation.instances, validation.truth, strict=True) if validation else ()
         held_out = [(source.text, references[0]) for source, references in cases]
-        checks = examples_of(tokenised(held_out))
+        checks = _examples(tokenise(held_out))
         size = max(sum(len(writer.text(check.output).encode()) for check in checks), 1)
         if checks:
             # Scoring reads all of each source, whereas a validation example may hold only a part.
@@ -120,18 +115,43 @@ class RewriteLearner(WriterLearner[Source, str]):
             fit_context = timing.reserve(seconds, fit_context)
 
         def make_batches(rows: pd.DataFrame) -> Pairs:
-            return Pairs(
-                examples_of(tokenised(list(zip(rows["text"], rows["target"], strict=True)))), config.batch_tokens
-            )
+            return Pairs(_examples(tokenise(_texts(rows))), config.batch_tokens)
 
-        history, diagnostics = self.train(writer, pairs, checks, size, config, fit_context, make_batches)
-        model = RewriteModel(writer, search, translates=self.translates)
-        model.history, model.notes = history, notes + diagnostics
+        model = RewriteModel(writer, search, translates=self.task.translates)
+        model.history, training_notes = self.train(writer, pairs, checks, size, config, fit_context, make_batches)
+        model.notes = notes + training_notes
         return model
 
     def load(self, folder: Path, config: Any) -> RewriteModel:
-        writer = load_writer(self.family, config, self.task.mode, folder)
-        return RewriteModel(writer, Search.read(folder), translates=self.translates)
+        return RewriteModel(self.load_writer(folder, config), Search.read(folder), translates=self.task.translates)
+
+    def _tokenise(self, writer: Writer, pairs: Sequence[tuple[str, str]]) -> list[_Tokenised]:
+        """The examples of each pair of a source and a target."""
+        sources, targets = pieces.whole(writer, [source for source, _ in pairs]), [target for _, target in pairs]
+        tokenised = []
+        for source, target, tokens in zip(sources, targets, writer.tokens(targets), strict=True):
+            if _fits(writer, example := Example([*tokens, writer.end], source.tokens)):
+                tokenised.append(_Tokenised([example], fits=True))
+            elif self.task.translates:
+                tokenised.append(_Tokenised(_sentence_pairs(writer, source, target), fits=False))
+            else:
+                tokenised.append(_Tokenised([_excerpt(writer, source, example)], fits=False))
+        return tokenised
+
+    def _check_lengths(self, writer: Writer, tokenised: Sequence[_Tokenised]) -> list[str]:
+        """Return a note on the training pairs that did not fit. Refuses if most had to be left out."""
+        limits = f"{writer.max_source_length:,} tokens of source and {writer.max_length:,} of target"
+        long, lost = sum(not pair.fits for pair in tokenised), sum(not pair.examples for pair in tokenised)
+        if 2 * lost > len(tokenised):
+            raise InputError(
+                f"Most training pairs do not fit in {limits}, and cannot be split into matching sentences. "
+                "Give shorter pairs, or raise the family's 'max_source_length' and 'max_length' if it allows that."
+            )
+        if self.task.translates:
+            fate = f"{long - lost:,} could be split into matching sentences, and {lost:,} had to be left out"
+        else:
+            fate = "as much of each summary as fits was learnt, from the piece of its source that is most like it"
+        return [f"{counted(long, 'training pair')} did not fit in {limits}: {fate}."] if long else []
 
     def _affordable_beam(
         self,
@@ -162,13 +182,40 @@ class RewriteLearner(WriterLearner[Source, str]):
         return 1, greedy
 
 
-def _search(config: Any, ratio: float, margin: int) -> Search:
+def _search(config: Any, lengths: Indices) -> Search:
+    """Limit outputs to what nearly every training target is within, with room for longer sources to vary more."""
+    sources, outputs = lengths.T
+    ratio = 1.25 * float(outputs.sum() / sources.sum())
+    margin = max(math.ceil(np.quantile(outputs - ratio * sources, 0.995)), 0) + 4
     beam_size = _BEAM_SIZE if config.beam_size == "auto" else config.beam_size
     return Search(beam_size=beam_size, length_penalty=config.length_penalty, ratio=ratio, margin=margin)
 
 
-def _length_limit(lengths: Indices) -> tuple[float, int]:
-    """A ratio and a margin that nearly every training target is within, with room for longer sources to vary more."""
-    sources, outputs = lengths.T
-    ratio = 1.25 * float(outputs.sum() / sources.sum())
-    return ratio, max(math.ceil(np.quantile(outputs - ratio * sources, 0.995)), 0) + 4
+def _texts(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(rows["text"], rows["target"], strict=True))
+
+
+def _examples(tokenised: Sequence[_Tokenised]) -> list[Example]:
+    return [example for pair in tokenised for example in pair.examples]
+
+
+def _fits(writer: Writer, example: Example) -> bool:
+    return len(example.source) <= writer.max_source_length and len(example.output) <= writer.max_length
+
+
+def _sentence_pairs(writer: Writer, source: pieces.Piece, target: str) -> list[Example]:
+    """Split a pair into sentence pairs, if they match one to one. Mismatched sides teach a model to invent or omit."""
+    read = pieces.divided(writer, source, by_sentence=True) if len(pieces.sentences(source.text.strip())) > 1 else []
+    wanted = writer.tokens([sentence.strip() for sentence in pieces.sentences(target.strip())])
+    if len(read) != len(wanted):
+        return []
+    examples = (Example([*tokens, writer.end], piece.tokens) for tokens, piece in zip(wanted, read, strict=True))
+    return [example for example in examples if _fits(writer, example)]
+
+
+def _excerpt(writer: Writer, source: pieces.Piece, example: Example) -> Example:
+    """Pair the summary with the most similar piece of its source. A truncated summary loses its end token too."""
+    wanted = set(example.output)
+    read = pieces.fitted(writer, source, by_sentence=False)
+    best = max(read, key=lambda piece: len(wanted.intersection(piece.tokens)))
+    return Example(example.output[: writer.max_length], best.tokens)

@@ -12,16 +12,13 @@ from seqarena.components.core.task import Attention
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.tasks.rewrite import pieces
-from seqarena.components.tasks.rewrite.pieces import Piece
+from seqarena.components.tasks.rewrite.pieces import Piece, divided, fitted, join, whole
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, Source
 from seqarena.components.writing.learner import WriterModel
 from seqarena.components.writing.teacher_forcing import attention_layers
 
 _FILE = "search.json"
-_LONG_OUTPUT = (
-    128  # tokens; a published limit below this asks for short outputs, and one above only guards against loops
-)
+_LONG_OUTPUT = 128  # tokens; a published limit below this asks for short outputs, and one above only stops loops
 
 
 class Search(Settings):
@@ -36,6 +33,9 @@ class Search(Settings):
     @classmethod
     def read(cls, folder: Path) -> Self:
         return cls.model_validate_json((folder / _FILE).read_bytes())
+
+    def write(self, folder: Path) -> None:
+        (folder / _FILE).write_text(self.model_dump_json())
 
     def limit(self, source: Sequence[int]) -> int:
         return math.ceil(self.ratio * len(source)) + self.margin
@@ -63,7 +63,7 @@ class RewriteModel(WriterModel[Source, str]):
                 alike[source.parameters].append(i)
         outputs = [""] * len(instances)
         for parameters, rows in alike.items():
-            sources = pieces.whole(self.writer, [instances[i].text for i in rows])
+            sources = whole(self.writer, [instances[i].text for i in rows])
             for i, output in zip(rows, self._rewrite(sources, parameters), strict=True):
                 outputs[i] = output
         return outputs
@@ -71,14 +71,14 @@ class RewriteModel(WriterModel[Source, str]):
     def attention(self, instance: Source) -> Attention | None:
         """Return the attention from each output token to the source, or to the first piece of a long one."""
         writer = self.writer
-        source = self._fitted(*pieces.whole(writer, [instance.text]))[0].tokens
+        source = self._fitted(*whole(writer, [instance.text]))[0].tokens
         output = self._write([source], instance.parameters)[0] or [writer.end]
         layers = attention_layers(writer, [writer.start, *output[:-1]], source)
         return Attention(writer.pieces(output), writer.pieces(source), layers) if layers else None
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        (folder / _FILE).write_text(self.search.model_dump_json())
+        self.search.write(folder)
 
     def _rewrite(self, sources: Sequence[Piece], asked: RewriteParameters) -> list[str]:
         split = [self._fitted(source) for source in sources]
@@ -92,16 +92,14 @@ class RewriteModel(WriterModel[Source, str]):
             if left is not None:  # the request's limit is for the whole output
                 texts.append(self.writer.text(tokens[:left]).strip())
                 left = max(left - len(tokens), 0)
-            elif (
-                self._was_cut(piece, tokens) and len(parts := pieces.divided(self.writer, piece, by_sentence=True)) > 1
-            ):
-                texts.append(pieces.join(parts, self._rewrite(parts, asked)))
+            elif self._was_cut(piece, tokens) and len(parts := divided(self.writer, piece, by_sentence=True)) > 1:
+                texts.append(join(parts, self._rewrite(parts, asked)))
             else:
                 texts.append(self.writer.text(tokens).strip())
-        return pieces.join(read, texts)
+        return join(read, texts)
 
     def _fitted(self, source: Piece) -> list[Piece]:
-        return pieces.fitted(self.writer, source, by_sentence=self.translates)
+        return fitted(self.writer, source, by_sentence=self.translates)
 
     def _was_cut(self, source: Piece, output: Sequence[int]) -> bool:
         """Whether a translation stopped because its source needs more tokens than the model can write at once."""

@@ -46,9 +46,6 @@ class RewriteRequest(TextRequest):
 
     parsed = (Source,)
 
-    def to_instance(self, spec: RewriteSpec) -> Source:
-        return Source(self.text)
-
 
 class Rewriting(Response):
     """The translation or the summary."""

@@ -1,35 +1,97 @@
-"""The base class of the BLEU and ROUGE scorecards."""
+"""BLEU and chrF as sacreBLEU computes them, and ROUGE in any script, from statistics that can be resampled."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
 
-from seqarena.components.core.task import EvaluationSet
-from seqarena.components.data.values.words import count_words
-from seqarena.components.evaluation.counts import CountScorecard
-from seqarena.components.tasks.rewrite.schema import Source
+from seqarena.components.core.task import EvaluationSet, Prediction
+from seqarena.components.data.values.words import UNSPACED, count_words, fold, letters
+from seqarena.components.evaluation.counts import Floats
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.tasks.rewrite.schema import BleuTokenizer, Source
+from seqarena.components.text.scorecard import TextScorecard, sample_indices
 
-_SAMPLES, _SAMPLE_CHARACTERS = 8, 600
+_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_SAMPLED_TEXTS = 2000
+_SAMPLE_CHARACTERS = 600
+_ROUGE_KINDS = ["rougeL", "rouge1", "rouge2"]  # in the order of the task's metrics
 
 
-class RewriteScorecard(CountScorecard):
-    """One row of counts for each output. The report gets the main metric by source length, and a few samples."""
+def choose_tokenizer(targets: Sequence[str]) -> BleuTokenizer:
+    """`zh` for Chinese, `char` for other scripts without spaces, and otherwise the standard `13a`."""
+    text = " ".join(targets[:: len(targets) // _SAMPLED_TEXTS + 1])
+    unspaced = len(_UNSPACED.findall(text))
+    if unspaced <= 0.3 * count_words(text):
+        return "13a"
+    return "zh" if len(_HAN.findall(text)) > 0.9 * unspaced else "char"
 
-    def __init__(self, counts: ArrayLike, outputs: Sequence[str], cases: EvaluationSet[Source]) -> None:
-        super().__init__(counts)
-        self.outputs, self.cases = outputs, cases
+
+class BleuScorecard(TextScorecard):
+    """Case-sensitive BLEU and chrF of the final output text, against every reference."""
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Metric],
+        predictions: Sequence[Prediction],
+        cases: EvaluationSet[Source],
+        tokenizer: BleuTokenizer | None,
+    ) -> None:
+        from sacrebleu.metrics.bleu import BLEU
+        from sacrebleu.metrics.chrf import CHRF
+
+        tokenizer = tokenizer or choose_tokenizer([references[0] for references in cases.truth])
+        self.scorers: dict[str, Any] = {"bleu": BLEU(tokenize=tokenizer, force=True), "chrf": CHRF()}
+        outputs = [prediction["text"] for prediction in predictions]
+        streams = list(zip_longest(*cases.truth))  # the n-th reference of every case, or None
+        # These two private methods are what sacreBLEU's own significance tests call; it has no public way in.
+        blocks = [np.array(scorer._extract_corpus_statistics(outputs, streams)) for scorer in self.scorers.values()]
+        self.boundary = blocks[0].shape[1]
+        super().__init__(metrics, np.hstack(blocks), _samples(outputs, cases), [one.text for one in cases.instances])
+
+    def measure(self, totals: Floats) -> dict[str, Floats]:
+        blocks = np.split(totals, [self.boundary], axis=-1)
+        return {name: _scores(self.scorers[name], block) for name, block in zip(self.scorers, blocks, strict=True)}
 
     def details(self) -> dict[str, Any]:
-        sources = [source.text for source in self.cases.instances]
-        shown = range(0, self.size, max(self.size // _SAMPLES, 1))[:_SAMPLES]
-        return {
-            "by_length": self.by_length([count_words(text) for text in sources], next(iter(self.metrics))),
-            "samples": [
-                {"source": _cut(sources[i]), "output": _cut(self.outputs[i]), "reference": _cut(self.cases.truth[i][0])}
-                for i in shown
-            ],
-        }
+        return {**super().details(), "signature": self.scorers["bleu"].get_signature().format()}
+
+
+def _scores(scorer: Any, totals: Floats) -> Floats:
+    rows = totals.reshape(-1, totals.shape[-1]).round().astype(np.int64).tolist()
+    return np.array([scorer._compute_score_from_stats(row).score for row in rows]).reshape(totals.shape[:-1])
+
+
+class _Words:
+    """A tokenizer for any script. That of `rouge_score` drops all but a-z and 0-9; the two agree on ASCII."""
+
+    def __init__(self) -> None:
+        self.pattern = re.compile(rf"{letters()}|[{UNSPACED}]")
+
+    def tokenize(self, text: str) -> list[str]:
+        return self.pattern.findall(fold(text).replace("_", " "))
+
+
+def rouge_scorecard(
+    metrics: Mapping[str, Metric], predictions: Sequence[Prediction], cases: EvaluationSet[Source]
+) -> TextScorecard:
+    """The mean over outputs of the F-measure against the best reference, without stemming."""
+    from rouge_score.rouge_scorer import RougeScorer
+
+    outputs = [prediction["text"] for prediction in predictions]
+    scores = map(RougeScorer(_ROUGE_KINDS, tokenizer=_Words()).score_multi, cases.truth, outputs)
+    counts = [[1, *(100 * score[kind].fmeasure for kind in _ROUGE_KINDS)] for score in scores]
+    return TextScorecard(metrics, counts, _samples(outputs, cases), [one.text for one in cases.instances])
+
+
+def _samples(outputs: Sequence[str], cases: EvaluationSet[Source]) -> list[dict[str, str]]:
+    return [
+        {"source": _cut(cases.instances[i].text), "output": _cut(outputs[i]), "reference": _cut(cases.truth[i][0])}
+        for i in sample_indices(len(outputs))
+    ]
 
 
 def _cut(text: str) -> str:

@@ -1,49 +1,51 @@
-"""The base of the tasks that learn from pairs of a source and its rewriting."""
+"""The `translate` and `summarize` tasks, which learn from pairs of a source and its rewriting."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import at_lines, counted
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction, Prepared, Task
-from seqarena.components.data.values.words import count_words
+from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.decoding.options import PublishedTask
+from seqarena.components.evaluation.counts import Ints
+from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.hub.choice import Choice, choose_encoder_decoder
 from seqarena.components.splitting import hashing
-from seqarena.components.tasks.rewrite.bleu import choose_tokenizer
+from seqarena.components.tasks.rewrite.evaluator import RewriteEvaluator
+from seqarena.components.tasks.rewrite.layout import SummarizeLayout, TranslateLayout
 from seqarena.components.tasks.rewrite.report import RewriteReport
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteRequest, RewriteSpec, Rewriting, Source
-from seqarena.components.text.drift.length import TextLength
-from seqarena.components.text.drift.vocabulary import Vocabulary
+from seqarena.components.tasks.rewrite.scorecard import BleuScorecard, choose_tokenizer, rouge_scorecard
+from seqarena.components.text.scorecard import TextScorecard
+from seqarena.components.text.task import Lengths, TextTask
 
-if TYPE_CHECKING:
-    import pandas as pd
+TRANSLATION = PublishedTask("translation", "translate", has_target_language=True)
+SUMMARIZATION = PublishedTask("summarization", "summarize", has_target_language=False)
 
-    from seqarena.components.core.evaluator import Evaluator
-    from seqarena.components.core.family import Family
-    from seqarena.components.data.tables.dataset import Dataset, SplitOptions
-    from seqarena.components.splitting.near_copies import Ints
-
-_MOST_TEST_PAIRS = 1000  # by default: every family writes an output for each
 # Every trial has to write an output for each validation case, which costs far more than reading it.
 _THINNED_WORDS, _THINNED_ROWS = 6000, (80, 400)
 
 
-class Rewrite(Task[RewriteSpec, Source, str]):
+class Rewrite(TextTask[RewriteSpec, Source, str]):
     """Writes one text for each text that it is given."""
 
     Spec = RewriteSpec
     Request = RewriteRequest
     Response = Rewriting
     Parameters = RewriteParameters
+    Evaluator = RewriteEvaluator
     Report = RewriteReport
-    drift = (TextLength, Vocabulary)
-    inputs = "tokens"
+    network = "learner:RewriteLearner"
     mode = "seq2seq"
-    cased: ClassVar[bool] = True
+    cased = True
+    row_noun, sides = "pair", ("source", "target")
+    most_test_rows = 1000  # every family writes an output for each
+    published: ClassVar[PublishedTask]
+    """The task as a Hugging Face model's files know it."""
+    translates: ClassVar[bool] = False
+    """Whether the sentences of a target match those of its source, so that a long one can go a sentence at a time."""
     usual_limit: ClassVar[tuple[float, int]]
     """The `ratio` and `margin` of an output's length limit, for a model that has no training pairs to learn them."""
 
@@ -53,81 +55,70 @@ class Rewrite(Task[RewriteSpec, Source, str]):
         return [*frame["text"], *frame["target"]]
 
     @classmethod
-    def prepare(
-        cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
-    ) -> Prepared:
-        from seqarena.components.splitting.parts import split_table
+    def required(cls, frame: pd.DataFrame) -> list[Iterable[str]]:
+        return [frame["text"], frame["target"]]
 
-        warnings: list[str] = []
-        rows, files = _clean(data, "the data", warnings), {"validation": validation, "test": test}
-        given = {name: _clean(file, f"the {name} file", warnings) for name, file in files.items() if file}
-        usual = min(hashing.TEST_SHARE, _MOST_TEST_PAIRS / len(rows))
-        parts = split_table(rows, given, options.test_size, keys=_split_keys, usual_test=usual, noun="pair")
-        train = parts.train
-        spec = RewriteSpec(
-            rows=len(train),
-            source_words=_mean_words(train["text"]),
-            target_words=_mean_words(train["target"]),
-            bleu_tokenizer=choose_tokenizer(list(train["target"])),
-        )
-        return Prepared(
-            task=cls(spec),
-            train=train,
-            validation=parts.validation,
-            test=parts.test,
-            notes=parts.notes,
-            warnings=[*warnings, *parts.warnings],
-            findings={"words": {"source": spec.source_words, "target": spec.target_words}},
-        )
+    @classmethod
+    def split_keys(cls, frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
+        return hashing.representatives(list(frame["text"]), group), "source"
 
-    def neural(self, family: Family[Any]) -> Learner[Source, str]:
-        from seqarena.components.tasks.rewrite.learner import RewriteLearner
+    @classmethod
+    def describe(cls, train: pd.DataFrame) -> tuple[RewriteSpec, list[str]]:
+        source, target = (Lengths.of(list(train[side])).mean for side in ("text", "target"))
+        tokenizer = choose_tokenizer(list(train["target"]))
+        return RewriteSpec(rows=len(train), source_words=source, target_words=target, bleu_tokenizer=tokenizer), []
 
-        return RewriteLearner(self, family)
+    def findings(self, rows: pd.DataFrame) -> dict[str, Any]:
+        return {"words": {"source": self.spec.source_words, "target": self.spec.target_words}}
 
-    def bind(self, instance: Source, parameters: RewriteParameters) -> Source:
-        return replace(instance, parameters=parameters)
+    def thinned_rows(self) -> int:
+        return int(np.clip(_THINNED_WORDS / max(self.spec.source_words, 1), *_THINNED_ROWS))
 
-    def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Source]:
+    def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Source]:
         """The truth is each source's references, its target first."""
-        rows = held_out[_usable(held_out)]
-        if not len(rows):
+        if not len(frame):
             raise InputError("No row has both a source and a target.")
-        if thin:
-            count = int(np.clip(_THINNED_WORDS / max(self.spec.source_words, 1), *_THINNED_ROWS))
-            rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
-        references = [[text for text in texts if text.strip()] for texts in rows["references"]]
-        return EvaluationSet([Source(text) for text in rows["text"]], references)
+        references = [[text for text in texts if text.strip()] for texts in frame["references"]]
+        return EvaluationSet([Source(text) for text in frame["text"]], references)
 
     def postprocess(
         self, instances: Sequence[Source], outputs: Sequence[str], calibration: Calibration
     ) -> list[Prediction]:
         return [{"text": output} for output in outputs]
 
-    @classmethod
-    def evaluator(cls) -> Evaluator:
-        from seqarena.components.tasks.rewrite.evaluator import RewriteEvaluator
 
-        return RewriteEvaluator()
+class Translate(Rewrite):
+    """Translates each text into another language."""
 
+    name = "translate"
+    layout = TranslateLayout()
+    metrics = {"bleu": Metric(True), "chrf": Metric(True)}
+    naive = {"copy": "baselines:Copy"}
+    imported = "imported:Translator"
+    published = TRANSLATION
+    translates = True
+    usual_limit = (2.5, 16)
 
-def _usable(frame: pd.DataFrame) -> hashing.Rows:
-    pairs = zip(frame["text"], frame["target"], strict=True)
-    return np.array([bool(source.strip() and target.strip()) for source, target in pairs], dtype=np.bool_)
-
-
-def _clean(data: Dataset, where: str, warnings: list[str]) -> pd.DataFrame:
-    usable = _usable(data.frame)
-    if not usable.any():
-        raise InputError(f"No row of {where} has both a source and a target.")
-    if lines := data.frame["line"][~usable].tolist():
-        warnings.append(f"Set aside {counted(len(lines), 'pair')} of {where} with an empty side: {at_lines(lines)}.")
-    return data.frame[usable].reset_index(drop=True)
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> BleuScorecard:
+        return BleuScorecard(self.metrics, predictions, cases, self.spec.bleu_tokenizer)
 
 
-def _split_keys(frame: pd.DataFrame, group: Ints) -> tuple[list[str], str]:
-    return hashing.representatives(list(frame["text"]), group), "source"
+class Summarize(Rewrite):
+    """Writes a summary of each text."""
 
+    name = "summarize"
+    layout = SummarizeLayout()
+    metrics = dict.fromkeys(("rouge_l", "rouge_1", "rouge_2"), Metric(True))
+    naive = {"lead": "baselines:Lead"}
+    imported = "imported:Summarizer"
+    published = SUMMARIZATION
+    usual_limit = (0.2, 64)
 
-def _mean_words(texts: pd.Series[str]) -> float:
-    return round(float(np.mean([count_words(text) for text in texts])), 1)
+    def default_pretrained(
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+    ) -> Choice:
+        cases = len(self.cases(validation, train, thin=True).instances)
+        return choose_encoder_decoder(list(train["text"]), list(train["target"]), cases, seconds=seconds, gpu=gpu)
+
+    def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> TextScorecard:
+        return rouge_scorecard(self.metrics, predictions, cases)

@@ -1,7 +1,5 @@
 """The baseline tagger: CRFsuite's linear chain over features of each word and its neighbours."""
 
-from __future__ import annotations
-
 import ctypes
 import re
 import tempfile
@@ -9,19 +7,18 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
+import pycrfsuite
 from pydantic import Field
 
-from seqarena.components.base.settings import Settings, Space, Value
-from seqarena.components.core.task import EvaluationSet, Learner, Model
+from seqarena.components.base.settings import Settings, Value
+from seqarena.components.core.estimator import Estimator
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.training.context import FitContext
+_Sentences = Sequence[tuple[list[str], Tags]]
 
 _FILE = "model.crfsuite"
 _PILOT_WORDS = 8000
@@ -39,16 +36,35 @@ class FeatureCrfConfig(Settings):
     """How many words on each side are features without an offset. A type often depends on a cue such as "play"."""
 
 
-class FeatureCrfModel(Model[Sentence, Tags]):
+class FeatureCrf(Estimator[Sentence, Tags]):
+    """A linear-chain CRF over each word's `features`."""
+
+    Config = FeatureCrfConfig
+    space = {"iterations": [20, 40], "context": [1, 2, 3], "nearby": [0, 5, 10]}
     training_text = "Its features hold words of the training texts, people's names too, with the tags that they had."
+    spec: TagSpec
 
-    def __init__(self, spec: TagSpec, config: FeatureCrfConfig, weights: bytes) -> None:
-        import pycrfsuite
+    @classmethod
+    def defaults_for(cls, spec: TagSpec) -> dict[str, Value]:
+        return {"nearby": 0} if spec.words.by_character else {}  # one character is too weak a cue
 
-        self.spec, self.config = spec, config
-        self.weights = weights  # the tagger reads this buffer without owning it
-        self.tagger = pycrfsuite.Tagger()
-        self.tagger.open_inmemory(weights)
+    def train(self, rows: pd.DataFrame) -> None:
+        cases, seed, deadline = self.task.cases(rows, None), self.context.seed, self.context.deadline
+        truth, notes = self.spec.learnable(cases.truth)
+        order = np.random.default_rng(seed).permutation(len(truth))
+        sentences = [(self.spec.read(cases.instances[i]), truth[i]) for i in order]
+        count, iterations = wanted = len(sentences), self.config.iterations
+        pilot = int(_PILOT_WORDS / self.spec.lengths.mean) + 1
+        if deadline is not None and count > pilot:
+            count, iterations = _affordable(sentences, pilot, self.config, deadline)
+        if (count, iterations) != wanted:
+            notes.append(
+                f"There was time for {iterations} of {self.config.iterations} iterations, "
+                f"over {count:,} of {len(sentences):,} sentences."
+            )
+        weights, self.parameters, _ = _train(sentences[:count], self.config, iterations, seed)
+        self.notes = notes
+        self._open(weights)
 
     def predict(self, instances: Sequence[Sentence]) -> list[Tags]:
         return [self.tagger.tag(features(self.spec.read(sentence), self.config)) for sentence in instances]
@@ -56,59 +72,26 @@ class FeatureCrfModel(Model[Sentence, Tags]):
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_bytes(self.weights)
 
+    def load(self, folder: Path) -> None:
+        self._open((folder / _FILE).read_bytes())
 
-class FeatureCrf(Learner[Sentence, Tags]):
-    kind = "baseline"
-    Config = FeatureCrfConfig
+    def _open(self, weights: bytes) -> None:
+        self.weights, self.tagger = weights, pycrfsuite.Tagger()  # the tagger reads this buffer without owning it
+        self.tagger.open_inmemory(weights)
 
-    def defaults(self) -> dict[str, Value]:
-        return {"nearby": 0} if self.task.spec.words.by_character else {}  # one character is too weak a cue
 
-    def space(self) -> Space:
-        return {"iterations": [20, 40], "context": [1, 2, 3], "nearby": [0, 5, 10]}
-
-    def fit(
-        self,
-        train: pd.DataFrame,
-        validation: EvaluationSet[Sentence] | None,
-        config: FeatureCrfConfig,
-        fit_context: FitContext,
-    ) -> FeatureCrfModel:
-        spec, cases = self.task.spec, self.task.cases(train, None)
-        truth, notes = spec.learnable(cases.truth)
-        order = np.random.default_rng(fit_context.seed).permutation(len(truth))
-        rows = [(spec.read(cases.instances[i]), truth[i]) for i in order]
-        count, iterations = len(rows), config.iterations
-        pilot = int(_PILOT_WORDS / spec.lengths.mean) + 1
-        if fit_context.deadline is not None and len(rows) > pilot:
-            count, iterations = self._affordable(rows, pilot, config, fit_context.deadline)
-            if (count, iterations) != (len(rows), config.iterations):
-                notes.append(
-                    f"There was time for {iterations} of {config.iterations} iterations, "
-                    f"over {count:,} of {len(rows):,} sentences."
-                )
-        weights, parameters, _ = _train(rows[:count], config, iterations, fit_context.seed)
-        model = FeatureCrfModel(spec, config, weights)
-        model.parameters, model.notes = parameters, notes
-        return model
-
-    def load(self, folder: Path, config: FeatureCrfConfig) -> FeatureCrfModel:
-        return FeatureCrfModel(self.task.spec, config, (folder / _FILE).read_bytes())
-
-    def _affordable(
-        self, rows: list[tuple[list[str], Tags]], pilot: int, config: FeatureCrfConfig, deadline: float
-    ) -> tuple[int, int]:
-        """Estimate the sentences and iterations that fit before `deadline`. CRFsuite keeps nothing if stopped."""
-        began = time.time()
-        _, _, in_passes = _train(rows[:pilot], config, 2, seed=0)
-        setup = (time.time() - began - in_passes) / pilot
-        # A pass costs the square of the number of tags, and the pilot may have met only some.
-        seen, every = (len({tag for _, tags in part for tag in tags}) for part in (rows[:pilot], rows))
-        one_pass = in_passes / 2 / pilot * (every / seen) ** 2
-        seconds = 0.8 * (deadline - time.time())
-        least = min(_FEWEST_ITERATIONS, config.iterations)
-        count = int(np.clip(seconds / (setup + least * one_pass), pilot, len(rows)))
-        return count, int(np.clip((seconds / count - setup) / one_pass, least, config.iterations))
+def _affordable(rows: _Sentences, pilot: int, config: FeatureCrfConfig, deadline: float) -> tuple[int, int]:
+    """Estimate the sentences and iterations that fit before `deadline`. CRFsuite keeps nothing if stopped."""
+    began = time.time()
+    _, _, in_passes = _train(rows[:pilot], config, 2, seed=0)
+    setup = (time.time() - began - in_passes) / pilot
+    # A pass costs the square of the number of tags, and the pilot may have met only some.
+    seen, every = (len({tag for _, tags in part for tag in tags}) for part in (rows[:pilot], rows))
+    one_pass = in_passes / 2 / pilot * (every / seen) ** 2
+    seconds = 0.8 * (deadline - time.time())
+    least = min(_FEWEST_ITERATIONS, config.iterations)
+    count = int(np.clip(seconds / (setup + least * one_pass), pilot, len(rows)))
+    return count, int(np.clip((seconds / count - setup) / one_pass, least, config.iterations))
 
 
 def features(words: Sequence[str], config: FeatureCrfConfig) -> list[list[str]]:
@@ -139,12 +122,8 @@ def _shape(word: str) -> str:
     return re.sub(r"(.)\1+", r"\1\1", "".join(kinds))
 
 
-def _train(
-    rows: Sequence[tuple[list[str], Tags]], config: FeatureCrfConfig, iterations: int, seed: int
-) -> tuple[bytes, int, float]:
+def _train(rows: _Sentences, config: FeatureCrfConfig, iterations: int, seed: int) -> tuple[bytes, int, float]:
     """The model file, its number of weights, and the seconds spent inside CRFsuite."""
-    import pycrfsuite
-
     if config.algorithm == "lbfgs":
         trainer = pycrfsuite.Trainer("lbfgs", {"c2": config.regularization}, verbose=False)
     else:

@@ -13,13 +13,12 @@ from torch import Tensor, nn
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
+from seqarena.components.tasks.tag.char_cnn import CharCNN
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
-from seqarena.components.tasks.tag.spelling import CharCNN
 from seqarena.components.text.examples import Example
-from seqarena.components.text.network import Head, HeadConfig, anchored, scale_learning_rate
-from seqarena.components.text.neural import NeuralLearner
-from seqarena.components.text.windows import Template, anchor, cover
+from seqarena.components.text.network import Head, HeadConfig, scale_learning_rate
+from seqarena.components.text.windows import anchor, cover
 from seqarena.components.training.batches import Batch
 
 _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once
@@ -34,18 +33,30 @@ class TaggerConfig(HeadConfig):
 class TaggerHead(Head[Sentence, Tags]):
     """A text longer than a window is encoded in overlapping ones, and its tags are decoded as one path."""
 
+    Config = TaggerConfig
+    least_steps = 2000  # exact boundaries take longer to learn than one label a text
+    spec: TagSpec
+
     def __init__(self, spec: TagSpec, encoder: TokenEncoder, config: TaggerConfig) -> None:
-        super().__init__()
-        self.spec, self.config, self.tokenizer = spec, config, encoder.tokenizer
+        super().__init__(spec, encoder, config)
         self.tags = spec.tags
         self.index = {tag: i for i, tag in enumerate(self.tags)}
-        self.template = Template(self.tokenizer, min(config.max_length, encoder.max_length), pair=False)
         self.spelling = CharCNN(config.char_width) if config.char_width else None
         self.output = nn.Sequential(
             nn.Dropout(config.head_dropout), nn.Linear(encoder.width + config.char_width, len(self.tags))
         )
         self.crf = Crf(self.tags, learn=config.head == "crf")
         scale_learning_rate(self.crf, _TRANSITION_LR_SCALE)
+
+    @classmethod
+    def defaults(cls, spec: TagSpec, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
+        characters: dict[str, Value] = {} if spec.words.by_character else {"char_width": 48}
+        return usual if pretrained else {"head_dropout": 0.2, **characters, **usual}
+
+    @classmethod
+    def space(cls, spec: TagSpec, *, pretrained: bool) -> Space:
+        characters: Space = {} if pretrained or spec.words.by_character else {"char_width": [0, 48, 96]}
+        return {"head": ["crf", "softmax"], **characters}
 
     def examples(self, instances: Sequence[Sentence]) -> list[Example]:
         return self._examples([(self.spec.read(sentence), None) for sentence in instances])
@@ -63,9 +74,6 @@ class TaggerHead(Head[Sentence, Tags]):
             for piece in _pieces(tags, self.template.room)
         ]
         return self._examples(pieces), notes
-
-    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
-        return anchored(states, batch)
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         if self.spelling is not None:
@@ -105,29 +113,6 @@ class TaggerHead(Head[Sentence, Tags]):
             windows = [self.template.fill(ids[span.start : span.stop]) for span in spans]
             examples.append(Example(windows, len(words), arrays))
         return examples
-
-
-class NeuralTagger(NeuralLearner[Sentence, Tags]):
-    HeadConfig = TaggerConfig
-    least_steps = 2000  # exact boundaries take longer to learn than one label a text
-
-    def head(self, encoder: TokenEncoder, config: TaggerConfig) -> TaggerHead:
-        return TaggerHead(self.task.spec, encoder, config)
-
-    def defaults(self) -> dict[str, Value]:
-        own: dict[str, Value] = {} if self.family.pretrained else {"head_dropout": 0.2}
-        if self._spelling_helps():
-            own["char_width"] = 48
-        return own | super().defaults()
-
-    def space(self) -> Space:
-        space: Space = {"head": ["crf", "softmax"]}
-        if self._spelling_helps():
-            space["char_width"] = [0, 48, 96]
-        return space | super().space()
-
-    def _spelling_helps(self) -> bool:
-        return not self.family.pretrained and not self.task.spec.words.by_character
 
 
 def _pieces(tags: Tags, size: int) -> Iterator[slice]:

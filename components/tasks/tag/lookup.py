@@ -1,29 +1,22 @@
 """The naive tagger: find again the phrases that were entities in training."""
 
-from __future__ import annotations
-
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from seqarena.components.core.estimator import Estimator
+import pandas as pd
+
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
-
-if TYPE_CHECKING:
-    import pandas as pd
-
+from seqarena.components.text.baseline import JsonEstimator
 
 Phrase: TypeAlias = tuple[str, ...]
 
-_FILE = "phrases.json"
 
-
-class Lookup(Estimator[Sentence, Tags]):
+class Lookup(JsonEstimator[Sentence, Tags]):
     """Tags the longest known phrase at each place, from left to right."""
 
+    file = "phrases.json"
     training_text = (
         "This model is a look-up table: its Bundle holds the tagged phrases of the training texts word for word, "
         "people's names too. Share it only with those who may read the training data."
@@ -38,19 +31,17 @@ class Lookup(Estimator[Sentence, Tags]):
         for words, tags in zip(map(self.spec.read, cases.instances), truth, strict=True):
             for kind, start, end in entities(tags):
                 votes[tuple(words[start:end])][kind] += 1
-        self._keep({phrase: kinds.most_common(1)[0][0] for phrase, kinds in votes.items()})
+        self.set_state(sorted((phrase, kinds.most_common(1)[0][0]) for phrase, kinds in votes.items()))
         # One song called "The" must not turn every "the" into a song.
         matched = Counter(phrase for sentence in cases.instances for _, phrase in self.matches(sentence))
-        self._keep({p: kind for p, kind in self.types.items() if 2 * votes[p].total() >= matched[p]})
+        self.set_state([(phrase, kind) for phrase, kind in self.state if 2 * votes[phrase].total() >= matched[phrase]])
         self.notes = [*notes, self.training_text]
 
-    def load(self, folder: Path) -> None:
-        self._keep({tuple(phrase): kind for phrase, kind in json.loads((folder / _FILE).read_text(encoding="utf-8"))})
-
-    def _keep(self, types: dict[Phrase, str]) -> None:
-        self.types, self.parameters = types, len(types)
+    def set_state(self, state: list[tuple[Sequence[str], str]]) -> None:
+        super().set_state(state)
+        self.types = {tuple(phrase): kind for phrase, kind in state}
         self.lengths: dict[str, set[int]] = {}
-        for phrase in types:
+        for phrase in self.types:
             self.lengths.setdefault(phrase[0], set()).add(len(phrase))
 
     def matches(self, sentence: Sentence) -> Iterator[tuple[int, Phrase]]:
@@ -67,6 +58,3 @@ class Lookup(Estimator[Sentence, Tags]):
             for start, phrase in self.matches(sentence):
                 tags[start : start + len(phrase)] = entity_tags(self.types[phrase], len(phrase))
         return outputs
-
-    def save(self, folder: Path) -> None:
-        (folder / _FILE).write_text(json.dumps(sorted(self.types.items()), ensure_ascii=False), encoding="utf-8")

@@ -1,29 +1,22 @@
 """The `tag` task."""
 
-from __future__ import annotations
-
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Prediction
+from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.tasks.tag.evaluation import TagEvaluator, TagScorecard
 from seqarena.components.tasks.tag.layout import TagLayout
 from seqarena.components.tasks.tag.report import PredictedEntities, TagReport
 from seqarena.components.tasks.tag.schema import SEGMENTED, Sentence, Tagging, TagRequest, Tags, TagSpec, entity_tags
-from seqarena.components.tasks.tag.scorecard import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
 from seqarena.components.text.drift.labels import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.core.evaluator import Evaluator
-    from seqarena.components.core.family import Family
 
 _STOPS = ".,!?;:。，！？；："
 _RARE = 10  # mentions of a type
@@ -33,15 +26,17 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     """Finds typed spans of words."""
 
     name = "tag"
-    layout = TagLayout("tag")
+    layout = TagLayout()
     Spec = TagSpec
     Request = TagRequest
     Response = Tagging
+    Evaluator = TagEvaluator
     Report = TagReport
     drift = (*TextTask.drift, PredictedEntities)
-    metrics: ClassVar[Mapping[str, Metric]] = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
+    metrics = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
     naive = {"lookup": "lookup:Lookup"}
     baselines = {"feature_crf": "feature_crf:FeatureCrf"}
+    network = "head:TaggerHead"
     imported = "imported:Tagger"
     cased = True
     label_noun = "entity type"
@@ -55,8 +50,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
         return Counter(kind for tags in frame["tags"] for kind, _, _ in entities(tags))
 
     @classmethod
-    def usable(cls, frame: pd.DataFrame) -> list[bool]:
-        return [bool(text.strip()) for text in cls.texts(frame)]
+    def required(cls, frame: pd.DataFrame) -> list[Iterable[str]]:
+        return [cls.texts(frame)]
 
     @classmethod
     def describe(cls, train: pd.DataFrame) -> tuple[TagSpec, list[str]]:
@@ -86,11 +81,6 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
         )
         return spec, warnings
 
-    def neural(self, family: Family[Any]) -> Learner[Sentence, Tags]:
-        from seqarena.components.tasks.tag.head import NeuralTagger
-
-        return NeuralTagger(self, family)
-
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Sentence]:
         return EvaluationSet(
             [self.spec.joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]]
@@ -115,9 +105,3 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     def calibrate(self, outputs: Sequence[Tags], cases: EvaluationSet[Sentence]) -> Calibration:
         predictions = self.postprocess(cases.instances, outputs, {})
         return {PREDICTED: tally([found["type"] for found in own["entities"]] for own in predictions)}
-
-    @classmethod
-    def evaluator(cls) -> Evaluator:
-        from seqarena.components.tasks.tag.evaluator import TagEvaluator
-
-        return TagEvaluator()

@@ -1,3 +1,3 @@
-from tests.components.tasks.text.conftest import bert, one_thread
+from tests.components.text.conftest import bert, one_thread
 
 __all__ = ["bert", "one_thread"]

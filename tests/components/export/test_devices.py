@@ -12,8 +12,8 @@ from tests.components.export.test_onnx import leaves
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.tasks.forecast import toys as series
-from tests.components.tasks.text.toys import fit, prepare, reviews, sentences
-from tests.components.tasks.writing.toys import counting
+from tests.components.text.toys import fit, prepare, reviews, sentences
+from tests.components.writing.toys import counting
 
 SMALL = {"width": 16, "layers": 1, "epochs": 1}
 

@@ -24,8 +24,8 @@ from seqarena.components.hub import snapshots
 from seqarena.components.reading.reader import read_dataset
 from tests.components.imported.test_models import LABELS, LONG, TAGS, TEXTS, imported
 from tests.components.imported.tiny import write_model
-from tests.components.tasks.text.test_answer import ODD, questions
-from tests.components.tasks.text.toys import fit, prepare, reviews, sentences, tiny
+from tests.components.tasks.answer.test_task import ODD, questions
+from tests.components.text.toys import fit, prepare, reviews, sentences, tiny
 from tests.shared import shared_file
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

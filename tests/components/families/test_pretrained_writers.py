@@ -17,7 +17,7 @@ from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.search import Decoding, decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained.family import HuggingFace
-from seqarena.components.tasks.rewrite.published import SUMMARIZATION, TRANSLATION
+from seqarena.components.tasks.rewrite.task import SUMMARIZATION, TRANSLATION
 from tests.components.imported.tiny import write_writer
 
 MODES = {"gpt2": "causal", "llama": "causal", "t5": "seq2seq", "bart": "seq2seq"}

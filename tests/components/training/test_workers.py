@@ -18,11 +18,11 @@ from seqarena.components.families.scratch.cnn import Cnn
 from seqarena.components.training import forward, loop, resuming
 from seqarena.components.training.context import FitContext, TrainConfig
 from tests.components.tasks.forecast import toys as series
-from tests.components.tasks.text.toys import prepare, reviews, sentences
-from tests.components.tasks.writing.toys import counting, echoes
 from tests.components.test_loop import Points
+from tests.components.text.toys import prepare, reviews, sentences
 from tests.components.training.test_memory import Hungry
 from tests.components.training.test_resuming import Curve, dying, fitted
+from tests.components.writing.toys import counting, echoes
 
 PROBLEMS = {
     "classify": lambda: prepare(reviews(41)),

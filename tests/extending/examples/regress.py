@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,17 +35,8 @@ class Regress(TextTask[RegressSpec, str, float]):
     Spec = RegressSpec
     Request = TextRequest
     Response = Estimate
-    metrics: ClassVar[Mapping[str, Metric]] = {"rmse": Metric(False), "mae": Metric(False)}
+    metrics = {"rmse": Metric(False), "mae": Metric(False)}
     naive = {"mean": "regress:Mean"}
-    cased = False
-
-    @classmethod
-    def texts(cls, frame: pd.DataFrame) -> list[str]:
-        return list(frame["text"])
-
-    @classmethod
-    def usable(cls, frame: pd.DataFrame) -> list[bool]:
-        return list((frame["text"].str.strip() != "") & (frame["label"] != ""))
 
     @classmethod
     def describe(cls, train: pd.DataFrame) -> tuple[RegressSpec, list[str]]:
@@ -56,7 +47,9 @@ class Regress(TextTask[RegressSpec, str, float]):
         return EvaluationSet(self.texts(frame), _numbers(frame))
 
     def neural(self, family: Any) -> Learner[str, float]:
-        return _regressor()(self, family)
+        from seqarena.components.text.neural import NeuralLearner
+
+        return NeuralLearner(self, family, _head())
 
     def postprocess(
         self, instances: Sequence[str], outputs: Sequence[float], calibration: Calibration
@@ -116,25 +109,22 @@ class Mean(Learner[str, float]):
         return Constant(json.loads((folder / "value.json").read_text()))
 
 
-def _regressor() -> Any:
-    """The learner for every neural family. It is made here so that importing the task does not import torch."""
+def _head() -> Any:
+    """The head for every neural family. It is made here so that importing the task does not import torch."""
     import torch
     from torch import Tensor, nn
 
     from seqarena.components.core.family import TokenEncoder
     from seqarena.components.text import network
     from seqarena.components.text.examples import Example
-    from seqarena.components.text.neural import NeuralLearner
-    from seqarena.components.text.windows import Template, cover
+    from seqarena.components.text.windows import cover
     from seqarena.components.training.batches import Batch
 
     class Head(network.Head[str, float]):
         """The mean state of all of a text's windows, mapped to the standardised number."""
 
         def __init__(self, spec: RegressSpec, encoder: TokenEncoder, config: network.HeadConfig) -> None:
-            super().__init__()
-            self.spec, self.tokenizer = spec, encoder.tokenizer
-            self.template = Template(self.tokenizer, min(config.max_length, encoder.max_length), pair=False)
+            super().__init__(spec, encoder, config)
             self.output = nn.Sequential(nn.Dropout(config.head_dropout), nn.Linear(encoder.width, 1))
 
         def examples(self, instances: Sequence[str]) -> list[Example]:
@@ -143,9 +133,6 @@ def _regressor() -> Any:
         def labelled(self, cases: EvaluationSet[str]) -> list[Example]:
             targets = ((cases.truth - self.spec.mean) / self.spec.scale).astype(np.float32)[:, None]
             return [self._read(text, targets=target) for text, target in zip(cases.instances, targets, strict=True)]
-
-        def training_set(self, cases: EvaluationSet[str]) -> tuple[list[Example], list[str]]:
-            return self.labelled(cases), []
 
         def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
             pooled = states.masked_fill(~batch["mask"][..., None], 0).sum(1) / batch["mask"].sum(1, keepdim=True)
@@ -167,10 +154,4 @@ def _regressor() -> Any:
             spans = cover(len(ids), self.template.room, overlap=0)
             return Example([self.template.fill(ids[span.start : span.stop]) for span in spans], len(spans), arrays)
 
-    class Regressor(NeuralLearner[str, float]):
-        HeadConfig = network.HeadConfig
-
-        def head(self, encoder: TokenEncoder, config: Any) -> Head:
-            return Head(self.task.spec, encoder, config)
-
-    return Regressor
+    return Head

@@ -4,10 +4,10 @@ from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.classify import tfidf
-from seqarena.components.tasks.classify.calibration import calibration_error, fit_temperature, log_softmax
+from seqarena.components.tasks.classify import baselines
+from seqarena.components.tasks.classify.evaluation import calibration_error, fit_temperature, log_softmax
 from seqarena.components.tasks.classify.schema import Document
-from tests.components.tasks.text.toys import FILLERS, dataset, fit, prepare, reviews
+from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews
 
 TASK = prepare(reviews()).task
 
@@ -80,6 +80,6 @@ def test_tfidf_sees_whether_two_texts_share_their_words():
 
 
 def test_tfidf_out_of_time_fits_a_sample_and_says_so(monkeypatch):
-    monkeypatch.setattr(tfidf, "_PILOT_WORDS", 0)
+    monkeypatch.setattr(baselines, "_PILOT_WORDS", 0)
     model = fit(prepare(reviews(1000)), "tfidf", deadline=1.0, validate=False).bundle.model
     assert model.notes[0].startswith("There was time to fit on 100 of")

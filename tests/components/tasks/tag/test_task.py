@@ -5,9 +5,9 @@ from seqeval.metrics import classification_report
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.tasks.tag import feature_crf
-from seqarena.components.tasks.tag.scorecard import TagScorecard
+from seqarena.components.tasks.tag.evaluation import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules
-from tests.components.tasks.text.toys import dataset, fit, prepare, sentences, tiny
+from tests.components.text.toys import dataset, fit, prepare, sentences, tiny
 
 TASK = prepare(sentences()).task
 
