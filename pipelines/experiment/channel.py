@@ -1,13 +1,11 @@
-"""How the stages, which run in a process of their own, talk to the command that started it.
+"""What a stage has of its surroundings: the command that started it, and Ray.
 
-Events are prefixed lines on the stages' standard output; all other output is log. Ray's address arrives on standard
-input, whose closing also tells the stages that the command has died. Under a bare `dvc repro` there is no such command,
-so a stage prints for itself and starts its own Ray.
+The stages run in a process of their own. Events are prefixed lines on its standard output, and all other output is
+log. Its standard input closes when the command dies. Under a bare `dvc repro` a stage prints for itself.
 """
 
 import json
 import os
-import queue
 import signal
 import sys
 import threading
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 
 _MARK = "\x1eseqarena "
 
-Kind = Literal["began", "progress", "expects_ray", "needs_ray", "refused", "crashed"]
+Kind = Literal["began", "progress", "refused", "crashed"]
 
 
 class Event(NamedTuple):
@@ -38,21 +36,18 @@ def decode(line: str) -> Event | None:
 
 
 class Channel(ExitStack):
-    """The stages' end of the channel. Open it before Ray is imported."""
+    """The stages' end of the channel. Open it before Ray is imported. Without an `address` it owns an embedded Ray."""
 
     def __init__(self, address: str | None, *, supervised: bool) -> None:
         super().__init__()
-        self._address = address
-        self._replies: queue.Queue[str] = queue.Queue()
-        self._own_ray: EmbeddedRay | None = None
-        self._supervised = supervised
+        self._address, self._supervised = address, supervised
         self.began = time.time()
         """When the current stage began."""
-        if self._supervised:
-            threading.Thread(target=self._listen, daemon=True).start()
-        elif address is None:
-            self._own_ray = self.enter_context(EmbeddedRay())
-            os.environ.update(self._own_ray.client_environment)
+        self._embedded = self.enter_context(EmbeddedRay(sys.stderr if supervised else None))
+        if address is None:
+            os.environ.update(self._embedded.client_environment)
+        if supervised:
+            threading.Thread(target=_end_with_the_command, daemon=True).start()
 
     def send(self, kind: Kind, text: str = "") -> None:
         text = printable(text)
@@ -64,6 +59,8 @@ class Channel(ExitStack):
     def begin(self, stage: str) -> None:
         self.began = time.time()
         self.send("began", stage)
+        if stage == "search":
+            self.expect_ray()  # while the stage imports its libraries
 
     def say(self, text: str) -> None:
         """Show the user a line of progress."""
@@ -71,8 +68,8 @@ class Channel(ExitStack):
 
     def expect_ray(self) -> None:
         """Start the embedded Ray in the background, because a later stage will probably ask for it."""
-        if self._supervised:
-            self.send("expects_ray")
+        if self._supervised and self._address is None:
+            self._embedded.start()
 
     def join_ray(self) -> "list[Node]":
         """Connect to Ray unless already connected, and return its live nodes."""
@@ -81,20 +78,11 @@ class Channel(ExitStack):
         from seqarena.runtime.cluster import connect, live_nodes
 
         if not ray.is_initialized():
-            connect(self._ray_address())
+            connect(self._address or self._embedded.address())
             self.callback(ray.shutdown)
         return live_nodes()
 
-    def _ray_address(self) -> str:
-        """Where Ray is. The embedded one is started by the first stage that asks, and serves the later ones."""
-        if self._address is None and self._own_ray:
-            self._address = self._own_ray.address()
-        if self._address is None:
-            self.send("needs_ray")
-            self._address = self._replies.get()
-        return self._address
 
-    def _listen(self) -> None:
-        while reply := os.read(0, 4096):
-            self._replies.put(reply.decode().strip())
-        os.killpg(0, signal.SIGKILL)  # DVC and the stages have a process group to themselves
+def _end_with_the_command() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)  # DVC and the stages have a process group to themselves

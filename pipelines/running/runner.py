@@ -17,7 +17,6 @@ from seqarena.components.base.redaction import redact
 from seqarena.pipelines.experiment import channel, lineage
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
-from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace
@@ -58,7 +57,7 @@ def run_experiment(
         _forget_a_lost_registration(project)
         (project.root / LOG).unlink(missing_ok=True)
         with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:
-            ran = _reproduce(project, experiment.data.locations, log, say)
+            ran = _run_host(project, experiment.data.locations, log, say)
         if unchanged := [stage for stage in STAGES if stage not in ran]:
             say(f"Unchanged, so skipped: {', '.join(unchanged)}.")
         result = project.read(RESULT)
@@ -95,55 +94,41 @@ def _is_registered(project: Project) -> bool:
     return same_store and _registry(workspace, result["name"]).has(number, run_id)
 
 
-def _reproduce(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:
+def _run_host(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:
     """Have the host run `dvc repro`, and return the stages that ran."""
     ran: list[str] = []
     failure: Exception = StageError(f"DVC failed. See {log.name}.")
-    embedded = project.experiment.resources.address is None
-    with EmbeddedRay(log) as ray:
-        environment = {
-            **os.environ,
-            **(ray.client_environment if embedded else {}),
-            "MLFLOW_TRACKING_URI": project.workspace.tracking_uri,
-            LOCATIONS: json.dumps(locations),
-        }
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "seqarena.pipelines.stages.host"],
-            cwd=project.root,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        ) as host:
-            assert host.stdin
-            assert host.stdout
-            try:
-                for line in host.stdout:
-                    event = channel.decode(line)
-                    log.write(redact(f"{time.strftime('%H:%M:%S')} {event.kind} {event.text}\n" if event else line))
-                    match event:
-                        case ("began", stage):
-                            ran.append(stage)
-                            if stage == "search" and embedded:
-                                ray.start()  # while the stage imports its libraries
-                        case ("expects_ray", _) if embedded:
-                            ray.start()
-                        case ("progress", text):
-                            say(text)
-                        case ("needs_ray", _):
-                            print(ray.address(), file=host.stdin, flush=True)
-                        case ("refused", text):
-                            failure = InputError(text)
-                        case ("crashed", text):
-                            failure = StageError(f"{text}. See {log.name}.")
-            except BaseException:
-                # Kill DVC and the stages together. Finished trials are already on disk.
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(host.pid, signal.SIGKILL)
-                raise
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "seqarena.pipelines.stages.host"],
+        cwd=project.root,
+        env={**os.environ, "MLFLOW_TRACKING_URI": project.workspace.tracking_uri, LOCATIONS: json.dumps(locations)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as host:
+        assert host.stdout
+        try:
+            for line in host.stdout:
+                event = channel.decode(line)
+                log.write(redact(f"{time.strftime('%H:%M:%S')} {event.kind} {event.text}\n" if event else line))
+                match event:
+                    case ("began", stage):
+                        ran.append(stage)
+                    case ("progress", text):
+                        say(text)
+                    case ("refused", text):
+                        failure = InputError(text)
+                    case ("crashed", text):
+                        failure = StageError(f"{text}. See {log.name}.")
+        except BaseException:
+            # Kill DVC and the stages together. Finished trials are already on disk.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(host.pid, signal.SIGKILL)
+            host.stdout.read()  # the embedded Ray holds this pipe until it has cleaned up
+            raise
     if host.returncode < 0:
         stage, name = (ran or STAGES[:1])[-1], signal.Signals(-host.returncode).name
         raise StageError(f"The {stage} stage was ended by {name}, as happens when memory runs out. See {log.name}.")

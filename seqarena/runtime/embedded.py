@@ -63,7 +63,7 @@ class EmbeddedRay:
             if self._address:
                 return self._address
             self._end()
-        raise StageError(f"Ray did not start in {_ATTEMPTS} attempts.{f' See {self._log.name}.' if self._log else ''}")
+        raise StageError(f"Ray did not start in {_ATTEMPTS} attempts.")
 
     def __enter__(self) -> Self:
         return self

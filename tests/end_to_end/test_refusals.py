@@ -41,4 +41,4 @@ def test_bad_input_gets_one_message_and_status_2_before_any_work_goes_to_ray(her
     assert cause in done.stderr.splitlines()[-1]
     assert done.stderr.count("error:") == 1
     assert "Traceback" not in done.stderr
-    assert not any("needs_ray" in log.read_text() for log in here.glob("arena/experiments/*/run.log"))
+    assert "Starting Ray" not in done.stderr
