@@ -156,6 +156,8 @@ def _lack(family: _Plugin, task: Task[Any, Any, Any], *, check_mode: bool = True
     """Why `family` cannot race at `task`, if it cannot."""
     if isinstance(family, type):
         return None if family.task_name == task.name else f"is for the task {family.task_name}, not {task.name}"
+    if task.inputs is None:
+        return f"is a network, and the task {task.name} takes none"
     if check_mode and task.mode not in family.modes:
         return f"cannot {_ABILITIES[task.mode]}, which the task {task.name} needs"
     return None if task.inputs in family.inputs else f"cannot read {task.inputs}, which the task {task.name} needs"
@@ -170,7 +172,7 @@ def _ensemble(task: Task[Any, Any, Any]) -> dict[str, str]:
 
 
 def _ours(task: Task[Any, Any, Any]) -> dict[str, str]:
-    return _MASKED_FAMILIES if task.masked else FAMILIES
+    return _MASKED_FAMILIES if task.masked else FAMILIES if task.inputs else {}
 
 
 def _is_ours(task: Task[Any, Any, Any], name: str) -> bool:

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from seqarena.components.core.bundle import Bundle, Manifest
-    from seqarena.components.core.task import EvaluationSet
+    from seqarena.components.core.task import EvaluationSet, Prediction
     from seqarena.components.data.tables.dataset import Dataset
+    from seqarena.components.evaluation.custom_metric import CustomMetric
 
 Part = Literal["train", "validation", "test"]
 GIVEN_DATA = "the given data"
@@ -96,9 +97,16 @@ class Evaluator(ABC):
         """How many units `cases` score."""
         return self.size(unseen.rows)
 
-    def metrics(self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any]) -> dict[str, float]:
+    def predict(self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any]) -> list[Prediction]:
+        """One Bundle's predictions, in a form that can be compared with the others'."""
+        return bundle.predict(cases.instances)
+
+    def metrics(
+        self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None
+    ) -> dict[str, float]:
         """Score one Bundle. The first one's task scores them all, since a metric such as BLEU depends on the spec."""
-        return unseen.bundles[0].task.score(bundle.predict(cases.instances), cases).metrics
+        task = unseen.bundles[0].task.with_metric(custom)
+        return task.score_predictions(self.predict(unseen, bundle, cases), cases).metrics
 
     def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
         """Clauses that say how `new` would break the callers of `old`. A server checks these before a swap too."""

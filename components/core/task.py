@@ -9,11 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Overrides, Settings, Space, Value
 from seqarena.components.core.requests import Request
 from seqarena.components.core.responses import Prediction as Prediction
 from seqarena.components.core.responses import Response
 from seqarena.components.evaluation import report
+from seqarena.components.evaluation.custom_metric import CustomMetric, CustomScorecard, MetricInputs
+from seqarena.components.evaluation.scorecard import Metric, Scorecard
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,10 +25,9 @@ if TYPE_CHECKING:
 
     from seqarena.components.core.drift_signal import DriftSignal
     from seqarena.components.core.evaluator import Evaluator
-    from seqarena.components.core.family import Family, Mode, TokenEncoder
+    from seqarena.components.core.family import Family, Inputs, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
-    from seqarena.components.evaluation.scorecard import Metric, Scorecard
     from seqarena.components.hub.choice import Choice
     from seqarena.components.training.context import FitContext, History
 
@@ -180,7 +182,8 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """Its pretrained models that need no training. They rank as more complex than any neural family."""
     ensemble: ClassVar[str | None] = None
     """Its `EnsembleLearner`, if a race ends by combining its finalists."""
-    inputs: ClassVar[Literal["tokens", "values"]]
+    inputs: ClassVar[Inputs | None] = None
+    """What its networks read. None if it has only its own learners; else it implements `neural`."""
     mode: ClassVar[Mode] = "encode"
     """The mode in which it uses a neural family."""
     masked: ClassVar[bool] = False
@@ -201,6 +204,9 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """True if its models implement `Model.stream`."""
     refits_on_all_data: ClassVar[bool] = False
     """True if the winner is fitted again on all three parts before it ships. The tested model is kept for the gate."""
+
+    custom_metric: CustomMetric | None = None
+    """The user's own metric, which `with_metric` sets. It is no part of the spec, so a Bundle never needs it."""
 
     def __init__(self, spec: SpecT) -> None:
         self.spec = spec
@@ -223,9 +229,9 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """The model on the Hub that a race with no named family adds, sized to be fine-tuned in `seconds`."""
         return None
 
-    @abstractmethod
     def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
         """The learner that puts this task's head on `family`."""
+        raise NotImplementedError
 
     def parse(self, instance: object) -> InstanceT:
         """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
@@ -250,13 +256,34 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     @abstractmethod
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[InstanceT]) -> Scorecard:
-        """Score postprocessed predictions against the ground truth in `cases`."""
+        """Score postprocessed predictions against the ground truth in `cases`, by the task's own metrics."""
+
+    def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[InstanceT]) -> MetricInputs:
+        """The arguments of the user's own metric. By default the truth is a target for each independent case."""
+        return MetricInputs(list(cases.truth), predictions, range(len(predictions)))
+
+    def with_metric(self, metric: CustomMetric | None) -> Self:
+        """A copy whose `metrics` and scorecards have the user's `metric` too, if there is one."""
+        if metric is None:
+            return self
+        if metric.name in self.metrics:
+            raise InputError(f"The task {self.name} has a metric called {metric.name}. Rename your function.")
+        twin = copy(self)
+        vars(twin).update(custom_metric=metric, metrics={**self.metrics, metric.name: Metric(metric.higher_is_better)})
+        return twin
+
+    def score_predictions(self, predictions: Sequence[Prediction], cases: EvaluationSet[InstanceT]) -> Scorecard:
+        """`score`, with the user's metric added."""
+        if self.custom_metric is None:
+            return self.score(predictions, cases)
+        own = type(self)(self.spec).score(predictions, cases)  # by a task whose `metrics` are only its own
+        return CustomScorecard(own, self.custom_metric, self.metric_inputs(predictions, cases))
 
     def score_outputs(
         self, outputs: Sequence[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
     ) -> Scorecard:
-        """`postprocess`, then `score`. A task may reach the same scorecard without the JSON in between."""
-        return self.score(self.postprocess(cases.instances, outputs, calibration), cases)
+        """`postprocess`, then `score_predictions`. A task may skip the JSON in between."""
+        return self.score_predictions(self.postprocess(cases.instances, outputs, calibration), cases)
 
     def reading(self, roles: Roles) -> Roles:
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""

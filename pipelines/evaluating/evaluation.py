@@ -7,6 +7,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.splitting.evaluator import evaluator_of
 
 
@@ -28,7 +29,7 @@ class Evaluation(dict[str, float]):
         return {"metrics": dict(self), "scored": self.scored, "notes": self.notes, "warnings": self.warnings}
 
 
-def evaluate(model: TrainedModel, data: Dataset) -> Evaluation:
+def evaluate(model: TrainedModel, data: Dataset, custom: CustomMetric | None = None) -> Evaluation:
     """Score `model` on the part of `data` that it has not seen. Raises `InputError` if there is none."""
     evaluator, notes = evaluator_of(model.bundle.task), list[str]()
     for unseen in evaluator.candidates([model], data):
@@ -46,5 +47,5 @@ def evaluate(model: TrainedModel, data: Dataset) -> Evaluation:
     note = f"Scored {counted(used, evaluator.unit)} {unseen.scope}".rstrip() + "."
     if unseen.dropped:
         note += f" Left out {unseen.dropped:,} that the model has seen."
-    metrics = evaluator.metrics(unseen, unseen.bundles[0], cases)
+    metrics = evaluator.metrics(unseen, unseen.bundles[0], cases, custom)
     return Evaluation(metrics, used, unseen.dropped, [note], unseen.warnings)

@@ -17,6 +17,7 @@ from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.components.data.sources.source import Address, Local, Sample, Source, is_local, parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.tables.limits import no_size_limit
+from seqarena.components.evaluation.custom_metric import CustomMetric, resolve_metric
 from seqarena.components.training.context import Strategy
 from seqarena.pipelines.experiment import strict_yaml
 from seqarena.runtime.storage import configured
@@ -58,11 +59,14 @@ class Data(SplitOptions, ReadOptions):
     stream: int | None = Field(
         None, ge=100, description="Hold this many rows in memory, and stream the rest. Needs --task."
     )
+    expectations: str | None = Field(None, description="A Great Expectations suite, as JSON, that the data must meet.")
 
     @model_validator(mode="after")
-    def _has_one_test_part(self) -> Self:
+    def _has_no_clash(self) -> Self:
         if self.test is not None and self.test_size is not None:
             raise ValueError("give a test file or a test size, not both")
+        if self.expectations and self.stream:
+            raise ValueError("a suite checks the whole table in memory, so --expectations cannot go with --stream")
         return self
 
     @property
@@ -103,7 +107,8 @@ class Search(Settings):
 
     budget: str | float | None = Field(None, description="Wall time of the whole command, such as 90s or 2h (5m).")
     trials: int | None = Field(None, ge=1, description="Trials for each family; alone, it sets no time limit.")
-    metric: str | None = Field(None, description="The metric that picks the winner (the task's main one).")
+    metric: str | None = Field(None, description="Picks the winner: a name, or package.module:function.")
+    mode: Literal["min", "max"] | None = Field(None, description="min or max: the better end of your own metric.")
     tolerance: float = Field(0.01, ge=0, lt=1, description="A simpler family this close to the best wins (1%).")
     max_latency: str | float | None = Field(None, description="The slowest winner allowed, such as 20ms.")
     max_concurrent: int | None = Field(None, ge=1, description="The most trials at once (as many as fit).")
@@ -137,6 +142,13 @@ class Search(Settings):
     @property
     def scheduler_name(self) -> str | None:
         return self.scheduler["name"] if self.scheduler else None
+
+    def custom_metric(self) -> CustomMetric | None:
+        """Import the user's own metric, if `metric` names one."""
+        is_custom = bool(self.metric and ":" in self.metric)
+        if is_custom != (self.mode is not None):
+            raise InputError("--metric package.module:function and --mode min or max go together.")
+        return CustomMetric.load(str(self.metric), higher_is_better=self.mode == "max") if is_custom else None
 
     @property
     def budget_seconds(self) -> float | None:
@@ -205,6 +217,8 @@ class Experiment(Settings):
         given = {option: value for option, value in options.items() if value is not None}
         if given.keys() & {"test", "test_size"}:  # either one replaces the file's way of holding out
             document["data"].update(test=None, test_size=None)
+        if "metric" in given and isinstance(document.get("search"), dict):  # the file's mode was for the file's metric
+            document["search"].pop("mode", None)
         for option, value in given.items():
             _apply(document, option, value)
         for key, value in (assignments or {}).items():
@@ -231,6 +245,9 @@ class Experiment(Settings):
             raise InputError(
                 f"A worker uses one GPU or a share of one, not {most:g}. For several GPUs in a trial, give --workers."
             )
+        experiment.search.custom_metric()
+        if (suite := experiment.data.expectations) is not None and not Path(suite).is_file():
+            raise InputError(f"There is no file {suite}, which --expectations names.")
         if experiment.resources.storage:
             configured(experiment.resources.storage)
         if (address := experiment.resources.address) and ("@" in address or "?" in address):
@@ -364,6 +381,10 @@ def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
                 _resolved(side.location, base) if isinstance(side, Local) else side.location
                 for side in parse_source(location, base).sides
             )
+    if isinstance(suite := data.get("expectations"), str):
+        data["expectations"] = _resolved(suite, base)
+    if isinstance(search := document.get("search"), Mapping) and isinstance(metric := search.get("metric"), str):
+        document["search"] = {**search, "metric": resolve_metric(metric, base)}
     resources = document.get("resources")
     if isinstance(resources, Mapping) and isinstance(storage := resources.get("storage"), str) and is_local(storage):
         document["resources"] = {**resources, "storage": _resolved(storage, base)}

@@ -25,6 +25,7 @@ SNAPSHOT = "input.json"
 DATASETS = "datasets"
 SHARDS = "shards"
 CHECKS = "checks.json"
+DATA_DOCS = "data_docs"
 TASK = "prepared/task.json"
 TRAIN = "prepared/train.parquet"
 VALIDATION = "prepared/validation.parquet"
@@ -125,7 +126,8 @@ class Project:
             write_atomically(self.root / name, yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
 
     def _params(self, experiment: Experiment, invocation: Invocation) -> dict[str, Any]:
-        data = experiment.data
+        data, metric = experiment.data, experiment.search.custom_metric()
+        metric_source = {"metric_source": metric.digest} if metric else {}
         return {
             "seqarena": version("seqarena"),
             "ingest": {**data.locations, "sha256": data.sha256},
@@ -136,10 +138,11 @@ class Project:
                 # As text: DVC folds a long key with a space in it, such as a folder, into a lock that it cannot read.
                 "families": json.dumps(experiment.model_dump(mode="json")["families"], sort_keys=True),
                 **experiment.search.model_dump(),
+                **metric_source,
                 **experiment.resources.deciding,
                 **experiment.model_dump(include={"family_resources"}),
             },
-            "evaluate": {"seed": experiment.search.seed},
+            "evaluate": {"seed": experiment.search.seed, **metric_source},
             "refit": {"name": experiment.name},
             "register": {"name": experiment.name, "workspace": str(self.workspace.root)},
         }
@@ -154,14 +157,15 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
     local = [side.location for side in sides if isinstance(side, Local) and Path(side.location).exists()]
     files = [location for location in local if not has_linked_folders(Path(location))]
     parts, shards = [TASK, TRAIN, VALIDATION], [SHARDS] if experiment.data.stream else []
+    suite, docs = ([experiment.data.expectations], [DATA_DOCS]) if experiment.data.expectations else ([], [])
     wiring = {
         "ingest": (sorted(set(files)), [INPUT, SNAPSHOT]),
-        "validate": ([INPUT, SNAPSHOT], [DATASETS, CHECKS, *shards]),
+        "validate": ([INPUT, SNAPSHOT, *suite], [DATASETS, CHECKS, *docs, *shards]),
         "prepare": ([DATASETS, *shards], [*parts, TEST, OUTLINE]),
         "search": ([*parts, *shards, *experiment.family_files()], [FINALISTS, STANDINGS]),  # never TEST
         "evaluate": ([*parts, TEST, FINALISTS, STANDINGS], [TESTED, EVALUATION]),
         "refit": ([*parts, TEST, TESTED, STANDINGS, OUTLINE, DATASETS], [FINAL]),
-        "register": ([FINAL, STANDINGS, EVALUATION, OUTLINE, CHECKS], [RESULT]),
+        "register": ([FINAL, STANDINGS, EVALUATION, OUTLINE, CHECKS, *docs], [RESULT]),
     }
     stages: dict[str, Any] = {
         stage: {

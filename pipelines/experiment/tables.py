@@ -70,7 +70,11 @@ def history(project: Project, rows: pd.DataFrame) -> pd.DataFrame | None:
 
 def read_task(project: Project) -> Task[Any, Any, Any]:
     document = project.read(TASK)
-    return catalog.task_class(document["task"]).restore(document["spec"])
+    return (
+        catalog.task_class(document["task"])
+        .restore(document["spec"])
+        .with_metric(project.experiment.search.custom_metric())
+    )
 
 
 def joined(*parts: pd.DataFrame) -> pd.DataFrame:

@@ -18,9 +18,7 @@ def check(dataset: Dataset, file: str, *, trains: bool) -> list[dict[str, Any]]:
     """The result of each check. Those of the variety of the data apply only to the file that `trains` the models."""
     frame, checks = catalog.layout(dataset.task).checks(dataset, trains=trains)
     frame = frame.set_axis(pd.RangeIndex(len(frame)), copy=False)
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("user").add_dataframe_asset(dataset.task)
+    asset = quiet_context().data_sources.add_pandas("user").add_dataframe_asset(dataset.task)
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     expectations = [
         getattr(gxe, one.expectation)(column=one.column, meta={"rule": index}, **one.arguments)
@@ -42,6 +40,13 @@ def check(dataset: Dataset, file: str, *, trains: bool) -> list[dict[str, Any]]:
     if failures:
         raise InputError(f"{file} failed validation: {'. Also, '.join(failures)}.")
     return results
+
+
+def quiet_context() -> Any:
+    """A Great Expectations context that lives in memory, and draws no progress bars."""
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    return context
 
 
 def _evidence(result: dict[str, Any], frame: pd.DataFrame, column: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -77,20 +78,26 @@ def _local_sources(source: Source) -> list[Path]:
         return []
 
 
-def check_files(datasets: Mapping[str, Dataset], files: Mapping[str, Path]) -> list[dict[str, Any]]:
-    from seqarena.pipelines.intake.checks import check  # Great Expectations takes seconds to import
+def check_files(
+    data: Data, datasets: Mapping[str, Dataset], files: Mapping[str, Path], data_docs: Path | None = None
+) -> list[dict[str, Any]]:
+    """Run the task's checks and the user's suite. The folder `data_docs` gets the pages of that suite."""
+    from seqarena.pipelines.intake import checks, user_suite  # Great Expectations takes seconds to import
 
-    return [
-        result for part, data in datasets.items() for result in check(data, files[part].name, trains=part == "path")
-    ]
+    results = []
+    for part, dataset in datasets.items():
+        results += checks.check(dataset, files[part].name, trains=part == "path")
+    if data.expectations:
+        results += user_suite.check_suite(Path(data.expectations), files, data, datasets["path"].task, data_docs)
+    return results
 
 
 def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
     main = datasets["path"]
     refuse_unused(experiment.data, main.task)  # DVC does not read the files again when only the split's options change
-    return catalog.task_class(main.task).prepare(
-        main, experiment.data, datasets.get("validation"), datasets.get("test")
-    )
+    task = catalog.task_class(main.task)
+    prepared = task.prepare(main, experiment.data, datasets.get("validation"), datasets.get("test"))
+    return replace(prepared, task=prepared.task.with_metric(experiment.search.custom_metric()))
 
 
 def outline(datasets: Mapping[str, Dataset], prepared: Prepared) -> dict[str, Any]:

@@ -21,4 +21,4 @@ def checked_datasets(experiment: Experiment) -> tuple[dict[str, Dataset], list[d
     with tempfile.TemporaryDirectory() as scratch:
         files = experiment.data.fetch(Path(scratch))
         datasets = read_files(experiment, files)
-    return datasets, check_files(datasets, files)
+        return datasets, check_files(experiment.data, datasets, files)

@@ -25,6 +25,12 @@ def pack(experiment: Experiment, folder: Path) -> None:
     for part, source in experiment.data.sources.items():
         copies = (_add(side, folder, f"data/{part}/{n}") for n, side in enumerate(source.sides))
         document["data"][part] = ",".join(copies)
+    if suite := experiment.data.expectations:
+        document["data"]["expectations"] = _add(Local(suite), folder, "expectations")
+    if (metric := experiment.search.custom_metric()) and metric.local_files:
+        for name, file in metric.local_files.items():
+            _add(Local(str(file)), folder, str(Path("metric", name).parent))
+        document["search"]["metric"] = f"metric/{Path(document['search']['metric']).name}"
     document["resources"]["address"] = "auto"
     (folder / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
     _add_wheel(folder)

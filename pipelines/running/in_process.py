@@ -77,4 +77,4 @@ def _device(name: str | None) -> str:
 
 def _score_test(bundle: Bundle, prepared: Prepared) -> Scorecard:
     cases = bundle.task.cases(prepared.test, joined(prepared.train, prepared.validation))
-    return bundle.task.score_outputs(bundle.model.predict(cases.instances), bundle.manifest.calibration, cases)
+    return prepared.task.score_outputs(bundle.model.predict(cases.instances), bundle.manifest.calibration, cases)

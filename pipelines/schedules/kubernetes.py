@@ -128,6 +128,11 @@ def _from_secret(variable: str, secret: str, key: str) -> dict[str, Any]:
 def _portable(experiment: Experiment) -> str:
     """The experiment file with the flags applied, if a pod could run it."""
     locations = [side.location for side in experiment.data.sides]
+    if experiment.data.expectations or ((metric := experiment.search.custom_metric()) and metric.local_files):
+        raise InputError(
+            "A pod could not read the suite or the metric's module, which is on this machine. "
+            "Install the metric's package here and in the image, and leave out --expectations."
+        )
     for location in [*locations, *experiment.family_files(), *filter(None, [experiment.resources.storage])]:
         if is_local(location):
             raise InputError(

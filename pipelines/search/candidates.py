@@ -67,6 +67,8 @@ def requested_families(task: Task[Any, Any, Any], experiment: Experiment) -> dic
 
 
 def metric_of(task: Task[Any, Any, Any], experiment: Experiment) -> str:
+    if task.custom_metric:
+        return task.custom_metric.name
     choices = [name for name, metric in task.metrics.items() if metric.selectable]
     if (name := experiment.search.metric or choices[0]) not in choices:
         raise InputError(f"The metric '{name}' cannot pick a winner for the task {task.name}. {suggest(name, choices)}")

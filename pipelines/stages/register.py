@@ -6,7 +6,7 @@ from typing import Any
 from seqarena.components.core.bundle import MANIFEST, Manifest
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.fingerprint import fingerprint
-from seqarena.pipelines.experiment.project import EXPERIMENT, FINAL, RESULT, RUNS, STANDINGS, Project
+from seqarena.pipelines.experiment.project import DATA_DOCS, EXPERIMENT, FINAL, RESULT, RUNS, STANDINGS, Project
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.report.summary import summarise
@@ -32,6 +32,7 @@ def run(project: Project, channel: Channel) -> None:
     summary["winner"] |= {"bundle": str(folder / layout.BUNDLE), "version": entry.number, "alias": alias}
     summary["winner"]["training_text"] = manifest.training_text
     summary["report"] = str(folder / layout.REPORT)
+    summary["data_docs"] = str(folder / DATA_DOCS / "index.html") if project.experiment.data.expectations else None
     summary["mlflow"] = {"tracking_uri": workspace.shown_tracking_uri, "run_id": tracker.run_id}
 
     if (history := final / layout.HISTORY).exists():
@@ -40,6 +41,8 @@ def run(project: Project, channel: Channel) -> None:
         shutil.copy(history, snapshot)
     with registry.publishing(entry, alias, summary) as draft:
         shutil.copytree(final, draft, dirs_exist_ok=True)
+        if summary["data_docs"]:
+            shutil.copytree(project.root / DATA_DOCS, draft / DATA_DOCS)
         for record in (EXPERIMENT, "dvc.lock", "dvc.yaml", "params.yaml"):
             shutil.copy(project.root / record, draft)
             tracker.client.log_artifact(tracker.run_id, str(draft / record))

@@ -1,7 +1,7 @@
-"""Read the snapshot, and validate it with its task's Great Expectations suite."""
+"""Read the snapshot, and validate it with its task's Great Expectations suite and the user's."""
 
 from seqarena.pipelines.experiment.channel import Channel
-from seqarena.pipelines.experiment.project import CHECKS, DATASETS, SHARDS, SNAPSHOT, Project
+from seqarena.pipelines.experiment.project import CHECKS, DATA_DOCS, DATASETS, SHARDS, SNAPSHOT, Project
 from seqarena.pipelines.experiment.tables import write_dataset
 from seqarena.pipelines.intake.datasets import check_files, read_files
 from seqarena.pipelines.report.formatting import passed
@@ -15,7 +15,7 @@ def run(project: Project, channel: Channel) -> None:
     for note in main.notes:
         channel.say(f"  {note}")
     channel.expect_ray()  # Great Expectations is about to keep one core busy for seconds
-    checks = check_files(datasets, files)
+    checks = check_files(project.experiment.data, datasets, files, project.root / DATA_DOCS)
     for part, dataset in datasets.items():
         write_dataset(dataset, project.root / DATASETS / part)
     project.write(CHECKS, checks)

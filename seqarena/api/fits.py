@@ -20,7 +20,7 @@ from seqarena.pipelines.running.in_process import Fitted, fit_here
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import BUNDLE, Workspace
 
-_OF_THE_SEARCH = ("budget", "metric", "seed")
+_OF_THE_SEARCH = ("budget", "metric", "mode", "seed")
 _OF_A_RACE = {key for key, part in OPTIONS.items() if part != "data" and key not in _OF_THE_SEARCH}
 _NEED_A_RUN = {"families", "stream", "workspace", "set", *_OF_A_RACE}
 
@@ -62,8 +62,8 @@ def fit(
     """Check and split `data` as `run` does, and fit `family` with `settings` overriding its defaults.
 
     Nothing is searched, recorded or registered, and Ray does not start. `options` are the data options of `run`, and
-    `task`, `name`, `metric`, `seed` and `budget`, which here limits the fit and its validation. `output` is a new
-    folder in which to keep the Bundle. `device` is the PyTorch device, by default CUDA if it is available.
+    `task`, `name`, `metric`, `mode`, `seed` and `budget`, which here limits the fit and its validation. `output` is a
+    new folder in which to keep the Bundle. `device` is the PyTorch device, by default CUDA if it is available.
     """
     if misplaced := [key for key in options if key in _NEED_A_RUN]:
         raise InputError(f"fit trains one configuration in this process, so it has no '{misplaced[0]}'. Use run.")

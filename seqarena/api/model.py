@@ -15,6 +15,7 @@ from seqarena.components.core.task import Prepared
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import inputs, reader
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
@@ -96,15 +97,19 @@ class Model:
         lists = read_instances(os.fspath(path), self.task, self._bundle.manifest.roles, self._reading(options))
         return predict_batches(self._bundle, self._folder, lists, parameters, Pool.parse(asked) if asked else None)
 
-    def evaluate(self, data: pd.DataFrame | str | os.PathLike[str], **options: Any) -> Evaluation:
+    def evaluate(
+        self, data: pd.DataFrame | str | os.PathLike[str], *, metric: str | None = None, **options: Any
+    ) -> Evaluation:
         """The task's metrics on the examples of labelled `data` that the model has not seen.
 
         `data` is a DataFrame, a file or an address, and `options` say how to read it. The result is a dict of the
-        metrics, whose `scored`, `notes` and `warnings` say what was scored.
+        metrics, whose `scored`, `notes` and `warnings` say what was scored. `metric` adds one of your own, given as
+        `package.module:function`.
         """
+        custom = None if metric is None else CustomMetric.load(metric)
         dataset = self._read(data, ReadOptions.parse(options))
         reader.warn_of(dataset)
-        evaluation = evaluate(self._trained, dataset)
+        evaluation = evaluate(self._trained, dataset, custom)
         Diagnostics(warnings=evaluation.warnings).tell()
         return evaluation
 

@@ -10,6 +10,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.counts import Ints
+from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.hashing import representatives
 from seqarena.components.tasks.answer.layout import AnswerLayout
@@ -93,6 +94,10 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
             {"text": question.context[start:end], "start": start, "end": end, "score": score}
             for question, (start, end, score) in zip(instances, outputs, strict=True)
         ]
+
+    def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Question]) -> MetricInputs:
+        contexts = [question.context for question in cases.instances]
+        return MetricInputs([gold.answers for gold in cases.truth], predictions, contexts)
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Question]) -> TextScorecard:
         return scorecard(self.metrics, [prediction["text"] for prediction in predictions], cases)

@@ -11,6 +11,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.data.values.words import word_spans
+from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.corpus.cutting import length
 from seqarena.components.splitting.corpus.parts import require_training
@@ -79,6 +80,11 @@ class Fill(CorpusTask[FillSpec, Cloze, Filling]):
             {"candidates" if isinstance(cloze, Blank) else "guesses": [item._asdict() for item in output]}
             for cloze, output in zip(instances, outputs, strict=True)
         ]
+
+    def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> MetricInputs:
+        passages = cast(Sequence[Passage], cases.instances)
+        words = [[passage.text[start:end] for start, end in passage.hidden] for passage in passages]
+        return MetricInputs(words, predictions, [number * _BLOCKS // len(words) for number in range(len(words))])
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> TextScorecard:
         guesses = [prediction["guesses"] for prediction in predictions]

@@ -10,11 +10,14 @@ import numpy as np
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
 from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.data.tables.canonical import with_future
+from seqarena.components.evaluation.custom_metric import MetricInputs
+from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
+from seqarena.components.tasks.forecast.evaluation.metric_inputs import metric_inputs
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.layout import ForecastLayout
@@ -128,8 +131,13 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def score_outputs(
         self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
-    ) -> ForecastScorecard:
+    ) -> Scorecard:
+        if self.custom_metric:
+            return super().score_outputs(outputs, calibration, cases)
         return ForecastScorecard(self._finished(cases.instances, outputs, calibration), cases.truth)
+
+    def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
+        return metric_inputs(predictions, cases.truth)
 
     def _finished(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Floats:
         return calibrated(np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS))), instances, calibration)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_language_model
 from seqarena.components.splitting.corpus import cutting
@@ -88,6 +89,9 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
             {"text": output.text, "bits": output.bits} if prompt.passage else {"text": output.text}
             for prompt, output in zip(instances, outputs, strict=True)
         ]
+
+    def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> MetricInputs:
+        return MetricInputs([prompt.passage for prompt in cases.instances], predictions, range(len(predictions)))
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> TextScorecard:
         """Passages are resampled whole, since neighbouring bytes are not independent."""

@@ -121,12 +121,15 @@ def rollback(workspace: Workspace, name: str) -> Outcome:
 
 def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) -> str:
     """Return why the challenger passes, or raise `GateError`. Either way the measurements are stored in `outcome`."""
-    limit = outcome.max_latency_ms = terms.max_latency_ms or challenger.max_latency_ms
+    limit = outcome.max_latency_ms = terms.max_latency_ms or challenger.search.max_latency_ms
     if outcome.previous is None:
         raise GateError(f"The model '{outcome.name}' has no champion to compare with.")
     champion, task = LoadedVersion.load(challenger.workspace, outcome.name, outcome.previous), challenger.bundle.task
     _require_same_inputs(challenger, champion)
 
+    judged_by = challenger if challenger.metric else champion
+    with as_gate_error(f"{judged_by.label} was chosen by a metric that cannot be used"):
+        task = task.with_metric(custom := judged_by.search.custom_metric())
     data = None if terms.data is None else _read(terms.data, terms.reading, challenger, champion)
     evaluator = evaluator_of(task)
     with as_gate_error(f"{challenger.label} cannot be compared with {champion.label}"):
@@ -134,8 +137,8 @@ def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) ->
     scores = []
     for version, bundle, own in zip((challenger, champion), unseen.bundles, cases, strict=True):
         with as_gate_error(f"{version.label} cannot be scored"):
-            scores.append(evaluator.metrics(unseen, bundle, own))
-    metric = outcome.metric = challenger.metric or champion.metric or next(iter(task.metrics))
+            scores.append(evaluator.metrics(unseen, bundle, own, custom))
+    metric = outcome.metric = judged_by.metric or next(iter(task.metrics))
     used, unit = evaluator.used(unseen, cases[0]), f"{evaluator.unit}s"
     outcome.held_out = {"source": unseen.source, "unit": unit, "used": used, "dropped": unseen.dropped}
     outcome.notes += [*unseen.notes, *unseen.warnings]
@@ -152,7 +155,8 @@ def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) ->
 
     figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {used:,} {unit} that neither saw"
     # A score of 0 would tie with a champion's 0, yet it only shows that neither model can answer this data.
-    if not math.isfinite(ours) or math.isnan(theirs) or (task.metrics[metric].higher_is_better and ours <= 0):
+    is_zero = not custom and task.metrics[metric].higher_is_better and ours <= 0
+    if not math.isfinite(ours) or math.isnan(theirs) or is_zero:
         raise GateError(f"Nothing shows that {challenger.label} works: {figures}.")
     error = task.metrics[metric].error
     if not (error(ours) <= error(theirs) or math.isclose(ours, theirs, rel_tol=_ROUNDING)):

@@ -39,14 +39,13 @@ class LoadedVersion(StoredModel):
         return metric
 
     @property
-    def max_latency_ms(self) -> float | None:
+    def search(self) -> Search:
+        """The settings of its run that the gate applies too. An imported version has none."""
         if not (file := self.folder.parent / EXPERIMENT).exists():
-            return None
-        with (
-            as_gate_error(f"The latency limit of {self.label} is unknown"),
-            lineage.recorded(file) as experiment,
-        ):
-            return Search(max_latency=(experiment.get("search") or {}).get("max_latency")).max_latency_ms
+            return Search()
+        with as_gate_error(f"The latency limit of {self.label} is unknown"), lineage.recorded(file) as experiment:
+            recorded = experiment.get("search") or {}
+            return Search.model_validate({key: recorded.get(key) for key in ("max_latency", "metric", "mode")})
 
 
 @contextmanager

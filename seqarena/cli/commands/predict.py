@@ -64,6 +64,7 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("evaluate", evaluate, "score a model on labelled data that it has not seen")
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("data", metavar="DATA", help="a file, SOURCE,TARGET or an address")
+    parser.add_argument("--metric", metavar="MODULE:FUNCTION", help="Also score it by this function of your own.")
     add_options(parser, "reading", READ_OPTIONS)
 
 
@@ -127,7 +128,7 @@ def evaluate(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
 
     model = load(arguments.model, workspace=arguments.workspace)
-    evaluation = model.evaluate(arguments.data, **given(arguments, READ_OPTIONS))
+    evaluation = model.evaluate(arguments.data, metric=arguments.metric, **given(arguments, READ_OPTIONS))
     display.metrics(evaluation)
     display.paragraphs(*evaluation.notes)
     emit({"model": model.name, "version": model.version, **evaluation.to_dict()})

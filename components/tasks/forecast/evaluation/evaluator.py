@@ -6,7 +6,6 @@ the refit, stopped where the validation part ends, and so leaves the test part t
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,14 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
-from seqarena.components.core.task import EvaluationSet
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.calendars.calendar import have_same_times
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.evaluation.metric_inputs import at_steps
 from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, cut_at, rolling_cases
 from seqarena.components.tasks.forecast.evaluation.unseen import (
     Seen,
@@ -90,13 +90,9 @@ class ForecastEvaluator(Evaluator):
     def used(self, unseen: Unseen, cases: EvaluationSet[Series]) -> int:
         return int((~np.isnan(cases.truth.actual)).sum())
 
-    def metrics(self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Series]) -> dict[str, float]:
-        horizon = self.fewest(unseen.bundles)
-        shortened: list[dict[str, Any]] = [
-            {"quantiles": {level: steps[:horizon] for level, steps in prediction["quantiles"].items()}}
-            for prediction in bundle.predict(cases.instances)
-        ]
-        return bundle.task.score(shortened, cases).metrics
+    def predict(self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Series]) -> list[Prediction]:
+        steps = range(self.fewest(unseen.bundles))
+        return [at_steps(prediction, steps) for prediction in bundle.predict(cases.instances)]
 
     def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
         ours, theirs = ({name.casefold() for name in one.spec["series"]} for one in (new, old))
