@@ -1,0 +1,1 @@
+"""The `sensors` task: estimate a quantity from a row of sensor readings."""
