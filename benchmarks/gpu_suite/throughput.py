@@ -16,7 +16,6 @@ from tokenizers import Tokenizer, models
 from seqarena.components.base.settings import combine
 from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.network import ScratchWriter
-from seqarena.components.families.writers.subwords import Subwords
 from seqarena.components.tasks.rewrite.learner import Pairs, RewriteConfig
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext
@@ -54,8 +53,8 @@ def ours(device: str, batch_tokens: int | None, settings: dict[str, Any]) -> Pac
     """Through the product's loop, which shuffles, collates and sends each batch."""
     config, pairs = _problem(device, batch_tokens, settings)
     torch.manual_seed(0)
-    subwords = Subwords(Tokenizer(models.WordLevel({str(i): i for i in range(config.vocabulary)}, "0")))
-    writer = ScratchWriter(subwords, Transformer().body(config, "seq2seq"), config)
+    tokenizer = Tokenizer(models.WordLevel({str(i): i for i in range(config.vocabulary)}, "0"))
+    writer = ScratchWriter(tokenizer, Transformer().body(config, "seq2seq"), config)
     network = TeacherForcing(writer, config.label_smoothing)
     history = loop.train(network, pairs, None, config, FitContext("bleu", device=device))
     return _pace(config, pairs, [point.seconds for point in history.curve])  # each is read after the GPU has finished

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.decoding.options import GenerationRules
@@ -24,6 +25,7 @@ class Writer(nn.Module, ABC):
     A `seq2seq` writer reads a source too; a `causal` one is given None in its place.
     """
 
+    tokenizer: Tokenizer
     start: int
     """The token that precedes every output."""
     end: int
@@ -37,9 +39,9 @@ class Writer(nn.Module, ABC):
     rules: GenerationRules | None = None
     """The generation settings that an imported model was published with."""
 
-    @abstractmethod
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
         """Outputs as tokens, without `start` or `end`, and not truncated."""
+        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
 
     @abstractmethod
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:

@@ -81,7 +81,7 @@ SUMMARIZER, LANGUAGE_MODEL = "google-t5/t5-small", "distilbert/distilgpt2"
 _T5_ENCODER, _T5_DECODER, _T5_OUTPUT = 22e6, 22e6, 16.4e6
 _GPT_BODY, _GPT_OUTPUT = 42.5e6, 38.6e6
 _SOURCE_TOKENS = 512  # the most that T5 reads at once
-_FEWEST_SUMMARIES, _FEWEST_TOKENS = 300, 20_000  # the least training data that makes a fit worth its time
+_FEWEST_PAIRS, _FEWEST_TOKENS = 300, 20_000  # the least training data that makes a fit worth its time
 _SCORING_PASSES = 3  # each the size of the validation part: one while training, one after, and the test part
 _DECODING_COST = 6.0  # cost of generating a token, in forward passes: four beams, in small, inefficient matrix products
 
@@ -115,11 +115,11 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
 
 
 def choose_encoder_decoder(
-    sources: Sequence[str], summaries: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
+    sources: Sequence[str], targets: Sequence[str], held_out: int, *, seconds: float | None, gpu: bool
 ) -> Choice:
-    """T5, if it can be fine-tuned and write `held_out` summaries in `seconds`."""
-    read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(summaries) + 1
-    learning = min(len(sources), _FEWEST_SUMMARIES) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
+    """T5, if it can be fine-tuned and write `held_out` outputs in `seconds`."""
+    read, written = min(_mean_tokens(sources), _SOURCE_TOKENS) * _T5_ENCODER, _mean_tokens(targets) + 1
+    learning = min(len(sources), _FEWEST_PAIRS) * (6 * read + written * (6 * _T5_DECODER + 4 * _T5_OUTPUT))
     pieces = max(math.ceil(_mean_tokens(sources) / _SOURCE_TOKENS), 1)
     scoring = held_out * pieces * 2 * (read + _DECODING_COST * written * (_T5_DECODER + _T5_OUTPUT))
     return _if_affordable(SUMMARIZER, sources, learning + _SCORING_PASSES * scoring, seconds, gpu)

@@ -39,7 +39,7 @@ class Stepper:
 
     @_flushing_denormals()
     def step(self, step: Step, learning_rate: float) -> None:
-        sums = self.process_group.total(self._accumulate_within_memory(step))
+        sums = self.process_group.all_reduce(self._accumulate_within_memory(step))
         self._rescale(self.process_group.size / sums[1].clamp(min=1))  # the all-reduce averaged over workers
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate * group["lr_scale"]
@@ -79,7 +79,7 @@ class Stepper:
         """Add up the gradients of `passes`, and return their summed loss and its number of terms."""
         sums = torch.zeros_like(self.sums)
         for number, (batch, weight) in enumerate(passes, start=1):
-            with self.replica.exchanging(number == len(passes)):
+            with self.replica.gradient_sync(number == len(passes)):
                 loss, terms = self.forward(batch)
                 (loss * weight).backward()
             sums[0].add_(loss.detach(), alpha=weight)

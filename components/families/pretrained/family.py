@@ -13,6 +13,7 @@ from torch import Tensor
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Range, Settings, Space, Value
+from seqarena.components.core.catalog import PRETRAINING_TASK
 from seqarena.components.core.family import Backbone, Family, Inputs, Mode, TokenEncoder
 from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.decoding.writer import Writer
@@ -184,7 +185,7 @@ class HuggingFace(Family[PretrainedConfig]):
 
     def _is_small_and_ours(self) -> bool:
         """Whether `pretrain` made it, at its smaller sizes."""
-        return (Path(self.name) / "fill.json").exists() and self._width() <= _SMALL_WIDTH
+        return (Path(self.name) / f"{PRETRAINING_TASK}.json").exists() and self._width() <= _SMALL_WIDTH
 
     def _width(self) -> int:
         described = local.described if (local := self._local_checkpoint()) else {}

@@ -77,9 +77,6 @@ class PretrainedWriter(Writer):
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
 
-    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self.tokenizer.encode_batch(list(texts), add_special_tokens=False)]
-
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self.tokenizer.encode_batch([self.generation_config.prefix + text for text in texts])
         return [encoding.ids or [self.end] for encoding in encodings]

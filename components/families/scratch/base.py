@@ -21,7 +21,7 @@ from seqarena.components.families.tokenization.tokenizer import END, UNKNOWN, bu
 from seqarena.components.families.tokenization.vectors import Vectors, read_vectors, suits_word2vec, train_vectors
 from seqarena.components.families.writers.network import Body, LanguageModel, ScratchWriter
 from seqarena.components.families.writers.settings import Seq2SeqConfig, WriterConfig, writing_defaults, writing_space
-from seqarena.components.families.writers.subwords import Subwords
+from seqarena.components.families.writers.subwords import learn_subwords
 
 _MAX_LENGTH = 4096
 _EMBEDDING_STD = 0.1
@@ -169,7 +169,7 @@ class ScratchFamily(Family[ScratchT]):
         return writing_space() | {"width": [128, 192, 256, 384], "layers": [1, 2, 3]}
 
     def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: PublishedTask | None = None) -> Writer:
-        return ScratchWriter(Subwords.learn(texts, config.vocabulary), self.body(config, mode), config)
+        return ScratchWriter(learn_subwords(texts, config.vocabulary), self.body(config, mode), config)
 
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
-        return ScratchWriter(Subwords.load(folder), self.body(config, mode), config)
+        return ScratchWriter(Tokenizer.from_file(str(folder / "tokenizer.json")), self.body(config, mode), config)

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
@@ -16,7 +17,7 @@ from seqarena.components.decoding.writer import Cache, Writer
 from seqarena.components.families.mixers.attention import Attention
 from seqarena.components.families.mixers.cache import DecoderCache, mix
 from seqarena.components.families.mixers.cross import SourceAttention, attention_maps
-from seqarena.components.families.writers.subwords import END, START, Subwords
+from seqarena.components.families.writers.subwords import END, START, token_bytes
 from seqarena.components.training.batches import pick
 
 INPUT_STD = 0.5
@@ -53,27 +54,27 @@ class ScratchWriter(Writer):
 
     start, end = START, END
 
-    def __init__(self, subwords: Subwords, body: Body, config: Any) -> None:
+    def __init__(self, tokenizer: Tokenizer, body: Body, config: Any) -> None:
         super().__init__()
-        self.subwords, self.body = subwords, body
+        self.tokenizer, self.body = tokenizer, body
+        self.names = [str(tokenizer.id_to_token(i)) for i in range(tokenizer.get_vocab_size())]
         self.max_length = min(config.max_length, config.max_tokens())
         self.max_source_length = min(getattr(config, "max_source_length", 0), config.max_tokens())
         self.word_dropout, self.dropout = config.word_dropout, nn.Dropout(config.embedding_dropout)
         # Stored small, so that the logits start small and respond quickly to updates; scaled up when used as inputs.
         self.scale = math.sqrt(config.width)
-        self.embeddings = nn.Parameter(torch.randn(len(subwords.names), config.width) * INPUT_STD / self.scale)
-
-    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        return self.subwords.tokens(texts)
+        self.embeddings = nn.Parameter(torch.randn(len(self.names), config.width) * INPUT_STD / self.scale)
 
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        return [[*tokens, END] for tokens in self.subwords.tokens(texts)]
+        return [[*tokens, END] for tokens in self.tokens(texts)]
 
     def text(self, tokens: Sequence[int]) -> str:
-        return self.subwords.text(tokens)
+        # The library's decoder would discard a whole run of bytes if one of them were invalid UTF-8.
+        return b"".join(token_bytes(self.names[token]) for token in tokens).decode(errors="replace")
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:
-        return self.subwords.pieces(tokens)
+        names = (self.names[token] for token in tokens)
+        return [name.strip() or repr(name)[1:-1].replace(" ", "␣") for name in names]
 
     def forward(
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
@@ -100,7 +101,7 @@ class ScratchWriter(Writer):
         return attention_maps(self, kind, lambda: self(*alone(ids), *alone(source)))
 
     def save(self, folder: Path) -> None:
-        self.subwords.save(folder)
+        self.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
     def _logits(self, states: Tensor) -> Tensor:
         size = len(self.embeddings)

@@ -3,8 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Self
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
@@ -25,40 +23,14 @@ _WORD = (
 )
 
 
-class Subwords:
-    """A lossless tokenizer: `tokens` followed by `text` returns any text unchanged."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
-        self.names = [str(tokenizer.id_to_token(i)) for i in range(tokenizer.get_vocab_size())]
-        self.spellings = [b"" if name in _SPECIAL else _BYTES.get(name) or name.encode() for name in self.names]
-
-    @classmethod
-    def learn(cls, texts: Sequence[str], size: int | None) -> Self:
-        """Learn at most `size` tokens, but always keep the bytes and the texts' characters. Deterministic."""
-        return cls(_learn(texts, size))
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(Tokenizer.from_file(str(folder / "tokenizer.json")))
-
-    def save(self, folder: Path) -> None:
-        self.tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-
-    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
-
-    def text(self, tokens: Sequence[int]) -> str:
-        # The library's decoder would discard a whole run of bytes if one of them were invalid UTF-8.
-        return b"".join(self.spellings[token] for token in tokens).decode(errors="replace")
-
-    def pieces(self, tokens: Sequence[int]) -> list[str]:
-        names = (self.names[token] for token in tokens)
-        return [name.strip() or repr(name)[1:-1].replace(" ", "␣") for name in names]
+def token_bytes(name: str) -> bytes:
+    """The UTF-8 bytes that the token called `name` stands for."""
+    return b"" if name in _SPECIAL else _BYTES.get(name) or name.encode()
 
 
 @cached_by_corpus
-def _learn(texts: Sequence[str], size: int | None) -> Tokenizer:
+def learn_subwords(texts: Sequence[str], size: int | None) -> Tokenizer:
+    """A lossless tokenizer of at most `size` tokens, which always keeps the bytes and the texts' characters."""
     counts = Counter("".join(texts))
     rare = {letter for letter, count in counts.items() if count < _MIN_COUNT}
     # A byte below 128 is a whole character, and needs no second token if that character has one.

@@ -13,9 +13,9 @@ _TRAINING_COPIES = 4  # per trained weight: the weight, its gradient and Adam's 
 def claim_share(device: torch.device, share: float) -> float:
     """Hold this process to `share` of a GPU, so that it cannot starve the card's other trials. Return its bytes."""
     empty_cache()
-    if share < 1:
-        torch.cuda.set_per_process_memory_fraction(share, device.index)
-    return float(min(share, 1) * torch.cuda.get_device_properties(device).total_memory)
+    share = min(share, 1.0)  # set for a whole card too, to lift the limit of an earlier fit in this process
+    torch.cuda.set_per_process_memory_fraction(share, device.index)
+    return float(share * torch.cuda.get_device_properties(device).total_memory)
 
 
 def empty_cache() -> None:

@@ -1,7 +1,7 @@
 """Collective operations among the workers of one fit. A single process is a group of one, so the loop has one path."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import torch
@@ -28,7 +28,7 @@ class ProcessGroup:
         self.size = dist.get_world_size() if joined else 1
         self.device = torch.device(device)
 
-    def total(self, value: Tensor) -> Tensor:
+    def all_reduce(self, value: Tensor) -> Tensor:
         """The sum of every worker's `value`."""
         if self.size > 1:
             value = value.clone()
@@ -59,7 +59,8 @@ class ProcessGroup:
             yield
         except (SkippedError, InputError) as error:
             if self.size > 1 and not isinstance(error, _OtherWorkerSkippedError):
-                dist.all_gather_object([None] * self.size, _OtherWorkerSkippedError(f"on worker {self.rank}: {error}"))
+                with suppress(_OtherWorkerSkippedError):
+                    self.gather(_OtherWorkerSkippedError(f"on worker {self.rank}: {error}"))
             raise
         self.gather(None)
 

@@ -31,7 +31,7 @@ class Replica:
         """Each trainable parameter of the network, paired with the tensor that the optimiser updates for it."""
         return [(parameter, parameter) for parameter in self.network.parameters() if parameter.requires_grad]
 
-    def exchanging(self, now: bool) -> AbstractContextManager[object]:
+    def gradient_sync(self, now: bool) -> AbstractContextManager[object]:
         """The context of one forward and backward pass. Unless `now`, DDP puts off the gradient all-reduce."""
         if isinstance(self.module, nn.parallel.DistributedDataParallel) and not now:
             return cast(AbstractContextManager[object], self.module.no_sync())

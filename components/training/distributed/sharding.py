@@ -79,7 +79,7 @@ class Shard(Replica):
         return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
     def norm(self, gradients: list[Tensor]) -> Tensor:
-        return self.process_group.total(super().norm(gradients) ** 2).sqrt()
+        return self.process_group.all_reduce(super().norm(gradients) ** 2).sqrt()
 
     def optimizer_state(self, optimizer: Optimizer) -> dict[str, Any]:
         return get_optimizer_state_dict(self.module, optimizer, options=_WHOLE_ON_RANK_0)

@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from seqarena.components.families.writers import subwords
-from seqarena.components.families.writers.subwords import END, START, Subwords
-from tests.components.families.builders import TEXTS
+from seqarena.components.families.writers.subwords import END, START, learn_subwords
+from tests.components.families.builders import TEXTS, writer
 
 HARD = [
     "",
@@ -19,22 +18,26 @@ HARD = [
 ]
 
 
+def learnt(texts: list[str], size: int | None):
+    return writer("dense", "causal", texts, vocabulary=size)
+
+
 @pytest.mark.parametrize("corpus", [[], TEXTS, HARD * 9], ids=["nothing", "other texts", "the same texts"])
 def test_any_text_round_trips(corpus: list[str]) -> None:
-    tokenizer = Subwords.learn(corpus, 1000)
+    tokenizer = learnt(corpus, 1000)
     for text, tokens in zip(HARD, tokenizer.tokens(HARD), strict=True):
         assert tokenizer.text([START, *tokens, END]) == text
         assert not {START, END} & {*tokens}
 
 
 def test_words_merge_while_chinese_characters_and_line_breaks_stand_alone() -> None:
-    tokenizer = Subwords.learn([*TEXTS, ".\n\n"] * 2, 1000)
+    tokenizer = learnt([*TEXTS, ".\n\n"] * 2, 1000)
     [tokens] = tokenizer.tokens(["The cat 好吃.\n\né"])
     assert tokenizer.pieces(tokens) == ["The", "cat", "␣", "好", "吃", ".", "\\n", "\\n", "<0xC3>", "<0xA9>"]
 
 
 def test_a_stray_byte_spoils_no_other_character() -> None:
-    tokenizer = Subwords.learn(TEXTS, None)
+    tokenizer = learnt(TEXTS, None)
     [tokens] = tokenizer.tokens(["éé"])
     assert tokenizer.text(tokens[:-1]) == "é\ufffd"
 
@@ -42,7 +45,7 @@ def test_a_stray_byte_spoils_no_other_character() -> None:
 def test_the_vocabulary_follows_the_corpus_and_breaks_ties_alike() -> None:
     dice = random.Random(0)
     texts = ["".join(dice.choices("abcdefgh ", k=100)) for _ in range(700)]
-    assert [len(Subwords.learn(part, None).names) for part in (texts[:70], texts)] == [258 + 10, 258 + 100]
-    assert len(Subwords.learn(texts, 300).names) == 300
+    assert [len(learnt(part, None).names) for part in (texts[:70], texts)] == [258 + 10, 258 + 100]
+    assert len(learnt(texts, 300).names) == 300
     # Each of the library's hash tables has its own random order, in one process as in two.
-    assert len({subwords._learn.__wrapped__(texts[:70], 600).to_str() for _ in range(3)}) == 1
+    assert len({learn_subwords.__wrapped__(texts[:70], 600).to_str() for _ in range(3)}) == 1

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 import seqarena
 from seqarena.components.base.errors import InputError
-from tests.components.hub_server import NAME, remote
+from tests.components.hub.server import NAME, remote
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import edit, write_model, write_writer
 

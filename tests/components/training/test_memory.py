@@ -1,6 +1,7 @@
 """GPU memory and prefetching. The CPU stands in for the GPU, with injected errors."""
 
 import threading
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -59,7 +60,28 @@ def test_a_trial_is_held_to_its_share_of_the_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=80))
     monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda *limit: limits.append(limit))
     assert [claim_share(torch.device("cuda:1"), share) for share in (0.25, 1)] == [20, 80]
-    assert limits == [(0.25, 1)]
+    assert limits == [(0.25, 1), (1, 1)]
+
+
+def test_the_cache_is_emptied_before_a_fit_once_the_last_fits_network_is_collected(monkeypatch):
+    leftover = Curve()
+    leftover.cycle = [leftover]
+    network, found = weakref.ref(leftover), []
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=80))
+    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda *_: None)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: found.append(network()))
+    del leftover
+    claim_share(torch.device("cuda:0"), 1)
+    assert found == [None]
+
+
+def test_a_model_that_fits_the_card_but_not_its_share_is_skipped(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=2**32))
+    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda *_: None)
+    network = torch.nn.Linear(2**13, 2**13, device="meta")
+    with pytest.raises(SkippedError, match=r"take 1\.0 GiB, and 1 x 0\.5 GiB"):
+        train(network, Points(), None, CONFIG, FitContext("mse", device="cuda:0", gpu_share=0.125))
 
 
 @needs_cuda

@@ -21,7 +21,7 @@ from tests.components.tasks.forecast import toys as series
 from tests.components.test_loop import Points
 from tests.components.text.toys import prepare, reviews, sentences
 from tests.components.training.test_memory import Hungry
-from tests.components.training.test_resuming import Curve, dying, fitted
+from tests.components.training.test_resuming import CONFIG, Curve, dying, fitted
 from tests.components.writing.toys import counting, echoes
 
 PROBLEMS = {
@@ -106,6 +106,12 @@ def failure(run, *arguments):
     return str(caught.value), getattr(caught.value, "retry_settings", None)
 
 
+def copies_of_the_best_weights():
+    with patch.object(loop.EarlyStopping, "finish", autospec=True, side_effect=loop.EarlyStopping.finish) as finish:
+        fitted(CONFIG.model_copy(update={"average_checkpoints": 1}), FitContext("mse", sharded_on="cpu"))
+    return int(bool(finish.call_args.args[0].weights))
+
+
 def faults(folder, rank, replicas):
     found = {}
     with (
@@ -132,6 +138,7 @@ def faults(folder, rank, replicas):
         for offline in [(0,), (1,), (0, 1)]:  # noqa: B007
             found["skips"].append(failure(short_fit, folder, "classify", "cnn", {})[0])
     found["scored"] = short_fit(folder, "classify", "cnn", {}).scorecard is not None
+    found["best_weights"] = copies_of_the_best_weights()
     found["memory"] = failure(train, Hungry(most=4))
     return found
 
@@ -251,6 +258,10 @@ def test_when_any_worker_skips_all_do_and_only_the_first_scores_the_next_fit(pro
     assert first["skips"] == ["offline", "on worker 1: offline", "offline"]
     assert second["skips"] == ["on worker 0: offline", "offline", "offline"]
     assert (first["scored"], second["scored"]) == (True, False)
+
+
+def test_only_the_first_worker_keeps_a_copy_of_the_best_weights(process_group):
+    assert [torch.load(process_group[0] / f"{rank}.pt")["best_weights"] for rank in range(2)] == [1, 0]
 
 
 def test_workers_that_run_out_of_memory_ask_for_a_restart_with_more_passes(process_group):

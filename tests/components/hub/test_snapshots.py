@@ -7,7 +7,7 @@ from huggingface_hub import constants
 
 from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.hub import snapshots
-from tests.components.hub_server import NAME, Hub, remote
+from tests.components.hub.server import NAME, Hub, remote
 
 __all__ = ["remote"]
 pytestmark = pytest.mark.usefixtures("remote")

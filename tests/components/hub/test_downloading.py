@@ -7,7 +7,7 @@ import pytest
 
 import seqarena
 from seqarena.components.core.bundle import Bundle
-from tests.components.hub_server import NAME, remote
+from tests.components.hub.server import NAME, remote
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.tasks.forecast import toys as series
 from tests.components.tasks.forecast.test_chronos import bolt
