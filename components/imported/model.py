@@ -15,7 +15,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
 from seqarena.components.families.pretrained.family import PretrainedEncoder
-from seqarena.components.families.pretrained.files import Checkpoint, save_description
+from seqarena.components.families.pretrained.files import Checkpoint, save_config_and_tokenizer
 from seqarena.components.hub import snapshots
 from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
@@ -38,16 +38,16 @@ class ImportedModel(Model[InstanceT, OutputT]):
 
     spec: Settings
     takes_prefix: ClassVar[bool] = False
-    """Whether `adopt` accepts a `prefix` to put before each text."""
+    """Whether `from_published` accepts a `prefix` to put before each text."""
 
     @classmethod
     def download(cls, name: str) -> Path:
-        """Fetch the files that `adopt` reads from the Hub, and return their folder."""
+        """Fetch the files that `from_published` reads from the Hub, and return their folder."""
         return snapshots.download(name)
 
     @classmethod
     @abstractmethod
-    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
+    def from_published(cls, source: Checkpoint, prefix: str | None) -> Self:
         """Load a model from its published folder. Raises `InputError` if it cannot do this task."""
 
     @classmethod
@@ -56,33 +56,14 @@ class ImportedModel(Model[InstanceT, OutputT]):
         """Load the model that `save` wrote."""
 
 
-class WrappedModel(ImportedModel[InstanceT, OutputT]):
-    """Predicts with the task's own model class, built around published weights."""
+class ImportedWriter(WriterModel[InstanceT, OutputT], ImportedModel[InstanceT, OutputT]):
+    """A second base for a task's own model class, with which the weights stay in Transformers' format."""
 
-    def __init__(self, source: Checkpoint, model: Model[InstanceT, OutputT], spec: Settings) -> None:
-        self.source, self.model, self.spec, self.parameters = source, model, spec, model.parameters
-
-    def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
-        return self.model.predict(instances)
-
-    def attention(self, instance: InstanceT) -> Attention | None:
-        return self.model.attention(instance)
-
-    def move(self, device: str) -> None:
-        self.model.move(device)
-
-    def save(self, folder: Path) -> None:
-        self.model.save(folder)
-
-
-class ImportedWriter(WrappedModel[InstanceT, OutputT]):
-    """A model that writes text. Its weights stay in Transformers' format."""
-
-    model: WriterModel[InstanceT, OutputT]
+    source: Checkpoint
 
     def save(self, folder: Path) -> None:
         self.source.copy_weights(folder)
-        self.model.writer.save(folder)
+        self.writer.save(folder)
 
 
 class Scorer(PretrainedEncoder):
@@ -125,7 +106,7 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
         return logits
 
     @classmethod
-    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
+    def from_published(cls, source: Checkpoint, prefix: str | None) -> Self:
         spec = cls.describe(source)
         return cls(source, Scorer(source.model(cls.auto_class, spare=cls.spare), source.tokenizer(), cls.scores), spec)
 
@@ -154,7 +135,7 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
 
     def save(self, folder: Path) -> None:
         self.source.copy_weights(folder)
-        save_description(self.source.described, self.encoder.tokenizer, folder)
+        save_config_and_tokenizer(self.source.config, self.encoder.tokenizer, folder)
 
     @torch.no_grad()
     def _run(self, windows: Sequence[Window]) -> list[Scores]:
@@ -179,7 +160,7 @@ def require_head(source: Checkpoint, task: str, *heads: str, trainable: bool = T
     `trainable` says that the missing head can be trained on an encoder here, which the message then suggests.
     """
     source.require("encode", "causal", "seq2seq")
-    saved_as = source.described.get("architectures")
+    saved_as = source.config.get("architectures")
     if saved_as and not any(head in name for head in heads for name in saved_as):
         trainable = trainable and source.mode == "encode"
         hint = f" To train one: seqarena train DATA --family hf:{source.name}" if trainable else ""

@@ -41,22 +41,22 @@ def import_model(
     if workspace.has_store:
         Registry(workspace, open_store(workspace), name).check_name_is_ours()  # before a download
     folder = _fetch(model, kind, say)
-    adopted, commit = kind.adopt(Checkpoint(model, folder), prefix), snapshots.commit_of(model, folder)
+    imported, commit = kind.from_published(Checkpoint(model, folder), prefix), snapshots.commit_of(model, folder)
     manifest = Manifest(
         task=task,
         family=IMPORTED_PREFIX + origin,
-        spec=adopted.spec.model_dump(mode="json"),
+        spec=imported.spec.model_dump(mode="json"),
         settings={"commit": commit} if commit else {},
         calibration={},
         name=name,
     )
     result = {"format_version": FORMAT_VERSION, "name": name, "task": task, "source": model, "family": manifest.family}
-    result |= {"commit": commit, "parameters": adopted.parameters, "notes": list(adopted.notes)}
+    result |= {"commit": commit, "parameters": imported.parameters, "notes": list(imported.notes)}
 
     registry = Registry(workspace, open_store(workspace), name)
     (models := workspace.version(name, 0).parent).mkdir(parents=True, exist_ok=True)
     with workspace.lock(f"import-{name}"), tempfile.TemporaryDirectory(dir=models, prefix=".importing-") as scratch:
-        write_bundle(bundle := Path(scratch) / BUNDLE, manifest, adopted.save)
+        write_bundle(bundle := Path(scratch) / BUNDLE, manifest, imported.save)
         return _register(registry, bundle, result)
 
 

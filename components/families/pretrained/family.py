@@ -22,7 +22,7 @@ from seqarena.components.families.pretrained.files import (
     Checkpoint,
     eager_attention,
     positions,
-    save_description,
+    save_config_and_tokenizer,
     set_dropout,
 )
 from seqarena.components.families.pretrained.writers import PretrainedWriter
@@ -98,7 +98,7 @@ class PretrainedEncoder(TokenEncoder):
         return [layer[0] for layer in output.get("attentions") or output.get("encoder_attentions") or ()]
 
     def save(self, folder: Path) -> None:
-        save_description(json.loads(self.model.config.to_json_string(use_diff=False)), self.tokenizer, folder)
+        save_config_and_tokenizer(json.loads(self.model.config.to_json_string(use_diff=False)), self.tokenizer, folder)
 
 
 class HuggingFace(Family[PretrainedConfig]):
@@ -177,7 +177,7 @@ class HuggingFace(Family[PretrainedConfig]):
             return _BASE_RATE
         if self.modes:
             local.require(mode)
-        if "t5" in local.described.get("model_type", ""):
+        if "t5" in local.config.get("model_type", ""):
             return _T5_RATE
         if mode == "encode" and self._is_small_and_ours():
             return _SMALL_RATE * _SMALL_WIDTH / max(self._width(), _SMALL_WIDTH // 2)
@@ -188,8 +188,8 @@ class HuggingFace(Family[PretrainedConfig]):
         return (Path(self.name) / f"{PRETRAINING_TASK}.json").exists() and self._width() <= _SMALL_WIDTH
 
     def _width(self) -> int:
-        described = local.described if (local := self._local_checkpoint()) else {}
-        widths = (described[key] for key in ("hidden_size", "dim", "d_model", "n_embd") if key in described)
+        config = local.config if (local := self._local_checkpoint()) else {}
+        widths = (config[key] for key in ("hidden_size", "dim", "d_model", "n_embd") if key in config)
         return int(next(widths, _BASE_WIDTH))
 
 

@@ -57,7 +57,7 @@ class Checkpoint:
             raise InputError(f"The {file} of the model '{self.name}' is not JSON.") from None
 
     @cached_property
-    def described(self) -> dict[str, Any]:
+    def config(self) -> dict[str, Any]:
         """Its config.json, without what would make Transformers run code or read other files."""
         return self._settings(CONFIG)
 
@@ -88,17 +88,17 @@ class Checkpoint:
         """What its architecture is for; None unless it is a text model that is built into Transformers."""
         from transformers.models.auto import modeling_auto as auto
 
-        kind = self.described.get("model_type")
+        kind = self.config.get("model_type")
         if kind in auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
             return "seq2seq"
-        if kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not self.described.get("is_decoder"):
+        if kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not self.config.get("is_decoder"):
             return "encode"
         return "causal" if kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES else None
 
     def require(self, *modes: Mode) -> None:
         if self.mode not in modes:
             raise InputError(
-                f"The model '{self.name}' is of type '{self.described.get('model_type')}'. Only "
+                f"The model '{self.name}' is of type '{self.config.get('model_type')}'. Only "
                 f"{' or '.join(_KINDS[mode] for mode in modes)} that are built into Transformers can be used for this "
                 "task; code that comes with a model is never run."
             )
@@ -107,7 +107,7 @@ class Checkpoint:
         """The library's own config class for it, cut to `layers`."""
         from transformers import CONFIG_MAPPING
 
-        architecture = CONFIG_MAPPING[self.described["model_type"]].from_dict(dict(self.described))
+        architecture = CONFIG_MAPPING[self.config["model_type"]].from_dict(dict(self.config))
         if layers is not None:
             if layers > (depth := architecture.num_hidden_layers):
                 raise InputError(f"'layers' is {layers}, but the model '{self.name}' has only {depth}.")
@@ -150,7 +150,7 @@ class Checkpoint:
         from transformers import AutoTokenizer
 
         unfit = f"The model '{self.name}' has no fast tokenizer, which is the only kind that a Bundle can hold."
-        if self.described.get("model_type") == "marian" and not (self.folder / TOKENIZER).exists():
+        if self.config.get("model_type") == "marian" and not (self.folder / TOKENIZER).exists():
             raise InputError(unfit)  # before it fails for want of a library that would not help
         present = [file for file in (CONFIG, *snapshots.TOKENIZER_FILES) if (self.folder / file).is_file()]
         settings = {file: self._settings(file) for file in present if file in _TOKENIZER_SETTINGS}
@@ -177,7 +177,7 @@ class Checkpoint:
         return tokenizer
 
     def saved_tokenizer(self) -> Tokenizer:
-        """Load the tokenizer that `save_description` wrote to this folder."""
+        """Load the tokenizer that `save_config_and_tokenizer` wrote to this folder."""
         return Tokenizer.from_file(str(self.folder / TOKENIZER))
 
     def copy_weights(self, target: Path) -> None:
@@ -201,9 +201,9 @@ class Checkpoint:
             raise InputError(f"The model '{self.name}' cannot be loaded: {cause}") from error
 
 
-def save_description(described: dict[str, Any], tokenizer: Tokenizer, folder: Path) -> None:
+def save_config_and_tokenizer(config: dict[str, Any], tokenizer: Tokenizer, folder: Path) -> None:
     """Write a model's config and tokenizer, but not its weights."""
-    (folder / CONFIG).write_text(json.dumps(sanitize_config(described), indent=2))
+    (folder / CONFIG).write_text(json.dumps(sanitize_config(config), indent=2))
     tokenizer.save(str(folder / TOKENIZER), pretty=False)
 
 

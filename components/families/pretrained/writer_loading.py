@@ -44,12 +44,12 @@ def read_writer(
     kind = _KINDS[source.mode]
     tokenizer, model = source.tokenizer(), source.model(kind.auto_class)
     if prefix is None:
-        own = prefixes(source.described)
+        own = prefixes(source.config)
         prefix = own.get(task.name, "") if task and not task.has_target_language else ""
     stated = _generation_settings(source, task, prefix)
-    end = _token(source.described | stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
+    end = _token(source.config | stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
     if kind is EncoderDecoder:
-        otherwise = stated.get("bos_token_id", source.described.get("decoder_start_token_id"))
+        otherwise = stated.get("bos_token_id", source.config.get("decoder_start_token_id"))
         opening = [_token(stated, "decoder_start_token_id", otherwise)]
         if "forced_bos_token_id" in stated and not imported:  # the rules of an imported model force it
             opening.append(stated["forced_bos_token_id"])
@@ -65,7 +65,7 @@ def read_writer(
     generation_config = GenerationConfig.parse(
         {"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules}
     )
-    return kind(model, tokenizer, generation_config, source.described)
+    return kind(model, tokenizer, generation_config, source.config)
 
 
 def saved_writer(saved: Checkpoint, *, blank: bool = False) -> PretrainedWriter:
@@ -77,12 +77,12 @@ def saved_writer(saved: Checkpoint, *, blank: bool = False) -> PretrainedWriter:
         if not generation_config.tied:  # Transformers ties T5 1.1's too, until it meets weights that differ
             output = model.get_output_embeddings()
             output.weight = nn.Parameter(output.weight.detach().clone())
-    return kind(model, saved.saved_tokenizer(), generation_config, saved.described)
+    return kind(model, saved.saved_tokenizer(), generation_config, saved.config)
 
 
 def note_on_prefixes(source: Checkpoint, task: PublishedTask, hint: str) -> str | None:
     """A note that lists a model's prefixes for `task`, if it has any. Only the user knows which one is meant."""
-    own = prefixes(source.described)
+    own = prefixes(source.config)
     taught = ", ".join(repr(prefix) for name, prefix in own.items() if name.startswith(task.name))
     return f"{source.name} was taught to {task.verb} after a prefix: {taught}. {hint}" if taught else None
 
@@ -99,7 +99,7 @@ def _generation_settings(source: Checkpoint, task: PublishedTask | None, prefix:
     """What `generate` would use, under the model's own settings for `task`. A `prefix` chooses among several."""
     # As in Transformers, config.json counts only for an older model that has no other file.
     if (stated := source.document(_FILE)) is None:
-        stated = source.described
+        stated = source.config
         if stated.get("force_bos_token_to_be_generated"):
             stated = stated | {"forced_bos_token_id": stated.get("bos_token_id")}
     if not isinstance(stated, dict):
@@ -137,7 +137,7 @@ def _require_target_language(
 
 
 def _task_settings(source: Checkpoint, task: PublishedTask | None, prefix: str | None) -> list[dict[str, Any]]:
-    tasks = source.described.get("task_specific_params") or {}
+    tasks = source.config.get("task_specific_params") or {}
     own = [settings for name, settings in tasks.items() if task and name.startswith(task.name)]
     return [settings for settings in own if (settings.get("prefix") or "").strip() == (prefix or "").strip()] or own
 

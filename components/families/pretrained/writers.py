@@ -14,7 +14,7 @@ from torch import Tensor
 from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import GenerationRules
 from seqarena.components.decoding.writer import Cache, Writer
-from seqarena.components.families.pretrained.files import eager_attention, positions, save_description
+from seqarena.components.families.pretrained.files import eager_attention, positions, save_config_and_tokenizer
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
 from seqarena.components.training.batches import flat_indices, pick
 
@@ -34,9 +34,9 @@ class GenerationConfig(Settings):
     rules: GenerationRules | None = None
 
 
-def prefixes(described: dict[str, Any]) -> dict[str, str]:
+def prefixes(published_config: dict[str, Any]) -> dict[str, str]:
     """The prefixes that a model was trained with, by Transformers' name of the task."""
-    tasks = described.get("task_specific_params") or {}
+    tasks = published_config.get("task_specific_params") or {}
     return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
 
 
@@ -63,16 +63,16 @@ class PretrainedWriter(Writer):
     auto_class: ClassVar[str]
 
     def __init__(
-        self, model: Any, tokenizer: Tokenizer, generation_config: GenerationConfig, described: dict[str, Any]
+        self, model: Any, tokenizer: Tokenizer, generation_config: GenerationConfig, published_config: dict[str, Any]
     ) -> None:
         super().__init__()
         self.model, self.tokenizer = model, tokenizer
-        self.generation_config, self.described = generation_config, described
+        self.generation_config, self.published_config = generation_config, published_config
         tokenizer.encode_special_tokens = True  # a user's "</s>" is text
         self.start, self.end = (generation_config.end, *generation_config.opening)[-1], generation_config.end
         self.max_source_length = positions(model)
         self.max_length = positions(model, "decoder") - len(generation_config.opening[:-1])
-        self.rules, self.instructions = generation_config.rules, [*prefixes(described).values()]
+        self.rules, self.instructions = generation_config.rules, [*prefixes(published_config).values()]
         self.selector = OutputPositionSelector(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
@@ -89,7 +89,7 @@ class PretrainedWriter(Writer):
         return [text or self.tokenizer.id_to_token(token) or "?" for token, text in zip(tokens, spelt, strict=True)]
 
     def save(self, folder: Path) -> None:
-        save_description(self.described, self.tokenizer, folder)
+        save_config_and_tokenizer(self.published_config, self.tokenizer, folder)
         (folder / WRITER_FILE).write_text(self.generation_config.model_dump_json(indent=2))
 
     def _logits_at(self, wanted: Tensor, **inputs: Any) -> Tensor:

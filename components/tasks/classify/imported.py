@@ -30,7 +30,7 @@ class Classifier(WindowModel[Document, Logits]):
     def describe(cls, source: Checkpoint) -> ClassifySpec:
         require_head(source, "classify", "ForSequenceClassification")
         labels = label_names(source)
-        if len(labels) < 2 or source.described.get("problem_type") in ("regression", "multi_label_classification"):
+        if len(labels) < 2 or source.config.get("problem_type") in ("regression", "multi_label_classification"):
             raise InputError(
                 f"The model '{source.name}' scores each of its outputs by itself, as a regression, a reranker or a "
                 "multi-label model does. The task classify chooses one label among several."

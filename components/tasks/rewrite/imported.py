@@ -1,8 +1,8 @@
 """Imported translators and summarizers, run with seqarena's decoder."""
 
-from pathlib import Path
 from typing import ClassVar, Self
 
+from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedWriter
@@ -11,41 +11,40 @@ from seqarena.components.tasks.rewrite.schema import RewriteSpec, Source
 from seqarena.components.tasks.rewrite.task import TRANSLATION, Rewrite, Summarize, Translate
 
 
-class _Rewriter(ImportedWriter[Source, str]):
+class _Rewriter(RewriteModel, ImportedWriter[Source, str]):
     """Decodes with the model's published beam settings, or greedily if it has none."""
 
     task: ClassVar[type[Rewrite]]
-    model: RewriteModel
+    spec = RewriteSpec()
     takes_prefix = True
 
+    def __init__(self, source: Checkpoint, writer: Writer, search: Search) -> None:
+        super().__init__(writer, search, translates=self.task.translates)
+        self.source = source
+
     @classmethod
-    def adopt(cls, source: Checkpoint, prefix: str | None) -> Self:
+    def from_published(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("seq2seq")
         writer = writer_loading.read_writer(source, cls.task.published, prefix, imported=True)
         rules, (ratio, margin) = writer.rules, cls.task.usual_limit
         assert rules is not None
         margin += rules.fewest_new_tokens(0)
         search = Search(beam_size=rules.num_beams, length_penalty=rules.length_penalty, ratio=ratio, margin=margin)
-        adopted = cls(source, RewriteModel(writer, search, translates=cls.task.translates), RewriteSpec())
+        imported = cls(source, writer, search)
         notes = [f"It reads {writer.max_source_length:,} tokens at once, and a longer text in pieces."]
         if most := rules.most_new_tokens(0):
             notes.append(f"It writes at most {most:,} tokens for each, as published; max_new_tokens changes that.")
         if writer.generation_config.prefix:
             notes.append(f"Each text is read after the prefix {writer.generation_config.prefix!r}.")
         elif cls.task.translates:
-            cure = "Import it with one as --prefix, or begin each text with one."
-            notes += filter(None, [writer_loading.note_on_prefixes(source, TRANSLATION, cure)])
-        adopted.notes = notes
-        return adopted
+            hint = "Import it with one as --prefix, or begin each text with one."
+            notes += filter(None, [writer_loading.note_on_prefixes(source, TRANSLATION, hint)])
+        imported.notes = notes
+        return imported
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: RewriteSpec) -> Self:
-        writer, search = writer_loading.saved_writer(saved), Search.read(saved.folder)
-        return cls(saved, RewriteModel(writer, search, translates=cls.task.translates), spec)
-
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        self.model.search.write(folder)
+        return cls(saved, writer_loading.saved_writer(saved), Search.read(saved.folder))
 
 
 class Translator(_Rewriter):

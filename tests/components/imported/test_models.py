@@ -30,7 +30,7 @@ TAGS = dict(enumerate(["I-PER", "O", "B-LOC", "I-LOC"]))
 def imported(source: Path, task: str, scratch: Path, prefix: str | None = None) -> Bundle:
     """Loaded from a Bundle whose source is gone."""
     copy = Path(shutil.copytree(source, scratch / "copy"))
-    model = model_class(task).adopt(Checkpoint("tiny", copy), prefix)
+    model = model_class(task).from_published(Checkpoint("tiny", copy), prefix)
     spec = model.spec.model_dump(mode="json")
     manifest = Manifest(task=task, family="imported:tiny", spec=spec, settings={}, calibration={})
     write_bundle(scratch / "bundle", manifest, model.save)
@@ -151,7 +151,7 @@ def test_vectors_are_scored_by_the_rank_of_their_cosines() -> None:
 def test_bank_has_clearly_different_vectors_by_a_river_and_with_money() -> None:
     if (folder := snapshots.locate(name := "sentence-transformers/all-MiniLM-L6-v2")) is None:
         pytest.skip(f"needs {name} in the Hugging Face cache")
-    model = model_class("embed").adopt(Checkpoint(name, folder), None)
+    model = model_class("embed").from_published(Checkpoint(name, folder), None)
     task = catalog.task_class("embed")(model.spec)
     texts = [
         "We fished from the muddy bank of the river.",

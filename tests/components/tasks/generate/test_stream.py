@@ -55,7 +55,7 @@ def test_streams_that_take_turns_on_changing_threads_do_not_disturb_each_other(b
 
 def test_nothing_is_computed_before_it_is_asked_for_or_after_closing(tmp_path):
     bundle, steps = imported(write_writer(tmp_path / "m", "llama"), "generate", tmp_path), []
-    bundle.model.model.writer.model.register_forward_hook(lambda *_: steps.append(torch.is_grad_enabled()))
+    bundle.model.writer.model.register_forward_hook(lambda *_: steps.append(torch.is_grad_enabled()))
     stream = bundle.stream("the", SAMPLED)
     assert steps == []
     assert next(stream)

@@ -23,7 +23,7 @@ def texts(model, *sources, **parameters):
 
 def spy(bundle):
     """The list to which each text that the encoder reads is added."""
-    writer, read = bundle.model.model.writer, []
+    writer, read = bundle.model.writer, []
     begin = writer.begin
 
     def noting(source, mask):
