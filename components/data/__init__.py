@@ -1,15 +1,13 @@
-"""Reading users' files into the canonical tables that tasks work on. Start at `reader`.
+"""From users' bytes to one typed `Table`, whole or in chunks. It knows no task; `components/reading` asks those.
 
-    location --sources--> path --files/ or large/--> Table --series/ or text/--> Dataset
+    DATA --sources/--> path --files/--> Table --a task's Layout, with columns/--> Dataset
 
-| Where | What |
+| Folder | What it does |
 |---|---|
-| `reader`, `guessing`, `inputs` | The entry points; guessing the task when none is given; inputs to predict |
-| `unused_options` | Refusing options that have no effect on the task or the file format |
-| `tables/` | `Table`, `Dataset`, the read options, column names and profiles, and size limits |
-| `sources/` | Finding and copying the data, with no slow import |
-| `files/`, `large/` | Formats, read whole or in chunks. They assign no roles to columns |
-| `values/` | Parsing cells: numbers, lists, spellings and tagging schemes |
-| `series/`, `text/` | A builder for each task. They know nothing of files |
-| `times/` | Dates and frequencies, which the tasks use too |
+| `sources/` | Finds, downloads and copies the data, with no slow import |
+| `files/` | Decompresses, decodes and parses each format. It gives no column a role |
+| `tables/` | `Table`, `Dataset`, the read options, common column names and size limits |
+| `columns/` | Profiles columns, and finds and reads those that several tasks share |
+| `values/`, `times/` | Parse cells: numbers, lists, names, tags and words; dates and periods |
+| `calendars/` | Steps through times by a frequency |
 """

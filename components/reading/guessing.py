@@ -31,9 +31,9 @@ def guess_tasks(table: Table, profile: ColumnProfile, options: ReadOptions) -> t
     )
 
 
-def guess_prose_task(source: Path | None, options: ReadOptions) -> str | None:
+def guess_prose_task(source: Path | Table, options: ReadOptions) -> str | None:
     """The task for running prose, if that is what `source` holds."""
-    if source is None or options.target or options.text_column or options.delimiter:  # these options imply a table
+    if isinstance(source, Table) or options.target or options.text_column or options.delimiter:  # all imply a table
         return None
     files = sources.folder_files(source) if source.is_dir() else [source]
     # Folders within a folder are likelier labels, and the reader has said what is wrong with them.

@@ -13,10 +13,9 @@ from seqarena.components.data.files import sources
 from seqarena.components.data.files.annotations import plain_record
 from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.typed import typed_table
-from seqarena.components.data.sources.parallel import parallel_files
-from seqarena.components.data.sources.source import parse_source
+from seqarena.components.data.sources.source import parallel_files, parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
-from seqarena.components.data.tables.limits import no_size_limit, within_memory
+from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Format, Table
 from seqarena.components.reading.unused_options import refuse_unused, without_unused
 
@@ -63,12 +62,10 @@ def _of_source(source: Path, task: str, trained: Roles, options: ReadOptions, *,
         tables = sources.read_tables(source, options, layout.formats, diagnostics, chunked=chunked and is_pair)
         yield from _of_tables(tables, layout, trained, options, diagnostics)
     elif source.is_dir():
-        with no_size_limit(chunked):
-            files = sources.folder_files(source)
-        for file in files:
+        for file in sources.folder_files(source, chunked=chunked):
             if layout.takes_plain_text and sources.is_document(file):
-                yield [sources.read_document(file, options, said := Diagnostics())]
-                diagnostics.include(said)
+                yield [sources.read_document(file, options, messages := Diagnostics())]
+                diagnostics.include(messages)
             else:
                 own = without_unused(options, task, [file], predicting=True)
                 yield from _of_file(DataFile.open(file, own, diagnostics, chunked=chunked), task, trained, diagnostics)

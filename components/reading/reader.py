@@ -3,9 +3,8 @@
 path --data/files--> Table --the task's Layout--> Dataset
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from seqarena.components.core.layout import Fit
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import refuse_second_text
 from seqarena.components.data.files import sources
-from seqarena.components.data.files.annotations import accepted
+from seqarena.components.data.files.annotations import accepted_rows
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.limits import within_memory
@@ -27,10 +26,6 @@ from seqarena.components.reading.unused_options import refuse_unused
 
 _EXCLUSIVE_FORMATS = {Format.PARALLEL: "Parallel text", Format.SQUAD: "SQuAD's format"}
 """The formats that only the tasks which list them can read, with their names for a message."""
-_TOOK = "Took the task to be {}; --task changes that."
-
-_Tabulate = Callable[[Wanted, Diagnostics], Table]
-"""Reads the source as a table. What an ambiguous file is depends on the formats that the task reads."""
 
 
 @within_memory()
@@ -52,9 +47,7 @@ def read_dataset(
     """
     if task and trained:  # an experiment's options are for all its files, and are checked against them together
         refuse_unused(options, task, [source])
-    tabulate = partial(sources.read_table, source, options)
-    dataset = _read_as(task, tabulate, options, trained) if task else _read_guessing(tabulate, source, options)
-    return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
+    return _read_whole(source, options, task, trained, spec)
 
 
 def read_frame(
@@ -67,15 +60,19 @@ def read_frame(
     """As `read_dataset`, for a DataFrame. Line numbers count its rows from 1."""
     if task:
         refuse_unused(options, task, [Format.FRAME])
-        dataset = read_table(typed_table(frame), options, task, trained)
-    else:
-        dataset = _read_guessing(lambda *_: typed_table(frame), None, options)
-    return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
+    return _read_whole(typed_table(frame), options, task, trained, spec)
 
 
-def read_table(table: Table, options: ReadOptions, task: str, trained: Roles | None = None) -> Dataset:
+def read_table(source: Path | Table, options: ReadOptions, task: str, trained: Roles | None = None) -> Dataset:
     """As `read_dataset`, for a table that may be only a part of its file. Its labels stay as they are written."""
-    return _read_as(task, lambda *_: table, options, trained)
+    layout, diagnostics = catalog.layout(task), Diagnostics()
+    table = _table(source, options, layout.formats, diagnostics)
+    if trained:
+        if "text_pair_column" in layout.options:
+            refuse_second_text(trained, options, table.columns)
+        options = options.under(trained, table.columns)
+    table = _usable_rows(table, options, diagnostics)
+    return _build(task, table, ColumnProfile(table), options, diagnostics)
 
 
 def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diagnostics) -> Iterator[Dataset]:
@@ -85,9 +82,9 @@ def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diag
     """
     layout = catalog.layout(task)
 
-    def one_pass(said: Diagnostics) -> Iterator[Dataset]:
+    def one_pass(messages: Diagnostics) -> Iterator[Dataset]:
         settled = options
-        for table in sources.read_tables(source, options, layout.formats, said, chunked=True):
+        for table in sources.read_tables(source, options, layout.formats, messages, chunked=True):
             yield (chunk := read_table(table, settled, task))
             settled = settled.model_copy(update=chunk.roles.model_dump())
 
@@ -99,22 +96,22 @@ def warn_of(dataset: Dataset) -> None:
     Diagnostics(dataset.notes, dataset.warnings).tell()
 
 
-def _read_as(task: str, tabulate: _Tabulate, options: ReadOptions, trained: Roles | None = None) -> Dataset:
-    layout, diagnostics = catalog.layout(task), Diagnostics()
-    table = tabulate(layout.formats, diagnostics)
-    if trained:
-        if "text_pair_column" in layout.options:
-            refuse_second_text(trained, options, table.columns)
-        options = options.under(trained, table.columns)
-    table = _usable_rows(table, options, diagnostics)
-    return _build(task, table, ColumnProfile(table), options, diagnostics)
+def _read_whole(
+    source: Path | Table, options: ReadOptions, task: str | None, trained: Roles | None, spec: Mapping[str, Any] | None
+) -> Dataset:
+    dataset = read_table(source, options, task, trained) if task else _read_guessing(source, options)
+    return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
 
 
-def _read_guessing(tabulate: _Tabulate, source: Path | None, options: ReadOptions) -> Dataset:
+def _table(source: Path | Table, options: ReadOptions, wanted: Wanted, diagnostics: Diagnostics) -> Table:
+    return source if isinstance(source, Table) else sources.read_table(source, options, wanted, diagnostics)
+
+
+def _read_guessing(source: Path | Table, options: ReadOptions) -> Dataset:
     """Read as the surest task. If it refuses the data or fits it poorly, read as a task that claims it otherwise."""
     diagnostics, fallback, has_prose = Diagnostics(), None, False
     try:
-        table = _usable_rows(tabulate(None, diagnostics), options, diagnostics)
+        table = _usable_rows(_table(source, options, None, diagnostics), options, diagnostics)
         profile = ColumnProfile(table)
         has_prose = not table.format and bool(profile.of_kind("prose"))
         task, fallback = guess_tasks(table, profile, options)
@@ -126,19 +123,19 @@ def _read_guessing(tabulate: _Tabulate, source: Path | None, options: ReadOption
             if has_prose and "--task" not in str(refusal):
                 raise InputError(f"{refusal} For text that is not to be classified, give --task.") from None
             raise
-        dataset = _read_as(other, tabulate, options)
+        dataset = read_table(source, options, other)
     else:
         fit = Fit.CERTAIN if table.format else catalog.layout(task).fit_of(dataset)
         other = (guess_prose_task(source, options) if fit is Fit.DOUBTFUL_TABLE else None) or fallback
         if other and fit is Fit.PLAUSIBLE:
             dataset.warnings.append(f"The columns suit the task {other} too. If that was meant, give --task {other}.")
         elif other and fit is not Fit.CERTAIN:
-            dataset = _read_as(other, tabulate, options)
-    return replace(dataset, notes=[_TOOK.format(dataset.task), *dataset.notes])
+            dataset = read_table(source, options, other)
+    return replace(dataset, notes=[f"Took the task to be {dataset.task}; --task changes that.", *dataset.notes])
 
 
 def _usable_rows(table: Table, options: ReadOptions, diagnostics: Diagnostics) -> Table:
-    table = accepted(table, options, diagnostics)
+    table = accepted_rows(table, options, diagnostics)
     if len(table) == 0 or not table.columns:
         raise InputError("The data has no rows.")
     return table

@@ -41,9 +41,9 @@ _HORIZON_WITHOUT_SEASON = 10
 _YEARLY_HORIZON = 5
 _LONGEST_DEFAULT_HORIZON = 96
 _RECENT = 24
-_CLOCKWORK = 8  # equal gaps, which chance does not give
+_FEWEST_EQUAL_GAPS = 8  # which chance does not give
 _PLAIN_TIMES = re.compile(r"(?:[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2})?,)*+")
-_SPOKEN = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": 3_600 * SECOND, "minute": 60 * SECOND}
+_UNIT_LENGTHS = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": 3_600 * SECOND, "minute": 60 * SECOND}
 
 
 def checked_frequency(frequency: str) -> str:
@@ -180,7 +180,7 @@ def parse_times(values: Sequence[str | int]) -> np.ndarray:
 def other_step(times: np.ndarray, frequency: str | None, *, sparse: bool = False) -> tuple[str, str] | None:
     """The step of `times` and that of `frequency`, in words, if the two clearly differ.
 
-    Times that are `sparse` may skip any number of steps, as long as they do not skip them like clockwork.
+    Times that are `sparse` may skip any number of steps, as long as they do not skip them regularly.
     """
     if frequency is None or times.dtype.kind != "M" or len(times) < 2:
         return None
@@ -190,8 +190,8 @@ def other_step(times: np.ndarray, frequency: str | None, *, sparse: bool = False
     # A long gap or two may be missing rows or a holiday; it takes a few to show a frequency.
     longer = steps.min() > {1: np.inf, 2: 5.0}.get(len(gaps), 1.5)
     if sparse:
-        longer = longer and len(gaps) >= _CLOCKWORK and steps.max() < 1.2 * steps.min()
-    return (_spoken(usual), _spoken(step)) if longer or usual < 0.6 * step else None
+        longer = longer and len(gaps) >= _FEWEST_EQUAL_GAPS and steps.max() < 1.2 * steps.min()
+    return (_in_words(usual), _in_words(step)) if longer or usual < 0.6 * step else None
 
 
 def have_same_times(ours: str | None, theirs: str | None) -> bool:
@@ -249,8 +249,8 @@ def mean_step(frequency: str) -> float:
     return multiple * DAY * (1.4 if unit == "B" else 30.44 * (0.5 if unit.startswith("SM") else _months(unit)))
 
 
-def _spoken(step: float) -> str:
-    unit, length = next((pair for pair in _SPOKEN.items() if step >= 0.93 * pair[1]), ("second", SECOND))
+def _in_words(step: float) -> str:
+    unit, length = next((pair for pair in _UNIT_LENGTHS.items() if step >= 0.93 * pair[1]), ("second", SECOND))
     count = round(step / length) or step / length
     return f"{count:g} {unit}{'' if count == 1 else 's'}"
 

@@ -73,12 +73,7 @@ class OpeningTimes:
         weeks, slot = np.divmod(np.floor(self.positions(times)).astype(np.int64) + steps, len(self.slots))
         clock = wall_clock(times, self.zone) % _DAY if self.step == _DAY else 0
         local = _MONDAY + (weeks * _WEEK + self.slots[slot] + clock).astype("timedelta64[ns]")
-        if self.zone is None:
-            return np.asarray(local)
-        import pandas as pd
-
-        zoned = pd.DatetimeIndex(local).tz_localize(self.zone, ambiguous=np.ones(len(local), bool), nonexistent="NaT")
-        return np.asarray(zoned.tz_convert(None), "datetime64[ns]")
+        return np.asarray(local) if self.zone is None else to_utc(local, self.zone)
 
     def following(self, time: np.datetime64, count: int) -> np.ndarray:
         """The `count` open times after `time`."""
@@ -89,11 +84,22 @@ class OpeningTimes:
 
 def wall_clock(times: np.ndarray, zone: str | None) -> np.ndarray:
     """Nanoseconds since a Monday's midnight. With a zone, `times` are in UTC and the answer is local."""
-    if zone is not None:
-        import pandas as pd
+    return np.asarray(((times if zone is None else to_local(times, zone)) - _MONDAY).view(np.int64))
 
-        times = pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()
-    return np.asarray((times - _MONDAY).view(np.int64))
+
+def to_local(times: np.ndarray, zone: str) -> np.ndarray:
+    """Convert times in UTC to the clocks of `zone`."""
+    import pandas as pd
+
+    return np.asarray(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None))
+
+
+def to_utc(local: np.ndarray, zone: str, *, first: bool = True) -> np.ndarray:
+    """Convert the clocks of `zone` to UTC. A time that comes twice is its `first`, and a skipped one is NaT."""
+    import pandas as pd
+
+    zoned = pd.DatetimeIndex(local).tz_localize(zone, ambiguous=np.full(len(local), first), nonexistent="NaT")
+    return np.asarray(zoned.tz_convert(None), "datetime64[ns]")
 
 
 def _expanded(text: str, read: Callable[[str], int], step: int, cycle: int) -> np.ndarray:

@@ -10,15 +10,12 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.calendars.calendar import DAY, mean_step
-from seqarena.components.data.columns.mixed_periods import finest_rows
-from seqarena.components.data.columns.numbered_periods import periods_in_a_year
-from seqarena.components.data.columns.period_columns import column_labels, numbering_of
+from seqarena.components.data.columns.periods import column_labels, finest_rows, numbering_of, periods_in_a_year
 from seqarena.components.data.columns.times import AS_WRITTEN, read_times
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Table, too_many
-from seqarena.components.data.times.fiscal import Periods, date_periods
 from seqarena.components.data.times.period_labels import Unit
-from seqarena.components.data.times.weeks import date_weeks, number_weeks
+from seqarena.components.data.times.periods import Periods, date_periods, date_weeks, number_weeks
 
 _UNIT_OF_COUNT: dict[int, Unit] = {2: "half", 4: "quarter", 12: "period"}
 _USES = {
@@ -51,13 +48,13 @@ def timed_rows(table: Table, time: list[str], options: ReadOptions, diagnostics:
             plain = replace(table, cells=table.cells.assign(**{time[0]: index.year, time[1]: index.month}))
             table, times = _readable_rows(plain, time, options, diagnostics)
     elif time:
-        said = Diagnostics(warnings=diagnostics.warnings)
-        table, times = _readable_rows(table, time, options, said)
+        messages = Diagnostics(warnings=diagnostics.warnings)
+        table, times = _readable_rows(table, time, options, messages)
         if len(time) == 1 and (months := _fiscal_months(table, time[0], times, options)):
             dates, used = date_periods(months, "month", options, diagnostics)
             times = dates.astype(times.dtype)[months.codes]
         if not used:
-            diagnostics.notes += said.notes
+            diagnostics.notes += messages.notes
     for option, use in _USES.items():
         if options.is_given(option) and not used:
             raise InputError(

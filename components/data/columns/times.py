@@ -9,12 +9,12 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import quoted
 from seqarena.components.data.calendars.calendar import DAY, FIRST_YEAR, LAST_YEAR, NANOSECONDS, SECOND, format_times
+from seqarena.components.data.calendars.opening_times import to_local, to_utc
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.table import Diagnostics, Table
+from seqarena.components.data.times.ambiguous_formats import normalize_dates
 from seqarena.components.data.times.dates import ParsedTimes, read_dates
 from seqarena.components.data.times.days import month_number
-from seqarena.components.data.times.respelling import respelled_dates
-from seqarena.components.data.times.zones import in_zone
 
 _NUMBER = re.compile(r"-?[0-9]{1,19}([.,][0-9]+)?([eE]\+?[0-9]{1,2})?")
 _GROUPED = re.compile(r"0?|[1-9][0-9]{0,2}([,. '][0-9]{3})*")
@@ -39,6 +39,15 @@ def read_times(
     places, distinct = pd.factorize(_joined(parts, columns))
     times, readable = _read_distinct(distinct.to_numpy(), name, form, zone, diagnostics)
     return times[places][codes], readable[places][codes]
+
+
+def shift_repeated_hour(frame: pd.DataFrame, zone: str) -> None:
+    """Move the second of a series' two rows for one time, if the clocks went back then. Rows are in file order."""
+    times = frame["time"].to_numpy(copy=True)
+    newest_first = (times[1:] < times[:-1]).sum() > (times[1:] > times[:-1]).sum()
+    again = frame.duplicated(["id", "time"], keep="last" if newest_first else "first").to_numpy()
+    times[again] = to_utc(to_local(times[again], zone), zone, first=False)
+    frame["time"] = times
 
 
 def _joined(parts: list[pd.Series], columns: list[str]) -> pd.Series:
@@ -67,7 +76,7 @@ def _read_distinct(
 ) -> tuple[np.ndarray, np.ndarray]:
     cells = _in_plain_digits(cells)
     if form in (None, "dmy", "mdy", "ymd"):
-        cells = respelled_dates(cells, column, diagnostics)
+        cells = normalize_dates(cells, column, diagnostics)
     numeric = np.array([_NUMBER.fullmatch(cell) is not None for cell in cells], dtype=bool)
     if form and "%" in form:
         times = _instants(_by_pattern(cells, form), column, zone, diagnostics)
@@ -124,7 +133,8 @@ def _instants(moments: ParsedTimes, column: str, zone: str | None, diagnostics: 
         return local
     is_local = zone is not None and np.isnan(offsets).all()
     if zone and is_local and len(np.unique(local[~np.isnat(local)].view(np.int64) % DAY)) > 1:
-        local, offsets = in_zone(local, zone)
+        instants = to_utc(local, zone)
+        local, offsets = np.where(np.isnat(instants), instants, local), (local - instants) / np.timedelta64(1, "s")
     readable = ~np.isnat(local)
     zoned = readable & ~np.isnan(offsets)
     if not zoned.any():

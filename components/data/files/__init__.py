@@ -1,1 +1,1 @@
-"""Read a file into a `Table`: compression, encoding, format and header. The entry point is `formats`."""
+"""Read a file into a `Table`: compression, encoding, format and header. Start at `sources` and `file`."""

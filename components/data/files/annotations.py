@@ -29,7 +29,7 @@ def plain_record(record: Any) -> Any:
     return record
 
 
-def accepted(table: Table, given: Roles, diagnostics: Diagnostics) -> Table:
+def accepted_rows(table: Table, given: Roles, diagnostics: Diagnostics) -> Table:
     """Drop the rows that the annotator skipped or rejected, since their labels are not confirmed."""
     if _ANNOTATIONS in table.columns:
         made = table.text(_ANNOTATIONS)

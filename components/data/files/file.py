@@ -14,10 +14,10 @@ from typing import Any, Self
 import numpy as np
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.files import conll, fasttext, parquet, records, workbooks
+from seqarena.components.data.files import conll, parquet, records, workbooks
 from seqarena.components.data.files.delimited.grids import find_pairs, find_table
 from seqarena.components.data.files.delimited.reading import read_delimited
-from seqarena.components.data.files.lines import corpus_table, first_cells
+from seqarena.components.data.files.lines import corpus_table, first_cells, is_fasttext, read_fasttext
 from seqarena.components.data.files.streams import compression
 from seqarena.components.data.files.streams.text import HEAD_CHARACTERS, Lines, TextFile
 from seqarena.components.data.tables import headers, limits
@@ -107,7 +107,7 @@ class DataFile:
             return True
         first = first_cells(self.head)
         is_headed = len(first) > 1 and any(name and headers.lookup(name, first) for name in names)
-        return is_headed or fasttext.is_fasttext(self.head)
+        return is_headed or is_fasttext(self.head)
 
     def format(self, wanted: Wanted, *, predicting: bool = False) -> Format:
         """The format in which `tables` reads the file."""
@@ -115,7 +115,7 @@ class DataFile:
             return Format.PARQUET if self.is_parquet else Format.WORKBOOK
         if self.is_json:
             return Format.SQUAD if Format.SQUAD in (wanted or ()) and '"qas"' in self.head else Format.JSON
-        if not self.options.delimiter and fasttext.is_fasttext(self.head):
+        if not self.options.delimiter and is_fasttext(self.head):
             return Format.FASTTEXT
         if Format.TEXT in (wanted or ()) and not predicting and not self.has_columns([self.options.text_column]):
             return Format.TEXT
@@ -171,7 +171,7 @@ class DataFile:
             case Format.JSON | Format.SQUAD:
                 return records.records_tables(self.records())
             case Format.FASTTEXT:
-                return (fasttext.read_fasttext(lines, every_row=every_row) for lines in self.lines())
+                return (read_fasttext(lines, every_row=every_row) for lines in self.lines())
             case Format.TEXT:
                 return map(corpus_table, self.lines())
             case Format.CONLL:

@@ -1,4 +1,4 @@
-"""Text as lines: a corpus, the two files of parallel text, and whether a file has columns at all."""
+"""Formats with an item on each line: a corpus, parallel text, and fastText's `__label__NAME` beside a text."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,10 @@ from seqarena.components.data.tables.table import Format, Table, cell_text, is_p
 
 # In prose a space follows a comma, unless it stands in a number.
 _FIELD_MARK = re.compile(r"\S\t|\||[,;](?!\s|$|\d{3}\b)|^__label__")
+FASTTEXT_PREFIX = "__label__"
+
+# fastText's own scripts write a comma after the label. With no space before it, the file is a table.
+_LABEL = re.compile(rf"(?<!\S){FASTTEXT_PREFIX}([^\s,;|]+)(?:\s+,)?(?!\S)")
 
 
 def corpus_table(lines: Lines) -> Table:
@@ -55,3 +59,23 @@ def is_running_prose(text: str) -> bool:
     letters = sum(character.isalpha() for line in lines for character in line)
     in_fields = sum(_FIELD_MARK.search(line) is not None for line in lines)
     return min(written, letters) > 0.6 * sum(map(len, lines)) and in_fields < 0.8 * len(lines)
+
+
+def is_fasttext(text: str) -> bool:
+    """Whether most lines have a label, and the first is no header above a column of such labels."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    labelled = [FASTTEXT_PREFIX in line and _LABEL.search(line) is not None for line in lines]
+    has_header = bool(lines) and not labelled[0] and any(map(headers.is_known, first_cells(lines[0])))
+    return sum(labelled) > len(lines) / 2 and not has_header
+
+
+def read_fasttext(chunk: Lines, *, every_row: bool) -> Table:
+    """A row for each line, with its `text` and the list of its labels. `every_row` keeps blank lines too."""
+    check_shape(chunk.text.count("\n"), 2)
+    lines = chunk.split()
+    columns = {
+        "text": [cell_text(" ".join(filter(None, map(str.strip, _LABEL.split(line)[::2])))) for line in lines],
+        "label": [list(dict.fromkeys(_LABEL.findall(line))) for line in lines],
+    }
+    table = Table(pd.DataFrame(columns, dtype=object), np.arange(len(lines)) + chunk.first, format=Format.FASTTEXT)
+    return table.where(np.array([every_row or bool(line.strip()) for line in lines]))

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines."""
+"""JSON and JSON Lines, SQuAD's format among them."""
 
 import json
 import re
@@ -11,7 +11,6 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.annotations import plain_record
-from seqarena.components.data.files.squad import is_squad, squad_questions
 from seqarena.components.data.files.streams.text import Lines
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables import headers
@@ -55,17 +54,17 @@ def records_tables(chunks: Iterable[tuple[list[Any], np.ndarray]]) -> Iterator[T
     header: list[Any] = []
     for place, (records, lines) in enumerate(chunks):
         if records or place == 0:
-            yield records_table(header + records, np.append(lines[: len(header)], lines))
+            yield _table(header + records, np.append(lines[: len(header)], lines))
         if place == 0 and _is_header(records[0]):
             header = records[:1]
 
 
-def records_table(records: list[Any], lines: np.ndarray) -> Table:
+def _table(records: list[Any], lines: np.ndarray) -> Table:
     if not records:
         raise InputError("The file has no data rows.")
-    if is_squad(records):
-        questions = squad_questions(records)
-        return replace(records_table(questions, np.arange(1, len(questions) + 1)), format=Format.SQUAD)
+    if _is_squad(records):
+        questions = _squad_questions(records)
+        return replace(_table(questions, np.arange(1, len(questions) + 1)), format=Format.SQUAD)
     records = [_flat(plain_record(record)) for record in records]
     if _is_header(records[0]) and len(records) > 1 and all(type(record) is list for record in records):
         names, lines = records[0], lines[1:]
@@ -133,7 +132,7 @@ def _unwrap(document: Any) -> list[Any]:
             return document
     if not isinstance(document, dict) or not document or "tokens" in document or "values" in document:
         return [document]
-    if document.keys() == {"translation"} or is_squad([document]):
+    if document.keys() == {"translation"} or _is_squad([document]):
         return [document]
     if isinstance(names := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
         if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
@@ -161,3 +160,30 @@ def _by_time(member: Any) -> list[Any]:
     """The records of an object that maps each time to a record, or an empty list for anything else."""
     is_so = isinstance(member, dict) and all(is_date(key) and isinstance(row, dict) for key, row in member.items())
     return [{"index": time} | row for time, row in member.items()] if is_so else []
+
+
+def _is_squad(records: list[Any]) -> bool:
+    paragraphs = records[0].get("paragraphs") if isinstance(records[0], dict) else None
+    return isinstance(paragraphs, list) and any(isinstance(one, dict) and "qas" in one for one in paragraphs)
+
+
+def _squad_questions(articles: list[Any]) -> list[dict[str, Any]]:
+    """A flat record for each question of each paragraph of each article, in order."""
+    questions: list[dict[str, Any]] = []
+    for number, article in enumerate(articles, 1):
+        for paragraph in _member(article, "paragraphs", list, f"Article {number}"):
+            context = _member(paragraph, "context", str, f"A paragraph of article {number}")
+            for asked in _member(paragraph, "qas", list, f"A paragraph of article {number}"):
+                question = _member(asked, "question", str, f"Question {len(questions) + 1}")
+                answers = [] if asked.get("is_impossible") else asked.get("answers") or []
+                title = article.get("title") or ""
+                questions.append({"title": title, "context": context, "question": question, "answers": answers})
+    if not questions:
+        raise InputError("The SQuAD file has no questions.")
+    return questions
+
+
+def _member(holder: object, key: str, kind: type, what: str) -> Any:
+    if not (isinstance(holder, dict) and isinstance(holder.get(key), kind)):
+        raise InputError(f"{what} needs {'an array' if kind is list else 'a string'} '{key}', as in SQuAD's format.")
+    return holder[key]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +16,10 @@ from seqarena.components.data.files.file import DELIMITED_EXTENSIONS, DataFile, 
 from seqarena.components.data.files.lines import parallel_tables
 from seqarena.components.data.files.streams.text import TextFile
 from seqarena.components.data.sources.folders import files_in
-from seqarena.components.data.sources.parallel import parallel_files
+from seqarena.components.data.sources.source import parallel_files
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import ReadOptions
-from seqarena.components.data.tables.limits import check_size, no_size_limit
+from seqarena.components.data.tables.limits import check_size
 from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted, cell_text
 
 _BINARY_EXTENSIONS = (".parquet", ".xlsx", ".xls", ".xlsb", ".ods")
@@ -47,8 +48,7 @@ def read_tables(
         return parallel_tables([_side(file, options, diagnostics, chunked) for file in pair])
     if not source.is_dir():
         return DataFile.open(source, options, diagnostics, chunked=chunked).tables(wanted, diagnostics)
-    with no_size_limit(chunked):
-        files = folder_files(source)
+    files = folder_files(source, chunked=chunked)
     nested = [file for file in files if file.parent != source]
     if (wanted is None or Format.LABEL_FOLDERS in wanted) and sum(map(is_document, nested)) > len(nested) / 2:
         return iter([_labelled_documents(source, nested, options, diagnostics)])
@@ -76,10 +76,10 @@ def formats_in(source: Path, options: ReadOptions, wanted: Wanted, predicting: b
     return found
 
 
-def folder_files(folder: Path) -> list[Path]:
+def folder_files(folder: Path, *, chunked: bool = False) -> list[Path]:
     if not (files := files_in(folder)):
         raise InputError(f"The folder {folder.name} is empty.")
-    check_size(sum(file.stat().st_size for file in files), f"The folder {folder.name}")
+    check_size(0 if chunked else sum(file.stat().st_size for file in files), f"The folder {folder.name}")
     return files
 
 
@@ -89,22 +89,18 @@ def is_document(file: Path) -> bool:
 
 def read_document(file: Path, options: ReadOptions, diagnostics: Diagnostics) -> str:
     """All of a file as one text."""
-    try:
+    with _errors_in(f"{file.parent.name}/{file.name}"):
         checked_size(file)
         return cell_text(next(TextFile.open(file, options.encoding, diagnostics).lines()).text)
-    except InputError as error:
-        raise InputError(f"In {file.parent.name}/{file.name}: {error}") from None
 
 
 def _side(file: Path, options: ReadOptions, diagnostics: Diagnostics, chunked: bool) -> TextFile:
     """One file of a parallel pair. Each has its own encoding."""
-    try:
-        text = DataFile.open(file, options, said := Diagnostics(), chunked=chunked).text
-    except InputError as error:
-        raise InputError(str(error) if file.name in str(error) else f"In {file.name}: {error}") from None
+    with _errors_in(file.name):
+        text = DataFile.open(file, options, messages := Diagnostics(), chunked=chunked).text
     if text is None or not is_document(file):
         raise InputError(f"SOURCE,TARGET takes two files of plain text, a sentence a line, and {file.name} is a table.")
-    diagnostics.include(said, f"In {file.name}: ")
+    diagnostics.include(messages, f"In {file.name}: ")
     return replace(text, aligned=True)
 
 
@@ -136,31 +132,34 @@ def _tables_of_files(
     """The files' tables under the first one's headers, with a column `file` that can tell series or labels apart."""
     columns: list[str] = []
     for file in files:
-        name, said = file.relative_to(folder).as_posix(), Diagnostics()
-        for table in _naming_faults(name, file, options, wanted, said, chunked):
-            columns = columns or table.columns
-            cells = table.cells.rename(columns={column: headers.lookup(column, columns) for column in table.columns})
-            if set(cells.columns) != set(columns):
-                raise InputError(
-                    f"{name} has the columns {listed(table.columns)}, unlike {files[0].name}. "
-                    "Files that are read together need the same columns."
+        name, messages = file.relative_to(folder).as_posix(), Diagnostics()
+        with _errors_in(name):
+            for table in read_tables(file, options, wanted, messages, chunked=chunked):
+                columns = columns or table.columns
+                cells = table.cells.rename(
+                    columns={column: headers.lookup(column, columns) for column in table.columns}
                 )
-            if len(files) > 1 and "file" not in columns and table.format is None:
-                cells["file"] = re.sub(r"\.\w+(\.(gz|bz2|xz|zip))?$", "", name)
-            yield replace(table, cells=cells)
-        diagnostics.notes += said.notes if file == files[0] else []
-        diagnostics.warnings += [f"In {name}: {warning}" for warning in said.warnings]
+                if set(cells.columns) != set(columns):
+                    raise InputError(
+                        f"{name} has the columns {listed(table.columns)}, unlike {files[0].name}. "
+                        "Files that are read together need the same columns."
+                    )
+                if len(files) > 1 and "file" not in columns and table.format is None:
+                    cells["file"] = re.sub(r"\.\w+(\.(gz|bz2|xz|zip))?$", "", name)
+                yield replace(table, cells=cells)
+        diagnostics.notes += messages.notes if file == files[0] else []
+        diagnostics.warnings += [f"In {name}: {warning}" for warning in messages.warnings]
     if len(files) > 1:
         diagnostics.notes.append(f"Read {len(files):,} files as one table. A line number is the row's in its own file.")
 
 
-def _naming_faults(
-    name: str, file: Path, options: ReadOptions, wanted: Wanted, diagnostics: Diagnostics, chunked: bool
-) -> Iterator[Table]:
+@contextmanager
+def _errors_in(name: str) -> Iterator[None]:
+    """Name the file in an `InputError` that does not already."""
     try:
-        yield from read_tables(file, options, wanted, diagnostics, chunked=chunked)
+        yield
     except InputError as error:
-        raise InputError(f"In {name}: {error}") from None
+        raise InputError(str(error) if name in str(error) else f"In {name}: {error}") from None
 
 
 def _stacked(tables: list[Table]) -> Table:

@@ -13,7 +13,7 @@ def typed_table(frame: pd.DataFrame, lines: np.ndarray | None = None) -> Table:
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
         frame = frame.reset_index(allow_duplicates=True)
-    frame, nested = _flattened(_spread(frame))
+    frame, nested = _flattened(_expand_known_objects(frame))
     names = unique_names(
         " ".join(map(str, name)).strip() if isinstance(name, tuple) else cell_text(name) for name in frame.columns
     )
@@ -26,7 +26,7 @@ def typed_text(cell: object) -> str:
     return TypedNumberText(cell_text(cell)) if isinstance(cell, float) else cell_text(cell)
 
 
-def _spread(frame: pd.DataFrame) -> pd.DataFrame:
+def _expand_known_objects(frame: pd.DataFrame) -> pd.DataFrame:
     """Expand the objects in which Hugging Face's data sets keep translations and answers into a column per key."""
     for name, renamed in (("translation", {}), ("answers", {"text": "answers"})):
         cells = frame[name].tolist() if list(frame.columns).count(name) == 1 else []

@@ -7,7 +7,6 @@ import ast
 import csv
 import gzip
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,20 +16,13 @@ from seqarena.components.base.errors import InputError, suggest
 Rows = Iterator[Sequence[str]]
 
 
-@dataclass(frozen=True)
-class Sample:
-    description: str
-    rows: Callable[[], Rows]
-    """The header, then the data."""
-
-
 def write_sample(name: str, folder: Path) -> Path:
     """Write the sample as `folder/NAME.csv`."""
     check_sample(name)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{name}.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(SAMPLES[name].rows())
+        csv.writer(file, lineterminator="\n").writerows(SAMPLES[name]())
     return path
 
 
@@ -71,17 +63,12 @@ def _prices(name: str, header: Sequence[str] = ()) -> Rows:
     return _dated("arch", f"data/{name}/{name}.csv.gz", "%m/%d/%Y", header)
 
 
-SAMPLES = {
-    "airline": Sample("Monthly airline passengers in thousands, 1949 to 1960", _airline),
-    "sp500": Sample("Daily prices of the S&P 500, 1999 to 2018", lambda: _prices("sp500")),
-    "nasdaq": Sample("Daily prices of the NASDAQ Composite, 1999 to 2018", lambda: _prices("nasdaq")),
-    "wti": Sample("Daily prices of West Texas crude oil, 1986 to 2019", lambda: _prices("wti", ("date", "price"))),
-    "co2": Sample(
-        "Weekly carbon dioxide at Mauna Loa in ppm, 1958 to 2001",
-        lambda: _dated("statsmodels", "datasets/co2/co2.csv", "%Y%m%d"),
-    ),
-    "sunspots": Sample(
-        "Yearly sunspot activity, 1700 to 2008",
-        lambda: _dated("statsmodels", "datasets/sunspots/sunspots.csv", "%Y", ("year", "sunspots")),
-    ),
+SAMPLES: dict[str, Callable[[], Rows]] = {
+    "airline": _airline,
+    "sp500": lambda: _prices("sp500"),
+    "nasdaq": lambda: _prices("nasdaq"),
+    "wti": lambda: _prices("wti", ("date", "price")),
+    "co2": lambda: _dated("statsmodels", "datasets/co2/co2.csv", "%Y%m%d"),
+    "sunspots": lambda: _dated("statsmodels", "datasets/sunspots/sunspots.csv", "%Y", ("year", "sunspots")),
 }
+"""Each yields its header, and then its data."""

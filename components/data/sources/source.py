@@ -15,13 +15,11 @@ from pathlib import Path, PurePosixPath
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import VARIABLE, redact_address
-from seqarena.components.data.sources import downloads, local, samples
+from seqarena.components.data.sources import downloads, folders, samples
 from seqarena.components.data.sources.addresses import is_address
 from seqarena.components.data.tables.limits import no_size_limit
 
-SIDES = ("source", "target")
-"""The folders that keep the copies of a pair apart, since the two files may have one name."""
-
+_SIDES = ("source", "target")  # the folders for the copies of a pair, whose two files may have one name
 _SAMPLE = "sample:"
 _ADDRESS = re.compile(rf"(?i:https?|s3)://|{VARIABLE.pattern}")
 
@@ -87,10 +85,10 @@ class Local(Source):
 
     def local_files(self) -> list[Path]:
         with no_size_limit():
-            return local.local_files(self.location)[1]
+            return folders.local_files(self.location)[1]
 
     def check(self) -> None:
-        local.local_files(self.location)
+        folders.local_files(self.location)
 
     @contextmanager
     def readable(self) -> Iterator[Path]:
@@ -101,7 +99,7 @@ class Local(Source):
                 yield matches
 
     def _copy(self, folder: Path, sha256: str | None) -> Path:
-        return self._verified(local.copy_local(self.location, folder), sha256)
+        return self._verified(folders.copy_local(self.location, folder), sha256)
 
 
 class Sample(Source):
@@ -156,7 +154,7 @@ class Parallel(Source):
     def check(self) -> None:
         for side in self.pair:
             side.check()
-            if isinstance(side, Local) and local.local_files(side.location)[0].is_dir():
+            if isinstance(side, Local) and folders.local_files(side.location)[0].is_dir():
                 raise InputError(f"SOURCE,TARGET takes two files, and {side.location} is a folder.")
 
     def _copy(self, folder: Path, sha256: str | None) -> Path:
@@ -165,7 +163,7 @@ class Parallel(Source):
         if len(hashes) != 2:
             raise InputError("For parallel text, --sha256 takes the hashes of both files, joined by a comma.")
         copy = folder / ",".join(side.name.lstrip(".")[-40:] for side in self.pair)
-        for side, name, expected in zip(self.pair, SIDES, hashes, strict=True):
+        for side, name, expected in zip(self.pair, _SIDES, hashes, strict=True):
             side.fetch(copy / name, expected)
         return copy
 
@@ -207,3 +205,13 @@ def _is_file(side: str, base: Path) -> bool:
 
 def _path(location: str, base: Path) -> Path:
     return base / os.path.expanduser(location)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def parallel_files(path: Path) -> list[Path]:
+    """The two files behind `path`, if it is a pair of paths or the copy of a `Parallel`; else none."""
+    if isinstance(source := parse_source(str(path)), Parallel):
+        return [Path(side.location) for side in source.pair]
+    if "," in path.name and path.is_dir() and {member.name for member in path.iterdir()} == {*_SIDES}:
+        files = [file for side in _SIDES for file in (path / side).glob("*")]
+        return files if [file.parent.name for file in files] == [*_SIDES] else []
+    return []

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import zoneinfo
+from calendar import month_name
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.phrases import listed
@@ -45,11 +46,6 @@ NO_FREQUENCY = "none"
 REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone")
 """The fields of `Roles` that name no column."""
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-
 
 def _column_names(names: object) -> tuple[str, ...] | None:
     if names is None:
@@ -59,6 +55,9 @@ def _column_names(names: object) -> tuple[str, ...] | None:
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError("give the names of columns, as a list of strings or joined by commas")
     return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+
+_Columns = Annotated[tuple[str, ...] | None, BeforeValidator(_column_names)]
 
 
 def _are_in(names: str | None, columns: Sequence[str]) -> bool:
@@ -79,13 +78,13 @@ class Roles(Settings):
     id: str | None = Field(None, description="The column that tells series apart, or several, joined by commas.")
     text_column: str | None = Field(None, description="The column of text, of tokens, or of questions.")
     text_pair_column: str | None = Field(None, description="The second text of a pair, or a question's context.")
-    known_covariates: tuple[str, ...] | None = Field(
+    known_covariates: _Columns = Field(
         None, description="Columns whose future is known, such as prices or holidays, joined by commas."
     )
-    past_covariates: tuple[str, ...] | None = Field(
+    past_covariates: _Columns = Field(
         None, description="Columns that are known only up to the time of a forecast, joined by commas."
     )
-    static_covariates: tuple[str, ...] | None = Field(
+    static_covariates: _Columns = Field(
         None, description="Columns with one value for each series, such as its region, joined by commas."
     )
     missing: tuple[str, ...] | None = Field(
@@ -113,10 +112,6 @@ class Roles(Settings):
         None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
     )
 
-    _are_names = field_validator("known_covariates", "past_covariates", "static_covariates", mode="before")(
-        _column_names
-    )
-
     @field_validator("missing", mode="before")
     @classmethod
     def _is_a_list_of_values(cls, values: object) -> object:
@@ -134,7 +129,8 @@ class Roles(Settings):
     def _is_a_month(cls, month: object) -> object:
         if not isinstance(month, str) or (name := month.strip().lower()).isdigit():
             return month
-        if len(name) < 3 or not (found := [number for number, own in enumerate(_MONTHS, 1) if own.startswith(name)]):
+        found = [number for number, own in enumerate(month_name) if own.lower().startswith(name)]
+        if len(name) < 3 or not found:
             raise ValueError("give a month, by its English name or its number")
         return found[0]
 
@@ -150,9 +146,8 @@ class Roles(Settings):
     def _is_a_frequency(cls, frequency: str | None) -> str | None:
         if frequency in (None, NO_FREQUENCY):
             return frequency
-        from seqarena.components.data.calendars.calendar import (
-            checked_frequency,  # NumPy would slow every command's start
-        )
+        # Imported here, because NumPy would slow every command's start.
+        from seqarena.components.data.calendars.calendar import checked_frequency
 
         return checked_frequency(frequency)
 
@@ -241,11 +236,9 @@ class SplitOptions(Settings):
     test_size: float | None = Field(
         None, ge=0, description="A fraction, or a count of rows or of steps in each series; 0 keeps no test part."
     )
-    confirm_known: tuple[str, ...] | None = Field(
+    confirm_known: _Columns = Field(
         None, description="Known covariates that really are known in advance, although they all but equal the target."
     )
-
-    _are_confirmed_names = field_validator("confirm_known", mode="before")(_column_names)
 
     @field_validator("test_size")
     @classmethod

@@ -1,1 +1,1 @@
-"""Dates, times, periods and calendars."""
+"""Parse dates, times of day and periods such as fiscal quarters."""

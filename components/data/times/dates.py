@@ -13,8 +13,7 @@ import pandas as pd
 
 from seqarena.components.data.calendars.calendar import DAY, SECOND
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
-from seqarena.components.data.times.day_order import read_days
-from seqarena.components.data.times.days import day_readings
+from seqarena.components.data.times.days import day_readings, read_days
 from seqarena.components.data.times.period_labels import is_period
 
 _ZONES = {

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, listed
-from seqarena.components.data.files.fasttext import PREFIX
+from seqarena.components.data.files.lines import FASTTEXT_PREFIX
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.data.values.numbers import is_number
@@ -35,7 +35,9 @@ def label_classes(
         missing = [_UNLABELLED] if _marks_unlabelled(counts, known) else []
     absent = {label for label in counts if any(is_same_name(label, _plain(value)) for value in missing)}
     # A model that learnt from a fastText file as if it were a table has the prefix in its labels.
-    prefixed = {name.removeprefix(PREFIX): name for name in known if name.removeprefix(PREFIX) not in known}
+    prefixed = {
+        name.removeprefix(FASTTEXT_PREFIX): name for name in known if name.removeprefix(FASTTEXT_PREFIX) not in known
+    }
     usual = usual_spellings(Counter({label: count for label, count in counts.items() if label not in absent}), known)
     report_spellings(usual, "labels", diagnostics)
     classes = {"": "", **{label: prefixed.get(name, name) for label, name in usual.items()}}

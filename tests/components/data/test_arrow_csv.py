@@ -3,7 +3,7 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.delimited import reading
-from seqarena.components.data.files.sources import read_table
+from seqarena.components.data.files.sources import read_tables
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import ARROW_TEXT, Diagnostics
 
@@ -17,7 +17,7 @@ def table(middle=None, top="", foot="", header="store,date,sales"):
 
 def is_read_by_arrow(path):
     try:
-        return (read_table(path, ReadOptions(), None, Diagnostics()).cells.dtypes == ARROW_TEXT).all()
+        return (next(read_tables(path, ReadOptions(), None, Diagnostics())).cells.dtypes == ARROW_TEXT).all()
     except InputError:
         return False
 

@@ -229,10 +229,15 @@ def test_rows_between_two_stray_quotes_are_pointed_out(read):
     )
 
 
-def test_lines_in_another_encoding_than_the_rest_are_read_in_theirs(read):
-    dataset = read("text,label\ncafé,good\n".encode() + labelled("{} café,{}").encode("cp1252"))
-    assert all(text.endswith("café") for text in dataset.frame["text"])
-    assert "UTF-8, unlike the rest: line 2" in warned(dataset)
+def test_a_file_that_mixes_encodings_is_refused(read):
+    with pytest.raises(InputError, match="Line 3 is not utf-8 text, although line 2 is"):
+        read("text,label\ncafé,good\n".encode() + labelled("{} café,{}").encode("cp1252"))
+
+
+def test_a_byte_order_mark_outranks_the_encoding_given_for_another_file(read):
+    assert (
+        read(("text,label\n" + labelled("{} café,{}")).encode("utf-8-sig"), encoding="gbk").frame["text"][0][-1] == "é"
+    )
 
 
 def test_a_column_of_one_remark_does_not_make_translations_labelled(read):

@@ -1,4 +1,4 @@
-"""Finding the table in a grid of rows: titles above it, its header rows if it has any, and footers below."""
+"""Find the table in a grid of rows: titles above it, its header rows if it has any, and footers below."""
 
 import re
 from collections import Counter
@@ -10,9 +10,8 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
-from seqarena.components.data.files.delimited import overflow
+from seqarena.components.data.files.delimited import malformed_rows
 from seqarena.components.data.files.delimited.header_detection import MOST_BELOW, TOP_ROWS, HeaderDetector
-from seqarena.components.data.files.delimited.malformed_rows import check_swallowed_rows, repaired, shifted
 from seqarena.components.data.files.delimited.parsing import Grid, Row
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.limits import check_shape
@@ -25,20 +24,20 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|合计|总计)\
 
 def find_table(grid: Grid, diagnostics: Diagnostics, *, every_row: bool = False, names: Sequence[str] = ()) -> Table:
     """Extract the table. With `every_row`, a bad row raises instead of being dropped. `names` are expected headers."""
-    grid = repaired(grid, diagnostics)
+    grid = malformed_rows.split_single_cells(grid, diagnostics)
     filled = [place for place, row in enumerate(grid.rows) if any(row) and not row[0].startswith("```")]
     if not filled:
         raise InputError("The file is empty.")
     check_shape(1, max(map(len, grid.rows)))
-    first_rows = overflow.without_punctuation([grid.rows[place] for place in filled[:TOP_ROWS]], grid.delimiter)
+    first_rows = malformed_rows.without_punctuation([grid.rows[place] for place in filled[:TOP_ROWS]], grid.delimiter)
     top = HeaderDetector(first_rows, filled[:TOP_ROWS], names)
     header, start = top.header_and_start()
     if start == len(filled):
         raise InputError("The file has a header but no data rows.")
     columns = top.column_names(header, start)
     if skipped := [place for position, place in enumerate(filled[:start]) if position != header]:
-        said = diagnostics.warnings if every_row else diagnostics.notes  # each might have been an input
-        said.append(f"Skipped {counted(len(skipped), 'row')} above the data: {_show(grid, skipped)}.")
+        messages = diagnostics.warnings if every_row else diagnostics.notes  # each might have been an input
+        messages.append(f"Skipped {counted(len(skipped), 'row')} above the data: {_show(grid, skipped)}.")
     if header is None:
         diagnostics.notes.append(_NO_HEADER)
     body = filled[start:]
@@ -58,7 +57,7 @@ def find_table(grid: Grid, diagnostics: Diagnostics, *, every_row: bool = False,
 
 def find_pairs(grid: Grid, diagnostics: Diagnostics, *, every_row: bool, names: Sequence[str]) -> Table:
     """As `find_table`, for sentence pairs, where a short sentence must not be mistaken for a title or a header."""
-    grid = repaired(grid, diagnostics)
+    grid = malformed_rows.split_single_cells(grid, diagnostics)
     filled = [place for place, row in enumerate(grid.rows) if any(row)]
     widths = Counter(len(grid.rows[place]) for place in filled[:TOP_ROWS]).most_common(1)
     first = grid.rows[filled[0]] if len(filled) > 1 else ()
@@ -129,12 +128,15 @@ def _as_table(grid: Grid, body: list[int], columns: list[str], diagnostics: Diag
     # Fields under the blank end of a header are overflow too, when few rows have them or they continue a sentence.
     named = max((place + 1 for place, name in enumerate(columns) if name != f"column {place + 1}"), default=width)
     beyond = (grid.rows[place] for place in body if any(grid.rows[place][named:]))
-    if named < width and sum(not overflow.continues(row, named, grid.delimiter) for row in beyond) < len(body) / 10:
+    if (
+        named < width
+        and sum(not malformed_rows.continues(row, named, grid.delimiter) for row in beyond) < len(body) / 10
+    ):
         width = named
-    check_swallowed_rows(grid, body, diagnostics)
-    hidden = {body[position] for position in shifted([grid.rows[place] for place in body], width)}
+    malformed_rows.check_swallowed_rows(grid, body, diagnostics)
+    hidden = {body[position] for position in malformed_rows.shifted_rows([grid.rows[place] for place in body], width)}
     long = sorted(hidden.union(p for p in body if len(grid.rows[p]) > width and any(grid.rows[p][width:])))
-    if long and (joined := overflow.joined_rows(grid, body, long, columns[:width])):
+    if long and (joined := malformed_rows.joined_rows(grid, body, long, columns[:width])):
         diagnostics.notes.append(
             f"Read the delimiters that have no quotes around them as part of the text in '{columns[width - 1]}'."
         )
@@ -146,7 +148,7 @@ def _as_table(grid: Grid, body: list[int], columns: list[str], diagnostics: Diag
         if every_row or too_many(len(long), len(body)):
             raise InputError(f"Found {problem}. {cure}")
         body = sorted(set(body) - set(long))
-        if loss := overflow.bias_without(grid, body, long, columns[:width]):
+        if loss := malformed_rows.bias_without(grid, body, long, columns[:width]):
             raise InputError(f"Found {problem}. To leave them out would {loss}. {cure}")
         diagnostics.warnings.append(f"Set aside {problem}.")
     if width > 1 and (short := [place for place in body if len(grid.rows[place]) < min(width, named)]):

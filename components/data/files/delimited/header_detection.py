@@ -36,9 +36,9 @@ class HeaderDetector:
         columns = [[row[place] for row in body if place < len(row) and row[place]] for place in range(self.width)]
         self.used = [place for place, cells in enumerate(columns) if len(cells) > len(body) / 2]
         self.has_prose = any(_mostly(cells, is_prose) and not _mostly(cells, _is_dated) for cells in columns)
-        self.tests = self._telling_columns(columns)
+        self.tests = self._data_tests(columns)
 
-    def _telling_columns(self, columns: list[list[str]]) -> dict[int, Callable[[str], bool]]:
+    def _data_tests(self, columns: list[list[str]]) -> dict[int, Callable[[str], bool]]:
         """A test for each column that best tells data from headings: dates, else numbers, else recurring labels."""
         for test in (_is_dated, is_number):
             if found := {place: test for place in self.used if _mostly(columns[place], test)}:
@@ -67,7 +67,7 @@ class HeaderDetector:
         candidates = [place for place in range(run) if not data[place] and self._may_be_header(place, data)]
         if not candidates:
             return None, next((place for place, row in enumerate(self.rows) if self._is_full(row) or data[place]), 0)
-        header = max(candidates, key=lambda place: self._merit(place, run))
+        header = max(candidates, key=lambda place: self._header_score(place, run))
         start = header + 1
         while not self.has_prose and start < run and self._is_subheading(self.rows[start]):
             start += 1
@@ -82,7 +82,7 @@ class HeaderDetector:
         block = [row for row in self.rows[max(0, header - 1) : start] if len(row) == len(names) > 1]
         named = [name for name in names if name]
         if len(set(named)) < len(named) and len(levels := [row for row in block if any(row[1:])]) > 1:
-            names[1:] = [" ".join(parts).strip() for parts in zip(*map(_spread, levels), strict=True)][1:]
+            names[1:] = [" ".join(parts).strip() for parts in zip(*map(_fill_merged, levels), strict=True)][1:]
         for row in block:
             names = [
                 name or (cell if row is not self.rows[header] else "") for name, cell in zip(names, row, strict=True)
@@ -140,7 +140,7 @@ class HeaderDetector:
             and all(sum(map(bool, row)) < len(self.used) for row in self.rows[:place])
         )
 
-    def _merit(self, place: int, run: int) -> tuple[int, ...]:
+    def _header_score(self, place: int, run: int) -> tuple[int, ...]:
         row = self.rows[place]
         in_units = any(re.fullmatch(r"[(\[].*[)\]]|[%$€£]|[A-Z]{3}|[-=: ]+", cell) for cell in row)
         blanks_below = self.positions[run - 1] - self.positions[place] - (run - 1 - place)
@@ -178,9 +178,9 @@ def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
     return bool(present) and sum(map(test, present)) >= len(present) / 2
 
 
-def _spread(row: Row) -> list[str]:
+def _fill_merged(row: Row) -> list[str]:
     """A row of headings, each repeated over the blanks that its merged cell covered."""
-    spread = [row[0]]
+    filled = [row[0]]
     for place, cell in enumerate(row[1:]):
-        spread.append(cell or (spread[-1] if place else ""))
-    return spread
+        filled.append(cell or (filled[-1] if place else ""))
+    return filled

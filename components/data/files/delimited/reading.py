@@ -50,9 +50,9 @@ def read_delimited(text: TextFile, delimiter: str | None, find: FindTable, diagn
             break
     parser = _ChunkParser(dialect, head, find)
     for chunk in text.lines(dialect.last_row_end):
-        if (table := parser.with_arrow(chunk, said := Diagnostics())) is None:
-            table = find(parser.grid(chunk), said := Diagnostics())
-        diagnostics.include(said)
+        if (table := parser.with_arrow(chunk, messages := Diagnostics())) is None:
+            table = find(parser.grid(chunk), messages := Diagnostics())
+        diagnostics.include(messages)
         end = np.inf if chunk.is_last else chunk.first + chunk.text.count("\n")
         yield table.where((chunk.first <= table.lines) & (table.lines < end)) if text.is_divided else table
 

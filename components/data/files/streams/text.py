@@ -46,11 +46,13 @@ class TextFile:
 
     @classmethod
     def open(cls, path: Path, encoding: str | None, diagnostics: Diagnostics) -> Self:
-        """Open `path` in `encoding`. If that is None it is detected, and any but UTF-8 is noted in `diagnostics`."""
+        """Open `path` as its byte order mark says, else in `encoding`, else in one that is detected and noted."""
+        with opened(path) as (stream, _):
+            encoding = charsets.marked_encoding(stream.read(4)) or encoding
         if encoding is None:
-            encoding = charsets.detect_encoding(sample := charsets.telling_bytes(_decoded(path, "utf-8")))
+            encoding = charsets.detect_encoding(sample := charsets.sample_words(_decoded(path, "utf-8")))
             charsets.refuse_mixed_encodings(_decoded(path, "utf-8"), encoding)
-            if encoding not in ("utf-8", "utf-16", "utf-32"):  # those two have a byte order mark, and are no guess
+            if encoding != "utf-8":
                 word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", sample.decode(encoding, errors="ignore"))
                 shown = f", which gives {quoted(word[0])}" if word else ""
                 diagnostics.notes.append(f"Read the text as {encoding}{shown}; --encoding changes that.")

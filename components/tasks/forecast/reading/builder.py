@@ -12,11 +12,11 @@ from seqarena.components.data.calendars.calendar import format_times, opening_ti
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.row_times import timed_rows
 from seqarena.components.data.columns.series import guess_ids, guess_targets, guess_time
+from seqarena.components.data.columns.times import shift_repeated_hour
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import categorical_from_codes, taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
-from seqarena.components.data.times.zones import unfold_repeats
 from seqarena.components.data.values.numbers import read_numbers, refuse_mixed_signs
 from seqarena.components.data.values.spellings import series_names
 from seqarena.components.tasks.forecast.reading.aggregation import aggregated
@@ -82,7 +82,7 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
     failed, options = blank_sentinels(frame, targets or [_COUNT], covariates, options, diagnostics)
     if options.timezone and frame["time"].dtype.kind == "M":
-        unfold_repeats(frame, options.timezone)
+        shift_repeated_hour(frame, options.timezone)
     frame = _sorted(frame, diagnostics)
     if options.frequency != NO_FREQUENCY:
         frame = _without_jitter(frame, diagnostics)

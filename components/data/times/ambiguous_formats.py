@@ -1,6 +1,6 @@
 """Times that only a whole column can explain: 2010.4 is a quarter beside 2011.1, and 202052 a week beside 202101.
 
-Each rule respells the distinct cells of a column as `dates` or `period_labels` reads them, or gives None.
+Each rule rewrites the distinct cells of a column as `dates` or `period_labels` reads them, or gives None.
 """
 
 import re
@@ -21,7 +21,7 @@ Matches = Sequence[re.Match[str] | None]
 Rule = tuple[Callable[[np.ndarray], list[str] | None], str]
 
 
-def respelled_periods(cells: np.ndarray, diagnostics: Diagnostics) -> np.ndarray:
+def normalize_periods(cells: np.ndarray, diagnostics: Diagnostics) -> np.ndarray:
     rules: list[Rule] = [
         (_quarters, "a year and its quarter"),
         (_months, "a year and its month"),
@@ -30,7 +30,7 @@ def respelled_periods(cells: np.ndarray, diagnostics: Diagnostics) -> np.ndarray
     return _by_first_rule(cells, rules, diagnostics)
 
 
-def respelled_dates(cells: np.ndarray, column: str, diagnostics: Diagnostics) -> np.ndarray:
+def normalize_dates(cells: np.ndarray, column: str, diagnostics: Diagnostics) -> np.ndarray:
     rules: list[Rule] = [(_intervals, "the start of its interval"), (_central_time, "North American time")]
     if headers.is_called(column, headers.DATE):
         rules.append((_unseparated, "a date with no separators"))
