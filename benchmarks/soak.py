@@ -35,7 +35,8 @@ def main() -> None:
     given = parser.parse_args()
     apply_defaults()
     sys.path.append(str(Path(__file__).parents[1]))
-    from seqarena.runtime.store import CHAMPION, open_store
+    from seqarena.runtime.registry import CHAMPION
+    from seqarena.runtime.store import open_store
     from tests.registered import register
 
     bodies = [{"instances": [text]} for text in pd.read_csv(given.data / "classify" / "trec_train.csv")["text"]]

@@ -84,5 +84,5 @@ class Monitor:
                 readings = list(window)
             if len(readings) >= signal.fewest_readings:
                 score, message = signal.score(readings)
-                scored.append(Signal(signal.name, score, score > 1, message))
+                scored.append(Signal(signal.name, float(score), bool(score > 1), message))
         return scored

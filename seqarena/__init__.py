@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seqarena.api.doctor import doctor
     from seqarena.api.fits import Fit, fit
-    from seqarena.api.importing import import_model
     from seqarena.api.model import Model, load
-    from seqarena.api.runs import Result, inspect, pretrain, run, train
+    from seqarena.api.runs import Result, import_model, inspect, pretrain, run, train
     from seqarena.components.base.errors import InputError, StageError
 
 __all__ = [
@@ -39,7 +38,6 @@ _HOMES = {
     "fit": "api.fits",
     "Model": "api.model",
     "load": "api.model",
-    "import_model": "api.importing",
 }
 
 

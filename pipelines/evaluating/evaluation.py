@@ -1,13 +1,19 @@
 """Score one model on the data that it has not seen."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
+from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.evaluator import TrainedModel
-from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.data.sources.source import parse_source
+from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.evaluation.custom_metric import CustomMetric
+from seqarena.components.reading import reader
 from seqarena.components.splitting.evaluator import evaluator_of
 
 
@@ -27,6 +33,17 @@ class Evaluation(dict[str, float]):
     def to_dict(self) -> dict[str, Any]:
         """The document that `seqarena evaluate --json` prints, less the model's name and version."""
         return {"metrics": dict(self), "scored": self.scored, "notes": self.notes, "warnings": self.warnings}
+
+
+def read_labelled(data: pd.DataFrame | str | os.PathLike[str], options: ReadOptions, manifest: Manifest) -> Dataset:
+    """Read a DataFrame, file or address for the model of `manifest`, whose columns it should have."""
+    if isinstance(data, pd.DataFrame):
+        dataset = reader.read_frame(data, options, manifest.task, manifest.roles, manifest.spec)
+    else:
+        with parse_source(os.fspath(data)).readable() as path:
+            dataset = reader.read_dataset(path, options, manifest.task, manifest.roles, manifest.spec)
+    reader.warn_of(dataset)
+    return dataset
 
 
 def evaluate(model: TrainedModel, data: Dataset, custom: CustomMetric | None = None) -> Evaluation:

@@ -69,7 +69,7 @@ class StoredModel(TrainedModel):
 
     def origin(self) -> tuple[Workspace, Path]:
         """The workspace and the folder of the version that the Bundle is, or is a copy of."""
-        if (self.folder.parent / lineage.LOCK).exists():
+        if self.folder.is_relative_to(self.workspace.root / "models") or (self.folder.parent / lineage.LOCK).exists():
             homes = (Workspace(folder) for folder in self.folder.parents)
             return next((home for home in homes if home.exists), self.workspace), self.folder.parent
         manifest = (self.folder / MANIFEST).read_bytes()

@@ -9,21 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils import get_results_from_paginated_fn
 
 from seqarena.components.base.errors import InputError
-from seqarena.runtime.promotions import FIRST_VERSION, aliases_of, first_version, moves_of
-from seqarena.runtime.store import (
+from seqarena.pipelines.registry.history import FIRST_VERSION, first_version, moves_of
+from seqarena.runtime.registry import (
     BUNDLE_KEY,
     CHALLENGER,
     CHAMPION,
     INCOMPLETE,
-    VERSION_ARTIFACT,
-    complete_versions,
+    KEY_FILE,
+    RegisteredModel,
+    artifact_path,
     holds_version,
-    label_folder,
+    run_of,
 )
+from seqarena.runtime.store import suppress_code
 from seqarena.runtime.workspace import RESULT, Workspace
 
 MADE_IN = "seqarena.workspace"
@@ -40,12 +44,25 @@ def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
         return str(found.experiment_id)
     # A server has its own artifact root; with a database, MLflow would put them in the working directory.
     artifacts = None if workspace.has_server else (workspace.artifacts / name).as_uri()
-    try:
+    with suppress_code("RESOURCE_ALREADY_EXISTS"):  # another workspace on the same server was quicker
         return str(client.create_experiment(name, artifacts))
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another workspace on the same server was quicker
-            raise
-        return experiment_of(client, workspace, name)
+    return experiment_of(client, workspace, name)
+
+
+def all_versions(client: MlflowClient) -> list[ModelVersion]:
+    """seqarena's versions of every model, incomplete ones too. A shared server may hold other tools' models."""
+    found = get_results_from_paginated_fn(
+        lambda size, token: client.search_model_versions(None, size, None, token), 1000
+    )
+    return [version for version in found if BUNDLE_KEY in version.tags]
+
+
+def local_folder(workspace: Workspace, version: ModelVersion) -> Path | None:
+    """The version's folder, if this workspace has it."""
+    with suppress(InputError):  # it was given a name in MLflow that no folder can have
+        if run_of(folder := workspace.version(version.name, int(version.version))) == version.run_id:
+            return folder
+    return None
 
 
 @dataclass(frozen=True)
@@ -57,21 +74,14 @@ class Version:
     whole: bool = False
 
 
-@dataclass(frozen=True)
-class Registry:
-    """The versions of the model `name`."""
-
-    workspace: Workspace
-    client: MlflowClient
-    name: str
+class Registry(RegisteredModel):
+    """Adds versions to the model `name`."""
 
     def check_name_is_ours(self) -> None:
         """Refuse a name that another tool registered: its users would get our versions, and lose their aliases."""
         try:
-            tags = self.client.get_registered_model(self.name).tags
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
+            tags = self.entry().tags
+        except InputError:
             return
         if any(key.startswith("seqarena.") for key in tags):
             return
@@ -94,16 +104,11 @@ class Registry:
 
     def has(self, number: int, run_id: str) -> bool:
         """Whether the version `number` is registered, is that run's, and has its folder in the workspace."""
-        version = complete_versions(self.client, self.name).get(number)
+        version = self.versions().get(number)
         if version is None or version.run_id != run_id:
             return False
         with self.workspace.lock(f"version-{self.name}-{number}"):
             return holds_version(self.workspace.version(self.name, number), version)
-
-    def alias_of(self, number: int) -> str | None:
-        """`champion` or `challenger`, if the version has either at present."""
-        aliases = aliases_of(self.client.get_registered_model(self.name))
-        return next((alias for alias in (CHAMPION, CHALLENGER) if aliases.get(alias) == number), None)
 
     def new_run(self, tags: dict[str, str]) -> str:
         """Create a run in the model's experiment for a version that no search made, and return its id."""
@@ -119,11 +124,8 @@ class Registry:
         self.check_name_is_ours()
         Bundle.load(bundle)  # what cannot be loaded must not be registered
         logged = pyfunc.log(self.client, bundle, run_id)
-        try:
+        with suppress_code("RESOURCE_ALREADY_EXISTS"):
             self.client.create_registered_model(self.name, {FIRST_VERSION: "0"})
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
         own = {BUNDLE_KEY: key, INCOMPLETE: "true", MADE_IN: self.workspace.identity(), PYFUNC_ID: logged.model_id}
         # By its location: MLflow would look a models:/ address up in the caller's global store, and not in ours.
         created = self.client.create_model_version(
@@ -133,10 +135,9 @@ class Registry:
 
     def alias_for(self, entry: Version) -> str | None:
         """A name's first version is its champion. Later ones are challengers, even if there is no champion."""
-        model, whole = self.client.get_registered_model(self.name), complete_versions(self.client, self.name)
-        aliases, first = aliases_of(model), first_version(model)
+        whole, aliases, first = self.versions(), self.aliases(), first_version(self)
         is_first = entry.number == first if first else whole.keys() <= {entry.number}
-        if aliases.get(CHAMPION) == entry.number or (CHAMPION not in aliases and is_first and not moves_of(model)):
+        if aliases.get(CHAMPION) == entry.number or (CHAMPION not in aliases and is_first and not moves_of(self)):
             return CHAMPION
         # Running again on unchanged data must not bring back a version that was rolled back.
         withdrawn = entry.whole and aliases.get(CHALLENGER) != entry.number
@@ -150,10 +151,10 @@ class Registry:
             version = self.client.get_model_version(self.name, str(entry.number))
             folder.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".registering-") as scratch:
-                (draft := Path(scratch) / VERSION_ARTIFACT).mkdir()
+                (draft := Path(scratch) / "draft").mkdir()
                 yield draft
                 (draft / RESULT).write_text(json.dumps(result, indent=1), encoding="utf-8")
-                label_folder(draft, version)
+                (draft / KEY_FILE).write_bytes(version.tags[BUNDLE_KEY].encode())
                 if not entry.whole:
                     self._upload(entry, draft)
                 with self.workspace.lock(f"version-{self.name}-{entry.number}"):
@@ -172,18 +173,17 @@ class Registry:
         self.client.set_terminated(entry.run_id)
 
     def _upload(self, entry: Version, folder: Path) -> None:
-        place = f"{VERSION_ARTIFACT}-{entry.number}"
+        place = artifact_path(entry.number)
         if self.client.list_artifacts(entry.run_id, place):  # left by an earlier version of this number and this run
             root = self.client.get_run(entry.run_id).info.artifact_uri
             get_artifact_repository(root, self.client.tracking_uri).delete_artifacts(place)
         self.client.log_artifacts(entry.run_id, str(folder), place)
 
     def _set_alias(self, entry: Version, alias: str) -> None:
-        model = self.client.get_registered_model(self.name)
         # While the files were uploaded, another version may have become champion. Only the gate replaces it.
-        if (champion := aliases_of(model).get(CHAMPION)) not in (None, entry.number):
+        if (champion := self.aliases().get(CHAMPION)) not in (None, entry.number):
             alias = CHALLENGER
         if champion != entry.number:
             self.client.set_registered_model_alias(self.name, alias, str(entry.number))
-        if alias == CHAMPION and not first_version(model):
+        if alias == CHAMPION and not first_version(self):
             self.client.set_registered_model_tag(self.name, FIRST_VERSION, str(entry.number))

@@ -9,7 +9,8 @@ from contextlib import suppress
 from mlflow.exceptions import MlflowException
 
 from seqarena.components.base.errors import InputError
-from seqarena.runtime.store import complete_versions, open_store
+from seqarena.runtime.registry import RegisteredModel
+from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
 
 _TAG = "seqarena.schedule.ungated_after"
@@ -18,7 +19,7 @@ _TAG = "seqarena.schedule.ungated_after"
 def mark(workspace: Workspace, name: str) -> int | None:
     """Tag the model unless an earlier firing has, and return the tag's version. None if there is no model yet."""
     client = open_store(workspace)
-    if not (versions := complete_versions(client, name)):
+    if not (versions := RegisteredModel(workspace, client, name).versions()):
         return None
     latest = int(client.get_registered_model(name).tags.get(_TAG, max(versions)))
     client.set_registered_model_tag(name, _TAG, latest)

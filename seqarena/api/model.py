@@ -13,13 +13,13 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
 from seqarena.components.core.task import Prepared
 from seqarena.components.data.sources.source import parse_source
-from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import CustomMetric
-from seqarena.components.reading import inputs, reader
+from seqarena.components.reading import inputs
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.bulk.instances import read_instances
-from seqarena.pipelines.evaluating.evaluation import Evaluation, evaluate
+from seqarena.pipelines.evaluating.evaluation import Evaluation, evaluate, read_labelled
 from seqarena.pipelines.evaluating.trained_models import FitModel, StoredModel
 from seqarena.pipelines.report import explaining
 from seqarena.runtime.environment import apply_defaults
@@ -106,10 +106,8 @@ class Model:
         metrics, whose `scored`, `notes` and `warnings` say what was scored. `metric` adds one of your own, given as
         `package.module:function`.
         """
-        custom = None if metric is None else CustomMetric.load(metric)
-        dataset = self._read(data, ReadOptions.parse(options))
-        reader.warn_of(dataset)
-        evaluation = evaluate(self._trained, dataset, custom)
+        custom, manifest = None if metric is None else CustomMetric.load(metric), self._bundle.manifest
+        evaluation = evaluate(self._trained, read_labelled(data, ReadOptions.parse(options), manifest), custom)
         Diagnostics(warnings=evaluation.warnings).tell()
         return evaluation
 
@@ -140,13 +138,6 @@ class Model:
         if misplaced := [key for key in options if key in self._bundle.task.Parameters.model_fields]:
             raise InputError(f"Give '{misplaced[0]}' among the parameters: parameters={{'{misplaced[0]}': ...}}.")
         return ReadOptions.parse(options)
-
-    def _read(self, data: pd.DataFrame | str | os.PathLike[str], given: ReadOptions) -> Dataset:
-        trained, spec = self._bundle.manifest.roles, self._bundle.manifest.spec
-        if isinstance(data, pd.DataFrame):
-            return reader.read_frame(data, given, self.task, trained, spec)
-        with parse_source(os.fspath(data)).readable() as path:
-            return reader.read_dataset(path, given, self.task, trained, spec)
 
     def _instances_from_history(self) -> list[Any]:
         task = self._bundle.task

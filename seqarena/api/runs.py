@@ -1,4 +1,4 @@
-"""The functions that start a run or inspect its data, and the `Result` of a run."""
+"""The functions that start a run, import a model or inspect data, and the `Result` of a run."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import printable
-from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.running.runner import run_experiment
+from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -46,10 +46,8 @@ class Result:
             low, high = row["test_interval"] or (None, None)
             scores = {f"{part}_{k}": v for part in ("validation", "test") for k, v in (row[part] or {}).items()}
             costs = {key: row[key] for key in ("latency_ms", "parameters", "fit_seconds")}
-            rows.append(
-                {"family": row["family"], "trials": row["trials"], **scores, "test_low": low, "test_high": high}
-            )
-            rows[-1] |= costs
+            interval = {"test_low": low, "test_high": high}
+            rows.append({"family": row["family"], "trials": row["trials"], **scores, **interval, **costs})
         return pd.DataFrame(rows)
 
     def to_dict(self) -> dict[str, Any]:
@@ -76,7 +74,7 @@ def run(
     error unless `quiet`. Bad input raises `InputError`.
     """
     place = Workspace.at(workspace)
-    return _run(build_experiment(data, options, set, place), place, "run", quiet)
+    return Result(run_experiment(build_experiment(data, options, set, place), place, "run", progress(quiet)))
 
 
 def train(
@@ -107,7 +105,7 @@ def train(
     if earlier is not None:
         experiment = inheritance.inherited(experiment, earlier)
     search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
-    return _run(experiment.model_copy(update={"search": search}), place, "train", quiet)
+    return Result(run_experiment(experiment.model_copy(update={"search": search}), place, "train", progress(quiet)))
 
 
 def pretrain(
@@ -135,6 +133,27 @@ def pretrain(
     return Result({**document, "backbone": backbone, "fine_tune": shlex.join(command)})
 
 
+def import_model(
+    model: PathLike,
+    *,
+    task: str,
+    name: str | None = None,
+    prefix: str | None = None,
+    workspace: PathLike | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Register the Hugging Face `model`, a name on the Hub or a folder, to serve `task` without training it.
+
+    It is registered in `workspace` as `name`, which is by default made from the model's own name. `prefix` is put
+    before each text to translate or summarize. Progress goes to standard error unless `quiet`. Returns the document
+    that `seqarena import --json` prints.
+    """
+    apply_defaults()
+    from seqarena.pipelines.registry import importing  # MLflow and Transformers read those defaults on import
+
+    return importing.import_model(os.fspath(model), task, name, Workspace.at(workspace), progress(quiet), prefix)
+
+
 def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
     """Report how `data` is read, checked and split, as the document that `seqarena inspect --json` prints.
 
@@ -147,12 +166,5 @@ def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = No
 
 
 def progress(quiet: bool) -> Callable[[str], None]:
-    def say(text: str) -> None:
-        if not quiet:
-            print(printable(text), file=sys.stderr, flush=True)
-
-    return say
-
-
-def _run(experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], quiet: bool) -> Result:
-    return Result(run_experiment(experiment, workspace, command, progress(quiet)))
+    """The function that prints a line of progress, or drops it if `quiet`."""
+    return lambda text: None if quiet else print(printable(text), file=sys.stderr, flush=True)

@@ -38,9 +38,9 @@ def is_held(folder: Path) -> bool:
 
 def renew_lease(workspace: Workspace, name: str, number: int) -> None:
     """Record in the registry that `workspace` serves this version. Call it every `RENEWAL_SECONDS`."""
-    from seqarena.runtime.store import open_model  # MLflow takes seconds to import
+    from seqarena.runtime.registry import RegisteredModel  # MLflow takes seconds to import
 
-    client, _ = open_model(workspace, name)
+    client = RegisteredModel.open(workspace, name).client
     client.set_model_version_tag(name, str(number), _LEASE + workspace.identity(), str(time.time()))
 
 

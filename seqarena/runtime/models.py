@@ -35,31 +35,41 @@ class ModelLocation:
             verify_companions(self.folder.parent, manifest)
 
 
+def parse_reference(model: str) -> tuple[str, str | int | None]:
+    """The name in `NAME`, `NAME@alias` or `NAME/3`, and the alias or the number if one is given."""
+    if not (found := _REFERENCE.fullmatch(model)):
+        raise InputError(f"'{model}' is neither a Bundle folder nor a model: give NAME, NAME@alias or NAME/VERSION.")
+    return found["name"], int(found["number"]) if found["number"] else found["alias"]
+
+
+def is_folder(model: str | os.PathLike[str]) -> bool:
+    """Whether `model` names a folder, and not a registered model."""
+    path = Path(model).expanduser()
+    return (path / MANIFEST).exists() or (path.is_dir() and not _REFERENCE.fullmatch(str(model)))
+
+
 def locate(model: str | os.PathLike[str], workspace: Workspace) -> ModelLocation:
     """Find a Bundle folder, `NAME` (the champion), `NAME@alias` or `NAME/3`."""
-    path = Path(model).expanduser()
-    reference = _REFERENCE.fullmatch(str(model))
-    if (path / MANIFEST).exists() or (path.is_dir() and not reference):
+    if is_folder(model):
+        path = Path(model).expanduser()
         return ModelLocation(Manifest.read(path).name or path.resolve().name, None, path.resolve())
-    if not reference:
-        raise InputError(f"'{model}' is neither a Bundle folder nor a model: give NAME, NAME@alias or NAME/VERSION.")
+    name, which = parse_reference(str(model))
     apply_defaults()
-    from seqarena.runtime.store import find_version  # MLflow takes seconds to import
+    from seqarena.runtime.registry import CHAMPION, RegisteredModel  # MLflow takes seconds to import
 
     # A number is looked up too: its folder may be left from another store, or from a version that was deleted.
-    name, number = reference["name"], int(reference["number"]) if reference["number"] else None
-    number = find_version(workspace, name, reference["alias"], number)
-    return ModelLocation(name, number, workspace.version(name, number) / BUNDLE)
+    folder = RegisteredModel.open(workspace, name).fetch(CHAMPION if which is None else which)
+    return ModelLocation(name, int(folder.name), folder / BUNDLE)
 
 
 def record_companions(version: Path) -> None:
-    """Record the hashes of a forecaster's series and tested Bundle, both in the folder `version`, in its manifest."""
+    """Record the hashes of the history and the tested Bundle, both in the folder `version`, in its manifest."""
     companions = {name: digest(version / name) for name in (HISTORY, f"{TESTED_BUNDLE}/{MANIFEST}")}
     Manifest.read(version / BUNDLE).model_copy(update={"companions": companions}).write(version / BUNDLE)
 
 
 def verify_companions(version: Path, manifest: Manifest) -> None:
-    """Refuse a version's folder if its series or its tested Bundle are not those that `manifest` was saved with."""
+    """Refuse a version's folder if its history or its tested Bundle are not those that `manifest` was saved with."""
     for name, recorded in manifest.companions.items():
         require_unchanged(f"The version in {version}", name, recorded, digest(version / name))
     if (version / TESTED_BUNDLE).exists():
@@ -67,11 +77,11 @@ def verify_companions(version: Path, manifest: Manifest) -> None:
 
 
 def stored_history(bundle: Path, workspace: Workspace) -> Path | None:
-    """The file of the series that a forecaster was trained on: beside its Bundle, or else in the workspace."""
+    """The table that `Task.history` stored: beside its Bundle, or else in the workspace."""
     manifest = Manifest.read(bundle)
     places = [bundle.parent / HISTORY, *([workspace.snapshot(manifest.data_version)] if manifest.data_version else [])]
     present, recorded = [place for place in places if place.exists()], manifest.companions.get(HISTORY)
     found = next((place for place in present if recorded in (None, digest(place))), None)
     if present and not found:
-        raise InputError(f"{present[0]} is damaged, or holds other series than the Bundle {bundle} was trained on.")
+        raise InputError(f"{present[0]} is damaged, or holds other data than the Bundle {bundle} was trained on.")
     return found

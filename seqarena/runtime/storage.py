@@ -5,7 +5,6 @@ import os
 import tarfile
 import tempfile
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact_address
 from seqarena.components.base.s3 import s3_filesystem
+from seqarena.runtime.files import replacing
 
 VARIABLE = "SEQARENA_STORAGE"
 _S3 = "s3://"
@@ -133,20 +133,9 @@ class Storage:
                 os.scandir(folder).close()
         return LocalFileSystem()
 
-    @contextlib.contextmanager
-    def _replacing(self) -> Iterator[str]:
+    def _replacing(self) -> contextlib.AbstractContextManager[Path | str]:
         """Yield where to write so that this file is replaced at once. An S3 object always is."""
-        if not self.is_folder:
-            yield self.location
-            return
-        path = Path(self.location)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-        try:
-            yield str(draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        return replacing(Path(self.location)) if self.is_folder else contextlib.nullcontext(self.location)
 
 
 def configured(location: str | None) -> Storage | None:

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact_address
+from seqarena.components.base.versioned import read_versioned
 from seqarena.runtime.files import replacing
 
 FORMAT_VERSION = 1
@@ -27,15 +28,15 @@ REPORT = "report.html"
 RESULT = "result.json"
 
 _MARKER = "workspace.json"
-_NAME = re.compile(r"\w[\w.-]{0,99}")
+NAME = re.compile(r"(?!.*\.\.)\w[\w.-]{0,99}")
 # The .gitignore entries. Listed one by one, so that a workspace in the user's own folder ignores none of their files.
-_OURS = [".gitignore", _MARKER, "cache", "experiments", "locks", "mlflow.db*", "mlflow", "models", "ray", "snapshots"]
-_OURS += ["schedules", "serving"]
+_OURS = [".gitignore", _MARKER, "cache", "experiments", "locks", "mlflow.db*", "mlflow", "models", "schedules"]
+_OURS += ["serving", "snapshots"]
 
 
 def check_name(name: str) -> str:
     """A model's name becomes a folder, an MLflow name and part of a route, so it must be safe as each."""
-    if not _NAME.fullmatch(name) or ".." in name:
+    if not NAME.fullmatch(name):
         raise InputError(f"'{name}' cannot name a model: use up to 100 letters, digits, '_', '-' and single dots.")
     return name
 
@@ -51,19 +52,15 @@ class Workspace:
         """The workspace at `root`, else at SEQARENA_WORKSPACE, else ./arena. It need not exist yet."""
         path = Path(root or os.environ.get("SEQARENA_WORKSPACE") or "arena").expanduser().resolve()
         if (path / _MARKER).is_file():
-            try:
-                newer = json.loads((path / _MARKER).read_bytes())["format_version"] > FORMAT_VERSION
-            except (OSError, ValueError, KeyError, TypeError) as error:
-                raise InputError(f"{path / _MARKER} cannot be read ({error}).") from None
-            if newer:
-                raise InputError(f"The workspace {path} was written by a newer seqarena. Upgrade seqarena.")
+            read_versioned(path / _MARKER, FORMAT_VERSION, f"The workspace {path}")
         return cls(path)
 
     def create(self) -> None:
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
             with self.lock("create"):
-                self._ignore_ours()
+                if not (ignored := self.root / ".gitignore").exists():
+                    write_atomically(ignored, "".join(f"/{name}\n" for name in _OURS))
                 if not (self.root / _MARKER).exists():
                     write_atomically(self.root / _MARKER, json.dumps({"format_version": FORMAT_VERSION}))
         except OSError as error:
@@ -78,13 +75,6 @@ class Workspace:
                 marker["id"] = uuid.uuid4().hex
                 write_atomically(self.root / _MARKER, json.dumps(marker))
         return str(marker["id"])
-
-    def _ignore_ours(self) -> None:
-        """Write our .gitignore, or add the entries that an older release left out. The user's own is left as it is."""
-        file, ours = self.root / ".gitignore", [f"/{name}" for name in _OURS]
-        lines = file.read_text(encoding="utf-8", errors="replace").splitlines() if file.exists() else ours[:2]
-        if lines[:2] == ours[:2] and (missing := [line for line in ours if line not in lines]):
-            write_atomically(file, "".join(f"{line}\n" for line in [*lines, *missing]))
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.root / "locks" / f"{name}.lock")
@@ -151,7 +141,7 @@ class Workspace:
         return self.root / "snapshots" / f"restored-{digest}"
 
     def snapshot(self, data_version: str) -> Path:
-        """The file of the series that a forecaster was trained on, which its Bundle does not hold."""
+        """The history of a model that was trained on this data, which its Bundle does not hold."""
         return self.root / "snapshots" / f"{Path(data_version).name}.parquet"
 
 

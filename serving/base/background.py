@@ -36,6 +36,11 @@ def run_in_daemon_thread(work: Callable[[], T]) -> Future[T]:
     return future
 
 
+def in_daemon_thread(work: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+    """`run_in_daemon_thread` for a caller on the event loop."""
+    return asyncio.wrap_future(run_in_daemon_thread(lambda: work(*arguments)))
+
+
 async def repeat(step: Callable[[], Awaitable[object]], pause: float) -> None:
     """Run `step` for ever, `pause` seconds apart. A failure is logged, and the loop goes on."""
     while True:

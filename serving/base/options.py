@@ -1,5 +1,7 @@
 """A server's options. They come from the flags of `seqarena serve`, or from the `args` of a Serve config."""
 
+import hashlib
+import os
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +10,7 @@ from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import MAX_NEW_TOKENS
 
 Runtime = Literal["auto", "pytorch", "onnx", "int8"]
+API_KEY = "SEQARENA_API_KEY"
 
 
 class Options(Settings):
@@ -61,3 +64,8 @@ class Options(Settings):
     @property
     def threads(self) -> int:
         return max(int(self.cpus_per_replica or 1), 1)
+
+
+def key_digest() -> str | None:
+    """The hash of the API key's header, if a key is set. Unlike the key, it may appear in a cluster's records."""
+    return hashlib.sha256(f"Bearer {key}".encode()).hexdigest() if (key := os.environ.get(API_KEY)) else None

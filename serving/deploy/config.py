@@ -1,7 +1,9 @@
 """Serve's own settings, and the config file that carries them to a RayService."""
 
+import os
 from typing import Any
 
+from seqarena.runtime.environment import apply_defaults
 from seqarena.serving.base.options import Options
 
 APPLICATION = "seqarena"
@@ -17,6 +19,19 @@ _THROUGHPUT = {
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "2000",
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
 }
+_MLFLOW = {
+    # By default one call retries for minutes. Here the next poll is the retry.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    # A kept connection would go on reading a SQLite file that a backup has replaced.
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
+}
+
+
+def configure_mlflow() -> None:
+    """Set MLflow's environment for serving, before it is imported. Variables that the user set are kept."""
+    apply_defaults()
+    os.environ.update(_MLFLOW | os.environ)
 
 
 def serve_environment(*, haproxy: bool) -> dict[str, str]:

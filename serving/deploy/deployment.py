@@ -1,7 +1,6 @@
 """The Ray Serve application. Each replica holds every model and routes by itself: a second hop would halve its rate."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
@@ -10,15 +9,13 @@ from ray import serve
 from ray.exceptions import RayError
 
 from seqarena.components.base.errors import InputError
-from seqarena.serving.base.options import Options
-from seqarena.serving.deploy.config import LOGGING
+from seqarena.serving.base.options import API_KEY, Options, key_digest
+from seqarena.serving.deploy.config import LOGGING, configure_mlflow
 from seqarena.serving.deploy.loopback import LoopbackPatch
 from seqarena.serving.http.gateway import Gateway
 from seqarena.serving.http.inline_body import stop_fetching
-from seqarena.serving.http.keys import API_KEY, key_digest
 from seqarena.serving.http.routes import RETRY_AFTER_SECONDS
 from seqarena.serving.models.coordinator import Coordinator
-from seqarena.serving.models.registry_alias import configure_mlflow
 from seqarena.serving.models.replica import Replica
 
 DRAIN_SECONDS = 60
@@ -74,15 +71,15 @@ class Models:
     """A `Replica` as a deployment of Serve."""
 
     async def __init__(self, options: Options, digest: str | None) -> None:  # type: ignore[misc]
-        if key := os.environ.get(API_KEY):
-            digest = digest or key_digest(key)
+        digest = digest or key_digest()
         if not (digest or options.no_auth):
             raise InputError(f"Set {API_KEY} in the replicas' environment, or no_auth in the args to allow anyone.")
         self._grpc_port = LoopbackPatch(ray.util.get_node_ip_address())
         stop_fetching()
         configure_mlflow()
         coordinator = _RemoteCoordinator(get_coordinator(serve.get_replica_context().app_name))
-        self._replica = await Replica.start(options, cast(Coordinator, coordinator))
+        self._replica = Replica(options, cast(Coordinator, coordinator))
+        await self._replica.start()
         self._gateway = Gateway(self._replica, digest)
 
     def __serve_build_asgi_app__(self) -> Gateway:

@@ -16,10 +16,9 @@ from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.base.redaction import redact, redact_address
 from seqarena.runtime.cluster import live_nodes, run_on_nodes
 from seqarena.runtime.models import ModelLocation
-from seqarena.serving.base.options import Options
+from seqarena.serving.base.options import Options, key_digest
 from seqarena.serving.deploy.config import APPLICATION, LOGGING
 from seqarena.serving.deploy.deployment import DRAIN_SECONDS, bind, get_coordinator
-from seqarena.serving.http.keys import API_KEY, key_digest
 
 _NOTICE_SECONDS = 0.5
 
@@ -39,7 +38,6 @@ def deploy_until_stopped(
         if serve.status().proxies or serve.status().applications:
             raise InputError("Serve runs on this cluster already. Add to its config with --export-config, or stop it.")
         environment, controller = settings | _registry_setting(), {"runtime_env": {"env_vars": settings}}
-    digest = key_digest(key) if (key := os.environ.get(API_KEY)) else None
     coordinator = get_coordinator(APPLICATION)
     coordinator.reopen.remote()
     try:
@@ -47,7 +45,7 @@ def deploy_until_stopped(
             serve.start(
                 http_options={"host": host, "port": port}, logging_config=LOGGING, controller_options=controller
             )
-            serve.run(bind(options, digest, environment, start_attempts=1), name=APPLICATION)
+            serve.run(bind(options, key_digest(), environment, start_attempts=1), name=APPLICATION)
         except RuntimeError as error:
             raise StageError(f"The server did not start: {redact(str(error)).strip().splitlines()[-1]}") from None
         serving: dict[str, Any] = next(iter(ray.get(coordinator.overview.remote()).replicas), {})

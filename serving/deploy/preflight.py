@@ -9,10 +9,8 @@ from seqarena.components.base.errors import InputError
 from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.ports import is_loopback
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.base.options import Options
-from seqarena.serving.http.keys import API_KEY
-from seqarena.serving.models.registry_alias import RegistryAlias, require_distinct
-from seqarena.serving.models.rollout_state import RolloutState
+from seqarena.serving.base.options import API_KEY, Options
+from seqarena.serving.models.replica import followed_alias, require_distinct
 
 if TYPE_CHECKING:
     from seqarena.runtime.cluster import Node
@@ -33,9 +31,8 @@ def checked(options: Options) -> tuple[Options, list[ModelLocation]]:
     workspace = Workspace.at(options.workspace)
     references, models, follows = [], [], False
     for model in options.models:
-        if source := RegistryAlias.of(model, workspace):
-            last_served = RolloutState(workspace, [source.name]).last_served(source.name, source.alias)
-            located, follows = source.first(_verified, last_served, restart=False)[1], True
+        if source := followed_alias(model, workspace):
+            located, follows = source.load_first(_verified)[1], True
         else:
             located = _verified(locate(model, workspace))
         references.append(model if located.version else str(located.folder))

@@ -12,9 +12,8 @@ from seqarena.runtime.ports import check_free
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base.options import Options
 from seqarena.serving.deploy import preflight
-from seqarena.serving.deploy.config import HAPROXY, serve_environment
+from seqarena.serving.deploy.config import HAPROXY, configure_mlflow, serve_environment
 from seqarena.serving.http import inline_body
-from seqarena.serving.models.registry_alias import configure_mlflow
 
 
 def serve_until_stopped(

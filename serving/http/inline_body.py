@@ -11,8 +11,9 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 SETTING = {"RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH": f"{__name__}.middleware"}
+BODY = "seqarena.body"
+"""The key of the scope under which the proxy puts the body."""
 
-_BODY = "seqarena.body"
 _SMALL = 64 * 1024
 
 
@@ -32,17 +33,12 @@ class InlineBodyMiddleware:
             return await self._app(scope, receive, send)
         unread = [first := await receive()]
         if first["type"] == "http.request" and not first.get("more_body"):
-            scope[_BODY] = first.get("body", b"")
+            scope[BODY] = first.get("body", b"")
 
         async def again() -> Message:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, again, send)
-
-
-def inlined_body(scope: Scope) -> bytes | None:
-    """The body, if the proxy put it in the scope. The request's `receive` then gives nothing."""
-    return scope.get(_BODY)
 
 
 def stop_fetching() -> None:
@@ -56,7 +52,7 @@ def stop_fetching() -> None:
     fetcher = kind.receive_asgi_messages
 
     def unless_inlined(request: Any) -> Any:
-        return (lambda _: asyncio.Future()) if _BODY in request.asgi_scope else fetcher.__get__(request)
+        return (lambda _: asyncio.Future()) if BODY in request.asgi_scope else fetcher.__get__(request)
 
     kind.receive_asgi_messages = property(unless_inlined)
 

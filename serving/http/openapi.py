@@ -1,160 +1,121 @@
-"""The routes that predict, added to FastAPI's OpenAPI document, which knows only the others."""
+"""The OpenAPI document. The gateway answers the routes that predict, so here they are only declared, by their tasks."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import cache, reduce
+from importlib.metadata import version
+from operator import or_
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from fastapi import APIRouter, Response
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel, Field, create_model
+from starlette.routing import BaseRoute
 
-from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.requests import Request
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Task
 from seqarena.serving.base.options import Options
-from seqarena.serving.http.keys import needs_key
 
-Schema = dict[str, Any]
+GUARDED = ("/v1", "/metrics")
+"""How the paths that need the API key begin."""
 
-_COMPONENTS = "#/components/schemas/"
-_ERRORS = {
-    "401": "The API key is missing or wrong.",
-    "404": "No such model is served.",
-    "413": "The body is too large.",
-    "422": "The request is bad, and the error says how.",
-    "500": "The model failed.",
-    "503": "The queue is full, or the server is stopping.",
-}
-_EVENTS = "Events `text`, each with a piece of the text; then `end` with the predictions, or `error`."
+_ANY = "{name}"
 _WITHHELD = "This is the general document. Ask for `/openapi.json` with the API key for a typed route of each model."
 
 
-class _Shapes(NamedTuple):
-    """The JSON schemas of a route's request and response, and an example instance."""
-
-    instance: Schema
-    parameters: list[Schema]
-    prediction: Schema
-    example: object
+class Error(BaseModel):
+    error: str
 
 
-def describe_models(document: Schema, bundles: Mapping[str, Bundle], options: Options) -> None:
-    """Add a route for each model, typed by its task, and the generic route from which clients are generated."""
-    paths = document["paths"]
-    for name, bundle in bundles.items():
-        shapes, summary = _shapes(document, [bundle], options), f"Predict with {name} ({bundle.task.name})"
-        paths[f"/v1/models/{name}:predict"] = {"post": _predicting(f"predict_{name}", summary, shapes, options)}
-        if bundle.task.streams:
-            stream = _streaming(f"stream_{name}", f"Stream text from {name}", shapes, options)
-            paths[f"/v1/models/{name}:stream"] = {"post": stream}
-    shapes = _shapes(document, list(bundles.values()), options)
-    _describe_any_model(document, _name_parameter(enum=list(bundles)), shapes, options)
+class Event(BaseModel):
+    """Events `text`, each with a piece of the text; then `end` with the predictions, or `error`."""
+
+    event: Literal["text", "end", "error"]
+    data: str
 
 
-def describe_protocol(document: Schema, options: Options) -> None:
-    """Add only generic routes, for a caller without the key. Names, tasks and examples reveal models and their data."""
-    document["info"]["description"] = _WITHHELD
-    name, shapes = _name_parameter(), _Shapes({}, [{"type": "object"}], {"type": "object"}, "Some text.")
-    _describe_any_model(document, name, shapes, options)
-    stream = _streaming("stream_v1_models__name__stream_post", "Stream text from any generator", shapes, options)
-    document["paths"]["/v1/models/{name}:stream"] = {"post": {**stream, "parameters": [name]}}
+_RETRY = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    404: {"model": Error, "description": "No such model is served."},
+    413: {"model": Error, "description": "The body is too large."},
+    422: {"model": Error, "description": "The request is bad, and the error says how."},
+    500: {"model": Error, "description": "The model failed."},
+    503: {"model": Error, "description": "The queue is full, or the server is stopping.", "headers": _RETRY},
+}
 
 
-def describe_key(document: Schema) -> None:
-    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    for path in filter(needs_key, document["paths"]):
-        for operation in document["paths"][path].values():
-            operation["security"], operation["responses"]["401"] = [{"key": []}], _error("401")
+def describe(
+    routes: Sequence[BaseRoute], tasks: Mapping[str, Task[Any, Any, Any]], options: Options, *, keyed: bool
+) -> dict[str, Any]:
+    """Describe `routes`, a typed route for each model in `tasks`, and the generic one from which clients are made.
+
+    A caller without the key is given no `tasks`, since names, tasks and examples reveal models and their data.
+    """
+    router = APIRouter(routes=list(routes))
+    for name, task in tasks.items():
+        for verb in ["predict", "stream"] if task.streams else ["predict"]:
+            _declare(router, name, verb, [task], options)
+    for verb in ["predict"] if tasks else ["predict", "stream"]:
+        _declare(router, _ANY, verb, list(tasks.values()), options)
+    about = {"title": "seqarena", "version": version("seqarena"), "description": None if tasks else _WITHHELD}
+    document = get_openapi(**about, routes=router.routes, separate_input_output_schemas=False)  # type: ignore[arg-type]
+
+    names = {"type": "string", "enum": list(tasks)} if tasks else {"type": "string"}
+    for path, operations in document["paths"].items():
+        (operation,) = operations.values()
+        if _ANY in path:
+            operation["parameters"] = [{"name": "name", "in": "path", "required": True, "schema": names}]
+        if keyed and path.startswith(GUARDED):
+            refusal = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+            operation["responses"]["401"] = {"description": "The API key is missing or wrong.", "content": refusal}
+            operation["security"] = [{"key": []}]
+            document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    return document
 
 
-def _describe_any_model(document: Schema, name: Schema, shapes: _Shapes, options: Options) -> None:
-    components, paths = document["components"]["schemas"], document["paths"]
-    predict = _predicting("predict_v1_models__name__predict_post", "Predict with any model", shapes, options)
-    paths["/v1/models/{name}:predict"] = {"post": {**predict, "parameters": [name]}}
-    status = paths["/v1/models/{name}"]["get"]
-    status["parameters"] = [name]
-    # FastAPI supposes that any parameter can be invalid.
-    del status["responses"]["422"], components["HTTPValidationError"], components["ValidationError"]
+def _declare(router: APIRouter, name: str, verb: str, tasks: Sequence[Task[Any, Any, Any]], options: Options) -> None:
+    most = 1 if verb == "stream" else options.max_instances
+    body, reply = _models(tuple(dict.fromkeys(map(type, tasks))), verb, most, options.max_new_tokens)
+    example = {"instances": [tasks[0].Request.example(tasks[0].spec) if tasks else "Some text."]}
+    answer = {"model": reply, "description": "One prediction for each instance."}
+    if verb == "stream":
+        answer = {"content": {"text/event-stream": {"schema": Event.model_json_schema()}}}
+
+    def operation(request: body) -> None:  # type: ignore[valid-type]
+        """FastAPI reads the signature."""
+
+    router.post(
+        f"/v1/models/{name}:{verb}",
+        operation_id=f"{verb}_v1_models__name__{verb}_post" if name == _ANY else f"{verb}_{name}",
+        summary=f"{verb.title()} with {'any model' if name == _ANY else f'{name} ({tasks[0].name})'}",
+        description=f"At most {options.max_body_mib:g} MiB, and {options.max_text_length:,} characters in an instance.",
+        response_class=Response,
+        responses={200: answer, **_ERRORS},
+        openapi_extra={"requestBody": {"content": {"application/json": {"example": example}}}},
+    )(operation)
 
 
-def _shapes(document: Schema, bundles: Sequence[Bundle], options: Options) -> _Shapes:
-    """The schemas that fit any of `bundles`. The definitions they refer to are added to the document's components."""
-    components = document["components"]["schemas"]
-
-    def reference(model: type[BaseModel]) -> Schema:
-        schema = model.model_json_schema(ref_template=_COMPONENTS + "{model}")
-        components.update(schema.pop("$defs", {}) | {model.__name__: schema})
-        return {"$ref": _COMPONENTS + model.__name__}
-
-    def instance(request: type[Request]) -> Schema:
-        whole = reference(request)
-        fields = components[request.__name__]["properties"]
-        return _any_of([fields[request.shorthand], whole] if request.shorthand else [whole])
-
-    tasks = {bundle.task.name: bundle.task for bundle in bundles}.values()
-    first = bundles[0].task
-    return _Shapes(
-        _any_of([instance(task.Request) for task in tasks]),
-        [_parameters(task, options) for task in tasks],
-        _any_of([reference(task.Response) for task in tasks]),
-        first.Request.example(first.spec),
+@cache
+def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, tokens: int) -> tuple[Any, Any]:
+    """The models of a body of at `most` this many instances and of its reply, which fit any of `tasks`."""
+    requests, title = [task.Request for task in tasks], "".join(task.name.title() for task in tasks) + verb.title()
+    strings = [one.model_fields[one.shorthand].rebuild_annotation() for one in requests if one.shorthand]
+    instance = reduce(or_, [*strings, *requests] or [Any])
+    parameters = reduce(or_, [_limited(task, tokens) for task in tasks] or [dict])
+    prediction = reduce(or_, [task.Response for task in tasks] or [dict])
+    instances = Annotated[list[instance], Field(min_length=1, max_length=most)]  # type: ignore[valid-type]
+    return (
+        create_model(f"{title}Body", __base__=Settings, instances=instances, parameters=(parameters | None, None)),
+        create_model(f"{title}Reply", model=str, version=int | None, predictions=list[prediction]),  # type: ignore[valid-type]
     )
 
 
-def _parameters(task: Task[Any, Any, Any], options: Options) -> Schema:
-    schema = task.Parameters.model_json_schema()
-    if tokens := schema["properties"].get("max_new_tokens"):
-        tokens.get("anyOf", [tokens])[0]["maximum"] = options.max_new_tokens
-        if tokens["default"]:
-            tokens["default"] = min(tokens["default"], options.max_new_tokens)
-    return {**schema, "title": task.name, "description": f"What a request to {task.name} may choose."}
-
-
-def _predicting(key: str, summary: str, shapes: _Shapes, options: Options) -> Schema:
-    request = _object(
-        instances={"type": "array", "items": shapes.instance, "minItems": 1, "maxItems": options.max_instances},
-        parameters={"anyOf": [*shapes.parameters, {"type": "null"}]},
-    )
-    request |= {"required": ["instances"], "additionalProperties": False}
-    reply = _object(
-        model={"type": "string"},
-        version={"type": ["integer", "null"]},
-        predictions={"type": "array", "items": shapes.prediction},
-    )
-    body = {"schema": request, "example": {"instances": [shapes.example]}}
-    answers = {"200": {"description": "One prediction for each instance.", **_json(reply)}}
-    return {
-        "operationId": key,
-        "summary": summary,
-        "description": (
-            f"The body may have {options.max_body_mib:g} MiB, and an instance {options.max_text_length:,} characters."
-        ),
-        "requestBody": {"required": True, "content": {"application/json": body}},
-        "responses": answers | {status: _error(status) for status in _ERRORS if status != "401"},
-    }
-
-
-def _streaming(key: str, summary: str, shapes: _Shapes, options: Options) -> Schema:
-    operation = _predicting(key, summary, shapes, options.model_copy(update={"max_instances": 1}))
-    event = _object(event={"enum": ["text", "end", "error"]}, data={"type": "string"})
-    operation["responses"]["200"] = {"description": _EVENTS, "content": {"text/event-stream": {"schema": event}}}
-    return operation
-
-
-def _name_parameter(**more: object) -> Schema:
-    return {"name": "name", "in": "path", "required": True, "schema": {"type": "string", **more}}
-
-
-def _any_of(schemas: list[Schema]) -> Schema:
-    return schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
-
-
-def _object(**properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties)}
-
-
-def _json(schema: Schema) -> Schema:
-    return {"content": {"application/json": {"schema": schema}}}
-
-
-def _error(status: str) -> Schema:
-    described = {"description": _ERRORS[status], **_json({"$ref": f"{_COMPONENTS}Error"})}
-    retry = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
-    return {**described, "headers": retry} if status == "503" else described
+@cache
+def _limited(task: type[Task[Any, Any, Any]], tokens: int) -> type[Settings]:
+    """The task's parameters, under this server's limit on new `tokens`."""
+    fields: dict[str, Any] = {}
+    if field := task.Parameters.model_fields.get("max_new_tokens"):
+        fields["max_new_tokens"] = (
+            field.annotation,
+            Field(field.default and min(field.default, tokens), ge=1, le=tokens),
+        )
+    return create_model(f"{task.name.title()}Parameters", __base__=task.Parameters, **fields)

@@ -1,16 +1,18 @@
 """The health, metrics and model status routes. With the gateway's, they follow the KServe V1 protocol."""
 
-from importlib.metadata import version
+import hashlib
+import hmac
+import json
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import BaseModel
-from starlette.exceptions import HTTPException as AnyHTTPException
+from starlette.exceptions import HTTPException
 
 from seqarena.components.base.errors import suggest
 from seqarena.serving.http import openapi
+from seqarena.serving.http.openapi import Error
 from seqarena.serving.models.replica import Replica
 from seqarena.serving.monitoring import metrics
 from seqarena.serving.monitoring.status import ModelStatus
@@ -18,38 +20,44 @@ from seqarena.serving.monitoring.status import ModelStatus
 RETRY_AFTER_SECONDS = 1
 STOPPING = "The server is stopping."
 
-_SOON = {"Retry-After": str(RETRY_AFTER_SECONDS)}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(RETRY_AFTER_SECONDS)}}
 
 
-class Error(BaseModel):
-    error: str
+def error_response(error: HTTPException) -> Response:
+    headers = error.headers or _HEADERS.get(error.status_code)
+    return Response(json.dumps({"error": error.detail}), error.status_code, headers, "application/json")
 
 
-def not_served(name: str, replica: Replica) -> str:
-    return f"No model '{name}' is served here. {suggest(name, replica.endpoints)}"
+def not_served(name: str, replica: Replica) -> HTTPException:
+    return HTTPException(404, f"No model '{name}' is served here. {suggest(name, replica.endpoints)}")
 
 
-def build_routes(replica: Replica, *, keyed: bool, trusted: bool) -> FastAPI:
-    """Build the FastAPI app. Its OpenAPI document describes the served models only to a `trusted` caller."""
+def is_trusted(request: Request, digest: str | None) -> bool:
+    """Whether the request has the API key with this `digest`, or none is needed."""
+    if digest is None:
+        return True
+    sent = request.headers.get("authorization", "").encode("latin-1")
+    return hmac.compare_digest(hashlib.sha256(sent).hexdigest(), digest)
 
-    class Routes(FastAPI):
-        def openapi(self) -> dict[str, Any]:
-            self.openapi_schema = None  # a new version may have another task
-            document = super().openapi()
-            if trusted:
-                bundles = {name: endpoint.champion.bundle for name, endpoint in replica.endpoints.items()}
-                openapi.describe_models(document, bundles, replica.options)
-            else:
-                openapi.describe_protocol(document, replica.options)
-            if keyed:
-                openapi.describe_key(document)
-            return document
 
-    app = Routes(title="seqarena", version=version("seqarena"), redoc_url=None)
+def build_routes(replica: Replica, digest: str | None) -> FastAPI:
+    """Build the FastAPI app. The gateway has checked the key of a route that needs it."""
+    app = FastAPI(openapi_url=None)
 
-    @app.exception_handler(AnyHTTPException)
-    async def as_error(_: Request, error: AnyHTTPException) -> Response:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    @app.get("/openapi.json", include_in_schema=False)
+    async def document(request: Request) -> dict[str, Any]:
+        # It is made afresh, since a new version may have another task.
+        tasks = {name: endpoint.champion.bundle.task for name, endpoint in replica.endpoints.items()}
+        shown = tasks if is_trusted(request, digest) else {}
+        return openapi.describe(app.routes, shown, replica.options, keyed=digest is not None)
+
+    @app.get("/docs", include_in_schema=False)
+    async def page() -> Response:
+        return get_swagger_ui_html(openapi_url="openapi.json", title="seqarena")
+
+    @app.exception_handler(HTTPException)
+    async def as_error(_: Request, error: HTTPException) -> Response:
+        return error_response(error)
 
     @app.get("/", summary="Whether the server is alive")
     async def alive() -> dict[str, str]:
@@ -58,7 +66,7 @@ def build_routes(replica: Replica, *, keyed: bool, trusted: bool) -> FastAPI:
     @app.get("/healthz", summary="Whether the server takes requests", responses={503: {"model": Error}})
     async def health() -> dict[str, str]:
         if replica.draining:
-            raise HTTPException(503, STOPPING, _SOON)
+            raise HTTPException(503, STOPPING)
         return {"status": "ok"}
 
     exposition: dict[int | str, Any] = {200: {"content": {"text/plain": {}}}, 503: {"model": Error}}
@@ -68,16 +76,16 @@ def build_routes(replica: Replica, *, keyed: bool, trusted: bool) -> FastAPI:
         try:
             return Response(metrics.render(*await replica.overview()), media_type=CONTENT_TYPE_LATEST)
         except ConnectionError:
-            raise HTTPException(503, "The figures of the other replicas cannot be had at present.", _SOON) from None
+            raise HTTPException(503, "The figures of the other replicas cannot be had at present.") from None
 
     @app.get("/v1/models", summary="The names that are served")
     async def list_models() -> dict[str, list[str]]:
         return {"models": list(replica.endpoints)}
 
     @app.get("/v1/models/{name}", summary="A model's status", responses={404: {"model": Error}})
-    async def describe(name: str) -> ModelStatus:
-        if name not in replica.endpoints:
-            raise HTTPException(404, not_served(name, replica))
+    async def describe(request: Request) -> ModelStatus:
+        if (name := request.path_params["name"]) not in replica.endpoints:
+            raise not_served(name, replica)
         return await replica.status(name)
 
     return app

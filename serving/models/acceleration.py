@@ -14,7 +14,7 @@ from filelock import Timeout
 from seqarena.components import export
 from seqarena.components.base.errors import StageError
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.base.background import cause, release_memory_soon, run_in_daemon_thread
+from seqarena.serving.base.background import cause, in_daemon_thread, release_memory_soon
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.loaded_model import LoadedModel
 from seqarena.serving.monitoring.recorder import Recorder
@@ -88,11 +88,9 @@ async def _export(bundle: Path, target: Path, *, int8: bool) -> export.Report:
         try:
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + _NICENESS, 19))
-            while process.poll() is None:
-                await asyncio.sleep(_POLL_SECONDS)
+            await in_daemon_thread(process.wait)
         finally:
             process.terminate()  # if the version was dropped meanwhile
-            run_in_daemon_thread(process.wait)
         log.seek(0)
         last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
     if (report := export.read_report(target)) is None:

@@ -3,22 +3,23 @@
 import asyncio
 from functools import partial
 from time import monotonic, time
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.compatibility import input_changes
-from seqarena.serving.base.background import cause, release_memory_soon, run_in_daemon_thread
+from seqarena.serving.base.background import cause, in_daemon_thread, release_memory_soon
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.endpoint import Endpoint
 from seqarena.serving.models.loaded_model import LoadedModel
-from seqarena.serving.models.registry_alias import RegistryAlias
 from seqarena.serving.models.rollout import Canary, ChallengerRollout
-from seqarena.serving.models.rollout_state import Release, RolloutState, model_folder
-from seqarena.serving.models.shadow import Shadow, ShadowLog
+from seqarena.serving.models.rollout_state import Release
+from seqarena.serving.models.shadow import Shadow
 from seqarena.serving.monitoring.recorder import Recorder
 from seqarena.serving.monitoring.status import ChallengerStatus, FailedVersion, ModelStatus
 
-POLL_SECONDS = 2.0
+if TYPE_CHECKING:
+    from seqarena.serving.models.registry_alias import RegistryAlias
+
 _POLL_TIMEOUT = 5.0
 _FIRST_RETRY, _LAST_RETRY = 10.0, 600.0
 
@@ -31,34 +32,23 @@ class _Failure(NamedTuple):
 
 class AliasWatcher(Endpoint):
     def __init__(
-        self,
-        source: RegistryAlias,
-        release: Release,
-        champion: LoadedModel,
-        options: Options,
-        state: RolloutState,
-        recorder: Recorder,
+        self, source: "RegistryAlias", release: Release, champion: LoadedModel, options: Options, recorder: Recorder
     ) -> None:
         super().__init__(champion, options, source.workspace, recorder)
-        self._source, self._state = source, state
+        self._source, self.state = source, source.state
+        self.state.record_served(source.alias, release)
+        self._mode: Literal["canary", "shadow"] = "shadow" if options.shadow else "canary"
         self._current = self._wanted = release
         self._candidate: Release | None = None
         self._registry_error: str | None = None
         self._loaded = {release: champion}
         self._loading: dict[Release, asyncio.Future[LoadedModel]] = {}
         self._failures: dict[Release, _Failure] = {}
-        self._record = ShadowLog(model_folder(source.workspace, self.name))
-
-    async def run_periodic_tasks(self) -> None:
-        await super().run_periodic_tasks()
-        await self._record.flush()
 
     async def poll(self) -> None:
         """Read the aliases. If they cannot be read, nothing changes."""
         try:
-            self._wanted, candidate = await asyncio.wrap_future(
-                run_in_daemon_thread(partial(self._source.resolve, _POLL_TIMEOUT))
-            )
+            self._wanted, candidate = await in_daemon_thread(self._source.resolve, _POLL_TIMEOUT)
         except InputError as error:
             if self._registry_error is None:
                 self._recorder.notify(f"Warning: {self.name} stays on version {self._current.version}.", str(error))
@@ -74,11 +64,11 @@ class AliasWatcher(Endpoint):
         """Bring what is loaded and served into line with what the aliases name."""
         if self._wanted != self._current and self._wanted in self._loaded:
             self._recorder.notify(f"{self.name} is now version {self._wanted.version}, after {self._current.version}.")
-            self._state.record_served(self.name, self._source.alias, self._wanted)
+            self.state.record_served(self._source.alias, self._wanted)
             self._current, self.champion, self._since = self._wanted, self._loaded[self._wanted], time()
 
         candidate = self._candidate
-        if candidate is None or candidate == self._current or self._state.withdrawal(self.name, candidate):
+        if candidate is None or candidate == self._current or self.state.withdrawal(candidate):
             candidate = None
         challenger = self._loaded.get(candidate) if candidate else None
         if candidate and challenger and (mismatch := _mismatch(challenger, self.champion)):
@@ -95,7 +85,7 @@ class AliasWatcher(Endpoint):
         self._drop_all_but(needed)
         for release in needed - self._loaded.keys() - self._loading.keys():
             if release not in self._failures or self._failures[release].retry_at <= monotonic():
-                self._loading[release] = asyncio.wrap_future(run_in_daemon_thread(partial(self._load, release)))
+                self._loading[release] = in_daemon_thread(self._load, release)
                 self._loading[release].add_done_callback(partial(self._on_loaded, release))
 
     def status(self, replica: str, *, ready: bool) -> ModelStatus:
@@ -112,13 +102,9 @@ class AliasWatcher(Endpoint):
         for loading in self._loading.values():
             loading.cancel()
 
-    @property
-    def _mode(self) -> Literal["canary", "shadow"]:
-        return "shadow" if self._options.shadow else "canary"
-
     def _challenger_status(self, candidate: Release) -> ChallengerStatus:
         status = partial(ChallengerStatus, version=candidate.version, mode=self._mode)
-        if reason := self._state.withdrawal(self.name, candidate):
+        if reason := self.state.withdrawal(candidate):
             return status(share=0, state="withdrawn", reason=reason)
         if failure := self._failures.get(candidate):
             return status(share=0, state="failed", reason=failure.reason)
@@ -152,13 +138,13 @@ class AliasWatcher(Endpoint):
         self._recorder.notify(f"{self.name} version {candidate.version} is on trial as a {self._mode}.")
         withdraw = partial(self._withdraw, candidate)
         if self._options.shadow:
-            return Shadow(challenger, self._options, self._recorder, withdraw, self._record)
+            return Shadow(challenger, self._options, self._recorder, withdraw, self.state.folder)
         return Canary(challenger, self._options, self._recorder, withdraw)
 
     def _withdraw(self, candidate: Release, reason: str) -> None:
         # Requests in flight may report on a challenger that is withdrawn already, or has been promoted.
-        if candidate == self._candidate and not self._state.withdrawal(self.name, candidate):
-            self._state.record_withdrawal(self.name, candidate, reason)
+        if candidate == self._candidate and not self.state.withdrawal(candidate):
+            self.state.record_withdrawal(candidate, reason)
             self._recorder.notify(
                 f"Warning: the {self._mode}, {self.name} version {candidate.version}, is withdrawn.", reason
             )

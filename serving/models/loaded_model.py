@@ -12,14 +12,14 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
-from seqarena.components.drift import Monitor
+from seqarena.components.drift import Monitor, Signal
 from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import ModelLocation
 from seqarena.serving.base.options import Options
 from seqarena.serving.models import request
 from seqarena.serving.models.batching import Batcher, answer_together
 from seqarena.serving.models.request import PredictRequest
-from seqarena.serving.monitoring.status import DriftSignal, RuntimeStatus
+from seqarena.serving.monitoring.status import RuntimeStatus
 
 _DRIFT_SAMPLE = 1024  # the most instances kept between two drift measurements
 
@@ -49,7 +49,7 @@ class LoadedModel:
         )
         self.exportable = export.supports(bundle)
         self._monitor = Monitor.of(self.folder, bundle)
-        self.drift: list[DriftSignal] | None = None if self._monitor is None else []
+        self.drift: list[Signal] | None = None if self._monitor is None else []
         self.warned_of_drift = False
         self._unseen: tuple[list[Any], list[Prediction]] = ([], [])
 
@@ -104,11 +104,7 @@ class LoadedModel:
             return
         unseen, self._unseen = self._unseen, ([], [])
         await asyncio.to_thread(self._monitor.observe, *unseen)
-        self.drift = [
-            DriftSignal(name=one.name, score=one.score, drifted=one.drifted, message=one.message)
-            for one in await asyncio.to_thread(self._monitor.signals)
-            if math.isfinite(one.score)
-        ]
+        self.drift = [one for one in await asyncio.to_thread(self._monitor.signals) if math.isfinite(one.score)]
 
     async def _parse(self, asked: PredictRequest) -> list[Any]:
         return await request.offload_if_large(asked.size, request.parse, asked, self.bundle, self._options)

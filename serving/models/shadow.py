@@ -3,13 +3,14 @@
 import asyncio
 import json
 import time
-from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from seqarena.components.core.responses import Response
+from seqarena.serving.base.background import log_failure
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.loaded_model import Answer, LoadedModel
 from seqarena.serving.models.request import PredictRequest
@@ -21,42 +22,17 @@ MAX_RECORD_BYTES = 8 * 2**20
 _TIME_SHARE = 0.25
 _MAX_COPIES = 64
 _RECORDED_INSTANCES, _RECORDED_ITEMS = 8, 64
-
-
-class ShadowLog:
-    """The shadow's log, in JSON Lines. A full file is rotated over the previous one, so there are two at most."""
-
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / "shadow.jsonl"
-        self.lines: deque[dict[str, Any]] = deque(maxlen=4096)
-
-    async def flush(self) -> None:
-        if lines := [self.lines.popleft() for _ in range(len(self.lines))]:
-            await asyncio.to_thread(self._append, lines)
-
-    def _append(self, lines: list[dict[str, Any]]) -> None:
-        """One write in append mode, so that the lines of several replicas never mix."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):
-            if self.path.stat().st_size > MAX_RECORD_BYTES:
-                self.path.replace(self.path.with_suffix(".old.jsonl"))
-        with self.path.open("ab", buffering=0) as file:
-            file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+_WRITER = ThreadPoolExecutor(1)  # one thread keeps the lines in order
 
 
 class Shadow(ChallengerRollout):
     """Copies a request after the champion answers it. Copies are skipped beyond a quarter of the replica's time."""
 
     def __init__(
-        self,
-        challenger: LoadedModel,
-        options: Options,
-        recorder: Recorder,
-        withdraw: Callable[[str], None],
-        record: ShadowLog,
+        self, challenger: LoadedModel, options: Options, recorder: Recorder, withdraw: Callable[[str], None], logs: Path
     ) -> None:
         super().__init__(challenger, options, recorder, withdraw)
-        self._record = record
+        self._log = logs / "shadow.jsonl"
         self._copies: set[asyncio.Task[None]] = set()
         self._allowance, self._earned_at, self._spent = 1.0, time.monotonic(), challenger.batcher.busy_seconds
 
@@ -97,7 +73,20 @@ class Shadow(ChallengerRollout):
             self._recorder.count("shadow_instances", name, version, "false", by=len(own.predictions) - agreed)
             self._recorder.time("shadow_seconds", name, version, own.seconds)
             self._passed(own.seconds, champion)
-        self._record.lines.append(line)
+        try:
+            await asyncio.wrap_future(_WRITER.submit(append_line, self._log, line))
+        except OSError as error:
+            log_failure("Writing the shadow's log", error)
+
+
+def append_line(log: Path, line: dict[str, Any]) -> None:
+    """Append in one write, so that the lines of several replicas never mix. A full log replaces the previous one."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        if log.stat().st_size > MAX_RECORD_BYTES:
+            log.replace(log.with_suffix(".old.jsonl"))
+    with log.open("ab", buffering=0) as file:
+        file.write(f"{json.dumps(line)}\n".encode())
 
 
 def _summary(response: type[Response], answer: Answer) -> dict[str, Any]:

@@ -1,78 +1,58 @@
 """The whole server's metrics in the Prometheus format."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
+from types import SimpleNamespace
+from typing import Any, cast
 
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from seqarena.serving.monitoring.recorder import BUCKETS, Counts
 from seqarena.serving.monitoring.status import ModelStatus, merged
 
-_PREFIX = "seqarena_"
-_BY_VERSION = ["model", "version"]
-_COUNTERS = {
-    "requests": ("Prediction requests.", ["status"]),
-    "instances": ("Instances in the requests that were answered.", []),
-    "batches": ("Passes through the model.", []),
-    "load_failures": ("Attempts to load and warm up a version that failed.", []),
-    "challenger_requests": ("Requests that a canary or shadow was to answer.", ["outcome"]),
-    "shadow_instances": ("Instances that both the champion and the shadow answered.", ["agreed"]),
-}
-_HISTOGRAMS = {"request_seconds": "Time to answer.", "shadow_seconds": "Time that the shadow took to answer."}
-_GAUGES = {
-    "replicas": ("Replicas that hold the version.", ["version", "role", "runtime"]),
-    "queued_requests": ("Requests that are waiting or being answered.", []),
-    "registry_up": ("Whether the alias can be read.", []),
-    "version_failed": ("Whether the version that an alias names could not be loaded.", ["version"]),
-    "challenger_withdrawn": ("Whether the challenger has been withdrawn.", ["version"]),
-    "drift_score": ("How far requests are from the training data.", ["version", "signal"]),
-    "drifted": ("Whether that is far enough to warn of.", ["version", "signal"]),
+# The type, the help text and the labels after `model`.
+_METRICS: dict[str, tuple[type[Any], str, list[str]]] = {
+    "requests": (CounterMetricFamily, "Prediction requests.", ["version", "status"]),
+    "instances": (CounterMetricFamily, "Instances in the requests that were answered.", ["version"]),
+    "batches": (CounterMetricFamily, "Passes through the model.", ["version"]),
+    "load_failures": (CounterMetricFamily, "Attempts to load and warm up a version that failed.", ["version"]),
+    "challenger_requests": (CounterMetricFamily, "Requests meant for a canary or shadow.", ["version", "outcome"]),
+    "shadow_instances": (CounterMetricFamily, "Instances that champion and shadow answered.", ["version", "agreed"]),
+    "request_seconds": (HistogramMetricFamily, "Time to answer.", ["version"]),
+    "shadow_seconds": (HistogramMetricFamily, "Time that the shadow took to answer.", ["version"]),
+    "replicas": (GaugeMetricFamily, "Replicas that hold the version.", ["version", "role", "runtime"]),
+    "queued_requests": (GaugeMetricFamily, "Requests that are waiting or being answered.", []),
+    "registry_up": (GaugeMetricFamily, "Whether the alias can be read.", []),
+    "version_failed": (GaugeMetricFamily, "Whether the version that an alias names could not be loaded.", ["version"]),
+    "challenger_withdrawn": (GaugeMetricFamily, "Whether the challenger has been withdrawn.", ["version"]),
+    "drift_score": (GaugeMetricFamily, "How far requests are from the training data.", ["version", "signal"]),
+    "drifted": (GaugeMetricFamily, "Whether that is far enough to warn of.", ["version", "signal"]),
 }
 
 
 def render(counts: Counts, replicas: Sequence[dict[str, ModelStatus]]) -> bytes:
-    return generate_latest(_Figures(counts, replicas))
+    """The exposition of the summed `counts`, and of each model's status on the `replicas`."""
+    families = {
+        name: kind(f"seqarena_{name}", text, labels=["model", *labels])
+        for name, (kind, text, labels) in _METRICS.items()
+    }
+    for (name, *labels), count in counts.items():
+        if families[name].type == "counter":
+            families[name].add_metric(_texts(*labels), count)
+    for name, model, version in dict.fromkeys(key[:3] for key in counts if families[key[0]].type == "histogram"):
+        below = accumulate(counts[name, model, version, index] for index in range(len(BUCKETS) + 1))
+        buckets = list(zip([*map(str, BUCKETS), "+Inf"], below, strict=True))
+        families[name].add_metric(_texts(model, version), buckets, counts[name, model, version, "sum"] / 1e6)
+    for model in dict.fromkeys(name for replica in replicas for name in replica):
+        for name, key, value in _gauges([replica[model] for replica in replicas if model in replica]):
+            families[name].add_metric(_texts(model, *key), value)
+    return generate_latest(cast(Collector, SimpleNamespace(collect=families.values)))
 
 
-@dataclass(frozen=True)
-class _Figures(Collector):
-    counts: Counts
-    replicas: Sequence[dict[str, ModelStatus]]
-
-    def collect(self) -> Iterator[Metric]:
-        by_metric: dict[str, dict[tuple[object, ...], int]] = defaultdict(dict)
-        for (metric, *labels), count in self.counts.items():
-            by_metric[metric][tuple(labels)] = count
-
-        for name, (text, more) in _COUNTERS.items():
-            counter = CounterMetricFamily(_PREFIX + name, text, labels=_BY_VERSION + more)
-            for key, count in by_metric[name].items():
-                counter.add_metric(_texts(key), count)
-            yield counter
-
-        for name, text in _HISTOGRAMS.items():
-            histogram, found = HistogramMetricFamily(_PREFIX + name, text, labels=_BY_VERSION), by_metric[name]
-            for key in dict.fromkeys(key[:-1] for key in found):
-                below = accumulate(found.get((*key, index), 0) for index in range(len(BUCKETS) + 1))
-                buckets = list(zip([*map(str, BUCKETS), "+Inf"], below, strict=True))
-                histogram.add_metric(_texts(key), buckets, found.get((*key, "sum"), 0) / 1e6)
-            yield histogram
-
-        gauges = {
-            name: GaugeMetricFamily(_PREFIX + name, text, labels=["model", *more])
-            for name, (text, more) in _GAUGES.items()
-        }
-        for model in dict.fromkeys(name for replica in self.replicas for name in replica):
-            for name, key, value in _levels([replica[model] for replica in self.replicas if model in replica]):
-                gauges[name].add_metric(_texts((model, *key)), value)
-        yield from gauges.values()
-
-
-def _levels(views: list[ModelStatus]) -> Iterator[tuple[str, tuple[object, ...], float]]:
+def _gauges(views: list[ModelStatus]) -> Iterator[tuple[str, tuple[object, ...], float]]:
     """One model's gauges."""
     status = merged(views)
     held = Counter((view.version, "champion", str(view.runtime.name)) for view in views)
@@ -94,5 +74,5 @@ def _levels(views: list[ModelStatus]) -> Iterator[tuple[str, tuple[object, ...],
         yield "drifted", (status.version, signal.name), signal.drifted
 
 
-def _texts(labels: tuple[object, ...]) -> list[str]:
+def _texts(*labels: object) -> list[str]:
     return ["" if label is None else str(label) for label in labels]

@@ -4,17 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from seqarena.components.drift import Signal
+
 
 class RuntimeStatus(BaseModel):
     name: Literal["native", "pytorch", "onnx", "onnx-int8"]
     reason: str
-
-
-class DriftSignal(BaseModel):
-    name: str
-    score: float
-    drifted: bool
-    message: str
 
 
 class FailedVersion(BaseModel):
@@ -46,7 +41,7 @@ class ModelStatus(BaseModel):
     family: str
     alias: str | None = Field(description="The alias that is followed; null for a pinned model.")
     runtime: RuntimeStatus
-    drift: list[DriftSignal] | None = Field(description="Null for a Bundle that has no profile.")
+    drift: list[Signal] | None = Field(description="Null for a Bundle that has no profile.")
     challenger: ChallengerStatus | None
     failed: FailedVersion | None = Field(description="The version that the alias names, if it could not be loaded.")
     registry_error: str | None = Field(description="Why the alias cannot be read at present.")
@@ -57,7 +52,7 @@ class ModelStatus(BaseModel):
 def merged(views: list[ModelStatus]) -> ModelStatus:
     """Merge the replicas' statuses into that of the whole server. A problem on any one replica is reported."""
     oldest = min(views, key=lambda view: view.since)
-    worst: dict[str, DriftSignal] = {}
+    worst: dict[str, Signal] = {}
     signals = [signal for view in views if view.version == oldest.version for signal in view.drift or ()]
     for signal in signals:
         worst[signal.name] = max(signal, worst.get(signal.name, signal), key=lambda one: (one.drifted, one.score))

@@ -1,11 +1,13 @@
 """Replicas in this process, and a real registry with versions that are good and bad in several ways."""
 
 import asyncio
+import os
 import threading
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx2
 import numpy as np
@@ -15,9 +17,8 @@ from seqarena.components.core.task import Model
 from seqarena.components.drift import write_profile
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import BUNDLE
-from seqarena.serving.base.options import Options
+from seqarena.serving.base.options import API_KEY, Options, key_digest
 from seqarena.serving.http.gateway import Gateway
-from seqarena.serving.http.keys import key_digest
 from seqarena.serving.models.alias_watcher import AliasWatcher
 from seqarena.serving.models.coordinator import Coordinator
 from seqarena.serving.models.replica import Replica
@@ -116,8 +117,10 @@ class Server:
 @asynccontextmanager
 async def serving(*models, workspace=None, coordinator=None, key=None, **options):
     coordinator, root = coordinator or Coordinator(), workspace and str(workspace.root)
-    replica = await Replica.start(Options(models=list(map(str, models)), workspace=root, **options), coordinator)
-    transport = httpx2.ASGITransport(Gateway(replica, key and key_digest(key)))
+    replica = Replica(Options(models=list(map(str, models)), workspace=root, **options), coordinator)
+    await replica.start()
+    with patch.dict(os.environ, {API_KEY: key or ""}):
+        transport = httpx2.ASGITransport(Gateway(replica, key_digest()))
     try:
         async with httpx2.AsyncClient(transport=transport, base_url="http://server") as client:
             await (server := Server(replica, coordinator, client)).poll()  # after which only the test reads the aliases

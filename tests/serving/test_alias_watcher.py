@@ -13,7 +13,6 @@ from seqarena.runtime.workspace import BUNDLE, Workspace
 from seqarena.serving.base import background
 from seqarena.serving.models import alias_watcher, registry_alias
 from seqarena.serving.models.coordinator import Coordinator
-from seqarena.serving.models.rollout_state import model_folder
 from tests.serving.harness import ALL_NAN, DAMAGED, FIRST, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
@@ -55,7 +54,9 @@ async def test_a_numbered_version_stays_pinned_and_a_named_alias_is_followed(are
         assert (await pinned.version(), (await pinned.status())["alias"]) == (FIRST, None)
 
 
-@pytest.mark.parametrize(("version", "cause"), [(DAMAGED, "weights.safetensors has changed"), (ALL_NAN, "ValueError")])
+@pytest.mark.parametrize(
+    ("version", "cause"), [(DAMAGED, "weights.safetensors has changed"), (ALL_NAN, "EstimatorError")]
+)
 async def test_a_broken_version_takes_no_traffic_is_shown_and_is_not_retried_at_once(arena, version, cause):
     async with serving("reviews", workspace=arena) as server:
         point(arena, champion=version)
@@ -144,20 +145,19 @@ async def test_a_new_server_refuses_a_broken_or_absent_champion_with_nothing_to_
 
 async def test_a_version_of_another_task_changes_the_status_and_the_openapi_document(arena):
     async def described():
-        paths = (await server.client.get("/openapi.json")).json()["paths"]
-        return json.dumps(paths["/v1/models/reviews:predict"])
+        return (await server.client.get("/openapi.json")).text
 
     async with serving("reviews", workspace=arena) as server:
         assert "Classification" in await described()
         point(arena, champion=TAGGER)
         assert (await server.until(at(TAGGER)))["task"] == "tag"
-        assert "Tagging" in await described()
+        assert [word in await described() for word in ("Tagging", "Classification")] == [True, False]
         assert (await server.ask({"tokens": ["Ada"]})).json()["predictions"][0]["tokens"] == ["Ada"]
 
 
 async def test_a_record_in_a_newer_format_is_refused(arena):
     async with serving("reviews", workspace=arena):
-        note = model_folder(arena, "reviews") / "alias-champion.json"
+        note = arena.root / "serving" / "models" / "reviews" / "alias-champion.json"
     note.write_text(json.dumps({**json.loads(note.read_text()), "format_version": 2}))
     with pytest.raises(InputError, match="Upgrade seqarena"):
         async with serving("reviews", workspace=arena):

@@ -8,7 +8,6 @@ from seqarena.components.core import catalog
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import rollout, shadow
 from seqarena.serving.models.coordinator import Coordinator
-from seqarena.serving.models.rollout_state import model_folder
 from tests.serving.harness import ALL_NAN, FIRST, FLAKY, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
@@ -89,7 +88,7 @@ async def test_the_champion_answers_for_a_canary_that_hangs(arena, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("version", "state", "cause"), [(ALL_NAN, "failed", "ValueError"), (TAGGER, "withdrawn", "tag")]
+    ("version", "state", "cause"), [(ALL_NAN, "failed", "EstimatorError"), (TAGGER, "withdrawn", "tag")]
 )
 async def test_a_challenger_that_is_broken_or_of_another_task_gets_no_request(arena, version, state, cause):
     point(arena, challenger=version)
@@ -100,7 +99,7 @@ async def test_a_challenger_that_is_broken_or_of_another_task_gets_no_request(ar
 
 async def test_a_shadow_is_not_waited_for_and_is_recorded_without_the_request(arena):
     point(arena, challenger=FLAKY)
-    record = model_folder(arena, "reviews") / "shadow.jsonl"
+    record = arena.root / "serving" / "models" / "reviews" / "shadow.jsonl"
     async with serving("reviews", workspace=arena, shadow=True) as server:
         await server.until_challenger("active")
         held = GatedModel(server.endpoint.rollout.challenger, shut=True)
@@ -112,7 +111,7 @@ async def test_a_shadow_is_not_waited_for_and_is_recorded_without_the_request(ar
         assert await server.total("requests_total", version=FLAKY) == 0
     agreeing, *failing = map(json.loads, record.read_text().splitlines())
     assert agreeing["champion"]["answers"] == agreeing["challenger"]["answers"] == ["bad"]
-    assert [line["challenger"] for line in failing] == [{"version": FLAKY, "error": "ValueError"}] * 3
+    assert [line["challenger"] for line in failing] == [{"version": FLAKY, "error": "EstimatorError"}] * 3
     assert "awful" not in record.read_text()
 
 
@@ -125,14 +124,12 @@ async def test_a_shadow_that_has_had_its_share_of_the_time_is_skipped(arena):
         assert await server.total("challenger_requests_total", outcome="skipped") == 1
 
 
-async def test_the_record_is_bounded(tmp_path, monkeypatch):
+def test_the_record_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(shadow, "MAX_RECORD_BYTES", 100)
-    record = shadow.ShadowLog(tmp_path)
     for number in range(100):
-        record.lines.append({"number": number})
-        await record.flush()
+        shadow.append_line(record := tmp_path / "shadow.jsonl", {"number": number})
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 250
-    assert record.path.read_text().endswith('{"number": 99}\n')
+    assert record.read_text().endswith('{"number": 99}\n')
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def serve(command):  # noqa: F811
         (["--canary", "10%", "--shadow"], "choose one"),
         (["--canary", "10%"], "are pinned"),
         (["--max-latency", "5ms"], "need --canary or --shadow"),
-        (["--shadow", "--max-latency", "soon"], "a time such as 50ms"),
+        (["--shadow", "--max-latency", "soon"], "for --max-latency: give a duration"),
         (["--replicas", "0"], "a range such as 1-4"),
         (["--replicas", "3-2"], "fewer than the least"),
         (["--gpus-per-replica", "0.5", "--runtime", "int8"], "is for CPUs"),

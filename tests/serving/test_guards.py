@@ -85,7 +85,7 @@ async def test_one_bad_request_in_a_batch_fails_alone_and_its_text_is_not_logged
     assert model.batches[1] == ["awful", "superb", "awful", "awful"]
     assert [answer.status_code for answer in answers] == [200, 200, 500, 422, 200, 200]
     assert all(answer.json() == alone for answer in answers if answer.status_code == 200)
-    assert "ValueError" in caplog.text
+    assert "EstimatorError" in caplog.text
     assert "superb" not in caplog.text
 
 

@@ -46,7 +46,7 @@ async def test_only_a_body_that_is_not_inlined_is_fetched_from_the_proxy(monkeyp
     monkeypatch.setattr(kind, "receive_asgi_messages", kind.receive_asgi_messages)  # restored afterwards
     inline_body.stop_fetching()
     fetched = []
-    for scope in ({}, {inline_body._BODY: b"{}"}):
+    for scope in ({}, {inline_body.BODY: b"{}"}):
         kind(scope, receive_asgi_messages=fetched.append).receive_asgi_messages(scope)
     assert fetched == [{}]
 

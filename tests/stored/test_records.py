@@ -46,6 +46,6 @@ def test_a_stored_profile_still_tells_like_requests_from_unlike(name, signals, l
 
 def test_a_servers_stored_notes_still_give_its_last_version_and_its_withdrawals(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://mlflow:5000")  # only compared, and never asked
-    notes = RolloutState(Workspace(HERE / "notes-v1"), ["reviews"])
-    assert notes.last_served("reviews", "champion") == Release(2, "b" * 32)
-    assert notes.withdrawal("reviews", Release(3, "c" * 32)) == "It failed 3 of its last 4 requests."
+    notes = RolloutState(Workspace(HERE / "notes-v1"), "reviews")
+    assert notes.last_served("champion") == Release(2, "b" * 32)
+    assert notes.withdrawal(Release(3, "c" * 32)) == "It failed 3 of its last 4 requests."

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import seqarena
-from seqarena.pipelines.registry.promotion.listing import list_models
+from seqarena.pipelines.registry.listing import list_models
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
 from tests.end_to_end.product import approximately

@@ -32,38 +32,38 @@ def profiles(folder, scratch):
 
 
 def history(folder, scratch):
-    from seqarena.pipelines.registry.promotion import aliases
-    from seqarena.runtime.promotions import aliases_of
+    from seqarena.pipelines.registry import history as moves
+    from seqarena.runtime.registry import RegisteredModel
     from seqarena.runtime.store import open_store
 
-    client = open_store(Workspace.at(scratch / "registry"))
+    client = open_store(workspace := Workspace.at(scratch / "registry"))
+    model = RegisteredModel(workspace, client, "reviews")
     client.create_registered_model("reviews")
     for _ in range(3):
         client.create_model_version("reviews", "none")
     client.set_registered_model_alias("reviews", "champion", "1")
     scores = {"metric": "accuracy", "score": 0.9, "previous_score": 0.8}
-    with patch.object(aliases, "_user", lambda: "ci@runner"):
+    with patch.object(moves, "_user", lambda: "ci@runner"):
         for facts in [
             {"action": "promote", "version": 2, "previous": 1, "reason": "It is not worse.", **scores},
             {"action": "promote", "version": 3, "previous": 2, "reason": "It is too slow.", "forced": True},
             {"action": "rollback", "version": 2, "previous": 3, "reason": "It was the champion before."},
         ]:
-            aliases.move_champion(client, "reviews", **facts)
-    model = client.get_registered_model("reviews")
-    stored = {"tags": model.tags, "aliases": aliases_of(model)}
+            moves.move_champion(model, **facts)
+    stored = {"tags": model.entry().tags, "aliases": model.aliases()}
     (folder / "registered_model.json").write_text(json.dumps(stored, indent=1) + "\n")
 
 
 def server_notes(folder, _):
     with patch.dict(os.environ, MLFLOW_TRACKING_URI="http://mlflow:5000"):
-        kept = rollout_state.RolloutState(Workspace(folder), ["reviews"])
-        kept.record_served("reviews", "champion", rollout_state.Release(2, "b" * 32))
-        kept.record_withdrawal("reviews", rollout_state.Release(3, "c" * 32), "It failed 3 of its last 4 requests.")
+        kept = rollout_state.RolloutState(Workspace(folder), "reviews")
+        kept.record_served("champion", rollout_state.Release(2, "b" * 32))
+        kept.record_withdrawal(rollout_state.Release(3, "c" * 32), "It failed 3 of its last 4 requests.")
 
 
 if __name__ == "__main__":
     apply_defaults()  # before MLflow is imported
-    from seqarena.runtime import promotions
+    from seqarena.pipelines.registry import history as promotions
 
     for kind, module, write in [
         ("profiles", drift, profiles),

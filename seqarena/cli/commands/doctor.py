@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from seqarena.cli.commands.flags import Commands, Emit, given
+from seqarena.cli.commands.flags import Commands, Emit, keywords
 from seqarena.components.base.errors import StageError
 
 
@@ -17,7 +17,7 @@ def doctor(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.doctor import doctor
 
     print("Checking.", flush=True)
-    document = doctor(**given(arguments, ["address", "storage", "workspace", "timeout"]))
+    document = doctor(**keywords(arguments))
     for check in document["checks"]:
         print(f"{check['status']:<8}{check['node'] or 'here':<16}{check['check']:<9}{check['message']}")
     emit(document)

@@ -2,10 +2,8 @@
 
 from argparse import Namespace
 
-from seqarena.cli.commands.flags import Commands, Emit
+from seqarena.cli.commands.flags import Commands, Emit, duration
 from seqarena.cli.output import display
-from seqarena.components.base.errors import InputError
-from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace
 
@@ -13,21 +11,14 @@ from seqarena.runtime.workspace import Workspace
 def add_commands(commands: Commands) -> None:
     parser = commands.add("gc", gc, "free the space of finished trials, and of data that no version needs")
     parser.add_argument("--dry-run", action="store_true", help="Only say what would be freed.")
-    parser.add_argument(
-        "--versions", action="store_true", help="Also delete this workspace's old versions that nothing needs."
-    )
+    parser.add_argument("--versions", action="store_true", help="Also delete the old versions that nothing needs.")
     parser.add_argument("--storage", metavar="X", help="Also clean this storage.")
-    parser.add_argument(
-        "--grace", metavar="X", default="1h", help="Spare scratch and storage files younger than this (1h)."
-    )
+    parser.add_argument("--grace", metavar="X", default="1h", help="Spare leftovers younger than this (1h).")
 
 
 def gc(arguments: Namespace, emit: Emit) -> None:
-    try:
-        grace = seconds(arguments.grace)
-    except ValueError as error:
-        raise InputError(f"Bad value '{arguments.grace}' for --grace: {error}.") from None
-    from seqarena.pipelines.registry.gc.collecting import collect
+    grace = duration(arguments.grace, "grace")
+    from seqarena.pipelines.registry.gc.collector import collect
 
     storage = configured(arguments.storage) if arguments.storage else None
     workspace = Workspace.at(arguments.workspace)

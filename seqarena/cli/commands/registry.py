@@ -15,7 +15,7 @@ from seqarena.pipelines.experiment.config import Search
 from seqarena.runtime.workspace import Workspace
 
 if TYPE_CHECKING:
-    from seqarena.pipelines.registry.promotion.gate import Outcome
+    from seqarena.pipelines.registry.gate import Outcome
 
 _HASH_SHOWN = 8
 
@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def models(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.registry.promotion.listing import list_models
+    from seqarena.pipelines.registry.listing import list_models
 
     workspace = Workspace.at(arguments.workspace)
     found = list_models(workspace, arguments.name)
@@ -53,10 +53,10 @@ def models(arguments: Namespace, emit: Emit) -> None:
 def promote(arguments: Namespace, emit: Emit) -> None:
     limit = Search.parse(given(arguments, ["max_latency"])).max_latency_ms
     reading = ReadOptions.parse(given(arguments, READ_OPTIONS))
-    from seqarena.pipelines.registry.promotion import gate
+    from seqarena.pipelines.registry import gate
 
-    terms = gate.GateOptions(arguments.data, reading, limit, arguments.force)
-    outcome = gate.promote(Workspace.at(arguments.workspace), arguments.name, terms)
+    workspace = Workspace.at(arguments.workspace)
+    outcome = gate.promote(workspace, arguments.name, arguments.data, reading, limit, force=arguments.force)
     if used := outcome.held_out:
         print(
             f"Compared on {used['used']:,} {used['unit']} of {used['source']}, after dropping {used['dropped']:,} "
@@ -66,7 +66,7 @@ def promote(arguments: Namespace, emit: Emit) -> None:
 
 
 def rollback(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.registry.promotion import gate
+    from seqarena.pipelines.registry import gate
 
     _finish(gate.rollback(Workspace.at(arguments.workspace), arguments.name), "rolled_back", "Rolled back", emit)
 

@@ -8,11 +8,10 @@ from typing import Any, get_args
 
 import yaml
 
-from seqarena.cli.commands.flags import MODEL, Commands, Emit, add_flags, given
+from seqarena.cli.commands.flags import MODEL, Commands, Emit, add_flags, duration, given
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
-from seqarena.pipelines.experiment.config import seconds
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import Workspace, write_atomically
 from seqarena.serving.base.options import Options, Runtime
@@ -95,10 +94,7 @@ def _options(arguments: Namespace) -> Options:
     if arguments.workspace:
         values["workspace"] = str(Workspace.at(arguments.workspace).root)
     if arguments.max_latency is not None:
-        try:
-            values["max_latency_ms"] = 1000 * seconds(arguments.max_latency, unit="ms")
-        except ValueError:
-            raise InputError(f"--max-latency takes a time such as 50ms, not '{arguments.max_latency}'.") from None
+        values["max_latency_ms"] = 1000 * duration(arguments.max_latency, "max_latency", "ms")
     if arguments.replicas is not None:
         if not (found := re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*))?", arguments.replicas)):
             raise InputError(f"--replicas takes a number from 1, or a range such as 1-4, not '{arguments.replicas}'.")

@@ -1,52 +1,37 @@
 """The commands that make a model."""
 
 from argparse import Namespace
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
-from seqarena.api import importing, runs
-from seqarena.cli.commands.flags import (
-    DATA_OPTIONS,
-    RUN_OPTIONS,
-    Commands,
-    Emit,
-    add_experiment,
-    add_options,
-    add_race,
-    add_settings,
-    assignments,
-    experiment_options,
-    given,
-)
+from seqarena.api import runs
+from seqarena.cli.commands import flags
+from seqarena.cli.commands.flags import RUN_OPTIONS, Commands, Emit, keywords
 from seqarena.cli.output import display
 from seqarena.runtime.workspace import Workspace
 
-_CORPUS_OPTIONS = [
-    "text_column",
-    "encoding",
-    "delimiter",
-    "sheet",
-    "test_size",
-    "validation",
-    "test",
-    "sha256",
-    "stream",
-]
+_CORPUS_READING = ["text_column", "encoding", "delimiter", "sheet", "sha256", "stream"]
+_CORPUS_SPLIT = ["test_size", "validation", "test"]
 _PLACES = ["address", "storage"]
 
 
 def add_commands(commands: Commands) -> None:
-    parser = commands.add("run", run, "race the families on a file, test the winner and register it")
-    add_race(parser)
+    parser = commands.add(
+        "run", partial(_run, runs.run), "race the families on a file, test the winner and register it"
+    )
+    flags.add_race(parser)
 
-    parser = commands.add("train", train, "the same flow with one configuration, on Ray Train")
-    add_experiment(parser, RUN_OPTIONS)
+    parser = commands.add("train", partial(_run, runs.train), "the same flow with one configuration, on Ray Train")
+    flags.add_experiment(parser, RUN_OPTIONS)
     parser.add_argument("--family", help="The family to train.")
     parser.add_argument("--from", dest="from_model", metavar="MODEL", help="Take the family and settings of a model.")
 
-    parser = commands.add("pretrain", pretrain, "teach a BERT your own corpus, as a backbone to fine-tune")
-    parser.add_argument("data", metavar="CORPUS", help="a text file, a folder of them, a table or an address")
+    parser = commands.add(
+        "pretrain", partial(_run, runs.pretrain), "teach a BERT your own corpus, as a backbone to fine-tune"
+    )
+    parser.add_argument("corpus", metavar="CORPUS", help="a text file, a folder of them, a table or an address")
     parser.add_argument("--from", dest="from_model", metavar="hf:NAME", help="Continue a Hugging Face model.")
-    add_settings(parser, _CORPUS_OPTIONS, RUN_OPTIONS)
+    flags.add_settings(parser, _CORPUS_READING + _CORPUS_SPLIT, RUN_OPTIONS)
 
     parser = commands.add("import", import_model, "register a ready Hugging Face model")
     parser.add_argument("model", metavar="HF_MODEL", help="its name on the Hub, or a folder")
@@ -56,28 +41,21 @@ def add_commands(commands: Commands) -> None:
 
     parser = commands.add("reproduce", reproduce, "run again with the exact data and settings of an earlier run")
     parser.add_argument("run", metavar="RUN", help="an MLflow run id, NAME/3, NAME@alias or NAME (its champion)")
-    add_settings(parser, [], [])
-    add_options(parser, "resources", _PLACES)
+    flags.add_settings(parser, [], [])
+    flags.add_options(parser, "resources", _PLACES)
 
     parser = commands.add("inspect", inspect, "show how data is read, checked and transformed; trains nothing")
-    add_experiment(parser, [])
+    flags.add_experiment(parser, [])
 
 
-def run(arguments: Namespace, emit: Emit) -> None:
-    _show(runs.run(arguments.data, **_experiment(arguments, "families")), arguments, emit)
-
-
-def train(arguments: Namespace, emit: Emit) -> None:
-    _show(runs.train(arguments.data, **_experiment(arguments, "family", "from_model")), arguments, emit)
-
-
-def pretrain(arguments: Namespace, emit: Emit) -> None:
-    options = given(arguments, ["workspace", "name", "from_model", *_CORPUS_OPTIONS, *RUN_OPTIONS])
-    _show(runs.pretrain(arguments.data, set=assignments(arguments), **options), arguments, emit)
+def _run(function: Callable[..., runs.Result], arguments: Namespace, emit: Emit) -> None:
+    document = function(**keywords(arguments)).to_dict()
+    display.result(document, arguments.workspace)
+    emit(document)
 
 
 def import_model(arguments: Namespace, emit: Emit) -> None:
-    document = importing.import_model(arguments.model, **given(arguments, ["task", "name", "prefix", "workspace"]))
+    document = runs.import_model(**keywords(arguments))
     display.imported(document, arguments.workspace)
     emit(document)
 
@@ -85,23 +63,15 @@ def import_model(arguments: Namespace, emit: Emit) -> None:
 def reproduce(arguments: Namespace, emit: Emit) -> None:
     from seqarena.pipelines.running.reproducing import reproduce
 
-    workspace, options = Workspace.at(arguments.workspace), given(arguments, _PLACES)
-    document = reproduce(arguments.run, workspace, options, assignments(arguments), runs.progress(quiet=False))
+    workspace, options = Workspace.at(arguments.workspace), flags.given(arguments, _PLACES)
+    document = reproduce(arguments.run, workspace, options, flags.assignments(arguments), runs.progress(quiet=False))
     display.result(document, arguments.workspace)
     display.paragraphs(document["reproduces"]["sentence"])
     emit(document)
 
 
 def inspect(arguments: Namespace, emit: Emit) -> None:
-    outline = runs.inspect(arguments.data, set=assignments(arguments), **given(arguments, ["task", *DATA_OPTIONS]))
+    options = {name: value for name, value in keywords(arguments).items() if name != "workspace"}  # it stores nothing
+    outline = runs.inspect(**options)
     display.outline(outline)
     emit(outline)
-
-
-def _show(result: runs.Result, arguments: Namespace, emit: Emit) -> None:
-    display.result(result.to_dict(), arguments.workspace)
-    emit(result.to_dict())
-
-
-def _experiment(arguments: Namespace, *own: str) -> dict[str, Any]:
-    return {**experiment_options(arguments, "workspace", *own), "set": assignments(arguments)}

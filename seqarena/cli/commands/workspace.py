@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
-from seqarena.runtime.workspace import BUNDLE, REPORT, RESULT, Workspace, write_atomically
+from seqarena.runtime.workspace import BUNDLE, NAME, REPORT, RESULT, Workspace, write_atomically
 
 
 def add_commands(commands: Commands) -> None:
@@ -30,21 +29,18 @@ def add_commands(commands: Commands) -> None:
 
 
 def report(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.pipelines.registry.versions import Registry  # MLflow takes seconds to import
-    from seqarena.runtime.store import complete_versions, open_model, open_store
+    from seqarena.runtime.registry import RegisteredModel  # MLflow takes seconds to import
 
     workspace, model = Workspace.at(arguments.workspace), arguments.model
-    if re.fullmatch(r"\w[\w.-]*", model) and (versions := workspace.versions(model)):
+    if NAME.fullmatch(model) and (versions := workspace.versions(model)):
         # A folder may be left from a version that was deleted.
-        registered = complete_versions(open_model(workspace, model)[0], model)
-        model = f"{model}/{max(registered.keys() & versions or versions)}"
+        model = f"{model}/{max(RegisteredModel.open(workspace, model).versions().keys() & versions or versions)}"
     folder = (located := locate(model, workspace)).folder.parent
     if not (folder / RESULT).exists():
         raise InputError(f"{arguments.model} has no report; give the name of a registered model.")
     result = json.loads((folder / RESULT).read_bytes())
     if located.version:  # the aliases may have moved since it was registered
-        registry = Registry(workspace, open_store(workspace), located.name)
-        result.get("winner", result)["alias"] = registry.alias_of(located.version)
+        result.get("winner", result)["alias"] = RegisteredModel.open(workspace, located.name).alias_of(located.version)
     if "winner" not in result:
         if arguments.open:
             raise InputError(f"{arguments.model} was imported, so it has no report. Score it with seqarena evaluate.")

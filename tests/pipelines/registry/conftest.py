@@ -9,7 +9,6 @@ import pytest
 from seqarena.cli import main
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.registry.versions import Registry, Version
-from seqarena.runtime.promotions import aliases_of
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
 from tests.cli.conftest import command  # noqa: F401
@@ -43,10 +42,11 @@ class Model:
     def __init__(self, workspace, client, document):
         self.workspace, self.client, self.document = workspace, client, document
         self.name = client.create_registered_model(f"m{uuid.uuid4().hex[:8]}", {"seqarena.first_version": "0"}).name
+        self.registry = Registry(workspace, client, self.name)
 
     def add(self, frame, family, metric=None, **options):
         """Register the next version as a run does, but for the pyfunc. Gives its prepared parts."""
-        registry = Registry(self.workspace, self.client, self.name)
+        registry = self.registry
         run_id, tags = registry.new_run({}), {"seqarena.bundle_key": "", "family": family, "data_version": "abc123"}
         entry = Version(int(self.client.create_model_version(self.name, "none", run_id, tags).version), run_id)
         self.client.set_model_version_tag(self.name, str(entry.number), "seqarena.incomplete", "true")
@@ -58,7 +58,7 @@ class Model:
         return self.workspace.version(self.name, number)
 
     def aliases(self):
-        return aliases_of(self.client.get_registered_model(self.name))
+        return self.registry.aliases()
 
     def run(self, action, *flags, version="", status=0):
         """The JSON document of a command, which it must print whether or not it refuses."""

@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 
 from seqarena.components.base.errors import GateError
-from seqarena.pipelines.registry.promotion import gate
-from seqarena.pipelines.registry.promotion.aliases import move_champion
-from seqarena.runtime.promotions import FIRST_VERSION, MOVE, Move, earlier_champions, moves_of, rollback_targets
+from seqarena.pipelines.registry import gate
+from seqarena.pipelines.registry.history import FIRST_VERSION, MOVE, Move, move_champion, moves_of, rollback_targets
 from tests import toys
 
-STORED = Path(__file__).parents[1] / "stored" / "promotions-v1" / "registered_model.json"
+STORED = Path(__file__).parents[2] / "stored" / "promotions-v1" / "registered_model.json"
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def test_rollbacks_walk_back_and_a_withdrawn_version_is_no_challenger(three, cli
     three.run("promote", version="/2")
     assert three.aliases() == {"champion": 2, "challenger": 3}
     three.run("promote")
-    assert earlier_champions(client, three.name) == [2, 1]
+    assert three.run("models")["models"][0]["earlier_champions"] == [2, 1]
     assert "no challenger" in three.run("promote", status=3)["reason"]
     assert not three.run("promote", version="/3")["promoted"]
     assert "no version 9" in three.run("promote", version="/9", status=2)
@@ -87,7 +86,7 @@ def test_a_champion_that_changes_during_the_comparison_stays(three, client, monk
 def test_of_moves_made_at_once_exactly_one_happens(three, client):
     def moved(version):
         try:
-            return move_champion(client, three.name, action="promote", version=version, previous=1, reason="")
+            return move_champion(three.registry, action="promote", version=version, previous=1, reason="")
         except GateError:
             return None
 
@@ -95,7 +94,7 @@ def test_of_moves_made_at_once_exactly_one_happens(three, client):
     with ThreadPoolExecutor(4) as threads:
         (move,) = filter(None, threads.map(moved, [2, 3, 2, 3]))
     registered = client.get_registered_model(three.name)
-    assert (moves_of(registered), {*registered.tags}) == ({1: move}, {FIRST_VERSION, f"{MOVE}1"})
+    assert (moves_of(three.registry), {*registered.tags}) == ({1: move}, {FIRST_VERSION, f"{MOVE}1"})
     assert three.aliases()["champion"] == move.version
 
 

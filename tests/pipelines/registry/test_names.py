@@ -13,7 +13,7 @@ from tests import toys
 from tests.components.imported.tiny import write_model
 from tests.registered import register
 
-STORED = Path(__file__).parents[1] / "stored" / "v1"
+STORED = Path(__file__).parents[2] / "stored" / "v1"
 
 
 def add(model):

@@ -14,7 +14,7 @@ import seqarena
 from tests.components.imported.tiny import write_model
 from tests.registered import register
 
-TAGGER = Path(__file__).parents[1] / "stored" / "v1" / "tag-lookup"
+TAGGER = Path(__file__).parents[2] / "stored" / "v1" / "tag-lookup"
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seqarena.runtime.store import complete_versions, open_store
+from seqarena.runtime.registry import RegisteredModel
 from tests import toys
 from tests.end_to_end.product import document, eventually
 from tests.pipelines.schedules.test_daemon import real_daemon
@@ -30,8 +30,8 @@ def test_changing_data_registers_two_versions_and_unchanged_data_trains_nothing(
         deliver(108)
         assert ended(3) == [("trained", 1), ("trained", 2), ("unchanged", 2)]
     assert daemon.returncode == 0
-    client = open_store(store.workspace)
-    assert list(complete_versions(client, "sales")) == [1, 2]
+    client = (model := RegisteredModel.open(store.workspace, "sales")).client
+    assert list(model.versions()) == [1, 2]
 
     # The same family wins again, and a challenger that ties with the champion is not worse.
     deliver(120)

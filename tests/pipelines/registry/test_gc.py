@@ -10,14 +10,14 @@ import yaml
 
 import seqarena
 from seqarena.pipelines.experiment import lineage
-from seqarena.pipelines.registry.gc.collecting import collect
+from seqarena.pipelines.registry.gc.collector import collect
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
+from seqarena.runtime.registry import run_of
 from seqarena.runtime.storage import Storage
-from seqarena.runtime.store import complete_versions, open_store, run_of
+from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace, write_atomically
-from tests.cli.conftest import command  # noqa: F401
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
 
@@ -88,7 +88,7 @@ def test_gc_frees_what_nothing_needs_and_spares_what_an_alias_does(original):
 
     assert gc(versions=True)["versions"] == ["reviews/2"]
     assert texts(workspace) == {"data 1", "data 3", "models 3"}
-    assert workspace.versions("reviews") == [*complete_versions(open_store(workspace), "reviews")] == [1, 3]
+    assert workspace.versions("reviews") == [*Registry.open(workspace, "reviews").versions()] == [1, 3]
     assert len(list(workspace.artifacts.rglob("manifest.json"))) == 4  # the folder and the pyfunc of each
     for alias in ("champion", "challenger"):
         assert seqarena.load(f"reviews@{alias}", workspace=workspace.root).predict("superb")[0]["label"] == "good"
@@ -147,12 +147,12 @@ def test_a_version_whose_files_could_not_be_written_is_absent(workspace, bundle)
     assert [Path(folder).name for folder in workspace.version("full", 1).parent.iterdir()] == ["1"]
 
 
-def old_versions(command, workspace):  # noqa: F811
+def old_versions(command, workspace):
     """Those that `gc --versions` would delete."""
     return json.loads(command("gc", "--versions", "--dry-run", "--json", "--workspace", workspace.root))["versions"]
 
 
-def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, command, tmp_path):  # noqa: F811
+def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, command, tmp_path):
     backbone = workspace.version("reviews", 2) / "bundle" / "model"
     experiment = {"data": {"path": "a.csv"}, "families": {f"hf:{backbone}": {}}}
     write_atomically(file := workspace.experiment("tuned") / "experiment.yaml", yaml.safe_dump(experiment))
@@ -169,7 +169,7 @@ def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, 
         Store(workspace).remove("nightly")
 
 
-def test_gc_spares_the_versions_of_a_teammate(workspace, command, tmp_path, monkeypatch):  # noqa: F811
+def test_gc_spares_the_versions_of_a_teammate(workspace, command, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", workspace.tracking_uri)
     seqarena.load("reviews", workspace=(fetcher := Workspace(tmp_path / "fetcher")).root)
     assert (old_versions(command, fetcher), old_versions(command, workspace)) == ([], ["reviews/2"])

@@ -1,37 +1,32 @@
-"""`seqarena promote` and `seqarena rollback`."""
+"""Promote a version through a gate on data that neither it nor the champion saw, and roll a promotion back."""
 
+import json
 import math
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from seqarena.components.base.errors import GateError, InputError, suggest
+from seqarena.components.base.errors import GateError
 from seqarena.components.base.phrases import counted
+from seqarena.components.base.redaction import redact
 from seqarena.components.compatibility import input_changes
 from seqarena.components.core.evaluator import Evaluator, Unseen
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.fitting import latency_ms
-from seqarena.components.reading.reader import read_dataset, warn_of
 from seqarena.components.splitting.evaluator import evaluator_of
-from seqarena.pipelines.registry.promotion.aliases import move_champion
-from seqarena.pipelines.registry.promotion.loaded_version import LoadedVersion, as_gate_error
-from seqarena.runtime.promotions import aliases_of, first_version, moves_of, rollback_targets
-from seqarena.runtime.store import CHALLENGER, CHAMPION, complete_versions, open_model
-from seqarena.runtime.workspace import Workspace
+from seqarena.pipelines.evaluating.evaluation import read_labelled
+from seqarena.pipelines.evaluating.trained_models import StoredModel
+from seqarena.pipelines.experiment import lineage
+from seqarena.pipelines.experiment.config import Search
+from seqarena.pipelines.registry.history import earlier_champions, first_version, move_champion, moves_of
+from seqarena.runtime.models import ModelLocation, parse_reference
+from seqarena.runtime.registry import CHALLENGER, CHAMPION, RegisteredModel
+from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace
 
 _ROUNDING = 1e-9
-
-
-@dataclass(frozen=True)
-class GateOptions:
-    """The options of `seqarena promote`."""
-
-    data: str | None = None
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    max_latency_ms: float | None = None
-    force: bool = False
 
 
 @dataclass
@@ -59,86 +54,89 @@ class Promotion(Outcome):
     max_latency_ms: float | None = None
 
 
-def promote(workspace: Workspace, reference: str, terms: GateOptions) -> Promotion:
-    """Put `NAME`'s challenger, `NAME@alias` or `NAME/3` through the gate."""
-    name, *rest = re.split("([@/])", reference, maxsplit=1)
-    mark, which = rest or ["@", CHALLENGER]
-    if terms.data is not None:
-        parse_source(terms.data).check()
-    client, model = open_model(workspace, name)
-    aliases, versions = aliases_of(model), complete_versions(client, name)
+def promote(
+    workspace: Workspace, reference: str, data: str | None, reading: ReadOptions, limit_ms: float | None, *, force: bool
+) -> Promotion:
+    """Put `NAME`'s challenger, `NAME@alias` or `NAME/3` through the gate, on `data` if it is given."""
+    name, which = parse_reference(reference)
+    if data is not None:
+        parse_source(data).check()
+    model = RegisteredModel.open(workspace, name)
     moves_of(model)  # raises on an unreadable promotion history, before any work is done
-    number = aliases.get(which) if mark == "@" else int(which) if which.isdecimal() else None
-    if mark == "@" and number is None and which != CHALLENGER:
-        raise InputError(f"The model '{name}' has no alias '{which}'. {suggest(which, aliases)}")
-    if mark == "/" and number not in versions:
-        raise InputError(f"The model '{name}' has no version {which}; it has {', '.join(map(str, versions))}.")
-
-    previous = aliases.get(CHAMPION)
-    outcome = Promotion(name, number, previous, previous)
-    try:
+    number = model.aliases().get(CHALLENGER) if which is None or which == CHALLENGER else model.resolve(which)
+    previous = model.aliases().get(CHAMPION)
+    with _attempt(model, outcome := Promotion(name, number, previous, previous, max_latency_ms=limit_ms)):
         if number is None:
             raise GateError(f"The model '{name}' has no challenger. Run it again, or name a version as {name}/N.")
         if number == previous:
             outcome.reason = f"{name}/{number} is the champion already."
             return outcome
-        challenger = LoadedVersion.load(workspace, name, number)
+        challenger, forced = _load(model, number), False
         try:
-            outcome.reason = _judge(challenger, terms, outcome)
+            outcome.reason = _judge(model, challenger, data, reading, outcome)
         except GateError as refusal:
-            if not terms.force:
+            if not force:
                 raise GateError(f"{refusal} --force overrides the gate.") from None
-            outcome.forced, outcome.reason = True, str(refusal)
-        recorded = ("version", "previous", "reason", "forced", "metric", "score", "previous_score")
-        move_champion(client, name, action="promote", **{key: getattr(outcome, key) for key in recorded})
-    except GateError as refusal:
-        outcome.refused, outcome.forced, outcome.reason = True, False, str(refusal)
-    outcome.champion = aliases_of(client.get_registered_model(name)).get(CHAMPION)
+            forced, outcome.reason = True, str(refusal)
+        recorded = ("version", "previous", "reason", "metric", "score", "previous_score")
+        move_champion(model, action="promote", forced=forced, **{key: getattr(outcome, key) for key in recorded})
+        outcome.forced = forced
     return outcome
 
 
 def rollback(workspace: Workspace, name: str) -> Outcome:
     """Restore the champion before this one."""
-    client, model = open_model(workspace, name)
-    moves, previous = [*moves_of(model).values()], aliases_of(model).get(CHAMPION)
-    number = next(iter(rollback_targets(moves, previous, complete_versions(client, name), first_version(model))), None)
-    outcome = Outcome(name, number, previous, previous)
-    if previous != (moves[-1].version if moves else first_version(model) or None):
-        outcome.notes.append("The champion was last moved by hand, and MLflow keeps no record of such moves.")
-    try:
+    model = RegisteredModel.open(workspace, name)
+    moves, previous = [*moves_of(model).values()], model.aliases().get(CHAMPION)
+    number = next(iter(earlier_champions(model, model.versions())), None)
+    with _attempt(model, outcome := Outcome(name, number, previous, previous)):
+        if previous != (moves[-1].version if moves else first_version(model) or None):
+            outcome.notes.append("The champion was last moved by hand, and MLflow keeps no record of such moves.")
         if number is None:
             raise GateError(
                 f"The model '{name}' has no earlier champion. `promote {name}/N --force` takes any version."
             )
-        LoadedVersion.load(workspace, name, number)
+        _load(model, number)
         outcome.reason = f"{name}/{number} was the champion before."
-        move_champion(client, name, action="rollback", version=number, previous=previous, reason=outcome.reason)
-    except GateError as refusal:
-        outcome.refused, outcome.reason = True, str(refusal)
-    outcome.champion = aliases_of(client.get_registered_model(name)).get(CHAMPION)
+        move_champion(model, action="rollback", version=number, previous=previous, reason=outcome.reason)
     return outcome
 
 
-def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) -> str:
+@contextmanager
+def _attempt(model: RegisteredModel, outcome: Outcome) -> Iterator[None]:
+    """Record in `outcome` whether the block refused, and who is champion after it."""
+    try:
+        yield
+    except GateError as refusal:
+        outcome.refused, outcome.reason = True, str(refusal)
+    outcome.champion = model.aliases().get(CHAMPION)
+
+
+def _judge(
+    model: RegisteredModel, challenger: StoredModel, location: str | None, reading: ReadOptions, outcome: Promotion
+) -> str:
     """Return why the challenger passes, or raise `GateError`. Either way the measurements are stored in `outcome`."""
-    limit = outcome.max_latency_ms = terms.max_latency_ms or challenger.search.max_latency_ms
+    limit = outcome.max_latency_ms = outcome.max_latency_ms or _search_of(challenger).max_latency_ms
     if outcome.previous is None:
         raise GateError(f"The model '{outcome.name}' has no champion to compare with.")
-    champion, task = LoadedVersion.load(challenger.workspace, outcome.name, outcome.previous), challenger.bundle.task
+    champion, task = _load(model, outcome.previous), challenger.bundle.task
     _require_same_inputs(challenger, champion)
 
-    judged_by = challenger if challenger.metric else champion
-    with as_gate_error(f"{judged_by.label} was chosen by a metric that cannot be used"):
-        task = task.with_metric(custom := judged_by.search.custom_metric())
-    data = None if terms.data is None else _read(terms.data, terms.reading, challenger, champion)
+    judged_by = challenger if _metric_of(challenger) else champion
+    with _as_gate_error(f"{judged_by.label} was chosen by a metric that cannot be used"):
+        task = task.with_metric(custom := _search_of(judged_by).custom_metric())
+    manifest = challenger.bundle.manifest
+    if not any(dict(manifest.roles).values()):  # an imported model has no columns
+        manifest = manifest.model_copy(update={"roles": champion.bundle.manifest.roles})
+    data = None if location is None else read_labelled(location, reading, manifest)
     evaluator = evaluator_of(task)
-    with as_gate_error(f"{challenger.label} cannot be compared with {champion.label}"):
+    with _as_gate_error(f"{challenger.label} cannot be compared with {champion.label}"):
         unseen, cases = _unseen_by_both(evaluator, [challenger, champion], data)
     scores = []
     for version, bundle, own in zip((challenger, champion), unseen.bundles, cases, strict=True):
-        with as_gate_error(f"{version.label} cannot be scored"):
+        with _as_gate_error(f"{version.label} cannot be scored"):
             scores.append(evaluator.metrics(unseen, bundle, own, custom))
-    metric = outcome.metric = judged_by.metric or next(iter(task.metrics))
+    metric = outcome.metric = _metric_of(judged_by) or next(iter(task.metrics))
     used, unit = evaluator.used(unseen, cases[0]), f"{evaluator.unit}s"
     outcome.held_out = {"source": unseen.source, "unit": unit, "used": used, "dropped": unseen.dropped}
     outcome.notes += [*unseen.notes, *unseen.warnings]
@@ -149,7 +147,7 @@ def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) ->
     if any(metric not in own for own in scores):
         raise GateError(f"The metric {metric} is not defined on {unseen.source}.")
     ours, theirs = outcome.score, outcome.previous_score = scores[0][metric], scores[1][metric]
-    with as_gate_error(f"{challenger.label} cannot predict"):
+    with _as_gate_error(f"{challenger.label} cannot predict"):
         challenger.bundle.predict(cases[0].instances[:1])  # an untimed warm-up, which triggers lazy imports
         latency = outcome.latency_ms = latency_ms(challenger.bundle, cases[0].instances)
 
@@ -169,7 +167,7 @@ def _judge(challenger: LoadedVersion, terms: GateOptions, outcome: Promotion) ->
 
 
 def _unseen_by_both(
-    evaluator: Evaluator, versions: list[LoadedVersion], data: Dataset | None
+    evaluator: Evaluator, versions: list[StoredModel], data: Dataset | None
 ) -> tuple[Unseen, list[EvaluationSet[Any]]]:
     """The first of the evaluator's candidates that is large enough, and each version's evaluation set of it."""
     fewest, shortfalls = evaluator.fewest([version.bundle for version in versions]), list[str]()
@@ -185,7 +183,7 @@ def _unseen_by_both(
     )
 
 
-def _require_same_inputs(challenger: LoadedVersion, champion: LoadedVersion) -> None:
+def _require_same_inputs(challenger: StoredModel, champion: StoredModel) -> None:
     """Refuse versions with different inputs: the comparison would be unfair, and the champion's callers would break."""
     task = challenger.bundle.task
     if task.name != (other := champion.bundle.task.name):
@@ -198,12 +196,36 @@ def _require_same_inputs(challenger: LoadedVersion, champion: LoadedVersion) -> 
         )
 
 
-def _read(location: str, options: ReadOptions, challenger: LoadedVersion, champion: LoadedVersion) -> Dataset:
-    """Read the data with the challenger's column roles, or the champion's if it has none, as when it was imported."""
-    ours, theirs = challenger.bundle.manifest.roles, champion.bundle.manifest.roles
-    roles = ours if any(dict(ours).values()) else theirs
-    with parse_source(location).readable() as path:
-        manifest = challenger.bundle.manifest
-        dataset = read_dataset(path, options, manifest.task, roles, manifest.spec)
-    warn_of(dataset)
-    return dataset
+def _load(model: RegisteredModel, number: int) -> StoredModel:
+    with _as_gate_error(f"{model.name}/{number} cannot be loaded"):
+        folder = model.fetch(number) / BUNDLE
+        return StoredModel(
+            f"{model.name}/{number}", ModelLocation(model.name, number, folder).load(), folder, model.workspace
+        )
+
+
+def _metric_of(version: StoredModel) -> str | None:
+    """The metric that picked the winner of the version's run, or None if it was imported."""
+    metric: str | None = json.loads((version.folder.parent / RESULT).read_bytes()).get("metric")
+    return metric
+
+
+def _search_of(version: StoredModel) -> Search:
+    """The settings of its run that the gate applies too. An imported version has none."""
+    if not (file := version.folder.parent / lineage.EXPERIMENT).exists():
+        return Search()
+    with _as_gate_error(f"The latency limit of {version.label} is unknown"), lineage.recorded(file) as experiment:
+        recorded = experiment.get("search") or {}
+        return Search.model_validate({key: recorded.get(key) for key in ("max_latency", "metric", "mode")})
+
+
+@contextmanager
+def _as_gate_error(what: str) -> Iterator[None]:
+    """Turn any exception into a `GateError`: however a stored model fails, that is a reason not to promote it."""
+    try:
+        yield
+    except GateError:
+        raise
+    except Exception as error:
+        cause = redact(str(error)).rstrip(".") or type(error).__name__
+        raise GateError(f"{what}: {cause}.") from error
