@@ -1,19 +1,15 @@
 """Drift in scale: series that are far larger or smaller than in training, as after a change of unit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.drift_signal import DriftSignal, chance
 from seqarena.components.core.task import Prediction, Task
 from seqarena.components.tasks.forecast.data.series import Series
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MOST_ROWS, _MOST_SERIES = 300_000, 2000
 _LEAST_SAMPLED = 30  # sampled values that a series needs to get a range of its own
@@ -51,8 +47,8 @@ class Scale(DriftSignal):
         sizes = rows["value"].abs().groupby(rows["id"], observed=True, sort=False)
         with np.errstate(divide="ignore"):
             low, high = np.exp2(np.floor(np.log2(sizes.quantile(0.05)))), np.exp2(np.ceil(np.log2(sizes.max())))
-        told = sizes.size().loc[lambda count: count >= (_LEAST_SAMPLED if sampled else 1)].index[:_MOST_SERIES]
-        series = dict(zip(map(str, told), map(Span, low[told].tolist(), high[told].tolist()), strict=True))
+        kept = sizes.size().loc[lambda count: count >= (_LEAST_SAMPLED if sampled else 1)].index[:_MOST_SERIES]
+        series = dict(zip(map(str, kept), map(Span, low[kept].tolist(), high[kept].tolist()), strict=True))
         return cls(overall=Span(low.min(), high.max()), series=series)
 
     def read(self, instance: Series, prediction: Prediction) -> tuple[float, Span] | None:

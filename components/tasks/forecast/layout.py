@@ -21,7 +21,7 @@ from seqarena.components.reading.reader import read_table
 from seqarena.components.tasks.forecast.reading.builder import read_series
 from seqarena.components.tasks.forecast.reading.instances import series_instances
 from seqarena.components.tasks.forecast.reading.large_files import whole_series
-from seqarena.components.tasks.forecast.reading.missing_values import blank_in_instances
+from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 
 _MOSTLY_OBSERVED = 0.5
 
@@ -94,7 +94,9 @@ class ForecastLayout(Layout):
         return isinstance(first.get("values"), list) and not headers.called(first, headers.START)
 
     def from_records(self, records: list[Any], options: ReadOptions) -> list[object]:
-        return blank_in_instances(records, options)
+        instances = MissingValues(options, found := Diagnostics()).blank_records(records)
+        Diagnostics(found.notes[:1], found.warnings[:1]).tell()
+        return instances
 
     def instances(self, table: Table, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:
         dataset = read_table(table, options, "forecast")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.evaluation.report import INK_COLOR, NAIVE_COLOR, WINNER_COLOR, Report, Section, short_name
 
@@ -85,7 +86,6 @@ class ForecastReport(Report):
 
 
 def _time_axis(axes: Axes, times: Sequence[str | int]) -> Any:
-    import pandas as pd
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     if isinstance(times[0], int):

@@ -1,6 +1,7 @@
 """The request and response models of the `forecast` task."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Annotated, Any, TypeAlias
@@ -11,16 +12,18 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import listed
 from seqarena.components.core.requests import Request, describe
 from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.data.calendars.calendar import parse_times
-from seqarena.components.data.tables.canonical import without_future
+from seqarena.components.data.tables.canonical import taken, without_future
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.tasks.forecast import continuing
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
+from seqarena.components.tasks.forecast.reading.instances import series_instances
 
 _Cell: TypeAlias = str | float | bool | None
 _WARM_UP_STEPS = 64  # a shorter history could fall back to a baseline, and not warm up the model itself
@@ -109,11 +112,28 @@ class ForecastRequest(Request):
 
     @classmethod
     def from_history(cls, spec: ForecastSpec, history: pd.DataFrame, roles: Roles) -> list[Any]:
-        return continuing.continuing_instances(*without_future(history), spec, roles)
+        """An instance for each series of `history` that has not ended. Those left out are named in a warning."""
+        history, future = without_future(history)
+        ends = series_ends(history)
+        ended = ended_series(ends, spec.frequency, spec.horizon)
+        empty = [key for key in history["id"].unique() if key not in ends.index]
+        for keys, which in ((ended, "that ended long before the rest"), (empty, "with no value to continue")):
+            if keys:
+                warnings.warn(f"Left out {len(keys):,} series {which}: {listed(keys)}.", stacklevel=4)
+                history = taken(history, ~history["id"].isin(keys).to_numpy())
+        if roles.known_covariates:
+            steps = {} if future is None else future["id"].value_counts().to_dict()
+            if short := [key for key in history["id"].unique() if steps.get(key, 0) < spec.horizon]:
+                raise InputError(
+                    f"The model needs {listed(roles.known_covariates)} for the {spec.horizon} steps to forecast, and "
+                    f"its training data does not go that far for the series {listed(short)}. Give DATA that ends each "
+                    f"series with {spec.horizon} rows that have the known covariates and an empty target."
+                )
+        return series_instances(history, roles, future)
 
     @classmethod
     def ended(cls, spec: ForecastSpec, history: pd.DataFrame) -> list[str]:
-        return continuing.ended_in(without_future(history)[0], spec)
+        return ended_series(series_ends(without_future(history)[0]), spec.frequency, spec.horizon)
 
 
 class SeriesForecast(Response):

@@ -6,28 +6,27 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
 from seqarena.components.data.calendars.calendar import formatted_future
 from seqarena.components.data.tables.canonical import with_future
+from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
-from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, ForecastSpec
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
 from seqarena.components.tasks.forecast.evaluation.metric_inputs import metric_inputs
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 from seqarena.components.tasks.forecast.layout import ForecastLayout
-from seqarena.components.tasks.forecast.reading.missing_values import blank_in_request
+from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 from seqarena.components.tasks.forecast.report import ForecastReport
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
@@ -48,14 +47,14 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     drift = (Scale,)
     metrics = METRICS
     naive = {
-        "naive": "models.local.baselines:Naive",
-        "seasonal_naive": "models.local.baselines:SeasonalNaive",
+        "naive": "models.local.forecaster:Naive",
+        "seasonal_naive": "models.local.forecaster:SeasonalNaive",
     }
     baselines = {
-        "theta": "models.local.baselines:Theta",
-        "ets": "models.local.baselines:Ets",
-        "mstl": "models.local.baselines:Mstl",
-        "arima": "models.local.baselines:Arima",
+        "theta": "models.local.statistical:Theta",
+        "ets": "models.local.statistical:Ets",
+        "mstl": "models.local.statistical:Mstl",
+        "arima": "models.local.statistical:Arima",
         "gbm": "models.gbm.learner:GbmLearner",
     }
     zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
@@ -67,26 +66,24 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def prepare(
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
-        from seqarena.components.tasks.forecast.data.covariates import describe
         from seqarena.components.tasks.forecast.data.preparation import Preparation
 
         done = Preparation(data, options, validation, test)
-        findings = {"series": done.findings(), "covariates": describe(done.covariates, done.train)}
-        return Prepared(cls(done.spec()), done.train, done.validation, done.test, done.notes, done.warnings, findings)
+        return Prepared(cls(done.spec()), *done.parts, done.notes, done.warnings, done.findings())
 
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
         from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
 
-        return NeuralLearner(self.spec, family)
+        return NeuralLearner(self, family)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Series]:
-        return rolling_cases(self.spec, held_out, past, thin)
+        return rolling_cases(self.spec, held_out, past, thin=thin)
 
     def reading(self, roles: Roles) -> Roles:
         return self.spec.reading(roles)
 
     def without_missing(self, instance: object, roles: Roles) -> object:
-        return blank_in_request(instance, roles)
+        return MissingValues(roles, Diagnostics()).blank_request(instance)
 
     def calibrate(self, outputs: Sequence[Floats], cases: EvaluationSet[Series]) -> Calibration:
         return fit_calibration(np.stack(outputs), cases.truth)
@@ -118,7 +115,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return [
             {
                 "id": series.id,
-                "time": self._times_after(series),
+                "time": formatted_future(series.time, self.spec.frequency_of(series.id), self.spec.horizon),
                 "forecast": list(columns[MEDIAN]),
                 "quantiles": dict(zip(_KEYS, columns, strict=True)),
             }
@@ -141,9 +138,6 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def _finished(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Floats:
         return calibrated(np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS))), instances, calibration)
-
-    def _times_after(self, series: Series) -> list[str | int]:
-        return formatted_future(series.time, self.spec.frequency_of(series.id), self.spec.horizon)
 
     @classmethod
     def evaluator(cls) -> Evaluator:

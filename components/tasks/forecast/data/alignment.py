@@ -14,10 +14,8 @@ _MAX_FILLED_STEPS = 1_000_000
 
 def require_frequency(series: Series, spec: ForecastSpec) -> None:
     """Refuse dates that clearly are off the model's calendar: the season and the forecast's dates would be wrong."""
-    exempt, frequency = spec.other_frequency, spec.frequency_of(series.id)
-    if exempt is None:  # an older Bundle lacks this field, so any one of several series may have been exempt
-        exempt = tuple(spec.series) if len(spec.series) > 1 and series.id in spec.series else ()
-    if series.time.dtype.kind != "M" or series.id in exempt:
+    frequency = spec.frequency_of(series.id)
+    if series.time.dtype.kind != "M" or series.id in spec.other_frequency:
         return
     of_the_series = f" of the series {series.id!r}" if series.id else ""
     if steps := other_step(series.time, frequency, sparse=spec.fill is not None):

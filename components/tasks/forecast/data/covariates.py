@@ -1,6 +1,5 @@
 """Fit each covariate's encoding on the training part, and warn of covariates that are of little use."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,23 +28,20 @@ def fit_covariates(train: pd.DataFrame, roles: Roles, diagnostics: Diagnostics) 
         covariate = _fit((once if kind == "static" else train)[COVARIATE + name], name, kind, diagnostics)
         covariates.append(_with_blanks(covariate, train) if kind == "known" else covariate)
     groups = {words: [one.name for one in covariates if one.kind == kind] for kind, words in _KINDS.items()}
-    said = "; ".join(f"{listed(names)} ({words})" for words, names in groups.items() if names)
-    diagnostics.notes.append(f"Covariates: {said}.")
+    summary = "; ".join(f"{listed(names)} ({words})" for words, names in groups.items() if names)
+    diagnostics.notes.append(f"Covariates: {summary}.")
     return tuple(covariates)
 
 
-def describe(covariates: Sequence[Covariate], train: pd.DataFrame) -> list[dict[str, Any]]:
-    """What `inspect` shows of each covariate. `missing` is a share of the training rows."""
-    return [
-        {
-            "name": one.name,
-            "kind": one.kind,
-            "type": "number" if one.categories is None else "category",
-            "categories": None if one.categories is None else list(one.categories),
-            "missing": float(train[COVARIATE + one.name].isna().mean()),
-        }
-        for one in covariates
-    ]
+def describe(covariate: Covariate, train: pd.DataFrame) -> dict[str, Any]:
+    """What `inspect` shows of a covariate. `missing` is a share of the training rows."""
+    return {
+        "name": covariate.name,
+        "kind": covariate.kind,
+        "type": "number" if covariate.categories is None else "category",
+        "categories": None if covariate.categories is None else list(covariate.categories),
+        "missing": float(train[COVARIATE + covariate.name].isna().mean()),
+    }
 
 
 def _fit(column: pd.Series, name: str, kind: CovariateKind, diagnostics: Diagnostics) -> Covariate:
@@ -58,10 +54,8 @@ def _fit(column: pd.Series, name: str, kind: CovariateKind, diagnostics: Diagnos
                 f"The covariate '{name}' has {len(words):,} different words. The commonest {MAX_CATEGORIES} are told "
                 "apart, and the rest count as missing."
             )
-        if words:
-            covariate = Covariate(name=name, kind=kind, categories=tuple(words[:MAX_CATEGORIES]))
-        else:  # a model needs at least one category, and the empty string matches no real word
-            covariate = Covariate(name=name, kind=kind, categories=("",))
+        # A model needs at least one category, and the empty string matches no real word.
+        covariate = Covariate(name=name, kind=kind, categories=tuple(words[:MAX_CATEGORIES]) or ("",))
     numbers = encoded(column, covariate)
     seen = numbers[~np.isnan(numbers)]
     if not len(seen):

@@ -44,7 +44,7 @@ def _refuse_copy(train: pd.DataFrame, covariate: Covariate, horizon: int, season
             continue
         judged += 1
         for delay in sorted({0, _likeliest_delay(column, values, horizon)}):
-            if _is_copy(column, _delayed(values, delay), horizon, season):
+            if _is_copy(column, pd.Series(values).shift(delay).to_numpy(), horizon, season):
                 copies[key], certain = delay, certain or changes >= _CHANGES_BEYOND_CHANCE
                 break
     if certain or (copies and len(copies) >= _MANY_SERIES * judged):
@@ -69,11 +69,6 @@ def _likeliest_delay(column: Floats, values: Floats, horizon: int) -> int:
     return int(np.abs(np.correlate(np.pad(ours, longest), theirs)).argmax()) - longest
 
 
-def _delayed(values: Floats, delay: int) -> Floats:
-    padded = np.pad(values, abs(delay), constant_values=np.nan)
-    return padded[abs(delay) - delay :][: len(values)]
-
-
 def _is_copy(column: Floats, values: Floats, horizon: int, season: int) -> bool:
     """Whether the column is a linear function of the values or, going by ranks, a monotone one, up to some noise."""
     pair = np.stack([column, values])
@@ -81,7 +76,8 @@ def _is_copy(column: Floats, values: Floats, horizon: int, season: int) -> bool:
     levels, distinct = (len(np.unique(row[~np.isnan(row)])) for row in pair)
     if levels < min(_MANY_VALUES, distinct / 2):
         return False  # a switch, such as a promotion, may explain nearly all of the target without being made from it
-    return _is_multiple(pair) or any(_move_together(one, horizon, season) for one in (pair, _ranks(pair)))
+    ranks = np.where(np.isnan(pair), np.nan, [np.searchsorted(np.sort(row), row) for row in pair])
+    return _is_multiple(pair) or any(_move_together(one, horizon, season) for one in (pair, ranks))
 
 
 def _is_multiple(pair: Floats) -> bool:
@@ -90,11 +86,6 @@ def _is_multiple(pair: Floats) -> bool:
     if not (column.any() and values.any()):
         return False
     return bool(np.allclose(column, values * (column @ values) / (values @ values), rtol=1e-9, atol=0))
-
-
-def _ranks(pair: Floats) -> Floats:
-    ranks = [np.searchsorted(np.sort(row), row) for row in pair]
-    return np.where(np.isnan(pair), np.nan, ranks)
 
 
 def _move_together(pair: Floats, horizon: int, season: int) -> bool:

@@ -9,22 +9,15 @@ import numpy as np
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
-from seqarena.components.data.calendars.calendar import (
-    TRADING_DAYS,
-    default_horizon,
-    format_times,
-    other_step,
-    seasons_of,
-)
+from seqarena.components.data.calendars import calendar
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.tasks.forecast.data import splitting
-from seqarena.components.tasks.forecast.data.covariates import fit_covariates
+from seqarena.components.tasks.forecast.data.covariates import describe, fit_covariates
 from seqarena.components.tasks.forecast.data.leaks import check_leaks
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.data.series import Floats, Series
-from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec, SeriesSpec
-from seqarena.components.tasks.forecast.data.splitting import Split
+from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec, SeriesSpec
+from seqarena.components.tasks.forecast.data.splitting import Split, join
 from seqarena.components.tasks.forecast.data.stationarity import Decision, decide_all
 from seqarena.components.tasks.forecast.reading.ends import ended_series
 
@@ -41,7 +34,7 @@ class Preparation:
         self.fill = data.roles.fill
         periods, _, kind = (data.roles.date_format or "").partition("-")
         self.periods_in_a_year = int(periods) if kind == "periods" and data.frequency is None else None
-        self.timeline = splitting.join(data, validation, test)
+        self.timeline = join(data, validation, test)
         self.notes: list[str] = []
         self.warnings = list(self.timeline.warnings)
 
@@ -51,15 +44,13 @@ class Preparation:
         self.season = options.season or self._season()
         self.horizon = options.horizon or self._horizon()
         self.split = self._split_at(self.horizon)
-        splitting.require_validation(self.timeline, self.split, self.horizon, options.test_size)
-        splitting.require_values(self.timeline, self.split)
+        self.parts = self.split.parts()
         self.training = {key: self.timeline.series[key].values[:end] for key, (end, _) in self.split.bounds.items()}
         self.long_seasons = self._long_seasons()
         self._describe_split()
         self.decisions = self._decide_transforms()
-        self.train, self.validation, self.test = splitting.parts(self.timeline, self.split)
-        covariates = fit_covariates(self.train, data.roles, Diagnostics(self.notes, self.warnings))
-        self.covariates = check_leaks(self.train, covariates, options.confirm_known or (), self.horizon, self.season)
+        covariates = fit_covariates(self.parts[0], data.roles, Diagnostics(self.notes, self.warnings))
+        self.covariates = check_leaks(self.parts[0], covariates, options.confirm_known or (), self.horizon, self.season)
         self.ended = ended_series(self.timeline.ends, self.frequency, self.horizon)
         if self.ended:
             self.notes.append(f"Series that have ended, which predict without DATA leaves out: {some(self.ended)}.")
@@ -70,7 +61,7 @@ class Preparation:
         series = {
             key: SeriesSpec(
                 transform=decision.transform,
-                cutoff=format_times(self.timeline.series[key].time[-1:])[0],
+                cutoff=calendar.format_times(self.timeline.series[key].time[-1:])[0],
                 frequency=self.own_frequencies.get(key),
             )
             for key, decision in self.decisions.items()
@@ -79,7 +70,7 @@ class Preparation:
             horizon=self.horizon,
             season=self.season,
             frequency=self.frequency,
-            typical_length=median_low(len(self.training[key]) for key in self._validated()),
+            typical_length=median_low(len(self.training[key]) for key in self.split.validated),
             transform=Counter(known.transform for known in series.values()).most_common(1)[0][0],
             series=series,
             long_seasons=self.long_seasons,
@@ -87,49 +78,38 @@ class Preparation:
             other_frequency=tuple(
                 key
                 for key, one in self.timeline.series.items()
-                if other_step(one.time, self.own_frequencies.get(key, self.frequency))
+                if calendar.other_step(one.time, self.own_frequencies.get(key, self.frequency))
             ),
             fill=self.fill,
         )
 
-    def findings(self) -> list[dict[str, Any]]:
-        """What `inspect` shows of each series. Counts and ends are of the data file, whatever its split."""
+    def findings(self) -> dict[str, Any]:
+        """What `inspect` shows. A series' counts and ends are of the data file; a covariate's of the training part."""
         timeline = self.timeline
         # A zero that --fill gave to a time with no row counts as a row.
         in_file = ((timeline.frame["line"].fillna(0) > 0) | timeline.frame["value"].notna()).to_numpy(bool)
+        seasons = {"season": self.season, "seasons": [self.season, *self.long_seasons] if self.season > 1 else []}
         found = []
         for key, series in timeline.series.items():
             length = len(series) - sum(part.get(key, 0) for part in (timeline.validation, timeline.test) if part)
             first, last = _ends(series[:length])
-            found.append(
-                {
-                    "id": key,
-                    "rows": int(in_file[timeline.rows[key][:length]].sum()),
-                    "missing": int(np.isnan(series.values[:length]).sum()),
-                    "season": self.season,
-                    "seasons": [self.season, *self.long_seasons] if self.season > 1 else [],
-                    "first": first,
-                    "last": last,
-                    **asdict(self.decisions[key]),
-                }
-            )
-        return found
+            rows, missing = in_file[timeline.rows[key][:length]].sum(), np.isnan(series.values[:length]).sum()
+            counts = {"id": key, "rows": int(rows), "missing": int(missing)}
+            found.append({**counts, **seasons, "first": first, "last": last, **asdict(self.decisions[key])})
+        return {"series": found, "covariates": [describe(one, self.parts[0]) for one in self.covariates]}
 
     def _split_at(self, horizon: int) -> Split:
-        return splitting.split(self.timeline, horizon, self.options.test_size)
-
-    def _validated(self) -> list[str]:
-        return [key for key, (start, end) in self.split.bounds.items() if start < end]
+        return Split(self.timeline, horizon, self.options.test_size)
 
     def _season(self) -> int:
-        seasons = seasons_of(self.frequency)
+        seasons = calendar.seasons_of(self.frequency)
         if self.periods_in_a_year:
             season, source = self.periods_in_a_year, "the periods in a year"
-        elif self.frequency is not None and self.frequency != TRADING_DAYS:
+        elif self.frequency is not None and self.frequency != calendar.TRADING_DAYS:
             season, source = (seasons or (1,))[0], "the calendar"
         else:
             season, source = detect_season(self._early_values()), "the training values"
-            if self.frequency == TRADING_DAYS and season not in seasons:
+            if self.frequency == calendar.TRADING_DAYS and season not in seasons:
                 season = 1  # a working week shows in orders or calls, but not in prices
         self.notes.append(
             f"{f'The season is {season} steps' if season > 1 else 'There is no season'}, going by {source}. "
@@ -138,14 +118,14 @@ class Preparation:
         return season
 
     def _long_seasons(self) -> tuple[int, ...]:
-        calendar = (*seasons_of(self.frequency), *([_DAYS_IN_A_YEAR] if self.frequency == "D" else []))
-        candidates = [steps for steps in calendar if steps > self.season]
+        cycles = (*calendar.seasons_of(self.frequency), *([_DAYS_IN_A_YEAR] if self.frequency == "D" else []))
+        candidates = [steps for steps in cycles if steps > self.season]
         if self.frequency is not None and not candidates:
             return ()
         found = detect_long_seasons(list(self.training.values()), self.season, candidates)
         if found:
-            cycles = " and ".join(f"{steps:,}" for steps in found)
-            note = f"Beside the season of {self.season}, the training values repeat every {cycles} steps."
+            lengths = " and ".join(f"{steps:,}" for steps in found)
+            note = f"Beside the season of {self.season}, the training values repeat every {lengths} steps."
             self.notes.insert(0 if self.options.season else 1, note)
         return found
 
@@ -159,8 +139,8 @@ class Preparation:
         ]
 
     def _horizon(self) -> int:
-        by_calendar = self.season == 1 or self.season == next(iter(seasons_of(self.frequency)), None)
-        usual = horizon = default_horizon(self.frequency) if by_calendar else self.season
+        by_calendar = self.season == 1 or self.season == next(iter(calendar.seasons_of(self.frequency)), None)
+        usual = horizon = calendar.default_horizon(self.frequency) if by_calendar else self.season
         while horizon > 1 and 2 * len(self._split_at(horizon).too_short) > len(self.timeline.series):
             horizon //= 2
         why = "one season" if horizon == self.season > 1 else "the default for such data"
@@ -170,7 +150,7 @@ class Preparation:
         return horizon
 
     def _describe_split(self) -> None:
-        series, validated = self.timeline.series, self._validated()
+        series, validated = self.timeline.series, self.split.validated
         sizes = np.array([np.diff([0, *self.split.bounds[key], len(series[key])]) for key in validated])
         train, validation, test = (
             f"{low:,}" if low == high else f"{low:,} to {high:,}"
@@ -202,14 +182,16 @@ class Preparation:
     def _decide_transforms(self) -> dict[str, Decision]:
         wanted = self.options.transform
         if wanted != "auto":
-            if STEPS[wanted].seasonal_diff and self.season == 1:
+            if TRANSFORMS[wanted].seasonal_diff and self.season == 1:
                 raise InputError(f"--transform {wanted} needs a season, and this data has none. Give --season.")
-            if STEPS[wanted].log and (bad := [key for key, values in self.training.items() if (values <= 0).any()]):
+            if TRANSFORMS[wanted].log and (
+                bad := [key for key, values in self.training.items() if (values <= 0).any()]
+            ):
                 raise InputError(
                     f"--transform {wanted} takes logs, but there are zero or negative values in {some(bad)}. "
                     "Choose a transform without a log."
                 )
-        traded = self.frequency == TRADING_DAYS
+        traded = self.frequency == calendar.TRADING_DAYS
         decisions = decide_all(self.training, self.season, wanted, traded=traded, horizon=self.horizon)
 
         counts = Counter(decision.transform for decision in decisions.values()).most_common()
@@ -228,5 +210,5 @@ class Preparation:
 def _ends(series: Series) -> list[dict[str, Any]]:
     return [
         {"time": time, "value": None if np.isnan(value) else float(value)}
-        for time, value in zip(format_times(series.time[[0, -1]]), series.values[[0, -1]], strict=True)
+        for time, value in zip(calendar.format_times(series.time[[0, -1]]), series.values[[0, -1]], strict=True)
     ]

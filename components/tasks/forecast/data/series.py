@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
@@ -15,11 +16,9 @@ from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.reading.covariates import truth_value
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
 
 LARGEST = 1e100  # squares of values, summed, must stay finite
 
@@ -118,3 +117,21 @@ def filled(values: Floats) -> Floats:
     """The series from its first observation on, with gaps filled from the past."""
     values = fill_forward(values)
     return values[np.isnan(values).sum() :]
+
+
+def fill_by_phase(values: Floats, season: int) -> Floats:
+    """Fill each gap along the last axis from the latest season that has a value at its phase."""
+    if not np.isnan(values).any():
+        return values
+    *batch, steps = values.shape
+    seasons = np.concatenate([np.full((*batch, -steps % season), np.nan), values], axis=-1).reshape(*batch, -1, season)
+    return fill_forward(seasons, axis=-2).reshape(*batch, -1)[..., -steps:]
+
+
+def nanmean(values: Floats, default: float = np.nan) -> Floats:
+    """The mean over the last axis, ignoring NaN. Unlike NumPy's, it gives `default` for no value, with no warning."""
+    sums, counts = values.sum(-1), np.full(values.shape[:-1], values.shape[-1])
+    if (gappy := np.isnan(sums)).any():  # usually few rows, and a masked sum is slower
+        known = ~np.isnan(values[gappy])
+        sums[gappy], counts[gappy] = np.where(known, values[gappy], 0).sum(-1), known.sum(-1)
+    return np.asarray(np.divide(sums, counts, out=np.full_like(sums, default), where=counts > 0))

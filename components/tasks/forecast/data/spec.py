@@ -1,12 +1,21 @@
 """The spec of a forecasting problem, derived from the data and stored in every Bundle."""
 
+from statistics import NormalDist
 from typing import Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.data.calendars.calendar import seasons_of
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Roles, Transform
+
+LEVELS = np.arange(1, 10) / 10
+"""Every forecast is [horizon, 9]: these quantiles, in the user's units."""
+MEDIAN = 4
+BANDS = (20, 40, 60, 80)
+"""The coverage, in percent, between each pair of quantiles, from the median outwards."""
+NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
 
 class TransformFlags(NamedTuple):
@@ -17,7 +26,7 @@ class TransformFlags(NamedTuple):
     diff: bool
 
 
-STEPS: dict[Transform, TransformFlags] = {
+TRANSFORMS: dict[Transform, TransformFlags] = {
     "none": TransformFlags(False, False, False),
     "log": TransformFlags(True, False, False),
     "diff": TransformFlags(False, False, True),
@@ -27,7 +36,6 @@ STEPS: dict[Transform, TransformFlags] = {
     "diff_seasonal_diff": TransformFlags(False, True, True),
     "log_diff_seasonal_diff": TransformFlags(True, True, True),
 }
-TRANSFORMS: dict[TransformFlags, Transform] = {steps: name for name, steps in STEPS.items()}
 
 
 class SeriesSpec(Settings):
@@ -65,7 +73,7 @@ class ForecastSpec(Settings):
     horizon: int = Field(ge=1)
     season: int = Field(ge=1)
     frequency: str | None
-    """The step, and any opening times, as `components.data.times.calendar` defines it."""
+    """The step, and any opening times, as `components.data.calendars.calendar` defines it."""
     typical_length: int = Field(ge=1)
     """The median number of steps in a training series, which bounds the windows worth trying."""
     transform: Transform
@@ -74,8 +82,8 @@ class ForecastSpec(Settings):
     long_seasons: tuple[int, ...] = ()
     """Further cycles, each longer than the one before: the week of hourly data. MASE goes by `season` alone."""
     covariates: tuple[Covariate, ...] = ()
-    other_frequency: tuple[str, ...] | None = None
-    """The series that were off their frequency in training, so requests may be too. None in an older Bundle."""
+    other_frequency: tuple[str, ...] = ()
+    """The series that were off their frequency in training, so requests may be too."""
     fill: Literal["zero", "missing"] | None = None
     """How a skipped time is filled, if the user gave --fill."""
 
@@ -105,6 +113,6 @@ class ForecastSpec(Settings):
         """The covariates of one kind, in the order of a series' columns."""
         return [covariate for covariate in self.covariates if covariate.kind == kind]
 
-    def steps(self, series_id: str | None) -> TransformFlags:
+    def transform_of(self, series_id: str | None) -> TransformFlags:
         known = None if series_id is None else self.series.get(series_id)
-        return STEPS[known.transform if known else self.transform]
+        return TRANSFORMS[known.transform if known else self.transform]

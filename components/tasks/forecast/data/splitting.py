@@ -1,4 +1,4 @@
-"""Splitting series by time into training, validation and test parts."""
+"""Join any validation and test files to the data, and split its series by time into three parts."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.series import Ints, Series, encoded, series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.reading.calendars.gaps import Calendar, with_absent_times, without_closed_rows
-from seqarena.components.tasks.forecast.reading.covariates import spread_static
+from seqarena.components.tasks.forecast.reading.covariates import broadcast_static
 from seqarena.components.tasks.forecast.reading.ends import end_together, series_ends
 
 _HELD_OUT = 0.15
@@ -43,14 +43,6 @@ class Timeline:
         return series_ends(self.frame)
 
 
-@dataclass(frozen=True)
-class Split:
-    """For each series, the step where validation starts and the step where the test starts."""
-
-    bounds: dict[str, tuple[int, int]]
-    too_short: list[str]
-
-
 def held_out_steps(length: int, horizon: int) -> int:
     """About 15% of a series, in whole horizons."""
     return horizon * max(round(_HELD_OUT * length / horizon), 1)
@@ -64,11 +56,9 @@ def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Tim
         if later is not None:
             rows, ahead, unknown = _continuation(frame, data, later, part)
             added[part] = {key: len(found) for key, found in rows_by_id(rows).items()}
-            frame = stacked([frame, rows])
+            frame = broadcast_static(stacked([frame, rows]), data.roles.static_covariates or ())
             kept = [] if future is None else [future[~future["id"].isin(added[part])]]
             future = stacked([*kept, ahead])
-            for name in data.roles.static_covariates or ():
-                spread_static(frame, name)
             if unknown:
                 warnings.append(f"Series of the {part} file with no history in the data are left out: {some(unknown)}.")
     future = future if future is not None and len(future) else None
@@ -76,104 +66,101 @@ def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Tim
     return Timeline(frame, rows_by_id(frame), series_of(frame), *files, warnings, future)
 
 
-def split(timeline: Timeline, horizon: int, test_size: float | None) -> Split:
-    """Split each series. One that is too short for both parts trains on everything except a test file's rows."""
-    bounds, too_short = {}, []
-    for key, series in timeline.series.items():
-        train, validation, _ = _sizes(timeline, key, horizon, test_size)
-        if timeline.validation is None and (train < _least(horizon) or np.isnan(series.values[:train]).all()):
-            too_short.append(key)
-            train, validation = len(series) - (timeline.test or {}).get(key, 0), 0
-        bounds[key] = (train, train + validation)
-    if timeline.validation is None and timeline.frame["time"].dtype.kind == "M" and end_together(timeline.ends):
-        common = _at_common_times(timeline, bounds, horizon)
-        bounds, too_short = bounds | common, [key for key in too_short if key not in common]
-    return Split(bounds, too_short)
+class Split:
+    """The parts of each series. One that is too short for both held-out parts trains on all but a test file's rows."""
 
+    def __init__(self, timeline: Timeline, horizon: int, test_size: float | None) -> None:
+        self.timeline, self.horizon, self.test_size = timeline, horizon, test_size
+        self.least = max(horizon, _MIN_TRAINING)
+        self.bounds: dict[str, tuple[int, int]] = {}
+        """For each series, the step where validation starts and the step where the test starts."""
+        too_short, common = [], {}
+        for key, series in timeline.series.items():
+            train, validation, _ = self._sizes(key)
+            if timeline.validation is None and not self._can_train(series, train):
+                too_short.append(key)
+                train, validation = len(series) - (timeline.test or {}).get(key, 0), 0
+            self.bounds[key] = (train, train + validation)
+        if timeline.validation is None and timeline.frame["time"].dtype.kind == "M" and end_together(timeline.ends):
+            self.bounds |= (common := self._at_common_times())
+        self.too_short = [key for key in too_short if key not in common]
 
-def require_validation(timeline: Timeline, result: Split, horizon: int, test_size: float | None) -> None:
-    """Refuse a split with no validation part, and say how many steps one would need."""
-    if any(start < end for start, end in result.bounds.values()):
-        return
-    if timeline.validation is not None:
-        raise InputError(f"--test-size {test_size:g} takes the whole validation file. Lower it, or give --test FILE.")
-    key = max(timeline.series, key=lambda name: len(timeline.series[name]))
-    _, validation, test = _sizes(timeline, key, horizon, test_size)
-    needed, length = _least(horizon) + validation + test, len(timeline.series[key])
-    if needed <= length:
-        raise InputError("No series has a value in its training part: all before the held-out steps are missing.")
-    cures = [flag for flag, helps in (("--horizon", horizon > 1), ("--test-size", test and not timeline.test)) if helps]
-    raise InputError(
-        f"A horizon of {horizon} needs a series of at least {needed} steps ({_least(horizon)} to train on, "
-        f"{validation} to validate and {test} to test), but the longest has {length}. "
-        + (f"Lower {' or '.join(cures)}." if cures else "Give more data.")
-    )
+    @property
+    def validated(self) -> list[str]:
+        return [key for key, (start, end) in self.bounds.items() if start < end]
 
+    def parts(self) -> list[pd.DataFrame]:
+        """The training, validation and test tables. A split that cannot be scored is refused, before any training."""
+        if not self.validated:
+            raise InputError(self._why_no_validation())
+        pieces = [np.split(self.timeline.rows[key], bounds) for key, bounds in self.bounds.items()]
+        parts = [taken(self.timeline.frame, np.concatenate(rows)) for rows in zip(*pieces, strict=True)]
+        for name, part in zip(("validation", "test"), parts[1:], strict=True):
+            if len(part) and part["value"].isna().all():
+                raise InputError(
+                    f"Every value in the {name} part is missing, so no forecast can be scored. "
+                    "Remove empty rows from the end of the data, or change --test-size."
+                )
+        return parts
 
-def require_values(timeline: Timeline, result: Split) -> None:
-    """Refuse a held-out part that has rows and no value, before any time is spent on training."""
-    pieces = [np.split(timeline.series[key].values, bounds)[1:] for key, bounds in result.bounds.items()]
-    for part, values in zip(("validation", "test"), map(np.concatenate, zip(*pieces, strict=True)), strict=True):
-        if len(values) and np.isnan(values).all():
-            raise InputError(
-                f"Every value in the {part} part is missing, so no forecast can be scored. "
-                "Remove empty rows from the end of the data, or change --test-size."
-            )
+    def _why_no_validation(self) -> str:
+        timeline, horizon = self.timeline, self.horizon
+        if timeline.validation is not None:
+            return f"--test-size {self.test_size:g} takes the whole validation file. Lower it, or give --test FILE."
+        key = max(timeline.series, key=lambda name: len(timeline.series[name]))
+        _, validation, test = self._sizes(key)
+        needed, length = self.least + validation + test, len(timeline.series[key])
+        if needed <= length:
+            return "No series has a value in its training part: all before the held-out steps are missing."
+        cures = ["--horizon"] * (horizon > 1) + ["--test-size"] * bool(test and not timeline.test)
+        return (
+            f"A horizon of {horizon} needs a series of at least {needed} steps ({self.least} to train on, "
+            f"{validation} to validate and {test} to test), but the longest has {length}. "
+            + (f"Lower {' or '.join(cures)}." if cures else "Give more data.")
+        )
 
+    def _at_common_times(self) -> dict[str, tuple[int, int]]:
+        """Cut each series at the same times as the median series, if that leaves it enough to train on.
 
-def parts(timeline: Timeline, result: Split) -> list[pd.DataFrame]:
-    """The training, validation and test tables."""
-    pieces = [np.split(timeline.rows[key], bounds) for key, bounds in result.bounds.items()]
-    return [taken(timeline.frame, np.concatenate(rows)) for rows in zip(*pieces, strict=True)]
-
-
-def _at_common_times(
-    timeline: Timeline, bounds: dict[str, tuple[int, int]], horizon: int
-) -> dict[str, tuple[int, int]]:
-    """Cut each series at the same times as the median series, if that leaves it enough to train on.
-
-    One model may learn from all the series, so it must not be scored on one at times that it saw in another.
-    """
-    cuts = sorted((timeline.series[key].time[start], key) for key, (start, end) in bounds.items() if start < end)
-    if not cuts:
-        return {}
-    first, median = cuts[len(cuts) // 2]
-    last, common = timeline.series[median].time[bounds[median][1] - 1], {}
-    for key, series in timeline.series.items():
-        limit = len(series) - (timeline.test or {}).get(key, 0)
+        One model may learn from all the series, so it must not be scored on one at times that it saw in another.
+        """
+        timeline, bounds = self.timeline, self.bounds
+        if not (cuts := sorted((timeline.series[key].time[bounds[key][0]], key) for key in self.validated)):
+            return {}
+        first, median = cuts[len(cuts) // 2]
+        last, common = timeline.series[median].time[bounds[median][1] - 1], {}
         has_test = timeline.test is None and bounds[median][1] < len(timeline.series[median])
-        end = series.steps_until(last) if has_test else limit
-        start = min(int(np.searchsorted(series.time, first)), end)
-        if start >= _least(horizon) and not np.isnan(series.values[:start]).all():
-            common[key] = (start, end)
-    return common
+        for key, series in timeline.series.items():
+            end = series.steps_until(last) if has_test else len(series) - (timeline.test or {}).get(key, 0)
+            if self._can_train(series, start := min(int(np.searchsorted(series.time, first)), end)):
+                common[key] = (start, end)
+        return common
 
+    def _can_train(self, series: Series, steps: int) -> bool:
+        return steps >= self.least and not np.isnan(series.values[:steps]).all()
 
-def _least(horizon: int) -> int:
-    return max(horizon, _MIN_TRAINING)
+    def _sizes(self, key: str) -> tuple[int, int, int]:
+        """The training, validation and test sizes of one series. The first is the remainder, and may be negative."""
+        timeline, horizon, test_size = self.timeline, self.horizon, self.test_size
+        length = len(timeline.series[key])
+        if timeline.test is not None:
+            test = timeline.test.get(key, 0)
+        elif test_size is None:
+            # The test must follow validation in time, and a given validation file is already the end of the data.
+            test = 0 if timeline.validation is not None else held_out_steps(length, horizon)
+        else:
+            test = max(round(test_size * length), 1) if 0 < test_size < 1 else int(test_size)
 
-
-def _sizes(timeline: Timeline, key: str, horizon: int, test_size: float | None) -> tuple[int, int, int]:
-    """The training, validation and test sizes of one series. The first is the remainder, and may be negative."""
-    length = len(timeline.series[key])
-    if timeline.test is not None:
-        test = timeline.test.get(key, 0)
-    elif test_size is None:
-        # The test must follow validation in time, and a given validation file is already the end of the data.
-        test = 0 if timeline.validation is not None else held_out_steps(length, horizon)
-    else:
-        test = max(round(test_size * length), 1) if 0 < test_size < 1 else int(test_size)
-
-    if timeline.validation is None:
-        own = length if timeline.test is None else length - test
-        spare = (length - test) // 2 // horizon * horizon  # validation never outgrows training
-        validation = max(min(held_out_steps(own, horizon), spare), horizon)
-    else:
-        validation = timeline.validation.get(key, 0)
-        if timeline.test is None:
-            test = min(test, validation)
-            validation -= test
-    return length - validation - test, validation, test
+        if timeline.validation is None:
+            own = length if timeline.test is None else length - test
+            spare = (length - test) // 2 // horizon * horizon  # validation never outgrows training
+            validation = max(min(held_out_steps(own, horizon), spare), horizon)
+        else:
+            validation = timeline.validation.get(key, 0)
+            if timeline.test is None:
+                test = min(test, validation)
+                validation -= test
+        return length - validation - test, validation, test
 
 
 def _continuation(
@@ -181,7 +168,10 @@ def _continuation(
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """The rows of `later` that follow `frame`, the future of those series, and the ids that `frame` lacks."""
     rows = later.frame if later.future is None else stacked([later.frame, later.future])
-    rows, known = _typed_like(frame, rows, data), series_of(frame)
+    known = series_of(frame)
+    for name, kind in data.roles.covariates:  # a later file cannot turn a column of numbers into one of words
+        if is_categorical(rows[column := COVARIATE + name]) and not is_categorical(frame[column]):
+            rows = rows.assign(**{column: encoded(rows[column], Covariate(name=name, kind=kind))})
     if rows["time"].dtype.kind != frame["time"].dtype.kind:
         raise InputError(f"One of the data and the {part} file has dates, the other step numbers. Use one kind.")
     if data.roles.id is None and later.roles.id is None:
@@ -191,13 +181,11 @@ def _continuation(
     for key, series in series_of(rows).items():
         if (past := known.get(key)) is None:
             continue
-        own, told = positions[key], positions[key] < len(later.frame)
-        if later.roles.time is None and not np.array_equal(series.values[told][: len(past)], past.values, True):
-            times[own] = past.time[-1] + np.arange(
-                1, len(own) + 1
-            )  # rows without times are numbered afresh in each file
-        if (after := times[own] > past.time[-1])[told].any():
-            _require_sequel(past, times[own][after], data, part)
+        own, given = positions[key], positions[key] < len(later.frame)
+        if later.roles.time is None and not np.array_equal(series.values[given][: len(past)], past.values, True):
+            times[own] = past.time[-1] + np.arange(1, len(own) + 1)  # each file numbers its rows afresh
+        if (after := times[own] > past.time[-1])[given].any():
+            _require_continuation(past, times[own][after], data, part)
             new[own[after]] = True
     unknown = [key for key in positions if key not in known]
     if len(unknown) == len(positions):
@@ -208,11 +196,11 @@ def _continuation(
             f"The {part} file has no time after the data's last ({format_times(known[key].time[-1:])[0]} for {key}). "
             "It must continue the series."
         )
-    last_told = pd.Series(times[: len(later.frame)]).groupby(np.asarray(rows["id"])[: len(later.frame)]).max()
+    last_given = pd.Series(times[: len(later.frame)]).groupby(np.asarray(rows["id"])[: len(later.frame)]).max()
     rows = _on_calendar_of(frame, taken(rows.assign(time=times), new), data)
-    limits = last_told.reindex(np.asarray(rows["id"]), fill_value=last_told.max()).to_numpy()
-    told = (rows["time"].to_numpy() <= limits) | rows["value"].notna().to_numpy()
-    return taken(rows, told), taken(rows, ~told), unknown
+    limits = last_given.reindex(np.asarray(rows["id"]), fill_value=last_given.max()).to_numpy()
+    given = (rows["time"].to_numpy() <= limits) | rows["value"].notna().to_numpy()
+    return taken(rows, given), taken(rows, ~given), unknown
 
 
 def _on_calendar_of(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
@@ -228,16 +216,7 @@ def _on_calendar_of(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> p
     return taken(both, (both["time"] > last.transform("max")).to_numpy())
 
 
-def _typed_like(frame: pd.DataFrame, rows: pd.DataFrame, data: Dataset) -> pd.DataFrame:
-    """Encode as numbers the covariates of `rows` that are numeric in `frame`, so a later file cannot change a type."""
-    for name, kind in data.roles.covariates:
-        column = COVARIATE + name
-        if is_categorical(rows[column]) and not is_categorical(frame[column]):
-            rows = rows.assign(**{column: encoded(rows[column], Covariate(name=name, kind=kind))})
-    return rows
-
-
-def _require_sequel(past: Series, times: NDArray[Any], data: Dataset, part: str) -> None:
+def _require_continuation(past: Series, times: NDArray[Any], data: Dataset, part: str) -> None:
     """Refuse `times` with a different step from `past`, or that follow a gap longer than `past` itself."""
     frequency, dated = data.own_frequencies.get(str(past.id), data.frequency), past.time.dtype.kind == "M"
     if (steps := other_step(times, frequency)) and not other_step(past.time, frequency) and not data.roles.fill:

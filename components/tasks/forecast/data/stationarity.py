@@ -1,6 +1,5 @@
 """ADF and KPSS on a series' training part, and the transform that they call for."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,18 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from arch.unitroot import ADF, KPSS
 from arch.utility.exceptions import InfeasibleTestException
+from statsmodels.tsa.adfvalues import mackinnonp
 
 from seqarena.components.data.tables.dataset import Transform, TransformName
 from seqarena.components.tasks.forecast.data.seasonality import seasonal_strength
 from seqarena.components.tasks.forecast.data.series import Floats, filled
-from seqarena.components.tasks.forecast.data.spec import STEPS, TRANSFORMS, TransformFlags
+from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, TransformFlags
 
 _MAX_LENGTH = 2500
 _MIN_LENGTH = 12
-_MOST_TESTED = 500  # series; the tests of one take about 13 ms
+_MOST_SHOWN = 500  # series; an ADF test takes about 5 ms, and the p-values of a series up to two more
 _NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
 _CLEAR_GAIN = 0.75  # a second difference must cut the error to this share
 _LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
+_KPSS_LIMITS = {0.05: 0.461361, 0.01: 0.743459, 0.001: 1.167858}  # exact, where arch's p-value is interpolated
+_NAMES = {flags: name for name, flags in TRANSFORMS.items()}
 
 
 class Evidence(NamedTuple):
@@ -48,14 +50,10 @@ class Decision:
 def decide_all(
     series: Mapping[str, Floats], season: int, wanted: TransformName, *, traded: bool, horizon: int
 ) -> dict[str, Decision]:
-    """Choose each series' transform. Of very many, an evenly spaced sample is tested, and the rest follow it."""
-    keys = list(series)
-    sample = {keys[place] for place in np.linspace(0, len(series) - 1, _MOST_TESTED).round().astype(int)}
-    choose = partial(decide, season=season, wanted=wanted, traded=traded, horizon=horizon, verdicts=defaultdict(list))
-    decisions = {
-        key: choose(series[key], sampled=key in sample) for key in sorted(keys, key=lambda key: key not in sample)
-    }
-    return {key: decisions[key] for key in keys}
+    """Choose each series' transform. Of very many, only an evenly spaced sample gets p-values to show."""
+    shown = set(np.linspace(0, len(series) - 1, _MOST_SHOWN).round().tolist())
+    choose = partial(decide, season=season, wanted=wanted, traded=traded, horizon=horizon)
+    return {key: choose(values, shown=place in shown) for place, (key, values) in enumerate(series.items())}
 
 
 def decide(
@@ -65,58 +63,48 @@ def decide(
     *,
     traded: bool = False,
     horizon: int = 1,
-    verdicts: defaultdict[bool, list[bool]] | None = None,
-    sampled: bool = True,
+    shown: bool = True,
 ) -> Decision:
     """Choose the transform of one training series. `traded` says that its steps are trading days.
 
-    `verdicts` collects whether the tested series were stationary, with and without a seasonal difference. One that is
-    not `sampled` gets no p-values, and takes their majority.
+    If the p-values are not `shown`, only the tests that the choice depends on are run.
     """
-    verdicts = defaultdict(list) if verdicts is None else verdicts
     positive = not (values <= 0).any()
     # Filling gaps would invent persistence, so only the seasonal measures, which need every phase, see filled values.
     values = values[-max(_MAX_LENGTH, 4 * season) :]
     whole = filled(values)
 
     @cache
-    def tested(steps: TransformFlags) -> Evidence:
-        return _test(_apply(values, steps, season))
-
-    def is_stationary(steps: TransformFlags) -> bool:
-        alike = verdicts[steps.seasonal_diff]
-        if alike and not sampled:
-            return 2 * sum(alike) > len(alike)
-        alike.append(tested(steps).stationary)
-        return alike[-1]
+    def tested(flags: TransformFlags) -> Evidence:
+        return _test(_apply(values, flags, season), shown)
 
     strength = seasonal_strength(np.log(whole) if positive else whole, season)
 
     if wanted != "auto":
-        steps, reason = STEPS[wanted], "set by --transform"
+        flags, reason = TRANSFORMS[wanted], "set by --transform"
     elif not len(whole) or whole.min() == whole.max():
-        steps, reason = STEPS["none"], "constant"
+        flags, reason = TRANSFORMS["none"], "constant"
     elif strength is not None and strength > _strong_season(len(whole) / season):
         # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
         log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
-        steps = TransformFlags(bool(log), True, False)
-        if not is_stationary(steps):
-            steps, reason = steps._replace(diff=True), "a strong season, and a level that wanders"
-        elif _carries_on(_apply(whole, steps, season), horizon):
-            steps, reason = steps._replace(diff=True), "a strong season, and a trend"
+        flags = TransformFlags(bool(log), True, False)
+        if not tested(flags).stationary:
+            flags, reason = flags._replace(diff=True), "a strong season, and a level that wanders"
+        elif _carries_on(_apply(whole, flags, season), horizon):
+            flags, reason = flags._replace(diff=True), "a strong season, and a trend"
         else:
             reason = "a strong season"
-    elif is_stationary(STEPS["none"]):
-        steps, reason = STEPS["none"], "stationary"
+    elif tested(TRANSFORMS["none"]).stationary:
+        flags, reason = TRANSFORMS["none"], "stationary"
     else:
-        steps = TransformFlags(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
-        untestable = sampled and tested(STEPS["none"]).adf_p is None
+        flags = TransformFlags(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
+        untestable = shown and tested(TRANSFORMS["none"]).adf_p is None
         reason = "too short to test" if untestable else "a level that wanders or trends"
 
-    if not sampled:
-        return Decision(TRANSFORMS[steps], f"{reason}; not in the tested sample", None, None, None, None, strength)
-    before, after = tested(STEPS["none"]), tested(steps)
-    return Decision(TRANSFORMS[steps], reason, before.adf_p, before.kpss_p, after.adf_p, after.kpss_p, strength)
+    if not shown:
+        return Decision(_NAMES[flags], reason, None, None, None, None, strength)
+    before, after = tested(TRANSFORMS["none"]), tested(flags)
+    return Decision(_NAMES[flags], reason, before.adf_p, before.kpss_p, after.adf_p, after.kpss_p, strength)
 
 
 def adf_p(values: Floats) -> float | None:
@@ -126,17 +114,16 @@ def adf_p(values: Floats) -> float | None:
             lags = ADF(values, max_lags=most, method="bic").lags
             test = ADF(values[most - lags :], lags=lags)  # on the rows on which the lags were compared
             if test.regression.ssr > 1e-16:
-                return float(test.pvalue)
+                return float(mackinnonp(test.stat))  # MacKinnon's published table; arch simulated its own
     return None
 
 
-def kpss_p(values: Floats) -> float:
-    """The p-value of the KPSS test around a constant. That of statsmodels would stop at 0.01."""
-    size = len(values)
-    return float(KPSS(values, lags=min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 3)).pvalue)
+def kpss(values: Floats) -> KPSS:
+    """The KPSS test around a constant. The p-value of statsmodels would stop at 0.01."""
+    return KPSS(values, lags=min(int(np.ceil(12 * (len(values) / 100) ** 0.25)), len(values) // 3))
 
 
-def _test(values: Floats) -> Evidence:
+def _test(values: Floats, shown: bool) -> Evidence:
     values = values[~np.isnan(values)]
     spread = values.std() if len(values) else 0.0
     if len(values) and spread <= 1e-9 * np.abs(values).max():
@@ -144,13 +131,17 @@ def _test(values: Floats) -> Evidence:
     if len(values) < _MIN_LENGTH:
         return Evidence(None, None, False)
     values = (values - values.mean()) / spread
-    adf, kpss = adf_p(values), kpss_p(values)
+    test = kpss(values)
+    passes = {level: bool(test.stat < limit) for level, limit in _KPSS_LIMITS.items()}
+    adf = adf_p(values) if shown or passes[0.001] else None  # no result of ADF could outweigh that KPSS
     if adf is None:  # no noise at all: a line, or a cycle
-        return Evidence(None, kpss, kpss > 0.05)
-    # Differencing a very persistent series costs little, and pulling a walk back to its mean costs much.
-    if np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK):
-        return Evidence(adf, kpss, adf < 1e-4 and kpss > 0.01)
-    return Evidence(adf, kpss, (adf < 0.05 and kpss > 0.05) or (adf < 0.005 and kpss > 0.001))
+        stationary = passes[0.05]
+    elif np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK):
+        # Differencing a very persistent series costs little, and pulling a walk back to its mean costs much.
+        stationary = adf < 1e-4 and passes[0.01]
+    else:
+        stationary = (adf < 0.05 and passes[0.05]) or (adf < 0.005 and passes[0.001])
+    return Evidence(adf, float(test.pvalue), stationary)
 
 
 def _carries_on(changes: Floats, horizon: int) -> bool:
@@ -171,12 +162,12 @@ def _strong_season(cycles: float) -> float:
     return min(0.25 + 1.5 / cycles, 0.64)
 
 
-def _apply(values: Floats, steps: TransformFlags, season: int) -> Floats:
-    if steps.log:
+def _apply(values: Floats, flags: TransformFlags, season: int) -> Floats:
+    if flags.log:
         values = np.log(values)
-    if steps.seasonal_diff:
+    if flags.seasonal_diff:
         values = values[season:] - values[:-season]
-    return np.diff(values) if steps.diff else values
+    return np.diff(values) if flags.diff else values
 
 
 def _log_gain(values: Floats, lag: int) -> float:

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqarena.components.core.task import Calibration
-from seqarena.components.tasks.forecast.data.quantiles import apply_widths, fit_widths
 from seqarena.components.tasks.forecast.data.series import Floats, Series
+from seqarena.components.tasks.forecast.data.spec import BANDS, MEDIAN
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
+
+_PRIOR_CASES = 5  # the number of cases at which a correction gets half of its full weight
+_MAX_CORRECTION = 10.0
 
 
 def fit_calibration(quantiles: Floats, truth: Truth) -> Calibration:
@@ -40,6 +43,33 @@ def calibrated(quantiles: Floats, instances: Sequence[Series], calibration: Cali
             if _never_negative(instances[case]):
                 quantiles[case] = np.maximum(quantiles[case], 0)
     return quantiles
+
+
+def fit_widths(quantiles: Floats, actual: Floats) -> list[float]:
+    """For each band, the factor on its width that would have given its nominal coverage, shrunk towards 1.
+
+    The arguments are [cases, horizon, 9] and [cases, horizon].
+    """
+    error = actual - quantiles[..., MEDIAN]
+    widths = []
+    for reach, band in enumerate(BANDS, start=1):
+        edge = np.where(error > 0, quantiles[..., MEDIAN + reach], quantiles[..., MEDIAN - reach])
+        room = np.abs(edge - quantiles[..., MEDIAN])
+        usable = (room > 0) & ~np.isnan(error)  # no factor can widen a band of no width
+        # Errors within one case are correlated, so its n steps count as sqrt(n) independent cases.
+        evidence = np.sqrt(usable.sum(1)).sum()
+        needed = np.quantile(np.abs(error[usable]) / room[usable], band / 100) if evidence else 1.0
+        needed = np.clip(needed, 1 / _MAX_CORRECTION, _MAX_CORRECTION)
+        widths.append(float(needed ** (evidence / (evidence + _PRIOR_CASES))))
+    return widths
+
+
+def apply_widths(quantiles: Floats, widths: list[float]) -> Floats:
+    """Stretch each band around the median, keeping every band inside the next."""
+    median = quantiles[..., MEDIAN, None]
+    below = np.maximum.accumulate((median - quantiles[..., MEDIAN - 1 :: -1]) * widths, axis=-1)
+    above = np.maximum.accumulate((quantiles[..., MEDIAN + 1 :] - median) * widths, axis=-1)
+    return np.concatenate([median - below[..., ::-1], median, median + above], axis=-1)
 
 
 def _never_negative(series: Series) -> bool:

@@ -4,8 +4,9 @@ The Bundle that ships was refitted on all of its data, so only later data can ju
 the refit, stopped where the validation part ends, and so leaves the test part to be judged on.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,35 +15,26 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
 from seqarena.components.core.task import EvaluationSet, Prediction
-from seqarena.components.data.calendars.calendar import have_same_times
-from seqarena.components.data.tables.canonical import without_future
+from seqarena.components.data.calendars.calendar import have_same_times, parse_times
+from seqarena.components.data.tables.canonical import grouped, rows_by_id, stacked, taken, without_future
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.evaluation.metric_inputs import at_steps
-from seqarena.components.tasks.forecast.evaluation.origins import align_with_history, cut_at, rolling_cases
-from seqarena.components.tasks.forecast.evaluation.unseen import (
-    Seen,
-    prepend_history,
-    seen_before_test,
-    seen_by_cutoffs,
-    shares_series,
-    split_seen_unseen,
-)
+from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 
 _LATER = "after the model's data"
 _TESTED = "of the test part, with the model as it was tested, before any refit on them"
 _OTHER_SERIES = "at the end of series that are not the model's"
 _NO_HISTORY = "Its history is not at hand, so whether the model has seen these series under other ids cannot be known."
+_LANDMARK = 8  # consecutive values that identify a position in a series
 
 
-@dataclass(frozen=True)
-class _Forecaster:
+class _Seen(NamedTuple):
     """A shipped or tested Bundle, and the part of each series that it has seen."""
 
     bundle: Bundle
-    seen: Seen
+    series: Mapping[str, Series]
     notes: Sequence[str] = ()
 
 
@@ -59,8 +51,11 @@ class ForecastEvaluator(Evaluator):
                     yield self._after(tested, f"the series of {model.label}", history, None, _TESTED)
             return
         shipped, history = list(map(_shipped, models, histories)), histories[0]
-        rows = data.frame if history is None else _aligned(data, history, models[0].bundle.task.spec)
-        if len(models) == 1 and not shares_series(rows, shipped[0].seen):
+        rows = data.frame if history is None else align_with_history(data, history)
+        series, seen = series_of(rows), shipped[0].series
+        for one in series.values() if history is not None else ():
+            require_frequency(one, models[0].bundle.task.spec)
+        if len(models) == 1 and not (series.keys() & seen.keys() or _landmarks(series) & _landmarks(seen)):
             warnings = [_NO_HISTORY] if history is None else []
             yield Unseen(GIVEN_DATA, [models[0].bundle], rows, 0, scope=_OTHER_SERIES, warnings=warnings)
             return
@@ -77,15 +72,10 @@ class ForecastEvaluator(Evaluator):
         """Several Bundles get the origins of the shortest horizon, each with the covariates that its own needs."""
         if len(unseen.bundles) == 1:
             return super().cases(unseen)
-        common = {"horizon": self.fewest(unseen.bundles), "series": {}}
-        specs = [bundle.task.spec for bundle in unseen.bundles]
-        truths = [rolling_cases(one.model_copy(update=common), unseen.rows, unseen.past, False).truth for one in specs]
-        cases = []
-        for spec, truth in zip(specs, truths, strict=True):
-            origins = zip(truth.owner, truth.start, strict=True)
-            instances = [cut_at(truth.series[owner], start, spec.horizon) for owner, start in origins]
-            cases.append(EvaluationSet(instances, truths[0]))  # MASE is scaled by a season: the challenger's, for all
-        return cases
+        # A series' own frequency could give each Bundle other origins.
+        specs = [bundle.task.spec.model_copy(update={"series": {}}) for bundle in unseen.bundles]
+        cases = [rolling_cases(spec, unseen.rows, unseen.past, horizon=self.fewest(unseen.bundles)) for spec in specs]
+        return [replace(own, truth=cases[0].truth) for own in cases]  # MASE is scaled by the challenger's season
 
     def used(self, unseen: Unseen, cases: EvaluationSet[Series]) -> int:
         return int((~np.isnan(cases.truth.actual)).sum())
@@ -109,24 +99,40 @@ class ForecastEvaluator(Evaluator):
             yield f"it has the frequency {ours.frequency or 'none'}, in place of {theirs.frequency or 'none'}"
 
     def _after(
-        self, models: Sequence[_Forecaster], source: str, rows: pd.DataFrame, history: pd.DataFrame | None, scope: str
+        self, models: Sequence[_Seen], source: str, rows: pd.DataFrame, history: pd.DataFrame | None, scope: str
     ) -> Unseen:
         """The `rows` after all that the models have seen. `history` may precede them."""
-        past, later = split_seen_unseen(rows, [model.seen for model in models])
+        series, is_seen = series_of(rows), np.zeros(len(rows), dtype=np.bool_)
+        steps = np.max([_steps_seen(series, model.series) for model in models], axis=0)
+        for places, count in zip(rows_by_id(rows).values(), steps, strict=True):
+            is_seen[places[:count]] = True
+        past = taken(rows, is_seen)
         dropped, notes = self.size(past), [note for model in models for note in model.notes]
-        past = past if history is None else prepend_history(past, history, rows)
+        if history is not None:
+            times, before = history["time"].to_numpy(), np.zeros(len(history), dtype=np.bool_)
+            for key, places in rows_by_id(history).items():
+                before[places] = key in series and times[places] < series[key].time[0]
+            past = grouped(stacked([taken(history, before).reindex(columns=past.columns), past]))
         if len(set(horizons := [model.bundle.task.spec.horizon for model in models])) > 1:
-            steps = " and ".join(map(str, horizons))
-            notes.insert(0, f"The two forecast {steps} steps, so they are compared on the first {min(horizons)}.")
+            both = " and ".join(map(str, horizons))
+            notes.insert(0, f"The two forecast {both} steps, so they are compared on the first {min(horizons)}.")
         bundles = [model.bundle for model in models]
-        return Unseen(source, bundles, later, dropped, past if len(past) else None, scope, notes)
+        return Unseen(source, bundles, taken(rows, ~is_seen), dropped, past if len(past) else None, scope, notes)
 
 
-def _aligned(data: Dataset, history: pd.DataFrame, spec: ForecastSpec) -> pd.DataFrame:
-    """The rows of a later file, named and numbered so that they follow on from `history`."""
-    frame = align_with_history(data, history)
-    for series in series_of(frame).values():
-        require_frequency(series, spec)
+def align_with_history(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
+    """The table of `data`, with ids and step numbers that continue `past` if its file has no id or time column."""
+    frame, known = data.frame.copy(), series_of(past)
+    if data.roles.id is None and len(known) == frame["id"].nunique() == 1:
+        frame["id"] = next(iter(known))
+    if data.roles.time is None:
+        for key, rows in rows_by_id(frame).items():
+            before = known.get(key)
+            if before is None or before.time.dtype.kind == "M":
+                continue
+            shared = min(len(before), len(rows))
+            if not np.array_equal(frame["value"].to_numpy()[rows[:shared]], before.values[:shared], equal_nan=True):
+                frame.iloc[rows, frame.columns.get_loc("time")] += before.time[-1]
     return frame
 
 
@@ -136,14 +142,48 @@ def _history(model: TrainedModel, *, required: bool) -> pd.DataFrame | None:
     return None if history is None else without_future(history)[0]
 
 
-def _shipped(model: TrainedModel, history: pd.DataFrame | None) -> _Forecaster:
-    return _Forecaster(model.bundle, seen_by_cutoffs(model.bundle.task.spec) if history is None else series_of(history))
+def _shipped(model: TrainedModel, history: pd.DataFrame | None) -> _Seen:
+    """The Bundle that ships. Without its `history`, only each series' cutoff time is known, and no values."""
+    if history is not None:
+        return _Seen(model.bundle, series_of(history))
+    cutoffs = {key: parse_times([known.cutoff]) for key, known in model.bundle.task.spec.series.items()}
+    return _Seen(model.bundle, {key: Series(key, time, np.full(1, np.nan)) for key, time in cutoffs.items()})
 
 
-def _tested(model: TrainedModel, history: pd.DataFrame | None) -> _Forecaster:
+def _tested(model: TrainedModel, history: pd.DataFrame | None) -> _Seen:
     """The tested Bundle, or the shipped one where it is not known which values were held out."""
     try:
         test, bundle = model.part("test"), model.tested()
     except InputError as gone:
-        return replace(_shipped(model, history), notes=[f"{gone} All of its history counts as seen."])
-    return _shipped(model, None) if history is None else _Forecaster(bundle, seen_before_test(history, test))
+        return _shipped(model, history)._replace(notes=[f"{gone} All of its history counts as seen."])
+    if history is None:
+        return _shipped(model, None)
+    whole, held_out = series_of(history), series_of(test) if len(test) else {}
+    ends = {key: int(np.searchsorted(whole[key].time, series.time[0])) for key, series in held_out.items()}
+    return _Seen(bundle, {key: series[: ends.get(key)] for key, series in whole.items()})
+
+
+def _landmarks(series: Mapping[str, Series]) -> set[tuple[float, ...]]:
+    """The values at either end of each series, by which it is recognised under another id."""
+    ends = (part for one in series.values() for part in (one.values[:_LANDMARK], one.values[-_LANDMARK:]))
+    # Unrelated series may well share a run of zeros.
+    return {tuple(end.tolist()) for end in ends if not np.isnan(end).any() and len(set(end)) > _LANDMARK / 2}
+
+
+def _steps_seen(series: Mapping[str, Series], seen: Mapping[str, Series]) -> list[int]:
+    known = {key: one for key, one in seen.items() if len(one)}
+    # An unknown series may be a training series renamed, or correlated with one, so it gets the latest cutoff.
+    latest = max(known.values(), key=lambda one: one.time[-1])
+    if any(one.time.dtype.kind != latest.time.dtype.kind for one in series.values()):
+        raise InputError("Of this data and the model's own, one has dates and the other step numbers. Use one kind.")
+    return [_steps_shared(one, known.get(key, latest)) for key, one in series.items()]
+
+
+def _steps_shared(series: Series, seen: Series) -> int:
+    steps, landmark = series.steps_until(seen.time[-1]), seen.values[-_LANDMARK:]
+    if series.time.dtype.kind == "M" or len(series) < len(landmark) or np.isnan(landmark).all():
+        return steps
+    # Rows without times are numbered afresh in each file, so what was seen may now stand later.
+    windows = np.lib.stride_tricks.sliding_window_view(series.values, len(landmark))
+    ends = np.flatnonzero(np.isclose(windows, landmark, rtol=1e-12, atol=0, equal_nan=True).all(1)) + len(landmark)
+    return steps if steps in ends else max([steps, *ends.tolist()])

@@ -1,26 +1,19 @@
 """Rolling origins: the cases in a held-out part, one horizon apart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.data.calendars.calendar import future_times, parse_times
-from seqarena.components.data.tables.canonical import rows_by_id
+from seqarena.components.data.calendars.calendar import future_times
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
 from seqarena.components.tasks.forecast.data.series import Covariates, Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.data.splitting import held_out_steps
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.data.tables.dataset import Dataset
 
 _THIN_CASES = 1000
 _THIN_SERIES = 500
@@ -47,19 +40,22 @@ class Truth:
 
 
 def rolling_cases(
-    spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, thin: bool
+    spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False, horizon: int = 0
 ) -> EvaluationSet[Series]:
     """Every forecast that can be scored on `held_out`. Each instance is a view of its series up to the origin.
 
-    Only known covariates go further: by one horizon, with NaN beyond the end of `held_out`.
+    Only known covariates go further: by the spec's horizon, with NaN beyond the end of `held_out`. A shorter `horizon`
+    scores only so many steps. A series with no `past` is scored on its last part.
     """
-    horizon = spec.horizon
+    horizon = horizon or spec.horizon
     earlier = {} if past is None else series_of(past, spec.covariates)
     found = []
     for key, later in series_of(held_out, spec.covariates).items():
-        if key not in earlier:
+        if key in earlier:
+            series, first = _after(spec, earlier[key], later, horizon)
+        else:
             require_frequency(later, spec)
-        series, first = _after(spec, earlier[key], later) if key in earlier else (later, _first_unseen(spec, later))
+            series, first = later, _last_part(later, horizon)
         if starts := _starts(series, first, horizon):
             found.append((series, first, starts))
     if not found and len(held_out):
@@ -87,23 +83,7 @@ def rolling_cases(
         actual=actual,
         season=spec.season,
     )
-    return EvaluationSet([cut_at(series, step, horizon) for series, _, starts in found for step in starts], truth)
-
-
-def align_with_history(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
-    """The table of `data`, with ids and step numbers that continue `past` if its file has no id or time column."""
-    frame, known = data.frame.copy(), series_of(past)
-    if data.roles.id is None and len(known) == frame["id"].nunique() == 1:
-        frame["id"] = next(iter(known))
-    if data.roles.time is None:
-        for key, rows in rows_by_id(frame).items():
-            before = known.get(key)
-            if before is None or before.time.dtype.kind == "M":
-                continue
-            shared = min(len(before), len(rows))
-            if not np.array_equal(frame["value"].to_numpy()[rows[:shared]], before.values[:shared], equal_nan=True):
-                frame.iloc[rows, frame.columns.get_loc("time")] += before.time[-1]
-    return frame
+    return EvaluationSet([_cut(series, step, spec.horizon) for series, _, starts in found for step in starts], truth)
 
 
 def naive_error(values: Floats, season: int) -> float:
@@ -116,7 +96,7 @@ def naive_error(values: Floats, season: int) -> float:
     return 0.0
 
 
-def cut_at(series: Series, origin: int, horizon: int) -> Series:
+def _cut(series: Series, origin: int, horizon: int) -> Series:
     if (given := series.covariates) is not None:
         known = given.known[: origin + horizon]
         if short := origin + horizon - len(known):
@@ -125,7 +105,7 @@ def cut_at(series: Series, origin: int, horizon: int) -> Series:
     return Series(series.id, series.time[:origin], series.values[:origin], given)
 
 
-def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int]:
+def _after(spec: ForecastSpec, past: Series, later: Series, horizon: int) -> tuple[Series, int]:
     """The two as one series, with `later` winning where they overlap, and the first step to score."""
     if past.time.dtype.kind != later.time.dtype.kind:
         raise InputError(f"The series {later.id} has dates in one table and step numbers in the other. Use one kind.")
@@ -143,16 +123,7 @@ def _after(spec: ForecastSpec, past: Series, later: Series) -> tuple[Series, int
         # Neither table covers the time between them, so it is missing even where a time with no row is zero.
         series = on_calendar(series, spec.model_copy(update={"fill": spec.fill and "missing"}))
     first = series.steps_until(past.time[-1])
-    return series, first if 0 < first < len(series) else max(_last_part(series, spec.horizon), kept)
-
-
-def _first_unseen(spec: ForecastSpec, series: Series) -> int:
-    """The first step after the model's cutoff, if the series has steps on both sides of it."""
-    if known := spec.series.get(str(series.id)):
-        cutoff = parse_times([known.cutoff])
-        if cutoff.dtype.kind == series.time.dtype.kind and 0 < (first := series.steps_until(cutoff[0])) < len(series):
-            return first
-    return _last_part(series, spec.horizon)
+    return series, first if 0 < first < len(series) else max(_last_part(series, horizon), kept)
 
 
 def _last_part(series: Series, horizon: int) -> int:

@@ -1,7 +1,5 @@
 """Score forecasts. Every metric is a ratio of sums over points, so any of them can be resampled and tested."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,8 +7,8 @@ import numpy as np
 
 from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.evaluation.scorecard import Metric, Scorecard
-from seqarena.components.tasks.forecast.data.quantiles import MEDIAN, pinball
 from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.evaluation import significance
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
 
@@ -89,11 +87,12 @@ class ForecastScorecard(Scorecard):
                 size = np.abs(actual) + np.abs(forecast)
                 return each_series * 200 * error / np.where(size > 0, size, 1), each_series
             case "wql":
-                return each_point * 2 * pinball(self.quantiles, actual), each_point * np.abs(actual)
+                errors = actual[..., None] - self.quantiles
+                pinball = np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(-1)
+                return each_point * 2 * pinball, each_point * np.abs(actual)
             case "coverage":
-                return each_point * (
-                    (self.quantiles[..., 0] <= actual) & (actual <= self.quantiles[..., -1])
-                ), each_point
+                inside = (self.quantiles[..., 0] <= actual) & (actual <= self.quantiles[..., -1])
+                return each_point * inside, each_point
         raise KeyError(metric)
 
     def _window(self, index: int) -> dict[str, Any]:

@@ -1,13 +1,12 @@
-"""Many series in one array, from which a global model cuts excerpts as it needs them."""
-
-from __future__ import annotations
+"""Many series in one array, from which trees and networks cut excerpts, and the scaling that both apply."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from seqarena.components.tasks.forecast.data.series import Covariates, Floats, Ints, Series
+from seqarena.components.tasks.forecast.data.series import Covariates, Flags, Floats, Ints, Series
+from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
 
 _NONE = np.empty((0, 0))
 
@@ -24,39 +23,51 @@ class PanelSlices:
     """[batch, reach + horizon, columns]"""
     static: Floats
     """[batch, columns]"""
+    transforms: Flags
+    """[batch, 3]: each series' `TransformFlags`."""
 
 
 class Panel:
     """`owner` indexes a series and `origin` its first step to forecast. Only `future` returns values from there on."""
 
-    def __init__(self, series: Sequence[Series], reach: int, horizon: int) -> None:
-        self.reach, self.horizon = reach, horizon
+    def __init__(self, spec: ForecastSpec, series: Sequence[Series], reach: int) -> None:
+        self.reach, self.horizon = reach, spec.horizon
+        self.transforms: Flags = np.array([spec.transform_of(one.id) for one in series])
         self.lengths: Ints = np.array([len(one) for one in series], dtype=np.int64)
         given = [one.covariates or Covariates(_NONE, _NONE, np.empty(0)) for one in series]
         self._values = _Joined([one.values for one in series])
         self._past = _Joined([one.past for one in given])
-        self._known = _Joined([one.known[: length + horizon] for one, length in zip(given, self.lengths, strict=True)])
+        self._known = _Joined([one.known[: end + spec.horizon] for one, end in zip(given, self.lengths, strict=True)])
         self._static = np.array([one.static for one in given])
 
     def excerpts(self, owner: Ints, origin: Ints) -> PanelSlices:
         steps = origin[:, None] + np.arange(-self.reach, self.horizon)
-        before = steps[:, : self.reach]
-        return PanelSlices(
-            self._values.at(owner, before),
-            self._past.at(owner, before),
-            self._known.at(owner, steps),
-            self._static[owner],
-        )
+        history, past = (rows.at(owner, steps[:, : self.reach]) for rows in (self._values, self._past))
+        return PanelSlices(history, past, self._known.at(owner, steps), self._static[owner], self.transforms[owner])
 
     def future(self, owner: Ints, origin: Ints) -> Floats:
         """[batch, horizon]: the values to learn from."""
         return self._values.at(owner, origin[:, None] + np.arange(self.horizon))
 
 
-def latest(series: Sequence[Series], reach: int, horizon: int) -> PanelSlices:
+def latest(spec: ForecastSpec, series: Sequence[Series], reach: int) -> PanelSlices:
     """The excerpt at the end of each series, which is what a request asks about."""
-    panel = Panel([one[-reach:] for one in series], reach, horizon)
+    panel = Panel(spec, [one[-reach:] for one in series], reach)
     return panel.excerpts(np.arange(len(series)), panel.lengths)
+
+
+def relative(values: Floats, last: Floats, log: Flags) -> Floats:
+    """Differences from the last value, or log ratios to it. Either way a constant comes back exactly."""
+    changes, rows = values - last, log[:, 0]
+    ratios = values[rows] / last[rows]
+    changes[rows] = np.log(np.where(ratios > 0, ratios, np.nan))
+    return changes
+
+
+def standardised(values: Floats, covariates: Sequence[Covariate]) -> Floats:
+    """Standardise numbers by the training part's mean and deviation. Category indices are unchanged."""
+    centre, scale = np.array([(covariate.centre, covariate.scale) for covariate in covariates]).reshape(-1, 2).T
+    return np.asarray((values - centre) / scale)
 
 
 class _Joined:

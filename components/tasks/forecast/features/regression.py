@@ -6,9 +6,8 @@ Series differ in how much a promotion or a price moves them, which one global ne
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.tasks.forecast.data.series import Floats, nanmean
 from seqarena.components.tasks.forecast.data.spec import Covariate
 
 _MAX_CATEGORIES = 12  # a window cannot tell more effects apart; the network's embedding learns those across windows
@@ -34,15 +33,15 @@ def effects(level: Floats, causes: Floats, transform: Callable[[Floats], Floats]
     """
     reach = level.shape[1]
     x = np.ascontiguousarray(causes.transpose(2, 0, 1))  # [columns, batch, steps]
-    x = np.nan_to_num(x - _mean(x[..., :reach], ~np.isnan(x[..., :reach])))
+    x = np.nan_to_num(x - nanmean(x[..., :reach], 0)[..., None])
     # A line fitted to a narrow range says little about values far outside it.
     low, high = x[..., :reach].min(-1, keepdims=True), x[..., :reach].max(-1, keepdims=True)
     x = x.clip(2 * low - high, 2 * high - low)
 
-    y, design = transform(level), transform(x[..., :reach])
-    rows = ~np.isnan(y)
-    y = np.where(rows, y - _mean(y, rows), 0)[..., None]  # [batch, rows, 1]
-    design = np.where(rows, design - _mean(design, rows), 0).transpose(1, 0, 2)  # [batch, columns, rows]
+    rows = ~np.isnan(y := transform(level))
+    design = np.where(rows, transform(x[..., :reach]), np.nan)
+    y = np.where(rows, y - nanmean(y)[:, None], 0)[..., None]  # [batch, rows, 1]
+    design = np.where(rows, design - nanmean(design)[..., None], 0).transpose(1, 0, 2)  # [batch, columns, rows]
 
     gram, moments = design @ design.swapaxes(1, 2), design @ y
     squares = gram.diagonal(axis1=1, axis2=2)
@@ -56,7 +55,3 @@ def effects(level: Floats, causes: Floats, transform: Callable[[Floats], Floats]
     real = (explained > np.maximum(by_chance, 0)) & (freedom > count)
     trust = 1 - np.divide(by_chance, explained, out=np.ones_like(explained), where=real)
     return np.asarray(trust[:, None] * (x.transpose(1, 2, 0) @ slopes)[..., 0])
-
-
-def _mean(values: Floats, known: NDArray[np.bool_]) -> Floats:
-    return np.asarray(np.where(known, values, 0).sum(-1, keepdims=True) / known.sum(-1, keepdims=True).clip(min=1))

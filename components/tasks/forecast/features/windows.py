@@ -3,25 +3,19 @@
 Everything here is computed from the steps just before the origin, so scale never matters and no later value leaks in.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from seqarena.components.data.tables.dataset import TransformName
-from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
-from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
-from seqarena.components.tasks.forecast.features.panel import PanelSlices
+from seqarena.components.tasks.forecast.data.series import Flags, Floats, Ints, fill_by_phase, fill_forward, nanmean
+from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec
+from seqarena.components.tasks.forecast.features.panel import Panel, PanelSlices, relative, standardised
 from seqarena.components.tasks.forecast.features.regression import effects, regressors
-from seqarena.components.tasks.forecast.features.scaling import relative, standardised
 from seqarena.components.training.batches import Batch
-
-Flags: TypeAlias = NDArray[np.bool_]
 
 CHANNELS = 3
 """The input channels: the transformed series, the level, and a mask of where the transformed series is known."""
@@ -39,7 +33,7 @@ class Windows:
     """Encoded histories. A forecast is `base + scale * growth * offset` from the last value, on logs if `log`."""
 
     inputs: Mapping[str, NDArray[np.float32]]
-    """The network's inputs, which `Forecaster.offsets` lists."""
+    """The network's inputs, which `ForecastNetwork.offsets` lists."""
     last: Floats
     """[batch, 1]"""
     log: Flags
@@ -71,11 +65,12 @@ class Windows:
             "weight": torch.from_numpy((known * self.growth * importance.clip(1 / _CLIP, _CLIP)).astype(np.float32)),
         }
 
-    def quantiles(self, offsets: Floats) -> Floats:
-        """Convert offsets, [batch, horizon, 9], to sorted quantiles in the user's units."""
-        change = self.base[..., None] + (self.scale * self.growth)[..., None] * np.sort(offsets)
+    def quantiles(self, offsets: torch.Tensor) -> list[Floats | None]:
+        """Convert offsets, [batch, horizon, 9], to sorted quantiles in the user's units; None where not `usable`."""
+        change = self.base[..., None] + (self.scale * self.growth)[..., None] * np.sort(offsets.double().numpy())
         last = self.last[..., None]
-        return np.where(self.log[..., None], last * np.exp(np.minimum(change, _MAX_LOG_CHANGE)), last + change)
+        quantiles = np.where(self.log[..., None], last * np.exp(np.minimum(change, _MAX_LOG_CHANGE)), last + change)
+        return [answer if usable else None for answer, usable in zip(quantiles, self.usable, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -93,37 +88,37 @@ class WindowEncoder:
         """The steps of history drawn on: the first difference looks a season further back."""
         return self.span + self.spec.season + 1
 
-    def steps(self, series: Sequence[Series]) -> Flags:
-        """[series, 3]: the fields of `Steps`."""
-        steps = np.array([self.spec.steps(one.id) for one in series])
-        if self.transform != "auto":
-            # A series whose own transform has no log may hold zeros, or swing by the same amount at any level.
-            steps[:, 0] &= STEPS[self.transform].log
-            steps[:, 1:] = STEPS[self.transform][1:]
-        return steps
+    def transforms(self, own: Flags) -> Flags:
+        """The `TransformFlags`, [series, 3], that it applies to series whose `own` these are."""
+        if self.transform == "auto":
+            return own
+        flags = np.tile(TRANSFORMS[self.transform], (len(own), 1))
+        flags[:, 0] &= own[:, 0]  # a series with no log may hold zeros, or swing by the same amount at any level
+        return flags
 
-    def first_origins(self, steps: Flags, lengths: Ints) -> Ints:
+    def first_origins(self, panel: Panel) -> Ints:
         """Each series' first origin, once a quarter of the span is filled: a scale from a few steps is unreliable."""
-        lost = steps[:, 1] * self.spec.season + steps[:, 2]
-        return np.asarray(lost + np.maximum(np.minimum(self.span, lengths - lost) // 4, _MIN_CHANGES))
+        _, seasonal, diff = self.transforms(panel.transforms).T
+        lost = seasonal * self.spec.season + diff
+        return np.asarray(lost + np.maximum(np.minimum(self.span, panel.lengths - lost) // 4, _MIN_CHANGES))
 
-    def read(self, excerpts: PanelSlices, steps: Flags) -> Windows:
+    def encode(self, excerpts: PanelSlices) -> Windows:
         spec, given = self.spec, {}
         for kind in ("past", "known", "static"):
             if columns := spec.covariates_of(kind):
                 given[kind] = standardised(getattr(excerpts, kind), columns).clip(-_MAX_COVARIATE, _MAX_COVARIATE)
         causes = regressors(given["known"], spec.covariates_of("known")) if "known" in given else None
-        windows = encode(excerpts.history, steps, spec.season, spec.horizon, causes)
+        windows = encode(excerpts.history, self.transforms(excerpts.transforms), spec.season, spec.horizon, causes)
         inputs = {**windows.inputs, "window": windows.inputs["window"][:, -self.window :]}
         return replace(windows, inputs=inputs | {kind: array.astype(np.float32) for kind, array in given.items()})
 
 
-def encode(history: Floats, steps: Flags, season: int, horizon: int, causes: Floats | None = None) -> Windows:
-    """`history` is [batch, reach]; `steps` is [batch, 3], the fields of `Steps`.
+def encode(history: Floats, transforms: Flags, season: int, horizon: int, causes: Floats | None = None) -> Windows:
+    """`history` is [batch, reach]; `transforms` is [batch, 3], the fields of `TransformFlags`.
 
     The linear effect of `causes`, [batch, reach + horizon, columns], is taken out of the history and put into the base.
     """
-    log, seasonal, diff = steps.T[..., None]
+    log, seasonal, diff = transforms.T[..., None]
     log = log & ~(history <= 0).any(1, keepdims=True)
     latest = history.shape[1] - 1 - np.isnan(history[:, ::-1]).argmin(1)[:, None]
     last = np.take_along_axis(history, latest, 1)
@@ -135,11 +130,11 @@ def encode(history: Floats, steps: Flags, season: int, horizon: int, causes: Flo
         whole -= np.take_along_axis(whole, latest, 1)
         level, effect = level - whole[:, :-horizon], whole[:, -horizon:]
 
-    centre = _mean(level[:, season + 1 :])
+    centre = nanmean(level[:, season + 1 :], 0)[:, None]
     recent = level[:, season + 1 :] - centre
     stage, changes = _differences(level - centre if not seasonal.all() else level, seasonal, diff, season)
     known = ~np.isnan(changes)
-    scale, spread = _mean(np.abs(changes)), _mean(np.abs(recent))
+    scale, spread = (nanmean(np.abs(values), 0)[:, None] for values in (changes, recent))
 
     window = np.empty((*changes.shape, CHANNELS), dtype=np.float32)
     window[..., 0] = _standardise(changes, scale)
@@ -150,10 +145,9 @@ def encode(history: Floats, steps: Flags, season: int, horizon: int, causes: Flo
     cycles = ahead // season + 1
     last_season = level[:, -season:]
     if np.isnan(last_season).any():
-        by_phase = level[:, level.shape[1] % season :].reshape(len(level), -1, season)
-        last_season = np.nan_to_num(fill_forward(by_phase, axis=1)[:, -1])
+        last_season = np.nan_to_num(fill_by_phase(level[:, level.shape[1] % season :], season)[:, -season:])
     # One seasonal change is too noisy to be carried far, so the further ahead, the more of them are averaged.
-    drift = _mean(fill_forward(stage)[:, -(2 * horizon - 1) :]) if (seasonal & diff).any() else 0.0
+    drift = nanmean(fill_forward(stage)[:, -(2 * horizon - 1) :], 0)[:, None] if (seasonal & diff).any() else 0.0
     base = np.where(seasonal, last_season[:, ahead % season] + diff * cycles * drift, np.where(diff, 0.0, centre))
     growth = np.sqrt(np.where(diff, ahead + 1, np.where(seasonal, cycles, 1)))
 
@@ -176,15 +170,6 @@ def _differences(values: Floats, seasonal: Flags, diff: Flags, season: int) -> t
     if not seasonal.all():
         stage = np.where(seasonal, stage, values[..., season:])
     return stage, np.where(diff, stage[..., 1:] - stage[..., :-1], stage[..., 1:]) if diff.any() else stage[..., 1:]
-
-
-def _mean(values: Floats) -> Floats:
-    mean: Floats = values.mean(1, keepdims=True)
-    gappy = np.isnan(mean[:, 0])  # usually few rows, and a masked mean is slower
-    if gappy.any():
-        known = ~np.isnan(values[gappy])
-        mean[gappy, 0] = np.where(known, values[gappy], 0).sum(1) / np.maximum(known.sum(1), 1)
-    return mean
 
 
 def _standardise(values: Floats, scale: Floats) -> Floats:

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.core.ensemble import EnsembleLearner, MemberOutputs
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.forecast.data.quantiles import MEDIAN
-from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
+from seqarena.components.tasks.forecast.data.series import Flags, Floats, Ints, Series
+from seqarena.components.tasks.forecast.data.spec import MEDIAN
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
-from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
+from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 
 _PICKS = 12
 _FOLDS = 4
@@ -21,17 +21,17 @@ _FOLDS = 4
 # this much more error than the weight spread thinly.
 _PRICE_OF_CONCENTRATION = 0.05
 
+_Admits: TypeAlias = Callable[[Collection[str]], bool]
+_Weights: TypeAlias = dict[str, float]
+
 
 class QuantileEnsemble(EnsembleLearner[Series, Floats]):
     """Averages its members' calibrated quantiles."""
 
     def fit_weights(
-        self,
-        members: Mapping[str, MemberOutputs],
-        cases: EvaluationSet[Series],
-        metric: str,
-        admits: Callable[[Collection[str]], bool],
-    ) -> tuple[dict[str, float], list[Floats]]:
+        self, members: Mapping[str, MemberOutputs], cases: EvaluationSet[Series], metric: str, admits: _Admits
+    ) -> tuple[_Weights, list[Floats]]:
+        metric = metric if metric in METRICS else "mase"  # the user's own has no terms to sum over a fold
         weights, held_out = blend(_calibrated(members, cases.instances), cases.truth, metric, admits)
         return weights, list(held_out)
 
@@ -41,9 +41,7 @@ class QuantileEnsemble(EnsembleLearner[Series, Floats]):
         return list(_weighted_mean(weights, _calibrated(members, instances)))
 
 
-def blend(
-    quantiles: Mapping[str, Floats], truth: Truth, metric: str, admits: Callable[[Collection[str]], bool]
-) -> tuple[dict[str, float], Floats]:
+def blend(quantiles: Mapping[str, Floats], truth: Truth, metric: str, admits: _Admits) -> tuple[_Weights, Floats]:
     """The weights of the families' validation `quantiles`, and the out-of-fold forecasts: [cases, horizon, 9]."""
     fold = _folds(truth)
     held_out = np.empty_like(next(iter(quantiles.values())))
@@ -74,13 +72,7 @@ def _folds(truth: Truth) -> Ints:
     return np.arange(len(truth.owner))
 
 
-def _greedy(
-    quantiles: Mapping[str, Floats],
-    truth: Truth,
-    metric: str,
-    cases: NDArray[np.bool_],
-    admits: Callable[[Collection[str]], bool],
-) -> dict[str, float]:
+def _greedy(quantiles: Mapping[str, Floats], truth: Truth, metric: str, cases: Flags, admits: _Admits) -> _Weights:
     shape = next(iter(quantiles.values())).shape
     columns = slice(None) if metric == "wql" else [MEDIAN]  # the other metrics read nothing else
     forecasts = {family: values[..., columns] for family, values in quantiles.items()}

@@ -1,37 +1,25 @@
-"""Make regular series of a log of events, with one row for each series and period."""
+"""Leave one row for each series and time: combine a log of events by period, and refuse any other repeated time."""
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import counted
-from seqarena.components.data.calendars.calendar import (
-    DAY,
-    NANOSECONDS,
-    format_times,
-    mean_step,
-    other_step,
-    split_alias,
-)
+from seqarena.components.base.phrases import at_lines, counted, quoted
+from seqarena.components.data.calendars import calendar
+from seqarena.components.data.calendars.calendar import DAY, format_times, mean_step
 from seqarena.components.data.tables.canonical import COVARIATE, is_categorical, taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
-from seqarena.components.data.tables.table import Diagnostics
+from seqarena.components.data.tables.table import Diagnostics, too_many
 from seqarena.components.tasks.forecast.reading.calendars.frequency import Times, infer_frequency
-from seqarena.components.tasks.forecast.reading.calendars.gaps import MAX_ADDED_ROWS
-from seqarena.components.tasks.forecast.reading.covariates import NamedCovariate, spread_static
+from seqarena.components.tasks.forecast.reading.calendars.gaps import AGGREGATE_HINT, MAX_ADDED_ROWS
 
 _ONE_DAY = np.timedelta64(1, "D")
 _SURELY_SOME = 4  # events to be expected in a stretch, for none at all to mean that the log does not cover it
 
 
-def aggregated(
-    frame: pd.DataFrame, covariates: list[NamedCovariate], options: ReadOptions, diagnostics: Diagnostics
-) -> pd.DataFrame:
+def aggregated(frame: pd.DataFrame, options: ReadOptions, diagnostics: Diagnostics) -> pd.DataFrame:
     """The sorted table with the rows of each period combined. Covariates get their mean, or their last word."""
-    for named in covariates:
-        if named.kind == "static":
-            spread_static(frame, named.name)
     frequency = _frequency(frame, options)
     if frequency is not None:
         frame = _in_periods(frame, frequency, options.timezone, diagnostics)
@@ -41,7 +29,8 @@ def aggregated(
     combined["value"] = np.where(has_values, groups["value"].agg(options.aggregate), np.nan)
     for column in (name for name in frame if name.startswith(COVARIATE)):
         combined[column] = groups[column].agg("last" if is_categorical(frame[column]) else "mean").array
-    if options.aggregate == "count" and len(combined) == len(frame) > 2 and _has_every_step(combined, frequency):
+    are_ones = options.aggregate == "count" and len(combined) == len(frame) > 2
+    if are_ones and (frequency is None or (np.rint(Times.of(combined).steps(frequency)) == 1).all()):
         raise InputError(
             "Every step has exactly one row, so --aggregate count would give only ones. If the rows hold counts "
             "already, give --aggregate sum and their column as --target."
@@ -69,7 +58,7 @@ def _frequency(frame: pd.DataFrame, options: ReadOptions) -> str | None:
     step = mean_step(options.frequency)
     if len(gaps) and gaps.min() > step:
         are_dates = step < DAY and len(gaps) > 1 and not (gaps % DAY).any()
-        if are_dates or other_step(distinct, options.frequency, sparse=True):
+        if are_dates or calendar.other_step(distinct, options.frequency, sparse=True):
             raise InputError(
                 f"The frequency '{options.frequency}' is finer than the file's times, and --aggregate cannot divide "
                 "a row. Give a longer step with --frequency."
@@ -87,8 +76,8 @@ def _in_periods(frame: pd.DataFrame, frequency: str, zone: str | None, diagnosti
     if zone and mean_step(alias) >= DAY and len(np.unique(times.view(np.int64) % DAY)) > 1:
         times = pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()  # days are local
     distinct, places = np.unique(times, return_inverse=True)
-    unit, offset = split_alias(alias)[1], to_offset(alias)
-    is_fixed = unit in NANOSECONDS and unit != "W"
+    unit, offset = calendar.split_alias(alias)[1], to_offset(alias)
+    is_fixed = unit in calendar.NANOSECONDS and unit != "W"
     sizes = pd.Series(0, index=distinct).resample(offset, origin="epoch" if is_fixed else "start_day").size()
     labels = sizes.index[sizes > 0]
     periods = np.repeat(np.arange(len(labels)), sizes[sizes > 0])[places]
@@ -125,5 +114,48 @@ def _is_cut_short(margin: np.timedelta64, margins: np.ndarray, periods: np.ndarr
     return bool(is_clockwork or (margins < margin).sum() >= _SURELY_SOME * len(nearest))
 
 
-def _has_every_step(frame: pd.DataFrame, frequency: str | None) -> bool:
-    return frequency is None or bool((np.rint(Times.of(frame).steps(frequency)) == 1).all())
+def are_events(times: np.ndarray, series: np.ndarray | int) -> bool:
+    """Whether rows look like a log: within their `series`, most of them are not one common step apart."""
+    rows = pd.DataFrame({"series": series, "time": times}).sort_values(["series", "time"])
+    gaps = rows.groupby("series")["time"].diff().dropna().to_numpy().astype(np.int64)
+    return len(gaps) > 0 and np.unique(gaps[gaps > 0], return_counts=True)[1].max(initial=0) < len(gaps) / 2
+
+
+def _repeats(frame: pd.DataFrame) -> np.ndarray:
+    """The rows of a sorted table whose series and time are those of the next."""
+    names, times = frame["id"].array.codes, frame["time"].to_numpy()
+    return np.flatnonzero((times[1:] == times[:-1]) & (names[1:] == names[:-1]))
+
+
+def without_empty_repeats(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.DataFrame:
+    """A price history has a further row, with no prices, on the day of a dividend or a split."""
+    repeats, empty = _repeats(frame), frame["value"].isna().to_numpy()
+    if len(repeats) == 0 or not (empty[repeats] != empty[repeats + 1]).all():
+        return frame
+    extra = np.unique(repeats + empty[repeats + 1])
+    if too_many(len(extra), len(frame)):
+        return frame
+    lines = np.unique(frame["line"].to_numpy()[extra])
+    diagnostics.warnings.append(
+        f"Set aside {counted(len(lines), 'row')} with no value, for a time that another row has: {at_lines(lines)}."
+    )
+    return taken(frame, np.delete(np.arange(len(frame)), extra))
+
+
+def refuse_repeats(frame: pd.DataFrame, ids: list[str], targets: int) -> None:
+    names, times, repeats = frame["id"].array.codes, frame["time"].to_numpy(), _repeats(frame)
+    if len(repeats) == 0:
+        return
+    row = repeats[0]
+    lines = frame["line"].to_numpy()[(times == times[row]) & (names == names[row])]
+    when = format_times(times[row : row + 1])[0]
+    name = quoted(frame["id"].iloc[row])
+    problem = f"The time {when} is repeated{f' in the series {name}' if ids else ''}, on {at_lines(lines)}"
+    if (more := len(repeats) // targets - len(lines) + 1) > 0:
+        problem += f", and so are the times of {counted(more, 'more row')}"
+    cure = "name the columns that tell them apart with --id; otherwise keep one row for each time."
+    if isinstance(when, str) and when[10:13] in ("T01", "T02", "T03"):
+        cure += " If the clocks went back, name their zone, as in --timezone Europe/Berlin."
+    if len(repeats) // targets > 1 or are_events(times, names):
+        cure += f" {AGGREGATE_HINT}"
+    raise InputError(f"{problem}. If the rows belong to different series, {cure}")

@@ -1,7 +1,9 @@
 """The canonical table of the `forecast` task, from a long table, a wide one, or one with a series in each row."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,21 +21,26 @@ from seqarena.components.data.tables.dataset import NO_FREQUENCY, Dataset, ReadO
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.numbers import read_numbers, refuse_mixed_signs
 from seqarena.components.data.values.spellings import series_names
-from seqarena.components.tasks.forecast.reading.aggregation import aggregated
+from seqarena.components.tasks.forecast.reading.aggregation import (
+    aggregated,
+    are_events,
+    refuse_repeats,
+    without_empty_repeats,
+)
 from seqarena.components.tasks.forecast.reading.calendars.frequency import Times
 from seqarena.components.tasks.forecast.reading.calendars.gaps import AGGREGATE_HINT, Calendar, regularise
 from seqarena.components.tasks.forecast.reading.calendars.jitter import without_jitter
 from seqarena.components.tasks.forecast.reading.covariates import (
+    Columns,
     NamedCovariate,
+    broadcast_static,
     find_covariates,
     read_covariate,
     refuse_other_roles,
     split_future,
-    spread_static,
 )
-from seqarena.components.tasks.forecast.reading.missing_values import blank_sentinels, without_missing_words
-from seqarena.components.tasks.forecast.reading.repeats import are_events, refuse_repeats, without_empty_twins
-from seqarena.components.tasks.forecast.reading.unfolding import unfold
+from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
+from seqarena.components.tasks.forecast.reading.series_rows import melted
 
 _MINUTE = 60 * 10**9
 _IDENTIFIER = re.compile(r"(?i:[\W_](id|no|number))$|[a-z](Id|ID|No)$")
@@ -42,9 +49,10 @@ _COUNT = "count"  # the series of a log that has no target, whose rows are count
 
 def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
     columns, covariates = table.columns, find_covariates(options, table.columns)
-    unfolded = unfold(table, profile.without([named.header for named in covariates]), options, covariates, diagnostics)
-    if unfolded is not None:
-        table, profile = replace(unfolded, delimiter=table.delimiter), ColumnProfile(unfolded)
+    others = profile.without([named.header for named in covariates])
+    long = melted(table, others, options, covariates, diagnostics.notes)
+    if long is not None:
+        table, profile = replace(long, delimiter=table.delimiter), ColumnProfile(long)
         covariates = [named._replace(header=named.column) for named in covariates]
         options = options.model_copy(
             update={"id": "id", "time": "time" if "time" in profile else None, "target": "value"}
@@ -55,14 +63,16 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     )
     if twice := next((name for name in time + ids if (time + ids + targets).count(name) > 1), None):
         raise InputError(f"The column '{twice}' is given for more than one of --time, --id and --target.")
-    refuse_other_roles(covariates, time, ids, targets)
-    static = [named.header for named in covariates if named.kind == "static"]
-    timeless = profile.without([named.header for named in covariates if named.kind != "static"])
-    free = timeless.without(static)
+    refuse_other_roles(covariates, Columns(time, ids, targets))
+    static = [named for named in covariates if named.kind == "static"]
+    timeless = profile.without([named.header for named in covariates if named not in static])
+    free = timeless.without([named.header for named in static])
     time = time or guess_time(free, ids + targets)
     table, times, options = timed_rows(table, time, options, diagnostics)
     options = _calendar_options(options, times)
-    ids = ids or _guess_ids(table, timeless, times, time, targets, static, is_log=bool(options.aggregate))
+    if not ids:
+        guess = partial(guess_ids, table, timeless, time=time, targets=targets, static=[one.header for one in static])
+        ids = _guess_ids(table, times, guess, is_log=bool(options.aggregate))
     if not targets and options.aggregate != "count":
         try:
             targets = _guess_targets(free, time + ids, covariates, long=bool(ids or options.aggregate))
@@ -70,34 +80,36 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
             if options.aggregate or times is None or not are_events(times, table.combinations(ids)[0] if ids else 0):
                 raise
             raise InputError(f"{error} {AGGREGATE_HINT}") from None
-    if unfolded is None:
-        _say_roles(options, time, ids, targets, free, diagnostics)
-    table = without_missing_words(table, targets, covariates, options)
-    frame = _long(table, times, ids, targets, options.decimal, diagnostics)
+    chosen = Columns(time, ids, targets)
+    if long is None:
+        _report_guesses(options, chosen, free, diagnostics)
+    missing = MissingValues(options, diagnostics)
+    table = missing.blank_words(table, targets, covariates)
+    frame = _long(table, times, chosen, options.decimal, diagnostics)
     for named in covariates:
         cells = read_covariate(table, profile, named, options.decimal, diagnostics)
         if isinstance(cells, np.ndarray):
             refuse_mixed_signs(table, named.header, frame["id"].array.codes[: len(table)])
         # The series of a wide table share its covariates.
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
-    failed, options = blank_sentinels(frame, targets or [_COUNT], covariates, options, diagnostics)
+    failed = missing.blank_numbers(frame, targets or [_COUNT], covariates)
+    if missing.found:
+        options = options.model_copy(update={"missing": (*(options.missing or ()), *missing.found)})
     if options.timezone and frame["time"].dtype.kind == "M":
         shift_repeated_hour(frame, options.timezone)
     frame = _sorted(frame, diagnostics)
     if options.frequency != NO_FREQUENCY:
         frame = _without_jitter(frame, diagnostics)
     if options.aggregate:
-        frame = aggregated(frame, covariates, options, diagnostics)
-    frame = without_empty_twins(frame, covariates, diagnostics)
+        frame = aggregated(broadcast_static(frame, [one.name for one in static]), options, diagnostics)
+    if not covariates:
+        frame = without_empty_repeats(frame, diagnostics)
     refuse_repeats(frame, ids, len(targets))
     frame, calendar = regularise(frame, options, diagnostics)
-    for named in covariates:
-        if named.kind == "static":
-            spread_static(frame, named.name)
-    frame, future = split_future(frame, covariates, diagnostics, failed)
+    frame, future = split_future(broadcast_static(frame, [one.name for one in static]), covariates, failed, diagnostics)
     # A wide table's series are guessed afresh in each file, so that a test file may hold fewer of them.
     target = ",".join(targets) if options.target or len(targets) == 1 else None
-    used = {"target": target, "time": ",".join(time) or None, "id": ",".join(ids) or None} if unfolded is None else {}
+    used = {"target": target, "time": ",".join(time) or None, "id": ",".join(ids) or None} if long is None else {}
     kinds = {f"{one.kind}_covariates": [n.name for n in covariates if n.kind == one.kind] for one in covariates}
     roles = Roles.model_validate({**used, **kinds, "frequency": _to_remember(calendar, options)}).remembering(options)
     dataset = replace(Dataset.of(table, frame, roles), columns=columns, future=future)
@@ -111,11 +123,8 @@ def _calendar_options(options: ReadOptions, times: np.ndarray | None) -> ReadOpt
             raise InputError(f"--{given} needs the rows' times, and there is no column of them. Name it with --time.")
         if options.frequency == NO_FREQUENCY and options.is_given("fill"):
             raise InputError("With --frequency none no time is absent, so --fill has nothing to do. Give only one.")
-    if (
-        options.is_given("frequency")
-        and options.frequency != NO_FREQUENCY
-        and (times is None or times.dtype.kind != "M")
-    ):
+    is_dated = times is not None and times.dtype.kind == "M"
+    if options.is_given("frequency") and options.frequency != NO_FREQUENCY and not is_dated:
         raise InputError(
             "--frequency needs dates, and the rows have only step numbers. Name a column of dates with --time, or "
             "give the steps in a cycle with --season."
@@ -131,29 +140,20 @@ def _to_remember(calendar: Calendar, options: ReadOptions) -> str | None:
     return calendar.frequency if is_needed and not calendar.own else None
 
 
-def _guess_ids(
-    table: Table,
-    profile: ColumnProfile,
-    times: np.ndarray | None,
-    time: list[str],
-    targets: list[str],
-    static: list[str],
-    *,
-    is_log: bool,
-) -> list[str]:
+def _guess_ids(table: Table, times: np.ndarray | None, guess: Callable[..., list[str]], *, is_log: bool) -> list[str]:
     """The times of a log repeat anyway, so it has ids only if they make it a table of nearly whole series."""
-    ids = guess_ids(table, profile, times, time, targets, static)
+    ids = guess(times)
     if times is None or times.dtype.kind != "M":
         return ids
     if not ids and not is_log:
         # Series that are stamped at different minutes or weekdays share no time, but their header names them.
-        named = guess_ids(table, profile, None, time, targets, static)
+        named = guess(None)
         if named and _take_turns(table, named, times):
             return named
     if not ids and (seconds := times.view(np.int64) % _MINUTE).any():
         # The series' stamps may differ by their jitter alone.
         nearest = times + (np.where(seconds < _MINUTE // 2, 0, _MINUTE) - seconds).astype("timedelta64[ns]")
-        found = guess_ids(table, profile, nearest, time, targets, static)
+        found = guess(nearest)
         return found if found and _are_whole_series(table, found, nearest) else []
     return ids if ids and (not is_log or _are_whole_series(table, ids, times)) else []
 
@@ -183,25 +183,19 @@ def _without_jitter(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.DataFra
 
 
 def _guess_targets(free: ColumnProfile, taken: list[str], covariates: list[NamedCovariate], *, long: bool) -> list[str]:
-    if covariates and not [name for name in free.of_kind("number") if name not in taken]:
+    numbers = [name for name in free.of_kind("number") if name not in taken]
+    if covariates and not numbers:
         raise InputError(
             f"No column of numbers is left to forecast beside the covariates {listed([n.name for n in covariates])}. "
             "The target cannot be a covariate; name it with --target."
         )
     # An order's or a customer's number is no value.
-    numbers = [name for name in free.of_kind("number") if name not in taken]
     codes = [name for name in numbers if free[name].is_whole and _IDENTIFIER.search(name)]
     return guess_targets(free, taken + codes if long and codes != numbers else taken, long=long)
 
 
-def _say_roles(
-    options: ReadOptions,
-    time: list[str],
-    ids: list[str],
-    targets: list[str],
-    profile: ColumnProfile,
-    diagnostics: Diagnostics,
-) -> None:
+def _report_guesses(options: ReadOptions, chosen: Columns, profile: ColumnProfile, diagnostics: Diagnostics) -> None:
+    time, ids, targets = chosen
     if not time:
         diagnostics.warnings.append(
             "Found no column of times, so the rows are steps in the file's order; --time names one."
@@ -227,25 +221,21 @@ def _say_roles(
 
 
 def _long(
-    table: Table,
-    times: np.ndarray | None,
-    ids: list[str],
-    targets: list[str],
-    decimal: str | None,
-    diagnostics: Diagnostics,
+    table: Table, times: np.ndarray | None, chosen: Columns, decimal: str | None, diagnostics: Diagnostics
 ) -> pd.DataFrame:
+    _, ids, targets = chosen
     names = series_names(table.joined(ids, "/"), diagnostics, times) if ids else None
     if names is not None and (blank := names.isna()).any():
         raise InputError(f"The series' name, {listed(ids)}, is empty on {at_lines(table.lines[blank])}. Fill it in.")
+    codes = np.zeros(len(table), np.int8) if names is None else names.codes
     if times is None:
-        codes = pd.Series(np.zeros(len(table), np.int8) if names is None else names.codes)
-        times = codes.groupby(codes).cumcount().to_numpy() + 1
-    said = Diagnostics(warnings=diagnostics.warnings)
-    values = [read_numbers(table, target, decimal, said) for target in targets] or [np.ones(len(table))]
+        times = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1
+    own = Diagnostics(warnings=diagnostics.warnings)
+    values = [read_numbers(table, target, decimal, own) for target in targets] or [np.ones(len(table))]
     for target in targets:
-        refuse_mixed_signs(table, target, np.zeros(len(table), np.int8) if names is None else names.codes)
+        refuse_mixed_signs(table, target, codes)
     targets = targets or [_COUNT]
-    diagnostics.notes += said.notes[:1]  # the columns of a wide table are written alike
+    diagnostics.notes += own.notes[:1]  # the columns of a wide table are written alike
     if all(np.isnan(column).all() for column in values):
         raise InputError(f"The column {listed(targets)} has no values. Choose another with --target.")
     if names is None:
@@ -256,15 +246,8 @@ def _long(
         offsets = len(names.categories) * np.arange(len(targets))
         words = [f"{name}/{target}" for target in targets for name in names.categories]
         series = categorical_from_codes((offsets[:, None] + names.codes).ravel(), words)
-    return pd.DataFrame(
-        {
-            "id": series,
-            "time": np.tile(times, len(targets)),
-            "value": np.concatenate(values),
-            "line": np.tile(table.lines, len(targets)),
-        },
-        copy=False,
-    )
+    times, lines = np.tile(times, len(targets)), np.tile(table.lines, len(targets))
+    return pd.DataFrame({"id": series, "time": times, "value": np.concatenate(values), "line": lines}, copy=False)
 
 
 def _sorted(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.DataFrame:

@@ -26,6 +26,14 @@ _SAMPLE = 1000
 _MOSTLY_NUMBERS = 0.9
 
 
+class Columns(NamedTuple):
+    """The headers that give a row's time, its series and its values."""
+
+    time: list[str]
+    ids: list[str]
+    targets: list[str]
+
+
 class NamedCovariate(NamedTuple):
     """A covariate under the name that the user gave it, which every later file and request goes by."""
 
@@ -51,8 +59,9 @@ def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate
     return list(found.values())
 
 
-def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: list[str], targets: list[str]) -> None:
+def refuse_other_roles(covariates: list[NamedCovariate], columns: Columns) -> None:
     """A part of a series' name, such as the store of `store,item`, may also be a static covariate."""
+    time, ids, targets = columns
     for named in covariates:
         if named.header in targets:
             raise InputError(
@@ -85,8 +94,14 @@ def truth_value(word: str) -> float | None:
     return np.nan if is_missing(word) else _TRUTHS.get(word.casefold())
 
 
-def spread_static(frame: pd.DataFrame, name: str) -> None:
-    """Give every row of a series its one value, which the file may state on any of them."""
+def broadcast_static(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Give every row of a series its one value of each static covariate, which the file may state on any of them."""
+    for name in names:
+        frame[COVARIATE + name] = _static_column(frame, name)
+    return frame
+
+
+def _static_column(frame: pd.DataFrame, name: str) -> object:
     column, series = frame[COVARIATE + name], frame["id"].factorize()[0]
     cells = column.array.codes if is_categorical(column) else column.to_numpy()
     filled = np.flatnonzero(column.notna().to_numpy())
@@ -99,22 +114,17 @@ def spread_static(frame: pd.DataFrame, name: str) -> None:
             f"The static covariate '{name}' changes within the series {quoted(after['id'])}: {was}, then {became}. "
             "Give a column that changes to --known-covariates or --past-covariates."
         )
-    frame[column.name] = column.array.take(np.where(first < len(frame), first, -1)[series], allow_fill=True)
+    return column.array.take(np.where(first < len(frame), first, -1)[series], allow_fill=True)
 
 
 def split_future(
-    frame: pd.DataFrame,
-    covariates: list[NamedCovariate],
-    diagnostics: Diagnostics,
-    failed: Sequence[int] | np.ndarray = (),
+    frame: pd.DataFrame, covariates: list[NamedCovariate], failed: np.ndarray, diagnostics: Diagnostics
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The sorted table without, and then with only, the rows after the last time with a value.
 
     `failed` are the lines whose target was a mark such as -9999. A reading was due there, so they are not the future.
     """
-    observed = frame["value"].notna().to_numpy()
-    if len(failed):
-        observed = observed | np.isin(frame["line"].to_numpy(), failed)
+    observed = frame["value"].notna().to_numpy() | np.isin(frame["line"].to_numpy(), failed)
     if observed.all() or not observed.any():
         return frame, None
     ends = series_ends(frame, observed)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from seqarena.components.tasks.forecast.data.quantiles import NORMAL
+from seqarena.components.tasks.forecast.data.spec import NORMAL
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, refit_calibration
 from tests.components.tasks.forecast.toys import fitted, prepare, quantiles
 

@@ -206,11 +206,11 @@ def test_choice_shrinks_with_the_time(monkeypatch):
     monkeypatch.setattr(chronos_choice, "_core_flops", lambda: 70e9)
     hourly = spec(48, season=24, long_seasons=(168,), typical_length=800)
 
-    def chosen(problem, seconds, cores=1, gpu=False):
-        choice = choose_chronos(problem, 830, seconds, cores=cores, gpu=gpu)
-        return choice and (choice[0]["model"].removeprefix("amazon/chronos-"), choice[0]["context"])
+    def chosen(problem, seconds, gpu=False):
+        choice = choose_chronos(problem, 830, seconds, gpu=gpu).settings
+        return choice and (choice["model"].removeprefix("amazon/chronos-"), choice["context"])
 
-    assert chosen(hourly, None) == chosen(hourly, 60, gpu=True) == chosen(hourly, 60, cores=16) == ("2", 2048)
+    assert chosen(hourly, None) == chosen(hourly, 60, gpu=True) == ("2", 2048)
     assert chosen(hourly, 70) == ("bolt-small", 2048)
     assert chosen(hourly, 23) == ("bolt-small", 192)
     assert chosen(hourly, 12) == ("bolt-tiny", 192)
@@ -225,7 +225,7 @@ from seqarena.components.tasks.forecast.models.chronos.learner import ChronosCon
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
-assert "10 forecasts" in choose_chronos(spec, 10, 1e6, cores=1, gpu=False)[1]
+assert "10 forecasts" in choose_chronos(spec, 10, 1e6, gpu=False).reason
 model = ChronosLearner(Forecast(spec)).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())
 assert not {{"torch", "transformers"}} & sys.modules.keys()
 """

@@ -6,7 +6,7 @@ import pytest
 from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.ensemble import assemble
-from seqarena.components.tasks.forecast.data.quantiles import NORMAL
+from seqarena.components.tasks.forecast.data.spec import NORMAL
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.models.ensemble import blend
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, quantiles, seasonal

@@ -37,12 +37,15 @@ def test_a_row_cannot_see_its_own_step_or_any_later_one(shops, recursive):
     for step in (0, 11, 12, 29):
         rows = []
         for seed in (1, 2):
-            paths, future = lags.LagFeatureBuilder(spec, history, np.array([False])), noise(30, seed)[None]
+            paths, future = (
+                lags.LagFeatureBuilder(spec, history, np.array([False]), recursive=recursive),
+                noise(30, seed)[None],
+            )
             future[:, : step * recursive] = 1.0  # recursion does see the steps before its own
             paths.extend(0, future)
-            rows.append(paths.rows(np.array([[step]]), recursive=recursive))
-        np.testing.assert_array_equal(rows[0].features, rows[1].features)
-        assert rows[0].base == rows[1].base
+            rows.append(paths.rows(np.array([[step]])))
+        np.testing.assert_array_equal(rows[0][1], rows[1][1])
+        assert rows[0][0] == rows[1][0]
 
 
 def test_a_walk_is_measured_from_its_last_value_though_the_calendar_has_a_week():

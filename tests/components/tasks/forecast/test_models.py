@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
+import torch
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.fitting import fit
-from seqarena.components.tasks.forecast.data.spec import STEPS
+from seqarena.components.tasks.forecast.data.spec import TRANSFORMS
 from seqarena.components.tasks.forecast.features.panel import latest
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder, encode
 from seqarena.components.tasks.forecast.models.neural.sampling import TrainingWindows
+from seqarena.components.tasks.forecast.models.neural.settings import WindowConfig
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, prepare, prices, quantiles, seasonal, walk
@@ -110,17 +112,17 @@ def test_long_season_is_used(family):
 )
 def test_series_that_its_transform_turns_to_zeros_is_continued_exactly(transform, make):
     values = make(np.arange(31))
-    windows = encode(values[None, :21], np.array([STEPS[transform]]), season=4, horizon=10)
-    np.testing.assert_allclose(windows.quantiles(np.zeros((1, 10, 9)))[0, :, 4], values[21:], atol=1e-9)
+    windows = encode(values[None, :21], np.array([TRANSFORMS[transform]]), season=4, horizon=10)
+    np.testing.assert_allclose(windows.quantiles(torch.zeros(1, 10, 9))[0][:, 4], values[21:], atol=1e-9)
 
 
 def test_training_sees_the_same_windows_as_prediction_and_never_a_neighbouring_series(toy):
-    reader = WindowEncoder(toy.task.spec, window=24, span=24)
+    encoder = WindowEncoder(toy.task.spec, window=24, span=24)
     series = [toy.task.parse({"values": list(seasonal(40, seed=n))}) for n in range(2)]
-    training = TrainingWindows(reader, series, per_epoch=1000, recency=0)
+    training = TrainingWindows(encoder, series, WindowConfig(windows_per_epoch=1000))
     batch = training.collate(np.arange(len(training)))
     instances = [s[:origin] for s in series for origin in range(40 - len(training) // 2, 40)]
-    asked = reader.read(latest(instances, reader.reach, 6), reader.steps(instances))
+    asked = encoder.encode(latest(toy.task.spec, instances, encoder.reach))
     np.testing.assert_array_equal(batch["window"], asked.inputs["window"])
     assert (batch["weight"][len(training) // 2 - 1] > 0).tolist() == [True] + [False] * 5
 

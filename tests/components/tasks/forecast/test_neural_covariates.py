@@ -8,9 +8,8 @@ import pytest
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.fitting import fit
-from seqarena.components.tasks.forecast.data.quantiles import MEDIAN
 from seqarena.components.tasks.forecast.data.series import series_of
-from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import MEDIAN, Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import noise, seasonal, walk

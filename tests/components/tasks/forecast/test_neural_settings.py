@@ -5,10 +5,11 @@ import pytest
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.data.spec import STEPS
+from seqarena.components.tasks.forecast.data.series import Series
+from seqarena.components.tasks.forecast.data.spec import TRANSFORMS
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder
 from seqarena.components.tasks.forecast.models.neural.sampling import TrainingWindows
+from seqarena.components.tasks.forecast.models.neural.settings import WindowConfig
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, prices, seasonal, walk
 
@@ -18,9 +19,9 @@ MIXED = {"growing": np.exp(seasonal(120, slope=0.2) / 10), "level": seasonal(120
 def test_mixed_seasonal_series_share_one_transform_and_keep_their_own_logs():
     prepared = prepare(MIXED, "MS")
     assert "auto" in catalog.learner(prepared.task, "dense").space()["transform"]
-    reader = fitted(prepared, "dense", width=4, epochs=1).bundle.model.reader
-    steps = reader.steps([*series_of(prepared.train).values()])
-    assert [tuple(row) for row in steps] == [STEPS["log_seasonal_diff"], *[STEPS["seasonal_diff"]] * 2]
+    encoder = fitted(prepared, "dense", width=4, epochs=1).bundle.model.encoder
+    steps = encoder.transforms(np.array([prepared.task.spec.transform_of(key) for key in MIXED]))
+    assert [tuple(row) for row in steps] == [TRANSFORMS["log_seasonal_diff"], *[TRANSFORMS["seasonal_diff"]] * 2]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,9 @@ def test_window_reaches_the_longest_season_if_the_series_are_long_enough(length,
 @pytest.mark.parametrize(("recency", "late_share"), [(0, 0.25), (1, 0.5)])
 def test_long_series_is_drawn_no_more_than_a_typical_one_and_late_origins_as_asked(recency, late_share):
     series = [Series(None, np.arange(length), noise(length)) for length in (2, 400, 400, 4000)]
-    windows = TrainingWindows(WindowEncoder(prepare(noise(100)).task.spec, 8, 8), series, 900, recency)
+    windows = TrainingWindows(
+        WindowEncoder(prepare(noise(100)).task.spec, 8, 8), series, WindowConfig(windows_per_epoch=900, recency=recency)
+    )
     drawn = np.concatenate(windows.epoch(32, np.random.default_rng(0)))
     np.testing.assert_allclose(np.histogram(drawn, windows.first_number)[0], [0, 300, 300, 300], atol=2)
     assert np.sum(drawn >= len(windows) - 1000) / 300 == pytest.approx(late_share, abs=0.02)

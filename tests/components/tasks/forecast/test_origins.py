@@ -3,7 +3,7 @@ import pandas as pd
 
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.reading.reader import read_frame
-from seqarena.components.tasks.forecast.evaluation.origins import align_with_history
+from seqarena.components.tasks.forecast.evaluation.evaluator import align_with_history
 from tests.components.tasks.forecast.toys import dataset, prepare, walk
 
 
@@ -22,10 +22,10 @@ def test_origins_are_one_horizon_apart_and_the_last_window_may_be_partial():
     assert prepared.task.parse(cases.instances[0]) is cases.instances[0]
 
 
-def test_whole_file_is_scored_after_the_cutoff_if_it_goes_on_and_else_on_its_end():
+def test_a_series_is_scored_after_its_past_if_it_has_one_and_else_on_its_end():
     values = walk(110)
     task = prepare(values[:100], "D", horizon=5).task
-    assert origins(task.cases(dataset(values, "D").frame, None)) == [100, 105]
+    assert origins(task.cases(dataset(values, "D").frame, dataset(values[:100], "D").frame)) == [100, 105]
     assert origins(task.cases(dataset(values[:100], "D").frame, None)) == [85, 90, 95]
     assert origins(task.cases(dataset({"new": values}, "D").frame, None)) == [95, 100, 105]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from statsforecast.models import AutoETS, Theta
 from statsforecast.utils import AirPassengers
 from statsmodels.tsa.arima.model import ARIMA
 
@@ -9,11 +10,9 @@ from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.models.local import classical
 from seqarena.components.tasks.forecast.models.local.adjustment import BoxCox
-from seqarena.components.tasks.forecast.models.local.arima import Order
 from seqarena.components.tasks.forecast.models.local.linear import averaged
-from seqarena.components.tasks.forecast.models.local.smoothing import Smoothing
+from seqarena.components.tasks.forecast.models.local.statistical import Order, Smoothing
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
@@ -108,6 +107,10 @@ def test_mstl_needs_a_season():
         model("mstl", season=1)
 
 
-def test_ets_that_was_stored_without_settings_is_still_auto_ets(tmp_path):
-    learner = catalog.learner(Forecast(model("ets").spec), "ets")
-    assert learner.load(tmp_path, learner.Config.parse({})).method is classical.auto_ets
+@pytest.mark.parametrize(("name", "setting", "method"), [("ets", "averaged", AutoETS), ("theta", "optimised", Theta)])
+def test_the_plain_method_of_statsforecast_can_be_chosen(name, setting, method, tmp_path):
+    learner, history = catalog.learner(Forecast(model(name).spec), name), AirPassengers[:48]
+    plain = forecast(learner.load(tmp_path, learner.Config.parse({setting: False})), history)
+    expected = method(season_length=12).forecast(history / history.mean(), 6)["mean"] * history.mean()
+    np.testing.assert_allclose(plain[:, 4], expected, rtol=1e-5)
+    assert not np.allclose(plain, forecast(model(name), history))

@@ -8,7 +8,8 @@ from sklearn.metrics import mean_pinball_loss
 from benchmarks.verdict import Design, rejection_rate
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.reading.reader import read_dataset
-from seqarena.components.tasks.forecast.data.quantiles import LEVELS, NORMAL, apply_widths, fit_widths
+from seqarena.components.tasks.forecast.data.spec import LEVELS, NORMAL
+from seqarena.components.tasks.forecast.evaluation.calibration import apply_widths, fit_widths
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import dataset, fitted, noise, prepare, seasonal, walk

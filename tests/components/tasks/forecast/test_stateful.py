@@ -13,6 +13,7 @@ from seqarena.components.families.scratch.recurrent import Gru, Lstm, RecurrentC
 from seqarena.components.tasks.forecast.data.series import series_of
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder
 from seqarena.components.tasks.forecast.models.neural.sampling import ConsecutiveWindows
+from seqarena.components.tasks.forecast.models.neural.settings import WindowConfig
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, quantiles
 
 RECURRENT = ("rnn", "gru", "lstm")
@@ -60,7 +61,11 @@ def test_family_without_a_state_refuses_before_any_training(echoes, family):
 
 def test_state_is_carried_only_between_consecutive_windows_of_one_series(echoes):
     series = [one[: 30 + 20 * n] for n, one in enumerate(series_of(echoes.train).values())]
-    windows = ConsecutiveWindows(WindowEncoder(echoes.task.spec, window=5, span=5), series, 400, recency=1, memory=6)
+    windows = ConsecutiveWindows(
+        WindowEncoder(echoes.task.spec, window=5, span=5),
+        series,
+        WindowConfig(windows_per_epoch=400, recency=1, memory=6),
+    )
     plan = windows.epoch(8, np.random.default_rng(0))
     assert not windows.collate(plan[0])["carries_on"].any()
     assert 0.5 < np.mean([windows.collate(step)["carries_on"].numpy() for step in plan]) <= 5 / 6

@@ -8,7 +8,7 @@ from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.reading.reader import read_dataset
 from seqarena.components.tasks.forecast.data import stationarity
 from seqarena.components.tasks.forecast.data.seasonality import detect_season
-from seqarena.components.tasks.forecast.data.stationarity import adf_p, decide, kpss_p
+from seqarena.components.tasks.forecast.data.stationarity import adf_p, decide
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import noise, prepare, prices, seasonal, walk
 from tests.shared import shared_file
@@ -23,12 +23,15 @@ def test_adf_agrees_with_statsmodels():
     values = lfilter([1], [1, -1.4, 0.42], noise(300))
     lags = adfuller(values, maxlag=5, autolag="BIC")[2]
     # statsmodels refits the chosen lags on every row that they allow; we keep the rows on which they were compared.
-    assert adf_p(values) == pytest.approx(adfuller(values[5 - lags :], maxlag=lags, autolag=None)[1], rel=1e-3)
+    assert adf_p(values) == pytest.approx(adfuller(values[5 - lags :], maxlag=lags, autolag=None)[1], rel=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_kpss_agrees_with_statsmodels_inside_its_table():
-    pairs = [(kpss_p(values), kpss(values, nlags="legacy")[1]) for values in (walk(100, n) for n in range(30))]
+    pairs = [
+        (stationarity.kpss(values).pvalue, kpss(values, nlags="legacy")[1])
+        for values in (walk(100, n) for n in range(30))
+    ]
     ours, theirs = np.array([pair for pair in pairs if 0.01 < pair[1] < 0.1]).T
     np.testing.assert_allclose(ours, theirs, atol=0.005)
 
@@ -62,12 +65,19 @@ def test_a_step_at_the_very_end_is_not_stationary():
     assert decide(np.array([0.0] * 30 + [1, 1]), 1).transform == "diff"
 
 
-def test_of_many_series_a_sample_is_tested_and_the_rest_follow_it_but_keep_their_own_season(monkeypatch):
-    monkeypatch.setattr(stationarity, "_MOST_TESTED", 3)
-    series = {str(n): 100 + noise(120, n) for n in range(9)} | {"1": seasonal(120) - 20, "2": walk(120) - 100}
-    decisions = stationarity.decide_all(series, 12, "auto", traded=False, horizon=1)
-    assert [key for key, decision in decisions.items() if decision.adf_p is not None] == ["0", "4", "8"]
-    assert [decision.transform for decision in decisions.values()] == ["none", "seasonal_diff", *["none"] * 7]
+def test_of_many_series_a_sample_shows_p_values_and_each_gets_its_own_transform(monkeypatch):
+    monkeypatch.setattr(stationarity, "_MOST_SHOWN", 3)
+    odd = {"1": seasonal(120) - 20, "2": walk(120) - 100, "3": np.arange(120.0) - 9 + noise(120)}
+    found = prepare({str(n): 100 + noise(120, n) for n in range(9)} | odd, season=12).findings["series"]
+    assert [one["id"] for one in found if one["adf_p"] is not None] == ["0", "4", "8"]
+    assert [one["transform"] for one in found] == ["none", "seasonal_diff", "diff", "diff", *["none"] * 5]
+
+
+def test_the_limits_of_kpss_are_where_its_p_value_crosses_them():
+    tests = [stationarity.kpss(autoregressive(200, seed, 0.97)) for seed in range(300)]
+    stats, p_values = np.array(sorted((test.stat, test.pvalue) for test in tests)).T
+    for level, limit in stationarity._KPSS_LIMITS.items():
+        assert np.interp(limit, stats, p_values) == pytest.approx(level, rel=0.15)
 
 
 def test_exact_line_is_differenced():
@@ -89,7 +99,7 @@ def test_seasonal_transform_without_a_season_is_refused():
 
 def test_unknown_series_gets_the_commonest_transform():
     spec = prepare({"a": noise(300), "b": prices(300, 1), "c": prices(300, 2)}, "B").task.spec
-    assert spec.steps("new") == spec.steps("b") != spec.steps("a")
+    assert spec.transform_of("new") == spec.transform_of("b") != spec.transform_of("a")
 
 
 def test_trading_days_have_a_season_only_if_the_values_show_the_week():

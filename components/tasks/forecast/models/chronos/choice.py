@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqarena.components.base.settings import Value
+from seqarena.components.hub.choice import Choice
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
 BEST = "amazon/chronos-2"
@@ -19,7 +19,6 @@ _AMPLE_CONTEXT = 512  # more history than this gains less than a larger model do
 _LEAST_CONTEXT = 128
 _GROWTH = 1.2  # the history at the last origin, relative to a typical training series
 _EFFICIENCY = 0.7  # the share of `_core_flops` that a forward pass reaches
-_FURTHER_CORE = 0.6  # what each extra core adds, as a share of the first core's speed
 _GPU_FLOPS = 2e12  # a modest card's, in single precision
 _LOADING_FLOPS = 2500  # FLOPs that take as long as reading and rounding one weight
 _IMPORT_SECONDS = 8.0  # for Amazon's package and Transformers; a trial's worker has torch already
@@ -51,17 +50,13 @@ _MINI = _Size("amazon/chronos-bolt-mini", 21.2, 11.5, 22, 64)
 _TINY = _Size("amazon/chronos-bolt-tiny", 8.7, 6.0, 10, 64)
 
 
-def choose_chronos(
-    spec: ForecastSpec, cases: int, seconds: float | None, *, cores: int, gpu: bool
-) -> tuple[dict[str, Value], str] | None:
-    """The settings of the most accurate Chronos that loads and forecasts `cases` histories in `seconds`, and why.
-
-    None if even the smallest cannot.
-    """
+def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu: bool) -> Choice:
+    """The most accurate Chronos that loads and forecasts `cases` histories in `seconds`, on one core or a GPU."""
     if seconds is None:
-        return {"model": BEST, "context": LONGEST_CONTEXT}, f"{BEST} is the most accurate, and time is not limited."
+        reason = f"{BEST} is the most accurate, and time is not limited."
+        return Choice(BEST, {"model": BEST, "context": LONGEST_CONTEXT}, reason)
     covariates = sum(covariate.kind != "static" for covariate in spec.covariates)
-    pace = _GPU_FLOPS if gpu else _EFFICIENCY * _core_flops() * (1 + _FURTHER_CORE * (cores - 1))
+    pace = _GPU_FLOPS if gpu else _EFFICIENCY * _core_flops()
 
     def needed(size: _Size, context: int) -> float:
         steps = min(context, round(_GROWTH * spec.typical_length))
@@ -76,8 +71,10 @@ def choose_chronos(
             )
             if (size, context) != (_CHRONOS_2, LONGEST_CONTEXT):
                 reason += f"; {BEST} in full would take {needed(_CHRONOS_2, LONGEST_CONTEXT):.0f} s"
-            return {"model": size.name, "context": context}, f"{reason}."
-    return None
+            return Choice(size.name, {"model": size.name, "context": context}, f"{reason}.")
+    return Choice(
+        BEST, None, f"even its smallest model cannot forecast {cases:,} held-out cases in its {seconds:.0f} s"
+    )
 
 
 def _ladder(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:

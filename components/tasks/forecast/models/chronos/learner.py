@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 from safetensors import SafetensorError
@@ -17,18 +18,15 @@ from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Overrides, Settings
-from seqarena.components.core.task import EvaluationSet, Learner, Task
+from seqarena.components.core.task import EvaluationSet, Learner
 from seqarena.components.hub.choice import Choice
-from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats, Series
-from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import LEVELS, ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos.choice import BEST, LONGEST_CONTEXT, PATHS, choose_chronos
 from seqarena.components.tasks.forecast.models.local.forecaster import NaiveFallbackModel
 from seqarena.components.training.context import FitContext
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from seqarena.components.tasks.forecast.models.chronos.network import Network
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
@@ -69,10 +67,6 @@ class ChronosModel(NaiveFallbackModel):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "network"} | {"device": "cpu"}
 
-    def predict(self, instances: Sequence[Series]) -> list[Floats]:
-        with np.errstate(all="ignore"):
-            return self.complete(instances, self._answers(instances))
-
     def move(self, device: str) -> None:
         from seqarena.components.training.devices import require_device  # choosing and saving need no torch
 
@@ -83,7 +77,8 @@ class ChronosModel(NaiveFallbackModel):
         (folder / _CONFIG).write_text(json.dumps(self.config, indent=2), encoding="utf-8")
         save_file(self.weights, folder / _WEIGHTS)
 
-    def _answers(self, instances: Sequence[Series]) -> list[Floats | None]:
+    @np.errstate(all="ignore")
+    def predict(self, instances: Sequence[Series]) -> list[Floats]:
         patch, horizon = self.network.patch, self.spec.horizon
         # Only histories with the same number of patches share a batch, so that no time is spent on padding.
         alike: dict[int, list[int]] = defaultdict(list)
@@ -103,7 +98,7 @@ class ChronosModel(NaiveFallbackModel):
                 answers = self._forecast(variates[..., :-horizon], variates[..., -horizon:])
                 for index, answer in zip(batch, answers, strict=True):
                     outputs[index] = answer if np.isfinite(answer).all() else None
-        return outputs
+        return self.complete(instances, outputs)
 
     def _variates(self, series: Series, steps: int) -> Floats:
         """[variates, steps + horizon]: the values, then the covariates, with NaN for all that is not known."""
@@ -139,14 +134,8 @@ class ChronosLearner(Learner[Series, Floats]):
     kind = "zero_shot"
     Config = ChronosConfig
 
-    def __init__(self, task: Task[ForecastSpec, Series, Floats]) -> None:
-        self.spec = task.spec
-
     def choose(self, cases: int, seconds: float | None, *, gpu: bool) -> Choice:
-        if chosen := choose_chronos(self.spec, cases, seconds, cores=1, gpu=gpu):
-            return Choice(str(chosen[0]["model"]), *chosen)
-        reason = f"even its smallest model cannot forecast {cases:,} held-out cases in its {seconds:.0f} s"
-        return Choice(BEST, None, reason)
+        return choose_chronos(self.task.spec, cases, seconds, gpu=gpu)
 
     def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
         """Download each model, and name it with its commit, so that every trial uses the same one."""
@@ -180,7 +169,7 @@ class ChronosLearner(Learner[Series, Floats]):
             raise InputError(f"The files of the model '{config.model}' cannot be read ({error}).") from None
         if "input_patch_embedding.hidden_layer.weight" not in weights:
             raise InputError(f"The weights of '{config.model}' are not those of a Chronos model.")
-        return ChronosModel(self.spec, described, weights, config.context)
+        return ChronosModel(self.task.spec, described, weights, config.context)
 
 
 def _is_chronos(config: Any) -> bool:

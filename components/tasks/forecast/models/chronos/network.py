@@ -15,8 +15,8 @@ from transformers.initialization import no_init_weights
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.hub.safety import sanitize_config
-from seqarena.components.tasks.forecast.data.quantiles import LEVELS
 from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.tasks.forecast.data.spec import LEVELS
 
 _LARGEST = 1e30  # standard deviations; an infinity in single precision would reach the other cases of its batch
 

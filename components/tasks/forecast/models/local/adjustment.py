@@ -9,7 +9,7 @@ import numpy as np
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, seasonal_strength
 from seqarena.components.tasks.forecast.data.series import Floats
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.models.local.histories import HISTORY, fittable, shown_season
+from seqarena.components.tasks.forecast.models.local.forecaster import HISTORY, fittable, shown_season
 from seqarena.components.tasks.forecast.models.local.linear import Form, averaged
 
 _POWERS = (0.0, 0.5, 1.0)

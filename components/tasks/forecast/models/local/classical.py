@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from statsforecast.models import AutoETS, DynamicOptimizedTheta, Theta
 
-from seqarena.components.tasks.forecast.data.quantiles import BANDS, MEDIAN
 from seqarena.components.tasks.forecast.data.seasonality import seasonal_pattern
 from seqarena.components.tasks.forecast.data.series import Floats
-from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.models.local.histories import HISTORY, fittable, shown_season
+from seqarena.components.tasks.forecast.data.spec import BANDS, MEDIAN, ForecastSpec
+from seqarena.components.tasks.forecast.models.local.forecaster import HISTORY, fittable, shown_season
 
 _MAX_ETS_SEASON = 12
 

@@ -1,24 +1,38 @@
-"""The public base class of a forecaster that is no network, and the naive forecast that every model falls back on."""
-
-from __future__ import annotations
+"""The public base class of a forecaster, the history that one is fitted on, and every model's naive fallback."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from seqarena.components.core.estimator import Estimator
 from seqarena.components.core.task import Model
-from seqarena.components.tasks.forecast.data.quantiles import LEVELS, MEDIAN, NORMAL
-from seqarena.components.tasks.forecast.data.series import Floats, Series, fill_forward, series_of
-from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.models.local.histories import HISTORY, fill_by_phase, usual_steps
+from seqarena.components.tasks.forecast.data.series import Floats, Series, fill_by_phase, fill_forward, series_of
+from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, NORMAL, ForecastSpec
 
-if TYPE_CHECKING:
-    import pandas as pd
+HISTORY = 300
+_SEASONS_OF_HISTORY = 8
+_MIN_HISTORY = 8
+_MAX_MISSING = 0.5
+
+
+def fittable(values: Floats, season: int, steps: int = 0) -> Floats | None:
+    """The latest values, at least `steps`, with gaps filled; None if too few, constant or mostly missing."""
+    values = values[-max(steps, HISTORY, _SEASONS_OF_HISTORY * season) :]
+    values = values[np.argmax(~np.isnan(values)) :]
+    missing = np.isnan(values)
+    if (~missing).sum() < _MIN_HISTORY or missing.mean() > _MAX_MISSING or np.nanmin(values) == np.nanmax(values):
+        return None
+    return fill_forward(fill_by_phase(values, season))
+
+
+def shown_season(history: Floats, season: int) -> int:
+    """`season` if the history holds it twice over, else 1."""
+    return season if len(history) >= 2 * season + 2 else 1
 
 
 def seasonal_naive(values: Floats, season: int, horizon: int) -> Floats:
@@ -30,7 +44,7 @@ def seasonal_naive(values: Floats, season: int, horizon: int) -> Floats:
     ahead = np.arange(horizon)
     point = np.where(np.isnan(last_season), observed[-1], last_season)[ahead % season]
 
-    recent = values[-usual_steps(season) :]
+    recent = values[-max(HISTORY, _SEASONS_OF_HISTORY * season) :]
     changes = recent[season:] - recent[:-season]
     if np.isnan(changes).all():
         changes = np.diff(observed[-HISTORY:])
@@ -119,3 +133,17 @@ class Forecaster(Estimator[Series, Floats], NaiveFallbackModel):
             return replace(series, values=series.values.copy())
         series = series[int(np.argmax(~np.isnan(series.values))) :]
         return replace(series, values=fill_forward(series.values).copy())
+
+
+class Naive(Forecaster):
+    """The last value, with the bands of a random walk."""
+
+    accepts_missing = True
+
+    def forecast(self, series: Series, spec: ForecastSpec) -> Floats:
+        return seasonal_naive(series.values, 1, spec.horizon)
+
+
+class SeasonalNaive(Naive):
+    def forecast(self, series: Series, spec: ForecastSpec) -> Floats:
+        return seasonal_naive(series.values, spec.season, spec.horizon)

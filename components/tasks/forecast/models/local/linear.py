@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg.lapack import dpbtrf, dtbtrs
 from scipy.optimize import leastsq
 
-from seqarena.components.tasks.forecast.data.quantiles import NORMAL
 from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.tasks.forecast.data.spec import NORMAL
 
 _MIN_STEPS = 6  # the fewest steps that must remain to fit on, after a form's lags
 _PRIOR = 0.3

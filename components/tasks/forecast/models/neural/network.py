@@ -1,39 +1,42 @@
-"""The forecasting head around any family's backbone."""
+"""The forecasting head around any family's backbone, and the layers through which it reads covariates."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
-from seqarena.components.tasks.forecast.data.quantiles import LEVELS, NORMAL
-from seqarena.components.tasks.forecast.data.spec import TransformFlags
+from seqarena.components.tasks.forecast.data.spec import LEVELS, NORMAL, Covariate, TransformFlags
 from seqarena.components.tasks.forecast.features.windows import CHANNELS, SIZES, WindowEncoder
-from seqarena.components.tasks.forecast.models.neural.covariate_layers import Columns, KnownFuture
 from seqarena.components.training.batches import Batch
 
 _SIGMA_PER_MEAN_SIZE = 1.25  # of normal noise
+_MAX_EMBEDDING = 8
+_STEP_WIDTH = 32
+_MIN_SPREAD = 0.01  # of the covariate's deviation over all series
 
 
-class Forecaster(nn.Module):
+class ForecastNetwork(nn.Module):
     """Reads a window in patches and gives every step's quantiles at once, as offsets from the base forecast."""
 
     levels: Tensor
     bands: Tensor
 
     def __init__(
-        self, backbone: Backbone, reader: WindowEncoder, width: int, patch: int, *, skip: bool, sizes: bool
+        self, backbone: Backbone, encoder: WindowEncoder, width: int, patch: int, *, skip: bool, sizes: bool
     ) -> None:
         super().__init__()
-        spec = reader.spec
+        spec = encoder.spec
         self.patch, self.horizon = patch, spec.horizon
         self.embed = nn.Linear(patch * CHANNELS, width)
         self.embed_steps = nn.Linear(len(TransformFlags._fields), width, bias=False)
         self.embed_sizes = nn.Linear(SIZES, width, bias=False) if sizes else None
         self.backbone = backbone
         self.head = _zero_init(nn.Linear(backbone.width, spec.horizon * len(LEVELS)))
-        self.skip = _zero_init(nn.Linear(reader.window, spec.horizon, bias=False)) if skip else None
+        self.skip = _zero_init(nn.Linear(encoder.window, spec.horizon, bias=False)) if skip else None
 
         kinds = {kind: spec.covariates_of(kind) for kind in ("past", "known", "static")}
-        columns = {kind: Columns(c, 0 if kind == "static" else reader.reach) for kind, c in kinds.items() if c}
+        columns = {kind: Columns(c, 0 if kind == "static" else encoder.reach) for kind, c in kinds.items() if c}
         self.columns = nn.ModuleDict(columns)
         self.embed_columns = nn.ModuleDict(
             {
@@ -52,8 +55,7 @@ class Forecaster(nn.Module):
 
         `batch` holds
         - `window`, [batch, window, CHANNELS], `sizes`, [batch, SIZES], and `steps`, [batch, 3], the fields of
-          `TransformFlags`,
-          which tell the network what its offsets are measured from;
+          `TransformFlags`, which tell the network what its offsets are measured from;
         - whichever of `past`, `known` and `static` the task has, shaped as in `PanelSlices`;
         - with `known`, its linear `effect` in units of the scale, and `growth`, both [batch, horizon];
         - for a stateful network, `carries_on`, [batch]: whether the row continues from its row of `carried`.
@@ -102,6 +104,65 @@ class Forecaster(nn.Module):
         if spare := -steps.shape[1] % self.patch:
             steps = nn.functional.pad(steps, (0, 0, spare, 0))
         return steps.reshape(len(steps), -1, self.patch * steps.shape[2])
+
+
+class Columns(nn.Module):
+    """Covariates of one kind as features: [batch, steps, columns] -> [batch, steps, `width`].
+
+    A number is given in standard units and with a mask, and if `history` steps come first, against their mean and
+    spread too, since a price may move little within a series and much between series. A word is embedded.
+    """
+
+    numbers: Tensor
+
+    def __init__(self, columns: Sequence[Covariate], history: int) -> None:
+        super().__init__()
+        self.history = history
+        numbers = [place for place, column in enumerate(columns) if column.categories is None]
+        # A list would be copied to a GPU in every step.
+        self.register_buffer("numbers", torch.tensor(numbers, dtype=torch.int64), persistent=False)
+        counts = {place: len(c.categories) for place, c in enumerate(columns) if c.categories is not None}
+        sizes = [max(min(count, _MAX_EMBEDDING), 1) for count in counts.values()]
+        self.words = list(counts)
+        # Row 0 stays zero, for a word that is missing or new.
+        self.tables = nn.ModuleList(
+            nn.Embedding(count + 1, size, padding_idx=0) for count, size in zip(counts.values(), sizes, strict=True)
+        )
+        self.width = (3 if history else 2) * len(self.numbers) + sum(sizes)
+
+    def forward(self, values: Tensor) -> Tensor:
+        numbers = values[..., self.numbers]
+        features = [numbers.nan_to_num().asinh(), numbers.isnan().float()]
+        if self.history:
+            centred = numbers - numbers[:, : self.history].nanmean(1, keepdim=True)
+            spread = centred[:, : self.history].square().nanmean(1, keepdim=True).sqrt()
+            features.append((centred / (spread + _MIN_SPREAD)).nan_to_num().asinh())
+        for place, table in zip(self.words, self.tables, strict=True):
+            features.append(table((values[..., place] + 1).nan_to_num().long()))
+        return torch.cat(features, dim=-1)
+
+
+class KnownFuture(nn.Module):
+    """Corrects each step's quantiles from that step's known covariates. All steps share the weights."""
+
+    def __init__(self, features: int, state: int, season: int) -> None:
+        super().__init__()
+        self.season = season
+        self.from_step = nn.Linear(3 * features + 1, _STEP_WIDTH)
+        self.from_state = nn.Linear(state, _STEP_WIDTH, bias=False)
+        self.out = _zero_init(nn.Linear(_STEP_WIDTH, len(LEVELS)))
+        self.direct = _zero_init(nn.Linear(3 * features + 1, 1, bias=False))
+
+    def forward(self, known: Tensor, effect: Tensor, state: Tensor) -> Tensor:
+        """[batch, reach + horizon, features], [batch, horizon], [batch, state] -> [batch, horizon, 9]"""
+        horizon = effect.shape[1]
+        past, future = known[:, :-horizon], known[:, -horizon:]
+        # The base forecast repeats the last step or the last season, including the covariates' effect at that time.
+        same_phase = past[:, torch.arange(horizon, device=known.device) % self.season - self.season]
+        step = torch.cat([future, future - same_phase, future - past[:, -1:], effect[..., None]], dim=-1)
+        hidden = (self.from_step(step) + self.from_state(state)[:, None]).relu()
+        correction: Tensor = self.out(hidden) + self.direct(step)
+        return correction
 
 
 def _zero_init(layer: nn.Linear) -> nn.Linear:

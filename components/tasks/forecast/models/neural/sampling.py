@@ -9,18 +9,18 @@ from seqarena.components.tasks.forecast.data.series import Ints, Series
 from seqarena.components.tasks.forecast.evaluation.origins import naive_error
 from seqarena.components.tasks.forecast.features.panel import Panel
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder
+from seqarena.components.tasks.forecast.models.neural.settings import WindowConfig
 from seqarena.components.training.batches import Batch, Indices
 
 
 class TrainingWindows:
     """Every origin of every training series, numbered. A window is gathered only when a step needs it."""
 
-    def __init__(self, reader: WindowEncoder, series: Sequence[Series], per_epoch: int, recency: float) -> None:
-        self.reader, self.per_epoch, self.recency = reader, per_epoch, recency
-        self.panel = Panel(series, reader.reach, reader.spec.horizon)
-        self.steps = reader.steps(series)
-        self.naive_errors = np.array([naive_error(one.values, reader.spec.season) for one in series])
-        self.first_origins = reader.first_origins(self.steps, self.panel.lengths)
+    def __init__(self, encoder: WindowEncoder, series: Sequence[Series], config: WindowConfig) -> None:
+        self.encoder, self.config = encoder, config
+        self.panel = Panel(encoder.spec, series, encoder.reach)
+        self.naive_errors = np.array([naive_error(one.values, encoder.spec.season) for one in series])
+        self.first_origins = encoder.first_origins(self.panel)
         self.counts = np.maximum(self.panel.lengths - self.first_origins, 0)
         self.first_number: Ints = np.concatenate([[0], np.cumsum(self.counts)])
 
@@ -28,13 +28,13 @@ class TrainingWindows:
         return int(self.first_number[-1])
 
     def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
-        chosen = self._draw(min(len(self), self.per_epoch), rng)
+        chosen = self._draw(min(len(self), self.config.windows_per_epoch), rng)
         return np.array_split(chosen, -(-len(chosen) // batch_size))
 
     def collate(self, indices: Indices) -> Batch:
         owner = self._owners(indices)
         origin = self.first_origins[owner] + indices - self.first_number[owner]
-        windows = self.reader.read(self.panel.excerpts(owner, origin), self.steps[owner])
+        windows = self.encoder.encode(self.panel.excerpts(owner, origin))
         return windows.batch(self.panel.future(owner, origin), self.naive_errors[owner])
 
     def _owners(self, numbers: Indices) -> Ints:
@@ -47,7 +47,7 @@ class TrainingWindows:
         # One draw from each equal slice covers the data more evenly than independent draws would.
         at = (np.arange(count) + rng.random(count)) / count * ends[-1]
         owner = np.searchsorted(ends, np.minimum(at, np.nextafter(ends[-1], 0)), side="right")
-        age = ((ends[owner] - at) / shares[owner]) ** (1 + self.recency)
+        age = ((ends[owner] - at) / shares[owner]) ** (1 + self.config.recency)
         back = np.minimum((age * self.counts[owner]).astype(np.int64), self.counts[owner] - 1)
         return rng.permutation(self.first_number[owner + 1] - 1 - back)
 
@@ -61,23 +61,18 @@ class ConsecutiveWindows(TrainingWindows):
 
     carries_state = True
 
-    def __init__(
-        self, reader: WindowEncoder, series: Sequence[Series], per_epoch: int, recency: float, memory: int
-    ) -> None:
-        super().__init__(reader, series, per_epoch, recency)
-        self.memory = memory
-
     def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
-        longest = min(self.memory, -(-int(self.counts.max()) // self.reader.window))
-        steps = max(-(-min(len(self), self.per_epoch) // batch_size), longest)
+        window, memory = self.encoder.window, self.config.memory
+        longest = min(memory, -(-int(self.counts.max()) // window))
+        steps = max(-(-min(len(self), self.config.windows_per_epoch) // batch_size), longest)
         ends = self._draw(steps * batch_size, rng)
-        lengths = np.minimum((ends - self.first_number[self._owners(ends)]) // self.reader.window + 1, self.memory)
+        lengths = np.minimum((ends - self.first_number[self._owners(ends)]) // window + 1, memory)
         slots = np.arange(steps * batch_size)
         bounds = np.cumsum(lengths)
         run = np.searchsorted(bounds, slots, side="right")
         to_go = bounds[run] - 1 - slots
         carries_on = (to_go < lengths[run] - 1) & (slots % steps > 0)
-        indices = 2 * (ends[run] - to_go * self.reader.window) + carries_on
+        indices = 2 * (ends[run] - to_go * window) + carries_on
         return list(indices.reshape(batch_size, steps).T)
 
     def collate(self, indices: Indices) -> Batch:

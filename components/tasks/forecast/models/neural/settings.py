@@ -5,7 +5,7 @@ from pydantic import Field, field_validator
 from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.data.calendars.calendar import TRADING_DAYS
 from seqarena.components.data.tables.dataset import TransformName
-from seqarena.components.tasks.forecast.data.spec import STEPS, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec
 
 _MAX_WINDOW = 1024
 _PATCHES = 8
@@ -98,7 +98,7 @@ def _transforms(spec: ForecastSpec) -> list[Value]:
     If the stationarity tests give seasonal series different transforms, a network learns more from one shared one.
     If all series have the same, as with --transform, it is kept. So are the transforms of trading-day data.
     """
-    own = [STEPS[known.transform] for known in spec.series.values()]
+    own = [TRANSFORMS[known.transform] for known in spec.series.values()]
     seasonal = sum(steps.seasonal_diff for steps in own)
     if len(set(own)) < 2 or not seasonal or spec.frequency == TRADING_DAYS:
         return ["auto"]

@@ -1,4 +1,4 @@
-"""Tables in which each row is a whole series, unfolded to a row for each point."""
+"""Melt a table in which each row is a whole series to one with a row for each step."""
 
 import re
 from dataclasses import replace
@@ -8,32 +8,21 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed, quoted
+from seqarena.components.data.calendars.calendar import future_times
+from seqarena.components.data.columns import series
 from seqarena.components.data.columns.profile import ColumnProfile
-from seqarena.components.data.columns.series import (
-    are_years,
-    header_time,
-    is_numbered_step,
-    start_column,
-    time_headers,
-    whole_year,
-    year_column,
-)
+from seqarena.components.data.columns.row_times import timed_rows
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.dates import is_clock
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.tasks.forecast.reading.covariates import NamedCovariate, refuse_other_roles
-from seqarena.components.tasks.forecast.reading.starts import times_from_starts
+from seqarena.components.tasks.forecast.reading.covariates import Columns, NamedCovariate, refuse_other_roles
 
 
-def unfold(
-    table: Table,
-    profile: ColumnProfile,
-    options: ReadOptions,
-    covariates: list[NamedCovariate],
-    diagnostics: Diagnostics,
+def melted(
+    table: Table, profile: ColumnProfile, options: ReadOptions, covariates: list[NamedCovariate], notes: list[str]
 ) -> Table | None:
     """None unless the values are in lists, or under headers that are times. `profile` leaves out the covariates.
 
@@ -45,8 +34,12 @@ def unfold(
     named_start = options.time and headers.lookup(options.time, table.columns)
     if options.target and (target := headers.lookup(options.target, table.columns)) in lists:
         values = target
-    start = None if headers.called(lists, headers.TIME) else named_start or start_column(profile)
-    steps = [] if options.target or (options.time and start != start_column(profile)) else time_headers(profile)
+    start = None if headers.called(lists, headers.TIME) else named_start or series.start_column(profile)
+    steps = (
+        []
+        if options.target or (options.time and start != series.start_column(profile))
+        else series.time_headers(profile)
+    )
     if not values and not steps:
         return None
     for named in covariates:
@@ -59,9 +52,9 @@ def unfold(
     labels = [name for name in profile.of_kind("word", "prose", "number") if name not in (*steps, part, start, *lists)]
     labels = [name for name in labels if not headers.is_called(name, headers.FREQUENCY)] if start else labels
     ids = headers.resolve_all(options.id, table.columns, "--id") if options.id else _names(table, profile, labels, part)
-    refuse_other_roles(covariates, [], ids, [])
+    refuse_other_roles(covariates, Columns([], ids, []))
     if part:
-        diagnostics.notes.append(f"The headers and the column '{part}' are parts of one time, so they were joined.")
+        notes.append(f"The headers and the column '{part}' are parts of one time, so they were joined.")
         return _joined(table, steps, part, ids, covariates)
     names = np.asarray(table.joined(ids, "/")) if ids else table.lines.astype(str)
     rows = pd.DataFrame(
@@ -70,21 +63,19 @@ def unfold(
     if values:
         rows = _exploded(rows, table, values, headers.called(lists, headers.TIME), covariates)
     else:
-        diagnostics.notes.append(
-            f"The headers are times, so each row is a series{f', named by {listed(ids)}' if ids else ''}."
-        )
-        start = start if is_numbered_step(steps[0]) else None
+        notes.append(f"The headers are times, so each row is a series{f', named by {listed(ids)}' if ids else ''}.")
+        start = start if series.is_numbered_step(steps[0]) else None
         times = _header_times(steps, options)
         rows = rows.iloc[np.tile(np.arange(len(rows)), len(steps))].reset_index(drop=True)
         rows = rows.assign(time=np.repeat(np.array(times, dtype=object), len(table)), value=_cells(table, steps))
     if start and options.frequency != NO_FREQUENCY and options.date_format != "steps":
         rows = rows.sort_values("row", kind="stable", ignore_index=True)
-        rows["time"] = times_from_starts(table, start, np.bincount(rows["row"]), options, diagnostics)
+        rows["time"] = _times_from_starts(table, start, np.bincount(rows["row"]), options, notes)
     return typed_table(rows.drop(columns="row"), table.lines[rows["row"]])
 
 
 def _header_times(steps: list[str], options: ReadOptions) -> list[str]:
-    times = [header_time(step) for step in steps]
+    times = [series.header_time(step) for step in steps]
     if all(map(str.isdecimal, times)):  # bare years would be taken for step numbers
         return [f"FY{year}" if options.fiscal_start else f"{year}-01" for year in times]
     return [re.sub(r"^(V|d_)", "", time) for time in times]
@@ -117,10 +108,10 @@ def _other_part(profile: ColumnProfile, steps: list[str]) -> str | None:
     """The column that makes a time of each header: years beside months, dates beside clocks, months beside years."""
     if is_clock(steps[0]):
         return profile.of_kind("date")[0]
-    if whole_year(steps):
-        return year_column(profile)
-    parts = (name for name in profile.of_kind("word") if whole_year({*profile[name].sample}))
-    return next(parts, None) if are_years(steps) else None
+    if series.whole_year(steps):
+        return series.year_column(profile)
+    parts = (name for name in profile.of_kind("word") if series.whole_year({*profile[name].sample}))
+    return next(parts, None) if series.are_years(steps) else None
 
 
 def _names(table: Table, profile: ColumnProfile, labels: list[str], part: str | None) -> list[str]:
@@ -141,7 +132,7 @@ def _joined(table: Table, steps: list[str], part: str, ids: list[str], covariate
     own = table.text(part)
     if is_clock(steps[0]):
         times = pd.concat([own + f" {step}" for step in steps])
-    elif whole_year(steps):
+    elif series.whole_year(steps):
         years = own.str.replace(r"^(?=\d)", "FY" * headers.is_fiscal(part), regex=True)
         times = pd.concat([years + f" {step}" for step in steps])
     else:
@@ -174,3 +165,43 @@ def _exploded(
         padded = [(cells + [None] * count)[:count] for cells, count in zip(table.cells[header], steps, strict=True)]
         rows[column] = pd.Series(padded, dtype=object)
     return rows.explode(list(lists), ignore_index=True)
+
+
+def _times_from_starts(
+    table: Table, start: str, lengths: np.ndarray, options: ReadOptions, notes: list[str]
+) -> np.ndarray:
+    """The times of each row's `lengths` values, one row after another. GluonTS gives a series only its start."""
+    timed = timed_rows(table, [start], options, Diagnostics(notes))
+    if len(timed.table) < len(table) or timed.times is None:
+        unread = np.setdiff1d(table.lines, timed.table.lines)
+        raise InputError(f"Cannot read the start of the series on {at_lines(unread)}. Mend it, or give --date-format.")
+    frequency = _frequency(table, start, options) if timed.times.dtype.kind == "M" else None
+    codes, starts = pd.factorize(timed.times)
+    if frequency == "B":  # as in pandas, a series of working days that starts on a Saturday has its first on Monday
+        days = starts.astype("datetime64[D]")
+        starts = starts + (np.busday_offset(days, 0, roll="forward") - days)
+    longest = pd.Series(lengths).groupby(codes).max()
+    times = [
+        np.append(first, future_times(np.array([first]), frequency, max(count - 1, 0)))
+        for first, count in zip(starts, longest, strict=True)
+    ]
+    notes.append(f"Counted each series' times from '{start}'{f', in steps of {frequency}' if frequency else ''}.")
+    return np.concatenate([times[code][:length] for code, length in zip(codes, lengths, strict=True)])
+
+
+def _frequency(table: Table, start: str, options: ReadOptions) -> str:
+    column = headers.called(table.columns, headers.FREQUENCY)
+    if options.frequency and (options.is_given("frequency") or not column):
+        return options.frequency
+    aliases = table.text(column).unique().tolist() if column else []
+    if len(aliases) > 1:
+        raise InputError(f"The series differ in '{column}': {listed(aliases)}. Keep one frequency in a file.")
+    try:
+        if aliases and (frequency := ReadOptions.parse({"frequency": aliases[0]}).frequency):
+            return frequency
+    except InputError:
+        pass  # a word such as "Monthly", which the flag settles
+    raise InputError(
+        f"Each series has a start, in '{start}', and nothing gives the step from one value to the next. Name it with "
+        "--frequency, as in --frequency D, h or MS, or number the values from 1 with --frequency none."
+    )
