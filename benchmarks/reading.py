@@ -46,11 +46,12 @@ def megabytes(usage: resource.struct_rusage) -> float:
 def measure(small: Path, large: Path) -> tuple[float, float]:
     from seqarena.components.data.tables.dataset import ReadOptions
     from seqarena.components.reading.reader import read_dataset
-    from seqarena.pipelines.intake.checks import check
+    from seqarena.pipelines.experiment.config import Data
+    from seqarena.pipelines.intake.checks import check_files
 
     for path in (small, large):
         memory, start = megabytes(resource.getrusage(resource.RUSAGE_SELF)), time.process_time()
-        check(read_dataset(path, ReadOptions()), path.name, trains=True)
+        check_files(Data(path=str(path)), {"path": read_dataset(path, ReadOptions())}, {"path": path})
     return time.process_time() - start, megabytes(resource.getrusage(resource.RUSAGE_SELF)) - memory
 
 

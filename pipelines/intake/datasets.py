@@ -78,20 +78,6 @@ def _local_sources(source: Source) -> list[Path]:
         return []
 
 
-def check_files(
-    data: Data, datasets: Mapping[str, Dataset], files: Mapping[str, Path], data_docs: Path | None = None
-) -> list[dict[str, Any]]:
-    """Run the task's checks and the user's suite. The folder `data_docs` gets the pages of that suite."""
-    from seqarena.pipelines.intake import checks, user_suite  # Great Expectations takes seconds to import
-
-    results = []
-    for part, dataset in datasets.items():
-        results += checks.check(dataset, files[part].name, trains=part == "path")
-    if data.expectations:
-        results += user_suite.check_suite(Path(data.expectations), files, data, datasets["path"].task, data_docs)
-    return results
-
-
 def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
     main = datasets["path"]
     refuse_unused(experiment.data, main.task)  # DVC does not read the files again when only the split's options change

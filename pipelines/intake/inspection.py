@@ -6,7 +6,7 @@ from typing import Any
 
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.pipelines.experiment.config import Experiment
-from seqarena.pipelines.intake.datasets import check_files, outline, read_files, split
+from seqarena.pipelines.intake.datasets import outline, read_files, split
 from seqarena.runtime.environment import apply_defaults
 
 
@@ -21,4 +21,6 @@ def checked_datasets(experiment: Experiment) -> tuple[dict[str, Dataset], list[d
     with tempfile.TemporaryDirectory() as scratch:
         files = experiment.data.fetch(Path(scratch))
         datasets = read_files(experiment, files)
+        from seqarena.pipelines.intake.checks import check_files  # Great Expectations takes seconds to import
+
         return datasets, check_files(experiment.data, datasets, files)

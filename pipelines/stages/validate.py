@@ -3,7 +3,7 @@
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import CHECKS, DATA_DOCS, DATASETS, SHARDS, SNAPSHOT, Project
 from seqarena.pipelines.experiment.tables import write_dataset
-from seqarena.pipelines.intake.datasets import check_files, read_files
+from seqarena.pipelines.intake.datasets import read_files
 from seqarena.pipelines.report.formatting import passed
 
 
@@ -15,6 +15,8 @@ def run(project: Project, channel: Channel) -> None:
     for note in main.notes:
         channel.say(f"  {note}")
     channel.expect_ray()  # Great Expectations is about to keep one core busy for seconds
+    from seqarena.pipelines.intake.checks import check_files
+
     checks = check_files(project.experiment.data, datasets, files, project.root / DATA_DOCS)
     for part, dataset in datasets.items():
         write_dataset(dataset, project.root / DATASETS / part)

@@ -14,7 +14,7 @@ from seqarena.components.evaluation.verdict import compare
 from seqarena.components.reading.reader import read_frame
 from seqarena.pipelines.experiment.project import Project
 from tests.extending.additions import TASK_LINE, prices
-from tests.pipelines.test_report import page
+from tests.pipelines.report.test_report import page
 from tests.serving.harness import serving
 
 OPTIONS = {"task": "regress", "target": "price"}

@@ -12,7 +12,7 @@ from PIL import Image
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Attention
 from seqarena.pipelines.experiment import project as files
-from seqarena.pipelines.experiment.tables import write_table
+from seqarena.pipelines.experiment.tables import joined, write_table
 from seqarena.pipelines.report.explaining import draw
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.search.records import Standings, Trial, TrialSpec
@@ -59,6 +59,22 @@ def test_a_forecast_report_has_intervals_members_covariates_and_a_caution_about_
     assert f"<td>ets</td><td>{members['ets']:.0%}</td>" in text
     assert "<td>price</td>" in text
     assert ("Caution" in text) == ("chronos" in members)
+
+
+@pytest.mark.parametrize(
+    ("task", "family", "parts"),
+    [
+        ("classify", "majority", ["Confusion on the test part", "rgba(11, 110, 153, 0.55)", "Test accuracy by input"]),
+        ("tag", "lookup", ["Entities by type", "<th>recall</th>", "Test f1 by input length"]),
+        ("forecast", "naive", ["Forecasts on the test window", "steps ahead", "The hardest series", "<th>ADF p</th>"]),
+    ],
+)
+def test_each_task_adds_its_own_sections(tmp_path, task, family, parts):
+    data, bundle = prepared(task), Bundle.load(saved(task, family))
+    cases = bundle.task.cases(data.test, joined(data.train, data.validation))
+    card = bundle.task.score(bundle.predict(cases.instances), cases)
+    text = page(files.Project(tmp_path), task, family, "naive", card.metrics, card.details(), **data.findings)
+    assert [part for part in parts if part not in text] == []
 
 
 def test_a_map_has_a_row_for_each_query_and_its_tokens_stay_text(tmp_path):
