@@ -10,6 +10,7 @@ import great_expectations as gx
 import great_expectations.expectations as gxe
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
@@ -86,10 +87,13 @@ def _task_checks(batches: Any, dataset: Dataset, file: str, *, trains: bool) -> 
 
 def _read_suite(context: Any, file: Path) -> Any:
     try:
-        suite = context.suites.add(gx.ExpectationSuite(**json.loads(file.read_bytes())))
+        document = json.loads(file.read_bytes())
+        for expectation in document["expectations"]:  # a suite would only log a bad one, and go on without it
+            ExpectationConfiguration(**expectation).to_domain_obj()
+        suite = context.suites.add(gx.ExpectationSuite(**document))
     except Exception as error:  # Great Expectations has no one class for a bad suite
         cause = " ".join(str(error).split())[:300].rstrip(".")
-        raise InputError(f"{file} is not a Great Expectations suite: {cause}.") from None
+        raise InputError(f"{file} is not a Great Expectations suite: {type(error).__name__}: {cause}.") from None
     if not suite.expectations:
         raise InputError(f"The suite {file} has no expectations.")
     return suite

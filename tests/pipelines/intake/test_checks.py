@@ -36,7 +36,7 @@ def test_a_suite_that_the_library_wrote_runs_beside_ours_on_a_column_that_no_mod
     [
         ({"name": "s", "expectations": [BETWEEN]}, r"column 'stars' of reviews.csv fails .* such as line 4 \('9.0'\)"),
         ({"name": "s", "expectations": [{**BETWEEN, "kwargs": {"column": "x", "min_value": 1}}]}, "the columns are"),
-        ({"name": "s", "expectations": [{"type": "expect_luck", "kwargs": {}}]}, "not a Great Expectations suite"),
+        ({"name": "s", "expectations": [BETWEEN, {"type": "expect_luck", "kwargs": {}}]}, "expect_luck not found"),
         ({"name": "s", "expectations": []}, "has no expectations"),
         ("{", "not a Great Expectations suite"),
         (None, "There is no file"),

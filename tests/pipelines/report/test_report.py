@@ -16,6 +16,8 @@ from seqarena.pipelines.experiment.tables import joined, write_table
 from seqarena.pipelines.report.explaining import draw
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.search.records import Standings, Trial, TrialSpec
+from tests.extending.test_families import fitted
+from tests.extending.test_families import prepared as toy
 from tests.written import prepared, saved
 
 
@@ -70,7 +72,7 @@ def test_a_forecast_report_has_intervals_members_covariates_and_a_caution_about_
     ],
 )
 def test_each_task_adds_its_own_sections(tmp_path, task, family, parts):
-    data, bundle = prepared(task), Bundle.load(saved(task, family))
+    data, bundle = toy(task), fitted(task, family).bundle
     cases = bundle.task.cases(data.test, joined(data.train, data.validation))
     card = bundle.task.score(bundle.predict(cases.instances), cases)
     text = page(files.Project(tmp_path), task, family, "naive", card.metrics, card.details(), **data.findings)
