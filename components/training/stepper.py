@@ -93,7 +93,7 @@ class Stepper:
         if self.config.clip:
             norm = scale * self.replica.norm(gradients)
             scale = scale * (self.config.clip / (norm + 1e-6)).clamp(max=1)
-        torch._foreach_mul_(gradients, scale)
+        torch.foreach.mul_(gradients, scale)
 
 
 def _parameter_groups(replica: Replica, weight_decay: float) -> list[dict[str, Any]]:

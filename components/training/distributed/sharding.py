@@ -22,9 +22,9 @@ from torch.distributed.checkpoint.state_dict import (
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
+from torch.fx.node import map_aggregate
 from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from seqarena.components.training.distributed.memory import has_room
 from seqarena.components.training.distributed.process_group import ProcessGroup
@@ -148,10 +148,13 @@ class _Trace(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if function.__name__ != "__get__":  # reading a shape or dtype works on a shard too
-            for value in tree_leaves((args, kwargs)):
-                if isinstance(value, nn.Parameter):
-                    self.around.setdefault(id(value), {*self._running}).intersection_update(self._running)
+            map_aggregate((args, kwargs), self._note_use)
         return function(*args, **(kwargs or {}))
+
+    def _note_use(self, value: Any) -> Any:
+        if isinstance(value, nn.Parameter):
+            self.around.setdefault(id(value), {*self._running}).intersection_update(self._running)
+        return value
 
     def _begin(self, module: nn.Module, _: object) -> None:
         self.calls[module] += 1
