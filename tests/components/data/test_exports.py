@@ -234,6 +234,11 @@ def test_a_file_that_mixes_encodings_is_refused(read):
         read("text,label\ncafé,good\n".encode() + labelled("{} café,{}").encode("cp1252"))
 
 
+def test_a_lone_pound_sign_is_windows_1252(read):
+    dataset = read("date,sales\n2023-01-01,£3\n2023-01-02,£4\n2023-01-03,£5\n".encode("cp1252"))
+    assert list(dataset.frame["value"]) == [3, 4, 5]
+
+
 def test_a_byte_order_mark_outranks_the_encoding_given_for_another_file(read):
     assert (
         read(("text,label\n" + labelled("{} café,{}")).encode("utf-8-sig"), encoding="gbk").frame["text"][0][-1] == "é"

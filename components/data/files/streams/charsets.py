@@ -34,7 +34,9 @@ def marked_encoding(start: bytes) -> str | None:
 
 def detect_encoding(sample: bytes) -> str:
     """The encoding of a file, from what `sample_words` took of it."""
-    found = chardet.detect(sample, include_encodings=_UNICODE + _LEGACY, compat_names=False)["encoding"]
+    # Every script but Latin has runs of non-ASCII bytes. Left to choose, chardet takes a lone £ or é for Cyrillic.
+    legacy = _LEGACY if re.search(rb"[\x80-\xff]{2}", sample) else ("cp1252",)
+    found = chardet.detect(sample, include_encodings=_UNICODE + legacy, compat_names=False)["encoding"]
     if found is None:
         raise InputError("The file is neither text nor a known format. If it is text, name its --encoding.")
     return found
