@@ -56,12 +56,11 @@ class Jobs:
 
     def submit(self, experiment: Experiment, workspace: Workspace) -> str:
         """Submit the experiment, and return the job's id."""
-        for job in self._ours():
-            if job.metadata[_NAME] == experiment.name and not job.status.is_terminal():
-                raise InputError(
-                    f"The job {job.submission_id} is still running '{experiment.name}'. "
-                    "Follow or stop it with seqarena jobs, or give another --name."
-                )
+        if job := self.running(experiment.name):
+            raise InputError(
+                f"The job {job} is still running '{experiment.name}'. "
+                "Follow or stop it with seqarena jobs, or give another --name."
+            )
         if storage := configured(experiment.resources.storage):
             resources = experiment.resources.model_copy(update={"storage": storage.location})
             experiment = experiment.model_copy(update={"resources": resources})
@@ -73,6 +72,11 @@ class Jobs:
                 runtime_env={"working_dir": folder, "env_vars": {entry.SUBMITTER: _submitter(workspace)}},
                 metadata={_NAME: experiment.name},
             )
+
+    def running(self, name: str) -> str | None:
+        """The id of the job that is running the experiment of this name, if there is one."""
+        jobs = (job for job in self._ours() if job.metadata[_NAME] == name and not job.status.is_terminal())
+        return next((job.submission_id for job in jobs), None)
 
     def describe(self) -> list[dict[str, Any]]:
         """Describe every seqarena job on the cluster, oldest first."""

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.schedules.records import Schedule
-from seqarena.pipelines.schedules.scheduled_run import describe, fire
+from seqarena.pipelines.schedules.scheduled_run import fire
 from seqarena.pipelines.schedules.store import Store
 
 _TICK_SECONDS = 1.0
@@ -52,6 +52,6 @@ class Daemon:
     def _fire(self, schedule: Schedule, due: datetime) -> None:
         self._say(f"{schedule.name} is due since {schedule.timetable.local(due)}.")
         try:
-            self._say(describe(fire(self._store, schedule, due, self._stopping)))
+            self._say(str(fire(self._store, schedule, due, self._stopping)))
         except (InputError, OSError) as error:
             self._say(f"{schedule.name} cannot fire: {error}")

@@ -3,8 +3,6 @@
 import json
 import os
 import queue
-import subprocess
-import tempfile
 import threading
 import time
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.addresses import fill_variables
-from seqarena.pipelines.schedules.processes import wait
+from seqarena.pipelines.schedules.processes import run_process
 from seqarena.pipelines.schedules.records import Alert, Schedule, origin
 
 HOOK_SECONDS = 30.0
@@ -31,27 +29,17 @@ def alert(schedule: Schedule, firing: dict[str, Any], log: Path) -> tuple[Alert,
 
 
 def _run(command: str, directory: Path, document: dict[str, Any], log: Path) -> str | None:
-    told = {f"SEQARENA_{key.upper()}": document[key] or "" for key in ("schedule", "message", "log")}
+    variables = {f"SEQARENA_{key.upper()}": document[key] or "" for key in ("schedule", "message", "log")}
+    options = {"shell": True, "env": {**os.environ, **variables}}
+    options["cwd"] = directory if directory.is_dir() else log.parent  # the failure may be that it is missing
+    deadline = time.monotonic() + HOOK_SECONDS
     try:
-        with tempfile.TemporaryFile() as given, log.open("ab") as printed:  # a pipe would block if it were never read
-            given.write(json.dumps(document).encode() + b"\n")
-            given.seek(0)
-            process = subprocess.Popen(
-                command,
-                shell=True,
-                cwd=directory if directory.is_dir() else log.parent,  # the failure may be that it is missing
-                env={**os.environ, **told},
-                stdin=given,
-                stdout=printed,
-                stderr=printed,
-                start_new_session=True,
-            )
+        status = run_process(command, json.dumps(document), log, lambda: time.monotonic() > deadline, 1, **options)
     except OSError as error:
         return f"The failure command could not be started: {error.strerror}."
-    deadline = time.monotonic() + HOOK_SECONDS
-    if not wait(process, lambda: time.monotonic() > deadline, grace_seconds=1):
+    if status is None:
         return f"The failure command was ended after {HOOK_SECONDS:g} s."
-    return f"The failure command exited with {process.returncode}." if process.returncode else None
+    return f"The failure command exited with {status}." if status else None
 
 
 def _post(address: str, document: dict[str, Any]) -> str | None:

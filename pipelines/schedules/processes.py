@@ -1,22 +1,39 @@
-"""Wait for a subprocess, and terminate its process group if asked to give up."""
+"""Run a subprocess that may have to be ended, with all that it has started."""
 
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 _POLL_SECONDS = 0.1
 
 
-def wait(process: subprocess.Popen[bytes], give_up: Callable[[], bool], grace_seconds: float) -> bool:
-    """Wait for a process that leads its own group. If `give_up` comes true first, end the group and return False."""
+def run_process(
+    command: str | list[str], given: str, log: Path, give_up: Callable[[], bool], grace_seconds: float, **options: Any
+) -> int | None:
+    """Return the exit status of `command`, which reads the line `given` and prints to `log`.
+
+    If `give_up` comes true first, its process group gets SIGTERM, then SIGKILL after `grace_seconds`, and the status
+    is None. The `options` are those of `subprocess.Popen`.
+    """
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as stdin,
+        log.open("ab") as output,
+    ):  # a pipe would block if it were never read
+        print(given, file=stdin)
+        stdin.seek(0)
+        process = subprocess.Popen(
+            command, stdin=stdin, stdout=output, stderr=output, start_new_session=True, **options
+        )
     try:
         while not give_up():
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_POLL_SECONDS)
-                return True
-        return False
+                return process.wait(_POLL_SECONDS)
+        return None
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError, subprocess.TimeoutExpired):

@@ -1,6 +1,5 @@
 """The stored records of a schedule and of each of its firings."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,6 +9,7 @@ from pydantic import AwareDatetime
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact, redact_address, split_address
 from seqarena.components.base.settings import Settings
+from seqarena.components.base.versioned import read_versioned
 from seqarena.components.data.sources.addresses import has_host
 from seqarena.components.data.sources.source import parse_source
 from seqarena.pipelines.schedules.timetable import Timetable
@@ -25,13 +25,7 @@ class Stored(Settings):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            document = json.loads(path.read_bytes())
-            if document["format_version"] <= FORMAT_VERSION:
-                return cls.parse(document)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} cannot be read ({str(error).rstrip('.')}).") from None
-        raise InputError(f"{path} was written by a newer seqarena. Upgrade seqarena.")
+        return cls.parse(read_versioned(path, FORMAT_VERSION, f"The record {path}") or {})
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1) + "\n")
@@ -95,6 +89,21 @@ class ScheduledRun(Stored):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    def __str__(self) -> str:
+        version = f" {self.model}/{self.version}" if self.version else ""
+        errors = [alert.error for alert in self.alerts if alert.error]
+        return " ".join([f"{self.schedule} #{self.number}: {self.outcome}{version}.", self.message, *errors])
+
+
+class Request(Settings, allow_inf_nan=True, ser_json_inf_nan="constants"):
+    """What a firing's process is given, on its standard input, since a schedule may hold secrets."""
+
+    schedule: Schedule
+    firing: ScheduledRun
+    attach: bool
+    deadline: float
+    """By `time.monotonic()`."""
 
 
 def check_address(flag: str, address: str) -> None:

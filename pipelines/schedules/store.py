@@ -1,7 +1,7 @@
 """A workspace's schedules and their histories, which any number of processes may use at once.
 
 schedules/NAME/schedule.json
-schedules/NAME/history/N.json    a firing, with its N.log, and the N.out that its run printed
+schedules/NAME/history/N.json    a firing, with its N.log
 """
 
 import fcntl
@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from seqarena.components.base.errors import InputError, suggest
-from seqarena.pipelines.schedules.outcomes import recover_orphaned
 from seqarena.pipelines.schedules.records import Schedule, ScheduledRun
 from seqarena.runtime.workspace import Workspace, check_name
 
 KEPT_FIRINGS = 1000
 
 _SCHEDULE = "schedule.json"
+_ORPHANED = "Its daemon or trigger was killed, and the run left no result."
 _CORRECTION = timedelta(hours=3)  # as in cron, a clock that is set back by more than this was simply wrong
 
 
@@ -37,7 +37,7 @@ class Store:
 
     def add(self, schedule: Schedule, *, replace: bool = False) -> None:
         self.workspace.create()
-        with self._editing():
+        with self.workspace.lock("schedules"):
             if self._file(schedule.name).exists() and not replace:
                 raise InputError(f"There is already a schedule '{schedule.name}'. Give --replace, or another --name.")
             try:
@@ -50,12 +50,12 @@ class Store:
     def remove(self, name: str) -> None:
         """Remove the schedule. Its history stays, and a firing that has begun goes on."""
         self._require(name)
-        with self._editing():
+        with self.workspace.lock("schedules"):
             self._file(name).unlink(missing_ok=True)
 
     def claim(self, name: str, now: datetime) -> tuple[Schedule, datetime] | None:
         """The schedule and its due time, if it is due. One caller gets all the due times up to `now` as one firing."""
-        with self._editing():
+        with self.workspace.lock("schedules"):
             if not self._file(name).exists():
                 return None
             schedule = self.get(name)
@@ -71,9 +71,9 @@ class Store:
         The lock belongs to the open file, so a process that inherits the file holds it even after this one is killed.
         """
         with self._lock_file(f"schedule-{name}") as lock:
-            with self._editing():
+            with self.workspace.lock("schedules"):
                 free = _acquire(lock)
-                earlier = self._settled(name) if free else self._firings(name)
+                earlier = self._firings(name, none_runs=free)
                 firing = ScheduledRun(
                     schedule=name, number=max(self._numbers(name), default=0) + 1, due=due, started=now
                 )
@@ -84,7 +84,10 @@ class Store:
             yield firing, lock if free else None
 
     def record(self, firing: ScheduledRun) -> None:
-        firing.write(self._path(firing, "json"))
+        firing.write(self.log(firing).with_suffix(".json"))
+
+    def reread(self, firing: ScheduledRun) -> ScheduledRun:
+        return ScheduledRun.read(self.log(firing).with_suffix(".json"))
 
     def history(self, name: str | None = None) -> list[ScheduledRun]:
         """The firings of one schedule or of all, removed ones too, oldest first."""
@@ -94,14 +97,11 @@ class Store:
         if not self._history(name).exists():
             self._require(name)
             return []
-        with self._editing(), self._lock_file(f"schedule-{name}") as lock:
-            return self._settled(name) if _acquire(lock) else self._firings(name)
+        with self.workspace.lock("schedules"), self._lock_file(f"schedule-{name}") as lock:
+            return self._firings(name, none_runs=_acquire(lock))
 
     def log(self, firing: ScheduledRun) -> Path:
-        return self._path(firing, "log")
-
-    def output(self, firing: ScheduledRun) -> Path:
-        return self._path(firing, "out")
+        return self._history(firing.schedule) / f"{firing.number}.log"
 
     def shown(self, firing: ScheduledRun) -> dict[str, Any]:
         log = self.log(firing)
@@ -126,22 +126,18 @@ class Store:
         if not self._file(name).exists():
             raise InputError(f"There is no schedule '{name}' in {self.workspace.root}. {suggest(name, self.names())}")
 
-    def _settled(self, name: str) -> list[ScheduledRun]:
-        """The firings, after closing any recorded as running: the caller holds the lock, so none really is."""
-        firings = self._firings(name)
-        for place, firing in enumerate(firings):
-            if firing.outcome == "running":
-                firings[place] = recover_orphaned(firing, self.output(firing), firings[:place])
-                self.record(firings[place])
-        return firings
-
-    def _firings(self, name: str) -> list[ScheduledRun]:
+    def _firings(self, name: str, *, none_runs: bool) -> list[ScheduledRun]:
+        """The firings. With `none_runs`, any that is recorded as running has lost its processes, and is closed."""
         firings = []
         for number in self._numbers(name):
             try:
-                firings.append(ScheduledRun.read(self._history(name) / f"{number}.json"))
+                firing = ScheduledRun.read(self._history(name) / f"{number}.json")
             except InputError as error:  # a power cut may leave an empty record, which must not end the schedule
                 warnings.warn(str(error), stacklevel=1)
+                continue
+            if none_runs and firing.outcome == "running":
+                self.record(firing := firing.but(outcome="interrupted", message=_ORPHANED))
+            firings.append(firing)
         return firings
 
     def _numbers(self, name: str) -> list[int]:
@@ -150,14 +146,8 @@ class Store:
     def _forget(self, firings: list[ScheduledRun]) -> None:
         for firing in firings:
             if firing.outcome != "running":
-                for kind in ("log", "out", "json"):
-                    self._path(firing, kind).unlink(missing_ok=True)
-
-    @contextmanager
-    def _editing(self) -> Iterator[None]:
-        with self._lock_file("schedules") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+                for file in self._history(firing.schedule).glob(f"{firing.number}.*"):
+                    file.unlink()
 
     def _lock_file(self, name: str) -> IO[bytes]:
         path = Path(self.workspace.lock(name).lock_file)
@@ -173,9 +163,6 @@ class Store:
 
     def _history(self, name: str) -> Path:
         return self._file(name).with_name("history")
-
-    def _path(self, firing: ScheduledRun, kind: str) -> Path:
-        return self._history(firing.schedule) / f"{firing.number}.{kind}"
 
 
 def _acquire(lock: IO[bytes]) -> bool:

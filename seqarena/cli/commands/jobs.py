@@ -3,6 +3,7 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from seqarena.api.runs import progress
@@ -79,19 +80,17 @@ def _follow(client: "Jobs", job: str, arguments: Namespace, emit: Emit) -> None:
     except KeyboardInterrupt:
         stop = f"seqarena jobs stop {job} --jobs-url {client.url}"
         raise StageError(f"Interrupted, but the job goes on. To end it: {stop}") from None
-    _bring_home(document, Workspace.at(arguments.workspace))
-    display.result(document, arguments.workspace)
-    if document["report"] is None:
-        print(f"\nTo use it here, point MLFLOW_TRACKING_URI at the job's MLflow, {document['mlflow']['tracking_uri']}.")
+    show_result(document, arguments.workspace)
     emit(document)
 
 
-def _bring_home(document: dict[str, Any], workspace: Workspace) -> None:
-    """Replace the head node's paths in `document` by local ones, or by None unless we share the job's MLflow store."""
+def show_result(document: dict[str, Any], workspace: str | None) -> None:
+    """Print a job's result. The head node's paths in it become local ones, or None unless we share its MLflow store."""
     document["report"] = document["winner"]["bundle"] = None
-    try:
-        bundle = locate(f"{document['name']}/{document['winner']['version']}", workspace).folder
-    except InputError:
-        return
-    if json.loads((bundle.parent / RESULT).read_bytes())["mlflow"]["run_id"] == document["mlflow"]["run_id"]:
-        document["report"], document["winner"]["bundle"] = str(bundle.parent / REPORT), str(bundle)
+    with suppress(InputError):
+        bundle = locate(f"{document['name']}/{document['winner']['version']}", Workspace.at(workspace)).folder
+        if json.loads((bundle.parent / RESULT).read_bytes())["mlflow"]["run_id"] == document["mlflow"]["run_id"]:
+            document["report"], document["winner"]["bundle"] = str(bundle.parent / REPORT), str(bundle)
+    display.result(document, workspace)
+    if document["report"] is None:
+        print(f"\nTo use it here, point MLFLOW_TRACKING_URI at the job's MLflow, {document['mlflow']['tracking_uri']}.")

@@ -5,15 +5,18 @@ import signal
 import sys
 import threading
 import warnings
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from contextlib import chdir
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+from seqarena.api.runs import progress
 from seqarena.cli.commands.flags import Commands, Emit, add_race, assignments, experiment_options, given
+from seqarena.cli.commands.jobs import show_result
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.base.phrases import printable
@@ -22,9 +25,10 @@ from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.pipelines.experiment.config import Experiment, seconds
 from seqarena.pipelines.schedules import kubernetes
 from seqarena.pipelines.schedules.daemon import Daemon
+from seqarena.pipelines.schedules.firing import perform
 from seqarena.pipelines.schedules.preflight import check_experiment
-from seqarena.pipelines.schedules.records import Schedule, check_address
-from seqarena.pipelines.schedules.scheduled_run import UNFINISHED, describe, fire
+from seqarena.pipelines.schedules.records import Request, Schedule, check_address
+from seqarena.pipelines.schedules.scheduled_run import fire
 from seqarena.pipelines.schedules.store import Store
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import Workspace, write_atomically
@@ -59,6 +63,7 @@ def add_commands(commands: Commands) -> None:
     parser = actions.add("trigger", trigger, "fire a schedule now, and wait for it")
     parser.add_argument("name", metavar="NAME", help=_NAME)
     parser.add_argument("--attach", action="store_true", help="Follow a job that is running; if stopped, leave it.")
+    parser.add_argument("--perform", action="store_true", help=SUPPRESS)  # be the process of a firing that has begun
 
     actions.add("daemon", daemon, "fire the schedules as they fall due, until stopped")
 
@@ -136,7 +141,7 @@ def history(arguments: Namespace, emit: Emit) -> None:
     store = _store(arguments)
     firings = store.history(arguments.name)
     for firing in firings:
-        print(f"{_stamp(firing.started)} {describe(firing)}")
+        print(f"{_stamp(firing.started)} {firing}")
         if (log := store.log(firing)).exists():
             took = f"Took {(firing.ended - firing.started).total_seconds():,.0f} s. " if firing.ended else ""
             print(f"  {took}Log: {log}")
@@ -153,6 +158,12 @@ def remove(arguments: Namespace, emit: Emit) -> None:
 
 def trigger(arguments: Namespace, emit: Emit) -> None:
     store = _store(arguments)
+    if arguments.perform:
+        request = Request.model_validate_json(sys.stdin.buffer.read())
+        experiment = _experiment(request.schedule.experiment, request.schedule.flags)
+        show = partial(show_result if request.schedule.jobs_url else display.result, workspace=arguments.workspace)
+        perform(store, request, experiment, progress(quiet=False), show)
+        return
     schedule = store.get(arguments.name)
     if arguments.attach and not schedule.jobs_url:
         raise InputError("--attach follows a job on a cluster, and this schedule has no --jobs-url.")
@@ -162,9 +173,9 @@ def trigger(arguments: Namespace, emit: Emit) -> None:
 
     firing = fire(store, schedule, None, _stopping(), echo, arguments.attach)
     emit(store.shown(firing))
-    if firing.outcome in UNFINISHED:
-        raise StageError(describe(firing))
-    print(describe(firing))
+    if firing.outcome in ("failed", "skipped", "interrupted"):
+        raise StageError(str(firing))
+    print(firing)
 
 
 def daemon(arguments: Namespace, emit: Emit) -> None:

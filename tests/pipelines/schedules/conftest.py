@@ -1,32 +1,18 @@
-import json
 import os
-import sys
+from contextlib import chdir, suppress
 from datetime import UTC, datetime
 
 import pytest
 
-from seqarena.cli.parser import build_parser
-from seqarena.pipelines.schedules import commands, scheduled_run
+from seqarena.cli.commands import schedule as commands
+from seqarena.components.base.errors import GateError, InputError, StageError
+from seqarena.pipelines.schedules import firing, scheduled_run
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
 from seqarena.runtime.workspace import Workspace
 from tests.cli.conftest import command  # noqa: F401 (a fixture)
 
 NEW_YEAR = datetime(2026, 1, 1, tzinfo=UTC)
-
-_ACTOR = """
-import json, pathlib, signal, sys
-script = pathlib.Path(sys.argv[1])
-(status, document, words), *rest = json.loads(script.read_text())
-script.write_text(json.dumps(rest))
-with script.with_suffix(".calls").open("a") as calls:
-    print(json.dumps(sys.argv[2:]), file=calls)
-if status == "hang":
-    signal.pause()
-print(json.dumps(document))
-print(words, file=sys.stderr)
-sys.exit(status)
-"""
 
 
 @pytest.fixture
@@ -57,17 +43,47 @@ def stuck(tmp_path):
 
 @pytest.fixture
 def scripted(tmp_path, monkeypatch):
-    """Puts a script in place of the seqarena command, whose real runs take a minute each; test_whole.py has those.
+    """Performs firings in this process, and scripts their runs, which really take a minute; test_whole.py has those.
 
-    Each reply is a status or "hang", a document and a message. What is returned lists the calls so far, parsed.
+    Each reply is what the next run, call to the cluster or gate returns or raises. The list returned gets the calls.
     """
-    script, parse = tmp_path / "script.json", build_parser().parse_args
-    monkeypatch.setattr(commands, "SEQARENA", [sys.executable, "-S", "-c", _ACTOR, str(script)])
+    replies, calls = [], []
 
-    def scripted(*replies):
-        script.write_text(json.dumps(replies))
-        (calls := script.with_suffix(".calls")).touch()
-        return lambda: [parse(json.loads(line)) for line in calls.read_text().splitlines()]
+    def scripted_call(name):
+        def call(*arguments, **_):
+            calls.append((name, *arguments))
+            if isinstance(reply := replies.pop(0), BaseException):
+                raise reply
+            return reply
+
+        return call
+
+    def perform(store, request, *_):
+        schedule = request.schedule
+        if schedule.jobs_url:
+            methods = {name: staticmethod(scripted_call(name)) for name in ("running", "submit", "follow", "stop")}
+            monkeypatch.setattr("seqarena.pipelines.jobs.client.Jobs", lambda url: type("Jobs", (), methods))
+        if schedule.promote:
+            monkeypatch.setattr("seqarena.pipelines.schedules.promotion.promote", scripted_call("promote"))
+        store.log(request.firing).touch()
+        try:
+            with chdir(schedule.directory), suppress(KeyboardInterrupt):
+                experiment = commands._experiment(schedule.experiment, schedule.flags)
+                firing.perform(store, request, experiment, print, lambda result: None)
+                return 0
+        except (InputError, StageError, GateError) as error:
+            store.log(request.firing).write_text(f"seqarena: error: {error}\n")
+            return 2
+        return None
+
+    monkeypatch.setattr(firing, "run_experiment", scripted_call("run"))
+    monkeypatch.setattr(scheduled_run, "_perform", perform)
+
+    def scripted(*more):
+        if not (file := tmp_path / "sales.yaml").exists():
+            file.write_text("data: sales.csv")
+        replies[:] = more
+        return calls
 
     return scripted
 
@@ -75,7 +91,7 @@ def scripted(tmp_path, monkeypatch):
 def result(version, alias="challenger", search="ran", refit="ran", register="ran"):
     """The reply of a run that ended well."""
     stages, winner = {"search": search, "refit": refit, "register": register}, {"version": version, "alias": alias}
-    return 0, {"name": "sales", "sentence": "ets beats naive.", "stages": stages, "winner": winner}, ""
+    return {"name": "sales", "sentence": "ets beats naive.", "stages": stages, "winner": winner}
 
 
 def unchanged(version, alias="challenger"):

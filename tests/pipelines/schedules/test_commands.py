@@ -31,7 +31,7 @@ def test_a_schedule_is_added_listed_fired_replaced_and_removed(command, schedule
     calls = scripted(result(1, "champion"))
     firing = schedule("trigger", "sales")
     assert (firing["outcome"], firing["version"], firing["due"]) == ("trained", 1, None)
-    assert [(call.command, call.seed) for call in calls()] == [("run", "3")]
+    assert [(name, experiment.search.seed) for name, experiment, *_ in calls] == [("run", 3)]
     assert store.get("sales").flags == ("--seed=3",)  # the zone is the timetable's, and not the data's
     assert "trained sales/1" in command("schedule", "history")
 
@@ -99,6 +99,6 @@ def test_a_schedule_and_history_that_a_release_stored_still_open_and_fire(schedu
 def test_a_newer_format_is_refused_and_can_still_be_removed(command, add, store):
     add()
     (store.workspace.root / "schedules" / "sales" / "schedule.json").write_text('{"format_version": 2}')
-    assert "newer seqarena" in command("schedule", "trigger", "sales", status=2)
+    assert "Upgrade seqarena" in command("schedule", "trigger", "sales", status=2)
     command("schedule", "remove", "sales")
     assert store.names() == []

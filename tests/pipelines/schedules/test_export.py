@@ -93,7 +93,7 @@ def test_a_stored_schedule_with_a_secret_fires_but_is_neither_shown_nor_exported
     add(experiment=address)
     calls = scripted(result(1, "champion"))
     command("schedule", "trigger", "sales")
-    assert calls()[0].data == address
+    assert calls[0][1].data.path == address
     refusal = command("schedule", "export", "sales", status=2)
     assert "credentials" in refusal
     assert "SECRET" not in refusal + command("schedule", "list", "--json")

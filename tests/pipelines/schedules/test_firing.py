@@ -1,18 +1,21 @@
-import json
 import shutil
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
-from seqarena.pipelines.schedules import scheduled_run as firing_module
+from seqarena import InputError
+from seqarena.pipelines.schedules import scheduled_run
 from seqarena.pipelines.schedules import store as store_module
 from seqarena.runtime.store import open_store
 from tests.pipelines.schedules.conftest import fire, outcomes, result, unchanged
 
 CLUSTER = "http://head:8265"
-SUBMITTED = (0, {"job": "seqarena-1"}, "")
-PASSED = (0, {"reason": "It is not worse."}, "")
-REFUSED = (3, {"score": 1.2}, "Scoring.\nseqarena: sales/2 is worse than the champion.")
+SUBMITTED = (None, "seqarena-1")
+"""No job is running, and a new one is taken."""
+PASSED = SimpleNamespace(refused=False, score=1.0, reason="It is not worse.")
+REFUSED = SimpleNamespace(refused=True, score=1.2, reason="sales/2 is worse than the champion.")
+NOT_COMPARED = SimpleNamespace(refused=True, score=None, reason="sales/3 cannot be loaded.")
 
 
 def test_the_history_tells_new_versions_from_unchanged_data(store, add, scripted):
@@ -26,37 +29,43 @@ def test_the_history_tells_new_versions_from_unchanged_data(store, add, scripted
 
 def test_a_schedule_with_a_jobs_url_submits_and_follows_the_job(store, add, scripted):
     add(jobs_url=CLUSTER, flags=["--trials=1"])
-    calls = scripted(SUBMITTED, result(1, search="skipped", refit="skipped"))
+    calls = scripted(*SUBMITTED, result(1, search="skipped", refit="skipped"))
     assert fire(store).outcome == "unchanged"
-    submit, follow = calls()
-    assert (submit.command, submit.data, submit.trials, submit.jobs_url) == ("submit", "sales.yaml", "1", CLUSTER)
-    assert (follow.action, follow.job, follow.jobs_url) == ("follow", "seqarena-1", CLUSTER)
+    _, submit, follow = calls
+    assert (submit[0], submit[1].name, submit[1].search.trials) == ("submit", "sales", 1)
+    assert follow[:2] == ("follow", "seqarena-1")
 
 
-@pytest.mark.parametrize("status", [0, 2])
-def test_a_firing_that_is_stopped_stops_its_job_or_says_that_it_could_not(store, add, scripted, status):
-    calls = scripted(SUBMITTED, ("hang", None, ""), (status, {}, ""))
-    ended = firing_module.fire(store, add(jobs_url=CLUSTER), None, lambda: len(calls()) == 2)
-    assert (ended.outcome, "may still be running" in ended.message) == ("interrupted", status != 0)
-    assert (calls()[-1].action, calls()[-1].job) == ("stop", "seqarena-1")
+@pytest.mark.parametrize("stop", [{}, InputError("No Ray Jobs API answers.")])
+def test_a_firing_that_is_stopped_stops_its_job_or_says_that_it_could_not(store, add, scripted, stop):
+    calls = scripted(*SUBMITTED, KeyboardInterrupt(), stop)
+    ended = scheduled_run.fire(store, add(jobs_url=CLUSTER), None, lambda: True)
+    assert (ended.outcome, "may still be running" in ended.message) == ("interrupted", stop != {})
+    assert calls[-1] == ("stop", "seqarena-1")
 
 
-@pytest.mark.parametrize(("status", "outcome"), [("running", "skipped"), ("succeeded", "failed")])
-def test_a_refused_submission_is_an_overlap_if_the_cluster_still_runs_the_model(store, add, scripted, status, outcome):
+def test_a_firing_is_skipped_if_the_cluster_still_runs_the_model_and_fails_if_it_is_refused(store, add, scripted):
     add(jobs_url=CLUSTER)
-    scripted((2, None, "seqarena: error: No."), (0, {"jobs": [{"id": "j", "name": "sales", "status": status}]}, ""))
-    ended = fire(store)
-    assert (ended.outcome, ended.message) == (outcome, "No.")
+    scripted("seqarena-1", None, InputError("No."))
+    assert [(ended.outcome, ended.message) for ended in (fire(store), fire(store))] == [
+        ("skipped", "The job seqarena-1 is still running 'sales'."),
+        ("failed", "No."),
+    ]
 
 
 def test_an_evicted_pod_leaves_its_job_running_and_the_next_pod_follows_it(store, add, scripted, command):
-    running = (0, {"jobs": [{"id": "seqarena-1", "name": "sales", "status": "running"}]}, "")
-    calls = scripted(SUBMITTED, ("hang", None, ""), (2, None, "seqarena: error: No."), running, result(1))
-    evicted = firing_module.fire(store, add(jobs_url=CLUSTER), None, lambda: len(calls()) == 2, attach=True)
+    calls = scripted(*SUBMITTED, KeyboardInterrupt(), "seqarena-1", result(1))
+    evicted = scheduled_run.fire(store, add(jobs_url=CLUSTER), None, lambda: True, attach=True)
     assert (evicted.outcome, "seqarena-1 goes on" in evicted.message) == ("interrupted", True)
     assert "trained sales/1" in command("schedule", "trigger", "sales", "--attach")
-    assert [getattr(call, "action", None) for call in calls()] == [None, "follow", None, "list", "follow"]
-    assert calls()[-1].job == "seqarena-1"
+    assert [call[0] for call in calls] == ["running", "submit", "follow", "running", "follow"]
+    assert calls[-1][1] == "seqarena-1"
+
+
+def test_a_pod_that_meets_its_timeout_stops_its_job(store, add, scripted):
+    calls = scripted(*SUBMITTED, KeyboardInterrupt(), {})
+    ended = scheduled_run.fire(store, add(jobs_url=CLUSTER, timeout_seconds=1e-9), None, lambda: False, attach=True)
+    assert (ended.outcome, calls[-1]) == ("failed", ("stop", "seqarena-1"))
 
 
 def test_each_new_challenger_meets_the_gate_once_and_a_refusal_is_no_failure(store, add, scripted, tmp_path):
@@ -65,7 +74,7 @@ def test_each_new_challenger_meets_the_gate_once_and_a_refusal_is_no_failure(sto
     firings = [fire(store) for _ in range(4)]
     assert [one.outcome for one in firings] == ["trained", "refused", "unchanged", "promoted"]
     assert (firings[1].version, firings[1].message) == (2, "sales/2 is worse than the champion.")
-    assert [call.name for call in calls() if call.command == "promote"] == ["sales/2", "sales/3"]
+    assert [call[2] for call in calls if call[0] == "promote"] == ["sales/2", "sales/3"]
     assert not (tmp_path / "alerted").exists()
 
 
@@ -86,15 +95,15 @@ def test_a_gate_that_broke_is_tried_again_by_a_pod_with_no_history_but_not_on_a_
 
     register(), register()
     assert fire_in_a_new_pod(unchanged(2)) == "unchanged"
-    assert fire_in_a_new_pod(result(3), (2, {}, "seqarena: error: Cannot use the MLflow store.")) == "failed"
+    assert fire_in_a_new_pod(result(3), InputError("Cannot use the MLflow store.")) == "failed"
     register()
-    assert fire_in_a_new_pod(unchanged(3), (3, {"score": None}, "seqarena: sales/3 cannot be loaded.")) == "failed"
+    assert fire_in_a_new_pod(unchanged(3), NOT_COMPARED) == "failed"
     assert fire_in_a_new_pod(unchanged(3), REFUSED) == "refused"
     assert fire_in_a_new_pod(unchanged(3)) == "unchanged"
 
 
 def test_a_clusters_version_is_never_promoted_in_the_local_registry(store, add):
-    add(promote=True, jobs_url=CLUSTER)
+    add(promote=True, jobs_url=CLUSTER, experiment="sales.csv")
     firing = fire(store)
     assert (firing.outcome, "MLFLOW_TRACKING_URI" in firing.message) == ("failed", True)
 
@@ -112,12 +121,12 @@ def test_a_lost_working_directory_is_named_and_still_alerts(store, add, tmp_path
     assert [alert.error for alert in firing.alerts] == [None]
 
 
-@pytest.mark.parametrize(("printed", "outcome"), [(json.dumps(result(2)[1]), "trained"), ("", "interrupted")])
-def test_a_firing_that_nobody_saw_end_is_settled_by_what_its_run_printed(store, add, printed, outcome):
+@pytest.mark.parametrize(("recorded", "outcome"), [("trained", "trained"), ("running", "interrupted")])
+def test_a_firing_that_nobody_saw_end_is_settled_by_what_its_process_recorded(store, add, recorded, outcome):
     add()
     with store.turn("sales", None, datetime.now(UTC)) as (firing, _):
-        store.output(firing).write_text(printed)
         assert outcomes(store) == ["running"]
+        store.record(firing.but(outcome=recorded))
     assert outcomes(store) == [outcome]
 
 

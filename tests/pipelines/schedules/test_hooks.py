@@ -4,11 +4,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from seqarena import InputError
 from seqarena.pipelines.schedules import hooks
 from tests.end_to_end.product import free_port
 from tests.pipelines.schedules.conftest import fire
 
-FAILURE = (2, None, "seqarena: error: The file sales.csv does not exist.")
+FAILURE = InputError("The file sales.csv does not exist.")
 
 
 @pytest.fixture

@@ -1,0 +1,82 @@
+"""The work of one firing, in a process of its own: a run or a job, and then the gate."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.running.runner import run_experiment
+from seqarena.pipelines.schedules.records import Request, ScheduledRun
+from seqarena.pipelines.schedules.store import Store
+
+
+def perform(
+    store: Store,
+    request: Request,
+    experiment: Experiment,
+    say: Callable[[str], None],
+    show: Callable[[dict[str, Any]], None],
+) -> None:
+    """Record the firing's outcome. `say` is given the run's progress, and `show` its result.
+
+    If this raises, the record still says `running`, and the process that started this one completes it.
+    """
+    schedule, promotion = request.schedule, None
+    if schedule.promote:
+        if schedule.jobs_url and not os.environ.get("MLFLOW_TRACKING_URI"):
+            # The gate would judge whatever has that name in the workspace's own registry.
+            raise InputError("To promote what a cluster trained, set MLFLOW_TRACKING_URI to its server.")
+        from seqarena.pipelines.schedules.promotion import ScheduledPromotion  # MLflow takes seconds to import
+
+        promotion = ScheduledPromotion(store.workspace, schedule.name)
+    if not schedule.jobs_url:
+        result = run_experiment(experiment, store.workspace, "run", say)
+    elif not (result := _run_as_job(store, request, schedule.jobs_url, experiment, say)):
+        return
+    show(result)
+    firing = _with_result(request.firing, result, store.history(schedule.name))
+    if promotion:
+        store.record(firing.but(outcome="running", message=""))  # its version, in case the gate does not end
+        firing = promotion.judge(firing, result["winner"]["alias"])
+    store.record(firing.but(ended=datetime.now(UTC)))
+
+
+def _run_as_job(
+    store: Store, request: Request, url: str, experiment: Experiment, say: Callable[[str], None]
+) -> dict[str, Any]:
+    """The job's result, or nothing if it was skipped. A job outlives this process, so it has to be stopped."""
+    from seqarena.pipelines.jobs.client import Jobs  # which imports Ray
+
+    experiment.refuse_secrets("a job")
+    jobs, firing = Jobs(url), request.firing
+    if (job := jobs.running(experiment.name)) and not request.attach:
+        store.record(firing.but(outcome="skipped", message=f"The job {job} is still running '{experiment.name}'."))
+        return {}
+    try:
+        return jobs.follow(job := job or jobs.submit(experiment, store.workspace), say)
+    except KeyboardInterrupt:
+        if job and request.attach and time.monotonic() < request.deadline:
+            store.record(firing.but(message=f"The job {job} goes on, and the next firing follows it."))
+        elif job:
+            # Recorded first, since this process is killed if the cluster takes too long to answer.
+            store.record(firing.but(message=f"The job {job} could not be stopped, and may still be running."))
+            with suppress(InputError, StageError):
+                jobs.stop(job)
+                store.record(firing)
+        raise
+
+
+def _with_result(firing: ScheduledRun, result: dict[str, Any], history: list[ScheduledRun]) -> ScheduledRun:
+    model, version, stages = result["name"], result["winner"]["version"], result["stages"]
+    earlier = [(one.model, one.version) for one in history if one.number < firing.number]
+    # A version can be new without a search: rows came that fall in the test part, or the last firing was cut short.
+    # `register` alone proves nothing, since it also runs in each new workspace of a cluster.
+    is_new = stages["register" if earlier else "refit"] == "ran" and (model, version) not in earlier
+    firing = firing.but(model=model, version=version)
+    if stages["search"] == "ran" or is_new:
+        return firing.but(outcome="trained", message=result["sentence"])
+    return firing.but(outcome="unchanged", message="The data and the settings are as before, so nothing was trained.")
