@@ -57,7 +57,7 @@ def examine(request: Request) -> Iterator[Check]:
     checks = list(_run(probes, request))
     yield from checks
 
-    models = defaultdict(list)
+    models: dict[str, list[Node]] = defaultdict(list)
     for probe, check in zip(probes, checks, strict=True):
         if (check.check, check.status) == ("gpus", "ok"):
             models[check.message.partition(" x ")[2]] += probe.nodes

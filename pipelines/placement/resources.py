@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Kind
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.config import Experiment, FamilyResources
 from seqarena.runtime.cluster import Node
 
@@ -48,9 +49,6 @@ class TrialResources:
         selector = [{"ray.io/node-id": f"!{self.avoided_node}"}] if self.avoided_node else None
         return PlacementGroupFactory([_TRAIN_DRIVER], bundle_label_selector=selector)
 
-    def one_worker(self) -> Self:
-        return replace(self, workers=1, on_train=False, sharded=False)
-
     def for_task(self) -> dict[str, float]:
         """The options of a Ray task that does one worker's share."""
         return {"num_cpus": self.cpus, "num_gpus": self.gpus}
@@ -58,6 +56,12 @@ class TrialResources:
     def device(self) -> str:
         """The device of a Tune actor or a Ray task, which sees only its own GPU."""
         return "cuda" if self.cuda else "cpu"
+
+    def fit_context(self, metric: str, device: str, **more: Any) -> FitContext:
+        """The context of a fit on a worker that holds these resources, and has `device`."""
+        if self.sharded:
+            device, more["sharded_on"] = "cpu", device
+        return FitContext(metric, device=device, threads=self.cpus, gpu_share=self.gpus or 1.0, **more)
 
     def room(self, nodes: Sequence[Node]) -> int:
         """How many of its workers the nodes can hold. A share of a GPU never straddles two of them."""

@@ -20,15 +20,11 @@ def run_process(
     If `give_up` comes true first, its process group gets SIGTERM, then SIGKILL after `grace_seconds`, and the status
     is None. The `options` are those of `subprocess.Popen`.
     """
-    with (
-        tempfile.TemporaryFile("w+", encoding="utf-8") as stdin,
-        log.open("ab") as output,
-    ):  # a pipe would block if it were never read
-        print(given, file=stdin)
+    # The input is a file, since a pipe would block if it were never read.
+    with tempfile.TemporaryFile(buffering=0) as stdin, log.open("ab") as out:
+        stdin.write(f"{given}\n".encode())
         stdin.seek(0)
-        process = subprocess.Popen(
-            command, stdin=stdin, stdout=output, stderr=output, start_new_session=True, **options
-        )
+        process = subprocess.Popen(command, stdin=stdin, stdout=out, stderr=out, start_new_session=True, **options)
     try:
         while not give_up():
             with suppress(subprocess.TimeoutExpired):

@@ -20,7 +20,6 @@ from seqarena.components.core.task import Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import (
     EVALUATION,
@@ -34,9 +33,9 @@ from seqarena.pipelines.experiment.project import (
 )
 from seqarena.pipelines.experiment.tables import joined, read_table, read_task
 from seqarena.pipelines.placement.resources import TrialResources
-from seqarena.pipelines.placement.tasks import Work, Worker, predict_in_parallel, resources_for, run_tasks
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
+from seqarena.pipelines.stages.workers import Work, Worker, predict_in_parallel, resources_for, run_tasks
 
 _WORTH_PARALLEL_SECONDS = 10.0  # Ray's workers need a few seconds of their own to start
 _PROBED = 20
@@ -89,8 +88,7 @@ def _by_resources(
     """Group the finalists that one worker can score, since each worker takes seconds to start. An ensemble is last."""
     groups = defaultdict(list)
     for trial in finalists:
-        resources = resources_for(project, channel, trial.order.family, trial.order.kind, cuda=trial.device != "cpu")
-        groups[resources].append(trial)
+        groups[replace(resources_for(trial, project, channel), workers=1, on_train=False, sharded=False)].append(trial)
     return sorted(groups.items(), key=lambda group: any(trial.members for trial in group[1]))
 
 
@@ -126,7 +124,7 @@ def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, worker: 
     """Refit the trial on `rows`, into `target`. It keeps its calibration, as no held-out rows are left."""
     validated, spec = Bundle.load(source), trial.order
     deadline = spec.seconds and time.time() + 1.2 * spec.seconds
-    fit_context = FitContext(metric, spec.seed, threads=worker.threads, deadline=deadline)
+    fit_context = worker.resources.fit_context(metric, worker.device, seed=spec.seed, deadline=deadline)
     refitted = fit(validated.task, spec.family, spec.settings, rows, None, fit_context)
     replace(refitted.bundle, manifest=validated.manifest).save(target)
     return target

@@ -4,7 +4,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from seqarena.components.core.ensemble import assemble, members_of
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
-from seqarena.components.training.context import Checkpointing, FitContext
+from seqarena.components.training.context import Checkpointing
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.pipelines.experiment.fingerprint import fingerprint
@@ -31,9 +32,8 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
-from seqarena.pipelines.placement.resources import TrialResources
-from seqarena.pipelines.placement.tasks import Work, Worker, resources_for, run_tasks
 from seqarena.pipelines.search.records import Standings, Trial
+from seqarena.pipelines.stages.workers import Work, Worker, resources_for, run_tasks
 from seqarena.runtime.models import record_companions
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, DISK_FULL, HISTORY, TESTED_BUNDLE
@@ -81,12 +81,12 @@ def _refit_winner(
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
         works = []
         for trial in learners:
-            spec, cuda = trial.order, trial.device != "cpu"
-            resources = resources_for(project, channel, spec.family, spec.kind, cuda=cuda, workers=trial.workers)
-            checkpoint = checkpoints / f"{fingerprint(spec.family, spec.settings, spec.seed)}.pt"
-            refit = Refit(trial, standings.metric, rows, resources, deadline, checkpoint, every)
+            spec = trial.order
+            file = checkpoints / f"{fingerprint(spec.family, spec.settings, spec.seed)}.pt"
+            checkpointing = Checkpointing(every, partial(_put_checkpoint, file), file.get)
+            refit = partial(_refit, trial, standings.metric, rows, deadline, checkpointing)
             (output := Path(scratch) / standings.folder(spec.family)).mkdir()
-            works.append(Work(refit.run, resources, [bundles[spec.family]], output))
+            works.append(Work(refit, resources_for(trial, project, channel), [bundles[spec.family]], output))
             bundles[spec.family] = output / BUNDLE
         parallel = sum(trial.fit_seconds for trial in learners[1:]) > _WORTH_PARALLEL_SECONDS
         cpu_seconds = sum(run_tasks(works, project, channel, parallel=parallel), 0.0)
@@ -98,55 +98,42 @@ def _refit_winner(
     return cpu_seconds
 
 
-@dataclass(frozen=True)
-class Refit:
-    """A finalist's fit on all the rows. With no validation part, a network trains up to the trial's best epoch."""
-
-    trial: Trial
-    metric: str
-    rows: pd.DataFrame
-    resources: TrialResources
-    deadline: float | None
-    """That of the whole run."""
-    checkpoint: Storage
-    checkpoint_seconds: float
-
-    def run(self, inputs: Sequence[Path], output: Path, worker: Worker) -> float:
-        """Refit the tested Bundle in `inputs` into `output`, and return the CPU seconds."""
-        tested, spec = Bundle.load(inputs[0]), self.trial.order  # first, so that its imports take none of the time
-        epochs = {"epochs": self.trial.history.best.epoch} if self.trial.history else {}
-        fit_context = FitContext(
-            self.metric,
-            spec.seed,
-            device="cpu" if self.resources.sharded else worker.device,
-            sharded_on=worker.device if self.resources.sharded else None,
-            gpu_share=self.resources.gpus or 1.0,
-            threads=worker.threads,
-            deadline=self._fit_deadline(),
-            checkpointing=Checkpointing(self.checkpoint_seconds, self._put_checkpoint, self.checkpoint.get),
-        )
-        began = time.process_time()
-        bundle = fit(tested.task, spec.family, tested.manifest.settings | epochs, self.rows, None, fit_context).bundle
-        cpu_seconds = time.process_time() - began
-        if worker.rank == 0:
-            # No held-out rows are left to fit a calibration on, so the tested one is carried over.
-            calibration = tested.task.refit_calibration(
-                tested.manifest.calibration, tested.model, bundle.model, self.rows
-            )
-            manifest = bundle.manifest.model_copy(update={"calibration": calibration})
-            replace(bundle, manifest=manifest).save(output / BUNDLE)
-        return cpu_seconds
-
-    def _fit_deadline(self) -> float | None:
-        if not self.trial.history:  # the same time limit, so a fit that it cut short is cut short again
-            return self.trial.order.seconds and time.time() + self.trial.order.seconds
+def _refit(
+    trial: Trial,
+    metric: str,
+    rows: pd.DataFrame,
+    deadline: float | None,
+    checkpointing: Checkpointing,
+    inputs: Sequence[Path],
+    output: Path,
+    worker: Worker,
+) -> float:
+    """Fit the tested Bundle in `inputs` again on all the `rows`, into `output`, and return the CPU seconds."""
+    tested, spec = Bundle.load(inputs[0]), trial.order  # first, so that its imports take none of the time
+    settings = tested.manifest.settings
+    if trial.history:
+        settings = settings | {"epochs": trial.history.best.epoch}  # no validation part is left to stop it
         # A refit with less time than the trial had would ship a worse model than the one that was tested.
-        return self.deadline and max(self.deadline - _REGISTER_SECONDS, time.time() + 1.2 * self.trial.fit_seconds)
+        deadline = deadline and max(deadline - _REGISTER_SECONDS, time.time() + 1.2 * trial.fit_seconds)
+    else:
+        deadline = spec.seconds and time.time() + spec.seconds  # a fit that this cut short is cut short again
+    fit_context = worker.resources.fit_context(
+        metric, worker.device, seed=spec.seed, deadline=deadline, checkpointing=checkpointing
+    )
+    began = time.process_time()
+    bundle = fit(tested.task, spec.family, settings, rows, None, fit_context).bundle
+    cpu_seconds = time.process_time() - began
+    if worker.rank == 0:
+        # No held-out rows are left to fit a calibration on, so the tested one is carried over.
+        calibration = tested.task.refit_calibration(tested.manifest.calibration, tested.model, bundle.model, rows)
+        replace(bundle, manifest=bundle.manifest.model_copy(update={"calibration": calibration})).save(output / BUNDLE)
+    return cpu_seconds
 
-    def _put_checkpoint(self, path: Path) -> None:
-        try:
-            self.checkpoint.put(path)
-        except Exception as error:  # a moment's outage of the storage must not cost the run its model
-            if DISK_FULL in str(error):
-                raise
-            print(f"The refit of {self.trial.order.family} goes on without its checkpoint: {error}", file=sys.stderr)
+
+def _put_checkpoint(file: Storage, path: Path) -> None:
+    try:
+        file.put(path)
+    except Exception as error:  # a moment's outage of the storage must not cost the run its model
+        if DISK_FULL in str(error):
+            raise
+        print(f"The refit goes on without its checkpoint: {error}", file=sys.stderr)

@@ -1,4 +1,7 @@
-"""A head and two workers, each with a logical GPU, and a user who has only HTTP and S3 in common with them."""
+"""A head, a CPU node and two nodes with two logical GPUs each, of which another job holds one on each node.
+
+The user has only HTTP and S3 in common with them.
+"""
 
 import json
 import os
@@ -21,6 +24,10 @@ from tests.cluster.machines import Machine, bare_python, build_network
 from tests.end_to_end.product import SEQARENA, eventually, seqarena
 
 _HEAD = "10.77.0.10"
+_OTHER_JOB = (
+    "import ray, signal; ray.init(); "
+    "held = ray.util.placement_group([{'GPU': 1}] * 2, 'STRICT_SPREAD', name='other'); signal.pause()"
+)
 
 
 class Cluster:
@@ -33,26 +40,38 @@ class Cluster:
         self.environment = self.on_nodes | {"MLFLOW_TRACKING_URI": tracking_uri, "SEQARENA_JOBS_URL": self.url}
         self.environment["SEQARENA_STORAGE"] = f"s3://{servers.BUCKET}/seqarena"
         self.on_nodes["DATA_PASSWORD"] = secrets.token_hex(16)  # which the user's environment lacks
+        self._headers = {"Authorization": f"Bearer {self.environment['RAY_AUTH_TOKEN']}"}
         (root / "user").mkdir()
+        toys.sales().to_csv(root / "user" / "sales.csv", index=False)
         toys.reviews().to_csv(root / "user" / "reviews.csv", index=False)
         self.head = self._start("--head", "--num-cpus=0", f"--dashboard-host={_HEAD}")
         eventually(lambda: servers.listens(_HEAD, 8265))
-        self.workers = []
-        self.grow_to(2)
+        self.cpu_node, *self.gpu_nodes = self.workers = self.add_nodes((2, 0), (2, 2), (2, 2))
+        job = {"entrypoint": f'python -c "{_OTHER_JOB}"'}
+        requests.post(f"{self.url}/api/jobs/", json=job, headers=self._headers, timeout=60).raise_for_status()
+        eventually(lambda: any(group["state"] == "CREATED" for group in self.state("placement_groups")))
 
-    def grow_to(self, count):
-        while len(self.workers) < count:
-            self.workers.append(self._start(f"--address={_HEAD}:6379", "--num-cpus=2", "--num-gpus=1"))
-        eventually(lambda: {worker.address for worker in self.workers} <= set(self.nodes().values()))
+    def add_nodes(self, *sizes):
+        """Each size is its CPUs and GPUs."""
+        added = [self._start(f"--address={_HEAD}:6379", f"--num-cpus={c}", f"--num-gpus={g}") for c, g in sizes]
+        eventually(lambda: {node.address for node in added} <= set(self.nodes().values()))
+        return added
 
-    def lose(self, worker):
-        worker.pull_the_plug()
-        self.workers.remove(worker)
+    def groups(self, *states):
+        """seqarena's placement groups that are in one of the `states`."""
+        return [one for one in self.state("placement_groups") if one["name"] != "other" and one["state"] in states]
 
-    def state(self, what):
+    def after_the_search(self, result):
+        """The resources and the node's address of each Ray task that scored or refitted for the job."""
+        (job,) = (job["job_id"] for job in self.state("jobs") if job["submission_id"] == result["job"])
+        tasks = self.state("tasks", name="_run_on_copies", job_id=job)
+        return [(task["required_resources"], self.nodes()[task["node_id"]]) for task in tasks]
+
+    def state(self, what, **filters):
         """What Ray's state API lists."""
-        headers = {"Authorization": f"Bearer {self.environment['RAY_AUTH_TOKEN']}"}
-        answer = requests.get(f"{self.url}/api/v0/{what}?detail=1&limit=1000", headers=headers, timeout=60)
+        query = {"detail": 1, "limit": 1000, "filter_keys": list(filters), "filter_values": list(filters.values())}
+        query["filter_predicates"] = ["="] * len(filters)
+        answer = requests.get(f"{self.url}/api/v0/{what}", query, headers=self._headers, timeout=60)
         return answer.json()["data"]["result"]["result"] if answer.ok else []
 
     def nodes(self):
@@ -72,8 +91,8 @@ class Cluster:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def experiment(self, name, families, trials, **resources):
-        document = {"data": "reviews.csv", "families": families, "search": {"trials": trials}, "resources": resources}
+    def experiment(self, name, families, trials, data="reviews.csv", **resources):
+        document = {"data": data, "families": families, "search": {"trials": trials}, "resources": resources}
         (self.root / "user" / f"{name}.yaml").write_text(yaml.safe_dump(document))
         return f"{name}.yaml"
 
@@ -97,7 +116,7 @@ class Cluster:
 
 
 @pytest.fixture(scope="session")
-def whole_cluster(tmp_path_factory):
+def cluster(tmp_path_factory):
     if [name for _, name in socket.if_nameindex()] != ["lo"] or os.geteuid():
         pytest.skip("needs a network of its own; make test-cluster gives it one")
     servers.program("ip")
@@ -107,10 +126,3 @@ def whole_cluster(tmp_path_factory):
         if not os.environ.get("SEQARENA_KEEP_CLUSTER_LOGS"):
             stack.callback(shutil.rmtree, root, ignore_errors=True)
         yield Cluster(root, bare_python(tmp_path_factory.mktemp("python")), stack)
-
-
-@pytest.fixture
-def cluster(whole_cluster):
-    """With two workers, whatever the last test did to them."""
-    whole_cluster.grow_to(2)
-    return whole_cluster

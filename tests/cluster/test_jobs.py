@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -13,18 +14,34 @@ FAMILIES = {"tfidf": {}, "cnn": {"width": 16, "epochs": 6}}
 
 
 @pytest.fixture(scope="module")
-def raced(whole_cluster):
-    return whole_cluster.document("submit", whole_cluster.experiment("raced", FAMILIES, 3, gpus_per_worker=0.5))
+def race(cluster):
+    done = cluster.run("submit", cluster.experiment("raced", FAMILIES, 3, gpus_per_worker=0.5), "--json")
+    assert done.returncode == 0, done.stderr
+    return done
 
 
-def test_a_submitted_search_spans_both_workers_and_shares_their_gpus(cluster, raced):
+@pytest.fixture(scope="module")
+def raced(race):
+    return json.loads(race.stdout)
+
+
+def test_networks_share_the_gpus_that_another_job_leaves_and_baselines_hold_none(cluster, race, raced):
+    assert "Other jobs hold 0 of 6 CPUs and 2 of 4 GPUs." in race.stderr
     trials, nodes = cluster.trials(raced).values(), cluster.nodes()
-    assert {nodes[tags["node"]] for tags in trials} == {worker.address for worker in cluster.workers}
-    assert {tags["gpus"] for tags in trials} == {"0"}
-    groups = [bundle["unit_resources"] for group in cluster.state("placement_groups") for bundle in group["bundles"]]
-    assert groups.count({"CPU": 1, "GPU": 0.5}) >= 4
+    networks = [tags for tags in trials if tags["family"] == "cnn"]
+    assert {nodes[tags["node"]] for tags in networks} <= {node.address for node in cluster.gpu_nodes}
+    assert {tags["family"] for tags in trials if "gpus" in tags} == {"cnn"}
+    assert cluster.head.address not in {nodes[tags["node"]] for tags in trials}
+    assert {"CPU": 1, "GPU": 0.5} in [group["bundles"][0]["unit_resources"] for group in cluster.groups("REMOVED")]
     assert "no CUDA device" in raced["notes"][0]
     assert (raced["verdict"], raced["winner"]["alias"]) == ("beats_baseline", "champion")
+    assert len(cluster.document("trials", "raced")["trials"]) == len(trials)
+
+
+def test_the_finalists_are_scored_on_their_own_resources_and_not_on_the_head(cluster, raced):
+    tasks = cluster.after_the_search(raced)
+    assert sorted(resources.get("GPU", 0) for resources, _ in tasks) == [0, 0.5]
+    assert cluster.head.address not in {node for _, node in tasks}
 
 
 def test_the_winner_is_served_from_another_folder(cluster, raced, tmp_path, monkeypatch):
@@ -43,16 +60,6 @@ def test_a_new_job_on_unchanged_data_trains_nothing(cluster, raced):
         (raced["job"], "succeeded"),
         (again["job"], "succeeded"),
     ]
-
-
-def test_a_job_fetches_its_data_with_a_password_that_only_the_cluster_has(cluster):
-    with serving_files(cluster.root / "user", HUB) as server:
-        address = f"http://ann:${{DATA_PASSWORD}}@{server.host}/reviews.csv"
-        flags = ["--name=fetched", "--families=tfidf", "--trials=1", "--gpus-per-worker=0"]
-        result = cluster.document("submit", address, *flags)
-    password = cluster.on_nodes["DATA_PASSWORD"]
-    assert {login for login, _ in server.requests} == {f"ann:{password}"}
-    assert password not in json.dumps([result, cluster.state("jobs")])
 
 
 def test_after_gc_the_run_is_still_reproduced_from_the_dvc_remote(cluster, raced, tmp_path):
@@ -76,7 +83,7 @@ def test_after_gc_the_run_is_still_reproduced_from_the_dvc_remote(cluster, raced
         ([], {"MLFLOW_TRACKING_URI": ""}, "the winner would be lost"),
         ([], {"SEQARENA_STORAGE": "s3://No_Such_Bucket"}, "Cannot write to the storage"),
         ([], {"SEQARENA_STORAGE": ""}, "Nodes that share no disk need --storage"),
-        (["--gpus-per-worker=2"], {}, "only 0 fit: Ray has 4 CPUs and 2 GPUs on 2 node(s)"),
+        (["--workers=5"], {}, "only 4 fit: Ray has 6 CPUs and 4 GPUs on 3 node(s)"),
     ],
 )
 def test_what_cannot_work_is_refused_with_the_cause(cluster, flags, environment, cause):
@@ -95,8 +102,18 @@ def test_each_of_two_workers_streams_its_shards_from_s3(cluster):
     assert cnn["test"]["accuracy"] > 0.9
 
 
-def test_a_schedule_submits_its_job_to_the_cluster(cluster):
-    flags = ["--cron=0 3 * * *", "--name=nightly", "--families=tfidf", "--trials=1", "--jobs-url", cluster.url]
-    cluster.document("schedule", "add", "reviews.csv", *flags, "--gpus-per-worker=0")
-    cluster.document("schedule", "trigger", "nightly")
-    assert cluster.mlflow.get_model_version_by_alias("nightly", "champion").version == "1"
+def test_a_schedules_job_fetches_data_with_the_clusters_password_and_refits_on_a_worker(cluster):
+    with serving_files(cluster.root / "user", HUB) as server:
+        address = f"http://ann:${{DATA_PASSWORD}}@{server.host}/sales.csv"
+        flags = ["--name=nightly", "--horizon=2", "--families=gbm", "--trials=1", "--tolerance=0", "--promote"]
+        cluster.document("schedule", "add", address, "--cron=0 3 * * *", "--jobs-url", cluster.url, *flags)
+        firing = cluster.document("schedule", "trigger", "nightly")
+    assert (firing["outcome"], firing["version"]) == ("trained", 1)
+    assert cluster.mlflow.get_model_version_by_alias("nightly", "champion").tags["family"] == "gbm"
+    (job,) = (job["id"] for job in cluster.document("jobs", "list")["jobs"] if job["name"] == "nightly")
+    assert [resources for resources, _ in cluster.after_the_search({"job": job})] == [{"CPU": 1}] * 2
+
+    password, log = cluster.on_nodes["DATA_PASSWORD"], Path(firing["log"]).read_text()
+    assert {login for login, _ in server.requests} == {f"ann:{password}"}
+    assert password not in json.dumps([firing, log, cluster.state("jobs")])
+    assert "Registered nightly/1 as champion." in log

@@ -9,6 +9,7 @@ import pytest
 
 from seqarena import InputError
 from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.search.records import Trial, TrialSpec
 from seqarena.runtime.storage import Storage
 from tests.end_to_end.product import eventually
 from tests.pipelines.placement.local_cluster import free, hold, in_own_process
@@ -18,11 +19,15 @@ def project_in(folder, **options):
     return SimpleNamespace(experiment=Experiment.build("a.csv", options), shared=Storage(str(folder / "shared")))
 
 
+def scored(family, kind):
+    return Trial(order=TrialSpec(family=family, kind=kind, number=0, settings={}, seed=0), status="scored")
+
+
 def test_on_a_laptop_it_runs_in_the_driver_and_starts_no_ray(tmp_path):
-    from seqarena.pipelines.placement.tasks import Work, resources_for, run_tasks
+    from seqarena.pipelines.stages.workers import Work, resources_for, run_tasks
 
     project, channel = project_in(tmp_path), SimpleNamespace(join_ray=partial(pytest.fail, "Ray was asked for."))
-    resources = resources_for(project, channel, "lstm", "neural", cuda=False)
+    resources = resources_for(scored("lstm", "neural"), project, channel)
     work = Work(lambda inputs, output, worker: (os.getpid(), output), resources, [], tmp_path)
     assert run_tasks([work], project, channel) == [(os.getpid(), tmp_path)]
 
@@ -33,7 +38,7 @@ def test_on_a_cluster_it_runs_on_the_familys_resources_and_says_what_it_waits_fo
     import ray
     from ray.util import remove_placement_group
 
-    from seqarena.pipelines.placement.tasks import Work, predict_in_parallel, resources_for, run_tasks
+    from seqarena.pipelines.stages.workers import Work, predict_in_parallel, resources_for, run_tasks
     from seqarena.runtime.cluster import live_nodes
     from tests.components.tasks.forecast.toys import fitted, prepare, seasonal
 
@@ -53,7 +58,7 @@ def test_on_a_cluster_it_runs_on_the_familys_resources_and_says_what_it_waits_fo
         return ray.get_runtime_context().get_node_id(), len(ray.get_gpu_ids())
 
     works = [
-        Work(where, resources_for(project, channel, family, kind, cuda=False), [folder / "in"], folder / family)
+        Work(where, resources_for(scored(family, kind), project, channel), [folder / "in"], folder / family)
         for family, kind in [("lstm", "neural"), ("gbm", "baseline")]
     ]
     assert run_tasks(works, project, channel) == [(node.node_id, 1), (node.node_id, 0)]

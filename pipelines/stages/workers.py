@@ -12,11 +12,12 @@ from typing import Any, Generic, TypeVar
 
 import ray
 
-from seqarena.components.core.task import Kind, Model
+from seqarena.components.core.task import Model
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import TRIALS, Project
 from seqarena.pipelines.placement.capacity import Capacity, wait_for_room
 from seqarena.pipelines.placement.resources import TrialResources
+from seqarena.pipelines.search.records import Trial
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage
 
@@ -30,9 +31,8 @@ _LARGEST_CHUNK = 200
 class Worker:
     """The process in which a `Work` runs."""
 
+    resources: TrialResources
     device: str = "cpu"
-    threads: int = 0
-    """0 stands for all the cores."""
     rank: int = 0
     join_ray: Callable[[], object] = lambda: None
 
@@ -48,17 +48,15 @@ class Work(Generic[T]):
     """An existing folder."""
 
 
-def resources_for(
-    project: Project, channel: Channel, family: str, kind: Kind, *, cuda: bool, workers: int = 1
-) -> TrialResources:
-    """What the family's trials held, so that their timings apply. A laptop need not start Ray to find out."""
-    if not (cuda or workers > 1 or project.experiment.resources.address):
+def resources_for(trial: Trial, project: Project, channel: Channel) -> TrialResources:
+    """What the trial held, so that its timings apply. A laptop need not start Ray to find out."""
+    if trial.device == "cpu" and trial.workers == 1 and not project.experiment.resources.address:
         return TrialResources()
     channel.join_ray()
     capacity = Capacity(project, channel.say)
-    capacity.cuda = cuda
-    resources = capacity.resources(family, kind)
-    return capacity.pooled(resources) if workers > 1 else resources.one_worker()
+    capacity.cuda = trial.device != "cpu"
+    resources = capacity.resources(trial.order.family, trial.order.kind)
+    return capacity.pooled(resources) if trial.order.all_cores else resources
 
 
 def run_tasks(works: Sequence[Work[T]], project: Project, channel: Channel, *, parallel: bool = False) -> list[T]:
@@ -69,7 +67,8 @@ def run_tasks(works: Sequence[Work[T]], project: Project, channel: Channel, *, p
     """
     needs_ray = parallel or any(work.resources.cuda or work.resources.workers > 1 for work in works)
     if not needs_ray and _is_only_worker(project, channel):
-        return [work.function(work.inputs, work.output, Worker(join_ray=channel.join_ray)) for work in works]
+        here = Worker(TrialResources(cpus=0), join_ray=channel.join_ray)  # no limit on its threads
+        return [work.function(work.inputs, work.output, here) for work in works]
 
     channel.join_ray()
     for resources in {work.resources for work in works}:
@@ -115,7 +114,7 @@ def _start(work: Work[T], exchange: Storage) -> "ray.ObjectRef[T]":
         (exchange / f"{number}.tar").put_folder(folder)
     shared, resources = ray.put(work), work.resources  # Ray warns of large arguments that a closure holds
     if resources.workers == 1:
-        worker = Worker(resources.device(), resources.cpus)
+        worker = Worker(resources, resources.device())
         return ray.remote(_run_on_copies).options(**resources.for_task()).remote(shared, exchange, worker)
 
     from ray.train import get_context
@@ -125,7 +124,7 @@ def _start(work: Work[T], exchange: Storage) -> "ray.ObjectRef[T]":
 
     def train_loop() -> T:
         device = str(get_device()) if resources.cuda else "cpu"
-        return _run_on_copies(ray.get(shared), exchange, Worker(device, resources.cpus, get_context().get_world_rank()))
+        return _run_on_copies(ray.get(shared), exchange, Worker(resources, device, get_context().get_world_rank()))
 
     return ray.put(run_train_job(train_loop, resources, exchange / "train").return_value)
 
