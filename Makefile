@@ -15,7 +15,7 @@ test: $(INSTALLED)
 test-slow: $(INSTALLED)  ## The whole runs for which CI has no time
 	$(BIN)/pytest -m slow
 
-test-cluster: $(INSTALLED)  ## Three Ray nodes, S3 and MLflow on PostgreSQL; see docs/cluster.md
+test-cluster: $(INSTALLED)  ## Four Ray nodes, S3 and MLflow on PostgreSQL; see docs/cluster.md
 	unshare --map-root-user --net $(BIN)/pytest -m cluster tests/cluster
 
 lint: $(INSTALLED)
