@@ -10,7 +10,7 @@ from typing import Any
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.running.runner import run_experiment
-from seqarena.pipelines.schedules.records import Request, ScheduledRun
+from seqarena.pipelines.schedules.records import Request
 from seqarena.pipelines.schedules.store import Store
 
 
@@ -38,7 +38,7 @@ def perform(
     elif not (result := _run_as_job(store, request, schedule.jobs_url, experiment, say)):
         return
     show(result)
-    firing = _with_result(request.firing, result, store.history(schedule.name))
+    firing = request.firing.with_result(result, store.history(schedule.name))
     if promotion:
         store.record(firing.but(outcome="running", message=""))  # its version, in case the gate does not end
         firing = promotion.judge(firing, result["winner"]["alias"])
@@ -68,15 +68,3 @@ def _run_as_job(
                 jobs.stop(job)
                 store.record(firing)
         raise
-
-
-def _with_result(firing: ScheduledRun, result: dict[str, Any], history: list[ScheduledRun]) -> ScheduledRun:
-    model, version, stages = result["name"], result["winner"]["version"], result["stages"]
-    earlier = [(one.model, one.version) for one in history if one.number < firing.number]
-    # A version can be new without a search: rows came that fall in the test part, or the last firing was cut short.
-    # `register` alone proves nothing, since it also runs in each new workspace of a cluster.
-    is_new = stages["register" if earlier else "refit"] == "ran" and (model, version) not in earlier
-    firing = firing.but(model=model, version=version)
-    if stages["search"] == "ran" or is_new:
-        return firing.but(outcome="trained", message=result["sentence"])
-    return firing.but(outcome="unchanged", message="The data and the settings are as before, so nothing was trained.")

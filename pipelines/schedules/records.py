@@ -16,6 +16,7 @@ from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.workspace import write_atomically
 
 FORMAT_VERSION = 1
+_UNCHANGED = "The data and the settings are as before, so nothing was trained."
 
 Outcome = Literal["running", "trained", "promoted", "refused", "unchanged", "failed", "skipped", "interrupted"]
 
@@ -89,6 +90,17 @@ class ScheduledRun(Stored):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    def with_result(self, result: dict[str, Any], history: "list[ScheduledRun]") -> Self:
+        """This firing with the outcome that follows from its run's `result`."""
+        model, version, stages = result["name"], result["winner"]["version"], result["stages"]
+        earlier = [(one.model, one.version) for one in history if one.number < self.number]
+        # A version can be new without a search: rows came that fall in the test part, or the last firing was cut short.
+        # `register` alone proves nothing, since it also runs in each new workspace of a cluster.
+        is_new = stages["register" if earlier else "refit"] == "ran" and (model, version) not in earlier
+        if stages["search"] == "ran" or is_new:
+            return self.but(model=model, version=version, outcome="trained", message=result["sentence"])
+        return self.but(model=model, version=version, outcome="unchanged", message=_UNCHANGED)
 
     def __str__(self) -> str:
         version = f" {self.model}/{self.version}" if self.version else ""

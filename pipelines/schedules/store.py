@@ -5,11 +5,12 @@ schedules/NAME/history/N.json    a firing, with its N.log
 """
 
 import fcntl
+import json
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,7 +21,6 @@ from seqarena.runtime.workspace import Workspace, check_name
 KEPT_FIRINGS = 1000
 
 _SCHEDULE = "schedule.json"
-_ORPHANED = "Its daemon or trigger was killed, and the run left no result."
 _CORRECTION = timedelta(hours=3)  # as in cron, a clock that is set back by more than this was simply wrong
 
 
@@ -136,9 +136,16 @@ class Store:
                 warnings.warn(str(error), stacklevel=1)
                 continue
             if none_runs and firing.outcome == "running":
-                self.record(firing := firing.but(outcome="interrupted", message=_ORPHANED))
+                self.record(firing := self._orphaned(firing, firings))
             firings.append(firing)
         return firings
+
+    def _orphaned(self, firing: ScheduledRun, earlier: list[ScheduledRun]) -> ScheduledRun:
+        with suppress(OSError, ValueError):  # up to release 0.4.0, a firing's run left its result in a file
+            output = self.log(firing).with_suffix(".out")
+            ended = datetime.fromtimestamp(output.stat().st_mtime, UTC)
+            return firing.with_result(json.loads(output.read_bytes()), earlier).but(ended=ended)
+        return firing.but(outcome="interrupted", message="Its daemon or trigger was killed, and it left no result.")
 
     def _numbers(self, name: str) -> list[int]:
         return sorted(int(path.stem) for path in self._history(name).glob("*.json") if path.stem.isdecimal())

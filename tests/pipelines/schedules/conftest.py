@@ -67,7 +67,7 @@ def scripted(tmp_path, monkeypatch):
             monkeypatch.setattr("seqarena.pipelines.schedules.promotion.promote", scripted_call("promote"))
         store.log(request.firing).touch()
         try:
-            with chdir(schedule.directory), suppress(KeyboardInterrupt):
+            with chdir(tmp_path), suppress(KeyboardInterrupt):
                 experiment = commands._experiment(schedule.experiment, schedule.flags)
                 firing.perform(store, request, experiment, print, lambda result: None)
                 return 0
