@@ -107,10 +107,10 @@ def test_mstl_needs_a_season():
         model("mstl", season=1)
 
 
-@pytest.mark.parametrize(("name", "setting", "method"), [("ets", "averaged", AutoETS), ("theta", "optimised", Theta)])
-def test_the_plain_method_of_statsforecast_can_be_chosen(name, setting, method, tmp_path):
+@pytest.mark.parametrize(("name", "method"), [("ets", AutoETS), ("theta", Theta)])
+def test_a_model_stored_without_settings_has_the_plain_method_of_statsforecast(name, method, tmp_path):
     learner, history = catalog.learner(Forecast(model(name).spec), name), AirPassengers[:48]
-    plain = forecast(learner.load(tmp_path, learner.Config.parse({setting: False})), history)
+    plain = forecast(learner.load(tmp_path, learner.Config.parse({})), history)
     expected = method(season_length=12).forecast(history / history.mean(), 6)["mean"] * history.mean()
     np.testing.assert_allclose(plain[:, 4], expected, rtol=1e-5)
     assert not np.allclose(plain, forecast(model(name), history))

@@ -23,12 +23,13 @@ _LIMIT = 0.995  # on an ARIMA coefficient, which keeps every fit stationary and 
 
 
 class ThetaConfig(Settings):
-    optimised: bool = True
+    optimised: bool = False
     """Fit the weight of the trend, and revise the trend at each step, in place of taking half of one straight line."""
 
 
 class Theta(Forecaster):
     Config = ThetaConfig
+    defaults = {"optimised": True}  # a stored Bundle that lacks the setting has the standard method
     accepts_missing = True
 
     def __init__(self, task: Task[Any, Series, Floats], config: ThetaConfig) -> None:
@@ -43,12 +44,13 @@ class Theta(Forecaster):
 
 
 class EtsConfig(Settings):
-    averaged: bool = True
+    averaged: bool = False
     """Average the additive forms on a Box-Cox scale, in place of letting AutoETS pick one form."""
 
 
 class Ets(Forecaster):
     Config = EtsConfig
+    defaults = {"averaged": True}  # a stored Bundle that lacks the setting has AutoETS
     accepts_missing = True
 
     def __init__(self, task: Task[Any, Series, Floats], config: EtsConfig) -> None:

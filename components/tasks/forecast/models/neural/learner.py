@@ -143,6 +143,7 @@ class NeuralLearner(Learner[Series, Floats]):
             loss, terms = model.network.loss(offsets, batch)
             mean_loss = float(loss / terms.clamp(min=1))
             outputs = twin.complete(cases.instances, windows.quantiles(offsets))
-            return mean_loss, self.task.score_outputs(outputs, {}, cases).metrics.get(metric, mean_loss)
+            score = self.task.score_outputs(outputs, {}, cases).metrics.get(metric)
+            return mean_loss, mean_loss if score is None else self.task.metrics[metric].error(score)
 
         return loop.Validation(run, len(cases.instances) * len(inputs), _SLACK)
