@@ -10,14 +10,15 @@ import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.command import SEQARENA, print_header, print_row
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.project import STANDINGS, TRAIN, VALIDATION, Project
 from seqarena.pipelines.experiment.tables import read_table, read_task
-from seqarena.pipelines.search.outbox import Outbox
 from seqarena.pipelines.search.records import Standings, TrialSpec
-from seqarena.pipelines.search.trial import TrialData
+from seqarena.pipelines.search.trial import TrialData, run_trial
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import Storage
@@ -45,30 +46,25 @@ def as_train_jobs(project: Project, scratch: Path) -> float:
     apply_defaults()
     with EmbeddedRay() as embedded:
         os.environ.update(embedded.client_environment)  # before Ray is imported
-        from ray import shutdown, tune
+        import ray
 
-        from seqarena.pipelines.search.launch import Launch
-        from seqarena.pipelines.search.on_train import run_on_train
-        from seqarena.pipelines.search.placement import place
+        from seqarena.pipelines.placement.resources import TrialResources
+        from seqarena.pipelines.placement.train_job import run_train_job
         from seqarena.runtime.cluster import connect
 
-        placement = place(project.experiment, connect(embedded.address()), on_train=True)
-        launch = Launch.of(trial_data, placement, project.experiment)
-        outboxes = [Outbox(Storage(str(scratch)) / str(order.number)) for order in orders]
+        def work(spec: TrialSpec) -> None:
+            with tempfile.TemporaryDirectory() as folder:
+                assert run_trial(spec, trial_data, FitContext(standings.metric), Path(folder)).status == "scored"
 
-        def drive(config: dict[str, int], orders: list[TrialSpec]) -> None:
-            run_on_train(orders[config["place"]], launch, outboxes[config["place"]])
+        def drive(spec: TrialSpec) -> None:
+            run_train_job(lambda: work(spec), TrialResources(), Storage(str(scratch)) / f"job-{spec.number}")
 
+        slots = int(sum(node.cpus for node in connect(embedded.address())))
         began = time.time()
-        tune.Tuner(
-            tune.with_resources(tune.with_parameters(drive, orders=orders), placement.trial_resources),
-            param_space={"place": tune.grid_search(list(range(len(orders))))},
-            tune_config=tune.TuneConfig(reuse_actors=True, max_concurrent_trials=placement.slots),
-            run_config=tune.RunConfig(storage_path=str(scratch), verbose=0),
-        ).fit()
+        with ThreadPoolExecutor(slots) as pool:
+            list(pool.map(drive, orders))
         seconds = time.time() - began
-        shutdown()  # or this process would wait a minute for the Ray that is about to end, and fail
-    assert [box.unpack(scratch / f"trial-{n}").status for n, box in enumerate(outboxes)] == ["scored"] * TRIALS
+        ray.shutdown()  # or this process would wait a minute for the Ray that is about to end, and fail
     return seconds
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.training.context import FitContext, History, Point, TrainConfig
+from seqarena.components.training.context import History, Point, TrainConfig
 
 _AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the schedule
 
@@ -47,19 +47,17 @@ class Average:
 
 
 class EarlyStopping:
-    """Keeps the best epoch's weights and score, and decides when to stop early or prune the trial."""
+    """Keeps the best epoch's weights and score, and decides when to stop early."""
 
-    def __init__(self, network: nn.Module, config: TrainConfig, fit_context: FitContext, slack: float) -> None:
-        self.network, self.config, self.fit_context, self.slack = network, config, fit_context, slack
+    def __init__(self, network: nn.Module, config: TrainConfig, slack: float) -> None:
+        self.network, self.config, self.slack = network, config, slack
         self.lowest = math.inf
         self.curve: list[Point] = []
         self.best = self.averaged = 0
         self.weights: dict[str, Tensor] = {}
 
-    def record(self, point: Point) -> Literal["early_stop", "pruned"] | None:
+    def record(self, point: Point) -> Literal["early_stop"] | None:
         self.curve.append(point)
-        if self.fit_context.on_point:
-            self.fit_context.on_point(point)
         if point.error is None:
             self.best = len(self.curve) - 1
             return None
@@ -69,8 +67,6 @@ class EarlyStopping:
         if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
             self.best = len(self.curve) - 1
             self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
-        if any(point.progress >= at and self.lowest > error for at, error in self.fit_context.bar):
-            return "pruned"
         return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
 
     def consider_average(self, point: Point, checkpoints: int) -> None:
@@ -89,7 +85,7 @@ class EarlyStopping:
         self.weights = state["weights"] if self.network.state_dict() else {}
         self.curve = [Point.model_validate(point) for point in state["curve"]]
 
-    def finish(self, ended: Literal["completed", "deadline", "early_stop", "pruned"], seconds: float) -> History:
+    def finish(self, ended: Literal["completed", "deadline", "early_stop"], seconds: float) -> History:
         if self.weights:
             self.network.load_state_dict(self.weights)
         return History(

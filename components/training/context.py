@@ -1,6 +1,6 @@
 """The settings, context and history of a fit. Imports no torch, so that baselines load without it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -54,6 +54,8 @@ class Point(Settings):
     validation_loss: float | None = None
     error: float | None = None
     """The validation score, oriented so that lower is better."""
+    proxy: str | None = None
+    """What `error` measures, if the search's own metric is too slow to compute for each epoch."""
 
 
 class History(Settings):
@@ -79,6 +81,10 @@ class Checkpointing:
     put: Callable[[Path], None]
     get: Callable[[Path], bool]
     """Copies the last checkpoint to the path, and returns whether there was one."""
+    commit: Callable[[], None] = lambda: None
+    """Every worker calls this after rank 0 has `put` a checkpoint within an epoch."""
+    every_epoch: bool = False
+    """Also `put` one before each epoch is reported, which a fit of the same shape with other settings may resume."""
 
 
 @dataclass(frozen=True)
@@ -104,9 +110,8 @@ class FitContext:
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
     scoring_passes: float = 1.0
     """The scoring that a baseline or writer must find time for by the deadline, in passes over the validation part."""
-    bar: Sequence[tuple[float, float]] = ()
-    """(progress, error) pairs: a trial whose best error is still above the bar at that progress is pruned."""
-    on_point: Callable[[Point], None] | None = None
+    on_point: Callable[[Point], None] = lambda _: None
+    """Every worker calls this after each epoch. A scheduler stops the fit by raising from it."""
     checkpointing: Checkpointing | None = None
     stream: Stream | None = None
     gpu_share: float = 1.0

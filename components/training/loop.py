@@ -38,6 +38,8 @@ class Validation:
     """A later epoch counts as the best while its error is within this share of the lowest."""
     before_training: bool = False
     """Also validate the initial weights, and keep them if no epoch improves on them."""
+    proxy: str | None = None
+    """The name of the error, if it is not the search's metric."""
 
 
 def train(
@@ -64,10 +66,11 @@ def train(
     stepper = Stepper(replica, config, process_group)
     schedule = Schedule(config, max(round(config.epochs * feed.steps), 1), fit_context.deadline)
     kept = network if process_group.rank == 0 else nn.Module()  # the other workers need no copies of the weights
-    early_stopping = EarlyStopping(kept, config, fit_context, validation.slack if validation else 0.0)
+    early_stopping = EarlyStopping(kept, config, validation.slack if validation else 0.0)
     average, at = Average(kept, config.average_checkpoints), TrainState(np.random.default_rng(fit_context.seed))
     shapes = [(name, *parameter.shape) for name, parameter in network.named_parameters()]
-    plan = (_CHECKPOINT_FORMAT, config, feed.steps, shapes)
+    every_epoch = fit_context.checkpointing is not None and fit_context.checkpointing.every_epoch
+    plan = (_CHECKPOINT_FORMAT, None if every_epoch else config, feed.steps, shapes)
     saver = CheckpointManager(fit_context, process_group, plan, [replica, stepper, early_stopping, average, at])
     resumed_at = at.step if saver.restore() else 0
     schedule.head_start, schedule.started, earlier = at.progress, time.time(), at.train_seconds
@@ -90,6 +93,7 @@ def train(
             train_loss=train_loss,
             validation_loss=loss,
             error=error,
+            proxy=validation.proxy if validation else None,
         )
 
     def read_clock(guess: float) -> tuple[float, bool, int]:
@@ -98,7 +102,8 @@ def train(
         return progress, saver.is_due(), at.step + process_group.stride(at.train_seconds / at.step)
 
     if validation and validation.before_training and not resumed_at:
-        early_stopping.record(check(None))
+        early_stopping.record(point := check(None))
+        fit_context.on_point(point)
         schedule.started = time.time()  # or the check would use up the warm-up
 
     next_reading = 0
@@ -127,7 +132,10 @@ def train(
                     saver.save()
         at.end_epoch()
         replica.gather()
-        stop = early_stopping.record(check(stepper.mean_loss()))
+        stop = early_stopping.record(point := check(stepper.mean_loss()))
+        if every_epoch and not stop and at.progress < 1:
+            saver.save(commit=False)
+        fit_context.on_point(point)
         if stop or at.progress >= 1:
             break
 

@@ -62,7 +62,7 @@ class CheckpointManager:
     def is_due(self) -> bool:
         return self._due is not None and time.time() >= self._due
 
-    def save(self) -> None:
+    def save(self, *, commit: bool = True) -> None:
         """Write a checkpoint. Every worker must call this together, and rank 0 writes the file."""
         assert self.checkpointing
         began = time.time()
@@ -75,6 +75,8 @@ class CheckpointManager:
             with tempfile.TemporaryDirectory() as scratch:
                 torch.save(state, file := Path(scratch) / "checkpoint.pt")
                 self.checkpointing.put(file)
+        if commit:
+            self.checkpointing.commit()
         self._due = time.time() + max(self.checkpointing.seconds, (time.time() - began) * (1 / _SAVING_SHARE - 1))
 
     def restore(self) -> bool:

@@ -114,7 +114,8 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
             return bits * math.log(2) / tokens, bits / size
 
         pretrained = self.family.pretrained
-        validation = loop.Validation(validate, len(checks), 0.0 if pretrained else self.slack, pretrained)
+        slack = 0.0 if pretrained else self.slack
+        validation = loop.Validation(validate, len(checks), slack, pretrained, proxy="bits_per_byte")
         network = teacher_forcing.TeacherForcing(writer, config.label_smoothing)
         history = loop.train(network, train_batches, validation if checks else None, config, fit_context, make_batches)
         if history.averaged:

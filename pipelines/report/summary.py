@@ -36,13 +36,15 @@ def summarise(project: Project) -> dict[str, Any]:
         "warnings": outline["warnings"],
         "streamed": outline.get("streamed"),
         "data_version": outline["data_version"],
+        "tune": {"path": standings.tune_path},
     }
 
 
 def _row(best: Trial, standings: Standings, evaluation: dict[str, Any]) -> dict[str, Any]:
     family = best.order.family
     own = [trial for trial in standings.trials if trial.order.family == family]
-    seeds = [t.validation[standings.metric] for t in own if t.order.number == best.order.number and t.validation]
+    same = [trial for trial in own if trial.order.number == best.order.number and trial.status == "scored"]
+    seeds = [trial.validation[standings.metric] for trial in same]
     return {
         "family": family,
         "kind": best.order.kind,

@@ -9,6 +9,7 @@ from seqarena.components.base.errors import InputError, SkippedError, StageError
 from seqarena.components.core.bundle import Bundle, copy_bundle
 from seqarena.components.core.task import Prepared
 from seqarena.components.evaluation.scorecard import Scorecard
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import joined
 from seqarena.pipelines.intake.datasets import data_version, outline, split
@@ -16,7 +17,7 @@ from seqarena.pipelines.intake.inspection import checked_datasets
 from seqarena.pipelines.search.candidates import candidate_family, metric_of
 from seqarena.pipelines.search.pretrained import download_family
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
-from seqarena.pipelines.search.trial import TrialData, WorkerContext, run_trial
+from seqarena.pipelines.search.trial import TrialData, run_trial
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,16 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
     prepared = split(experiment, datasets)
     task, metric = prepared.task, metric_of(prepared.task, experiment)
     order = _order(experiment, prepared)
-    worker_context = WorkerContext(device=_device(device) if order.has_network else "cpu")
+    context = FitContext(metric, device=_device(device) if order.has_network else "cpu")
     with tempfile.TemporaryDirectory() as scratch:
         trial_data = TrialData(task, metric, prepared.train, prepared.validation)
-        trial = run_trial(order, trial_data, worker_context, Path(scratch), None)
+        trial = run_trial(order, trial_data, context, Path(scratch))
         if trial.status != "scored":
             failure = StageError if trial.status == "failed" else InputError
             raise failure(f"{order.family} could not be trained: {str(trial.reason).rstrip('.')}.")
         provenance: dict[str, Any] = {"data_version": data_version(datasets), "roles": datasets["path"].roles}
         copy_bundle(Path(scratch) / TRIAL_BUNDLE, bundle, name=experiment.name, **provenance)
-    test = _score_test(Bundle.load(bundle, worker_context.device), prepared) if len(prepared.test) else None
+    test = _score_test(Bundle.load(bundle, context.device), prepared) if len(prepared.test) else None
     warnings = outline(datasets, prepared)["warnings"]
     return Fitted(trial, metric, task.metrics[metric].higher_is_better, test, warnings, prepared)
 

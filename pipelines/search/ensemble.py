@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +12,14 @@ from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.candidates import CandidateFamily
-from seqarena.pipelines.search.records import Trial, TrialSpec
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.pipelines.search.trial import TrialData
-
-
-class Finalist(NamedTuple):
-    """A family's best trial, the folder of its Bundle, and the NumPy file of its validation outputs."""
-
-    trial: Trial
-    bundle: Path
-    outputs: Path
 
 
 def fit_ensemble(
     candidate: CandidateFamily,
-    finalists: Sequence[Finalist],
+    finalists: Sequence[Trial],
+    fetched: Mapping[str, Path],
     trial_data: TrialData,
     search: Search,
     can_refit: Callable[[Sequence[Trial]], bool],
@@ -35,15 +27,16 @@ def fit_ensemble(
 ) -> Trial:
     """The trial of the ensemble of `finalists`, with its Bundle in `folder` unless it was skipped.
 
-    Its members together keep to the latency limit of `search`, and are a set that `can_refit` has time for.
+    `fetched` has each finalist's last checkpoint. The members together keep to the latency limit of `search`, and
+    are a set that `can_refit` has time for.
     """
     task, cases, metric, began = trial_data.task, trial_data.cases, trial_data.metric, time.time()
-    assert cases
     spec = TrialSpec(family=candidate.name, kind=candidate.kind, number=0, settings=candidate.first, seed=search.seed)
-    trials = {trial.order.family: trial for trial, _, _ in finalists}
+    trials = {trial.order.family: trial for trial in finalists}
+    bundles = {family: checkpoint / TRIAL_BUNDLE for family, checkpoint in fetched.items()}
     outputs = {
-        trial.order.family: MemberOutputs(np.load(file), Manifest.read(bundle).calibration)
-        for trial, bundle, file in finalists
+        family: MemberOutputs(np.load(checkpoint / TRIAL_OUTPUTS), Manifest.read(bundles[family]).calibration)
+        for family, checkpoint in fetched.items()
     }
 
     def admits(families: Collection[str]) -> bool:
@@ -69,7 +62,7 @@ def fit_ensemble(
         settings=spec.settings,
         calibration=calibration,
     )
-    assemble(folder, manifest, weights, {trial.order.family: bundle for trial, bundle, _ in finalists})
+    assemble(folder, manifest, weights, bundles)
     return Trial(
         order=spec,
         status="scored",

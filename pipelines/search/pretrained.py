@@ -14,6 +14,7 @@ from seqarena.components.core import catalog
 from seqarena.components.core.task import Task
 from seqarena.components.hub.choice import Choice
 from seqarena.pipelines.experiment.project import Project
+from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.candidates import CandidateFamily, candidate_family
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.trial import TrialData
@@ -34,9 +35,8 @@ def ready_families(
     trial_data: TrialData,
     project: Project,
     choices: Storage,
+    budget: Budget | None,
     *,
-    seconds: float | None,
-    test_passes: float,
     gpu: bool,
     say: Callable[[str], None],
 ) -> tuple[list[CandidateFamily], list[Skipped], list[str]]:
@@ -48,15 +48,13 @@ def ready_families(
         project: The experiment, whose deadline moves by the time that downloads take.
         choices: A folder that remembers what was chosen. A choice rests on a timing, and a resumed search must meet
             the same model.
-        seconds: The time left for trials, or None without a budget.
-        test_passes: The size of the test, in passes over the validation cases.
+        budget: The time that the models are sized for, if it is limited.
         gpu: Whether networks will run on a GPU.
         say: Shows a line of progress.
     """
     task, search, families = trial_data.task, project.experiment.search, dict(families)
-    assert trial_data.cases
-    assert trial_data.validation is not None
     cases, choices = len(trial_data.cases.instances), choices / f"choices-{search.budget_seconds}-{gpu}"
+    seconds, test_passes = (budget.left([]), budget.test_to_validation) if budget else (None, 0)
     skipped: dict[str, str] = {}
     notes = []
 

@@ -1,16 +1,20 @@
 """What a trial is asked to do, and what came of it."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, Literal
+import re
+import time
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Kind
 from seqarena.components.training.context import History
 
-TRIAL_FILE = "trial.json"
 TRIAL_BUNDLE = "bundle"
 TRIAL_OUTPUTS = "outputs.npy"
+
+_FAR_SHORT = 0.15  # of its epochs
 
 
 class TrialSpec(Settings):
@@ -31,7 +35,18 @@ class TrialSpec(Settings):
     """When it must be over, however late it starts."""
     all_cores: bool = False
     scoring_passes: float = 1.0
-    bar: tuple[tuple[float, float], ...] = ()
+    rerun: bool = False
+    """Whether it repeats an earlier trial's settings with more time."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_bar(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Up to release 0.4, each trial was stored with the errors at which it would be pruned."""
+        return {name: value for name, value in fields.items() if name != "bar"}
+
+    def deadline(self) -> float | None:
+        """When it must be over, if it starts now."""
+        return min(filter(None, [self.seconds and time.time() + self.seconds, self.latest]), default=None)
 
     @property
     def key(self) -> tuple[str, int, int]:
@@ -62,11 +77,14 @@ class TrialSpec(Settings):
 
 
 class Trial(Settings):
-    """A finished trial. Only one whose status is `scored` has a Bundle and metrics."""
+    """A trial that has ended. Only a `scored` one has a Bundle. A `stopped` one was ended by the scheduler."""
 
     order: TrialSpec
-    status: Literal["scored", "diverged", "skipped", "failed"]
+    status: Literal["scored", "stopped", "diverged", "skipped", "failed"]
     reason: str | None = None
+    tune_id: str | None = None
+    checkpoint: str | None = None
+    """The name of Tune's checkpoint that holds its Bundle."""
     launcher: Literal["tune", "train"] = "tune"
     workers: int = 1
     device: str = "cpu"
@@ -88,6 +106,28 @@ class Trial(Settings):
     members: dict[str, float] = {}  # noqa: RUF012
     """The weight of each family in an ensemble."""
 
+    @classmethod
+    def failed(cls, spec: TrialSpec, trace: str) -> Self:
+        """The record of a trial whose workers died or raised."""
+        errors = re.findall(r"^[\w.]+Error: .*", trace, re.MULTILINE) or trace.strip().splitlines()
+        return cls(order=spec, status="failed", reason=errors[-1][:500], notes=(trace,))
+
+    @property
+    def epochs(self) -> float:
+        return self.history.curve[-1].epoch if self.history else 0.0
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.history is not None and self.history.ended == "deadline"
+
+    @property
+    def was_cut_far_short(self) -> bool:
+        return self.was_cut_short and self.epochs < _FAR_SHORT * self.order.settings["epochs"]
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        return bool(re.search("out of memory|of GPU memory", self.reason or ""))
+
     @property
     def seconds(self) -> float:
         return self.fit_seconds + self.scoring_seconds
@@ -101,11 +141,6 @@ class Trial(Settings):
         """Sorts the better trial first. One over the latency limit is behind all that are within it."""
         too_slow = max_latency_ms is not None and self.latency_ms > max_latency_ms
         return too_slow, math.inf if self.error is None else self.error, self.order.number
-
-
-def best_of(trials: Iterable[Trial], max_latency_ms: float | None) -> Trial | None:
-    competing = [trial for trial in trials if trial.status == "scored" and not trial.order.repeat]
-    return min(competing, key=lambda trial: trial.rank(max_latency_ms), default=None)
 
 
 class Skipped(Settings):
@@ -126,6 +161,7 @@ class Standings(Settings):
     """The naive baseline that did best on validation."""
     skipped: list[Skipped]
     notes: list[str]
+    tune_path: str | None = None
 
     def finalist(self, family: str) -> Trial:
         return next(trial for trial in self.finalists if trial.order.family == family)

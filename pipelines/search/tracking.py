@@ -1,21 +1,21 @@
 """Log to MLflow: a parent run, and a child run for each trial. Logging the same thing twice changes nothing."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunTag
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
+from seqarena.components.training.context import Point
 from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import OUTLINE, Project
 from seqarena.pipelines.registry.versions import experiment_of
-from seqarena.pipelines.search.records import Trial
+from seqarena.pipelines.search.records import Trial, TrialSpec
 from seqarena.runtime.store import open_store
 
 _RUN_KEY = "seqarena.run_key"
 _TRIAL_KEY = "seqarena.trial_key"
-_BATCH = 900  # MLflow takes 1,000 entries in one call
 
 
 class Tracker:
@@ -39,6 +39,7 @@ class Tracker:
             params = {"data_version": self.data_version, **settings["search"], **settings["resources"]}
             self.client.log_batch(self.run_id, params=_params({**settings["data"], **params}))
         self._children: dict[str, str] = {}
+        self._logged_steps: dict[str, set[int]] = {}  # of the trials that are running
         mine = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{self.run_id}'"
         for child in self.client.search_runs([self.experiment_id], mine, max_results=50_000):
             if child.info.status == "RUNNING":  # a killed driver left it half written
@@ -46,37 +47,49 @@ class Tracker:
             else:
                 self._children[child.data.tags[_TRIAL_KEY]] = child.info.run_id
 
-    def log_trial(self, trial: Trial) -> str:
-        """Log the trial as a child run unless it is logged already, and return that run's id."""
-        order = trial.order
-        if (key := fingerprint(order.key, order.settings, trial.validation)) in self._children:
+    def start_trial(self, key: str, spec: TrialSpec) -> None:
+        """Open the child run of a trial, unless it has one."""
+        if key in self._children:
+            return
+        facts = {"family": spec.family, "data_version": self.data_version}
+        tags = {MLFLOW_PARENT_RUN_ID: self.run_id, _TRIAL_KEY: key, **facts}
+        run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=spec.label).info.run_id
+        self.client.log_batch(run_id, params=_params({**spec.settings, **facts, "seed": spec.seed}))
+        self._children[key], self._logged_steps[key] = run_id, set()
+
+    def log_curve(self, key: str, curve: Sequence[Point], scores: Callable[[Point], Mapping[str, float]]) -> None:
+        """Log those points of a running trial that are new. `scores` gives a point's validation scores by name."""
+        metrics, logged = [], self._logged_steps[key]
+        for point in curve:
+            if point.step not in logged:
+                logged.add(point.step)
+                figures = point.model_dump(include={"epoch", "train_loss", "validation_loss"})
+                metrics += _metrics(figures | _validation(scores(point)), point.step)
+        if metrics:
+            self.client.log_batch(self._children[key], metrics=metrics)
+
+    def log_trial(self, trial: Trial, scores: Callable[[Point], Mapping[str, float]] = lambda _: {}) -> str:
+        """Complete the trial's child run unless it is complete, and return that run's id."""
+        order, history = trial.order, trial.history
+        self.start_trial(key := trial.tune_id or fingerprint(order.key, order.settings, trial.validation), order)
+        if key not in self._logged_steps:
             return self._children[key]
-        tags = {
-            MLFLOW_PARENT_RUN_ID: self.run_id,
-            _TRIAL_KEY: key,
-            "family": order.family,
-            "data_version": self.data_version,
-            "launcher": trial.launcher,
-            "outcome": trial.history.ended if trial.history else trial.status,
-        }
-        resumed_at = trial.history and trial.history.resumed_at
-        optional = {"reason": trial.reason, "node": trial.node, "gpus": ",".join(trial.gpus), "resumed_at": resumed_at}
-        tags |= {name: str(value) for name, value in optional.items() if value}
-        began = int(1000 * (time.time() - trial.seconds))
-        run_id: str = self.client.create_run(self.experiment_id, began, tags, order.label).info.run_id
-        facts = {
-            "family": order.family,
-            "seed": order.seed,
-            "workers": trial.workers,
-            "data_version": self.data_version,
-        }
-        self.client.log_batch(run_id, params=_params({**order.settings, **facts}))
-        metrics = _trial_metrics(trial)
-        for start in range(0, len(metrics), _BATCH):
-            self.client.log_batch(run_id, metrics=metrics[start : start + _BATCH])
-        self.client.set_terminated(run_id, "FINISHED" if trial.status == "scored" else "FAILED")
-        self._children[key] = run_id
-        return run_id
+        self.log_curve(key, history.curve if history else [], scores)
+        tags = trial.model_dump(include={"launcher", "reason", "node"}) | {"gpus": ",".join(trial.gpus)}
+        tags |= {"outcome": history.ended if history else trial.status, "resumed_at": history and history.resumed_at}
+        figures = trial.model_dump(include={"parameters", "latency_ms", "fit_seconds", "cpu_seconds"})
+        figures |= {"epoch_seconds": history.epoch_seconds, "steps_to_best": history.best.step} if history else {}
+        # After the curve's last step, since MLflow shows a run's latest value, and the best epoch's weights are kept.
+        metrics = _metrics(figures | _validation(trial.validation), max(self._logged_steps.pop(key), default=-1) + 1)
+        self.client.log_batch(
+            self._children[key],
+            metrics=metrics if trial.validation else [],
+            params=_params({"workers": trial.workers}),
+            tags=[RunTag(name, str(value)) for name, value in tags.items() if value],
+        )
+        status = {"scored": "FINISHED", "stopped": "KILLED"}.get(trial.status, "FAILED")
+        self.client.set_terminated(self._children[key], status)
+        return self._children[key]
 
     def log_metrics(self, run_id: str, figures: Mapping[str, float]) -> None:
         self.client.log_batch(run_id, metrics=_metrics(figures))
@@ -91,13 +104,5 @@ def _metrics(figures: Mapping[str, float | None], step: int = 0) -> list[Metric]
     return [Metric(key, value, now, step) for key, value in figures.items() if value is not None]
 
 
-def _trial_metrics(trial: Trial) -> list[Metric]:
-    if trial.status != "scored":
-        return []
-    metrics = _metrics({f"validation_{name}": value for name, value in trial.validation.items()})
-    metrics += _metrics(trial.model_dump(include={"parameters", "latency_ms", "fit_seconds", "cpu_seconds"}))
-    if history := trial.history:
-        metrics += _metrics({"epoch_seconds": history.epoch_seconds, "steps_to_best": history.best.step})
-        for point in history.curve:
-            metrics += _metrics({"train_loss": point.train_loss, "validation_loss": point.validation_loss}, point.step)
-    return metrics
+def _validation(scores: Mapping[str, float]) -> dict[str, float]:
+    return {f"validation_{name}": value for name, value in scores.items()}

@@ -1,9 +1,8 @@
-"""Runs one trial from its `TrialSpec`, in a Tune actor, a Train worker or the refit stage."""
+"""Runs one trial from its `TrialSpec`, in a Tune actor, a Train worker or the user's own process."""
 
 import time
 import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,148 +10,98 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from seqarena.components.base.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError
+from seqarena.components.base.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError, WorkerError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.fitting import fit, latency_ms
-from seqarena.components.training.context import Checkpointing, FitContext, Point
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, TRIAL_OUTPUTS, Trial, TrialSpec
+from seqarena.components.training.context import FitContext, Point
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.runtime.environment import apply_defaults
 
 if TYPE_CHECKING:
     from seqarena.pipelines.streaming.shards import Shards
 
-_REPORTS = 10  # of progress in one trial; each one waits for the driver
-
 
 @dataclass(frozen=True)
 class TrialData:
-    """All that a trial can reach. The test part is not among it; a refit has no validation part either."""
+    """The training and validation data of a trial. The test part is left out on purpose."""
 
     task: Task[Any, Any, Any]
     metric: str
     train: pd.DataFrame
-    validation: pd.DataFrame | None
+    validation: pd.DataFrame
     shards: "Shards | None" = None
     """The training rows that are not in memory."""
 
     @cached_property
-    def cases(self) -> EvaluationSet[Any] | None:
-        return None if self.validation is None else self.task.cases(self.validation, self.train, thin=True)
+    def cases(self) -> EvaluationSet[Any]:
+        return self.task.cases(self.validation, self.train, thin=True)
+
+    def scores(self, point: Point) -> dict[str, float]:
+        """An epoch's validation score under its own name, and the right way up."""
+        if point.error is None:
+            return {}
+        if point.proxy:
+            return {point.proxy: point.error}
+        return {self.metric: self.task.metrics[self.metric].error(point.error)}
 
 
-@dataclass(frozen=True)
-class WorkerContext:
-    """Where a fit runs."""
+def run_trial(spec: TrialSpec, data: TrialData, context: FitContext, folder: Path) -> Trial:
+    """Fit on the device and threads of `context`, and leave the trial's Bundle, if it has one, in `folder`.
 
-    device: str = "cpu"
-    cores: int | None = None
-    train_workers: int | None = None
-    """The size of the Ray Train job, if this is a worker of one."""
-    sharded: bool = False
-    checkpointing: Checkpointing | None = None
-    node: str | None = None
-    gpus: tuple[str, ...] = ()
-
-
-def run_trial(
-    order: TrialSpec,
-    trial_data: TrialData,
-    worker_context: WorkerContext,
-    folder: Path,
-    report: Callable[[dict[str, float]], None] | None,
-) -> Trial:
-    """Leave the trial's record, and its Bundle if it has one, in `folder`.
-
-    Failure is a result, not an exception: the search goes on, and the actor stays warm.
+    Failure is a result, not an exception: the search goes on, and the actor stays warm. Only a `WorkerError` escapes.
     """
     apply_defaults()
-    if order.has_network:
-        _warm_up(worker_context.cores)
+    if spec.has_network:
+        import torch  # takes seconds, which must not come out of one family's time
+
+        from seqarena.components.training.distributed.memory import empty_cache
+
+        empty_cache()
+        torch.set_num_threads(context.threads or torch.get_num_threads())
     began = time.time()
     try:
-        trial = _attempt(order, trial_data, worker_context, folder, report)
+        stream = data.shards.stream(data.train) if data.shards else None
+        limits: dict[str, Any] = {"deadline": spec.deadline(), "scoring_passes": spec.scoring_passes}
+        return _attempt(spec, data, replace(context, seed=spec.seed, stream=stream, **limits), folder)
     except DivergedError as error:
-        trial = Trial(order=order, status="diverged", reason=str(error))
+        return Trial(order=spec, status="diverged", reason=str(error))
     except NoTimeToScoreError as error:
-        costs = {"fit_seconds": time.time() - began, "scoring_seconds": error.scoring_seconds}
-        trial = Trial(order=order, status="skipped", reason=str(error)).model_copy(update=costs)
+        costs: dict[str, Any] = {"fit_seconds": time.time() - began, "scoring_seconds": error.scoring_seconds}
+        return Trial(order=spec, status="skipped", reason=str(error), **costs)
     except (SkippedError, InputError) as error:
-        trial = Trial(order=order, status="skipped", reason=str(error))
+        return Trial(order=spec, status="skipped", reason=str(error))
+    except WorkerError:
+        raise
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"[:500]
-        trial = Trial(order=order, status="failed", reason=reason, notes=(traceback.format_exc(),))
-    trial = trial.model_copy(update={"node": worker_context.node, "gpus": worker_context.gpus})
-    if worker_context.train_workers:
-        trial = trial.model_copy(update={"launcher": "train", "workers": worker_context.train_workers})
-    (folder / TRIAL_FILE).write_text(trial.model_dump_json(), encoding="utf-8")
-    return trial
+        return Trial(order=spec, status="failed", reason=reason, notes=(traceback.format_exc(),))
 
 
-def _attempt(
-    order: TrialSpec,
-    trial_data: TrialData,
-    worker_context: WorkerContext,
-    folder: Path,
-    report: Callable[[dict[str, float]], None] | None,
-) -> Trial:
-    reported = 0
-
-    def on_point(point: Point) -> None:
-        # Progress is the same on every worker, as their clocks are not, so all of them report together.
-        nonlocal reported
-        if report and reported < int(point.progress * _REPORTS) < _REPORTS:
-            reported = int(point.progress * _REPORTS)
-            report(point.model_dump(exclude_none=True))
-
-    limits = [limit for limit in (order.seconds and time.time() + order.seconds, order.latest) if limit]
-    fit_context = FitContext(
-        metric=trial_data.metric,
-        seed=order.seed,
-        device="cpu" if worker_context.sharded else worker_context.device,
-        sharded_on=worker_context.device if worker_context.sharded else None,
-        stream=trial_data.shards.stream(trial_data.train) if trial_data.shards else None,
-        checkpointing=worker_context.checkpointing,
-        threads=worker_context.cores or 0,
-        deadline=min(limits, default=None),
-        scoring_passes=order.scoring_passes,
-        bar=order.bar,
-        on_point=on_point,
-    )
-    task, cases = trial_data.task, trial_data.cases
+def _attempt(spec: TrialSpec, data: TrialData, context: FitContext, folder: Path) -> Trial:
     began = time.process_time()
-    fitted = fit(task, order.family, order.settings, trial_data.train, cases, fit_context)
+    fitted = fit(data.task, spec.family, spec.settings, data.train, data.cases, context)
     cpu_seconds = time.process_time() - began
-
-    scores = fitted.scorecard.metrics if fitted.scorecard else {}
-    if cases and trial_data.metric not in scores:
-        raise InputError(f"{trial_data.metric} is not defined on the validation part; choose another with --metric")
+    if fitted.scorecard is None:  # of several workers, only the first has the weights and the scores
+        return Trial(order=spec, status="scored")
+    if data.metric not in (scores := fitted.scorecard.metrics):
+        raise InputError(f"{data.metric} is not defined on the validation part; choose another with --metric")
     fitted.bundle.save(folder / TRIAL_BUNDLE)
-    if fitted.outputs and task.ensemble:
+    if fitted.outputs and data.task.ensemble:
         np.save(folder / TRIAL_OUTPUTS, np.stack(fitted.outputs))
     model = fitted.bundle.model
-    served = (
-        fitted.bundle if fit_context.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)
-    )  # serving is on the CPU
+    on_cpu = fitted.bundle if context.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)  # as it will be served
     return Trial(
-        order=order,
+        order=spec,
         status="scored",
-        device=worker_context.device,
+        device=context.sharded_on or context.device,
         validation=scores,
-        error=task.metrics[trial_data.metric].error(scores[trial_data.metric]) if cases else None,
+        error=data.task.metrics[data.metric].error(scores[data.metric]),
         history=model.history,
         parameters=model.parameters,
         notes=tuple(model.notes),
-        latency_ms=latency_ms(served, cases.instances) if cases else 0.0,
+        latency_ms=latency_ms(on_cpu, data.cases.instances),
         fit_seconds=fitted.fit_seconds,
         scoring_seconds=fitted.scoring_seconds,
         cpu_seconds=cpu_seconds,
     )
-
-
-def _warm_up(cores: int | None) -> None:
-    """Importing torch takes seconds, which must not come out of one family's time."""
-    import torch
-
-    if cores:
-        torch.set_num_threads(cores)

@@ -2,7 +2,9 @@
 
 import hashlib
 import shutil
+import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -25,100 +27,126 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import read_table, read_task
+from seqarena.pipelines.placement.capacity import Capacity
+from seqarena.pipelines.search.allocator import Allocator
 from seqarena.pipelines.search.budget import Budget
-from seqarena.pipelines.search.candidates import candidate_family, metric_of, requested_families
-from seqarena.pipelines.search.capacity import NO_CUDA, Capacity
-from seqarena.pipelines.search.commentary import ProgressReporter
-from seqarena.pipelines.search.ensemble import Finalist, fit_ensemble
-from seqarena.pipelines.search.launch import Launch
-from seqarena.pipelines.search.ledger import Ledger
-from seqarena.pipelines.search.on_tune import run_on_tune
-from seqarena.pipelines.search.placement import Placement
+from seqarena.pipelines.search.candidates import (
+    CandidateFamily,
+    candidate_family,
+    check_algorithms,
+    metric_of,
+    narrowed,
+    requested_families,
+)
+from seqarena.pipelines.search.ensemble import fit_ensemble
+from seqarena.pipelines.search.family_trials import FamilyTrials
 from seqarena.pipelines.search.pretrained import ready_families
-from seqarena.pipelines.search.race import PooledRace, Race
-from seqarena.pipelines.search.records import Skipped, Standings, Trial, finalist_folder
-from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, Skipped, Standings, Trial, finalist_folder
+from seqarena.pipelines.search.store import TrialStore
+from seqarena.pipelines.search.timed_allocator import TimedAllocator
 from seqarena.pipelines.search.trial import TrialData
+from seqarena.pipelines.search.tuning.run import run_on_tune
+from seqarena.pipelines.search.tuning.schedulers import scheduler_for
+from seqarena.pipelines.search.tuning.searchers import searcher_for
 
 _HOST_SECONDS = 1.0  # of a new process's start-up, which earlier stages have paid for
 _START_UPS_IN_A_TRAIN_JOB = 5  # its driver, controller and worker start in a row, and each imports more than this stage
 
 
 def run(project: Project, channel: Channel) -> None:
-    experiment, task = project.experiment, read_task(project)
-    metric, families = metric_of(task, experiment), requested_families(task, experiment)
-    for name, own in families.items():
-        candidate_family(task, name, own)  # refuses a wrong name or setting before Ray starts
-    trial_data = TrialData(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
-    ledger = Ledger(project.root / TRIALS, _problem(project, metric), project.storage and project.shared / TRIALS)
+    experiment, task, trains_one = project.experiment, read_task(project), project.invocation.command == "train"
+    metric, families, search = metric_of(task, experiment), requested_families(task, experiment), experiment.search
+    # Wrong names, settings and arguments are refused before Ray starts.
+    requested = [candidate_family(task, name, own) for name, own in families.items()]
+    check_algorithms(experiment, requested, trains_one=trains_one)
+    for candidate in requested:
+        searcher_for(narrowed(candidate, experiment), search)
+        scheduler_for(narrowed(candidate, experiment), search)
+    data = TrialData(task, metric, read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
+    store = TrialStore(project.shared / TRIALS, _problem(project, data))
     start_up = time.time() - channel.began + _HOST_SECONDS
 
     channel.say("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
-    trains_one = project.invocation.command == "train"
     channel.join_ray()
     capacity = Capacity(project, channel.say)
-    placement = capacity.secure(ledger.exchange, on_train=trains_one)
-
-    notes = [NO_CUDA] if placement.gpus and not placement.cuda else []
+    capacity.secure(store.root, on_train=trains_one)
+    notes = list(capacity.notes)
     if streamed := project.streamed:
         from seqarena.pipelines.streaming.shards import Shards
 
-        place = ledger.exchange / SHARDS if project.storage else project.shared / SHARDS
-        trial_data = replace(trial_data, shards=Shards.share(project.root / SHARDS, streamed.rows, place))
+        place = store.root / SHARDS if project.storage else project.shared / SHARDS
+        data = replace(data, shards=Shards.share(project.root / SHARDS, streamed.rows, place))
         notes.append(streamed.sentence)
-    budget = _budget(project, trial_data, placement, start_up, has_ensemble=ENSEMBLE in families)
+    budget = _budget(project, data, capacity, requested, start_up)
     candidates, skipped, chosen = ready_families(
-        families,
-        trial_data,
-        project,
-        ledger.exchange,
-        seconds=budget.left([]) if budget else None,
-        test_passes=budget.test_passes(spreads=False) if budget else 0,
-        gpu=placement.gpus > 0,
-        say=channel.say,
+        families, data, project, store.root, budget, gpu=capacity.cuda, say=channel.say
     )
-    notes += chosen
+
+    allocator = _allocator(project, candidates, store, capacity, budget, len(data.train))
+    resumed = f", going on from {len(allocator.trials)} finished trials" if allocator.trials else ""
+    racing = f"Racing {len(allocator.families)} families by validation {metric}"
+    channel.say(f"{racing}, {allocator.slots} at a time{resumed}.")
+    run_on_tune(allocator, project, data, store, channel.say)
+
+    finalists, skipped = allocator.finalists(), [*allocator.skipped(), *skipped]
     ensemble = next((candidate for candidate in candidates if candidate.kind == "ensemble"), None)
-    candidates = [candidate for candidate in candidates if candidate is not ensemble]
-
-    search = experiment.search
-    finished = ledger.open(candidates, search)
-    if budget and (deadline := project.invocation.deadline):
-        budget = replace(budget, deadline=deadline)  # downloads may have extended it
-        plan, rows = SoloRace if trains_one else TimedRace, len(trial_data.train)
-        race: Race = plan(candidates, finished, search, placement.slots, budget, rows, placement.can_pool_cores)
-    else:
-        untimed = PooledRace if trains_one and placement.can_pool_cores else Race
-        race = untimed(candidates, finished, search, placement.slots)
-    resumed = f", going on from {len(race.trials)} finished trials" if race.trials else ""
-    channel.say(f"Racing {len(candidates)} families by validation {metric}, {placement.slots} at a time{resumed}.")
-    if race.propose():
-        reporter = ProgressReporter(project, metric, channel.say)
-        run_on_tune(race, Launch.of(trial_data, placement, experiment), ledger, capacity, reporter)
-        reporter.close()
-
-    finalists, skipped = race.finalists(), [*race.skipped(), *skipped]
-    for number, trial in enumerate(finalists):
-        shutil.copytree(ledger.bundle(trial), project.root / FINALISTS / finalist_folder(number))
-    if ensemble and finalists:
-        members = [Finalist(trial, ledger.bundle(trial), ledger.outputs(trial)) for trial in finalists]
-        folder = project.root / FINALISTS / finalist_folder(len(finalists))
-        trial = fit_ensemble(ensemble, members, trial_data, search, race.can_refit, folder)
+    if trial := _collect(project, store, allocator, ensemble, data):
         if trial.status == "scored":
             finalists.append(trial)
             channel.say(f"  {ENSEMBLE:<20} {metric} {trial.validation[metric]:.4f}  ({', '.join(trial.members)})")
         else:
             skipped.append(Skipped(family=ENSEMBLE, reason=str(trial.reason)))
 
-    standings = _standings(project, race, finalists, metric, skipped, notes)
-    project.write(STANDINGS, standings.model_dump(mode="json"))
-    costs = {"trials": len(race.trials), "cpu_seconds": sum(trial.cpu_seconds for trial in race.trials)}
+    standings = _standings(project, allocator, finalists, metric, skipped, [*notes, *chosen])
+    project.write(STANDINGS, standings.model_dump(mode="json") | {"tune_path": store.tune.location})
+    costs = {"trials": len(allocator.trials), "cpu_seconds": sum(trial.cpu_seconds for trial in allocator.trials)}
     project.write_metrics("search", costs | standings.finalist(standings.winner).validation)
-    ledger.prune()
     channel.say(standings.why)
 
 
-def _problem(project: Project, metric: str) -> str:
+def _allocator(
+    project: Project,
+    candidates: Sequence[CandidateFamily],
+    store: TrialStore,
+    capacity: Capacity,
+    budget: Budget | None,
+    rows: int,
+) -> Allocator:
+    """The allocator, with the trials that these families have already finished."""
+    experiment, trains_one = project.experiment, project.invocation.command == "train"
+    search, families, keys = experiment.search, [], {}
+    for candidate in (narrowed(candidate, experiment) for candidate in candidates if candidate.kind != "ensemble"):
+        resources = capacity.resources(candidate.name, candidate.kind)
+        families.append(FamilyTrials(candidate, resources, searcher_for(candidate, search), search.max_latency_ms))
+        # A family that gets one trial, sized to the budget, can use a larger budget only by starting again.
+        trains = candidate.kind in ("neural", "baseline") and not candidate.per_series
+        sized = (candidate.kind == "pretrained" or (search.trials == 1 and trains)) and search.budget_seconds
+        keys[candidate.name] = fingerprint(candidate.name, candidate.first, candidate.space, resources.workers, sized)
+    if budget and (deadline := project.invocation.deadline):
+        budget = replace(budget, deadline=deadline)  # downloads may have extended it
+        return TimedAllocator(families, store.resume(keys), search, capacity, trains_one, budget=budget, rows=rows)
+    return Allocator(families, store.resume(keys), search, capacity, trains_one)
+
+
+def _collect(
+    project: Project, store: TrialStore, allocator: Allocator, ensemble: CandidateFamily | None, data: TrialData
+) -> Trial | None:
+    """Fetch the finalists' Bundles, and no others. Return the trial of their ensemble, if it is in the race."""
+    finalists, trial = allocator.finalists(), None
+    folders = [project.root / FINALISTS / finalist_folder(place) for place in range(len(finalists) + 1)]
+    with tempfile.TemporaryDirectory(dir=project.root) as scratch:
+        fetched = {each.order.family: Path(scratch) / str(place) for place, each in enumerate(finalists)}
+        for finalist in finalists:
+            store.fetch(finalist, fetched[finalist.order.family])
+        if ensemble and finalists:
+            trial = fit_ensemble(ensemble, finalists, fetched, data, allocator.search, allocator.can_refit, folders[-1])
+        (project.root / FINALISTS).mkdir(exist_ok=True)
+        for checkpoint, folder in zip(fetched.values(), folders, strict=False):
+            shutil.move(checkpoint / TRIAL_BUNDLE, folder)
+    return trial
+
+
+def _problem(project: Project, data: TrialData) -> str:
     """A fingerprint of everything that must be the same for earlier trials to be reused."""
     experiment, digest = project.experiment, hashlib.sha256()
     for name in (TASK, TRAIN, VALIDATION):
@@ -131,53 +159,60 @@ def _problem(project: Project, metric: str) -> str:
         project.streamed,
         version("seqarena"),
         project.invocation.command,
-        metric,
+        data.metric,
+        data.task.custom_metric and (data.task.custom_metric.digest, experiment.search.mode),
         experiment.search.seed,
         experiment.search.budget_seconds is None,  # a repeatable search must not reuse time-limited trials
-        experiment.resources.workers,
+        experiment.search.searcher,
+        experiment.search.scheduler,
     )
 
 
 def _budget(
-    project: Project, trial_data: TrialData, placement: Placement, start_up: float, *, has_ensemble: bool
+    project: Project, data: TrialData, capacity: Capacity, families: Sequence[CandidateFamily], start_up: float
 ) -> Budget | None:
     seconds, deadline = project.experiment.search.budget_seconds, project.invocation.deadline
     if seconds is None or deadline is None:
         return None
-    assert trial_data.cases
-    assert trial_data.validation is not None
     outline = project.read(OUTLINE)
     rows = outline.get("characters") or outline["split"]  # sizes alone, to leave time for the test
-    thinning = len(trial_data.task.cases(trial_data.validation, trial_data.train).instances) / len(
-        trial_data.cases.instances
-    )
+    thinning = len(data.task.cases(data.validation, data.train).instances) / len(data.cases.instances)
     # This stage's own start-up shows how quick the machine is.
-    pace, refits = min(start_up, 15), trial_data.task.refits_on_all_data
-    train_jobs = placement.uses_train + (refits and placement.refits_on_train)
+    pace, refits = min(start_up, 15), data.task.refits_on_all_data
+    resources = [capacity.resources(family.name, family.kind) for family in families]
+    refits_on_train = refits and any(own.workers > 1 for own in resources)
+    train_jobs = any(own.on_train for own in resources) + refits_on_train
+    # Where the test and the refit are Ray tasks, each starts a worker, and the test a second one on a GPU.
+    workers = (capacity.cuda or not capacity.single_node) * (1 + capacity.cuda + refits)
     return Budget(
         seconds=seconds,
         deadline=deadline,
-        closing_seconds=6 + pace * (0.5 + refits + _START_UPS_IN_A_TRAIN_JOB * train_jobs),
+        closing_seconds=6 + pace * (0.5 + refits + workers + _START_UPS_IN_A_TRAIN_JOB * train_jobs),
         test_to_validation=thinning * rows["test"] / rows["validation"],
         test_to_train=rows["test"] / rows["train"],
         refits_winner=refits,
-        cores=placement.all_cores,
-        has_ensemble=has_ensemble,
-        train_job_seconds=_START_UPS_IN_A_TRAIN_JOB * pace * placement.refits_on_train,
+        cores=capacity.cpus,
+        has_ensemble=any(family.kind == "ensemble" for family in families),
+        train_job_seconds=_START_UPS_IN_A_TRAIN_JOB * pace * refits_on_train,
     )
 
 
 def _standings(
-    project: Project, race: Race, finalists: list[Trial], metric: str, skipped: list[Skipped], notes: list[str]
+    project: Project,
+    allocator: Allocator,
+    finalists: list[Trial],
+    metric: str,
+    skipped: list[Skipped],
+    notes: list[str],
 ) -> Standings:
     experiment = project.experiment
     excuses = {absent.family: absent.reason.rstrip(".") for absent in skipped}
     naives = [trial for trial in finalists if trial.order.kind == "naive"]
     if not naives:
-        raise InputError(f"Not even the naive baseline could be scored: {excuses[race.candidates[0].name]}.")
+        raise InputError(f"Not even the naive baseline could be scored: {excuses[next(iter(allocator.families))]}.")
 
     candidates = [Candidate(t.order.family, t.error or 0.0, t.latency_ms) for t in finalists]
-    if trains_one := project.invocation.command == "train":
+    if trains_one := allocator.trains_one:
         (family,) = experiment.families or {}
         if family in excuses:
             raise InputError(f"{family} could not be trained: {excuses[family]}.")
@@ -189,20 +224,16 @@ def _standings(
             f"No model answers within --max-latency {limit:g}ms: the quickest, {quickest.family}, "
             f"takes {quickest.latency_ms:.3g} ms."
         )
+    neural = [family for family in allocator.families.values() if family.candidate.is_neural]
+    if neural and not any(family.finished for family in neural):
+        notes.append("The budget was too small for more than the baselines. Give a larger --budget to race the others.")
     return Standings(
         metric=metric,
-        trials=[*race.trials, *(trial for trial in finalists if trial.members)],
+        trials=[*allocator.trials, *(trial for trial in finalists if trial.members)],
         finalists=finalists,
         winner=choice[0],
         why=f"{choice[0]} is the family that was asked for." if trains_one else choice[1],
         naive=min(naives, key=lambda trial: trial.rank(None)).order.family,
         skipped=skipped,
-        notes=[*notes, *_budget_notes(race)],
+        notes=notes,
     )
-
-
-def _budget_notes(race: Race) -> list[str]:
-    neural = [candidate for candidate in race.candidates if candidate.kind in ("neural", "pretrained")]
-    if neural and not any(race.finished(candidate.name) for candidate in neural):
-        return ["The budget was too small for more than the baselines. Give a larger --budget to race the others."]
-    return []

@@ -62,12 +62,12 @@ def test_score_and_weights_come_from_the_same_best_epoch_and_patience_stops_the_
     assert line.slope.item() == slopes[1] != slopes[-1]
 
 
-def test_a_trial_behind_the_bar_is_pruned_at_the_rung():
-    line = Line()
-    history = train(
-        line, Points(), scripted(line, range(20, 0, -1), []), TrainConfig(), FitContext("mse", bar=[(0.3, 5)])
-    )
-    assert (history.ended, len(history.curve)) == ("pruned", 3)
+def test_each_epoch_is_reported_as_it_ends():
+    line, points = Line(), []
+    fit_context = FitContext("mse", on_point=points.append)
+    history = train(line, Points(), scripted(line, [3, 2, 1], []), TrainConfig(epochs=3), fit_context)
+    assert points == history.curve
+    assert [(point.epoch, point.error) for point in points] == [(1, 3), (2, 2), (3, 1)]
 
 
 def test_a_deadline_that_has_passed_still_gives_a_scored_model():

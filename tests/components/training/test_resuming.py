@@ -73,6 +73,17 @@ def test_a_checkpoint_of_other_settings_is_not_resumed(tmp_path):
     assert fitted(other, replace(fit_context, checkpointing=dying(tmp_path, None)))[1].resumed_at == 0
 
 
+def test_an_epochs_checkpoint_is_taken_over_by_a_fit_with_another_learning_rate(tmp_path):
+    def sharing(after):
+        return FitContext("mse", checkpointing=replace(dying(tmp_path, after), seconds=1e9, every_epoch=True))
+
+    with pytest.raises(KeyboardInterrupt):
+        fitted(fit_context=sharing(2))
+    _, history = fitted(CONFIG.model_copy(update={"learning_rate": 0.01}), sharing(None))
+    assert history.resumed_at == 8
+    assert [point.epoch for point in history.curve[:6]] == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_checkpoint_of_an_older_release_is_not_resumed(tmp_path):
     shapes = [(name, *parameter.shape) for name, parameter in Curve().named_parameters()]
     torch.save({"plan": repr(((CONFIG, 4, shapes), 1)), "parts": [{}, {"moments": []}]}, tmp_path / "kept")

@@ -1,6 +1,7 @@
-"""The planners, against a simulated clock and made-up trials."""
+"""The allocator and the searchers, against a simulated clock and made-up trials."""
 
 import random
+import statistics
 from collections import Counter
 from dataclasses import replace
 
@@ -9,12 +10,14 @@ import pytest
 from seqarena.components.base.settings import Range, Settings
 from seqarena.components.training.context import History, Point
 from seqarena.pipelines.experiment.config import Search
+from seqarena.pipelines.placement.resources import TrialResources
+from seqarena.pipelines.search.allocator import Allocator
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.candidates import CandidateFamily
-from seqarena.pipelines.search.ledger import Ledger
-from seqarena.pipelines.search.race import PooledRace, Race
-from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_FILE, Trial, TrialSpec
-from seqarena.pipelines.search.timed_race import SoloRace, TimedRace
+from seqarena.pipelines.search.family_trials import FamilyTrials
+from seqarena.pipelines.search.records import Trial, TrialSpec
+from seqarena.pipelines.search.timed_allocator import TimedAllocator
+from seqarena.pipelines.search.tuning.searchers import searcher_for
 
 ERRORS = {"naive": 9, "lstm": 1, "cnn": 2, "transformer": 3, "dense": 4, "gru": 5, "rnn": 6, "hf:x": 0.5}
 SCRATCH = ["dense", "cnn", "rnn", "gru", "lstm", "transformer"]
@@ -35,15 +38,38 @@ def candidates(*names):
     return [one(name) for name in ("naive", *names)]
 
 
+class Cores:
+    """The `Capacity` of one machine."""
+
+    def __init__(self, cores):
+        self.cores = cores
+
+    def slots(self, resources):
+        return self.cores
+
+    def has_room(self, resources, running):
+        return len(running) < self.cores
+
+    def pooled(self, resources):
+        return replace(resources, cpus=self.cores)
+
+
+def allocator(field, slots, finished=(), trains_one=False, kind=Allocator, timing=None, **search):
+    search = Search(**search)
+    families = [FamilyTrials(each, TrialResources(), searcher_for(each, search), None) for each in field]
+    return kind(families, finished, search, Cores(slots), trains_one, **timing or {})
+
+
 class World:
     """Runs a race in which a full trial takes `cost` seconds, or as much of that as it is allowed."""
 
     def __init__(self, cost, scoring=0.0):
         self.cost, self.scoring, self.now = cost, scoring, 0.0
 
-    def timed(self, names, budget, refits=False, plan=TimedRace, **search):
+    def timed(self, names, budget, refits=False, slots=2, **search):
         allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now)
-        return plan(candidates(*names), [], Search(**search), 2, allowance, rows=5000, can_pool_cores=True)
+        timing = {"budget": allowance, "rows": 5000}
+        return allocator(candidates(*names), slots, kind=TimedAllocator, timing=timing, **search)
 
     def run(self, race):
         ends = {}
@@ -79,32 +105,32 @@ class World:
 
 
 def configurations(race):
-    return {trial.order.key: (trial.order.settings, trial.order.bar) for trial in race.trials}
+    return {trial.order.key: trial.order.settings for trial in race.trials}
 
 
-@pytest.mark.parametrize("slots", [1, 2, 8])
+@pytest.mark.parametrize("slots", [1, 2, 4])
 def test_with_trials_alone_the_seed_decides_and_timing_does_not(slots):
     def race(timing, seed=0):
         pace = random.Random(timing)
         return World(lambda _: pace.uniform(1, 9)).run(
-            Race(candidates("cnn", "lstm"), [], Search(trials=8, seed=seed), slots)
+            allocator(candidates("cnn", "lstm"), slots, trials=12, seed=seed)
         )
 
-    assert Counter(trial.order.family for trial in race(0).trials) == {"naive": 1, "cnn": 8, "lstm": 8}
+    assert Counter(trial.order.family for trial in race(0).trials) == {"naive": 1, "cnn": 12, "lstm": 12}
     assert configurations(race(1)) == configurations(race(2))
     assert configurations(race(1)) != configurations(race(1, seed=1))
 
 
 def test_a_larger_trial_count_extends_a_search_as_if_it_had_never_stopped():
     def race(trials, finished=()):
-        return World(lambda _: 1).run(Race(candidates("cnn", "lstm"), finished, Search(trials=trials), 2))
+        return World(lambda _: 1).run(allocator(candidates("cnn", "lstm"), 2, finished, trials=trials))
 
-    assert configurations(race(7, race(3).trials)) == configurations(race(7))
-    assert configurations(race(3, race(7).trials)) == configurations(race(3))
+    assert configurations(race(9, race(3).trials)) == configurations(race(9))
+    assert configurations(race(3, race(9).trials)) == configurations(race(3))
 
 
 def test_train_without_a_budget_gives_its_network_every_core_once_the_baseline_is_done():
-    race = PooledRace(candidates("cnn"), [], Search(trials=1, seeds=2), 2)
+    race = allocator(candidates("cnn"), 2, trains_one=True, trials=1, seeds=2)
     race.start(naive := race.propose())
     assert race.propose() is None
     world = World(lambda _: 1)
@@ -113,10 +139,44 @@ def test_train_without_a_budget_gives_its_network_every_core_once_the_baseline_i
     assert [(order.family, order.all_cores) for order in orders] == [("naive", False), ("cnn", True), ("cnn", True)]
 
 
-def test_a_small_space_is_not_tried_twice():
-    small = CandidateFamily("cnn", "neural", Knobs, Knobs().model_dump(), {"rate": [0.5, 0.1, 0.9]})
-    race = World(lambda _: 1).run(Race([small], [], Search(trials=10), 1))
-    assert sorted(trial.order.settings["rate"] for trial in race.trials) == [0.1, 0.5, 0.9]
+@pytest.mark.parametrize("searcher", ["optuna", "random", "grid"])
+def test_a_small_space_is_covered_and_not_tried_twice(searcher):
+    small = CandidateFamily("cnn", "neural", Knobs, Knobs().model_dump(), {"rate": [0.5, 0.1, 0.9], "epochs": [10, 5]})
+    race = World(lambda _: 1).run(allocator([small], 1, trials=10, searcher=searcher))
+    tried = sorted((trial.order.settings["rate"], trial.order.settings["epochs"]) for trial in race.trials)
+    assert tried == [(rate, epochs) for rate in (0.1, 0.5, 0.9) for epochs in (5, 10)]
+
+
+def test_optuna_learns_where_the_good_settings_are():
+    def distance(searcher):
+        race = World(lambda _: 1).run(allocator(candidates("cnn"), 1, trials=30, searcher=searcher))
+        return statistics.median(abs(trial.order.settings["rate"] - 0.3) for trial in race.trials[-15:])
+
+    assert distance("optuna") < distance("random") / 2
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_with_many_slots_no_trial_waits_for_a_straggler(timed):
+    world = World(lambda spec: 10 if spec.number == 1 else 1)
+    limits = {"slots": 8, "trials": 80, "searcher": {"name": "optuna", "n_startup_trials": 70}}
+    race = world.run(world.timed(["cnn"], 300, **limits) if timed else allocator(candidates("cnn"), **limits))
+    assert (len(race.trials), world.now) == (81, 12)
+
+
+@pytest.mark.parametrize(("reason", "trials"), [("the GPU ran out of memory", 3), ("it has no network", 1)])
+def test_a_default_that_cannot_train_closes_its_family_unless_it_lacked_memory(reason, trials):
+    race = allocator(candidates("cnn")[1:], 1, trials=3)
+    race.start(default := race.propose())
+    race.finish(Trial(order=default, status="skipped", reason=reason))
+    assert len(World(lambda _: 1).run(race).trials) == trials
+
+
+def test_a_fit_that_the_clock_cut_far_short_is_not_ranked_unless_it_leads_even_so():
+    world = World(lambda spec: 1 if spec.family == "cnn" else 10_000)
+    race = world.run(world.timed(["cnn", "gru", "lstm"], 300, slots=4))
+    assert {trial.order.family for trial in race.finalists()} == {"naive", "cnn", "lstm"}
+    (absent,) = race.skipped()
+    assert (absent.family, "of its 10 epochs, too few to rank it" in absent.reason) == ("gru", True)
 
 
 @pytest.mark.parametrize("cost", [1, 10, 60, 1000])
@@ -154,7 +214,7 @@ def test_defaults_whose_first_slice_could_not_hold_their_scoring_get_a_longer_on
     world = World(lambda _: 1000, scoring)
     race = world.run(world.timed(SCRATCH, 110))
     assert [trial.order.family for trial in race.leaders()] == ["lstm", "cnn", "naive"]
-    assert race.best("lstm").order.settings == Knobs().model_dump()
+    assert race.families["lstm"].best.order.settings == Knobs().model_dump()
     assert world.now + 10 <= 110
 
 
@@ -168,8 +228,8 @@ def test_a_family_whose_scoring_fits_no_slice_is_tried_once():
 def test_a_pretrained_model_gets_most_of_the_time_and_every_core():
     world = World(lambda order: 5000 if order.kind == "pretrained" else 15)
     race = world.run(world.timed([*SCRATCH, "hf:x"], 600))
-    assert race.best("hf:x").order.all_cores
-    assert race.best("hf:x").fit_seconds > 0.6 * 600
+    assert race.families["hf:x"].best.order.all_cores
+    assert race.families["hf:x"].best.fit_seconds > 0.6 * 600
     assert race.skipped() == []
 
 
@@ -180,8 +240,8 @@ def test_a_tiny_budget_runs_the_baselines_alone():
 
 def test_the_family_that_train_asks_for_runs_even_on_a_tiny_budget():
     world = World(lambda _: 10)
-    race = world.run(world.timed(["lstm"], 5, plan=SoloRace, trials=1))
-    assert race.best("lstm").history.ended == "completed"
+    race = world.run(world.timed(["lstm"], 5, trains_one=True, trials=1))
+    assert race.families["lstm"].best.history.ended == "completed"
 
 
 def test_time_is_kept_for_the_finalists_other_seeds():
@@ -190,23 +250,6 @@ def test_time_is_kept_for_the_finalists_other_seeds():
     repeats = sorted((trial.order.family, trial.order.seed) for trial in race.trials if trial.order.repeat)
     assert repeats == [("cnn", 1), ("cnn", 2), ("lstm", 1), ("lstm", 2)]
     assert world.now < 300
-
-
-def test_the_ledger_returns_finished_trials_and_keeps_only_bundles_that_could_win(tmp_path):
-    field, ledger = candidates("lstm"), Ledger(tmp_path, "problem")
-    ledger.open(field, Search(trials=6))
-    race = World(lambda _: 1).run(Race(field, [], Search(trials=6), 1))
-    for trial in race.trials:
-        (tmp_path / "draft" / TRIAL_BUNDLE).mkdir(parents=True)
-        (tmp_path / "draft" / TRIAL_FILE).write_text(trial.model_dump_json())
-        ledger.add(trial, tmp_path / "draft")
-
-    assert Ledger(tmp_path, "problem").open(field, Search(trials=6)) == race.trials
-    assert len(Ledger(tmp_path, "problem").open(field, Search(trials=1, budget="1h"))) == 1  # naive alone
-    assert Ledger(tmp_path, "another").open(field, Search(trials=6)) == []
-    errors = [trial.error for trial in race.finished("lstm")]
-    records = [error < min(errors[:number], default=99) for number, error in enumerate(errors)]
-    assert [ledger.bundle(trial).exists() for trial in race.finished("lstm")] == records
 
 
 def fitted_in(family, kind, seconds, **more):

@@ -1,0 +1,122 @@
+"""The Tune experiment in the workspace or the storage: where it lies, its records, and which of its weights stay."""
+
+import json
+import re
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from seqarena.components.base.errors import StageError
+from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
+from seqarena.runtime.storage import Storage
+
+TRAIN_RUN = "train"
+"""In a trial's folder, that of its Ray Train job."""
+
+_RECORD, _RECENT, _TUNE, _SNAPSHOT = "trial.json", "recent.json", "tune", "experiment_state-"
+_PROBLEMS_KEPT = 3
+_NFS_SECONDS = 70.0  # NFS may hide another node's new file for a minute
+
+
+class TrialStore:
+    """The trials of one problem, which is a fingerprint of all that must be the same for them to count.
+
+    Tune saves its state only every ten seconds or more. So each trial's record is also written to its folder as it
+    ends, and a driver that is killed loses none.
+    """
+
+    def __init__(self, problems: Storage, problem: str) -> None:
+        """Make this the latest problem, and free the trials of all but the last few."""
+        recent = [problem, *(other for other in _recent(problems) if other != problem)]
+        for other in recent[_PROBLEMS_KEPT:]:
+            (problems / other).delete()
+        (problems / _RECENT).write(json.dumps(recent[:_PROBLEMS_KEPT]).encode())
+        self.root, self.tune = problems / problem, problems / problem / _TUNE
+        self.can_resume = any(name.startswith(_SNAPSHOT) for name in self.tune.files())
+        self.earlier = {str(trial.tune_id): trial for trial in latest_records(problems)}
+        """The records that earlier searches left, by Tune's id."""
+        self._groups: dict[str, str] = {}
+        self._with_weights: dict[str, list[Trial]] = defaultdict(list)
+        for trial in self.earlier.values():
+            self.keep_if_needed(trial)
+
+    def resume(self, keys: Mapping[str, str]) -> list[Trial]:
+        """The earlier trials that count for the families in `keys`, which has a fingerprint of each one's settings.
+
+        A skipped or failed trial does not: with more time, or after a repair, it deserves another go.
+        """
+        self._groups = {name: f"{re.sub(r'[^A-Za-z0-9_.]+', '_', name)[-40:]}-{key[:8]}" for name, key in keys.items()}
+        current = (trial for trial_id, trial in self.earlier.items() if self.is_current(trial_id))
+        return [trial for trial in current if trial.status not in ("skipped", "failed")]
+
+    def new_id(self, spec: TrialSpec) -> str:
+        """Tune's id of a trial, which also names its folder. A trial that is tried again gets another."""
+        return f"{self._groups[spec.family]}-{spec.number + 1:04d}-{uuid.uuid4().hex[:6]}"
+
+    def is_current(self, trial_id: str) -> bool:
+        """Whether the trial's family is in this race, with the same settings and space."""
+        return _group(trial_id) in self._groups.values()
+
+    def write(self, trial: Trial) -> None:
+        (self.tune / f"{trial.tune_id}/{_RECORD}").write(trial.model_dump_json().encode())
+
+    def keep_if_needed(self, trial: Trial) -> None:
+        """Spare the trial's Bundle from now on, if it could ever be its family's best."""
+        kept = self._with_weights[_group(str(trial.tune_id))]
+        if trial.checkpoint and not any(_outdoes(other, trial) for other in kept):
+            kept.append(trial)
+
+    def free_weights(self, trial_id: str) -> None:
+        """Delete the checkpoints of a trial that has ended, but for a Bundle that is spared."""
+        self._free([f"{trial_id}/{name}" for name in (self.tune / trial_id).files()])
+
+    def tidy(self) -> None:
+        """Once the search is over, free the checkpoints of unfinished trials too, and Tune's older states."""
+        self._free(names := list(self.tune.files()))
+        for snapshot in sorted(name for name in names if name.startswith(_SNAPSHOT))[:-1]:
+            (self.tune / snapshot).delete()
+
+    def fetch(self, trial: Trial, folder: Path) -> None:
+        """Copy a finalist's last checkpoint, which holds its Bundle, to `folder`."""
+        from ray.tune import Checkpoint
+
+        checkpoint, began = self.tune / f"{trial.tune_id}/{trial.checkpoint}", time.time()
+        while not (checkpoint / TRIAL_BUNDLE).exists():
+            if time.time() - began > _NFS_SECONDS:
+                raise StageError(
+                    f"a worker finished its trial, but {checkpoint.location} is not there. "
+                    "Nodes that share no disk need --storage s3://BUCKET/PREFIX"
+                )
+            time.sleep(1)
+        filesystem, path = checkpoint.for_arrow()
+        Checkpoint(path, filesystem).to_directory(folder)
+
+    def _free(self, files: list[str]) -> None:
+        needed = {f"{t.tune_id}/{t.checkpoint}" for trials in list(self._with_weights.values()) for t in trials}
+        folders = {match[1] for file in files if (match := re.match(rf"([^/]+/(checkpoint_\d+|{TRAIN_RUN}))/", file))}
+        for folder in folders - needed:
+            (self.tune / folder).delete()
+
+
+def latest_records(problems: Storage) -> list[Trial]:
+    """Every trial that has ended in the search that began last, by number."""
+    folders = [problems / problem / _TUNE for problem in _recent(problems)[:1]]
+    files = (folder / name for folder in folders for name in folder.files() if name.partition("/")[2] == _RECORD)
+    trials = [Trial.model_validate_json(content) for file in files if (content := file.read())]
+    return sorted(trials, key=lambda trial: (trial.order.repeat, trial.order.number))
+
+
+def _recent(problems: Storage) -> list[str]:
+    return list(json.loads((problems / _RECENT).read() or "[]"))
+
+
+def _group(trial_id: str) -> str:
+    return trial_id.rsplit("-", 2)[0]
+
+
+def _outdoes(other: Trial, trial: Trial) -> bool:
+    """Whether `other` is preferred under any latency limit and any trial count that admits `trial`."""
+    is_earlier = other.order.number < trial.order.number
+    return is_earlier and other.rank(None) < trial.rank(None) and other.latency_ms <= trial.latency_ms
