@@ -30,8 +30,3 @@ def _column_changes(new: Manifest, old: Manifest) -> Iterator[str]:
         comparable = ours and theirs and ours.startswith(_BY_POSITION) == theirs.startswith(_BY_POSITION)
         if comparable and lookup(ours, [theirs]) is None:
             yield f"its {noun} is '{ours}', in place of '{theirs}'"
-    # A request's covariates are looked up as columns are, so another spelling of a name is the same input.
-    kinds = dict(old.roles.covariates)
-    if {lookup(name, [*kinds]): kind for name, kind in new.roles.covariates} != kinds:
-        covariates = [", ".join(f"{name} ({kind})" for name, kind in one.roles.covariates) for one in (new, old)]
-        yield f"its covariates are {covariates[0] or 'none'}, in place of {covariates[1] or 'none'}"

@@ -289,6 +289,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
         return roles
 
+    def inherited_options(self, roles: Roles) -> dict[str, Any]:
+        """The data options, beyond its columns, that `train --from` passes from this model to one with `roles`."""
+        return {}
+
     def without_missing(self, instance: object, roles: Roles) -> object:
         """A request's instance with the values that meant "missing" in the training file blanked out."""
         return instance

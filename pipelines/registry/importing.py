@@ -22,12 +22,17 @@ from seqarena.runtime.workspace import BUNDLE, Workspace, check_name
 
 
 def import_model(
-    model: str, task: str, name: str | None, workspace: Workspace, say: Callable[[str], None], prefix: str | None = None
+    model: str,
+    task: str,
+    name: str | None,
+    workspace: Workspace,
+    progress: Callable[[str], None],
+    prefix: str | None = None,
 ) -> dict[str, Any]:
     """Register `model`, a folder or NAME[@REVISION] on the Hub, to serve `task`.
 
     The same model twice makes one version.
-    `prefix` is prepended to each text that a translator or a summarizer reads.
+    `prefix` is prepended to each text that the model rewrites.
     """
     kind, model = model_class(task), model.removeprefix(PRETRAINED_PREFIX)
     if prefix is not None and not kind.takes_prefix:
@@ -40,7 +45,7 @@ def import_model(
     )
     if workspace.has_store:
         Registry(workspace, open_store(workspace), name).check_name_is_ours()  # before a download
-    folder = _fetch(model, kind, say)
+    folder = _fetch(model, kind, progress)
     imported, commit = kind.from_published(Checkpoint(model, folder), prefix), snapshots.commit_of(model, folder)
     manifest = Manifest(
         task=task,
@@ -64,10 +69,10 @@ def _default_name(origin: str) -> str:
     return re.sub(r"[^\w.-]+|\.{2,}", "_", origin.rpartition("/")[2]).strip("_.-")[:100] or "model"
 
 
-def _fetch(model: str, kind: type[ImportedModel[Any, Any]], say: Callable[[str], None]) -> Path:
+def _fetch(model: str, kind: type[ImportedModel[Any, Any]], progress: Callable[[str], None]) -> Path:
     try:
         if not snapshots.locate(model):
-            say(f"Downloading {model}.")
+            progress(f"Downloading {model}.")
         return kind.download(model)
     except SkippedError as error:
         raise InputError(f"Cannot import '{model}', which is no folder here: {error}.") from None

@@ -9,7 +9,7 @@ from seqarena.pipelines.experiment.config import Experiment
 
 
 def pretraining_experiment(experiment: Experiment, start: str | None) -> Experiment:
-    """`experiment` as one configuration, which goes on from `start` (`hf:NAME_OR_FOLDER`) or begins from scratch."""
+    """`experiment` as a pretraining, which goes on from `start` (`hf:NAME_OR_FOLDER`) or begins from scratch."""
     if experiment.task not in (None, PRETRAINING_TASK):
         raise InputError(f"Pretraining is the task {PRETRAINING_TASK}, not {experiment.task}.")
     if start is not None and not (start.startswith(PRETRAINED_PREFIX) and start != PRETRAINED_PREFIX):
@@ -22,11 +22,7 @@ def pretraining_experiment(experiment: Experiment, start: str | None) -> Experim
         raise InputError(f"Pretraining fits one family, {family}, but there are settings for '{others[0]}'.")
     if family != PRETRAINING_FAMILY and not family.startswith(PRETRAINED_PREFIX):
         raise InputError(f"Only {PRETRAINING_FAMILY} or {PRETRAINED_PREFIX}NAME can be pretrained, not '{family}'.")
-    settings = named.get(family, {})
-    if searched := [key for key, value in settings.items() if not isinstance(value, bool | int | float | str | None)]:
-        raise InputError(f"Pretraining fits one configuration, but 'families.{family}.{searched[0]}' is a search.")
-    search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
-    return experiment.model_copy(update={"task": PRETRAINING_TASK, "families": {family: settings}, "search": search})
+    return experiment.model_copy(update={"task": PRETRAINING_TASK, "families": {family: named.get(family, {})}})
 
 
 def backbone_of(result: dict[str, Any]) -> str:

@@ -26,8 +26,8 @@ def build_experiment(
     return Experiment.build(_location(data, workspace), {**options, **held_out}, assignments)
 
 
-def sole_configuration(experiment: Experiment, command: str) -> tuple[str, dict[str, Any]]:
-    """The family and settings of an experiment with one family, for a `command` that does not search."""
+def without_search(experiment: Experiment, command: str) -> Experiment:
+    """An experiment of one family as a single trial, for a `command` that does not search."""
     ((name, own),) = (experiment.families or {}).items()
     if name == "ensemble":
         raise InputError(
@@ -35,7 +35,8 @@ def sole_configuration(experiment: Experiment, command: str) -> tuple[str, dict[
         )
     if searched := [key for key, value in own.items() if not isinstance(value, bool | int | float | str | None)]:
         raise InputError(f"{command} fits one configuration, but 'families.{name}.{searched[0]}' is a search. Use run.")
-    return name, own
+    search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
+    return experiment.model_copy(update={"search": search})
 
 
 def _location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:

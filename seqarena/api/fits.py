@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
+from seqarena.api.experiments import PathLike, build_experiment, without_search
 from seqarena.api.model import Model
 from seqarena.components.base.errors import InputError
 from seqarena.components.training.context import History
@@ -72,7 +72,7 @@ def fit(
     scratch = Workspace(Path(tempfile.mkdtemp(prefix="seqarena-fit-")))
     try:
         experiment = build_experiment(data, {**options, "families": {family: settings}, "trials": 1}, None, scratch)
-        sole_configuration(experiment, "fit")
+        without_search(experiment, "fit")
         if experiment.data.stream:
             raise InputError("fit holds its data in memory, so the experiment cannot have 'stream'. Use run.")
         folder = scratch.root / BUNDLE if output is None else Path(output).expanduser().absolute()

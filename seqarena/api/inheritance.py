@@ -5,7 +5,7 @@ from typing import Any
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.catalog import IMPORTED_PREFIX
+from seqarena.components.core.catalog import IMPORTED_PREFIX, task_class
 from seqarena.pipelines.experiment.config import Data, Experiment
 from seqarena.pipelines.intake.datasets import usable_options
 from seqarena.runtime.models import locate
@@ -14,7 +14,7 @@ from seqarena.runtime.workspace import TESTED_BUNDLE, Workspace
 
 def searched_manifest(model: str | os.PathLike[str], family: str | None, workspace: Workspace) -> Manifest:
     """The manifest with the settings that the search chose for `model`, which must be of `family` if that is given."""
-    # A refitted forecaster's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
+    # A refitted model's own settings hold the epochs of its refit; the tested Bundle has the searched ones.
     folder = locate(model, workspace).folder
     manifest = Manifest.read(tested if (tested := folder.parent / TESTED_BUNDLE).exists() else folder)
     if manifest.family.startswith(IMPORTED_PREFIX):
@@ -37,11 +37,10 @@ def inherited(experiment: Experiment, earlier: Manifest) -> Experiment:
 
 
 def _inherited_data(data: Data, earlier: Manifest, task: str) -> Data:
-    problem: dict[str, Any] = earlier.roles.model_dump() | {key: earlier.spec.get(key) for key in ("horizon", "season")}
-    # `confirm_known` is inherited only for the columns that are still known covariates.
-    known = data.known_covariates if data.known_covariates is not None else earlier.roles.known_covariates
-    confirmed = [one["name"] for one in earlier.spec.get("covariates", ()) if one.get("confirmed")]
-    problem["confirm_known"] = tuple(name for name in confirmed if name in (known or ())) or None
-    unset = {key: value for key, value in problem.items() if getattr(data, key) is None}
-    usable = usable_options(data.model_copy(update=unset), task)
-    return data.model_copy(update={key: getattr(usable, key) for key in unset})
+    def unset(options: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in options.items() if getattr(data, key) is None}
+
+    options = unset(earlier.roles.model_dump())
+    options |= unset(task_class(earlier.task).restore(earlier.spec).inherited_options(data.model_copy(update=options)))
+    usable = usable_options(data.model_copy(update=options), task)
+    return data.model_copy(update={key: getattr(usable, key) for key in options})

@@ -42,7 +42,7 @@ class Model:
 
     @property
     def ended(self) -> list[str]:
-        """The ids of the series that stopped long before the rest, which `predict` without data leaves out."""
+        """The ids whose history stopped long before the rest, which `predict` without data leaves out."""
         task = self._bundle.task
         history = self._stored.history() if task.Request.continues_history else None
         return [] if history is None else task.Request.ended(task.spec, history)
@@ -57,7 +57,7 @@ class Model:
         """One prediction for each input, in order.
 
         `data` is a DataFrame, the `Path` of a file, a list of instances as HTTP takes them, or one instance. A `str`
-        is a text to predict, never a file. Without `data`, a forecaster continues the series that it was trained on.
+        is a text to predict, never a file. Without `data`, a model that has a stored history continues it.
         `parameters` are those of an HTTP request, and `options` say how to read a table, as for `run`.
         """
         given = self._reading(options)

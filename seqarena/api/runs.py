@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqarena.api.experiments import PathLike, build_experiment, sole_configuration
+from seqarena.api.experiments import PathLike, build_experiment, without_search
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import printable
 from seqarena.pipelines.running.runner import run_experiment
@@ -101,11 +101,10 @@ def train(
     experiment = build_experiment(data, {**options, "families": [family] if family else None}, set, place)
     if len(experiment.families or {}) != 1:
         raise InputError("train fits one family: name it with --family, or take a model's settings with --from.")
-    sole_configuration(experiment, "train")
+    experiment = without_search(experiment, "train")
     if earlier is not None:
         experiment = inheritance.inherited(experiment, earlier)
-    search = experiment.search.model_copy(update={"trials": 1, "budget": experiment.search.budget_seconds})
-    return Result(run_experiment(experiment.model_copy(update={"search": search}), place, "train", progress(quiet)))
+    return Result(run_experiment(experiment, place, "train", progress(quiet)))
 
 
 def pretrain(
@@ -120,13 +119,13 @@ def pretrain(
     """Pretrain a BERT on `corpus` with masked language modelling and next-sentence prediction.
 
     It starts from scratch, or continues `from_model`, given as `hf:NAME`. `workspace`, `set`, `quiet` and `options`
-    are as for `train`. The result's `backbone` is a family for `classify`, `tag` and `answer`.
+    are as for `train`. The result's `backbone` is a family for the tasks that read a whole text.
     """
     from seqarena.pipelines.running.pretraining import backbone_of, pretraining_experiment
 
     place = Workspace.at(workspace)
     experiment = pretraining_experiment(build_experiment(corpus, options, set, place), from_model)
-    document = run_experiment(experiment, place, "train", progress(quiet))
+    document = run_experiment(without_search(experiment, "pretrain"), place, "train", progress(quiet))
     backbone = backbone_of(document)
     command = ["seqarena", "train", "DATA", "--family", backbone]
     command += ["--workspace", os.fspath(workspace)] if workspace else []
@@ -145,7 +144,7 @@ def import_model(
     """Register the Hugging Face `model`, a name on the Hub or a folder, to serve `task` without training it.
 
     It is registered in `workspace` as `name`, which is by default made from the model's own name. `prefix` is put
-    before each text to translate or summarize. Progress goes to standard error unless `quiet`. Returns the document
+    before each text that it rewrites. Progress goes to standard error unless `quiet`. Returns the document
     that `seqarena import --json` prints.
     """
     apply_defaults()

@@ -13,7 +13,15 @@ Runtime = Literal["auto", "pytorch", "onnx", "int8"]
 API_KEY = "SEQARENA_API_KEY"
 
 
-class Options(Settings):
+class Limits(Settings):
+    max_body_mib: float = Field(16, gt=0, description="The size of a request's body")
+    max_instances: int = Field(1024, ge=1, description="Instances in a request")
+    max_text_length: int = Field(1_000_000, ge=1, description="Characters in an instance")
+    max_new_tokens: int = Field(MAX_NEW_TOKENS, ge=1, le=MAX_NEW_TOKENS, description="Tokens written for an instance")
+    max_queue: int = Field(512, ge=1, description="Requests for one model that a replica holds, before it answers 503")
+
+
+class Options(Limits):
     models: list[str] = Field(min_length=1)
     workspace: str | None = None
     no_auth: bool = False
@@ -30,12 +38,6 @@ class Options(Settings):
     cpus_per_replica: float | None = Field(None, gt=0)
     gpus_per_replica: float = Field(0, ge=0, le=1)
     runtime: Runtime = "auto"
-
-    max_body_mib: float = Field(16, gt=0)
-    max_instances: int = Field(1024, ge=1)
-    max_text_length: int = Field(1_000_000, ge=1)
-    max_new_tokens: int = Field(MAX_NEW_TOKENS, ge=1, le=MAX_NEW_TOKENS)
-    max_queue: int = Field(512, ge=1)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, deque
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from seqarena.serving.base.background import logger
 
@@ -10,13 +10,8 @@ BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75,
 
 Counts: TypeAlias = Counter[tuple[Any, ...]]
 """Keyed by metric name and label values. A histogram's key ends in a bucket's index, or in "sum" (microseconds)."""
-
-
-class Notice(NamedTuple):
-    """A line for the operator. Replicas that see the same thing give the same `headline`."""
-
-    headline: str
-    detail: str
+Notice: TypeAlias = tuple[str, str]
+"""A line for the operator, as a headline and its detail. Replicas that see the same thing give the same headline."""
 
 
 class Recorder:
@@ -35,4 +30,4 @@ class Recorder:
 
     def notify(self, headline: str, detail: str = "") -> None:
         logger.warning("%s %s", headline, detail)
-        self.notices.append(Notice(headline, detail))
+        self.notices.append((headline, detail))

@@ -62,7 +62,8 @@ def test_a_known_covariate_that_only_resembles_the_target_is_kept(name):
 
 def test_a_copy_may_be_confirmed_and_train_from_carries_that_on(tmp_path, monkeypatch):
     fit(COPIES["multiple"], confirm_known="X", output=tmp_path / "model")
-    monkeypatch.setattr(runs, "_run", lambda experiment, *_: experiment.data.confirm_known)
+    monkeypatch.setattr(runs, "run_experiment", lambda experiment, *_: experiment.data.confirm_known)
+    monkeypatch.setattr(runs, "Result", lambda confirmed: confirmed)
     again = {"data": COPIES["multiple"], "from_model": tmp_path / "model", "workspace": tmp_path / "arena"}
     assert seqarena.train(**again) == ("x",)
     assert seqarena.train(**again, known_covariates="other") is None

@@ -1,14 +1,14 @@
 import pytest
 
+import seqarena
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.running.pretraining import backbone_of, pretraining_experiment
 
 
-def test_pretraining_is_one_timed_trial_of_bert_with_the_users_settings():
+def test_pretraining_is_bert_with_the_users_settings():
     experiment = pretraining_experiment(Experiment.build("corpus.txt", {}, {"families.bert.width": 64}), None)
     assert (experiment.task, experiment.families) == ("fill", {"bert": {"width": 64}})
-    assert (experiment.search.trials, experiment.search.budget_seconds) == (1, 300)
 
 
 def test_a_backbone_can_be_continued_by_a_relative_name(tmp_path, monkeypatch):
@@ -30,4 +30,4 @@ def test_a_backbone_can_be_continued_by_a_relative_name(tmp_path, monkeypatch):
 )
 def test_what_is_not_one_pretraining_is_refused(start, assignments, message):
     with pytest.raises(InputError, match=message):
-        pretraining_experiment(Experiment.build("corpus.txt", {}, assignments), start)
+        seqarena.pretrain("corpus.txt", from_model=start, set=assignments)

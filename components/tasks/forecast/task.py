@@ -82,6 +82,11 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def reading(self, roles: Roles) -> Roles:
         return self.spec.reading(roles)
 
+    def inherited_options(self, roles: Roles) -> dict[str, Any]:
+        known = roles.known_covariates or ()
+        confirmed = tuple(one.name for one in self.spec.covariates if one.confirmed and one.name in known)
+        return {"horizon": self.spec.horizon, "season": self.spec.season, "confirm_known": confirmed or None}
+
     def without_missing(self, instance: object, roles: Roles) -> object:
         return MissingValues(roles, Diagnostics()).blank_request(instance)
 

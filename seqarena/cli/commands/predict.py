@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +14,15 @@ from seqarena.components.core import catalog
 
 # Listed here to avoid importing the tasks. Each task checks the values, and refuses a parameter that it does not take.
 PARAMETERS = {
-    "max_new_tokens": "The most tokens to write (translate, summarize, generate).",
-    "beam_size": "The outputs that beam search keeps; 1 is greedy (translate, summarize).",
-    "length_penalty": "Higher favours longer outputs of a beam search (translate, summarize).",
-    "do_sample": "Draw each token at random, as the next four flags say (generate).",
+    "max_new_tokens": "The most tokens to write.",
+    "beam_size": "The outputs that beam search keeps; 1 is greedy.",
+    "length_penalty": "Higher favours longer outputs of a beam search.",
+    "do_sample": "Draw each token at random, as the next four flags say.",
     "temperature": "Below 1 is more cautious, and above 1 more varied.",
-    "top_k": "Draw from this many of the likeliest tokens; for fill, the candidates to give.",
+    "top_k": "Draw from this many of the likeliest tokens, or give this many candidates.",
     "top_p": "Draw from the likeliest tokens that hold this share of the probability.",
     "seed": "Makes the draws repeatable.",
-    "words": "Also give a vector for each word in its context (embed).",
+    "words": "Also give a vector for each word in its context.",
 }
 
 _SWITCHES = ("do_sample", "words")
@@ -33,8 +32,8 @@ _POOL = {
     "gpus_per_worker": "One GPU for each actor, or a share of one (0).",
 }
 _FIELDS = {
-    "context": "For the task answer: the passage to search. --text is then the question.",
-    "text_pair": "For a classifier of pairs: the text that goes with --text.",
+    "context": "The passage to search, for a model that takes a question in --text.",
+    "text_pair": "For a model of pairs: the text that goes with --text.",
 }
 
 
@@ -70,7 +69,7 @@ def add_commands(commands: Commands) -> None:
 
 def predict(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.cli.output.predictions import check_output, print_predictions, printed_as_json, write_predictions
+    from seqarena.cli.output import predictions
     from seqarena.runtime.models import locate
     from seqarena.runtime.workspace import Workspace
 
@@ -82,9 +81,8 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         raise InputError("A cluster predicts a file: give DATA, or leave out --address and its flags.")
     if arguments.output:
         located = locate(arguments.model, Workspace.at(arguments.workspace))
-        check_output(
-            Path(arguments.output), arguments.data, located.folder.parent if located.version else located.folder
-        )
+        own = located.folder.parent if located.version else located.folder
+        predictions.check_output(Path(arguments.output), arguments.data, own)
     model = load(arguments.model, workspace=arguments.workspace)
     task = catalog.task_class(model.task)
     idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p", "seed"]))
@@ -100,14 +98,16 @@ def predict(arguments: Namespace, emit: Emit) -> None:
     heading: dict[str, Any] = {"model": model.name, "version": model.version}
     if not arguments.data and not instances:
         heading["ended"] = model.ended
-    with ExitStack() as stack:
-        if arguments.json:
-            batches = stack.enter_context(printed_as_json(heading, batches, arguments.stdout))
-        if arguments.output:
-            count = write_predictions(heading, batches, task.Response, Path(arguments.output))
-            print(f"Wrote {count:,} predictions to {arguments.output}.")
-        elif not arguments.json:
-            print_predictions(batches, task.Response)
+    if arguments.json:
+        batches = predictions.Spool(batches)  # so that a failure never prints part of a document
+    if arguments.output:
+        count = predictions.write_predictions(heading, batches, task.Response, Path(arguments.output))
+        print(f"Wrote {count:,} predictions to {arguments.output}.")
+    elif not arguments.json:
+        predictions.print_predictions(batches, task.Response)
+    if arguments.json:
+        arguments.stdout.writelines(predictions.json_document(heading, batches, ascii_only=True))
+        print(file=arguments.stdout, flush=True)
 
 
 def explain(arguments: Namespace, emit: Emit) -> None:

@@ -14,17 +14,8 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import Workspace, write_atomically
-from seqarena.serving.base.options import Options, Runtime
+from seqarena.serving.base.options import Limits, Options, Runtime
 from seqarena.serving.deploy.config import serve_config
-
-_LIMITS = {
-    "max_body_mib": "The size of a request's body (16).",
-    "max_instances": "Instances in a request (1024).",
-    "max_text_length": "Characters in an instance (1000000).",
-    "max_new_tokens": "Tokens written for an instance (1024).",
-    "max_queue": "Requests for one model that a replica holds, before it answers 503 (512).",
-}
-_AS_GIVEN = ["models", "no_auth", "shadow", "cpus_per_replica", "gpus_per_replica", "runtime", *_LIMITS]
 
 
 def add_commands(commands: Commands) -> None:
@@ -53,7 +44,8 @@ def add_commands(commands: Commands) -> None:
     add("--haproxy", action="store_true", help="Use Serve's HAProxy mode. It listens on every interface.")
     add("--export-config", metavar="FILE", help="Write a Serve config for a RayService, and start nothing.")
 
-    add_flags(parser.add_argument_group("limits"), _LIMITS, "N")
+    limits = {name: f"{field.description} ({field.default})." for name, field in Limits.model_fields.items()}
+    add_flags(parser.add_argument_group("limits"), limits, "N")
 
 
 def serve(arguments: Namespace, emit: Emit) -> None:
@@ -89,7 +81,7 @@ def _export(options: Options, arguments: Namespace) -> dict[str, str]:
 
 
 def _options(arguments: Namespace) -> Options:
-    values: dict[str, Any] = given(arguments, _AS_GIVEN)
+    values: dict[str, Any] = given(arguments, vars(arguments).keys() & Options.model_fields)
     values |= {name: _share(text, name) for name, text in given(arguments, ["canary", "max_error_rate"]).items()}
     if arguments.workspace:
         values["workspace"] = str(Workspace.at(arguments.workspace).root)

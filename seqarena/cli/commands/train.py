@@ -35,9 +35,9 @@ def add_commands(commands: Commands) -> None:
 
     parser = commands.add("import", import_model, "register a ready Hugging Face model")
     parser.add_argument("model", metavar="HF_MODEL", help="its name on the Hub, or a folder")
-    parser.add_argument("--task", required=True, help="The text task that it was made for, such as classify or embed.")
+    parser.add_argument("--task", required=True, help="The task that it was made for.")
     parser.add_argument("--name", help="The name to register it under (its own).")
-    parser.add_argument("--prefix", metavar="TEXT", help="Put before each text to translate or summarize, as for T5.")
+    parser.add_argument("--prefix", metavar="TEXT", help="Put before each text that the model rewrites, as for T5.")
 
     parser = commands.add("reproduce", reproduce, "run again with the exact data and settings of an earlier run")
     parser.add_argument("run", metavar="RUN", help="an MLflow run id, NAME/3, NAME@alias or NAME (its champion)")

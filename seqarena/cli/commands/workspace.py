@@ -1,4 +1,4 @@
-"""The commands that show what a workspace holds (`report`, `ui`) and write the sample data (`samples`)."""
+"""The commands that show a workspace (`report`, `ui`), free its space (`gc`) and write the samples (`samples`)."""
 
 import json
 import os
@@ -10,12 +10,13 @@ import webbrowser
 from argparse import Namespace
 from pathlib import Path
 
-from seqarena.cli.commands.flags import Commands, Emit
+from seqarena.cli.commands.flags import Commands, Emit, duration
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
+from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import BUNDLE, NAME, REPORT, RESULT, Workspace, write_atomically
 
 
@@ -26,6 +27,12 @@ def add_commands(commands: Commands) -> None:
 
     commands.add("ui", ui, "open MLflow on the workspace").add_argument("--port", type=int, default=5000, help="(5000)")
     commands.add("samples", samples, "write the sample data sets").add_argument("folder", metavar="DIR")
+
+    parser = commands.add("gc", gc, "free the space of finished trials, and of data that no version needs")
+    parser.add_argument("--dry-run", action="store_true", help="Only say what would be freed.")
+    parser.add_argument("--versions", action="store_true", help="Also delete the old versions that nothing needs.")
+    parser.add_argument("--storage", metavar="X", help="Also clean this storage.")
+    parser.add_argument("--grace", metavar="X", default="1h", help="Spare leftovers younger than this (1h).")
 
 
 def report(arguments: Namespace, emit: Emit) -> None:
@@ -73,6 +80,21 @@ def ui(arguments: Namespace, emit: Emit) -> None:
     print(f"MLflow is starting at {url}. Ctrl-C stops it.", flush=True)
     emit({"url": url})
     _run_mlflow(workspace, arguments.port)
+
+
+def gc(arguments: Namespace, emit: Emit) -> None:
+    grace = duration(arguments.grace, "grace")
+    from seqarena.pipelines.registry.gc.collector import collect
+
+    storage = configured(arguments.storage) if arguments.storage else None
+    workspace = Workspace.at(arguments.workspace)
+    document = collect(workspace, storage, grace, versions=arguments.versions, dry_run=arguments.dry_run)
+    freed = {**document["freed_bytes"], "in all": sum(document["freed_bytes"].values())}
+    heading = "would be freed" if arguments.dry_run else "freed"
+    display.table([{"what": what, heading: f"{size / 2**20:,.1f} MiB"} for what, size in freed.items()])
+    deleted = [f"Versions: {', '.join(document['versions'])}."] if document["versions"] else []
+    display.paragraphs(*deleted, *document["notes"])
+    emit(document)
 
 
 def samples(arguments: Namespace, emit: Emit) -> None:

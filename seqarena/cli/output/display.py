@@ -23,6 +23,7 @@ def result(document: dict[str, Any], workspace: str | None) -> None:
         row["family"] = ("* " if row["family"] == winner["family"] else "  ") + row["family"]
     print(f"\n{name}: {document['metric']} of each family's best trial (* the winner, chosen on validation)\n")
     table(rows)
+    notes = {row["family"]: row["notes"] for row in document["leaderboard"]}
     reasons: dict[str, list[str]] = {}
     for absent in document["skipped"]:
         reasons.setdefault(absent["reason"].rstrip("."), []).append(absent["family"])
@@ -30,12 +31,7 @@ def result(document: dict[str, Any], workspace: str | None) -> None:
         *(f"Skipped {', '.join(families)}: {reason}." for reason, families in reasons.items()),
         *(f"Warning: {warning}" for warning in document["warnings"]),
         *document["notes"],
-        *(
-            f"{row['family']}: {note}"
-            for row in document["leaderboard"]
-            if row["family"] == winner["family"]
-            for note in row["notes"]
-        ),
+        *(f"{winner['family']}: {note}" for note in notes[winner["family"]]),
     )
     paragraphs(f"{document['sentence']} [{document['verdict']}]")
 
@@ -43,7 +39,7 @@ def result(document: dict[str, Any], workspace: str | None) -> None:
     _next_steps(document, winner, workspace, ["serve {}"])
     if "backbone" in document:
         print(f"\nThe backbone is the family {document['backbone']}")
-        print(f"Fine-tune it to classify, tag or answer:\n  {document['fine_tune']}")
+        print(f"Fine-tune it on your labelled text:\n  {document['fine_tune']}")
 
 
 def imported(document: dict[str, Any], workspace: str | None) -> None:
@@ -92,11 +88,9 @@ def serving(url: str, models: Sequence[ModelLocation]) -> None:
 def paragraphs(*texts: str) -> None:
     if texts:
         width = min(shutil.get_terminal_size((120, 24)).columns, 120)
-        print(
-            "",
-            *(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False) for text in texts),
-            sep="\n",
-        )
+        print()
+        for text in texts:
+            print(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def table(rows: Sequence[Mapping[str, str]]) -> None:

@@ -5,11 +5,10 @@ import os
 import pickle
 import sys
 import tempfile
-from collections import deque
+import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -20,10 +19,26 @@ from seqarena.components.core.responses import Response
 from seqarena.components.data.sources.source import parse_source
 from seqarena.runtime.files import replacing
 
+T = TypeVar("T")
 Batch: TypeAlias = list[dict[str, Any]]
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".txt")
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Spool(Generic[T]):
+    """Takes all of `items` into a temporary file in `folder`, from which they can be read more than once."""
+
+    def __init__(self, items: Iterable[T], folder: Path | None = None) -> None:
+        self._file, self._count = tempfile.TemporaryFile(dir=folder), 0  # noqa: SIM115 (it is closed with this object)
+        weakref.finalize(self, self._file.close)
+        for item in items:
+            pickle.dump(item, self._file)
+            self._count += 1
+
+    def __iter__(self) -> Iterator[T]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
 
 
 def check_output(path: Path, data: str | None, model: Path) -> None:
@@ -66,24 +81,12 @@ def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], respons
     return written
 
 
-@contextmanager
-def printed_as_json(heading: dict[str, Any], batches: Iterable[Batch], stdout: TextIO) -> Iterator[Iterator[Batch]]:
-    """Pass the batches through, and print them as one JSON document on exit.
-
-    They are spooled to disk, so that a failure never prints a partial document.
-    """
-    with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
-
-        def kept() -> Iterator[Batch]:
-            for batch in batches:
-                print(json.dumps(batch), file=spool)
-                yield batch
-
-        yield (passing := kept())
-        deque(passing, maxlen=0)
-        spool.seek(0)
-        stdout.writelines(_document(heading, (line.rstrip() for line in spool), ascii_only=True))
-        print(file=stdout, flush=True)
+def json_document(heading: dict[str, Any], batches: Iterable[Batch], *, ascii_only: bool) -> Iterator[str]:
+    """Yield the pieces of one JSON document: `heading`, with all the predictions."""
+    yield json.dumps({**heading, "predictions": []}, ensure_ascii=ascii_only).removesuffix("]}")
+    for place, batch in enumerate(filter(None, batches)):
+        yield ", " * (place > 0) + json.dumps(batch, ensure_ascii=ascii_only)[1:-1]
+    yield "]}"
 
 
 def print_predictions(batches: Iterable[Batch], response: type[Response]) -> None:
@@ -94,7 +97,7 @@ def print_predictions(batches: Iterable[Batch], response: type[Response]) -> Non
 def _pieces(heading: dict[str, Any], batches: Iterable[Batch], response: type[Response], ending: str) -> Iterator[str]:
     match ending:
         case ".json":
-            return _document(heading, (json.dumps(batch, ensure_ascii=False) for batch in batches), ascii_only=False)
+            return json_document(heading, batches, ascii_only=False)
         case ".jsonl":
             return (json.dumps(prediction, ensure_ascii=False) + "\n" for batch in batches for prediction in batch)
         case ".txt":
@@ -102,31 +105,19 @@ def _pieces(heading: dict[str, Any], batches: Iterable[Batch], response: type[Re
     return _delimited(map(response.table, filter(None, batches)), "\t" if ending == ".tsv" else ",")
 
 
-def _document(heading: dict[str, Any], arrays: Iterable[str], *, ascii_only: bool) -> Iterator[str]:
-    """Yield the pieces of one JSON document: `heading`, with the items of all the JSON `arrays` as its predictions."""
-    yield json.dumps({**heading, "predictions": []}, ensure_ascii=ascii_only).removesuffix("]}")
-    for place, items in enumerate(filter(None, (array[1:-1] for array in arrays))):
-        yield ", " * (place > 0) + items
-    yield "]}"
-
-
 def _write_parquet(batches: Iterable[Batch], response: type[Response], path: Path) -> None:
     """Spool the batches to disk until the schema is known, since the first may hold only empty ids or empty lists."""
-    schema, parts = pa.schema([]), 0
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
-        try:
-            for frame in map(response.parquet_table, filter(None, batches)):
-                pickle.dump(table := pa.Table.from_pandas(frame, preserve_index=False), spool)
-                schema = pa.unify_schemas([schema, table.schema.remove_metadata()], promote_options="permissive")
-                parts += 1
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            raise InputError(
-                "Parquet cannot hold both dates and step numbers as times. Write .jsonl or .csv."
-            ) from None
-        spool.seek(0)
-        with pq.ParquetWriter(path, schema) as writer:
-            for _ in range(parts):
-                writer.write_table(pickle.load(spool).cast(schema))
+    frames = map(response.parquet_table, filter(None, batches))
+    try:
+        tables = Spool((pa.Table.from_pandas(frame, preserve_index=False) for frame in frames), path.parent)
+        schema = pa.unify_schemas([pa.schema([]), *(table.schema for table in tables)], promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        raise InputError(
+            "Parquet cannot mix types, such as dates and numbers, in a column. Write .jsonl or .csv."
+        ) from None
+    with pq.ParquetWriter(path, schema) as writer:
+        for table in tables:
+            writer.write_table(table.cast(schema))
 
 
 def _delimited(parts: Iterable[str | pd.DataFrame], delimiter: str) -> Iterator[str]:

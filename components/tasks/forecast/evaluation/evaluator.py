@@ -18,6 +18,7 @@ from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.calendars.calendar import have_same_times, parse_times
 from seqarena.components.data.tables.canonical import grouped, rows_by_id, stacked, taken, without_future
 from seqarena.components.data.tables.dataset import Dataset
+from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.evaluation.metric_inputs import at_steps
@@ -85,6 +86,11 @@ class ForecastEvaluator(Evaluator):
         return [at_steps(prediction, steps) for prediction in bundle.predict(cases.instances)]
 
     def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        # A request's covariates are looked up as columns are, so another spelling of a name is the same input.
+        kinds = dict(old.roles.covariates)
+        if {lookup(name, [*kinds]): kind for name, kind in new.roles.covariates} != kinds:
+            covariates = [", ".join(f"{name} ({kind})" for name, kind in one.roles.covariates) for one in (new, old)]
+            yield f"its covariates are {covariates[0] or 'none'}, in place of {covariates[1] or 'none'}"
         ours, theirs = ({name.casefold() for name in one.spec["series"]} for one in (new, old))
         # A lone series is named after its column or its file, which says nothing more than its roles do.
         is_lone = not (new.roles.id or old.roles.id) and len(ours) == len(theirs) == 1
