@@ -11,12 +11,14 @@ from PIL import Image
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Attention
+from seqarena.components.fitting import fit
+from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment import project as files
 from seqarena.pipelines.experiment.tables import joined, write_table
 from seqarena.pipelines.report.explaining import draw
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.search.records import Standings, Trial, TrialSpec
-from tests.extending.test_families import fitted
+from tests.components.text.toys import prepare, sentences
 from tests.extending.test_families import prepared as toy
 from tests.written import prepared, saved
 
@@ -72,7 +74,8 @@ def test_a_forecast_report_has_intervals_members_covariates_and_a_caution_about_
     ],
 )
 def test_each_task_adds_its_own_sections(tmp_path, task, family, parts):
-    data, bundle = toy(task), fitted(task, family).bundle
+    data = prepare(sentences()) if task == "tag" else toy(task)
+    bundle = fit(data.task, family, {}, data.train, None, FitContext("")).bundle
     cases = bundle.task.cases(data.test, joined(data.train, data.validation))
     card = bundle.task.score(bundle.predict(cases.instances), cases)
     text = page(files.Project(tmp_path), task, family, "naive", card.metrics, card.details(), **data.findings)
