@@ -1,10 +1,9 @@
 """Runs a function as a Ray Train job, inside a Tune trial or a stage."""
 
 import os
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ray.train
@@ -53,8 +52,7 @@ def run_train_job(
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.1")  # each report waits for the next check
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     events = Queue(actor_options={"num_cpus": 0, "label_selector": here})
-    trainer, result = _trainer(work, resources, storage, events), Future[ray.train.Result]()
-    threading.Thread(target=_fit, args=(trainer, result), daemon=True).start()
+    result = ThreadPoolExecutor(1).submit(_trainer(work, resources, storage, events).fit)
     workers: PlacementGroup | None = None
     try:
         while not (result.done() and events.empty()):
@@ -83,6 +81,7 @@ def _trainer(work: Callable[[], object], resources: TrialResources, storage: Sto
             events.put(get_current_placement_group())
         return work()
 
+    retries: dict[str, Any] = {"max_failures": RETRIES, "controller_failure_limit": RETRIES}
     filesystem, path = storage.for_arrow()
     return TorchTrainer(
         train_loop,
@@ -95,18 +94,11 @@ def _trainer(work: Callable[[], object], resources: TrialResources, storage: Sto
             name=storage.name,
             storage_path=path.rpartition("/")[0],
             storage_filesystem=filesystem,
-            callbacks=[_Relay(events)],
+            callbacks=[_Relay(events)],  # type: ignore[list-item]  # mypy sees the classes of Train V1
             checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),  # the caller may still be reading the older
-            failure_config=ray.train.FailureConfig(max_failures=RETRIES, controller_failure_limit=RETRIES),
+            failure_config=ray.train.FailureConfig(**retries),
         ),
     )
-
-
-def _fit(trainer: TorchTrainer, result: Future[ray.train.Result]) -> None:
-    try:
-        result.set_result(trainer.fit())
-    except Exception as error:
-        result.set_exception(error)
 
 
 class _Relay(ray.train.UserCallback):

@@ -10,6 +10,6 @@ if __name__ == "__main__":
         print(f"{REQUEST}{sys.argv[1]}", flush=True)
         sys.exit(int(sys.stdin.readline() or 1))
 
-    from seqarena.pipelines.stages.host import run_alone
+    from seqarena.pipelines.stages.host import main
 
-    run_alone(sys.argv[1])
+    main(sys.argv[1])

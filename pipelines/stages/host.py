@@ -30,24 +30,20 @@ _REPRODUCE = ["repro", "--no-run-cache"]
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
-def run_alone(stage: str) -> NoReturn:
-    """Run one stage, for a `dvc repro` that no seqarena command supervises."""
+def main(stage: str | None = None) -> NoReturn:
+    """Bring the project in the working directory up to date, or run one `stage` for a bare `dvc repro`."""
     apply_defaults()
-    project = Project(Path.cwd())
-    with Channel(project.experiment.resources.address, supervised=False) as channel:
-        status = _run_stage(stage, project, channel)
-    _leave(status)
-
-
-def _host() -> NoReturn:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     project = Project(Path.cwd())
-    with Channel(project.experiment.resources.address, supervised=True) as channel:
-        if project.storage:
+    with Channel(project.experiment.resources.address, supervised=stage is None) as channel:
+        if stage:
+            status = _run_stage(stage, project, channel)
+        elif project.storage:
             status = _bring_up_to_date(project, channel, project.shared / STATE)
         else:
             status = _dvc(_REPRODUCE, project, channel)
-    _leave(status)
+    sys.stdout.flush()
+    os._exit(status)  # every output is closed by now, and unloading torch and MLflow takes seconds
 
 
 def _bring_up_to_date(project: Project, channel: Channel, state: Storage) -> int:
@@ -108,10 +104,5 @@ def _run_stage(stage: str, project: Project, channel: Channel) -> int:
     return 0
 
 
-def _leave(status: int) -> NoReturn:
-    sys.stdout.flush()
-    os._exit(status)  # every output is closed by now, and unloading torch and MLflow takes seconds
-
-
 if __name__ == "__main__":
-    _host()
+    main()

@@ -50,3 +50,23 @@ def test_a_job_carries_no_secret_and_does_not_fall_back_on_another_store(host, t
     monkeypatch.setenv(entry.SUBMITTER, submitter)
     ended = subprocess.run([sys.executable, "-m", entry.__name__], cwd=job, capture_output=True, text=True)
     assert (ended.returncode, "Set it on the cluster" in ended.stdout) == (2, True), ended.stderr
+
+
+def test_following_streams_the_log_and_repeats_no_line_after_an_outage(host, monkeypatch):
+    connections = [["one\ntw", client.aiohttp.ClientError()], ["one\ntwo\n", f'{entry.RESULT_MARK}{{"name": "a"}}\n']]
+    job = SimpleNamespace(submission_id="job", metadata={"seqarena.name": "a"}, status=client.JobStatus.SUCCEEDED)
+
+    async def tail_job_logs(_):
+        for chunk in connections.pop(0):
+            if isinstance(chunk, Exception):
+                raise chunk
+            yield chunk
+
+    # It lacks `get_job_logs`, which fetches the whole log.
+    ray = SimpleNamespace(tail_job_logs=tail_job_logs, list_jobs=lambda: [job], get_job_info=lambda _: job)
+    monkeypatch.setattr(client, "JobSubmissionClient", lambda url: ray)
+    monkeypatch.setattr(client, "_POLL_SECONDS", 0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    shown = []
+    assert client.Jobs(f"http://{host}").follow("job", shown.append) == {"name": "a", "job": "job"}
+    assert shown == ["one", "two"]
