@@ -109,6 +109,10 @@ class Layout(str, ABC):
     """The formats that it reads besides tables. A file in one of them is taken to be for the first such task."""
     streaming: ClassVar[Streaming | None] = None
     """None if `--stream` is refused."""
+    text_columns: ClassVar[tuple[str, ...]] = ()
+    """The canonical columns whose text makes two rows near copies. Without any, copies have equal inputs."""
+    reversible_target: ClassVar[str | None] = None
+    """A column of text that makes a row a copy of the one in which it changes places with the first text column."""
     by_row: ClassVar[bool] = True
     """True if each row is one instance. False if an instance spans rows, as a series does."""
     takes_plain_text: ClassVar[bool] = False

@@ -17,8 +17,8 @@ from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint, save_config_and_tokenizer
 from seqarena.components.hub import snapshots
-from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
+from seqarena.components.text.network import self_attention
 from seqarena.components.text.task import Lengths
 from seqarena.components.text.windows import Window
 from seqarena.components.training.batches import sorted_by_length

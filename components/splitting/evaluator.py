@@ -8,6 +8,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
+from seqarena.components.core.layout import Layout
 from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.splitting.overlap import unseen_rows
@@ -26,10 +27,11 @@ class RowEvaluator(Evaluator):
     unit = "row"
 
     def candidates(self, models: Sequence[TrainedModel], data: Dataset | None) -> Iterator[Unseen]:
-        known, seen, test, warnings = [], [], None, []
+        layout, known, seen, test, warnings = models[0].bundle.task.layout, [], [], None, []
         for model in models:
             try:
-                test = self.trusted_test_part(model) if len(models) == 1 else None
+                # The test part of a Bundle of format 1 was split off without regard to near copies.
+                test = model.part("test") if len(models) == 1 and model.bundle.manifest.format_version > 1 else None
                 seen += [model.part("train"), model.part("validation")]
                 known.append(model)
             except InputError as unknown:
@@ -38,19 +40,16 @@ class RowEvaluator(Evaluator):
         bundles = [model.tested() if model.bundle.task.refits_on_all_data else model.bundle for model in models]
         test_parts = ((f"the test part of {model.label}", model.part("test")) for model in models)
         for source, rows in test_parts if data is None else [(GIVEN_DATA, data.frame)]:
-            kept = self.drop_seen(rows, seen, test) if seen else rows
+            kept = self.drop_seen(layout, rows, seen, test) if seen else rows
             for table in (table for model in known for table in model.streamed()):
-                kept = self.drop_seen(kept, [table], test) if len(kept) else kept
+                kept = self.drop_seen(layout, kept, [table], test) if len(kept) else kept
             yield Unseen(source, bundles, kept, self.size(rows) - self.size(kept), warnings=warnings)
 
-    def trusted_test_part(self, model: TrainedModel) -> pd.DataFrame | None:
-        """The model's test part, if its rows need not be searched for near copies again."""
-        # The test part of a Bundle of format 1 was split off without regard to near copies.
-        return None if model.bundle.manifest.format_version == 1 else model.part("test")
-
-    def drop_seen(self, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None) -> pd.DataFrame:
-        """`rows` without what is also in the `seen` tables."""
-        return unseen_rows(rows, seen, test)
+    def drop_seen(
+        self, layout: Layout, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None
+    ) -> pd.DataFrame:
+        """`rows` without what is also in the `seen` tables, from which `test` was split off."""
+        return unseen_rows(layout, rows, seen, test)
 
     def size(self, rows: pd.DataFrame) -> int:
         return len(rows)

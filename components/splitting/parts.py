@@ -8,6 +8,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
+from seqarena.components.core.layout import Layout
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.splitting import hashing
 from seqarena.components.splitting.overlap import row_groups
@@ -27,25 +28,26 @@ class Parts(NamedTuple):
 
 
 def split_table(
+    layout: Layout,
     rows: pd.DataFrame,
     given: Mapping[str, pd.DataFrame],
     test_size: float | None,
-    *,
-    keys: Callable[[pd.DataFrame, Ints], tuple[list[str], str]],
     usual_test: float,
+    keys: Callable[[pd.DataFrame, Ints], tuple[list[str], str]],
     noun: str,
 ) -> Parts:
     """Split `rows` into the parts that no file gives.
 
     Args:
+        layout: Says which rows are copies.
         rows: The usable rows of the data.
         given: The usable rows of the files for "validation" and "test", where there are any.
         test_size: A fraction or a count of rows, or None for `usual_test`.
-        keys: Takes rows and their near-copy groups, and returns the text to hash for each row and a noun for it.
         usual_test: The fraction for test by default.
+        keys: Takes rows and their near-copy groups, and returns the text to hash for each row and a noun for it.
         noun: What a row is called in messages.
     """
-    group, *others = row_groups(rows, *given.values())
+    group, *others = row_groups(layout, rows, *given.values())
     groups, given = dict(zip(given, others, strict=True)), dict(given)
     notes, warnings = list[str](), list[str]()
     for name, held_out in groups.items():
@@ -53,8 +55,8 @@ def split_table(
             notes.append(_dropped(rows[shared], noun, "the data", name))
             rows, group = rows[~shared], group[~shared]
     if len(given) == 2:
-        given["validation"], diagnostics = _validation_without_test(given["validation"], groups, noun)
-        notes += diagnostics
+        given["validation"], dropped = _validation_without_test(given["validation"], groups, noun)
+        notes += dropped
 
     texts, unit = keys(rows, group)
     place, validate = hashing.places(texts), "validation" not in given

@@ -9,7 +9,8 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.evaluator import TrainedModel, Unseen
+from seqarena.components.core.evaluator import Unseen
+from seqarena.components.core.layout import Layout
 from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT, Prepared, SpecT
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.reading.layouts.corpus import CorpusLayout
@@ -31,10 +32,9 @@ class CorpusEvaluator(RowEvaluator):
 
     unit = "character"
 
-    def trusted_test_part(self, model: TrainedModel) -> None:
-        return None
-
-    def drop_seen(self, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None) -> pd.DataFrame:
+    def drop_seen(
+        self, layout: Layout, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None
+    ) -> pd.DataFrame:
         return unseen_text(rows, seen)
 
     def size(self, rows: pd.DataFrame) -> int:

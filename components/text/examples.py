@@ -1,8 +1,8 @@
 """Tokenised texts, and their batches."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ class Example:
     items: int
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Whatever else the head needs. A batch pads each with zeros along its first axis."""
+
+    def with_arrays(self, **arrays: NDArray[Any]) -> Self:
+        return replace(self, arrays={**self.arrays, **arrays})
 
     @property
     def size(self) -> int:

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.task import EvaluationSet, InstanceT, OutputT
+from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, OutputT
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
-from seqarena.components.text.windows import Template
+from seqarena.components.text.windows import Template, Window
 from seqarena.components.training.batches import Batch
 
 HEAD_LR_SCALE = 10.0  # a new head has further to go than the pretrained encoder under it
@@ -136,3 +136,19 @@ def scale_learning_rate(module: nn.Module, scale: float) -> None:
     """Have the training loop move `module` at a multiple of its learning rate."""
     for parameter in module.parameters():
         vars(parameter)["lr_scale"] = scale * vars(parameter).get("lr_scale", 1.0)
+
+
+@torch.no_grad()
+def self_attention(encoder: TokenEncoder, window: Window) -> Attention | None:
+    """Each layer's weights over one window, with a readable label for each token. None if there is no attention."""
+    device = next(encoder.parameters()).device
+    layers = encoder.attention(torch.tensor(window.ids, device=device), torch.tensor(window.segments, device=device))
+    if not layers:
+        return None
+    # Decoding turns a byte-level token into text; one that is only a space or part of a character keeps its name.
+    tokenizer = encoder.tokenizer
+    labels = [
+        tokenizer.decode([token], skip_special_tokens=False).strip("\ufffd \n") or str(tokenizer.id_to_token(token))
+        for token in window.ids
+    ]
+    return Attention(labels, labels, [layer.float().cpu().numpy() for layer in layers])

@@ -13,10 +13,16 @@ from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Family, TokenEncoder
 from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, Model, OutputT
 from seqarena.components.text import frozen
-from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import Examples
 from seqarena.components.text.learner import NetworkLearner
-from seqarena.components.text.network import HEAD_LR_SCALE, Head, Network, PretrainedConfig, scale_learning_rate
+from seqarena.components.text.network import (
+    HEAD_LR_SCALE,
+    Head,
+    Network,
+    PretrainedConfig,
+    scale_learning_rate,
+    self_attention,
+)
 from seqarena.components.text.task import TokenTask
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext, TrainConfig

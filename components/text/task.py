@@ -15,7 +15,17 @@ from seqarena.components.base.phrases import at_lines, counted, some
 from seqarena.components.base.settings import Settings
 from seqarena.components.core import catalog
 from seqarena.components.core.drift_signal import DriftSignal
-from seqarena.components.core.task import EvaluationSet, InstanceT, Learner, OutputT, Prepared, SpecT, Task
+from seqarena.components.core.task import (
+    Calibration,
+    EvaluationSet,
+    InstanceT,
+    Learner,
+    OutputT,
+    Prediction,
+    Prepared,
+    SpecT,
+    Task,
+)
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import Ints
@@ -81,6 +91,15 @@ class TokenTask(Task[SpecT, InstanceT, OutputT]):
         """The instance of a task that has `Parameters` is a dataclass with the field `parameters`."""
         return replace(instance, parameters=parameters)
 
+    def prediction(self, instance: InstanceT, output: Any) -> Prediction:
+        """The JSON of one raw `output`, for a task that does not `postprocess` whole batches."""
+        return dict(output)
+
+    def postprocess(
+        self, instances: Sequence[InstanceT], outputs: Sequence[OutputT], calibration: Calibration
+    ) -> list[Prediction]:
+        return [self.prediction(instance, output) for instance, output in zip(instances, outputs, strict=True)]
+
 
 class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
     """A task whose rows are independent. The defaults suit a text, or a pair of texts, with a `label`."""
@@ -136,7 +155,7 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
             if set(part.columns) != set(rows.columns):
                 raise InputError(f"Either both the data and the {name} file hold pairs of texts, or neither does.")
         usual = min(hashing.TEST_SHARE, cls.most_test_rows / len(rows))
-        parts = split_table(rows, given, options.test_size, keys=cls.split_keys, usual_test=usual, noun=cls.row_noun)
+        parts = split_table(cls.layout, rows, given, options.test_size, usual, cls.split_keys, cls.row_noun)
         spec, doubts = cls.describe(parts.train)
         task, warnings = cls(spec), [*warnings, *parts.warnings, *doubts, *cls._unseen_labels(parts)]
         return Prepared(task, *parts._replace(warnings=warnings), findings=task.findings(data.frame))

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.evaluation.counts import Ints
 
 _SMALLEST_ROOM = 4
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """The token and segment ids of one encoder input, special tokens included."""
 
     ids: list[int]
@@ -25,9 +24,9 @@ class Template:
     """Where a tokenizer puts its special tokens. Found by trying it, because post-processors come in many kinds."""
 
     def __init__(self, tokenizer: Tokenizer, max_length: int, *, pair: bool) -> None:
-        probe = _visible_text(tokenizer)
+        self.tokenizer, self.pair, probe = tokenizer, pair, _visible_text(tokenizer)
         sample = tokenizer.encode(probe, probe if pair else None)
-        size = len(tokenizer.encode(probe, add_special_tokens=False))
+        size = len(self.ids(probe))
         # Each slot is a special token's id, or None where the next text goes; and its segment.
         self.slots: list[tuple[int | None, int]] = []
         position = 0
@@ -35,8 +34,6 @@ class Template:
             special = sample.special_tokens_mask[position]
             self.slots.append((sample.ids[position] if special else None, sample.type_ids[position]))
             position += 1 if special else size
-        self.prefix = [token for token, _ in self.slots].index(None)
-        """The number of special tokens before the first text."""
         self.leading = max(i for i, (token, _) in enumerate(self.slots) if token is None) - pair
         """The number of special tokens before the last text."""
         self.room = max_length - sum(token is not None for token, _ in self.slots)
@@ -45,6 +42,10 @@ class Template:
             raise InputError(f"A max_length of {max_length} leaves no room for text beside the special tokens.")
         self.unknown: int = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>") or 0
         """The token id used for text that yields no token."""
+
+    def ids(self, text: str) -> list[int]:
+        """The tokens of `text`, without special ones."""
+        return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
 
     def fill(self, *texts: Sequence[int]) -> Window:
         """The window that holds `texts`. It is never empty."""
@@ -56,6 +57,19 @@ class Template:
             ids += part
             segments += [segment] * len(part)
         return Window(ids, segments) if ids else Window([self.unknown], [0])
+
+    def slide(self, ids: list[int], overlap: int, first: Sequence[int] = ()) -> tuple[list[Window], Ints, Ints]:
+        """Cover `ids` with windows that share 1 / `overlap` of their room. In a pair, each begins with `first`.
+
+        Also return, for each token, the window in which it has most context, and its position in that window.
+        """
+        room = self.room - len(first)
+        spans = cover(len(ids), room, room // overlap)
+        starts, tokens = np.array([span.start for span in spans]), np.arange(len(ids))
+        # The windows change over midway through an overlap.
+        window = np.searchsorted((starts[1:] + starts[:-1] + len(spans[0])) // 2, tokens, side="right")
+        windows = [self.fill(*[first] * self.pair, ids[span.start : span.stop]) for span in spans]
+        return windows, window, tokens - starts[window] + self.leading + len(first)
 
 
 def cover(length: int, room: int, overlap: int) -> list[range]:
@@ -69,14 +83,6 @@ def cover(length: int, room: int, overlap: int) -> list[range]:
     size = math.ceil((length + (count - 1) * overlap) / count)
     starts = (i * (length - size) // (count - 1) for i in range(count))
     return [range(start, start + size) for start in starts]
-
-
-def anchor(positions: NDArray[np.int64], spans: Sequence[range]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For each position, the span of a `cover` in which it has most context, and its place in that span."""
-    starts = np.array([span.start for span in spans])
-    # The spans change over midway through an overlap.
-    window = np.searchsorted((starts[1:] + starts[:-1] + len(spans[0])) // 2, positions, side="right")
-    return window, positions - starts[window]
 
 
 def _visible_text(tokenizer: Tokenizer) -> str:

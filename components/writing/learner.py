@@ -18,12 +18,12 @@ from seqarena.components.decoding.writer import Writer
 from seqarena.components.text.learner import NetworkLearner
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batches
-from seqarena.components.training.context import FitContext, History, TrainConfig
+from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.devices import require_device
 from seqarena.components.training.feed import BatchesFactory
 from seqarena.components.training.weights import load_weights, save_weights
 from seqarena.components.writing import teacher_forcing
-from seqarena.components.writing.sampling import spread
+from seqarena.components.writing.sampling import evenly_spaced
 
 _WRITER, _TIES = "writer", "ties.json"
 _VOCABULARY_CHARACTERS = 5_000_000  # more text changes a vocabulary little, and takes time to count
@@ -45,6 +45,7 @@ class WriterModel(Model[InstanceT, OutputT]):
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer.eval()
+        self.notes: list[str] = []
         self.parameters = sum(parameter.numel() for parameter in writer.parameters())
 
     def move(self, device: str) -> None:
@@ -92,34 +93,33 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
         """A writer to train on `texts`, on its device."""
         torch.manual_seed(fit_context.seed)
         share = _VOCABULARY_CHARACTERS / max(sum(map(len, texts)), 1)
-        sample = spread(texts, int(share * len(texts)))
+        sample = evenly_spaced(texts, int(share * len(texts)))
         return self.family.writer(config, self.task.mode, sample, self.published_task).to(fit_context.device).eval()
 
     def train(
         self,
-        writer: Writer,
-        train_batches: Batches,
+        model: WriterModel[InstanceT, OutputT],
+        batches: Batches,
         checks: Sequence[teacher_forcing.Example],
         size: int,
         config: Any,
         fit_context: FitContext,
         make_batches: BatchesFactory,
-    ) -> tuple[History, list[str]]:
-        """Train `writer`, validating on `checks`, whose outputs are `size` bytes. Return the history and notes."""
+    ) -> None:
+        """Train the `model`, validating on `checks`, whose outputs are `size` bytes. It gets the history and notes."""
         tokens = sum(len(example.output) - example.context for example in checks)
 
         def validate() -> tuple[float, float]:
             # Trials are compared by the error, so it is in bits per byte: their vocabularies may differ.
-            bits = float(teacher_forcing.bits(writer, checks).sum())
+            bits = float(teacher_forcing.bits(model.writer, checks).sum())
             return bits * math.log(2) / tokens, bits / size
 
         pretrained = self.family.pretrained
         slack = 0.0 if pretrained else self.slack
         validation = loop.Validation(validate, len(checks), slack, pretrained, proxy="bits_per_byte")
-        network = teacher_forcing.TeacherForcing(writer, config.label_smoothing)
-        history = loop.train(network, train_batches, validation if checks else None, config, fit_context, make_batches)
-        if history.averaged:
-            return history, [f"The weights are the mean of the last {history.averaged} checkpoints."]
-        if history.best.step == 0:
-            return history, ["Fine-tuning did not lower the validation loss, so the pretrained weights were kept."]
-        return history, []
+        network = teacher_forcing.TeacherForcing(model.writer, config.label_smoothing)
+        model.history = loop.train(network, batches, validation if checks else None, config, fit_context, make_batches)
+        if model.history.averaged:
+            model.notes.append(f"The weights are the mean of the last {model.history.averaged} checkpoints.")
+        elif model.history.best.step == 0:
+            model.notes.append("Fine-tuning did not lower the validation loss, so the pretrained weights were kept.")

@@ -6,7 +6,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def spread(items: Sequence[T], count: int) -> list[T]:
+def evenly_spaced(items: Sequence[T], count: int) -> list[T]:
     """At most `count` items, evenly spaced and in order."""
     count = min(max(count, 1), len(items))
     return [items[(2 * i + 1) * len(items) // (2 * count)] for i in range(count)]

@@ -8,7 +8,7 @@ from typing import TypeVar
 from seqarena.components.base.errors import NoTimeToScoreError
 from seqarena.components.training.context import FitContext
 from seqarena.components.training.distributed.process_group import ProcessGroup
-from seqarena.components.writing.sampling import spread
+from seqarena.components.writing.sampling import evenly_spaced
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -44,7 +44,7 @@ def scoring_seconds(
     """How long all the scoring after this fit will take, from the time of `predict` on about `probes` cases."""
     if fit_context.deadline is None:
         return 0.0
-    sample = spread(cases, probes)
+    sample = evenly_spaced(cases, probes)
 
     def measure() -> float:
         began = time.perf_counter()

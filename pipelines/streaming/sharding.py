@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core import catalog
-from seqarena.components.core.layout import Streaming
+from seqarena.components.core.layout import Layout, Streaming
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.reading.reader import read_chunks
@@ -49,7 +49,7 @@ def shard(
 
     No shard keeps a near copy of the sample, or of the files that `held_out` reads in the way of the sample.
     """
-    streaming = catalog.layout(task).streaming
+    streaming = (layout := catalog.layout(task)).streaming
     assert streaming
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,13 +61,16 @@ def shard(
             table, cutoff = _keep_the_end(map(_table, frames), data.stream, rest), None
         else:
             buckets = _by_rank(frames, streaming, Path(scratch))
-            table, cutoff = _keep_the_lowest(buckets, data.stream, streaming.label_column, rest)
+            table, cutoff = _keep_the_lowest(buckets, data.stream, layout, streaming.label_column, rest)
         sample = tally.dataset(frame_of(table))
         # Any row of the sample may be held out. Its copies have mostly joined it, but not the copies of those copies.
         seen = [dataset.frame for dataset in (sample, *held_out(sample).values())]
         for batch in _rebatched(rest.tables(), max(_COMPARED_BYTES, table.nbytes)):
             rows = frame_of(batch)
-            kept = unseen_text(rows, seen, keep_frequent=True) if streaming.is_corpus else unseen_rows(rows, seen)
+            if streaming.is_corpus:
+                kept = unseen_text(rows, seen, keep_frequent=True)
+            else:
+                kept = unseen_rows(layout, rows, seen)
             dropped += len(batch) - len(kept)
             writer.add(pa.Table.from_pandas(kept, batch.schema, preserve_index=False).replace_schema_metadata())
     writer.flush()
@@ -159,7 +162,7 @@ def _keep_the_end(tables: Iterable[pa.Table], count: int, rest: _Spool) -> pa.Ta
 
 
 def _keep_the_lowest(
-    buckets: Iterable[pa.Table], count: int, label_column: str | None, rest: _Spool
+    buckets: Iterable[pa.Table], count: int, layout: Layout, label_column: str | None, rest: _Spool
 ) -> tuple[pa.Table, float]:
     """About `count` rows, in the groups of near copies that have the lowest ranks; and the highest such rank.
 
@@ -168,7 +171,7 @@ def _keep_the_lowest(
     sample, cutoff = list[pa.Table](), 1.0
     for batch in _rebatched(buckets, _COMPARED_BYTES, count):
         rows = pa.concat_tables([*sample, batch])
-        (group,) = row_groups(frame := frame_of(rows))
+        (group,) = row_groups(layout, frame := frame_of(rows))
         rank = pd.Series(rows[_RANK].to_numpy()).groupby(group).transform("min").to_numpy()
         if len(rows) >= count:
             cutoff = min(cutoff, float(np.partition(rank, count - 1)[count - 1]))

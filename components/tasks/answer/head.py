@@ -1,7 +1,6 @@
 """The neural answerer: one softmax over all spans of a context, from encoder states and word-match features (clues)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
-from seqarena.components.tasks.answer.reading import ContextWindows, QuestionTokenizer, best_span
+from seqarena.components.tasks.answer.reading import QuestionTokenizer, best_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import (
@@ -56,7 +55,7 @@ class AnswererHead(Head[Question, Span]):
 
     def __init__(self, spec: AnswerSpec, encoder: TokenEncoder, config: Any) -> None:
         super().__init__(spec, encoder, config, pair=True)
-        self.reader = QuestionTokenizer(self.tokenizer, self.max_length)
+        self.reader = QuestionTokenizer(self.template)
         self.dropout = nn.Dropout(config.head_dropout)
         self.from_states = nn.Linear(encoder.width, _HIDDEN + 3)
         self.from_clues = nn.Linear(CLUES + len(spec.question_words), _HIDDEN + 3)
@@ -70,7 +69,7 @@ class AnswererHead(Head[Question, Span]):
         return usual | {"excerpt_length": 80, "batch_size": 8} if pretrained and spec.rows < _FEW_QUESTIONS else usual
 
     def examples(self, instances: Sequence[Question]) -> list[Example]:
-        return [self._example(question, self.reader.read(question)) for question in instances]
+        return [self._with_clues(question, self.reader.read(question)) for question in instances]
 
     def labelled(self, cases: EvaluationSet[Question]) -> list[Example]:
         return list(map(self._with_target, self.examples(cases.instances), cases.truth))
@@ -78,7 +77,7 @@ class AnswererHead(Head[Question, Span]):
     def training_set(self, cases: EvaluationSet[Question]) -> tuple[list[Example], list[str]]:
         rng = np.random.default_rng(0)
         read = [
-            self._with_target(self._example(question, self._excerpt(question, gold, rng)), gold)
+            self._with_target(self._with_clues(question, self._excerpt(question, gold, rng)), gold)
             for question, gold in zip(cases.instances, cases.truth, strict=True)
         ]
         examples = [example for example in read if example.arrays["targets"][0] != _UNLEARNABLE]
@@ -109,13 +108,12 @@ class AnswererHead(Head[Question, Span]):
         return (nn.functional.cross_entropy(choices, chosen, reduction="none") * counts).sum(), counts.sum()
 
     def decode(self, scores: Tensor, batch: Batch) -> list[Span]:
-        rows = zip(
-            *(t.cpu().numpy() for t in (_two_ended(scores.double()), batch["offsets"], batch["edges"])), strict=True
-        )
+        tensors = _two_ended(scores.double()), batch["offsets"], batch["edges"]
+        rows = zip(*(tensor.cpu().numpy() for tensor in tensors), strict=True)
         longest, may_abstain = self.config.max_answer_length, self.spec.unanswerable
         return [best_span(*row, longest=longest, may_abstain=may_abstain) for row in rows]
 
-    def _excerpt(self, question: Question, gold: Gold, rng: np.random.Generator) -> ContextWindows:
+    def _excerpt(self, question: Question, gold: Gold, rng: np.random.Generator) -> Example:
         """Cut an excerpt of the context that holds the answer, at a random offset so that position gives no hint."""
         ids, offsets, edges = self.reader.tokenise(question.context)
         size = max(self.config.excerpt_length, self.config.max_answer_length)
@@ -126,20 +124,18 @@ class AnswererHead(Head[Question, Span]):
         part = slice(start, start + size)
         return self.reader.arrange(question.question, ids[part], offsets[part], edges[part])
 
-    def _example(self, question: Question, reading: ContextWindows) -> Example:
+    def _with_clues(self, question: Question, example: Example) -> Example:
         matches = Matches(question, self.spec)
         # A token takes the clues of the word that it starts in. The extra row is for spaces at the very end.
-        word = np.searchsorted(matches.spans[:, 1], reading.offsets[:, 0], side="right")
-        arrays = {name: getattr(reading, name) for name in ("window", "position", "offsets", "edges")}
-        arrays["clues"] = np.pad(matches.clues(), ((0, 1), (0, 0)))[word]
-        arrays["kind"] = question_kind(question.question, self.spec)[None]
-        return Example(reading.windows, len(word), arrays)
+        word = np.searchsorted(matches.spans[:, 1], example.arrays["offsets"][:, 0], side="right")
+        clues = np.pad(matches.clues(), ((0, 1), (0, 0)))[word]
+        return example.with_arrays(clues=clues, kind=question_kind(question.question, self.spec)[None])
 
     def _with_target(self, example: Example, gold: Gold) -> Example:
         tokens = gold.span and _tokens_of(gold.span, example.arrays["offsets"], example.arrays["edges"])
         if not tokens or tokens[1] - tokens[0] >= self.config.max_answer_length:
             tokens = (_NO_ANSWER if self.spec.unanswerable and not gold.answers else _UNLEARNABLE, 0)
-        return replace(example, arrays={**example.arrays, "targets": np.array(tokens, dtype=np.int64)})
+        return example.with_arrays(targets=np.array(tokens, dtype=np.int64))
 
 
 def _two_ended(scores: Tensor) -> Tensor:

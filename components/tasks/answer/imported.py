@@ -9,9 +9,9 @@ from torch import Tensor
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, require_head
-from seqarena.components.tasks.answer.reading import QuestionTokenizer
+from seqarena.components.tasks.answer.reading import QuestionTokenizer, bert_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
-from seqarena.components.text.windows import Window
+from seqarena.components.text.windows import Template, Window
 
 _WINDOW = 384  # tokens: BERT's recipe for SQuAD, which most such models follow
 
@@ -23,7 +23,7 @@ class Answerer(WindowModel[Question, Span]):
 
     def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: AnswerSpec) -> None:
         super().__init__(source, encoder, spec)
-        self.reader = QuestionTokenizer(encoder.tokenizer, min(_WINDOW, encoder.max_length))
+        self.reader = QuestionTokenizer(Template(encoder.tokenizer, min(_WINDOW, encoder.max_length), pair=True))
 
     @classmethod
     def describe(cls, source: Checkpoint) -> AnswerSpec:
@@ -35,5 +35,5 @@ class Answerer(WindowModel[Question, Span]):
         return torch.stack([output.start_logits, output.end_logits], dim=-1)
 
     def read(self, instance: Question) -> tuple[Sequence[Window], Callable[[list[Scores]], Span]]:
-        reading = self.reader.read(instance)
-        return reading.windows, reading.span
+        example = self.reader.read(instance)
+        return example.windows, lambda logits: bert_span(example, logits)

@@ -24,6 +24,7 @@ class AnswerLayout(Layout):
 
     options = frozenset({"target", "text_column", "text_pair_column"})
     formats = frozenset({Format.SQUAD})
+    text_columns = ("context",)  # a shared context inflates scores even with a new question
     instance_keys = ({"question", "context"},)
 
     def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:

@@ -2,57 +2,39 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 from seqarena.components.data.values.words import UNSPACED, marks
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.schema import Question, Span
-from seqarena.components.text.windows import Template, Window, anchor, cover
+from seqarena.components.text.examples import Example
+from seqarena.components.text.windows import Template
 
 _LONGEST_ANSWER = 30  # tokens
 
 
-@dataclass(frozen=True)
-class ContextWindows:
-    """A context, or a part of one, in windows that each begin with the question. Arrays have one row per token."""
-
-    windows: list[Window]
-    window: Ints
-    """The window in which the token has most context, and from which its scores are taken."""
-    position: Ints
-    """The token's position in that window."""
-    offsets: Ints
-    """[tokens, 2]: its characters in the context, without spaces at either end."""
-    edges: NDArray[np.bool_]
-    """[tokens, 2]: whether an answer may start on it, and end on it."""
-
-    def span(self, logits: Sequence[NDArray[Any]]) -> Span:
-        """The answer of a model that gives [time, 2] start and end logits for each window, as BERT does."""
-        scores = np.stack(logits)[self.window, self.position].astype(np.float64)
-        return best_span(scores, self.offsets, self.edges, longest=_LONGEST_ANSWER, may_abstain=False)
-
-
 class QuestionTokenizer:
-    """Tokenises questions for an encoder that takes `max_length` tokens at once."""
+    """Puts a context into windows that each begin with the question. An example's items are the context's tokens.
 
-    def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
-        self.tokenizer = tokenizer
-        self.template = Template(tokenizer, max_length, pair=True)
+    Its arrays are each token's `window` and `position`; its `offsets` in the context, without spaces at either end;
+    and its `edges`, which say whether an answer may start on it and end on it.
+    """
 
-    def read(self, question: Question) -> ContextWindows:
+    def __init__(self, template: Template) -> None:
+        self.template = template
+
+    def read(self, question: Question) -> Example:
         """Overlapping windows that cover all of the context."""
         return self.arrange(question.question, *self.tokenise(question.context))
 
     def tokenise(self, context: str) -> tuple[list[int], Ints, NDArray[np.bool_]]:
         """The ids of a context, with their `offsets` and `edges`."""
-        tokens = self.tokenizer.encode(context, add_special_tokens=False)
+        tokens = self.template.tokenizer.encode(context, add_special_tokens=False)
         trimmed = [_trim(context, start, end) for start, end in tokens.offsets]
         offsets = np.array(trimmed, dtype=np.int64).reshape(-1, 2)
         inside = np.zeros(len(context) + 1, dtype=np.bool_)
@@ -60,16 +42,20 @@ class QuestionTokenizer:
             inside[word.start() + 1 : word.end()] = True
         return tokens.ids, offsets, ~inside[offsets] & (offsets[:, :1] < offsets[:, 1:])
 
-    def arrange(self, question: str, ids: list[int], offsets: Ints, edges: NDArray[np.bool_]) -> ContextWindows:
-        """Build the `ContextWindows` of a tokenised context, or of any slice of its tokens."""
-        asked = self.tokenizer.encode(question, add_special_tokens=False).ids
+    def arrange(self, question: str, ids: list[int], offsets: Ints, edges: NDArray[np.bool_]) -> Example:
+        """Build the example of a tokenised context, or of any slice of its tokens."""
+        asked = self.template.ids(question)
         if len(asked) > (most := self.template.room // 2):  # a long question has its point at the start or the end
             asked = asked[: most // 2] + asked[len(asked) - (most - most // 2) :]
-        room = self.template.room - len(asked)
-        spans = cover(len(ids), room, room // 3)
-        window, position = anchor(np.arange(len(ids)), spans)
-        windows = [self.template.fill(asked, ids[span.start : span.stop]) for span in spans]
-        return ContextWindows(windows, window, position + self.template.leading + len(asked), offsets, edges)
+        windows, window, position = self.template.slide(ids, overlap=3, first=asked)
+        return Example(windows, len(ids), {"window": window, "position": position, "offsets": offsets, "edges": edges})
+
+
+def bert_span(example: Example, logits: Sequence[NDArray[Any]]) -> Span:
+    """The answer of a model that gives [time, 2] start and end logits for each window, as BERT does."""
+    own = example.arrays
+    scores = np.stack(logits)[own["window"], own["position"]].astype(np.float64)
+    return best_span(scores, own["offsets"], own["edges"], longest=_LONGEST_ANSWER, may_abstain=False)
 
 
 def best_span(

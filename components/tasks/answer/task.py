@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.evaluation.custom_metric import MetricInputs
@@ -87,13 +87,8 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
         ]
         return EvaluationSet(list(map(Question, frame["question"], frame["context"])), truth)
 
-    def postprocess(
-        self, instances: Sequence[Question], outputs: Sequence[Span], calibration: Calibration
-    ) -> list[Prediction]:
-        return [
-            {"text": question.context[start:end], "start": start, "end": end, "score": score}
-            for question, (start, end, score) in zip(instances, outputs, strict=True)
-        ]
+    def prediction(self, instance: Question, output: Span) -> Prediction:
+        return {"text": instance.context[output.start : output.end], **output._asdict()}
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Question]) -> MetricInputs:
         contexts = [question.context for question in cases.instances]

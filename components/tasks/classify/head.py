@@ -1,25 +1,30 @@
 """The neural classifier: pool each window's states, then the windows, and score the labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field
+from tokenizers import Encoding
 from torch import Tensor, nn
 
 from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Space
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.classify.long_text import LongText, inverse_document_frequency, select
+from seqarena.components.data.values.words import sentence_ends
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig
+from seqarena.components.text.windows import cover
 from seqarena.components.training.batches import Batch
 
+LongText = Literal["head", "head_tail", "windows", "sentences"]
+
+_GROUPS = 6  # about this many groups of sentences fill a window
 _LONG_WORDS = 150  # texts of more words may not fit the default window
 _TRAINING_WINDOWS = 16  # of one text: its activations must fit in memory together
 
@@ -64,7 +69,7 @@ class ClassifierHead(Head[Document, Logits]):
         if len(self.idf) and not self.idf.any():  # later chunks of a stream reuse the first chunk's IDF
             texts = [f"{document.text}\n{document.text_pair}" for document in cases.instances]
             ids = [tokens.ids for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False)]
-            self.idf.copy_(torch.from_numpy(inverse_document_frequency(ids, len(self.idf))))
+            self.idf.copy_(torch.from_numpy(_inverse_document_frequency(ids, len(self.idf))))
         targets = self.spec.targets(cases.truth)
         known = np.flatnonzero(targets != UNKNOWN).tolist()
         idf = self.idf.cpu().numpy()
@@ -121,7 +126,7 @@ class ClassifierHead(Head[Document, Logits]):
         texts = [document.text, document.text_pair] if self.spec.pairs else [document.text]
         tokens = [self.tokenizer.encode(text, add_special_tokens=False) for text in texts]
         rooms = _share(self.template.room, list(map(len, tokens)))
-        sides = [select(self.config.long_text, *side, idf) for side in zip(texts, tokens, rooms, strict=True)]
+        sides = [_select(self.config.long_text, *side, idf) for side in zip(texts, tokens, rooms, strict=True)]
         count = max(map(len, sides))
         count = min(count, most_windows or count)
         # Spread over the whole text; the side of a pair that has fewer windows repeats them.
@@ -135,7 +140,7 @@ class ClassifierHead(Head[Document, Logits]):
 
 
 def _with_target(example: Example, target: int) -> Example:
-    return replace(example, arrays={"targets": np.array([target], dtype=np.int64)})
+    return example.with_arrays(targets=np.array([target], dtype=np.int64))
 
 
 def _share(room: int, lengths: list[int]) -> list[int]:
@@ -144,3 +149,49 @@ def _share(room: int, lengths: list[int]) -> list[int]:
         return [room]
     first = min(lengths[0], max(room // 2, room - lengths[1]))
     return [first, room - first]
+
+
+def _select(how: LongText, text: str, tokens: Encoding, room: int, idf: NDArray[np.float32]) -> list[Sequence[int]]:
+    """For each window, the positions of the at most `room` tokens that it holds."""
+    length = len(tokens)
+    if length <= room:
+        return [range(length)]
+    match how:
+        case "head":
+            return [range(room)]
+        case "head_tail":  # a quarter and three quarters, the best split in Sun et al. (2019)
+            return [[*range(room // 4), *range(length - (room - room // 4), length)]]
+        case "windows":
+            return [*cover(length, room, room // 8)]
+        case "sentences":
+            return [_highest_tfidf(_sentence_groups(text, tokens, max(room // _GROUPS, 1)), tokens, room, idf)]
+
+
+def _inverse_document_frequency(documents: Sequence[Sequence[int]], vocabulary: int) -> NDArray[np.float32]:
+    found_in = np.zeros(vocabulary)
+    for ids in documents:
+        found_in[list(set(ids))] += 1
+    return np.asarray(np.log((1 + len(documents)) / (1 + found_in)), dtype=np.float32)
+
+
+def _sentence_groups(text: str, tokens: Encoding, size: int) -> list[range]:
+    """Runs of whole sentences of at least `size` tokens. Text without punctuation is cut at three times that."""
+    ends = np.searchsorted([end for _, end in tokens.offsets], sentence_ends(text), "right")
+    cuts = [0]
+    for end in [*ends.tolist(), len(tokens)]:
+        while end - cuts[-1] > 3 * size:
+            cuts.append(cuts[-1] + 2 * size)
+        if end - cuts[-1] >= size or cuts[-1] < end == len(tokens):
+            cuts.append(end)
+    return [range(start, end) for start, end in pairwise(cuts)]
+
+
+def _highest_tfidf(groups: list[range], tokens: Encoding, room: int, idf: NDArray[np.float32]) -> Sequence[int]:
+    """The groups of highest mean TF-IDF that fit together, in the text's own order."""
+    ids = np.array(tokens.ids)
+    weights = (1 + np.log(np.bincount(ids)[ids])) * idf[ids]
+    chosen: list[int] = []
+    for group in sorted(groups, key=lambda group: -weights[group.start : group.stop].mean()):
+        if len(chosen) + len(group) <= room:
+            chosen += group
+    return sorted(chosen)

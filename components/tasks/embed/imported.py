@@ -9,13 +9,14 @@ from tokenizers import Encoding
 from torch import Tensor
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.core.responses import Prediction
 from seqarena.components.data.values.words import word_spans
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 from seqarena.components.hub import snapshots
 from seqarena.components.imported.model import Scores, WindowModel
-from seqarena.components.tasks.embed.schema import EmbedSpec, Passage, Pooling, Vectors
-from seqarena.components.text.windows import Template, Window, anchor, cover
+from seqarena.components.tasks.embed.schema import EmbedSpec, Passage, Pooling
+from seqarena.components.text.windows import Template, Window
 
 # Each takes [time, width]. They are listed in the order in which sentence-transformers concatenates them.
 _POOLS: dict[Pooling, Callable[[Scores], Any]] = {
@@ -28,7 +29,7 @@ _POOLS: dict[Pooling, Callable[[Scores], Any]] = {
 }
 
 
-class Embedder(WindowModel[Passage, Vectors]):
+class Embedder(WindowModel[Passage, Prediction]):
     """A long text gets the mean of its windows' vectors, and a word the mean of its subwords' states."""
 
     auto_class = "AutoModel"
@@ -71,31 +72,30 @@ class Embedder(WindowModel[Passage, Vectors]):
         states: Tensor = output.last_hidden_state
         return states
 
-    def read(self, instance: Passage) -> tuple[Sequence[Window], Callable[[list[Scores]], Vectors]]:
+    def read(self, instance: Passage) -> tuple[Sequence[Window], Callable[[list[Scores]], Prediction]]:
         # Letter by letter, so that the offsets stay those of the text as it was given.
         text = "".join(letter.lower()[0] for letter in instance.text) if self.spec.lowercase else instance.text
         tokens = self.encoder.tokenizer.encode(text, add_special_tokens=False)
-        ids = tokens.ids
-        spans = cover(len(ids), self.template.room, self.template.room // 8)
+        windows, window, position = self.template.slide(tokens.ids, overlap=8)
 
-        def conclude(states: list[Scores]) -> Vectors:
+        def conclude(states: list[Scores]) -> Prediction:
             vector = np.mean([np.concatenate([_POOLS[how](own) for how in self.spec.pooling]) for own in states], 0)
             if self.spec.normalize:
                 vector /= max(np.linalg.norm(vector), 1e-12)
-            return Vectors(vector, list(self._words(text, tokens, spans, states)) if instance.parameters.words else ())
+            prediction: Prediction = {"vector": vector.tolist()}
+            if instance.parameters.words:
+                prediction["words"] = list(_words(instance.text, text, tokens, np.stack(states)[window, position]))
+            return prediction
 
-        return [self.template.fill(ids[span.start : span.stop]) for span in spans], conclude
+        return windows, conclude
 
-    def _words(
-        self, text: str, tokens: Encoding, spans: Sequence[range], states: list[Scores]
-    ) -> Iterator[tuple[int, int, Scores]]:
-        """Yield each word's start, end and vector. A word with no subword, such as an invisible one, is skipped."""
-        window, position = anchor(np.arange(len(tokens)), spans)
-        of_tokens = np.stack(states)[window, position + self.template.prefix]  # [tokens, width]
-        starts, ends = np.reshape(tokens.offsets, (-1, 2)).T
-        for start, end in word_spans(text):
-            if len(own := of_tokens[np.searchsorted(ends, start, side="right") : np.searchsorted(starts, end)]):
-                yield start, end, own.mean(0)
+
+def _words(given: str, read: str, tokens: Encoding, states: Scores) -> Iterator[dict[str, Any]]:
+    """Yield each word's vector from the [tokens, width] `states`. A word with no subword is skipped."""
+    starts, ends = np.reshape(tokens.offsets, (-1, 2)).T
+    for start, end in word_spans(read):
+        if len(own := states[np.searchsorted(ends, start, side="right") : np.searchsorted(starts, end)]):
+            yield {"text": given[start:end], "start": start, "end": end, "vector": own.mean(0).tolist()}
 
 
 def _pooling(source: Checkpoint, file: str) -> list[str]:

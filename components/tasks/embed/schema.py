@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
 from seqarena.components.base.settings import Settings
@@ -40,14 +38,6 @@ class EmbedParameters(Settings):
 class Passage:
     text: str
     parameters: EmbedParameters = field(default_factory=EmbedParameters)
-
-
-@dataclass(frozen=True)
-class Vectors:
-    """The vector of a text, and a (start, end, vector) for each of its words. `end` is exclusive."""
-
-    text: NDArray[np.float32]
-    words: Sequence[tuple[int, int, NDArray[np.float32]]] = ()
 
 
 class EmbedRequest(TextRequest):

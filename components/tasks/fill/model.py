@@ -17,8 +17,8 @@ from torch import Tensor
 from seqarena.components.core.family import MaskedEncoder
 from seqarena.components.core.task import Attention, Model
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess, Passage
-from seqarena.components.text.attention import self_attention
 from seqarena.components.text.examples import Example, Examples
+from seqarena.components.text.network import self_attention
 from seqarena.components.text.windows import Template, Window
 from seqarena.components.training.devices import require_device
 
@@ -102,15 +102,12 @@ class FillModel(Model[Cloze, Filling]):
         (folder / _FILE).write_text(json.dumps(own))
 
     def predict(self, instances: Sequence[Cloze]) -> list[Filling]:
-        outputs: dict[int, Filling] = {}
-        blanks = {i: cloze for i, cloze in enumerate(instances) if isinstance(cloze, Blank)}
-        passages = {i: cloze for i, cloze in enumerate(instances) if isinstance(cloze, Passage)}
-        outputs.update(zip(blanks, self._fill(list(blanks.values())), strict=True))
-        outputs.update(zip(passages, self._score(list(passages.values())), strict=True))
-        return [outputs[i] for i in range(len(instances))]
+        filled = iter(self._fill([cloze for cloze in instances if isinstance(cloze, Blank)]))
+        scored = iter(self._score([cloze for cloze in instances if isinstance(cloze, Passage)]))
+        return [next(filled) if isinstance(cloze, Blank) else next(scored) for cloze in instances]
 
     def attention(self, instance: Cloze) -> Attention | None:
-        query = self._blank(instance) if isinstance(instance, Blank) else _Query(self._ids(instance.text), [0])
+        query = self._blank(instance) if isinstance(instance, Blank) else _Query(self.template.ids(instance.text), [0])
         return self_attention(self.encoder, self._window(query)[0])
 
     def _fill(self, blanks: Sequence[Blank]) -> list[list[Candidate]]:
@@ -180,15 +177,14 @@ class FillModel(Model[Cloze, Filling]):
         start = max(min(query.places[0] - room // 2, len(query.ids) - room), 0)
         window = self.template.fill(query.ids[start : start + room])
         chosen = np.zeros(len(window.ids), dtype=np.bool_)
-        chosen[np.array(query.places) - start + self.template.prefix] = True
+        chosen[np.array(query.places) - start + self.template.leading] = True
         return window, chosen
 
     def _blank(self, blank: Blank) -> _Query:
-        before = self._ids(blank.before.rstrip())  # in a byte-level vocabulary, the space is a part of the missing word
-        return _Query([*before, self.encoder.mask, *self._ids(blank.after)], [len(before)])
-
-    def _ids(self, text: str) -> list[int]:
-        return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
+        before = self.template.ids(
+            blank.before.rstrip()
+        )  # in a byte-level vocabulary, the space is a part of the missing word
+        return _Query([*before, self.encoder.mask, *self.template.ids(blank.after)], [len(before)])
 
     @cached_property
     def _vocabulary(self) -> _Vocabulary:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import word_spans
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Metric
@@ -73,13 +73,8 @@ class Fill(CorpusTask[FillSpec, Cloze, Filling]):
             passages = [passages[i * len(passages) // _THINNED_PASSAGES] for i in range(_THINNED_PASSAGES)]
         return EvaluationSet(passages, lines)
 
-    def postprocess(
-        self, instances: Sequence[Cloze], outputs: Sequence[Filling], calibration: Calibration
-    ) -> list[Prediction]:
-        return [
-            {"candidates" if isinstance(cloze, Blank) else "guesses": [item._asdict() for item in output]}
-            for cloze, output in zip(instances, outputs, strict=True)
-        ]
+    def prediction(self, instance: Cloze, output: Filling) -> Prediction:
+        return {"candidates" if isinstance(instance, Blank) else "guesses": [item._asdict() for item in output]}
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Cloze]) -> MetricInputs:
         passages = cast(Sequence[Passage], cases.instances)

@@ -6,7 +6,7 @@ from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedWriter
-from seqarena.components.tasks.generate.model import GenerateModel
+from seqarena.components.tasks.generate.neural import GenerateModel
 from seqarena.components.tasks.generate.schema import Continuation, GenerateSpec, Prompt
 
 

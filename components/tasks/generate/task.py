@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_language_model
@@ -23,7 +23,7 @@ from seqarena.components.tasks.generate.schema import (
 )
 from seqarena.components.text.corpus import CorpusTask
 from seqarena.components.text.scorecard import TextScorecard
-from seqarena.components.writing.sampling import spread
+from seqarena.components.writing.sampling import evenly_spaced
 
 # Sizes are in characters.
 _VALIDATION_SHARE, _MOST_VALIDATION = 0.1, 30_000
@@ -44,7 +44,7 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
     Parameters = GenerateParameters
     metrics = {"bits_per_byte": Metric(False)}
     naive = {"ngram": "ngram:Ngram"}
-    network = "learner:GenerateLearner"
+    network = "neural:GenerateLearner"
     imported = "imported:Generator"
     mode = "causal"
     cased = True
@@ -73,22 +73,13 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
             raise InputError("There is no text to score.")
         least, most = _PASSAGE_SIZES
         spans = list(cutting.blocks(text, min(max(len(text) // _WANTED_PASSAGES, least), most)))
-        spans, shown = (spread(spans, _THINNED_PASSAGES), []) if thin else (spans, spread(spans, _SAMPLES))
-        prompts = [
-            Prompt(
-                text[max(start - _CONTEXT, 0) : start], _SAMPLING if (start, end) in shown else None, text[start:end]
-            )
-            for start, end in spans
-        ]
+        spans = evenly_spaced(spans, _THINNED_PASSAGES) if thin else spans
+        sampling = {} if thin else dict.fromkeys(evenly_spaced(spans, _SAMPLES), _SAMPLING)
+        prompts = [Prompt(text[max(at - _CONTEXT, 0) : at], sampling.get((at, end)), text[at:end]) for at, end in spans]
         return EvaluationSet(prompts, [len(prompt.passage.encode()) for prompt in prompts])
 
-    def postprocess(
-        self, instances: Sequence[Prompt], outputs: Sequence[Continuation], calibration: Calibration
-    ) -> list[Prediction]:
-        return [
-            {"text": output.text, "bits": output.bits} if prompt.passage else {"text": output.text}
-            for prompt, output in zip(instances, outputs, strict=True)
-        ]
+    def prediction(self, instance: Prompt, output: Continuation) -> Prediction:
+        return {"text": output.text, "bits": output.bits} if instance.passage else {"text": output.text}
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Prompt]) -> MetricInputs:
         return MetricInputs([prompt.passage for prompt in cases.instances], predictions, range(len(predictions)))

@@ -30,6 +30,7 @@ class RewriteLayout(TextLayout):
     options = frozenset({"target", "text_column"})
     formats = frozenset({Format.PARALLEL})
     streaming = Streaming()
+    reversible_target = "target"
     verb: ClassVar[str]
     """What is done to the text, for messages."""
     header_names: ClassVar[tuple[headers.Vocabulary, headers.Vocabulary]]

@@ -93,33 +93,27 @@ class RewriteLearner(WriterLearner[Source, str]):
         shuffled = train.iloc[np.random.default_rng(fit_context.seed).permutation(len(train))]
         tokenised = timing.tokenise_in_time(tokenise, _texts(shuffled), _TOKENISED_AT_ONCE, fit_context)
         notes = self._check_lengths(writer, tokenised)
-        if (count := len(tokenised)) < len(train):
-            notes.insert(
-                0, f"There was time to tokenise and train on a sample of {count:,} of the {len(train):,} pairs."
-            )
         pairs = Pairs(_examples(tokenised), config.batch_tokens)
-        search = _search(config, pairs.lengths)
+        model = RewriteModel(writer, _search(config, pairs.lengths), translates=self.task.translates)
+        if (count := len(tokenised)) < len(train):
+            model.notes.append(
+                f"There was time to tokenise and train on a sample of {count:,} of the {len(train):,} pairs."
+            )
+        model.notes += notes
 
         cases = zip(validation.instances, validation.truth, strict=True) if validation else ()
         held_out = [(source.text, references[0]) for source, references in cases]
-        checks = _examples(tokenise(held_out))
-        size = max(sum(len(writer.text(check.output).encode()) for check in checks), 1)
-        if checks:
+        if checks := _examples(tokenise(held_out)):
             # Scoring reads all of each source, whereas a validation example may hold only a part.
             read = sum(map(len, writer.source_tokens([source for source, _ in held_out])))
             passes = read / sum(len(check.source) for check in checks)
-            beam_size, seconds = self._affordable_beam(writer, checks, passes, search, config, fit_context)
-            if beam_size < search.beam_size:
-                notes.append("Outputs are found by greedy search: a beam would have taken too much of the time.")
-                search = search.model_copy(update={"beam_size": beam_size})
-            fit_context = timing.reserve(seconds, fit_context)
+            fit_context = timing.reserve(self._choose_beam(model, checks, passes, config, fit_context), fit_context)
 
         def make_batches(rows: pd.DataFrame) -> Pairs:
             return Pairs(_examples(tokenise(_texts(rows))), config.batch_tokens)
 
-        model = RewriteModel(writer, search, translates=self.task.translates)
-        model.history, training_notes = self.train(writer, pairs, checks, size, config, fit_context, make_batches)
-        model.notes = notes + training_notes
+        size = max(sum(len(writer.text(check.output).encode()) for check in checks), 1)
+        self.train(model, pairs, checks, size, config, fit_context, make_batches)
         return model
 
     def load(self, folder: Path, config: Any) -> RewriteModel:
@@ -153,33 +147,29 @@ class RewriteLearner(WriterLearner[Source, str]):
             fate = "as much of each summary as fits was learnt, from the piece of its source that is most like it"
         return [f"{counted(long, 'training pair')} did not fit in {limits}: {fate}."] if long else []
 
-    def _affordable_beam(
-        self,
-        writer: Writer,
-        checks: Sequence[Example],
-        passes: float,
-        search: Search,
-        config: Any,
-        fit_context: FitContext,
-    ) -> tuple[int, float]:
-        """Return the beam size, and the seconds that scoring with it will take, from `passes` over the `checks`."""
+    def _choose_beam(
+        self, model: RewriteModel, checks: Sequence[Example], passes: float, config: Any, fit_context: FitContext
+    ) -> float:
+        """Give up a beam that is too slow, and return the seconds that scoring takes: `passes` over the `checks`."""
 
         def write(beam_size: int, examples: Sequence[Example]) -> None:
             # An untrained network never stops, so it is stopped about where a trained one would.
-            most = [min(round(1.25 * len(e.output)) + 2, search.limit(e.source)) for e in examples]
+            most = [min(round(1.25 * len(e.output)) + 2, model.search.limit(e.source)) for e in examples]
             options = Decoding(max_new_tokens=MAX_NEW_TOKENS, beam_size=beam_size)
-            decode(writer, [()] * len(examples), [example.source for example in examples], options, most)
+            decode(model.writer, [()] * len(examples), [example.source for example in examples], options, most)
 
         def seconds(beam_size: int) -> float:
             probes = min(int(_PROBED_WORDS / max(self.task.spec.source_words, 1)), _MOST_PROBES)
             return passes * timing.scoring_seconds(partial(write, beam_size), checks, probes, fit_context)
 
         if config.beam_size != "auto":
-            return config.beam_size, seconds(config.beam_size)
+            return seconds(config.beam_size)
         greedy, allowed = seconds(1), _BEAM_SHARE * timing.seconds_left(fit_context)
         if _BEAM_COST * greedy <= allowed and (beam := seconds(_BEAM_SIZE)) <= allowed:
-            return _BEAM_SIZE, beam
-        return 1, greedy
+            return beam
+        model.search = model.search.model_copy(update={"beam_size": 1})
+        model.notes.append("Outputs are found by greedy search: a beam would have taken too much of the time.")
+        return greedy
 
 
 def _search(config: Any, lengths: Indices) -> Search:

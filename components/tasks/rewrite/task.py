@@ -7,17 +7,21 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
+from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_encoder_decoder
 from seqarena.components.splitting import hashing
-from seqarena.components.tasks.rewrite.evaluator import RewriteEvaluator
+from seqarena.components.tasks.rewrite.evaluation import (
+    BleuScorecard,
+    RewriteEvaluator,
+    choose_tokenizer,
+    rouge_scorecard,
+)
 from seqarena.components.tasks.rewrite.layout import SummarizeLayout, TranslateLayout
 from seqarena.components.tasks.rewrite.report import RewriteReport
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteRequest, RewriteSpec, Rewriting, Source
-from seqarena.components.tasks.rewrite.scorecard import BleuScorecard, choose_tokenizer, rouge_scorecard
 from seqarena.components.text.scorecard import TextScorecard
 from seqarena.components.text.task import Lengths, TextTask
 
@@ -81,10 +85,8 @@ class Rewrite(TextTask[RewriteSpec, Source, str]):
         references = [[text for text in texts if text.strip()] for texts in frame["references"]]
         return EvaluationSet([Source(text) for text in frame["text"]], references)
 
-    def postprocess(
-        self, instances: Sequence[Source], outputs: Sequence[str], calibration: Calibration
-    ) -> list[Prediction]:
-        return [{"text": output} for output in outputs]
+    def prediction(self, instance: Source, output: str) -> Prediction:
+        return {"text": output}
 
 
 class Translate(Rewrite):

@@ -1,7 +1,7 @@
 """The neural tagger: the state of each word's first subword, scored by a softmax or a CRF."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -13,21 +13,49 @@ from torch import Tensor, nn
 from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.tag.char_cnn import CharCNN
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig, scale_learning_rate
-from seqarena.components.text.windows import anchor, cover
 from seqarena.components.training.batches import Batch
 
 _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once
+_LETTERS = 14  # of a longer word, the two ends are read
+_BUCKETS = 1021  # code points share embeddings modulo this prime, so there is no alphabet to save
+_PAD, _EDGE = 0, 1
 
 
 class TaggerConfig(HeadConfig):
     head: Literal["softmax", "crf"] = "crf"
     char_width: int = Field(0, ge=0)
     """The size of the features drawn from a word's characters; 0 turns them off."""
+
+
+class CharCNN(nn.Module):
+    """A max-pooled convolution over each word's letters (Ma and Hovy, 2016), which describes unseen words too."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.letters = nn.Embedding(_BUCKETS + 2, 16, padding_idx=_PAD)
+        self.filters = nn.Linear(3 * 16, width)
+
+    def ids(self, words: Sequence[str]) -> NDArray[np.int32]:
+        """Return [words, letters] character ids, padded to a fixed width."""
+        return np.array([_character_ids(word) for word in words], dtype=np.int32).reshape(len(words), _LETTERS + 2)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """[batch, words, letters], [batch, words] -> [batch, words, width]."""
+        if not ids.is_cpu:  # padding gives zeros, and on a GPU computing them is faster than indexing by the mask
+            return self._read(ids.flatten(0, 1)).view(*mask.shape, -1)
+        pooled = self._read(ids[mask])
+        return pooled.new_zeros(*mask.shape, pooled.shape[1]).masked_scatter(mask[..., None], pooled)
+
+    def _read(self, ids: Tensor) -> Tensor:
+        """[words, letters] -> [words, width]"""
+        x = self.letters(ids)
+        found = self.filters(torch.cat([x[:, :-2], x[:, 1:-1], x[:, 2:]], dim=-1)).relu()
+        pooled: Tensor = (found * (ids[:, 1:-1, None] != _PAD)).amax(1)
+        return pooled
 
 
 class TaggerHead(Head[Sentence, Tags]):
@@ -95,22 +123,17 @@ class TaggerHead(Head[Sentence, Tags]):
         # Each word is tokenised by itself, so that none can merge with its neighbour. The space before it is for
         # byte-level tokenizers, to which it marks the start of a word.
         space = "" if self.spec.words.by_character else " "
-        subwords = {
-            word: self.tokenizer.encode(space + word, add_special_tokens=False).ids or [self.template.unknown]
-            for word in {word for words, _ in rows for word in words}
-        }
+        distinct = {word for words, _ in rows for word in words}
+        subwords = {word: self.template.ids(space + word) or [self.template.unknown] for word in distinct}
         examples = []
         for words, tags in rows:
-            ids = list(chain.from_iterable(subwords[word] for word in words))
+            windows, window, position = self.template.slide([i for word in words for i in subwords[word]], overlap=3)
             firsts = np.cumsum([0, *(len(subwords[word]) for word in words)])[:-1]
-            spans = cover(len(ids), self.template.room, self.template.room // 3)
-            window, position = anchor(firsts, spans)
-            arrays: dict[str, NDArray[Any]] = {"window": window, "position": position + self.template.prefix}
+            arrays: dict[str, NDArray[Any]] = {"window": window[firsts], "position": position[firsts]}
             if self.spelling is not None:
                 arrays["spelling"] = self.spelling.ids(words)
             if tags is not None:
                 arrays["targets"] = np.array([self.index[tag] for tag in tags], dtype=np.int64)
-            windows = [self.template.fill(ids[span.start : span.stop]) for span in spans]
             examples.append(Example(windows, len(words), arrays))
         return examples
 
@@ -124,3 +147,10 @@ def _pieces(tags: Tags, size: int) -> Iterator[slice]:
             end += 1
         yield slice(start, end)
         start = end
+
+
+@lru_cache(maxsize=50_000)
+def _character_ids(word: str) -> tuple[int, ...]:
+    if len(word) > _LETTERS:
+        word = word[: _LETTERS // 2] + word[-_LETTERS // 2 :]
+    return (_EDGE, *(2 + ord(letter) % _BUCKETS for letter in word), _EDGE, *[_PAD] * (_LETTERS - len(word)))

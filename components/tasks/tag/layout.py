@@ -35,6 +35,7 @@ class TagLayout(TextLayout):
     options = frozenset({"target", "text_column"})
     formats = frozenset({Format.CONLL})
     streaming = Streaming(texts=lambda frame: frame["tokens"].str.join(" "), label_column="tags")
+    text_columns = ("tokens",)
     instance_keys = ({"text"}, {"text", "text_pair"}, {"tokens"})
 
     def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:

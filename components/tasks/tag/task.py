@@ -34,8 +34,8 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     Report = TagReport
     drift = (*TextTask.drift, PredictedEntities)
     metrics = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
-    naive = {"lookup": "lookup:Lookup"}
-    baselines = {"feature_crf": "feature_crf:FeatureCrf"}
+    naive = {"lookup": "baselines:Lookup"}
+    baselines = {"feature_crf": "baselines:FeatureCrf"}
     network = "head:TaggerHead"
     imported = "imported:Tagger"
     cased = True
@@ -82,22 +82,16 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
         return spec, warnings
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Sentence]:
-        return EvaluationSet(
-            [self.spec.joined(list(tokens)) for tokens in frame["tokens"]], [list(tags) for tags in frame["tags"]]
-        )
+        sentences = [self.spec.joined(list(tokens)) for tokens in frame["tokens"]]
+        return EvaluationSet(sentences, [list(tags) for tags in frame["tags"]])
 
-    def postprocess(
-        self, instances: Sequence[Sentence], outputs: Sequence[Tags], calibration: Calibration
-    ) -> list[Prediction]:
-        predictions = []
-        for sentence, output in zip(instances, outputs, strict=True):
-            tags, found = [OUTSIDE] * len(sentence.tokens), []
-            for kind, first, stop in self.spec.trim(sentence.tokens, output):
-                tags[first:stop] = entity_tags(kind, stop - first)
-                start, end = sentence.spans[first][0], sentence.spans[stop - 1][1]
-                found.append({"type": kind, "text": sentence.text[start:end], "start": start, "end": end})
-            predictions.append({"tokens": list(sentence.tokens), "tags": tags, "entities": found})
-        return predictions
+    def prediction(self, instance: Sentence, output: Tags) -> Prediction:
+        tags, found = [OUTSIDE] * len(instance.tokens), []
+        for kind, first, stop in self.spec.trim(instance.tokens, output):
+            tags[first:stop] = entity_tags(kind, stop - first)
+            start, end = instance.spans[first][0], instance.spans[stop - 1][1]
+            found.append({"type": kind, "text": instance.text[start:end], "start": start, "end": end})
+        return {"tokens": list(instance.tokens), "tags": tags, "entities": found}
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Sentence]) -> TagScorecard:
         return TagScorecard([prediction["tags"] for prediction in predictions], cases.truth)

@@ -32,7 +32,7 @@ def test_a_filled_template_equals_the_tokenizers_own_encoding(kind, texts):
     window = template.fill(*(tokenizer.encode(text, add_special_tokens=False).ids for text in texts))
     expected = tokenizer.encode(*texts)
     assert (window.ids, window.segments) == (expected.ids, expected.type_ids)
-    assert window.ids[template.prefix] == 3
+    assert window.ids[template.leading + sum(map(len, map(template.ids, texts[:-1])))] == template.ids(texts[-1])[0]
     assert template.room == 16 - sum(expected.special_tokens_mask)
 
 

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.tasks.generate.model import windows
+from seqarena.components.tasks.generate.neural import windows
 from seqarena.components.tasks.generate.schema import Prompt
 from seqarena.components.training.context import FitContext
 from seqarena.components.writing import teacher_forcing, timing

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from seqarena.components.core import catalog
 from seqarena.components.splitting.corpus.cutting import text_of
 from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.overlap import unseen_rows
@@ -145,11 +146,11 @@ def test_a_corpus_is_known_again_when_shuffled_or_wrapped_but_not_by_its_stock_l
 
 def test_a_pair_is_seen_by_a_model_that_learnt_its_first_text():
     pairs = pd.DataFrame({"text": ["a", "b"], "text_pair": ["c", "d"]})
-    assert list(unseen_rows(pairs, [corpus([" A "])])["text"]) == ["b"]
-    assert len(unseen_rows(pairs, [pairs.assign(text_pair="e")])) == 2
+    assert list(unseen_rows(catalog.layout("classify"), pairs, [corpus([" A "])])["text"]) == ["b"]
+    assert len(unseen_rows(catalog.layout("classify"), pairs, [pairs.assign(text_pair="e")])) == 2
 
 
 def test_rows_without_text_are_seen_if_their_inputs_are_whatever_their_labels():
     rows = pd.DataFrame({"values": [[1.0, 2.0], [1.0, 3.0]], "label": ["a", "b"], "line": [1, 2]})
     seen = pd.DataFrame({"values": [np.array([1.0, 2.0])], "label": ["c"], "line": [9]})
-    assert list(unseen_rows(rows, [seen])["label"]) == ["b"]
+    assert list(unseen_rows(catalog.layout("classify"), rows, [seen])["label"]) == ["b"]

@@ -12,9 +12,10 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
 from seqarena.components.reading.reader import read_frame
-from seqarena.components.tasks.answer.reading import QuestionTokenizer
+from seqarena.components.tasks.answer.reading import QuestionTokenizer, bert_span
 from seqarena.components.tasks.answer.schema import Gold, Question
 from seqarena.components.tasks.answer.scorecard import score_answer
+from seqarena.components.text.windows import Template
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, tiny
 
 NAMES = ["Ada", "Alan Turing", "Paris", "New York"]
@@ -74,18 +75,19 @@ def test_attention_is_over_the_question_and_its_context(fitted):
 def test_any_word_of_a_long_context_can_be_the_answer(word):
     context = " ".join(f"w{i}" for i in range(100))
     tokenizer = build_tokenizer(learn_vocabulary([context] * 2, 500, cased=False), cased=False)
-    reading = QuestionTokenizer(tokenizer, 20).read(Question("w w", context))
+    reading = QuestionTokenizer(Template(tokenizer, 20, pair=True)).read(Question("w w", context))
     wanted = tokenizer.token_to_id(f"w{word}")
-    span = reading.span([np.outer(np.equal(window.ids, wanted), [20, 20]) for window in reading.windows])
+    span = bert_span(reading, [np.outer(np.equal(window.ids, wanted), [20, 20]) for window in reading.windows])
     assert max(len(window.ids) for window in reading.windows) <= 20
     assert (context[span.start : span.end], span.score) == (f"w{word}", pytest.approx(1, abs=1e-3))
 
 
 def test_an_answer_never_cuts_a_word_or_ends_before_it_starts():
-    reading = QuestionTokenizer(build_tokenizer(["a", "b", "##b", "c"], cased=False), 16).read(Question("c", "c ab c"))
+    template = Template(build_tokenizer(["a", "b", "##b", "c"], cased=False), 16, pair=True)
+    reading = QuestionTokenizer(template).read(Question("c", "c ab c"))
     logits = np.zeros((8, 2))  # [CLS] c [SEP] c a ##b c [SEP]
     logits[3:7] = [(0, 9), (5, 9), (9, 6), (0, 0)]
-    assert reading.span([logits])[:2] == (2, 4)
+    assert bert_span(reading, [logits])[:2] == (2, 4)
 
 
 def test_overlap_answers_from_the_sentence_most_like_the_question():

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify import baselines
-from seqarena.components.tasks.classify.evaluation import calibration_error, fit_temperature, log_softmax
+from seqarena.components.tasks.classify.evaluation import calibration_error, fit_temperature
 from seqarena.components.tasks.classify.schema import Document
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews
 
@@ -45,13 +46,13 @@ def test_temperature_undoes_overconfidence():
     targets = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     assert fit_temperature(3 * logits, targets) == pytest.approx(3, rel=0.1)
     correct = logits.argmax(1) == targets
-    honest, overconfident = (calibration_error(np.exp(log_softmax(k * logits)).max(1), correct) for k in (1, 3))
+    honest, overconfident = (calibration_error(softmax(k * logits, axis=1).max(1), correct) for k in (1, 3))
     assert honest < 0.03 < 0.1 < overconfident
 
 
 def test_a_few_right_answers_do_not_make_a_model_certain():
     logits = np.array([[1.0, 0.0]] * 4)
-    assert np.exp(log_softmax(logits / fit_temperature(logits, np.zeros(4, dtype=int)))).max() < 0.95
+    assert softmax(logits / fit_temperature(logits, np.zeros(4, dtype=int)), axis=1).max() < 0.95
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.splitting.corpus.cutting import text_of
-from seqarena.components.tasks.generate.learner import TokenWindows
+from seqarena.components.tasks.generate.neural import TokenWindows
 from seqarena.components.tasks.generate.schema import Continuation
 from tests.components.text.toys import fit, prepare
 from tests.components.writing.toys import echoes, running

@@ -4,7 +4,7 @@ import pytest
 from seqeval.metrics import classification_report
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.tasks.tag import feature_crf
+from seqarena.components.tasks.tag import baselines
 from seqarena.components.tasks.tag.evaluation import TagScorecard
 from seqarena.components.tasks.tag.words import WordRules
 from tests.components.text.toys import dataset, fit, prepare, sentences, tiny
@@ -90,7 +90,7 @@ def test_a_bad_instance_is_refused(instance, message):
 
 
 def test_the_feature_crf_out_of_time_does_less_and_says_so(monkeypatch):
-    monkeypatch.setattr(feature_crf, "_PILOT_WORDS", 200)
+    monkeypatch.setattr(baselines, "_PILOT_WORDS", 200)
     model = fit(prepare(sentences()), "feature_crf", deadline=1.0, validate=False).bundle.model
     assert model.notes[0].startswith("There was time for 5 of 20 iterations")
 

@@ -1,13 +1,14 @@
-"""The baseline tagger: CRFsuite's linear chain over features of each word and its neighbours."""
+"""The baseline taggers: a table of known phrases, and CRFsuite over features of each word and its neighbours."""
 
 import ctypes
 import re
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,63 @@ from pydantic import Field
 
 from seqarena.components.base.settings import Settings, Value
 from seqarena.components.core.estimator import Estimator
-from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
+from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec, entity_tags
+from seqarena.components.text.baseline import JsonEstimator
 
+Phrase: TypeAlias = tuple[str, ...]
 _Sentences = Sequence[tuple[list[str], Tags]]
 
 _FILE = "model.crfsuite"
 _PILOT_WORDS = 8000
 _FEWEST_ITERATIONS = 5  # below this, fewer sentences are a better saving than fewer passes
+
+
+class Lookup(JsonEstimator[Sentence, Tags]):
+    """The naive tagger. At each place, from left to right, it tags the longest phrase that was a training entity."""
+
+    file = "phrases.json"
+    training_text = (
+        "This model is a look-up table: its Bundle holds the tagged phrases of the training texts word for word, "
+        "people's names too. Share it only with those who may read the training data."
+    )
+
+    spec: TagSpec
+
+    def train(self, rows: pd.DataFrame) -> None:
+        cases = self.task.cases(rows, None)
+        truth, notes = self.spec.learnable(cases.truth)
+        votes: defaultdict[Phrase, Counter[str]] = defaultdict(Counter)
+        for words, tags in zip(map(self.spec.read, cases.instances), truth, strict=True):
+            for kind, start, end in entities(tags):
+                votes[tuple(words[start:end])][kind] += 1
+        self.set_state(sorted((phrase, kinds.most_common(1)[0][0]) for phrase, kinds in votes.items()))
+        # One song called "The" must not turn every "the" into a song.
+        matched = Counter(phrase for sentence in cases.instances for _, phrase in self.matches(sentence))
+        self.set_state([(phrase, kind) for phrase, kind in self.state if 2 * votes[phrase].total() >= matched[phrase]])
+        self.notes = [*notes, self.training_text]
+
+    def set_state(self, state: list[tuple[Sequence[str], str]]) -> None:
+        super().set_state(state)
+        self.types = {tuple(phrase): kind for phrase, kind in state}
+        self.lengths: dict[str, set[int]] = {}
+        for phrase in self.types:
+            self.lengths.setdefault(phrase[0], set()).add(len(phrase))
+
+    def matches(self, sentence: Sentence) -> Iterator[tuple[int, Phrase]]:
+        words, start = self.spec.read(sentence), 0
+        while start < len(words):
+            candidates = (tuple(words[start : start + length]) for length in self.lengths.get(words[start], ()))
+            if phrase := max(filter(self.types.__contains__, candidates), key=len, default=()):
+                yield start, phrase
+            start += len(phrase) or 1
+
+    def predict(self, instances: Sequence[Sentence]) -> list[Tags]:
+        outputs = [[OUTSIDE] * len(sentence.tokens) for sentence in instances]
+        for sentence, tags in zip(instances, outputs, strict=True):
+            for start, phrase in self.matches(sentence):
+                tags[start : start + len(phrase)] = entity_tags(self.types[phrase], len(phrase))
+        return outputs
 
 
 class FeatureCrfConfig(Settings):
