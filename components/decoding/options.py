@@ -68,13 +68,10 @@ class GenerationRules(Settings):
         return max(self.min_length - self.counted(prompt), 0) if self.min_new_tokens is None else self.min_new_tokens
 
 
-class Decoding(Settings):
-    """Greedy search unless told otherwise. The settings after `do_sample` apply only when it is on."""
+class Sampling(Settings):
+    """How a text is continued. The settings after `do_sample` apply only when it is on."""
 
     max_new_tokens: int = Field(128, ge=1, le=MAX_NEW_TOKENS)
-    beam_size: int = Field(1, ge=1, le=MAX_BEAM_SIZE)
-    length_penalty: float = Field(1.0, ge=-10, le=10)
-    """A beam's log-probability is divided by its length to this power, so higher values favour longer outputs."""
     do_sample: bool = False
     temperature: float = Field(1.0, gt=0, le=100)
     top_k: int | None = Field(None, ge=1)
@@ -82,6 +79,14 @@ class Decoding(Settings):
     top_p: float = Field(1.0, gt=0, le=1)
     """Draw from the fewest likeliest tokens that hold this share of the probability left by `top_k`."""
     seed: int | None = Field(None, ge=0, lt=2**64)
+
+
+class Decoding(Sampling):
+    """Greedy search unless told otherwise."""
+
+    beam_size: int = Field(1, ge=1, le=MAX_BEAM_SIZE)
+    length_penalty: float = Field(1.0, ge=-10, le=10)
+    """A beam's log-probability is divided by its length to this power, so higher values favour longer outputs."""
     rules: GenerationRules | None = None
     """An imported model's rules. With them an output keeps its end token, as in Transformers, since it may be text."""
 

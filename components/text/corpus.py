@@ -73,10 +73,7 @@ class CorpusTask(TokenTask[SpecT, InstanceT, OutputT]):
             if given and not text_of(given.frame).strip():
                 raise InputError(f"There is no text in {where}.")
         whole = length(data.frame)
-        usual_test, usual_validation = (
-            min(round(cls.test_share * whole), MOST_HELD_OUT),
-            partial(cls.validation_size, whole),
-        )
-        parts = split(data, options.test_size, validation, test, usual_test, usual_validation)
+        usual_test = min(round(cls.test_share * whole), MOST_HELD_OUT)
+        parts = split(data, options.test_size, validation, test, usual_test, partial(cls.validation_size, whole))
         sizes = {"train": length(parts.train), "validation": length(parts.validation), "test": length(parts.test)}
         return Prepared(cls(cls.describe(parts)), *parts, findings={"characters": sizes})

@@ -61,7 +61,8 @@ class Pretraining(Learner[Cloze, Filling]):
             raise InputError("Only the family bert, or a masked-word model named hf:NAME, can be pretrained.")
         self.task, self.family = task, family
         self.kind = "pretrained" if family.pretrained else "neural"
-        self.Config = combine(family.Config, PretrainingConfig, TrainConfig)
+        family_config: type[Settings] = family.Config
+        self.Config = combine(family_config, PretrainingConfig, TrainConfig)
 
     def defaults(self) -> dict[str, Value]:
         characters = self.task.spec.characters

@@ -4,23 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from pydantic import Field
-
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.responses import Prediction, Response
-from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
+from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules, Sampling
 from seqarena.components.text.schema import TextRequest
 
 
-class GenerateParameters(Settings):
+class GenerateParameters(Sampling):
     """What a request may choose. Those after `do_sample` apply only when it is on."""
-
-    max_new_tokens: int = Field(128, ge=1, le=MAX_NEW_TOKENS)
-    do_sample: bool = False
-    temperature: float = Field(1.0, gt=0, le=100)
-    top_k: int | None = Field(None, ge=1)
-    top_p: float = Field(1.0, gt=0, le=1)
-    seed: int | None = Field(None, ge=0, lt=2**64)
 
     def decoding(self, rules: GenerationRules | None, prompt: int) -> Decoding:
         """Build the options for a `prompt` of this many tokens. An imported model's `rules` fill unset fields."""

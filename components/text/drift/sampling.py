@@ -1,19 +1,15 @@
 """The sample of training texts that a profile is made from."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.core.task import Task
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 CHARACTERS = 1_500_000  # about how much text is sampled
 LEAST_ROWS, _MOST_ROWS = 300, 10_000
-_GLIMPSE = 50  # rows from which the mean text length is estimated
+_PILOT_ROWS = 50  # rows from which the mean text length is estimated
 
 
 def text_of(instance: Any) -> str:
@@ -24,18 +20,18 @@ def text_of(instance: Any) -> str:
 
 def sample_texts(task: Task[Any, Any, Any], train: pd.DataFrame) -> list[str]:
     """The texts of a sample of the rows, in the form that a request would have."""
-    glimpse = [*map(text_of, task.cases(_rows(train, _GLIMPSE), None).instances)]
-    return [*map(text_of, task.cases(_enough(train, glimpse), None).instances)]
+    pilot = [*map(text_of, task.cases(_rows(train, _PILOT_ROWS), None).instances)]
+    return [*map(text_of, task.cases(_enough(train, pilot), None).instances)]
 
 
 def sample_corpus(train: pd.DataFrame) -> str:
     """A sample of the lines of a running text, joined."""
-    return "".join(_enough(train, [*_rows(train, _GLIMPSE)["text"]])["text"])[:CHARACTERS]
+    return "".join(_enough(train, [*_rows(train, _PILOT_ROWS)["text"]])["text"])[:CHARACTERS]
 
 
-def _enough(frame: pd.DataFrame, glimpse: list[str]) -> pd.DataFrame:
-    """Sample enough rows to hold about `CHARACTERS`, estimating their length from the texts in `glimpse`."""
-    wanted = CHARACTERS * len(glimpse) // max(sum(map(len, glimpse)), 1)
+def _enough(frame: pd.DataFrame, pilot: list[str]) -> pd.DataFrame:
+    """Sample enough rows to hold about `CHARACTERS`, estimating their length from the texts in `pilot`."""
+    wanted = CHARACTERS * len(pilot) // max(sum(map(len, pilot)), 1)
     return _rows(frame, min(max(wanted, LEAST_ROWS), _MOST_ROWS))
 
 
