@@ -72,11 +72,11 @@ def split_table(
         for_validation, for_test = hashing.split(place, 0, validate=validate)
         left = ~for_validation
     if left.sum() < _FEWEST_TRAINING_ROWS:
-        cure = "give held-out files that do not repeat the data" if notes else "lower --test-size"
+        advice = "give held-out files that do not repeat the data" if notes else "lower --test-size"
         shortage = (
             f"Too few {noun}s: of {len(rows):,} usable ones ({counted(different, f'different {unit}')}), "
             f"{for_validation.sum():,} go to validation and {for_test.sum():,} to test, which leaves {left.sum()} "
-            f"to train on. At least {_FEWEST_TRAINING_ROWS} are needed; add {noun}s or {cure}."
+            f"to train on. At least {_FEWEST_TRAINING_ROWS} are needed; add {noun}s or {advice}."
         )
         raise InputError(" ".join([*notes, shortage]))
 

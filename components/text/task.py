@@ -156,8 +156,8 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
                 raise InputError(f"Either both the data and the {name} file hold pairs of texts, or neither does.")
         usual = min(hashing.TEST_SHARE, cls.most_test_rows / len(rows))
         parts = split_table(cls.layout, rows, given, options.test_size, usual, cls.split_keys, cls.row_noun)
-        spec, doubts = cls.describe(parts.train)
-        task, warnings = cls(spec), [*warnings, *parts.warnings, *doubts, *cls._unseen_labels(parts)]
+        spec, own_warnings = cls.describe(parts.train)
+        task, warnings = cls(spec), [*warnings, *parts.warnings, *own_warnings, *cls._unseen_labels(parts)]
         return Prepared(task, *parts._replace(warnings=warnings), findings=task.findings(data.frame))
 
     def default_pretrained(

@@ -15,7 +15,7 @@ _BATCH_CHARACTERS = 2**22  # at least; comparing takes many times a text's own m
 _RUN = 200  # characters other than spaces and punctuation; a shared run of twice as many is always found
 _CHANCE = 20  # characters by which a shared run may reach into a neighbour that merely begins or ends alike
 # A recurring line, such as a speaker's name or a heading, is no leak. A longer one must recur more often to count.
-_STOCK_LINES = ((20, 3), (60, 10))  # the most characters, and the fewest occurrences
+_RECURRING_LINES = ((20, 3), (60, 10))  # the most characters, and the fewest occurrences
 _FREQUENT_SHARE, _FREQUENT_COUNT = 0.01, 10  # a line of any length is frequent if it reaches this share and count
 
 
@@ -43,8 +43,8 @@ def _unseen(rows: pd.DataFrame, seen: Sequence[pd.DataFrame], keep_frequent: boo
     has_words = np.bincount(owners, weights=list(map(len, bare)), minlength=len(lines)) > 0
     known = _copied_lines(lines, len(rows), has_words)[owners[:own]] | _in_shared_runs(bare[:own], "".join(bare[own:]))
     # A blank line goes with the passage around it.
-    judged = pd.Series(known, dtype=np.float64).where(np.array(list(map(bool, bare[:own])), dtype=np.bool_))
-    known = np.fmin(judged.ffill().to_numpy(), judged.bfill().to_numpy()) == 1
+    decided = pd.Series(known, dtype=np.float64).where(np.array(list(map(bool, bare[:own])), dtype=np.bool_))
+    known = np.fmin(decided.ffill().to_numpy(), decided.bfill().to_numpy()) == 1
     kept = pd.Series(texts[:own], index=owners[:own], dtype=object)[~known].groupby(level=0).sum()
     return rows.iloc[kept.index].assign(text=kept.to_numpy())
 
@@ -57,7 +57,7 @@ def _copied_lines(lines: Sequence[str], own: int, has_words: NDArray[np.bool_]) 
     counts = Counter(map(str.strip, lines))
     for row in np.flatnonzero(copied).tolist():
         line = lines[row].strip()
-        copied[row] = not any(len(line) <= longest and counts[line] >= fewest for longest, fewest in _STOCK_LINES)
+        copied[row] = not any(len(line) <= longest and counts[line] >= fewest for longest, fewest in _RECURRING_LINES)
     return copied
 
 

@@ -17,7 +17,7 @@ from seqarena.components.splitting.parts import Parts
 
 _FEWEST_CHARACTERS = 200
 _NATURAL_OVERLAP = 0.02  # of the parts that were split off: any text repeats a few of its lines
-_STOCK_SHARE = 1 / 3  # of a given file: the most that recurring lines, such as speakers' names, may be of it
+_RECURRING_SHARE = 1 / 3  # of a given file: the most that recurring lines, such as speakers' names, may be of it
 _PASSAGE, _REPEATS = 2000, 10  # the most characters, and the fewest repeats, of a corpus that is one passage
 _ONE_PASSAGE = "The text is one short passage repeated, so the scores say nothing about new text."
 
@@ -80,8 +80,8 @@ def require_training(parts: Parts, characters: int) -> None:
         shortage = (
             f"Too little text: {characters:,} characters are left to train on, and {_FEWEST_CHARACTERS} are needed."
         )
-        cure = "remove the repeats" if dropped else "lower --test-size"
-        raise InputError(" ".join([*dropped, shortage, f"Add text or {cure}."]))
+        advice = "remove the repeats" if dropped else "lower --test-size"
+        raise InputError(" ".join([*dropped, shortage, f"Add text or {advice}."]))
 
 
 def _without(
@@ -99,18 +99,18 @@ def _without(
         return rows
     kept = unseen_text(rows, held_out, keep_frequent=True)
     for file in held_out if given else ():
-        kept = _without_stock_lines(kept, file)
+        kept = _without_recurring_lines(kept, file)
     if (lost := length(rows) - length(kept)) <= tolerance * min(length(rows), size):
         return rows
     notes.append(f"Dropped {lost:,} characters of {what}.")
     return kept
 
 
-def _without_stock_lines(rows: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame:
+def _without_recurring_lines(rows: pd.DataFrame, file: pd.DataFrame) -> pd.DataFrame:
     """Drop the recurring lines too, which are normally kept, if they make up much of the held-out `file`."""
     own, lines = rows["text"].map(str.strip), file["text"].map(str.strip)
     shared = lines[lines.isin(own) & (lines != "")]
-    if sum(map(len, shared)) <= _STOCK_SHARE * length(file):
+    if sum(map(len, shared)) <= _RECURRING_SHARE * length(file):
         return rows
     return rows[~own.isin(shared)].reset_index(drop=True)
 

@@ -1,4 +1,4 @@
-"""The neural answerer: one softmax over all spans of a context, from encoder states and word-match features (clues)."""
+"""The neural answerer: one softmax over all spans of a context, from encoder states and word-match features."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from seqarena.components.base.settings import Value
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation.counts import Ints
-from seqarena.components.tasks.answer.matching import CLUES, Matches, question_kind
+from seqarena.components.tasks.answer.matching import MATCH_FEATURES, Matches, question_kind
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, best_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.text.examples import Example
@@ -32,7 +32,7 @@ _NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token
 _HIDDEN = 64
 _INSIDE_SCALE = 0.3  # a span adds up many inside scores, and only one start and one end
 _IMPOSSIBLE = -1e9  # finite, so that a context with no span at all still has a gradient
-_CLUE_RATE = 0.015  # a clue's few weights must grow large, whereas a state has hundreds that all move at once
+_MATCH_RATE = 0.015  # a match feature's few weights must grow large, whereas a state has hundreds that all move at once
 _FEW_QUESTIONS = 5000
 
 
@@ -46,8 +46,8 @@ class AnswererConfig(HeadConfig):
 class AnswererHead(Head[Question, Span]):
     """Scores a span as its first token's start score, its last token's end score, and its tokens' inside scores.
 
-    Learning to match a question with its context takes an encoder tens of thousands of examples. The clues say
-    where they match, which leaves it to learn what an answer looks like.
+    Learning to match a question with its context takes an encoder tens of thousands of examples. The match features
+    say where they match, which leaves it to learn what an answer looks like.
     """
 
     Config = AnswererConfig
@@ -58,10 +58,10 @@ class AnswererHead(Head[Question, Span]):
         self.reader = QuestionTokenizer(self.template)
         self.dropout = nn.Dropout(config.head_dropout)
         self.from_states = nn.Linear(encoder.width, _HIDDEN + 3)
-        self.from_clues = nn.Linear(CLUES + len(spec.question_words), _HIDDEN + 3)
+        self.from_clues = nn.Linear(MATCH_FEATURES + len(spec.question_words), _HIDDEN + 3)  # a stored weight's name
         self.output = nn.Linear(_HIDDEN, 3)
         head_rate = config.learning_rate * (HEAD_LR_SCALE if isinstance(config, PretrainedConfig) else 1)
-        scale_learning_rate(self.from_clues, max(_CLUE_RATE / head_rate, 1))
+        scale_learning_rate(self.from_clues, max(_MATCH_RATE / head_rate, 1))
 
     @classmethod
     def defaults(cls, spec: AnswerSpec, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
@@ -69,7 +69,7 @@ class AnswererHead(Head[Question, Span]):
         return usual | {"excerpt_length": 80, "batch_size": 8} if pretrained and spec.rows < _FEW_QUESTIONS else usual
 
     def examples(self, instances: Sequence[Question]) -> list[Example]:
-        return [self._with_clues(question, self.reader.read(question)) for question in instances]
+        return [self._with_matches(question, self.reader.read(question)) for question in instances]
 
     def labelled(self, cases: EvaluationSet[Question]) -> list[Example]:
         return list(map(self._with_target, self.examples(cases.instances), cases.truth))
@@ -77,7 +77,7 @@ class AnswererHead(Head[Question, Span]):
     def training_set(self, cases: EvaluationSet[Question]) -> tuple[list[Example], list[str]]:
         rng = np.random.default_rng(0)
         read = [
-            self._with_target(self._with_clues(question, self._excerpt(question, gold, rng)), gold)
+            self._with_target(self._with_matches(question, self._excerpt(question, gold, rng)), gold)
             for question, gold in zip(cases.instances, cases.truth, strict=True)
         ]
         examples = [example for example in read if example.arrays["targets"][0] != _UNLEARNABLE]
@@ -91,7 +91,7 @@ class AnswererHead(Head[Question, Span]):
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         kind = batch["kind"].expand(-1, features.shape[1], -1)
-        mixed = self.from_states(self.dropout(features)) + self.from_clues(torch.cat([batch["clues"], kind], dim=-1))
+        mixed = self.from_states(self.dropout(features)) + self.from_clues(torch.cat([batch["matched"], kind], dim=-1))
         direct, hidden = mixed.split([3, _HIDDEN], dim=-1)
         scores: Tensor = direct + self.output(nn.functional.gelu(hidden))  # [batch, tokens, (start, end, inside)]
         return scores
@@ -124,12 +124,12 @@ class AnswererHead(Head[Question, Span]):
         part = slice(start, start + size)
         return self.reader.arrange(question.question, ids[part], offsets[part], edges[part])
 
-    def _with_clues(self, question: Question, example: Example) -> Example:
+    def _with_matches(self, question: Question, example: Example) -> Example:
         matches = Matches(question, self.spec)
-        # A token takes the clues of the word that it starts in. The extra row is for spaces at the very end.
+        # A token takes the features of the word that it starts in. The extra row is for spaces at the very end.
         word = np.searchsorted(matches.spans[:, 1], example.arrays["offsets"][:, 0], side="right")
-        clues = np.pad(matches.clues(), ((0, 1), (0, 0)))[word]
-        return example.with_arrays(clues=clues, kind=question_kind(question.question, self.spec)[None])
+        matched = np.pad(matches.features(), ((0, 1), (0, 0)))[word]
+        return example.with_arrays(matched=matched, kind=question_kind(question.question, self.spec)[None])
 
     def _with_target(self, example: Example, gold: Gold) -> Example:
         tokens = gold.span and _tokens_of(gold.span, example.arrays["offsets"], example.arrays["edges"])

@@ -141,10 +141,10 @@ def _report(
 ) -> None:
     rows = zip(lines, stated, spans, strict=True)
     every = [(line, *answer, span) for line, row, found in rows for answer, span in zip(row, found, strict=True)]
-    if astray := [(line, text) for line, text, _, span in every if span is None]:
-        where = at_lines([line for line, _ in astray], (text for _, text in astray))
-        problem = f"{counted(len(astray), 'answer')} that the context does not hold: {where}"
-        if too_many(len(astray), len(every)):
+    if missing := [(line, text) for line, text, _, span in every if span is None]:
+        where = at_lines([line for line, _ in missing], (text for _, text in missing))
+        problem = f"{counted(len(missing), 'answer')} that the context does not hold: {where}"
+        if too_many(len(missing), len(every)):
             raise InputError(f"Found {problem}. An answer must be a piece of its context, word for word.")
         diagnostics.warnings.append(f"Set aside {problem}. So was each question that lost all its answers.")
     if moved := [line for line, _, start, span in every if span and start not in (None, span[1])]:

@@ -12,12 +12,12 @@ from seqarena.components.data.values.words import sentence_ends, split_words, wo
 from seqarena.components.tasks.answer.schema import AnswerSpec, Question, Span
 
 _STEM = 5  # letters: enough to tell words apart, and few enough to lose most endings
-_REACHES = (1.0, 3.0, 10.0)  # distances, in words, over which a match's weight decays by a factor of e
-_WORD_CLUES = 8
-CLUES = 3 * _WORD_CLUES + 2 * len(_REACHES) + 3
-"""The number of columns of `Matches.clues`."""
+_DECAYS = (1.0, 3.0, 10.0)  # distances, in words, over which a match's weight decays by a factor of e
+_WORD_FEATURES = 8
+MATCH_FEATURES = 3 * _WORD_FEATURES + 2 * len(_DECAYS) + 3
+"""The number of columns of `Matches.features`."""
 
-_BASELINE_REACH = 5.0
+_BASELINE_DECAY = 5.0
 _COMMON_WORDS = 60
 _QUESTION_WORDS = 24
 
@@ -47,16 +47,16 @@ class Matches:
         self.overlap = totals[self.sentence]
         """The weight of the question's words in this word's sentence, each counted once."""
 
-    def pull(self, reach: float) -> NDArray[np.float64]:
+    def proximity(self, decay: float) -> NDArray[np.float64]:
         """[words, 2]: the weight of the matches before each word and after it, fading with their distance."""
         if not (size := len(self.words)):
             return np.zeros((0, 2))
-        fading = np.r_[0, np.exp(-np.arange(5 * reach) / reach)]
-        before, after = (np.convolve(weights, fading)[:size] for weights in (self.weight, self.weight[::-1]))
+        kernel = np.r_[0, np.exp(-np.arange(5 * decay) / decay)]
+        before, after = (np.convolve(weights, kernel)[:size] for weights in (self.weight, self.weight[::-1]))
         return np.stack([before, after[::-1]], axis=1)
 
-    def clues(self) -> NDArray[np.float32]:
-        """[words, CLUES]: features of each word and its two neighbours, and of how near the question's words are."""
+    def features(self) -> NDArray[np.float32]:
+        """[words, MATCH_FEATURES]: those of each word and its neighbours, and how near the question's words are."""
         capital = [word[0].isupper() for word in self.words]
         digit = [word[0].isdigit() for word in self.words]
         year = [len(word) == 4 and word.isdigit() for word in self.words]
@@ -65,8 +65,8 @@ class Matches:
         padded = np.pad(own, ((1, 1), (0, 0)))
         best = self.overlap.max(initial=1e-6)
         sentence = [np.log1p(self.overlap), self.overlap / best, self.overlap == best]
-        pulls = [np.log1p(self.pull(reach)) for reach in _REACHES]
-        return np.column_stack([own, padded[:-2], padded[2:], *pulls, *sentence]).astype(np.float32)
+        proximities = [np.log1p(self.proximity(decay)) for decay in _DECAYS]
+        return np.column_stack([own, padded[:-2], padded[2:], *proximities, *sentence]).astype(np.float32)
 
 
 class Overlap(Estimator[Question, Span]):
@@ -81,14 +81,14 @@ class Overlap(Estimator[Question, Span]):
         return [self._answer(Matches(question, self.spec)) for question in instances]
 
     def _answer(self, matches: Matches) -> Span:
-        new, pull = ~matches.asked & ~matches.mark, matches.pull(_BASELINE_REACH).sum(axis=1)
+        new, proximity = ~matches.asked & ~matches.mark, matches.proximity(_BASELINE_DECAY).sum(axis=1)
         phrases, size = [], self.spec.answer_words
         for (is_new, _), run in groupby(range(len(new)), key=lambda i: (new[i], matches.sentence[i])):
             if is_new and (content := [i for i in run if not matches.common[i]]):
                 phrases += [[i for i in content[n : n + size] if i < first + size] for n, first in enumerate(content)]
         if not phrases:
             return Span(0, 0, 0.0)
-        best = max(phrases, key=lambda words: (matches.overlap[words[0]], pull[words].sum()))
+        best = max(phrases, key=lambda words: (matches.overlap[words[0]], proximity[words].sum()))
         total = matches.overlap[np.unique(matches.sentence, return_index=True)[1]].sum()
         share = float(matches.overlap[best[0]] / total) if total else 0.0
         return Span(int(matches.spans[best[0], 0]), int(matches.spans[best[-1], 1]), share)
@@ -105,13 +105,13 @@ def common_and_question_words(
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Find the spec's `common_words` and `question_words` from word counts, so that any language works."""
     texts = [_words(context) for context in dict.fromkeys(contexts)]
-    spread = Counter(word for words in texts for word in dict.fromkeys(words))
-    common = [word for word, count in spread.most_common(_COMMON_WORDS) if count > max(0.1 * len(texts), 1)]
-    told = Counter(word for words in texts for word in words)
+    found_in = Counter(word for words in texts for word in dict.fromkeys(words))
+    common = [word for word, count in found_in.most_common(_COMMON_WORDS) if count > max(0.1 * len(texts), 1)]
+    in_contexts = Counter(word for words in texts for word in words)
     asked = Counter(word for question in questions for word in _words(question))
-    scale = asked.total() / max(told.total(), 1)
+    scale = asked.total() / max(in_contexts.total(), 1)
     typical = [
-        word for word, count in asked.most_common() if count >= max(3 * scale * told[word], len(questions) / 100)
+        word for word, count in asked.most_common() if count >= max(3 * scale * in_contexts[word], len(questions) / 100)
     ]
     return tuple(common), tuple(typical[:_QUESTION_WORDS])
 

@@ -57,7 +57,7 @@ class ClassifyScorecard(CountScorecard):
         confidence = np.array([prediction["scores"][prediction["label"]] for prediction in self.predictions])
         return {
             "by_length": self.by_length(lengths, "accuracy"),
-            "confusion": {"labels": shown, "counts": [[confusions[true, said] for said in shown] for true in shown]},
+            "confusion": {"labels": shown, "counts": [[confusions[true, given] for given in shown] for true in shown]},
             "calibration_error": calibration_error(confidence, self.correct),
         }
 
@@ -83,11 +83,11 @@ def fit_temperature(logits: Floats, targets: NDArray[np.int64]) -> float:
     from scipy.optimize import minimize_scalar  # slow to import, and serving never needs it
 
     # As in Platt scaling, targets stop short of certainty: a few right answers must not send the temperature to 0.
-    doubt = 1 / (len(targets) + 2)
+    smoothing = 1 / (len(targets) + 2)
 
     def loss(log_temperature: float) -> float:
         logs = log_softmax(logits / np.exp(log_temperature), axis=1)
-        return float(-(1 - doubt) * logs[np.arange(len(targets)), targets].mean() - doubt * logs.mean())
+        return float(-(1 - smoothing) * logs[np.arange(len(targets)), targets].mean() - smoothing * logs.mean())
 
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x))
 

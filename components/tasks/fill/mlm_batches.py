@@ -20,7 +20,7 @@ from seqarena.components.training.batches import Batch, Indices, flat_indices, s
 FOLLOWS, UNRELATED, UNLABELLED = 0, 1, -100  # the first two as in BERT's own head
 
 _INSIDE_WORD, _WORD, _SENTENCE, _DOCUMENT = range(4)  # the largest unit that a token starts
-_HIDDEN, _REPLACED = 0.8, 0.1  # of the chosen tokens; the rest stay as they are
+_MASKED, _REPLACED = 0.8, 0.1  # of the chosen tokens; the rest stay as they are
 _WORD_REACH = 4  # pieces
 _SENTENCES_AT_ONCE = 10_000
 
@@ -84,9 +84,9 @@ class MLMDataset:
 
         chosen = np.zeros(len(originals), dtype=np.bool_)
         chosen[text[_choose(self.starts[where] == _INSIDE_WORD, rng)]] = True
-        fate = np.where(chosen, rng.random(len(chosen)), 1.0)
-        ids = np.where(fate < _HIDDEN + _REPLACED, rng.choice(self.ordinary, len(chosen)), originals)
-        ids[fate < _HIDDEN] = self.mask
+        draws = np.where(chosen, rng.random(len(chosen)), 1.0)
+        ids = np.where(draws < _MASKED + _REPLACED, rng.choice(self.ordinary, len(chosen)), originals)
+        ids[draws < _MASKED] = self.mask
         return Example([Window(ids.tolist(), window.segments)], 1, {"chosen": chosen, "originals": originals})
 
 

@@ -140,27 +140,29 @@ class FillModel(Model[Cloze, Filling]):
             queries += asked
             wanted += [(len(words) - 1, ids[query.places].tolist()) for query in asked]
 
-        marks: list[dict[int, _TokenScore]] = [{} for _ in passages]
+        scores: list[dict[int, _TokenScore]] = [{} for _ in passages]
         for number, log_probabilities in self._run(queries):
             passage_number, targets = wanted[number]
             for place, target, row in zip(queries[number].places, targets, log_probabilities, strict=True):
                 right, best = self._vocabulary.case_variants[target], int(row.argmax())
-                marks[passage_number][place] = _TokenScore(-float(row[right].logsumexp(0)), target, best, best in right)
+                loss = -float(row[right].logsumexp(0))
+                scores[passage_number][place] = _TokenScore(loss, target, best, best in right)
         return [
             [
                 self._guess(passage.text[start:end], [own[place] for place in places])
                 for (start, end), places in zip(passage.hidden, pieces, strict=True)
             ]
-            for passage, pieces, own in zip(passages, words, marks, strict=True)
+            for passage, pieces, own in zip(passages, words, scores, strict=True)
         ]
 
-    def _guess(self, word: str, marks: Sequence[_TokenScore]) -> Guess:
-        goes_on = max(1 - 1 / self.pieces_in_a_word, 0.01)  # the chance of one more piece
-        loss = sum(mark.loss for mark in marks) - math.log(1 - goes_on) - max(len(marks) - 1, 0) * math.log(goes_on)
+    def _guess(self, word: str, scores: Sequence[_TokenScore]) -> Guess:
+        p_more = max(1 - 1 / self.pieces_in_a_word, 0.01)  # the chance of one more piece
+        loss = sum(score.loss for score in scores) - math.log(1 - p_more) - max(len(scores) - 1, 0) * math.log(p_more)
         # A word outside the vocabulary must not get a lower loss than one in it, so it also pays for its bytes.
-        unwritten = not marks or any(mark.target in self.encoder.special for mark in marks)
-        text = self.tokenizer.decode([mark.best for mark in marks]).strip()
-        return Guess(loss + unwritten * _BYTE * len(word.encode()), not unwritten and all(m.right for m in marks), text)
+        unwritten = not scores or any(score.target in self.encoder.special for score in scores)
+        text = self.tokenizer.decode([score.best for score in scores]).strip()
+        is_right = not unwritten and all(score.right for score in scores)
+        return Guess(loss + unwritten * _BYTE * len(word.encode()), is_right, text)
 
     def _run(self, queries: Sequence[_Query]) -> Iterator[tuple[int, Tensor]]:
         """Yield each query's index and its [places, vocabulary] log-probabilities, in any order."""

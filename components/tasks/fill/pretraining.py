@@ -25,7 +25,7 @@ from seqarena.components.training.context import FitContext, TrainConfig
 _LARGE_CORPUS = 10**7  # characters
 _SAMPLED_LINES = 2000
 _PASSES_FOR_A_PASSAGE = 3  # an estimate: one pass, plus one for each further piece of a hidden word
-_JUDGED_BATCHES, _JUDGED_BATCH_SIZE = 12, 32
+_PAIR_BATCHES, _PAIR_BATCH_SIZE = 12, 32
 
 
 class PretrainingConfig(Settings):
@@ -87,8 +87,8 @@ class Pretraining(Learner[Cloze, Filling]):
         if not len(batches):
             raise InputError("The model's tokenizer finds no text in the corpus.")
         # A new network has never read more than a training sequence, and is misled by a longer text.
-        reach = None if self.family.pretrained else config.max_length
-        model = FillModel(encoder, _pieces_in_a_word(lines, encoder), reach)
+        context = None if self.family.pretrained else config.max_length
+        model = FillModel(encoder, _pieces_in_a_word(lines, encoder), context)
         check = None
         if cases := validation:
 
@@ -122,13 +122,13 @@ def _pieces_in_a_word(lines: Sequence[str], encoder: MaskedEncoder) -> float:
 def _note_on_pairs(encoder: MaskedEncoder, held_out: MLMDataset) -> list[str]:
     if len(held_out) < 2:
         return []
-    right, judged, device = 0, 0, next(encoder.parameters()).device
-    for indices in held_out.epoch(_JUDGED_BATCH_SIZE, np.random.default_rng(0))[:_JUDGED_BATCHES]:
+    right, scored, device = 0, 0, next(encoder.parameters()).device
+    for indices in held_out.epoch(_PAIR_BATCH_SIZE, np.random.default_rng(0))[:_PAIR_BATCHES]:
         batch = {name: tensor.to(device) for name, tensor in held_out.collate(indices).items()}
         _, relation = encoder.mlm_logits(batch["ids"], batch["segments"], batch["mask"], batch["chosen"])
         assert relation is not None
         right += int((relation.argmax(1) == batch["relation"]).sum())
-        judged += int((batch["relation"] != UNLABELLED).sum())
-    if not judged:
+        scored += int((batch["relation"] != UNLABELLED).sum())
+    if not scored:
         return []
-    return [f"Next-sentence accuracy is {right / judged:.2f} on {judged} validation pairs; chance is 0.5."]
+    return [f"Next-sentence accuracy is {right / scored:.2f} on {scored} validation pairs; chance is 0.5."]

@@ -121,7 +121,7 @@ class RewriteLearner(WriterLearner[Source, str]):
 
     def _tokenise(self, writer: Writer, pairs: Sequence[tuple[str, str]]) -> list[_Tokenised]:
         """The examples of each pair of a source and a target."""
-        sources, targets = pieces.whole(writer, [source for source, _ in pairs]), [target for _, target in pairs]
+        sources, targets = pieces.from_texts(writer, [source for source, _ in pairs]), [target for _, target in pairs]
         tokenised = []
         for source, target, tokens in zip(sources, targets, writer.tokens(targets), strict=True):
             if _fits(writer, example := Example([*tokens, writer.end], source.tokens)):
@@ -142,10 +142,10 @@ class RewriteLearner(WriterLearner[Source, str]):
                 "Give shorter pairs, or raise the family's 'max_source_length' and 'max_length' if it allows that."
             )
         if self.task.translates:
-            fate = f"{long - lost:,} could be split into matching sentences, and {lost:,} had to be left out"
+            outcome = f"{long - lost:,} could be split into matching sentences, and {lost:,} had to be left out"
         else:
-            fate = "as much of each summary as fits was learnt, from the piece of its source that is most like it"
-        return [f"{counted(long, 'training pair')} did not fit in {limits}: {fate}."] if long else []
+            outcome = "as much of each summary as fits was learnt, from the piece of its source that is most like it"
+        return [f"{counted(long, 'training pair')} did not fit in {limits}: {outcome}."] if long else []
 
     def _choose_beam(
         self, model: RewriteModel, checks: Sequence[Example], passes: float, config: Any, fit_context: FitContext
@@ -195,7 +195,7 @@ def _fits(writer: Writer, example: Example) -> bool:
 
 def _sentence_pairs(writer: Writer, source: pieces.Piece, target: str) -> list[Example]:
     """Split a pair into sentence pairs, if they match one to one. Mismatched sides teach a model to invent or omit."""
-    read = pieces.divided(writer, source, by_sentence=True) if len(pieces.sentences(source.text.strip())) > 1 else []
+    read = pieces.split_once(writer, source, by_sentence=True) if len(pieces.sentences(source.text.strip())) > 1 else []
     wanted = writer.tokens([sentence.strip() for sentence in pieces.sentences(target.strip())])
     if len(read) != len(wanted):
         return []
@@ -206,6 +206,6 @@ def _sentence_pairs(writer: Writer, source: pieces.Piece, target: str) -> list[E
 def _excerpt(writer: Writer, source: pieces.Piece, example: Example) -> Example:
     """Pair the summary with the most similar piece of its source. A truncated summary loses its end token too."""
     wanted = set(example.output)
-    read = pieces.fitted(writer, source, by_sentence=False)
+    read = pieces.split_to_fit(writer, source, by_sentence=False)
     best = max(read, key=lambda piece: len(wanted.intersection(piece.tokens)))
     return Example(example.output[: writer.max_length], best.tokens)

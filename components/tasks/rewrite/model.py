@@ -12,7 +12,7 @@ from seqarena.components.core.task import Attention
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.tasks.rewrite.pieces import Piece, divided, fitted, join, whole
+from seqarena.components.tasks.rewrite.pieces import Piece, from_texts, join, split_once, split_to_fit
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, Source
 from seqarena.components.writing.learner import WriterModel
 from seqarena.components.writing.teacher_forcing import attention_layers
@@ -63,7 +63,7 @@ class RewriteModel(WriterModel[Source, str]):
                 alike[source.parameters].append(i)
         outputs = [""] * len(instances)
         for parameters, rows in alike.items():
-            sources = whole(self.writer, [instances[i].text for i in rows])
+            sources = from_texts(self.writer, [instances[i].text for i in rows])
             for i, output in zip(rows, self._rewrite(sources, parameters), strict=True):
                 outputs[i] = output
         return outputs
@@ -71,7 +71,7 @@ class RewriteModel(WriterModel[Source, str]):
     def attention(self, instance: Source) -> Attention | None:
         """Return the attention from each output token to the source, or to the first piece of a long one."""
         writer = self.writer
-        source = self._fitted(*whole(writer, [instance.text]))[0].tokens
+        source = self._fitted(*from_texts(writer, [instance.text]))[0].tokens
         output = self._write([source], instance.parameters)[0] or [writer.end]
         layers = attention_layers(writer, [writer.start, *output[:-1]], source)
         return Attention(writer.pieces(output), writer.pieces(source), layers) if layers else None
@@ -92,14 +92,14 @@ class RewriteModel(WriterModel[Source, str]):
             if left is not None:  # the request's limit is for the whole output
                 texts.append(self.writer.text(tokens[:left]).strip())
                 left = max(left - len(tokens), 0)
-            elif self._was_cut(piece, tokens) and len(parts := divided(self.writer, piece, by_sentence=True)) > 1:
+            elif self._was_cut(piece, tokens) and len(parts := split_once(self.writer, piece, by_sentence=True)) > 1:
                 texts.append(join(parts, self._rewrite(parts, asked)))
             else:
                 texts.append(self.writer.text(tokens).strip())
         return join(read, texts)
 
     def _fitted(self, source: Piece) -> list[Piece]:
-        return fitted(self.writer, source, by_sentence=self.translates)
+        return split_to_fit(self.writer, source, by_sentence=self.translates)
 
     def _was_cut(self, source: Piece, output: Sequence[int]) -> bool:
         """Whether a translation stopped because its source needs more tokens than the model can write at once."""

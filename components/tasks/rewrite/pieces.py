@@ -26,25 +26,25 @@ class Piece(NamedTuple):
     """The white space that followed it."""
 
 
-def whole(writer: Writer, texts: Sequence[str]) -> list[Piece]:
+def from_texts(writer: Writer, texts: Sequence[str]) -> list[Piece]:
     """Each text as one piece, however long."""
     return list(map(Piece, texts, writer.source_tokens(texts)))
 
 
-def fitted(writer: Writer, piece: Piece, *, by_sentence: bool) -> list[Piece]:
+def split_to_fit(writer: Writer, piece: Piece, *, by_sentence: bool) -> list[Piece]:
     """`piece` if the writer can read it, or else parts that it can: single sentences, or a few long runs of them."""
     if len(piece.tokens) <= writer.max_source_length:
         return [piece]
-    parts = divided(writer, piece, by_sentence=by_sentence)
+    parts = split_once(writer, piece, by_sentence=by_sentence)
     if [part.text for part in parts] in ([], [piece.text]):
         raise InputError(
             f"The model reads {writer.max_source_length:,} tokens at once, which leaves no room for text. Shorten its "
             "'prefix', or raise 'max_source_length'."
         )
-    return [small for part in parts for small in fitted(writer, part, by_sentence=by_sentence)]
+    return [small for part in parts for small in split_to_fit(writer, part, by_sentence=by_sentence)]
 
 
-def divided(writer: Writer, piece: Piece, *, by_sentence: bool) -> list[Piece]:
+def split_once(writer: Writer, piece: Piece, *, by_sentence: bool) -> list[Piece]:
     """The sentences of `piece`, if they are wanted and it has several. Otherwise, parts of about equal length."""
     instruction = next((prefix for prefix in writer.instructions if piece.text.startswith(prefix)), "")
     body = piece.text.removeprefix(instruction).strip()

@@ -22,8 +22,8 @@ class TagScorecard(CountScorecard):
 
     def __init__(self, predicted: Sequence[Tags], truth: Sequence[Tags]) -> None:
         self.lengths = [len(tags) for tags in truth]
-        pairs = ((set(entities(true)), set(entities(said))) for true, said in zip(truth, predicted, strict=True))
-        self.entities = [(true, said, true & said) for true, said in pairs]
+        pairs = ((set(entities(true)), set(entities(given))) for true, given in zip(truth, predicted, strict=True))
+        self.entities = [(true, given, true & given) for true, given in pairs]
         super().__init__(np.reshape([list(map(len, row)) for row in self.entities], (len(truth), 3)))
 
     def measure(self, totals: Floats) -> dict[str, Floats]:
@@ -35,10 +35,10 @@ class TagScorecard(CountScorecard):
         }
 
     def details(self) -> dict[str, Any]:
-        true, said, hits = (Counter(kind for row in self.entities for kind, _, _ in row[i]) for i in range(3))
+        true, given, hits = (Counter(kind for row in self.entities for kind, _, _ in row[i]) for i in range(3))
         by_type = []
-        for kind in sorted(true | said, key=lambda kind: (-true[kind], kind))[:_SHOWN_TYPES]:
-            scores = self.measure(np.array([true[kind], said[kind], hits[kind]], dtype=np.float64))
+        for kind in sorted(true | given, key=lambda kind: (-true[kind], kind))[:_SHOWN_TYPES]:
+            scores = self.measure(np.array([true[kind], given[kind], hits[kind]], dtype=np.float64))
             by_type.append({"type": kind, "count": true[kind], **{name: float(v) for name, v in scores.items()}})
         return {"by_length": self.by_length(self.lengths, "f1"), "by_type": by_type}
 
