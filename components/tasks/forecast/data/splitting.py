@@ -174,15 +174,16 @@ def _continuation(
             rows = rows.assign(**{column: encoded(rows[column], Covariate(name=name, kind=kind))})
     if rows["time"].dtype.kind != frame["time"].dtype.kind:
         raise InputError(f"One of the data and the {part} file has dates, the other step numbers. Use one kind.")
-    if data.roles.id is None and later.roles.id is None:
-        rows = rows.assign(id=next(iter(known)))
+    if data.roles.id is None and later.roles.id is None and len(known) == rows["id"].nunique() == 1:
+        rows = rows.assign(id=next(iter(known)))  # a lone series is named after its column, which may differ
     positions = rows_by_id(rows)
+    is_numbered = later.roles.time is None and rows["time"].dtype.kind != "M"
     times, new = rows["time"].to_numpy(copy=True), np.zeros(len(rows), dtype=bool)
     for key, series in series_of(rows).items():
         if (past := known.get(key)) is None:
             continue
         own, given = positions[key], positions[key] < len(later.frame)
-        if later.roles.time is None and not np.array_equal(series.values[given][: len(past)], past.values, True):
+        if is_numbered and not np.array_equal(series.values[given][: len(past)], past.values, True):
             times[own] = past.time[-1] + np.arange(1, len(own) + 1)  # each file numbers its rows afresh
         if (after := times[own] > past.time[-1])[given].any():
             _require_continuation(past, times[own][after], data, part)

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.tables.dataset import Roles, SplitOptions
+from seqarena.components.data.tables.dataset import ReadOptions, Roles, SplitOptions
+from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import dataset, prepare, seasonal, walk
 
@@ -126,3 +127,21 @@ def test_findings_count_inserted_rows_as_missing_and_not_as_rows():
     (found,) = Forecast.prepare(data, SplitOptions()).findings["series"]
     assert (found["rows"], found["missing"], found["season"]) == (59, 2, 12)
     assert found["last"] == {"time": "2004-12-01", "value": data.frame["value"].iloc[-1]}
+
+
+def wide(start, end):
+    days = pd.date_range("2020-01-01", periods=80).astype(str)
+    return pd.DataFrame({"date": days, "a": walk(80), "b": 100 + walk(80, 1)})[start:end]
+
+
+def across(start, end):
+    return wide(start, end).set_index("date").T.rename_axis(index="shop", columns=None).reset_index()
+
+
+@pytest.mark.parametrize("table", [wide, across])
+def test_a_test_file_with_no_column_of_ids_continues_each_series(table):
+    data, test = (read_frame(table(*rows), ReadOptions(), "forecast") for rows in [(0, 70), (70, 80)])
+    held_out = Forecast.prepare(data, SplitOptions(), test=test).test
+    assert list(held_out["id"]) == ["a"] * 10 + ["b"] * 10
+    assert list(held_out["time"].astype(str)) == list(wide(70, 80)["date"]) * 2
+    np.testing.assert_allclose(held_out["value"], [*wide(70, 80)["a"], *wide(70, 80)["b"]])
