@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from seqarena.api.doctor import doctor
     from seqarena.api.fits import Fit, fit
     from seqarena.api.model import Model, load
-    from seqarena.api.runs import Result, import_model, inspect, pretrain, run, train
+    from seqarena.api.runs import Result, import_model, inspect, pretrain, run, train, trials
 
 __all__ = [
     "Fit",
@@ -29,6 +29,7 @@ __all__ = [
     "pretrain",
     "run",
     "train",
+    "trials",
 ]
 
 _MODULES = {"doctor": "doctor", "Fit": "fits", "fit": "fits", "Model": "model", "load": "model"}

@@ -164,6 +164,17 @@ def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = No
         return inspect_experiment(build_experiment(data, options, set, Workspace(Path(scratch))))
 
 
+def trials(name: str, *, workspace: PathLike | None = None, storage: str | None = None) -> dict[str, Any]:
+    """List the trials that have ended in the last search of `name`, which may still be running.
+
+    The document is the one that `seqarena trials --json` prints. A search that ran elsewhere is read from `storage`,
+    by default SEQARENA_STORAGE.
+    """
+    from seqarena.pipelines.search.listing import list_trials
+
+    return list_trials(Workspace.at(workspace), name, storage)
+
+
 def progress(quiet: bool) -> Callable[[str], None]:
     """The function that prints a line of progress, or drops it if `quiet`."""
     return lambda text: None if quiet else print(printable(text), file=sys.stderr, flush=True)

@@ -7,11 +7,14 @@ import signal
 import subprocess
 
 import pytest
+from ray.tune import ExperimentAnalysis
 
+import seqarena
 from tests import toys
 from tests.end_to_end.product import SEQARENA, eventually, marked_environment, survivors
 
 RUN = [*SEQARENA, "run", "sales.csv", "--horizon=2", "--set=families={dense: {width: 16, epochs: 2}}", "--json"]
+RUN += ["--scheduler=asha"]
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +58,13 @@ def test_kill_9_leaves_no_process(here, interrupted):
 
 
 def finished_dense_trials(here):
-    """Their numbers as printed. Trials end in any order, and a killed driver may leave one still packed."""
-    records = here.glob("arena/experiments/sales/trials/*/*/*/trial.json")
-    (shelf,) = {file.parents[1] for file in records if json.loads(file.read_text())["order"]["family"] == "dense"}
-    return {int(found[1]) + 1 for file in shelf.iterdir() if (found := re.fullmatch(r"(\d+)-0(\.tar)?", file.name))}
+    """Their numbers as printed. Trials end in any order."""
+    trials = seqarena.trials("sales", workspace=here / "arena")["trials"]
+    return {trial["number"] for trial in trials if trial["family"] == "dense"}
+
+
+def test_an_unfinished_search_lists_its_trials(here, interrupted):
+    assert 2 in finished_dense_trials(here)
 
 
 def test_a_traced_run_resumes_stays_on_loopback_and_leaves_nothing(here, interrupted):
@@ -77,6 +83,10 @@ def test_a_traced_run_resumes_stays_on_loopback_and_leaves_nothing(here, interru
     ran = {int(number) for number in re.findall(r"dense #(\d+) ", done.stderr)}
     assert ran == set(range(1, wanted + 1)) - finished
     assert {row["family"]: row["trials"] for row in json.loads(done.stdout)["leaderboard"]}["dense"] == wanted
+    analysis = ExperimentAnalysis(json.loads(done.stdout)["tune"]["path"])
+    scored = [t for t in analysis.trials if t.config["family"] == "dense" and "validation_mase" in t.last_result]
+    assert sorted(trial.config["trial_number"] for trial in scored) == list(range(wanted))
+    assert all(analysis.trial_dataframes[trial.trial_id]["epoch"].min() == 1 for trial in scored)
     assert not re.search(r"\(pid=|INFO|WARNING|Traceback", done.stderr)
 
     calls = [line for line in (here / "trace.txt").read_text().splitlines() if "AF_INET" in line]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from mlflow import MlflowClient
+from ray.tune import ExperimentAnalysis
 
 import seqarena
 from tests import toys
@@ -84,6 +85,39 @@ def test_mlflow_has_a_child_run_with_curves_and_costs_for_each_trial(sales):
     assert {"epoch_seconds", "steps_to_best", "parameters", "latency_ms", "validation_mase"} <= lstm.data.metrics.keys()
     assert (lstm.data.params["width"], lstm.data.params["data_version"]) == ("16", sales["data_version"])
     assert len(client.get_metric_history(lstm.info.run_id, "validation_loss")) == 3
+    *curve, kept = (point.value for point in client.get_metric_history(lstm.info.run_id, "validation_mase"))
+    assert (len(curve), kept) == (3, lstm.data.metrics["validation_mase"])
+
+
+def test_tunes_viewers_show_each_trial_with_its_hyperparameters_and_validation_curve(sales):
+    analysis = ExperimentAnalysis(path := sales["tune"]["path"])
+    assert sorted(trial.config["family"] for trial in analysis.trials) == ["lstm", "lstm", "naive", "seasonal_naive"]
+    best = analysis.get_best_trial("validation_mase", "min")
+    assert sales["winner"]["settings"].items() <= best.config.items()
+    assert best.last_result["validation_mase"] == sales["winner"]["validation"]["mase"]
+    curve = analysis.trial_dataframes[best.trial_id].dropna(subset="epoch")
+    assert list(curve["epoch"]) == [1, 2, 3]
+    assert curve["validation_mase"].min() == pytest.approx(best.last_result["validation_mase"], rel=0.1)
+    assert (Path(best.checkpoint.path) / "bundle" / "manifest.json").exists()
+    (events,) = Path(path, best.trial_id).glob("events.out.tfevents.*")
+    assert b"ray/tune/validation_mase" in events.read_bytes()
+
+
+def test_trials_lists_a_finished_search(sales, reviews, workspace):
+    trials = seqarena.trials("sales", workspace=workspace)["trials"]
+    assert sorted((trial["family"], trial["status"], trial["epochs"]) for trial in trials) == [
+        ("lstm", "finished", 3),
+        ("lstm", "finished", 3),
+        ("naive", "finished", 0),
+        ("seasonal_naive", "finished", 0),
+    ]
+    assert (sales["winner"]["settings"], sales["winner"]["validation"]) in [
+        (trial["settings"], trial["validation"]) for trial in trials
+    ]
+    diverged = [t for t in document("trials", "reviews", "--workspace", workspace)["trials"] if t["family"] == "rnn"]
+    assert {(trial["status"], "clipping is off" in trial["reason"]) for trial in diverged} == {("failed", True)}
+    with pytest.raises(seqarena.InputError, match="Did you mean 'sales'"):
+        seqarena.trials("sale", workspace=workspace)
 
 
 def test_a_diverged_or_unavailable_family_is_explained_and_the_race_goes_on(reviews):

@@ -1,4 +1,4 @@
-"""The commands that show a workspace (`report`, `ui`), free its space (`gc`) and write the samples (`samples`)."""
+"""The commands that show a workspace (`report`, `trials`, `ui`), free its space (`gc`) and write the `samples`."""
 
 import json
 import os
@@ -10,9 +10,11 @@ import webbrowser
 from argparse import Namespace
 from pathlib import Path
 
+import seqarena
 from seqarena.cli.commands.flags import Commands, Emit, duration
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.phrases import format_number
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
@@ -24,6 +26,10 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("report", report, "show a model's leaderboard, and where its HTML report is")
     parser.add_argument("model", metavar="NAME", help="NAME (its latest run), NAME@alias or NAME/3")
     parser.add_argument("--open", action="store_true", help="Open the report in a browser.")
+
+    parser = commands.add("trials", trials, "list the trials of a search, also while it runs")
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("--storage", metavar="LOCATION", help="That of a search that ran elsewhere (SEQARENA_STORAGE).")
 
     commands.add("ui", ui, "open MLflow on the workspace").add_argument("--port", type=int, default=5000, help="(5000)")
     commands.add("samples", samples, "write the sample data sets").add_argument("folder", metavar="DIR")
@@ -60,6 +66,22 @@ def report(arguments: Namespace, emit: Emit) -> None:
     emit(result)
     if arguments.open:
         webbrowser.open((folder / REPORT).as_uri())
+
+
+def trials(arguments: Namespace, emit: Emit) -> None:
+    document = seqarena.trials(arguments.name, workspace=arguments.workspace, storage=arguments.storage)
+    metrics = dict.fromkeys(name for trial in document["trials"] for name in trial["validation"])
+    rows = [
+        {"trial": f"{trial['family']} #{trial['number']}", "seed": str(trial["seed"]), "status": trial["status"]}
+        | {"epochs": f"{trial['epochs']:.3g}", "seconds": f"{trial['seconds']:.1f}"}
+        | {name: format_number(trial["validation"].get(name)) for name in metrics}
+        for trial in document["trials"]
+    ]
+    if rows:
+        display.table(rows)
+    else:
+        print("No trial has ended yet.")
+    emit(document)
 
 
 def ui(arguments: Namespace, emit: Emit) -> None:
