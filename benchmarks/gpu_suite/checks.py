@@ -14,7 +14,7 @@ from seqarena.components import fitting
 from seqarena.components.core import catalog
 from seqarena.components.core.family import Backbone, TokenEncoder
 from seqarena.components.decoding.writer import Writer
-from seqarena.components.training import forward, loop
+from seqarena.components.training import loop, stepper
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import FitContext
 from seqarena.components.training.feed import Step
@@ -115,7 +115,7 @@ def _fit(case: Case, device: str) -> _Watched:
     with ExitStack() as scopes:
         scopes.enter_context(patch.object(loop, "Stepper", watch))
         if device == "cpu":
-            scopes.enter_context(patch.object(forward, "has_bfloat16", return_value=True))
+            scopes.enter_context(patch.object(stepper, "has_bfloat16", return_value=True))
         if family.startswith(catalog.PRETRAINED_PREFIX):
             folder = Path(scopes.enter_context(tempfile.TemporaryDirectory()))
             family = f"hf:{problems.write_model(family.removeprefix(catalog.PRETRAINED_PREFIX), folder)}"

@@ -19,10 +19,9 @@ from seqarena.components.training.distributed.memory import check_fit, claim_sha
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
 from seqarena.components.training.feed import BatchesFactory, Feed, StreamFeed
-from seqarena.components.training.forward import uses_bfloat16
 from seqarena.components.training.resuming import CheckpointManager, TrainState
 from seqarena.components.training.schedule import Schedule
-from seqarena.components.training.stepper import Stepper
+from seqarena.components.training.stepper import Stepper, uses_bfloat16
 
 _INFERENCE_COST = 0.35  # relative to a training step on the same examples; used until validation has been timed
 _CHECKPOINT_FORMAT = 2  # a checkpoint of another format is ignored, and the training starts afresh

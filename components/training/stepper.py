@@ -1,19 +1,27 @@
 """Run one optimiser step, with gradient accumulation and clipping. A step never synchronises with the GPU."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from seqarena.components.base.errors import SkippedError
+from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import TrainConfig
 from seqarena.components.training.distributed.memory import empty_cache
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
 from seqarena.components.training.feed import Passes, Step
-from seqarena.components.training.forward import Forward
+
+Loss: TypeAlias = tuple[Tensor, Tensor | int]
+"""The summed loss, and the number of terms in it."""
+
+# Leave out cuDNN attention, an H100's default: it plans anew for each shape, and length-sorted batches have hundreds.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @contextmanager
@@ -34,7 +42,8 @@ class Stepper:
         self.replica, self.config, self.process_group = replica, config, process_group
         self.parameters = [parameter for _, parameter in replica.trained()]
         self.optimizer = torch.optim.AdamW(_parameter_groups(replica, config.weight_decay), fused=True)
-        self.forward = Forward(replica.module, config, process_group.device)
+        self.module: Callable[[Batch], Loss] = _compiled(replica.module) if config.compile else replica.module
+        self.bfloat16 = uses_bfloat16(config, process_group.device)
         self.sums = torch.zeros(2, device=process_group.device)  # loss, terms
 
     @_flushing_denormals()
@@ -80,11 +89,21 @@ class Stepper:
         sums = torch.zeros_like(self.sums)
         for number, (batch, weight) in enumerate(passes, start=1):
             with self.replica.gradient_sync(number == len(passes)):
-                loss, terms = self.forward(batch)
+                loss, terms = self._forward(batch)
                 (loss * weight).backward()
             sums[0].add_(loss.detach(), alpha=weight)
             sums[1].add_(terms, alpha=weight)
         return sums
+
+    def _forward(self, batch: Batch) -> Loss:
+        """GPU work is only queued, so the host can collate and send the next batch meanwhile."""
+        if (device := self.process_group.device).type == "cuda":  # only a copy from pinned memory is asynchronous
+            batch = {name: tensor.contiguous().pin_memory() for name, tensor in batch.items()}
+        batch = {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
+        if not self.bfloat16:
+            return self.module(batch)
+        with torch.autocast(device.type, torch.bfloat16), sdpa_kernel(_ATTENTION_KERNELS):
+            return self.module(batch)
 
     @torch.no_grad()
     def _rescale(self, scale: Tensor) -> None:
@@ -104,3 +123,32 @@ def _parameter_groups(replica: Replica, weight_decay: float) -> list[dict[str, A
         {"params": group, "weight_decay": weight_decay * decays, "lr_scale": scale}
         for (decays, scale), group in groups.items()
     ]
+
+
+def uses_bfloat16(config: TrainConfig, device: torch.device) -> bool:
+    return config.mixed_precision and has_bfloat16(device)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def _compiled(module: nn.Module) -> Callable[[Batch], Loss]:
+    """Run `module` under `torch.compile`. It stays as it is, for validation, checkpoints and the Bundle."""
+    # Trials share a process, and after eight graphs of one `forward` PyTorch would compile no more.
+    torch.compiler.reset()
+    compiled = torch.compile(module)
+
+    def run(batch: Batch) -> Loss:
+        for tensor in batch.values():  # rows and time vary; `dynamic=True` would make widths and rates vary too
+            torch._dynamo.maybe_mark_dynamic(tensor, list(range(min(tensor.ndim, 2))))
+        try:
+            # One graph under DDP too, where PyTorch would cut it at each bucket of gradients and compile every piece.
+            with torch._dynamo.config.patch(optimize_ddp=False):
+                loss: Loss = compiled(batch)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            cause = " ".join(str(error).strip().split("\n\n")[0].split())
+            raise SkippedError(f"torch.compile failed ({cause}); leave 'compile' off") from error
+        return loss
+
+    return run

@@ -15,7 +15,7 @@ from seqarena.components import fitting
 from seqarena.components.base.errors import InputError, SkippedError, WorkerError
 from seqarena.components.core import catalog
 from seqarena.components.families.scratch.cnn import Cnn
-from seqarena.components.training import forward, loop, resuming
+from seqarena.components.training import loop, resuming, stepper
 from seqarena.components.training.context import FitContext, TrainConfig
 from tests.components.tasks.forecast import toys as series
 from tests.components.test_loop import Points
@@ -116,7 +116,7 @@ def faults(folder, rank, replicas):
     found = {}
     with (
         patch.object(nn.RNNBase, "flatten_parameters", flatten_as_cudnn_does),
-        patch.object(forward, "has_bfloat16", return_value=True),
+        patch.object(stepper, "has_bfloat16", return_value=True),
     ):
         found["seen"] = weights_seen_under_fsdp("cpu")
         found["bfloat16"] = [learnt(folder, *case[:2], {"sharded_on": "cpu"}) for case in BFLOAT16]
