@@ -1,97 +1,104 @@
-"""Choose the final weights of a training: those of its best epoch, or the mean of its last checkpoints."""
+"""Checkpoint a training in progress, and resume it in another process."""
 
-import math
-from typing import Any, Literal
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from seqarena.components.training.context import History, Point, TrainConfig
+from seqarena.components.training.context import FitContext
+from seqarena.components.training.distributed.process_group import ProcessGroup
 
-_AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the schedule
-
-
-class Average:
-    """The running mean of the weights at evenly spaced points of progress (`marks`), the last of which is the end."""
-
-    def __init__(self, network: nn.Module, checkpoints: int) -> None:
-        self.parameters = [p for p in network.parameters() if p.requires_grad]
-        self.marks = [1 - _AVERAGED_SHARE * i / checkpoints for i in range(checkpoints)] if checkpoints > 1 else []
-        self.mean: list[Tensor] = []
-        self.count = 0
-
-    def is_due(self, progress: float) -> bool:
-        """Whether the last step passed a mark."""
-        return bool(self.marks) and progress >= self.marks[-1]
-
-    @torch.no_grad()
-    def take(self, progress: float) -> None:
-        self.marks = [mark for mark in self.marks if mark > progress]
-        self.count += 1
-        self.mean = self.mean or [torch.zeros_like(parameter) for parameter in self.parameters]
-        for mean, parameter in zip(self.mean, self.parameters, strict=True):
-            mean.lerp_(parameter, 1 / self.count)
-
-    @torch.no_grad()
-    def apply(self) -> None:
-        """Give the network the mean weights."""
-        for mean, parameter in zip(self.mean, self.parameters, strict=True):
-            parameter.copy_(mean)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"marks": self.marks, "count": self.count, "mean": self.mean}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.marks, self.count = state["marks"], state["count"]
-        self.mean = [mean.to(p.device) for mean, p in zip(state["mean"], self.parameters, strict=False)]
+_SAVING_SHARE = 0.1  # the largest share of the time spent saving: a large model is saved less often than asked
 
 
-class EarlyStopping:
-    """Keeps the best epoch's weights and score, and decides when to stop early."""
+class Stateful(Protocol):
+    def state_dict(self) -> dict[str, Any]: ...
 
-    def __init__(self, network: nn.Module, config: TrainConfig, slack: float) -> None:
-        self.network, self.config, self.slack = network, config, slack
-        self.lowest = math.inf
-        self.curve: list[Point] = []
-        self.best = self.averaged = 0
-        self.weights: dict[str, Tensor] = {}
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
-    def record(self, point: Point) -> Literal["early_stop"] | None:
-        self.curve.append(point)
-        if point.error is None:
-            self.best = len(self.curve) - 1
-            return None
-        best = self.curve[self.best]
-        self.lowest = min(self.lowest, point.error)
-        close = point.error < self.lowest + self.slack * abs(self.lowest)
-        if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
-            self.best = len(self.curve) - 1
-            self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
-        return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
 
-    def consider_average(self, point: Point, checkpoints: int) -> None:
-        """Keep the averaged weights that the network now has, unless the best epoch's validate at least as well."""
-        lowest = self.curve[self.best].error
-        self.curve.append(point)
-        if point.error is None or lowest is None or point.error < lowest:
-            self.best, self.averaged, self.weights = len(self.curve) - 1, checkpoints, {}
+class TrainState:
+    """The training loop's counters and timings, and the random state of its batch order."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.step = self.steps_in_epoch = 0
+        self.progress = self.train_seconds = self.check_seconds = 0.0
+        self._rng = rng
+        self._epoch_draws = rng.bit_generator.state
+
+    def begin_epoch(self) -> np.random.Generator:
+        """Return the generator for this epoch's batches. A resumed epoch draws the same batches again."""
+        self._rng.bit_generator.state = self._epoch_draws
+        return self._rng
+
+    def advance(self, train_seconds: float) -> None:
+        self.step, self.steps_in_epoch, self.train_seconds = self.step + 1, self.steps_in_epoch + 1, train_seconds
+
+    def end_epoch(self) -> None:
+        self.steps_in_epoch, self._epoch_draws = 0, self._rng.bit_generator.state
 
     def state_dict(self) -> dict[str, Any]:
-        curve = [point.model_dump() for point in self.curve]
-        return {"lowest": float(self.lowest), "curve": curve, "best": self.best, "weights": self.weights}
+        return {name: value for name, value in vars(self).items() if name != "_rng"}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.lowest, self.best = state["lowest"], state["best"]
-        self.weights = state["weights"] if self.network.state_dict() else {}
-        self.curve = [Point.model_validate(point) for point in state["curve"]]
+        vars(self).update(state)
 
-    def finish(self, ended: Literal["completed", "deadline", "early_stop"], seconds: float) -> History:
-        if self.weights:
-            self.network.load_state_dict(self.weights)
-        return History(
-            curve=self.curve,
-            best=self.curve[self.best],
-            ended=ended,
-            epoch_seconds=seconds / self.curve[-1].epoch,
-            averaged=self.averaged,
-        )
+
+class CheckpointManager:
+    """Saves and restores `parts` together. A checkpoint is restored only if `plan` and the world size match."""
+
+    def __init__(
+        self, fit_context: FitContext, process_group: ProcessGroup, plan: object, parts: Sequence[Stateful]
+    ) -> None:
+        self.checkpointing, self.process_group, self.parts = fit_context.checkpointing, process_group, parts
+        self.plan = repr((plan, process_group.size))
+        self._due = time.time() + self.checkpointing.seconds if self.checkpointing else None
+
+    def is_due(self) -> bool:
+        return self._due is not None and time.time() >= self._due
+
+    def save(self, *, commit: bool = True) -> None:
+        """Write a checkpoint. Every worker must call this together, and rank 0 writes the file."""
+        assert self.checkpointing
+        began = time.time()
+        state = {
+            "plan": self.plan,
+            "parts": [part.state_dict() for part in self.parts],
+            "draws": self.process_group.gather(self._draws()),
+        }
+        if self.process_group.rank == 0:
+            with tempfile.TemporaryDirectory() as scratch:
+                torch.save(state, file := Path(scratch) / "checkpoint.pt")
+                self.checkpointing.put(file)
+        if commit:
+            self.checkpointing.commit()
+        self._due = time.time() + max(self.checkpointing.seconds, (time.time() - began) * (1 / _SAVING_SHARE - 1))
+
+    def restore(self) -> bool:
+        """Load the last checkpoint if there is one that matches, and return whether there was."""
+        if self.checkpointing is None:
+            return False
+        with tempfile.TemporaryDirectory() as scratch:
+            if not self.checkpointing.get(file := Path(scratch) / "checkpoint.pt"):
+                return False
+            # Mapped, so that a worker does not hold the parts that only rank 0 keeps.
+            state = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
+        if state["plan"] != self.plan:
+            return False
+        for part, saved in zip(self.parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
+        on_host, *on_device = state["draws"][self.process_group.rank]
+        torch.set_rng_state(on_host)
+        if on_device and self.process_group.device.type == "cuda":
+            torch.cuda.set_rng_state(on_device[0], self.process_group.device)
+        return True
+
+    def _draws(self) -> list[Tensor]:
+        """The state of the generators that dropout draws from."""
+        device = self.process_group.device
+        return [torch.get_rng_state(), *([torch.cuda.get_rng_state(device)] if device.type == "cuda" else [])]

@@ -13,13 +13,13 @@ from torch import nn
 
 from seqarena.components.base.errors import DivergedError
 from seqarena.components.training.batches import Batches
-from seqarena.components.training.checkpoints import Average, EarlyStopping
+from seqarena.components.training.checkpoints import CheckpointManager, TrainState
 from seqarena.components.training.context import FitContext, History, Point, TrainConfig
 from seqarena.components.training.distributed.memory import check_fit, claim_share
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
+from seqarena.components.training.early_stopping import Average, EarlyStopping
 from seqarena.components.training.feed import BatchesFactory, Feed, StreamFeed
-from seqarena.components.training.resuming import CheckpointManager, TrainState
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.training.stepper import Stepper, uses_bfloat16
 

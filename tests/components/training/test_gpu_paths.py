@@ -16,14 +16,14 @@ from benchmarks.gpu_suite.watching import host_syncs
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.tasks.rewrite.learner import Pairs
-from seqarena.components.training import resuming
+from seqarena.components.training import checkpoints
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.loop import train
 from seqarena.components.training.schedule import Schedule
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import writer, writer_config
-from tests.components.test_loop import Line, Points
+from tests.components.training.test_loop import Line, Points
 from tests.components.training.test_resuming import CONFIG, dying, fitted
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA"))]
@@ -83,7 +83,7 @@ def test_one_compiled_graph_serves_every_shape_and_learns_the_same(graphs):
 
 
 def test_a_checkpoint_is_resumed_with_or_without_compiling(graphs, tmp_path, monkeypatch):
-    monkeypatch.setattr(resuming, "_SAVING_SHARE", 1)
+    monkeypatch.setattr(checkpoints, "_SAVING_SHARE", 1)
     with pytest.raises(KeyboardInterrupt):
         fitted(fit_context=FitContext("mse", checkpointing=dying(tmp_path, 20)))
     compiled = CONFIG.model_copy(update={"compile": True})

@@ -14,7 +14,7 @@ from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.distributed.memory import claim_share
 from seqarena.components.training.feed import Feed
 from seqarena.components.training.loop import train
-from tests.components.test_loop import Points
+from tests.components.training.test_loop import Points
 from tests.components.training.test_resuming import Curve
 
 CONFIG = TrainConfig(epochs=3, batch_size=16, learning_rate=0.05)

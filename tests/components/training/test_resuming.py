@@ -6,11 +6,11 @@ import torch
 from torch import nn
 
 from seqarena.components.base.errors import SkippedError
-from seqarena.components.training import resuming
+from seqarena.components.training import checkpoints
 from seqarena.components.training.context import Checkpointing, FitContext, TrainConfig
 from seqarena.components.training.distributed.memory import check_fit
 from seqarena.components.training.loop import Validation, train
-from tests.components.test_loop import Points
+from tests.components.training.test_loop import Points
 
 CONFIG = TrainConfig(epochs=6, batch_size=16, learning_rate=0.05, patience=9, average_checkpoints=3)
 
@@ -48,7 +48,7 @@ def dying(folder, after):
 
 @pytest.fixture(autouse=True)
 def saving_is_free(monkeypatch):
-    monkeypatch.setattr(resuming, "_SAVING_SHARE", 1)
+    monkeypatch.setattr(checkpoints, "_SAVING_SHARE", 1)
 
 
 @pytest.mark.parametrize("step", [1, 4, 10, 23])  # within the first epoch, at its end, later, and while averaging

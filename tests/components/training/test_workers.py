@@ -15,11 +15,11 @@ from seqarena.components import fitting
 from seqarena.components.base.errors import InputError, SkippedError, WorkerError
 from seqarena.components.core import catalog
 from seqarena.components.families.scratch.cnn import Cnn
-from seqarena.components.training import loop, resuming, stepper
+from seqarena.components.training import checkpoints, loop, stepper
 from seqarena.components.training.context import FitContext, TrainConfig
 from tests.components.tasks.forecast import toys as series
-from tests.components.test_loop import Points
 from tests.components.text.toys import prepare, reviews, sentences
+from tests.components.training.test_loop import Points
 from tests.components.training.test_memory import Hungry
 from tests.components.training.test_resuming import CONFIG, Curve, dying, fitted
 from tests.components.writing.toys import counting, echoes
@@ -158,7 +158,7 @@ def work(folder, rank, cases):
         fit_context = {"sharded_on": "cpu"} if strategy == "fsdp" else {}
         found[task, family, strategy] = learnt(folder, task, family, fit_context, accumulate=2), shares[-1]
 
-    resuming._SAVING_SHARE, save = 1, resuming.CheckpointManager.save
+    checkpoints._SAVING_SHARE, save = 1, checkpoints.CheckpointManager.save
 
     def save_and_die(saver):
         save(saver)
@@ -166,7 +166,7 @@ def work(folder, rank, cases):
             dist.barrier()
             raise KeyboardInterrupt
 
-    resuming.CheckpointManager.save, fit_context = (
+    checkpoints.CheckpointManager.save, fit_context = (
         save_and_die,
         FitContext("mse", sharded_on="cpu", checkpointing=dying(folder, None)),
     )
