@@ -119,10 +119,6 @@ class Capacity:
         placed = _amounts(trial for trial in [*running, resources] if trial not in waiting)
         return bool((placed <= self._ours() + 1e-6).all())
 
-    def waiting_for(self, resources: TrialResources) -> str:
-        """The reason why such a trial has not started."""
-        return _no_room(resources)
-
     def follow(self, started: Collection[TrialResources], pending: Collection[TrialResources]) -> None:
         """Take in what has changed in the cluster, say what trials wait for, and ask the autoscaler for more.
 
@@ -201,10 +197,10 @@ class Capacity:
         self._announced &= stalled
         for trial, since in self._stalled_since.items():
             if not working and now - since > PATIENCE_SECONDS:
-                raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {self.waiting_for(trial)}")
+                raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {waiting_for(trial)}")
             if trial not in self._announced and (not self._room(trial) or now - since > _ACTOR_START_SECONDS):
                 self._announced.add(trial)
-                self._say(f"A trial is waiting, as {self.waiting_for(trial)}.")
+                self._say(f"A trial is waiting, as {waiting_for(trial)}.")
 
     def _ask_for_more(self, running: Collection[TrialResources]) -> None:
         """Ask for as many trials again, of each shape that fills its slots.
@@ -240,14 +236,15 @@ def wait_for_room(resources: TrialResources, say: Callable[[str], None]) -> None
     request = placement_group([resources.per_worker] * resources.workers)
     try:
         if not request.wait(_RELEASE_SECONDS):
-            say(f"Waiting, as {_no_room(resources)}.")
+            say(f"Waiting, as {waiting_for(resources)}.")
             if not request.wait(PATIENCE_SECONDS):
-                raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {_no_room(resources)}")
+                raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {waiting_for(resources)}")
     finally:
         remove_placement_group(request)
 
 
-def _no_room(resources: TrialResources) -> str:
+def waiting_for(resources: TrialResources) -> str:
+    """The reason why such a trial has not started."""
     (cpus, gpus), total = _free(), ray.cluster_resources()
     return (
         f"the cluster has no room for {resources}: "

@@ -45,17 +45,14 @@ class Cluster:
         toys.sales().to_csv(root / "user" / "sales.csv", index=False)
         toys.reviews().to_csv(root / "user" / "reviews.csv", index=False)
         self.head = self._start("--head", "--num-cpus=0", f"--dashboard-host={_HEAD}")
-        eventually(lambda: servers.listens(_HEAD, 8265))
-        self.cpu_node, *self.gpu_nodes = self.workers = self.add_nodes((2, 0), (2, 2), (2, 2))
+        self.workers = [self.add_node(cpus=2, gpus=gpus) for gpus in (0, 2, 2)]
+        self.gpu_nodes = self.workers[1:]
         job = {"entrypoint": f'python -c "{_OTHER_JOB}"'}
         requests.post(f"{self.url}/api/jobs/", json=job, headers=self._headers, timeout=60).raise_for_status()
         eventually(lambda: any(group["state"] == "CREATED" for group in self.state("placement_groups")))
 
-    def add_nodes(self, *sizes):
-        """Each size is its CPUs and GPUs."""
-        added = [self._start(f"--address={_HEAD}:6379", f"--num-cpus={c}", f"--num-gpus={g}") for c, g in sizes]
-        eventually(lambda: {node.address for node in added} <= set(self.nodes().values()))
-        return added
+    def add_node(self, cpus, gpus):
+        return self._start(f"--address={_HEAD}:6379", f"--num-cpus={cpus}", f"--num-gpus={gpus}")
 
     def groups(self, *states):
         """seqarena's placement groups that are in one of the `states`."""
@@ -110,9 +107,13 @@ class Cluster:
         return {run.info.run_name: run.data.tags for run in runs}
 
     def _start(self, *arguments):
-        self.machines.append(Machine(self.root, self.python, 10 + len(self.machines), arguments, self.on_nodes))
-        self.stack.callback(self.machines[-1].pull_the_plug)
-        return self.machines[-1]
+        """One at a time, since Ray gives a node a fixed 30 s to come up."""
+        self.machines.append(node := Machine(self.root, self.python, 10 + len(self.machines), arguments, self.on_nodes))
+        self.stack.callback(node.pull_the_plug)
+        log = node.folder / "start.log"
+        eventually(lambda: node.process.poll() is not None or "Ray runtime started" in log.read_text(), seconds=300)
+        assert node.process.poll() is None, log.read_text()
+        return node
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ class Machine:
             {shlex.join(map(str, start))}
         """
         own = {"HOME": f"{root}/home", "TMPDIR": str(root), "PATH": f"{python.parent}:{os.environ['PATH']}"}
-        own |= {"GLOO_SOCKET_IFNAME": "eth0", "PYTHONPATH": "", "RAY_worker_niceness": "0"}
+        own |= {"GLOO_SOCKET_IFNAME": "eth0", "PYTHONPATH": "", "RAY_worker_niceness": "0", "PYTHONUNBUFFERED": "1"}
         with (self.folder / "start.log").open("w") as log:
             self.process = subprocess.Popen(
                 [*_ISOLATED, "sh", "-ec", script], env=environment | own, stdin=subprocess.PIPE, stdout=log, stderr=log

@@ -93,7 +93,7 @@ def test_a_cluster_that_autoscales_is_waited_for_and_the_node_that_it_gives_is_l
 
     def scale_up():
         eventually(lambda: any(one["bundles"][0]["unit_resources"] == {"CPU": 3} for one in cluster.groups("PENDING")))
-        return cluster.add_nodes((3, 0))[0]
+        return cluster.add_node(cpus=3, gpus=0)
 
     cluster.head.launcher_file.write_text("max_workers: 5\n")
     families = {"lstm": LSTM | {"resources": {"cpus": 3, "gpus": 0}}}

@@ -12,6 +12,7 @@ from ray.tune.experiment import Trial as TuneTrial
 
 from seqarena.components.training.context import History, Point
 from seqarena.pipelines.experiment.project import Project
+from seqarena.pipelines.placement.capacity import waiting_for
 from seqarena.pipelines.search.records import Trial
 from seqarena.pipelines.search.tuning.algorithm import AllocatorSearch
 from seqarena.pipelines.search.tuning.progress import ProgressReporter
@@ -93,7 +94,7 @@ class Recorder(tune.Callback):
         if trial.status == TuneTrial.ERROR:
             return Trial.failed(spec, _traceback(trial))
         if not curve:
-            waited_for = self._allocator.capacity.waiting_for(self._allocator.families[spec.family].resources)
+            waited_for = waiting_for(self._allocator.families[spec.family].resources)
             return Trial(order=spec, status="skipped", reason=f"its time ran out before it started; {waited_for}")
         best, last = min(curve, key=lambda point: point.error or 0.0), curve[-1]
         return Trial(

@@ -18,7 +18,7 @@ import ray
 from ray import tune
 
 from seqarena.components.base.errors import SkippedError, WorkerError
-from seqarena.components.training.context import Checkpointing, FitContext, Point
+from seqarena.components.training.context import Checkpointing, Point
 from seqarena.pipelines.placement.resources import TrialResources
 from seqarena.pipelines.search.records import Trial, TrialSpec
 from seqarena.pipelines.search.store import TRAIN_RUN
@@ -82,17 +82,10 @@ def train_trial(config: dict[str, Any], inputs: TrialInputs) -> None:
 def _work(spec: TrialSpec, inputs: TrialInputs, resources: TrialResources, api: ModuleType, device: str) -> None:
     """Run the trial in this process. `api` is `ray.tune` or `ray.train`, whose reports and checkpoints are alike."""
     session = _Session(api, data := _fetch(inputs.data))
-    context = FitContext(
-        data.metric,
-        device="cpu" if resources.sharded else device,
-        sharded_on=device if resources.sharded else None,
-        threads=resources.cpus,
-        gpu_share=resources.gpus or 1.0,
-        on_point=session.report_epoch,
-        checkpointing=Checkpointing(
-            inputs.checkpoint_seconds, session.put, session.get, session.report, inputs.checkpoints_every_epoch
-        ),
+    checkpointing = Checkpointing(
+        inputs.checkpoint_seconds, session.put, session.get, session.report, inputs.checkpoints_every_epoch
     )
+    context = resources.fit_context(data.metric, device, on_point=session.report_epoch, checkpointing=checkpointing)
     place = {
         "launcher": "train" if resources.on_train else "tune",
         "workers": resources.workers,
