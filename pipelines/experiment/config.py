@@ -1,35 +1,30 @@
 """The experiment's configuration: one frozen model, built from flags, a YAML file or the Python API."""
 
-import copy
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal, Self
 
-import yaml
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.settings import Range, Settings, Value
 from seqarena.components.core import catalog
 from seqarena.components.data.sources.addresses import refuse_secrets
-from seqarena.components.data.sources.source import Address, Local, Sample, Source, is_local, parse_source
+from seqarena.components.data.sources.source import Address, Source, is_local, parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.data.tables.limits import no_size_limit
-from seqarena.components.evaluation.custom_metric import CustomMetric, resolve_metric
+from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.training.context import Strategy
-from seqarena.pipelines.experiment import strict_yaml
+from seqarena.pipelines.experiment import documents
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import check_name
 
-FORMAT_VERSION = 1
 DEFAULT_BUDGET = 300.0
-PARTS = ("path", "validation", "test")
 
 _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
-_MAX_FILE_BYTES = 2**20
 _ALGORITHMS = {"searcher": ("optuna", "random", "grid"), "scheduler": ("asha", "median", "pbt", "fifo")}
 
 
@@ -71,7 +66,7 @@ class Data(SplitOptions, ReadOptions):
 
     @property
     def locations(self) -> dict[str, str]:
-        return {part: location for part in PARTS if (location := getattr(self, part)) is not None}
+        return {part: location for part in documents.PARTS if (location := getattr(self, part)) is not None}
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -212,8 +207,8 @@ class Experiment(Settings):
         """The experiment file or data at `source`, overridden by flat `options` and then by dotted `assignments`."""
         document: dict[str, Any] = {"data": {"path": source}}
         if is_local(source) and Path(source).suffix.lower() in (".yaml", ".yml"):
-            document = _normalised(_read(Path(source).expanduser()), Path(source).expanduser().parent)
-            document.setdefault("name", _default_name(source))
+            document = documents.read(Path(source).expanduser())
+            document.setdefault("name", documents.default_name(source))
         given = {option: value for option, value in options.items() if value is not None}
         if given.keys() & {"test", "test_size"}:  # either one replaces the file's way of holding out
             document["data"].update(test=None, test_size=None)
@@ -222,9 +217,10 @@ class Experiment(Settings):
         for option, value in given.items():
             _apply(document, option, value)
         for key, value in (assignments or {}).items():
-            _assign(document, key, value)
-        document = _normalised(document, Path.cwd())
-        document["name"] = check_name(str(document.get("name") or _default_name(str(document["data"].get("path")))))
+            documents.assign(document, key, value)
+        document = documents.normalised(document, Path.cwd())
+        name = document.get("name") or documents.default_name(str(document["data"].get("path")))
+        document["name"] = check_name(str(name))
         stored, document["family_resources"] = document.get("family_resources") or {}, {}
         for family, settings in (document.get("families") or {}).items():
             if own := settings.pop("resources", stored.get(family)):
@@ -297,113 +293,17 @@ OPTIONS = {option: section for section, model in SECTIONS.items() for option in 
 """Each flat option, as a flag or a keyword argument, and the section of the file that holds it."""
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than 1 MB, the limit for an experiment file.")
-        document = strict_yaml.load(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        cause = re.sub(r":\n.*\n *\^", "", str(error))  # the line that it quotes may hold a password
-        raise InputError(f"{path} is not valid YAML: {' '.join(cause.split())}") from None
-    if not isinstance(document, dict):
-        raise InputError(f"{path} is {'empty' if document is None else 'not a mapping of keys to values'}.")
-    if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}, which needs a newer seqarena.")
-    return document
-
-
 def _apply(document: dict[str, Any], option: str, value: Any) -> None:
     if option == "families":
         # Narrowing the race keeps what the file says about the families that stay.
-        known = document.get("families") or {}
-        wanted = {_family_name(name, Path.cwd()): own for name, own in _families(value).items()}
+        known, named = document.get("families") or {}, documents.family_settings(value)
+        wanted = {documents.family_name(name, Path.cwd()): own for name, own in named.items()}
         document["families"] = {name: {**known.get(name, {}), **own} for name, own in wanted.items()}
     elif option in ("name", "task"):
         document[option] = value
     elif option in OPTIONS:
-        _assign(document, f"{OPTIONS[option]}.{option}", os.fspath(value) if isinstance(value, os.PathLike) else value)
+        documents.assign(
+            document, f"{OPTIONS[option]}.{option}", os.fspath(value) if isinstance(value, os.PathLike) else value
+        )
     else:
         raise InputError(f"Unknown option '{option}'. {suggest(option, ['name', 'task', 'families', *OPTIONS])}")
-
-
-def _assign(document: dict[str, Any], key: str, value: Any) -> None:
-    *path, last = key.split(".")
-    if key.startswith(f"families.{catalog.PRETRAINED_PREFIX}") and len(path) > 1:
-        name = ".".join(path[1:]).removesuffix(".resources")  # a model's name may hold dots
-        path = ["families", _family_name(name, Path.cwd()), *["resources"] * (path[-1] == "resources")]
-    for step in path:
-        if not isinstance(document.get(step), dict):
-            document[step] = {"name": document.get(step)} if step in _ALGORITHMS else {}
-        document = document[step]
-    document[last] = value
-
-
-def _families(families: Any) -> dict[str, dict[str, Any]]:
-    if isinstance(families, str):
-        families = [name.strip() for name in families.split(",") if name.strip()]
-    if isinstance(families, list | tuple):
-        families = {str(name): {} for name in families}
-    if not families or not isinstance(families, Mapping):
-        raise InputError("'families' must name at least one family, as a list or with settings for each.")
-    for name, settings in families.items():
-        if not isinstance(settings or {}, Mapping):
-            raise InputError(f"'families.{name}' must be a mapping of settings, such as {{width: 128}}.")
-    return {str(name): dict(settings or {}) for name, settings in families.items()}
-
-
-def _resolved(location: str, base: Path) -> str:
-    return os.path.abspath(base / os.path.expanduser(location))  # noqa: PTH100, PTH111 (keeps symlinks' names)
-
-
-def _family_name(name: str, base: Path) -> str:
-    model = name.removeprefix(catalog.PRETRAINED_PREFIX)
-    is_folder = model != name and Path(_resolved(model, base)).is_dir()
-    return catalog.PRETRAINED_PREFIX + _resolved(model, base) if is_folder else name
-
-
-def _normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
-    """The document with its short forms spelled out, and its paths resolved against `base`."""
-
-    def if_a_path(value: Any) -> Any:
-        if isinstance(value, list):
-            return [if_a_path(item) for item in value]
-        is_path = isinstance(value, str) and re.search(r"[./]", value) and Path(_resolved(value, base)).exists()
-        return _resolved(value, base) if is_path else value
-
-    document = copy.copy(document)
-    data = document.get("data") or {}
-    document["data"] = data = dict(data) if isinstance(data, Mapping) else {"path": data}
-    for part in PARTS:
-        if isinstance(location := data.get(part), str) and location:
-            data[part] = ",".join(
-                _resolved(side.location, base) if isinstance(side, Local) else side.location
-                for side in parse_source(location, base).sides
-            )
-    if isinstance(suite := data.get("expectations"), str):
-        data["expectations"] = _resolved(suite, base)
-    if isinstance(search := document.get("search"), Mapping) and isinstance(metric := search.get("metric"), str):
-        document["search"] = {**search, "metric": resolve_metric(metric, base)}
-    resources = document.get("resources")
-    if isinstance(resources, Mapping) and isinstance(storage := resources.get("storage"), str) and is_local(storage):
-        document["resources"] = {**resources, "storage": _resolved(storage, base)}
-    if document.get("families") is not None:
-        document["families"] = {
-            _family_name(name, base): {key: if_a_path(value) for key, value in settings.items()}
-            for name, settings in _families(document["families"]).items()
-        }
-    return document
-
-
-def _default_name(location: str) -> str:
-    """The file's stem. For parallel text it includes the direction: train.de,train.en gives train_de-en."""
-    sides = parse_source(location).sides
-    names = [side.name if isinstance(side, Sample) else side.redacted for side in sides]
-    names = [name.split("?")[0].removesuffix(".gz") for name in names]
-    first, last = PurePosixPath(names[0]), PurePosixPath(names[-1])
-    if first.stem != last.stem:
-        name = f"{first.stem}-{last.stem}"
-    else:
-        name = first.stem if first.suffix == last.suffix else f"{first.stem}_{first.suffix[1:]}-{last.suffix[1:]}"
-    return re.sub(r"[^\w.-]+|\.{2,}", "_", name).strip("_.-")[:100] or "model"

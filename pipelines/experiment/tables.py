@@ -70,11 +70,8 @@ def history(project: Project, rows: pd.DataFrame) -> pd.DataFrame | None:
 
 def read_task(project: Project) -> Task[Any, Any, Any]:
     document = project.read(TASK)
-    return (
-        catalog.task_class(document["task"])
-        .restore(document["spec"])
-        .with_metric(project.experiment.search.custom_metric())
-    )
+    task = catalog.task_class(document["task"]).restore(document["spec"])
+    return task.with_metric(project.experiment.search.custom_metric())
 
 
 def joined(*parts: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,8 @@ import yaml
 
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment import lineage
-from seqarena.pipelines.experiment.config import PARTS, Data, Experiment
+from seqarena.pipelines.experiment.config import Data, Experiment
+from seqarena.pipelines.experiment.documents import PARTS
 from seqarena.pipelines.experiment.project import EXPERIMENT, INPUT, RESULT, SNAPSHOT, STATE, TRIALS, Project
 from seqarena.pipelines.intake.datasets import usable_options
 from seqarena.pipelines.running.runner import run_experiment

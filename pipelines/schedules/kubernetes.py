@@ -13,7 +13,8 @@ import yaml
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.components.data.sources.source import is_local
-from seqarena.pipelines.experiment.config import FORMAT_VERSION, Experiment
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.documents import FORMAT_VERSION
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.timetable import Timetable
 from seqarena.runtime.ports import is_loopback

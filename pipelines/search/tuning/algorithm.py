@@ -1,7 +1,9 @@
 """The allocator as Tune's search algorithm."""
 
 import json
+import shutil
 import time
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
@@ -26,6 +28,8 @@ class AllocatorSearch(SearchAlgorithm):
         self._latest_starts: dict[str, float] = {}
         self._unknown_to_tune = dict(store.earlier)
         self._replacements: list[TuneTrial] = []
+        self._ended: list[TuneTrial] = []
+        self._uploading: list[TuneTrial] = []
 
     def add_configurations(self, experiments: object) -> None:
         """The experiment is known already, because Tune does not call this when it resumes."""
@@ -42,6 +46,14 @@ class AllocatorSearch(SearchAlgorithm):
         if not self.active:
             self.set_finished()
         return None
+
+    def save_to_dir(self, dirpath: str, **kwargs: object) -> None:
+        """Tune is about to upload all the logs that it holds. Drop those of ended trials that it has uploaded once."""
+        uploaded, self._uploading, self._ended = self._uploading, self._ended, []
+        with suppress(Exception):  # the last upload failed, so they stay for the next
+            self._experiment.storage.syncer.wait()
+            for trial in uploaded:
+                shutil.rmtree(str(trial.local_path), ignore_errors=True)
 
     def admit(self, trial: TuneTrial) -> None:
         """See a trial that Tune adds. One that it has restored unfinished goes on, if this search still wants it."""
@@ -62,7 +74,8 @@ class AllocatorSearch(SearchAlgorithm):
         return [trial for trial in pending if time.time() > self._latest_starts[trial.trial_id]]
 
     def finish(self, trial_id: str, record: Trial) -> None:
-        del self.active[trial_id], self._latest_starts[trial_id]
+        self._ended.append(self.active.pop(trial_id))
+        del self._latest_starts[trial_id]
         self.allocator.finish(record)
 
     def replace(self, lost: TuneTrial) -> None:

@@ -85,8 +85,10 @@ class Recorder(tune.Callback):
         self._later(lambda: self._tracker.log_trial(record, self._search.data.scores))
         if self._allocator.search.scheduler_name != "pbt":  # or another trial may be about to load its checkpoint
             self._later(lambda: self._store.free_weights(trial.trial_id))
-        # Tune would keep two windows of recent values for each number in a result, which is most of a trial's memory.
+        # Tune would keep these for every trial, in memory and in each snapshot of its state.
         trial.metric_n_steps.clear()
+        if trial.latest_checkpoint_result:
+            trial.latest_checkpoint_result.metrics.pop(RECORD, None)
 
     def _unreported(self, trial: TuneTrial, curve: list[Point]) -> Trial:
         """The record of a trial that ended without one: it crashed, never started, or was stopped by the scheduler."""

@@ -36,19 +36,16 @@ def run_on_tune(
     experiment = _experiment(allocator, project, data, store)
     algorithm = AllocatorSearch(allocator, experiment, store, data)
     with allocator.capacity:
-        try:
-            tune.run(
-                experiment,
-                search_alg=algorithm,
-                scheduler=PerFamilyScheduler(algorithm),
-                callbacks=[Recorder(algorithm, project, say)],
-                resume_config=tune.ResumeConfig() if store.can_resume else None,
-                reuse_actors=True,
-                raise_on_failed_trial=False,
-                verbose=0,
-            )
-        except tune.TuneError as error:
-            raise _first_cause(error) from None
+        tune.run(
+            experiment,
+            search_alg=algorithm,
+            scheduler=PerFamilyScheduler(algorithm),
+            callbacks=[Recorder(algorithm, project, say)],
+            resume_config=tune.ResumeConfig() if store.can_resume else None,
+            reuse_actors=True,
+            raise_on_failed_trial=False,
+            verbose=0,
+        )
     store.tidy()
 
 
@@ -76,10 +73,3 @@ def _experiment(allocator: Allocator, project: Project, data: TrialData, store: 
         checkpoint_config=tune.CheckpointConfig(num_to_keep=_CHECKPOINTS_KEPT_FOR_PBT if is_pbt else _CHECKPOINTS_KEPT),
         max_failures=_FAILURES.max_failures,
     )
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    """What a callback raised, which Tune wraps."""
-    while isinstance(error, tune.TuneError) and error.__context__:
-        error = error.__context__
-    return error

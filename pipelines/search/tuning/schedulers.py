@@ -5,6 +5,7 @@ its family, and needs no Bundle.
 """
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from ray.tune.experiment import Trial as TuneTrial
@@ -118,6 +119,7 @@ class PerFamilyScheduler(FIFOScheduler):
         """Tune keeps one idle actor, and has no setting for more. They can stay if any trial can use any of them."""
         shapes = {family.resources for family in self._allocator.families.values()}
         if not self._has_added and len(shapes) == 1 and self._allocator.capacity.single_node:
-            cache = tune_controller._tune_controller._actor_cache
-            cache.increase_max(trial.placement_group_factory, self._allocator.slots)
+            with suppress(AttributeError):  # without this cache, searches are only slower
+                cache = tune_controller._tune_controller._actor_cache
+                cache.increase_max(trial.placement_group_factory, self._allocator.slots)
         self._has_added = True

@@ -172,7 +172,7 @@ class _Session:
                 try:
                     self._api.report(result or {}, checkpoint=self._api.Checkpoint.from_directory(folder))
                     return
-                except OSError as error:  # a moment's outage of the storage must not cost a family its place
+                except Exception as error:  # a moment's outage of the storage must not cost a family its place
                     if DISK_FULL in str(error):
                         raise
                     print(f"A trial goes on without its checkpoint: {error}", file=sys.stderr)

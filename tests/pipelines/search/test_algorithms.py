@@ -1,7 +1,11 @@
 """Which searchers and schedulers an experiment may name, and what they are then given."""
 
+import inspect
+from types import SimpleNamespace
+
 import pytest
 from ray.tune import schedulers
+from ray.tune.execution import tune_controller
 
 from seqarena import InputError
 from seqarena.components.base.settings import Range, Settings
@@ -74,3 +78,11 @@ def test_pbt_keeps_one_shape_and_a_grid_holds_only_the_users_choices():
 def test_what_cannot_work_is_refused_with_the_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         prepared(**options)
+
+
+def test_tune_still_has_the_private_cache_that_keeps_idle_actors_warm():
+    assert "self._actor_cache = _ObjectCache(" in inspect.getsource(tune_controller.TuneController.__init__)
+    controller = SimpleNamespace(_actor_cache=tune_controller._ObjectCache(may_keep_one=True))
+    cache = tune_controller.TrialRunnerWrapper(controller, None)._tune_controller._actor_cache
+    cache.increase_max("shape", 2)
+    assert [cache.cache_object("shape", actor) for actor in "abc"] == [True, True, False]
