@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
@@ -100,6 +101,7 @@ def _read_whole(
     source: Path | Table, options: ReadOptions, task: str | None, trained: Roles | None, spec: Mapping[str, Any] | None
 ) -> Dataset:
     dataset = read_table(source, options, task, trained) if task else _read_guessing(source, options)
+    pa.default_memory_pool().release_unused()  # Arrow would keep the memory of the file's cells for itself
     return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
 
 

@@ -84,19 +84,20 @@ def guess_ids(
     candidates = sorted(dict.fromkeys(named + candidates), key=static.__contains__)[:_MOST_ID_CANDIDATES]
     codes = pd.DataFrame({name: pd.factorize(table.cells[name])[0] for name in candidates}, index=table.cells.index)
     candidates = [name for name in candidates if 0 < codes[name].max() < len(table) - 1]
-    if times is None or not (repeats := pd.Series(times).duplicated().sum()):
+    if times is None or not (repeats := _repeats(times)):
         # Series that never overlap are told apart only by a header that says so.
         sure = headers.called(candidates, headers.SERIES if times is None else headers.SERIES[:1])
         return [sure] if sure and codes[sure].max() < len(table) / 2 else []
     if repeats < _MANY_REPEATS * len(table):
         # A few repeated times are likelier a mistake than a second series, unless a header says otherwise.
         candidates = [name for name in candidates if name in named]
-    crowd = pd.Series(times).value_counts().max()
+    moments = pd.factorize(times)[0]
+    crowd = np.bincount(moments).max()
     candidates = [name for name in candidates if name in named or codes[name].max() < 3 * crowd]
     best: list[str] = []
     for size in (1, 2, 3):
         for ids in map(list, combinations(candidates, size)):
-            left = codes[ids].assign(**{"": times}).duplicated().sum()
+            left = _repeats(codes.groupby(ids).ngroup().to_numpy() * len(table) + moments)
             if left == 0:
                 return ids
             if left < repeats / 2:
@@ -175,6 +176,12 @@ def whole_year(cells: Iterable[str]) -> list[str]:
         if any({parts[cell].number for cell in found} == {*range(1, count + 1)} for count in counts):
             return found
     return []
+
+
+def _repeats(keys: np.ndarray) -> int:
+    """How many keys equal an earlier one. Sorting takes a fraction of the memory that a hash table does."""
+    keys = np.sort(keys)
+    return int(np.count_nonzero(keys[1:] == keys[:-1]))
 
 
 def _divides_years(profile: ColumnProfile, name: str, year: str) -> bool:

@@ -11,6 +11,7 @@ _OTHERS = [-9998.0, -8888.0, -7777.0, -6999.0, -999.25, -32767.0, -32768.0, 3276
 # The fill values of netCDF, climate models and rasters.
 _FILLS = [9.96921e36, 1e20, 1e30, 3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38]
 _CODES = [*_NINES, *_FILLS, *(-code for code in _NINES + _FILLS), *_OTHERS]
+_STATISTICS = ["min", "max", "count", "nunique"]
 _SMALLEST = 99
 _FEWEST_IN_A_SERIES = 10
 _MEASUREMENTS = 20  # distinct values; a price list has fewer
@@ -37,12 +38,14 @@ def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, 
     is_code = pd.Series(values, copy=False).isin(_WRITTEN).to_numpy()
     if not is_code.any():
         return marked, []
-    others = pd.Series(np.where(is_code, np.nan, values))
-    facts = ["min", "max", "count", "nunique"]
-    whole, each = others.groupby(np.zeros(len(values), np.int8)).agg(facts), others.groupby(series).agg(facts)
+    distinct = pd.Series(np.unique(values[~is_code])).dropna()
+    whole = pd.DataFrame({"min": [distinct.min()], "max": distinct.max(), "nunique": len(distinct)})
+    # Only the series that hold a code need statistics of their own, which take much memory.
+    affected = np.isin(series, series[is_code])
+    each = pd.Series(values[affected]).mask(is_code[affected]).groupby(series[affected]).agg(_STATISTICS)
     for code in sorted({_WRITTEN[value] for value in np.unique(values[is_code])}):
         found = matches(values, code)
-        counts = pd.Series(found).groupby(series).sum()
+        counts = pd.Series(found[affected]).groupby(series[affected]).sum()
         is_far = _is_far_outside(code, counts, each) & (each["count"] >= _FEWEST_IN_A_SERIES) & (abs(code) > _SMALLEST)
         # An item that always costs 999 is not a missing value, even among cheaper items.
         is_mixed = (counts < each["count"]) | (counts == 0) | (code < 0)

@@ -6,7 +6,7 @@ a warning, the chunk is parsed row by row instead, so both ways give the same ta
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.data.files.delimited.header_detection import TOP_ROWS
 from seqarena.components.data.files.delimited.parsing import Dialect, Grid, Row, detect_dialect
 from seqarena.components.data.files.streams.text import Lines, TextFile
-from seqarena.components.data.tables.limits import check_shape
+from seqarena.components.data.tables.limits import CHUNK_BYTES, check_shape
 from seqarena.components.data.tables.table import ARROW_TEXT, Diagnostics, Table
 
 ARROW_LINES = 20_000
@@ -96,7 +96,7 @@ class _ChunkParser:
         if diagnostics.warnings or not joins or width < 2 or len(grid.rows[-_BOTTOM]) != width:
             return None
         check_shape(count, width)
-        middle = _parse(self.dialect.cleaned(Lines(text[start:end], first)).encode(), delimiter, width)
+        middle = _parse(self._blocks(text, start, end), delimiter, width)
         above = [row for row in grid.rows[: bisect_right(grid.lines, outer.lines[0] - 1)] if len(row) == width]
         if not middle or len(middle[0]) != after - first or any(_has_row(middle, r) for r in [*above, ("",) * width]):
             return None
@@ -107,15 +107,23 @@ class _ChunkParser:
         lines = np.concatenate([outer.lines[:seam], np.arange(first, after), outer.lines[seam:]])
         return Table(pd.DataFrame(cells, copy=False), lines, delimiter)
 
+    def _blocks(self, text: str, start: int, end: int) -> Iterator[bytes]:
+        """The lines of `text[start:end]` a few at a time, so that the file is not held three times over."""
+        while start < end:
+            stop = text.index("\n", min(start + CHUNK_BYTES, end - 1)) + 1
+            yield self.dialect.cleaned(Lines(text[start:stop], first=_TOP)).encode()
+            start = stop
 
-def _parse(data: bytes, delimiter: str, width: int) -> list[pa.ChunkedArray] | None:
+
+def _parse(blocks: Iterable[bytes], delimiter: str, width: int) -> list[pa.ChunkedArray] | None:
     """The columns without outer spaces, or None if some row does not have `width` fields."""
     names = [str(place) for place in range(width)]
     try:
         batches = [
             [pc.utf8_trim(cells, _SPACES) for cells in batch.columns]
+            for block in blocks
             for batch in csv.open_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(block),
                 csv.ReadOptions(column_names=names, block_size=_BLOCK, use_threads=False),
                 csv.ParseOptions(delimiter=delimiter),
                 csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),

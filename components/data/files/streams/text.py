@@ -65,7 +65,10 @@ class TextFile:
             cut: Gives the last offset at which some whole lines may be divided, such as the end of a sentence.
         """
         if not self.is_divided:
-            yield Lines("".join(block.text for block in self.blocks()))
+            whole = ""
+            for block in self.blocks():  # it grows in place, where `join` would hold the file twice
+                whole += block.text
+            yield Lines(whole)
             return
         ready, rest, line = "", "", 1
         for block in self.blocks():
