@@ -48,7 +48,7 @@ def frame_instances(frame: pd.DataFrame, task: str, trained: Roles, options: Rea
     table, options, diagnostics = typed_table(frame), options or ReadOptions(), Diagnostics()
     refuse_unused(options, task, [Format.FRAME], predicting=True)
     (instances,) = _of_tables([table], catalog.layout(task), trained, options, diagnostics)
-    diagnostics.tell()
+    diagnostics.emit()
     return instances
 
 
@@ -71,7 +71,7 @@ def _of_source(source: Path, task: str, trained: Roles, options: ReadOptions, *,
                 yield from _of_file(DataFile.open(file, own, diagnostics, chunked=chunked), task, trained, diagnostics)
     else:
         yield from _of_file(DataFile.open(source, options, diagnostics, chunked=chunked), task, trained, diagnostics)
-    diagnostics.tell()
+    diagnostics.emit()
 
 
 def _of_file(file: DataFile, task: str, trained: Roles, diagnostics: Diagnostics) -> _Chunks:

@@ -94,7 +94,7 @@ def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diag
 
 def warn_of(dataset: Dataset) -> None:
     """Raise what was set aside or repaired as Python warnings, and log what was guessed."""
-    Diagnostics(dataset.notes, dataset.warnings).tell()
+    Diagnostics(dataset.notes, dataset.warnings).emit()
 
 
 def _read_whole(

@@ -1,4 +1,4 @@
-"""Divides data that does not fit in memory into a sample that does, and shards of all the rest."""
+"""Divide data that does not fit in memory into a sample that does, and shards of all the rest."""
 
 import hashlib
 import tempfile
@@ -53,8 +53,8 @@ def shard(
     assert streaming
     assert data.stream
     folder.mkdir(parents=True, exist_ok=True)
-    tally, writer, dropped = _Tally(), _ShardWriter(folder, data.stream), 0
-    frames = map(tally.count, read_chunks(source, data, task, tally.diagnostics))
+    summary, writer, dropped = _ChunkSummary(), _ShardWriter(folder, data.stream), 0
+    frames = map(summary.count, read_chunks(source, data, task, summary.diagnostics))
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         rest = _Spool(Path(scratch))
         if streaming.is_corpus:
@@ -62,7 +62,7 @@ def shard(
         else:
             buckets = _by_rank(frames, streaming, Path(scratch))
             table, cutoff = _keep_the_lowest(buckets, data.stream, layout, streaming.label_column, rest)
-        sample = tally.dataset(frame_of(table))
+        sample = summary.dataset(frame_of(table))
         # Any row of the sample may be held out. Its copies have mostly joined it, but not the copies of those copies.
         seen = [dataset.frame for dataset in (sample, *held_out(sample).values())]
         for batch in _rebatched(rest.tables(), max(_COMPARED_BYTES, table.nbytes)):
@@ -84,18 +84,18 @@ def _table(frame: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
 
 
-class _Tally:
-    """Accumulates the pieces' row counts, notes and warnings, as the reader would report them for the whole file."""
+class _ChunkSummary:
+    """Accumulates the chunks' row counts, notes and warnings, as the reader would report them for the whole file."""
 
     def __init__(self) -> None:
         self.diagnostics, self._rows = Diagnostics(), 0
         self._first: Dataset | None = None
         self._warnings: dict[str, None] = {}
 
-    def count(self, piece: Dataset) -> pd.DataFrame:
-        self._first, self._rows = self._first or piece, self._rows + piece.rows
-        self._warnings |= dict.fromkeys(piece.warnings)
-        return piece.frame
+    def count(self, chunk: Dataset) -> pd.DataFrame:
+        self._first, self._rows = self._first or chunk, self._rows + chunk.rows
+        self._warnings |= dict.fromkeys(chunk.warnings)
+        return chunk.frame
 
     def dataset(self, sample: pd.DataFrame) -> Dataset:
         assert self._first

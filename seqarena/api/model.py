@@ -18,7 +18,6 @@ from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import inputs
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
-from seqarena.pipelines.bulk.instances import read_instances
 from seqarena.pipelines.evaluating.evaluation import Evaluation, evaluate, read_labelled
 from seqarena.pipelines.evaluating.trained_models import FitModel, StoredModel
 from seqarena.pipelines.report import explaining
@@ -94,7 +93,7 @@ class Model:
         asked = {key: value for key, value in asked.items() if value is not None}
         if asked and address is None:
             raise InputError("--workers and --gpus-per-worker are for a Ray cluster: give its --address.")
-        lists = read_instances(os.fspath(path), self.task, self._bundle.manifest.roles, self._reading(options))
+        lists = inputs.instance_chunks(os.fspath(path), self.task, self._bundle.manifest.roles, self._reading(options))
         return predict_batches(self._bundle, self._folder, lists, parameters, Pool.parse(asked) if asked else None)
 
     def evaluate(
@@ -108,7 +107,7 @@ class Model:
         """
         custom, manifest = None if metric is None else CustomMetric.load(metric), self._bundle.manifest
         evaluation = evaluate(self._trained, read_labelled(data, ReadOptions.parse(options), manifest), custom)
-        Diagnostics(warnings=evaluation.warnings).tell()
+        Diagnostics(warnings=evaluation.warnings).emit()
         return evaluation
 
     def explain(

@@ -37,7 +37,7 @@ CovariateKind = Literal["known", "past", "static"]
 
 DATE_FORMATS = ("dmy", "mdy", "ymd", "excel", "epoch", "steps", "iso-weeks", "us-weeks", "calendar-months")
 _IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
-_SPELLINGS = re.compile(r".*%.*|excel|epoch|steps")
+_FILE_SPECIFIC = re.compile(r".*%.*|excel|epoch|steps")
 """The date formats that describe how one file is written, and so are not carried over to later files."""
 
 NO_FREQUENCY = "none"
@@ -191,7 +191,7 @@ class ReadOptions(Roles):
         usable = {role: names for role, names in roles.items() if isinstance(names, tuple) or _are_in(names, columns)}
         options = self.model_copy(update={role: names for role, names in usable.items() if not getattr(self, role)})
         options = options.remembering(trained)
-        if options.date_format and _SPELLINGS.fullmatch(options.date_format):
+        if options.date_format and _FILE_SPECIFIC.fullmatch(options.date_format):
             options = options.model_copy(update={"date_format": self.date_format})
         options._from_model = frozenset(key for key in REMEMBERED if not self.is_given(key))
         return options

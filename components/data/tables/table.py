@@ -63,7 +63,7 @@ class Diagnostics:
         for own, others in ((self.notes, other.notes), (self.warnings, other.warnings)):
             own += [prefix + text for text in others if prefix + text not in own]
 
-    def tell(self) -> None:
+    def emit(self) -> None:
         """Log the notes and raise the warnings, where the caller has no report to put them in."""
         for text in self.notes:
             logging.getLogger("seqarena.reader").info(printable(text))

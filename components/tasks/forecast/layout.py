@@ -95,7 +95,7 @@ class ForecastLayout(Layout):
 
     def from_records(self, records: list[Any], options: ReadOptions) -> list[object]:
         instances = MissingValues(options, found := Diagnostics()).blank_records(records)
-        Diagnostics(found.notes[:1], found.warnings[:1]).tell()
+        Diagnostics(found.notes[:1], found.warnings[:1]).emit()
         return instances
 
     def instances(self, table: Table, options: ReadOptions, diagnostics: Diagnostics) -> list[object]:

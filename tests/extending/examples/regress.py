@@ -31,7 +31,7 @@ class Estimate(Response):
 
 class Regress(TextTask[RegressSpec, str, float]):
     name = "regress"
-    layout = LabelledLayout("classify")
+    layout = LabelledLayout()
     Spec = RegressSpec
     Request = TextRequest
     Response = Estimate

@@ -59,7 +59,7 @@ class SensorReport(Report):
 
 class Sensors(Task):
     name = "sensors"
-    layout = SensorLayout("sensors")
+    layout = SensorLayout()
     Spec = SensorSpec
     Request = Readings
     Response = Estimate
