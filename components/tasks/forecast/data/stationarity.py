@@ -26,7 +26,7 @@ _KPSS_LIMITS = {0.05: 0.461361, 0.01: 0.743459, 0.001: 1.167858}  # exact, where
 _NAMES = {flags: name for name, flags in TRANSFORMS.items()}
 
 
-class Evidence(NamedTuple):
+class UnitRootTests(NamedTuple):
     """The p-values of ADF, whose null is a unit root, and of KPSS, whose null is stationarity."""
 
     adf_p: float | None
@@ -75,7 +75,7 @@ def decide(
     whole = filled(values)
 
     @cache
-    def tested(flags: TransformFlags) -> Evidence:
+    def tested(flags: TransformFlags) -> UnitRootTests:
         return _test(_apply(values, flags, season), shown)
 
     strength = seasonal_strength(np.log(whole) if positive else whole, season)
@@ -123,13 +123,13 @@ def kpss(values: Floats) -> KPSS:
     return KPSS(values, lags=min(int(np.ceil(12 * (len(values) / 100) ** 0.25)), len(values) // 3))
 
 
-def _test(values: Floats, shown: bool) -> Evidence:
+def _test(values: Floats, shown: bool) -> UnitRootTests:
     values = values[~np.isnan(values)]
     spread = values.std() if len(values) else 0.0
     if len(values) and spread <= 1e-9 * np.abs(values).max():
-        return Evidence(None, None, True)
+        return UnitRootTests(None, None, True)
     if len(values) < _MIN_LENGTH:
-        return Evidence(None, None, False)
+        return UnitRootTests(None, None, False)
     values = (values - values.mean()) / spread
     test = kpss(values)
     passes = {level: bool(test.stat < limit) for level, limit in _KPSS_LIMITS.items()}
@@ -141,7 +141,7 @@ def _test(values: Floats, shown: bool) -> Evidence:
         stationary = adf < 1e-4 and passes[0.01]
     else:
         stationary = (adf < 0.05 and passes[0.05]) or (adf < 0.005 and passes[0.001])
-    return Evidence(adf, float(test.pvalue), stationary)
+    return UnitRootTests(adf, float(test.pvalue), stationary)
 
 
 def _carries_on(changes: Floats, horizon: int) -> bool:

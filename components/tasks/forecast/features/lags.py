@@ -56,7 +56,7 @@ class LagFeatureBuilder:
         self.usable = (self.scale[:, 0] > 0) & ((~np.isnan(changes)).sum(1) >= 2)
         self.scale[~self.usable] = 1.0
         level, changes = level / self.scale, changes / self.scale
-        self.traits = np.hstack(list(self._traits(level, changes)))
+        self.summaries = np.hstack(list(self._summaries(level, changes)))
         self.values = np.full((len(history), self.origin + spec.horizon), np.nan)
         # Running totals, so that a mean over any span costs two look-ups.
         self._totals, self._counts = np.zeros((2, len(history), self.values.shape[1] + 1))
@@ -89,9 +89,9 @@ class LagFeatureBuilder:
     def _columns(self, view: View) -> Iterator[Floats]:
         """Groups of features, each [batch, steps, columns]."""
         steps = view.target - self.origin
-        guesses = [*self._by_phase(view), *self._by_trend(view), *self._by_long_seasons(view)]
-        yield np.stack(guesses, axis=-1).clip(-_CLIP, _CLIP)
-        yield self.traits[:, None].repeat(steps.shape[1], axis=1)
+        estimates = [*self._by_phase(view), *self._by_trend(view), *self._by_long_seasons(view)]
+        yield np.stack(estimates, axis=-1).clip(-_CLIP, _CLIP)
+        yield self.summaries[:, None].repeat(steps.shape[1], axis=1)
         if not self.recursive:
             yield np.stack([steps, steps % self.spec.season], axis=-1)
 
@@ -132,8 +132,8 @@ class LagFeatureBuilder:
             from_base = then + np.stack([at(anchor) - at(anchor - lag) for lag in back], axis=-1)
             from_last = then + np.stack([at(cutoff - 1) - at(cutoff - 1 - lag) for lag in back], axis=-1)
             from_level = then + np.stack([mean(cutoff, season) - mean(cutoff - lag, season) for lag in back], axis=-1)
-            for guesses in (then, from_base, from_last, from_level):
-                yield from (guesses[..., 0], nanmean(guesses))
+            for estimates in (then, from_base, from_last, from_level):
+                yield from (estimates[..., 0], nanmean(estimates))
             yield from (from_last[..., 0] / (target - cutoff + 1), np.median(then, axis=-1))
 
     def _at(self, places: Ints) -> Floats:
@@ -145,7 +145,7 @@ class LagFeatureBuilder:
         whole = self._counts[rows, end] - self._counts[rows, start] == width
         return np.where(whole, (self._totals[rows, end] - self._totals[rows, start]) / width, np.nan)
 
-    def _traits(self, level: Floats, changes: Floats) -> Iterator[Floats]:
+    def _summaries(self, level: Floats, changes: Floats) -> Iterator[Floats]:
         """Features of each whole excerpt, such as the error that each simple rule would have had on it."""
         season = self.spec.season
         yield self.log.astype(np.float64)

@@ -35,9 +35,11 @@ class Panel:
         self.transforms: Flags = np.array([spec.transform_of(one.id) for one in series])
         self.lengths: Ints = np.array([len(one) for one in series], dtype=np.int64)
         given = [one.covariates or Covariates(_NONE, _NONE, np.empty(0)) for one in series]
-        self._values = _Joined([one.values for one in series])
-        self._past = _Joined([one.past for one in given])
-        self._known = _Joined([one.known[: end + spec.horizon] for one, end in zip(given, self.lengths, strict=True)])
+        self._values = _RaggedArray([one.values for one in series])
+        self._past = _RaggedArray([one.past for one in given])
+        self._known = _RaggedArray(
+            [one.known[: end + spec.horizon] for one, end in zip(given, self.lengths, strict=True)]
+        )
         self._static = np.array([one.static for one in given])
 
     def excerpts(self, owner: Ints, origin: Ints) -> PanelSlices:
@@ -70,7 +72,7 @@ def standardised(values: Floats, covariates: Sequence[Covariate]) -> Floats:
     return np.asarray((values - centre) / scale)
 
 
-class _Joined:
+class _RaggedArray:
     def __init__(self, arrays: Sequence[Floats]) -> None:
         self.lengths = np.array([len(array) for array in arrays])
         self.begins = np.cumsum(self.lengths) - self.lengths

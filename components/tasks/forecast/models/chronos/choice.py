@@ -63,7 +63,7 @@ def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu
         loading = _IMPORT_SECONDS + 1e6 * size.weights * _LOADING_FLOPS / _core_flops()
         return loading + cases * size.flops(steps, spec.horizon, covariates) / pace
 
-    for size, context in _ladder(spec, covariates):
+    for size, context in _candidates(spec, covariates):
         if (cost := needed(size, context)) <= seconds:
             reason = (
                 f"{size.name}, reading up to {context:,} steps, should take about {cost:.0f} s of the {seconds:.0f} s "
@@ -77,7 +77,7 @@ def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu
     )
 
 
-def _ladder(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:
+def _candidates(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:
     """Models and contexts, most accurate first."""
     # The least context shows one whole cycle of the longest season that fits, and the start of it again.
     cycle = max((season for season in spec.seasons if season + spec.season <= _AMPLE_CONTEXT), default=0)
@@ -85,8 +85,8 @@ def _ladder(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:
     least += -least % _PATCH
     contexts = [LONGEST_CONTEXT, 1024, *(steps for steps in (_AMPLE_CONTEXT, 384, 256) if steps > least), least]
     # Only Chronos-2 reads covariates, which are worth more than a long history.
-    ladder = [(_CHRONOS_2, context) for context in contexts if covariates or context >= _AMPLE_CONTEXT]
-    return ladder + [(size, context) for size in (_SMALL, _MINI, _TINY) for context in contexts]
+    candidates = [(_CHRONOS_2, context) for context in contexts if covariates or context >= _AMPLE_CONTEXT]
+    return candidates + [(size, context) for size in (_SMALL, _MINI, _TINY) for context in contexts]
 
 
 @cache

@@ -55,7 +55,7 @@ class ChronosModel(NaiveFallbackModel):
         self.parameters = sum(weight.size for weight in weights.values())
         self.bolt = config["architectures"][0] == _BOLT
         unread = self.bolt and any(covariate.kind != "static" for covariate in spec.covariates)
-        self.notes = self.standing_notes = [_SEEN, _UNREAD] if unread else [_SEEN]
+        self.notes = self.fit_notes = [_SEEN, _UNREAD] if unread else [_SEEN]
 
     @cached_property
     def network(self) -> Network:
@@ -98,7 +98,7 @@ class ChronosModel(NaiveFallbackModel):
                 answers = self._forecast(variates[..., :-horizon], variates[..., -horizon:])
                 for index, answer in zip(batch, answers, strict=True):
                     outputs[index] = answer if np.isfinite(answer).all() else None
-        return self.complete(instances, outputs)
+        return self.with_fallback(instances, outputs)
 
     def _variates(self, series: Series, steps: int) -> Floats:
         """[variates, steps + horizon]: the values, then the covariates, with NaN for all that is not known."""

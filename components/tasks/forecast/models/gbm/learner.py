@@ -112,7 +112,7 @@ class _Trainer:
             booster = model.boosters[strategy] = self._fit_median(strategy == "recursive", until)
             if time.time() > until and (rounds := booster.num_trees()) < config.rounds:
                 note = f"Its time allowed {rounds} of {config.rounds} {strategy} rounds."
-                model.notes = model.standing_notes = [*model.notes, note]
+                model.notes = model.fit_notes = [*model.notes, note]
         self._fit_spread()
         return model
 
@@ -186,9 +186,9 @@ class _Trainer:
         return calendar(self.model.fields, times)
 
     def _boost(self, settings: dict[str, Any], rows: lightgbm.Dataset, rounds: int, until: float) -> lightgbm.Booster:
-        def watch_the_clock(state: lightgbm.callback.CallbackEnv) -> None:
+        def stop_at_deadline(state: lightgbm.callback.CallbackEnv) -> None:
             if time.time() > until:
                 raise lightgbm.callback.EarlyStopException(state.iteration, [])
 
         parameters = {**_FIXED, **settings, "seed": self.context.seed, "num_threads": self.context.threads}
-        return lightgbm.train(parameters, rows, rounds, callbacks=[watch_the_clock])
+        return lightgbm.train(parameters, rows, rounds, callbacks=[stop_at_deadline])

@@ -39,7 +39,7 @@ class GbmModel(NaiveFallbackModel):
             spread = forecast_with(self.boosters["spread"], features) * table.scale
             quantiles = median[..., None] + spread[..., None] * self.shape
             outputs += [answer if usable else None for answer, usable in zip(quantiles, table.usable, strict=True)]
-        return self.complete(instances, outputs)
+        return self.with_fallback(instances, outputs)
 
     def medians(self, excerpts: PanelSlices, dates: Floats) -> tuple[FeatureTable, Floats, Floats]:
         """The direct table and its rows for every step, and the forecasts in the user's units."""

@@ -55,19 +55,19 @@ def seasonal_naive(values: Floats, season: int, horizon: int) -> Floats:
 class NaiveFallbackModel(Model[Series, Floats]):
     """A forecaster that answers with seasonal naive where it has no answer of its own, and counts those times."""
 
-    standing_notes: Sequence[str] = ()
+    fit_notes: Sequence[str] = ()
     """The notes that apply regardless of which series are forecast."""
     _asked = _fell_back = 0
 
     def __init__(self, spec: ForecastSpec) -> None:
         self.spec = spec
 
-    def complete(self, instances: Sequence[Series], outputs: Sequence[Floats | None]) -> list[Floats]:
+    def with_fallback(self, instances: Sequence[Series], outputs: Sequence[Floats | None]) -> list[Floats]:
         self._asked += len(outputs)
         self._fell_back += sum(output is None for output in outputs)
         if self._fell_back:
             self.notes = [
-                *self.standing_notes,
+                *self.fit_notes,
                 f"{self._fell_back:,} of {self._asked:,} forecasts are naive ones, because the history was constant, "
                 "too short, mostly missing or could not be fitted.",
             ]
@@ -115,7 +115,7 @@ class Forecaster(Estimator[Series, Floats], NaiveFallbackModel):
             self.fit([self._own_copy(one) for one in series if not np.isnan(one.values).all()])
 
     def predict(self, instances: Sequence[Series]) -> list[Floats]:
-        return self.complete(instances, [self._quantiles(series) for series in instances])
+        return self.with_fallback(instances, [self._quantiles(series) for series in instances])
 
     def _quantiles(self, series: Series) -> Floats | None:
         spec = self.spec.for_series(series.id)

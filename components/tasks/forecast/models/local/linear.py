@@ -37,7 +37,7 @@ class Form(Protocol):
 @dataclass(frozen=True)
 class _Fitted:
     quantiles: Floats
-    surprise: Floats
+    deviance: Floats
     """Minus twice the log density of each step, given those before it."""
     size: int
 
@@ -49,17 +49,17 @@ def averaged(values: Floats, forms: Sequence[Form], horizon: int) -> Floats | No
     if unit == 0:
         return np.full((horizon, len(NORMAL)), centre)
     fits = [_fit((values - centre) / unit, form, horizon) for form in usable]
-    fits = [fit for fit in fits if np.isfinite(fit.quantiles).all() and np.isfinite(fit.surprise).all()]
+    fits = [fit for fit in fits if np.isfinite(fit.quantiles).all() and np.isfinite(fit.deviance).all()]
     if not fits:
         return None
     # Each form is conditional on a different number of first steps, so they are compared on those that all predict.
-    steps = min(len(fit.surprise) for fit in fits)
-    aicc = np.array([fit.surprise[-steps:].sum() + 2 * fit.size * steps / max(steps - fit.size - 1, 1) for fit in fits])
+    steps = min(len(fit.deviance) for fit in fits)
+    aicc = np.array([fit.deviance[-steps:].sum() + 2 * fit.size * steps / max(steps - fit.size - 1, 1) for fit in fits])
     weights = np.exp((aicc.min() - aicc) / _SOFTNESS)
     return np.asarray(centre + unit * np.average([fit.quantiles for fit in fits], axis=0, weights=weights))
 
 
-def times(polynomial: Floats, lag: int, weight: float = 1.0) -> Floats:
+def multiplied(polynomial: Floats, lag: int, weight: float = 1.0) -> Floats:
     """A lag polynomial multiplied by 1 - weight * B^lag."""
     product = np.zeros(len(polynomial) + lag)
     product[:-lag] = polynomial
@@ -102,8 +102,8 @@ def _fit(values: Floats, form: Form, horizon: int) -> _Fitted:
     impulse = np.concatenate([ma, np.zeros(horizon)])
     point, response = dtbtrs(np.tile(ar[:, None], horizon), np.c_[drive[:horizon], impulse[:horizon]], uplo="L")[0].T
     sigma = np.sqrt(variance * count / max(count - size, 1) * np.cumsum(np.square(response)))
-    surprise = np.log(variance * np.square(factor[0, :count])) + np.square(innovations) / variance
-    return _Fitted(point[:, None] + sigma[:, None] * NORMAL, surprise, size)
+    deviance = np.log(variance * np.square(factor[0, :count])) + np.square(innovations) / variance
+    return _Fitted(point[:, None] + sigma[:, None] * NORMAL, deviance, size)
 
 
 def _innovations(

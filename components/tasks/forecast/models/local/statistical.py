@@ -16,7 +16,7 @@ from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.local.adjustment import forecast_adjusted
 from seqarena.components.tasks.forecast.models.local.forecaster import Forecaster
-from seqarena.components.tasks.forecast.models.local.linear import Form, times
+from seqarena.components.tasks.forecast.models.local.linear import Form, multiplied
 
 _DAMPING = (0.8, 0.98)
 _LIMIT = 0.995  # on an ARIMA coefficient, which keeps every fit stationary and invertible
@@ -103,11 +103,11 @@ class Smoothing(NamedTuple):
     def polynomials(self, free: Floats) -> tuple[Floats, Floats]:
         shares = (1 + np.tanh(free)) / 2
         alpha = shares[0]
-        ar = times(np.ones(1), self.season)
+        ar = multiplied(np.ones(1), self.season)
         response = np.full(len(ar) + (self.trend == "damped"), alpha)  # of each later step to one innovation
         if self.trend == "damped":
             beta, phi = alpha * shares[1], _DAMPING[0] + (_DAMPING[1] - _DAMPING[0]) * shares[2]
-            ar = times(ar, 1, phi)
+            ar = multiplied(ar, 1, phi)
             response[1:] += beta * np.cumsum(phi ** np.arange(1, len(ar)))
         if self.season > 1:
             response[self.season] += (1 - alpha) * shares[-1]
@@ -131,9 +131,9 @@ class Order(NamedTuple):
         weights = _LIMIT * np.tanh(free)
         ar, ma = np.array([1.0, -weights[1]] if self.ar else [1.0]), np.array([1.0, -weights[0]])
         if self.diff:
-            ar = times(ar, 1)
+            ar = multiplied(ar, 1)
         if self.season > 1:
-            ar, ma = times(ar, self.season), times(ma, self.season, weights[-1])
+            ar, ma = multiplied(ar, self.season), multiplied(ma, self.season, weights[-1])
         return ar, ma
 
 

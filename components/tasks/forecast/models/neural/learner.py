@@ -48,7 +48,7 @@ class NeuralModel(NaiveFallbackModel):
             some = instances[start : start + _PREDICT_BATCH]
             windows = self.windows(some)
             outputs += windows.quantiles(self.offsets(self.inputs(some, windows)))
-        return self.complete(instances, outputs)
+        return self.with_fallback(instances, outputs)
 
     def windows(self, instances: Sequence[Series]) -> Windows:
         """The encoded window at the end of each instance."""
@@ -142,7 +142,7 @@ class NeuralLearner(Learner[Series, Floats]):
             offsets = model.offsets(inputs)
             loss, terms = model.network.loss(offsets, batch)
             mean_loss = float(loss / terms.clamp(min=1))
-            outputs = twin.complete(cases.instances, windows.quantiles(offsets))
+            outputs = twin.with_fallback(cases.instances, windows.quantiles(offsets))
             score = self.task.score_outputs(outputs, {}, cases).metrics.get(metric)
             return mean_loss, mean_loss if score is None else self.task.metrics[metric].error(score)
 

@@ -36,7 +36,9 @@ class ForecastNetwork(nn.Module):
         self.skip = _zero_init(nn.Linear(encoder.window, spec.horizon, bias=False)) if skip else None
 
         kinds = {kind: spec.covariates_of(kind) for kind in ("past", "known", "static")}
-        columns = {kind: Columns(c, 0 if kind == "static" else encoder.reach) for kind, c in kinds.items() if c}
+        columns = {
+            kind: CovariateEmbedding(c, 0 if kind == "static" else encoder.reach) for kind, c in kinds.items() if c
+        }
         self.columns = nn.ModuleDict(columns)
         self.embed_columns = nn.ModuleDict(
             {
@@ -44,7 +46,9 @@ class ForecastNetwork(nn.Module):
                 for kind, layer in columns.items()
             }
         )
-        self.future = KnownFuture(columns["known"].width, backbone.width, spec.season) if "known" in columns else None
+        self.future = (
+            KnownCovariateHead(columns["known"].width, backbone.width, spec.season) if "known" in columns else None
+        )
 
         self.register_buffer("levels", torch.tensor(LEVELS, dtype=torch.float32), persistent=False)
         self.register_buffer("bands", torch.tensor(_SIGMA_PER_MEAN_SIZE * NORMAL, dtype=torch.float32))
@@ -106,7 +110,7 @@ class ForecastNetwork(nn.Module):
         return steps.reshape(len(steps), -1, self.patch * steps.shape[2])
 
 
-class Columns(nn.Module):
+class CovariateEmbedding(nn.Module):
     """Covariates of one kind as features: [batch, steps, columns] -> [batch, steps, `width`].
 
     A number is given in standard units and with a mask, and if `history` steps come first, against their mean and
@@ -142,7 +146,7 @@ class Columns(nn.Module):
         return torch.cat(features, dim=-1)
 
 
-class KnownFuture(nn.Module):
+class KnownCovariateHead(nn.Module):
     """Corrects each step's quantiles from that step's known covariates. All steps share the weights."""
 
     def __init__(self, features: int, state: int, season: int) -> None:
