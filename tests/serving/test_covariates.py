@@ -1,7 +1,7 @@
 import jsonschema
 import pytest
 
-from tests.components.tasks.forecast.test_covariates import GIVEN, prepared, shop
+from tests.components.tasks.forecast.data.test_covariates import GIVEN, prepared, shop
 from tests.components.tasks.forecast.toys import fitted
 from tests.serving.harness import serving
 

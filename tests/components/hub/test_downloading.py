@@ -10,7 +10,7 @@ from seqarena.components.core.bundle import Bundle
 from tests.components.hub.server import NAME, remote
 from tests.components.imported.tiny import write_model, write_writer
 from tests.components.tasks.forecast import toys as series
-from tests.components.tasks.forecast.test_chronos import bolt
+from tests.components.tasks.forecast.models.test_chronos import bolt
 from tests.components.text.toys import dataset, fit, prepare, reviews
 from tests.components.writing.toys import echoes
 

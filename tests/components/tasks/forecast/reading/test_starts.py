@@ -10,7 +10,7 @@ import seqarena
 from seqarena.components.base.errors import InputError
 from tests.components.data.tables import ids_of, json_lines, lines, times_of, values_of
 
-GLUONTS = Path(__file__).parents[2] / "inputs" / "gluonts_start_target.jsonl"
+GLUONTS = Path(__file__).parents[4] / "inputs" / "gluonts_start_target.jsonl"
 RECORDS = [
     {"item_id": "a", "start": "2021-01-01", "target": [-1.5, None, *range(10)]},
     {"item_id": "b", "start": "2021-07-01", "target": list(range(12))},

@@ -240,3 +240,12 @@ def test_a_loaded_model_moves_to_a_device(published):
     chronos.move(device := "cuda" if torch.cuda.is_available() else "cpu")
     np.testing.assert_allclose(chronos.predict(histories), expected, rtol=1e-3)
     assert chronos.network.model.device.type == device
+
+
+def test_a_slight_change_in_a_covariate_that_was_constant_has_a_slight_effect(second):
+    """Fails if `instance_norm.eps`, which the makers do not document, stops being the scale of a constant."""
+    chronos, known = model(second[1], covariates=COVARIATES), np.ones((76, 1))
+    usual = forecast(chronos, HISTORY, Covariates(noise(70)[:, None], known, np.ones(1)))
+    known[70:] += 1e-4
+    changed = forecast(chronos, HISTORY, Covariates(noise(70)[:, None], known, np.ones(1)))
+    np.testing.assert_allclose(changed, usual, atol=0.01)

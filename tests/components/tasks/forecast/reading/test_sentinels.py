@@ -11,7 +11,7 @@ import seqarena
 from seqarena.cli import main
 from tests.components.data.tables import json_lines, lines, values_of
 
-INPUTS = Path(__file__).parents[2] / "inputs"
+INPUTS = Path(__file__).parents[4] / "inputs"
 
 
 def daily(low, high, code=None, count=1, rows=60):

@@ -1,0 +1,1 @@
+from tests.components.data.conftest import read, save  # noqa: F401
