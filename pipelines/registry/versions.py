@@ -27,26 +27,13 @@ from seqarena.runtime.registry import (
     holds_version,
     run_of,
 )
-from seqarena.runtime.store import suppress_code
+from seqarena.runtime.store import experiment_of, suppress_code
 from seqarena.runtime.workspace import RESULT, Workspace
 
 MADE_IN = "seqarena.workspace"
 """The version tag that holds the identity of the workspace that registered it."""
 PYFUNC_ID = "seqarena.model_id"
 """The version tag that holds the id of its logged model."""
-
-
-def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
-    """The id of the MLflow experiment that holds the runs of the model `name`, which is made if need be."""
-    if found := client.get_experiment_by_name(name):
-        if found.lifecycle_stage == "deleted":
-            client.restore_experiment(found.experiment_id)
-        return str(found.experiment_id)
-    # A server has its own artifact root; with a database, MLflow would put them in the working directory.
-    artifacts = None if workspace.has_server else (workspace.artifacts / name).as_uri()
-    with suppress_code("RESOURCE_ALREADY_EXISTS"):  # another workspace on the same server was quicker
-        return str(client.create_experiment(name, artifacts))
-    return experiment_of(client, workspace, name)
 
 
 def all_versions(client: MlflowClient) -> list[ModelVersion]:

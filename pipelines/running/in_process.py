@@ -51,9 +51,9 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
 
 
 def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:
-    ((family, overrides),) = (experiment.families or {}).items()
+    ((family, stated),) = (experiment.families or {}).items()
     try:  # outside the budget, and first, because a pretrained model's defaults depend on its size
-        overrides = download_family(prepared.task, family, overrides, lambda _: None)
+        overrides = download_family(prepared.task, family, stated, lambda _: None)
     except SkippedError as error:
         raise InputError(f"{family} could not be trained: {error}") from None
     candidate = candidate_family(prepared.task, family, overrides)

@@ -10,9 +10,8 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from seqarena.components.training.context import Point
 from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import OUTLINE, Project
-from seqarena.pipelines.registry.versions import experiment_of
 from seqarena.pipelines.search.records import Trial, TrialSpec
-from seqarena.runtime.store import open_store
+from seqarena.runtime.store import experiment_of, open_store
 
 _RUN_KEY = "seqarena.run_key"
 _TRIAL_KEY = "seqarena.trial_key"

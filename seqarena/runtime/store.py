@@ -34,6 +34,19 @@ def open_store(workspace: Workspace) -> MlflowClient:
     return client
 
 
+def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
+    """The id of the MLflow experiment that holds the runs of the model `name`, which is made if need be."""
+    if found := client.get_experiment_by_name(name):
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+    # A server has its own artifact root; with a database, MLflow would put them in the working directory.
+    artifacts = None if workspace.has_server else (workspace.artifacts / name).as_uri()
+    with suppress_code("RESOURCE_ALREADY_EXISTS"):  # another workspace on the same server was quicker
+        return str(client.create_experiment(name, artifacts))
+    return experiment_of(client, workspace, name)
+
+
 @contextmanager
 def suppress_code(code: str) -> Iterator[None]:
     """Suppress the MLflow error with this code. MLflow has one class for all its errors."""

@@ -44,7 +44,7 @@ class AllocatorSearch(SearchAlgorithm):
             self.allocator.start(spec)
             return self._activate(self._trial(spec), spec)
         if not self.active:
-            self.set_finished()
+            self.set_finished()  # type: ignore[no-untyped-call]
         return None
 
     def save_to_dir(self, dirpath: str, **kwargs: object) -> None:

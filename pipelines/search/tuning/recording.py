@@ -1,6 +1,5 @@
 """Turns what Tune sees of a trial into its record, for the store, the allocator, MLflow and the user."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -105,7 +104,7 @@ class Recorder(tune.Callback):
             validation=data.scores(best),
             error=best.error if data.metric in data.scores(best) else None,
             history=History(curve=curve, best=best, ended="pruned", epoch_seconds=last.seconds / (last.epoch or 1)),
-            fit_seconds=time.time() - trial.run_metadata.start_time,
+            fit_seconds=last.seconds,
         )
 
     @cached_property

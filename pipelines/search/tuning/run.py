@@ -37,7 +37,7 @@ def run_on_tune(
     algorithm = AllocatorSearch(allocator, experiment, store, data)
     with allocator.capacity:
         tune.run(
-            experiment,
+            experiment,  # type: ignore[arg-type]
             search_alg=algorithm,
             scheduler=PerFamilyScheduler(algorithm),
             callbacks=[Recorder(algorithm, project, say)],

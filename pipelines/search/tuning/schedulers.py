@@ -5,6 +5,7 @@ its family, and needs no Bundle.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +18,6 @@ from ray.tune.schedulers import (
     TrialScheduler,
 )
 
-from seqarena.components.base.settings import Range
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.search.candidates import CandidateFamily, nearest
 from seqarena.pipelines.search.tuning.algorithm import AllocatorSearch
@@ -35,8 +35,8 @@ def scheduler_for(candidate: CandidateFamily, search: Search) -> TrialScheduler 
     nothing of latency. The worse half is then stopped at about 35% of the default's epochs, and again at 70%.
     """
     if candidate.is_neural and search.scheduler:
-        schedulers = {"asha": _asha, "median": _median, "pbt": _pbt, "fifo": lambda _: None}
-        return built("scheduler", schedulers[search.scheduler["name"]], search.scheduler, candidate)
+        builders: dict[str, Callable[..., TrialScheduler | None]] = {"asha": _asha, "median": _median, "pbt": _pbt}
+        return built("scheduler", builders.get(search.scheduler["name"], lambda _: None), search.scheduler, candidate)
     if candidate.is_neural and search.budget_seconds and not search.max_latency:
         return _asha(candidate, grace_period=math.ceil(_FIRST_RUNG * candidate.first["epochs"]), reduction_factor=2)
     return None
@@ -57,14 +57,15 @@ def _pbt(candidate: CandidateFamily, perturbation_interval: float = 2, **argumen
     def within_the_space(config: dict[str, Any]) -> dict[str, Any]:
         return config | {key: nearest(config[key], domain) for key, domain in candidate.space.items()}
 
-    ranges = tune_space({key: domain for key, domain in candidate.space.items() if isinstance(domain, Range)})
+    mutations = tune_space(candidate.space)
+    mutations |= {key: choices for key, choices in candidate.space.items() if isinstance(choices, list)}
     return PopulationBasedTraining(
         time_attr="epoch",
         metric="error",
         mode="min",
         synch=False,
         perturbation_interval=perturbation_interval,
-        hyperparam_mutations=candidate.space | ranges,
+        hyperparam_mutations=mutations,
         custom_explore_fn=within_the_space,
         **arguments,
     )
@@ -74,7 +75,7 @@ class PerFamilyScheduler(FIFOScheduler):
     """Hands each trial to its family's own scheduler, since the epochs of different families do not compare."""
 
     def __init__(self, search: AllocatorSearch) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._search, self._allocator = search, search.allocator
         families, settings = self._allocator.families, self._allocator.search
         self._schedulers = {name: scheduler_for(family.candidate, settings) for name, family in families.items()}

@@ -10,7 +10,7 @@ import webbrowser
 from argparse import Namespace
 from pathlib import Path
 
-import seqarena
+from seqarena.api import runs
 from seqarena.cli.commands.flags import Commands, Emit, duration
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError
@@ -69,7 +69,7 @@ def report(arguments: Namespace, emit: Emit) -> None:
 
 
 def trials(arguments: Namespace, emit: Emit) -> None:
-    document = seqarena.trials(arguments.name, workspace=arguments.workspace, storage=arguments.storage)
+    document = runs.trials(arguments.name, workspace=arguments.workspace, storage=arguments.storage)
     metrics = dict.fromkeys(name for trial in document["trials"] for name in trial["validation"])
     rows = [
         {"trial": f"{trial['family']} #{trial['number']}", "seed": str(trial["seed"]), "status": trial["status"]}
