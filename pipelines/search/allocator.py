@@ -1,7 +1,8 @@
 """Decides which family gets the next trial. Tune does the rest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import InitVar, dataclass
 from typing import Any
 
 from seqarena.pipelines.experiment.config import Search
@@ -15,28 +16,21 @@ FEW_SLOTS = 4
 _REPEATED_FAMILIES = 2  # the neural families that `seeds` reruns
 
 
+@dataclass
 class Allocator:
-    """Gives every family `search.trials` trials.
+    """Gives every family `search.trials` trials."""
 
-    Args:
-        families: The families in the race, simplest first.
-        finished: The trials of an earlier search that this one goes on from.
-        search: The limits.
-        capacity: The room that the cluster has.
-        trains_one: This is `train`, whose one network waits for the baselines and has every core.
-    """
+    families: Mapping[str, FamilyTrials]
+    """Simplest first."""
+    finished: InitVar[Sequence[Trial]]
+    """The trials of an earlier search that this one goes on from."""
+    search: Search
+    capacity: Capacity
+    trains_one: bool
+    """Whether this is `train`, whose one network waits for the baselines and has every core."""
 
-    def __init__(
-        self,
-        families: Sequence[FamilyTrials],
-        finished: Sequence[Trial],
-        search: Search,
-        capacity: Capacity,
-        trains_one: bool = False,
-    ) -> None:
-        self.families = {family.name: family for family in families}
-        self.search, self.capacity, self.trains_one = search, capacity, trains_one
-        self.limit = search.trials or math.inf
+    def __post_init__(self, finished: Sequence[Trial]) -> None:
+        self.limit = self.search.trials or math.inf
         self.trials: list[Trial] = []
         self.running: dict[tuple[str, int, int], TrialSpec] = {}
         for trial in finished:

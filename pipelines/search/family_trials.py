@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from seqarena.components.base.settings import Value
+from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.placement.resources import TrialResources
 from seqarena.pipelines.search.candidates import CandidateFamily
 from seqarena.pipelines.search.records import Trial, TrialSpec
@@ -20,10 +21,10 @@ class FamilyTrials:
     """The trials of a family that have started, and the settings for its next one."""
 
     def __init__(
-        self, candidate: CandidateFamily, resources: TrialResources, searcher: Searcher, max_latency_ms: float | None
+        self, candidate: CandidateFamily, resources: TrialResources, searcher: Searcher, search: Search
     ) -> None:
         self.candidate, self.name, self.kind, self.resources = candidate, candidate.name, candidate.kind, resources
-        self._searcher, self._max_latency_ms = searcher, max_latency_ms
+        self._searcher, self._max_latency_ms = searcher, search.max_latency_ms
         self.finished: list[Trial] = []
         """By number, without the repeats with other seeds."""
         self.running: dict[tuple[int, int], TrialSpec] = {}

@@ -7,6 +7,7 @@ follow with all the cores, and what is left goes to the leaders, each getting ab
 import math
 import statistics
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -30,25 +31,25 @@ _ACTOR_START_SECONDS = 60.0
 _FIRST_TO_TRY = ("lstm", "cnn", "transformer", "dense", "gru", "lightconv", "block_cnn", "dynamicconv", "block_rnn")
 
 
+@dataclass
 class TimedAllocator(Allocator):
-    """Takes the arguments of `Allocator`, the `budget`, and the number of training `rows`."""
+    budget: Budget
+    training_rows: int
 
-    def __init__(self, *arguments: Any, budget: Budget, rows: int) -> None:
-        super().__init__(*arguments)
-        self.budget = budget
-        self._total = budget.left(self.leaders())
+    def __post_init__(self, finished: Sequence[Trial]) -> None:
+        super().__post_init__(finished)
+        self._total = self.budget.left(self.leaders())
         if self._unopened("pretrained"):
-            share = 1 - pretrained_share(rows)
+            share = 1 - pretrained_share(self.training_rows)
         else:
             share = 1.0 if self.limit == 1 else _DEFAULTS_SHARE
         self._defaults_share = share / self.search.seeds
         self._defaults_end: float | None = None
 
     def renewed(self, spec: TrialSpec) -> TrialSpec:
-        if not spec.is_neural:
-            return spec
         room = max(self._room(self.budget.left(self.leaders())), _MIN_SLICE)
-        return spec.model_copy(update={"seconds": min(spec.seconds or room, room), "latest": None})
+        seconds = min(spec.seconds or room, room) if spec.is_neural else spec.seconds
+        return spec.model_copy(update={"seconds": seconds, "latest": None})
 
     def latest_start(self, spec: TrialSpec) -> float:
         """A trial that runs on any budget is given the time that its actor needs to start. The naive one must run."""

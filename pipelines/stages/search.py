@@ -114,17 +114,17 @@ def _allocator(
 ) -> Allocator:
     """The allocator, with the trials that these families have already finished."""
     experiment, trains_one = project.experiment, project.invocation.command == "train"
-    search, families, keys = experiment.search, [], {}
+    search, families, keys = experiment.search, {}, {}
     for candidate in (narrowed(candidate, experiment) for candidate in candidates if candidate.kind != "ensemble"):
         resources = capacity.resources(candidate.name, candidate.kind)
-        families.append(FamilyTrials(candidate, resources, searcher_for(candidate, search), search.max_latency_ms))
+        families[candidate.name] = FamilyTrials(candidate, resources, searcher_for(candidate, search), search)
         # A family that gets one trial, sized to the budget, can use a larger budget only by starting again.
         trains = candidate.kind in ("neural", "baseline") and not candidate.per_series
         sized = (candidate.kind == "pretrained" or (search.trials == 1 and trains)) and search.budget_seconds
         keys[candidate.name] = fingerprint(candidate.name, candidate.first, candidate.space, resources.workers, sized)
     if budget and (deadline := project.invocation.deadline):
         budget = replace(budget, deadline=deadline)  # downloads may have extended it
-        return TimedAllocator(families, store.resume(keys), search, capacity, trains_one, budget=budget, rows=rows)
+        return TimedAllocator(families, store.resume(keys), search, capacity, trains_one, budget, rows)
     return Allocator(families, store.resume(keys), search, capacity, trains_one)
 
 

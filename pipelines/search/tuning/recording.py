@@ -94,7 +94,7 @@ class Recorder(tune.Callback):
         spec, data = spec_of(trial.config), self._search.data
         if trial.status == TuneTrial.ERROR:
             return Trial.failed(spec, _traceback(trial))
-        if not curve:
+        if not (curve and curve[-1].step):
             waited_for = waiting_for(self._allocator.families[spec.family].resources)
             return Trial(order=spec, status="skipped", reason=f"its time ran out before it started; {waited_for}")
         best, last = min(curve, key=lambda point: point.error or 0.0), curve[-1]
@@ -103,7 +103,7 @@ class Recorder(tune.Callback):
             status="stopped",
             validation=data.scores(best),
             error=best.error if data.metric in data.scores(best) else None,
-            history=History(curve=curve, best=best, ended="pruned", epoch_seconds=last.seconds / (last.epoch or 1)),
+            history=History(curve=curve, best=best, ended="pruned", epoch_seconds=last.seconds / last.epoch),
             fit_seconds=last.seconds,
         )
 

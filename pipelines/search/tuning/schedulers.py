@@ -42,7 +42,7 @@ def scheduler_for(candidate: CandidateFamily, search: Search) -> TrialScheduler 
     return None
 
 
-def _asha(candidate: CandidateFamily, max_t: int = 10_000, **arguments: Any) -> TrialScheduler:
+def _asha(candidate: CandidateFamily, max_t: int = 10**9, **arguments: Any) -> TrialScheduler:
     # No trial is planned beyond `max_t`, so each gets to save its Bundle there.
     return ASHAScheduler(**_BY_LOWEST_ERROR, max_t=max_t, stop_last_trials=False, **arguments)
 

@@ -9,7 +9,7 @@ from ray.tune.execution import tune_controller
 
 from seqarena import InputError
 from seqarena.components.base.settings import Range, Settings
-from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.config import Experiment, Search
 from seqarena.pipelines.search.candidates import CandidateFamily, check_algorithms, narrowed
 from seqarena.pipelines.search.tuning.schedulers import scheduler_for
 from seqarena.pipelines.search.tuning.searchers import searcher_for
@@ -43,6 +43,12 @@ def prepared(families="cnn", assignments=None, trains_one=False, **options):
 )
 def test_the_scheduler_is_tunes_own_and_by_default_only_a_budget_stops_trials(options, kind):
     assert type(prepared(**options)[1]) is kind
+
+
+def test_the_default_scheduler_suits_any_number_of_epochs():
+    for epochs in (0.1, 100_000):
+        candidate = CandidateFamily("cnn", "neural", Settings, {"epochs": epochs}, SPACE)
+        assert isinstance(scheduler_for(candidate, Search(budget="1m")), schedulers.ASHAScheduler)
 
 
 def test_a_flag_and_an_assignment_together_name_a_scheduler_and_its_argument():

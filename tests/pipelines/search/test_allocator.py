@@ -1,5 +1,6 @@
 """The allocator and the searchers, against a simulated clock and made-up trials."""
 
+import math
 import random
 import statistics
 from collections import Counter
@@ -56,7 +57,7 @@ class Cores:
 
 def allocator(field, slots, finished=(), trains_one=False, kind=Allocator, timing=None, **search):
     search = Search(**search)
-    families = [FamilyTrials(each, TrialResources(), searcher_for(each, search), None) for each in field]
+    families = {each.name: FamilyTrials(each, TrialResources(), searcher_for(each, search), search) for each in field}
     return kind(families, finished, search, Cores(slots), trains_one, **timing or {})
 
 
@@ -68,7 +69,7 @@ class World:
 
     def timed(self, names, budget, refits=False, slots=2, **search):
         allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now)
-        timing = {"budget": allowance, "rows": 5000}
+        timing = {"budget": allowance, "training_rows": 5000}
         return allocator(candidates(*names), slots, kind=TimedAllocator, timing=timing, **search)
 
     def run(self, race):
@@ -270,3 +271,16 @@ def test_the_test_of_a_per_series_model_is_planned_over_every_core():
     budget = Budget(300, 300, 0, 8, 0.2, False, clock=lambda: 0, cores=4)
     assert budget.left([fitted_in("ets", "baseline", 0, scoring_seconds=10)]) == 300 - 20 - 8
     assert budget.left([fitted_in("cnn", "neural", 0, scoring_seconds=10)]) == 300 - 80
+
+
+def test_a_trial_that_the_cluster_keeps_waiting_is_given_up_at_the_deadline_unless_it_is_the_naive_one():
+    race = World(lambda _: 1).timed(["cnn"], 300, slots=8)
+    race.start(naive := race.propose())
+    assert race.latest_start(naive) == math.inf
+    assert race.latest_start(race.propose()) <= 300
+
+
+def test_a_trial_that_an_earlier_search_left_unfinished_gets_this_ones_limits():
+    stale = TrialSpec(family="cnn", kind="neural", number=3, settings={}, seed=0, seconds=500, latest=-1)
+    renewed = World(lambda _: 1).timed(["cnn"], 100).renewed(stale)
+    assert (renewed.latest, 50 < renewed.seconds < 100) == (None, True)
