@@ -50,7 +50,9 @@ def read_tables(
         return DataFile.open(source, options, diagnostics, chunked=chunked).tables(wanted, diagnostics)
     files = folder_files(source, chunked=chunked)
     nested = [file for file in files if file.parent != source]
-    if (wanted is None or Format.LABEL_FOLDERS in wanted) and sum(map(is_document, nested)) > len(nested) / 2:
+    # Streamed files with no extension are the parts of a table, as Spark writes them.
+    documents = [file for file in nested if is_document(file) and (file.suffix or not chunked)]
+    if (wanted is None or Format.LABEL_FOLDERS in wanted) and len(documents) > len(nested) / 2:
         return iter([_labelled_documents(source, nested, options, diagnostics)])
     wants_documents = Format.TEXT in (wanted or ()) and not options.text_column
     chosen = [file for file in files if is_document(file) == wants_documents] or files

@@ -92,7 +92,7 @@ def test_parallel_files_of_unequal_length_are_refused(tmp_path):
     source = write("translate", tmp_path)
     with (tmp_path / "a.en").open("a") as target:
         target.write("ONE MORE\n")
-    with pytest.raises(InputError, match="same number of lines"):
+    with pytest.raises(InputError, match=r"a\.de has 900 lines and a\.en has 901"):
         sharded(source, "translate", tmp_path)
 
 
