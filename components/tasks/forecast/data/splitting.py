@@ -89,19 +89,19 @@ class Split:
     def validated(self) -> list[str]:
         return [key for key, (start, end) in self.bounds.items() if start < end]
 
-    def parts(self) -> list[pd.DataFrame]:
+    def parts(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         """The training, validation and test tables. A split that cannot be scored is refused, before any training."""
         if not self.validated:
             raise InputError(self._why_no_validation())
         pieces = [np.split(self.timeline.rows[key], bounds) for key, bounds in self.bounds.items()]
-        parts = [taken(self.timeline.frame, np.concatenate(rows)) for rows in zip(*pieces, strict=True)]
-        for name, part in zip(("validation", "test"), parts[1:], strict=True):
+        train, validation, test = (taken(self.timeline.frame, np.concatenate(own)) for own in zip(*pieces, strict=True))
+        for name, part in (("validation", validation), ("test", test)):
             if len(part) and part["value"].isna().all():
                 raise InputError(
                     f"Every value in the {name} part is missing, so no forecast can be scored. "
                     "Remove empty rows from the end of the data, or change --test-size."
                 )
-        return parts
+        return train, validation, test
 
     def _why_no_validation(self) -> str:
         timeline, horizon = self.timeline, self.horizon
