@@ -99,14 +99,18 @@ def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, 
     """The models of a body of at `most` this many instances and of its reply, which fit any of `tasks`."""
     requests, title = [task.Request for task in tasks], "".join(task.name.title() for task in tasks) + verb.title()
     strings = [one.model_fields[one.shorthand].rebuild_annotation() for one in requests if one.shorthand]
-    instance = reduce(or_, [*strings, *requests] or [Any])
-    parameters = reduce(or_, [_limited(task, tokens) for task in tasks] or [dict])
-    prediction = reduce(or_, [task.Response for task in tasks] or [dict])
+    instance = _union([*strings, *requests] or [Any])
+    parameters = _union([_limited(task, tokens) for task in tasks] or [dict])
+    prediction = _union([task.Response for task in tasks] or [dict])
     instances = Annotated[list[instance], Field(min_length=1, max_length=most)]  # type: ignore[valid-type]
     return (
         create_model(f"{title}Body", __base__=Settings, instances=instances, parameters=(parameters | None, None)),
         create_model(f"{title}Reply", model=str, version=int | None, predictions=list[prediction]),  # type: ignore[valid-type]
     )
+
+
+def _union(types: list[Any]) -> Any:
+    return reduce(or_, types)
 
 
 @cache

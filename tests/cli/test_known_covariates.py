@@ -6,6 +6,7 @@ import pytest
 
 import seqarena
 from seqarena.api import runs
+from seqarena.components.core.bundle import Manifest
 
 STEPS = 200
 OPTIONS = {"id": "shop", "time": "date", "target": "units", "horizon": 7, "known_covariates": "x", "transform": "none"}
@@ -62,11 +63,12 @@ def test_a_known_covariate_that_only_resembles_the_target_is_kept(name):
 
 def test_a_copy_may_be_confirmed_and_train_from_carries_that_on(tmp_path, monkeypatch):
     fit(COPIES["multiple"], confirm_known="X", output=tmp_path / "model")
-    monkeypatch.setattr(runs, "run_experiment", lambda experiment, *_: experiment.data.confirm_known)
-    monkeypatch.setattr(runs, "Result", lambda confirmed: confirmed)
+    monkeypatch.setattr(runs, "run_experiment", lambda experiment, *_: experiment.data)
+    monkeypatch.setattr(runs, "Result", lambda data: data)
     again = {"data": COPIES["multiple"], "from_model": tmp_path / "model", "workspace": tmp_path / "arena"}
-    assert seqarena.train(**again) == ("x",)
-    assert seqarena.train(**again, known_covariates="other") is None
+    inherited = seqarena.train(**again)
+    assert (inherited.confirm_known, inherited.horizon) == (("x",), Manifest.read(tmp_path / "model").spec["horizon"])
+    assert seqarena.train(**again, known_covariates="other").confirm_known is None
 
 
 @pytest.mark.parametrize("roles", [{}, {"known_covariates": None, "past_covariates": "x"}])
