@@ -75,7 +75,7 @@ def reviews(folder, race):
     (folder / "reviews.yaml").write_text("""
         data: {path: reviews.csv}
         families:
-          cnn: {width: [16, 32], epochs: 6, learning_rate: {low: 3e-3, high: 1e-2, log: true}}
+          cnn: {width: [16, 32], epochs: 20, learning_rate: {low: 3e-3, high: 1e-2, log: true}}
           rnn: {width: 16, learning_rate: 1e+30, clip: 0, epochs: 2}
           hf:nobody/no-such-model: {}
         search: {trials: 2, seeds: 2}
