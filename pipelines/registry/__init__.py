@@ -1,1 +1,1 @@
-"""Runs and versions in MLflow, the gate, and freeing space."""
+"""Versions in MLflow's registry: registering, importing and listing them, and the gate that promotes one."""

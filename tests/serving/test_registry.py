@@ -6,7 +6,7 @@ import pytest
 
 from seqarena.components.core.bundle import copy_bundle
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.pipelines.registry.gc.collector import collect
+from seqarena.pipelines.gc.collector import collect
 from seqarena.runtime.workspace import Workspace
 from tests.serving.harness import FIRST, SECOND, point, serving, wait_until
 

@@ -106,7 +106,7 @@ def ui(arguments: Namespace, emit: Emit) -> None:
 
 def gc(arguments: Namespace, emit: Emit) -> None:
     grace = duration(arguments.grace, "grace")
-    from seqarena.pipelines.registry.gc.collector import collect
+    from seqarena.pipelines.gc.collector import collect
 
     storage = configured(arguments.storage) if arguments.storage else None
     workspace = Workspace.at(arguments.workspace)

@@ -16,7 +16,7 @@ from mlflow.exceptions import MlflowException
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment import project as paths
-from seqarena.pipelines.registry.gc import retention
+from seqarena.pipelines.gc import retention
 from seqarena.pipelines.registry.versions import all_versions, local_folder
 from seqarena.runtime.registry import INCOMPLETE, artifact_path, download
 from seqarena.runtime.storage import Storage

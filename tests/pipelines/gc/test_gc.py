@@ -10,7 +10,7 @@ import yaml
 
 import seqarena
 from seqarena.pipelines.experiment import lineage
-from seqarena.pipelines.registry.gc.collector import collect
+from seqarena.pipelines.gc.collector import collect
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.schedules.records import Schedule
 from seqarena.pipelines.schedules.store import Store
@@ -18,6 +18,7 @@ from seqarena.runtime.registry import run_of
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace, write_atomically
+from tests.cli.conftest import command  # noqa: F401
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
 
@@ -147,12 +148,12 @@ def test_a_version_whose_files_could_not_be_written_is_absent(workspace, bundle)
     assert [Path(folder).name for folder in workspace.version("full", 1).parent.iterdir()] == ["1"]
 
 
-def old_versions(command, workspace):
+def old_versions(command, workspace):  # noqa: F811
     """Those that `gc --versions` would delete."""
     return json.loads(command("gc", "--versions", "--dry-run", "--json", "--workspace", workspace.root))["versions"]
 
 
-def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, command, tmp_path):
+def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, command, tmp_path):  # noqa: F811
     backbone = workspace.version("reviews", 2) / "bundle" / "model"
     experiment = {"data": {"path": "a.csv"}, "families": {f"hf:{backbone}": {}}}
     write_atomically(file := workspace.experiment("tuned") / "experiment.yaml", yaml.safe_dump(experiment))
@@ -169,7 +170,7 @@ def test_gc_spares_a_backbone_that_an_experiment_or_a_schedule_names(workspace, 
         Store(workspace).remove("nightly")
 
 
-def test_gc_spares_the_versions_of_a_teammate(workspace, command, tmp_path, monkeypatch):
+def test_gc_spares_the_versions_of_a_teammate(workspace, command, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setenv("MLFLOW_TRACKING_URI", workspace.tracking_uri)
     seqarena.load("reviews", workspace=(fetcher := Workspace(tmp_path / "fetcher")).root)
     assert (old_versions(command, fetcher), old_versions(command, workspace)) == ([], ["reviews/2"])
