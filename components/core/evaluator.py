@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from seqarena.components.data.tables.headers import lookup
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
 
 Part = Literal["train", "validation", "test"]
 GIVEN_DATA = "the given data"
+_COLUMNS = {
+    "text_column": "text column",
+    "text_pair_column": "second text column",
+    "target": "target",
+    "id": "id column",
+    "time": "time column",
+}
+_BY_POSITION = "column "
 
 
 @dataclass(frozen=True)
@@ -108,9 +118,17 @@ class Evaluator(ABC):
         task = unseen.bundles[0].task.with_metric(custom)
         return task.score_predictions(self.predict(unseen, bundle, cases), cases).metrics
 
-    def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
-        """Clauses that say how `new` would break the callers of `old`. A server checks these before a swap too."""
-        yield from ()
+    def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        """Clauses that say how `new` would break the callers of `old`. A server checks these before a swap too.
+
+        By default it compares the columns, which a model that was imported or trained on CoNLL does not have.
+        """
+        for role, noun in _COLUMNS.items():
+            ours, theirs = getattr(new.roles, role), getattr(old.roles, role)
+            # A position in a file without a header may well be the column that another file names.
+            comparable = ours and theirs and ours.startswith(_BY_POSITION) == theirs.startswith(_BY_POSITION)
+            if comparable and lookup(ours, [theirs]) is None:
+                yield f"its {noun} is '{ours}', in place of '{theirs}'"
 
     def mismatches(self, challenger: TrainedModel, champion: TrainedModel) -> Iterator[str]:
         """Clauses that say what else would make a comparison unfair. Only the gate checks these."""

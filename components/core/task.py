@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import NDArray
 
+    from seqarena.components.core import evaluator
     from seqarena.components.core.drift_signal import DriftSignal
-    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family, Inputs, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
@@ -196,6 +196,8 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """The options that a request may give beside its instances."""
     Response: ClassVar[type[Response]]
     """One prediction as a user receives it."""
+    Evaluator: ClassVar[type[evaluator.Evaluator]]
+    """How its models are scored and compared on unseen data. A `RowEvaluator` suits independent rows."""
     Report: ClassVar[type[report.Report]] = report.Report
     """Its sections of the report."""
     drift: ClassVar[Sequence[type[DriftSignal]]] = ()
@@ -313,9 +315,4 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame | None:
         """The table to store beside a refitted version, if any. `datasets` reads the files that `rows` came from."""
-        return None
-
-    @classmethod
-    def evaluator(cls) -> Evaluator | None:
-        """How its trained models are scored and compared on unseen data. None stands for independent rows."""
         return None

@@ -35,7 +35,7 @@ def resolve_metric(reference: str, base: Path) -> str:
     folders = [base / parts["folder"]] if parts["folder"] else [base, *map(Path, sys.path)]
     invalidate_caches()
     spec = PathFinder.find_spec(parts["package"], [str(folder.absolute()) for folder in folders])
-    source = spec and next(iter(spec.submodule_search_locations or [spec.origin]))
+    source = spec and next(iter(spec.submodule_search_locations or [str(spec.origin)]))
     if not source or _INSTALLED.intersection(Path(source).parts):
         return reference
     return f"{Path(source).parent}/{parts['module']}:{parts['function']}"

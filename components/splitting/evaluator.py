@@ -9,16 +9,11 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
 from seqarena.components.core.layout import Layout
-from seqarena.components.core.task import EvaluationSet, Task
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.splitting.overlap import unseen_rows
 
 _FEWEST_ROWS = 20
-
-
-def evaluator_of(task: Task[Any, Any, Any] | type[Task[Any, Any, Any]]) -> Evaluator:
-    """The task's own evaluator, or else the one for independent rows."""
-    return task.evaluator() or RowEvaluator()
 
 
 class RowEvaluator(Evaluator):

@@ -75,10 +75,6 @@ class TokenTask(Task[SpecT, InstanceT, OutputT]):
         """All the text of each row, as one string."""
         return list(frame["text"] + "\n" + frame["text_pair"] if "text_pair" in frame else frame["text"])
 
-    @classmethod
-    def evaluator(cls) -> RowEvaluator:
-        return cls.Evaluator()
-
     def neural(self, family: "Family[Any]") -> Learner[InstanceT, OutputT]:
         from seqarena.components.text.neural import NeuralLearner
 

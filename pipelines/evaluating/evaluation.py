@@ -14,7 +14,6 @@ from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import reader
-from seqarena.components.splitting.evaluator import evaluator_of
 
 
 class Evaluation(dict[str, float]):
@@ -48,7 +47,7 @@ def read_labelled(data: pd.DataFrame | str | os.PathLike[str], options: ReadOpti
 
 def evaluate(model: TrainedModel, data: Dataset, custom: CustomMetric | None = None) -> Evaluation:
     """Score `model` on the part of `data` that it has not seen. Raises `InputError` if there is none."""
-    evaluator, notes = evaluator_of(model.bundle.task), list[str]()
+    evaluator, notes = model.bundle.task.Evaluator(), list[str]()
     for unseen in evaluator.candidates([model], data):
         if evaluator.size(unseen.rows):
             break

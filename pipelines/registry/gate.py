@@ -10,13 +10,11 @@ from typing import Any
 from seqarena.components.base.errors import GateError
 from seqarena.components.base.phrases import counted
 from seqarena.components.base.redaction import redact
-from seqarena.components.compatibility import input_changes
 from seqarena.components.core.evaluator import Evaluator, Unseen
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.fitting import latency_ms
-from seqarena.components.splitting.evaluator import evaluator_of
 from seqarena.pipelines.evaluating.evaluation import read_labelled
 from seqarena.pipelines.evaluating.trained_models import StoredModel
 from seqarena.pipelines.experiment import lineage
@@ -129,7 +127,7 @@ def _judge(
     if not any(dict(manifest.roles).values()):  # an imported model has no columns
         manifest = manifest.model_copy(update={"roles": champion.bundle.manifest.roles})
     data = None if location is None else read_labelled(location, reading, manifest)
-    evaluator = evaluator_of(task)
+    evaluator = task.Evaluator()
     with _as_gate_error(f"{challenger.label} cannot be compared with {champion.label}"):
         unseen, cases = _unseen_by_both(evaluator, [challenger, champion], data)
     scores = []
@@ -188,8 +186,8 @@ def _require_same_inputs(challenger: StoredModel, champion: StoredModel) -> None
     task = challenger.bundle.task
     if task.name != (other := champion.bundle.task.name):
         raise GateError(f"{challenger.label} has the task {task.name}, and {champion.label} the task {other}.")
-    changes = "; ".join(input_changes(challenger.bundle.manifest, champion.bundle.manifest))
-    if change := changes or next(evaluator_of(task).mismatches(challenger, champion), None):
+    changes = "; ".join(task.Evaluator().input_changes(challenger.bundle.manifest, champion.bundle.manifest))
+    if change := changes or next(task.Evaluator().mismatches(challenger, champion), None):
         raise GateError(
             f"{challenger.label} takes other inputs than {champion.label}, so the two cannot be compared: {change}. "
             "A model for other inputs belongs under another --name."

@@ -6,7 +6,6 @@ from time import monotonic, time
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.compatibility import input_changes
 from seqarena.serving.base.background import cause, in_daemon_thread, release_memory_soon
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.endpoint import Endpoint
@@ -165,5 +164,5 @@ def _mismatch(challenger: LoadedModel, champion: LoadedModel) -> str | None:
     ours, theirs = challenger.bundle.manifest, champion.bundle.manifest
     if ours.task != theirs.task:
         return f"Its task is {ours.task}, and the champion's is {theirs.task}."
-    changes = input_changes(ours, theirs)
+    changes = list(challenger.bundle.task.Evaluator().input_changes(ours, theirs))
     return f"It takes other inputs than the champion: {'; '.join(changes)}." if changes else None

@@ -67,7 +67,8 @@ class ClassifyEvaluator(RowEvaluator):
         own = spellings(manifest, "labels", {label for label in rows["label"] if label.strip()}, "labels")
         return rows.assign(label=[own.get(label, label) for label in rows["label"]])
 
-    def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+    def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        yield from super().input_changes(new, old)
         is_imported = any(one.family.startswith(IMPORTED_PREFIX) for one in (new, old))  # it takes one text or two
         if not is_imported and (pairs := new.spec["pairs"]) != old.spec["pairs"]:
             yield "it takes pairs, in place of one text" if pairs else "it takes one text, in place of pairs"

@@ -18,6 +18,7 @@ from seqarena.components.tasks.forecast.data.series import Floats, Series, serie
 from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, ForecastSpec
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
+from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
 from seqarena.components.tasks.forecast.evaluation.metric_inputs import metric_inputs
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
@@ -27,7 +28,6 @@ from seqarena.components.tasks.forecast.report import ForecastReport
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
 if TYPE_CHECKING:
-    from seqarena.components.core.evaluator import Evaluator
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
@@ -43,6 +43,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     Spec = ForecastSpec
     Request = ForecastRequest
     Response = SeriesForecast
+    Evaluator = ForecastEvaluator
     Report = ForecastReport
     drift = (Scale,)
     metrics = METRICS
@@ -143,9 +144,3 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def _finished(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Floats:
         return calibrated(np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS))), instances, calibration)
-
-    @classmethod
-    def evaluator(cls) -> Evaluator:
-        from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
-
-        return ForecastEvaluator()

@@ -52,6 +52,7 @@ class TagEvaluator(RowEvaluator):
         renamed = [[tag if tag == OUTSIDE else tag[:2] + own[tag[2:]] for tag in tags] for tags in rows["tags"]]
         return rows.assign(tags=renamed)
 
-    def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+    def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        yield from super().input_changes(new, old)
         if have_none_in_common(new.spec["types"], old.spec["types"]):
             yield "the two have no entity types in common"

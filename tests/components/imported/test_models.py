@@ -18,7 +18,6 @@ from seqarena.components.data.values.tagging_schemes import to_iob2
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.hub import snapshots
 from seqarena.components.imported.learner import model_class
-from seqarena.components.splitting.evaluator import evaluator_of
 from tests.components.imported.tiny import write_model, write_writer
 
 TEXTS = ["the cats sat on a mat .", "who ran", "a dog sat in paris"]
@@ -195,7 +194,7 @@ def test_a_module_that_would_change_the_vectors_is_not_passed_over(tmp_path: Pat
 def test_labels_are_matched_across_case_and_refused_without_overlap() -> None:
     def match(task: str, spec: dict[str, Any], **columns: Any) -> pd.DataFrame:
         manifest = Manifest(task=task, family="imported:tiny", spec=spec, settings={}, calibration={})
-        return evaluator_of(catalog.task_class(task)).match_labels(manifest, pd.DataFrame(columns))
+        return catalog.task_class(task).Evaluator().match_labels(manifest, pd.DataFrame(columns))
 
     labels = {"labels": ["NEG", "POS"]}
     assert list(match("classify", labels, label=["pos", "Neg", "other"])["label"]) == ["POS", "NEG", "other"]

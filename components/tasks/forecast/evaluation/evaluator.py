@@ -85,7 +85,8 @@ class ForecastEvaluator(Evaluator):
         steps = range(self.fewest(unseen.bundles))
         return [at_steps(prediction, steps) for prediction in bundle.predict(cases.instances)]
 
-    def spec_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+    def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        yield from super().input_changes(new, old)
         # A request's covariates are looked up as columns are, so another spelling of a name is the same input.
         kinds = dict(old.roles.covariates)
         if {lookup(name, [*kinds]): kind for name, kind in new.roles.covariates} != kinds:

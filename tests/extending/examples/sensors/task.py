@@ -11,6 +11,7 @@ from seqarena.components.core.task import EvaluationSet, Prepared, Task
 from seqarena.components.evaluation.counts import CountScorecard, ratio
 from seqarena.components.evaluation.report import Report, Section
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.splitting.parts import split_table
 
 from .layout import SensorLayout
@@ -63,6 +64,7 @@ class Sensors(Task):
     Spec = SensorSpec
     Request = Readings
     Response = Estimate
+    Evaluator = RowEvaluator
     Report = SensorReport
     metrics = {"mae": Metric(higher_is_better=False)}
     naive = {"mean": "models:Mean"}
