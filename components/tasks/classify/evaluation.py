@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
-from scipy.special import log_softmax
 
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.catalog import IMPORTED_PREFIX
@@ -79,6 +78,11 @@ class ClassifyEvaluator(RowEvaluator):
             yield "the two have no label in common"
 
 
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=-1, keepdims=True)  # as in scipy.special, which is slow to import
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+
+
 def fit_temperature(logits: Floats, targets: NDArray[np.int64]) -> float:
     """The temperature that maximises the likelihood of `targets` under [examples, labels] logits (Guo et al., 2017)."""
     from scipy.optimize import minimize_scalar  # slow to import, and serving never needs it
@@ -87,7 +91,7 @@ def fit_temperature(logits: Floats, targets: NDArray[np.int64]) -> float:
     smoothing = 1 / (len(targets) + 2)
 
     def loss(log_temperature: float) -> float:
-        logs = log_softmax(logits / np.exp(log_temperature), axis=1)
+        logs = log_softmax(logits / np.exp(log_temperature))
         return float(-(1 - smoothing) * logs[np.arange(len(targets)), targets].mean() - smoothing * logs.mean())
 
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x))

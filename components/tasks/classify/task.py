@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_softmax
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
@@ -14,6 +13,7 @@ from seqarena.components.tasks.classify.evaluation import (
     ClassifyEvaluator,
     ClassifyScorecard,
     fit_temperature,
+    log_softmax,
 )
 from seqarena.components.tasks.classify.layout import ClassifyLayout
 from seqarena.components.tasks.classify.report import ClassifyReport, PredictedLabels
@@ -95,7 +95,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     ) -> list[Prediction]:
         labels = self.spec.labels
         logits = np.reshape(outputs, (len(instances), len(labels)))
-        scores = np.exp(log_softmax(logits / calibration.get("temperature", 1.0), axis=1))
+        scores = np.exp(log_softmax(logits / calibration.get("temperature", 1.0)))
         return [
             {"label": labels[best], "scores": dict(zip(labels, row, strict=True))}
             for best, row in zip(logits.argmax(axis=1).tolist(), scores.tolist(), strict=True)
