@@ -94,7 +94,7 @@ class Streaming:
     """A column of labels, or of lists of them. The sample keeps a few rows of each."""
 
 
-class Layout(str, ABC):
+class Layout(ABC):
     """The shape of a task's data. A new one needs `build`, `instances` and `checks`, and `recognize` to be guessed.
 
     Its docstring lists the columns of its canonical table, the `frame` of its `Dataset`.

@@ -39,7 +39,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     """Continue a series. A model's output is [horizon, 9] quantiles in the user's units."""
 
     name = "forecast"
-    layout = ForecastLayout("forecast")
+    layout = ForecastLayout()
     Spec = ForecastSpec
     Request = ForecastRequest
     Response = SeriesForecast
