@@ -59,6 +59,12 @@ class TrialStore:
         """Whether the trial's family is in this race, with the same settings and space."""
         return _group(trial_id) in self._groups.values()
 
+    def surviving(self, checkpoint: str) -> str:
+        """The path of this checkpoint, or of the next one if Tune deleted it just before its driver died."""
+        experiment, trial_id, name = checkpoint.rsplit("/", 2)
+        folders = {file.partition("/")[0] for file in (self.tune / trial_id).files() if file.startswith("checkpoint_")}
+        return f"{experiment}/{trial_id}/{min((folder for folder in folders if folder >= name), default=name)}"
+
     def write(self, trial: Trial) -> None:
         (self.tune / f"{trial.tune_id}/{_RECORD}").write(trial.model_dump_json().encode())
 

@@ -96,7 +96,7 @@ def test_a_train_worker_that_runs_out_of_memory_is_restarted_with_more_accumulat
 
 
 def test_asha_stops_weak_trials_and_an_extended_search_goes_on_with_the_same_rungs(run):
-    rates = "--set=families={cnn: {width: 16, epochs: 4, learning_rate: [0.01, 1.0e-6, 2.0e-6, 3.0e-6]}}"
+    rates = "--set=families={cnn: {width: 32, epochs: 14, learning_rate: [0.01, 1.0e-6, 2.0e-6, 3.0e-6]}}"
     flags = [
         rates,
         "--searcher=grid",

@@ -65,6 +65,8 @@ class AllocatorSearch(SearchAlgorithm):
         elif self.store.is_current(trial.trial_id) and self.allocator.wants(spec := spec_of(trial.config)):
             self.allocator.start(spec := self.allocator.renewed(spec))
             self._activate(trial, spec).set_config(config_of(spec))
+            if trial.checkpoint:
+                trial.checkpoint.path = self.store.surviving(trial.checkpoint.path)
             return
         trial.set_status(TuneTrial.TERMINATED)
 

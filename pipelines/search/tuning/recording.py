@@ -82,7 +82,8 @@ class Recorder(tune.Callback):
         self._store.keep_if_needed(record)
         self._progress.on_finish(record)
         self._later(lambda: self._tracker.log_trial(record, self._search.data.scores))
-        if self._allocator.search.scheduler_name != "pbt":  # or another trial may be about to load its checkpoint
+        in_use = (other.checkpoint.path for other in self._search.active.values() if other.checkpoint)
+        if not any(trial.trial_id in path for path in in_use):  # PBT has trials go on from each other's
             self._later(lambda: self._store.free_weights(trial.trial_id))
         # Tune would keep these for every trial, in memory and in each snapshot of its state.
         trial.metric_n_steps.clear()

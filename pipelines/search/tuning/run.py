@@ -20,7 +20,7 @@ from seqarena.pipelines.search.tuning.trainable import TrialInputs, train_trial
 
 _FAILURES = tune.FailureConfig(max_failures=3)
 # Tune saves its whole state whenever a trial has made this many checkpoints. With 1, that would be after every trial.
-_CHECKPOINTS_KEPT, _CHECKPOINTS_KEPT_FOR_PBT = 2, 8
+_CHECKPOINTS_KEPT = 2
 
 
 def run_on_tune(
@@ -70,6 +70,7 @@ def _experiment(allocator: Allocator, project: Project, data: TrialData, store: 
         tune.with_resources(tune.with_parameters(train_trial, inputs=inputs), request),
         storage_path=path,
         storage_filesystem=filesystem,
-        checkpoint_config=tune.CheckpointConfig(num_to_keep=_CHECKPOINTS_KEPT_FOR_PBT if is_pbt else _CHECKPOINTS_KEPT),
+        # PBT may hand a trial any checkpoint of another, however old.
+        checkpoint_config=tune.CheckpointConfig(num_to_keep=None if is_pbt else _CHECKPOINTS_KEPT),
         max_failures=_FAILURES.max_failures,
     )

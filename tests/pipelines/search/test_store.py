@@ -60,6 +60,14 @@ def test_the_trials_of_the_last_three_problems_are_kept_and_those_of_release_0_4
     assert sorted(folder.name for folder in tmp_path.glob("*/")) == ["a", "b", "c"]
 
 
+def test_a_restored_trial_whose_checkpoint_was_rotated_away_goes_on_from_the_next(tmp_path):
+    store, _ = opened(tmp_path)
+    for number in (3, 4):
+        write_atomically(Path(store.tune.location, "trial", f"checkpoint_00000{number}", "training.pt"), "")
+    found = [store.surviving(f"bucket/tune/trial/checkpoint_00000{number}") for number in (2, 3, 4)]
+    assert found == [f"bucket/tune/trial/checkpoint_00000{number}" for number in (3, 3, 4)]
+
+
 def test_a_bundle_that_shows_up_late_as_on_nfs_is_waited_for(tmp_path):
     store, _ = opened(tmp_path / "trials")
     trial = ended(store, 0, 1)
