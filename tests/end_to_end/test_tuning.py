@@ -101,15 +101,15 @@ def test_asha_stops_weak_trials_and_an_extended_search_goes_on_with_the_same_run
         rates,
         "--searcher=grid",
         "--scheduler=asha",
-        "--set=search.scheduler.grace_period=2",
+        "--set=search.scheduler.grace_period=10",
         "--max-concurrent=1",
     ]
     run("reviews", *flags, "--trials=2")
     result, trials = run("reviews", *flags, "--trials=4")
-    assert [(trial["status"], trial["epochs"]) for trial in trials] == [("finished", 4), *[("stopped", 2)] * 3]
+    assert [(trial["status"], trial["epochs"]) for trial in trials] == [("finished", 14), *[("stopped", 10)] * 3]
     analysis = ExperimentAnalysis(result["tune"]["path"])
     curves = [analysis.trial_dataframes[t.trial_id] for t in analysis.trials if t.config["family"] == "cnn"]
-    assert sorted(curve["epoch"].max() for curve in curves) == [2, 2, 2, 4]
+    assert sorted(curve["epoch"].max() for curve in curves) == [10, 10, 10, 14]
 
 
 def test_pbt_gives_a_hopeless_trial_the_weights_and_settings_of_a_better_one(run, two_cores):
