@@ -105,10 +105,19 @@ class Bundle:
         return [self.task.without_missing(instance, self.manifest.roles) for instance in instances]
 
     def parse(
-        self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None, start: int = 0
+        self,
+        instances: Sequence[object],
+        parameters: Mapping[str, Any] | None = None,
+        start: int = 0,
+        token_limit: int | None = None,
     ) -> list[Any]:
-        """Check `instances` and bind `parameters` to them. An error names the first bad one, counting from `start`."""
-        options = self.task.Parameters.parse(parameters, where="parameters") if parameters else None
+        """Check `instances` and bind `parameters` to them. An error names the first bad one, counting from `start`.
+
+        With a `token_limit`, the model writes no more than that for any of them.
+        """
+        usual = self.task.Parameters
+        model = usual.limited(token_limit) if token_limit else usual
+        options = model.parse(parameters or {}, where="parameters") if parameters or model is not usual else None
         parsed = []
         for index, instance in enumerate(instances, start):
             try:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from seqarena.components.base.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
     from seqarena.components.core.estimator import Estimator
     from seqarena.components.core.family import Family
     from seqarena.components.core.layout import Layout
@@ -28,6 +30,14 @@ TASKS = {
     "fill": "tasks.fill.task:Fill",
     "embed": "tasks.embed.task:Embed",
 }
+
+_PARAMETERS = [
+    "tasks.rewrite.schema:RewriteParameters",
+    "tasks.generate.schema:GenerateParameters",
+    "tasks.fill.schema:FillParameters",
+    "tasks.embed.schema:EmbedParameters",
+]
+"""The tasks' `Parameters`, whose fields are flags of `predict`. `--help` imports their modules, but no task."""
 
 PRETRAINING_TASK, PRETRAINING_FAMILY = "fill", "bert"
 """The task that `seqarena pretrain` trains, and its family when it starts from scratch."""
@@ -87,6 +97,11 @@ def task_class(name: str) -> type[Task[Any, Any, Any]]:
 def layout(task: str) -> Layout:
     """How the task called `task` reads and checks its data."""
     return task_class(task).layout
+
+
+def parameter_fields() -> list[tuple[str, FieldInfo]]:
+    """The fields of all the tasks' parameters. A name that several tasks use comes once for each."""
+    return [field for entry in _PARAMETERS for field in _load(entry).model_fields.items()]
 
 
 def public_class(name: str) -> Any:

@@ -1,19 +1,18 @@
-"""The base of each task's request model, which checks one instance and describes it to OpenAPI and the command line."""
+"""The bases of each task's request models, which check a request and describe it to OpenAPI and the command line."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias
 
 from pydantic import AfterValidator, Strict, ValidationError
 
 from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.phrases import flag
 from seqarena.components.base.settings import Settings, nested_model
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from seqarena.components.data.tables.dataset import Roles
+    from seqarena.components.core.evaluator import TrainedModel
 
 _JSON_NAMES = {type(None): "null", bool: "a boolean", int: "a number", float: "a number", dict: "an object"}
 _EXPECTED = {"string_type": "a string", "list_type": "a list", "dict_type": "an object", "model_type": "an object"}
@@ -34,6 +33,19 @@ RandomText: TypeAlias = Callable[[float], str]
 """Makes a random text that is this share of the usual length."""
 
 
+class Parameters(Settings):
+    """The options that a request may give beside its instances."""
+
+    @classmethod
+    def limited(cls, tokens: int) -> type[Self]:
+        """These parameters under a limit on the `tokens` written for an instance. Most tasks write none."""
+        return cls
+
+    @classmethod
+    def check_flags(cls, given: Collection[str]) -> None:
+        """Raise `InputError` if one of the parameters that were `given` as flags would have no effect."""
+
+
 class Request(Settings):
     """One instance as a user sends it. A task declares the fields, and overrides `to_instance`.
 
@@ -48,8 +60,6 @@ class Request(Settings):
     """The field that --text fills. Any other flag fills the field of its own name."""
     usage: ClassVar[str] = '--text "..."'
     """The flags of the `predict` command that is suggested for a new model."""
-    continues_history: ClassVar[bool] = False
-    """Whether `predict` without data takes its instances from the history that is stored beside the Bundle."""
 
     def to_instance(self, spec: Any) -> Any:
         """Check the request against the model's `spec`, and return what the model reads."""
@@ -106,13 +116,14 @@ class Request(Settings):
         return {key: text(1 / len(keys)) for key in keys}
 
     @classmethod
-    def from_history(cls, spec: Any, history: pd.DataFrame, roles: Roles) -> list[Any]:
-        """With `continues_history`, the instances that continue the stored `history`, which was read with `roles`."""
-        return []
+    def from_history(cls, model: TrainedModel) -> list[Any]:
+        """The instances that `predict` without data takes from the `model`'s stored history. Most tasks store none."""
+        flags = " and ".join(["--text", *map(flag, cls.required()[1:])])
+        raise InputError(f"This model needs something to predict: give DATA or {flags}.")
 
     @classmethod
-    def ended(cls, spec: Any, history: pd.DataFrame) -> list[str]:
-        """The ids that `from_history` leaves out, because their part of `history` stopped long before the rest."""
+    def ended(cls, model: TrainedModel) -> list[str]:
+        """The ids that `from_history` leaves out, because their history stopped long before the rest."""
         return []
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAli
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Overrides, Settings, Space, Value
-from seqarena.components.core.requests import Request
+from seqarena.components.core.requests import Parameters, Request
 from seqarena.components.core.responses import Prediction as Prediction
 from seqarena.components.core.responses import Response
 from seqarena.components.evaluation import report
@@ -192,7 +192,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """The `ImportedModel` that serves ready Hugging Face models, if any, as `module:Class` like a learner."""
     Request: ClassVar[type[Request]]
     """One instance as a user sends it."""
-    Parameters: ClassVar[type[Settings]] = Settings
+    Parameters: ClassVar[type[Parameters]] = Parameters
     """The options that a request may give beside its instances."""
     Response: ClassVar[type[Response]]
     """One prediction as a user receives it."""

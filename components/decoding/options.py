@@ -71,14 +71,13 @@ class GenerationRules(Settings):
 class Sampling(Settings):
     """How a text is continued. The settings after `do_sample` apply only when it is on."""
 
-    max_new_tokens: int = Field(128, ge=1, le=MAX_NEW_TOKENS)
-    do_sample: bool = False
-    temperature: float = Field(1.0, gt=0, le=100)
-    top_k: int | None = Field(None, ge=1)
-    """Draw from this many of the likeliest tokens."""
-    top_p: float = Field(1.0, gt=0, le=1)
-    """Draw from the fewest likeliest tokens that hold this share of the probability left by `top_k`."""
-    seed: int | None = Field(None, ge=0, lt=2**64)
+    max_new_tokens: int = Field(128, ge=1, le=MAX_NEW_TOKENS, description="The most tokens to write.")
+    do_sample: bool = Field(False, description="Draw each token at random, as the next four say.")
+    temperature: float = Field(1.0, gt=0, le=100, description="Below 1 is more cautious, and above 1 more varied.")
+    top_k: int | None = Field(None, ge=1, description="Draw from this many of the likeliest tokens.")
+    top_p: float = Field(1.0, gt=0, le=1, description="Draw from the likeliest tokens with this share of probability.")
+    """The share is of the probability that `top_k` has left."""
+    seed: int | None = Field(None, ge=0, lt=2**64, description="Makes the draws repeatable.")
 
 
 class Decoding(Sampling):

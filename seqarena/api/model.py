@@ -30,7 +30,7 @@ class Model:
     """A loaded Bundle. Get one from `load`."""
 
     def __init__(self, located: ModelLocation, workspace: Workspace, parts: Prepared | None = None) -> None:
-        self._bundle, self._folder, self._workspace = located.load(), located.folder, workspace
+        self._bundle, self._folder = located.load(), located.folder
         self._stored = StoredModel("the model", self._bundle, located.folder, workspace)
         self._trained = self._stored if parts is None else FitModel("the model", self._bundle, parts)
         self.name = located.name
@@ -42,9 +42,7 @@ class Model:
     @property
     def ended(self) -> list[str]:
         """The ids whose history stopped long before the rest, which `predict` without data leaves out."""
-        task = self._bundle.task
-        history = self._stored.history() if task.Request.continues_history else None
-        return [] if history is None else task.Request.ended(task.spec, history)
+        return self._bundle.task.Request.ended(self._stored)
 
     def predict(
         self,
@@ -64,7 +62,7 @@ class Model:
         if options and not isinstance(data, pd.DataFrame | os.PathLike):
             raise InputError(f"{flag(next(iter(options)))} says how to read a table, and none was given.")
         if data is None:
-            instances = self._instances_from_history()
+            instances = self._bundle.task.Request.from_history(self._stored)
         elif isinstance(data, pd.DataFrame):
             instances = inputs.frame_instances(data, self.task, self._bundle.manifest.roles, given)
         elif isinstance(data, os.PathLike):
@@ -137,16 +135,6 @@ class Model:
         if misplaced := [key for key in options if key in self._bundle.task.Parameters.model_fields]:
             raise InputError(f"Give '{misplaced[0]}' among the parameters: parameters={{'{misplaced[0]}': ...}}.")
         return ReadOptions.parse(options)
-
-    def _instances_from_history(self) -> list[Any]:
-        task = self._bundle.task
-        if not task.Request.continues_history:
-            flags = " and ".join(["--text", *map(flag, task.Request.required()[1:])])
-            raise InputError(f"{self.name} needs something to predict: give DATA or {flags}.")
-        if (history := self._stored.history()) is None:
-            root = self._workspace.root
-            raise InputError(f"The series that {self.name} was trained on are not in {root}; give them as DATA.")
-        return task.Request.from_history(task.spec, history, self._bundle.manifest.roles)
 
 
 def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | None = None) -> Model:

@@ -100,7 +100,7 @@ def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, 
     requests, title = [task.Request for task in tasks], "".join(task.name.title() for task in tasks) + verb.title()
     strings = [one.model_fields[one.shorthand].rebuild_annotation() for one in requests if one.shorthand]
     instance = _union([*strings, *requests] or [Any])
-    parameters = _union([_limited(task, tokens) for task in tasks] or [dict])
+    parameters = _union([task.Parameters.limited(tokens) for task in tasks] or [dict])
     prediction = _union([task.Response for task in tasks] or [dict])
     instances = Annotated[list[instance], Field(min_length=1, max_length=most)]  # type: ignore[valid-type]
     return (
@@ -111,15 +111,3 @@ def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, 
 
 def _union(types: list[Any]) -> Any:
     return reduce(or_, types)
-
-
-@cache
-def _limited(task: type[Task[Any, Any, Any]], tokens: int) -> type[Settings]:
-    """The task's parameters, under this server's limit on new `tokens`."""
-    fields: dict[str, Any] = {}
-    if field := task.Parameters.model_fields.get("max_new_tokens"):
-        fields["max_new_tokens"] = (
-            field.annotation,
-            Field(field.default and min(field.default, tokens), ge=1, le=tokens),
-        )
-    return create_model(f"{task.name.title()}Parameters", __base__=task.Parameters, **fields)

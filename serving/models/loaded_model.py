@@ -21,6 +21,7 @@ from seqarena.serving.models.batching import Batcher, answer_together
 from seqarena.serving.models.request import PredictRequest
 from seqarena.serving.monitoring.status import RuntimeStatus
 
+_WARM_UP_TOKENS = 8
 _DRIFT_SAMPLE = 1024  # the most instances kept between two drift measurements
 
 
@@ -63,8 +64,7 @@ class LoadedModel:
 
     def use(self, bundle: Bundle) -> None:
         """Warm `bundle` up in the model's own thread, and answer with it from then on. Blocks."""
-        brief = {"max_new_tokens": 8} if "max_new_tokens" in bundle.task.Parameters.model_fields else None
-        instances = bundle.parse([bundle.task.Request.warm_up(bundle.task.spec)], brief)
+        instances = bundle.parse([bundle.task.Request.warm_up(bundle.task.spec)], token_limit=_WARM_UP_TOKENS)
         (outcome,) = self.batcher.thread.submit(answer_together, bundle, [instances]).result()
         if isinstance(outcome, Exception):
             raise outcome

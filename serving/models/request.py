@@ -9,7 +9,6 @@ from pydantic_core import from_json
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.decoding.options import MAX_NEW_TOKENS
 from seqarena.serving.base.options import Options
 
 T = TypeVar("T")
@@ -58,16 +57,4 @@ def parse(asked: PredictRequest, bundle: Bundle, options: Options) -> list[Any]:
                 raise InputError(
                     f"instances[{index}]: It has {length:,} characters, and the limit is {options.max_text_length:,}."
                 )
-    instances = bundle.without_missing(asked.instances)
-    return bundle.parse(instances, _capped(asked.parameters, bundle, options.max_new_tokens))
-
-
-def _capped(parameters: dict[str, Any] | None, bundle: Bundle, limit: int) -> dict[str, Any] | None:
-    """A request may not ask for more tokens than the limit, and one that names no number stops at it."""
-    if limit == MAX_NEW_TOKENS or "max_new_tokens" not in bundle.task.Parameters.model_fields:
-        return parameters
-    given = parameters or {}
-    tokens = bundle.task.Parameters.parse(given, where="parameters").model_dump()["max_new_tokens"] or MAX_NEW_TOKENS
-    if tokens > limit and given.get("max_new_tokens") is not None:
-        raise InputError(f"Bad value {tokens} for 'parameters.max_new_tokens': this server's limit is {limit}.")
-    return {**given, "max_new_tokens": min(tokens, limit)}
+    return bundle.parse(bundle.without_missing(asked.instances), asked.parameters, token_limit=options.max_new_tokens)

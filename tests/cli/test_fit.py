@@ -20,7 +20,7 @@ def test_a_fit_is_scored_on_both_held_out_parts_and_leaves_nothing_behind(tmp_pa
     assert best["validation_accuracy"] == fitted.curve["validation_accuracy"].max() == fitted.validation["accuracy"]
     assert fitted.model.predict("a superb film")[0]["label"] == "good"
 
-    scratch = fitted.model._workspace.root
+    scratch = fitted.model._stored.workspace.root
     del fitted
     gc.collect()
     assert not scratch.exists()

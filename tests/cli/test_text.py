@@ -12,7 +12,6 @@ from PIL import Image
 
 import seqarena
 from seqarena.api import runs
-from seqarena.cli.commands.predict import PARAMETERS
 from seqarena.cli.output import display
 from seqarena.cli.parser import build_parser
 from seqarena.components.core import catalog
@@ -25,7 +24,7 @@ SAMPLING = {"do_sample": True, "seed": 3, "max_new_tokens": 30}
 
 
 def test_every_parameter_of_every_task_has_a_flag():
-    assert {*PARAMETERS} == {
+    assert {name for name, field in catalog.parameter_fields() if field.description} == {
         name for task in catalog.TASKS for name in catalog.task_class(task).Parameters.model_fields
     }
 
@@ -43,6 +42,11 @@ def test_flags_python_and_the_pyfunc_take_the_same_parameters(command):
     model = mlflow.pyfunc.load_model("pyfunc")
     assert model.predict(["the dog"], params=SAMPLING) == [expected]
     assert model.predict({"instances": ["the dog"], "parameters": SAMPLING}) == [expected]
+
+
+def test_a_sampling_flag_needs_do_sample(command):
+    refusal = command("predict", saved("generate", "ngram"), "--text=a", "--top-k=2", status=2)
+    assert "--top-k has no effect without --do-sample" in refusal
 
 
 def test_a_parameter_that_the_task_does_not_take_is_refused(command):

@@ -41,6 +41,15 @@ async def test_the_limit_on_new_tokens_refuses_more_and_caps_the_default():
     assert capped == Bundle.load(GENERATOR).predict(["the"], {"max_new_tokens": 5})
 
 
+async def test_the_limit_on_new_tokens_never_raises_a_models_own():
+    bundle = Bundle.load(folder := saved("translate", "transformer"))
+    usual = bundle.predict(["the dog"])
+    assert usual != bundle.predict(["the dog"], {"max_new_tokens": 1000})
+    for limit, expected in [(1000, usual), (2, bundle.predict(["the dog"], {"max_new_tokens": 2}))]:
+        async with serving(folder, max_new_tokens=limit) as server:
+            assert (await server.ask("the dog")).json()["predictions"] == expected
+
+
 async def test_a_stream_gives_the_text_of_predict_in_pieces():
     async with serving(GENERATOR) as server:
         whole = (await server.ask("the", parameters=SAMPLING)).json()

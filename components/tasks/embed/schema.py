@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import pandas as pd
 from pydantic import Field
 
 from seqarena.components.base.settings import Settings
+from seqarena.components.core.requests import Parameters
 from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.text.schema import TextRequest, TextSpan
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SHOWN = 6  # how many of a vector's numbers a terminal shows
 
@@ -29,9 +32,8 @@ class EmbedSpec(Settings):
     """The most tokens in one window, if the model was trained on fewer than it can take."""
 
 
-class EmbedParameters(Settings):
-    words: bool = False
-    """Also give a vector for each word, in its context."""
+class EmbedParameters(Parameters):
+    words: bool = Field(False, description="Also give a vector for each word, in its context.")
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Embedding(Response):
         """A text can be recovered from its vector."""
 
     @classmethod
-    def parquet_table(cls, predictions: Sequence[Prediction]) -> pd.DataFrame:
+    def parquet_table(cls, predictions: Sequence[Prediction]) -> "pd.DataFrame":
+        import pandas as pd  # `--help` imports this module
+
         return pd.DataFrame(predictions)
 
     @classmethod

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
-from seqarena.components.core.requests import RandomText, String
+from seqarena.components.core.requests import Parameters, RandomText, String
 from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.text.schema import TextRequest
 
@@ -23,9 +23,8 @@ class FillSpec(Settings):
     """The size of the training part; 0 for an imported model."""
 
 
-class FillParameters(Settings):
-    top_k: int = Field(5, ge=1, le=100)
-    """How many candidates to give."""
+class FillParameters(Parameters):
+    top_k: int = Field(5, ge=1, le=100, description="Give this many candidates for a missing word.")
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from pydantic import Field, field_validator
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
+from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.core.requests import Request, describe
 from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.data.calendars.calendar import parse_times
 from seqarena.components.data.tables.canonical import taken, without_future
-from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
 from seqarena.components.tasks.forecast.data.series import Floats, Series
@@ -34,7 +34,6 @@ class ForecastRequest(Request):
 
     parsed = (Series,)
     usage = ""
-    continues_history = True
 
     values: Any = Field(description="It is the series' history, oldest first, with null where a value is missing.")
     id: str | None = None
@@ -111,15 +110,18 @@ class ForecastRequest(Request):
         return _with_covariates([round(100 + step / 2 + 9 * math.sin(step)) for step in range(_WARM_UP_STEPS)], spec)
 
     @classmethod
-    def from_history(cls, spec: ForecastSpec, history: pd.DataFrame, roles: Roles) -> list[Any]:
-        """An instance for each series of `history` that has not ended. Those left out are named in a warning."""
-        history, future = without_future(history)
+    def from_history(cls, model: TrainedModel) -> list[Any]:
+        """An instance for each stored series that has not ended. Those left out are named in a warning."""
+        if (stored := model.history()) is None:
+            raise InputError("The series that this model was trained on are not in the workspace; give them as DATA.")
+        spec, roles = model.bundle.task.spec, model.bundle.manifest.roles
+        history, future = without_future(stored)
         ends = series_ends(history)
         ended = ended_series(ends, spec.frequency, spec.horizon)
         empty = [key for key in history["id"].unique() if key not in ends.index]
         for keys, which in ((ended, "that ended long before the rest"), (empty, "with no value to continue")):
             if keys:
-                warnings.warn(f"Left out {len(keys):,} series {which}: {listed(keys)}.", stacklevel=4)
+                warnings.warn(f"Left out {len(keys):,} series {which}: {listed(keys)}.", stacklevel=3)
                 history = taken(history, ~history["id"].isin(keys).to_numpy())
         if roles.known_covariates:
             steps = {} if future is None else future["id"].value_counts().to_dict()
@@ -132,8 +134,11 @@ class ForecastRequest(Request):
         return series_instances(history, roles, future)
 
     @classmethod
-    def ended(cls, spec: ForecastSpec, history: pd.DataFrame) -> list[str]:
-        return ended_series(series_ends(without_future(history)[0]), spec.frequency, spec.horizon)
+    def ended(cls, model: TrainedModel) -> list[str]:
+        if (stored := model.history()) is None:
+            return []
+        spec = model.bundle.task.spec
+        return ended_series(series_ends(without_future(stored)[0]), spec.frequency, spec.horizon)
 
 
 class SeriesForecast(Response):

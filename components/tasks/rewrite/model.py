@@ -41,7 +41,8 @@ class Search(Settings):
         return math.ceil(self.ratio * len(source)) + self.margin
 
     def options(self, asked: RewriteParameters, rules: GenerationRules | None) -> Decoding:
-        own = {"beam_size": self.beam_size, "length_penalty": self.length_penalty, "max_new_tokens": MAX_NEW_TOKENS}
+        most = asked.token_limit or MAX_NEW_TOKENS
+        own = {"beam_size": self.beam_size, "length_penalty": self.length_penalty, "max_new_tokens": most}
         return Decoding.model_validate(own | asked.model_dump(exclude_none=True) | {"rules": rules})
 
 
@@ -87,9 +88,9 @@ class RewriteModel(WriterModel[Source, str]):
 
     def _text(self, read: Sequence[Piece], written: Sequence[list[int]], asked: RewriteParameters) -> str:
         """The output for one source, from the tokens that were written for each of its pieces."""
-        texts, left = [], asked.max_new_tokens
+        texts, left = [], asked.max_new_tokens or asked.token_limit
         for piece, tokens in zip(read, written, strict=True):
-            if left is not None:  # the request's limit is for the whole output
+            if left is not None:  # a request's or a server's limit is for the whole output
                 texts.append(self.writer.text(tokens[:left]).strip())
                 left = max(left - len(tokens), 0)
             elif self._was_cut(piece, tokens) and len(parts := split_once(self.writer, piece, by_sentence=True)) > 1:

@@ -8,18 +8,17 @@ from pydantic import Field
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.responses import Prediction, Response
-from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS
-from seqarena.components.text.schema import TextRequest
+from seqarena.components.decoding.options import MAX_BEAM_SIZE
+from seqarena.components.text.schema import TextRequest, WritingParameters
 
 BleuTokenizer = Literal["13a", "zh", "char"]
 
 
-class RewriteParameters(Settings):
+class RewriteParameters(WritingParameters):
     """What a request may change. Where it says nothing, the model's own setting holds."""
 
-    beam_size: int | None = Field(None, ge=1, le=MAX_BEAM_SIZE)
-    length_penalty: float | None = Field(None, ge=-10, le=10)
-    max_new_tokens: int | None = Field(None, ge=1, le=MAX_NEW_TOKENS)
+    beam_size: int | None = Field(None, ge=1, le=MAX_BEAM_SIZE, description="Outputs that search keeps; 1 is greedy.")
+    length_penalty: float | None = Field(None, ge=-10, le=10, description="Higher favours a beam's longer outputs.")
 
 
 @dataclass(frozen=True)

@@ -12,20 +12,6 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
 from seqarena.components.core import catalog
 
-# Listed here to avoid importing the tasks. Each task checks the values, and refuses a parameter that it does not take.
-PARAMETERS = {
-    "max_new_tokens": "The most tokens to write.",
-    "beam_size": "The outputs that beam search keeps; 1 is greedy.",
-    "length_penalty": "Higher favours longer outputs of a beam search.",
-    "do_sample": "Draw each token at random, as the next four flags say.",
-    "temperature": "Below 1 is more cautious, and above 1 more varied.",
-    "top_k": "Draw from this many of the likeliest tokens, or give this many candidates.",
-    "top_p": "Draw from the likeliest tokens that hold this share of the probability.",
-    "seed": "Makes the draws repeatable.",
-    "words": "Also give a vector for each word in its context.",
-}
-
-_SWITCHES = ("do_sample", "words")
 _POOL = {
     "address": "Predict DATA with Ray Data on this cluster, such as auto or HOST:PORT.",
     "workers": "The most actors, each with one CPU (as many as fit).",
@@ -45,9 +31,11 @@ def add_commands(commands: Commands) -> None:
     add_flags(parser, _FIELDS, "TEXT")
     parser.add_argument("--output", metavar="FILE", help="Write to a .csv, .tsv, .parquet, .jsonl, .json or .txt file.")
     parameters = parser.add_argument_group("parameters")
-    for name, text in PARAMETERS.items():
-        form: dict[str, Any] = {"action": "store_true", "default": None} if name in _SWITCHES else {"metavar": "X"}
-        parameters.add_argument(flag(name), help=text, **form)
+    fields = catalog.parameter_fields()  # each task checks the values, and refuses a parameter that it does not take
+    for name, field in dict(fields).items():
+        text = " ".join(dict.fromkeys(str(each.description) for other, each in fields if other == name))
+        switch: dict[str, Any] = {"action": "store_true", "default": None}
+        parameters.add_argument(flag(name), help=text, **switch if field.annotation is bool else {"metavar": "X"})
     add_flags(parser.add_argument_group("cluster"), _POOL, "X")
     add_options(parser, "reading", READ_OPTIONS)
     parser.set_defaults(stdout=sys.stdout)  # under --json the handler prints to stderr, and its document is streamed
@@ -85,11 +73,9 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         predictions.check_output(Path(arguments.output), arguments.data, own)
     model = load(arguments.model, workspace=arguments.workspace)
     task = catalog.task_class(model.task)
-    idle = [] if arguments.do_sample else list(given(arguments, ["temperature", "top_k", "top_p", "seed"]))
-    if idle and "do_sample" in task.Parameters.model_fields:
-        raise InputError(f"{flag(idle[0])} has no effect without --do-sample. Give both, or neither.")
+    task.Parameters.check_flags(parameters := given(arguments, dict(catalog.parameter_fields())))
     instances = [_instance(model.task, text, arguments) for text in arguments.text]
-    options = {"parameters": given(arguments, PARAMETERS), **given(arguments, [*READ_OPTIONS, *_POOL])}
+    options = {"parameters": parameters, **given(arguments, [*READ_OPTIONS, *_POOL])}
     batches: Iterable[list[dict[str, Any]]]
     if arguments.data:
         batches = model.predict_file(arguments.data, **options)
