@@ -1,5 +1,7 @@
 """The user's own metric: finding and importing its function, and a scorecard that adds it to a task's metrics."""
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import math
@@ -11,13 +13,15 @@ from functools import cached_property
 from importlib import import_module, invalidate_caches
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import cloudpickle
-import numpy as np
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.evaluation.scorecard import Scorecard
+
+if TYPE_CHECKING:
+    import numpy as np  # `--help` imports this module
 
 _REFERENCE = re.compile(r"(?P<folder>.*/)?(?P<module>(?P<package>\w+)(?:\.\w+)*):(?P<function>\w+)")
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -110,6 +114,8 @@ class CustomScorecard(Scorecard):
 
     def interval(self, metric: str) -> tuple[float, float] | None:
         """A 95% interval from the percentile bootstrap."""
+        import numpy as np
+
         if metric != self.metric.name:
             return self.own.interval(metric)
         targets, predictions, _ = self.inputs
@@ -132,7 +138,7 @@ class CustomScorecard(Scorecard):
 
         def lead(rng: np.random.Generator) -> float:
             mine, theirs = list(self.inputs.predictions), list(rival.inputs.predictions)
-            for group in np.flatnonzero(rng.integers(2, size=len(self._groups))).tolist():
+            for group in rng.integers(2, size=len(self._groups)).nonzero()[0].tolist():
                 for case in self._groups[group]:
                     mine[case], theirs[case] = theirs[case], mine[case]
             return sign * (self._call(targets, mine) - self._call(targets, theirs))
@@ -151,6 +157,8 @@ class CustomScorecard(Scorecard):
 
     def _draws(self, statistic: Callable[[np.random.Generator], float]) -> list[float]:
         """The statistic of each random draw; none if the groups are too few, or if it is undefined on most draws."""
+        import numpy as np
+
         rng, values = np.random.default_rng(0), []
         for _ in range(_DRAWS if len(self._groups) >= FEWEST_GROUPS else 0):
             with contextlib.suppress(Exception):  # a draw may lack what the function needs, such as a rare label
