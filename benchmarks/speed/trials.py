@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.command import SEQARENA, print_header, print_row
 from seqarena.components.training.context import FitContext
-from seqarena.pipelines.experiment.project import STANDINGS, TRAIN, VALIDATION, Project
+from seqarena.pipelines.experiment.project import TRAIN, VALIDATION, Project
 from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.search.records import Standings, TrialSpec
 from seqarena.pipelines.search.trial import TrialData, run_trial
@@ -39,7 +39,7 @@ def in_warm_actors(workspace: Workspace) -> float:
 
 
 def as_train_jobs(project: Project, scratch: Path) -> float:
-    standings = Standings.model_validate(project.read(STANDINGS))
+    standings = Standings.of(project)
     orders = [trial.order for trial in standings.trials if trial.order.is_neural]
     parts = (read_table(project.root / part) for part in (TRAIN, VALIDATION))
     trial_data = TrialData(read_task(project), standings.metric, *parts)

@@ -1,7 +1,8 @@
 """Failures that are reported as one sentence, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from seqarena.components.base.phrases import printable
 
@@ -47,6 +48,15 @@ class WorkerError(RuntimeError):
 
 class DivergedError(Exception):
     """Training produced a loss that is not finite. The message gives the likely cause."""
+
+
+@contextmanager
+def failing_as_input(what: str, cure: str = "") -> Iterator[None]:
+    """Raise an `OSError` of the block as an `InputError` that says `what` failed, why, and the `cure`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{what}: {error.strerror}. {cure}".strip()) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

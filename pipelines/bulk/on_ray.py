@@ -22,7 +22,8 @@ from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
 from seqarena.pipelines.bulk.batches import Pool
-from seqarena.runtime.cluster import connect
+from seqarena.pipelines.placement.resources import TrialResources
+from seqarena.runtime.cluster import connect, live_nodes
 from seqarena.runtime.environment import apply_defaults
 
 ROUND_BYTES = 2**26
@@ -96,14 +97,11 @@ def _rounds(batches: Iterable[list[Any]]) -> Iterator[list[pa.Table]]:
 
 def _size(pool: Pool) -> int:
     """The number of actors that fit on the live nodes, capped at `pool.workers`."""
-    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    cpus, gpus = ([offer.get(name, 0) for offer in offers] for name in ("CPU", "GPU"))
-    shares = [gpu * int(1 / pool.gpus_per_worker + 1e-9) for gpu in gpus] if pool.gpus_per_worker else cpus
-    room = sum(int(min(both)) for both in zip(cpus, shares, strict=True))
-    if not room:
+    nodes = live_nodes()
+    if not (room := TrialResources(gpus=pool.gpus_per_worker).room(nodes)):
         raise InputError(
-            f"A worker needs 1 CPU and {pool.gpus_per_worker:g} GPU on one node, and none fits: "
-            f"Ray has {sum(cpus):g} CPUs and {sum(gpus):g} GPUs on {len(offers)} node(s)."
+            f"A worker needs 1 CPU and {pool.gpus_per_worker:g} GPU on one node, and none fits: Ray has "
+            f"{sum(n.cpus for n in nodes):g} CPUs and {sum(n.gpus for n in nodes):g} GPUs on {len(nodes)} node(s)."
         )
     return min(pool.workers or room, room)
 

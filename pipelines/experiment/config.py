@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.phrases import flag
 from seqarena.components.base.settings import Range, Settings, Value
 from seqarena.components.core import catalog
 from seqarena.components.data.sources.addresses import refuse_secrets
@@ -36,6 +37,14 @@ def seconds(duration: str | float, unit: str = "s") -> float:
     if not re.fullmatch(f"(?:{_AMOUNT})+", text) or total <= 0:
         raise ValueError("give a duration above zero, such as 20ms, 90s, 5m or 1h30m")
     return total
+
+
+def flag_seconds(duration: str | float, option: str, unit: str = "s") -> float:
+    """`seconds` for the value of an `option` that is no part of an experiment."""
+    try:
+        return seconds(duration, unit)
+    except ValueError as error:
+        raise InputError(f"Bad value '{duration}' for {flag(option)}: {error}.") from None
 
 
 def _checked_duration(duration: str | float | None) -> str | float | None:

@@ -14,7 +14,6 @@ from seqarena.components.data.sources.source import Local, Sample
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Experiment
-from seqarena.pipelines.experiment.streamed import RECORD, Streamed
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import Workspace, write_atomically
 
@@ -24,6 +23,8 @@ INPUT = "input"
 SNAPSHOT = "input.json"
 DATASETS = "datasets"
 SHARDS = "shards"
+STREAMED = "record.json"
+"""In the folder of the shards."""
 CHECKS = "checks.json"
 DATA_DOCS = "data_docs"
 TASK = "prepared/task.json"
@@ -63,6 +64,23 @@ class Invocation(Settings):
     """When the budget ends, by `time.time()`."""
 
 
+class Streamed(Settings):
+    """The record of a streamed dataset: how many rows were sampled, and how many went to shards."""
+
+    sampled: int
+    rows: int
+    cutoff: float | None
+    """A row is in the sample if its rank is no higher, as are a few others. None for a running text."""
+    digest: str
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The held-out parts, the vocabulary and the baselines come from a sample of {self.sampled:,} rows. "
+            f"The networks also train on the other {self.rows:,}, as a stream."
+        )
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path
@@ -94,7 +112,7 @@ class Project:
     @property
     def streamed(self) -> Streamed | None:
         """The record of the rows that the sample left out, if there are any."""
-        record = Streamed.model_validate(self.read(f"{SHARDS}/{RECORD}")) if self.experiment.data.stream else None
+        record = Streamed.model_validate(self.read(f"{SHARDS}/{STREAMED}")) if self.experiment.data.stream else None
         return record if record and record.rows else None
 
     def read(self, name: str) -> Any:

@@ -21,8 +21,20 @@ from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.reading.reader import read_dataset
 from seqarena.components.reading.unused_options import refuse_unused, without_unused
 from seqarena.pipelines.experiment.config import Data, Experiment
+from seqarena.runtime.environment import apply_defaults
 
 _HASHED_ROWS = 2**18
+
+
+def checked_datasets(experiment: Experiment) -> tuple[dict[str, Dataset], list[dict[str, Any]]]:
+    """Each file of the experiment as it is read, and the checks that they passed."""
+    apply_defaults()
+    with tempfile.TemporaryDirectory() as scratch:
+        files = experiment.data.fetch(Path(scratch))
+        datasets = read_files(experiment, files)
+        from seqarena.pipelines.intake.checks import check_files  # Great Expectations takes seconds to import
+
+        return datasets, check_files(experiment.data, datasets, files)
 
 
 def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path | None = None) -> dict[str, Dataset]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_input
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Attention
 from seqarena.pipelines.report.formatting import render_template
@@ -54,10 +54,8 @@ def draw(attention: Attention, path: Path, title: str, mode: str, layer: int | N
         content = picture(shown, layers, heads, f"{title}. {overview}.\n{legend(mode)}")
     else:
         content = _page(shown, layers, heads, title=title, overview=overview, legend=legend(mode))
-    try:
+    with failing_as_input(f"Cannot write {path}"):
         write_atomically(path, content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _chosen(number: int | None, count: int, noun: str) -> range:

@@ -14,7 +14,6 @@ from seqarena.pipelines.experiment.project import (
     EVALUATION,
     FINAL,
     OUTLINE,
-    STANDINGS,
     TEST,
     VALIDATION,
     Project,
@@ -30,7 +29,7 @@ _DATA_ROWS_SHOWN = 40
 
 
 def render(project: Project, result: dict[str, Any]) -> str:
-    outline, standings = project.read(OUTLINE), Standings.model_validate(project.read(STANDINGS))
+    outline, standings = project.read(OUTLINE), Standings.of(project)
     task = catalog.task_class(result["task"])
     report = task.Report(result, project.read(EVALUATION)["details"], partial(_held_out, project))
     sections = [*report.sections(), Section("Score against latency", chart=partial(figures.latency, result))]

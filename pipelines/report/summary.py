@@ -3,7 +3,7 @@
 import statistics
 from typing import Any
 
-from seqarena.pipelines.experiment.project import EVALUATION, OUTLINE, STANDINGS, Project
+from seqarena.pipelines.experiment.project import EVALUATION, OUTLINE, Project
 from seqarena.pipelines.search.records import Standings, Trial
 
 FORMAT_VERSION = 1
@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 def summarise(project: Project) -> dict[str, Any]:
     """The result document, without the fields that `register` adds."""
     outline, evaluation = project.read(OUTLINE), project.read(EVALUATION)
-    standings = Standings.model_validate(project.read(STANDINGS))
+    standings = Standings.of(project)
     ranked = sorted(standings.finalists, key=lambda trial: trial.error or 0.0)
     winner = _row(standings.finalist(standings.winner), standings, evaluation)
     return {

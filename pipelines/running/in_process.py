@@ -1,7 +1,7 @@
-"""One configuration, fitted and scored in the caller's process: the steps of a run without Ray, DVC or MLflow."""
+"""Check an experiment, or fit and score one configuration, in the caller's process: without Ray, DVC or MLflow."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +12,18 @@ from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import joined
-from seqarena.pipelines.intake.datasets import data_version, outline, split
-from seqarena.pipelines.intake.inspection import checked_datasets
+from seqarena.pipelines.intake.datasets import checked_datasets, data_version, outline, read_files, split
 from seqarena.pipelines.search.candidates import candidate_family, metric_of
 from seqarena.pipelines.search.pretrained import download_family
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
 from seqarena.pipelines.search.trial import TrialData, run_trial
 
 
-@dataclass(frozen=True)
-class Fitted:
-    trial: Trial
-    metric: str
-    higher_is_better: bool
-    test: Scorecard | None
-    warnings: list[str]
-    parts: Prepared
+def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> tuple[Trial, Prepared, Scorecard | None]:
+    """Fit the experiment's one family on the training part, and leave its Bundle in the new folder `bundle`.
 
-
-def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted:
-    """Fit the experiment's one family on the training part, and leave its Bundle in the new folder `bundle`."""
+    Returns its trial, the parts with all the warnings about the data, and the test scores if there is a test part.
+    """
     datasets, _ = checked_datasets(experiment)
     prepared = split(experiment, datasets)
     task, metric = prepared.task, metric_of(prepared.task, experiment)
@@ -45,9 +37,29 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> Fitted
             raise failure(f"{order.family} could not be trained: {str(trial.reason).rstrip('.')}.")
         provenance: dict[str, Any] = {"data_version": data_version(datasets), "roles": datasets["path"].roles}
         copy_bundle(Path(scratch) / TRIAL_BUNDLE, bundle, name=experiment.name, **provenance)
-    test = _score_test(Bundle.load(bundle, context.device), prepared) if len(prepared.test) else None
-    warnings = outline(datasets, prepared)["warnings"]
-    return Fitted(trial, metric, task.metrics[metric].higher_is_better, test, warnings, prepared)
+    prepared = replace(prepared, warnings=outline(datasets, prepared)["warnings"])
+    if not len(prepared.test):
+        return trial, prepared, None
+    saved = Bundle.load(bundle, context.device)
+    cases = task.cases(prepared.test, joined(prepared.train, prepared.validation))
+    return trial, prepared, task.score_outputs(saved.model.predict(cases.instances), saved.manifest.calibration, cases)
+
+
+def check_experiment(experiment: Experiment) -> None:
+    """Check the data, the metric, the families and their settings, so that a mistake does not wait for a later run.
+
+    Streamed data and data at an address are left alone: it may be large, or open only to the cluster.
+    """
+    data = experiment.data
+    data.check()
+    if data.stream or data.addresses:
+        return
+
+    with tempfile.TemporaryDirectory() as scratch:
+        task = split(experiment, read_files(experiment, data.fetch(Path(scratch)))).task
+    metric_of(task, experiment)
+    for name, overrides in (experiment.families or {}).items():
+        candidate_family(task, name, overrides)
 
 
 def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:
@@ -74,8 +86,3 @@ def _device(name: str | None) -> str:
     from seqarena.components.training.devices import require_device
 
     return str(require_device(name or ("cuda" if torch.cuda.is_available() else "cpu")))
-
-
-def _score_test(bundle: Bundle, prepared: Prepared) -> Scorecard:
-    cases = bundle.task.cases(prepared.test, joined(prepared.train, prepared.validation))
-    return prepared.task.score_outputs(bundle.model.predict(cases.instances), bundle.manifest.calibration, cases)

@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, failing_as_input, suggest
 from seqarena.pipelines.schedules.records import Schedule, ScheduledRun
 from seqarena.runtime.workspace import Workspace, check_name
 
@@ -40,12 +40,10 @@ class Store:
         with self.workspace.lock("schedules"):
             if self._file(schedule.name).exists() and not replace:
                 raise InputError(f"There is already a schedule '{schedule.name}'. Give --replace, or another --name.")
-            try:
+            with failing_as_input(f"Cannot write to {self._root}"):
                 # Hooks and addresses may hold secrets.
                 self._file(schedule.name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 schedule.write(self._file(schedule.name))
-            except OSError as error:
-                raise InputError(f"Cannot write to {self._root}: {error.strerror}.") from None
 
     def remove(self, name: str) -> None:
         """Remove the schedule. Its history stays, and a firing that has begun goes on."""

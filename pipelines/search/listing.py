@@ -15,7 +15,7 @@ def list_trials(workspace: Workspace, name: str, storage: str | None) -> dict[st
     project = Project(workspace.experiment(check_name(name)))
     is_here, shared = storage is None and (project.root / EXPERIMENT).exists(), configured(storage)
     if is_here and (project.root / STANDINGS).exists():  # DVC removes it when a search begins
-        trials = Standings.model_validate(project.read(STANDINGS)).trials
+        trials = Standings.of(project).trials
     elif is_here:
         trials = latest_records(project.shared / TRIALS)
     elif not (shared and (trials := latest_records(project.place_in(shared) / TRIALS))):

@@ -10,6 +10,7 @@ from pydantic import model_validator
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Kind
 from seqarena.components.training.context import History
+from seqarena.pipelines.experiment.project import STANDINGS, Project
 
 TRIAL_BUNDLE = "bundle"
 TRIAL_OUTPUTS = "outputs.npy"
@@ -162,6 +163,10 @@ class Standings(Settings):
     skipped: list[Skipped]
     notes: list[str]
     tune_path: str | None = None
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        return cls.model_validate(project.read(STANDINGS))
 
     def finalist(self, family: str) -> Trial:
         return next(trial for trial in self.finalists if trial.order.family == family)

@@ -24,7 +24,6 @@ from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import (
     EVALUATION,
     FINALISTS,
-    STANDINGS,
     TEST,
     TESTED,
     TRAIN,
@@ -55,7 +54,7 @@ class Scoring:
 
 
 def run(project: Project, channel: Channel) -> None:
-    task, standings = read_task(project), Standings.model_validate(project.read(STANDINGS))
+    task, standings = read_task(project), Standings.of(project)
     past = joined(read_table(project.root / TRAIN), read_table(project.root / VALIDATION))
     test = read_table(project.root / TEST)
     scoring = Scoring(task, standings, project.experiment.search.budget_seconds)

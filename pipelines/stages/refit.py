@@ -23,7 +23,6 @@ from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import (
     FINAL,
     OUTLINE,
-    STANDINGS,
     TEST,
     TESTED,
     TRAIN,
@@ -71,7 +70,7 @@ def _refit_winner(
     project: Project, channel: Channel, rows: pd.DataFrame, checkpoints: Storage, provenance: dict[str, Any]
 ) -> float:
     """Write the final Bundle, and return the CPU seconds. Of an ensemble, each member that learns is refitted."""
-    standings, tested = Standings.model_validate(project.read(STANDINGS)), project.root / TESTED
+    standings, tested = Standings.of(project), project.root / TESTED
     channel.say(f"Refitting {standings.winner} on all {len(rows):,} rows.")
     winner, final = standings.finalist(standings.winner), project.root / FINAL / BUNDLE
     bundles = members_of(tested) if winner.members else {standings.winner: tested}

@@ -6,7 +6,7 @@ from typing import Any
 from seqarena.components.core.bundle import MANIFEST, Manifest
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.fingerprint import fingerprint
-from seqarena.pipelines.experiment.project import DATA_DOCS, EXPERIMENT, FINAL, RESULT, RUNS, STANDINGS, Project
+from seqarena.pipelines.experiment.project import DATA_DOCS, EXPERIMENT, FINAL, RESULT, RUNS, Project
 from seqarena.pipelines.registry.versions import Registry
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.report.summary import summarise
@@ -52,7 +52,7 @@ def run(project: Project, channel: Channel) -> None:
 
 
 def _complete_records(project: Project, tracker: Tracker, summary: dict[str, Any]) -> None:
-    standings = Standings.model_validate(project.read(STANDINGS))
+    standings = Standings.of(project)
     for trial in standings.trials:
         tracker.log_trial(trial)
     for row in summary["leaderboard"]:

@@ -26,7 +26,7 @@ from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.hashing import places
 from seqarena.components.splitting.overlap import row_groups, unseen_rows
 from seqarena.pipelines.experiment.config import Data
-from seqarena.pipelines.experiment.streamed import RECORD, Streamed
+from seqarena.pipelines.experiment.project import STREAMED, Streamed
 from seqarena.pipelines.experiment.tables import frame_of
 
 _RANK = "rank"
@@ -75,7 +75,7 @@ def shard(
             writer.add(pa.Table.from_pandas(kept, batch.schema, preserve_index=False).replace_schema_metadata())
     writer.flush()
     record = Streamed(sampled=len(table), rows=writer.rows, cutoff=cutoff, digest=writer.digest.hexdigest())
-    (folder / RECORD).write_text(record.model_dump_json(), encoding="utf-8")
+    (folder / STREAMED).write_text(record.model_dump_json(), encoding="utf-8")
     note = f"Dropped {counted(dropped, 'streamed row')} with a duplicate or near copy in the sample or a held-out file."
     return replace(sample, notes=[*sample.notes, record.sentence, *([note] if dropped else [])])
 

@@ -8,10 +8,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact
 from seqarena.pipelines.doctor.records import CHECK_MARK, Check, Request
-from seqarena.pipelines.experiment.config import seconds
+from seqarena.pipelines.experiment.config import flag_seconds
 from seqarena.runtime.embedded import EmbeddedRay
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
@@ -38,10 +37,7 @@ def doctor(
     Returns:
         `ok`, which is false if any check failed, and the `checks`, each with `check`, `node`, `status` and `message`.
     """
-    try:
-        deadline = time.time() + seconds(timeout)
-    except ValueError as error:
-        raise InputError(f"Bad value '{timeout}' for --timeout: {error}.") from None
+    deadline = time.time() + flag_seconds(timeout, "timeout")
     apply_defaults()
     location, root = (found := configured(storage)) and found.location, str(Workspace.at(workspace).root)
     with EmbeddedRay() as embedded, tempfile.TemporaryFile("w+", errors="replace") as output:

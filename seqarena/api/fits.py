@@ -14,12 +14,16 @@ import pandas as pd
 from seqarena.api.experiments import PathLike, build_experiment, without_search
 from seqarena.api.model import Model
 from seqarena.components.base.errors import InputError
-from seqarena.components.training.context import History
+from seqarena.components.core.task import Prepared
+from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.pipelines.experiment.config import OPTIONS
-from seqarena.pipelines.running.in_process import Fitted, fit_here
+from seqarena.pipelines.running.in_process import fit_here
+from seqarena.pipelines.search.candidates import metric_of
+from seqarena.pipelines.search.records import Trial
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.workspace import BUNDLE, Workspace
 
+_CURVE = ["step", "epoch", "seconds", "train_loss", "validation_loss", "error"]
 _OF_THE_SEARCH = ("budget", "metric", "mode", "seed")
 _OF_A_RACE = {key for key, part in OPTIONS.items() if part != "data" and key not in _OF_THE_SEARCH}
 _NEED_A_RUN = {"families", "stream", "workspace", "set", *_OF_A_RACE}
@@ -28,11 +32,11 @@ _NEED_A_RUN = {"families", "stream", "workspace", "set", *_OF_A_RACE}
 class Fit:
     """A model fitted on the training part alone, with its held-out scores and its cost. Get one from `fit`."""
 
-    def __init__(self, model: Model, fitted: Fitted) -> None:
-        trial, test, history = fitted.trial, fitted.test, fitted.trial.history
+    def __init__(self, model: Model, metric: str, trial: Trial, parts: Prepared, test: Scorecard | None) -> None:
+        history = trial.history
         self.model = model
         self.settings: dict[str, Any] = trial.order.settings
-        self.metric = fitted.metric
+        self.metric = metric
         self.validation = trial.validation
         self.test = test.metrics if test else None
         self.test_interval = test.interval(self.metric) if test and self.metric in test.metrics else None
@@ -42,9 +46,10 @@ class Fit:
         self.epoch_seconds = history.epoch_seconds if history else None
         self.steps_to_best = history.best.step if history else None
         self.latency_ms = trial.latency_ms
-        self.curve = _curve(history, fitted)
+        self.curve = pd.DataFrame([point.model_dump() for point in history.curve] if history else [], columns=_CURVE)
         """The learning curve: a row for each validation. It is empty for a family that does not train in epochs."""
-        self.notes = [*fitted.warnings, *trial.notes]
+        self.curve[f"validation_{metric}"] = self.curve.pop("error") * parts.task.metrics[metric].error(1)
+        self.notes = [*parts.warnings, *trial.notes]
 
     def __repr__(self) -> str:
         return f"<Fit {self.model.family}: validation {self.metric} {self.validation[self.metric]:.4g}>"
@@ -76,17 +81,10 @@ def fit(
         if experiment.data.stream:
             raise InputError("fit holds its data in memory, so the experiment cannot have 'stream'. Use run.")
         folder = scratch.root / BUNDLE if output is None else Path(output).expanduser().absolute()
-        fitted = fit_here(experiment, device, folder)
-        model = Model(ModelLocation(experiment.name, None, folder), scratch, fitted.parts)
+        trial, parts, test = fit_here(experiment, device, folder)
+        model = Model(ModelLocation(experiment.name, None, folder), scratch, parts)
     except BaseException:
         shutil.rmtree(scratch.root)
         raise
     weakref.finalize(model, shutil.rmtree, scratch.root, ignore_errors=True)
-    return Fit(model, fitted)
-
-
-def _curve(history: History | None, fitted: Fitted) -> pd.DataFrame:
-    columns = ["step", "epoch", "seconds", "train_loss", "validation_loss", "error"]
-    curve = pd.DataFrame([point.model_dump() for point in history.curve] if history else [], columns=columns)
-    curve[f"validation_{fitted.metric}"] = curve.pop("error") * (-1 if fitted.higher_is_better else 1)
-    return curve
+    return Fit(model, metric_of(parts.task, experiment), trial, parts, test)

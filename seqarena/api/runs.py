@@ -158,10 +158,12 @@ def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = No
 
     `data`, `set` and `options` are as for `run`.
     """
-    from seqarena.pipelines.intake.inspection import inspect_experiment
+    from seqarena.pipelines.intake.datasets import checked_datasets, outline, split
 
     with tempfile.TemporaryDirectory() as scratch:
-        return inspect_experiment(build_experiment(data, options, set, Workspace(Path(scratch))))
+        experiment = build_experiment(data, options, set, Workspace(Path(scratch)))
+        datasets, checks = checked_datasets(experiment)
+    return {**outline(datasets, split(experiment, datasets)), "checks": checks}
 
 
 def trials(name: str, *, workspace: PathLike | None = None, storage: str | None = None) -> dict[str, Any]:

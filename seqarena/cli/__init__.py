@@ -1,6 +1,7 @@
 """The `seqarena` command. It exits with 0 on success, 2 for bad input or usage, 3 when a gate refuses, and else 1."""
 
 import errno
+import io
 import json
 import logging
 import signal
@@ -9,9 +10,9 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from typing import TextIO
 
 from seqarena.cli.commands.flags import with_signed_values
-from seqarena.cli.output.terminal import PrintableStream
 from seqarena.cli.parser import build_parser
 from seqarena.components.base.errors import GateError, InputError, StageError
 from seqarena.components.base.phrases import printable
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     # Libraries keep the real standard error, on which they draw progress bars.
-    stdout, stderr = sys.stdout, PrintableStream(sys.stderr)
+    stdout, stderr = sys.stdout, _PrintableStream(sys.stderr)
     warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=stderr)
     sys.excepthook = lambda _, error, __: _print_traceback(error)
     guesses = logging.getLogger("seqarena.reader")
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(json.dumps(document), file=stdout, flush=True)
 
     try:
-        with redirect_stdout(stderr if arguments.json else PrintableStream(stdout)):
+        with redirect_stdout(stderr if arguments.json else _PrintableStream(stdout)):
             arguments.handler(arguments, emit)
     except (InputError, StageError) as error:
         print(f"seqarena: error: {error}", file=stderr)
@@ -58,6 +59,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"seqarena: error: {error.strerror}. Free some, as 'seqarena gc' does, and try again.", file=stderr)
         return 1
     return 0
+
+
+class _PrintableStream(io.TextIOBase):
+    """Writes to `stream` with control characters escaped. A pipe gets the same, since it may end in a terminal."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(printable(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def close(self) -> None:
+        """Leave the stream open, since it is not ours."""
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
 
 
 def _print_traceback(error: BaseException) -> None:

@@ -15,8 +15,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from types import TracebackType
-from typing import IO, Self
+from typing import IO
 
 import psutil
 
@@ -26,7 +25,7 @@ from seqarena.runtime.environment import apply_defaults
 _ATTEMPTS = 2  # Ray gives its node a fixed 30 s to come up, which a machine that is busy for a moment can miss
 
 
-class EmbeddedRay:
+class EmbeddedRay(contextlib.AbstractContextManager["EmbeddedRay"]):
     """A private Ray instance. Nothing starts until `start` or `address` is called."""
 
     def __init__(self, log: IO[str] | None = None) -> None:
@@ -62,16 +61,10 @@ class EmbeddedRay:
             self._address = self._address or self._process.stdout.readline().strip()
             if self._address:
                 return self._address
-            self._end()
+            self.__exit__()
         raise StageError(f"Ray did not start in {_ATTEMPTS} attempts.")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self._end()
-
-    def _end(self) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._process is not None:
             self._process.communicate()  # closes the pipe, and waits for the child to clean up
             self._process = None

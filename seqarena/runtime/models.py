@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import MANIFEST, Bundle, Manifest, digest, require_unchanged, verify
@@ -28,11 +29,12 @@ class ModelLocation:
             verify_companions(self.folder.parent, bundle.manifest)
         return bundle
 
-    def verify(self) -> None:
+    def verified(self) -> Self:
         """Run the integrity checks of `load`, without loading the model."""
         manifest = verify(self.folder)
         if self.version is not None:
             verify_companions(self.folder.parent, manifest)
+        return self
 
 
 def parse_reference(model: str) -> tuple[str, str | int | None]:

@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_input
 
 
 def is_loopback(host: str) -> bool:
@@ -13,10 +13,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def check_free(host: str, port: int) -> None:
+def check_port(port: int) -> None:
     if not 0 < port < 2**16:
         raise InputError(f"--port must be from 1 to 65535, not {port}.")
-    try:
+
+
+def check_free(host: str, port: int) -> None:
+    check_port(port)
+    with failing_as_input(f"Cannot listen on {host}:{port}", "Choose another --port."):
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None

@@ -11,7 +11,7 @@ from typing import Self
 
 from filelock import FileLock
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_input
 from seqarena.components.base.redaction import redact_address
 from seqarena.components.base.versioned import read_versioned
 from seqarena.runtime.files import replacing
@@ -56,15 +56,13 @@ class Workspace:
         return cls(path)
 
     def create(self) -> None:
-        try:
+        with failing_as_input(f"Cannot write to the workspace {self.root}"):
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
             with self.lock("create"):
                 if not (ignored := self.root / ".gitignore").exists():
                     write_atomically(ignored, "".join(f"/{name}\n" for name in _OURS))
                 if not (self.root / _MARKER).exists():
                     write_atomically(self.root / _MARKER, json.dumps({"format_version": FORMAT_VERSION}))
-        except OSError as error:
-            raise InputError(f"Cannot write to the workspace {self.root}: {error.strerror}.") from None
 
     def identity(self) -> str:
         """An id, made on first use, that tells apart workspaces on one MLflow store, even if their paths are equal."""
@@ -130,7 +128,7 @@ class Workspace:
 
     def versions(self, name: str) -> list[int]:
         """The versions of a model that have a folder here, oldest first."""
-        return sorted(int(folder.name) for folder in self.version(name, 0).parent.glob("[0-9]*"))
+        return sorted(int(folder.name) for folder in self.version(name, 0).parent.glob("*") if folder.name.isdecimal())
 
     def frame(self, digest: str) -> Path:
         """Where a DataFrame that was given in place of a file is saved."""

@@ -32,20 +32,15 @@ def checked(options: Options) -> tuple[Options, list[ModelLocation]]:
     references, models, follows = [], [], False
     for model in options.models:
         if source := followed_alias(model, workspace):
-            located, follows = source.load_first(_verified)[1], True
+            located, follows = source.load_first(ModelLocation.verified)[1], True
         else:
-            located = _verified(locate(model, workspace))
+            located = locate(model, workspace).verified()
         references.append(model if located.version else str(located.folder))
         models.append(located)
     require_distinct([model.name for model in models])
     if options.tries_challenger and not follows:
         raise InputError("--canary and --shadow try the challenger of a NAME. Folders and NAME/VERSION are pinned.")
     return options.model_copy(update={"models": references, "workspace": str(workspace.root)}), models
-
-
-def _verified(located: ModelLocation) -> ModelLocation:
-    located.verify()
-    return located
 
 
 def fitted(options: Options, machine: "Node") -> Options:

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import Timeout
+from filelock import AsyncFileLock
 
 from seqarena.components import export
 from seqarena.components.base.errors import StageError
@@ -22,7 +22,6 @@ from seqarena.serving.monitoring.status import RuntimeStatus
 
 _ASKED_FOR = {"onnx": "onnx", "int8": "onnx-int8"}
 _NICENESS = 10
-_POLL_SECONDS = 0.5
 
 
 async def accelerate(model: LoadedModel, options: Options, workspace: Workspace, recorder: Recorder) -> None:
@@ -68,16 +67,8 @@ async def _move(model: LoadedModel, options: Options, workspace: Workspace) -> N
 async def _export_once(workspace: Workspace, bundle: Path, target: Path, *, int8: bool) -> export.Report:
     """Export under a lock, so that a replica reuses another's export, and two never disturb each other's timings."""
     await asyncio.to_thread(workspace.create)
-    lock = workspace.lock("onnx-export")
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            await asyncio.sleep(_POLL_SECONDS)
-    try:
+    async with AsyncFileLock(workspace.lock("onnx-export").lock_file, run_in_executor=False):
         return export.read_report(target) or await _export(bundle, target, int8=int8)
-    finally:
-        lock.release()
 
 
 async def _export(bundle: Path, target: Path, *, int8: bool) -> export.Report:

@@ -56,6 +56,11 @@ def test_an_exported_config_needs_a_key_even_on_loopback(serve, tmp_path, flags,
     assert application["args"].get("no_auth", False) == no_auth
 
 
+@pytest.mark.parametrize("flags", [[], ["--address=auto"], ["--export-config=serve.yaml"]])
+def test_a_port_out_of_range_is_refused(serve, flags):
+    assert "from 1 to 65535" in serve(CLASSIFIER, "--port=70000", *flags)
+
+
 def test_a_port_in_use_is_refused(serve):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "another --port" in serve(CLASSIFIER, "--port", taken.getsockname()[1])

@@ -11,7 +11,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
 from seqarena.components.core.catalog import TASKS
 from seqarena.components.data.tables.dataset import ReadOptions, TransformName
-from seqarena.pipelines.experiment.config import OPTIONS, SECTIONS, seconds
+from seqarena.pipelines.experiment.config import OPTIONS, SECTIONS
 
 DATA_OPTIONS = [option for option, section in OPTIONS.items() if section == "data"]
 RUN_OPTIONS = [option for option, section in OPTIONS.items() if section != "data"]
@@ -102,14 +102,6 @@ def keywords(arguments: Namespace) -> dict[str, Any]:
     """All that the user gave, for the command's Python function. Each flag has the name of its argument."""
     found = given(arguments, [name for name in vars(arguments) if name not in ("command", "handler", "json")])
     return found | ({"set": assignments(arguments)} if "set" in found else {})
-
-
-def duration(text: str, option: str, unit: str = "s") -> float:
-    """The seconds in a flag's `text`. A bare number is in `unit`."""
-    try:
-        return seconds(text, unit)
-    except ValueError as error:
-        raise InputError(f"Bad value '{text}' for {flag(option)}: {error}.") from None
 
 
 def experiment_options(arguments: Namespace, *own: str) -> dict[str, Any]:

@@ -55,10 +55,8 @@ def jobs(arguments: Namespace, emit: Emit) -> None:
         _follow(client, arguments.job, arguments, emit)
         return
     listed = [client.stop(arguments.job)] if arguments.action == "stop" else client.describe()
-    if listed:
-        display.table([{key: value or "" for key, value in job.items()} for job in listed])
-    else:
-        print(f"There are no jobs of seqarena at {client.url}.")
+    rows = [{key: value or "" for key, value in job.items()} for job in listed]
+    display.table(rows, f"There are no jobs of seqarena at {client.url}.")
     emit({"jobs": listed})
 
 

@@ -40,10 +40,8 @@ def models(arguments: Namespace, emit: Emit) -> None:
 
     workspace = Workspace.at(arguments.workspace)
     found = list_models(workspace, arguments.name)
-    if rows := [_version_row(model["name"], version) for model in found for version in model["versions"]]:
-        display.table(rows)
-    else:
-        print(f"There are no models in {workspace.root}.")
+    rows = [_version_row(model["name"], version) for model in found for version in model["versions"]]
+    display.table(rows, f"There are no models in {workspace.root}.")
     if rows := [_move_row(model["name"], move) for model in found for move in model["history"]]:
         print()
         display.table(rows)

@@ -18,15 +18,14 @@ from seqarena.api.runs import progress
 from seqarena.cli.commands.flags import Commands, Emit, add_race, assignments, experiment_options, given
 from seqarena.cli.commands.jobs import show_result
 from seqarena.cli.output import display
-from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.errors import InputError, StageError, failing_as_input
 from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import VARIABLE
 from seqarena.components.data.sources.addresses import refuse_secrets
-from seqarena.pipelines.experiment.config import Experiment, seconds
+from seqarena.pipelines.experiment.config import Experiment, flag_seconds
 from seqarena.pipelines.schedules import kubernetes
 from seqarena.pipelines.schedules.daemon import Daemon
 from seqarena.pipelines.schedules.firing import perform
-from seqarena.pipelines.schedules.preflight import check_experiment
 from seqarena.pipelines.schedules.records import Request, Schedule, check_address
 from seqarena.pipelines.schedules.scheduled_run import fire
 from seqarena.pipelines.schedules.store import Store
@@ -83,14 +82,13 @@ def add(arguments: Namespace, emit: Emit) -> None:
         raise InputError("A job joins the cluster that it is sent to, so give --jobs-url or --address, not both.")
     if (arguments.on_failure or "").startswith(("http://", "https://")):
         raise InputError("--on-failure takes a shell command. Give an address as --webhook.")
-    try:
-        timeout = None if arguments.timeout is None else seconds(arguments.timeout)
-    except ValueError as error:
-        raise InputError(f"Bad value '{arguments.timeout}' for --timeout: {error}.") from None
+    timeout = None if arguments.timeout is None else flag_seconds(arguments.timeout, "timeout")
     flags = _run_flags(arguments)
     experiment = _experiment(arguments.data, flags)
     experiment.refuse_secrets("a schedule")
     refuse_secrets(arguments.jobs_url or "", "a schedule")
+    from seqarena.pipelines.running.in_process import check_experiment
+
     check_experiment(experiment)
 
     schedule = Schedule(
@@ -129,11 +127,9 @@ def list_schedules(arguments: Namespace, emit: Emit) -> None:
                 "last": f"{firings[-1].outcome}, {timetable.local(firings[-1].started)}" if firings else "-",
             }
         )
+    display.table(rows, f"There are no schedules in {store.workspace.root}.")
     if rows:
-        display.table(rows)
         _remind_of_daemon(store, arguments)
-    else:
-        print(f"There are no schedules in {store.workspace.root}.")
     emit({"schedules": documents, "daemon": store.has_daemon})
 
 
@@ -211,10 +207,8 @@ def export(arguments: Namespace, emit: Emit) -> None:
             f"Put {', '.join(names)} in the Secret seqarena, which Ray's pods read as they start.", stacklevel=1
         )
     if arguments.output:
-        try:
+        with failing_as_input(f"Cannot write {arguments.output}"):
             write_atomically(Path(arguments.output).expanduser(), kubernetes.as_yaml(manifests))
-        except OSError as error:
-            raise InputError(f"Cannot write {arguments.output}: {error.strerror}.") from None
         print(f"Wrote {arguments.output}. Next: kubectl apply -f {shlex.quote(arguments.output)}")
     elif not arguments.json:
         print(kubernetes.as_yaml(manifests), end="")

@@ -8,11 +8,13 @@ from typing import Any, get_args
 
 import yaml
 
-from seqarena.cli.commands.flags import MODEL, Commands, Emit, add_flags, duration, given
+from seqarena.cli.commands.flags import MODEL, Commands, Emit, add_flags, given
 from seqarena.cli.output import display
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_input
 from seqarena.components.base.phrases import flag
+from seqarena.pipelines.experiment.config import flag_seconds
 from seqarena.runtime.models import ModelLocation
+from seqarena.runtime.ports import check_port
 from seqarena.runtime.workspace import Workspace, write_atomically
 from seqarena.serving.base.options import Limits, Options, Runtime
 from seqarena.serving.deploy.config import serve_config
@@ -50,6 +52,7 @@ def add_commands(commands: Commands) -> None:
 
 def serve(arguments: Namespace, emit: Emit) -> None:
     options = _options(arguments)
+    check_port(arguments.port)
     if arguments.export_config:
         emit(_export(options, arguments))
         return
@@ -66,16 +69,12 @@ def serve(arguments: Namespace, emit: Emit) -> None:
 def _export(options: Options, arguments: Namespace) -> dict[str, str]:
     if arguments.address:
         raise InputError("--export-config starts nothing, so it takes no --address.")
-    if not 0 < arguments.port < 2**16:
-        raise InputError(f"--port must be from 1 to 65535, not {arguments.port}.")
     host = arguments.host or "0.0.0.0"  # a Kubernetes Service reaches a pod from outside
     # A loopback host does not waive the key here: a Serve that is running keeps its own host, and ignores this one.
     file = Path(arguments.export_config).expanduser().absolute()
     config = serve_config(options, host, arguments.port, haproxy=arguments.haproxy)
-    try:
+    with failing_as_input(f"Cannot write {file}"):
         write_atomically(file, yaml.safe_dump(config, sort_keys=False))
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
     print(f"Wrote {file}.{'' if options.no_auth else ' Its replicas need SEQARENA_API_KEY in their environment.'}")
     return {"config": str(file)}
 
@@ -86,7 +85,7 @@ def _options(arguments: Namespace) -> Options:
     if arguments.workspace:
         values["workspace"] = str(Workspace.at(arguments.workspace).root)
     if arguments.max_latency is not None:
-        values["max_latency_ms"] = 1000 * duration(arguments.max_latency, "max_latency", "ms")
+        values["max_latency_ms"] = 1000 * flag_seconds(arguments.max_latency, "max_latency", "ms")
     if arguments.replicas is not None:
         if not (found := re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*))?", arguments.replicas)):
             raise InputError(f"--replicas takes a number from 1, or a range such as 1-4, not '{arguments.replicas}'.")

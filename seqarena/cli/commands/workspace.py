@@ -11,11 +11,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from seqarena.api import runs
-from seqarena.cli.commands.flags import Commands, Emit, duration
+from seqarena.cli.commands.flags import Commands, Emit
 from seqarena.cli.output import display
-from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.errors import InputError, StageError, failing_as_input
 from seqarena.components.base.phrases import format_number
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
+from seqarena.pipelines.experiment.config import flag_seconds
 from seqarena.runtime.models import locate
 from seqarena.runtime.ports import check_free
 from seqarena.runtime.storage import configured
@@ -77,10 +78,7 @@ def trials(arguments: Namespace, emit: Emit) -> None:
         | {name: format_number(trial["validation"].get(name)) for name in metrics}
         for trial in document["trials"]
     ]
-    if rows:
-        display.table(rows)
-    else:
-        print("No trial has ended yet.")
+    display.table(rows, "No trial has ended yet.")
     emit(document)
 
 
@@ -105,7 +103,7 @@ def ui(arguments: Namespace, emit: Emit) -> None:
 
 
 def gc(arguments: Namespace, emit: Emit) -> None:
-    grace = duration(arguments.grace, "grace")
+    grace = flag_seconds(arguments.grace, "grace")
     from seqarena.pipelines.gc.collector import collect
 
     storage = configured(arguments.storage) if arguments.storage else None
@@ -121,7 +119,7 @@ def gc(arguments: Namespace, emit: Emit) -> None:
 
 def samples(arguments: Namespace, emit: Emit) -> None:
     folder = Path(arguments.folder)
-    try:
+    with failing_as_input(f"Cannot write to {folder}"):
         with tempfile.TemporaryDirectory() as scratch:
             drafts = {folder / draft.name: draft for draft in (write_sample(name, Path(scratch)) for name in SAMPLES)}
             for path, draft in drafts.items():
@@ -130,8 +128,6 @@ def samples(arguments: Namespace, emit: Emit) -> None:
             for path, draft in drafts.items():
                 write_atomically(path, draft.read_bytes())
         files = list(map(str, drafts))
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     print(*files, sep="\n")
     emit({"files": files})
 

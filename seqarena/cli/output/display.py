@@ -93,7 +93,10 @@ def paragraphs(*texts: str) -> None:
             print(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
-def table(rows: Sequence[Mapping[str, str]]) -> None:
+def table(rows: Sequence[Mapping[str, str]], if_empty: str = "") -> None:
+    if not rows:
+        print(if_empty)
+        return
     rows = [{printable(heading): printable(cell) for heading, cell in row.items()} for row in rows]
     widths = {heading: max(len(heading), *(len(row[heading]) for row in rows)) for heading in rows[0]}
     first = next(iter(widths))

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_input
 from seqarena.components.core.responses import Response
 from seqarena.components.data.sources.source import parse_source
 from seqarena.runtime.files import replacing
@@ -69,15 +69,12 @@ def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], respons
             written += len(batch)
             yield batch
 
-    try:
-        with replacing(path) as draft:
-            if (ending := path.suffix.lower()) == ".parquet":
-                _write_parquet(counted(), response, draft)
-            else:
-                with draft.open("w", encoding="utf-8", newline="") as file:
-                    file.writelines(_pieces(heading, counted(), response, ending))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with failing_as_input(f"Cannot write {path}"), replacing(path) as draft:
+        if (ending := path.suffix.lower()) == ".parquet":
+            _write_parquet(counted(), response, draft)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(_pieces(heading, counted(), response, ending))
     return written
 
 

@@ -21,6 +21,7 @@ def test_the_first_version_is_champion_and_the_same_model_makes_no_other(tmp_pat
         ("model_0", 2, "challenger"),
     ]
     assert import_model(str(one), "embed", None, workspace, print) == first
+    (workspace.root / "models" / "model_0" / "1 copy").mkdir()  # as a file manager leaves
     assert workspace.versions("model_0") == [1, 2]
     assert str(tmp_path) not in (Path(first["bundle"]) / "manifest.json").read_text()
 
