@@ -56,9 +56,9 @@ class TokenEncoder(nn.Module, ABC):
     def forward(self, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
         """Three of [batch, time] -> [batch, time, width]. `segments` holds the tokenizer's type ids."""
 
-    @abstractmethod
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
-        """The one state that stands for the whole text: [batch, width]."""
+        """The one state that stands for the whole text: [batch, width]. By default the first token's, as in BERT."""
+        return states[:, 0]
 
     def attention(self, ids: Tensor, segments: Tensor) -> list[Tensor]:
         """For one [time] text, each layer's [heads, time, time] weights. Empty for a network that has no attention."""

@@ -51,9 +51,6 @@ class OnnxEncoder(TokenEncoder):
             feed = {name: inputs[name].numpy()[rows, : lengths[rows[0]]] for name in self.inputs}
             yield rows, torch.from_numpy(self.session.run(None, feed)[0])
 
-    def last(self, states: Tensor, mask: Tensor) -> Tensor:
-        return states[:, 0]
-
     def save(self, folder: Path) -> None:
         raise NotImplementedError("a Bundle is saved as it was loaded, without a runtime")
 

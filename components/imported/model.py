@@ -16,6 +16,7 @@ from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint, save_config_and_tokenizer
+from seqarena.components.families.pretrained.writers import PretrainedWriter
 from seqarena.components.hub import snapshots
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
 from seqarena.components.text.network import self_attention
@@ -59,28 +60,32 @@ class ImportedModel(Model[InstanceT, OutputT]):
 class ImportedWriter(WriterModel[InstanceT, OutputT], ImportedModel[InstanceT, OutputT]):
     """A second base for a task's own model class, with which the weights stay in Transformers' format."""
 
-    source: Checkpoint
+    writer: PretrainedWriter
 
     def save(self, folder: Path) -> None:
-        self.source.copy_weights(folder)
+        self.writer.source.copy_weights(folder)
         self.writer.save(folder)
 
 
 class Scorer(PretrainedEncoder):
-    """A published network with its own head. In place of states, it gives what `scores` takes from its output."""
+    """A published network with its own head. In place of states, it gives the fields of its output that are named."""
 
-    def __init__(self, model: Any, tokenizer: Tokenizer, scores: Callable[[Any], Tensor]) -> None:
+    def __init__(self, model: Any, tokenizer: Tokenizer, fields: Sequence[str]) -> None:
         super().__init__(model, tokenizer)
-        self.scores = scores
+        self.fields = fields
 
     def forward(self, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
-        return self.scores(self.run(ids, segments, attention_mask=mask))
+        output = self.run(ids, segments, attention_mask=mask)
+        scores: list[Tensor] = [output[name] for name in self.fields]
+        return torch.stack(scores, dim=-1) if len(scores) > 1 else scores[0]
 
 
 class WindowModel(ImportedModel[InstanceT, OutputT]):
     """A model that scores windows of tokens in one pass each."""
 
     auto_class: ClassVar[str]
+    fields: ClassVar[tuple[str, ...]] = ("logits",)
+    """The fields of the network's output that `read` needs, stacked: [windows, labels], or [windows, time, any]."""
     spare: ClassVar[tuple[str, ...]] = ()
     """Name prefixes of the weights that this class does not use."""
 
@@ -97,23 +102,17 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
 
     @abstractmethod
     def read(self, instance: InstanceT) -> tuple[Sequence[Window], Callable[[list[Scores]], OutputT]]:
-        """Return the windows of an instance, and a function that turns their `scores` into its output."""
-
-    @staticmethod
-    def scores(output: Any) -> Tensor:
-        """The part of the network's output that `read` needs: [windows, labels], or [windows, time, any]."""
-        logits: Tensor = output.logits
-        return logits
+        """Return the windows of an instance, and a function that turns their scores into its output."""
 
     @classmethod
     def from_published(cls, source: Checkpoint, prefix: str | None) -> Self:
         spec = cls.describe(source)
-        return cls(source, Scorer(source.model(cls.auto_class, spare=cls.spare), source.tokenizer(), cls.scores), spec)
+        return cls(source, Scorer(source.model(cls.auto_class, spare=cls.spare), source.tokenizer(), cls.fields), spec)
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: Any) -> Self:
         network = saved.model(cls.auto_class, spare=cls.spare)
-        return cls(saved, Scorer(network, saved.saved_tokenizer(), cls.scores), spec)
+        return cls(saved, Scorer(network, saved.saved_tokenizer(), cls.fields), spec)
 
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
         outputs = []

@@ -19,11 +19,11 @@ from seqarena.components.splitting.corpus.overlap import unseen_text
 from seqarena.components.splitting.corpus.parts import split
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.splitting.parts import Parts
-from seqarena.components.text.drift.vocabulary import CorpusVocabulary
+from seqarena.components.text.drift.texts import CorpusVocabulary
 from seqarena.components.text.task import TokenTask
 
 # Sizes are in characters.
-MOST_HELD_OUT = 150_000  # by default: enough to rank models, and the rest is better spent on training
+_MOST_HELD_OUT = 150_000  # by default: enough to rank models, and the rest is better spent on training
 _FEWEST_SCORED = 1000
 
 
@@ -56,9 +56,9 @@ class CorpusTask(TokenTask[SpecT, InstanceT, OutputT]):
     test_share: ClassVar[float]
 
     @classmethod
-    @abstractmethod
     def validation_size(cls, whole: int, left: int) -> int:
         """The characters to hold out for validation, when the test part has `left` these of the `whole` text."""
+        return min(round(cls.test_share * whole), _MOST_HELD_OUT)
 
     @classmethod
     @abstractmethod
@@ -73,7 +73,7 @@ class CorpusTask(TokenTask[SpecT, InstanceT, OutputT]):
             if given and not text_of(given.frame).strip():
                 raise InputError(f"There is no text in {where}.")
         whole = length(data.frame)
-        usual_test = min(round(cls.test_share * whole), MOST_HELD_OUT)
+        usual_test = min(round(cls.test_share * whole), _MOST_HELD_OUT)
         parts = split(data, options.test_size, validation, test, usual_test, partial(cls.validation_size, whole))
         sizes = {"train": length(parts.train), "validation": length(parts.validation), "test": length(parts.test)}
         return Prepared(cls(cls.describe(parts)), *parts, findings={"characters": sizes})

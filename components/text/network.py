@@ -132,12 +132,6 @@ class Network(nn.Module, Generic[InstanceT, OutputT]):
         return [outputs[i] for i in range(len(examples))], total / max(terms, 1)
 
 
-def scale_learning_rate(module: nn.Module, scale: float) -> None:
-    """Have the training loop move `module` at a multiple of its learning rate."""
-    for parameter in module.parameters():
-        vars(parameter)["lr_scale"] = scale * vars(parameter).get("lr_scale", 1.0)
-
-
 @torch.no_grad()
 def self_attention(encoder: TokenEncoder, window: Window) -> Attention | None:
     """Each layer's weights over one window, with a readable label for each token. None if there is no attention."""

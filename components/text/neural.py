@@ -15,19 +15,12 @@ from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, M
 from seqarena.components.text import frozen
 from seqarena.components.text.examples import Examples
 from seqarena.components.text.learner import NetworkLearner
-from seqarena.components.text.network import (
-    HEAD_LR_SCALE,
-    Head,
-    Network,
-    PretrainedConfig,
-    scale_learning_rate,
-    self_attention,
-)
+from seqarena.components.text.network import HEAD_LR_SCALE, Head, Network, PretrainedConfig, self_attention
 from seqarena.components.text.task import TokenTask
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.devices import require_device
-from seqarena.components.training.weights import load_weights, save_weights
+from seqarena.components.training.weights import load_weights, save_weights, scale_learning_rate
 
 _ENCODER = "encoder"
 

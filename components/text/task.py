@@ -33,8 +33,7 @@ from seqarena.components.hub.choice import Choice, choose_pretrained
 from seqarena.components.splitting import hashing
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.splitting.parts import Parts, split_table
-from seqarena.components.text.drift.length import TextLength
-from seqarena.components.text.drift.vocabulary import Vocabulary
+from seqarena.components.text.drift.texts import TextLength, Vocabulary
 
 if TYPE_CHECKING:
     from seqarena.components.core.family import Family  # imports torch

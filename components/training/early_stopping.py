@@ -1,12 +1,12 @@
 """Choose the final weights of a training: those of its best epoch, or the mean of its last checkpoints."""
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from seqarena.components.training.context import History, Point, TrainConfig
+from seqarena.components.training.context import Point, TrainConfig
 
 _AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the schedule
 
@@ -56,18 +56,19 @@ class EarlyStopping:
         self.best = self.averaged = 0
         self.weights: dict[str, Tensor] = {}
 
-    def record(self, point: Point) -> Literal["early_stop"] | None:
+    def record(self, point: Point) -> bool:
+        """Add an epoch to the curve, and return whether to stop."""
         self.curve.append(point)
         if point.error is None:
             self.best = len(self.curve) - 1
-            return None
+            return False
         best = self.curve[self.best]
         self.lowest = min(self.lowest, point.error)
         close = point.error < self.lowest + self.slack * abs(self.lowest)
         if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
             self.best = len(self.curve) - 1
             self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
-        return "early_stop" if len(self.curve) - 1 - self.best >= self.config.patience else None
+        return len(self.curve) - 1 - self.best >= self.config.patience
 
     def consider_average(self, point: Point, checkpoints: int) -> None:
         """Keep the averaged weights that the network now has, unless the best epoch's validate at least as well."""
@@ -85,13 +86,6 @@ class EarlyStopping:
         self.weights = state["weights"] if self.network.state_dict() else {}
         self.curve = [Point.model_validate(point) for point in state["curve"]]
 
-    def finish(self, ended: Literal["completed", "deadline", "early_stop"], seconds: float) -> History:
+    def restore_best(self) -> None:
         if self.weights:
             self.network.load_state_dict(self.weights)
-        return History(
-            curve=self.curve,
-            best=self.curve[self.best],
-            ended=ended,
-            epoch_seconds=seconds / self.curve[-1].epoch,
-            averaged=self.averaged,
-        )

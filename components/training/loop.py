@@ -141,11 +141,15 @@ def train(
     if average.count > 1:
         average.apply()
         early_stopping.consider_average(check(None), average.count)
-    if stop and at.progress < 1:
-        history = early_stopping.finish(stop, at.train_seconds)
-    else:
-        history = early_stopping.finish("completed" if at.step >= schedule.steps else "deadline", at.train_seconds)
-    return history.model_copy(update={"resumed_at": resumed_at})
+    early_stopping.restore_best()
+    return History(
+        curve=early_stopping.curve,
+        best=early_stopping.curve[early_stopping.best],
+        ended="early_stop" if at.progress < 1 else "completed" if at.step >= schedule.steps else "deadline",
+        epoch_seconds=at.train_seconds / point.epoch,
+        averaged=early_stopping.averaged,
+        resumed_at=resumed_at,
+    )
 
 
 def replicate(

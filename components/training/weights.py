@@ -1,10 +1,10 @@
-"""Save and load a network's weights in a Bundle's folder."""
+"""A network's weights: their file in a Bundle's folder, and how fast each learns."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 _FILE = "weights.safetensors"
 
@@ -16,3 +16,9 @@ def save_weights(weights: Mapping[str, Tensor], folder: Path) -> None:
 
 def load_weights(folder: Path) -> dict[str, Tensor]:
     return load_file(folder / _FILE)
+
+
+def scale_learning_rate(module: nn.Module, scale: float) -> None:
+    """Have the training loop move `module` at a multiple of its learning rate."""
+    for parameter in module.parameters():
+        vars(parameter)["lr_scale"] = scale * vars(parameter).get("lr_scale", 1.0)

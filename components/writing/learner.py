@@ -67,7 +67,6 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
 
     least_steps, most_epochs = 1200, 150
     TaskConfig: ClassVar[type[WritingConfig]] = WritingConfig
-    published_task: PublishedTask | None = None
     slack: ClassVar[float] = 0.0
     """As `loop.Validation.slack`, for a network trained from scratch."""
 
@@ -89,12 +88,14 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
         writer.load_state_dict(weights | {name: weights[first] for name, first in ties.items()})
         return writer
 
-    def new_writer(self, texts: Sequence[str], config: Any, fit_context: FitContext) -> Writer:
-        """A writer to train on `texts`, on its device."""
+    def new_writer(
+        self, texts: Sequence[str], config: Any, fit_context: FitContext, task: PublishedTask | None = None
+    ) -> Writer:
+        """A writer to train on `texts`, on its device. `task` is as in `Family.writer`."""
         torch.manual_seed(fit_context.seed)
         share = _VOCABULARY_CHARACTERS / max(sum(map(len, texts)), 1)
         sample = evenly_spaced(texts, int(share * len(texts)))
-        return self.family.writer(config, self.task.mode, sample, self.published_task).to(fit_context.device).eval()
+        return self.family.writer(config, self.task.mode, sample, task).to(fit_context.device)
 
     def train(
         self,

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from seqarena.components.training.weights import scale_learning_rate
+
 _OFFSETS = (-1, 1, -2, 2)  # where the first layer's heads look; a later layer leaves all but two of its heads free
 _FASTEST, _SLOWEST = 2.5, 0.02  # radians from one position to the next
 _SHARPNESS = 11.0  # the attention logit of the position that a head looks at, over that of a distant one
@@ -29,7 +31,7 @@ def init_bert_weights(model: Any, counts: Tensor) -> None:
     angles = torch.arange(config.max_position_embeddings)[:, None] * rates
     positions = embeddings.position_embeddings.weight.zero_()
     positions[:, : 2 * waves] = math.sqrt(2) * config.initializer_range * torch.cat([angles.cos(), angles.sin()], 1)
-    vars(positions)["lr_scale"] = _POSITION_LR_SCALE
+    scale_learning_rate(embeddings.position_embeddings, _POSITION_LR_SCALE)
     embeddings.word_embeddings.weight[:, : 2 * waves] = 0
     embeddings.token_type_embeddings.weight.mul_(0.2)[:, : 2 * waves] = 0
 

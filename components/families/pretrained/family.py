@@ -89,9 +89,6 @@ class PretrainedEncoder(TokenEncoder):
             inputs["token_type_ids"] = segments
         return self.model(input_ids=ids, return_dict=True, **inputs)
 
-    def last(self, states: Tensor, mask: Tensor) -> Tensor:
-        return states[:, 0]
-
     def attention(self, ids: Tensor, segments: Tensor) -> list[Tensor]:
         with eager_attention(self.model):
             output = self.run(ids[None], segments[None], output_attentions=True)

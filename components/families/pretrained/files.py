@@ -95,6 +95,12 @@ class Checkpoint:
             return "encode"
         return "causal" if kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES else None
 
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """The prefixes that it was trained with, by Transformers' name of the task."""
+        tasks = self.config.get("task_specific_params") or {}
+        return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
+
     def require(self, *modes: Mode) -> None:
         if self.mode not in modes:
             raise InputError(

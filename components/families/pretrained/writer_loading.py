@@ -7,16 +7,8 @@ from torch import nn
 from seqarena.components.base.errors import InputError
 from seqarena.components.decoding.options import GenerationRules, PublishedTask
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
-from seqarena.components.families.pretrained.writers import (
-    WRITER_FILE,
-    EncoderDecoder,
-    GenerationConfig,
-    LanguageModel,
-    PretrainedWriter,
-    prefixes,
-)
+from seqarena.components.families.pretrained.writers import WRITER_FILE, WRITERS, GenerationConfig, PretrainedWriter
 
-_KINDS: dict[str | None, type[PretrainedWriter]] = {"causal": LanguageModel, "seq2seq": EncoderDecoder}
 _FILE = "generation_config.json"
 _LANGUAGE_KEYS = ("decoder_start_token_id", "forced_bos_token_id")
 # These change what is written, and the decoder has nothing like them. Each has the value that turns it off.
@@ -41,14 +33,13 @@ def read_writer(
 
     An `imported` model keeps its published generation rules. One that is fine-tuned learns from its data instead.
     """
-    kind = _KINDS[source.mode]
+    kind = WRITERS[source.mode]
     tokenizer, model = source.tokenizer(), source.model(kind.auto_class)
     if prefix is None:
-        own = prefixes(source.config)
-        prefix = own.get(task.name, "") if task and not task.has_target_language else ""
+        prefix = source.prefixes.get(task.name, "") if task and not task.has_target_language else ""
     stated = _generation_settings(source, task, prefix)
     end = _token(source.config | stated, "eos_token_id", source.wrapped_tokenizer.eos_token_id)
-    if kind is EncoderDecoder:
+    if source.mode == "seq2seq":
         otherwise = stated.get("bos_token_id", source.config.get("decoder_start_token_id"))
         opening = [_token(stated, "decoder_start_token_id", otherwise)]
         if "forced_bos_token_id" in stated and not imported:  # the rules of an imported model force it
@@ -62,28 +53,27 @@ def read_writer(
         _require_target_language(source, task, stated, prefix)
     rules = _published_rules(source, stated, end, reads_start=bool(opening)) if imported else None
     tied = model.get_output_embeddings().weight is model.get_input_embeddings().weight
-    generation_config = GenerationConfig.parse(
+    generation = GenerationConfig.parse(
         {"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules}
     )
-    return kind(model, tokenizer, generation_config, source.config)
+    return kind(model, tokenizer, generation, source)
 
 
 def saved_writer(saved: Checkpoint, *, blank: bool = False) -> PretrainedWriter:
     """The writer that was saved in a folder, with the published weights beside it. If `blank`, it has none yet."""
-    kind, generation_config = _KINDS[saved.mode], GenerationConfig.parse(saved.document(WRITER_FILE))
+    kind, generation = WRITERS[saved.mode], GenerationConfig.parse(saved.document(WRITER_FILE))
     model = saved.blank_model(kind.auto_class) if blank else saved.model(kind.auto_class)
     if blank:
         model.tie_weights()
-        if not generation_config.tied:  # Transformers ties T5 1.1's too, until it meets weights that differ
+        if not generation.tied:  # Transformers ties T5 1.1's too, until it meets weights that differ
             output = model.get_output_embeddings()
             output.weight = nn.Parameter(output.weight.detach().clone())
-    return kind(model, saved.saved_tokenizer(), generation_config, saved.config)
+    return kind(model, saved.saved_tokenizer(), generation, saved)
 
 
 def note_on_prefixes(source: Checkpoint, task: PublishedTask, hint: str) -> str | None:
     """A note that lists a model's prefixes for `task`, if it has any. Only the user knows which one is meant."""
-    own = prefixes(source.config)
-    taught = ", ".join(repr(prefix) for name, prefix in own.items() if name.startswith(task.name))
+    taught = ", ".join(repr(prefix) for name, prefix in source.prefixes.items() if name.startswith(task.name))
     return f"{source.name} was taught to {task.verb} after a prefix: {taught}. {hint}" if taught else None
 
 

@@ -14,7 +14,12 @@ from torch import Tensor
 from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import GenerationRules
 from seqarena.components.decoding.writer import Cache, Writer
-from seqarena.components.families.pretrained.files import eager_attention, positions, save_config_and_tokenizer
+from seqarena.components.families.pretrained.files import (
+    Checkpoint,
+    eager_attention,
+    positions,
+    save_config_and_tokenizer,
+)
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
 from seqarena.components.training.batches import flat_indices, pick
 
@@ -32,12 +37,6 @@ class GenerationConfig(Settings):
     tied: bool
     """Whether its output layer is tied to its input embeddings."""
     rules: GenerationRules | None = None
-
-
-def prefixes(published_config: dict[str, Any]) -> dict[str, str]:
-    """The prefixes that a model was trained with, by Transformers' name of the task."""
-    tasks = published_config.get("task_specific_params") or {}
-    return {task: options["prefix"] for task, options in tasks.items() if (options.get("prefix") or "").strip()}
 
 
 @dataclass
@@ -62,23 +61,20 @@ class PretrainedWriter(Writer):
 
     auto_class: ClassVar[str]
 
-    def __init__(
-        self, model: Any, tokenizer: Tokenizer, generation_config: GenerationConfig, published_config: dict[str, Any]
-    ) -> None:
+    def __init__(self, model: Any, tokenizer: Tokenizer, generation: GenerationConfig, source: Checkpoint) -> None:
         super().__init__()
-        self.model, self.tokenizer = model, tokenizer
-        self.generation_config, self.published_config = generation_config, published_config
+        self.model, self.tokenizer, self.generation, self.source = model, tokenizer, generation, source
         tokenizer.encode_special_tokens = True  # a user's "</s>" is text
-        self.start, self.end = (generation_config.end, *generation_config.opening)[-1], generation_config.end
+        self.start, self.end = (generation.end, *generation.opening)[-1], generation.end
         self.max_source_length = positions(model)
-        self.max_length = positions(model, "decoder") - len(generation_config.opening[:-1])
-        self.rules, self.instructions = generation_config.rules, [*prefixes(published_config).values()]
+        self.max_length = positions(model, "decoder") - len(generation.opening[:-1])
+        self.rules, self.instructions = generation.rules, [*source.prefixes.values()]
         self.selector = OutputPositionSelector(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
 
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        encodings = self.tokenizer.encode_batch([self.generation_config.prefix + text for text in texts])
+        encodings = self.tokenizer.encode_batch([self.generation.prefix + text for text in texts])
         return [encoding.ids or [self.end] for encoding in encodings]
 
     def text(self, tokens: Sequence[int]) -> str:
@@ -89,8 +85,8 @@ class PretrainedWriter(Writer):
         return [text or self.tokenizer.id_to_token(token) or "?" for token, text in zip(tokens, spelt, strict=True)]
 
     def save(self, folder: Path) -> None:
-        save_config_and_tokenizer(self.published_config, self.tokenizer, folder)
-        (folder / WRITER_FILE).write_text(self.generation_config.model_dump_json(indent=2))
+        save_config_and_tokenizer(self.source.config, self.tokenizer, folder)
+        (folder / WRITER_FILE).write_text(self.generation.model_dump_json(indent=2))
 
     def _logits_at(self, wanted: Tensor, **inputs: Any) -> Tensor:
         """The [wanted positions, vocabulary] logits at the flat indices `wanted`."""
@@ -119,7 +115,7 @@ class LanguageModel(PretrainedWriter):
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
     ) -> Tensor:
         places, (rows, time) = flat_indices(mask) if places is None else places, ids.shape
-        if self.generation_config.opening or time == 1:
+        if self.generation.opening or time == 1:
             return self._logits_at(places, input_ids=ids)  # padding is on the right, where no real position looks
         order = (places % time).clamp(max=1).argsort(stable=True)  # each row's first position, then all the later ones
         later = places[order[rows:]]
@@ -132,14 +128,14 @@ class LanguageModel(PretrainedWriter):
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
         assert isinstance(cache, _TransformersCache)
-        if cache.started or self.generation_config.opening:
+        if cache.started or self.generation.opening:
             return self._advance(cache, input_ids=ids)
         if ids.shape[1] > 1:
             return self._advance(cache, input_ids=ids[:, 1:])
         return self._advance(cache, input_ids=ids)[0], _TransformersCache(started=True)
 
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
-        unread = 0 if self.generation_config.opening or len(ids) == 1 else 1
+        unread = 0 if self.generation.opening or len(ids) == 1 else 1
         with eager_attention(self.model):
             output = self.model(input_ids=ids[None, unread:], use_cache=False, output_attentions=True, return_dict=True)
         layers = [F.pad(layer[0], (unread, 0, unread, 0)) for layer in output.attentions or ()]
@@ -181,6 +177,7 @@ class EncoderDecoder(PretrainedWriter):
         return [layer[0, :, -len(ids) :] for layer in output.cross_attentions]
 
     def _opened(self, ids: Tensor) -> Tensor:
-        return torch.cat(
-            [*(ids.new_full((len(ids), 1), token) for token in self.generation_config.opening[:-1]), ids], dim=1
-        )
+        return torch.cat([*(ids.new_full((len(ids), 1), token) for token in self.generation.opening[:-1]), ids], dim=1)
+
+
+WRITERS: dict[str | None, type[PretrainedWriter]] = {"causal": LanguageModel, "seq2seq": EncoderDecoder}

@@ -8,7 +8,7 @@ from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.mixers.cache import DecoderCache, mix
 from seqarena.components.families.mixers.convolution import Convolution
 from seqarena.components.families.scratch.base import ScratchConfig
-from seqarena.components.families.scratch.seq2seq import CrossAttentionFamily
+from seqarena.components.families.scratch.stack import CrossAttentionFamily
 
 _DILATION_CYCLE = 6  # layers; without a restart a deep stack's taps would all fall outside the sequence
 

@@ -6,7 +6,7 @@ from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.family import Backbone, Inputs, Mode
 from seqarena.components.families.mixers.cache import DecoderCache
 from seqarena.components.families.scratch.base import ScratchConfig
-from seqarena.components.families.scratch.seq2seq import CrossAttentionFamily
+from seqarena.components.families.scratch.stack import CrossAttentionFamily
 
 
 class DenseBackbone(Backbone):

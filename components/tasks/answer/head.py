@@ -19,14 +19,9 @@ from seqarena.components.tasks.answer.matching import MATCH_FEATURES, Matches, q
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, best_span
 from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
 from seqarena.components.text.examples import Example
-from seqarena.components.text.network import (
-    HEAD_LR_SCALE,
-    Head,
-    HeadConfig,
-    PretrainedConfig,
-    scale_learning_rate,
-)
+from seqarena.components.text.network import HEAD_LR_SCALE, Head, HeadConfig, PretrainedConfig
 from seqarena.components.training.batches import Batch
+from seqarena.components.training.weights import scale_learning_rate
 
 _NO_ANSWER, _UNLEARNABLE = -1, -2  # in place of a span's first token
 _HIDDEN = 64

@@ -1,10 +1,6 @@
 """Imported question-answering models, which predict where an answer starts and ends."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import torch
-from torch import Tensor
 
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
@@ -20,6 +16,7 @@ class Answerer(WindowModel[Question, Span]):
     """Always gives an answer, because a model's files do not say whether it was trained to abstain."""
 
     auto_class = "AutoModelForQuestionAnswering"
+    fields = ("start_logits", "end_logits")
 
     def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: AnswerSpec) -> None:
         super().__init__(source, encoder, spec)
@@ -29,10 +26,6 @@ class Answerer(WindowModel[Question, Span]):
     def describe(cls, source: Checkpoint) -> AnswerSpec:
         require_head(source, "answer", "ForQuestionAnswering")
         return AnswerSpec(**UNTRAINED)
-
-    @staticmethod
-    def scores(output: Any) -> Tensor:
-        return torch.stack([output.start_logits, output.end_logits], dim=-1)
 
     def read(self, instance: Question) -> tuple[Sequence[Window], Callable[[list[Scores]], Span]]:
         example = self.reader.read(instance)

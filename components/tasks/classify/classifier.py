@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from seqarena.components.core.estimator import Estimator, EstimatorError
-from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
+from seqarena.components.tasks.classify.schema import ClassifySpec, Document, Logits
 
 _LEAST_PROBABILITY = 1e-12  # calibration works on logarithms
 
@@ -44,11 +44,9 @@ class Classifier(Estimator[Document, Logits]):
         return f"{document.text}\n{document.text_pair}" if self.spec.pairs else document.text
 
     def train(self, rows: pd.DataFrame) -> None:
-        cases = self.task.cases(rows, None)
-        targets = self.spec.targets(cases.truth)
-        known = np.flatnonzero(targets != UNKNOWN).tolist()
-        self.fit([self.read(cases.instances[row]) for row in known], [cases.truth[row] for row in known])
-        self.notes = [*note_unknown(targets), *self.notes]
+        cases, notes = self.spec.learnable(self.task.cases(rows, None))
+        self.fit([*map(self.read, cases.instances)], cases.truth)
+        self.notes = [*notes, *self.notes]
 
     def predict(self, instances: Sequence[Document]) -> list[Logits]:
         count, labels = len(instances), len(self.spec.labels)

@@ -16,7 +16,7 @@ from seqarena.components.base.settings import Space
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import sentence_ends
-from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits, note_unknown
+from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig
 from seqarena.components.text.windows import cover
@@ -68,22 +68,24 @@ class ClassifierHead(Head[Document, Logits]):
     def training_set(self, cases: EvaluationSet[Document]) -> tuple[list[Example], list[str]]:
         if len(self.idf) and not self.idf.any():  # later chunks of a stream reuse the first chunk's IDF
             texts = [f"{document.text}\n{document.text_pair}" for document in cases.instances]
-            ids = [tokens.ids for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False)]
-            self.idf.copy_(torch.from_numpy(_inverse_document_frequency(ids, len(self.idf))))
-        targets = self.spec.targets(cases.truth)
-        known = np.flatnonzero(targets != UNKNOWN).tolist()
-        idf = self.idf.cpu().numpy()
-        readings = (self._read(cases.instances[i], idf, _TRAINING_WINDOWS) for i in known)
-        examples, lengths, read = zip(*readings, strict=True)
-        notes = note_unknown(targets)
+            found_in = np.zeros(len(self.idf))
+            for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False):
+                found_in[list(set(tokens.ids))] += 1
+            self.idf.copy_(torch.from_numpy(np.log((1 + len(texts)) / (1 + found_in))))
+        (cases, notes), idf = self.spec.learnable(cases), self.idf.cpu().numpy()
+        if not cases.instances:  # a chunk of a stream may have only labels that its sample lacked
+            return [], notes
+        examples, lengths, read = zip(
+            *(self._read(one, idf, _TRAINING_WINDOWS) for one in cases.instances), strict=True
+        )
         if long := sum(length > self.template.room for length in lengths):
             dropped = sum(lengths) - sum(read)
             loss = f"{dropped:,} tokens ({dropped / sum(lengths):.1%} of the training text)" if dropped else "nothing"
             notes.append(
-                f"{long:,} of {counted(len(known), 'training text')} did not fit a window of {self.max_length} tokens; "
-                f"long_text={self.config.long_text} dropped {loss}."
+                f"{long:,} of {counted(len(examples), 'training text')} did not fit a window of {self.max_length} "
+                f"tokens; long_text={self.config.long_text} dropped {loss}."
             )
-        return list(map(_with_target, examples, targets[known])), notes
+        return list(map(_with_target, examples, self.spec.targets(cases.truth))), notes
 
     def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
         padding = ~batch["mask"][..., None]
@@ -165,13 +167,6 @@ def _select(how: LongText, text: str, tokens: Encoding, room: int, idf: NDArray[
             return [*cover(length, room, room // 8)]
         case "sentences":
             return [_highest_tfidf(_sentence_groups(text, tokens, max(room // _GROUPS, 1)), tokens, room, idf)]
-
-
-def _inverse_document_frequency(documents: Sequence[Sequence[int]], vocabulary: int) -> NDArray[np.float32]:
-    found_in = np.zeros(vocabulary)
-    for ids in documents:
-        found_in[list(set(ids))] += 1
-    return np.asarray(np.log((1 + len(documents)) / (1 + found_in)), dtype=np.float32)
 
 
 def _sentence_groups(text: str, tokens: Encoding, size: int) -> list[range]:

@@ -12,6 +12,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.requests import RandomText, String
 from seqarena.components.core.responses import Response
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.text.schema import TextRequest
 from seqarena.components.text.task import TextSpec
 
@@ -54,11 +55,12 @@ class ClassifySpec(TextSpec):
         index = {label: i for i, label in enumerate(self.labels)}
         return np.array([index.get(label, UNKNOWN) for label in labels], dtype=np.int64)
 
-
-def note_unknown(targets: NDArray[np.int64]) -> list[str]:
-    """Return a note on rows whose label the model has no output for. A refit can find them in the validation part."""
-    unknown = int((targets == UNKNOWN).sum())
-    return [f"Left out {counted(unknown, 'row')} whose label is not in the training part."] if unknown else []
+    def learnable(self, cases: EvaluationSet[Document]) -> tuple[EvaluationSet[Document], list[str]]:
+        """Leave out the cases of unknown labels, which a refit or a stream can find. Also return a note on any."""
+        known = np.flatnonzero(self.targets(cases.truth) != UNKNOWN).tolist()
+        unknown = len(cases.truth) - len(known)
+        notes = [f"Left out {counted(unknown, 'row')} whose label is not in the training part."] if unknown else []
+        return EvaluationSet([cases.instances[i] for i in known], [cases.truth[i] for i in known]), notes
 
 
 class ClassifyRequest(TextRequest):

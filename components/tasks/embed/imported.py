@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from tokenizers import Encoding
-from torch import Tensor
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.responses import Prediction
@@ -33,6 +32,7 @@ class Embedder(WindowModel[Passage, Prediction]):
     """A long text gets the mean of its windows' vectors, and a word the mean of its subwords' states."""
 
     auto_class = "AutoModel"
+    fields = ("last_hidden_state",)
     spare = ("pooler.",)
     spec: EmbedSpec
 
@@ -66,11 +66,6 @@ class Embedder(WindowModel[Passage, Prediction]):
                         "sentence-transformers' modules, only Pooling and Normalize can be imported."
                     )
         return EmbedSpec.parse(spec)
-
-    @staticmethod
-    def scores(output: Any) -> Tensor:
-        states: Tensor = output.last_hidden_state
-        return states
 
     def read(self, instance: Passage) -> tuple[Sequence[Window], Callable[[list[Scores]], Prediction]]:
         # Letter by letter, so that the offsets stay those of the text as it was given.

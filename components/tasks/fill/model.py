@@ -183,9 +183,8 @@ class FillModel(Model[Cloze, Filling]):
         return window, chosen
 
     def _blank(self, blank: Blank) -> _Query:
-        before = self.template.ids(
-            blank.before.rstrip()
-        )  # in a byte-level vocabulary, the space is a part of the missing word
+        # In a byte-level vocabulary, the space is a part of the missing word.
+        before = self.template.ids(blank.before.rstrip())
         return _Query([*before, self.encoder.mask, *self.template.ids(blank.after)], [len(before)])
 
     @cached_property

@@ -28,7 +28,7 @@ from seqarena.components.tasks.fill.schema import (
     MaskedText,
     Passage,
 )
-from seqarena.components.text.corpus import MOST_HELD_OUT, CorpusTask
+from seqarena.components.text.corpus import CorpusTask
 from seqarena.components.text.scorecard import TextScorecard, sample_indices
 
 _PASSAGE_WORDS, _THINNED_PASSAGES = 40, 160
@@ -49,10 +49,6 @@ class Fill(CorpusTask[FillSpec, Cloze, Filling]):
     imported = "imported:Filler"
     masked = True
     test_share = 0.1
-
-    @classmethod
-    def validation_size(cls, whole: int, left: int) -> int:
-        return min(round(cls.test_share * whole), MOST_HELD_OUT)
 
     @classmethod
     def describe(cls, parts: Parts) -> FillSpec:

@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedWriter
@@ -13,15 +12,11 @@ from seqarena.components.tasks.generate.schema import Continuation, GenerateSpec
 class Generator(GenerateModel, ImportedWriter[Prompt, Continuation]):
     spec = GenerateSpec()
 
-    def __init__(self, source: Checkpoint, writer: Writer) -> None:
-        super().__init__(writer)
-        self.source = source
-
     @classmethod
     def from_published(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("causal")
-        return cls(source, writer_loading.read_writer(source, None, None, imported=True))
+        return cls(writer_loading.read_writer(source, None, None, imported=True))
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: GenerateSpec) -> Self:
-        return cls(saved, writer_loading.saved_writer(saved))
+        return cls(writer_loading.saved_writer(saved))

@@ -2,7 +2,6 @@
 
 from typing import ClassVar, Self
 
-from seqarena.components.decoding.writer import Writer
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedWriter
@@ -18,10 +17,6 @@ class _Rewriter(RewriteModel, ImportedWriter[Source, str]):
     spec = RewriteSpec()
     takes_prefix = True
 
-    def __init__(self, source: Checkpoint, writer: Writer, search: Search) -> None:
-        super().__init__(writer, search, translates=self.task.translates)
-        self.source = source
-
     @classmethod
     def from_published(cls, source: Checkpoint, prefix: str | None) -> Self:
         source.require("seq2seq")
@@ -30,21 +25,20 @@ class _Rewriter(RewriteModel, ImportedWriter[Source, str]):
         assert rules is not None
         margin += rules.fewest_new_tokens(0)
         search = Search(beam_size=rules.num_beams, length_penalty=rules.length_penalty, ratio=ratio, margin=margin)
-        imported = cls(source, writer, search)
-        notes = [f"It reads {writer.max_source_length:,} tokens at once, and a longer text in pieces."]
+        imported = cls(writer, search, translates=cls.task.translates)
+        imported.notes = notes = [f"It reads {writer.max_source_length:,} tokens at once, and a longer text in pieces."]
         if most := rules.most_new_tokens(0):
             notes.append(f"It writes at most {most:,} tokens for each, as published; max_new_tokens changes that.")
-        if writer.generation_config.prefix:
-            notes.append(f"Each text is read after the prefix {writer.generation_config.prefix!r}.")
+        if writer.generation.prefix:
+            notes.append(f"Each text is read after the prefix {writer.generation.prefix!r}.")
         elif cls.task.translates:
             hint = "Import it with one as --prefix, or begin each text with one."
             notes += filter(None, [writer_loading.note_on_prefixes(source, TRANSLATION, hint)])
-        imported.notes = notes
         return imported
 
     @classmethod
     def restore(cls, saved: Checkpoint, spec: RewriteSpec) -> Self:
-        return cls(saved, writer_loading.saved_writer(saved), Search.read(saved.folder))
+        return cls(writer_loading.saved_writer(saved), Search.read(saved.folder), translates=cls.task.translates)
 
 
 class Translator(_Rewriter):

@@ -13,7 +13,6 @@ from pydantic import Field
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Overrides
-from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
@@ -72,10 +71,6 @@ class RewriteLearner(WriterLearner[Source, str]):
     slack = 0.03  # outputs go on improving for a while after the loss has turned
     task: Rewrite
 
-    def __init__(self, task: Rewrite, family: Family[Any]) -> None:
-        super().__init__(task, family)
-        self.published_task = task.published
-
     def tokens(self) -> float:
         spec = self.task.spec
         return spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1)
@@ -88,7 +83,7 @@ class RewriteLearner(WriterLearner[Source, str]):
     def fit(
         self, train: pd.DataFrame, validation: EvaluationSet[Source] | None, config: Any, fit_context: FitContext
     ) -> RewriteModel:
-        writer = self.new_writer(self.task.texts(train), config, fit_context)
+        writer = self.new_writer(self.task.texts(train), config, fit_context, self.task.published)
         tokenise = partial(self._tokenise, writer)
         shuffled = train.iloc[np.random.default_rng(fit_context.seed).permutation(len(train))]
         tokenised = timing.tokenise_in_time(tokenise, _texts(shuffled), _TOKENISED_AT_ONCE, fit_context)
@@ -96,8 +91,8 @@ class RewriteLearner(WriterLearner[Source, str]):
         pairs = Pairs(_examples(tokenised), config.batch_tokens)
         model = RewriteModel(writer, _search(config, pairs.lengths), translates=self.task.translates)
         if (count := len(tokenised)) < len(train):
-            model.notes.append(
-                f"There was time to tokenise and train on a sample of {count:,} of the {len(train):,} pairs."
+            notes.insert(
+                0, f"There was time to tokenise and train on a sample of {count:,} of the {len(train):,} pairs."
             )
         model.notes += notes
 

@@ -41,15 +41,14 @@ class Lookup(JsonEstimator[Sentence, Tags]):
     spec: TagSpec
 
     def train(self, rows: pd.DataFrame) -> None:
-        cases = self.task.cases(rows, None)
-        truth, notes = self.spec.learnable(cases.truth)
+        sentences, notes = self.spec.learnable(self.task.cases(rows, None))
         votes: defaultdict[Phrase, Counter[str]] = defaultdict(Counter)
-        for words, tags in zip(map(self.spec.read, cases.instances), truth, strict=True):
+        for words, tags in sentences:
             for kind, start, end in entities(tags):
                 votes[tuple(words[start:end])][kind] += 1
         self.set_state(sorted((phrase, kinds.most_common(1)[0][0]) for phrase, kinds in votes.items()))
         # One song called "The" must not turn every "the" into a song.
-        matched = Counter(phrase for sentence in cases.instances for _, phrase in self.matches(sentence))
+        matched = Counter(phrase for words, _ in sentences for _, phrase in self.matches(words))
         self.set_state([(phrase, kind) for phrase, kind in self.state if 2 * votes[phrase].total() >= matched[phrase]])
         self.notes = [*notes, self.training_text]
 
@@ -60,8 +59,8 @@ class Lookup(JsonEstimator[Sentence, Tags]):
         for phrase in self.types:
             self.lengths.setdefault(phrase[0], set()).add(len(phrase))
 
-    def matches(self, sentence: Sentence) -> Iterator[tuple[int, Phrase]]:
-        words, start = self.spec.read(sentence), 0
+    def matches(self, words: list[str]) -> Iterator[tuple[int, Phrase]]:
+        start = 0
         while start < len(words):
             candidates = (tuple(words[start : start + length]) for length in self.lengths.get(words[start], ()))
             if phrase := max(filter(self.types.__contains__, candidates), key=len, default=()):
@@ -71,7 +70,7 @@ class Lookup(JsonEstimator[Sentence, Tags]):
     def predict(self, instances: Sequence[Sentence]) -> list[Tags]:
         outputs = [[OUTSIDE] * len(sentence.tokens) for sentence in instances]
         for sentence, tags in zip(instances, outputs, strict=True):
-            for start, phrase in self.matches(sentence):
+            for start, phrase in self.matches(self.spec.read(sentence)):
                 tags[start : start + len(phrase)] = entity_tags(self.types[phrase], len(phrase))
         return outputs
 
@@ -100,10 +99,9 @@ class FeatureCrf(Estimator[Sentence, Tags]):
         return {"nearby": 0} if spec.words.by_character else {}  # one character is too weak a cue
 
     def train(self, rows: pd.DataFrame) -> None:
-        cases, seed, deadline = self.task.cases(rows, None), self.context.seed, self.context.deadline
-        truth, notes = self.spec.learnable(cases.truth)
-        order = np.random.default_rng(seed).permutation(len(truth))
-        sentences = [(self.spec.read(cases.instances[i]), truth[i]) for i in order]
+        seed, deadline = self.context.seed, self.context.deadline
+        sentences, notes = self.spec.learnable(self.task.cases(rows, None))
+        sentences = [sentences[i] for i in np.random.default_rng(seed).permutation(len(sentences))]
         count, iterations = wanted = len(sentences), self.config.iterations
         pilot = int(_PILOT_WORDS / self.spec.lengths.mean) + 1
         if deadline is not None and count > pilot:

@@ -16,8 +16,9 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.text.examples import Example
-from seqarena.components.text.network import Head, HeadConfig, scale_learning_rate
+from seqarena.components.text.network import Head, HeadConfig
 from seqarena.components.training.batches import Batch
+from seqarena.components.training.weights import scale_learning_rate
 
 _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once
 _LETTERS = 14  # of a longer word, the two ends are read
@@ -38,10 +39,6 @@ class CharCNN(nn.Module):
         super().__init__()
         self.letters = nn.Embedding(_BUCKETS + 2, 16, padding_idx=_PAD)
         self.filters = nn.Linear(3 * 16, width)
-
-    def ids(self, words: Sequence[str]) -> NDArray[np.int32]:
-        """Return [words, letters] character ids, padded to a fixed width."""
-        return np.array([_character_ids(word) for word in words], dtype=np.int32).reshape(len(words), _LETTERS + 2)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[batch, words, letters], [batch, words] -> [batch, words, width]."""
@@ -90,17 +87,12 @@ class TaggerHead(Head[Sentence, Tags]):
         return self._examples([(self.spec.read(sentence), None) for sentence in instances])
 
     def labelled(self, cases: EvaluationSet[Sentence]) -> list[Example]:
-        truth, _ = self.spec.learnable(cases.truth)
-        return self._examples(list(zip(map(self.spec.read, cases.instances), truth, strict=True)))
+        return self._examples(self.spec.learnable(cases)[0])
 
     def training_set(self, cases: EvaluationSet[Sentence]) -> tuple[list[Example], list[str]]:
-        truth, notes = self.spec.learnable(cases.truth)
+        sentences, notes = self.spec.learnable(cases)
         # A batch of whole documents would not fit in memory, so they are learnt from in pieces.
-        pieces = [
-            (words[piece], tags[piece])
-            for words, tags in zip(map(self.spec.read, cases.instances), truth, strict=True)
-            for piece in _pieces(tags, self.template.room)
-        ]
+        pieces = [(words[part], tags[part]) for words, tags in sentences for part in _pieces(tags, self.template.room)]
         return self._examples(pieces), notes
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
@@ -131,7 +123,7 @@ class TaggerHead(Head[Sentence, Tags]):
             firsts = np.cumsum([0, *(len(subwords[word]) for word in words)])[:-1]
             arrays: dict[str, NDArray[Any]] = {"window": window[firsts], "position": position[firsts]}
             if self.spelling is not None:
-                arrays["spelling"] = self.spelling.ids(words)
+                arrays["spelling"] = np.array([*map(_character_ids, words)], dtype=np.int32).reshape(-1, _LETTERS + 2)
             if tags is not None:
                 arrays["targets"] = np.array([self.index[tag] for tag in tags], dtype=np.int64)
             examples.append(Example(windows, len(words), arrays))

@@ -67,20 +67,14 @@ class TagLayout(TextLayout):
         else:
             lines = table.lines
             labels = table.cells[target].tolist()
-            if any(
-                map(as_span, tag_items(next(filter(None, labels), "")))
-            ):  # a text with no entities may have an empty cell
+            first = next(filter(None, labels), "")  # a text with no entities may have an empty cell
+            if any(map(as_span, tag_items(first))):
                 texts = table.cells[words].tolist()
                 labels = _with_exclusive_ends(texts, [cell or [] for cell in labels], diagnostics)
                 labels = _in_characters(texts, labels, lines, diagnostics)
             sentences = list(map(_sentence, table.cells[words], labels, lines))
-        frame = pd.DataFrame(
-            {
-                "tokens": [tokens for tokens, _ in sentences],
-                "tags": _in_iob2(sentences, lines, diagnostics),
-                "line": lines,
-            }
-        )
+        converted = _in_iob2(sentences, lines, diagnostics)
+        frame = pd.DataFrame({"tokens": [tokens for tokens, _ in sentences], "tags": converted, "line": lines})
         roles = Roles(target=target, text_column=words)
         return replace(Dataset.of(table, frame, roles), rows=len(frame))
 

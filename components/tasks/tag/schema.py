@@ -11,6 +11,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.requests import Request, String
 from seqarena.components.core.responses import Response
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
 from seqarena.components.text.schema import TextSpan
@@ -72,12 +73,13 @@ class TagSpec(TextSpec):
                 trimmed.append((kind, kept[0], kept[-1] + 1))
         return trimmed
 
-    def learnable(self, truth: Sequence[Tags]) -> tuple[list[Tags], list[str]]:
-        """Replace tags of unknown types, which a refit can find, by O. Also return a note if there were any."""
+    def learnable(self, cases: EvaluationSet[Sentence]) -> tuple[list[tuple[list[str], Tags]], list[str]]:
+        """Each case's words and tags, with O for a type that only a refit finds. Also return a note on those."""
         known = set(self.tags)
-        unknown = sum(tag not in known and tag.startswith("B-") for tags in truth for tag in tags)
+        unknown = sum(tag not in known and tag.startswith("B-") for tags in cases.truth for tag in tags)
         notes = [f"Left out {counted(unknown, 'mention')} whose type is not in the training part."] if unknown else []
-        return [[tag if tag in known else OUTSIDE for tag in tags] for tags in truth], notes
+        truth = ([tag if tag in known else OUTSIDE for tag in tags] for tags in cases.truth)
+        return list(zip(map(self.read, cases.instances), truth, strict=True)), notes
 
 
 def entity_tags(kind: str, length: int) -> Tags:

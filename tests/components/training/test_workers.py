@@ -107,9 +107,10 @@ def failure(run, *arguments):
 
 
 def copies_of_the_best_weights():
-    with patch.object(loop.EarlyStopping, "finish", autospec=True, side_effect=loop.EarlyStopping.finish) as finish:
+    restore = loop.EarlyStopping.restore_best
+    with patch.object(loop.EarlyStopping, "restore_best", autospec=True, side_effect=restore) as restored:
         fitted(CONFIG.model_copy(update={"average_checkpoints": 1}), FitContext("mse", sharded_on="cpu"))
-    return int(bool(finish.call_args.args[0].weights))
+    return int(bool(restored.call_args.args[0].weights))
 
 
 def faults(folder, rank, replicas):

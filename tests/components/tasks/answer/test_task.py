@@ -14,7 +14,7 @@ from seqarena.components.families.tokenization.tokenizer import build_tokenizer,
 from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, bert_span
 from seqarena.components.tasks.answer.schema import Gold, Question
-from seqarena.components.tasks.answer.scorecard import score_answer
+from seqarena.components.tasks.answer.task import score_answer
 from seqarena.components.text.windows import Template
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, tiny
 

@@ -1,13 +1,17 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
+from seqarena.components import fitting
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify import baselines
 from seqarena.components.tasks.classify.evaluation import calibration_error, fit_temperature
 from seqarena.components.tasks.classify.schema import Document
+from seqarena.components.training.context import FitContext, Stream
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews
 
 TASK = prepare(reviews()).task
@@ -84,3 +88,11 @@ def test_tfidf_out_of_time_fits_a_sample_and_says_so(monkeypatch):
     monkeypatch.setattr(baselines, "_PILOT_WORDS", 0)
     model = fit(prepare(reviews(1000)), "tfidf", deadline=1.0, validate=False).bundle.model
     assert model.notes[0].startswith("There was time to fit on 100 of")
+
+
+def test_a_streamed_chunk_with_only_unknown_labels_is_passed_over():
+    train = prepare(reviews()).train
+    stream = Stream(2.0, lambda *_: itertools.cycle([train.head(3).assign(label="unheard of"), train]))
+    settings = {"width": 16, "layers": 1, "epochs": 1, "batch_size": len(train)}
+    model = fitting.fit(TASK, "dense", settings, train, None, FitContext("accuracy", stream=stream)).bundle.model
+    assert model.history.best.step == 2

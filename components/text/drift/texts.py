@@ -1,4 +1,4 @@
-"""Drift in vocabulary: the share of words that are rare or absent in the training texts."""
+"""Drift in the texts of requests: in their length, and in their share of words that were rare or absent in training."""
 
 import re
 from collections import Counter
@@ -17,13 +17,53 @@ from seqarena.components.core.drift_signal import DriftSignal, chance
 from seqarena.components.core.task import Prediction, Task
 from seqarena.components.data.values.words import UNSPACED, letters
 from seqarena.components.splitting.corpus.cutting import blocks
-from seqarena.components.text.drift.sampling import CHARACTERS, LEAST_ROWS, sample_corpus, sample_texts, text_of
+
+_CHARACTERS = 1_500_000  # about how much text is sampled
+_LEAST_ROWS, _MOST_ROWS = 300, 10_000
+_PILOT_ROWS = 50  # rows from which the mean text length is estimated
+
+_LEVELS = np.arange(1, 20) / 20
+_SLACK = 1.25  # lengths this close are alike, or texts that all have one length would drift by a character
+_LENGTH_TOLERANCE, _MOST_DISTANCE = 0.25, 0.9
 
 _OPENING_CHARACTERS, _OPENING_WORDS = 160, 32  # only this much of a request is read, to bound the cost
 _LEAST_TEXTS = 2  # a known word occurs in this many texts, so a name that only one text has is not stored
 _BITS_FOR_A_WORD = 16
 _FOLDS = 20
-_TOLERANCE = 0.2  # of the words that were expected to be known
+_WORD_TOLERANCE = 0.2  # of the words that were expected to be known
+
+
+class TextLength(DriftSignal):
+    """Quantiles of the training texts' lengths in characters, which suit any script and are cheap to count."""
+
+    name = "text_length"
+
+    texts: int = Field(ge=1)
+    quantiles: tuple[int, ...] = Field(min_length=len(_LEVELS), max_length=len(_LEVELS))
+
+    @classmethod
+    def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
+        texts = _sample_texts(task, train)
+        return cls(texts=len(texts), quantiles=np.quantile([*map(len, texts)], _LEVELS, method="nearest").tolist())
+
+    def read(self, instance: Any, prediction: Prediction) -> int:
+        return len(_text_of(instance))
+
+    def score(self, readings: Sequence[int]) -> tuple[float, str]:
+        """Score the lengths by their Kolmogorov-Smirnov distance, ignoring differences within `_SLACK`."""
+        lengths, usual = np.sort(readings), np.array(self.quantiles)
+        shorter = np.searchsorted(lengths, usual / _SLACK, side="left") / len(lengths) - _LEVELS
+        longer = _LEVELS - np.searchsorted(lengths, usual * _SLACK, side="right") / len(lengths)
+        limit = min(_LENGTH_TOLERANCE + 1.5 * chance(len(lengths), self.texts), _MOST_DISTANCE)
+        now = np.quantile(lengths, _LEVELS, method="nearest").tolist()
+        return float(max(shorter.max(), longer.max(), 0) / limit), (
+            f"The last {len(lengths):,} texts have a median length of {_spread(now)}; "
+            f"the training texts had {_spread(self.quantiles)}."
+        )
+
+
+def _spread(quantiles: Sequence[int]) -> str:
+    return f"{quantiles[len(quantiles) // 2]:,} characters (nine in ten from {quantiles[0]:,} to {quantiles[-1]:,})"
 
 
 class Vocabulary(DriftSignal):
@@ -39,8 +79,8 @@ class Vocabulary(DriftSignal):
 
     @classmethod
     def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
-        texts = sample_texts(task, train)
-        most = CHARACTERS // min(len(texts), LEAST_ROWS)
+        texts = _sample_texts(task, train)
+        most = _CHARACTERS // min(len(texts), _LEAST_ROWS)
         return cls.of([text[:most] for text in texts])
 
     @classmethod
@@ -72,13 +112,13 @@ class Vocabulary(DriftSignal):
     def read(self, instance: Any, prediction: Prediction) -> tuple[int, int] | None:
         """The number of unknown words in the opening of the text, and the number of words there."""
         bits, size = self.bits, 8 * len(self.bits)
-        places = [crc32(word.encode()) % size for word in _opening(text_of(instance))]
+        places = [crc32(word.encode()) % size for word in _opening(_text_of(instance))]
         known = sum(bits[place >> 3] >> (place & 7) & 1 for place in places)
         return (len(places) - known, len(places)) if places else None
 
     def score(self, readings: Sequence[tuple[int, int]]) -> tuple[float, str]:
         share = _share(readings)
-        limit = _TOLERANCE * (1 - self.unknown) + 0.5 * chance(len(readings), self.texts)
+        limit = _WORD_TOLERANCE * (1 - self.unknown) + 0.5 * chance(len(readings), self.texts)
         return max(share - self.unknown, 0) / limit, (
             f"In the last {len(readings):,} texts, {share:.0%} of the words are rare or absent in the training data; "
             f"in texts like those of training, {self.unknown:.0%} are."
@@ -90,7 +130,7 @@ class CorpusVocabulary(Vocabulary):
 
     @classmethod
     def fit(cls, task: Task[Any, Any, Any], manifest: Manifest, train: pd.DataFrame) -> Self | None:
-        text = sample_corpus(train)
+        text = "".join(_enough(train, [*_rows(train, _PILOT_ROWS)["text"]])["text"])[:_CHARACTERS]
         return cls.of([text[start:end] for start, end in blocks(text, _OPENING_CHARACTERS)])
 
 
@@ -110,3 +150,26 @@ def words_of(text: str) -> list[str]:
 @cache
 def _word() -> re.Pattern[str]:
     return re.compile(rf"[{UNSPACED}]|{letters()}")
+
+
+def _text_of(instance: Any) -> str:
+    """All the text of a parsed instance: the string itself, or the strings among its fields."""
+    fields = [instance] if isinstance(instance, str) else vars(instance).values()
+    return " ".join(field for field in fields if isinstance(field, str) and field)
+
+
+def _sample_texts(task: Task[Any, Any, Any], train: pd.DataFrame) -> list[str]:
+    """The texts of a sample of the rows, in the form that a request would have."""
+    pilot = [*map(_text_of, task.cases(_rows(train, _PILOT_ROWS), None).instances)]
+    return [*map(_text_of, task.cases(_enough(train, pilot), None).instances)]
+
+
+def _enough(frame: pd.DataFrame, pilot: list[str]) -> pd.DataFrame:
+    """Sample enough rows to hold about `_CHARACTERS`, estimating their length from the texts in `pilot`."""
+    wanted = _CHARACTERS * len(pilot) // max(sum(map(len, pilot)), 1)
+    return _rows(frame, min(max(wanted, _LEAST_ROWS), _MOST_ROWS))
+
+
+def _rows(frame: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Sample rows at random and keep their order. A fixed stride could hit only one of several alternating labels."""
+    return frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), min(count, len(frame)), replace=False))]
