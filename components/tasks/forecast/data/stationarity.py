@@ -18,7 +18,8 @@ from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, TransformFl
 
 _MAX_LENGTH = 2500
 _MIN_LENGTH = 12
-_MOST_SHOWN = 500  # series; an ADF test takes about 5 ms, and the p-values of a series up to two more
+_MOST_SHOWN = 500  # series; an ADF test takes about 3 ms, and the p-values of a series up to two more
+_NO_NOISE = 1e-16  # a sum of squared residuals of standardised values
 _NEARLY_A_WALK = 0.95  # lag-1 autocorrelation
 _CLEAR_GAIN = 0.75  # a second difference must cut the error to this share
 _LOG_BENEFIT_OF_DOUBT = 0.05  # nats a step
@@ -88,9 +89,10 @@ def decide(
         # One-step changes show whether the season's swing grows with the level, seasonal ones whether the noise does.
         log = positive and _log_gain(whole, 1) + _log_gain(whole, season) > -1 / np.sqrt(len(whole))
         flags = TransformFlags(bool(log), True, False)
-        if not tested(flags).stationary:
+        has_trend = _carries_on(_apply(whole, flags, season), horizon)
+        if (shown or not has_trend) and not tested(flags).stationary:  # with a trend, the tests decide only the reason
             flags, reason = flags._replace(diff=True), "a strong season, and a level that wanders"
-        elif _carries_on(_apply(whole, flags, season), horizon):
+        elif has_trend:
             flags, reason = flags._replace(diff=True), "a strong season, and a trend"
         else:
             reason = "a strong season"
@@ -98,7 +100,8 @@ def decide(
         flags, reason = TRANSFORMS["none"], "stationary"
     else:
         flags = TransformFlags(positive and (traded or _log_gain(whole, 1) > -_LOG_BENEFIT_OF_DOUBT), False, True)
-        untestable = shown and tested(TRANSFORMS["none"]).adf_p is None
+        before = tested(TRANSFORMS["none"])
+        untestable = (before.adf_p if shown else before.kpss_p) is None
         reason = "too short to test" if untestable else "a level that wanders or trends"
 
     if not shown:
@@ -109,13 +112,25 @@ def decide(
 
 def adf_p(values: Floats) -> float | None:
     """The p-value of the augmented Dickey-Fuller test with a constant, or None for a series without noise."""
-    for most in (int(4 * (len(values) / 100) ** 0.25), 0):  # an exact cycle or a long flat stretch allows no lags
-        with suppress(InfeasibleTestException), np.errstate(divide="ignore", invalid="ignore"):
-            lags = ADF(values, max_lags=most, method="bic").lags
-            test = ADF(values[most - lags :], lags=lags)  # on the rows on which the lags were compared
-            if test.regression.ssr > 1e-16:
-                return float(mackinnonp(test.stat))  # MacKinnon's published table; arch simulated its own
+    most = int(4 * (len(values) / 100) ** 0.25)
+    with suppress(InfeasibleTestException), np.errstate(divide="ignore", invalid="ignore"):
+        lags = _lags_by_bic(values, most)
+        test = ADF(values[most - lags :], lags=lags)  # on the rows on which the lags were compared
+        if test.regression.ssr > _NO_NOISE:
+            return float(mackinnonp(test.stat))  # MacKinnon's published table; arch simulated its own
     return None
+
+
+def _lags_by_bic(values: Floats, most: int) -> int:
+    """ADF's number of lags. arch would run a whole test to choose it, which more than doubles the time."""
+    rows = np.lib.stride_tricks.sliding_window_view(values, most + 2)
+    r = np.asarray(np.linalg.qr(np.column_stack([np.ones(len(rows)), rows[:, -2::-1], rows[:, -1]]), mode="r"))
+    # Below row k, the last column holds what the first k regressors leave unexplained.
+    residuals = np.cumsum(np.square(r[::-1, -1]))[::-1][2:]
+    # An exact cycle or a long flat stretch rules out some numbers of lags.
+    sound = (np.minimum.accumulate(np.abs(r.diagonal()))[1:-1] > 1e-8) & (residuals > _NO_NOISE)
+    bic = len(rows) * np.log(residuals) + np.arange(most + 1) * np.log(len(rows))
+    return int(np.where(sound, bic, np.inf).argmin())
 
 
 def kpss(values: Floats) -> KPSS:
@@ -133,10 +148,12 @@ def _test(values: Floats, shown: bool) -> UnitRootTests:
     values = (values - values.mean()) / spread
     test = kpss(values)
     passes = {level: bool(test.stat < limit) for level, limit in _KPSS_LIMITS.items()}
-    adf = adf_p(values) if shown or passes[0.001] else None  # no result of ADF could outweigh that KPSS
+    is_persistent = np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK)
+    is_open = passes[0.01 if is_persistent else 0.001]  # otherwise no result of ADF could outweigh that of KPSS
+    adf = adf_p(values) if shown or is_open else None
     if adf is None:  # no noise at all: a line, or a cycle
         stationary = passes[0.05]
-    elif np.square(np.diff(values)).mean() < 2 * (1 - _NEARLY_A_WALK):
+    elif is_persistent:
         # Differencing a very persistent series costs little, and pulling a walk back to its mean costs much.
         stationary = adf < 1e-4 and passes[0.01]
     else:

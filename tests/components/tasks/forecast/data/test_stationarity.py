@@ -73,6 +73,14 @@ def test_of_many_series_a_sample_shows_p_values_and_each_gets_its_own_transform(
     assert [one["transform"] for one in found] == ["none", "seasonal_diff", "diff", "diff", *["none"] * 5]
 
 
+@pytest.mark.parametrize("length", [8, 150])
+@pytest.mark.parametrize("make", [noise, walk, seasonal])
+def test_skipping_tests_changes_neither_the_transform_nor_its_reason(make, length):
+    for seed in range(5):
+        full, quick = (decide(make(length, seed=seed), 12, shown=shown) for shown in (True, False))
+        assert (quick.transform, quick.reason) == (full.transform, full.reason)
+
+
 def test_the_limits_of_kpss_are_where_its_p_value_crosses_them():
     tests = [stationarity.kpss(autoregressive(200, seed, 0.97)) for seed in range(300)]
     stats, p_values = np.array(sorted((test.stat, test.pvalue) for test in tests)).T
