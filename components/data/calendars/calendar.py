@@ -13,20 +13,9 @@ from functools import cache, lru_cache
 import numpy as np
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.data.calendars.opening_times import OpeningTimes
+from seqarena.components.data.calendars.opening_times import DAY, HOUR, MINUTE, SECOND, WEEK, OpeningTimes
 
-SECOND = 10**9
-DAY = 86_400 * SECOND
-NANOSECONDS = {
-    "W": 7 * DAY,
-    "D": DAY,
-    "h": 3_600 * SECOND,
-    "min": 60 * SECOND,
-    "s": SECOND,
-    "ms": 10**6,
-    "us": 10**3,
-    "ns": 1,
-}
+NANOSECONDS = {"W": WEEK, "D": DAY, "h": HOUR, "min": MINUTE, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 FIRST_YEAR, LAST_YEAR = 1678, 2261
 """The whole years that nanosecond times can hold."""
 
@@ -37,13 +26,14 @@ WORKING_DAYS = "D; Mon-Fri"
 _OLD_ALIASES = {"H": "h", "T": "min", "S": "s", "L": "ms", "d": "D", "w": "W", "A": "YE", "AS": "YS", "SM": "SME"}
 _OLD_ALIASES |= {unit: f"{unit}E" for unit in ("M", "Q", "Y", "BM", "BQ", "BY")}
 _MONTHS = {"M": 1, "Q": 3, "Y": 12}
+_CYCLES = {MINUTE: (MINUTE, HOUR), 5 * MINUTE: (HOUR, DAY), WEEK: (DAY, WEEK)}  # of the steps below each length
 _HORIZON_WITHOUT_SEASON = 10
 _YEARLY_HORIZON = 5
 _LONGEST_DEFAULT_HORIZON = 96
 _RECENT = 24
 _FEWEST_EQUAL_GAPS = 8  # which chance does not give
 _PLAIN_TIMES = re.compile(r"(?:[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:T[0-9]{2}:[0-9]{2}:[0-9]{2})?,)*+")
-_UNIT_LENGTHS = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": 3_600 * SECOND, "minute": 60 * SECOND}
+_UNIT_LENGTHS = {"year": 365 * DAY, "month": 30 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE}
 
 
 def checked_frequency(frequency: str) -> str:
@@ -114,7 +104,7 @@ def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.nda
     recent = times[-_RECENT:].astype("datetime64[ns]")
     ticks = recent.view(np.int64)
     if opening := opening_times(frequency):
-        _check_range(int(ticks[-1]) + (count // len(opening.slots) + 2) * NANOSECONDS["W"])
+        _check_range(int(ticks[-1]) + (count // len(opening.slots) + 2) * WEEK)
         return opening.following(recent[-1], count)
     multiple, unit = split_alias(frequency) if frequency else (_stride(ticks, DAY), "ns")
     if unit in NANOSECONDS:
@@ -208,13 +198,7 @@ def seasons_of(frequency: str | None) -> tuple[int, ...]:
     multiple, unit = split_alias(frequency)
     if unit in NANOSECONDS:
         step = multiple * NANOSECONDS[unit]
-        cycles: tuple[int, ...]
-        if step < NANOSECONDS["min"]:
-            cycles = (NANOSECONDS["min"], NANOSECONDS["h"])
-        elif step < 5 * NANOSECONDS["min"]:
-            cycles = (NANOSECONDS["h"], DAY)
-        else:
-            cycles = (DAY, 7 * DAY) if step < 7 * DAY else (52 * 7 * DAY,)
+        cycles = next((cycles for below, cycles in _CYCLES.items() if step < below), (52 * WEEK,))
     elif unit == "B":
         step, cycles = multiple, (5,)
     elif unit.startswith("SM"):

@@ -8,9 +8,11 @@ from typing import Self
 
 import numpy as np
 
-_SECOND = 10**9
-_DAY = 86_400 * _SECOND
-_WEEK = 7 * _DAY
+SECOND = 10**9
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
 _MONDAY = np.datetime64("1969-12-29", "ns")
 _NEAR = 0.2  # of a step
 
@@ -37,17 +39,17 @@ class OpeningTimes:
         try:
             zoneinfo.ZoneInfo(zone or "UTC")
             for days, _, clocks in (part.partition(" ") for part in parts):
-                times = _expanded(clocks, _read_clock, step, _DAY) if clocks or step < _DAY else np.zeros(1, np.int64)
-                slots += [day * _DAY + times for day in _expanded(days, DAY_NAMES.index, 1, 7)]
-            return cls(np.unique(np.concatenate(slots) % _WEEK), step, zone)
+                times = _expanded(clocks, _read_clock, step, DAY) if clocks or step < DAY else np.zeros(1, np.int64)
+                slots += [day * DAY + times for day in _expanded(days, DAY_NAMES.index, 1, 7)]
+            return cls(np.unique(np.concatenate(slots) % WEEK), step, zone)
         except (ValueError, KeyError, OSError):
             raise ValueError("write opening times as in 'D; Mon-Sat' or 'h; Mon-Fri 09:00-16:00'") from None
 
     def __str__(self) -> str:
-        days, clocks = np.divmod(self.slots, _DAY)
+        days, clocks = np.divmod(self.slots, DAY)
         alike: dict[str, list[int]] = {}
         for day in np.unique(days):
-            hours = "" if self.step == _DAY else f" {_ranges(clocks[days == day], _write_clock, self.step)}"
+            hours = "" if self.step == DAY else f" {_ranges(clocks[days == day], _write_clock, self.step)}"
             alike.setdefault(hours, []).append(day)
         parts = [_ranges(np.array(own), DAY_NAMES.__getitem__, 1) + hours for hours, own in alike.items()]
         return "; ".join([*parts, self.zone] if self.zone else parts)
@@ -55,15 +57,15 @@ class OpeningTimes:
     @property
     def seasons(self) -> tuple[int, ...]:
         """The steps in a day, if every open day has as many, and those in a week."""
-        per_day = np.unique(np.unique(self.slots // _DAY, return_counts=True)[1])
+        per_day = np.unique(np.unique(self.slots // DAY, return_counts=True)[1])
         cycles = {len(self.slots), int(per_day[0])} if len(per_day) == 1 else {len(self.slots)}
         return tuple(sorted(cycles - {1}))
 
     def positions(self, times: np.ndarray) -> np.ndarray:
         """How many open times lie before each. A time that is closed gets a half: it lies between two."""
         ticks = wall_clock(times, self.zone)
-        ticks, near = (ticks - ticks % _DAY, 0) if self.step == _DAY else (ticks, int(_NEAR * self.step))
-        weeks, within = np.divmod(ticks + near, _WEEK)
+        ticks, near = (ticks - ticks % DAY, 0) if self.step == DAY else (ticks, int(_NEAR * self.step))
+        weeks, within = np.divmod(ticks + near, WEEK)
         slot = np.searchsorted(self.slots, within, side="right") - 1
         is_closed = (slot < 0) | (within - self.slots[slot] > 2 * near)
         return np.asarray(weeks * len(self.slots) + slot + is_closed / 2)
@@ -71,13 +73,13 @@ class OpeningTimes:
     def after(self, times: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The open time that lies `steps` after each of `times`; NaT where a clock change skips it."""
         weeks, slot = np.divmod(np.floor(self.positions(times)).astype(np.int64) + steps, len(self.slots))
-        clock = wall_clock(times, self.zone) % _DAY if self.step == _DAY else 0
-        local = _MONDAY + (weeks * _WEEK + self.slots[slot] + clock).astype("timedelta64[ns]")
+        clock = wall_clock(times, self.zone) % DAY if self.step == DAY else 0
+        local = _MONDAY + (weeks * WEEK + self.slots[slot] + clock).astype("timedelta64[ns]")
         return np.asarray(local) if self.zone is None else to_utc(local, self.zone)
 
     def following(self, time: np.datetime64, count: int) -> np.ndarray:
         """The `count` open times after `time`."""
-        spare = count + 3_600 * _SECOND // self.step + 1 if self.zone else 0  # for those that a clock change skips
+        spare = count + HOUR // self.step + 1 if self.zone else 0  # for those that a clock change skips
         times = self.after(np.array([time]), np.arange(1, count + spare + 1))
         return np.asarray(times[times > time][:count])
 
@@ -119,9 +121,9 @@ def _ranges(members: np.ndarray, write: Callable[[int], str], step: int) -> str:
 def _read_clock(text: str) -> int:
     if not (match := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?", text)):
         raise ValueError(text)
-    return (3_600 * int(match[1]) + 60 * int(match[2]) + int(match[3] or 0)) * _SECOND
+    return int(match[1]) * HOUR + int(match[2]) * MINUTE + int(match[3] or 0) * SECOND
 
 
 def _write_clock(ticks: int) -> str:
-    minutes, seconds = divmod(ticks // _SECOND, 60)
+    minutes, seconds = divmod(ticks // SECOND, 60)
     return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import at_lines, counted, quoted
+from seqarena.components.base.phrases import at_lines, quoted
 from seqarena.components.data.calendars.calendar import FIRST_YEAR, LAST_YEAR
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.series import guess_targets
@@ -74,9 +74,8 @@ def column_labels(
     if len(others) > (1 - _MOST) * len(cells) and not are_footnotes:
         return None
     is_read = np.array([label is not None for label in read])
-    labels = pd.DataFrame([label for label in read if label], columns=Label._fields).assign(
-        text=np.array(texts, object)[is_read]
-    )
+    labels = pd.DataFrame([label for label in read if label], columns=Label._fields)
+    labels["text"] = np.array(texts, object)[is_read]
     labels["year"] = full_years(labels["year"].to_numpy())
     if any(map(headers.is_fiscal, time[:2])):
         labels["is_fiscal"] |= ~labels["is_named"]  # Apr 2020 is a calendar month under any header
@@ -103,47 +102,37 @@ def _bare_unit(header: str, cells: list[str], numbering: str) -> Unit:
 
 
 def finest_rows(
-    table: Table,
-    time: list[str],
-    labels: pd.DataFrame,
-    codes: np.ndarray,
-    options: ReadOptions,
-    diagnostics: Diagnostics,
+    table: Table, time: list[str], rows: pd.DataFrame, options: ReadOptions, diagnostics: Diagnostics
 ) -> np.ndarray:
-    """Statistical offices list years and quarters among the months that they sum up. Each series keeps its finest."""
-    fineness = labels["unit"].map(_UNITS.index).to_numpy()[codes]
-    if fineness.min() == fineness.max():
-        return np.ones(len(codes), dtype=bool)
+    """Statistical offices list years and quarters among the months that they sum up. Each series keeps its finest.
+
+    `rows` has the label of each row of `table`.
+    """
+    fineness = rows["unit"].map(_UNITS.index).to_numpy()
     ids = headers.resolve_all(options.id, table.columns, "--id") if options.id else []
     ids = ids or [name for name in table.columns if name not in time and headers.is_called(name, headers.SERIES)]
     is_monthly = _UNITS[fineness.max()] not in ("period", "week")
-    series = table.joined(ids, "/").codes if ids and is_monthly else np.zeros(len(codes), np.int8)
+    series = table.joined(ids, "/").codes if ids and is_monthly else np.zeros(len(rows), np.int8)
     finest = fineness == pd.Series(fineness).groupby(series).transform("max").to_numpy()
-    months = labels["unit"].map({**MONTHS_IN, "week": 12 / 52}) * (labels["number"] - 1) * (labels["unit"] != "year")
-    starts = pd.Series((12 * labels["year"] + months).to_numpy()[codes])
-    texts = labels["text"].to_numpy()[codes]
+    months = rows["unit"].map({**MONTHS_IN, "week": 12 / 52}) * (rows["number"] - 1) * (rows["unit"] != "year")
+    starts, texts = pd.Series((12 * rows["year"] + months).to_numpy()), rows["text"].to_numpy()
     if (later := (starts > starts.where(finest).groupby(series).transform("max")).to_numpy()).any():
         raise InputError(
             f"The times in '{','.join(time)}' mix periods of several lengths, and the shortest end before "
             f"{at_lines(table.lines[later], texts[later])}. Keep the rows of one length, or name the column that tells "
             "them apart with --id."
         )
-    if not finest.all():
-        diagnostics.warnings.append(
-            f"Set aside {counted(int((~finest).sum()), 'row')} for whole years, longer periods or closing entries, "
-            f"among rows such as {quoted(texts[finest][0])}: {at_lines(table.lines[~finest], texts[~finest])}."
-        )
+    reason = f"for whole years, longer periods or closing entries, among rows such as {quoted(texts[finest][0])}"
+    diagnostics.set_aside(table.lines[~finest], reason, texts[~finest])
     return np.asarray(finest)
 
 
-def periods_in_a_year(
-    table: Table, time: list[str], labels: pd.DataFrame, codes: np.ndarray, numbering: str, options: ReadOptions
-) -> int:
-    """`labels` are the distinct times of `table`, and `codes` each row's place among them."""
+def periods_in_a_year(table: Table, time: list[str], rows: pd.DataFrame, options: ReadOptions) -> int:
+    """`rows` has the label of each row of `table`."""
+    numbering = numbering_of(options)
     if numbering and not numbering.endswith("-weeks"):
         return 12 if numbering == "calendar-months" else int(numbering.removesuffix("-periods"))
-    periods = labels[labels["unit"] == "period"]
-    last = periods.groupby("year")["number"].max()
+    last = rows[rows["unit"] == "period"].groupby("year")["number"].max()
     highest = int(last.max())
     if numbering or (len(last) == 1 and highest > _LAST_CLOSING_PERIOD):
         return max(highest, 52)
@@ -151,11 +140,8 @@ def periods_in_a_year(
         return highest if len(last) > 1 and highest in (2, 4) else 12
     if highest > _LAST_CLOSING_PERIOD:
         return highest
-    if (
-        highest == 13
-        and (last.iloc[:-1] == 13).all()
-        and _thirteenth_is_ordinary(table, time, labels.iloc[codes], options)
-    ):
+    has_thirteen = highest == 13 and (last.iloc[:-1] == 13).all()
+    if has_thirteen and _thirteenth_is_ordinary(table, time, rows, options):
         return 13
     raise InputError(
         f"In '{','.join(time)}', the periods after 12 look like annual figures or closing entries. Give --date-format "

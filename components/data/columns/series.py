@@ -211,9 +211,8 @@ def _numbered_steps(profile: ColumnProfile) -> list[str]:
     steps = [name for name in profile.of_kind("number", "empty") if is_numbered_step(name)]
     is_named = profile[first].kind == "word" and profile[first].distinct == len(profile[first].sample)
     start = start_column(profile)
-    return (
-        steps if len(steps) >= _FEWEST_STEPS and is_named and not guess_time(profile, [start] if start else []) else []
-    )
+    is_so = len(steps) >= _FEWEST_STEPS and is_named and not guess_time(profile, [start] if start else [])
+    return steps if is_so else []
 
 
 def _is_year(cell: str) -> bool:

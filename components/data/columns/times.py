@@ -8,8 +8,8 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import quoted
-from seqarena.components.data.calendars.calendar import DAY, FIRST_YEAR, LAST_YEAR, NANOSECONDS, SECOND, format_times
-from seqarena.components.data.calendars.opening_times import to_local, to_utc
+from seqarena.components.data.calendars.calendar import FIRST_YEAR, LAST_YEAR, NANOSECONDS, format_times
+from seqarena.components.data.calendars.opening_times import DAY, SECOND, to_local, to_utc
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.ambiguous_formats import normalize_dates

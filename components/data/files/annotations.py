@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seqarena.components.base.phrases import at_lines, counted
+from seqarena.components.base.phrases import at_lines
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
@@ -65,7 +65,5 @@ def _labels(result: object) -> list[Any]:
 
 
 def _kept(table: Table, keep: np.ndarray, reason: str, diagnostics: Diagnostics) -> Table:
-    if keep.all():
-        return table
-    diagnostics.warnings.append(f"Set aside {counted((~keep).sum(), 'row')} {reason}: {at_lines(table.lines[~keep])}.")
-    return table.where(keep)
+    diagnostics.set_aside(table.lines[~keep], reason)
+    return table if keep.all() else table.where(keep)

@@ -35,7 +35,8 @@ def is_conll(text: str, *, expected: bool) -> bool:
         return False
     for place in (-1, 0, 1):
         tags = [row[place] for row in rows if len(row) > 1 and _is_tag(row[place])]
-        if len(tags) >= 0.8 * len(rows) and (expected or (has_sentences and OUTSIDE in tags) or _opens_entity(tags)):
+        opens_entity = any(tag.startswith(("B-", "I-", "S-", "U-")) for tag in tags)
+        if len(tags) >= 0.8 * len(rows) and (expected or (has_sentences and OUTSIDE in tags) or opens_entity):
             return True
     return expected and has_sentences and {len(row) for row in rows} in ({2}, {3}) and "," not in lines[0][1:]
 
@@ -88,10 +89,6 @@ def _table(sentences: Iterable[_Sentence], width: int, token: int, tag: int, dia
 
 def _is_tag(field: str) -> bool:
     return field in (OUTSIDE, "B", "I") or has_prefix(field)
-
-
-def _opens_entity(tags: list[str]) -> bool:
-    return any(tag.startswith(("B-", "I-", "S-", "U-")) for tag in tags)
 
 
 def _sentences(chunks: Iterable[Lines], tabs: bool) -> Iterator[_Sentence]:

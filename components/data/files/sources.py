@@ -165,10 +165,10 @@ def _errors_in(name: str) -> Iterator[None]:
 
 
 def _stacked(tables: list[Table]) -> Table:
-    cells = pd.DataFrame({column: _stacked_column(tables, column) for column in tables[0].columns})
-    return replace(tables[0], cells=cells, lines=np.concatenate([table.lines for table in tables]))
-
-
-def _stacked_column(tables: list[Table], column: str) -> pd.Series:
-    alike = len({table.cells[column].dtype for table in tables}) == 1
-    return pd.concat([table.cells[column] if alike else table.text(column) for table in tables], ignore_index=True)
+    cells = {}
+    for name in tables[0].columns:
+        alike = len({table.cells[name].dtype for table in tables}) == 1
+        cells[name] = pd.concat(
+            [table.cells[name] if alike else table.text(name) for table in tables], ignore_index=True
+        )
+    return replace(tables[0], cells=pd.DataFrame(cells), lines=np.concatenate([table.lines for table in tables]))

@@ -3,9 +3,8 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
 from datetime import datetime, time
-from typing import Any
+from typing import IO, Any
 from xml.parsers import expat
 
 from seqarena.components.base.errors import InputError, suggest
@@ -76,10 +75,9 @@ def _check_extent(data: bytes) -> None:
     """Refuse a sheet that is too large. Each is loaded as a full rectangle, so one stray cell can take all memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for name in archive.namelist():
-            if name == "content.xml":
-                _check_open_document(archive, name)
-            elif name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                _check_excel(archive, name)
+            if name == "content.xml" or (name.startswith("xl/worksheets/") and name.endswith(".xml")):
+                with archive.open(name) as file:
+                    (_check_open_document if name == "content.xml" else _check_excel)(file)
 
 
 def _check(rows: int, columns: int) -> None:
@@ -90,17 +88,20 @@ def _check(rows: int, columns: int) -> None:
         )
 
 
-def _check_excel(archive: zipfile.ZipFile, name: str) -> None:
+def _check_excel(file: IO[bytes]) -> None:
     """Scan the cell addresses, since a sheet's declared size may be absent or count cells that were emptied."""
-    rows, columns = 0, 0
-    for cells in filter(None, map(_FILLED.findall, _blocks(archive, name))):
+    rows, columns, tail = 0, 0, b""
+    while block := file.read(_BLOCK):
+        cells, tail = _FILLED.findall(tail + block), block[-200:]  # blocks overlap, so that no tag is cut in two
+        if not cells:
+            continue
         rows = max(rows, *map(int, {row for _, row in cells}))
         letters = max({column for column, _ in cells}, key=lambda column: (len(column), column))
         columns = max(columns, sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))))
         _check(rows, columns)
 
 
-def _check_open_document(archive: zipfile.ZipFile, name: str) -> None:
+def _check_open_document(file: IO[bytes]) -> None:
     """Count the rows and columns. OpenDocument cells have no addresses, only repeat counts."""
     row = column = widest = 0
 
@@ -117,14 +118,4 @@ def _check_open_document(archive: zipfile.ZipFile, name: str) -> None:
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = opened
-    with archive.open(name) as file:
-        parser.ParseFile(file)
-
-
-def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    """Yield an archive member in overlapping blocks, so that no XML tag is lost at a boundary."""
-    with archive.open(name) as file:
-        tail = b""
-        while block := file.read(_BLOCK):
-            yield tail + block
-            tail = block[-200:]
+    parser.ParseFile(file)

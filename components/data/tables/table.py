@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import printable
+from seqarena.components.base.phrases import at_lines, counted, printable
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
@@ -62,6 +62,11 @@ class Diagnostics:
         """Add the messages of `other` that are new, each after `prefix`. A file's chunks repeat some."""
         for own, others in ((self.notes, other.notes), (self.warnings, other.warnings)):
             own += [prefix + text for text in others if prefix + text not in own]
+
+    def set_aside(self, lines: Collection[int], reason: str, cells: Iterable[object] | None = None) -> None:
+        """Warn that the rows on `lines`, if there are any, were left out. Their `cells` are shown if given."""
+        if len(lines):
+            self.warnings.append(f"Set aside {counted(len(lines), 'row')} {reason}: {at_lines(lines, cells)}.")
 
     def emit(self) -> None:
         """Log the notes and raise the warnings, where the caller has no report to put them in."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.calendars.calendar import DAY, SECOND
+from seqarena.components.data.calendars.opening_times import DAY, SECOND
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
 from seqarena.components.data.times.days import day_readings, read_days
 from seqarena.components.data.times.period_labels import is_period

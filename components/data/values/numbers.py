@@ -161,9 +161,9 @@ def _parse(cells: np.ndarray, table: Table, column: str, decimal: str | None, di
     written = [_split(cell) for cell in cells]
     if decimal is None:
         decimal = _decide_mark([number.digits for number in written if number], table, column, diagnostics)
-        if example := next(
-            ((c, n) for c, n in zip(cells, written, strict=True) if n and _is_formatted(c, decimal)), None
-        ):
+        pairs = ((cell, number) for cell, number in zip(cells, written, strict=True) if number)
+        formatted = (pair for pair in pairs if not re.fullmatch(_PLAIN, pair[0]) or (decimal == "," and "." in pair[0]))
+        if example := next(formatted, None):
             reading = f"{quoted(example[0])} in '{column}' as {example[1].value(decimal):.15g}"
             diagnostics.notes.append(f"Read {reading}, and the rest alike; --decimal names the decimal mark.")
     for place, (cell, number) in enumerate(zip(cells, written, strict=True)):
@@ -174,10 +174,6 @@ def _parse(cells: np.ndarray, table: Table, column: str, decimal: str | None, di
         elif _INFINITY.fullmatch(cell):
             values[place] = -np.inf if cell.startswith("-") else np.inf
     return values
-
-
-def _is_formatted(cell: str, decimal: str) -> bool:
-    return not re.fullmatch(_PLAIN, cell) or (decimal == "," and "." in cell)
 
 
 def _split(cell: str) -> _Written | None:

@@ -24,9 +24,6 @@ class Span(NamedTuple):
     low: float
     high: float
 
-    def excludes(self, size: float) -> bool:
-        return size > _FACTOR * self.high or _FACTOR * size < self.low
-
 
 class Scale(DriftSignal):
     name = "scale"
@@ -58,7 +55,7 @@ class Scale(DriftSignal):
         return float(np.abs(recent).sum()) / len(recent), self.series.get(instance.id or "", self.overall)
 
     def score(self, readings: Sequence[tuple[float, Span]]) -> tuple[float, str]:
-        beyond = [(size, span) for size, span in readings if span.excludes(size)]
+        beyond = [(size, span) for size, span in readings if size > _FACTOR * span.high or _FACTOR * size < span.low]
         size, span = (beyond or readings)[-1]
         return len(beyond) / len(readings) / (_TOLERANCE + 0.5 * chance(len(readings))), (
             f"Of the last {len(readings):,} series, {len(beyond):,} are more than {_FACTOR} times larger or smaller "

@@ -19,8 +19,7 @@ from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.reading.reader import read_table
 from seqarena.components.tasks.forecast.reading.builder import read_series
-from seqarena.components.tasks.forecast.reading.instances import series_instances
-from seqarena.components.tasks.forecast.reading.large_files import whole_series
+from seqarena.components.tasks.forecast.reading.instances import series_instances, whole_series
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 
 _MOSTLY_OBSERVED = 0.5

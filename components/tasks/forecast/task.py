@@ -19,9 +19,8 @@ from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, Forecas
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
 from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
-from seqarena.components.tasks.forecast.evaluation.metric_inputs import metric_inputs
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
-from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
+from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard, metric_inputs
 from seqarena.components.tasks.forecast.layout import ForecastLayout
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 from seqarena.components.tasks.forecast.report import ForecastReport
@@ -56,7 +55,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         "ets": "models.local.statistical:Ets",
         "mstl": "models.local.statistical:Mstl",
         "arima": "models.local.statistical:Arima",
-        "gbm": "models.gbm.learner:GbmLearner",
+        "gbm": "models.gbm:GbmLearner",
     }
     zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
     ensemble = "models.ensemble:QuantileEnsemble"
@@ -109,10 +108,10 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         """What the model continues when it is given no data: all `rows`, and the known future covariates."""
         if not self.spec.covariates_of("known"):
             return rows
-        from seqarena.components.tasks.forecast.data.splitting import join
+        from seqarena.components.tasks.forecast.data.splitting import Timeline
 
         files = datasets()
-        return with_future(rows, join(files["path"], files.get("validation"), files.get("test")).future)
+        return with_future(rows, Timeline(files["path"], files.get("validation"), files.get("test")).future)
 
     def postprocess(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration

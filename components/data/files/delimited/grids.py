@@ -70,9 +70,8 @@ def find_pairs(grid: Grid, diagnostics: Diagnostics, *, every_row: bool, names: 
     body = [place for place in rest if any(grid.rows[place]) or (every_row and len(grid.rows[place]) > 1)]
     if is_header and not every_row:
         body = _without_repeated_headers(grid, body, first, diagnostics)
-    return _as_table(
-        grid, body, unique_names(first if is_header else [""] * len(first)), diagnostics, every_row=every_row
-    )
+    columns = unique_names(first if is_header else [""] * len(first))
+    return _as_table(grid, body, columns, diagnostics, every_row=every_row)
 
 
 def _could_head_sentences(cell: str) -> bool:
@@ -90,11 +89,9 @@ def _without_footer(grid: Grid, body: list[int], top: HeaderDetector, diagnostic
     end = len(body)
     for position in range(len(body) - 1, max(0, len(body) - MOST_BELOW - 1), -1):
         row = grid.rows[body[position]]
-        if (
-            not top.has_prose
-            and any(map(_TOTAL.fullmatch, row))
-            and (not top.is_data(row) or _is_lone(grid, body, row))
-        ):
+        total = None if top.has_prose else next(filter(_TOTAL.fullmatch, row), None)
+        # If other rows say Total too, it is the name of a series.
+        if total and (not top.is_data(row) or sum(total in grid.rows[place] for place in body) == 1):
             end = position
         elif top.is_data(row) or (top.has_prose and sum(map(bool, row)) > 1) or (top.width == 1 and not top.tests):
             break
@@ -105,12 +102,6 @@ def _without_footer(grid: Grid, body: list[int], top: HeaderDetector, diagnostic
     if footer := body[end:]:
         diagnostics.warnings.append(f"Set aside {counted(len(footer), 'row')} below the data: {_show(grid, footer)}.")
     return body[:end]
-
-
-def _is_lone(grid: Grid, body: list[int], row: Row) -> bool:
-    """Whether this is the only row that says Total, rather than one of a series of that name."""
-    word = next(filter(_TOTAL.fullmatch, row))
-    return sum(word in grid.rows[place] for place in body) == 1
 
 
 def _without_repeated_headers(grid: Grid, body: list[int], header: Row | None, diagnostics: Diagnostics) -> list[int]:
@@ -128,10 +119,8 @@ def _as_table(grid: Grid, body: list[int], columns: list[str], diagnostics: Diag
     # Fields under the blank end of a header are overflow too, when few rows have them or they continue a sentence.
     named = max((place + 1 for place, name in enumerate(columns) if name != f"column {place + 1}"), default=width)
     beyond = (grid.rows[place] for place in body if any(grid.rows[place][named:]))
-    if (
-        named < width
-        and sum(not malformed_rows.continues(row, named, grid.delimiter) for row in beyond) < len(body) / 10
-    ):
+    own_fields = (not malformed_rows.continues(row, named, grid.delimiter) for row in beyond)
+    if named < width and sum(own_fields) < len(body) / 10:
         width = named
     malformed_rows.check_swallowed_rows(grid, body, diagnostics)
     hidden = {body[position] for position in malformed_rows.shifted_rows([grid.rows[place] for place in body], width)}

@@ -105,12 +105,8 @@ class HeaderDetector:
         return first, first + 1
 
     def _known(self, row: Row) -> int:
-        return len(
-            {cell for cell in row[:_MOST_HEADINGS] if cell and (headers.is_known(cell) or self._is_expected(cell))}
-        )
-
-    def _is_expected(self, cell: str) -> bool:
-        return bool(self.expected) and headers.key(cell) in self.expected
+        cells = {*row[:_MOST_HEADINGS]} - {""}
+        return sum(headers.is_known(cell) or headers.key(cell) in self.expected for cell in cells)
 
     def _is_full(self, row: Row) -> bool:
         """Whether the row spans the table, as a title does not. An index column may have no header."""

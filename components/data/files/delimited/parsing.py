@@ -195,11 +195,8 @@ def _guess_delimiter(text: str) -> str:
         fields = [field for line in body for field in line.split()]
         if sum(is_number(field) or is_date(field) for field in fields) > 0.6 * len(fields):
             return " "
-    return best if shares[best] > 0.3 and len(lines) < 20 and not any(map(_has_spaced_comma, lines)) else _ONE_COLUMN
-
-
-def _has_spaced_comma(line: str) -> bool:
-    return re.search(r"[^\W\d], [^\W\d]", line) is not None
+    has_spaced_comma = any(re.search(r"[^\W\d], [^\W\d]", line) for line in lines)
+    return best if shares[best] > 0.3 and len(lines) < 20 and not has_spaced_comma else _ONE_COLUMN
 
 
 def _evenness(text: str, delimiter: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from statistics import median_low
 from typing import Any
 
@@ -17,7 +18,7 @@ from seqarena.components.tasks.forecast.data.leaks import check_leaks
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec, SeriesSpec
-from seqarena.components.tasks.forecast.data.splitting import Split, join
+from seqarena.components.tasks.forecast.data.splitting import Split, Timeline
 from seqarena.components.tasks.forecast.data.stationarity import Decision, decide_all
 from seqarena.components.tasks.forecast.reading.ends import ended_series
 
@@ -34,7 +35,8 @@ class Preparation:
         self.fill = data.roles.fill
         periods, _, kind = (data.roles.date_format or "").partition("-")
         self.periods_in_a_year = int(periods) if kind == "periods" and data.frequency is None else None
-        self.timeline = join(data, validation, test)
+        self.timeline = Timeline(data, validation, test)
+        self._split_at = partial(Split, self.timeline, test_size=options.test_size)
         self.notes: list[str] = []
         self.warnings = list(self.timeline.warnings)
 
@@ -97,9 +99,6 @@ class Preparation:
             counts = {"id": key, "rows": int(rows), "missing": int(missing)}
             found.append({**counts, **seasons, "first": first, "last": last, **asdict(self.decisions[key])})
         return {"series": found, "covariates": [describe(one, self.parts[0]) for one in self.covariates]}
-
-    def _split_at(self, horizon: int) -> Split:
-        return Split(self.timeline, horizon, self.options.test_size)
 
     def _season(self) -> int:
         seasons = calendar.seasons_of(self.frequency)
@@ -184,9 +183,8 @@ class Preparation:
         if wanted != "auto":
             if TRANSFORMS[wanted].seasonal_diff and self.season == 1:
                 raise InputError(f"--transform {wanted} needs a season, and this data has none. Give --season.")
-            if TRANSFORMS[wanted].log and (
-                bad := [key for key, values in self.training.items() if (values <= 0).any()]
-            ):
+            bad = [key for key, values in self.training.items() if (values <= 0).any()]
+            if TRANSFORMS[wanted].log and bad:
                 raise InputError(
                     f"--transform {wanted} takes logs, but there are zero or negative values in {some(bad)}. "
                     "Choose a transform without a log."

@@ -1,6 +1,5 @@
 """Join any validation and test files to the data, and split its series by time into three parts."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +13,7 @@ from seqarena.components.data.calendars.calendar import TRADING_DAYS, format_tim
 from seqarena.components.data.tables.canonical import COVARIATE, grouped, is_categorical, rows_by_id, stacked, taken
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.tasks.forecast.data.series import Ints, Series, encoded, series_of
+from seqarena.components.tasks.forecast.data.series import Series, encoded, series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.reading.calendars.gaps import Calendar, with_absent_times, without_closed_rows
 from seqarena.components.tasks.forecast.reading.covariates import broadcast_static
@@ -25,18 +24,28 @@ _MIN_TRAINING = 3
 _STRIDE_ROWS = 24
 
 
-@dataclass(frozen=True)
 class Timeline:
-    """The data with any validation and test files joined on, and how many steps of each series those files gave."""
+    """The data with any validation and test files after it. Each may continue its series, or repeat them and go on."""
 
-    frame: pd.DataFrame
-    rows: dict[str, Ints]
-    series: dict[str, Series]
-    validation: dict[str, int] | None
-    test: dict[str, int] | None
-    warnings: list[str]
-    future: pd.DataFrame | None
-    """The known covariates beyond the end of each series, from the last file that has the series."""
+    def __init__(self, data: Dataset, validation: Dataset | None, test: Dataset | None) -> None:
+        self.data, self.frame, self.future = data, data.frame, data.future
+        self.warnings: list[str] = []
+        self.validation = None if validation is None else self._join(validation, "validation")
+        self.test = None if test is None else self._join(test, "test")
+        self.rows, self.series = rows_by_id(self.frame), series_of(self.frame)
+
+    def _join(self, later: Dataset, part: str) -> dict[str, int]:
+        """Append a file, and return how many steps it gave each series. It replaces the `future` of those."""
+        rows, ahead, unknown = _continuation(self.frame, self.data, later, part)
+        added = {key: len(found) for key, found in rows_by_id(rows).items()}
+        self.frame = broadcast_static(stacked([self.frame, rows]), self.data.roles.static_covariates or ())
+        future = ahead if self.future is None else stacked([self.future[~self.future["id"].isin(added)], ahead])
+        self.future = future if len(future) else None
+        if unknown:
+            self.warnings.append(
+                f"Series of the {part} file with no history in the data are left out: {some(unknown)}."
+            )
+        return added
 
     @cached_property
     def ends(self) -> pd.DataFrame:
@@ -46,24 +55,6 @@ class Timeline:
 def held_out_steps(length: int, horizon: int) -> int:
     """About 15% of a series, in whole horizons."""
     return horizon * max(round(_HELD_OUT * length / horizon), 1)
-
-
-def join(data: Dataset, validation: Dataset | None, test: Dataset | None) -> Timeline:
-    """Put each given file after the data. It may continue its series, or repeat their history and go on."""
-    frame, future, warnings = data.frame, data.future, []
-    added: dict[str, dict[str, int]] = {}
-    for part, later in (("validation", validation), ("test", test)):
-        if later is not None:
-            rows, ahead, unknown = _continuation(frame, data, later, part)
-            added[part] = {key: len(found) for key, found in rows_by_id(rows).items()}
-            frame = broadcast_static(stacked([frame, rows]), data.roles.static_covariates or ())
-            kept = [] if future is None else [future[~future["id"].isin(added[part])]]
-            future = stacked([*kept, ahead])
-            if unknown:
-                warnings.append(f"Series of the {part} file with no history in the data are left out: {some(unknown)}.")
-    future = future if future is not None and len(future) else None
-    files = added.get("validation"), added.get("test")
-    return Timeline(frame, rows_by_id(frame), series_of(frame), *files, warnings, future)
 
 
 class Split:

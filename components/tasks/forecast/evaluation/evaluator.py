@@ -21,8 +21,8 @@ from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.evaluation.metric_inputs import at_steps
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
+from seqarena.components.tasks.forecast.evaluation.scorecard import at_steps
 
 _LATER = "after the model's data"
 _TESTED = "of the test part, with the model as it was tested, before any refit on them"

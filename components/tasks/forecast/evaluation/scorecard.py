@@ -1,11 +1,14 @@
 """Score forecasts. Every metric is a ratio of sums over points, so any of them can be resampled and tested."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from seqarena.components.core.task import Prediction
 from seqarena.components.data.calendars.calendar import format_times
+from seqarena.components.evaluation.custom_metric import FEWEST_GROUPS, MetricInputs
 from seqarena.components.evaluation.scorecard import Metric, Scorecard
 from seqarena.components.tasks.forecast.data.series import Floats
 from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN
@@ -113,6 +116,21 @@ class ForecastScorecard(Scorecard):
             "low": _plain(quantiles[:, 0]),
             "high": _plain(quantiles[:, -1]),
         }
+
+
+def metric_inputs(predictions: Sequence[Prediction], truth: Truth) -> MetricInputs:
+    """The steps that have an actual value, for the user's own metric. Grouped by origin if enough, else by series."""
+    steps = [np.flatnonzero(~np.isnan(actual)).tolist() for actual in truth.actual]
+    targets = [actual[own].tolist() for actual, own in zip(truth.actual, steps, strict=True)]
+    groups = truth.origin if len(np.unique(truth.origin)) >= FEWEST_GROUPS else truth.owner
+    return MetricInputs(targets, list(map(at_steps, predictions, steps)), groups.tolist())
+
+
+def at_steps(prediction: Prediction, steps: Sequence[int]) -> Prediction:
+    """`prediction` with only these steps of the horizon."""
+    kept = {key: [prediction[key][step] for step in steps] for key in ("time", "forecast")}
+    quantiles = {level: [values[step] for step in steps] for level, values in prediction["quantiles"].items()}
+    return {**prediction, **kept, "quantiles": quantiles}
 
 
 def _finish(metric: str, ratio: float) -> float:

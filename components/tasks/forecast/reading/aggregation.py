@@ -7,7 +7,8 @@ from pandas.tseries.frequencies import to_offset
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.calendars import calendar
-from seqarena.components.data.calendars.calendar import DAY, format_times, mean_step
+from seqarena.components.data.calendars.calendar import format_times, mean_step
+from seqarena.components.data.calendars.opening_times import DAY, to_local
 from seqarena.components.data.tables.canonical import COVARIATE, is_categorical, taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, too_many
@@ -74,7 +75,7 @@ def _in_periods(frame: pd.DataFrame, frequency: str, zone: str | None, diagnosti
     """Each row at its period's time, as pandas labels it, less the periods that the log covers only in part."""
     times, alias = frame["time"].to_numpy(), frequency.partition(";")[0]
     if zone and mean_step(alias) >= DAY and len(np.unique(times.view(np.int64) % DAY)) > 1:
-        times = pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy()  # days are local
+        times = to_local(times, zone)  # days are local
     distinct, places = np.unique(times, return_inverse=True)
     unit, offset = calendar.split_alias(alias)[1], to_offset(alias)
     is_fixed = unit in calendar.NANOSECONDS and unit != "W"
@@ -135,10 +136,7 @@ def without_empty_repeats(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.D
     extra = np.unique(repeats + empty[repeats + 1])
     if too_many(len(extra), len(frame)):
         return frame
-    lines = np.unique(frame["line"].to_numpy()[extra])
-    diagnostics.warnings.append(
-        f"Set aside {counted(len(lines), 'row')} with no value, for a time that another row has: {at_lines(lines)}."
-    )
+    diagnostics.set_aside(np.unique(frame["line"].to_numpy()[extra]), "with no value, for a time that another row has")
     return taken(frame, np.delete(np.arange(len(frame)), extra))
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed
 from seqarena.components.data.calendars.calendar import format_times, opening_times
+from seqarena.components.data.calendars.opening_times import MINUTE
 from seqarena.components.data.columns.profile import ColumnProfile
-from seqarena.components.data.columns.row_times import timed_rows
+from seqarena.components.data.columns.row_times import RowTimes
 from seqarena.components.data.columns.series import guess_ids, guess_targets, guess_time
 from seqarena.components.data.columns.times import shift_repeated_hour
 from seqarena.components.data.tables import headers
@@ -28,10 +29,9 @@ from seqarena.components.tasks.forecast.reading.aggregation import (
     without_empty_repeats,
 )
 from seqarena.components.tasks.forecast.reading.calendars.frequency import Times
-from seqarena.components.tasks.forecast.reading.calendars.gaps import AGGREGATE_HINT, Calendar, regularise
+from seqarena.components.tasks.forecast.reading.calendars.gaps import AGGREGATE_HINT, regularise
 from seqarena.components.tasks.forecast.reading.calendars.jitter import without_jitter
 from seqarena.components.tasks.forecast.reading.covariates import (
-    Columns,
     NamedCovariate,
     broadcast_static,
     find_covariates,
@@ -42,7 +42,6 @@ from seqarena.components.tasks.forecast.reading.covariates import (
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 from seqarena.components.tasks.forecast.reading.series_rows import melted
 
-_MINUTE = 60 * 10**9
 _IDENTIFIER = re.compile(r"(?i:[\W_](id|no|number))$|[a-z](Id|ID|No)$")
 _COUNT = "count"  # the series of a log that has no target, whose rows are counted
 
@@ -63,13 +62,13 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     )
     if twice := next((name for name in time + ids if (time + ids + targets).count(name) > 1), None):
         raise InputError(f"The column '{twice}' is given for more than one of --time, --id and --target.")
-    refuse_other_roles(covariates, Columns(time, ids, targets))
+    refuse_other_roles(covariates, time, ids, targets)
     static = [named for named in covariates if named.kind == "static"]
     timeless = profile.without([named.header for named in covariates if named not in static])
     free = timeless.without([named.header for named in static])
     time = time or guess_time(free, ids + targets)
-    table, times, options = timed_rows(table, time, options, diagnostics)
-    options = _calendar_options(options, times)
+    timed = RowTimes(table, time, options, diagnostics)
+    table, times, options = timed.table, timed.times, _calendar_options(timed.options, timed.times)
     if not ids:
         guess = partial(guess_ids, table, timeless, time=time, targets=targets, static=[one.header for one in static])
         ids = _guess_ids(table, times, guess, is_log=bool(options.aggregate))
@@ -80,12 +79,11 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
             if options.aggregate or times is None or not are_events(times, table.combinations(ids)[0] if ids else 0):
                 raise
             raise InputError(f"{error} {AGGREGATE_HINT}") from None
-    chosen = Columns(time, ids, targets)
     if long is None:
-        _report_guesses(options, chosen, free, diagnostics)
+        _report_guesses(options, time, ids, targets, free, diagnostics)
     missing = MissingValues(options, diagnostics)
     table = missing.blank_words(table, targets, covariates)
-    frame = _long(table, times, chosen, options.decimal, diagnostics)
+    frame = _long(table, times, ids, targets, options.decimal, diagnostics)
     for named in covariates:
         cells = read_covariate(table, profile, named, options.decimal, diagnostics)
         if isinstance(cells, np.ndarray):
@@ -111,7 +109,10 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     target = ",".join(targets) if options.target or len(targets) == 1 else None
     used = {"target": target, "time": ",".join(time) or None, "id": ",".join(ids) or None} if long is None else {}
     kinds = {f"{one.kind}_covariates": [n.name for n in covariates if n.kind == one.kind] for one in covariates}
-    roles = Roles.model_validate({**used, **kinds, "frequency": _to_remember(calendar, options)}).remembering(options)
+    # The frequency is remembered if a later file may be too short or too sparse to show it.
+    is_needed = options.frequency or options.fill or options.aggregate or opening_times(calendar.frequency)
+    frequency = calendar.frequency if is_needed and not calendar.own else None
+    roles = Roles.model_validate({**used, **kinds, "frequency": frequency}).remembering(options)
     dataset = replace(Dataset.of(table, frame, roles), columns=columns, future=future)
     return replace(dataset, frequency=calendar.frequency, own_frequencies=dict(calendar.own))
 
@@ -134,12 +135,6 @@ def _calendar_options(options: ReadOptions, times: np.ndarray | None) -> ReadOpt
     return options
 
 
-def _to_remember(calendar: Calendar, options: ReadOptions) -> str | None:
-    """The frequency, if a later file may be too short or too sparse to show it."""
-    is_needed = options.frequency or options.fill or options.aggregate or opening_times(calendar.frequency)
-    return calendar.frequency if is_needed and not calendar.own else None
-
-
 def _guess_ids(table: Table, times: np.ndarray | None, guess: Callable[..., list[str]], *, is_log: bool) -> list[str]:
     """The times of a log repeat anyway, so it has ids only if they make it a table of nearly whole series."""
     ids = guess(times)
@@ -150,9 +145,9 @@ def _guess_ids(table: Table, times: np.ndarray | None, guess: Callable[..., list
         named = guess(None)
         if named and _take_turns(table, named, times):
             return named
-    if not ids and (seconds := times.view(np.int64) % _MINUTE).any():
+    if not ids and (seconds := times.view(np.int64) % MINUTE).any():
         # The series' stamps may differ by their jitter alone.
-        nearest = times + (np.where(seconds < _MINUTE // 2, 0, _MINUTE) - seconds).astype("timedelta64[ns]")
+        nearest = times + (np.where(seconds < MINUTE // 2, 0, MINUTE) - seconds).astype("timedelta64[ns]")
         found = guess(nearest)
         return found if found and _are_whole_series(table, found, nearest) else []
     return ids if ids and (not is_log or _are_whole_series(table, ids, times)) else []
@@ -194,8 +189,14 @@ def _guess_targets(free: ColumnProfile, taken: list[str], covariates: list[Named
     return guess_targets(free, taken + codes if long and codes != numbers else taken, long=long)
 
 
-def _report_guesses(options: ReadOptions, chosen: Columns, profile: ColumnProfile, diagnostics: Diagnostics) -> None:
-    time, ids, targets = chosen
+def _report_guesses(
+    options: ReadOptions,
+    time: list[str],
+    ids: list[str],
+    targets: list[str],
+    profile: ColumnProfile,
+    diagnostics: Diagnostics,
+) -> None:
     if not time:
         diagnostics.warnings.append(
             "Found no column of times, so the rows are steps in the file's order; --time names one."
@@ -221,9 +222,13 @@ def _report_guesses(options: ReadOptions, chosen: Columns, profile: ColumnProfil
 
 
 def _long(
-    table: Table, times: np.ndarray | None, chosen: Columns, decimal: str | None, diagnostics: Diagnostics
+    table: Table,
+    times: np.ndarray | None,
+    ids: list[str],
+    targets: list[str],
+    decimal: str | None,
+    diagnostics: Diagnostics,
 ) -> pd.DataFrame:
-    _, ids, targets = chosen
     names = series_names(table.joined(ids, "/"), diagnostics, times) if ids else None
     if names is not None and (blank := names.isna()).any():
         raise InputError(f"The series' name, {listed(ids)}, is empty on {at_lines(table.lines[blank])}. Fill it in.")

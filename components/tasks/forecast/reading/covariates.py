@@ -26,14 +26,6 @@ _SAMPLE = 1000
 _MOSTLY_NUMBERS = 0.9
 
 
-class Columns(NamedTuple):
-    """The headers that give a row's time, its series and its values."""
-
-    time: list[str]
-    ids: list[str]
-    targets: list[str]
-
-
 class NamedCovariate(NamedTuple):
     """A covariate under the name that the user gave it, which every later file and request goes by."""
 
@@ -59,9 +51,8 @@ def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate
     return list(found.values())
 
 
-def refuse_other_roles(covariates: list[NamedCovariate], columns: Columns) -> None:
+def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: list[str], targets: list[str]) -> None:
     """A part of a series' name, such as the store of `store,item`, may also be a static covariate."""
-    time, ids, targets = columns
     for named in covariates:
         if named.header in targets:
             raise InputError(
@@ -97,24 +88,20 @@ def truth_value(word: str) -> float | None:
 def broadcast_static(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Give every row of a series its one value of each static covariate, which the file may state on any of them."""
     for name in names:
-        frame[COVARIATE + name] = _static_column(frame, name)
+        column, series = frame[COVARIATE + name], frame["id"].factorize()[0]
+        cells = column.array.codes if is_categorical(column) else column.to_numpy()
+        filled = np.flatnonzero(column.notna().to_numpy())
+        first = np.full(series.max() + 1, len(frame))
+        np.minimum.at(first, series[filled], filled)
+        if len(changed := filled[cells[filled] != cells[first[series[filled]]]]):
+            before, after = (frame.iloc[row] for row in (first[series[changed[0]]], changed[0]))
+            was, became = (f"{quoted(cell_text(row[column.name]))} on line {row['line']}" for row in (before, after))
+            raise InputError(
+                f"The static covariate '{name}' changes within the series {quoted(after['id'])}: {was}, then "
+                f"{became}. Give a column that changes to --known-covariates or --past-covariates."
+            )
+        frame[column.name] = column.array.take(np.where(first < len(frame), first, -1)[series], allow_fill=True)
     return frame
-
-
-def _static_column(frame: pd.DataFrame, name: str) -> object:
-    column, series = frame[COVARIATE + name], frame["id"].factorize()[0]
-    cells = column.array.codes if is_categorical(column) else column.to_numpy()
-    filled = np.flatnonzero(column.notna().to_numpy())
-    first = np.full(series.max() + 1, len(frame))
-    np.minimum.at(first, series[filled], filled)
-    if len(changed := filled[cells[filled] != cells[first[series[filled]]]]):
-        before, after = (frame.iloc[row] for row in (first[series[changed[0]]], changed[0]))
-        was, became = (f"{quoted(cell_text(row[column.name]))} on line {row['line']}" for row in (before, after))
-        raise InputError(
-            f"The static covariate '{name}' changes within the series {quoted(after['id'])}: {was}, then {became}. "
-            "Give a column that changes to --known-covariates or --past-covariates."
-        )
-    return column.array.take(np.where(first < len(frame), first, -1)[series], allow_fill=True)
 
 
 def split_future(

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from seqarena.components.data.calendars.calendar import DAY, default_horizon
+from seqarena.components.data.calendars.calendar import default_horizon
+from seqarena.components.data.calendars.opening_times import DAY
 from seqarena.components.data.tables.canonical import spans_by_id, taken
 
 _CLOSE_STEPS = 2
@@ -70,11 +71,9 @@ def history_ends(ends: pd.DataFrame, latest: np.generic) -> pd.Series:
 
 def cut_future(frame: pd.DataFrame, last_times: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The table up to each series' time in `last_times`, and the rows after it if there are any."""
-    times, ahead = frame["time"].to_numpy(), np.zeros(len(frame), dtype=bool)
-    spans = spans_by_id(frame)
-    lasts = last_times.reindex(list(spans), fill_value=last_times.max()).to_numpy()
-    for rows, last in zip(spans.values(), lasts, strict=True):
-        ahead[rows] = times[rows] > last
+    series, names = frame["id"].factorize()
+    lasts = last_times.reindex(list(map(str, names)), fill_value=last_times.max()).to_numpy()
+    ahead = frame["time"].to_numpy() > lasts[series]
     return (taken(frame, ~ahead), taken(frame, ahead)) if ahead.any() else (frame, None)
 
 

@@ -11,14 +11,14 @@ from seqarena.components.base.phrases import at_lines, listed, quoted
 from seqarena.components.data.calendars.calendar import future_times
 from seqarena.components.data.columns import series
 from seqarena.components.data.columns.profile import ColumnProfile
-from seqarena.components.data.columns.row_times import timed_rows
+from seqarena.components.data.columns.row_times import RowTimes
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.times.dates import is_clock
 from seqarena.components.data.values.lists import as_list
-from seqarena.components.tasks.forecast.reading.covariates import Columns, NamedCovariate, refuse_other_roles
+from seqarena.components.tasks.forecast.reading.covariates import NamedCovariate, refuse_other_roles
 
 
 def melted(
@@ -35,11 +35,8 @@ def melted(
     if options.target and (target := headers.lookup(options.target, table.columns)) in lists:
         values = target
     start = None if headers.called(lists, headers.TIME) else named_start or series.start_column(profile)
-    steps = (
-        []
-        if options.target or (options.time and start != series.start_column(profile))
-        else series.time_headers(profile)
-    )
+    names_columns = options.target or (options.time and start != series.start_column(profile))
+    steps = [] if names_columns else series.time_headers(profile)
     if not values and not steps:
         return None
     for named in covariates:
@@ -52,7 +49,7 @@ def melted(
     labels = [name for name in profile.of_kind("word", "prose", "number") if name not in (*steps, part, start, *lists)]
     labels = [name for name in labels if not headers.is_called(name, headers.FREQUENCY)] if start else labels
     ids = headers.resolve_all(options.id, table.columns, "--id") if options.id else _names(table, profile, labels, part)
-    refuse_other_roles(covariates, Columns([], ids, []))
+    refuse_other_roles(covariates, [], ids, [])
     if part:
         notes.append(f"The headers and the column '{part}' are parts of one time, so they were joined.")
         return _joined(table, steps, part, ids, covariates)
@@ -171,7 +168,7 @@ def _times_from_starts(
     table: Table, start: str, lengths: np.ndarray, options: ReadOptions, notes: list[str]
 ) -> np.ndarray:
     """The times of each row's `lengths` values, one row after another. GluonTS gives a series only its start."""
-    timed = timed_rows(table, [start], options, Diagnostics(notes))
+    timed = RowTimes(table, [start], options, Diagnostics(notes))
     if len(timed.table) < len(table) or timed.times is None:
         unread = np.setdiff1d(table.lines, timed.table.lines)
         raise InputError(f"Cannot read the start of the series on {at_lines(unread)}. Mend it, or give --date-format.")

@@ -1,8 +1,7 @@
 """Box-Cox and STL adjustments, applied to a history before a per-series fit and undone on its quantiles."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -51,8 +50,7 @@ def forecast_adjusted(
     return quantiles if np.abs(quantiles).max() < _MAX_GROWTH * np.abs(history).max() else None
 
 
-@dataclass(frozen=True)
-class BoxCox:
+class BoxCox(NamedTuple):
     """A log, a square root or neither, of values in units of their mean size."""
 
     power: float

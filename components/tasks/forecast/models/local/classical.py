@@ -37,8 +37,7 @@ def theta(values: Floats, spec: ForecastSpec, optimised: bool) -> Floats | None:
 
 def _quantiles(model: Any, history: Floats, horizon: int) -> Floats | None:
     unit = np.abs(history).mean()  # the optimisers' tolerances are absolute
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:
             result = model.forecast(history / unit, horizon, level=list(BANDS))
         except Exception:  # statsforecast reports a series that it cannot fit with a bare Exception

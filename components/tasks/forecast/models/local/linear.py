@@ -5,8 +5,7 @@ states to estimate.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dtbtrs
@@ -34,8 +33,7 @@ class Form(Protocol):
         """The lag polynomials `ar`, differences included, and `ma` for the unconstrained coefficients `free`."""
 
 
-@dataclass(frozen=True)
-class _Fitted:
+class _Fitted(NamedTuple):
     quantiles: Floats
     deviance: Floats
     """Minus twice the log density of each step, given those before it."""

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqarena.components.data.calendars.calendar import DAY, SECOND
-from seqarena.components.data.calendars.opening_times import OpeningTimes, wall_clock
+from seqarena.components.data.calendars.opening_times import DAY, SECOND, WEEK, OpeningTimes, wall_clock
 
 CHANCE = 0.02
 """How often a time that is merely missing may be taken for closed."""
@@ -16,7 +15,6 @@ CUT_WEEKS = 4
 LATELY = 14
 """A time with two rows in this many last days is open."""
 
-_WEEK = 7 * DAY
 # One for each common rule of daylight saving. A zone with the same rule differs only by a constant.
 _ZONES = ("Europe/Berlin", "America/New_York", "Australia/Sydney", "Pacific/Auckland")
 
@@ -79,7 +77,7 @@ def _zone_of(times: np.ndarray, given: str | None) -> str | None:
     """The zone on whose clocks times in UTC recur best from week to week. None if no clock change shows."""
 
     def counts(zone: str | None) -> np.ndarray:
-        return np.unique(wall_clock(times, zone) % _WEEK, return_counts=True)[1]
+        return np.unique(wall_clock(times, zone) % WEEK, return_counts=True)[1]
 
     if len(np.unique(times.view(np.int64) % DAY)) == 1:
         return None

@@ -8,7 +8,6 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.calendars.calendar import (
-    DAY,
     NANOSECONDS,
     TRADING_DAYS,
     mean_step,
@@ -16,7 +15,7 @@ from seqarena.components.data.calendars.calendar import (
     other_step,
     positions,
 )
-from seqarena.components.data.calendars.opening_times import DAY_NAMES
+from seqarena.components.data.calendars.opening_times import DAY, DAY_NAMES, WEEK
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.tasks.forecast.reading.calendars.closures import (
     CHANCE,
@@ -26,7 +25,6 @@ from seqarena.components.tasks.forecast.reading.calendars.closures import (
     learn_opening_times,
 )
 
-_WEEK = 7 * DAY
 _MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _UNEVEN = 0.2  # the share of gaps that may be no whole number of steps
 _SPARSEST = 50  # steps in a usual gap; any times at all lie on a grid that is fine enough
@@ -109,7 +107,7 @@ def infer_frequency(times: Times, options: ReadOptions, chance: float = CHANCE) 
     # An exchange closes some hours early on the eve of a holiday.
     is_daily = gaps.min() >= 0.8 * DAY
     on_working_days = is_daily and np.mean(weekdays >= 5) < 0.02
-    if np.median(gaps) < _WEEK and _mode(gaps) % _WEEK:
+    if np.median(gaps) < WEEK and _mode(gaps) % WEEK:
         stride = DAY if is_daily else _mode(gaps)
         distinct = np.unique(times.values)
         opening = learn_opening_times(distinct, min(stride, DAY), options.timezone, chance, exceptions=not options.fill)
@@ -117,7 +115,7 @@ def infer_frequency(times: Times, options: ReadOptions, chance: float = CHANCE) 
             learned = f"{_alias_of(opening.step)}; {opening}"
             if on_working_days and len(opening.slots) == 5:
                 return TRADING_DAYS
-            if len(opening.slots) * opening.step != _WEEK and _consecutive(times, learned) > _consecutive(times, plain):
+            if len(opening.slots) * opening.step != WEEK and _consecutive(times, learned) > _consecutive(times, plain):
                 return learned
     if on_working_days and gaps.max() > 2.5 * DAY and _consecutive(times, TRADING_DAYS) >= 0.5:
         return TRADING_DAYS
@@ -202,7 +200,7 @@ def _of_other_opening_times(times: Times, usual: np.ndarray, frequency: str, opt
     places = positions(times.values, frequency)
     irregular = np.bincount(owners, times.gaps(places) != 1, len(times.starts))
     # A time that is closed comes round at least once in each week's worth of rows.
-    week = len(opening.slots) if (opening := opening_times(frequency)) else _WEEK / mean_step(frequency)
+    week = len(opening.slots) if (opening := opening_times(frequency)) else WEEK / mean_step(frequency)
     candidates = usual & (irregular >= np.maximum(times.sizes // week - 1, 2))
     if irregular.any() and week % 1 == 0:
         # Learning is slow, and most series with gaps merely miss some rows.
@@ -229,9 +227,8 @@ def _of_earlier_opening_times(times: Times, usual: np.ndarray, frequency: str, o
     if not (closed := closed_rows(times.values, frequency)).any():
         return {}
     ends, lately = times.values[times.starts + times.sizes - 1], np.timedelta64(LATELY, "D")
-    late = np.add.reduceat(
-        closed & (times.values > np.repeat(ends, times.sizes) - lately), times.starts, dtype=np.int64
-    )
+    is_late = times.values > np.repeat(ends, times.sizes) - lately
+    late = np.add.reduceat(closed & is_late, times.starts, dtype=np.int64)
     ended = np.flatnonzero(usual & (late >= 2) & (ends < ends.max() - lately))
     found = {int(series): infer_frequency(times.one(int(series)), options, CHANCE / len(usual)) for series in ended}
     return {series: own for series, own in found.items() if own}
@@ -275,16 +272,15 @@ def _by_months(times: Times) -> str | None:
     at_end = (days + 1).astype("datetime64[M]") != months
     gaps = times.gaps(days.astype(np.int64))
     anchored = at_end.all() or (day == day[0]).all()
-    if not anchored and np.mean(gaps == _mode(gaps)) > 0.9 and _mode(gaps) % 7 == 0:
+    equal_gaps = np.mean(gaps == _mode(gaps))
+    if not anchored and equal_gaps > 0.9 and _mode(gaps) % 7 == 0:
         return None  # every two or four weeks
     if np.median(gaps) <= 17:
         anchors = np.unique(np.where(at_end, 31, day))
         return ("SME" if anchors[-1] == 31 else "SMS") if len(anchors) == 2 else None
     apart = times.gaps(ticks)
     # A meter is read on any day of its month.
-    is_read_monthly = apart.min() in (1, 3, 6, 12) and np.mean(apart == apart.min()) > 0.9 > np.mean(
-        gaps == _mode(gaps)
-    )
+    is_read_monthly = apart.min() in (1, 3, 6, 12) and np.mean(apart == apart.min()) > 0.9 > equal_gaps
     if np.mean(apart == 0) > 0.02 or not (anchored or np.ptp(day) <= 10 or is_read_monthly):
         return None
     step = find_step(apart[apart > 0]) or 1

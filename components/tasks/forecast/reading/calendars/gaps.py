@@ -72,10 +72,7 @@ def regularise(frame: pd.DataFrame, options: ReadOptions, diagnostics: Diagnosti
         return frame, calendar
     _refuse_stray_end(frame, absent)
     _refuse_sparse_counts(frame, absent, options)
-    for frequency, rows in calendar.groups(frame):
-        if frequency == TRADING_DAYS:
-            _warn_of_long_breaks(frame["line"].to_numpy()[rows], absent[rows], diagnostics)
-            absent[rows] = 0
+    _skip_holidays(frame, calendar, absent, diagnostics)
     if absent.sum() > len(frame):
         absent = _with_breaks_shortened(frame, absent, calendar.frequency, diagnostics)
     return _with_rows(frame, calendar, absent, None, diagnostics), calendar
@@ -86,9 +83,8 @@ def with_absent_times(
 ) -> pd.DataFrame:
     """The sorted table with a row for each absent time. With `fill`, each series goes on to the last value of any."""
     absent = count_absent(frame, calendar, _last_time(frame) if fill else None)
-    for frequency, rows in calendar.groups(frame):
-        if frequency == TRADING_DAYS and fill is None:
-            absent[rows] = 0
+    if fill is None:
+        _skip_holidays(frame, calendar, absent, diagnostics)
     if absent.sum() > MAX_ADDED_ROWS:
         raise InputError(
             f"Filling the gaps would add {absent.sum():,} rows, the most after line "
@@ -266,12 +262,15 @@ def _with_breaks_shortened(
     return shortened if are_few else np.zeros_like(absent)
 
 
-def _warn_of_long_breaks(lines: np.ndarray, absent: np.ndarray, diagnostics: Diagnostics) -> None:
-    if (breaks := absent > _LONGEST_HOLIDAY).any():
-        diagnostics.warnings.append(
-            f"Found {counted(breaks.sum(), 'break')} of over two weeks, each taken as one step. The longest, of "
-            f"{absent.max()} working days, ends on line {lines[absent.argmax() + 1]}."
-        )
+def _skip_holidays(frame: pd.DataFrame, calendar: Calendar, absent: np.ndarray, diagnostics: Diagnostics) -> None:
+    """Clear `absent` for the series of trading days, in which a day with no row is no gap."""
+    for rows in (rows for frequency, rows in calendar.groups(frame) if frequency == TRADING_DAYS):
+        if breaks := np.count_nonzero((days := absent[rows]) > _LONGEST_HOLIDAY):
+            diagnostics.warnings.append(
+                f"Found {counted(breaks, 'break')} of over two weeks, each taken as one step. The longest, of "
+                f"{days.max()} working days, ends on line {frame['line'].to_numpy()[rows][days.argmax() + 1]}."
+            )
+        absent[rows] = 0
 
 
 def _with_rows(

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from seqarena.components.data.calendars.calendar import DAY, SECOND
+from seqarena.components.data.calendars.opening_times import DAY, MINUTE, SECOND
 
-_MINUTE = 60 * SECOND
 _UNITS = (
     DAY,
-    *(minutes * _MINUTE for minutes in (60, 30, 15, 10, 5, 2, 1)),
+    *(minutes * MINUTE for minutes in (60, 30, 15, 10, 5, 2, 1)),
     *(seconds * SECOND for seconds in (30, 15, 10, 5, 2, 1)),
     *(milliseconds * 10**6 for milliseconds in (500, 250, 100, 10)),
 )
@@ -25,13 +24,13 @@ def without_jitter(times: np.ndarray, starts: np.ndarray | None = None) -> np.nd
     if times.dtype.kind != "M" or len(times) < 2:
         return times
     ticks, starts = times.view(np.int64), np.zeros(1, np.int64) if starts is None else starts
-    if not (ticks % (5 * _MINUTE)).any():
+    if not (ticks % (5 * MINUTE)).any():
         return times  # such times are meant, however they are spaced
     sizes = np.diff(starts, append=len(ticks))
     elapsed = ticks - np.repeat(ticks[starts], sizes)
     gaps = np.delete(np.diff(ticks), starts[1:] - 1)
     # Equal gaps are the step itself, except that a spreadsheet's hour may be some milliseconds too long.
-    if not len(gaps) or (gaps.min() == gaps.max() and (gaps[0] < _MINUTE or gaps[0] % SECOND == 0)):
+    if not len(gaps) or (gaps.min() == gaps.max() and (gaps[0] < MINUTE or gaps[0] % SECOND == 0)):
         return times
     for unit in _UNITS:
         if not (elapsed % unit).any():

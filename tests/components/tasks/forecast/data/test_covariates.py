@@ -7,7 +7,7 @@ from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.forecast.data.covariates import MAX_CATEGORIES
 from seqarena.components.tasks.forecast.data.series import series_of
-from seqarena.components.tasks.forecast.data.splitting import join
+from seqarena.components.tasks.forecast.data.splitting import Timeline
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import prepare, seasonal, walk
 
@@ -64,7 +64,7 @@ def test_the_future_is_in_no_part_and_comes_from_the_file_that_ends_the_series()
     assert list(done.test["time"]) == list(range(31, 48))
     assert done.test["covariate:price"].isna().tolist() == [True] * 3 + [False] * 14
     assert set(done.test["covariate:region"]) == {"north"}
-    future = join(read_frame(first, NAMED), None, read_frame(later, NAMED)).future
+    future = Timeline(read_frame(first, NAMED), None, read_frame(later, NAMED)).future
     assert list(future["time"]) == list(future["covariate:price"]) == [48, 49, 50]
 
 

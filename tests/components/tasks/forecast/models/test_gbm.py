@@ -7,8 +7,10 @@ from scipy.signal import lfilter
 
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.fitting import fit
+from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import Covariate
-from seqarena.components.tasks.forecast.features import lags
+from seqarena.components.tasks.forecast.features.feature_table import FeatureTable, reach
+from seqarena.components.tasks.forecast.features.panel import latest
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal
@@ -33,12 +35,13 @@ def test_each_strategy_beats_seasonal_naive_on_series_of_unlike_scales(shops, st
 @pytest.mark.parametrize("recursive", [False, True])
 def test_a_row_cannot_see_its_own_step_or_any_later_one(shops, recursive):
     spec = shops.task.spec.model_copy(update={"long_seasons": (24,), "horizon": 30})
-    history = seasonal(lags.reach(spec))[None]
+    steps = reach(spec)
+    excerpts = latest(spec, [Series(None, np.arange(steps), seasonal(steps))], steps)
     for step in (0, 11, 12, 29):
         rows = []
         for seed in (1, 2):
             paths, future = (
-                lags.LagFeatureBuilder(spec, history, np.array([False]), recursive=recursive),
+                FeatureTable(spec, excerpts, np.empty((1, 30, 0)), recursive=recursive),
                 noise(30, seed)[None],
             )
             future[:, : step * recursive] = 1.0  # recursion does see the steps before its own

@@ -1,10 +1,11 @@
-"""The settings of `gbm`, and its training."""
+"""One LightGBM model for all series: direct, recursive, or the mean of the two, whose errors differ."""
 
+import json
 import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import lightgbm
 import numpy as np
@@ -14,14 +15,18 @@ from pydantic import Field
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.base.settings import Range, Settings, Space, Value
 from seqarena.components.core.task import EvaluationSet, Learner, Task
+from seqarena.components.data.calendars.calendar import future_times
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, TRANSFORMS, ForecastSpec
-from seqarena.components.tasks.forecast.features import lags
-from seqarena.components.tasks.forecast.features.feature_table import FeatureTable, calendar, calendar_fields
-from seqarena.components.tasks.forecast.features.panel import Panel, PanelSlices
-from seqarena.components.tasks.forecast.models.gbm.model import ROWS_AT_ONCE, STEPS_PER_ORIGIN, GbmModel, forecast_with
+from seqarena.components.tasks.forecast.features.feature_table import FeatureTable, calendar, calendar_fields, reach
+from seqarena.components.tasks.forecast.features.panel import Panel, PanelSlices, latest
+from seqarena.components.tasks.forecast.models.local.forecaster import NaiveFallbackModel
 from seqarena.components.training.context import FitContext
 
+_FACTS = "gbm.json"
+_ROWS_AT_ONCE = 24_000
+_STEPS_PER_ORIGIN = 8
+_VALUES_AT_ONCE = 2_000_000
 _MIN_ROWS = 8
 _LONGEST_RECURSION = 200  # steps, each of which is a pass of its own in every request
 _SEASONAL_SHARE = 0.2  # of the series; a calendar offers a season whether or not the values have one
@@ -42,6 +47,73 @@ class GbmConfig(Settings):
     min_leaf_rows: int = Field(50, ge=1)
     learning_rate: float = Field(0.08, gt=0)
     feature_fraction: float = Field(0.3, gt=0, le=1)
+
+
+class GbmModel(NaiveFallbackModel):
+    """Boosters predict the median. Quantiles add `shape` times the error size that a small extra booster predicts."""
+
+    fields: list[str]
+    """The calendar fields that it reads."""
+    boosters: dict[str, lightgbm.Booster]
+    """One for each strategy, and `spread`."""
+    shape: Floats
+
+    def predict(self, instances: Sequence[Series]) -> list[Floats]:
+        spec, outputs = self.spec, []
+        batch = self.batch_size(spec.horizon)
+        for start in range(0, len(instances), batch):
+            chunk = instances[start : start + batch]
+            table, features, median = self.medians(latest(spec, chunk, reach(spec)), self._ahead(chunk))
+            spread = _predict(self.boosters["spread"], features) * table.scale
+            quantiles = median[..., None] + spread[..., None] * self.shape
+            outputs += [answer if usable else None for answer, usable in zip(quantiles, table.usable, strict=True)]
+        return self.with_fallback(instances, outputs)
+
+    def medians(self, excerpts: PanelSlices, dates: Floats) -> tuple[FeatureTable, Floats, Floats]:
+        """The direct table and its rows for every step, and the forecasts in the user's units."""
+        direct, forecasts = FeatureTable(self.spec, excerpts, dates, recursive=False), []
+        base, features = direct.rows(np.indices(dates.shape[:2])[1])
+        if booster := self.boosters.get("direct"):
+            forecasts.append(direct.unscaled(base + _predict(booster, features)))
+        if booster := self.boosters.get("recursive"):
+            table = FeatureTable(self.spec, excerpts, dates, recursive=True)
+            for step in range(self.spec.horizon):
+                base, row = table.rows(np.full((len(dates), 1), step))
+                table.extend(step, base + _predict(booster, row))
+            forecasts.append(table.unscaled(table.values[:, -self.spec.horizon :]))
+        return direct, features, np.mean(forecasts, axis=0)
+
+    def batch_size(self, steps: int) -> int:
+        """How many origins, with rows for `steps` of each, make a batch of a bounded size."""
+        by_history = _VALUES_AT_ONCE // ((reach(self.spec) + self.spec.horizon) * (1 + len(self.spec.covariates)))
+        return max(min(_ROWS_AT_ONCE // max(steps, _STEPS_PER_ORIGIN), by_history), 1)
+
+    def save(self, folder: Path) -> None:
+        facts = {"boosters": [*self.boosters], "calendar": self.fields, "shape": self.shape.tolist()}
+        (folder / _FACTS).write_text(json.dumps(facts), encoding="utf-8")
+        for name, booster in self.boosters.items():
+            (folder / f"{name}.txt").write_text(booster.model_to_string(), encoding="utf-8")
+
+    def load(self, folder: Path) -> Self:
+        facts = json.loads((folder / _FACTS).read_bytes())
+        self.fields, self.shape = facts["calendar"], np.array(facts["shape"])
+        self.boosters = {
+            name: lightgbm.Booster(model_str=(folder / f"{name}.txt").read_text("utf-8")) for name in facts["boosters"]
+        }
+        return self
+
+    def _ahead(self, instances: Sequence[Series]) -> Floats:
+        times = np.full((len(instances), self.spec.horizon), np.datetime64("NaT", "ns"))
+        for row, series in zip(times, instances, strict=True):
+            if self.fields and series.time.dtype.kind == "M":
+                row[:] = future_times(series.time, self.spec.frequency_of(series.id), len(row))
+        return calendar(self.fields, times)
+
+
+def _predict(booster: lightgbm.Booster, features: Floats) -> Floats:
+    rows = features.reshape(-1, features.shape[-1])
+    threads = 0 if len(rows) > 2000 else 1  # waking the thread pool takes longer than predicting a few rows
+    return np.reshape(np.asarray(booster.predict(rows, num_threads=threads)), features.shape[:-1])
 
 
 class GbmLearner(Learner[Series, Floats]):
@@ -99,7 +171,7 @@ class _Trainer:
 
     def __init__(self, spec: ForecastSpec, series: Sequence[Series], config: GbmConfig, context: FitContext) -> None:
         self.spec, self.series, self.config, self.context = spec, series, config, context
-        self.panel, self.rng = Panel(spec, series, lags.reach(spec)), np.random.default_rng(context.seed)
+        self.panel, self.rng = Panel(spec, series, reach(spec)), np.random.default_rng(context.seed)
         self.model = GbmModel(spec)
         self.model.fields, self.model.boosters = calendar_fields(spec, series), {}
 
@@ -119,7 +191,7 @@ class _Trainer:
     def _fit_median(self, recursive: bool, until: float) -> lightgbm.Booster:
         horizon, config, began, parts = self.spec.horizon, self.config, time.time(), []
         # Neighbouring origins share their one-step rows, so a short horizon gives recursion only its first step.
-        width = 1 if recursive and horizon <= STEPS_PER_ORIGIN else min(horizon, STEPS_PER_ORIGIN)
+        width = 1 if recursive and horizon <= _STEPS_PER_ORIGIN else min(horizon, _STEPS_PER_ORIGIN)
         for excerpts, dates, future, weight in self._batches(config.rows, width):
             table = FeatureTable(self.spec, excerpts, dates, recursive=recursive)
             future = table.scaled(future)
@@ -149,7 +221,7 @@ class _Trainer:
     def _fit_spread(self) -> None:
         """Fit the error's size on whole-horizon forecasts, so that it includes the growing error of recursion."""
         parts = []
-        for excerpts, dates, future, _ in self._batches(min(self.config.rows / 4, ROWS_AT_ONCE), self.spec.horizon):
+        for excerpts, dates, future, _ in self._batches(min(self.config.rows / 4, _ROWS_AT_ONCE), self.spec.horizon):
             table, features, median = self.model.medians(excerpts, dates)
             error = (future - median) / table.scale
             known = ~np.isnan(error) & table.usable[:, None]
@@ -160,7 +232,7 @@ class _Trainer:
         rows = lightgbm.Dataset(features, np.abs(error).clip(1e-4, _LARGEST_TARGET))
         settings = {"objective": "gamma", "num_leaves": min(self.config.leaves, 15), "min_data_in_leaf": 60}
         booster = self.model.boosters["spread"] = self._boost(settings, rows, 40, math.inf)
-        shape = np.quantile(error / forecast_with(booster, features), LEVELS)
+        shape = np.quantile(error / _predict(booster, features), LEVELS)
         self.model.shape = shape - shape[MEDIAN]
 
     def _batches(self, rows: float, width: int) -> Iterator[tuple[PanelSlices, Floats, Floats, Ints]]:

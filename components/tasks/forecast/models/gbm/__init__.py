@@ -1,1 +1,0 @@
-"""One LightGBM model for all series."""
