@@ -1,4 +1,4 @@
-"""Scoring, calibrating and comparing classifiers, their section of the report, and their drift signal."""
+"""Scoring classifiers, calibrating their scores, and comparing two whose labels may be spelt differently."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from seqarena.components.base.phrases import format_number
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.catalog import IMPORTED_PREFIX
 from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.evaluation.report import Report, Section
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.tasks.classify.schema import Document
-from seqarena.components.text.drift.labels import LabelMix
 from seqarena.components.text.labels import have_none_in_common, spellings
 
 _CONFUSION_LABELS = 25
@@ -79,28 +76,6 @@ class ClassifyEvaluator(RowEvaluator):
         # One of them would score zero, so anything would beat it.
         if have_none_in_common(challenger.bundle.task.spec.labels, champion.bundle.task.spec.labels):
             yield "the two have no label in common"
-
-
-class ClassifyReport(Report):
-    def sections(self) -> Iterator[Section]:
-        if own := self.winner_details:
-            labels, counts = own["confusion"]["labels"], own["confusion"]["counts"]
-            rows = [{"": true, **dict(zip(labels, row, strict=True))} for true, row in zip(labels, counts, strict=True)]
-            text = (
-                "Rows are true labels and columns are predictions. "
-                f"The scores' expected calibration error is {format_number(own['calibration_error'])}."
-            )
-            yield Section("Confusion on the test part", text, rows, style="counts")
-        yield from super().sections()
-
-
-class PredictedLabels(LabelMix):
-    @staticmethod
-    def labels_of(truth: str) -> list[str]:
-        return [truth]
-
-    def read(self, instance: Any, prediction: Prediction) -> list[str]:
-        return [prediction["label"]]
 
 
 def log_softmax(logits: Floats) -> Floats:

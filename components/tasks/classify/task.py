@@ -11,13 +11,12 @@ from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.tasks.classify.evaluation import (
     ClassifyEvaluator,
-    ClassifyReport,
     ClassifyScorecard,
-    PredictedLabels,
     fit_temperature,
     log_softmax,
 )
 from seqarena.components.tasks.classify.layout import ClassifyLayout
+from seqarena.components.tasks.classify.report import ClassifyReport, PredictedLabels
 from seqarena.components.tasks.classify.schema import (
     UNKNOWN,
     Classification,

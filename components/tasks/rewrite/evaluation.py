@@ -1,4 +1,4 @@
-"""sacreBLEU's BLEU and chrF, ROUGE in any script, their sections of the report, and whether two models compare."""
+"""BLEU and chrF as sacreBLEU computes them, ROUGE in any script, and whether two models can be compared."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,6 @@ from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import UNSPACED, count_words, fold, letters
 from seqarena.components.evaluation.counts import Floats
-from seqarena.components.evaluation.report import Report, Section
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.tasks.rewrite.schema import BleuTokenizer, Source
@@ -105,18 +104,6 @@ def _samples(outputs: Sequence[str], cases: EvaluationSet[Source]) -> list[dict[
 
 def _cut(text: str) -> str:
     return text if len(text) <= _SAMPLE_CHARACTERS else text[:_SAMPLE_CHARACTERS] + "…"
-
-
-class RewriteReport(Report):
-    def sections(self) -> Iterator[Section]:
-        if signature := self.winner_details.get("signature"):
-            yield Section(text=f"sacreBLEU's signature: {signature}")
-        yield from super().sections()
-        # A held-out text of median length, from the samples if there are any. A long sample is cut.
-        texts = list(self.held_out()["text"])
-        starts = tuple(sample["source"].removesuffix("…") for sample in self.winner_details.get("samples", ()))
-        texts = sorted([text for text in texts if text.startswith(starts)] or texts, key=len)
-        yield Section("Attention", attention_on=texts[len(texts) // 2])
 
 
 class RewriteEvaluator(RowEvaluator):

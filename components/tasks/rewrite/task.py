@@ -16,11 +16,11 @@ from seqarena.components.splitting import hashing
 from seqarena.components.tasks.rewrite.evaluation import (
     BleuScorecard,
     RewriteEvaluator,
-    RewriteReport,
     choose_tokenizer,
     rouge_scorecard,
 )
 from seqarena.components.tasks.rewrite.layout import SummarizeLayout, TranslateLayout
+from seqarena.components.tasks.rewrite.report import RewriteReport
 from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteRequest, RewriteSpec, Rewriting, Source
 from seqarena.components.text.scorecard import TextScorecard
 from seqarena.components.text.task import Lengths, TextTask

@@ -1,4 +1,4 @@
-"""Scoring taggers as conlleval and seqeval do, comparing two, their section of the report, and their drift signal."""
+"""Entity-level precision, recall and F1, as conlleval and seqeval define them, and comparing two taggers."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,10 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.task import Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.evaluation.report import Report, Section
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.tasks.tag.schema import Tags
-from seqarena.components.text.drift.labels import LabelMix
 from seqarena.components.text.labels import have_none_in_common, spellings
 
 _SHOWN_TYPES = 100
@@ -59,19 +56,3 @@ class TagEvaluator(RowEvaluator):
         yield from super().input_changes(new, old)
         if have_none_in_common(new.spec["types"], old.spec["types"]):
             yield "the two have no entity types in common"
-
-
-class TagReport(Report):
-    def sections(self) -> Iterator[Section]:
-        if own := self.winner_details:
-            yield Section("Entities by type, on the test part", rows=own["by_type"])
-        yield from super().sections()
-
-
-class PredictedEntities(LabelMix):
-    @staticmethod
-    def labels_of(truth: list[str]) -> list[str]:
-        return [kind for kind, _, _ in entities(truth)]
-
-    def read(self, instance: Any, prediction: Prediction) -> list[str]:
-        return [found["type"] for found in prediction["entities"]]

@@ -12,9 +12,9 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
 from seqarena.components.reading.reader import read_frame
+from seqarena.components.tasks.answer.evaluation import score_answer
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, bert_span
 from seqarena.components.tasks.answer.schema import Gold, Question
-from seqarena.components.tasks.answer.task import score_answer
 from seqarena.components.text.windows import Template
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, tiny
 

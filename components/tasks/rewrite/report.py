@@ -1,0 +1,17 @@
+"""These tasks' sections of the report."""
+
+from collections.abc import Iterator
+
+from seqarena.components.evaluation.report import Report, Section
+
+
+class RewriteReport(Report):
+    def sections(self) -> Iterator[Section]:
+        if signature := self.winner_details.get("signature"):
+            yield Section(text=f"sacreBLEU's signature: {signature}")
+        yield from super().sections()
+        # A held-out text of median length, from the samples if there are any. A long sample is cut.
+        texts = list(self.held_out()["text"])
+        starts = tuple(sample["source"].removesuffix("…") for sample in self.winner_details.get("samples", ()))
+        texts = sorted([text for text in texts if text.startswith(starts)] or texts, key=len)
+        yield Section("Attention", attention_on=texts[len(texts) // 2])
