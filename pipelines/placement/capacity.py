@@ -245,11 +245,12 @@ def wait_for_room(resources: TrialResources, say: Callable[[str], None]) -> None
 
 def waiting_for(resources: TrialResources) -> str:
     """The reason why such a trial has not started."""
-    (cpus, gpus), total = _free(), ray.cluster_resources()
-    return (
-        f"the cluster has no room for {resources}: "
-        f"{cpus:g} of its {total.get('CPU', 0):g} CPUs and {gpus:g} of its {total.get('GPU', 0):g} GPUs are free"
-    )
+    free, total = _free(), ray.cluster_resources()
+    cause = f"the cluster has no room for {resources}"
+    if (free >= _amounts([resources])).all():
+        cause = f"the cluster is slow to start {resources}, or no single node has room"
+    cpus, gpus = f"{free[0]:g} of its {total.get('CPU', 0):g} CPUs", f"{free[1]:g} of its {total.get('GPU', 0):g} GPUs"
+    return f"{cause}: {cpus} and {gpus} are free"
 
 
 def _amounts(trials: Iterable[TrialResources]) -> NDArray[np.float64]:
