@@ -54,6 +54,11 @@ class Cluster:
     def add_node(self, cpus, gpus):
         return self._start(f"--address={_HEAD}:6379", f"--num-cpus={cpus}", f"--num-gpus={gpus}")
 
+    def stop_jobs(self):
+        for job in self.state("jobs"):
+            if job["status"] == "RUNNING" and (name := job["submission_id"] or "").startswith("seqarena-"):
+                requests.post(f"{self.url}/api/jobs/{name}/stop", headers=self._headers, timeout=60)
+
     def groups(self, *states):
         """seqarena's placement groups that are in one of the `states`."""
         return [one for one in self.state("placement_groups") if one["name"] != "other" and one["state"] in states]
@@ -127,3 +132,10 @@ def cluster(tmp_path_factory):
         if not os.environ.get("SEQARENA_KEEP_CLUSTER_LOGS"):
             stack.callback(shutil.rmtree, root, ignore_errors=True)
         yield Cluster(root, bare_python(tmp_path_factory.mktemp("python")), stack)
+
+
+@pytest.fixture(autouse=True)
+def no_job_is_left(cluster):
+    """The job of a test that failed would hold the GPUs of the next."""
+    yield
+    cluster.stop_jobs()

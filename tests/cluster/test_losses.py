@@ -25,7 +25,7 @@ def caught_training(cluster, follower, name, finished):
         saved = {re.match(r".*/tune/[^/]+/", key)[0] for key in stored.keys() - before if key.endswith("training.pt")}
         return len(ended) >= finished and any(f"{folder}trial.json" not in ended for folder in saved)
 
-    eventually(is_caught, seconds=400)
+    eventually(is_caught, seconds=900)
     return ended
 
 
