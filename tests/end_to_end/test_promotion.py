@@ -16,7 +16,6 @@ GROWING = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("task", GROWING)
 def test_the_winner_on_a_grown_file_is_promoted_and_rolled_back(race, workspace, folder, task):
     old, grown, flags, better = GROWING[task]
@@ -41,7 +40,6 @@ def test_the_winner_on_a_grown_file_is_promoted_and_rolled_back(race, workspace,
     assert listed["versions"][1]["test"] == result["winner"]["test"]
 
 
-@pytest.mark.slow
 def test_a_repeated_run_tells_the_registry_as_it_is_and_not_as_it_was(race, workspace, folder):
     toys.sales().to_csv(path := folder / "repeated.csv", index=False)
     command = ["run", path, "--trials=1", "--families=naive", "--horizon=2"]
