@@ -128,7 +128,7 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
         """For a zero-shot learner whose `model` the user left open: the best that predicts `cases` in `seconds`."""
         return None
 
-    def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
+    def prepare(self, overrides: Overrides, echo: Callable[[str], None]) -> Overrides:
         """Get ready before the race, off the clock, and return the overrides to fit with. May raise `SkippedError`."""
         return overrides
 

@@ -49,9 +49,9 @@ def at_commit(name: str, commit: str | None) -> str:
     return f"{split_revision(name)[0]}@{commit}"
 
 
-def pin(name: str, *, tokenizer: bool = True, say: Callable[[str], None] | None = None) -> str:
+def pin(name: str, *, tokenizer: bool = True, echo: Callable[[str], None] | None = None) -> str:
     """A name that means the same files on every machine, whatever is pushed to the Hub later. Downloads the model."""
-    return at_commit(name, commit_of(name, download(name, tokenizer=tokenizer, say=say)))
+    return at_commit(name, commit_of(name, download(name, tokenizer=tokenizer, echo=echo)))
 
 
 def locate(name: str, *, tokenizer: bool = True) -> Path | None:
@@ -76,12 +76,12 @@ def locate(name: str, *, tokenizer: bool = True) -> Path | None:
     return None if _missing_on_disk(Path(cached), tokenizer) else Path(cached)
 
 
-def download(name: str, *, tokenizer: bool = True, say: Callable[[str], None] | None = None) -> Path:
+def download(name: str, *, tokenizer: bool = True, echo: Callable[[str], None] | None = None) -> Path:
     """The folder of the model `name`, after fetching whatever the cache lacks. Fetches no code and no pickle."""
     if folder := locate(name, tokenizer=tokenizer):
         return folder
-    if say:
-        say(f"Downloading {name}.")
+    if echo:
+        echo(f"Downloading {name}.")
     if constants.HF_HUB_OFFLINE:
         raise SkippedError(f"offline, and '{name}' is not in the local cache, or only a part of it is")
     repository, revision = split_revision(name)

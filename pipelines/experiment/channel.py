@@ -62,7 +62,7 @@ class Channel(ExitStack):
         if stage == "search":
             self.expect_ray()  # while the stage imports its libraries
 
-    def say(self, text: str) -> None:
+    def echo(self, text: str) -> None:
         """Show the user a line of progress."""
         self.send("progress", text)
 

@@ -82,7 +82,7 @@ class Jobs:
         """Describe every seqarena job on the cluster, oldest first."""
         return [_described(job) for job in sorted(self._ours(), key=lambda job: job.start_time or 0)]
 
-    def follow(self, job: str, say: Callable[[str], None]) -> dict[str, Any]:
+    def follow(self, job: str, echo: Callable[[str], None]) -> dict[str, Any]:
         """Pass on the job's progress from its beginning, and return its result document."""
         self._find(job)
         marked = {}
@@ -91,7 +91,7 @@ class Jobs:
             if mark := next(filter(line.startswith, (entry.RESULT_MARK, entry.ERROR_MARK)), None):
                 marked[mark] = line.removeprefix(mark)
             elif not _RAY_LINE.match(line):
-                say(line)
+                echo(line)
 
         return _outcome(asyncio.run(self._tail(job, show)), marked)
 

@@ -41,18 +41,18 @@ def main() -> int:
         try:
             workspace, experiment = _workspace(stack), Experiment.build(EXPERIMENT, {})
             log = workspace.experiment(experiment.name) / LOG
-            result = run_experiment(experiment, workspace, "run", _say)
+            result = run_experiment(experiment, workspace, "run", _echo)
         except InputError as error:
-            _say(f"{ERROR_MARK}{error}")
+            _echo(f"{ERROR_MARK}{error}")
             return 2
         except StageError as error:
             if log and log.exists():  # the log is deleted with a temporary workspace
-                _say("\n".join(log.read_text(encoding="utf-8").splitlines()[-_LOG_LINES:]))
-            _say(f"{ERROR_MARK}{str(error).replace(str(log), 'the lines above')}")
+                _echo("\n".join(log.read_text(encoding="utf-8").splitlines()[-_LOG_LINES:]))
+            _echo(f"{ERROR_MARK}{str(error).replace(str(log), 'the lines above')}")
             return 1
         except KeyboardInterrupt:
             return 1
-    _say(f"{RESULT_MARK}{json.dumps(result)}")
+    _echo(f"{RESULT_MARK}{json.dumps(result)}")
     return 0
 
 
@@ -73,7 +73,7 @@ def _workspace(stack: ExitStack) -> Workspace:
     return Workspace.at(stack.enter_context(tempfile.TemporaryDirectory(prefix="seqarena-job-")))
 
 
-def _say(text: str) -> None:
+def _echo(text: str) -> None:
     print(text, flush=True)
 
 

@@ -37,8 +37,8 @@ class Capacity:
     stay pending. They end with the `with` block, or with this process.
     """
 
-    def __init__(self, project: Project, say: Callable[[str], None]) -> None:
-        self._project, self._experiment, self._say = project, project.experiment, say
+    def __init__(self, project: Project, echo: Callable[[str], None]) -> None:
+        self._project, self._experiment, self._echo = project, project.experiment, echo
         self._is_shared = self._experiment.resources.address is not None
         self._nodes = self._first_nodes = live_nodes()
         self._held_by_others = np.zeros(2)
@@ -74,12 +74,12 @@ class Capacity:
             self._refuse_unfit(checks)
         if self._wants_gpus and not self.cuda:
             self.notes.append(NO_CUDA)
-            self._say(f"Warning: {NO_CUDA}")
+            self._echo(f"Warning: {NO_CUDA}")
         if self._is_shared:
             self._held_by_others = np.maximum(self._total() - _free(), 0)
         if self._held_by_others.any():
             (cpus, gpus), (all_cpus, all_gpus) = self._held_by_others, self._total()
-            self._say(f"Other jobs hold {cpus:g} of {all_cpus:g} CPUs and {gpus:g} of {all_gpus:g} GPUs.")
+            self._echo(f"Other jobs hold {cpus:g} of {all_cpus:g} CPUs and {gpus:g} of {all_gpus:g} GPUs.")
 
     @property
     def cpus(self) -> int:
@@ -130,7 +130,7 @@ class Capacity:
             return
         self._polled, before, self._nodes = time.time(), self._total(), live_nodes()
         if (before != self._total()).any():
-            self._say("The cluster now has {:g} CPUs and {:g} GPUs.".format(*self._total()))
+            self._echo("The cluster now has {:g} CPUs and {:g} GPUs.".format(*self._total()))
         # Our own idle actors, and Train workers that may not have started, look like other jobs' use. So what other
         # jobs hold can only be seen to fall. If they take more, our trials stay pending, which is announced.
         not_ours = self._total() - _free() - _amounts(trial for trial in started if not trial.on_train)
@@ -200,7 +200,7 @@ class Capacity:
                 raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {waiting_for(trial)}")
             if trial not in self._announced and (not self._room(trial) or now - since > _ACTOR_START_SECONDS):
                 self._announced.add(trial)
-                self._say(f"A trial is waiting, as {waiting_for(trial)}.")
+                self._echo(f"A trial is waiting, as {waiting_for(trial)}.")
 
     def _ask_for_more(self, running: Collection[TrialResources]) -> None:
         """Ask for as many trials again, of each shape that fills its slots.
@@ -220,8 +220,8 @@ class Capacity:
     def _wait_for_scale_up(self, resources: TrialResources) -> None:
         """The wait is not taken from the budget."""
         began = time.time()
-        self._say(f"Waiting for the cluster to scale up to {resources}.")
-        wait_for_room(resources, self._say)
+        self._echo(f"Waiting for the cluster to scale up to {resources}.")
+        wait_for_room(resources, self._echo)
         self._nodes = self._first_nodes = live_nodes()
         self._project.extend_deadline(time.time() - began)
 
@@ -231,12 +231,12 @@ class Capacity:
         self._requests = [placement_group([trial.per_worker] * trial.workers) for trial in trials]
 
 
-def wait_for_room(resources: TrialResources, say: Callable[[str], None]) -> None:
+def wait_for_room(resources: TrialResources, echo: Callable[[str], None]) -> None:
     """Wait until the cluster could start such a trial. An autoscaler sees the request."""
     request = placement_group([resources.per_worker] * resources.workers)
     try:
         if not request.wait(_RELEASE_SECONDS):
-            say(f"Waiting, as {waiting_for(resources)}.")
+            echo(f"Waiting, as {waiting_for(resources)}.")
             if not request.wait(PATIENCE_SECONDS):
                 raise StageError(f"after {PATIENCE_SECONDS // 60} minutes, {waiting_for(resources)}")
     finally:

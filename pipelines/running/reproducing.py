@@ -28,7 +28,7 @@ _SUFFIX = "-reproduced"
 
 
 def reproduce(
-    run: str, workspace: Workspace, options: Mapping[str, Any], changes: Mapping[str, Any], say: Callable[[str], None]
+    run: str, workspace: Workspace, options: Mapping[str, Any], changes: Mapping[str, Any], echo: Callable[[str], None]
 ) -> dict[str, Any]:
     """Repeat the run and return its result document. It has its own name, so it never challenges a served model."""
     version = locate(_model_of(run, workspace), workspace).folder.parent
@@ -39,7 +39,7 @@ def reproduce(
         command = params["search"]["command"]
     label = f"{original['name']}/{original['winner']['version']}"
     _check_family_files(version, label)
-    say(f"Restoring the data of {label}.")
+    echo(f"Restoring the data of {label}.")
 
     name = original["name"][: 100 - len(_SUFFIX)] + _SUFFIX
     with lineage.recorded(version / EXPERIMENT) as document:
@@ -51,7 +51,7 @@ def reproduce(
         (file := Path(scratch) / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
         experiment = Experiment.build(str(file), options, {**changes, "name": name})
     _forget_last_time(experiment, workspace)
-    result = run_experiment(experiment, workspace, command, say)
+    result = run_experiment(experiment, workspace, command, echo)
     timed = experiment.search.budget_seconds is not None
     return {**result, "reproduces": _comparison(label, original, result, timed=timed)}
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def run_experiment(
-    experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], say: Callable[[str], None]
+    experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], echo: Callable[[str], None]
 ) -> dict[str, Any]:
     """Bring the experiment's stages up to date, and return its result document."""
     experiment.data.check()
@@ -46,7 +46,7 @@ def run_experiment(
     try:
         held = lock.acquire(blocking=False)
     except Timeout:
-        say(f"Waiting for another run of '{experiment.name}' in this workspace.")
+        echo(f"Waiting for another run of '{experiment.name}' in this workspace.")
         held = lock.acquire()
     with held:
         with workspace.lock("gc"):
@@ -57,9 +57,9 @@ def run_experiment(
         _forget_a_lost_registration(project)
         (project.root / LOG).unlink(missing_ok=True)
         with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:
-            ran = _run_host(project, experiment.data.locations, log, say)
+            ran = _run_host(project, experiment.data.locations, log, echo)
         if unchanged := [stage for stage in STAGES if stage not in ran]:
-            say(f"Unchanged, so skipped: {', '.join(unchanged)}.")
+            echo(f"Unchanged, so skipped: {', '.join(unchanged)}.")
         result = project.read(RESULT)
         if "register" not in ran:  # the aliases may have moved since `register` last ran
             result["winner"]["alias"] = _registry(workspace, experiment.name).alias_of(result["winner"]["version"])
@@ -94,7 +94,7 @@ def _is_registered(project: Project) -> bool:
     return same_store and _registry(workspace, result["name"]).has(number, run_id)
 
 
-def _run_host(project: Project, locations: dict[str, str], log: IO[str], say: Callable[[str], None]) -> list[str]:
+def _run_host(project: Project, locations: dict[str, str], log: IO[str], echo: Callable[[str], None]) -> list[str]:
     """Have the host run `dvc repro`, and return the stages that ran."""
     ran: list[str] = []
     failure: Exception = StageError(f"DVC failed. See {log.name}.")
@@ -118,7 +118,7 @@ def _run_host(project: Project, locations: dict[str, str], log: IO[str], say: Ca
                     case ("began", stage):
                         ran.append(stage)
                     case ("progress", text):
-                        say(text)
+                        echo(text)
                     case ("refused", text):
                         failure = InputError(text)
                     case ("crashed", text):

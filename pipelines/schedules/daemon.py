@@ -16,8 +16,8 @@ _TICK_SECONDS = 1.0
 class Daemon:
     """Polls the store on each tick and caches no schedule, so edits, restarts and sleep need no handling."""
 
-    def __init__(self, store: Store, stopping: Callable[[], bool], say: Callable[[str], None]) -> None:
-        self._store, self._stopping, self._say = store, stopping, say
+    def __init__(self, store: Store, stopping: Callable[[], bool], echo: Callable[[str], None]) -> None:
+        self._store, self._stopping, self._echo = store, stopping, echo
         self._firings: list[threading.Thread] = []
         self._troubles: dict[str, str] = {}
 
@@ -38,7 +38,7 @@ class Daemon:
             except (InputError, OSError) as error:
                 troubles[name] = f"{name} cannot fire: {error}"
                 if troubles[name] != self._troubles.get(name):
-                    self._say(troubles[name])
+                    self._echo(troubles[name])
             else:
                 if claimed:
                     self._firings.append(threading.Thread(target=self._fire, args=claimed))
@@ -50,8 +50,8 @@ class Daemon:
             thread.join()
 
     def _fire(self, schedule: Schedule, due: datetime) -> None:
-        self._say(f"{schedule.name} is due since {schedule.timetable.local(due)}.")
+        self._echo(f"{schedule.name} is due since {schedule.timetable.local(due)}.")
         try:
-            self._say(str(fire(self._store, schedule, due, self._stopping)))
+            self._echo(str(fire(self._store, schedule, due, self._stopping)))
         except (InputError, OSError) as error:
-            self._say(f"{schedule.name} cannot fire: {error}")
+            self._echo(f"{schedule.name} cannot fire: {error}")

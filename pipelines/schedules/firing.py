@@ -18,10 +18,10 @@ def perform(
     store: Store,
     request: Request,
     experiment: Experiment,
-    say: Callable[[str], None],
+    echo: Callable[[str], None],
     show: Callable[[dict[str, Any]], None],
 ) -> None:
-    """Record the firing's outcome. `say` is given the run's progress, and `show` its result.
+    """Record the firing's outcome. `echo` is given the run's progress, and `show` its result.
 
     If this raises, the record still says `running`, and the process that started this one completes it.
     """
@@ -34,8 +34,8 @@ def perform(
 
         promotion = ScheduledPromotion(store.workspace, schedule.name)
     if not schedule.jobs_url:
-        result = run_experiment(experiment, store.workspace, "run", say)
-    elif not (result := _run_as_job(store, request, schedule.jobs_url, experiment, say)):
+        result = run_experiment(experiment, store.workspace, "run", echo)
+    elif not (result := _run_as_job(store, request, schedule.jobs_url, experiment, echo)):
         return
     show(result)
     firing = request.firing.with_result(result, store.history(schedule.name))
@@ -46,7 +46,7 @@ def perform(
 
 
 def _run_as_job(
-    store: Store, request: Request, url: str, experiment: Experiment, say: Callable[[str], None]
+    store: Store, request: Request, url: str, experiment: Experiment, echo: Callable[[str], None]
 ) -> dict[str, Any]:
     """The job's result, or nothing if it was skipped. A job outlives this process, so it has to be stopped."""
     from seqarena.pipelines.jobs.client import Jobs  # which imports Ray
@@ -57,7 +57,7 @@ def _run_as_job(
         store.record(firing.but(outcome="skipped", message=f"The job {job} is still running '{experiment.name}'."))
         return {}
     try:
-        return jobs.follow(job := job or jobs.submit(experiment, store.workspace), say)
+        return jobs.follow(job := job or jobs.submit(experiment, store.workspace), echo)
     except KeyboardInterrupt:
         if job and request.attach and time.monotonic() < request.deadline:
             store.record(firing.but(message=f"The job {job} goes on, and the next firing follows it."))

@@ -38,7 +38,7 @@ def ready_families(
     budget: Budget | None,
     *,
     gpu: bool,
-    say: Callable[[str], None],
+    echo: Callable[[str], None],
 ) -> tuple[list[CandidateFamily], list[Skipped], list[str]]:
     """The candidates of a race, the families that cannot take part, and notes for the result.
 
@@ -63,7 +63,7 @@ def ready_families(
             skipped[family] = choice.reason
         else:
             families[family] = {**choice.settings, **families.get(family, {})}
-            say(choice.reason)
+            echo(choice.reason)
 
     for family in families.keys() & task.zero_shot.keys():
         share = seconds and max(seconds, 0) * ZERO_SHOT_SHARE
@@ -85,9 +85,9 @@ def ready_families(
     for family in [family for family in families if family not in skipped]:
         began = time.time()
         try:
-            overrides = download_family(task, family, families[family], say)
+            overrides = download_family(task, family, families[family], echo)
         except SkippedError as error:
-            say(f"Skipping {family}: {error}")
+            echo(f"Skipping {family}: {error}")
             skipped[family] = str(error)
             continue
         finally:
@@ -97,7 +97,7 @@ def ready_families(
 
 
 def download_family(
-    task: Task[Any, Any, Any], family: str, overrides: Overrides, say: Callable[[str], None]
+    task: Task[Any, Any, Any], family: str, overrides: Overrides, echo: Callable[[str], None]
 ) -> Overrides:
     """Fetch what `family` needs under `overrides`, and return the overrides to fit with. May raise `SkippedError`."""
     if family.startswith(catalog.PRETRAINED_PREFIX):
@@ -105,8 +105,8 @@ def download_family(
 
         commit = overrides.get("commit")  # which `train --from` takes from the earlier model
         model = family.removeprefix(catalog.PRETRAINED_PREFIX)
-        download(at_commit(model, commit if isinstance(commit, str) else None), say=say)
-    return catalog.learner(task, family).prepare(overrides, say)
+        download(at_commit(model, commit if isinstance(commit, str) else None), echo=echo)
+    return catalog.learner(task, family).prepare(overrides, echo)
 
 
 def _remembered(file: Storage, choose: Callable[[], Choice | None]) -> Choice | None:

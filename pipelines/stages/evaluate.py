@@ -61,7 +61,7 @@ def run(project: Project, channel: Channel) -> None:
     folders = {t.order.family: project.root / FINALISTS / standings.folder(t.order.family) for t in standings.finalists}
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
         if len(test):
-            channel.say(f"Scoring {counted(len(folders), 'finalist')} on {counted(len(test), 'test row')}.")
+            channel.echo(f"Scoring {counted(len(folders), 'finalist')} on {counted(len(test), 'test row')}.")
             for resources, trials in _by_resources(project, channel, standings.finalists):
                 inputs = [folders[trial.order.family] for trial in trials]
                 work = Work(partial(_score, scoring, trials, test, past), resources, inputs, Path(scratch))

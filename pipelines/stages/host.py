@@ -49,7 +49,7 @@ def main(stage: str | None = None) -> NoReturn:
 def _bring_up_to_date(project: Project, channel: Channel, state: Storage) -> int:
     """Run the stages with a storage: resume from its last run if the workspace is new, and push before registering."""
     if not (project.root / lineage.LOCK).exists() and state.get_folder(project.root):
-        channel.say("Fetching the last run's stages from the storage.")
+        channel.echo("Fetching the last run's stages from the storage.")
         _dvc(["pull", "--allow-missing"], project, channel)  # a missing output is stale, and is made again
     if status := _dvc([*_REPRODUCE, "refit"], project, channel):
         return status

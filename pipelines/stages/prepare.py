@@ -22,6 +22,6 @@ def run(project: Project, channel: Channel) -> None:
     project.write(OUTLINE, summary)
     project.write_metrics("prepare", summary["split"])
     for note in prepared.notes:
-        channel.say(f"  {note}")
+        channel.echo(f"  {note}")
     for warning in summary["warnings"]:
-        channel.say(f"Warning: {warning}")
+        channel.echo(f"Warning: {warning}")

@@ -71,7 +71,7 @@ def _refit_winner(
 ) -> float:
     """Write the final Bundle, and return the CPU seconds. Of an ensemble, each member that learns is refitted."""
     standings, tested = Standings.of(project), project.root / TESTED
-    channel.say(f"Refitting {standings.winner} on all {len(rows):,} rows.")
+    channel.echo(f"Refitting {standings.winner} on all {len(rows):,} rows.")
     winner, final = standings.finalist(standings.winner), project.root / FINAL / BUNDLE
     bundles = members_of(tested) if winner.members else {standings.winner: tested}
     learners = [trial for trial in map(standings.finalist, bundles) if trial.order.learns]

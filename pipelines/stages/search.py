@@ -66,9 +66,9 @@ def run(project: Project, channel: Channel) -> None:
     store = TrialStore(project.shared / TRIALS, _problem(project, data))
     start_up = time.time() - channel.began + _HOST_SECONDS
 
-    channel.say("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
+    channel.echo("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
     channel.join_ray()
-    capacity = Capacity(project, channel.say)
+    capacity = Capacity(project, channel.echo)
     capacity.secure(store.root, on_train=trains_one)
     notes = list(capacity.notes)
     if streamed := project.streamed:
@@ -79,21 +79,21 @@ def run(project: Project, channel: Channel) -> None:
         notes.append(streamed.sentence)
     budget = _budget(project, data, capacity, requested, start_up)
     candidates, skipped, chosen = ready_families(
-        families, data, project, store.root, budget, gpu=capacity.cuda, say=channel.say
+        families, data, project, store.root, budget, gpu=capacity.cuda, echo=channel.echo
     )
 
     allocator = _allocator(project, candidates, store, capacity, budget, len(data.train))
     resumed = f", going on from {len(allocator.trials)} finished trials" if allocator.trials else ""
     racing = f"Racing {len(allocator.families)} families by validation {metric}"
-    channel.say(f"{racing}, {allocator.slots} at a time{resumed}.")
-    run_on_tune(allocator, project, data, store, channel.say)
+    channel.echo(f"{racing}, {allocator.slots} at a time{resumed}.")
+    run_on_tune(allocator, project, data, store, channel.echo)
 
     finalists, skipped = allocator.finalists(), [*allocator.skipped(), *skipped]
     ensemble = next((candidate for candidate in candidates if candidate.kind == "ensemble"), None)
     if trial := _collect(project, store, allocator, ensemble, data):
         if trial.status == "scored":
             finalists.append(trial)
-            channel.say(f"  {ENSEMBLE:<20} {metric} {trial.validation[metric]:.4f}  ({', '.join(trial.members)})")
+            channel.echo(f"  {ENSEMBLE:<20} {metric} {trial.validation[metric]:.4f}  ({', '.join(trial.members)})")
         else:
             skipped.append(Skipped(family=ENSEMBLE, reason=str(trial.reason)))
 
@@ -101,7 +101,7 @@ def run(project: Project, channel: Channel) -> None:
     project.write(STANDINGS, standings.model_dump(mode="json") | {"tune_path": store.tune.location})
     costs = {"trials": len(allocator.trials), "cpu_seconds": sum(trial.cpu_seconds for trial in allocator.trials)}
     project.write_metrics("search", costs | standings.finalist(standings.winner).validation)
-    channel.say(standings.why)
+    channel.echo(standings.why)
 
 
 def _allocator(

@@ -11,9 +11,9 @@ def run(project: Project, channel: Channel) -> None:
     files = {part: project.root / copy for part, copy in project.read(SNAPSHOT).items()}
     datasets = read_files(project.experiment, files, project.root / SHARDS)
     main = datasets["path"]
-    channel.say(f"Read {main.rows:,} rows of {files['path'].name} for the task {main.task}.")
+    channel.echo(f"Read {main.rows:,} rows of {files['path'].name} for the task {main.task}.")
     for note in main.notes:
-        channel.say(f"  {note}")
+        channel.echo(f"  {note}")
     channel.expect_ray()  # Great Expectations is about to keep one core busy for seconds
     from seqarena.pipelines.intake.checks import check_files
 
@@ -22,4 +22,4 @@ def run(project: Project, channel: Channel) -> None:
         write_dataset(dataset, project.root / DATASETS / part)
     project.write(CHECKS, checks)
     project.write_metrics("validate", {"rows": main.rows, "expectations_met": len(checks)})
-    channel.say(passed(len(checks)))
+    channel.echo(passed(len(checks)))

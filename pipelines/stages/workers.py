@@ -53,7 +53,7 @@ def resources_for(trial: Trial, project: Project, channel: Channel) -> TrialReso
     if trial.device == "cpu" and trial.workers == 1 and not project.experiment.resources.address:
         return TrialResources()
     channel.join_ray()
-    capacity = Capacity(project, channel.say)
+    capacity = Capacity(project, channel.echo)
     capacity.cuda = trial.device != "cpu"
     resources = capacity.resources(trial.order.family, trial.order.kind)
     return capacity.pooled(resources) if trial.order.all_cores else resources
@@ -72,7 +72,7 @@ def run_tasks(works: Sequence[Work[T]], project: Project, channel: Channel, *, p
 
     channel.join_ray()
     for resources in {work.resources for work in works}:
-        wait_for_room(resources, channel.say)
+        wait_for_room(resources, channel.echo)
     exchange = project.shared / TRIALS / f"tasks-{uuid.uuid4().hex}"
     try:
         started = [_start(work, exchange / str(number)) for number, work in enumerate(works)]

@@ -20,7 +20,7 @@ CLUSTER = "http://head:8265"
 
 
 def test_ctrl_c_gives_the_whole_command_that_stops_the_job(command, monkeypatch):
-    def follow(job, say):
+    def follow(job, echo):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(jobs, "_connect", lambda _: SimpleNamespace(url=CLUSTER, follow=follow))

@@ -75,9 +75,9 @@ class RewriteLearner(WriterLearner[Source, str]):
         spec = self.task.spec
         return spec.rows * (max(spec.source_words, spec.target_words) * _TOKENS_IN_A_WORD + 1)
 
-    def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
+    def prepare(self, overrides: Overrides, echo: Callable[[str], None]) -> Overrides:
         if self.task.translates and "prefix" not in overrides and (note := self.family.note_on_prefixes(TRANSLATION)):
-            say(note)
+            echo(note)
         return overrides
 
     def fit(

@@ -15,8 +15,8 @@ _ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "
 class ProgressReporter:
     """Shows each family's new best trials, or all trials if there is a count of them."""
 
-    def __init__(self, metric: str, say: Callable[[str], None], *, shows_all: bool) -> None:
-        self._metric, self._say, self._shows_all = metric, say, shows_all
+    def __init__(self, metric: str, echo: Callable[[str], None], *, shows_all: bool) -> None:
+        self._metric, self._echo, self._shows_all = metric, echo, shows_all
         self._spoke = time.time()
         self._bests: dict[str, float] = {}
 
@@ -47,4 +47,4 @@ class ProgressReporter:
 
     def _line(self, spec: TrialSpec, text: str) -> None:
         self._spoke = time.time()
-        self._say(f"  {spec.label:<20} {text}")
+        self._echo(f"  {spec.label:<20} {text}")

@@ -28,12 +28,12 @@ class Recorder(tune.Callback):
     MLflow is written from a thread of its own: Tune's `MLflowLoggerCallback` would make the loop wait for every call.
     """
 
-    def __init__(self, search: AllocatorSearch, project: Project, say: Callable[[str], None]) -> None:
+    def __init__(self, search: AllocatorSearch, project: Project, echo: Callable[[str], None]) -> None:
         self._search, self._allocator, self._store, self._project = search, search.allocator, search.store, project
-        self._progress = ProgressReporter(search.data.metric, say, shows_all=bool(self._allocator.search.trials))
+        self._progress = ProgressReporter(search.data.metric, echo, shows_all=bool(self._allocator.search.trials))
         self._curves: dict[str, list[Point]] = {}
         self._records: dict[str, Trial] = {}
-        self._thread, self._thread_has_failed, self._say = ThreadPoolExecutor(max_workers=1), False, say
+        self._thread, self._thread_has_failed, self._echo = ThreadPoolExecutor(max_workers=1), False, echo
 
     def on_trial_start(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         self._curves.setdefault(trial.trial_id, [])
@@ -123,7 +123,7 @@ class Recorder(tune.Callback):
                     work()
             except Exception as error:
                 self._thread_has_failed = True
-                self._say(f"Warning: MLflow will get the trials only after the search: {type(error).__name__}.")
+                self._echo(f"Warning: MLflow will get the trials only after the search: {type(error).__name__}.")
 
         self._thread.submit(attempt)
 

@@ -24,7 +24,7 @@ _CHECKPOINTS_KEPT = 2
 
 
 def run_on_tune(
-    allocator: Allocator, project: Project, data: TrialData, store: TrialStore, say: Callable[[str], None]
+    allocator: Allocator, project: Project, data: TrialData, store: TrialStore, echo: Callable[[str], None]
 ) -> None:
     """Run trials until the allocator has no more.
 
@@ -40,7 +40,7 @@ def run_on_tune(
             experiment,  # type: ignore[arg-type]
             search_alg=algorithm,
             scheduler=PerFamilyScheduler(algorithm),
-            callbacks=[Recorder(algorithm, project, say)],
+            callbacks=[Recorder(algorithm, project, echo)],
             resume_config=tune.ResumeConfig() if store.can_resume else None,
             reuse_actors=True,
             raise_on_failed_trial=False,

@@ -175,15 +175,15 @@ def trigger(arguments: Namespace, emit: Emit) -> None:
 
 
 def daemon(arguments: Namespace, emit: Emit) -> None:
-    def say(text: str) -> None:
+    def echo(text: str) -> None:
         print(f"{_stamp(datetime.now(UTC))} {text}\n", end="", flush=True)  # one write, as firings end on threads
 
     store, stopping = _store(arguments), _stopping()
     with store.attended():
-        say(f"Watching the schedules of {store.workspace.root}: {', '.join(store.names()) or 'none yet'}.")
+        echo(f"Watching the schedules of {store.workspace.root}: {', '.join(store.names()) or 'none yet'}.")
         emit({"workspace": str(store.workspace.root), "schedules": store.names()})
-        Daemon(store, stopping, say).run()
-    say("Stopped.")
+        Daemon(store, stopping, echo).run()
+    echo("Stopped.")
 
 
 def export(arguments: Namespace, emit: Emit) -> None:

@@ -46,7 +46,7 @@ def test_on_a_cluster_it_runs_on_the_familys_resources_and_says_what_it_waits_fo
     eventually(lambda: free("GPU") == 1)
     other_job, said = hold(GPU=1), []
     channel = SimpleNamespace(
-        join_ray=live_nodes, say=lambda text: (said.append(text), remove_placement_group(other_job))
+        join_ray=live_nodes, echo=lambda text: (said.append(text), remove_placement_group(other_job))
     )
     project = project_in(folder, address="auto")
     for name in ("in", "lstm", "gbm"):

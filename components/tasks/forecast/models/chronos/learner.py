@@ -137,13 +137,13 @@ class ChronosLearner(Learner[Series, Floats]):
     def choose(self, cases: int, seconds: float | None, *, gpu: bool) -> Choice:
         return choose_chronos(self.task.spec, cases, seconds, gpu=gpu)
 
-    def prepare(self, overrides: Overrides, say: Callable[[str], None]) -> Overrides:
+    def prepare(self, overrides: Overrides, echo: Callable[[str], None]) -> Overrides:
         """Download each model, and name it with its commit, so that every trial uses the same one."""
         from seqarena.components.hub.snapshots import pin
 
         if isinstance(models := overrides.get("model", BEST), list):
-            return {**overrides, "model": [pin(str(model), tokenizer=False, say=say) for model in models]}
-        return {**overrides, "model": pin(str(models), tokenizer=False, say=say)}
+            return {**overrides, "model": [pin(str(model), tokenizer=False, echo=echo) for model in models]}
+        return {**overrides, "model": pin(str(models), tokenizer=False, echo=echo)}
 
     def fit(
         self, train: pd.DataFrame, validation: EvaluationSet[Series] | None, config: Any, fit_context: FitContext
