@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 SEQARENA = (sys.executable, "-P", "-m", "seqarena")
 
 
-class Timed(NamedTuple):
+class TimedResult(NamedTuple):
     document: dict[str, Any]
     seconds: float
 
 
-def timed(*command: str | Path, cwd: Path | None = None) -> Timed:
+def timed(*command: str | Path, cwd: Path | None = None) -> TimedResult:
     """The JSON that a command prints, and its wall time."""
     began = time.time()
     printed = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, check=True).stdout
-    return Timed(json.loads(printed), time.time() - began)
+    return TimedResult(json.loads(printed), time.time() - began)
 
 
-def seqarena(*arguments: str | Path, cwd: Path | None = None) -> Timed:
+def seqarena(*arguments: str | Path, cwd: Path | None = None) -> TimedResult:
     return timed(*SEQARENA, *arguments, "--json", cwd=cwd)
 
 

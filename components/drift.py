@@ -28,7 +28,7 @@ WINDOW = 500  # instances
 
 @dataclass(frozen=True)
 class Signal:
-    """`score` is the distance from the training data, in units of the most that is tolerated: above 1 is drift."""
+    """One drift result. `score` is the distance from the training data over the tolerated one: above 1 is drift."""
 
     name: str
     score: float

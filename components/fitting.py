@@ -29,7 +29,7 @@ _VOCABULARY = "Its tokenizer's vocabulary holds words and parts of words from th
 
 
 @dataclass(frozen=True)
-class Fit:
+class FitResult:
     """A fitted Bundle, its validation scores if there was a validation part, and the time to fit and to score."""
 
     bundle: Bundle
@@ -47,10 +47,10 @@ def fit(
     train: pd.DataFrame,
     validation: EvaluationSet[Any] | None,
     fit_context: FitContext,
-) -> Fit:
+) -> FitResult:
     """Fit `family` with `settings` overriding its defaults, then calibrate and score it on `validation`.
 
-    Several workers call this together. Only rank 0 gets the best weights and the scores, so only its `Fit` is of use.
+    Several workers call this together. Only rank 0 gets the best weights and the scores, so only its result is of use.
     """
     with _as_worker(fit_context) as rank:
         learner = catalog.learner(task, family)
@@ -80,7 +80,7 @@ def fit(
         calibration=calibration,
         training_text=model.training_text or (_VOCABULARY if learns_vocabulary else None),
     )
-    return Fit(Bundle(manifest, task, model), scorecard, outputs, fitted - began, time.time() - fitted)
+    return FitResult(Bundle(manifest, task, model), scorecard, outputs, fitted - began, time.time() - fitted)
 
 
 def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, seconds: float = 0.5) -> float:

@@ -1,1 +1,1 @@
-"""What every other folder builds on: errors, validated settings, phrases for messages, and versioned files."""
+"""What every other folder builds on: errors, settings, phrases, URL redaction, the S3 client and versioned files."""

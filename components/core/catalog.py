@@ -76,7 +76,7 @@ PRETRAINED_PREFIX = "hf:"
 IMPORTED_PREFIX = "imported:"
 """Starts the family name of a Hugging Face model that is served without training."""
 _PRETRAINED = "families.pretrained.family:HuggingFace"
-_CONTINUED = "families.bert.family:Continued"
+_PRETRAINED_MASKED = "families.bert.family:PretrainedMaskedLM"
 _IMPORTED = "imported.learner:Imported"
 _ROOT = "seqarena.components."
 _ENTRY_POINTS = "seqarena.families"
@@ -139,7 +139,7 @@ def learner(task: Task[Any, Any, Any], name: str) -> Learner[Any, Any]:
         kind: Kind = "naive" if name in task.naive else "baseline"
         return EstimatorLearner(task, own, kind) if issubclass(own, Estimator) else cast("Learner[Any, Any]", own(task))
     if name.startswith(PRETRAINED_PREFIX):
-        family = _load(_CONTINUED if task.masked else _PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
+        family = _load(_PRETRAINED_MASKED if task.masked else _PRETRAINED)(name.removeprefix(PRETRAINED_PREFIX))
         # It checks its own modes when it is entered for a race: a stored Bundle must not depend on its source.
         lack = _lack(family, task, check_mode=False)
     else:

@@ -25,7 +25,7 @@ class EstimatorError(SkippedError, StageError):
 
 
 class Estimator(Model[InstanceT, OutputT]):
-    """Is made from the task and its settings, and then either trained or loaded."""
+    """A model that is constructed from the task and its settings, and then either trained or loaded."""
 
     task_name: ClassVar[str]
     """The task that a public base class, and so another package's subclass, is for."""

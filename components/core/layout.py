@@ -39,7 +39,7 @@ class Confidence(IntEnum):
     """The user gave options that only this task uses."""
 
 
-class Fit(Enum):
+class Suitability(Enum):
     """How well a dataset suits the task that was guessed for it, which decides whether a fallback task gets it."""
 
     CERTAIN = auto()
@@ -124,9 +124,9 @@ class Layout(ABC):
         """The `Confidence` that `table` is for this task. It is asked of every table, so it must be quick."""
         return Confidence.NONE
 
-    def fit_of(self, dataset: Dataset) -> Fit:
+    def suitability(self, dataset: Dataset) -> Suitability:
         """How well `dataset` suits this task, which was guessed for it."""
-        return Fit.CERTAIN
+        return Suitability.CERTAIN
 
     @abstractmethod
     def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:

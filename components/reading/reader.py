@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
-from seqarena.components.core.layout import Fit
+from seqarena.components.core.layout import Suitability
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import refuse_second_text
 from seqarena.components.data.files import sources
@@ -127,11 +127,11 @@ def _read_guessing(source: Path | Table, options: ReadOptions) -> Dataset:
             raise
         dataset = read_table(source, options, other)
     else:
-        fit = Fit.CERTAIN if table.format else catalog.layout(task).fit_of(dataset)
-        other = (guess_prose_task(source, options) if fit is Fit.DOUBTFUL_TABLE else None) or fallback
-        if other and fit is Fit.PLAUSIBLE:
+        fit = Suitability.CERTAIN if table.format else catalog.layout(task).suitability(dataset)
+        other = (guess_prose_task(source, options) if fit is Suitability.DOUBTFUL_TABLE else None) or fallback
+        if other and fit is Suitability.PLAUSIBLE:
             dataset.warnings.append(f"The columns suit the task {other} too. If that was meant, give --task {other}.")
-        elif other and fit is not Fit.CERTAIN:
+        elif other and fit is not Suitability.CERTAIN:
             dataset = read_table(source, options, other)
     return replace(dataset, notes=[f"Took the task to be {dataset.task}; --task changes that.", *dataset.notes])
 

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 20
 
 
 class RowEvaluator(Evaluator):
-    """Without given data, it tries each model's test part. The challenger's labels are the more recent."""
+    """Evaluates on the given rows, or else on a model's test part: the challenger's first, as it is more recent."""
 
     unit = "row"
 

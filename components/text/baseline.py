@@ -9,7 +9,7 @@ from seqarena.components.core.task import InstanceT, OutputT
 
 
 class JsonEstimator(Estimator[InstanceT, OutputT]):
-    """Its training ends in `set_state`, and so does loading it."""
+    """An estimator whose state is one JSON value. Both training and loading end by calling `set_state`."""
 
     file: ClassVar[str]
 

@@ -15,7 +15,7 @@ from seqarena.components.base.errors import DivergedError
 from seqarena.components.training.batches import Batches
 from seqarena.components.training.checkpoints import CheckpointManager, TrainState
 from seqarena.components.training.context import FitContext, History, Point, TrainConfig
-from seqarena.components.training.distributed.memory import check_fit, claim_share
+from seqarena.components.training.distributed.memory import check_memory, claim_share
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
 from seqarena.components.training.early_stopping import Average, EarlyStopping
@@ -159,7 +159,7 @@ def replicate(
     device, sharded = process_group.device, fit_context.sharded_on is not None
     # On CPUs too: this is the last moment at which a worker can tell the others that it skips the fit.
     memory = process_group.gather(claim_share(device, fit_context.gpu_share) if device.type == "cuda" else math.inf)
-    check_fit(network, min(memory), process_group.size if sharded else 1)
+    check_memory(network, min(memory), process_group.size if sharded else 1)
     with process_group.exchanging_gradients():
         if not sharded:
             return Replica.place(network, process_group, feed.probe)

@@ -14,7 +14,7 @@ _PACKAGES = ("seqarena", "ray", "torch", "transformers", "numpy", "pandas", "pya
 
 
 def versions() -> dict[str, str]:
-    """Without the local part, in which the CPU and CUDA builds of one PyTorch differ."""
+    """The versions of Python and the packages, without the local part in which PyTorch's CPU and CUDA builds differ."""
     return {"python": platform.python_version(), **{name: version(name).partition("+")[0] for name in _PACKAGES}}
 
 
@@ -43,7 +43,7 @@ def check_storage(storage: Storage) -> str:
 
 
 def check_mlflow(uri: str | None) -> str:
-    """The node's own MLFLOW_TRACKING_URI comes before `uri`, as it does in a job."""
+    """Check that MLflow answers. The node's own MLFLOW_TRACKING_URI overrides `uri`, as it does in a job."""
     from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
 

@@ -15,8 +15,8 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.fitting import latency_ms
-from seqarena.pipelines.evaluating.evaluation import read_labelled
-from seqarena.pipelines.evaluating.trained_models import StoredModel
+from seqarena.pipelines.evaluation.evaluate import read_labelled
+from seqarena.pipelines.evaluation.trained_models import StoredModel
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.registry.history import earlier_champions, first_version, move_champion, moves_of

@@ -1,1 +1,1 @@
-"""The HTML report of a run: one file, with no script and nothing to fetch."""
+"""A run's result document and its self-contained HTML report, and the attention maps of `seqarena explain`."""

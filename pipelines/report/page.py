@@ -19,9 +19,9 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import read_table
-from seqarena.pipelines.report import explaining, figures
+from seqarena.pipelines.report import attention_maps, figures
 from seqarena.pipelines.report.formatting import leaderboard, render_template
-from seqarena.pipelines.report.heat import Frame, Heat, mean
+from seqarena.pipelines.report.heatmaps import Heatmap, Labels, mean
 from seqarena.pipelines.search.records import Standings
 from seqarena.runtime.workspace import BUNDLE
 
@@ -37,12 +37,12 @@ def render(project: Project, result: dict[str, Any]) -> str:
         sections.append(Section("Loss curves of each family's best trial", chart=partial(figures.losses, trained)))
     sections += map(_shortened, report.data_sections(outline))
 
-    def attention(instance: object) -> tuple[Frame, Heat] | None:
+    def attention(instance: object) -> tuple[Labels, Heatmap] | None:
         if not standings.has_network(standings.winner):
             return None
         bundle = Bundle.load(project.root / FINAL / BUNDLE)
         found = bundle.model.attention(bundle.task.parse(instance))
-        return (Frame.of(found), Heat.of(mean(found.layers))) if found else None
+        return (Labels.of(found), Heatmap.of(mean(found.layers))) if found else None
 
     return render_template(
         "page.html",
@@ -54,8 +54,8 @@ def render(project: Project, result: dict[str, Any]) -> str:
         sections=sections,
         svg=figures.svg,
         attention=attention,
-        legend=explaining.legend(task.mode),
-        with_attention=explaining.WITH_ATTENTION,
+        legend=attention_maps.legend(task.mode),
+        with_attention=attention_maps.WITH_ATTENTION,
     )
 
 

@@ -1,4 +1,4 @@
-"""`--promote`: each version that a schedule trains meets the gate once.
+"""`--promote`: put each version that a schedule trains through the promotion gate, once.
 
 A firing tags the model with its latest version before it trains, and removes the tag once the gate has answered. So
 wherever a firing is cut short, the next one knows that the versions after that one are the schedule's. The tag is in
@@ -22,7 +22,7 @@ _TAG = "seqarena.schedule.ungated_after"
 
 
 class ScheduledPromotion:
-    """Make it before the run: it tags the model, if there is one and no earlier firing has."""
+    """Gates each scheduled version once. Create it before the run, to tag the model with its last earlier version."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self._model = model = RegisteredModel(workspace, open_store(workspace), name)

@@ -21,7 +21,7 @@ _UNCHANGED = "The data and the settings are as before, so nothing was trained."
 Outcome = Literal["running", "trained", "promoted", "refused", "unchanged", "failed", "skipped", "interrupted"]
 
 
-class Stored(Settings):
+class VersionedRecord(Settings):
     format_version: Literal[1] = 1
 
     @classmethod
@@ -32,7 +32,7 @@ class Stored(Settings):
         write_atomically(path, self.model_dump_json(indent=1) + "\n")
 
 
-class Schedule(Stored):
+class Schedule(VersionedRecord):
     """A `run` command as it was typed, so that each firing reads the experiment file and the data anew."""
 
     name: str
@@ -75,7 +75,7 @@ class Alert(Settings):
     """None if the call worked."""
 
 
-class ScheduledRun(Stored):
+class ScheduledRun(VersionedRecord):
     schedule: str
     number: int
     due: AwareDatetime | None
@@ -124,6 +124,6 @@ def check_address(flag: str, address: str) -> None:
 
 
 def origin(address: str) -> str:
-    """The scheme and host. A webhook's secret is often its path."""
+    """The scheme and host of a URL. The path is left out, since it is often a webhook's secret."""
     scheme, _, rest, _ = split_address(address)
     return f"{scheme}://{re.split('[/?#]', rest)[0]}" if rest else address.partition("/")[0]

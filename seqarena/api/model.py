@@ -18,9 +18,9 @@ from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import inputs
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
-from seqarena.pipelines.evaluating.evaluation import Evaluation, evaluate, read_labelled
-from seqarena.pipelines.evaluating.trained_models import FitModel, StoredModel
-from seqarena.pipelines.report import explaining
+from seqarena.pipelines.evaluation.evaluate import Evaluation, evaluate, read_labelled
+from seqarena.pipelines.evaluation.trained_models import FitModel, StoredModel
+from seqarena.pipelines.report import attention_maps
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.workspace import Workspace
@@ -121,11 +121,11 @@ class Model:
         `output` is an .html or .png file to draw them in; `layer` and `head`, counted from 1, narrow what it shows.
         """
         if output is not None:
-            explaining.check_drawing(Path(output))
-        attention = explaining.attention_of(self._bundle, instance)
+            attention_maps.check_drawing(Path(output))
+        attention = attention_maps.attention_of(self._bundle, instance)
         if output is not None:
             title = f"{self.name}: {self.family} for {self.task}"
-            explaining.draw(attention, Path(output), title, self._bundle.task.mode, layer, head)
+            attention_maps.draw(attention, Path(output), title, self._bundle.task.mode, layer, head)
         return {"queries": attention.queries, "keys": attention.keys, "weights": attention.layers}
 
     def __repr__(self) -> str:

@@ -1,1 +1,1 @@
-"""What a command needs around it: the workspace, a Ray connection and the MLflow store."""
+"""What a command needs around it: the workspace, shared storage, a Ray connection and the MLflow store."""

@@ -111,7 +111,7 @@ def _requirements() -> list[str]:
 
 
 def signature(bundle: Path) -> ModelSignature | None:
-    """MLflow passes on only the `params` that a signature names. Each defaults to None, which is "not given"."""
+    """Declare the task's parameters, since MLflow passes on only declared `params`. The default None is "not given"."""
     fields = catalog.task_class(Manifest.read(bundle).task).Parameters.model_fields
     kinds = {name: (get_args(field.annotation) or [field.annotation])[0] for name, field in fields.items()}
     specs = [ParamSpec(name, _TYPES[kind], None) for name, kind in kinds.items()]

@@ -20,7 +20,7 @@ _S3 = "s3://"
 _s3 = cache(s3_filesystem)
 
 
-class Stored(NamedTuple):
+class FileInfo(NamedTuple):
     size: int
     modified: float
 
@@ -104,11 +104,11 @@ class Storage:
             archive.extractall(folder, filter="data")
         return True
 
-    def files(self) -> dict[str, Stored]:
+    def files(self) -> dict[str, FileInfo]:
         """The size and modification time of every file under this prefix, by relative name."""
         prefix = f"{Path(self.location).absolute() if self.is_folder else self.location.removeprefix(_S3).rstrip('/')}/"
         return {
-            path.removeprefix(prefix): Stored(
+            path.removeprefix(prefix): FileInfo(
                 found["size"], found["mtime"] if self.is_folder else found["LastModified"].timestamp()
             )
             for path, found in self._filesystem().find(prefix, detail=True).items()

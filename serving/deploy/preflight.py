@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from seqarena.runtime.cluster import Node
 
 
-def guarded(options: Options, host: str, *, haproxy: bool) -> Options:
+def check_auth(options: Options, host: str, *, haproxy: bool) -> Options:
     """Refuse to listen beyond loopback without an API key, unless the user has asked for `no_auth`."""
     if os.environ.get(API_KEY) or options.no_auth:
         return options
@@ -26,7 +26,7 @@ def guarded(options: Options, host: str, *, haproxy: bool) -> Options:
     return options.model_copy(update={"no_auth": True})
 
 
-def checked(options: Options) -> tuple[Options, list[ModelLocation]]:
+def check_models(options: Options) -> tuple[Options, list[ModelLocation]]:
     """Verify the models without Ray. Return the options with absolute paths, and each model's initial version."""
     workspace = Workspace.at(options.workspace)
     references, models, follows = [], [], False
@@ -43,7 +43,7 @@ def checked(options: Options) -> tuple[Options, list[ModelLocation]]:
     return options.model_copy(update={"models": references, "workspace": str(workspace.root)}), models
 
 
-def fitted(options: Options, machine: "Node") -> Options:
+def allocate_cpus(options: Options, machine: "Node") -> Options:
     """Share this machine's cores among the replicas. Serve would wait for ever for those that do not fit."""
     count = options.most_replicas
     cpus = options.cpus_per_replica or machine.cpus // count or 1000 * machine.cpus // count / 1000

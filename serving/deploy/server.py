@@ -27,9 +27,9 @@ def serve_until_stopped(
 ) -> None:
     """Serve until Ctrl-C or SIGTERM, then finish the requests in flight."""
     haproxy = haproxy or os.environ.get(HAPROXY) == "1"  # Serve obeys the variable, with or without our flag
-    asked = preflight.guarded(options, host, haproxy=haproxy)
+    asked = preflight.check_auth(options, host, haproxy=haproxy)
     configure_mlflow()
-    options, models = preflight.checked(asked)
+    options, models = preflight.check_models(asked)
     if address and asked.workspace is None and Workspace.at().has_server:
         options = options.model_copy(update={"workspace": None})  # each node fetches into its own workspace
     if address is None:
@@ -53,7 +53,7 @@ def serve_until_stopped(
         try:
             from seqarena.serving.deploy.lifecycle import deploy_until_stopped
 
-            options = options if address else preflight.fitted(options, nodes[0])
+            options = options if address else preflight.allocate_cpus(options, nodes[0])
             preflight.warn_if_crowded(options, nodes)
             url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
             deploy_until_stopped(options, models, host, port, settings if address else None, partial(on_ready, url))

@@ -18,7 +18,7 @@ _SMALL = 64 * 1024
 
 
 def middleware() -> list[Middleware]:
-    """Serve calls this in each proxy."""
+    """Build the proxy's middleware list. Serve calls this in each proxy."""
     return [Middleware(InlineBodyMiddleware)]
 
 

@@ -11,7 +11,7 @@ from seqarena.serving.base.options import Options
 from seqarena.serving.models.endpoint import Endpoint
 from seqarena.serving.models.loaded_model import LoadedModel
 from seqarena.serving.models.rollout import Canary, ChallengerRollout
-from seqarena.serving.models.rollout_state import Release
+from seqarena.serving.models.rollout_state import VersionRef
 from seqarena.serving.models.shadow import Shadow
 from seqarena.serving.monitoring.recorder import Recorder
 from seqarena.serving.monitoring.status import ChallengerStatus, FailedVersion, ModelStatus
@@ -31,18 +31,18 @@ class _Failure(NamedTuple):
 
 class AliasWatcher(Endpoint):
     def __init__(
-        self, source: "RegistryAlias", release: Release, champion: LoadedModel, options: Options, recorder: Recorder
+        self, source: "RegistryAlias", ref: VersionRef, champion: LoadedModel, options: Options, recorder: Recorder
     ) -> None:
         super().__init__(champion, options, source.workspace, recorder)
         self._source, self.state = source, source.state
-        self.state.record_served(source.alias, release)
+        self.state.record_served(source.alias, ref)
         self._mode: Literal["canary", "shadow"] = "shadow" if options.shadow else "canary"
-        self._current = self._wanted = release
-        self._candidate: Release | None = None
+        self._current = self._wanted = ref
+        self._candidate: VersionRef | None = None
         self._registry_error: str | None = None
-        self._loaded = {release: champion}
-        self._loading: dict[Release, asyncio.Future[LoadedModel]] = {}
-        self._failures: dict[Release, _Failure] = {}
+        self._loaded = {ref: champion}
+        self._loading: dict[VersionRef, asyncio.Future[LoadedModel]] = {}
+        self._failures: dict[VersionRef, _Failure] = {}
 
     async def poll(self) -> None:
         """Read the aliases. If they cannot be read, nothing changes."""
@@ -82,10 +82,10 @@ class AliasWatcher(Endpoint):
 
         needed = {self._current, self._wanted} | ({candidate} if candidate else set())
         self._drop_all_but(needed)
-        for release in needed - self._loaded.keys() - self._loading.keys():
-            if release not in self._failures or self._failures[release].retry_at <= monotonic():
-                self._loading[release] = in_daemon_thread(self._load, release)
-                self._loading[release].add_done_callback(partial(self._on_loaded, release))
+        for ref in needed - self._loaded.keys() - self._loading.keys():
+            if ref not in self._failures or self._failures[ref].retry_at <= monotonic():
+                self._loading[ref] = in_daemon_thread(self._load, ref)
+                self._loading[ref].add_done_callback(partial(self._on_loaded, ref))
 
     def status(self, replica: str, *, ready: bool) -> ModelStatus:
         status = super().status(replica, ready=ready)
@@ -101,7 +101,7 @@ class AliasWatcher(Endpoint):
         for loading in self._loading.values():
             loading.cancel()
 
-    def _challenger_status(self, candidate: Release) -> ChallengerStatus:
+    def _challenger_status(self, candidate: VersionRef) -> ChallengerStatus:
         status = partial(ChallengerStatus, version=candidate.version, mode=self._mode)
         if reason := self.state.withdrawal(candidate):
             return status(share=0, state="withdrawn", reason=reason)
@@ -112,35 +112,35 @@ class AliasWatcher(Endpoint):
             return status(share=self._options.canary or 0, state="active", runtime=runtime)
         return status(share=0, state="loading")
 
-    def _load(self, release: Release) -> LoadedModel:
-        return LoadedModel(self._source.fetch(release), self._options)
+    def _load(self, ref: VersionRef) -> LoadedModel:
+        return LoadedModel(self._source.fetch(ref), self._options)
 
-    def _on_loaded(self, release: Release, loading: asyncio.Future[LoadedModel]) -> None:
+    def _on_loaded(self, ref: VersionRef, loading: asyncio.Future[LoadedModel]) -> None:
         if loading.cancelled():
             return
-        if self._loading.get(release) is loading:
-            del self._loading[release]
+        if self._loading.get(ref) is loading:
+            del self._loading[ref]
         if error := loading.exception():
-            earlier = self._failures.get(release)
+            earlier = self._failures.get(ref)
             wait = min(2 * earlier.wait, _LAST_RETRY) if earlier else _FIRST_RETRY
-            self._failures[release] = _Failure(cause(error), wait, monotonic() + wait)
-            self._recorder.count("load_failures", self.name, release.version)
+            self._failures[ref] = _Failure(cause(error), wait, monotonic() + wait)
+            self._recorder.count("load_failures", self.name, ref.version)
             if not earlier:
-                self._recorder.notify(f"Warning: {self.name} version {release.version} failed to load.", cause(error))
+                self._recorder.notify(f"Warning: {self.name} version {ref.version} failed to load.", cause(error))
         else:
-            self._failures.pop(release, None)
-            self._loaded[release] = loading.result()
+            self._failures.pop(ref, None)
+            self._loaded[ref] = loading.result()
             self._start_export(loading.result())
         self.reconcile()
 
-    def _start_rollout(self, candidate: Release, challenger: LoadedModel) -> ChallengerRollout:
+    def _start_rollout(self, candidate: VersionRef, challenger: LoadedModel) -> ChallengerRollout:
         self._recorder.notify(f"{self.name} version {candidate.version} is on trial as a {self._mode}.")
         withdraw = partial(self._withdraw, candidate)
         if self._options.shadow:
             return Shadow(challenger, self._options, self._recorder, withdraw, self.state.folder)
         return Canary(challenger, self._options, self._recorder, withdraw)
 
-    def _withdraw(self, candidate: Release, reason: str) -> None:
+    def _withdraw(self, candidate: VersionRef, reason: str) -> None:
         # Requests in flight may report on a challenger that is withdrawn already, or has been promoted.
         if candidate == self._candidate and not self.state.withdrawal(candidate):
             self.state.record_withdrawal(candidate, reason)
@@ -149,13 +149,13 @@ class AliasWatcher(Endpoint):
             )
             self.reconcile()
 
-    def _drop_all_but(self, needed: set[Release]) -> None:
-        self._failures = {release: failure for release, failure in self._failures.items() if release in needed}
-        for release in self._loading.keys() - needed:
-            self._loading.pop(release).cancel()  # so a load that hangs never holds up a rollback
+    def _drop_all_but(self, needed: set[VersionRef]) -> None:
+        self._failures = {ref: failure for ref, failure in self._failures.items() if ref in needed}
+        for ref in self._loading.keys() - needed:
+            self._loading.pop(ref).cancel()  # so a load that hangs never holds up a rollback
         if dropped := self._loaded.keys() - needed:
-            for release in dropped:
-                self._exports.pop(self._loaded.pop(release)).cancel()
+            for ref in dropped:
+                self._exports.pop(self._loaded.pop(ref)).cancel()
             release_memory_soon()
 
 

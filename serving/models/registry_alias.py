@@ -11,7 +11,7 @@ from seqarena.runtime.registry import BUNDLE_KEY, CHALLENGER, CHAMPION, Register
 from seqarena.runtime.store import StoreError
 from seqarena.runtime.workspace import BUNDLE, Workspace
 from seqarena.serving.base.background import cause, run_in_daemon_thread
-from seqarena.serving.models.rollout_state import Release, RolloutState
+from seqarena.serving.models.rollout_state import RolloutState, VersionRef
 
 T = TypeVar("T")
 
@@ -25,9 +25,9 @@ class RegistryAlias:
         self.workspace, self.name, self.alias = workspace, name, alias or CHAMPION
         self.state = RolloutState(workspace, name)
         self._model: RegisteredModel | None = None
-        self._query: Future[tuple[Release, Release | None]] | None = None
+        self._query: Future[tuple[VersionRef, VersionRef | None]] | None = None
 
-    def resolve(self, timeout: float) -> tuple[Release, Release | None]:
+    def resolve(self, timeout: float) -> tuple[VersionRef, VersionRef | None]:
         """The versions that the alias and `challenger` name. While one query hangs, no other is sent."""
         query = self._query = self._query or run_in_daemon_thread(self._read_aliases)
         if not wait([query], timeout).done:  # a later call gets the result, so a slow registry is still followed
@@ -35,16 +35,16 @@ class RegistryAlias:
         self._query = None
         return query.result()
 
-    def fetch(self, release: Release) -> ModelLocation:
+    def fetch(self, ref: VersionRef) -> ModelLocation:
         """The version's Bundle. If it is in the workspace already, the registry is not needed."""
-        folder = self.workspace.version(self.name, release.version)
-        if not holds_bundle(folder, release.run_id, release.bundle_key):
-            self._connect().fetch(release.version)
-            if not holds_bundle(folder, release.run_id, release.bundle_key):
-                raise InputError(f"Version {release.version} of '{self.name}' has been replaced in the registry.")
-        return ModelLocation(self.name, release.version, folder / BUNDLE)
+        folder = self.workspace.version(self.name, ref.version)
+        if not holds_bundle(folder, ref.run_id, ref.bundle_key):
+            self._connect().fetch(ref.version)
+            if not holds_bundle(folder, ref.run_id, ref.bundle_key):
+                raise InputError(f"Version {ref.version} of '{self.name}' has been replaced in the registry.")
+        return ModelLocation(self.name, ref.version, folder / BUNDLE)
 
-    def load_first(self, load: Callable[[ModelLocation], T], restart: bool = False) -> tuple[Release, T]:
+    def load_first(self, load: Callable[[ModelLocation], T], restart: bool = False) -> tuple[VersionRef, T]:
         """Load the initial version: the alias's, or else the one that it was last served with.
 
         A restarted replica falls back even if the alias was removed, as its peers still serve. A new server does not.
@@ -62,14 +62,14 @@ class RegistryAlias:
             except Exception:
                 raise error from None
 
-    def _read_aliases(self) -> tuple[Release, Release | None]:
-        def release(number: int) -> Release:
+    def _read_aliases(self) -> tuple[VersionRef, VersionRef | None]:
+        def ref(number: int) -> VersionRef:
             version = model.client.get_model_version(self.name, str(number))
-            return Release(number, str(version.run_id), version.tags.get(BUNDLE_KEY))
+            return VersionRef(number, str(version.run_id), version.tags.get(BUNDLE_KEY))
 
         try:
             aliases = (model := self._connect()).aliases(self.alias)
-            return release(aliases[self.alias]), release(aliases[CHALLENGER]) if CHALLENGER in aliases else None
+            return ref(aliases[self.alias]), ref(aliases[CHALLENGER]) if CHALLENGER in aliases else None
         except InputError:
             raise
         except Exception as error:

@@ -94,8 +94,8 @@ class Replica:
             loaded = await in_daemon_thread(load, locate(model, self._workspace))
             return Endpoint(loaded, self.options, self._workspace, self.recorder)
         source.state.merge(shared.records)
-        release, loaded = await in_daemon_thread(source.load_first, load, shared.restart)
-        return AliasWatcher(source, release, loaded, self.options, self.recorder)
+        ref, loaded = await in_daemon_thread(source.load_first, load, shared.restart)
+        return AliasWatcher(source, ref, loaded, self.options, self.recorder)
 
     async def _renew_lease(self, name: str, number: int) -> None:
         with suppress(Exception):  # a pinned model is still served while its registry is down or read-only

@@ -12,8 +12,8 @@ from seqarena.runtime.workspace import Workspace, check_name, write_atomically
 FORMAT_VERSION = 1
 
 
-class Release(NamedTuple):
-    """A registered version. The number alone would not do, since an emptied registry counts from 1 again."""
+class VersionRef(NamedTuple):
+    """Identifies a registered version. The number alone would not do, since an emptied registry counts from 1 again."""
 
     version: int
     run_id: str
@@ -31,8 +31,8 @@ class Record(Settings):
     reason: str | None = None
 
     @property
-    def release(self) -> Release:
-        return Release(self.version, self.run_id, self.bundle_key)
+    def ref(self) -> VersionRef:
+        return VersionRef(self.version, self.run_id, self.bundle_key)
 
 
 def newer(records: Mapping[str, Record], than: Mapping[str, Record]) -> dict[str, Record]:
@@ -51,21 +51,21 @@ class RolloutState:
             if path.stat().st_size and (found := read_versioned(path, FORMAT_VERSION, str(self.folder), "Delete it.")):
                 self.records[f"{name}/{path.stem}"] = Record.parse(found, where=str(path))
 
-    def last_served(self, alias: str) -> Release | None:
+    def last_served(self, alias: str) -> VersionRef | None:
         record = self.records.get(f"{self._name}/alias-{alias}")
-        return record.release if record and record.registry == self._registry else None
+        return record.ref if record and record.registry == self._registry else None
 
-    def record_served(self, alias: str, release: Release) -> None:
-        if release != self.last_served(alias):
-            self._add(f"{self._name}/alias-{alias}", release)
+    def record_served(self, alias: str, ref: VersionRef) -> None:
+        if ref != self.last_served(alias):
+            self._add(f"{self._name}/alias-{alias}", ref)
 
-    def withdrawal(self, release: Release) -> str | None:
+    def withdrawal(self, ref: VersionRef) -> str | None:
         """Why this challenger was withdrawn, if it was."""
-        record = self.records.get(f"{self._name}/withdrawn-{release.version}")
-        return record.reason if record and record.release in (release, release._replace(bundle_key=None)) else None
+        record = self.records.get(f"{self._name}/withdrawn-{ref.version}")
+        return record.reason if record and record.ref in (ref, ref._replace(bundle_key=None)) else None
 
-    def record_withdrawal(self, release: Release, reason: str) -> None:
-        self._add(f"{self._name}/withdrawn-{release.version}", release, reason)
+    def record_withdrawal(self, ref: VersionRef, reason: str) -> None:
+        self._add(f"{self._name}/withdrawn-{ref.version}", ref, reason)
 
     def merge(self, records: Mapping[str, Record]) -> bool:
         """Store those of the model's `records` that are newer than ours, and return whether there were any."""
@@ -76,7 +76,7 @@ class RolloutState:
                 write_atomically(self.folder.parent / f"{key}.json", record.model_dump_json(indent=1))
         return bool(fresh)
 
-    def _add(self, key: str, release: Release, reason: str | None = None) -> None:
+    def _add(self, key: str, ref: VersionRef, reason: str | None = None) -> None:
         # The record that this replaces may come from a machine whose clock is ahead.
         now = max(time.time(), self.records[key].time + 1e-3 if key in self.records else 0)
-        self.merge({key: Record(**release._asdict(), registry=self._registry, time=now, reason=reason)})
+        self.merge({key: Record(**ref._asdict(), registry=self._registry, time=now, reason=reason)})

@@ -10,7 +10,7 @@ from ray.serve.schema import ServeDeploySchema
 from seqarena import InputError
 from seqarena.runtime.cluster import Node
 from seqarena.serving.base.options import Options
-from seqarena.serving.deploy.preflight import fitted
+from seqarena.serving.deploy.preflight import allocate_cpus
 from tests.cli.conftest import command  # noqa: F401 (a fixture)
 from tests.serving.harness import DAMAGED, STORED
 
@@ -74,7 +74,7 @@ def test_a_model_that_is_absent_or_damaged_is_refused(serve, arena):
 
 @pytest.mark.parametrize(("replicas", "cpus", "each"), [(1, 8, 8), (3, 8, 2), (3, 2, 0.666), (4, 2, 0.5)])
 def test_the_cores_of_the_machine_are_shared_out(replicas, cpus, each):
-    assert fitted(Options(models=["m"], max_replicas=replicas), Node(cpus, 0)).cpus_per_replica == each
+    assert allocate_cpus(Options(models=["m"], max_replicas=replicas), Node(cpus, 0)).cpus_per_replica == each
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_the_cores_of_the_machine_are_shared_out(replicas, cpus, each):
 )
 def test_replicas_that_cannot_fit_are_refused_with_the_arithmetic(asked):
     with pytest.raises(InputError, match=r"3 replicas with .* each do not fit the 2 "):
-        fitted(Options(models=["m"], **asked), Node(2, 2))
+        allocate_cpus(Options(models=["m"], **asked), Node(2, 2))
 
 
 def test_the_exported_config_is_valid_builds_and_holds_no_key(serve, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.drift import Monitor
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.models.rollout_state import Release, RolloutState
+from seqarena.serving.models.rollout_state import RolloutState, VersionRef
 from tests import toys
 
 HERE = Path(__file__).parent
@@ -47,5 +47,5 @@ def test_a_stored_profile_still_tells_like_requests_from_unlike(name, signals, l
 def test_a_servers_stored_notes_still_give_its_last_version_and_its_withdrawals(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://mlflow:5000")  # only compared, and never asked
     notes = RolloutState(Workspace(HERE / "notes-v1"), "reviews")
-    assert notes.last_served("champion") == Release(2, "b" * 32)
-    assert notes.withdrawal(Release(3, "c" * 32)) == "It failed 3 of its last 4 requests."
+    assert notes.last_served("champion") == VersionRef(2, "b" * 32)
+    assert notes.withdrawal(VersionRef(3, "c" * 32)) == "It failed 3 of its last 4 requests."

@@ -57,8 +57,8 @@ def history(folder, scratch):
 def server_notes(folder, _):
     with patch.dict(os.environ, MLFLOW_TRACKING_URI="http://mlflow:5000"):
         kept = rollout_state.RolloutState(Workspace(folder), "reviews")
-        kept.record_served("champion", rollout_state.Release(2, "b" * 32))
-        kept.record_withdrawal(rollout_state.Release(3, "c" * 32), "It failed 3 of its last 4 requests.")
+        kept.record_served("champion", rollout_state.VersionRef(2, "b" * 32))
+        kept.record_withdrawal(rollout_state.VersionRef(3, "c" * 32), "It failed 3 of its last 4 requests.")
 
 
 if __name__ == "__main__":

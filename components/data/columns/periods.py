@@ -104,7 +104,7 @@ def _bare_unit(header: str, cells: list[str], numbering: str) -> Unit:
 def finest_rows(
     table: Table, time: list[str], rows: pd.DataFrame, options: ReadOptions, diagnostics: Diagnostics
 ) -> np.ndarray:
-    """Statistical offices list years and quarters among the months that they sum up. Each series keeps its finest.
+    """Select each series' finest periods, since statistical offices list yearly and quarterly totals among the months.
 
     `rows` has the label of each row of `table`.
     """
@@ -128,7 +128,7 @@ def finest_rows(
 
 
 def periods_in_a_year(table: Table, time: list[str], rows: pd.DataFrame, options: ReadOptions) -> int:
-    """`rows` has the label of each row of `table`."""
+    """Infer how many numbered periods a year has. `rows` has the label of each row of `table`."""
     numbering = numbering_of(options)
     if numbering and not numbering.endswith("-weeks"):
         return 12 if numbering == "calendar-months" else int(numbering.removesuffix("-periods"))

@@ -201,7 +201,7 @@ def _divides_years(profile: ColumnProfile, name: str, year: str) -> bool:
 
 
 def header_time(name: str) -> str:
-    """The World Bank writes 1990 [YR1990]."""
+    """Strip the year code that the World Bank adds to a header, as in 1990 [YR1990]."""
     return re.sub(r" ?\[YR\w+\]$", "", name)
 
 

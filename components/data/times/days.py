@@ -106,7 +106,7 @@ def read_days(texts: list[str], column: str, order: str | None, diagnostics: Dia
 
 
 def full_years(years: np.ndarray) -> np.ndarray:
-    """Short years lie on a circle. The series ends where the circle's longest empty arc begins."""
+    """Expand two-digit years, taking the series to end where the longest gap between them, modulo 100, begins."""
     if len(short := np.unique(years[years < 100])) == 0:
         return years
     last = short[np.diff(short, append=short[0] + 100).argmax()]

@@ -107,7 +107,7 @@ class Periods:
 def date_periods(
     periods: Periods, unit: str, options: ReadOptions, diagnostics: Diagnostics
 ) -> tuple[np.ndarray, bool]:
-    """The first day of each label's period, and whether --fiscal-start had a say in it."""
+    """The first day of each label's period, and whether that depends on --fiscal-start."""
     labels, start = periods.labels, options.fiscal_start
     months = (labels["number"].to_numpy() - 1) * MONTHS_IN[unit] + 1
     fitting = periods.fitting_starts(months, 12)

@@ -139,7 +139,7 @@ class Bert(MaskedFamily[BertConfig]):
         return MaskedModel.read(Checkpoint("bert", folder))
 
 
-class Continued(MaskedFamily[TuningConfig]):
+class PretrainedMaskedLM(MaskedFamily[TuningConfig]):
     """The masked-word model called `name` on the Hugging Face Hub, or kept in the folder `name`."""
 
     Config = TuningConfig

@@ -33,7 +33,7 @@ class RelativeBias(nn.Module):
 
 
 class Attention(nn.Module):
-    """With a `window`, a position sees that many others on each side, or before it if `causal`."""
+    """Self-attention. With a `window`, a position sees that many others on each side, or before it if `causal`."""
 
     def __init__(self, width: int, heads: int, window: int | None, *, causal: bool, relative_bias: int = 0) -> None:
         super().__init__()

@@ -13,7 +13,7 @@ _LAYERS: dict[Cell, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn
 
 
 class Recurrence(nn.Module):
-    """If `bidirectional`, the first `forward_width` channels have read forwards and the rest backwards."""
+    """A recurrent layer. If `bidirectional`, the first `forward_width` channels run forwards and the rest backwards."""
 
     def __init__(self, cell: Cell, width: int, forget_bias: float, *, bidirectional: bool) -> None:
         super().__init__()

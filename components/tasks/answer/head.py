@@ -17,7 +17,7 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.matching import MATCH_FEATURES, Matches, question_kind
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, best_span
-from seqarena.components.tasks.answer.schema import AnswerSpec, Gold, Question, Span
+from seqarena.components.tasks.answer.schema import AnswerSpec, GoldAnswers, Question, Span
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import HEAD_LR_SCALE, Head, HeadConfig, PretrainedConfig
 from seqarena.components.training.batches import Batch
@@ -108,7 +108,7 @@ class AnswererHead(Head[Question, Span]):
         longest, may_abstain = self.config.max_answer_length, self.spec.unanswerable
         return [best_span(*row, longest=longest, may_abstain=may_abstain) for row in rows]
 
-    def _excerpt(self, question: Question, gold: Gold, rng: np.random.Generator) -> Example:
+    def _excerpt(self, question: Question, gold: GoldAnswers, rng: np.random.Generator) -> Example:
         """Cut an excerpt of the context that holds the answer, at a random offset so that position gives no hint."""
         ids, offsets, edges = self.reader.tokenise(question.context)
         size = max(self.config.excerpt_length, self.config.max_answer_length)
@@ -126,7 +126,7 @@ class AnswererHead(Head[Question, Span]):
         matched = np.pad(matches.features(), ((0, 1), (0, 0)))[word]
         return example.with_arrays(matched=matched, kind=question_kind(question.question, self.spec)[None])
 
-    def _with_target(self, example: Example, gold: Gold) -> Example:
+    def _with_target(self, example: Example, gold: GoldAnswers) -> Example:
         tokens = gold.span and _tokens_of(gold.span, example.arrays["offsets"], example.arrays["edges"])
         if not tokens or tokens[1] - tokens[0] >= self.config.max_answer_length:
             tokens = (_NO_ANSWER if self.spec.unanswerable and not gold.answers else _UNLEARNABLE, 0)

@@ -13,7 +13,7 @@ _WINDOW = 384  # tokens: BERT's recipe for SQuAD, which most such models follow
 
 
 class Answerer(WindowModel[Question, Span]):
-    """Always gives an answer, because a model's files do not say whether it was trained to abstain."""
+    """An imported answerer. It always answers, since a model's files do not say whether it was trained to abstain."""
 
     auto_class = "AutoModelForQuestionAnswering"
     fields = ("start_logits", "end_logits")

@@ -20,7 +20,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Gold:
+class GoldAnswers:
     """The accepted answers to a question; none if its context does not answer it."""
 
     answers: list[str]

@@ -16,7 +16,7 @@ from seqarena.components.splitting.hashing import representatives
 from seqarena.components.tasks.answer.evaluation import scorecard
 from seqarena.components.tasks.answer.layout import AnswerLayout
 from seqarena.components.tasks.answer.matching import common_and_question_words
-from seqarena.components.tasks.answer.schema import AnswerRequest, AnswerSpan, AnswerSpec, Gold, Question, Span
+from seqarena.components.tasks.answer.schema import AnswerRequest, AnswerSpan, AnswerSpec, GoldAnswers, Question, Span
 from seqarena.components.text.scorecard import TextScorecard
 from seqarena.components.text.task import Lengths, TextTask
 
@@ -82,7 +82,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Question]:
         truth = [
-            Gold(list(answers), (int(starts[0]), int(starts[0]) + len(answers[0])) if len(answers) else None)
+            GoldAnswers(list(answers), (int(starts[0]), int(starts[0]) + len(answers[0])) if len(answers) else None)
             for answers, starts in zip(frame["answers"], frame["starts"], strict=True)
         ]
         return EvaluationSet(list(map(Question, frame["question"], frame["context"])), truth)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.layout import Check, Confidence, Fit, Streaming
+from seqarena.components.core.layout import Check, Confidence, Streaming, Suitability
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.series import guess_time
 from seqarena.components.data.columns.texts import guess_text, label_candidates
@@ -48,11 +48,11 @@ class ClassifyLayout(LabelledLayout):
             return Confidence.LIKELY
         return Confidence.NONE
 
-    def fit_of(self, dataset: Dataset) -> Fit:
+    def suitability(self, dataset: Dataset) -> Suitability:
         labels = set(dataset.frame["label"].unique())
         if len(labels) > len(dataset.frame) / 2:
-            return Fit.DOUBTFUL_TABLE
-        return Fit.PLAUSIBLE if len(labels - {""}) > 1 else Fit.POOR
+            return Suitability.DOUBTFUL_TABLE
+        return Suitability.PLAUSIBLE if len(labels - {""}) > 1 else Suitability.POOR
 
     def labels(self, table: Table, column: str) -> pd.Series:
         """Unwrap each label from its list, if it is in one. Labelling tools export even a single label so."""

@@ -10,7 +10,7 @@ from seqarena.components.tasks.fill.schema import Cloze, Filling, FillSpec
 
 
 class Filler(FillModel, ImportedModel[Cloze, Filling]):
-    """Saved in the same format as a model pretrained here, so its folder can also be used for fine-tuning."""
+    """An imported masked language model. It is saved as one pretrained here is, so that it can be fine-tuned too."""
 
     spec = FillSpec()
 

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from seqarena.components.core.family import MaskedEncoder
 from seqarena.components.core.task import Attention, Model
-from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess, Passage
+from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, MaskedWordResult, Passage
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import self_attention
 from seqarena.components.text.windows import Template, Window
@@ -120,7 +120,7 @@ class FillModel(Model[Cloze, Filling]):
             found[number] = [Candidate(vocabulary.texts[token], score) for token, score in ranked]
         return [found[number] for number in range(len(blanks))]
 
-    def _score(self, passages: Sequence[Passage]) -> list[list[Guess]]:
+    def _score(self, passages: Sequence[Passage]) -> list[list[MaskedWordResult]]:
         queries, wanted, words = [], [], []
         for passage in passages:
             tokens = self.tokenizer.encode(passage.text, add_special_tokens=False)
@@ -155,14 +155,14 @@ class FillModel(Model[Cloze, Filling]):
             for passage, pieces, own in zip(passages, words, scores, strict=True)
         ]
 
-    def _guess(self, word: str, scores: Sequence[_TokenScore]) -> Guess:
+    def _guess(self, word: str, scores: Sequence[_TokenScore]) -> MaskedWordResult:
         p_more = max(1 - 1 / self.pieces_in_a_word, 0.01)  # the chance of one more piece
         loss = sum(score.loss for score in scores) - math.log(1 - p_more) - max(len(scores) - 1, 0) * math.log(p_more)
         # A word outside the vocabulary must not get a lower loss than one in it, so it also pays for its bytes.
         unwritten = not scores or any(score.target in self.encoder.special for score in scores)
         text = self.tokenizer.decode([score.best for score in scores]).strip()
         is_right = not unwritten and all(score.right for score in scores)
-        return Guess(loss + unwritten * _BYTE * len(word.encode()), is_right, text)
+        return MaskedWordResult(loss + unwritten * _BYTE * len(word.encode()), is_right, text)
 
     def _run(self, queries: Sequence[_Query]) -> Iterator[tuple[int, Tensor]]:
         """Yield each query's index and its [places, vocabulary] log-probabilities, in any order."""

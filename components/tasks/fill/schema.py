@@ -49,7 +49,7 @@ class Candidate(NamedTuple):
     score: float
 
 
-class Guess(NamedTuple):
+class MaskedWordResult(NamedTuple):
     """How a model did on one hidden word."""
 
     loss: float
@@ -59,7 +59,7 @@ class Guess(NamedTuple):
 
 
 Cloze: TypeAlias = Blank | Passage
-Filling: TypeAlias = list[Candidate] | list[Guess]
+Filling: TypeAlias = list[Candidate] | list[MaskedWordResult]
 """Candidates for a blank; for a passage, a guess at each hidden word."""
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from seqarena.components.data.values.words import fold, split_words
-from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, Guess
+from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, MaskedWordResult
 from seqarena.components.text.baseline import JsonEstimator
 
 _END = 256  # the end-of-word symbol, numbered after the 256 byte values
@@ -39,7 +39,7 @@ class Unigram(JsonEstimator[Cloze, Filling]):
             return [Candidate(word, count / self.total) for word, count in self.ranked[: cloze.top_k]]
         commonest = self.ranked[0][0]
         words = [fold(cloze.text[start:end]) for start, end in cloze.hidden]
-        return [Guess(self._loss(word), word == commonest, commonest) for word in words]
+        return [MaskedWordResult(self._loss(word), word == commonest, commonest) for word in words]
 
     def _loss(self, word: str) -> float:
         if word in self.state:

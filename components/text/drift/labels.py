@@ -30,7 +30,7 @@ def tally(labels: Iterable[Sequence[str]]) -> dict[str, float]:
 
 
 class LabelMix(DriftSignal):
-    """A task adds `labels_of`, and a `read` that gives the labels of a prediction."""
+    """The drift signal of label shares. A task adds `labels_of`, and a `read` that gives a prediction's labels."""
 
     name = "labels"
 

@@ -35,7 +35,7 @@ def has_room(device: torch.device | str, weight_bytes: int) -> bool:
     return bool(2 * weight_bytes < min(free, allowed))
 
 
-def check_fit(network: nn.Module, memory: float, shares: int) -> None:
+def check_memory(network: nn.Module, memory: float, shares: int) -> None:
     """Refuse a network that cannot be trained in `memory` bytes, however small its batches."""
     parameters = list(network.parameters())
     needed = sum(p.nbytes * (_TRAINING_COPIES if p.requires_grad else 1) for p in parameters)

@@ -35,7 +35,7 @@ _WHOLE_ON_RANK_0 = StateDictOptions(full_state_dict=True, cpu_offload=True, stri
 
 
 class Shard(Replica):
-    """`module` is a sharded copy of `network`. `probe` is any batch that is the same on every worker."""
+    """A replica under FSDP: `module` is a sharded copy of `network`. `probe` is any batch that all workers share."""
 
     def __init__(self, network: nn.Module, process_group: ProcessGroup, probe: object, *, bfloat16: bool) -> None:
         module, units = copy.deepcopy(network), _units(network, probe)

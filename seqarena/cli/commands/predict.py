@@ -98,7 +98,7 @@ def predict(arguments: Namespace, emit: Emit) -> None:
 
 def explain(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.pipelines.report.explaining import check_drawing
+    from seqarena.pipelines.report.attention_maps import check_drawing
 
     check_drawing(Path(arguments.output))
     model = load(arguments.model, workspace=arguments.workspace)

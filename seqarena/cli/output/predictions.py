@@ -27,7 +27,7 @@ _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Spool(Generic[T]):
-    """Takes all of `items` into a temporary file in `folder`, from which they can be read more than once."""
+    """Buffers `items` in a temporary file in `folder`, so that they can be iterated more than once."""
 
     def __init__(self, items: Iterable[T], folder: Path | None = None) -> None:
         self._file, self._count = tempfile.TemporaryFile(dir=folder), 0  # noqa: SIM115 (it is closed with this object)

@@ -8,7 +8,7 @@ from torch import nn
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.training import checkpoints
 from seqarena.components.training.context import Checkpointing, FitContext, TrainConfig
-from seqarena.components.training.distributed.memory import check_fit
+from seqarena.components.training.distributed.memory import check_memory
 from seqarena.components.training.loop import Validation, train
 from tests.components.training.test_loop import Points
 
@@ -109,5 +109,5 @@ def test_accumulated_gradients_learn_what_one_pass_does(passes):
 def test_a_model_too_big_for_its_gpu_is_refused_with_the_workers_it_needs():
     network = nn.Linear(2**15, 2**15, bias=False, device="meta")  # 4 GiB of weights
     with pytest.raises(SkippedError, match=r"take 16\.0 GiB, and 1 x 6\.0 GiB .* fsdp and at least 3 --workers"):
-        check_fit(network, 6 * 2**30, 1)
-    check_fit(network, 6 * 2**30, 3)
+        check_memory(network, 6 * 2**30, 1)
+    check_memory(network, 6 * 2**30, 3)

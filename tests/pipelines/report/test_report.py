@@ -15,7 +15,7 @@ from seqarena.components.fitting import fit
 from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment import project as files
 from seqarena.pipelines.experiment.tables import joined, write_table
-from seqarena.pipelines.report.explaining import draw
+from seqarena.pipelines.report.attention_maps import draw
 from seqarena.pipelines.report.page import render
 from seqarena.pipelines.search.records import Standings, Trial, TrialSpec
 from tests.components.text.toys import prepare, sentences

@@ -14,7 +14,7 @@ _MAX_CORRECTION = 10.0
 
 
 def fit_calibration(quantiles: Floats, truth: Truth) -> Calibration:
-    """`quantiles` is [cases, horizon, 9]."""
+    """Fit the bands' widths to `quantiles`, [cases, horizon, 9], and decide whether to clip forecasts at zero."""
     return {
         "band_widths": fit_widths(quantiles, truth.actual),
         "non_negative": all(map(_never_negative, truth.series)),

@@ -56,7 +56,7 @@ def calendar(fields: Sequence[str], times: np.ndarray) -> Floats:
     return np.where(np.isnat(times)[..., None], np.nan, np.moveaxis(columns, 0, -1))
 
 
-class View(NamedTuple):
+class StepIdx(NamedTuple):
     """Indices into a path, [batch, steps]: the step to forecast, its base, and the first step that is not known."""
 
     target: Ints
@@ -116,26 +116,26 @@ class FeatureTable:
         anchor = target - season * (1 if self.recursive else steps // season + 1)
         cutoff = target if self.recursive else np.full_like(target, self.origin)
         base = np.where(np.isnan(base := self._at(anchor)), self._at(cutoff - 1), base)
-        return base, np.concatenate([*self._columns(View(target, anchor, cutoff, base))], axis=-1, dtype=np.float32)
+        return base, np.concatenate([*self._columns(StepIdx(target, anchor, cutoff, base))], axis=-1, dtype=np.float32)
 
-    def _columns(self, view: View) -> Iterator[Floats]:
+    def _columns(self, idx: StepIdx) -> Iterator[Floats]:
         """Groups of features, each [batch, steps, columns]."""
-        steps = view.target - self.origin
-        estimates = [*self._by_phase(view), *self._by_trend(view), *self._by_long_seasons(view)]
+        steps = idx.target - self.origin
+        estimates = [*self._by_phase(idx), *self._by_trend(idx), *self._by_long_seasons(idx)]
         yield np.stack(estimates, axis=-1).clip(-_CLIP, _CLIP)
         yield self.summaries[:, None].repeat(steps.shape[1], axis=1)
         if not self.recursive:
             yield np.stack([steps, steps % self.spec.season], axis=-1)
         yield np.take_along_axis(self.dates, steps[..., None], axis=1)
         if self.known.size:
-            yield from self._known(view.target, view.anchor)
+            yield from self._known(idx.target, idx.anchor)
         if self.past.size:
             yield from self._past(steps)
         yield self.static[:, None].repeat(steps.shape[1], axis=1)
 
-    def _by_phase(self, view: View) -> Iterator[Floats]:
+    def _by_phase(self, idx: StepIdx) -> Iterator[Floats]:
         """Features that estimate the change from the base, from the same phase of earlier seasons."""
-        season, (target, anchor, cutoff, base) = self.spec.season, view
+        season, (target, anchor, cutoff, base) = self.spec.season, idx
         cycles = (target - anchor) // season
         phase = np.stack([self._at(anchor - lag * season) - base for lag in range(_PHASE_LAGS)], axis=-1)
         yield from np.moveaxis(phase[..., 1:], -1, 0)
@@ -148,9 +148,9 @@ class FeatureTable:
             yield from (levels[..., 0] - base, self._at(cutoff - 1) - base, self._at(anchor - 1) - base)
             yield np.where(anchor + 1 < cutoff, self._at(anchor + 1), np.nan) - base
 
-    def _by_trend(self, view: View) -> Iterator[Floats]:
+    def _by_trend(self, idx: StepIdx) -> Iterator[Floats]:
         """Trend features: how the latest values differ from those a season before."""
-        season, (target, anchor, cutoff, _), mean = self.spec.season, view, self._level
+        season, (target, anchor, cutoff, _), mean = self.spec.season, idx, self._level
         cycles, ahead = (target - anchor) // season, target - cutoff + 1
         for span in (1, 2, 4, 7) if season > 1 else (2, 4, 8, 16, 32):
             yield cycles * (mean(cutoff, span * season) - mean(cutoff - season, span * season))
@@ -161,9 +161,9 @@ class FeatureTable:
             yield from (*latest, latest[0] / np.sqrt(ahead), latest[0] / ahead)
             yield cycles * (mean(cutoff, 2) - mean(cutoff - season, 2))
 
-    def _by_long_seasons(self, view: View) -> Iterator[Floats]:
+    def _by_long_seasons(self, idx: StepIdx) -> Iterator[Floats]:
         """Features from the same point of earlier long cycles, such as weeks: raw, and shifted to now in three ways."""
-        season, (target, anchor, cutoff, base), at, mean = self.spec.season, view, self._at, self._level
+        season, (target, anchor, cutoff, base), at, mean = self.spec.season, idx, self._at, self._level
         for long in self.spec.long_seasons:
             back = [((target - cutoff) // long + 1 + lag) * long for lag in range(_LONG_LAGS)]
             then = np.stack([at(target - lag) - base for lag in back], axis=-1)

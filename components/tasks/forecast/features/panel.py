@@ -28,7 +28,7 @@ class PanelSlices:
 
 
 class Panel:
-    """`owner` indexes a series and `origin` its first step to forecast. Only `future` returns values from there on."""
+    """Series sliced by `owner` (a series' index) and `origin` (first step to forecast). Only `future` sees ahead."""
 
     def __init__(self, spec: ForecastSpec, series: Sequence[Series], reach: int) -> None:
         self.reach, self.horizon = reach, spec.horizon

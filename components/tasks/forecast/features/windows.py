@@ -114,7 +114,7 @@ class WindowEncoder:
 
 
 def encode(history: Floats, transforms: Flags, season: int, horizon: int, causes: Floats | None = None) -> Windows:
-    """`history` is [batch, reach]; `transforms` is [batch, 3], the fields of `TransformFlags`.
+    """Encode `history`, [batch, reach], as windows. `transforms` is [batch, 3], the fields of `TransformFlags`.
 
     The linear effect of `causes`, [batch, reach + horizon, columns], is taken out of the history and put into the base.
     """

@@ -129,7 +129,7 @@ def _repeats(frame: pd.DataFrame) -> np.ndarray:
 
 
 def without_empty_repeats(frame: pd.DataFrame, diagnostics: Diagnostics) -> pd.DataFrame:
-    """A price history has a further row, with no prices, on the day of a dividend or a split."""
+    """Drop empty rows that repeat another row's time, as a price history has on the day of a dividend or a split."""
     repeats, empty = _repeats(frame), frame["value"].isna().to_numpy()
     if len(repeats) == 0 or not (empty[repeats] != empty[repeats + 1]).all():
         return frame

@@ -52,7 +52,7 @@ def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate
 
 
 def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: list[str], targets: list[str]) -> None:
-    """A part of a series' name, such as the store of `store,item`, may also be a static covariate."""
+    """Refuse a covariate that is also the target, the time or an id. Only a static one may be an id too."""
     for named in covariates:
         if named.header in targets:
             raise InputError(
@@ -67,7 +67,7 @@ def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: l
 def read_covariate(
     table: Table, profile: ColumnProfile, named: NamedCovariate, decimal: str | None, diagnostics: Diagnostics
 ) -> np.ndarray | pd.Categorical:
-    """Numbers, or else words. Booleans stay words here: only the model knows whether its column had a third one."""
+    """Read a covariate as numbers or categories. Booleans stay categories, as training may have had a third one."""
     if (kind := profile[named.header].kind) in ("date", "list"):
         raise InputError(f"The column '{named.header}' holds {kind}s. {named.flag} takes numbers, booleans and words.")
     if table.cells[named.header].dtype.kind in "iuf" or _holds_numbers(table, named.header):

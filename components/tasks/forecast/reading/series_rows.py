@@ -24,7 +24,7 @@ from seqarena.components.tasks.forecast.reading.covariates import NamedCovariate
 def melted(
     table: Table, profile: ColumnProfile, options: ReadOptions, covariates: list[NamedCovariate], notes: list[str]
 ) -> Table | None:
-    """None unless the values are in lists, or under headers that are times. `profile` leaves out the covariates.
+    """Melt values in lists or under time headers to long format, else return None. `profile` omits the covariates.
 
     The columns are `id`, `value`, perhaps `time`, and each covariate's canonical one.
     """

@@ -14,7 +14,7 @@ from seqarena.components.families.tokenization.tokenizer import build_tokenizer,
 from seqarena.components.reading.reader import read_frame
 from seqarena.components.tasks.answer.evaluation import score_answer
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, bert_span
-from seqarena.components.tasks.answer.schema import Gold, Question
+from seqarena.components.tasks.answer.schema import GoldAnswers, Question
 from seqarena.components.text.windows import Template
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, tiny
 
@@ -117,7 +117,7 @@ def test_many_questions_on_few_contexts_are_too_little_evidence():
     task = prepare(questions(40)).task
 
     def cards(contexts):
-        cases = EvaluationSet([Question(str(i), str(i % contexts)) for i in range(60)], [Gold(["x"], None)] * 60)
+        cases = EvaluationSet([Question(str(i), str(i % contexts)) for i in range(60)], [GoldAnswers(["x"], None)] * 60)
         return [task.score([{"text": answer}] * 60, cases) for answer in "xy"]
 
     (few, rival), (many, other) = cards(3), cards(30)

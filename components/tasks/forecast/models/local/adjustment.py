@@ -8,8 +8,8 @@ import numpy as np
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, seasonal_strength
 from seqarena.components.tasks.forecast.data.series import Floats
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.models.local.forecaster import HISTORY, fittable, shown_season
-from seqarena.components.tasks.forecast.models.local.linear import Form, averaged
+from seqarena.components.tasks.forecast.models.local.forecaster import HISTORY, usable_history, usable_season
+from seqarena.components.tasks.forecast.models.local.linear import ModelForm, averaged
 
 _POWERS = (0.0, 0.5, 1.0)
 _MAX_SEASON = 24  # a fit's time grows with the square of the season
@@ -20,20 +20,20 @@ _STL_WINDOW, _STL_WIDENING = 11, 4  # in cycles, as MSTL's authors chose them
 
 
 def forecast_adjusted(
-    values: Floats, spec: ForecastSpec, forms: Callable[[int], list[Form]], *, decompose: bool = False
+    values: Floats, spec: ForecastSpec, forms: Callable[[int], list[ModelForm]], *, decompose: bool = False
 ) -> Floats | None:
     """The average of `forms(season)` and `forms(1)` on a Box-Cox scale, or None for a history that they cannot fit.
 
     STL takes out the seasons that are too long for the forms, or with `decompose` all of them.
     """
-    if (history := fittable(values, spec.season, _CYCLES * max(spec.long_seasons, default=0))) is None:
+    if (history := usable_history(values, spec.season, _CYCLES * max(spec.long_seasons, default=0))) is None:
         return None
-    season, horizon = shown_season(history, spec.season), spec.horizon
+    season, horizon = usable_season(history, spec.season), spec.horizon
     with np.errstate(all="ignore"):
         scale = BoxCox.fit(history, season)
         scaled = scale.apply(history)
         if decompose or season > _MAX_SEASON:
-            seasons = [cycle for cycle in spec.seasons if shown_season(history, cycle) > 1]
+            seasons = [cycle for cycle in spec.seasons if usable_season(history, cycle) > 1]
             removed, season = _cycles(scaled, seasons, horizon).sum(0), 1
         elif longer := spec.long_seasons and detect_long_seasons([history], season, spec.long_seasons):
             # Only where this series shows them: a pattern drawn from a few cycles of noise does harm.

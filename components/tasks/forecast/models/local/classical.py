@@ -9,16 +9,16 @@ from statsforecast.models import AutoETS, DynamicOptimizedTheta, Theta
 from seqarena.components.tasks.forecast.data.seasonality import seasonal_pattern
 from seqarena.components.tasks.forecast.data.series import Floats
 from seqarena.components.tasks.forecast.data.spec import BANDS, MEDIAN, ForecastSpec
-from seqarena.components.tasks.forecast.models.local.forecaster import HISTORY, fittable, shown_season
+from seqarena.components.tasks.forecast.models.local.forecaster import HISTORY, usable_history, usable_season
 
 _MAX_ETS_SEASON = 12
 
 
 def auto_ets(values: Floats, spec: ForecastSpec) -> Floats | None:
     """Exponential smoothing, its form chosen by AICc."""
-    if (history := fittable(values, spec.season)) is None:
+    if (history := usable_history(values, spec.season)) is None:
         return None
-    season, horizon = shown_season(history, spec.season), spec.horizon
+    season, horizon = usable_season(history, spec.season), spec.horizon
     if season <= _MAX_ETS_SEASON:
         return _quantiles(AutoETS(season_length=season), history, horizon)
     # A state for each phase of a long season is slow to fit and poorly determined, so the season is taken out first.
@@ -29,10 +29,10 @@ def auto_ets(values: Floats, spec: ForecastSpec) -> Floats | None:
 
 def theta(values: Floats, spec: ForecastSpec, optimised: bool) -> Floats | None:
     """The Theta method, seasonally adjusted where a season shows."""
-    if (history := fittable(values, spec.season)) is None:
+    if (history := usable_history(values, spec.season)) is None:
         return None
     method = DynamicOptimizedTheta if optimised else Theta
-    return _quantiles(method(season_length=shown_season(history, spec.season)), history, spec.horizon)
+    return _quantiles(method(season_length=usable_season(history, spec.season)), history, spec.horizon)
 
 
 def _quantiles(model: Any, history: Floats, horizon: int) -> Floats | None:

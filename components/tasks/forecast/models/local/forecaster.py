@@ -20,7 +20,7 @@ _MIN_HISTORY = 8
 _MAX_MISSING = 0.5
 
 
-def fittable(values: Floats, season: int, steps: int = 0) -> Floats | None:
+def usable_history(values: Floats, season: int, steps: int = 0) -> Floats | None:
     """The latest values, at least `steps`, with gaps filled; None if too few, constant or mostly missing."""
     values = values[-max(steps, HISTORY, _SEASONS_OF_HISTORY * season) :]
     values = values[np.argmax(~np.isnan(values)) :]
@@ -30,8 +30,8 @@ def fittable(values: Floats, season: int, steps: int = 0) -> Floats | None:
     return fill_forward(fill_by_phase(values, season))
 
 
-def shown_season(history: Floats, season: int) -> int:
-    """`season` if the history holds it twice over, else 1."""
+def usable_season(history: Floats, season: int) -> int:
+    """Return `season` if the history is longer than two full seasons plus one step, else 1."""
     return season if len(history) >= 2 * season + 2 else 1
 
 

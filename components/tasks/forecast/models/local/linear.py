@@ -19,7 +19,7 @@ _PRIOR = 0.3
 _SOFTNESS = 15.0  # Akaike weights use 2, which trusts the one-step fit too much for a multi-step forecast
 
 
-class Form(Protocol):
+class ModelForm(Protocol):
     """A model before its coefficients are fitted: ar(B) values = constant + ma(B) innovations."""
 
     @property
@@ -40,7 +40,7 @@ class _Fitted(NamedTuple):
     size: int
 
 
-def averaged(values: Floats, forms: Sequence[Form], horizon: int) -> Floats | None:
+def averaged(values: Floats, forms: Sequence[ModelForm], horizon: int) -> Floats | None:
     """The forms' quantiles, weighted by AICc; None if none of them can be fitted."""
     usable = [form for form in forms if len(values) - len(form.polynomials(form.start)[0]) + 1 >= _MIN_STEPS]
     centre, unit = values.mean(), values.std()
@@ -65,7 +65,7 @@ def multiplied(polynomial: Floats, lag: int, weight: float = 1.0) -> Floats:
     return product
 
 
-def _fit(values: Floats, form: Form, horizon: int) -> _Fitted:
+def _fit(values: Floats, form: ModelForm, horizon: int) -> _Fitted:
     start = form.start
 
     def errors(point: Floats) -> Floats:

@@ -16,7 +16,7 @@ from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.local.adjustment import forecast_adjusted
 from seqarena.components.tasks.forecast.models.local.forecaster import Forecaster
-from seqarena.components.tasks.forecast.models.local.linear import Form, multiplied
+from seqarena.components.tasks.forecast.models.local.linear import ModelForm, multiplied
 
 _DAMPING = (0.8, 0.98)
 _LIMIT = 0.995  # on an ARIMA coefficient, which keeps every fit stationary and invertible
@@ -115,7 +115,7 @@ class Smoothing(NamedTuple):
         return ar, np.convolve(ar, response)[: len(ar)]
 
 
-class Order(NamedTuple):
+class ArimaOrder(NamedTuple):
     """ARIMA(p, d, 1), times (0, 1, 1) at `season` if that is above 1."""
 
     ar: bool
@@ -137,13 +137,13 @@ class Order(NamedTuple):
         return ar, ma
 
 
-def _smoothing_forms(season: int) -> list[Form]:
+def _smoothing_forms(season: int) -> list[ModelForm]:
     return [Smoothing("none", season), Smoothing("drift", season), Smoothing("damped", season)]
 
 
-def _arima_forms(season: int) -> list[Form]:
+def _arima_forms(season: int) -> list[ModelForm]:
     return [
-        Order(ar=False, diff=True, season=season, constant=season == 1),  # with a season, the airline model
-        Order(ar=True, diff=season == 1, season=season),
-        Order(ar=True, diff=False, season=season, constant=True),
+        ArimaOrder(ar=False, diff=True, season=season, constant=season == 1),  # with a season, the airline model
+        ArimaOrder(ar=True, diff=season == 1, season=season),
+        ArimaOrder(ar=True, diff=False, season=season, constant=True),
     ]

@@ -111,7 +111,7 @@ def count_absent(frame: pd.DataFrame, calendar: Calendar, until: np.generic | No
 
 
 def without_closed_rows(frame: pd.DataFrame, calendar: Calendar, diagnostics: Diagnostics) -> pd.DataFrame:
-    """A row outside the opening times, such as a Sunday's before those were cut, would shift the season."""
+    """Drop the rows outside the opening times, with a warning, since they would shift the season."""
     closed = np.zeros(len(frame), dtype=bool)
     for frequency, rows in calendar.groups(frame):
         closed[rows] = closed_rows(frame["time"].to_numpy()[rows], frequency)

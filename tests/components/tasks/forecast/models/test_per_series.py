@@ -12,7 +12,7 @@ from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.local.adjustment import BoxCox
 from seqarena.components.tasks.forecast.models.local.linear import averaged
-from seqarena.components.tasks.forecast.models.local.statistical import Order, Smoothing
+from seqarena.components.tasks.forecast.models.local.statistical import ArimaOrder, Smoothing
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import noise, seasonal, walk
@@ -35,7 +35,7 @@ def forecast(fitted, values):
 def test_airline_model_agrees_with_statsmodels():
     logs = np.log(AirPassengers)
     theirs = ARIMA(logs, order=(0, 1, 1), seasonal_order=(0, 1, 1, 12)).fit().get_forecast(30)
-    ours = averaged(logs, [Order(ar=False, diff=True, season=12)], 30)
+    ours = averaged(logs, [ArimaOrder(ar=False, diff=True, season=12)], 30)
     np.testing.assert_allclose(ours[:, 4], theirs.predicted_mean, atol=0.003)
     np.testing.assert_allclose(ours[:, [0, 8]], theirs.conf_int(alpha=0.2), atol=0.006)
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from seqarena.components.core.task import Attention
-from seqarena.pipelines.report import heat
+from seqarena.pipelines.report import heatmaps
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
 _MOST_LABELS = 128  # on each axis
@@ -22,9 +22,9 @@ _LABEL, _MARGIN = 0.15, 1.8  # inches
 _TILE, _GAP, _DPI = 120, 6, 120  # pixels
 
 
-def picture(attention: Attention, layers: Sequence[int], heads: Sequence[int], title: str) -> bytes:
+def render_png(attention: Attention, layers: Sequence[int], heads: Sequence[int], title: str) -> bytes:
     """Render the PNG. `layers` and `heads` are the numbers of the layers and heads that `attention` holds."""
-    queries, keys = heat.labels(attention.queries), heat.labels(attention.keys)
+    queries, keys = heatmaps.labels(attention.queries), heatmaps.labels(attention.keys)
     width, height = (max(3.0, _LABEL * min(len(tokens), _MOST_LABELS)) + _MARGIN for tokens in (keys, queries))
     heights = [height]
     if len(layers) * len(heads) > 1:
@@ -45,7 +45,7 @@ def picture(attention: Attention, layers: Sequence[int], heads: Sequence[int], t
 
 def _labelled(axes: Axes, attention: Attention, queries: list[str], keys: list[str]) -> None:
     is_whole = max(len(queries), len(keys)) <= _MOST_LABELS
-    cells = heat.PALETTE[heat.shades(heat.mean(attention.layers))]
+    cells = heatmaps.PALETTE[heatmaps.shades(heatmaps.mean(attention.layers))]
     axes.imshow(cells, interpolation="nearest", aspect="equal" if is_whole else "auto")
     for axis, tokens in ((axes.yaxis, queries), (axes.xaxis, keys)):
         step = -(-len(tokens) // _MOST_LABELS)
@@ -63,7 +63,7 @@ def _mosaic(axes: Axes, attention: Attention, layers: Sequence[int], heads: Sequ
         for column, weights in enumerate(layer):
             tile = np.asarray(Image.fromarray(weights).resize((_TILE, _TILE), Image.Resampling.BOX))
             top, left = row * step + _GAP, column * step + _GAP
-            cells[top : top + _TILE, left : left + _TILE] = heat.PALETTE[heat.shades(tile)]
+            cells[top : top + _TILE, left : left + _TILE] = heatmaps.PALETTE[heatmaps.shades(tile)]
     axes.imshow(cells)
     for axis, noun, numbers in ((axes.yaxis, "layer", layers), (axes.xaxis, "head", heads)):
         axis.set_ticks(step * (np.arange(len(numbers)) + 0.5), [f"{noun} {number}" for number in numbers])

@@ -21,7 +21,7 @@ _CELL, _LETTER = 18, 7.5  # pixels
 
 
 @dataclass(frozen=True)
-class Heat:
+class Heatmap:
     """One map, as `maps.html` draws it."""
 
     image: str
@@ -37,7 +37,7 @@ class Heat:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Labels:
     """The labels that all maps of one instance share, and the room that they need, in pixels."""
 
     queries: list[str]

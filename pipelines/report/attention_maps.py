@@ -49,9 +49,9 @@ def draw(attention: Attention, path: Path, title: str, mode: str, layer: int | N
     overview = f"The mean of {scope}" if len(layers) * len(heads) > 1 else scope.capitalize()
     content: str | bytes
     if path.suffix.lower() == ".png":
-        from seqarena.pipelines.report.picture import picture  # a page needs no matplotlib
+        from seqarena.pipelines.report.attention_png import render_png  # a page needs no matplotlib
 
-        content = picture(shown, layers, heads, f"{title}. {overview}.\n{legend(mode)}")
+        content = render_png(shown, layers, heads, f"{title}. {overview}.\n{legend(mode)}")
     else:
         content = _page(shown, layers, heads, title=title, overview=overview, legend=legend(mode))
     with failing_as_input(f"Cannot write {path}"):
@@ -69,12 +69,12 @@ def _named(numbers: range, noun: str) -> str:
 
 
 def _page(attention: Attention, layers: range, heads: range, **words: str) -> str:
-    from seqarena.pipelines.report.heat import Frame, Heat, mean
+    from seqarena.pipelines.report.heatmaps import Heatmap, Labels, mean
 
-    heats = {"mean": Heat.of(mean(attention.layers))}
+    heatmaps = {"mean": Heatmap.of(mean(attention.layers))}
     for layer, maps in zip(layers, attention.layers, strict=True):
-        heats |= {f"{layer}-{head}": Heat.of(weights) for head, weights in zip(heads, maps, strict=True)}
+        heatmaps |= {f"{layer}-{head}": Heatmap.of(weights) for head, weights in zip(heads, maps, strict=True)}
     side = min(max(960 // len(heads), 64), 160)
     return render_template(
-        "attention.html", frame=Frame.of(attention), heats=heats, layers=layers, heads=heads, side=side, **words
+        "attention.html", frame=Labels.of(attention), heatmaps=heatmaps, layers=layers, heads=heads, side=side, **words
     )
