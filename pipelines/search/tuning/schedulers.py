@@ -24,7 +24,9 @@ from seqarena.pipelines.search.tuning.algorithm import AllocatorSearch
 from seqarena.pipelines.search.tuning.searchers import built, tune_space
 from seqarena.pipelines.search.tuning.trainable import config_of, results_of, spec_of
 
-_FIRST_RUNG = 0.35  # of a family's epochs, where no scheduler is named
+# Where no scheduler is named. Schedules differ in length, by their settings and by the clock, so epochs do not compare.
+_BY_PROGRESS: dict[str, Any] = {"time_attr": "progress", "grace_period": 0.35, "reduction_factor": 2, "max_t": 1}
+_SPARED_TRIALS = 3  # likewise: a family's first trials would be judged by only one or two others
 _BY_LOWEST_ERROR: dict[str, Any] = {"time_attr": "epoch", "metric": "lowest_error", "mode": "min"}
 
 
@@ -32,13 +34,13 @@ def scheduler_for(candidate: CandidateFamily, search: Search) -> TrialScheduler 
     """None if its trials run to their end.
 
     Unless a scheduler is named, trials are stopped only under a budget: the decisions depend on timing, and know
-    nothing of latency. The worse half is then stopped at about 35% of the default's epochs, and again at 70%.
+    nothing of latency. The worse half is then stopped at 35% of each trial's own schedule, and again at 70%.
     """
     if candidate.is_neural and search.scheduler:
         builders: dict[str, Callable[..., TrialScheduler | None]] = {"asha": _asha, "median": _median, "pbt": _pbt}
         return built("scheduler", builders.get(search.scheduler["name"], lambda _: None), search.scheduler, candidate)
     if candidate.is_neural and search.budget_seconds and not search.max_latency:
-        return _asha(candidate, grace_period=math.ceil(_FIRST_RUNG * candidate.first["epochs"]), reduction_factor=2)
+        return ASHAScheduler(**_BY_LOWEST_ERROR | _BY_PROGRESS, stop_last_trials=False)
     return None
 
 
@@ -103,7 +105,8 @@ class PerFamilyScheduler(FIFOScheduler):
         if trial.config is not before:  # PBT has copied another trial's config, with that trial's number and limits
             settings = spec_of(trial.config).settings
             trial.set_config(config_of(spec_of(before).model_copy(update={"settings": settings})))
-        return decision
+        is_spared = self._allocator.search.scheduler is None and spec_of(before).number < _SPARED_TRIALS
+        return self.CONTINUE if is_spared else decision
 
     def choose_trial_to_run(self, tune_controller: Any) -> TuneTrial | None:
         """None makes Tune start trials in order. A chosen one would swap its own starting actor for any idle one."""

@@ -6,13 +6,16 @@ from types import SimpleNamespace
 import pytest
 from ray.tune import schedulers
 from ray.tune.execution import tune_controller
+from ray.tune.experiment import Trial
 
 from seqarena import InputError
 from seqarena.components.base.settings import Range, Settings
 from seqarena.pipelines.experiment.config import Experiment, Search
 from seqarena.pipelines.search.candidates import CandidateFamily, check_algorithms, narrowed
-from seqarena.pipelines.search.tuning.schedulers import scheduler_for
+from seqarena.pipelines.search.records import TrialSpec
+from seqarena.pipelines.search.tuning.schedulers import PerFamilyScheduler, scheduler_for
 from seqarena.pipelines.search.tuning.searchers import searcher_for
+from seqarena.pipelines.search.tuning.trainable import config_of
 
 SPACE = {"learning_rate": Range(low=1e-4, high=1e-2, log=True), "width": [16, 32]}
 
@@ -45,10 +48,30 @@ def test_the_scheduler_is_tunes_own_and_by_default_only_a_budget_stops_trials(op
     assert type(prepared(**options)[1]) is kind
 
 
-def test_the_default_scheduler_suits_any_number_of_epochs():
-    for epochs in (0.1, 100_000):
-        candidate = CandidateFamily("cnn", "neural", Settings, {"epochs": epochs}, SPACE)
-        assert isinstance(scheduler_for(candidate, Search(budget="1m")), schedulers.ASHAScheduler)
+def epochs_run(trials, **search):
+    """How far each trial gets, given its epochs and its last error. Errors fall along each trial's own schedule."""
+    family = SimpleNamespace(candidate=CandidateFamily("cnn", "neural", Settings, {"epochs": 10}, SPACE))
+    allocator = SimpleNamespace(families={"cnn": family}, search=Search(budget="1m", **search))
+    scheduler, reached = PerFamilyScheduler(SimpleNamespace(allocator=allocator)), []
+    for number, (epochs, last) in enumerate(trials):
+        spec = TrialSpec(family="cnn", kind="neural", number=number, settings={}, seed=0)
+        trial = Trial("train", config=config_of(spec), stub=True)
+        scheduler._scheduler_of(trial).on_trial_add(None, trial)
+        for epoch in range(1, epochs + 1):
+            result = {"epoch": epoch, "progress": epoch / epochs, "lowest_error": last + 1 - epoch / epochs}
+            if scheduler.on_trial_result(None, trial, result) == scheduler.STOP:
+                break
+        reached.append(epoch)
+    return reached
+
+
+def test_the_default_scheduler_spares_the_first_trials_and_lets_a_longer_schedule_show_its_worth():
+    trials = [(10, 0.3), (10, 0.4), (10, 0.5), (20, 0.1), (10, 0.6), (5, 0.6)]
+    assert epochs_run(trials) == [10, 10, 10, 20, 4, 2]
+
+
+def test_the_median_rule_stops_a_trial_that_is_behind_three_others():
+    assert epochs_run([(10, 0.3), (10, 0.4), (10, 0.5), (10, 0.1), (10, 0.6)], scheduler="median") == [*[10] * 4, 2]
 
 
 def test_a_flag_and_an_assignment_together_name_a_scheduler_and_its_argument():
