@@ -50,13 +50,20 @@ class TrialInputs:
 def config_of(spec: TrialSpec) -> dict[str, Any]:
     """A flat config: the family, its hyperparameters, and the trial's number, seed and limits."""
     own = spec.model_dump(exclude={"family", "settings"}, exclude_defaults=True)
-    return {"family": spec.family, **spec.settings, **{_OWN + key: value for key, value in own.items()}}
+    flat = {key: value for key, value in spec.settings.items() if _is_flat(key)}
+    if clashing := {key: value for key, value in spec.settings.items() if key not in flat}:
+        own["settings"] = clashing  # such as the `family` of another package's GLM
+    return {"family": spec.family, **flat, **{_OWN + key: value for key, value in own.items()}}
 
 
 def spec_of(config: Mapping[str, Any]) -> TrialSpec:
     own = {key.removeprefix(_OWN): value for key, value in config.items() if key.startswith(_OWN)}
-    settings = {key: value for key, value in config.items() if key != "family" and not key.startswith(_OWN)}
+    settings = {key: value for key, value in config.items() if _is_flat(key)} | own.pop("settings", {})
     return TrialSpec(family=config["family"], settings=settings, **own)
+
+
+def _is_flat(setting: str) -> bool:
+    return setting != "family" and not setting.startswith(_OWN)
 
 
 def results_of(record: Trial, data: TrialData) -> Iterator[dict[str, Any]]:

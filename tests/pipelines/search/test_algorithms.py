@@ -15,7 +15,7 @@ from seqarena.pipelines.search.candidates import CandidateFamily, check_algorith
 from seqarena.pipelines.search.records import TrialSpec
 from seqarena.pipelines.search.tuning.schedulers import PerFamilyScheduler, scheduler_for
 from seqarena.pipelines.search.tuning.searchers import searcher_for
-from seqarena.pipelines.search.tuning.trainable import config_of
+from seqarena.pipelines.search.tuning.trainable import config_of, spec_of
 
 SPACE = {"learning_rate": Range(low=1e-4, high=1e-2, log=True), "width": [16, 32]}
 
@@ -72,6 +72,12 @@ def test_the_default_scheduler_spares_the_first_trials_and_lets_a_longer_schedul
 
 def test_the_median_rule_stops_a_trial_that_is_behind_three_others():
     assert epochs_run([(10, 0.3), (10, 0.4), (10, 0.5), (10, 0.1), (10, 0.6)], scheduler="median") == [*[10] * 4, 2]
+
+
+def test_a_setting_may_have_the_name_of_one_of_the_configs_own_keys():
+    settings = {"family": "poisson", "trial_seed": 7, "alpha": 0.1}
+    config = config_of(spec := TrialSpec(family="glm", kind="baseline", number=0, settings=settings, seed=0))
+    assert (config["family"], config["alpha"], spec_of(config)) == ("glm", 0.1, spec)
 
 
 def test_a_flag_and_an_assignment_together_name_a_scheduler_and_its_argument():
