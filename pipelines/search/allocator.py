@@ -106,7 +106,8 @@ class Allocator:
         if best := family.best:
             planned = best.order.settings["epochs"]
             return f"the budget allowed only {best.epochs:.2g} of its {planned:g} epochs, too few to rank it"
-        last = next((trial for trial in reversed(family.finished) if trial.reason), family.finished[-1])
+        if not (last := next((trial for trial in reversed(family.finished) if trial.reason), None)):
+            return "the scheduler stopped all its trials"
         return f"{last.reason}" if last.status == "skipped" else f"{last.status}: {last.reason}"
 
     def _plan(self, free: list[FamilyTrials]) -> TrialSpec | None:

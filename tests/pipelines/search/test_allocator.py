@@ -172,6 +172,12 @@ def test_a_default_that_cannot_train_closes_its_family_unless_it_lacked_memory(r
     assert len(World(lambda _: 1).run(race).trials) == trials
 
 
+def test_a_family_that_has_only_stopped_trials_is_listed_with_that_reason():
+    stopped = Trial(order=TrialSpec(family="cnn", kind="neural", number=0, settings={}, seed=0), status="stopped")
+    (absent,) = allocator(candidates("cnn")[1:], 1, [stopped], trials=1).skipped()
+    assert absent.reason == "the scheduler stopped all its trials"
+
+
 def test_a_fit_that_the_clock_cut_far_short_is_not_ranked_unless_it_leads_even_so():
     world = World(lambda spec: 1 if spec.family == "cnn" else 10_000)
     race = world.run(world.timed(["cnn", "gru", "lstm"], 300, slots=4))
