@@ -13,7 +13,7 @@ from seqarena.components.training.context import FitContext
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.experiment.tables import joined
 from seqarena.pipelines.intake.datasets import checked_datasets, data_version, outline, read_files, split
-from seqarena.pipelines.search.candidates import candidate_family, metric_of
+from seqarena.pipelines.search.candidates import candidate_family, check_algorithms, metric_of, requested_families
 from seqarena.pipelines.search.pretrained import download_family
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
 from seqarena.pipelines.search.trial import TrialData, run_trial
@@ -58,8 +58,9 @@ def check_experiment(experiment: Experiment) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         task = split(experiment, read_files(experiment, data.fetch(Path(scratch)))).task
     metric_of(task, experiment)
-    for name, overrides in (experiment.families or {}).items():
-        candidate_family(task, name, overrides)
+    if experiment.families or experiment.search.searcher or experiment.search.scheduler:  # or spare the imports
+        requested = [candidate_family(task, name, own) for name, own in requested_families(task, experiment).items()]
+        check_algorithms(experiment, requested, trains_one=False)
 
 
 def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:

@@ -64,6 +64,7 @@ def test_a_firing_from_another_folder_reads_the_experiment_file_as_it_is_now(
         (["sales.yaml", "--families", "lstn"], "Did you mean 'lstm'"),
         (["sample:airline", "--families", "lstn"], "Did you mean 'lstm'"),
         (["sales.yaml", "--metric", "accuracy"], "cannot pick a winner"),
+        (["sales.yaml", "--families", "naive", "--scheduler", "asha"], "needs a family that trains in epochs"),
         (["sales.yaml", "--timeout", "soon"], "--timeout"),
         (["sales.yaml", "--webhook", "chat.example/SECRET"], "--webhook takes"),
         (["sales.yaml", "--jobs-url", "http://me:SECRET@head:8265"], "'http://me:${PASSWORD}@head:8265'"),
