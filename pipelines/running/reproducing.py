@@ -43,7 +43,8 @@ def reproduce(
 
     name = original["name"][: 100 - len(_SUFFIX)] + _SUFFIX
     with lineage.recorded(version / EXPERIMENT) as document:
-        document["data"] |= dict.fromkeys([*PARTS, "sha256"])
+        # These bytes have met the user's suite, whose file may be gone, as a job's always is.
+        document["data"] |= dict.fromkeys([*PARTS, "sha256", "expectations"])
     document["data"] |= _restored_data(version, workspace)
     document["data"] = usable_options(Data.parse(document["data"]), original["task"]).model_dump(mode="json")
     document["resources"] |= {"address": None, "storage": None}
