@@ -76,7 +76,7 @@ def run_train_job(
 
 
 def _trainer(work: Callable[[], object], resources: TrialResources, storage: Storage, events: Queue) -> TorchTrainer:
-    def train_loop() -> object:
+    def train_loop() -> Any:
         if ray.train.get_context().get_world_rank() == 0:
             events.put(get_current_placement_group())
         return work()

@@ -126,7 +126,7 @@ class Store:
 
     def _firings(self, name: str, *, none_runs: bool) -> list[ScheduledRun]:
         """The firings. With `none_runs`, any that is recorded as running has lost its processes, and is closed."""
-        firings = []
+        firings: list[ScheduledRun] = []
         for number in self._numbers(name):
             try:
                 firing = ScheduledRun.read(self._history(name) / f"{number}.json")

@@ -91,7 +91,8 @@ def predict_in_parallel(model: Model[Any, Any], instances: Sequence[Any]) -> lis
     """`model.predict(instances)`, on every core of the Ray that this process has joined."""
     cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
     size = min(math.ceil(len(instances) / (_CHUNKS_PER_CORE * cores)), _LARGEST_CHUNK)
-    shared, predict = ray.put(model), ray.remote(num_cpus=1)(lambda model, chunk: model.predict(chunk))
+    shared = ray.put(model)
+    predict: Any = ray.remote(num_cpus=1)(lambda model, chunk: model.predict(chunk))
     outputs: list[Any] = []
     running: deque[Any] = deque()
     for start in range(0, len(instances), size):
@@ -108,14 +109,15 @@ def _is_only_worker(project: Project, channel: Channel) -> bool:
     return [node.is_here for node in channel.join_ray() if node.cpus] == [True]
 
 
-def _start(work: Work[T], exchange: Storage) -> "ray.ObjectRef[T]":
-    """Start a task. A Train job is run to its end, as it reserves its workers itself."""
+def _start(work: Work[T], exchange: Storage) -> Any:
+    """Start a task, and return the reference of its result. A Train job is first run to its end."""
     for number, folder in enumerate(work.inputs):
         (exchange / f"{number}.tar").put_folder(folder)
     shared, resources = ray.put(work), work.resources  # Ray warns of large arguments that a closure holds
     if resources.workers == 1:
         worker = Worker(resources, resources.device())
-        return ray.remote(_run_on_copies).options(**resources.for_task()).remote(shared, exchange, worker)
+        task: Any = ray.remote(_run_on_copies)
+        return task.options(**resources.for_task()).remote(shared, exchange, worker)
 
     from ray.train import get_context
     from ray.train.torch import get_device
@@ -126,7 +128,8 @@ def _start(work: Work[T], exchange: Storage) -> "ray.ObjectRef[T]":
         device = str(get_device()) if resources.cuda else "cpu"
         return _run_on_copies(ray.get(shared), exchange, Worker(resources, device, get_context().get_world_rank()))
 
-    return ray.put(run_train_job(train_loop, resources, exchange / "train").return_value)
+    result: Any = run_train_job(train_loop, resources, exchange / "train")  # mypy sees the Result of Train V1
+    return ray.put(result.return_value)
 
 
 def _run_on_copies(work: Work[T], exchange: Storage, worker: Worker) -> T:
