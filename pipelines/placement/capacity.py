@@ -54,7 +54,7 @@ class Capacity:
         self.notes: list[str] = []
         self.most_slots = self._experiment.search.max_concurrent or _MOST_SLOTS
 
-    def secure(self, exchange: Storage, *, on_train: bool = False) -> None:
+    def ensure_ready(self, exchange: Storage, *, on_train: bool = False) -> None:
         """Refuse requests that can never fit, and nodes on which trials would fail.
 
         Args:

@@ -15,7 +15,7 @@ from seqarena.runtime.storage import Storage
 TRAIN_RUN = "train"
 """In a trial's folder, that of its Ray Train job."""
 
-_RECORD, _RECENT, _TUNE, _SNAPSHOT = "trial.json", "recent.json", "tune", "experiment_state-"
+_RECORD, _RECENT, _SNAPSHOT = "trial.json", "recent.json", "experiment_state-"
 _PROBLEMS_KEPT = 3
 _NFS_SECONDS = 70.0  # NFS may hide another node's new file for a minute
 
@@ -33,7 +33,7 @@ class TrialStore:
         for other in recent[_PROBLEMS_KEPT:]:
             (problems / other).delete()
         (problems / _RECENT).write(json.dumps(recent[:_PROBLEMS_KEPT]).encode())
-        self.root, self.tune = problems / problem, problems / problem / _TUNE
+        self.root, self.tune = problems / problem, _experiment(problems, problem)
         self.can_resume = any(name.startswith(_SNAPSHOT) for name in self.tune.files())
         self.earlier = {str(trial.tune_id): trial for trial in latest_records(problems)}
         """The records that earlier searches left, by Tune's id."""
@@ -108,10 +108,15 @@ class TrialStore:
 
 def latest_records(problems: Storage) -> list[Trial]:
     """Every trial that has ended in the search that began last, by number."""
-    folders = [problems / problem / _TUNE for problem in _recent(problems)[:1]]
+    folders = [_experiment(problems, problem) for problem in _recent(problems)[:1]]
     files = (folder / name for folder in folders for name in folder.files() if name.partition("/")[2] == _RECORD)
     trials = [Trial.model_validate_json(content) for file in files if (content := file.read())]
     return sorted(trials, key=lambda trial: (trial.order.repeat, trial.order.number))
+
+
+def _experiment(problems: Storage, problem: str) -> Storage:
+    # Searches that start on one Ray in the same second share Tune's staging folder, unless their names differ.
+    return problems / problem / f"tune-{problem}"
 
 
 def _recent(problems: Storage) -> list[str]:

@@ -34,7 +34,7 @@ from seqarena.pipelines.experiment.tables import joined, read_table, read_task
 from seqarena.pipelines.placement.resources import TrialResources
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
-from seqarena.pipelines.stages.workers import Work, Worker, predict_in_parallel, resources_for, run_tasks
+from seqarena.pipelines.stages.workers import Worker, WorkItem, predict_in_parallel, resources_for, run_tasks
 
 _WORTH_PARALLEL_SECONDS = 10.0  # Ray's workers need a few seconds of their own to start
 _PROBED = 20
@@ -64,7 +64,7 @@ def run(project: Project, channel: Channel) -> None:
             channel.echo(f"Scoring {counted(len(folders), 'finalist')} on {counted(len(test), 'test row')}.")
             for resources, trials in _by_resources(project, channel, standings.finalists):
                 inputs = [folders[trial.order.family] for trial in trials]
-                work = Work(partial(_score, scoring, trials, test, past), resources, inputs, Path(scratch))
+                work = WorkItem(partial(_score, scoring, trials, test, past), resources, inputs, Path(scratch))
                 (scoring,) = run_tasks([work], project, channel)
         refitted = {family: Path(scratch) / folder.name for family, folder in folders.items()}
         folders |= {family: folder for family, folder in refitted.items() if folder.exists()}

@@ -32,7 +32,7 @@ from seqarena.pipelines.experiment.project import (
 )
 from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
 from seqarena.pipelines.search.records import Standings, Trial
-from seqarena.pipelines.stages.workers import Work, Worker, resources_for, run_tasks
+from seqarena.pipelines.stages.workers import Worker, WorkItem, resources_for, run_tasks
 from seqarena.runtime.models import record_companions
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, DISK_FULL, HISTORY, TESTED_BUNDLE
@@ -85,7 +85,7 @@ def _refit_winner(
             checkpointing = Checkpointing(every, partial(_put_checkpoint, file), file.get)
             refit = partial(_refit, trial, standings.metric, rows, deadline, checkpointing)
             (output := Path(scratch) / standings.folder(spec.family)).mkdir()
-            works.append(Work(refit, resources_for(trial, project, channel), [bundles[spec.family]], output))
+            works.append(WorkItem(refit, resources_for(trial, project, channel), [bundles[spec.family]], output))
             bundles[spec.family] = output / BUNDLE
         parallel = sum(trial.fit_seconds for trial in learners[1:]) > _WORTH_PARALLEL_SECONDS
         cpu_seconds = sum(run_tasks(works, project, channel, parallel=parallel), 0.0)

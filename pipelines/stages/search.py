@@ -69,7 +69,7 @@ def run(project: Project, channel: Channel) -> None:
     channel.echo("Starting Ray." if experiment.resources.address is None else "Joining Ray.")
     channel.join_ray()
     capacity = Capacity(project, channel.echo)
-    capacity.secure(store.root, on_train=trains_one)
+    capacity.ensure_ready(store.root, on_train=trains_one)
     notes = list(capacity.notes)
     if streamed := project.streamed:
         from seqarena.pipelines.streaming.shards import Shards
@@ -155,6 +155,7 @@ def _problem(project: Project, data: TrialData) -> str:
         with file.open("rb") as content:
             digest.update(hashlib.file_digest(content, "sha256").digest())
     return fingerprint(
+        experiment.name,
         digest.hexdigest(),
         project.streamed,
         version("seqarena"),

@@ -29,7 +29,7 @@ _LARGEST_CHUNK = 200
 
 @dataclass(frozen=True)
 class Worker:
-    """The process in which a `Work` runs."""
+    """The process in which a `WorkItem` runs."""
 
     resources: TrialResources
     device: str = "cpu"
@@ -38,7 +38,7 @@ class Worker:
 
 
 @dataclass(frozen=True)
-class Work(Generic[T]):
+class WorkItem(Generic[T]):
     """A call of `function(inputs, output, worker)`. On another node, the folders are copied there and back."""
 
     function: Callable[[Sequence[Path], Path, Worker], T]
@@ -59,7 +59,7 @@ def resources_for(trial: Trial, project: Project, channel: Channel) -> TrialReso
     return capacity.pooled(resources) if trial.order.all_cores else resources
 
 
-def run_tasks(works: Sequence[Work[T]], project: Project, channel: Channel, *, parallel: bool = False) -> list[T]:
+def run_tasks(works: Sequence[WorkItem[T]], project: Project, channel: Channel, *, parallel: bool = False) -> list[T]:
     """Run each work as a Ray task, or as a Train job if it has several workers, and return their results in order.
 
     Where this machine's CPUs are all that they would get, they run in this process, which saves starting a worker.
@@ -109,7 +109,7 @@ def _is_only_worker(project: Project, channel: Channel) -> bool:
     return [node.is_here for node in channel.join_ray() if node.cpus] == [True]
 
 
-def _start(work: Work[T], exchange: Storage) -> Any:
+def _start(work: WorkItem[T], exchange: Storage) -> Any:
     """Start a task, and return the reference of its result. A Train job is first run to its end."""
     for number, folder in enumerate(work.inputs):
         (exchange / f"{number}.tar").put_folder(folder)
@@ -132,7 +132,7 @@ def _start(work: Work[T], exchange: Storage) -> Any:
     return ray.put(result.return_value)
 
 
-def _run_on_copies(work: Work[T], exchange: Storage, worker: Worker) -> T:
+def _run_on_copies(work: WorkItem[T], exchange: Storage, worker: Worker) -> T:
     apply_defaults()
     with tempfile.TemporaryDirectory() as scratch:
         inputs = [Path(scratch) / str(number) for number in range(len(work.inputs))]

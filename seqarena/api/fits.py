@@ -80,6 +80,8 @@ def fit(
         without_search(experiment, "fit")
         if experiment.data.stream:
             raise InputError("fit holds its data in memory, so the experiment cannot have 'stream'. Use run.")
+        if experiment.family_resources:
+            raise InputError("fit trains in this process, so a family has no 'resources'. Give its device instead.")
         folder = scratch.root / BUNDLE if output is None else Path(output).expanduser().absolute()
         trial, parts, test = fit_here(experiment, device, folder)
         model = Model(ModelLocation(experiment.name, None, folder), scratch, parts)

@@ -101,6 +101,8 @@ def train(
     experiment = build_experiment(data, {**options, "families": [family] if family else None}, set, place)
     if len(experiment.families or {}) != 1:
         raise InputError("train fits one family: name it with --family, or take a model's settings with --from.")
+    if options.get("trials") and experiment.search.trials != 1:
+        raise InputError("train fits one configuration, so --trials can only be 1. Use run.")
     experiment = without_search(experiment, "train")
     if earlier is not None:
         experiment = inheritance.inherited(experiment, earlier)

@@ -64,3 +64,10 @@ def test_what_one_fit_cannot_do_is_refused(options, message):
 def test_fit_imports_none_of_the_platform():
     script = "import sys; from seqarena import fit; print({'ray', 'dvc', 'mlflow'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_what_one_configuration_cannot_use_is_refused(tmp_path):
+    with pytest.raises(seqarena.InputError, match="has no 'resources'"):
+        seqarena.fit("sample:airline", family="dense", settings={"resources": {"cpus": 2}})
+    with pytest.raises(seqarena.InputError, match="--trials can only be 1"):
+        seqarena.train("sample:airline", family="dense", trials=5, workspace=tmp_path)

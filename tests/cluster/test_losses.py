@@ -21,8 +21,10 @@ def caught_training(cluster, follower, name, finished):
     def is_caught():
         assert follower.poll() is None, follower.stderr.read()
         stored = cluster.stored(f"experiments/{name}/trials/")
-        ended.update({key: mark for key, mark in stored.items() if re.search(r"/tune/[^/]+/trial\.json$", key)})
-        saved = {re.match(r".*/tune/[^/]+/", key)[0] for key in stored.keys() - before if key.endswith("training.pt")}
+        ended.update({key: mark for key, mark in stored.items() if re.search(r"/tune-[^/]+/[^/]+/trial\.json$", key)})
+        saved = {
+            re.match(r".*/tune-[^/]+/[^/]+/", key)[0] for key in stored.keys() - before if key.endswith("training.pt")
+        }
         return len(ended) >= finished and any(f"{folder}trial.json" not in ended for folder in saved)
 
     eventually(is_caught, seconds=900)

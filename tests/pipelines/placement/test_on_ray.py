@@ -25,7 +25,7 @@ def secured(folder, said, **options):
 
     project = SimpleNamespace(experiment=Experiment.build("a.csv", {"address": "auto", **options}))
     capacity = Capacity(project, said.append)
-    capacity.secure(Storage(str(folder / "trials")))
+    capacity.ensure_ready(Storage(str(folder / "trials")))
     return capacity
 
 
@@ -90,7 +90,7 @@ def test_a_train_job_stays_off_the_head_ends_with_its_trial_and_gives_up_its_sta
     worker = cluster.add_node(num_cpus=1)
     eventually(lambda: free("CPU") == 1)
     capacity = secured(folder, [])
-    capacity.secure(Storage(str(folder)), on_train=True)
+    capacity.ensure_ready(Storage(str(folder)), on_train=True)
     resources = capacity.resources("cnn", "neural")
 
     def work():

@@ -81,3 +81,7 @@ def test_a_bundle_that_shows_up_late_as_on_nfs_is_waited_for(tmp_path):
 def test_a_trial_stored_with_its_pruning_bar_still_opens(bar):
     order = {"family": "cnn", "kind": "neural", "number": 0, "settings": {}, "seed": 0, "bar": bar}
     assert Trial.model_validate_json(json.dumps({"order": order, "status": "scored"})).order.label == "cnn #1"
+
+
+def test_two_problems_give_tune_experiments_of_different_names(tmp_path):
+    assert opened(tmp_path, "one")[0].tune.name != opened(tmp_path, "other")[0].tune.name

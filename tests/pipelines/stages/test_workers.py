@@ -24,11 +24,11 @@ def scored(family, kind):
 
 
 def test_on_a_laptop_it_runs_in_the_driver_and_starts_no_ray(tmp_path):
-    from seqarena.pipelines.stages.workers import Work, resources_for, run_tasks
+    from seqarena.pipelines.stages.workers import WorkItem, resources_for, run_tasks
 
     project, channel = project_in(tmp_path), SimpleNamespace(join_ray=partial(pytest.fail, "Ray was asked for."))
     resources = resources_for(scored("lstm", "neural"), project, channel)
-    work = Work(lambda inputs, output, worker: (os.getpid(), output), resources, [], tmp_path)
+    work = WorkItem(lambda inputs, output, worker: (os.getpid(), output), resources, [], tmp_path)
     assert run_tasks([work], project, channel) == [(os.getpid(), tmp_path)]
 
 
@@ -38,7 +38,7 @@ def test_on_a_cluster_it_runs_on_the_familys_resources_and_says_what_it_waits_fo
     import ray
     from ray.util import remove_placement_group
 
-    from seqarena.pipelines.stages.workers import Work, predict_in_parallel, resources_for, run_tasks
+    from seqarena.pipelines.stages.workers import WorkItem, predict_in_parallel, resources_for, run_tasks
     from seqarena.runtime.cluster import live_nodes
     from tests.components.tasks.forecast.toys import fitted, prepare, seasonal
 
@@ -58,7 +58,7 @@ def test_on_a_cluster_it_runs_on_the_familys_resources_and_says_what_it_waits_fo
         return ray.get_runtime_context().get_node_id(), len(ray.get_gpu_ids())
 
     works = [
-        Work(where, resources_for(scored(family, kind), project, channel), [folder / "in"], folder / family)
+        WorkItem(where, resources_for(scored(family, kind), project, channel), [folder / "in"], folder / family)
         for family, kind in [("lstm", "neural"), ("gbm", "baseline")]
     ]
     assert run_tasks(works, project, channel) == [(node.node_id, 1), (node.node_id, 0)]
@@ -70,7 +70,7 @@ def test_on_a_cluster_it_runs_on_the_familys_resources_and_says_what_it_waits_fo
         raise InputError("No such rows.")
 
     with pytest.raises(InputError, match=r"^No such rows.$"):
-        run_tasks([Work(refuse, works[1].resources, [], folder)], project, channel)
+        run_tasks([WorkItem(refuse, works[1].resources, [], folder)], project, channel)
 
     prepared = prepare({f"s{n}": seasonal(60, seed=n) for n in range(9)}, "MS", horizon=3)
     model, cases = fitted(prepared, "mstl").bundle.model, prepared.task.cases(prepared.test, prepared.train)

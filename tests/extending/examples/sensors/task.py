@@ -73,7 +73,9 @@ class Sensors(Task):
     @classmethod
     def prepare(cls, data, options, validation=None, test=None):
         given = {name: file.frame for name, file in [("validation", validation), ("test", test)] if file}
-        parts = split_table(cls.layout, data.frame, given, options.test_size, keys=_split_keys, usual_test=0.2, noun="row")
+        parts = split_table(
+            cls.layout, data.frame, given, options.test_size, keys=_split_keys, usual_test=0.2, noun="row"
+        )
         spec = SensorSpec(sensors=len(parts.train["readings"][0]))
         return Prepared(cls(spec), parts.train, parts.validation, parts.test, parts.notes, parts.warnings)
 
