@@ -9,6 +9,8 @@ import pytest
 from tests import toys
 from tests.end_to_end.product import SEQARENA, document
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def here(tmp_path_factory):
@@ -49,7 +51,6 @@ def test_a_run_is_reproduced_after_its_file_has_changed_and_gc_has_run(together,
     assert again["reproduces"]["same"]
 
 
-@pytest.mark.slow
 def test_a_full_disk_registers_nothing_and_the_run_goes_on_once_there_is_room(tmp_path):
     own_mounts = ["unshare", "--map-root-user", "--mount"]
     if subprocess.run(" ".join([*own_mounts, "true"]), shell=True).returncode:

@@ -26,7 +26,8 @@ def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    command = [tmp_path / "env" / "bin" / "seqarena", "run", "sample:airline", "--budget=1s", "--json"]
+    spent = "--budget=1ms"  # before the search begins, on any machine
+    command = [tmp_path / "env" / "bin" / "seqarena", "run", "sample:airline", spent, "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)

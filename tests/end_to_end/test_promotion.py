@@ -1,4 +1,4 @@
-"""The gate on the versions of real runs."""
+"""The life of a model: trained, trained again, promoted, rolled back and reproduced."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 from mlflow import MlflowClient
 
 from tests import toys
+from tests.end_to_end.conftest import ONE_WORKER
 from tests.end_to_end.product import document, seqarena
 
 SALES = toys.sales(108)
@@ -16,13 +17,14 @@ GROWING = {
 }
 
 
-@pytest.mark.parametrize("task", GROWING)
-def test_the_winner_on_a_grown_file_is_promoted_and_rolled_back(race, workspace, folder, task):
+@pytest.mark.parametrize("task", ["forecast", pytest.param("classify", marks=pytest.mark.slow)])
+def test_the_winner_on_a_grown_file_is_promoted_rolled_back_and_reproduced(address, folder, tmp_path, task):
     old, grown, flags, better = GROWING[task]
-    name, here = f"growing_{task}", ["--workspace", workspace]
+    name, here = f"growing_{task}", ["--workspace", tmp_path]  # `gc` would delete the trials that other tests read
+    on_ray = ["--address", address, "--gpus-per-worker=0", ONE_WORKER]
     for frame, more in [(old, []), (grown, better)]:
         frame.to_csv(path := folder / f"{name}.csv", index=False)
-        result = race("run", path, "--trials=1", *flags, *more)
+        result = document("run", path, "--trials=1", *flags, *more, *on_ray, *here)
     assert (result["winner"]["version"], result["winner"]["alias"]) == (2, "challenger")
 
     promoted = document("promote", name, *here)
@@ -39,7 +41,13 @@ def test_the_winner_on_a_grown_file_is_promoted_and_rolled_back(race, workspace,
     )
     assert listed["versions"][1]["test"] == result["winner"]["test"]
 
+    path.unlink()
+    document("gc", *here)
+    again = document("reproduce", result["mlflow"]["run_id"], "--address", address, *here)
+    assert (again["stages"]["search"], again["reproduces"]["same"]) == ("ran", True)
 
+
+@pytest.mark.slow
 def test_a_repeated_run_tells_the_registry_as_it_is_and_not_as_it_was(race, workspace, folder):
     toys.sales().to_csv(path := folder / "repeated.csv", index=False)
     command = ["run", path, "--trials=1", "--families=naive", "--horizon=2"]

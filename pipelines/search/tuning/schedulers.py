@@ -37,8 +37,7 @@ def scheduler_for(candidate: CandidateFamily, search: Search) -> TrialScheduler 
     nothing of latency. The worse half is then stopped at 35% of each trial's own schedule, and again at 70%.
     """
     if candidate.is_neural and search.scheduler:
-        builders: dict[str, Callable[..., TrialScheduler | None]] = {"asha": _asha, "median": _median, "pbt": _pbt}
-        return built("scheduler", builders.get(search.scheduler["name"], lambda _: None), search.scheduler, candidate)
+        return built("scheduler", _BUILDERS[search.scheduler["name"]], search.scheduler, candidate)
     if candidate.is_neural and search.budget_seconds and not search.max_latency:
         return ASHAScheduler(**_BY_LOWEST_ERROR | _BY_PROGRESS, stop_last_trials=False)
     return None
@@ -71,6 +70,14 @@ def _pbt(candidate: CandidateFamily, perturbation_interval: float = 2, **argumen
         custom_explore_fn=within_the_space,
         **arguments,
     )
+
+
+_BUILDERS: dict[str, Callable[..., TrialScheduler | None]] = {
+    "asha": _asha,
+    "median": _median,
+    "pbt": _pbt,
+    "fifo": lambda candidate: None,
+}
 
 
 class PerFamilyScheduler(FIFOScheduler):

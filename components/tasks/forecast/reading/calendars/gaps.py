@@ -265,7 +265,7 @@ def _with_breaks_shortened(
 def _skip_holidays(frame: pd.DataFrame, calendar: Calendar, absent: np.ndarray, diagnostics: Diagnostics) -> None:
     """Clear `absent` for the series of trading days, in which a day with no row is no gap."""
     for rows in (rows for frequency, rows in calendar.groups(frame) if frequency == TRADING_DAYS):
-        if breaks := np.count_nonzero((days := absent[rows]) > _LONGEST_HOLIDAY):
+        if breaks := int(np.count_nonzero((days := absent[rows]) > _LONGEST_HOLIDAY)):
             diagnostics.warnings.append(
                 f"Found {counted(breaks, 'break')} of over two weeks, each taken as one step. The longest, of "
                 f"{days.max()} working days, ends on line {frame['line'].to_numpy()[rows][days.argmax() + 1]}."
