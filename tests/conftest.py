@@ -14,7 +14,7 @@ for name in USERS_OWN:
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # threads that wait for each other are very slow on a shared core
 
-LONG = ("end_to_end", "test_live.py")
+LONG = ("end_to_end", "test_live")
 
 
 @pytest.fixture(autouse=True)

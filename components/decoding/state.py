@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from seqarena.components.base.cancellation import raise_if_cancelled
 from seqarena.components.decoding.processors import Processors
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.training.batches import pad
@@ -36,6 +37,7 @@ class DecodingState:
 
     def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> None:
         """Keep only `rows`, which may repeat, and feed each its next token from `tokens`."""
+        raise_if_cancelled()
         if list(rows) != list(range(len(self.window))):
             kept = torch.tensor(rows, device=self.device)
             self.window, self.cache = self.window[kept], self.cache.select(kept)

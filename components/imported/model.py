@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from seqarena.components.base.cancellation import raise_if_cancelled
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention, InstanceT, Model, OutputT
@@ -145,6 +146,7 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
         alike = (np.flatnonzero(separators == count) for count in np.unique(separators))
         most = 1 if self.padding is None else INFERENCE_TOKENS
         for indices in (rows[part] for rows in alike for part in sorted_by_length(examples.sizes[rows], most)):
+            raise_if_cancelled()
             batch = examples.on(device, indices)
             ids = batch["ids"].masked_fill(~batch["mask"], self.padding or 0)
             scores = self.encoder(ids, batch["segments"], batch["mask"]).cpu().numpy()

@@ -8,6 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.cancellation import raise_if_cancelled
 from seqarena.components.base.settings import Settings, Space, Value
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, OutputT
@@ -124,6 +125,7 @@ class Network(nn.Module, Generic[InstanceT, OutputT]):
         outputs: dict[int, OutputT] = {}
         total = terms = 0.0
         for indices, batch in examples.sweep(self.device):
+            raise_if_cancelled()
             scores = self.scores(batch)
             outputs.update(zip(indices.tolist(), self.head.decode(scores, batch), strict=True))
             if "targets" in batch:

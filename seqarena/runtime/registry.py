@@ -3,19 +3,23 @@
 import json
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
 from mlflow import MlflowClient
 from mlflow.entities import model_registry
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.utils import get_results_from_paginated_fn
+from sqlalchemy.exc import SQLAlchemyError
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.redaction import redact
-from seqarena.runtime.store import StoreError, open_store, suppress_code
-from seqarena.runtime.workspace import RESULT, Workspace, check_name
+from seqarena.runtime.store import StoreError, open_store, require_database, suppress_code
+from seqarena.runtime.workspace import NAME, RESULT, Workspace, check_name
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
@@ -25,6 +29,9 @@ KEY_FILE = "bundle_key.txt"
 """The file in which a version's folder records that tag."""
 INCOMPLETE = "seqarena.incomplete"
 """The tag of a version whose files are still being stored. Such a version counts as absent."""
+
+Aliases: TypeAlias = dict[str, int]
+"""The number of the version that each alias names."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,9 @@ class RegisteredModel:
         known = [model.name for model in self.client.search_registered_models()]
         raise InputError(f"There is no model '{self.name}' in {self.workspace.root}. {suggest(self.name, known)}")
 
-    def aliases(self, required: str | None = None) -> dict[str, int]:
-        """The number of each alias's version. The `required` alias must be among them."""
-        aliases = {alias: int(number) for alias, number in self.entry().aliases.items()}
+    def aliases(self, required: str | None = None) -> Aliases:
+        """The model's aliases, among which the `required` one must be."""
+        aliases = _aliases(self.entry())
         if required and required not in aliases:
             raise InputError(f"The model '{self.name}' has no alias '{required}'. {suggest(required, aliases)}")
         return aliases
@@ -89,6 +96,42 @@ class RegisteredModel:
                 with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
                     download(self.client, version, scratch).rename(folder)
         return folder
+
+
+def champions(workspace: Workspace) -> dict[str, Aliases]:
+    """The aliases of each model of ours that has a champion. A shared server may hold other tools' models."""
+    with _reading(workspace) as client:
+        models = get_results_from_paginated_fn(
+            lambda size, token: client.search_registered_models(max_results=size, page_token=token), 1000
+        )
+    return {model.name: _aliases(model) for model in models if _is_our_champion(model)}
+
+
+def has_champion(workspace: Workspace, name: str) -> bool:
+    """Whether `champions` would list `name`."""
+    with _reading(workspace) as client, suppress_code("RESOURCE_DOES_NOT_EXIST"):
+        return _is_our_champion(client.get_registered_model(name))
+    return False
+
+
+@contextmanager
+def _reading(workspace: Workspace) -> Iterator[MlflowClient]:
+    require_database(workspace)
+    client = open_store(workspace)
+    try:
+        yield client
+    except (MlflowException, SQLAlchemyError) as error:
+        cause = redact(str(error)).splitlines()[0]
+        raise StoreError(f"Cannot read the registry at {workspace.shown_tracking_uri}: {cause}") from None
+
+
+def _is_our_champion(model: model_registry.RegisteredModel) -> bool:
+    is_ours = any(BUNDLE_KEY in version.tags for version in model.latest_versions)
+    return is_ours and CHAMPION in model.aliases and bool(NAME.fullmatch(model.name))
+
+
+def _aliases(model: model_registry.RegisteredModel) -> Aliases:
+    return {alias: int(number) for alias, number in model.aliases.items()}
 
 
 def artifact_path(number: int | str) -> str:

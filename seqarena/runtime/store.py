@@ -34,6 +34,13 @@ def open_store(workspace: Workspace) -> MlflowClient:
     return client
 
 
+def require_database(workspace: Workspace) -> None:
+    """Treat a database file that has gone as an outage, since SQLite would put an empty one in its place."""
+    uri = workspace.tracking_uri
+    if uri.startswith("sqlite:///") and not (file := Path(uri.removeprefix("sqlite:///").split("?")[0])).exists():
+        raise StoreError(f"The registry's database {file} is missing.")
+
+
 def experiment_of(client: MlflowClient, workspace: Workspace, name: str) -> str:
     """The id of the MLflow experiment that holds the runs of the model `name`, which is made if need be."""
     if found := client.get_experiment_by_name(name):

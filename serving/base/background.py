@@ -5,6 +5,7 @@ import ctypes
 import gc
 import logging
 import threading
+import time
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -17,6 +18,7 @@ from seqarena.components.base.redaction import redact
 T = TypeVar("T")
 
 _FREEING_DELAY = 3.0
+_FREEING_SHARE = 0.01
 
 logger = logging.getLogger("ray.serve")  # the one that Serve sends to a replica's log
 
@@ -63,17 +65,32 @@ def cause(error: BaseException) -> str:
     return line if isinstance(error, InputError) else f"{type(error).__name__}: {line}"
 
 
-def release_memory_soon() -> None:
-    """Return an unloaded model's memory to the system, after a delay that lets its in-flight requests end."""
-    asyncio.get_running_loop().call_later(_FREEING_DELAY, _release_memory)
+class _Collector:
+    """Returns unloaded models' memory to the system. That pauses the replica, so it gets a small share of the time."""
+
+    def __init__(self) -> None:
+        self._last_began = self._not_before = 0.0
+
+    def release_soon(self) -> None:
+        """Collect after a delay that lets the requests in flight end."""
+        due = time.monotonic() + _FREEING_DELAY
+        asyncio.get_running_loop().call_later(_FREEING_DELAY, self._release, due)
+
+    def _release(self, due: float) -> None:
+        if self._last_began >= due:
+            return
+        if (began := time.monotonic()) < self._not_before:
+            asyncio.get_running_loop().call_later(self._not_before - began, self._release, due)
+            return
+        # Serve calls `gc.freeze` when a replica starts, which would keep the first version in memory for ever.
+        frozen = gc.get_freeze_count()
+        gc.unfreeze()
+        gc.collect()
+        if frozen:
+            gc.freeze()
+        with suppress(AttributeError):  # only glibc has this, and only it keeps freed pages
+            ctypes.CDLL(None).malloc_trim(0)
+        self._last_began, self._not_before = began, began + (time.monotonic() - began) / _FREEING_SHARE
 
 
-def _release_memory() -> None:
-    # Serve calls `gc.freeze` when a replica starts, which would keep the first version in memory for ever.
-    frozen = gc.get_freeze_count()
-    gc.unfreeze()
-    gc.collect()
-    if frozen:
-        gc.freeze()
-    with suppress(AttributeError):  # only glibc has this, and only it keeps freed pages
-        ctypes.CDLL(None).malloc_trim(0)
+release_memory_soon = _Collector().release_soon

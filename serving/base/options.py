@@ -11,6 +11,8 @@ from seqarena.components.decoding.options import MAX_NEW_TOKENS
 
 Runtime = Literal["auto", "pytorch", "onnx", "int8"]
 API_KEY = "SEQARENA_API_KEY"
+SMALL_BODY = 64 * 1024
+"""The most bytes in a request that counts as small. Larger ones wait for each other, and not the small for them."""
 
 
 class Limits(Settings):
@@ -22,7 +24,12 @@ class Limits(Settings):
 
 
 class Options(Limits):
-    models: list[str] = Field(min_length=1)
+    models: list[str] = []  # noqa: RUF012 (pydantic copies defaults)
+    all: bool = False
+    """Serve every name that has a champion, in place of `models`."""
+    max_models: int = Field(100, ge=1)
+    """With `all`, the models that a replica keeps loaded."""
+    request_timeout_s: float = Field(60, gt=0)
     workspace: str | None = None
     no_auth: bool = False
     """Without it, a replica that has no API key refuses to start."""
@@ -41,6 +48,10 @@ class Options(Limits):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.all == bool(self.models):
+            raise ValueError("either name the models to serve, or serve them all with --all")
+        if "max_models" in self.model_fields_set and not self.all:
+            raise ValueError("models that are named all stay loaded, so --max-models needs --all")
         if self.canary and self.shadow:
             raise ValueError("the challenger is either a canary or a shadow, so choose one")
         if self.most_replicas < self.min_replicas:
@@ -69,5 +80,5 @@ class Options(Limits):
 
 
 def key_digest() -> str | None:
-    """The hash of the API key's header, if a key is set. Unlike the key, it may appear in a cluster's records."""
-    return hashlib.sha256(f"Bearer {key}".encode()).hexdigest() if (key := os.environ.get(API_KEY)) else None
+    """The hash of the API key, if one is set. Unlike the key, it may appear in a cluster's records."""
+    return hashlib.sha256(key.encode()).hexdigest() if (key := os.environ.get(API_KEY)) else None

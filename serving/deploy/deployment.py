@@ -1,7 +1,9 @@
-"""The Ray Serve application. Each replica holds every model and routes by itself: a second hop would halve its rate."""
+"""The Ray Serve application. Each replica holds its models and routes by itself: a second hop would halve its rate."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, cast
 
 import ray
@@ -13,14 +15,19 @@ from seqarena.serving.base.options import API_KEY, Options, key_digest
 from seqarena.serving.deploy.config import LOGGING, configure_mlflow
 from seqarena.serving.deploy.loopback import LoopbackPatch
 from seqarena.serving.http.gateway import Gateway
-from seqarena.serving.http.inline_body import stop_fetching
+from seqarena.serving.http.proxy import stop_fetching
 from seqarena.serving.http.routes import RETRY_AFTER_SECONDS
-from seqarena.serving.models.coordinator import Coordinator
-from seqarena.serving.models.replica import Replica
+from seqarena.serving.monitoring.recorder import Recorder
+from seqarena.serving.replicas.coordinator import Coordinator
+from seqarena.serving.replicas.endpoints import Endpoints
+from seqarena.serving.replicas.named import NamedModels
+from seqarena.serving.replicas.replica import Replica
 
 DRAIN_SECONDS = 60
 _COORDINATOR_TIMEOUT = 10.0
-_SPARE_REQUESTS = 64  # beyond the full queues, so that probes, scrapes and refusals are still answered
+# Serve counts stalled uploads too. The gateway limits each model's queue, and still answers probes when it is full.
+_MAX_ONGOING_REQUESTS = 1_000_000
+_SWITCH_INTERVAL = 0.0005  # seconds; at Python's 0.005, a busy model's thread delays each step of every other request
 
 
 def bind(
@@ -45,7 +52,7 @@ def bind(
     deployment = serve.deployment(
         serve.ingress()(Models),
         name="models",
-        max_ongoing_requests=len(options.models) * options.max_queue + _SPARE_REQUESTS,
+        max_ongoing_requests=_MAX_ONGOING_REQUESTS,
         max_queued_requests=max(options.max_queue, 1024),  # in the proxy, e.g. while the only replica restarts
         backpressure_config={"retry_after_s": RETRY_AFTER_SECONDS},
         ray_actor_options=actor,
@@ -77,10 +84,11 @@ class Models:
         self._grpc_port = LoopbackPatch(ray.util.get_node_ip_address())
         stop_fetching()
         configure_mlflow()
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         coordinator = _RemoteCoordinator(get_coordinator(serve.get_replica_context().app_name))
-        self._replica = Replica(options, cast(Coordinator, coordinator))
-        await self._replica.start()
-        self._gateway = Gateway(self._replica, digest)
+        replica = Replica(options, cast(Coordinator, coordinator), _endpoints(options))
+        await replica.start()
+        self._replica, self._gateway = replica, Gateway(replica, digest)
 
     def __serve_build_asgi_app__(self) -> Gateway:
         return self._gateway
@@ -92,6 +100,14 @@ class Models:
     async def __del__(self) -> None:
         if hasattr(self, "_replica"):
             await self._replica.stop()
+
+
+def _endpoints(options: Options) -> Callable[[Options, Recorder], Endpoints]:
+    if not options.all:
+        return NamedModels
+    from seqarena.serving.replicas.champions import AllChampions  # MLflow takes seconds to import
+
+    return partial(AllChampions, multiplexed=serve.multiplexed(max_num_models_per_replica=options.max_models))
 
 
 class _RemoteCoordinator:

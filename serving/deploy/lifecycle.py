@@ -11,6 +11,8 @@ from typing import Any
 
 import ray
 from ray import serve
+from ray.exceptions import RayActorError, RayError
+from ray.serve.exceptions import RayServeException
 
 from seqarena.components.base.errors import InputError, StageError
 from seqarena.components.base.redaction import redact, redact_address
@@ -46,10 +48,11 @@ def deploy_until_stopped(
                 http_options={"host": host, "port": port}, logging_config=LOGGING, controller_options=controller
             )
             serve.run(bind(options, key_digest(), environment, start_attempts=1), name=APPLICATION)
-        except RuntimeError as error:
-            raise StageError(f"The server did not start: {redact(str(error)).strip().splitlines()[-1]}") from None
+        except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
+            reason = redact(str(error)).strip().rpartition("\n")[2]
+            raise StageError(f"The server did not start: {reason}") from None
         serving: dict[str, Any] = next(iter(ray.get(coordinator.overview.remote()).replicas), {})
-        on_ready([replace(one, version=serving[one.name].version) if serving else one for one in models])
+        on_ready([replace(one, version=serving[one.name].version) if one.name in serving else one for one in models])
         while True:
             _relay(coordinator)
             time.sleep(_NOTICE_SECONDS)
@@ -75,7 +78,7 @@ def _registry_setting() -> dict[str, str]:
 
 
 def _relay(coordinator: Any) -> None:
-    with suppress(ray.exceptions.RayActorError):  # Ray restarts the coordinator, and requests do not need it
+    with suppress(RayActorError):  # Ray restarts the coordinator, and requests do not need it
         for line in ray.get(coordinator.take_notices.remote()):
             print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}", file=sys.stderr, flush=True)
 
@@ -83,7 +86,7 @@ def _relay(coordinator: Any) -> None:
 def _drain(coordinator: Any) -> None:
     """Refuse new requests with 503 and finish those in flight. A second Ctrl-C cuts it short."""
     give_up = time.monotonic() + DRAIN_SECONDS
-    with suppress(KeyboardInterrupt, ray.exceptions.RayError):
+    with suppress(KeyboardInterrupt, RayError):
         while ray.get(coordinator.drain.remote(), timeout=DRAIN_SECONDS) and time.monotonic() < give_up:
             time.sleep(0.1)
         _relay(coordinator)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from seqarena.components.base.errors import InputError
 from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.ports import is_loopback
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.workspace import BUNDLE, Workspace
 from seqarena.serving.base.options import API_KEY, Options
-from seqarena.serving.models.replica import followed_alias, require_distinct
+from seqarena.serving.replicas.endpoints import followed_alias
+from seqarena.serving.replicas.named import require_distinct
 
 if TYPE_CHECKING:
     from seqarena.runtime.cluster import Node
@@ -29,6 +30,8 @@ def check_auth(options: Options, host: str, *, haproxy: bool) -> Options:
 def check_models(options: Options) -> tuple[Options, list[ModelLocation]]:
     """Verify the models without Ray. Return the options with absolute paths, and each model's initial version."""
     workspace = Workspace.at(options.workspace)
+    if options.all:
+        return options.model_copy(update={"workspace": str(workspace.root)}), _champions(workspace)
     references, models, follows = [], [], False
     for model in options.models:
         if source := followed_alias(model, workspace):
@@ -41,6 +44,20 @@ def check_models(options: Options) -> tuple[Options, list[ModelLocation]]:
     if options.tries_challenger and not follows:
         raise InputError("--canary and --shadow try the challenger of a NAME. Folders and NAME/VERSION are pinned.")
     return options.model_copy(update={"models": references, "workspace": str(workspace.root)}), models
+
+
+def _champions(workspace: Workspace) -> list[ModelLocation]:
+    """Today's champions, unverified. During an outage there are none, and the replicas say so."""
+    from seqarena.runtime.registry import CHAMPION, champions  # MLflow takes seconds to import
+    from seqarena.runtime.store import StoreError
+
+    if not workspace.has_store:
+        raise InputError(f"There is no model to serve: nothing has been run in the workspace {workspace.root}.")
+    try:
+        numbers = {name: aliases[CHAMPION] for name, aliases in champions(workspace).items()}
+    except StoreError:
+        return []
+    return [ModelLocation(name, number, workspace.version(name, number) / BUNDLE) for name, number in numbers.items()]
 
 
 def allocate_cpus(options: Options, machine: "Node") -> Options:

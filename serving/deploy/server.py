@@ -13,7 +13,6 @@ from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base.options import Options
 from seqarena.serving.deploy import preflight
 from seqarena.serving.deploy.config import HAPROXY, configure_mlflow, serve_environment
-from seqarena.serving.http import inline_body
 
 
 def serve_until_stopped(
@@ -36,7 +35,7 @@ def serve_until_stopped(
         check_free(host, port)
 
     # A cluster's nodes may have HAProxy on, which would open every interface whatever the host.
-    settings = serve_environment(haproxy=haproxy) | ({} if haproxy else {HAPROXY: "0", **inline_body.SETTING})
+    settings = {HAPROXY: "0"} | serve_environment(options, haproxy=haproxy)
     with EmbeddedRay() as embedded:
         if address is None:
             # A private Ray has no load balancer in front of it, so it need not drain for half a minute.

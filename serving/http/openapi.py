@@ -36,10 +36,16 @@ class Event(BaseModel):
 _RETRY = {"Retry-After": {"description": "Seconds to wait.", "schema": {"type": "integer"}}}
 _ERRORS: dict[int | str, dict[str, Any]] = {
     404: {"model": Error, "description": "No such model is served."},
+    408: {"model": Error, "description": "The body did not arrive in time."},
     413: {"model": Error, "description": "The body is too large."},
     422: {"model": Error, "description": "The request is bad, and the error says how."},
     500: {"model": Error, "description": "The model failed."},
-    503: {"model": Error, "description": "The queue is full, or the server is stopping.", "headers": _RETRY},
+    503: {
+        "model": Error,
+        "description": "The server cannot take the request at present.",
+        "headers": _RETRY,
+    },
+    504: {"model": Error, "description": "The request was not answered in time."},
 }
 
 
@@ -54,12 +60,17 @@ def describe(
     for name, task in tasks.items():
         for verb in ["predict", "stream"] if task.streams else ["predict"]:
             _declare(router, name, verb, [task], options)
-    for verb in ["predict"] if tasks else ["predict", "stream"]:
-        _declare(router, _ANY, verb, list(tasks.values()), options)
-    about = {"title": "seqarena", "version": version("seqarena"), "description": None if tasks else _WITHHELD}
+    every = tasks if len(tasks) == len(options.models) else {}  # a model that is not loaded may have any task
+    for verb in ["predict"] if every else ["predict", "stream"]:
+        _declare(router, _ANY, verb, list(every.values()), options)
+    about = {
+        "title": "seqarena",
+        "version": version("seqarena"),
+        "description": _WITHHELD if keyed and not tasks else None,
+    }
     document = get_openapi(**about, routes=router.routes, separate_input_output_schemas=False)  # type: ignore[arg-type]
 
-    names = {"type": "string", "enum": list(tasks)} if tasks else {"type": "string"}
+    names = {"type": "string", "enum": list(every)} if every else {"type": "string"}
     for path, operations in document["paths"].items():
         (operation,) = operations.values()
         if _ANY in path:

@@ -1,5 +1,6 @@
 """The health, metrics and model status routes. With the gateway's, they follow the KServe V1 protocol."""
 
+import asyncio
 import hashlib
 import hmac
 import json
@@ -13,14 +14,19 @@ from starlette.exceptions import HTTPException
 from seqarena.components.base.errors import suggest
 from seqarena.serving.http import openapi
 from seqarena.serving.http.openapi import Error
-from seqarena.serving.models.replica import Replica
 from seqarena.serving.monitoring import metrics
 from seqarena.serving.monitoring.status import ModelStatus
+from seqarena.serving.replicas.endpoints import UnavailableError
+from seqarena.serving.replicas.replica import Replica
 
 RETRY_AFTER_SECONDS = 1
 STOPPING = "The server is stopping."
 
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(RETRY_AFTER_SECONDS)}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": str(RETRY_AFTER_SECONDS)},
+}
 
 
 def error_response(error: HTTPException) -> Response:
@@ -28,16 +34,23 @@ def error_response(error: HTTPException) -> Response:
     return Response(json.dumps({"error": error.detail}), error.status_code, headers, "application/json")
 
 
-def not_served(name: str, replica: Replica) -> HTTPException:
-    return HTTPException(404, f"No model '{name}' is served here. {suggest(name, replica.endpoints)}")
+async def require_served(name: str, replica: Replica) -> None:
+    try:
+        if await replica.endpoints.serves(name):
+            return
+    except UnavailableError as error:
+        raise HTTPException(503, str(error)) from None
+    raise HTTPException(
+        404, f"No model '{name[:100]}' is served here. {suggest(name[:100], replica.endpoints.names())}"
+    )
 
 
 def is_trusted(request: Request, digest: str | None) -> bool:
     """Whether the request has the API key with this `digest`, or none is needed."""
     if digest is None:
         return True
-    sent = request.headers.get("authorization", "").encode("latin-1")
-    return hmac.compare_digest(hashlib.sha256(sent).hexdigest(), digest)
+    scheme, _, key = request.headers.get("authorization", "").encode("latin-1").partition(b" ")
+    return scheme.lower() == b"bearer" and hmac.compare_digest(hashlib.sha256(key.lstrip()).hexdigest(), digest)
 
 
 def build_routes(replica: Replica, digest: str | None) -> FastAPI:
@@ -47,9 +60,9 @@ def build_routes(replica: Replica, digest: str | None) -> FastAPI:
     @app.get("/openapi.json", include_in_schema=False)
     async def document(request: Request) -> dict[str, Any]:
         # It is made afresh, since a new version may have another task.
-        tasks = {name: endpoint.champion.bundle.task for name, endpoint in replica.endpoints.items()}
+        tasks = {name: endpoint.champion.bundle.task for name, endpoint in replica.endpoints.loaded.items()}
         shown = tasks if is_trusted(request, digest) else {}
-        return openapi.describe(app.routes, shown, replica.options, keyed=digest is not None)
+        return await asyncio.to_thread(openapi.describe, app.routes, shown, replica.options, keyed=digest is not None)
 
     @app.get("/docs", include_in_schema=False)
     async def page() -> Response:
@@ -74,18 +87,18 @@ def build_routes(replica: Replica, digest: str | None) -> FastAPI:
     @app.get("/metrics", summary="Prometheus metrics", response_class=Response, responses=exposition)
     async def scrape() -> Response:
         try:
-            return Response(metrics.render(*await replica.overview()), media_type=CONTENT_TYPE_LATEST)
+            text = await asyncio.to_thread(metrics.render, *await replica.overview())
+            return Response(text, media_type=CONTENT_TYPE_LATEST)
         except ConnectionError:
             raise HTTPException(503, "The figures of the other replicas cannot be had at present.") from None
 
     @app.get("/v1/models", summary="The names that are served")
     async def list_models() -> dict[str, list[str]]:
-        return {"models": list(replica.endpoints)}
+        return {"models": replica.endpoints.names()}
 
-    @app.get("/v1/models/{name}", summary="A model's status", responses={404: {"model": Error}})
+    @app.get("/v1/models/{name}", summary="A model's status", responses={404: {"model": Error}, 503: {"model": Error}})
     async def describe(request: Request) -> ModelStatus:
-        if (name := request.path_params["name"]) not in replica.endpoints:
-            raise not_served(name, replica)
+        await require_served(name := request.path_params["name"], replica)
         return await replica.status(name)
 
     return app

@@ -1,6 +1,7 @@
 """An endpoint that polls its alias and the challenger's, and loads, warms up and swaps versions as they move."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import partial
 from time import monotonic, time
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from seqarena.serving.models.registry_alias import RegistryAlias
 
 _POLL_TIMEOUT = 5.0
+_STALE_SECONDS = 60.0
 _FIRST_RETRY, _LAST_RETRY = 10.0, 600.0
 
 
@@ -39,25 +41,33 @@ class AliasWatcher(Endpoint):
         self._mode: Literal["canary", "shadow"] = "shadow" if options.shadow else "canary"
         self._current = self._wanted = ref
         self._candidate: VersionRef | None = None
-        self._registry_error: str | None = None
+        self.registry_error: str | None = None
+        self._seen: tuple[int | None, int | None] = (ref.version, None)
+        self._polled_at = monotonic()
         self._loaded = {ref: champion}
         self._loading: dict[VersionRef, asyncio.Future[LoadedModel]] = {}
         self._failures: dict[VersionRef, _Failure] = {}
 
     async def poll(self) -> None:
         """Read the aliases. If they cannot be read, nothing changes."""
+        self._polled_at = monotonic()
         try:
             self._wanted, candidate = await in_daemon_thread(self._source.resolve, _POLL_TIMEOUT)
         except InputError as error:
-            if self._registry_error is None:
+            if self.registry_error is None:
                 self._recorder.notify(f"Warning: {self.name} stays on version {self._current.version}.", str(error))
-            self._registry_error = str(error)
+            self.registry_error = str(error)
         else:
-            if self._registry_error is not None:
+            if self.registry_error is not None:
                 self._recorder.notify(f"{self.name} follows its alias again.")
-            self._registry_error = None
+            self.registry_error, self._seen = None, (self._wanted.version, candidate.version if candidate else None)
             self._candidate = candidate if self._options.tries_challenger and candidate != self._wanted else None
             self.reconcile()
+
+    def is_behind(self, aliases: Mapping[str, int]) -> bool:
+        """Whether to `poll`, given the model's aliases. Equal numbers may be those of another registry's versions."""
+        is_stale = self.registry_error is not None or monotonic() > self._polled_at + _STALE_SECONDS
+        return is_stale or self._seen != self._source.versions(aliases)
 
     def reconcile(self) -> None:
         """Bring what is loaded and served into line with what the aliases name."""
@@ -89,7 +99,7 @@ class AliasWatcher(Endpoint):
 
     def status(self, replica: str, *, ready: bool) -> ModelStatus:
         status = super().status(replica, ready=ready)
-        status.alias, status.registry_error = self._source.alias, self._registry_error
+        status.alias, status.registry_error = self._source.alias, self.registry_error
         if failure := self._failures.get(self._wanted):
             status.failed = FailedVersion(version=self._wanted.version, reason=failure.reason)
         if candidate := self._candidate:

@@ -1,4 +1,4 @@
-"""Dynamic batching: concurrent requests share a batch, and one request's failure never fails another."""
+"""Dynamic batching: small requests share a batch, a large one is split, and one's failure never fails another."""
 
 import asyncio
 import json
@@ -6,13 +6,19 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias
 
+from seqarena.components.base.cancellation import cancel_when
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
 
 MAX_BATCH = 64  # requests
-_FULL_BATCH = 256  # instances; beyond this many, a larger batch only makes each request wait longer
+MAX_REPLY_MIB = 512
+_SMALL_REQUEST = 8  # instances
+_SLICE_SECONDS = 0.025
+_SLICE_GROWTH = 4
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -20,6 +26,12 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",",
 class Predicted(NamedTuple):
     predictions: list[Prediction]
     json: bytes
+    """The items of their JSON array, without its brackets."""
+    seconds: float = 0.0
+    """What their whole batch took."""
+
+
+_Queue: TypeAlias = dict[asyncio.Future[Predicted], list[Any]]
 
 
 def answer_together(bundle: Bundle, requests: Sequence[list[Any]]) -> list[Predicted | Exception]:
@@ -27,10 +39,12 @@ def answer_together(bundle: Bundle, requests: Sequence[list[Any]]) -> list[Predi
 
     JSON encoding happens here too, so a NaN counts as a failure of the model and not of the response.
     """
+    began = time.perf_counter()
     try:
         predictions = iter(bundle.predict([instance for request in requests for instance in request]))
         parts = [[next(predictions) for _ in request] for request in requests]
-        return [Predicted(part, _encode(part).encode()) for part in parts]
+        encoded = [_encode(part)[1:-1].encode() for part in parts]
+        return [Predicted(*pair, time.perf_counter() - began) for pair in zip(parts, encoded, strict=True)]
     except StopIteration:  # asyncio cannot carry this one to a caller
         error: Exception = RuntimeError("The model gave fewer predictions than it was asked for.")
     except Exception as raised:
@@ -42,6 +56,7 @@ def answer_together(bundle: Bundle, requests: Sequence[list[Any]]) -> list[Predi
 class Batcher:
     """Runs one Bundle in one thread. A lone request goes at once, and those that come meanwhile form the next batch.
 
+    A large request runs in slices, which take turns with the batches of small ones.
     `serve.batch` would need one queue for all versions, and hands an error to every caller in the batch.
     """
 
@@ -50,36 +65,56 @@ class Batcher:
         self.thread = ThreadPoolExecutor(1, thread_name_prefix=name)
         self.uncounted_batches = 0
         self.busy_seconds = 0.0
-        self._waiting: dict[asyncio.Future[Predicted], list[Any]] = {}
-        self._running = False
+        self._small: _Queue = {}
+        self._slices: _Queue = {}
+        self._running: _Queue | None = None
+        """The queue that the running batch came from."""
 
-    async def predict(self, instances: list[Any]) -> Predicted:
-        future = asyncio.get_running_loop().create_future()
-        self._waiting[future] = instances
-        if not self._running:
+    async def predict(self, instances: list[Any], *, large_body: bool) -> Predicted:
+        """Predict a request's instances. If the caller is cancelled, the work stops."""
+        if large_body or len(instances) > _SMALL_REQUEST:
+            return await self._predict_in_slices(instances)
+        return await self._submit(self._small, instances)
+
+    async def _predict_in_slices(self, instances: list[Any]) -> Predicted:
+        """Size each slice by the last one's time. It may take twice as long as the first instance, so batching pays."""
+        last = await self._submit(self._slices, instances[:1])
+        predictions, encoded = list(last.predictions), bytearray(last.json)
+        allowed = max(_SLICE_SECONDS, 2 * last.seconds)
+        while len(predictions) < len(instances) and len(encoded) <= MAX_REPLY_MIB * 2**20:
+            size = max(int(len(last.predictions) * allowed / max(last.seconds, allowed / _SLICE_GROWTH)), 1)
+            last = await self._submit(self._slices, instances[len(predictions) : len(predictions) + size])
+            predictions += last.predictions
+            encoded += b"," + last.json
+        if len(encoded) > MAX_REPLY_MIB * 2**20:
+            raise InputError(f"The reply is over the limit of {MAX_REPLY_MIB} MiB. Send fewer instances at a time.")
+        return Predicted(predictions, bytes(encoded))
+
+    async def _submit(self, queue: _Queue, instances: list[Any]) -> Predicted:
+        future: asyncio.Future[Predicted] = asyncio.get_running_loop().create_future()
+        queue[future] = instances
+        if self._running is None:
             self._start_batch()
         try:
-            return await future  # type: ignore[no-any-return]
+            return await future
         finally:
-            self._waiting.pop(future, None)  # nothing is computed for a client that has left
+            queue.pop(future, None)
 
     def _start_batch(self) -> None:
-        batch: dict[asyncio.Future[Predicted], list[Any]] = {}
-        size = 0
-        while self._waiting and len(batch) < MAX_BATCH and size < _FULL_BATCH:
-            future = next(iter(self._waiting))
-            batch[future] = self._waiting.pop(future)
-            size += len(batch[future])
-        self._running = bool(batch)
-        if batch:
-            running = asyncio.get_running_loop().run_in_executor(self.thread, self._run, list(batch.values()))
-            running.add_done_callback(partial(self._deliver, list(batch)))
+        turns = (self._slices, self._small) if self._running is self._small else (self._small, self._slices)
+        self._running = queue = next(filter(None, turns), None)
+        if queue:
+            futures = list(islice(queue, MAX_BATCH if queue is self._small else 1))
+            requests = [queue.pop(future) for future in futures]
+            running = asyncio.get_running_loop().run_in_executor(self.thread, self._run, futures, requests)
+            running.add_done_callback(partial(self._deliver, futures))
 
-    def _run(self, requests: list[list[Any]]) -> list[Predicted | Exception]:
+    def _run(self, futures: list[asyncio.Future[Predicted]], requests: list[list[Any]]) -> list[Predicted | Exception]:
         began = time.perf_counter()
         try:
-            return answer_together(self.bundle, requests)
-        except BaseException as error:  # a panic in a Rust tokenizer is no Exception
+            with cancel_when(lambda: all(future.cancelled() for future in futures)):
+                return answer_together(self.bundle, requests)
+        except BaseException as error:  # `Cancelled`, or a panic in a Rust tokenizer
             return [RuntimeError(type(error).__name__)] * len(requests)
         finally:
             self.busy_seconds += time.perf_counter() - began

@@ -7,7 +7,6 @@ from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.acceleration import accelerate
 from seqarena.serving.models.loaded_model import Answer, LoadedModel
-from seqarena.serving.models.request import PredictRequest
 from seqarena.serving.models.rollout import ChallengerRollout
 from seqarena.serving.monitoring.recorder import Recorder
 from seqarena.serving.monitoring.status import ModelStatus, ReplicaStatus
@@ -26,16 +25,15 @@ class Endpoint:
         """Each version that is loaded, with the task that tries it on ONNX Runtime."""
         self._start_export(champion)
 
-    async def answer(self, asked: PredictRequest) -> Answer:
+    async def answer(self, body: bytes) -> Answer:
         if self.rollout:
-            return await self.rollout.answer(asked, self.champion)
-        return await self.champion.answer(asked)
+            return await self.rollout.answer(body, self.champion)
+        return await self.champion.answer(body)
 
     async def run_periodic_tasks(self) -> None:
         """Do the periodic work that no request should wait for: count batches, measure drift and warn of it."""
+        self._count_batches()
         for model in list(self._exports):
-            self._recorder.count("batches", self.name, model.version, by=model.batcher.uncounted_batches)
-            model.batcher.uncounted_batches = 0
             await model.measure_drift()
         champion = self.champion
         drifted = [signal.message for signal in champion.drift or () if signal.drifted]
@@ -64,9 +62,15 @@ class Endpoint:
         )
 
     def close(self) -> None:
+        self._count_batches()
         for model, task in self._exports.items():
             task.cancel()
             model.release()
+
+    def _count_batches(self) -> None:
+        for model in self._exports:
+            self._recorder.count("batches", self.name, model.version, by=model.batcher.uncounted_batches)
+            model.batcher.uncounted_batches = 0
 
     def _start_export(self, model: LoadedModel) -> None:
         moving = accelerate(model, self._options, self._workspace, self._recorder)

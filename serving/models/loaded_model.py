@@ -15,10 +15,9 @@ from seqarena.components.core.task import Prediction
 from seqarena.components.drift import Monitor, Signal
 from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import ModelLocation
-from seqarena.serving.base.options import Options
-from seqarena.serving.models import request
+from seqarena.serving.base.options import SMALL_BODY, Options
 from seqarena.serving.models.batching import Batcher, answer_together
-from seqarena.serving.models.request import PredictRequest
+from seqarena.serving.models.request import instances_in
 from seqarena.serving.monitoring.status import RuntimeStatus
 
 _WARM_UP_TOKENS = 8
@@ -29,6 +28,7 @@ class Answer(NamedTuple):
     version: int | None
     predictions: list[Prediction]
     json: bytes
+    """The items of their JSON array, without its brackets."""
     seconds: float
 
 
@@ -70,19 +70,19 @@ class LoadedModel:
             raise outcome
         self.batcher.bundle = bundle
 
-    async def answer(self, asked: PredictRequest) -> Answer:
+    async def answer(self, body: bytes) -> Answer:
         began = time.perf_counter()
-        instances = await self._parse(asked)
-        predictions, encoded = await self.batcher.predict(instances)
+        instances = await instances_in(body, self.bundle, self._options)
+        predictions, encoded, _ = await self.batcher.predict(instances, large_body=len(body) > SMALL_BODY)
         self.latencies.append(seconds := time.perf_counter() - began)
         self._keep_for_drift(instances, predictions)
         return Answer(self.version, predictions, encoded, seconds)
 
-    async def stream(self, asked: PredictRequest) -> AsyncGenerator[str, None]:
+    async def stream(self, body: bytes) -> AsyncGenerator[str, None]:
         """A bad request raises here, before the first piece. Pieces take turns with batches in the model's thread."""
-        if len(asked.instances) != 1:
-            raise InputError(f"A stream takes one instance, not {len(asked.instances)}.")
-        (instance,) = await self._parse(asked)
+        instance, *others = await instances_in(body, self.bundle, self._options)
+        if others:
+            raise InputError(f"A stream takes one instance, not {1 + len(others)}.")
         loop, thread = asyncio.get_running_loop(), self.batcher.thread
         source = await loop.run_in_executor(thread, self.bundle.stream, instance)
 
@@ -105,9 +105,6 @@ class LoadedModel:
         unseen, self._unseen = self._unseen, ([], [])
         await asyncio.to_thread(self._monitor.observe, *unseen)
         self.drift = [one for one in await asyncio.to_thread(self._monitor.signals) if math.isfinite(one.score)]
-
-    async def _parse(self, asked: PredictRequest) -> list[Any]:
-        return await request.offload_if_large(asked.size, request.parse, asked, self.bundle, self._options)
 
     def _keep_for_drift(self, instances: list[Any], predictions: list[Prediction]) -> None:
         if self._monitor is not None and (room := _DRIFT_SAMPLE - len(self._unseen[0])):

@@ -1,14 +1,13 @@
 """Resolve a model's alias in the MLflow registry, and fetch the version that it names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from pathlib import Path
 from typing import TypeVar
 
 from seqarena.components.base.errors import InputError
 from seqarena.runtime.models import ModelLocation
 from seqarena.runtime.registry import BUNDLE_KEY, CHALLENGER, CHAMPION, RegisteredModel, holds_bundle
-from seqarena.runtime.store import StoreError
+from seqarena.runtime.store import StoreError, require_database
 from seqarena.runtime.workspace import BUNDLE, Workspace
 from seqarena.serving.base.background import cause, run_in_daemon_thread
 from seqarena.serving.models.rollout_state import RolloutState, VersionRef
@@ -34,6 +33,10 @@ class RegistryAlias:
             raise StoreError(f"The registry at {self.workspace.shown_tracking_uri} does not answer.")
         self._query = None
         return query.result()
+
+    def versions(self, aliases: Mapping[str, int]) -> tuple[int | None, int | None]:
+        """The numbers that `resolve` would find among these aliases."""
+        return aliases.get(self.alias), aliases.get(CHALLENGER)
 
     def fetch(self, ref: VersionRef) -> ModelLocation:
         """The version's Bundle. If it is in the workspace already, the registry is not needed."""
@@ -78,10 +81,7 @@ class RegistryAlias:
             ) from None
 
     def _connect(self) -> RegisteredModel:
-        """The model. A database file that is missing is an outage, since SQLite would put an empty one in its place."""
-        uri = self.workspace.tracking_uri
-        file = Path(uri.removeprefix("sqlite:///").split("?")[0])
-        if uri.startswith("sqlite:///") and not file.exists() and (self._model or self.workspace.has_store):
-            raise StoreError(f"The registry's database {file} is missing.")
+        if self._model or self.workspace.has_store:
+            require_database(self.workspace)
         self._model = self._model or RegisteredModel.open(self.workspace, self.name)
         return self._model

@@ -1,19 +1,18 @@
-"""Parse a request's body into a model's instances, and enforce the server's limits."""
+"""Parse a request's body into a model's instances, off the event loop, and enforce the server's limits."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
-from seqarena.serving.base.options import Options
+from seqarena.serving.base.options import SMALL_BODY, Options
 
-T = TypeVar("T")
-
-_LARGE_BODY = 64 * 1024  # for a smaller one, switching threads costs more than the parsing
+# Large bodies have a thread of their own, so they hold up no small one, and only one at a time is decoded in memory.
+_SMALL_PARSER, _LARGE_PARSER = ThreadPoolExecutor(1, "parse-small"), ThreadPoolExecutor(1, "parse-large")
 
 
 class _Body(Settings):
@@ -30,9 +29,10 @@ class PredictRequest(NamedTuple):
     """The size of the body, in bytes."""
 
 
-async def offload_if_large(size: int, step: Callable[..., T], *arguments: object) -> T:
-    """Call `step` with `arguments`, in a thread if the body's `size` would hold up the event loop."""
-    return await asyncio.to_thread(step, *arguments) if size > _LARGE_BODY else step(*arguments)
+async def instances_in(body: bytes, bundle: Bundle, options: Options) -> list[Any]:
+    """The instances that a JSON `body` asks `bundle` to predict."""
+    thread = _LARGE_PARSER if len(body) > SMALL_BODY else _SMALL_PARSER
+    return await asyncio.wrap_future(thread.submit(lambda: parse(read(body, options), bundle, options)))
 
 
 def read(body: bytes, options: Options) -> PredictRequest:

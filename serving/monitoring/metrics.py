@@ -55,7 +55,7 @@ def render(counts: Counts, replicas: Sequence[dict[str, ModelStatus]]) -> bytes:
 def _gauges(views: list[ModelStatus]) -> Iterator[tuple[str, tuple[object, ...], float]]:
     """One model's gauges."""
     status = merged(views)
-    held = Counter((view.version, "champion", str(view.runtime.name)) for view in views)
+    held = Counter((view.version, "champion", str(view.runtime.name)) for view in views if view.runtime)
     candidates = [view.challenger for view in views if view.challenger and view.challenger.state == "active"]
     held.update((candidate.version, candidate.mode, str(candidate.runtime)) for candidate in candidates)
     for key, count in held.items():

@@ -1,6 +1,7 @@
 """The response of `GET /v1/models/NAME`."""
 
-from typing import Literal
+import math
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -13,7 +14,7 @@ class RuntimeStatus(BaseModel):
 
 
 class FailedVersion(BaseModel):
-    version: int
+    version: int | None = Field(description="Null if no version of the model is loaded.")
     reason: str
 
 
@@ -37,21 +38,26 @@ class ModelStatus(BaseModel):
     name: str
     ready: bool
     version: int | None = Field(description="During a swap it stays the old version, until every replica has the new.")
-    task: str
-    family: str
+    task: str | None = Field(description="Null, like most that follows, if the model is not loaded.")
+    family: str | None
     alias: str | None = Field(description="The alias that is followed; null for a pinned model.")
-    runtime: RuntimeStatus
+    runtime: RuntimeStatus | None
     drift: list[Signal] | None = Field(description="Null for a Bundle that has no profile.")
     challenger: ChallengerStatus | None
     failed: FailedVersion | None = Field(description="The version that the alias names, if it could not be loaded.")
     registry_error: str | None = Field(description="Why the alias cannot be read at present.")
     replicas: list[ReplicaStatus]
-    since: float = Field(description="When the version began to answer, in seconds since 1970.")
+    since: float | None = Field(description="When the version began to answer, in seconds since 1970.")
+
+    @classmethod
+    def unloaded(cls, name: str, *, ready: bool, failed: FailedVersion | None = None) -> Self:
+        known = {"name": name, "ready": ready, "failed": failed, "replicas": []}
+        return cls.model_validate(dict.fromkeys(cls.model_fields) | known)
 
 
 def merged(views: list[ModelStatus]) -> ModelStatus:
     """Merge the replicas' statuses into that of the whole server. A problem on any one replica is reported."""
-    oldest = min(views, key=lambda view: view.since)
+    oldest = min(views, key=lambda view: view.since or math.inf)
     worst: dict[str, Signal] = {}
     signals = [signal for view in views if view.version == oldest.version for signal in view.drift or ()]
     for signal in signals:

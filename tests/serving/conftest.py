@@ -5,7 +5,8 @@ import pytest
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base import background
 from seqarena.serving.deploy import config
-from seqarena.serving.models import alias_watcher, coordinator, registry_alias, replica
+from seqarena.serving.models import alias_watcher, registry_alias
+from seqarena.serving.replicas import champions, coordinator, endpoints
 from tests.serving.harness import FIRST, fill_registry, point
 
 
@@ -22,8 +23,11 @@ def _paced(monkeypatch):
     monkeypatch.setattr(coordinator, "_LIVE_SECONDS", 600)
     monkeypatch.setattr(alias_watcher, "_POLL_TIMEOUT", 60)
     monkeypatch.setattr(background, "_FREEING_DELAY", 3600)
-    monkeypatch.setattr(replica, "_POLL_SECONDS", 3600)
-    monkeypatch.setattr(replica, "_PERIODIC_SECONDS", 0.1)
+    monkeypatch.setattr(endpoints, "_POLL_SECONDS", 3600)
+    monkeypatch.setattr(endpoints, "_PERIODIC_SECONDS", 0.1)
+    monkeypatch.setattr(champions, "_REGISTRY_TIMEOUT", 60)
+    monkeypatch.setattr(champions, "_LISTING_SHARE", 1)
+    monkeypatch.setattr(background, "_FREEING_SHARE", 1)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     for name, value in config._MLFLOW.items():  # so that they end with the test
         monkeypatch.setenv(name, value)

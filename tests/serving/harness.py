@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,9 +20,10 @@ from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import BUNDLE
 from seqarena.serving.base.options import API_KEY, Options, key_digest
 from seqarena.serving.http.gateway import Gateway
-from seqarena.serving.models.alias_watcher import AliasWatcher
-from seqarena.serving.models.coordinator import Coordinator
-from seqarena.serving.models.replica import Replica
+from seqarena.serving.replicas.champions import AllChampions
+from seqarena.serving.replicas.coordinator import Coordinator
+from seqarena.serving.replicas.named import NamedModels
+from seqarena.serving.replicas.replica import Replica
 from tests import toys
 from tests.components.test_bundle import fitted_bundle
 from tests.registered import register
@@ -73,11 +75,11 @@ class Server:
 
     @property
     def name(self):
-        return next(iter(self.replica.endpoints))
+        return self.replica.endpoints.names()[0]
 
     @property
     def endpoint(self):
-        return self.replica.endpoints[self.name]
+        return self.replica.endpoints.loaded[self.name]
 
     async def ask(self, *instances, name=None, verb="predict", **more):
         return await self.client.post(f"/v1/models/{name or self.name}:{verb}", json={"instances": instances, **more})
@@ -87,8 +89,8 @@ class Server:
         assert answer.status_code == 200, answer.text
         return answer.json()["version"]
 
-    async def status(self):
-        return (await self.client.get(f"/v1/models/{self.name}")).json()
+    async def status(self, name=None):
+        return (await self.client.get(f"/v1/models/{name or self.name}")).json()
 
     async def total(self, name, **labels):
         return total((await self.client.get("/metrics")).text, name, **labels)
@@ -98,8 +100,7 @@ class Server:
         return await self.coordinator.take_notices()
 
     async def poll(self):
-        if isinstance(self.endpoint, AliasWatcher):
-            await self.endpoint.poll()
+        await self.replica.endpoints.poll()
 
     async def until(self, condition):
         """The first status that meets `condition`, once the aliases have been read."""
@@ -117,7 +118,10 @@ class Server:
 @asynccontextmanager
 async def serving(*models, workspace=None, coordinator=None, key=None, **options):
     coordinator, root = coordinator or Coordinator(), workspace and str(workspace.root)
-    replica = Replica(Options(models=list(map(str, models)), workspace=root, **options), coordinator)
+    options = Options(models=list(map(str, models)), workspace=root, **options)
+    # Serve's multiplexing needs a running Ray, on which test_live_all.py checks it. Here no model is dropped.
+    endpoints = partial(AllChampions, multiplexed=lambda load: load) if options.all else NamedModels
+    replica = Replica(options, coordinator, endpoints)
     await replica.start()
     with patch.dict(os.environ, {API_KEY: key or ""}):
         transport = httpx2.ASGITransport(Gateway(replica, key_digest()))

@@ -12,7 +12,7 @@ from seqarena import InputError
 from seqarena.runtime.workspace import BUNDLE, Workspace
 from seqarena.serving.base import background
 from seqarena.serving.models import alias_watcher, registry_alias
-from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.replicas.coordinator import Coordinator
 from tests.serving.harness import ALL_NAN, DAMAGED, FIRST, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio

@@ -7,7 +7,7 @@ import pytest
 from seqarena.components.core import catalog
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import rollout, shadow
-from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.replicas.coordinator import Coordinator
 from tests.serving.harness import ALL_NAN, FIRST, FLAKY, SECOND, TAGGER, GatedModel, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio

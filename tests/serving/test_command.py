@@ -11,6 +11,7 @@ from seqarena import InputError
 from seqarena.runtime.cluster import Node
 from seqarena.serving.base.options import Options
 from seqarena.serving.deploy.preflight import allocate_cpus
+from seqarena.serving.http.proxy import ModelIdMiddleware
 from tests.cli.conftest import command  # noqa: F401 (a fixture)
 from tests.serving.harness import DAMAGED, STORED
 
@@ -37,11 +38,29 @@ def serve(command):  # noqa: F811
         (["--replicas", "3-2"], "fewer than the least"),
         (["--gpus-per-replica", "0.5", "--runtime", "int8"], "is for CPUs"),
         (["--max-queue", "many"], "'max_queue'"),
+        (["--all"], "either name the models"),
+        (["--max-models", "5"], "--max-models needs --all"),
+        (["--request-timeout", "0"], "for --request-timeout: give a duration"),
         ([CLASSIFIER], "called 'classify-tfidf'"),
     ],
 )
 def test_bad_flags_are_refused_with_their_cause(serve, flags, cause):
     assert cause in serve(CLASSIFIER, *flags)
+
+
+def test_no_model_at_all_is_refused(serve):
+    assert "either name the models" in serve()
+    assert "nothing has been run" in serve("--all", "--workspace", "empty")
+
+
+def test_an_exported_config_for_all_models_routes_by_model_and_builds(serve, tmp_path):
+    serve("--all", "--max-models=50", "--replicas=2", "--request-timeout=2m", "--export-config=serve.yaml", status=0)
+    config = ServeDeploySchema.model_validate(yaml.safe_load((tmp_path / "serve.yaml").read_text()))
+    (application,) = config.applications
+    assert application.args == {"all": True, "max_models": 50, "request_timeout_s": 120, "min_replicas": 2}
+    callback = config.controller_options.runtime_env["env_vars"]["RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"]
+    assert ModelIdMiddleware in [middleware.cls for middleware in import_attr(callback)()]
+    assert import_attr(application.import_path)(application.args)._bound_deployment.num_replicas == 2
 
 
 def test_haproxy_from_the_environment_needs_a_key_too(serve, monkeypatch):

@@ -3,11 +3,13 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
@@ -39,16 +41,17 @@ def only_loopback():
     return interfaces.exists() and [line.split()[0] for line in interfaces.read_text().splitlines()[2:]] == ["lo:"]
 
 
-@pytest.mark.parametrize("haproxy", [False, True])
+@pytest.mark.parametrize(
+    ("models", "haproxy"),
+    [(["reviews"], False), (["--all", "--replicas=2"], False), (["--all"], True)],
+)
 def test_an_exported_config_deploys_and_takes_its_key_and_registry_from_the_environment(
-    haproxy, arena, tmp_path, monkeypatch
+    models, haproxy, arena, tmp_path, monkeypatch
 ):
     if haproxy and not only_loopback():
         pytest.skip("HAProxy mode listens on every interface, so it needs a network namespace with loopback alone")
     port, file = free_port(), tmp_path / "serve.yaml"
-    document(
-        "serve", "reviews", "--host=127.0.0.1", f"--port={port}", *["--haproxy"] * haproxy, "--export-config", file
-    )
+    document("serve", *models, "--host=127.0.0.1", f"--port={port}", *["--haproxy"] * haproxy, "--export-config", file)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", arena.tracking_uri)
     monkeypatch.setenv("SEQARENA_WORKSPACE", str(tmp_path / "empty"))
     monkeypatch.setenv("SEQARENA_API_KEY", "secret")
@@ -86,6 +89,33 @@ def test_a_registry_whose_secret_cannot_be_sent_must_be_set_on_the_cluster(tmp_p
         refused = seqarena(*command)
     assert (refused.returncode, "Set it on every node" in refused.stderr) == (2, True), refused.stderr
     assert "hunter2" not in refused.stderr
+
+
+def test_a_proxy_that_starts_late_gets_one_message(tmp_path):
+    impatient = "import ray.serve._private.api as api; api.HTTP_PROXY_TIMEOUT = 0.001; import seqarena.__main__"
+    with EmbeddedRay() as ray:
+        flags = [
+            STORED / "classify-tfidf",
+            "--workspace",
+            tmp_path,
+            f"--port={free_port()}",
+            "--address",
+            ray.address(),
+        ]
+        command, environment = [sys.executable, "-c", impatient, "serve", *flags], os.environ | ray.client_environment
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+    assert "The server did not start: HTTP proxies not available" in done.stderr
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+
+
+def test_a_body_that_never_arrives_gets_408_and_a_slow_answer_504(tmp_path):
+    with started("serve", STORED / "generate-ngram", "--request-timeout=1s", "--workspace", tmp_path) as server:
+        route, address = "/v1/models/generate-ngram:predict", urlsplit(server["url"])
+        with socket.create_connection((address.hostname, address.port), timeout=60) as stalled:
+            stalled.sendall(f"POST {route} HTTP/1.1\r\nHost: server\r\nContent-Length: 100\r\n\r\n".encode())
+            assert stalled.makefile("rb").read().startswith(b"HTTP/1.1 408")
+        endless = {"instances": ["the"] * 1024, "parameters": {"max_new_tokens": 1024}}
+        assert http(server["url"] + route, endless)[0] == 504
 
 
 def test_load_adds_a_replica_and_a_full_queue_gives_503(tmp_path):

@@ -18,6 +18,8 @@ async def test_with_a_key_every_route_but_health_and_the_docs_needs_it():
         for route in ("/metrics", "/v1/models", f"/v1/models/{server.name}"):
             assert (await get(route)).status_code == 401
             assert (await get(route, headers={"Authorization": "Bearer secret"})).status_code == 200
+        for header, status in [("bearer secret", 200), ("BEARER  secret", 200), ("Basic secret", 401), ("secret", 401)]:
+            assert (await get("/v1/models", headers={"Authorization": header})).status_code == status
         server.client.headers["Authorization"] = "Bearer wrong"
         for verb in ("predict", "stream"):
             refusal = await server.ask("fine", verb=verb)
@@ -77,13 +79,14 @@ async def test_one_bad_request_in_a_batch_fails_alone_and_its_text_is_not_logged
     async with serving(filled.version("reviews", FLAKY) / BUNDLE) as server:
         alone = (await server.ask("awful")).json()
         model = GatedModel(server.endpoint.champion, shut=True)
-        texts = ["awful", "awful", "superb", 42, "awful", "awful"]
-        asking = [asyncio.create_task(server.ask(text)) for text in texts]
-        await wait_until(lambda: server.endpoint.queued == 5 and asking[3].done())
+        asking = [asyncio.create_task(server.ask("awful"))]
+        await wait_until(lambda: model.batches)
+        asking += [asyncio.create_task(server.ask(text)) for text in ["awful", "superb", "awful", "awful", 42]]
+        await wait_until(asking[-1].done)
         model.gate.set()
         answers = await asyncio.gather(*asking)
     assert model.batches[1] == ["awful", "superb", "awful", "awful"]
-    assert [answer.status_code for answer in answers] == [200, 200, 500, 422, 200, 200]
+    assert [answer.status_code for answer in answers] == [200, 200, 500, 200, 200, 422]
     assert all(answer.json() == alone for answer in answers if answer.status_code == 200)
     assert "EstimatorError" in caplog.text
     assert "superb" not in caplog.text
@@ -92,7 +95,9 @@ async def test_one_bad_request_in_a_batch_fails_alone_and_its_text_is_not_logged
 async def test_clients_that_leave_cost_nothing_and_harm_no_later_request():
     async with serving(CLASSIFIER, max_queue=4) as server:
         model = GatedModel(server.endpoint.champion, shut=True)
-        leaving = [asyncio.create_task(server.ask(text)) for text in ("running", "waiting", "waiting too")]
+        leaving = [asyncio.create_task(server.ask("running"))]
+        await wait_until(lambda: model.batches)
+        leaving += [asyncio.create_task(server.ask(text)) for text in ("waiting", "waiting too")]
         staying = asyncio.create_task(server.ask("great"))
         await wait_until(lambda: server.endpoint.queued == 4)
         for task in leaving:

@@ -93,11 +93,13 @@ def live(filled, tmp_path_factory):
         "--replicas=2",
         "--canary=50%",
         "--max-latency=10s",
+        "--request-timeout=10m",
         f"--workspace={workspace.root}",
         f"--port={free_port()}",
         "--json",
     ]
-    command = [*SEQARENA, "serve", "reviews", str(STORED / "generate-ngram"), *flags]
+    writer = shutil.copytree(STORED / "generate-ngram", folder / "generate-ngram")
+    command = [*SEQARENA, "serve", "reviews", str(writer), *flags]
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment) as process,
@@ -158,10 +160,12 @@ def test_a_good_canary_and_a_failing_one_fail_no_request(live):
     point(live.workspace, challenger=None)
 
 
-def test_a_killed_replica_loses_only_what_it_held_and_comes_back_during_an_outage(live):
+def test_a_killed_replica_loses_only_what_it_held_and_comes_back_despite_an_outage_and_a_damaged_model(live):
     live.move(SECOND)
     first = {replica["id"] for replica in live.status()["replicas"]}
     away, counts = live.workspace.database.rename(live.workspace.root / "away.db"), []
+    weights = next((live.log.parent / "generate-ngram" / "model").iterdir())
+    hidden = weights.rename(live.log.parent / "hidden")
     with live.loaded() as outcomes:
         counts.append(live.total("requests_total"))
         live.replicas()[0].kill()
@@ -178,6 +182,10 @@ def test_a_killed_replica_loses_only_what_it_held_and_comes_back_during_an_outag
     assert len(outcomes) - tally[SECOND] <= CLIENTS, tally
     assert counts == sorted(counts)
     assert [replica["version"] for replica in live.status()["replicas"]] == [SECOND] * 2
+    assert live.total("version_failed", model="generate-ngram") == 1
+    eventually(lambda: "generate-ngram failed to load, and is not served" in live.log.read_text())
+    hidden.rename(weights)
+    eventually(lambda: not live.total("version_failed", model="generate-ngram"))
     away.rename(live.workspace.database)
     live.move(FIRST)
 
@@ -200,11 +208,10 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(live, tmp_
 
 
 def test_sigterm_finishes_the_request_in_hand_and_refuses_new_ones(live):
-    body = b'{"instances": ["a superb story"]}'
-    with live.send("reviews:predict", body[:5], length=len(body)) as held:
+    body = json.dumps({"instances": ["the"] * 128, "parameters": {"max_new_tokens": 1024}}).encode()
+    with live.send("generate-ngram:predict", body) as held:
         eventually(lambda: live.total("queued_requests"))
         live.process.terminate()
         eventually(lambda: str(live.ask()).startswith("503"))
-        held.sendall(body[5:])
         assert held.recv(4096).startswith(b"HTTP/1.1 200")
     assert live.process.wait(120) == 0

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.replicas.coordinator import Coordinator
 from tests import toys
 from tests.end_to_end.product import CHECKOUT
 from tests.serving.harness import FIRST, SECOND, STORED, point, serving

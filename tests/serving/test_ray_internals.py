@@ -8,7 +8,7 @@ from ray.serve._private import common, replica
 
 from seqarena.serving.deploy.deployment import get_coordinator
 from seqarena.serving.deploy.loopback import LoopbackPatch
-from seqarena.serving.http import inline_body
+from seqarena.serving.http import proxy
 
 
 @pytest.fixture
@@ -44,9 +44,9 @@ async def test_only_a_body_that_is_not_inlined_is_fetched_from_the_proxy(monkeyp
     assert "request.receive_asgi_messages" in inspect.getsource(replica)
     kind = common.StreamingHTTPRequest
     monkeypatch.setattr(kind, "receive_asgi_messages", kind.receive_asgi_messages)  # restored afterwards
-    inline_body.stop_fetching()
+    proxy.stop_fetching()
     fetched = []
-    for scope in ({}, {inline_body.BODY: b"{}"}):
+    for scope in ({}, {proxy.BODY: b"{}"}):
         kind(scope, receive_asgi_messages=fetched.append).receive_asgi_messages(scope)
     assert fetched == [{}]
 

@@ -4,7 +4,7 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.export.report import REPORT, Report
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.models import acceleration
-from seqarena.serving.models.coordinator import Coordinator
+from seqarena.serving.replicas.coordinator import Coordinator
 from tests.components.imported.test_models import TEXTS, imported
 from tests.components.imported.tiny import write_model
 from tests.end_to_end.product import approximately

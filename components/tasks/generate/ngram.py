@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
+from seqarena.components.base.cancellation import raise_if_cancelled
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.estimator import Estimator
 from seqarena.components.evaluation.counts import Floats, Ints
@@ -92,6 +93,7 @@ class Ngram(Estimator[Prompt, Continuation]):
     def _write(self, prompt: str, options: GenerateParameters) -> Iterator[bytes]:
         rng, context = np.random.default_rng(options.seed), _context(prompt.encode(), self.order)
         for _ in range(options.max_new_tokens):
+            raise_if_cancelled()
             byte = bytes([_choose(self.probabilities(256 * int.from_bytes(context) + np.arange(256)), options, rng)])
             yield byte
             context = _context(context + byte, self.order)

@@ -22,7 +22,9 @@ from seqarena.serving.deploy.config import serve_config
 
 def add_commands(commands: Commands) -> None:
     parser = commands.add("serve", serve, "answer HTTP requests with models, on Ray Serve")
-    parser.add_argument("models", metavar="MODEL", nargs="+", help=f"{MODEL}. An alias is followed as it moves.")
+    parser.add_argument("models", metavar="MODEL", nargs="*", help=f"{MODEL}. An alias is followed as it moves.")
+    parser.add_argument("--all", action="store_true", help="Serve every champion, new ones too, loaded on first use.")
+    parser.add_argument("--max-models", metavar="N", help="With --all, how many a replica keeps loaded (100).")
     parser.add_argument("--host", help="(127.0.0.1) Any other than loopback needs SEQARENA_API_KEY.")
     parser.add_argument("--port", type=int, default=8000, help="(8000)")
     parser.add_argument("--no-auth", action="store_true", help="Need no key beyond loopback, or in an exported config.")
@@ -47,7 +49,8 @@ def add_commands(commands: Commands) -> None:
     add("--export-config", metavar="FILE", help="Write a Serve config for a RayService, and start nothing.")
 
     limits = {name: f"{field.description} ({field.default})." for name, field in Limits.model_fields.items()}
-    add_flags(parser.add_argument_group("limits"), limits, "N")
+    add_flags(group := parser.add_argument_group("limits"), limits, "N")
+    group.add_argument("--request-timeout", metavar="TIME", help="For a body to arrive and be answered (60s).")
 
 
 def serve(arguments: Namespace, emit: Emit) -> None:
@@ -59,7 +62,7 @@ def serve(arguments: Namespace, emit: Emit) -> None:
     from seqarena.serving.deploy.server import serve_until_stopped
 
     def on_ready(url: str, models: Sequence[ModelLocation]) -> None:
-        display.serving(url, models)
+        display.serving(url, [] if options.all else models)
         emit({"url": url, "models": [{"name": model.name, "version": model.version} for model in models]})
 
     host, port = arguments.host or "127.0.0.1", arguments.port
@@ -86,6 +89,8 @@ def _options(arguments: Namespace) -> Options:
         values["workspace"] = str(Workspace.at(arguments.workspace).root)
     if arguments.max_latency is not None:
         values["max_latency_ms"] = 1000 * flag_seconds(arguments.max_latency, "max_latency", "ms")
+    if arguments.request_timeout is not None:
+        values["request_timeout_s"] = flag_seconds(arguments.request_timeout, "request_timeout")
     if arguments.replicas is not None:
         if not (found := re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*))?", arguments.replicas)):
             raise InputError(f"--replicas takes a number from 1, or a range such as 1-4, not '{arguments.replicas}'.")

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter, deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from seqarena.serving.models.rollout_state import Record, newer
@@ -24,16 +24,22 @@ class Report:
 
     replica: str
     counts: Counts
-    models: dict[str, ModelStatus]
-    """Empty once the replica has stopped."""
+    models: dict[str, ModelStatus] | None
+    """None once the replica has stopped."""
+    busy: int
+    """The requests in flight, plus one until the replica refuses new ones."""
+    names: dict[str, str]
     records: dict[str, Record]
     notices: list[Notice]
 
 
-class SharedState(NamedTuple):
-    records: dict[str, Record]
-    draining: bool
-    restart: bool
+@dataclass(frozen=True)
+class SharedState:
+    records: dict[str, Record] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    """The name that each of the user's models has been served under."""
+    draining: bool = False
+    restart: bool = False
     """Whether any replica has reported before, so that a new one is not the server's first start."""
 
 
@@ -44,7 +50,7 @@ class Overview(NamedTuple):
 
 class _Peer(NamedTuple):
     counts: Counts
-    models: dict[str, ModelStatus]
+    report: Report
     last_seen: float
 
 
@@ -55,13 +61,14 @@ class Coordinator:
         self._peers: dict[str, _Peer] = {}
         self._totals: Counts = Counter()
         self._records: dict[str, Record] = {}
+        self._names: dict[str, str] = {}
         self._draining = False
         self._notices: deque[str] = deque(maxlen=100)
         self._announced: dict[str, tuple[str, float]] = {}
         self._report_wanted, self._reported = asyncio.Event(), asyncio.Event()
 
     async def state(self) -> SharedState:
-        return SharedState(self._records, self._draining, restart=bool(self._peers))
+        return SharedState(self._records, self._names, self._draining, restart=bool(self._peers))
 
     async def heartbeat(self, report: Report) -> SharedState:
         """Take a replica's heartbeat. Returns after a second, or as soon as a fresh report is wanted."""
@@ -74,7 +81,8 @@ class Coordinator:
         now = time.monotonic()
         before = self._peers[report.replica].counts if report.replica in self._peers else Counter()
         self._totals += report.counts - before
-        self._peers[report.replica] = _Peer(report.counts | before, report.models, now)
+        self._peers[report.replica] = _Peer(report.counts | before, report, now)
+        self._names = self._names | report.names
         self._peers = {key: peer for key, peer in self._peers.items() if now - peer.last_seen < _FORGOTTEN_SECONDS}
         self._announced = {key: last for key, last in self._announced.items() if now - last[1] < _DUPLICATE_SECONDS}
         for headline, detail in report.notices:
@@ -98,7 +106,7 @@ class Coordinator:
             async with asyncio.timeout(_REPORT_TIMEOUT):
                 while any(peer.last_seen < asked for peer in self._live()):
                     await self._reported.wait()
-        return Overview(Counter(self._totals), [peer.models for peer in self._live()])
+        return Overview(Counter(self._totals), [peer.report.models or {} for peer in self._live()])
 
     async def take_notices(self) -> list[str]:
         """The lines for the operator since the last call."""
@@ -110,15 +118,14 @@ class Coordinator:
         self._draining = False
 
     async def drain(self) -> int:
-        """Make the replicas refuse new requests. Return the number in flight, plus one per endpoint still ready."""
+        """Make the replicas refuse new requests. Return the number in flight, plus one per replica still ready."""
         self._draining = True
-        models = [status for replica in (await self.overview()).replicas for status in replica.values()]
-        return sum(status.ready + sum(replica.queued for replica in status.replicas) for status in models)
+        await self.overview()
+        return sum(peer.report.busy for peer in self._live())
 
     def _live(self) -> list[_Peer]:
-        return [
-            peer for peer in self._peers.values() if peer.models and time.monotonic() - peer.last_seen < _LIVE_SECONDS
-        ]
+        running = [peer for peer in self._peers.values() if peer.report.models is not None]
+        return [peer for peer in running if time.monotonic() - peer.last_seen < _LIVE_SECONDS]
 
     def _request_reports(self) -> None:
         self._report_wanted.set()

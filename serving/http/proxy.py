@@ -1,0 +1,92 @@
+"""Middleware for Serve's proxy: it sends a small body along with its request, and names the model for routing.
+
+By default the replica looks the proxy up, fetches the body, and asks again for a disconnect. Those calls between
+processes are half of Serve's overhead per request.
+"""
+
+import asyncio
+import re
+from contextlib import suppress
+from typing import Any
+
+from starlette.middleware import Middleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from seqarena.serving.base.options import SMALL_BODY
+
+BODY = "seqarena.body"
+"""The key of the scope under which the proxy puts the body."""
+
+_PREDICTING = re.compile("/v1/models/([^/]*):(predict|stream)")
+_BODY_WAIT = 0.25  # seconds; after that the replica waits for the body, since it knows the deadline
+
+
+def inlining() -> list[Middleware]:
+    """Serve calls this or `multiplexing` in each proxy, by the import path in `config.py`."""
+    return [Middleware(InlineBodyMiddleware)]
+
+
+def multiplexing() -> list[Middleware]:
+    return [*inlining(), Middleware(ModelIdMiddleware)]
+
+
+def predicting_route(scope: Scope) -> re.Match[str] | None:
+    """The model's name and the verb, as groups, if the request asks for predictions."""
+    if scope.get("method") != "POST":
+        return None
+    return _PREDICTING.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
+
+
+class ModelIdMiddleware:
+    """ASGI middleware that adds the header by which Serve prefers a replica that has the model loaded."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if route := predicting_route(scope):
+            scope["headers"] = [*scope["headers"], (b"serve_multiplexed_model_id", route[1][:100].encode())]
+        await self._app(scope, receive, send)
+
+
+class InlineBodyMiddleware:
+    """ASGI middleware that copies a small body into the scope, if it arrives at once and in one message."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not (predicting_route(scope) and _announces_small_body(scope)):
+            return await self._app(scope, receive, send)
+        unread = []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_BODY_WAIT):
+                unread.append(first := await receive())
+            if first["type"] == "http.request" and not first.get("more_body"):
+                scope[BODY] = first.get("body", b"")
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, again, send)
+
+
+def stop_fetching() -> None:
+    """Stop Serve from fetching a body that is already in the scope. Call it once in a replica.
+
+    A client's disconnect is still noticed, because the proxy then cancels the request.
+    """
+    from ray.serve._private import common
+
+    kind: Any = common.StreamingHTTPRequest
+    fetcher = kind.receive_asgi_messages
+
+    def unless_inlined(request: Any) -> Any:
+        return (lambda _: asyncio.Future()) if BODY in request.asgi_scope else fetcher.__get__(request)
+
+    kind.receive_asgi_messages = property(unless_inlined)
+
+
+def _announces_small_body(scope: Scope) -> bool:
+    length = dict(scope["headers"]).get(b"content-length", b"")
+    return bool(length.isdigit() and int(length) <= SMALL_BODY)
