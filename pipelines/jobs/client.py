@@ -47,8 +47,8 @@ class Jobs:
         url = fill_variables(url)
         for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
             os.environ.pop(name, None)  # Ray would let them overrule `url`
-        logging.getLogger("ray").setLevel(logging.ERROR)
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
+        for logger in ("ray", "ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk"):
+            logging.getLogger(logger).setLevel(logging.ERROR)
         with self._asking():
             # Probe first: Ray's client reports a missing token before a missing server, and it never times out.
             requests.get(f"{url}/api/version", timeout=_CONNECT_SECONDS)

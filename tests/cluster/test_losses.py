@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -15,17 +16,20 @@ SAVES = {"checkpoint_every": "0.5s"}
 
 
 def caught_training(cluster, follower, name, finished):
-    """Wait until that many trials have ended, and another has saved a new checkpoint. Gives the ended ones' records."""
-    before, ended = cluster.stored(f"experiments/{name}/trials/").keys(), {}
+    """Wait until that many trials have ended, and another has a new checkpoint. Gives the ended ones' records.
+
+    Ray records a checkpoint a moment after it is stored, so only a second one shows that the first counts.
+    """
+    before, ended, checkpoints = cluster.stored(f"experiments/{name}/trials/").keys(), {}, set()
 
     def is_caught():
         assert follower.poll() is None, follower.stderr.read()
         stored = cluster.stored(f"experiments/{name}/trials/")
         ended.update({key: mark for key, mark in stored.items() if re.search(r"/tune-[^/]+/[^/]+/trial\.json$", key)})
-        saved = {
-            re.match(r".*/tune-[^/]+/[^/]+/", key)[0] for key in stored.keys() - before if key.endswith("training.pt")
-        }
-        return len(ended) >= finished and any(f"{folder}trial.json" not in ended for folder in saved)
+        checkpoints.update(key for key in stored.keys() - before if key.endswith("training.pt"))
+        saved = Counter(re.match(r".*/tune-[^/]+/[^/]+/", key)[0] for key in checkpoints)
+        running = [count for folder, count in saved.items() if f"{folder}trial.json" not in ended]
+        return len(ended) >= finished and max(running, default=0) > 1
 
     eventually(is_caught, seconds=900)
     return ended
@@ -35,6 +39,7 @@ def outcome(cluster, follower, ended, trials, said_before=""):
     """Check that each trial ended once, that those which had `ended` are untouched, and that one was resumed."""
     printed, said = follower.communicate(timeout=900)
     assert follower.returncode == 0, said
+    assert "INFO" not in said
     result = json.loads(printed)
     assert result["failed_trials"] == []
     assert cluster.mlflow.get_model_version_by_alias(result["name"], "champion").run_id == result["mlflow"]["run_id"]
@@ -66,7 +71,7 @@ def test_the_trials_workers_are_killed_and_then_the_driver(cluster):
 
 
 def test_one_of_two_fsdp_workers_on_different_nodes_is_killed_and_both_refit_the_winner(cluster):
-    data, families = {"path": "sales.csv", "horizon": 2}, {"lstm": LSTM | {"epochs": 15, "learning_rate": 0.01}}
+    data, families = {"path": "sales.csv", "horizon": 2}, {"lstm": LSTM | {"epochs": 25, "learning_rate": 0.01}}
     follower = cluster.submit(cluster.experiment("sharded", families, 1, data, workers=2, strategy="fsdp", **SAVES))
     ended = caught_training(cluster, follower, "sharded", finished=1)
     here, there = (node.processes("ray::RayTrainWorker") for node in cluster.gpu_nodes)
