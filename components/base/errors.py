@@ -4,14 +4,19 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from seqarena.components.base.phrases import printable
+from seqarena.components.base.phrases import NAME_LENGTH, printable, shortened, some
+
+_LONGEST_MESSAGE = 2000
+_MOST_CHOICES = 50
 
 
 class InputError(ValueError):
     """The user's data, settings or request cannot be used. The message names the cause and, if known, the fix."""
 
     def __str__(self) -> str:
-        return printable(super().__str__())  # the message may quote a file and be printed to a terminal
+        # The message may quote a file, at any length, and be printed to a terminal. Its end is kept for the fix.
+        message, half = super().__str__(), _LONGEST_MESSAGE // 2
+        return printable(message if len(message) <= _LONGEST_MESSAGE else f"{message[:half]}...{message[-half:]}")
 
 
 class StageError(RuntimeError):
@@ -59,9 +64,20 @@ def failing_as_input(what: str, cure: str = "") -> Iterator[None]:
         raise InputError(f"{what}: {error.strerror}. {cure}".strip()) from None
 
 
+@contextmanager
+def failing_as_damaged(file: object, cure: str = "") -> Iterator[None]:
+    """Raise an `InputError` that names a stored `file`, if the block cannot parse it or finds it in another shape."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"The record {file} is damaged or missing. {cure}".strip()) from None
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or all of them when none is near."""
-    choices = list(known)
-    if nearest := difflib.get_close_matches(word, choices, n=1):
+    """A sentence that offers the nearest known word, or lists them when none is near."""
+    choices = [shortened(choice, NAME_LENGTH) for choice in known]  # comparing two words takes quadratic time
+    if nearest := difflib.get_close_matches(shortened(word, NAME_LENGTH), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+    return f"Choose from: {some(choices, _MOST_CHOICES)}." if choices else "There are none to choose from."

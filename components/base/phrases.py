@@ -4,6 +4,10 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 
+NAME_LENGTH = 100
+"""The most characters that a message quotes of a key, an id or a setting, which the user must be able to find."""
+
+_QUOTED = 40  # characters of any other value
 _SHOWN = 5
 # Control characters other than tab and line endings, and the bidirectional controls that reorder text in a terminal.
 _CONTROLS = re.compile(r"(?!\r\n)[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -31,9 +35,22 @@ def flag(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
 
+def shortened(text: str, most: int = _QUOTED) -> str:
+    """`text`, or its start and three dots if it has more than `most` characters."""
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
 def quoted(value: object) -> str:
-    text = str(value)
-    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+    """The start of a value's text, in quotes."""
+    return brief(str(value))
+
+
+def brief(value: object, most: int = _QUOTED) -> str:
+    """The start of a value's `repr`, which also shows its type."""
+    try:
+        return repr(shortened(value, most)) if isinstance(value, str) else shortened(repr(value), most)
+    except (RecursionError, ValueError):  # Python prints neither deep nesting nor thousands of digits
+        return f"<a huge {type(value).__name__}>"
 
 
 def some(names: Collection[str], limit: int = _SHOWN) -> str:

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import islice
 from typing import Any, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 
 from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.phrases import NAME_LENGTH, brief, shortened
+
+_MOST_KEYS = 1000  # far more than any model has fields
 
 
 class Settings(BaseModel):
@@ -18,7 +22,7 @@ class Settings(BaseModel):
     def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
         """Validate a user's values; `where` is their dotted place in the experiment file, for the message."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(first_keys(values))
         except ValidationError as error:
             raise InputError(_explain(cls, error, where)) from None
 
@@ -55,7 +59,7 @@ def _explain(model: type[BaseModel], error: ValidationError, where: str) -> str:
     problems = error.errors()
     # A misspelt key also shows up as a missing one; the misspelling is the cause.
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-    path = [str(step) for step in problem["loc"]]
+    path = [shortened(str(step), NAME_LENGTH) for step in problem["loc"]]
     key = ".".join(filter(None, [where, *path]))
     if problem["type"] == "extra_forbidden":
         return f"Unknown key '{key}'. {suggest(path[-1], nested_model(model, path[:-1]).model_fields)}"
@@ -64,7 +68,14 @@ def _explain(model: type[BaseModel], error: ValidationError, where: str) -> str:
     reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if isinstance(problem["input"], Mapping):
         return f"Bad settings{f' in {key!r}' if key else ''}: {reason}."
-    return f"Bad value {problem['input']!r} for '{key}': {reason}."
+    return f"Bad value {brief(problem['input'], NAME_LENGTH)} for '{key}': {reason}."
+
+
+def first_keys(values: object) -> object:
+    """Cut a huge mapping down to keys among which some are still unknown, as pydantic makes an error for every one."""
+    if isinstance(values, Mapping) and len(values) > _MOST_KEYS:
+        return dict(islice(values.items(), _MOST_KEYS))
+    return values
 
 
 def nested_model(model: type[BaseModel], path: list[str]) -> type[BaseModel]:

@@ -22,6 +22,7 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 PROFILE = "profile.json"
 _MODEL = "model"
+_MOST_FILLED = 10_000_000  # or a few kilobytes of request could take gigabytes
 _SINCE_VERSION_2 = {"training_text", "profile", "companions", "checksum"}
 
 
@@ -118,12 +119,14 @@ class Bundle:
         usual = self.task.Parameters
         model = usual.limited(token_limit) if token_limit else usual
         options = model.parse(parameters or {}, where="parameters") if parameters or model is not usual else None
-        parsed = []
+        parsed, filled = [], 0
         for index, instance in enumerate(instances, start):
             try:
                 parsed.append(self.task.parse(instance))
             except InputError as error:
                 raise InputError(f"{self.task.Request.locate(instance, index)}: {error}") from None
+            if (filled := filled + self.task.Request.filled(instance, parsed[-1])) > _MOST_FILLED:
+                raise InputError(f"The instances have gaps of over {_MOST_FILLED:,} values in all. Send fewer at once.")
         return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
 
     def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias
 from pydantic import AfterValidator, Strict, ValidationError
 
 from seqarena.components.base.errors import InputError, suggest
-from seqarena.components.base.phrases import flag
-from seqarena.components.base.settings import Settings, nested_model
+from seqarena.components.base.phrases import NAME_LENGTH, flag, shortened
+from seqarena.components.base.settings import Settings, first_keys, nested_model
 
 if TYPE_CHECKING:
     from seqarena.components.core.evaluator import TrainedModel
@@ -18,7 +18,8 @@ _JSON_NAMES = {type(None): "null", bool: "a boolean", int: "a number", float: "a
 _EXPECTED = {"string_type": "a string", "list_type": "a list", "dict_type": "an object", "model_type": "an object"}
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
+    """Return `text`, or raise `ValueError` if UTF-8 cannot hold it."""
     try:
         text.encode()
     except UnicodeEncodeError as error:  # JSON can spell half of a surrogate pair
@@ -26,7 +27,7 @@ def _encodable(text: str) -> str:
     return text
 
 
-String: TypeAlias = Annotated[str, Strict(), AfterValidator(_encodable)]
+String: TypeAlias = Annotated[str, Strict(), AfterValidator(encodable)]
 """Text that a tokenizer can take. It may be empty."""
 
 RandomText: TypeAlias = Callable[[float], str]
@@ -73,7 +74,7 @@ class Request(Settings):
         if cls.shorthand and isinstance(instance, str):
             instance = {cls.shorthand: instance}
         try:
-            request = cls.model_validate(instance)
+            request = cls.model_validate(first_keys(instance))
         except ValidationError as error:
             raise InputError(_explain(cls, error)) from None
         return request.to_instance(spec)
@@ -94,8 +95,13 @@ class Request(Settings):
         if isinstance(instance, dict):
             return sum(map(cls.characters, instance.values()))
         if isinstance(instance, list):
-            return sum(map(cls.characters, instance))
+            return sum(cls.characters(item) or 1 for item in instance)  # an empty token is work too
         return len(instance) if isinstance(instance, str) else 0
+
+    @classmethod
+    def filled(cls, instance: Any, parsed: Any) -> int:
+        """How many values were made up for the gaps in a valid `instance`, when it was `parsed`."""
+        return 0
 
     @classmethod
     def example(cls, spec: Any) -> object:
@@ -136,8 +142,9 @@ def _explain(model: type[Request], error: ValidationError) -> str:
     problems = error.errors()
     # A misspelt key also shows up as a missing one; the misspelling is the cause.
     problem = next((p for p in problems if p["type"] in ("extra_forbidden", "invalid_key")), problems[0])
-    kind, path = problem["type"], [str(step) for step in problem["loc"]]
-    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"]).removeprefix(".")
+    steps = [step if isinstance(step, int) else shortened(step, NAME_LENGTH) for step in problem["loc"]]
+    kind, path = problem["type"], [str(step) for step in steps]
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
     key = key if key.endswith("]") else f"'{key}'"
     if kind in ("extra_forbidden", "invalid_key"):
         return f"Unknown key {key} in an instance. {suggest(path[-1], nested_model(model, path[:-1]).model_fields)}"

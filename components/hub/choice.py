@@ -3,12 +3,12 @@
 import math
 import re
 import time
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from seqarena.components.base.settings import Value
+from seqarena.components.base.unicode import normalized
 
 Language = Literal["English", "Chinese", "multilingual"]
 
@@ -136,7 +136,7 @@ def choose_language_model(lines: Sequence[str], held_out: Sequence[str], *, seco
 
 def detect_language(texts: Sequence[str]) -> Language:
     """English or Chinese if the texts are clearly so; anything else needs a multilingual model."""
-    text = unicodedata.normalize("NFKC", " ".join(text[:1000] for text in texts)).lower()
+    text = normalized("NFKC", " ".join(text[:1000] for text in texts)).lower()
     words = _WORD.findall(text)
     letters = "".join(words)
     han, latin = len(_HAN.findall(letters)), sum(map(str.isascii, letters))

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.values.words import UNSPACED
 from seqarena.components.evaluation.counts import Floats, Ints
 
@@ -54,7 +55,7 @@ _SPACING = _Spacing()
 
 def bare_words(text: str) -> str:
     """Return the words in lower case, joined by spaces. A text of only punctuation keeps that punctuation."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    folded = normalized("NFKC", text).casefold()
     return " ".join(folded.translate(_SPACING).split() or folded.encode(errors="replace").decode().split())
 
 

@@ -13,6 +13,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import brief
 from seqarena.components.data.calendars.opening_times import DAY, HOUR, MINUTE, SECOND, WEEK, OpeningTimes
 
 NANOSECONDS = {"W": WEEK, "D": DAY, "h": HOUR, "min": MINUTE, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -45,8 +46,10 @@ def checked_frequency(frequency: str) -> str:
     try:
         split_alias(alias := alias.strip())
         to_offset(alias)
-    except (InputError, ValueError):
+    except (ValueError, OverflowError):
         raise ValueError("give a pandas alias such as 15min, h, D, B, W, MS, QS or YS, or 'none'") from None
+    if mean_step(alias) > np.iinfo(np.int64).max:
+        raise ValueError("give a step of at most 292 years")
     opening_times(frequency := alias + separator + opening)
     return frequency
 
@@ -68,7 +71,10 @@ def positions(times: np.ndarray, frequency: str) -> np.ndarray:
         return opening.positions(times)
     multiple, unit = split_alias(frequency)
     if unit in NANOSECONDS:
-        return np.asarray((times - times[0]) / np.timedelta64(multiple * NANOSECONDS[unit], "ns"))
+        # Whole steps are counted apart, because a difference in nanoseconds overflows after 292 years.
+        step = multiple * NANOSECONDS[unit]
+        whole, rest = np.divmod(times.astype("datetime64[ns]", copy=False).view(np.int64), step)
+        return np.asarray((whole - whole[0]) + (rest - rest[0]) / step)
     days = times.astype("datetime64[D]")
     if unit == "B":
         return np.asarray(np.busday_count(np.datetime64("1970-01-01"), days) / multiple)
@@ -100,7 +106,10 @@ def future_times(times: np.ndarray, frequency: str | None, count: int) -> np.nda
     """The `count` times after the last of `times`. Without a frequency, the series keeps its own usual stride."""
     ahead = np.arange(1, count + 1, dtype=np.int64)
     if times.dtype.kind != "M":
-        return np.asarray(times[-1] + _stride(times, 1) * ahead, dtype=np.int64) if len(times) else ahead
+        last, stride = int(times[-1]) if len(times) else 0, _stride(times, 1)
+        if last + stride * count > np.iinfo(np.int64).max:
+            raise InputError(f"The forecast's step numbers, {stride:,} apart from {last:,} on, do not fit in 64 bits.")
+        return last + stride * ahead
     recent = times[-_RECENT:].astype("datetime64[ns]")
     ticks = recent.view(np.int64)
     if opening := opening_times(frequency):
@@ -165,6 +174,15 @@ def parse_times(values: Sequence[str | int]) -> np.ndarray:
             moments = [moment.astimezone(UTC) for moment in moments]
         moments = [moment.replace(tzinfo=None) for moment in moments]
     return np.array(moments, dtype="datetime64[us]").astype("datetime64[ns]")
+
+
+def check_gaps(times: np.ndarray) -> None:
+    """Refuse a step forward in `times` that is so long that the difference of the two would overflow."""
+    ticks = times.view(np.int64)
+    if len(wrapped := np.flatnonzero((ticks[1:] > ticks[:-1]) & (np.diff(ticks) < 0))):
+        before, after = format_times(times[wrapped[0] :][:2])
+        most = "292 years" if times.dtype.kind == "M" else "2^63 - 1 steps"
+        raise InputError(f"The times {before} and {after} are more than {most} apart, which is the limit.")
 
 
 def other_step(times: np.ndarray, frequency: str | None, *, sparse: bool = False) -> tuple[str, str] | None:
@@ -300,14 +318,14 @@ def _check_range(latest: int) -> None:
 
 def _parse_time(value: object) -> datetime:
     if not isinstance(value, str):
-        raise InputError(f"The time {value!r} is not a string. Give all times in ISO 8601, or all as whole numbers.")
+        raise InputError(f"The time {brief(value)} is not a string. Give all in ISO 8601, or all as whole numbers.")
     text = value.strip()
     try:
         moment = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
     except ValueError:
         raise InputError(
-            f"Cannot read the time {value[:40]!r}. Write it in ISO 8601, as 2024-01-31 or 2024-01-31T09:30:00."
+            f"Cannot read the time {brief(value)}. Write it in ISO 8601, as 2024-01-31 or 2024-01-31T09:30:00."
         ) from None
     if not FIRST_YEAR <= moment.year <= LAST_YEAR:
-        raise InputError(f"The time {value!r} is outside the years {FIRST_YEAR} to {LAST_YEAR}. Use step numbers.")
+        raise InputError(f"The time {brief(value)} is outside the years {FIRST_YEAR} to {LAST_YEAR}. Use step numbers.")
     return moment

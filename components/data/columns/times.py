@@ -1,13 +1,13 @@
 """A table's time column, whatever it holds: dates, date parts, serials, epoch times or step numbers."""
 
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import quoted
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.calendars.calendar import FIRST_YEAR, LAST_YEAR, NANOSECONDS, format_times
 from seqarena.components.data.calendars.opening_times import DAY, SECOND, to_local, to_utc
 from seqarena.components.data.tables import headers
@@ -96,7 +96,7 @@ def _read_distinct(
 
 def _in_plain_digits(cells: np.ndarray) -> np.ndarray:
     """A spreadsheet formats step numbers as it does any others: 998, 999, 1,000."""
-    plain = [cell if cell.isascii() else unicodedata.normalize("NFKC", cell) for cell in cells]
+    plain = [cell if cell.isascii() else normalized("NFKC", cell) for cell in cells]
     if all(map(_GROUPED.fullmatch, plain)):
         plain = [re.sub(r"\D", "", cell) for cell in plain]
     return np.array(plain, dtype=object)

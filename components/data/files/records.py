@@ -67,10 +67,11 @@ def _table(records: list[Any], lines: np.ndarray) -> Table:
         return replace(_table(questions, np.arange(1, len(questions) + 1)), format=Format.SQUAD)
     records = [_flat(plain_record(record)) for record in records]
     if _is_header(records[0]) and len(records) > 1 and all(type(record) is list for record in records):
-        names, lines = records[0], lines[1:]
+        names, lines = unique_names(records[0]), lines[1:]
+        check_shape(len(lines), len(names))
         if long := [line for record, line in zip(records[1:], lines, strict=True) if len(record) > len(names)]:
             raise InputError(f"Record {long[0]} has more items than the {len(names)} of the header.")
-        records = [dict(zip(unique_names(names), record, strict=False)) for record in records[1:]]
+        records = [dict(zip(names, record, strict=False)) for record in records[1:]]
     kind = type(records[0])
     if kind in (dict, list):
         if odd := next((line for record, line in zip(records, lines, strict=True) if type(record) is not kind), None):

@@ -4,10 +4,10 @@ A vocabulary is a sequence of tiers, the most reliable first. Its words are comp
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.unicode import normalized
 
 Vocabulary = Sequence[frozenset[str]]
 
@@ -116,7 +116,7 @@ SIMILARITY = _tiers("score similarity similarityscore relatedness relatednesssco
 
 def key(header: str) -> str:
     """A header without case, spaces, punctuation or a unit in brackets."""
-    return _letters(re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]\s*$", "", unicodedata.normalize("NFKC", header[:200])))
+    return _letters(re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]\s*$", "", normalized("NFKC", header[:200])))
 
 
 def is_known(header: str) -> bool:
@@ -148,16 +148,14 @@ def lookup(name: str | None, columns: Sequence[str]) -> str | None:
     """The column called `name`, exactly or else apart from case, spaces and punctuation."""
     if name is None or name in columns:
         return name
-    alike = [column for column in columns if _letters(column) == _letters(name) != ""]
+    letters = _letters(name)
+    alike = [column for column in columns if _letters(column) == letters != ""]
     return alike[0] if len(alike) == 1 else None
 
 
 def resolve(name: str, columns: Sequence[str], flag: str) -> str:
     if (column := lookup(name, columns)) is None:
-        hint = suggest(name, columns)
-        if not hint.endswith("?"):
-            hint = suggest(name, columns[:30])
-        raise InputError(f"There is no column '{name}' for {flag}. {hint}")
+        raise InputError(f"There is no column '{name}' for {flag}. {suggest(name, columns)}")
     return column
 
 
@@ -169,4 +167,4 @@ def resolve_all(names: str, columns: Sequence[str], flag: str) -> list[str]:
 
 
 def _letters(header: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
+    return re.sub(r"[\W_]+", "", normalized("NFKC", header).casefold())

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, printable
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.tables.limits import MAX_FIELD_CHARACTERS
 
 ARROW_TEXT = pd.StringDtype("pyarrow")
@@ -165,7 +165,7 @@ def unique_names(headers: Iterable[str]) -> list[str]:
     """Headers with blanks named by their place and repeats numbered."""
     names: dict[str, None] = {}
     for place, header in enumerate(headers, 1):
-        name = unicodedata.normalize("NFC", " ".join(header.split())) or f"column {place}"
+        name = normalized("NFC", " ".join(header.split())) or f"column {place}"
         while name in names:
             name = f"{name} ({place})"
         names[name] = None

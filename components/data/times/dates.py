@@ -5,12 +5,12 @@ by `days` and `day_order`.
 """
 
 import re
-import unicodedata
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.calendars.opening_times import DAY, SECOND
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
 from seqarena.components.data.times.days import day_readings, read_days
@@ -85,7 +85,7 @@ def read_dates(cells: np.ndarray, column: str, order: str | None, diagnostics: D
 def _cut(cell: str) -> tuple[str, str]:
     cell = cell[:_LONGEST]
     if not _USUAL.fullmatch(cell):
-        cell = unicodedata.normalize("NFKC", cell).translate(INVISIBLE)
+        cell = normalized("NFKC", cell).translate(INVISIBLE)
         for pattern, plain in _REWRITES:
             cell = pattern.sub(plain, cell)
     match = _CLOCK_START.search(cell)

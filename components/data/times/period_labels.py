@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.times.days import month_number
 
 Unit = Literal["year", "half", "quarter", "month", "period", "week"]
@@ -95,7 +96,7 @@ def is_period(cell: str) -> bool:
 def _label(cell: str, bare: Unit, *, spans: bool) -> Label | None:
     if len(cell) > _LONGEST:
         return None
-    text = unicodedata.normalize("NFKC", cell).casefold().strip("' ").removesuffix(" 00:00:00").removesuffix(" 00:00")
+    text = normalized("NFKC", cell).casefold().strip("' ").removesuffix(" 00:00:00").removesuffix(" 00:00")
     for layout in _LAYOUTS[spans]:
         if not (match := layout.fullmatch(text)) or (part := read_part(match["part"])) is None:
             continue

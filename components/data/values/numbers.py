@@ -1,7 +1,6 @@
 """Numbers as people write them. The decimal mark is decided from the whole column, never cell by cell."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from itertools import filterfalse
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, listed, quoted
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics, Table, TypedNumberText, too_many
 
 _MISSING = re.compile(
@@ -180,7 +180,7 @@ def _split(cell: str) -> _Written | None:
     if len(cell) > 64:
         return None
     if not cell.isascii():
-        cell = unicodedata.normalize("NFKC", cell).translate(INVISIBLE).replace("−", "-").replace("–", "-")
+        cell = normalized("NFKC", cell).translate(INVISIBLE).replace("−", "-").replace("–", "-")
     if not (match := _WRITTEN.fullmatch(_NO_CENTS.sub("00", cell) if "-" in cell else cell)):
         return None
     signs = match["before"] + match["after"]

@@ -1,7 +1,6 @@
 """Labels and names of series that were typed in more than one way."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.phrases import listed, quoted, some
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.tables.canonical import categorical_from_codes
 from seqarena.components.data.tables.table import INVISIBLE, Diagnostics
 
@@ -43,7 +43,7 @@ def usual_spellings(counts: Counter[str], known: Collection[str] = ()) -> dict[s
 
 def series_names(names: pd.Categorical, diagnostics: Diagnostics, times: np.ndarray | None = None) -> pd.Categorical:
     """Give names their usual spelling, in NFC. Two spellings that have rows for the same time stay separate series."""
-    names = categorical_from_codes(names.codes, [unicodedata.normalize("NFC", name) for name in names.categories])
+    names = categorical_from_codes(names.codes, [normalized("NFC", name) for name in names.categories])
     usual = {name: name for name in names.categories}
     if times is not None and len(set(map(folded, usual))) < len(usual):
         rows = pd.DataFrame({"name": names, "time": times}).dropna()
@@ -80,7 +80,7 @@ def is_same_name(first: str, second: str) -> bool:
 
 
 def _tidied(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).translate(INVISIBLE).split())
+    return " ".join(normalized("NFKC", name).translate(INVISIBLE).split())
 
 
 def _codes(name: str) -> list[str]:

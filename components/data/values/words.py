@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import cache
 
+from seqarena.components.base.unicode import normalized
+
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 """Scripts that put no space between words, as the inside of a character class: Thai to Khmer, kana and Han."""
 
@@ -36,7 +38,7 @@ def sentence_ends(text: str) -> list[int]:
 
 def fold(text: str) -> str:
     """The text without its differences of case, character width and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(normalized("NFKC", text).casefold().split())
 
 
 def count_words(text: str) -> int:
@@ -44,7 +46,7 @@ def count_words(text: str) -> int:
     return len(_COUNTED.findall(text))
 
 
-_SENTENCE_END = re.compile(r"[.!?]+[\"')\]]*(?=\s)|[。！？]+|\n")
+_SENTENCE_END = re.compile(r"[.!?][\"')\]]*(?=\s)|[。！？]+|\n")
 _COUNTED = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 

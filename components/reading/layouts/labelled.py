@@ -1,11 +1,10 @@
 """The layout of texts, or pairs of texts, with one label each."""
 
-import unicodedata
-
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
+from seqarena.components.base.unicode import normalized
 from seqarena.components.core.layout import Check
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import guess_label, text_columns
@@ -78,4 +77,4 @@ class LabelledLayout(TextLayout):
 
 def _composed(table: Table, column: str) -> pd.Series:
     """The text in Unicode's composed form, since macOS and others store an accent apart from its letter."""
-    return pd.Series([unicodedata.normalize("NFC", cell) for cell in table.phrases(column)], dtype=object)
+    return pd.Series([normalized("NFC", cell) for cell in table.phrases(column)], dtype=object)

@@ -1,13 +1,13 @@
 """Which labels are one class, and which mean that a row has none. Both are decided from all of a file's rows."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, listed
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.files.lines import FASTTEXT_PREFIX
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.table import Diagnostics
@@ -76,7 +76,7 @@ def refuse_joined_labels(counts: Counter[str]) -> None:
 
 def _plain(label: str) -> str:
     """Normalise a label to NFC and drop a final .0, which pandas adds to a column of integers that has a gap."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label))
+    return re.sub(r"^(-?\d+)\.0$", r"\1", normalized("NFC", label))
 
 
 def _marks_unlabelled(counts: Counter[str], known: Collection[str]) -> bool:

@@ -1,6 +1,5 @@
 """The input, output and spec types of the `classify` task."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
+from seqarena.components.base.unicode import normalized
 from seqarena.components.core.requests import RandomText, String
 from seqarena.components.core.responses import Response
 from seqarena.components.core.task import EvaluationSet
@@ -48,7 +48,7 @@ class ClassifySpec(TextSpec):
         if text_pair and not self.pairs:
             raise InputError("This model was trained on single texts, so it takes no 'text_pair'.")
         # Normalise as the reader does for training texts, since macOS stores an accent apart from its letter.
-        return Document(unicodedata.normalize("NFC", text), unicodedata.normalize("NFC", text_pair))
+        return Document(normalized("NFC", text), normalized("NFC", text_pair))
 
     def targets(self, labels: Sequence[str]) -> NDArray[np.int64]:
         """Each label's index, or `UNKNOWN`."""

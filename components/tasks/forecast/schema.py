@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import listed
+from seqarena.components.base.phrases import NAME_LENGTH, brief, listed, shortened
 from seqarena.components.core.evaluator import TrainedModel
-from seqarena.components.core.requests import Request, describe
+from seqarena.components.core.requests import Request, describe, encodable
 from seqarena.components.core.responses import Prediction, Response
-from seqarena.components.data.calendars.calendar import parse_times
+from seqarena.components.data.calendars.calendar import check_gaps, formatted_future, parse_times
 from seqarena.components.data.tables.canonical import taken, without_future
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
@@ -48,7 +48,7 @@ class ForecastRequest(Request):
             raise InputError("'values' is empty. Give the series' history, oldest first.")
         if odd := {kind for kind in set(map(type, items)) if kind is bool or not issubclass(kind, Real | None)}:
             index, item = next((i, item) for i, item in enumerate(items) if type(item) in odd)
-            raise InputError(f"values[{index}] is {item!r:.40}, not a number. Write null for a missing value.")
+            raise InputError(f"values[{index}] is {brief(item)}, not a number. Write null for a missing value.")
         if np.isnan(values := as_floats(items, "values")).all():
             raise InputError("Every one of 'values' is missing, so there is nothing to continue.")
         return values
@@ -58,7 +58,7 @@ class ForecastRequest(Request):
     def _check_id(cls, given: object) -> str | None:
         if isinstance(given, bool) or not isinstance(given, str | int | np.integer | None):
             raise InputError(f"'id' must be a string or a whole number, not {type(given).__name__}.")
-        return None if given is None else str(given)
+        return None if given is None else encodable(str(given))
 
     @field_validator("time", mode="plain", json_schema_input_type=list[str] | list[int] | None)
     @classmethod
@@ -76,7 +76,9 @@ class ForecastRequest(Request):
         time = self._times()
         series = Series(self.id, time, self.values, encode_covariates(self.covariates, spec, len(time), self.id))
         require_frequency(series, spec)
-        return on_calendar(series, spec)
+        series = on_calendar(series, spec)
+        formatted_future(series.time, spec.frequency_of(self.id), spec.horizon)  # refuses times that would run out
+        return series
 
     def _times(self) -> NDArray[Any]:
         items, count = self.time, len(self.values)
@@ -87,19 +89,27 @@ class ForecastRequest(Request):
         time = parse_times(items)
         if len(unordered := np.flatnonzero(time[1:] <= time[:-1])):
             at = int(unordered[0]) + 1
-            raise InputError(f"Times must increase, but time[{at}] ({items[at]}) is not after {items[at - 1]}.")
+            before, after = (shortened(str(item)) for item in items[at - 1 : at + 1])
+            raise InputError(f"Times must increase, but time[{at}] ({after}) is not after {before}.")
+        check_gaps(time)
         return time
 
     @classmethod
     def locate(cls, instance: object, index: int) -> str:
         """Name a series by its id, which a user can look up in a file."""
         name = instance.get("id") if isinstance(instance, Mapping) and "values" in instance else None
-        return f"The series {str(name)!r:.200}" if type(name) in (str, int) else super().locate(instance, index)
+        if type(name) is str or (type(name) is int and name.bit_length() <= 128):
+            return f"The series {brief(str(name), NAME_LENGTH)}"
+        return super().locate(instance, index)
 
     @classmethod
     def characters(cls, instance: object) -> int:
         """Times and categories are not text to read, so only the size of the body limits a series."""
         return 0
+
+    @classmethod
+    def filled(cls, instance: Any, parsed: Series) -> int:
+        return max(len(parsed) - len(instance["values"]), 0) if isinstance(instance, Mapping) else 0
 
     @classmethod
     def example(cls, spec: ForecastSpec) -> object:

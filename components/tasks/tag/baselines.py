@@ -26,6 +26,7 @@ _Sentences = Sequence[tuple[list[str], Tags]]
 
 _FILE = "model.crfsuite"
 _PILOT_WORDS = 8000
+_CACHED = 40  # characters in a word; caching longer ones would let requests fill the memory
 _FEWEST_ITERATIONS = 5  # below this, fewer sentences are a better saving than fewer passes
 
 
@@ -147,7 +148,7 @@ def features(words: Sequence[str], config: FeatureCrfConfig) -> list[list[str]]:
     """The names of each word's features. A saved model knows them by name, so they must never change."""
     context, edge = config.context, max(config.context, 1)
     lower = ["<s>"] * edge + [word.lower() for word in words] + ["</s>"] * edge
-    shapes = [""] * edge + [_shape(word) for word in words] + [""] * edge
+    shapes = [""] * edge + [(_shape if len(word) > _CACHED else _cached_shape)(word) for word in words] + [""] * edge
     rows = []
     for i in range(edge, edge + len(words)):
         word = lower[i]
@@ -164,11 +165,13 @@ def features(words: Sequence[str], config: FeatureCrfConfig) -> list[list[str]]:
     return rows
 
 
-@lru_cache(maxsize=50_000)
 def _shape(word: str) -> str:
     """`McDonald's` is `XxXxx'x`, and `2024` is `00`."""
     kinds = ("X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c for c in word)
     return re.sub(r"(.)\1+", r"\1\1", "".join(kinds))
+
+
+_cached_shape = lru_cache(maxsize=50_000)(_shape)
 
 
 def _train(rows: _Sentences, config: FeatureCrfConfig, iterations: int, seed: int) -> tuple[bytes, int, float]:

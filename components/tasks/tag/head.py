@@ -123,7 +123,8 @@ class TaggerHead(Head[Sentence, Tags]):
             firsts = np.cumsum([0, *(len(subwords[word]) for word in words)])[:-1]
             arrays: dict[str, NDArray[Any]] = {"window": window[firsts], "position": position[firsts]}
             if self.spelling is not None:
-                arrays["spelling"] = np.array([*map(_character_ids, words)], dtype=np.int32).reshape(-1, _LETTERS + 2)
+                letters = [_character_ids(_ends(word)) for word in words]
+                arrays["spelling"] = np.array(letters, dtype=np.int32).reshape(-1, _LETTERS + 2)
             if tags is not None:
                 arrays["targets"] = np.array([self.index[tag] for tag in tags], dtype=np.int64)
             examples.append(Example(windows, len(words), arrays))
@@ -141,8 +142,10 @@ def _pieces(tags: Tags, size: int) -> Iterator[slice]:
         start = end
 
 
+def _ends(word: str) -> str:
+    return word if len(word) <= _LETTERS else word[: _LETTERS // 2] + word[-_LETTERS // 2 :]
+
+
 @lru_cache(maxsize=50_000)
 def _character_ids(word: str) -> tuple[int, ...]:
-    if len(word) > _LETTERS:
-        word = word[: _LETTERS // 2] + word[-_LETTERS // 2 :]
     return (_EDGE, *(2 + ord(letter) % _BUCKETS for letter in word), _EDGE, *[_PAD] * (_LETTERS - len(word)))

@@ -1,10 +1,11 @@
 """Read tagged sentences from lists of tokens, a token in each row, or text with character spans."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -172,11 +173,9 @@ def _in_characters(
         spans = [span for item in tag_items(cell) if (span := as_span(item))]
         if not isinstance(text, str) or not _cuts_a_word(text, spans):
             continue
-        units = text.encode("utf-16-le")
-        recounted = [
-            (*(len(units[: 2 * at].decode("utf-16-le", "ignore")) for at in ends), kind) for *ends, kind in spans
-        ]
-        if _cuts_a_word(text, recounted) or max(end for _, end, _ in spans) > len(units) // 2:
+        units = list(accumulate(1 + (character > "\uffff") for character in text))  # up to each character's end
+        recounted = [(bisect_right(units, start), bisect_right(units, end), kind) for start, end, kind in spans]
+        if _cuts_a_word(text, recounted) or max(end for _, end, _ in spans) > max(units, default=0):
             cutting.append(lines[place])
         else:
             labels[place] = recounted

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Annotated, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, Field, Strict
+from pydantic import BeforeValidator, ConfigDict, FailFast, Field, Strict
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
@@ -99,7 +99,7 @@ class TagRequest(Request):
     parsed = (Sentence,)
 
     text: String = ""
-    tokens: Annotated[list[String], Strict(), BeforeValidator(_tuple_as_list)] = Field(default_factory=list)
+    tokens: Annotated[list[String], Strict(), FailFast(), BeforeValidator(_tuple_as_list)] = Field(default_factory=list)
 
     def to_instance(self, spec: TagSpec) -> Sentence:
         if len(self.model_fields_set) != 1:

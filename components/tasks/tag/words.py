@@ -57,7 +57,7 @@ def _pattern(rules: WordRules) -> re.Pattern[str]:
     if rules.by_character:
         return re.compile(r"\S")
     inside = rf"[{re.escape(rules.joiners + '.')}]|(?<=\d)[,:](?=\d)"
-    initials = r"(?:[^\W\d_]\.){2,}(?!\w)"
+    initials = r"(?:[^\W\d_]\.){2,32}(?!\w)"  # bounded, or a long run that fails is read again from each letter
     return re.compile(
         rf"(?a:{_ADDRESS})(?![^\W{UNSPACED}])|{initials}|(?i:{_CLITIC})|{letters()}(?:(?:{inside}){letters()})*"
         rf"|\.{{2,}}|\S[{marks()}]*"

@@ -172,10 +172,12 @@ def bias_without(grid: Grid, kept: list[int], long: list[int], columns: list[str
 
 def _split_at_unspaced(row: Row, delimiter: str, width: int) -> Row:
     """Rejoin the fields at each delimiter that a space follows, if that leaves `width` fields."""
-    fields = [row[0]]
+    fields = [[row[0]]]
     for cell, is_spaced in zip(row[1:], _spaced(row, delimiter), strict=False):
-        fields.append(f"{fields.pop()}{delimiter} {cell}" if is_spaced else cell)
-    return tuple(fields) if len(fields) == width else row
+        if not is_spaced:
+            fields.append([])
+        fields[-1].append(cell)
+    return tuple(map(f"{delimiter} ".join, fields)) if len(fields) == width else row
 
 
 def _profile(rows: list[Row], columns: list[str]) -> ColumnProfile:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import NAME_LENGTH, brief
 from seqarena.components.data.calendars.calendar import TRADING_DAYS, format_times, other_step, positions, times_after
 from seqarena.components.tasks.forecast.data.series import Covariates, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
@@ -17,7 +18,7 @@ def require_frequency(series: Series, spec: ForecastSpec) -> None:
     frequency = spec.frequency_of(series.id)
     if series.time.dtype.kind != "M" or series.id in spec.other_frequency:
         return
-    of_the_series = f" of the series {series.id!r}" if series.id else ""
+    of_the_series = f" of the series {brief(series.id, NAME_LENGTH)}" if series.id else ""
     if steps := other_step(series.time, frequency, sparse=spec.fill is not None):
         raise InputError(
             f"The times{of_the_series} are {steps[0]} apart, but the model was trained on steps of {steps[1]} "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seqarena.components.base.errors import InputError, suggest
-from seqarena.components.base.phrases import listed
+from seqarena.components.base.phrases import NAME_LENGTH, brief, listed
 from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.series import LARGEST, Covariates, Floats
@@ -48,7 +48,7 @@ def encode_covariates(
     names, entries = [one.name for one in spec.covariates], {}
     for key, entry in (given or {}).items():
         if (name := lookup(str(key), names)) is None:
-            raise InputError(f"Unknown covariate '{key}'. {suggest(str(key), names)}")
+            raise InputError(f"Unknown covariate {brief(str(key), NAME_LENGTH)}. {suggest(str(key), names)}")
         if name in entries:
             raise InputError(f"The covariate '{name}' is given twice.")
         entries[name] = entry
@@ -102,17 +102,19 @@ def _parse_covariate(entry: object, covariate: Covariate, steps: int, horizon: i
 def _encoded(items: Sequence[Any], covariate: Covariate, key: str) -> Floats:
     def refusal(item: object, wanted: str) -> InputError:
         index = "" if covariate.kind == "static" else f"[{next(i for i, one in enumerate(items) if one is item)}]"
-        return InputError(f"{key}{index} is {item!r:.40}, not {wanted}. Write null for a missing value.")
+        return InputError(f"{key}{index} is {brief(item)}, not {wanted}. Write null for a missing value.")
 
     kinds = set(map(type, items))
     if odd := {kind for kind in kinds if not issubclass(kind, _CELL)}:
         raise refusal(next(item for item in items if type(item) in odd), "a number, a boolean or a word")
     if covariate.categories is not None:
+        if int in kinds:  # whole numbers can be chosen to share one hash, which makes a set quadratic
+            items = [str(item) if type(item) is int else item for item in items]
         places = {word: place for place, word in enumerate(covariate.categories) if word}
         found = {item: places.get(as_word(item), np.nan) for item in set(items)}
         return np.array([found[item] for item in items], dtype=np.float64)
     if any(issubclass(kind, str) for kind in kinds):
-        truths = {item: truth_value(item.strip()) for item in dict.fromkeys(items) if isinstance(item, str)}
+        truths = {word: truth_value(word.strip()) for word in dict.fromkeys(i for i in items if isinstance(i, str))}
         if words := [word for word, value in truths.items() if value is None]:
             raise refusal(words[0], "a number")
         items = [truths.get(item, item) for item in items]

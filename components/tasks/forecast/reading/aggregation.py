@@ -23,7 +23,11 @@ def aggregated(frame: pd.DataFrame, options: ReadOptions, diagnostics: Diagnosti
     """The sorted table with the rows of each period combined. Covariates get their mean, or their last word."""
     frequency = _frequency(frame, options)
     if frequency is not None:
-        frame = _in_periods(frame, frequency, options.timezone, diagnostics)
+        try:
+            frame = _in_periods(frame, frequency, options.timezone, diagnostics)
+        except (pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta, OverflowError):
+            years = f"{calendar.FIRST_YEAR} to {calendar.LAST_YEAR}"
+            raise InputError(f"Steps of {frequency} reach outside the years {years}. Give a shorter one.") from None
     groups = frame.groupby([frame["id"].factorize()[0], frame["time"].to_numpy()], sort=False)
     combined = taken(frame, groups.head(1).index.to_numpy())
     has_values = groups["value"].count().to_numpy() > 0
@@ -64,10 +68,8 @@ def _frequency(frame: pd.DataFrame, options: ReadOptions) -> str | None:
                 f"The frequency '{options.frequency}' is finer than the file's times, and --aggregate cannot divide "
                 "a row. Give a longer step with --frequency."
             )
-    if gaps.sum() / step > MAX_ADDED_ROWS:
-        raise InputError(
-            f"The times span {gaps.sum() / step:,.0f} steps of {options.frequency}. Give a longer --frequency."
-        )
+    if (steps := gaps.sum(dtype=float) / step) > MAX_ADDED_ROWS:
+        raise InputError(f"The times span {steps:,.0f} steps of {options.frequency}. Give a longer --frequency.")
     return options.frequency
 
 

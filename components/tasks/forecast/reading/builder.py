@@ -10,7 +10,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed
-from seqarena.components.data.calendars.calendar import format_times, opening_times
+from seqarena.components.data.calendars.calendar import check_gaps, format_times, opening_times
 from seqarena.components.data.calendars.opening_times import MINUTE
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.row_times import RowTimes
@@ -96,6 +96,7 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     if options.timezone and frame["time"].dtype.kind == "M":
         shift_repeated_hour(frame, options.timezone)
     frame = _sorted(frame, diagnostics)
+    check_gaps(frame["time"].to_numpy())
     if options.frequency != NO_FREQUENCY:
         frame = _without_jitter(frame, diagnostics)
     if options.aggregate:

@@ -1,7 +1,6 @@
 """The columns that were named as covariates: finding them, reading them, and the rows that hold only their future."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted, listed, quoted
+from seqarena.components.base.unicode import normalized
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import COVARIATE, categorical_from_codes, is_categorical
@@ -77,7 +77,7 @@ def read_covariate(
 
 
 def as_word(cell: object) -> str:
-    return unicodedata.normalize("NFC", cell_text(cell))
+    return normalized("NFC", cell_text(cell))
 
 
 def truth_value(word: str) -> float | None:

@@ -161,7 +161,10 @@ def _exploded(
     for column, header in lists.items():
         padded = [(cells + [None] * count)[:count] for cells, count in zip(table.cells[header], steps, strict=True)]
         rows[column] = pd.Series(padded, dtype=object)
-    return rows.explode(list(lists), ignore_index=True)
+    try:
+        return rows.explode(list(lists), ignore_index=True)
+    except OverflowError:
+        raise InputError(f"A list in {listed(list(lists.values()))} holds a number with too many digits.") from None
 
 
 def _times_from_starts(

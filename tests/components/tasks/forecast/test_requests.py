@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,3 +72,43 @@ def test_importing_the_task_loads_no_heavy_library():
         "print(*{'torch', 'statsforecast', 'statsmodels', 'arch', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def with_spec(bundle, **changes):
+    return replace(bundle, task=type(bundle.task)(bundle.task.spec.model_copy(update=changes)))
+
+
+@pytest.mark.parametrize(
+    ("frequency", "time", "message"),
+    [
+        (None, [0, 2**62], "do not fit in 64 bits"),
+        (None, [2**63 - 3], "do not fit in 64 bits"),
+        (None, [0, 2**63], "does not fit in 64 bits"),
+        (None, [-(2**62), 2**62], r"more than 2\^63 - 1 steps apart"),
+        ("D", ["1700-01-01", "2000-01-01"], "more than 292 years apart"),
+        (None, ["1900-01-01", "2100-01-01"], "past the year 2261"),
+        ("YS", ["2260-01-01"], "past the year 2261"),
+    ],
+)
+def test_times_that_would_overflow_are_refused_before_the_model_runs(daily_prices, frequency, time, message):
+    with pytest.raises(InputError, match=rf"^instances\[0\]: .*{message}"):
+        with_spec(daily_prices, frequency=frequency).parse([{"values": [1] * len(time), "time": time}])
+
+
+@pytest.mark.parametrize(("time", "last"), [([2**63 - 4], 2**63 - 1), ([-(2**63), -(2**62) - 1], 2**63 - 4)])
+def test_step_numbers_go_up_to_the_largest_integer(daily_prices, time, last):
+    assert daily_prices.predict([{"values": [1] * len(time), "time": time}])[0]["time"][-1] == last
+
+
+def test_a_gap_is_filled_in_a_history_of_over_292_years(daily_prices):
+    time = ["1700-01-01", "1700-01-02", "1900-01-01", "2000-01-01"]
+    (series,) = with_spec(daily_prices, frequency="D", fill="zero").parse([{"values": [1] * 4, "time": time}])
+    assert np.array_equal(series.time, np.arange("1700-01-01", "2000-01-02", dtype="datetime64[D]"))
+
+
+def test_a_small_request_cannot_have_endless_gaps_filled(daily_prices):
+    bundle = with_spec(daily_prices, fill="zero")
+    with pytest.raises(InputError, match="at most 1,000,000 are filled"):
+        bundle.parse([{"values": [1, 2, 3], "time": [0, 1, 2**62]}])
+    with pytest.raises(InputError, match="gaps of over 10,000,000 values in all"):
+        bundle.parse([{"values": [1, 2, 3], "time": [0, 1, 1_000_000]}] * 1024)

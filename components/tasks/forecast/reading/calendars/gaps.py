@@ -73,7 +73,7 @@ def regularise(frame: pd.DataFrame, options: ReadOptions, diagnostics: Diagnosti
     _refuse_stray_end(frame, absent)
     _refuse_sparse_counts(frame, absent, options)
     _skip_holidays(frame, calendar, absent, diagnostics)
-    if absent.sum() > len(frame):
+    if absent.sum(dtype=float) > len(frame):
         absent = _with_breaks_shortened(frame, absent, calendar.frequency, diagnostics)
     return _with_rows(frame, calendar, absent, None, diagnostics), calendar
 
@@ -85,9 +85,9 @@ def with_absent_times(
     absent = count_absent(frame, calendar, _last_time(frame) if fill else None)
     if fill is None:
         _skip_holidays(frame, calendar, absent, diagnostics)
-    if absent.sum() > MAX_ADDED_ROWS:
+    if (added := absent.sum(dtype=float)) > MAX_ADDED_ROWS:  # a sum of integers could overflow
         raise InputError(
-            f"Filling the gaps would add {absent.sum():,} rows, the most after line "
+            f"Filling the gaps would add {added:,.0f} rows, the most after line "
             f"{frame['line'].iloc[absent.argmax()]}. Check that row's time. {AGGREGATE_HINT}"
         )
     return _with_rows(frame, calendar, absent, fill, diagnostics)

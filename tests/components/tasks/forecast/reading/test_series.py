@@ -150,3 +150,24 @@ def test_years_down_and_months_across_are_one_series(read):
 
 def test_epoch_times_are_found_under_any_header(read):
     assert read(dated(range(1672531200, 1672560000, 3600), "created,kw")).frequency == "h"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("date,y\n1700-01-01,1\n2000-01-01,2\n", {}, "more than 292 years apart"),
+        (f"step,y\n{-(2**62)},1\n{2**62},2\n", {"date_format": "steps"}, "steps apart"),
+        (
+            "id,step,y\n" + "".join(f"{key},{step},1\n" for key in "abc" for step in (0, 1, 2, 2**62)),
+            {"date_format": "steps", "fill": "zero"},
+            "Filling the gaps would add 13,835,",
+        ),
+        ("date,y\n2200-01-01,1\n2261-01-01,2\n", {"frequency": "100YS", "aggregate": "sum"}, "outside the years"),
+        (f'{{"id": "a", "time": [{10**400}, 2], "values": [1, 2]}}', {}, "too many digits"),
+        (f'{{"start": "2024-01-01", "freq": "{10**20}D", "target": [1, 2]}}\n' * 2, {}, "nothing gives the step"),
+    ],
+    ids=["dates", "steps", "gaps", "periods", "a list", "a frequency"],
+)
+def test_times_that_would_overflow_are_refused(read, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(content, task="forecast", **options)
