@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import yaml
 
+from seqarena.components.base.errors import failing_as_damaged
 from seqarena.components.base.settings import Settings
 from seqarena.components.data.sources.folders import has_linked_folders
 from seqarena.components.data.sources.source import Local, Sample
@@ -91,7 +92,8 @@ class Project:
 
     @property
     def experiment(self) -> Experiment:
-        return Experiment.model_validate(yaml.safe_load((self.root / EXPERIMENT).read_bytes()))
+        with lineage.recorded(self.root / EXPERIMENT) as document:
+            return Experiment.model_validate(document)
 
     @property
     def invocation(self) -> Invocation:
@@ -116,7 +118,8 @@ class Project:
         return record if record and record.rows else None
 
     def read(self, name: str) -> Any:
-        return json.loads((self.root / name).read_bytes())
+        with failing_as_damaged(self.root / name, "Delete it, and run the experiment again."):
+            return json.loads((self.root / name).read_bytes())
 
     def write(self, name: str, document: Any) -> None:
         write_atomically(self.root / name, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False))

@@ -38,12 +38,13 @@ def _describe_model(model: RegisteredModel) -> dict[str, Any]:
 
 
 def _describe_version(version: ModelVersion, aliases: dict[str, int], result: dict[str, Any]) -> dict[str, Any]:
+    winner = result.get("winner")
     return {
         "version": int(version.version),
         "aliases": sorted(alias for alias, number in aliases.items() if number == int(version.version)),
         "family": version.tags.get("family"),
         **{key: result.get(key) for key in ("task", "metric", "verdict")},
-        **{part: result.get("winner", {}).get(part) for part in ("validation", "test")},
+        **{part: winner.get(part) if isinstance(winner, dict) else None for part in ("validation", "test")},
         "data_version": version.tags.get("data_version"),
         "created": datetime.fromtimestamp(version.creation_timestamp / 1000, UTC).isoformat(timespec="seconds"),
         "run_id": version.run_id,
@@ -52,8 +53,8 @@ def _describe_version(version: ModelVersion, aliases: dict[str, int], result: di
 
 def _result(model: RegisteredModel, version: ModelVersion) -> dict[str, Any]:
     """The version's result document. Its run's metrics would not do: an extended search overwrites them."""
-    with suppress(OSError, ValueError), tempfile.TemporaryDirectory() as scratch:
+    with suppress(OSError, ValueError, TypeError, RecursionError), tempfile.TemporaryDirectory() as scratch:
         folder = local_folder(model.workspace, version)
         file = folder / RESULT if folder else download(model.client, version, scratch, RESULT)
         return dict(json.loads(file.read_bytes()))
-    return {}  # one version whose files are gone must not hide the others
+    return {}  # one version whose files are gone or damaged must not hide the others

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_damaged
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Data, Experiment
 from seqarena.pipelines.experiment.documents import PARTS
@@ -34,10 +34,11 @@ def reproduce(
     version = locate(_model_of(run, workspace), workspace).folder.parent
     if not (version / lineage.LOCK).exists():
         raise InputError(f"{run} is not a version that a run made, so there is nothing to reproduce.")
-    original = json.loads((version / RESULT).read_bytes())
+    with failing_as_damaged(version / RESULT):
+        original = json.loads((version / RESULT).read_bytes())
+        label, task = f"{original['name']}/{original['winner']['version']}", original["task"]
     with lineage.recorded(version / "params.yaml") as params:
         command = params["search"]["command"]
-    label = f"{original['name']}/{original['winner']['version']}"
     _check_family_files(version, label)
     echo(f"Restoring the data of {label}.")
 
@@ -46,7 +47,7 @@ def reproduce(
         # These bytes have met the user's suite, whose file may be gone, as a job's always is.
         document["data"] |= dict.fromkeys([*PARTS, "sha256", "expectations"])
     document["data"] |= _restored_data(version, workspace)
-    document["data"] = usable_options(Data.parse(document["data"]), original["task"]).model_dump(mode="json")
+    document["data"] = usable_options(Data.parse(document["data"]), task).model_dump(mode="json")
     document["resources"] |= {"address": None, "storage": None}
     with tempfile.TemporaryDirectory() as scratch:
         (file := Path(scratch) / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
@@ -54,7 +55,8 @@ def reproduce(
     _forget_last_time(experiment, workspace)
     result = run_experiment(experiment, workspace, command, echo)
     timed = experiment.search.budget_seconds is not None
-    return {**result, "reproduces": _comparison(label, original, result, timed=timed)}
+    with failing_as_damaged(version / RESULT):
+        return {**result, "reproduces": _comparison(label, original, result, timed=timed)}
 
 
 def _model_of(run: str, workspace: Workspace) -> str:
@@ -82,7 +84,8 @@ def _restored_data(version: Path, workspace: Workspace) -> dict[str, str]:
     for output in (INPUT, SNAPSHOT):
         if not (folder / output).exists():
             lineage.restore(workspace, version, output, folder / output)
-    return {part: str(folder / copy) for part, copy in json.loads((folder / SNAPSHOT).read_bytes()).items()}
+    with failing_as_damaged(folder / SNAPSHOT, "Delete it."):
+        return {part: str(folder / copy) for part, copy in json.loads((folder / SNAPSHOT).read_bytes()).items()}
 
 
 def _check_family_files(version: Path, label: str) -> None:

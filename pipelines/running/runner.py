@@ -86,12 +86,14 @@ def _forget_a_lost_registration(project: Project) -> None:
 
 
 def _is_registered(project: Project) -> bool:
-    if not (project.root / RESULT).exists():
+    try:
+        result, workspace = project.read(RESULT), project.workspace
+        name, number = result["name"], result["winner"]["version"]
+        store, run_id = result["mlflow"]["tracking_uri"], result["mlflow"]["run_id"]
+    except (InputError, LookupError, TypeError):  # `register` writes a missing or damaged result anew
         return False
-    result, workspace = project.read(RESULT), project.workspace
-    same_store = workspace.has_store and result["mlflow"]["tracking_uri"] == workspace.shown_tracking_uri
-    number, run_id = result["winner"]["version"], result["mlflow"]["run_id"]
-    return same_store and _registry(workspace, result["name"]).has(number, run_id)
+    same_store = workspace.has_store and store == workspace.shown_tracking_uri
+    return same_store and _registry(workspace, name).has(number, run_id)
 
 
 def _run_host(project: Project, locations: dict[str, str], log: IO[str], echo: Callable[[str], None]) -> list[str]:

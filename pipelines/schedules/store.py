@@ -139,7 +139,8 @@ class Store:
         return firings
 
     def _orphaned(self, firing: ScheduledRun, earlier: list[ScheduledRun]) -> ScheduledRun:
-        with suppress(OSError, ValueError):  # up to release 0.4.0, a firing's run left its result in a file
+        # Up to release 0.4.0, a firing's run left its result in a file.
+        with suppress(OSError, ValueError, LookupError, TypeError):
             output = self.log(firing).with_suffix(".out")
             ended = datetime.fromtimestamp(output.stat().st_mtime, UTC)
             return firing.with_result(json.loads(output.read_bytes()), earlier).but(ended=ended)

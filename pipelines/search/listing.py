@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, failing_as_damaged, suggest
 from seqarena.pipelines.experiment.project import EXPERIMENT, STANDINGS, TRIALS, Project
 from seqarena.pipelines.search.records import Standings, Trial
 from seqarena.pipelines.search.store import latest_records
@@ -17,7 +17,9 @@ def list_trials(workspace: Workspace, name: str, storage: str | None) -> dict[st
     if is_here and (project.root / STANDINGS).exists():  # DVC removes it when a search begins
         trials = Standings.of(project).trials
     elif is_here:
-        trials = latest_records(project.shared / TRIALS)
+        with failing_as_damaged(project.root / EXPERIMENT):
+            problems = project.shared / TRIALS
+        trials = latest_records(problems)
     elif not (shared and (trials := latest_records(project.place_in(shared) / TRIALS))):
         names = [file.parent.name for file in project.root.parent.glob(f"*/{EXPERIMENT}")]
         cure = suggest(name, names) if names and not shared else "For a job on a cluster, give its --storage."

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from seqarena.components.base.errors import SkippedError
+from seqarena.components.base.errors import SkippedError, failing_as_damaged
 from seqarena.components.base.settings import Overrides
 from seqarena.components.core import catalog
 from seqarena.components.core.task import Task
@@ -111,7 +111,8 @@ def download_family(
 
 def _remembered(file: Storage, choose: Callable[[], Choice | None]) -> Choice | None:
     if stored := file.read():
-        return Choice(**json.loads(stored))
+        with failing_as_damaged(file.location, "Delete it."):
+            return Choice(**json.loads(stored))
     if choice := choose():
         file.write(json.dumps(asdict(choice)).encode())
     return choice

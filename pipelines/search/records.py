@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
+from seqarena.components.base.errors import failing_as_damaged
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Kind
 from seqarena.components.training.context import History
@@ -166,7 +167,8 @@ class Standings(Settings):
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        return cls.model_validate(project.read(STANDINGS))
+        with failing_as_damaged(project.root / STANDINGS):
+            return cls.model_validate(project.read(STANDINGS))
 
     def finalist(self, family: str) -> Trial:
         return next(trial for trial in self.finalists if trial.order.family == family)

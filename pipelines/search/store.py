@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from seqarena.components.base.errors import StageError
+from seqarena.components.base.errors import StageError, failing_as_damaged
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
 from seqarena.runtime.storage import Storage
 
@@ -110,7 +110,10 @@ def latest_records(problems: Storage) -> list[Trial]:
     """Every trial that has ended in the search that began last, by number."""
     folders = [_experiment(problems, problem) for problem in _recent(problems)[:1]]
     files = (folder / name for folder in folders for name in folder.files() if name.partition("/")[2] == _RECORD)
-    trials = [Trial.model_validate_json(content) for file in files if (content := file.read())]
+    trials = []
+    for file in files:
+        with failing_as_damaged(file.location, "Delete it."):
+            trials += [Trial.model_validate_json(content)] if (content := file.read()) else []
     return sorted(trials, key=lambda trial: (trial.order.repeat, trial.order.number))
 
 
@@ -120,7 +123,8 @@ def _experiment(problems: Storage, problem: str) -> Storage:
 
 
 def _recent(problems: Storage) -> list[str]:
-    return list(json.loads((problems / _RECENT).read() or "[]"))
+    with failing_as_damaged((file := problems / _RECENT).location, "Delete it."):
+        return list(map(str, json.loads(file.read() or "[]")))
 
 
 def _group(trial_id: str) -> str:

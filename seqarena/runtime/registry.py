@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -84,11 +85,28 @@ class RegisteredModel:
         folder = self.workspace.version(self.name, number := self.resolve(which))
         version = self.client.get_model_version(self.name, str(number))
         with self.workspace.lock(f"version-{self.name}-{number}"):
-            if not holds_version(folder, version):
-                folder.parent.mkdir(parents=True, exist_ok=True)
-                with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
-                    download(self.client, version, scratch).rename(folder)
+            if not holds_bundle(folder, str(version.run_id), version.tags[BUNDLE_KEY]):
+                self._download(version, folder)
         return folder
+
+    def _download(self, version: ModelVersion, folder: Path) -> None:
+        """Put the store's copy of `version` in `folder`. What is there is set aside only once a sound copy has come."""
+        damage = f"The record {folder / RESULT} is damaged. " if folder.exists() and run_of(folder) is None else ""
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
+            try:
+                fetched = download(self.client, version, scratch)
+            except InputError as error:
+                raise InputError(f"{damage}{error}") from None
+            if run_of(fetched) is None:
+                raise InputError(
+                    f"{damage}MLflow's copy of {self.name}/{version.version} has no sound {RESULT}. Restore that file "
+                    "from a backup, or use another version."
+                )
+            if not holds_version(folder, version):
+                fetched.rename(folder)
+        if damage:
+            warnings.warn(f"{damage}The version was fetched again from MLflow.", stacklevel=2)
 
 
 def artifact_path(number: int | str) -> str:
@@ -130,5 +148,5 @@ def run_of(folder: Path) -> str | None:
     """The id of the run that made the version in `folder`, if it has a record that can be read."""
     try:
         return str(json.loads((folder / RESULT).read_bytes())["mlflow"]["run_id"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
         return None

@@ -13,7 +13,7 @@ from pathlib import Path
 from seqarena.api import runs
 from seqarena.cli.commands.flags import Commands, Emit
 from seqarena.cli.output import display
-from seqarena.components.base.errors import InputError, StageError, failing_as_input
+from seqarena.components.base.errors import InputError, StageError, failing_as_damaged, failing_as_input
 from seqarena.components.base.phrases import format_number
 from seqarena.components.data.sources.samples import SAMPLES, write_sample
 from seqarena.pipelines.experiment.config import flag_seconds
@@ -52,18 +52,17 @@ def report(arguments: Namespace, emit: Emit) -> None:
     folder = (located := locate(model, workspace)).folder.parent
     if not (folder / RESULT).exists():
         raise InputError(f"{arguments.model} has no report; give the name of a registered model.")
-    result = json.loads((folder / RESULT).read_bytes())
-    if located.version:  # the aliases may have moved since it was registered
-        result.get("winner", result)["alias"] = RegisteredModel.open(workspace, located.name).alias_of(located.version)
-    if "winner" not in result:
-        if arguments.open:
+    alias = located.version and RegisteredModel.open(workspace, located.name).alias_of(located.version)
+    with failing_as_damaged(folder / RESULT):
+        result = json.loads((folder / RESULT).read_bytes())
+        entry = result.get("winner", result)
+        entry["bundle"] = str(folder / BUNDLE)  # the workspace may have moved
+        if located.version:  # and so may the aliases
+            entry["alias"] = alias
+        result["report"] = str(folder / REPORT) if "winner" in result else None
+        if arguments.open and not result["report"]:
             raise InputError(f"{arguments.model} was imported, so it has no report. Score it with seqarena evaluate.")
-        display.imported(result, arguments.workspace)
-        emit({**result, "bundle": str(folder / BUNDLE), "report": None})
-        return
-    result["report"] = str(folder / REPORT)
-    result["winner"]["bundle"] = str(folder / BUNDLE)  # the workspace may have moved
-    display.result(result, arguments.workspace)
+        (display.result if result["report"] else display.imported)(result, arguments.workspace)
     emit(result)
     if arguments.open:
         webbrowser.open((folder / REPORT).as_uri())

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import seqarena
+from seqarena.pipelines.registry.listing import list_models
 from seqarena.runtime import models
+from seqarena.runtime.workspace import write_atomically
 from tests import toys
 
 
@@ -68,3 +70,48 @@ def test_a_version_whose_parts_are_lost_is_not_scored_on_its_own_file(model, tmp
     seqarena.fit(file, family="tfidf", output=model.folder(2) / "bundle")
     (model.folder(2) / "dvc.lock").unlink()
     assert "Give data that it has not seen" in model.run("promote", "--data", file, status=3)["reason"]
+
+
+@pytest.mark.parametrize("content", [b"", b"null", b"[" * 100_000], ids=lambda content: repr(content[:4]))
+def test_a_damaged_result_is_named_once_and_nothing_is_moved(model, workspace, content):
+    for _ in range(2):
+        model.add(toys.reviews(200), "majority")
+    (result := model.folder(2) / "result.json").write_bytes(content)
+    model.client.log_artifact(model.registry.versions()[2].run_id, result, "version-2")
+    cause = f"The record {result} is damaged."
+    for action, flags in (("predict", ["--text", "fine"]), ("report", []), ("reproduce", []), ("serve", [])):
+        assert cause in model.run(action, *flags, version="/2", status=2)
+    assert cause in model.run("promote", status=3)["reason"]
+    assert [version["test"] for version in list_models(workspace, model.name)[0]["versions"]] == [
+        {"accuracy": 0.25},
+        None,
+    ]
+    assert sorted(folder.name for folder in model.folder(2).parent.iterdir()) == ["1", "2"]
+
+
+def test_a_version_with_a_damaged_result_is_fetched_again_if_the_store_has_a_sound_copy(model, workspace):
+    model.add(toys.reviews(200), "majority")
+    sound = (result := model.folder(1) / "result.json").read_bytes()
+    result.write_bytes(b"")
+    with pytest.warns(UserWarning, match="result.json is damaged. The version was fetched again"):
+        assert seqarena.load(model.name, workspace=workspace.root).family == "majority"
+    assert result.read_bytes() == sound
+
+
+def test_a_result_that_lacks_a_part_is_named(model, workspace):
+    model.add(toys.reviews(200), "majority")
+    file = model.folder(1) / "result.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"winner": None}))
+    for action in ("report", "reproduce"):
+        assert f"{file} is damaged" in model.run(action, status=2)
+    assert list_models(workspace, model.name)[0]["versions"][0]["test"] is None
+
+
+@pytest.mark.parametrize("content", ["{", "3"])
+@pytest.mark.parametrize("name", ["standings.json", "trials/recent.json", "trials/p/tune-p/one/trial.json"])
+def test_a_damaged_record_of_a_search_is_named(model, workspace, name, content):
+    root = workspace.experiment(model.name)
+    write_atomically(root / "experiment.yaml", "name: a\ndata: {path: a.csv}")
+    write_atomically(root / "trials" / "recent.json", '["p"]')
+    write_atomically(root / name, content)
+    assert f"{name} is damaged" in model.run("trials", status=2)
