@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from seqarena.components.base.errors import suggest
+from seqarena.components.base.phrases import quoted
 from seqarena.serving.http import openapi
 from seqarena.serving.http.openapi import Error
 from seqarena.serving.monitoring import metrics
@@ -40,9 +41,7 @@ async def require_served(name: str, replica: Replica) -> None:
             return
     except UnavailableError as error:
         raise HTTPException(503, str(error)) from None
-    raise HTTPException(
-        404, f"No model '{name[:100]}' is served here. {suggest(name[:100], replica.endpoints.names())}"
-    )
+    raise HTTPException(404, f"No model {quoted(name)} is served here. {suggest(name, replica.endpoints.names())}")
 
 
 def is_trusted(request: Request, digest: str | None) -> bool:

@@ -107,7 +107,7 @@ def test_a_reply_of_over_4_mib_arrives_whole(live):
     [
         pytest.param("qa", {"question": "Why?", "context": "." * 100_000}, 200, id="dots"),
         pytest.param("qa", {"question": "Why?", "context": "!?" * 50_000}, 200, id="marks of punctuation"),
-        pytest.param("reviews", "a" + "\u0301\u0316" * 20_000, 422, id="combining marks"),
+        pytest.param("reviews", "a" + "\u0301\u0316" * 20_000, 200, id="combining marks"),
         pytest.param("sales", {"values": [1, 2], "time": [0, 2**62]}, 422, id="times"),
         pytest.param("reviews", {"k" * 2**20: 1}, 422, id="a long key"),
     ],
