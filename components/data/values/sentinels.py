@@ -35,7 +35,8 @@ def find_sentinels(values: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, 
     `series` numbers each value's series. Where series differ in scale, 999.9 may be far outside only some of them.
     """
     marked, throughout = np.zeros(len(values), dtype=bool), []
-    is_code = pd.Series(values, copy=False).isin(_WRITTEN).to_numpy()
+    # Given anything but an array, pandas would make a Python object of every value.
+    is_code = pd.Series(values, copy=False).isin(np.array(list(_WRITTEN))).to_numpy()
     if not is_code.any():
         return marked, []
     distinct = pd.Series(np.unique(values[~is_code])).dropna()

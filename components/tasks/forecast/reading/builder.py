@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed
@@ -90,6 +91,7 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
             refuse_mixed_signs(table, named.header, frame["id"].array.codes[: len(table)])
         # The series of a wide table share its covariates.
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
+    pa.default_memory_pool().release_unused()  # the cells are parsed, and NumPy cannot reuse what Arrow has freed
     failed = missing.blank_numbers(frame, targets or [_COUNT], covariates)
     if missing.found:
         options = options.model_copy(update={"missing": (*(options.missing or ()), *missing.found)})

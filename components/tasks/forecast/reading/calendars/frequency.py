@@ -177,10 +177,10 @@ def _completed(times: Times, wanted: str, options: ReadOptions) -> str:
 
 def _of_other_steps(times: Times, options: ReadOptions) -> dict[int, str]:
     """The regular series whose steps are shorter than most series' steps, or all of them longer."""
-    if len(times.starts) < 2:
+    gaps = pd.Series(times.gaps(times.values.view(np.int64)).astype(float))
+    if len(times.starts) < 2 or gaps.min() == gaps.max():
         return {}
     owners = np.repeat(np.arange(len(times.starts)), times.sizes - 1)
-    gaps = pd.Series(times.gaps(times.values.view(np.int64)).astype(float))
     each = gaps.groupby(owners).agg(["median", "min", "size"])
     # One gap may be a weekend or a missing row; it takes a few to show a frequency, and more where rows are sparse.
     each = each[each["size"] >= (8 if options.fill else 2)]

@@ -1,6 +1,7 @@
 """Numbers such as -9999 that stand for no value, and --missing."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import seqarena
 from seqarena.cli import main
+from seqarena.components.data.values.sentinels import find_sentinels
 from tests.components.data.tables import json_lines, lines, values_of
 
 INPUTS = Path(__file__).parents[4] / "inputs"
@@ -109,3 +111,14 @@ def test_evaluate_scores_no_sentinel():
     later = daily(15, 25, rows=120)
     later.loc[[110, 117], "y"] = -9999
     assert model.evaluate(later)["mae"] < 10
+
+
+def test_looking_for_sentinels_makes_no_python_object_of_each_value():
+    values, series = np.random.default_rng(0).uniform(15, 25, 200_000), np.zeros(200_000, np.int8)
+    tracemalloc.start()
+    try:
+        find_sentinels(values, series)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * values.nbytes
