@@ -1,8 +1,8 @@
 """One family's trials in a search. Adding or proposing one takes the same time however many there are."""
 
 import bisect
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from seqarena.components.base.settings import Value
@@ -37,7 +37,7 @@ class FamilyTrials:
         self.search_seconds = 0.0
         """The time spent beyond the default trial."""
         self._ranked: list[Trial] = []
-        self._longest_slices: dict[frozenset[tuple[str, Any]], float] = {}
+        self._longest_slices: dict[tuple[Any, ...], float] = {}
         self._is_exhausted = self._can_train = False
 
     @property
@@ -48,7 +48,7 @@ class FamilyTrials:
     def start(self, spec: TrialSpec) -> None:
         self.running[spec.number, spec.repeat] = spec
         self.started.add((spec.number, spec.repeat))
-        self._longest_slices[frozenset(spec.settings.items())] = max(self.longest_slice(spec), spec.seconds or 0.0)
+        self._longest_slices[_key(spec.settings)] = max(self.longest_slice(spec), spec.seconds or 0.0)
         while (self.next_number, 0) in self.started:
             self.next_number += 1
 
@@ -66,7 +66,7 @@ class FamilyTrials:
 
     def longest_slice(self, spec: TrialSpec) -> float:
         """The most time that a trial with these settings has been allowed."""
-        return self._longest_slices.get(frozenset(spec.settings.items()), 0.0)
+        return self._longest_slices.get(_key(spec.settings), 0.0)
 
     def next_settings(self, shown: int) -> dict[str, Value] | None:
         """The default, or valid and untried settings from the searcher, which sees trials numbered below `shown`."""
@@ -77,13 +77,18 @@ class FamilyTrials:
         history = {_number(trial): trial for trial in (*best, *self.finished[max(end - _LATEST_SHOWN, 0) : end])}
         for point in self._searcher(self.next_number, sorted(history.values(), key=self._rank)):
             settings = {**self.candidate.first, **point}
-            if frozenset(settings.items()) not in self._longest_slices and self.candidate.accepts(settings):
+            if _key(settings) not in self._longest_slices and self.candidate.accepts(settings):
                 return settings
         self._is_exhausted = True
         return None
 
     def _rank(self, trial: Trial) -> tuple[bool, float, int]:
         return trial.rank(self._max_latency_ms)
+
+
+def _key(settings: Mapping[str, Value]) -> tuple[Any, ...]:
+    """One is kept for every trial, and a set of pairs would take eight times the memory."""
+    return tuple(chain.from_iterable(sorted(settings.items())))
 
 
 def _number(trial: Trial) -> int:

@@ -101,6 +101,11 @@ def test_tunes_viewers_show_each_trial_with_its_hyperparameters_and_validation_c
     assert (Path(best.checkpoint.path) / "bundle" / "manifest.json").exists()
     (events,) = Path(path, best.trial_id).glob("events.out.tfevents.*")
     assert b"ray/tune/validation_mase" in events.read_bytes()
+    # An ended trial's state is cut down, but not by what a reader asks for.
+    assert analysis.get_best_checkpoint(best, "validation_mase", "min").path == best.checkpoint.path
+    assert analysis.get_best_trial("training_iteration", "max").config["family"] == "lstm"
+    assert best.last_result["config"] == best.config
+    assert not all("should_checkpoint" in trial.metric_analysis for trial in analysis.trials)
 
 
 def test_trials_lists_a_finished_search(sales, reviews, workspace):

@@ -21,6 +21,9 @@ from seqarena.runtime.workspace import DISK_FULL
 if TYPE_CHECKING:
     from seqarena.pipelines.search.tracking import Tracker
 
+# Tune has statistics of every number in a result, for `get_best_trial`.
+_NEVER_RANKED = ("done", "should_checkpoint", "time_this_iter_s", "time_since_restore", "iterations_since_restore")
+
 
 class Recorder(tune.Callback):
     """Follows the trials that the allocator waits for. It reads none of their files.
@@ -85,10 +88,7 @@ class Recorder(tune.Callback):
         in_use = (other.checkpoint.path for other in self._search.active.values() if other.checkpoint)
         if not any(trial.trial_id in path for path in in_use):  # PBT has trials go on from each other's
             self._later(lambda: self._store.free_weights(trial.trial_id))
-        # Tune would keep these for every trial, in memory and in each snapshot of its state.
-        trial.metric_n_steps.clear()
-        if trial.latest_checkpoint_result:
-            trial.latest_checkpoint_result.metrics.pop(RECORD, None)
+        _shrink(trial)
 
     def _unreported(self, trial: TuneTrial, curve: list[Point]) -> Trial:
         """The record of a trial that ended without one: it crashed, never started, or was stopped by the scheduler."""
@@ -126,6 +126,18 @@ class Recorder(tune.Callback):
                 self._echo(f"Warning: MLflow will get the trials only after the search: {type(error).__name__}.")
 
         self._thread.submit(attempt)
+
+
+def _shrink(trial: TuneTrial) -> None:
+    """Drop the copies and running statistics that Tune would keep of an ended trial, in memory and in each snapshot."""
+    trial.metric_n_steps.clear()
+    for name in _NEVER_RANKED:
+        trial.metric_analysis.pop(name, None)
+    if trial.latest_checkpoint_result:
+        for name in (RECORD, "config"):
+            trial.latest_checkpoint_result.metrics.pop(name, None)
+    if trial.has_reported_at_least_once:
+        trial.last_result["config"] = trial.config
 
 
 def _traceback(trial: TuneTrial) -> str:
