@@ -43,6 +43,7 @@ def write_profile(bundle: Path, train: pd.DataFrame) -> None:
     fitted = filter(None, (signal.fit(task, manifest, train) for signal in task.drift))
     summaries = {signal.name: signal.model_dump(mode="json") for signal in fitted}
     profile = {"format_version": FORMAT_VERSION, "task": task.name, **summaries}
+    (bundle / PROFILE).unlink(missing_ok=True)  # a large one is read-only, and may be shared
     (bundle / PROFILE).write_text(json.dumps(profile), encoding="utf-8")
     manifest.write(bundle)  # which records the profile's hash
 

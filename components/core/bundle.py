@@ -62,6 +62,7 @@ class Manifest(Settings):
         """Write in the newest format, with the hash of the profile that `folder` holds."""
         manifest = self.model_copy(update={"format_version": FORMAT_VERSION, "profile": digest(folder / PROFILE)})
         manifest = manifest.model_copy(update={"checksum": _checksum(json.loads(manifest.model_dump_json()))})
+        (folder / MANIFEST).unlink(missing_ok=True)  # a large one is read-only, and may be shared
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
 

@@ -1,5 +1,6 @@
 """Configure DVC's cache and remote, and restore the stage outputs that a version was made from."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import yaml
 
 from seqarena.components.base.errors import InputError
 from seqarena.runtime.environment import apply_defaults
+from seqarena.runtime.links import discard_damaged
 from seqarena.runtime.storage import Storage, configured
 from seqarena.runtime.workspace import Workspace, write_atomically
 
@@ -32,6 +34,9 @@ def configure(project: Path, workspace: Workspace, storage: Storage | None) -> N
     """Make `project` a DVC project over the workspace's cache, with its remote in `storage`."""
     lines = ["[core]", "no_scm = true", "check_update = false", *["remote = storage"] * bool(storage)]
     lines += ["[cache]", f"dir = {os.path.relpath(workspace.cache, project / '.dvc')}"]
+    # With hardlink last, DVC makes no links, and keeps those that `share` has made. It would link small files too,
+    # and to objects that it has not checked.
+    lines += ['type = "reflink,copy,hardlink"']
     if storage:
         lines += ["['remote \"storage\"']", f'url = "{remote_of(storage).location}"']
     write_atomically(project / ".dvc" / "config", "\n".join(lines) + "\n")
@@ -78,6 +83,26 @@ def outputs(lock: Path) -> dict[str, dict[str, Any]]:
         return {out["path"]: out for stage in document["stages"].values() for out in stage.get("outs", ())}
 
 
+def with_contents(store: Storage, hashes: set[str]) -> set[str]:
+    """`hashes`, and those of the files in each folder among them that the DVC cache or remote `store` lists."""
+    found = set(hashes)
+    for listing in (store / "files" / "md5" / md5[:2] / md5[2:] for md5 in hashes if md5.endswith(".dir")):
+        try:
+            found |= set() if (content := listing.read()) is None else {file["md5"] for file in json.loads(content)}
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{listing.location} is damaged.") from None
+    return found
+
+
+def forget_damaged_outputs(workspace: Workspace, project: Path) -> bool:
+    """Make a stage stale if one of its cached outputs was damaged after the last run, and return whether any was."""
+    with suppress(InputError, KeyError):  # nothing has run yet, or `dvc repro` reports the damaged record
+        hashes = {out["md5"] for out in outputs(project / LOCK).values()}
+        hashes = with_contents(Storage(str(workspace.cache)), hashes)
+        return discard_damaged(workspace, hashes, since=(project / LOCK).stat().st_mtime)
+    return False
+
+
 def restore(workspace: Workspace, version: Path, output: str, target: Path) -> Path:
     """Put at `target` one output of the run that made the version in the folder `version`."""
     label = f"{version.parent.name}/{version.name}"
@@ -91,6 +116,8 @@ def restore(workspace: Workspace, version: Path, output: str, target: Path) -> P
     entry = {**found[output], "path": "restored"}
     apply_defaults()
     workspace.create()
+    with suppress(InputError, KeyError):  # DVC refuses a damaged listing or entry
+        discard_damaged(workspace, with_contents(Storage(str(workspace.cache)), {entry["md5"]}))
     with tempfile.TemporaryDirectory(dir=workspace.root, prefix=".restoring-") as scratch:
         configure(project := Path(scratch), workspace, storage)
         (project / "restored.dvc").write_text(yaml.safe_dump({"outs": [entry]}))

@@ -14,6 +14,7 @@ from seqarena.components.data.sources.source import Local, Sample
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Experiment
+from seqarena.runtime.links import share
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import Workspace, write_atomically
 
@@ -124,6 +125,12 @@ class Project:
     def write_metrics(self, stage: str, metrics: dict[str, Any]) -> None:
         """Write a stage's metrics for `dvc metrics show`."""
         self.write(_metrics(stage), metrics)
+
+    def share_outputs(self) -> None:
+        """Link the large outputs of every stage to the cache, since DVC also restores some as copies."""
+        for stage in yaml.safe_load((self.root / "dvc.yaml").read_bytes())["stages"].values():
+            for output in stage["outs"]:
+                share(self.workspace, self.root / output)
 
     def extend_deadline(self, seconds: float) -> None:
         """Extend the deadline, so that a wait such as a download does not count against the budget."""

@@ -1,6 +1,5 @@
 """Work out what is still needed, delete the rest in a safe order, and count what that frees."""
 
-import json
 import re
 import tempfile
 import time
@@ -17,7 +16,9 @@ from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment import project as paths
 from seqarena.pipelines.gc import retention
+from seqarena.pipelines.gc.tally import Tally
 from seqarena.pipelines.registry.versions import all_versions, local_folder
+from seqarena.runtime import links
 from seqarena.runtime.registry import INCOMPLETE, artifact_path, download
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.store import open_store
@@ -27,6 +28,7 @@ from seqarena.runtime.workspace import Workspace
 _A_VERSION_NEEDS = (paths.INPUT, paths.SNAPSHOT, paths.TASK, paths.TRAIN, paths.VALIDATION, paths.TEST)
 # A workspace may lie in the user's own folder, so only names that we make are matched.
 _SCRATCH = (".restoring-*", *(f"models/*/.{doing}-*" for doing in ("registering", "fetching", "importing")))
+_SCRATCH += (f"cache/{links.SCRATCH}*",)
 _COPY = re.compile("(restored-)?[0-9a-f]{32}")
 
 
@@ -46,12 +48,12 @@ def collect(
         collector.check_owner(storage)
     with workspace.lock("gc"), ExitStack() as held:
         deleted = collector.run(storage, held, old_versions=versions)
-    return {"dry_run": dry_run, "freed_bytes": collector.freed, "versions": deleted, "notes": collector.notes}
+    return {"dry_run": dry_run, "freed_bytes": collector.tally.freed, "versions": deleted, "notes": collector.notes}
 
 
 class _Collector:
     def __init__(self, workspace: Workspace, before: float, *, dry_run: bool) -> None:
-        self.freed = dict.fromkeys(["trials", "cache", "scratch", "versions", "storage"], 0)
+        self.tally = Tally()
         self.notes: list[str] = []
         self._workspace, self._client, self._dry_run = workspace, open_store(workspace), dry_run
         self._before = before
@@ -80,8 +82,11 @@ class _Collector:
             with suppress(_UnsureError):
                 locks.update([self._lock_of(version, scratch)] if retention.has_run(workspace, version) else [])
 
-        for version in [] if self._dry_run else unneeded:
-            retention.delete(self._client, workspace, version)
+        for version in unneeded:
+            for folder in retention.artifact_folders(self._client, workspace, version):
+                self.tally.count("versions", Storage(str(folder)))
+            if not self._dry_run:
+                retention.delete(self._client, workspace, version)
         for folder in gone:
             self._delete("versions", Storage(str(folder)))
         for project in projects:
@@ -128,7 +133,7 @@ class _Collector:
         return download(self._client, version, target, lineage.LOCK) if is_stored else Path(target, lineage.LOCK)
 
     def _delete(self, kind: str, place: Storage, size: int | None = None) -> None:
-        self.freed[kind] += sum(file.size for file in place.files().values()) if size is None else size
+        self.tally.count(kind, place, size)
         if not self._dry_run:
             place.delete()
 
@@ -163,12 +168,15 @@ class _Collector:
         return locks
 
     def _delete_objects(self, kind: str, store: Storage, needed: set[str], before: float) -> None:
-        """Delete unneeded objects of a DVC cache or remote. Both store files by hash, with a listing per folder."""
+        """Delete unneeded objects of a DVC cache or remote. One that is still linked stays, to be shared again."""
         objects = store / "files" / "md5"
-        listings = [objects / md5[:2] / md5[2:] for md5 in needed if md5.endswith(".dir")]
-        needed = needed.union(*map(_listed, listings))
+        try:
+            needed = lineage.with_contents(store, needed)
+        except InputError as error:
+            raise _UnsureError(str(error).removesuffix(".")) from None
         for name, file in objects.files().items():
-            if name.replace("/", "") not in needed and file.modified <= before:
+            is_unneeded = name.replace("/", "") not in needed and file.modified <= before
+            if is_unneeded and not self.tally.has_other_links(objects / name):
                 self._delete(kind, objects / name, file.size)
 
     def _delete_scratch(self, projects: list[paths.Project]) -> None:
@@ -192,13 +200,3 @@ def _hashes(locks: Iterable[Path], only: Collection[str] = ()) -> set[str]:
         except (InputError, KeyError):
             raise _UnsureError(f"{lock} is damaged") from None
     return found
-
-
-def _listed(listing: Storage) -> set[str]:
-    """The hashes of a folder's files. If its listing is absent, the folder is not in this store."""
-    if (content := listing.read()) is None:
-        return set()
-    try:
-        return {file["md5"] for file in json.loads(content)}
-    except (ValueError, TypeError, KeyError):
-        raise _UnsureError(f"{listing.location} is damaged") from None

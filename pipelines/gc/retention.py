@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlflow import MlflowClient
+from mlflow.entities import LoggedModel
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -58,20 +59,31 @@ def has_run(workspace: Workspace, version: ModelVersion) -> bool:
     return (workspace.artifacts / str(version.name) / str(version.run_id)).is_dir()
 
 
+def artifact_folders(client: MlflowClient, workspace: Workspace, version: ModelVersion) -> list[Path]:
+    """The folders of the workspace's own MLflow artifacts that `delete` removes."""
+    uris = [f"{client.get_run(str(version.run_id)).info.artifact_uri}/{artifact_path(version.version)}"]
+    with suppress(MlflowException):  # the user has deleted the pyfunc already
+        uris.append(_pyfunc(client, version).artifact_location)
+    return [folder for uri in uris if (folder := workspace.artifact_folder(uri))]
+
+
 def delete(client: MlflowClient, workspace: Workspace, version: ModelVersion) -> None:
     """Delete the version from the registry, and then its artifacts. Its run's metrics are kept."""
 
     def delete_artifacts(root: str, path: str) -> None:
-        # The database of a copied workspace still names the original's files.
-        if not root.startswith("file:") or root.startswith(f"{workspace.artifacts.as_uri()}/"):
+        if not root.startswith("file:") or workspace.artifact_folder(root):
             get_artifact_repository(root, client.tracking_uri).delete_artifacts(path)
 
     client.delete_model_version(version.name, version.version)
     delete_artifacts(client.get_run(str(version.run_id)).info.artifact_uri, artifact_path(version.version))
     with suppress(MlflowException):  # the user has deleted the pyfunc already
-        pyfunc = client.get_logged_model(version.tags.get(PYFUNC_ID) or str(version.source).removeprefix("models:/"))
+        pyfunc = _pyfunc(client, version)
         delete_artifacts(pyfunc.artifact_location, "")
         client.delete_logged_model(pyfunc.model_id)
+
+
+def _pyfunc(client: MlflowClient, version: ModelVersion) -> LoggedModel:
+    return client.get_logged_model(version.tags.get(PYFUNC_ID) or str(version.source).removeprefix("models:/"))
 
 
 def _was_made_here(workspace: Workspace, version: ModelVersion) -> bool:

@@ -16,6 +16,7 @@ from mlflow.utils import get_results_from_paginated_fn
 
 from seqarena.components.base.errors import InputError
 from seqarena.pipelines.registry.history import FIRST_VERSION, first_version, moves_of
+from seqarena.runtime.links import share
 from seqarena.runtime.registry import (
     BUNDLE_KEY,
     CHALLENGER,
@@ -111,6 +112,7 @@ class Registry(RegisteredModel):
         self.check_name_is_ours()
         Bundle.load(bundle)  # what cannot be loaded must not be registered
         logged = pyfunc.log(self.client, bundle, run_id)
+        self._share_artifacts(logged.artifact_location)
         with suppress_code("RESOURCE_ALREADY_EXISTS"):
             self.client.create_registered_model(self.name, {FIRST_VERSION: "0"})
         own = {BUNDLE_KEY: key, INCOMPLETE: "true", MADE_IN: self.workspace.identity(), PYFUNC_ID: logged.model_id}
@@ -142,6 +144,7 @@ class Registry(RegisteredModel):
                 yield draft
                 (draft / RESULT).write_text(json.dumps(result, indent=1), encoding="utf-8")
                 (draft / KEY_FILE).write_bytes(version.tags[BUNDLE_KEY].encode())
+                share(self.workspace, draft)
                 if not entry.whole:
                     self._upload(entry, draft)
                 with self.workspace.lock(f"version-{self.name}-{entry.number}"):
@@ -160,11 +163,15 @@ class Registry(RegisteredModel):
         self.client.set_terminated(entry.run_id)
 
     def _upload(self, entry: Version, folder: Path) -> None:
-        place = artifact_path(entry.number)
+        place, root = artifact_path(entry.number), self.client.get_run(entry.run_id).info.artifact_uri
         if self.client.list_artifacts(entry.run_id, place):  # left by an earlier version of this number and this run
-            root = self.client.get_run(entry.run_id).info.artifact_uri
             get_artifact_repository(root, self.client.tracking_uri).delete_artifacts(place)
         self.client.log_artifacts(entry.run_id, str(folder), place)
+        self._share_artifacts(f"{root}/{place}")
+
+    def _share_artifacts(self, uri: str) -> None:
+        if folder := self.workspace.artifact_folder(uri):
+            share(self.workspace, folder)
 
     def _set_alias(self, entry: Version, alias: str) -> None:
         # While the files were uploaded, another version may have become champion. Only the gate replaces it.

@@ -54,6 +54,8 @@ def run_experiment(
         budget = experiment.search.budget_seconds
         project.lay_out(experiment, Invocation(command=command, deadline=budget and time.time() + budget))
         lineage.forget_dead_claims(project.root)
+        if lineage.forget_damaged_outputs(workspace, project.root):
+            echo("A file of the last run is damaged, so the stage that made it runs again.")
         _forget_a_lost_registration(project)
         (project.root / LOG).unlink(missing_ok=True)
         with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:

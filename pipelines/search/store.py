@@ -5,10 +5,11 @@ import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from seqarena.components.base.errors import StageError
+from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.core.bundle import MANIFEST, verify
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
 from seqarena.runtime.storage import Storage
 
@@ -41,6 +42,11 @@ class TrialStore:
         self._with_weights: dict[str, list[Trial]] = defaultdict(list)
         for trial in self.earlier.values():
             self.keep_if_needed(trial)
+        for trial, bundle in self.bundles():
+            try:
+                verify(bundle)
+            except InputError:
+                self._forget_family(_group(str(trial.tune_id)))
 
     def resume(self, keys: Mapping[str, str]) -> list[Trial]:
         """The earlier trials that count for the families in `keys`, which has a fingerprint of each one's settings.
@@ -98,6 +104,20 @@ class TrialStore:
             time.sleep(1)
         filesystem, path = checkpoint.for_arrow()
         Checkpoint(path, filesystem).to_directory(folder)
+
+    def bundles(self) -> Iterator[tuple[Trial, Path]]:
+        """The trials whose Bundles are spared, with the folder of each. There are none in S3."""
+        for trial in [trial for trials in self._with_weights.values() for trial in trials]:
+            bundle = self.tune / f"{trial.tune_id}/{trial.checkpoint}/{TRIAL_BUNDLE}"
+            if bundle.is_folder and (bundle / MANIFEST).exists():
+                yield trial, Path(bundle.location)
+
+    def _forget_family(self, group: str) -> None:
+        """Have a family start again. It cannot lose one trial alone, since those that it outdid have no Bundle."""
+        self._with_weights.pop(group, None)
+        for trial_id in reversed([trial_id for trial_id in self.earlier if _group(trial_id) == group]):
+            (self.tune / f"{trial_id}/{_RECORD}").delete()
+            del self.earlier[trial_id]
 
     def _free(self, files: list[str]) -> None:
         needed = {f"{t.tune_id}/{t.checkpoint}" for trials in list(self._with_weights.values()) for t in trials}

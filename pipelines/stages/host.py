@@ -92,6 +92,7 @@ def _run_stage(stage: str, project: Project, channel: Channel) -> int:
     channel.begin(stage)
     try:
         import_module(f"{stages.__name__}.{stage}").run(project, channel)
+        project.share_outputs()  # before DVC would copy them to its cache
     except InputError as error:
         channel.send("refused", str(error))
         return 2

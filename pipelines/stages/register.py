@@ -3,7 +3,7 @@
 import shutil
 from typing import Any
 
-from seqarena.components.core.bundle import MANIFEST, Manifest
+from seqarena.components.core.bundle import MANIFEST, verify
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import DATA_DOCS, EXPERIMENT, FINAL, RESULT, RUNS, Project
@@ -13,6 +13,8 @@ from seqarena.pipelines.report.summary import summarise
 from seqarena.pipelines.search.records import Standings
 from seqarena.pipelines.search.tracking import Tracker
 from seqarena.runtime import workspace as layout
+from seqarena.runtime.files import replacing
+from seqarena.runtime.links import share
 from seqarena.runtime.models import verify_companions
 
 
@@ -23,7 +25,7 @@ def run(project: Project, channel: Channel) -> None:
     if project.storage:
         (project.shared / RUNS / tracker.run_id).write(b"")
 
-    manifest = Manifest.read(final / layout.BUNDLE)
+    manifest = verify(final / layout.BUNDLE)
     verify_companions(final, manifest)
     key = fingerprint((final / layout.BUNDLE / MANIFEST).read_text(encoding="utf-8"), tracker.run_id)
     tags = {"family": summary["winner"]["family"], "data_version": summary["data_version"]}
@@ -36,9 +38,9 @@ def run(project: Project, channel: Channel) -> None:
     summary["mlflow"] = {"tracking_uri": workspace.shown_tracking_uri, "run_id": tracker.run_id}
 
     if (history := final / layout.HISTORY).exists():
-        snapshot = workspace.snapshot(summary["data_version"])
-        snapshot.parent.mkdir(exist_ok=True)
-        shutil.copy(history, snapshot)
+        with replacing(snapshot := workspace.snapshot(summary["data_version"])) as copy:
+            shutil.copyfile(history, copy)
+        share(workspace, snapshot)
     with registry.publishing(entry, alias, summary) as draft:
         shutil.copytree(final, draft, dirs_exist_ok=True)
         if summary["data_docs"]:

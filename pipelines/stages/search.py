@@ -48,6 +48,7 @@ from seqarena.pipelines.search.trial import TrialData
 from seqarena.pipelines.search.tuning.run import run_on_tune
 from seqarena.pipelines.search.tuning.schedulers import scheduler_for
 from seqarena.pipelines.search.tuning.searchers import searcher_for
+from seqarena.runtime.links import share
 
 _HOST_SECONDS = 1.0  # of a new process's start-up, which earlier stages have paid for
 _START_UPS_IN_A_TRAIN_JOB = 5  # its driver, controller and worker start in a row, and each imports more than this stage
@@ -143,6 +144,10 @@ def _collect(
         (project.root / FINALISTS).mkdir(exist_ok=True)
         for checkpoint, folder in zip(fetched.values(), folders, strict=False):
             shutil.move(checkpoint / TRIAL_BUNDLE, folder)
+    share(project.workspace, project.root / FINALISTS)
+    if not project.storage:
+        for _, bundle in store.bundles():  # adding the others to the cache would keep them beyond their trials
+            share(project.workspace, bundle, add=False)
     return trial
 
 

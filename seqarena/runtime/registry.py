@@ -14,6 +14,7 @@ from mlflow.exceptions import MlflowException
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.redaction import redact
+from seqarena.runtime.links import share
 from seqarena.runtime.store import StoreError, open_store, suppress_code
 from seqarena.runtime.workspace import RESULT, Workspace, check_name
 
@@ -87,7 +88,8 @@ class RegisteredModel:
             if not holds_version(folder, version):
                 folder.parent.mkdir(parents=True, exist_ok=True)
                 with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
-                    download(self.client, version, scratch).rename(folder)
+                    share(self.workspace, draft := download(self.client, version, scratch))
+                    draft.rename(folder)
         return folder
 
 

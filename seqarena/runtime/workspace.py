@@ -8,6 +8,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote
 
 from filelock import FileLock
 
@@ -79,7 +80,7 @@ class Workspace:
 
     @property
     def cache(self) -> Path:
-        """DVC's store of inputs and stage outputs by hash, shared by all experiments."""
+        """DVC's store of inputs and stage outputs by hash, shared by all experiments. Large files are links to it."""
         return self.root / "cache"
 
     @property
@@ -89,6 +90,11 @@ class Workspace:
     @property
     def artifacts(self) -> Path:
         return self.root / "mlflow"
+
+    def artifact_folder(self, uri: str) -> Path | None:
+        """The folder at an MLflow artifact URI, if it is here. A copied workspace's database names the original's."""
+        prefix = f"{self.artifacts.as_uri()}/"
+        return self.artifacts / unquote(uri.removeprefix(prefix)) if uri.startswith(prefix) else None
 
     @property
     def tracking_uri(self) -> str:

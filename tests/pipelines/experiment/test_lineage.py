@@ -1,14 +1,16 @@
-"""What a killed DVC leaves must not block the next run, and what a living one holds must."""
+"""DVC itself: the claims that a killed one leaves, and what it does with shared files."""
 
 import json
 import os
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
 from seqarena.pipelines.experiment import lineage
+from seqarena.runtime.links import LARGE
 from seqarena.runtime.workspace import Workspace
 from tests.end_to_end.product import eventually
 
@@ -56,3 +58,35 @@ def test_claims_go_when_their_process_id_is_now_another_programs(project, claims
     claims.write_text(json.dumps({"write": {"out": {"pid": os.getpid(), "cmd": "dvc repro"}}})[:length])
     lineage.forget_dead_claims(project)
     assert not claims.exists()
+
+
+SHARING = f"""
+from pathlib import Path
+from seqarena.pipelines.experiment.project import Project
+
+Path("out").mkdir()
+for name, size in [("weights", {LARGE}), ("twin", {LARGE}), ("small", 10)]:
+    Path("out", name).write_bytes(b"w" * size)
+Project(Path.cwd()).share_outputs()
+"""
+
+
+def test_dvc_keeps_shared_outputs_and_runs_the_stage_of_a_damaged_one_again(tmp_path):
+    workspace = Workspace(tmp_path)
+    lineage.configure(project := workspace.experiment("any"), workspace, None)
+    (project / "stage.py").write_text(SHARING)
+    stage = {"cmd": f"'{sys.executable}' stage.py", "deps": ["stage.py"], "outs": ["out"]}
+    (project / "dvc.yaml").write_text(json.dumps({"stages": {"fit": stage}}))
+    for is_damaged in (False, True):
+        assert lineage.forget_damaged_outputs(workspace, project) == is_damaged
+        with reproducing(project) as dvc:
+            _, complaint = dvc.communicate()
+        assert dvc.returncode == 0, complaint
+        links = {file.name: file.stat().st_nlink for file in (project / "out").iterdir()}
+        assert links == {"weights": 3, "twin": 3, "small": 1}
+        assert not lineage.forget_damaged_outputs(workspace, project)
+
+        (weights := project / "out" / "weights").chmod(0o644)
+        assert weights.read_bytes() == b"w" * LARGE
+        weights.write_bytes(b"cut short")
+        weights.chmod(0o444)

@@ -1,11 +1,13 @@
 """The records and weights of a Tune experiment, without Tune."""
 
 import json
+import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
+from seqarena.components.core.bundle import Manifest, write_bundle
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Trial, TrialSpec
 from seqarena.pipelines.search.store import TrialStore, latest_records
 from seqarena.runtime.storage import Storage
@@ -49,6 +51,19 @@ def test_a_later_search_goes_on_from_trials_of_the_same_settings_that_were_not_s
     assert latest_records(Storage(str(tmp_path))) == trials
     assert opened(tmp_path)[1] == trials[:3]
     assert opened(tmp_path, keys={"hf:some/model": "another"})[1] == opened(tmp_path, "another")[1] == []
+
+
+def test_a_family_with_a_damaged_bundle_starts_again(tmp_path):
+    store, _ = opened(tmp_path)
+    trials = [ended(store, number, error) for number, error in enumerate([1, 2])]
+    shutil.rmtree(bundle := Path(store.tune.location, trials[0].tune_id, trials[0].checkpoint, TRIAL_BUNDLE))
+    manifest = Manifest(task="any", family="any", spec={}, settings={}, calibration={})
+    write_bundle(bundle, manifest, lambda model: (model / "weights").write_text("sound"))
+    assert opened(tmp_path)[1] == trials
+    (bundle / "model" / "weights").write_text("damaged")
+    store, resumed = opened(tmp_path)
+    store.tidy()
+    assert (resumed, latest_records(Storage(str(tmp_path))), bundle.exists()) == ([], [], False)
 
 
 def test_the_trials_of_the_last_three_problems_are_kept_and_those_of_release_0_4_give_way(tmp_path):
