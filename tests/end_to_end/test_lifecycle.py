@@ -56,15 +56,15 @@ def test_a_full_disk_registers_nothing_and_the_run_goes_on_once_there_is_room(tm
     if subprocess.run(" ".join([*own_mounts, "true"]), shell=True).returncode:
         pytest.skip("needs a mount namespace, for a small disk")
     toys.reviews().to_csv(tmp_path / "reviews.csv", index=False)
-    (tmp_path / "arena").mkdir()
+    (tmp_path / "arena" / "mlflow").mkdir(parents=True)
     experiment = {"data": "reviews.csv", "search": {"trials": 1}, "families": {"dense": {"width": 768, "layers": 2}}}
     (tmp_path / "reviews.yaml").write_text(json.dumps(experiment))
-    # The trial and the stages' outputs fit, and the registry's copies of the winner do not.
+    # The registry's artifacts get a disk of their own, on which the winner does not fit.
     script = """
-        mount -t tmpfs -o size=42m tmpfs arena
+        mount -t tmpfs -o size=2m tmpfs arena/mlflow
         "$@" run reviews.yaml 2>full.txt; echo $? >status.txt
         "$@" models --json >models.json
-        mount -o remount,size=400m arena
+        mount -o remount,size=400m arena/mlflow
         "$@" run reviews.yaml --json
     """
     done = subprocess.run(
@@ -77,3 +77,5 @@ def test_a_full_disk_registers_nothing_and_the_run_goes_on_once_there_is_room(tm
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert (result["winner"]["alias"], result["stages"]["search"]) == ("champion", "skipped")
+    (weights,) = (tmp_path / "arena" / "models").rglob("*.safetensors")
+    assert weights.stat().st_nlink == 6  # the trial, the finalist, tested, final, the cache and the version

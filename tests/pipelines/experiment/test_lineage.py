@@ -1,5 +1,6 @@
 """DVC itself: the claims that a killed one leaves, and what it does with shared files."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -9,10 +10,12 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+from seqarena.components.base.errors import InputError
 from seqarena.pipelines.experiment import lineage
-from seqarena.runtime.links import LARGE
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.links import LARGE, share
+from seqarena.runtime.workspace import Workspace, write_atomically
 from tests.end_to_end.product import eventually
+from tests.runtime.test_links import write_into
 
 WAITING = "stages: {copy: {cmd: 'touch began; read word && echo $word > out', outs: [out]}}"
 
@@ -86,7 +89,20 @@ def test_dvc_keeps_shared_outputs_and_runs_the_stage_of_a_damaged_one_again(tmp_
         assert links == {"weights": 3, "twin": 3, "small": 1}
         assert not lineage.forget_damaged_outputs(workspace, project)
 
-        (weights := project / "out" / "weights").chmod(0o644)
-        assert weights.read_bytes() == b"w" * LARGE
-        weights.write_bytes(b"cut short")
-        weights.chmod(0o444)
+        assert (project / "out" / "weights").read_bytes() == b"w" * LARGE
+        write_into(project / "out" / "weights")
+
+
+def test_a_versions_data_is_restored_as_a_copy_and_never_from_a_damaged_file(tmp_path):
+    (workspace := Workspace(tmp_path)).create()
+    write_atomically(rows := workspace.experiment("any") / "rows", content := b"r" * LARGE)
+    share(workspace, rows)
+    out = {"path": "rows", "hash": "md5", "md5": hashlib.md5(content).hexdigest(), "size": LARGE}
+    version = workspace.version("any", 1)
+    write_atomically(version / lineage.LOCK, json.dumps({"stages": {"ingest": {"outs": [out]}}}))
+    write_atomically(version / lineage.EXPERIMENT, "{}")
+    restored = lineage.restore(workspace, version, "rows", tmp_path / "restored")
+    write_into(rows)
+    assert restored.read_bytes() == content
+    with pytest.raises(InputError, match="not in the workspace's cache"):
+        lineage.restore(workspace, version, "rows", tmp_path / "again")
