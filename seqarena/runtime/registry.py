@@ -19,6 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.redaction import redact
+from seqarena.runtime.links import share
 from seqarena.runtime.store import StoreError, open_store, require_database, suppress_code
 from seqarena.runtime.workspace import NAME, RESULT, Workspace, check_name
 
@@ -111,6 +112,7 @@ class RegisteredModel:
                     "from a backup, or use another version."
                 )
             if not holds_version(folder, version):
+                share(self.workspace, fetched)
                 fetched.rename(folder)
         if damage:
             warnings.warn(f"{damage}The version was fetched again from MLflow.", stacklevel=2)
