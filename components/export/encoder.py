@@ -11,7 +11,7 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.family import MaskedEncoder, TokenEncoder
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 
-_CALL_TOKENS = 12  # the fixed cost of a call, in tokens: it reads every weight from memory
+_CALL_TOKENS = 24  # the fixed cost of a call, in tokens: it reads every weight from memory
 _MOST_TOKENS = 1024  # in one call; larger batches are no faster, and their memory is never released
 _FATAL_ONLY = 4  # a log level; lesser errors are raised anyway, so they need no logging
 
