@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -281,11 +282,23 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         own = type(self)(self.spec).score(predictions, cases)  # by a task whose `metrics` are only its own
         return CustomScorecard(own, self.custom_metric, self.metric_inputs(predictions, cases))
 
+    def batch_limit(self) -> int:
+        """The most instances of a file to predict at once. A task with large outputs sets one."""
+        return sys.maxsize
+
+    def predict_lazily(
+        self, predict: Callable[[Sequence[InstanceT]], list[OutputT]], instances: Sequence[InstanceT]
+    ) -> Iterator[OutputT]:
+        """Yield the outputs of a model's `predict` for `score_outputs`, computing `batch_limit` of them at a time."""
+        size = self.batch_limit()
+        for start in range(0, len(instances), size):
+            yield from predict(instances[start : start + size])
+
     def score_outputs(
-        self, outputs: Sequence[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
+        self, outputs: Iterable[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
     ) -> Scorecard:
         """`postprocess`, then `score_predictions`. A task may skip the JSON in between."""
-        return self.score_predictions(self.postprocess(cases.instances, outputs, calibration), cases)
+        return self.score_predictions(self.postprocess(cases.instances, list(outputs), calibration), cases)
 
     def reading(self, roles: Roles) -> Roles:
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""

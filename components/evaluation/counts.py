@@ -16,7 +16,7 @@ Ints: TypeAlias = NDArray[np.int64]
 
 _FEWEST_CASES = 10
 _DRAWS = 2000
-_CELLS = 2_000_000  # the most resampling weights that are held in memory at once
+_CELLS = 2_000_000  # the most resampling weights, or resampled totals, that are held in memory at once
 
 
 class CountScorecard(Scorecard):
@@ -90,7 +90,7 @@ class CountScorecard(Scorecard):
         ]
 
     def _chunks(self) -> Iterator[range]:
-        step = max(_CELLS // self.size, 1)
+        step = max(_CELLS // max(self.counts.shape), 1)
         return (range(start, min(start + step, _DRAWS)) for start in range(0, _DRAWS, step))
 
 

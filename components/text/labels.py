@@ -19,7 +19,8 @@ def spellings(manifest: Manifest, key: str, found: set[str], noun: str) -> dict[
     """Map each label in `found` to the model's spelling of it, or to itself if the model has no such label."""
     known: list[str] = manifest.spec[key]
     folded = {label.casefold(): label for label in known if label not in found}  # beside 'A', 'a' is another label
-    own = {label: label if label in known else folded.get(label.casefold(), label) for label in found}
+    own = {label: label for label in found}
+    own |= {label: folded.get(label.casefold(), label) for label in found.difference(known)}
     if manifest.family.startswith(IMPORTED_PREFIX) and found and not set(own.values()) & set(known):
         raise InputError(
             f"The data and the model have no {noun} in common. The model has {some([*map(repr, known)], _SHOWN)}; "

@@ -11,7 +11,7 @@ from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
 
 BATCH = 2048
-"""The instances in a batch. A prediction, such as a vector, can be far larger than its instance."""
+"""The most instances in a batch. A prediction, such as a vector, can be far larger than its instance."""
 RAY_BATCH = 256
 """Batches on Ray are smaller, so that a short file for a slow model still keeps every actor busy."""
 
@@ -47,6 +47,7 @@ def _checked(
     A list is checked before any of it is passed on, so a small file with a fault gives no prediction at all.
     """
     bundle.parse([], parameters)
+    size = min(size, bundle.task.batch_limit())
     count, waiting = 0, []
     for instances in lists:
         parsed = bundle.parse(instances, parameters, start=count)

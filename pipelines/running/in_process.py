@@ -42,7 +42,8 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> tuple[
         return trial, prepared, None
     saved = Bundle.load(bundle, context.device)
     cases = task.cases(prepared.test, joined(prepared.train, prepared.validation))
-    return trial, prepared, task.score_outputs(saved.model.predict(cases.instances), saved.manifest.calibration, cases)
+    outputs = task.predict_lazily(saved.model.predict, cases.instances)
+    return trial, prepared, task.score_outputs(outputs, saved.manifest.calibration, cases)
 
 
 def check_experiment(experiment: Experiment) -> None:

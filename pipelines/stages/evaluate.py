@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -106,13 +106,17 @@ def _score(
     members = {family for trial in standings.finalists for family in trial.members}
     for trial, folder in zip(trials, folders, strict=True):
         family, calibration = trial.order.family, Manifest.read(folder).calibration
+        outputs: Iterable[Any]
         if trial.members:
             outputs = ensemble_learner(task).combine(trial.members, scoring.outputs, cases.instances)
         else:
             if is_cheap(trial, scoring.budget_seconds):
                 folder = _refit(folder, trial, past, standings.metric, worker, refitted / standings.folder(family))
-            outputs = _predict(Bundle.load(folder).model, cases.instances, worker, parallel=trial.order.spreads)
+            outputs = task.predict_lazily(
+                partial(_predict, _load(folder, worker), worker, parallel=trial.order.spreads), cases.instances
+            )
         if family in members:
+            outputs = list(outputs)
             scoring.outputs[family] = MemberOutputs(outputs, calibration)
         scoring.cards[family] = task.score_outputs(outputs, calibration, cases)
     scoring.cpu_seconds += time.process_time() - began
@@ -129,13 +133,19 @@ def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, worker: 
     return target
 
 
-def _predict(model: Model[Any, Any], instances: Sequence[Any], worker: Worker, *, parallel: bool) -> list[Any]:
-    """Predict on the worker's device. With `parallel`, use all of Ray's cores if a sample shows that it pays."""
+def _load(folder: Path, worker: Worker) -> Model[Any, Any]:
+    """The model of the Bundle in `folder`, on the worker's device."""
+    model = Bundle.load(folder).model
     if worker.device != "cpu":
         from seqarena.components.training.distributed.memory import has_room
 
         if has_room(worker.device, 4 * model.parameters):  # a model that FSDP trained may not fit one GPU
             model.move(worker.device)
+    return model
+
+
+def _predict(model: Model[Any, Any], worker: Worker, instances: Sequence[Any], *, parallel: bool) -> list[Any]:
+    """With `parallel`, use all of Ray's cores if a sample shows that it pays."""
     if not parallel or len(instances) <= _PROBED:
         return model.predict(instances)
     outputs = model.predict(instances[:1])  # an untimed warm-up, which triggers lazy imports

@@ -9,14 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.catalog import IMPORTED_PREFIX
-from seqarena.components.core.evaluator import TrainedModel
+from seqarena.components.core.evaluator import TrainedModel, Unseen
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.splitting.evaluator import RowEvaluator
-from seqarena.components.tasks.classify.schema import Document
+from seqarena.components.tasks.classify.schema import MOST_SCORES, Document, Logits
 from seqarena.components.text.labels import have_none_in_common, spellings
 
 _CONFUSION_LABELS = 25
@@ -66,6 +67,14 @@ class ClassifyEvaluator(RowEvaluator):
         own = spellings(manifest, "labels", {label for label in rows["label"] if label.strip()}, "labels")
         return rows.assign(label=[own.get(label, label) for label in rows["label"]])
 
+    def metrics(
+        self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None
+    ) -> dict[str, float]:
+        """Score raw outputs, since predictions hold every label. Only a Bundle's own task knows its outputs' order."""
+        task = bundle.task.with_metric(custom)
+        outputs = task.predict_lazily(bundle.model.predict, cases.instances)
+        return task.score_outputs(outputs, bundle.manifest.calibration, cases).metrics
+
     def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
         yield from super().input_changes(new, old)
         is_imported = any(one.family.startswith(IMPORTED_PREFIX) for one in (new, old))  # it takes one text or two
@@ -83,16 +92,21 @@ def log_softmax(logits: Floats) -> Floats:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
 
-def fit_temperature(logits: Floats, targets: NDArray[np.int64]) -> float:
+def fit_temperature(logits: Sequence[Logits], targets: NDArray[np.int64]) -> float:
     """The temperature that maximises the likelihood of `targets` under [examples, labels] logits (Guo et al., 2017)."""
     from scipy.optimize import minimize_scalar  # slow to import, and serving never needs it
 
     # As in Platt scaling, targets stop short of certainty: a few right answers must not send the temperature to 0.
     smoothing = 1 / (len(targets) + 2)
+    step = max(MOST_SCORES // len(logits[0]), 1)
 
     def loss(log_temperature: float) -> float:
-        logs = log_softmax(logits / np.exp(log_temperature))
-        return float(-(1 - smoothing) * logs[np.arange(len(targets)), targets].mean() - smoothing * logs.mean())
+        total = 0.0
+        for start in range(0, len(targets), step):
+            logs = log_softmax(np.array(logits[start : start + step]) / np.exp(log_temperature))
+            true = logs[np.arange(len(logs)), targets[start : start + step]]
+            total -= (1 - smoothing) * true.sum() + smoothing * logs.mean(axis=1).sum()
+        return float(total / len(targets))
 
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x))
 

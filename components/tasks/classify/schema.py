@@ -20,6 +20,8 @@ Logits: TypeAlias = NDArray[np.float64]
 """One unnormalised log-probability for each of the spec's labels."""
 
 UNKNOWN = -1
+MOST_SCORES = 2**20
+"""How many scores, over all cases and labels, are worked on at once."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """The `classify` task."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.counts import Floats
+from seqarena.components.evaluation.scorecard import Metric, Scorecard
 from seqarena.components.tasks.classify.evaluation import (
     ClassifyEvaluator,
     ClassifyScorecard,
@@ -18,6 +20,7 @@ from seqarena.components.tasks.classify.evaluation import (
 from seqarena.components.tasks.classify.layout import ClassifyLayout
 from seqarena.components.tasks.classify.report import ClassifyReport, PredictedLabels
 from seqarena.components.tasks.classify.schema import (
+    MOST_SCORES,
     UNKNOWN,
     Classification,
     ClassifyRequest,
@@ -25,10 +28,12 @@ from seqarena.components.tasks.classify.schema import (
     Document,
     Logits,
 )
+from seqarena.components.tasks.classify.scores import ScoreFile, StoredScores
 from seqarena.components.text.drift.labels import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
 _IMBALANCE = 4  # times as many rows of the commonest label as of the rarest
+_LARGEST_BATCH = 4096  # however few the labels are, since a text's features are large too
 
 
 class Classify(TextTask[ClassifySpec, Document, Logits]):
@@ -94,20 +99,45 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         self, instances: Sequence[Document], outputs: Sequence[Logits], calibration: Calibration
     ) -> list[Prediction]:
         labels = self.spec.labels
-        logits = np.reshape(outputs, (len(instances), len(labels)))
-        scores = np.exp(log_softmax(logits / calibration.get("temperature", 1.0)))
+        chosen, scores = self._calibrated(outputs, calibration)
         return [
-            {"label": labels[best], "scores": dict(zip(labels, row, strict=True))}
-            for best, row in zip(logits.argmax(axis=1).tolist(), scores.tolist(), strict=True)
+            {"label": labels[best], "scores": dict(zip(labels, row.tolist(), strict=True))}
+            for best, row in zip(chosen, scores, strict=True)
         ]
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Document]) -> ClassifyScorecard:
         return ClassifyScorecard(predictions, cases)
 
+    def batch_limit(self) -> int:
+        return min(max(MOST_SCORES // len(self.spec.labels), 1), _LARGEST_BATCH)
+
+    def score_outputs(
+        self, outputs: Iterable[Logits], calibration: Calibration, cases: EvaluationSet[Document]
+    ) -> Scorecard:
+        """Keep only the chosen label's score. A user's metric gets them all, from a file if they are many."""
+        labels, remaining = self.spec.labels, iter(outputs)
+        if self.custom_metric and len(cases.instances) * len(labels) <= MOST_SCORES:
+            return super().score_outputs(outputs, calibration, cases)
+        table = ScoreFile(labels) if self.custom_metric else None
+        predictions: list[Prediction] = []
+        while batch := list(islice(remaining, self.batch_limit())):
+            chosen, scores = self._calibrated(batch, calibration)
+            if table:
+                table.append(scores)
+            for best, row in zip(chosen, scores, strict=True):
+                kept = StoredScores(table, len(predictions)) if table else {labels[best]: float(row[best])}
+                predictions.append({"label": labels[best], "scores": kept})
+        return self.score_predictions(predictions, cases)
+
     def calibrate(self, outputs: Sequence[Logits], cases: EvaluationSet[Document]) -> Calibration:
         targets = self.spec.targets(cases.truth)
-        known = targets != UNKNOWN
+        known = np.flatnonzero(targets != UNKNOWN)
         calibration: Calibration = {PREDICTED: tally([self.spec.labels[logits.argmax()]] for logits in outputs)}
-        if known.any():
-            calibration["temperature"] = fit_temperature(np.array(outputs)[known], targets[known])
+        if len(known):
+            calibration["temperature"] = fit_temperature([outputs[i] for i in known], targets[known])
         return calibration
+
+    def _calibrated(self, outputs: Sequence[Logits], calibration: Calibration) -> tuple[list[int], Floats]:
+        """The index of each output's likeliest label, and the [outputs, labels] probabilities."""
+        logits = np.reshape(outputs, (len(outputs), len(self.spec.labels)))
+        return logits.argmax(axis=1).tolist(), np.exp(log_softmax(logits / calibration.get("temperature", 1.0)))

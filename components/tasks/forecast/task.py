@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -132,11 +132,11 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return ForecastScorecard(quantiles.swapaxes(1, 2), cases.truth)
 
     def score_outputs(
-        self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
+        self, outputs: Iterable[Floats], calibration: Calibration, cases: EvaluationSet[Series]
     ) -> Scorecard:
         if self.custom_metric:
             return super().score_outputs(outputs, calibration, cases)
-        return ForecastScorecard(self._finished(cases.instances, outputs, calibration), cases.truth)
+        return ForecastScorecard(self._finished(cases.instances, list(outputs), calibration), cases.truth)
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
         return metric_inputs(predictions, cases.truth)

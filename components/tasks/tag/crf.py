@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 _FLOOR = -300.0  # the lowest score relative to its position's best, so that two multiplied still fit in float64
+_MOST_TRANSITIONS = 2**24  # that a step of Viterbi's algorithm scores at once, over all its sequences
 
 
 class Crf(nn.Module):
@@ -55,8 +56,9 @@ class Crf(nn.Module):
         """The best path of each sequence, by Viterbi's algorithm."""
         incoming = self.transitions.masked_fill(~self.may_follow, -torch.inf).T.contiguous()  # [to, from]
         best = [self.start.masked_fill(~self.may_start, -torch.inf) + emissions[:, 0]]
+        rows = max(_MOST_TRANSITIONS // incoming.numel(), 1)
         for emission in emissions[:, 1:].unbind(1):
-            reached = (best[-1][:, None] + incoming).amax(2) + emission
+            reached = torch.cat([(part[:, None] + incoming).amax(2) for part in best[-1].split(rows)]) + emission
             best.append(reached - reached.amax(1, keepdim=True))  # keeps float32 exact enough on long texts
         # Backpointers for every tag would cost several times the pass above, so only the path's own are found.
         lengths = mask.sum(1)

@@ -24,6 +24,7 @@ Batch: TypeAlias = list[dict[str, Any]]
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".txt")
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+_GROUP_ROWS, _GROUP_BYTES = 2**14, 2**26  # a row group of Parquet ends on reaching either
 
 
 class Spool(Generic[T]):
@@ -107,14 +108,30 @@ def _write_parquet(batches: Iterable[Batch], response: type[Response], path: Pat
     frames = map(response.parquet_table, filter(None, batches))
     try:
         tables = Spool((pa.Table.from_pandas(frame, preserve_index=False) for frame in frames), path.parent)
-        schema = pa.unify_schemas([pa.schema([]), *(table.schema for table in tables)], promote_options="permissive")
+        schema = pa.schema([])
+        for table in tables:
+            schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         raise InputError(
             "Parquet cannot mix types, such as dates and numbers, in a column. Write .jsonl or .csv."
         ) from None
     with pq.ParquetWriter(path, schema) as writer:
-        for table in tables:
-            writer.write_table(table.cast(schema))
+        for group in _row_groups(table.cast(schema) for table in tables):
+            writer.write_table(group)
+            del group  # or it would be held while the next one is gathered
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Join small tables. Until a file is closed, its writer holds a record for each column of each row group."""
+    waiting, rows, size = [], 0, 0
+    for table in tables:
+        waiting.append(table)
+        rows, size = rows + len(table), size + table.nbytes
+        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
+            yield pa.concat_tables(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield pa.concat_tables(waiting)
 
 
 def _delimited(parts: Iterable[str | pd.DataFrame], delimiter: str) -> Iterator[str]:

@@ -48,3 +48,13 @@ def test_overwhelming_scores_for_an_illegal_tag_neither_break_the_rules_nor_over
     tags = [TAGS[i] for i in crf.decode(emissions, mask)[0]]
     assert tags == to_iob2(tags)
     assert crf.log_likelihood(emissions, torch.zeros(1, 500, dtype=torch.long), mask).isfinite().all()
+
+
+def test_with_many_tags_a_batch_is_decoded_in_parts_to_the_same_paths():
+    torch.manual_seed(0)
+    crf = Crf(["O", *(f"{edge}-{kind}" for kind in range(200) for edge in "BI")])
+    emissions, mask = torch.randn(400, 2, 401), torch.ones(400, 2, dtype=torch.bool)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+        paths = crf.decode(emissions, mask)
+    assert max(event.self_cpu_memory_usage for event in profile.events()) < 4 * 400 * 401**2 / 3
+    assert paths[::57] == crf.decode(emissions[::57], mask[::57])
