@@ -29,7 +29,7 @@ _EVIDENCE = 1.5  # shared information counts as evidence from this multiple of l
 _MANY_WORDS, _MOST_OF_A_TEXT = 6, 0.6
 _VARIANTS_SHARE = 0.02  # of all texts: up to this many variants of one original stay in one group
 _SMALL_GROUP, _LARGEST_SHARE = 12, 0.1  # bounds on a group's size limit: a count of texts, and a share of all
-_WORDS_AT_ONCE = 2**22
+_WORDS_AT_ONCE = 2**20
 _MIX = np.int64(0x2545F4914F6CDD1D)
 _LOOSE_SPACE = re.compile(r" (?:(?!\d)|(?<!\d ))")
 
@@ -107,14 +107,12 @@ class _Texts:
     """Distinct texts as sparse matrices of their words, rarest first, and of their bigrams."""
 
     def __init__(self, normalised: NDArray[np.object_]) -> None:
-        column = pa.array(normalised, pa.large_string())
-        split = pc.split_pattern(column, " ")
-        ids, edges = split.flatten().dictionary_encode().indices.to_numpy(), split.offsets.to_numpy()
+        ids, edges, unspaced = _word_ids(normalised)
+        pa.default_memory_pool().release_unused()  # Arrow would keep the memory of the words for itself
         count = len(normalised)
         # Every text ends with `_EDGE`, which is left out here. The one at its start is always shared.
         inner, starts = np.delete(np.arange(len(ids), dtype=np.int32), edges[1:] - 1), edges - np.arange(count + 1)
         self.lengths: Ints = np.diff(starts) - 1
-        unspaced = pc.match_substring_regex(column, f"[{UNSPACED}]").to_numpy(zero_copy_only=False)
         self.allowed_edits = _allowed_edits(self.lengths, unspaced)
         self.bigrams = _bags(((ids[inner] * _MIX + ids[inner + 1]) * _MIX >> 33 & 2**30 - 1), starts)
         self.bigrams.sum_duplicates()
@@ -192,6 +190,14 @@ class _Texts:
         # The last under a key has the commonest words, and so is the likeliest original of many variants.
         last = text[np.searchsorted(key, key, side="right") - 1]
         yield text[text != last], last[text != last]
+
+
+def _word_ids(texts: NDArray[np.object_]) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.bool_]]:
+    """An id for each word of all `texts`, the offsets of the texts among them, and which have an unspaced script."""
+    column = pa.array(texts, pa.large_string())
+    split = pc.split_pattern(column, " ")
+    unspaced = pc.match_substring_regex(column, f"[{UNSPACED}]").to_numpy(zero_copy_only=False)
+    return np.array(split.flatten().dictionary_encode().indices), np.array(split.offsets), unspaced
 
 
 def _allowed_edits(words: Ints, unspaced: NDArray[np.bool_]) -> Ints:

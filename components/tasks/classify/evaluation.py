@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.catalog import IMPORTED_PREFIX
 from seqarena.components.core.evaluator import TrainedModel, Unseen
-from seqarena.components.core.task import EvaluationSet, Prediction
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.evaluation.custom_metric import CustomMetric
@@ -28,13 +28,13 @@ class ClassifyScorecard(CountScorecard):
     """Counts, for each label, how often it was true, predicted, and both."""
 
     def __init__(
-        self, predictions: Sequence[Prediction], cases: EvaluationSet[Document], labels: Sequence[str] = ()
+        self, chosen: Sequence[str], confidence: ArrayLike, cases: EvaluationSet[Document], labels: Sequence[str] = ()
     ) -> None:
-        self.predictions, self.cases = predictions, cases
-        self.pairs = [(true, prediction["label"]) for true, prediction in zip(cases.truth, predictions, strict=True)]
-        self.labels = sorted({*labels, *(label for pair in self.pairs for label in pair)})
+        """Each case has a `chosen` label, whose probability is its `confidence`. `labels` get columns too."""
+        self.chosen, self.confidence, self.cases = chosen, np.asarray(confidence), cases
+        self.labels = sorted({*labels, *cases.truth, *chosen})
         index, width = {label: i for i, label in enumerate(self.labels)}, len(self.labels)
-        true, predicted = (np.array([index[pair[side]] for pair in self.pairs], dtype=np.int64) for side in (0, 1))
+        true, predicted = (np.array([index[one] for one in side], dtype=np.int64) for side in (cases.truth, chosen))
         self.correct = true == predicted
         rows = np.arange(len(true))
         cells = np.r_[rows, rows, rows[self.correct]], np.r_[true, width + predicted, 2 * width + true[self.correct]]
@@ -47,18 +47,18 @@ class ClassifyScorecard(CountScorecard):
         return {"accuracy": ratio(hits.sum(-1), true.sum(-1)), "macro_f1": macro_f1}
 
     def aligned(self, rival: Self) -> tuple[Self, Self]:
-        card = type(self)
-        return card(self.predictions, self.cases, rival.labels), card(rival.predictions, rival.cases, self.labels)
+        labels = [*self.labels, *rival.labels]
+        mine, theirs = (type(self)(card.chosen, card.confidence, card.cases, labels) for card in (self, rival))
+        return mine, theirs
 
     def details(self) -> dict[str, Any]:
         lengths = [count_words(document.text) + count_words(document.text_pair) for document in self.cases.instances]
-        support, confusions = Counter(self.cases.truth), Counter(self.pairs)
+        support, confusions = Counter(self.cases.truth), Counter(zip(self.cases.truth, self.chosen, strict=True))
         shown = sorted(self.labels, key=lambda label: -support[label])[:_CONFUSION_LABELS]
-        confidence = np.array([prediction["scores"][prediction["label"]] for prediction in self.predictions])
         return {
             "by_length": self.by_length(lengths, "accuracy"),
             "confusion": {"labels": shown, "counts": [[confusions[true, given] for given in shown] for true in shown]},
-            "calibration_error": calibration_error(confidence, self.correct),
+            "calibration_error": calibration_error(self.confidence, self.correct),
         }
 
 

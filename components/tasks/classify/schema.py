@@ -20,7 +20,7 @@ Logits: TypeAlias = NDArray[np.float64]
 """One unnormalised log-probability for each of the spec's labels."""
 
 UNKNOWN = -1
-MOST_SCORES = 2**20
+MOST_SCORES = 2**19
 """How many scores, over all cases and labels, are worked on at once."""
 
 

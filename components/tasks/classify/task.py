@@ -106,7 +106,8 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         ]
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Document]) -> ClassifyScorecard:
-        return ClassifyScorecard(predictions, cases)
+        confidence = [prediction["scores"][prediction["label"]] for prediction in predictions]
+        return ClassifyScorecard([prediction["label"] for prediction in predictions], confidence, cases)
 
     def batch_limit(self) -> int:
         return min(max(MOST_SCORES // len(self.spec.labels), 1), _LARGEST_BATCH)
@@ -114,19 +115,22 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     def score_outputs(
         self, outputs: Iterable[Logits], calibration: Calibration, cases: EvaluationSet[Document]
     ) -> Scorecard:
-        """Keep only the chosen label's score. A user's metric gets them all, from a file if they are many."""
-        labels, remaining = self.spec.labels, iter(outputs)
-        if self.custom_metric and len(cases.instances) * len(labels) <= MOST_SCORES:
+        """Keep only the chosen label and its score. A user's metric gets all scores, from a file if they are many."""
+        labels, remaining, metric = self.spec.labels, iter(outputs), self.custom_metric
+        if metric and len(cases.instances) * len(labels) <= MOST_SCORES:
             return super().score_outputs(outputs, calibration, cases)
-        table = ScoreFile(labels) if self.custom_metric else None
-        predictions: list[Prediction] = []
+        table = ScoreFile(labels) if metric else None
+        chosen: list[str] = []
+        confidence: list[float] = []
         while batch := list(islice(remaining, self.batch_limit())):
-            chosen, scores = self._calibrated(batch, calibration)
+            best, scores = self._calibrated(batch, calibration)
+            chosen += [labels[index] for index in best]
+            confidence += scores.max(axis=1).tolist()
             if table:
                 table.append(scores)
-            for best, row in zip(chosen, scores, strict=True):
-                kept = StoredScores(table, len(predictions)) if table else {labels[best]: float(row[best])}
-                predictions.append({"label": labels[best], "scores": kept})
+        if not table:
+            return ClassifyScorecard(chosen, confidence, cases)
+        predictions = [{"label": label, "scores": StoredScores(table, case)} for case, label in enumerate(chosen)]
         return self.score_predictions(predictions, cases)
 
     def calibrate(self, outputs: Sequence[Logits], cases: EvaluationSet[Document]) -> Calibration:
@@ -134,7 +138,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
         known = np.flatnonzero(targets != UNKNOWN)
         calibration: Calibration = {PREDICTED: tally([self.spec.labels[logits.argmax()]] for logits in outputs)}
         if len(known):
-            calibration["temperature"] = fit_temperature([outputs[i] for i in known], targets[known])
+            calibration["temperature"] = fit_temperature([outputs[i] for i in known.tolist()], targets[known])
         return calibration
 
     def _calibrated(self, outputs: Sequence[Logits], calibration: Calibration) -> tuple[list[int], Floats]:

@@ -128,7 +128,7 @@ def test_the_gate_reads_each_models_outputs_by_its_own_labels():
 def test_the_verdicts_draws_are_batched_by_labels_too():
     labels = [str(label) for label in range(3000)]
     cases = EvaluationSet([Document("a")] * 20, labels[:20])
-    card = evaluation.ClassifyScorecard([{"label": label} for label in labels[:10] * 2], cases, labels)
+    card = evaluation.ClassifyScorecard(labels[:10] * 2, np.ones(20), cases, labels)
     _, peak = peak_of(lambda: (card.interval("macro_f1"), card.p_value(card, "macro_f1")))
     assert peak < 8 * 2000 * 3 * len(labels)  # the totals of all the draws
 
