@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -74,8 +75,11 @@ class Bundle:
     model: Model[Any, Any]
 
     @classmethod
-    def load(cls, folder: Path, device: str = "cpu") -> Self:
-        """The Bundle in `folder`, with its networks on `device`, such as `cuda` or `cuda:1`."""
+    def load(cls, folder: Path, device: str = "cpu", *, deferred: bool = False) -> Self:
+        """The Bundle in `folder`, with its networks on `device`, such as `cuda` or `cuda:1`.
+
+        A `deferred` one is only for predicting. Its files are checked now, and its model is loaded on first use.
+        """
         manifest = verify(folder)
         try:
             task = catalog.task_class(manifest.task).restore(manifest.spec)
@@ -84,16 +88,8 @@ class Bundle:
             raise InputError(
                 f"The Bundle {folder} is damaged, or needs a newer seqarena: '{key}' in its {MANIFEST} is not valid."
             ) from None
-        try:
-            learner = catalog.learner(task, manifest.family)
-        except catalog.UnknownFamilyError:
-            raise InputError(
-                f"The Bundle {folder} needs the family '{manifest.family}', which is not installed. Install the "
-                "package that adds it, or upgrade seqarena."
-            ) from None
-        model = learner.load(folder / _MODEL, learner.Config.parse(manifest.settings))
-        if device != "cpu":
-            model.move(device)
+        load_model = partial(_load_model, folder, manifest, task, device)
+        model = _DeferredModel(load_model) if deferred else load_model()
         return cls(manifest.model_copy(update={"roles": task.reading(manifest.roles)}), task, model)
 
     def save(self, folder: Path) -> None:
@@ -138,6 +134,33 @@ class Bundle:
             able = " or ".join(name for name in catalog.TASKS if catalog.task_class(name).streams)
             raise InputError(f"Only the task {able} streams, and this model's task is {self.task.name}.")
         return self.model.stream(self.parse([instance], parameters)[0])
+
+
+class _DeferredModel(Model[Any, Any]):
+    """Loads on first use, so that a network and PyTorch take no memory while a large file is read and checked."""
+
+    def __init__(self, load: Callable[[], Model[Any, Any]]) -> None:
+        self._loaded = cache(load)
+
+    def predict(self, instances: Sequence[Any]) -> list[Any]:
+        return self._loaded().predict(instances)
+
+    def save(self, folder: Path) -> None:
+        self._loaded().save(folder)
+
+
+def _load_model(folder: Path, manifest: Manifest, task: Task[Any, Any, Any], device: str) -> Model[Any, Any]:
+    try:
+        learner = catalog.learner(task, manifest.family)
+    except catalog.UnknownFamilyError:
+        raise InputError(
+            f"The Bundle {folder} needs the family '{manifest.family}', which is not installed. Install the "
+            "package that adds it, or upgrade seqarena."
+        ) from None
+    model = learner.load(folder / _MODEL, learner.Config.parse(manifest.settings))
+    if device != "cpu":
+        model.move(device)
+    return model
 
 
 def write_bundle(folder: Path, manifest: Manifest, write_model: Callable[[Path], None]) -> None:

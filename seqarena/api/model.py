@@ -29,8 +29,10 @@ from seqarena.runtime.workspace import Workspace
 class Model:
     """A loaded Bundle. Get one from `load`."""
 
-    def __init__(self, located: ModelLocation, workspace: Workspace, parts: Prepared | None = None) -> None:
-        self._bundle, self._folder = located.load(), located.folder
+    def __init__(
+        self, located: ModelLocation, workspace: Workspace, parts: Prepared | None = None, *, deferred: bool = False
+    ) -> None:
+        self._bundle, self._folder = located.load(deferred=deferred), located.folder
         self._stored = StoredModel("the model", self._bundle, located.folder, workspace)
         self._trained = self._stored if parts is None else FitModel("the model", self._bundle, parts)
         self.name = located.name

@@ -22,9 +22,9 @@ class ModelLocation:
     version: int | None
     folder: Path
 
-    def load(self, device: str = "cpu") -> Bundle:
+    def load(self, device: str = "cpu", *, deferred: bool = False) -> Bundle:
         """Load the Bundle. For a registered version, also verify the files that are stored beside it."""
-        bundle = Bundle.load(self.folder, device)
+        bundle = Bundle.load(self.folder, device, deferred=deferred)
         if self.version is not None:
             verify_companions(self.folder.parent, bundle.manifest)
         return bundle

@@ -111,9 +111,15 @@ def explain(arguments: Namespace, emit: Emit) -> None:
 
 
 def evaluate(arguments: Namespace, emit: Emit) -> None:
-    from seqarena.api.model import load
+    from seqarena.api.model import Model
+    from seqarena.runtime.environment import apply_defaults
+    from seqarena.runtime.models import locate
+    from seqarena.runtime.workspace import Workspace
 
-    model = load(arguments.model, workspace=arguments.workspace)
+    apply_defaults()
+    workspace = Workspace.at(arguments.workspace)
+    # The search for near copies is over, and its memory free, before a network is loaded.
+    model = Model(locate(arguments.model, workspace), workspace, deferred=True)
     evaluation = model.evaluate(arguments.data, metric=arguments.metric, **given(arguments, READ_OPTIONS))
     display.metrics(evaluation)
     display.paragraphs(*evaluation.notes)

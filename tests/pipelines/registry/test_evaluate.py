@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import seqarena
+from seqarena.components.splitting import evaluator
+from seqarena.components.tasks.classify.baselines import Tfidf
 from tests import toys
 from tests.shared import shared_file
 
@@ -33,6 +35,15 @@ def test_a_classifier_is_scored_on_the_test_part_of_its_own_file_and_on_new_rows
     copies = parts.train[["text", "label"]].assign(text=parts.train["text"] + " !")
     assert evaluated(model, pd.concat([copies, noise(40, seed=1)]))["scored"] == {"used": 40, "dropped": len(copies)}
     assert "Give data that it has not seen" in evaluated(model, copies, status=2)
+
+
+def test_the_command_loads_the_model_once_and_after_the_search_for_near_copies(model, monkeypatch):
+    model.add(noise(100), "tfidf")
+    steps, search, load = [], evaluator.unseen_rows, Tfidf.load
+    monkeypatch.setattr(evaluator, "unseen_rows", lambda *given: steps.append("search") or search(*given))
+    monkeypatch.setattr(Tfidf, "load", lambda *given: steps.append("load") or load(*given))
+    assert evaluated(model, noise(4200, seed=1))["scored"]["used"] == 4200  # more than a batch
+    assert steps == ["search", "load"]
 
 
 def test_a_bundle_folder_and_its_copy_are_traced_to_their_run(model, tmp_path):
