@@ -70,6 +70,8 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
     training_text: str | None = None
     """A sentence for the manifest and the result that says what training text the Bundle stores verbatim."""
+    thread_safe: bool = False
+    """Whether two threads may predict at once. A server then runs a large request beside the small ones."""
 
     @abstractmethod
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:

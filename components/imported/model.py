@@ -84,6 +84,8 @@ class Scorer(PretrainedEncoder):
 class WindowModel(ImportedModel[InstanceT, OutputT]):
     """A model that scores windows of tokens in one pass each."""
 
+    thread_safe = True
+
     auto_class: ClassVar[str]
     fields: ClassVar[tuple[str, ...]] = ("logits",)
     """The fields of the network's output that `read` needs, stacked: [windows, labels], or [windows, time, any]."""

@@ -28,6 +28,8 @@ _ENCODER = "encoder"
 class NeuralModel(Model[InstanceT, OutputT]):
     """A trained network. It predicts on the device that it is on."""
 
+    thread_safe = True
+
     def __init__(self, network: Network[InstanceT, OutputT]) -> None:
         self.network = network.eval()
         self.parameters = sum(parameter.numel() for parameter in network.parameters())

@@ -43,6 +43,8 @@ class WritingConfig(TrainConfig):
 class WriterModel(Model[InstanceT, OutputT]):
     """The base `Model` around a trained writer. It predicts on the device that the writer is on."""
 
+    thread_safe = True
+
     def __init__(self, writer: Writer) -> None:
         self.writer = writer.eval()
         self.notes: list[str] = []

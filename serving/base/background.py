@@ -4,6 +4,8 @@ import asyncio
 import ctypes
 import gc
 import logging
+import os
+import sys
 import threading
 import time
 import traceback
@@ -17,6 +19,7 @@ from seqarena.components.base.redaction import redact
 
 T = TypeVar("T")
 
+_BACKGROUND_NICENESS = 5
 _FREEING_DELAY = 3.0
 _FREEING_SHARE = 0.01
 
@@ -41,6 +44,12 @@ def run_in_daemon_thread(work: Callable[[], T]) -> Future[T]:
 def in_daemon_thread(work: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
     """`run_in_daemon_thread` for a caller on the event loop."""
     return asyncio.wrap_future(run_in_daemon_thread(lambda: work(*arguments)))
+
+
+def lower_priority() -> None:
+    """Let the process's other threads go before this one. Only Linux gives a thread a priority of its own."""
+    if sys.platform == "linux":
+        os.nice(_BACKGROUND_NICENESS)
 
 
 async def repeat(step: Callable[[], Awaitable[object]], pause: float) -> None:

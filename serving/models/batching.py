@@ -5,14 +5,16 @@ import json
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from seqarena.components.base.cancellation import cancel_when
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
+from seqarena.serving.base.background import lower_priority
 
 MAX_BATCH = 64  # requests
 MAX_REPLY_MIB = 512
@@ -31,7 +33,14 @@ class Predicted(NamedTuple):
     """What their whole batch took."""
 
 
-_Queue: TypeAlias = dict[asyncio.Future[Predicted], list[Any]]
+@dataclass
+class _Queue:
+    """A lone request goes at once, and those that come while it runs form the next batch."""
+
+    thread: ThreadPoolExecutor
+    batch_size: int
+    waiting: dict[asyncio.Future[Predicted], list[Any]] = field(default_factory=dict)
+    running: bool = False
 
 
 def answer_together(bundle: Bundle, requests: Sequence[list[Any]]) -> list[Predicted | Exception]:
@@ -54,9 +63,8 @@ def answer_together(bundle: Bundle, requests: Sequence[list[Any]]) -> list[Predi
 
 
 class Batcher:
-    """Runs one Bundle in one thread. A lone request goes at once, and those that come meanwhile form the next batch.
+    """Runs one Bundle. Small requests are batched, and a large one runs in slices, so that it holds up no small one.
 
-    A large request runs in slices, which take turns with the batches of small ones.
     `serve.batch` would need one queue for all versions, and hands an error to every caller in the batch.
     """
 
@@ -65,10 +73,9 @@ class Batcher:
         self.thread = ThreadPoolExecutor(1, thread_name_prefix=name)
         self.uncounted_batches = 0
         self.busy_seconds = 0.0
-        self._small: _Queue = {}
-        self._slices: _Queue = {}
-        self._running: _Queue | None = None
-        """The queue that the running batch came from."""
+        # One long text can take a network many seconds. In a shared thread, slices and batches take turns.
+        beside = ThreadPoolExecutor(1, f"{name}-large", lower_priority) if bundle.model.thread_safe else self.thread
+        self._small, self._slices = _Queue(self.thread, MAX_BATCH), _Queue(beside, 1)
 
     async def predict(self, instances: list[Any], *, large_body: bool) -> Predicted:
         """Predict a request's instances. If the caller is cancelled, the work stops."""
@@ -92,22 +99,21 @@ class Batcher:
 
     async def _submit(self, queue: _Queue, instances: list[Any]) -> Predicted:
         future: asyncio.Future[Predicted] = asyncio.get_running_loop().create_future()
-        queue[future] = instances
-        if self._running is None:
-            self._start_batch()
+        queue.waiting[future] = instances
+        if not queue.running:
+            self._start_batch(queue)
         try:
             return await future
         finally:
-            queue.pop(future, None)
+            queue.waiting.pop(future, None)
 
-    def _start_batch(self) -> None:
-        turns = (self._slices, self._small) if self._running is self._small else (self._small, self._slices)
-        self._running = queue = next(filter(None, turns), None)
-        if queue:
-            futures = list(islice(queue, MAX_BATCH if queue is self._small else 1))
-            requests = [queue.pop(future) for future in futures]
-            running = asyncio.get_running_loop().run_in_executor(self.thread, self._run, futures, requests)
-            running.add_done_callback(partial(self._deliver, futures))
+    def _start_batch(self, queue: _Queue) -> None:
+        futures = list(islice(queue.waiting, queue.batch_size))
+        queue.running = bool(futures)
+        if futures:
+            requests = [queue.waiting.pop(future) for future in futures]
+            running = asyncio.get_running_loop().run_in_executor(queue.thread, self._run, futures, requests)
+            running.add_done_callback(partial(self._deliver, queue, futures))
 
     def _run(self, futures: list[asyncio.Future[Predicted]], requests: list[list[Any]]) -> list[Predicted | Exception]:
         began = time.perf_counter()
@@ -120,10 +126,10 @@ class Batcher:
             self.busy_seconds += time.perf_counter() - began
 
     def _deliver(
-        self, futures: list[asyncio.Future[Predicted]], ran: asyncio.Future[list[Predicted | Exception]]
+        self, queue: _Queue, futures: list[asyncio.Future[Predicted]], ran: asyncio.Future[list[Predicted | Exception]]
     ) -> None:
         self.uncounted_batches += 1
-        self._start_batch()
+        self._start_batch(queue)
         for future, outcome in zip(futures, ran.result(), strict=True):
             if future.cancelled():
                 continue

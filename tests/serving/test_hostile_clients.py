@@ -5,6 +5,7 @@ import json
 import threading
 
 import pytest
+from torch.nn.modules.module import register_module_forward_hook
 
 from seqarena.components.core.bundle import Bundle
 from seqarena.serving.models import batching
@@ -77,6 +78,24 @@ async def test_a_small_request_passes_large_ones_which_give_what_they_would_whol
         assert (await small).status_code == 200
         assert [(await one).json()["predictions"] for one in large] == [json.loads(json.dumps(whole))] * 3
     assert model.batches[:2] == [texts[:1], ["small"]]
+
+
+@pytest.mark.parametrize("name", ["classify-cnn", "generate-hf-gpt2"])
+async def test_a_network_answers_small_requests_in_the_middle_of_one_long_text(name):
+    def hold_the_first_pass(*_):
+        if not inside.is_set():
+            inside.set()
+            assert gate.wait(60)
+
+    inside, gate, long = threading.Event(), threading.Event(), "the story " * 7000
+    async with serving(STORED / name, runtime="pytorch", max_new_tokens=4) as server:
+        expected = [(await server.ask(text)).json() for text in (long, "the")]
+        with register_module_forward_hook(hold_the_first_pass):
+            large = asyncio.create_task(server.ask(long))
+            await wait_until(inside.is_set)
+            small = await server.ask("the")
+            gate.set()
+            assert [(await large).json(), small.json()] == expected
 
 
 async def test_a_large_request_ends_with_the_slice_in_which_its_client_left():

@@ -76,6 +76,8 @@ class FillModel(Model[Cloze, Filling]):
     which the masks would give away, then each piece given those before it. Letter case is ignored.
     """
 
+    thread_safe = True
+
     def __init__(
         self, encoder: MaskedEncoder, pieces_in_a_word: float = _USUAL_PIECES, max_length: int | None = None
     ) -> None:
