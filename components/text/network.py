@@ -109,8 +109,11 @@ class Network(nn.Module, Generic[InstanceT, OutputT]):
         rows = len(ids) if self.training else max(2 * INFERENCE_TOKENS // ids.shape[1], 1)
         if len(ids) <= rows:
             return self.head.features(self.encoder, self.encoder(ids, segments, mask), batch)
-        parts = zip(ids.split(rows), segments.split(rows), mask.split(rows), strict=True)
-        return self.head.features(self.encoder, torch.cat([self.encoder(*part) for part in parts]), batch)
+        states = []
+        for part in zip(ids.split(rows), segments.split(rows), mask.split(rows), strict=True):
+            raise_if_cancelled()
+            states.append(self.encoder(*part))
+        return self.head.features(self.encoder, torch.cat(states), batch)
 
     def scores(self, batch: Batch) -> Tensor:
         scores: Tensor = self.head(self.adapter(self.features(batch)), batch)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.evaluation.counts import Ints
 
 _SMALLEST_ROOM = 4
+
+_LONG_TEXT = 10_000  # characters
 
 
 class Window(NamedTuple):
@@ -45,7 +47,7 @@ class Template:
 
     def ids(self, text: str) -> list[int]:
         """The tokens of `text`, without special ones."""
-        return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
+        return list(tokenize(self.tokenizer, text).ids)
 
     def fill(self, *texts: Sequence[int]) -> Window:
         """The window that holds `texts`. It is never empty."""
@@ -91,3 +93,10 @@ def _visible_text(tokenizer: Tokenizer) -> str:
         return "a"
     texts = (tokenizer.decode([token]) for token in range(tokenizer.get_vocab_size()))
     return next(text for text in texts if len(tokenizer.encode(text, add_special_tokens=False)))
+
+
+def tokenize(tokenizer: Tokenizer, text: str) -> Encoding:
+    """The tokens of `text`, with no special ones. Only `encode_batch` lets a server's other threads run meanwhile."""
+    if len(text) < _LONG_TEXT:
+        return tokenizer.encode(text, add_special_tokens=False)
+    return tokenizer.encode_batch([text], add_special_tokens=False)[0]

@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from seqarena.components.base.errors import InputError
@@ -20,8 +21,9 @@ from seqarena.components.base.redaction import redact
 T = TypeVar("T")
 
 _BACKGROUND_NICENESS = 5
+_TURN_SECONDS = 30.0
 _FREEING_DELAY = 3.0
-_FREEING_SHARE = 0.01
+_FREEING_SHARE = 0.002
 
 logger = logging.getLogger("ray.serve")  # the one that Serve sends to a replica's log
 
@@ -44,6 +46,14 @@ def run_in_daemon_thread(work: Callable[[], T]) -> Future[T]:
 def in_daemon_thread(work: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
     """`run_in_daemon_thread` for a caller on the event loop."""
     return asyncio.wrap_future(run_in_daemon_thread(lambda: work(*arguments)))
+
+
+async def in_turn(turn: asyncio.Lock, load: Callable[[], Awaitable[T]]) -> T:
+    """Load one model at a time, since Transformers cannot import or build two at once. A slow one loses its turn."""
+    async with turn:
+        loading = asyncio.ensure_future(load())
+        await asyncio.wait([loading], timeout=_TURN_SECONDS)
+    return await loading
 
 
 def lower_priority() -> None:
@@ -74,32 +84,40 @@ def cause(error: BaseException) -> str:
     return line if isinstance(error, InputError) else f"{type(error).__name__}: {line}"
 
 
-class _Collector:
-    """Returns unloaded models' memory to the system. That pauses the replica, so it gets a small share of the time."""
+def release_memory_soon() -> None:
+    """Return an unloaded model's memory to the system, after a delay that lets its in-flight requests end."""
+    for collection in _COLLECTIONS:
+        collection.request()
 
-    def __init__(self) -> None:
+
+class _Collection:
+    """A garbage collection that gets a small share of the time, since it pauses the replica.
+
+    Serve calls `gc.freeze` when a replica starts. That makes collections quick, but would keep a cycle in a model of
+    that time for ever. One that is `full` finds those too, and takes half a second.
+    """
+
+    def __init__(self, *, full: bool) -> None:
+        self._full = full
         self._last_began = self._not_before = 0.0
 
-    def release_soon(self) -> None:
-        """Collect after a delay that lets the requests in flight end."""
-        due = time.monotonic() + _FREEING_DELAY
-        asyncio.get_running_loop().call_later(_FREEING_DELAY, self._release, due)
+    def request(self) -> None:
+        asyncio.get_running_loop().call_later(_FREEING_DELAY, self._run, time.monotonic())
 
-    def _release(self, due: float) -> None:
-        if self._last_began >= due:
+    def _run(self, requested: float) -> None:
+        if self._last_began >= requested + _FREEING_DELAY:
             return
         if (began := time.monotonic()) < self._not_before:
-            asyncio.get_running_loop().call_later(self._not_before - began, self._release, due)
+            asyncio.get_running_loop().call_later(self._not_before - began, self._run, requested)
             return
-        # Serve calls `gc.freeze` when a replica starts, which would keep the first version in memory for ever.
-        frozen = gc.get_freeze_count()
-        gc.unfreeze()
+        if thaws := self._full and gc.get_freeze_count():
+            gc.unfreeze()
         gc.collect()
-        if frozen:
+        if thaws:
             gc.freeze()
-        with suppress(AttributeError):  # only glibc has this, and only it keeps freed pages
-            ctypes.CDLL(None).malloc_trim(0)
         self._last_began, self._not_before = began, began + (time.monotonic() - began) / _FREEING_SHARE
+        with suppress(AttributeError):  # only glibc has this, and only it keeps freed pages
+            run_in_daemon_thread(partial(ctypes.CDLL(None).malloc_trim, 0))
 
 
-release_memory_soon = _Collector().release_soon
+_COLLECTIONS = _Collection(full=True), _Collection(full=False)

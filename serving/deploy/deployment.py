@@ -27,7 +27,7 @@ DRAIN_SECONDS = 60
 _COORDINATOR_TIMEOUT = 10.0
 # Serve counts stalled uploads too. The gateway limits each model's queue, and still answers probes when it is full.
 _MAX_ONGOING_REQUESTS = 1_000_000
-_SWITCH_INTERVAL = 0.0005  # seconds; at Python's 0.005, a busy model's thread delays each step of every other request
+_SWITCH_INTERVAL = 0.0001  # seconds; at Python's 0.005, a busy model's thread delays each step of every other request
 
 
 def bind(

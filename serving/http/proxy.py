@@ -18,6 +18,8 @@ BODY = "seqarena.body"
 """The key of the scope under which the proxy puts the body."""
 
 _PREDICTING = re.compile("/v1/models/([^/]*):(predict|stream)")
+_BUSY_MODEL = 16  # requests in flight; more go to any replica, or Serve would keep a busy model on one
+_MOST_NAMES = 100_000  # Serve's router remembers for ever each name that no replica has
 _BODY_WAIT = 0.25  # seconds; after that the replica waits for the body, since it knows the deadline
 
 
@@ -42,11 +44,19 @@ class ModelIdMiddleware:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._in_flight: dict[str, int] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if route := predicting_route(scope):
-            scope["headers"] = [*scope["headers"], (b"serve_multiplexed_model_id", route[1][:100].encode())]
-        await self._app(scope, receive, send)
+        name = route[1][:100] if (route := predicting_route(scope)) else None
+        if name is None or (name not in self._in_flight and len(self._in_flight) >= _MOST_NAMES):
+            return await self._app(scope, receive, send)
+        self._in_flight[name] = self._in_flight.get(name, 0) + 1
+        if self._in_flight[name] <= _BUSY_MODEL:
+            scope["headers"] = [*scope["headers"], (b"serve_multiplexed_model_id", name.encode())]
+        try:
+            return await self._app(scope, receive, send)
+        finally:
+            self._in_flight[name] -= 1
 
 
 class InlineBodyMiddleware:

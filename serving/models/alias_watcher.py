@@ -7,7 +7,7 @@ from time import monotonic, time
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seqarena.components.base.errors import InputError
-from seqarena.serving.base.background import cause, in_daemon_thread, release_memory_soon
+from seqarena.serving.base.background import cause, in_daemon_thread, in_turn, release_memory_soon
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.endpoint import Endpoint
 from seqarena.serving.models.loaded_model import LoadedModel
@@ -33,10 +33,17 @@ class _Failure(NamedTuple):
 
 class AliasWatcher(Endpoint):
     def __init__(
-        self, source: "RegistryAlias", ref: VersionRef, champion: LoadedModel, options: Options, recorder: Recorder
+        self,
+        source: "RegistryAlias",
+        ref: VersionRef,
+        champion: LoadedModel,
+        options: Options,
+        recorder: Recorder,
+        turn: asyncio.Lock,
     ) -> None:
         super().__init__(champion, options, source.workspace, recorder)
-        self._source, self.state = source, source.state
+        self._source, self.state, self._turn = source, source.state, turn
+        self._closed = False
         self.state.record_served(source.alias, ref)
         self._mode: Literal["canary", "shadow"] = "shadow" if options.shadow else "canary"
         self._current = self._wanted = ref
@@ -71,6 +78,8 @@ class AliasWatcher(Endpoint):
 
     def reconcile(self) -> None:
         """Bring what is loaded and served into line with what the aliases name."""
+        if self._closed:
+            return
         if self._wanted != self._current and self._wanted in self._loaded:
             self._recorder.notify(f"{self.name} is now version {self._wanted.version}, after {self._current.version}.")
             self.state.record_served(self._source.alias, self._wanted)
@@ -94,7 +103,9 @@ class AliasWatcher(Endpoint):
         self._drop_all_but(needed)
         for ref in needed - self._loaded.keys() - self._loading.keys():
             if ref not in self._failures or self._failures[ref].retry_at <= monotonic():
-                self._loading[ref] = in_daemon_thread(self._load, ref)
+                self._loading[ref] = asyncio.create_task(
+                    in_turn(self._turn, partial(in_daemon_thread, self._load, ref))
+                )
                 self._loading[ref].add_done_callback(partial(self._on_loaded, ref))
 
     def status(self, replica: str, *, ready: bool) -> ModelStatus:
@@ -108,6 +119,7 @@ class AliasWatcher(Endpoint):
 
     def close(self) -> None:
         super().close()
+        self._closed, self.rollout = True, None  # the rollout refers back to us, and would keep the models in memory
         for loading in self._loading.values():
             loading.cancel()
 
@@ -126,7 +138,7 @@ class AliasWatcher(Endpoint):
         return LoadedModel(self._source.fetch(ref), self._options)
 
     def _on_loaded(self, ref: VersionRef, loading: asyncio.Future[LoadedModel]) -> None:
-        if loading.cancelled():
+        if loading.cancelled() or self._closed:
             return
         if self._loading.get(ref) is loading:
             del self._loading[ref]

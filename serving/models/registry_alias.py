@@ -15,6 +15,7 @@ from seqarena.serving.models.rollout_state import RolloutState, VersionRef
 T = TypeVar("T")
 
 _START_TIMEOUT = 20.0
+_OUTAGE_TIMEOUT = 0.2  # where the registry is known to be down, and other models wait to load
 
 
 class RegistryAlias:
@@ -47,14 +48,16 @@ class RegistryAlias:
                 raise InputError(f"Version {ref.version} of '{self.name}' has been replaced in the registry.")
         return ModelLocation(self.name, ref.version, folder / BUNDLE)
 
-    def load_first(self, load: Callable[[ModelLocation], T], restart: bool = False) -> tuple[VersionRef, T]:
+    def load_first(
+        self, load: Callable[[ModelLocation], T], restart: bool = False, outage: bool = False
+    ) -> tuple[VersionRef, T]:
         """Load the initial version: the alias's, or else the one that it was last served with.
 
         A restarted replica falls back even if the alias was removed, as its peers still serve. A new server does not.
         """
         wanted, last_served = None, self.state.last_served(self.alias)
         try:
-            wanted, _ = self.resolve(_START_TIMEOUT)
+            wanted, _ = self.resolve(_OUTAGE_TIMEOUT if outage else _START_TIMEOUT)
             return wanted, load(self.fetch(wanted))
         except Exception as error:
             absent = wanted is None and not isinstance(error, StoreError)

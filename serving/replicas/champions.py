@@ -42,15 +42,18 @@ class AllChampions(Endpoints):
         self._mark_used = multiplexed(entry)
         self._listed: dict[str, Aliases] = {}
         self._listing: Future[dict[str, Aliases]] | None = None
-        self._next_listing = 0.0
-        self._registry_error: str | None = None
+        self._next_listing: float | None = None
+        """None until the registry has been read."""
         self._lookup = asyncio.Lock()
 
     def names(self) -> list[str]:
         return sorted(self._listed)
 
     async def serves(self, name: str) -> bool:
-        """A name that is not listed is looked up, so a new model answers at once. In an outage, known ones do."""
+        """A name that is not listed is looked up, so a new model answers at once.
+
+        A replica that starts during an outage has no list, and serves the names that its workspace has served.
+        """
         if name in self._listed or not NAME.fullmatch(name):
             return name in self._listed
         if self._registry_error is None:
@@ -59,9 +62,9 @@ class AllChampions(Endpoints):
                     if found := await in_daemon_thread(has_champion, self._workspace, name):
                         self._listed[name] = {}
                     return found
-        if RolloutState(self._workspace, name).last_served(CHAMPION):
+        if self._next_listing is None and RolloutState(self._workspace, name).last_served(CHAMPION):
             return True
-        raise UnavailableError(f"The registry cannot be read at present, and '{name}' has not been served from it.")
+        raise UnavailableError(f"The registry cannot be read at present, and '{name}' is not known to have a champion.")
 
     async def start(self, shared: SharedState) -> None:
         await self.poll()
@@ -75,7 +78,7 @@ class AllChampions(Endpoints):
     async def poll(self) -> None:
         """List all aliases in one query. Only a model whose aliases have moved reads its own."""
         before = self._listed
-        if monotonic() >= self._next_listing:
+        if self._next_listing is None or monotonic() >= self._next_listing:
             await self._list()
         for name in before:
             if before[name] != self._listed.get(name):
@@ -109,9 +112,10 @@ class AllChampions(Endpoints):
         finally:
             self._listing = None if listing.done() else listing
 
-    async def _load(self, name: str) -> None:
-        await super()._load(name)
-        if name in self.loaded:  # even if the client that asked for it has left
+    async def _try_to_load(self, name: str) -> None:
+        if self._waiting[name]:
+            await super()._try_to_load(name)
+        if name in self.loaded:  # even if its client has left meanwhile
             await self._mark_used(name)
 
     async def _unload(self, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from time import monotonic
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from seqarena.runtime.models import is_folder, locate, parse_reference
 from seqarena.runtime.workspace import Workspace
-from seqarena.serving.base.background import cause, in_daemon_thread, repeat
+from seqarena.serving.base.background import cause, in_daemon_thread, in_turn, repeat
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.alias_watcher import AliasWatcher
 from seqarena.serving.models.endpoint import Endpoint
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 2.0
 _PERIODIC_SECONDS = 0.5
-_TURN_SECONDS = 30.0  # after which a load that hangs no longer holds up the next
 _RETRY_SECONDS = 10.0
 
 
@@ -55,6 +55,9 @@ class Endpoints(ABC):
         self._shared = SharedState()
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._failures: dict[str, _Failure] = {}
+        self._waiting: Counter[str] = Counter()
+        """The requests that wait for each name to load."""
+        self._registry_error: str | None = None
         self._turn = asyncio.Lock()
         self._background_tasks: list[asyncio.Task[None]] = []
 
@@ -83,11 +86,16 @@ class Endpoints(ABC):
 
     async def get(self, name: str) -> Endpoint:
         """The endpoint of a name that is served, once it is loaded. Raises `UnavailableError` if it cannot be."""
-        while name not in self.loaded:
-            if loading := self._start_loading(name):
+        if self._waiting[name] >= self._options.max_queue:
+            raise UnavailableError(f"The queue of '{name}' is full while it loads. Try again shortly.")
+        self._waiting[name] += 1
+        try:
+            while name not in self.loaded:
+                if (loading := self._start_loading(name)) is None:
+                    raise UnavailableError(f"'{name}' could not be loaded. {cause(self._failures[name].error)}")
                 await asyncio.shield(loading)
-            else:
-                raise UnavailableError(f"The model '{name}' could not be loaded. {cause(self._failures[name].error)}")
+        finally:
+            self._waiting[name] -= 1
         return self.loaded[name]
 
     def status(self, name: str, replica: str, *, ready: bool) -> ModelStatus:
@@ -122,12 +130,15 @@ class Endpoints(ABC):
         return self._loading.get(name)
 
     async def _load(self, name: str) -> None:
-        model = self.references.get(name, f"{name}@champion")
-        async with self._turn:  # Transformers cannot import or build two models at once
-            began, opening = monotonic(), asyncio.create_task(self._open(model))
-            await asyncio.wait([opening], timeout=_TURN_SECONDS)
         try:
-            self.loaded[name] = await opening
+            await in_turn(self._turn, partial(self._try_to_load, name))
+        finally:
+            del self._loading[name]
+
+    async def _try_to_load(self, name: str) -> None:
+        began = monotonic()
+        try:
+            self.loaded[name] = await self._open(self.references.get(name, f"{name}@champion"))
         except Exception as error:
             if name not in self._failures:
                 self._recorder.notify(f"Warning: {name} failed to load, and is not served.", cause(error))
@@ -137,8 +148,6 @@ class Endpoints(ABC):
         else:
             if self._failures.pop(name, None):
                 self._recorder.notify(f"{name} is served again.")
-        finally:
-            del self._loading[name]
 
     async def _open(self, model: str) -> Endpoint:
         load = partial(LoadedModel, options=self._options)
@@ -146,9 +155,10 @@ class Endpoints(ABC):
             loaded = await in_daemon_thread(lambda: load(locate(model, self._workspace)))
             return Endpoint(loaded, self._options, self._workspace, self._recorder)
         source.state.merge(self._shared.records)
-        ref, loaded = await in_daemon_thread(source.load_first, load, self._shared.restart)
+        outage = self._registry_error is not None
+        ref, loaded = await in_daemon_thread(source.load_first, load, self._shared.restart, outage)
         source.state.merge(self._shared.records)  # those that came while it loaded
-        return AliasWatcher(source, ref, loaded, self._options, self._recorder)
+        return AliasWatcher(source, ref, loaded, self._options, self._recorder, self._turn)
 
     async def _run_periodic_tasks(self) -> None:
         for endpoint in list(self.loaded.values()):

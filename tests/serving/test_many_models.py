@@ -1,15 +1,17 @@
 """`--all`, and models that cannot be loaded beside others that can."""
 
+import asyncio
 import shutil
 
 import pytest
 
 from seqarena import InputError
 from seqarena.runtime.store import open_store
+from seqarena.serving.http.proxy import ModelIdMiddleware
 from seqarena.serving.replicas import endpoints
 from seqarena.serving.replicas.coordinator import Coordinator
 from tests.registered import register
-from tests.serving.harness import DAMAGED, FIRST, SECOND, STORED, point, serving
+from tests.serving.harness import DAMAGED, FIRST, SECOND, STORED, point, serving, wait_until
 
 pytestmark = pytest.mark.anyio
 
@@ -75,6 +77,35 @@ async def test_all_follows_aliases_tries_challengers_and_drops_a_name_with_no_ch
         await server.poll()
         assert (await server.ask("fine", name="reviews")).status_code == 404
         assert await server.total("replicas") == 0
+        arena.database.rename(arena.root / "away.db")
+        await server.poll()
+        assert (await server.ask("fine", name="reviews")).status_code == 503
+
+
+async def test_requests_that_wait_for_a_load_are_limited_and_none_is_made_for_clients_that_have_left(arena):
+    register(arena, "places", STORED / "tag-lookup")
+    async with serving(workspace=arena, all=True, max_queue=1) as server:
+        models = server.replica.endpoints
+        async with models._turn:  # as if another model were loading
+            leaving, staying = (asyncio.create_task(server.ask("fine", name=name)) for name in ("places", "reviews"))
+            await wait_until(lambda: models._waiting.total() == 2)
+            assert (await server.ask("fine", name="reviews")).status_code == 503
+            leaving.cancel()
+            await wait_until(lambda: models._waiting.total() == 1)
+        assert (await staying).status_code == 200
+        assert await server.total("replicas") == 1
+
+
+async def test_a_busy_models_further_requests_are_not_bound_to_the_replica_that_has_it():
+    async def held(scope, *_):
+        ids.append(dict(scope["headers"]).get(b"serve_multiplexed_model_id"))
+        await asyncio.sleep(0)
+
+    ids, middleware = [], ModelIdMiddleware(held)
+    for count in (20, 1):
+        scopes = [{"method": "POST", "path": "/v1/models/sales:predict", "headers": []} for _ in range(count)]
+        await asyncio.gather(*(middleware(scope, None, None) for scope in scopes))
+    assert ids == [b"sales"] * 16 + [None] * 4 + [b"sales"]
 
 
 async def test_a_broken_champion_gets_503_until_its_alias_moves(arena):

@@ -13,7 +13,7 @@ from seqarena.components.data.values.words import UNSPACED, marks
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.schema import Question, Span
 from seqarena.components.text.examples import Example
-from seqarena.components.text.windows import Template
+from seqarena.components.text.windows import Template, tokenize
 
 _LONGEST_ANSWER = 30  # tokens
 
@@ -34,7 +34,7 @@ class QuestionTokenizer:
 
     def tokenise(self, context: str) -> tuple[list[int], Ints, NDArray[np.bool_]]:
         """The ids of a context, with their `offsets` and `edges`."""
-        tokens = self.template.tokenizer.encode(context, add_special_tokens=False)
+        tokens = tokenize(self.template.tokenizer, context)
         trimmed = [_trim(context, start, end) for start, end in tokens.offsets]
         offsets = np.array(trimmed, dtype=np.int64).reshape(-1, 2)
         inside = np.zeros(len(context) + 1, dtype=np.bool_)

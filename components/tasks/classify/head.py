@@ -19,7 +19,7 @@ from seqarena.components.data.values.words import sentence_ends
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec, Document, Logits
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig
-from seqarena.components.text.windows import cover
+from seqarena.components.text.windows import cover, tokenize
 from seqarena.components.training.batches import Batch
 
 LongText = Literal["head", "head_tail", "windows", "sentences"]
@@ -126,7 +126,7 @@ class ClassifierHead(Head[Document, Logits]):
     ) -> tuple[Example, int, int]:
         """The example, the number of tokens in the document, and how many of those the example holds."""
         texts = [document.text, document.text_pair] if self.spec.pairs else [document.text]
-        tokens = [self.tokenizer.encode(text, add_special_tokens=False) for text in texts]
+        tokens = [tokenize(self.tokenizer, text) for text in texts]
         rooms = _share(self.template.room, list(map(len, tokens)))
         sides = [_select(self.config.long_text, *side, idf) for side in zip(texts, tokens, rooms, strict=True)]
         count = max(map(len, sides))

@@ -15,7 +15,7 @@ from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 from seqarena.components.hub import snapshots
 from seqarena.components.imported.model import Scores, WindowModel
 from seqarena.components.tasks.embed.schema import EmbedSpec, Passage, Pooling
-from seqarena.components.text.windows import Template, Window
+from seqarena.components.text.windows import Template, Window, tokenize
 
 # Each takes [time, width]. They are listed in the order in which sentence-transformers concatenates them.
 _POOLS: dict[Pooling, Callable[[Scores], Any]] = {
@@ -70,7 +70,7 @@ class Embedder(WindowModel[Passage, Prediction]):
     def read(self, instance: Passage) -> tuple[Sequence[Window], Callable[[list[Scores]], Prediction]]:
         # Letter by letter, so that the offsets stay those of the text as it was given.
         text = "".join(letter.lower()[0] for letter in instance.text) if self.spec.lowercase else instance.text
-        tokens = self.encoder.tokenizer.encode(text, add_special_tokens=False)
+        tokens = tokenize(self.encoder.tokenizer, text)
         windows, window, position = self.template.slide(tokens.ids, overlap=8)
 
         def conclude(states: list[Scores]) -> Prediction:

@@ -19,7 +19,7 @@ from seqarena.components.core.task import Attention, Model
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, MaskedWordResult, Passage
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import self_attention
-from seqarena.components.text.windows import Template, Window
+from seqarena.components.text.windows import Template, Window, tokenize
 from seqarena.components.training.devices import require_device
 
 _FILE = "fill.json"
@@ -125,7 +125,7 @@ class FillModel(Model[Cloze, Filling]):
     def _score(self, passages: Sequence[Passage]) -> list[list[MaskedWordResult]]:
         queries, wanted, words = [], [], []
         for passage in passages:
-            tokens = self.tokenizer.encode(passage.text, add_special_tokens=False)
+            tokens = tokenize(self.tokenizer, passage.text)
             ids, (starts, ends) = np.array(tokens.ids, dtype=np.int64), np.reshape(tokens.offsets, (-1, 2)).T
             pieces = [np.flatnonzero((starts < end) & (ends > start)).tolist() for start, end in passage.hidden]
             masked = ids.copy()
