@@ -11,7 +11,6 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.evaluation.counts import Ints
 
 _SMALLEST_ROOM = 4
-
 _LONG_TEXT = 10_000  # characters
 
 
