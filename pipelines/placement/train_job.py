@@ -21,6 +21,7 @@ RETRIES = 3
 
 _POLL_SECONDS = 0.1
 _LEAST_START_SECONDS = 2.0
+_SLOW_START_SECONDS = 60.0  # the time includes the workers' imports, so shorter attempts could all fail on a busy node
 
 
 def run_train_job(
@@ -48,11 +49,12 @@ def run_train_job(
         ray.train.TrainingFailedError: The workers failed too often.
     """
     patience = PATIENCE_SECONDS if deadline is None else min(deadline - time.time(), PATIENCE_SECONDS)
-    os.environ["RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"] = str(max(patience / (RETRIES + 1), _LEAST_START_SECONDS))
+    starts = min(max(int(patience / _SLOW_START_SECONDS), 1), RETRIES + 1)
+    os.environ["RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"] = str(max(patience / starts, _LEAST_START_SECONDS))
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.1")  # each report waits for the next check
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     events = Queue(actor_options={"num_cpus": 0, "label_selector": here})
-    result = ThreadPoolExecutor(1).submit(_trainer(work, resources, storage, events).fit)
+    result = ThreadPoolExecutor(1).submit(_trainer(work, resources, storage, events, starts).fit)
     workers: PlacementGroup | None = None
     try:
         while not (result.done() and events.empty()):
@@ -75,13 +77,15 @@ def run_train_job(
             remove_placement_group(workers)
 
 
-def _trainer(work: Callable[[], object], resources: TrialResources, storage: Storage, events: Queue) -> TorchTrainer:
+def _trainer(
+    work: Callable[[], object], resources: TrialResources, storage: Storage, events: Queue, starts: int
+) -> TorchTrainer:
     def train_loop() -> Any:
         if ray.train.get_context().get_world_rank() == 0:
             events.put(get_current_placement_group())
         return work()
 
-    retries: dict[str, Any] = {"max_failures": RETRIES, "controller_failure_limit": RETRIES}
+    retries: dict[str, Any] = {"max_failures": RETRIES, "controller_failure_limit": starts - 1}
     filesystem, path = storage.for_arrow()
     return TorchTrainer(
         train_loop,
