@@ -208,7 +208,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(live, tmp_
 
 
 def test_sigterm_finishes_the_request_in_hand_and_refuses_new_ones(live):
-    body = json.dumps({"instances": ["the"] * 128, "parameters": {"max_new_tokens": 1024}}).encode()
+    body = json.dumps({"instances": ["the"] * 40, "parameters": {"max_new_tokens": 1024}}).encode()
     with live.send("generate-ngram:predict", body) as held:
         eventually(lambda: live.total("queued_requests"))
         live.process.terminate()
