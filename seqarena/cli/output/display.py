@@ -82,8 +82,9 @@ def serving(url: str, models: Sequence[ModelLocation]) -> None:
         manifest = Manifest.read(model.folder)
         task = catalog.task_class(manifest.task).restore(manifest.spec)
         body = shlex.quote(json.dumps({"instances": [task.Request.example(task.spec)]}))
-        print(f"  curl {url}/v1/models/{model.name}:predict -d {body}")
-    print(f"  curl {url}/v1/models", flush=True)
+        print(f"  curl {url}/v1/models/{model.name}:predict -d {body}", flush=True)
+    if not models:
+        print(f"  curl {url}/v1/models", flush=True)
 
 
 def paragraphs(*texts: str) -> None:
