@@ -18,8 +18,8 @@ def loaded(monkeypatch):
     """The folder of each Bundle that forecast more than one case, and the lengths of its histories."""
     folders, asked, load, predict = {}, {}, Bundle.load, Bundle.predict
 
-    def loading(folder, device="cpu"):
-        folders[id(bundle := load(folder, device))] = f"{folder.parent.name}/{folder.name}"
+    def loading(folder, device="cpu", **options):
+        folders[id(bundle := load(folder, device, **options))] = f"{folder.parent.name}/{folder.name}"
         return bundle
 
     def predicting(self, instances):
