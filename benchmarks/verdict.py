@@ -41,6 +41,7 @@ class Design:
 DESIGNS = [
     Design(1, 3, 1),
     Design(1, 3, 8),
+    Design(1, 2, 12),
     Design(1, 4, 12),
     Design(1, 12, 5),
     Design(1, 48, 1),

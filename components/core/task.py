@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Overrides, Settings, Space, Value
@@ -49,6 +49,16 @@ class EvaluationSet(Generic[InstanceT]):
 
     instances: Sequence[InstanceT]
     truth: Any
+
+
+class CoverageCheck(NamedTuple):
+    """The share of held-out values that an interval promised to cover, and the share that it did."""
+
+    name: str
+    promised: float
+    observed: float
+    holds: bool
+    """False if the two differ by more than chance explains."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +217,8 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     """The signals by which a server compares requests with the training data."""
     streams: ClassVar[bool] = False
     """True if its models implement `Model.stream`."""
+    has_intervals: ClassVar[bool] = False
+    """True if it implements `check_coverage` and `recalibrate`."""
     refits_on_all_data: ClassVar[bool] = False
     """True if the winner is fitted again on all three parts before it ships. The tested model is kept for the gate."""
 
@@ -227,6 +239,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def restore(cls, spec: Mapping[str, Any]) -> Self:
         """The task whose spec was dumped as `spec`."""
         return cls(cls.Spec.model_validate(spec))
+
+    def default_metric(self) -> tuple[str, str | None]:
+        """What picks the winner unless the user says, and a sentence with the reason if it is not the main metric."""
+        return next(iter(self.metrics)), None
 
     def default_pretrained(
         self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
@@ -317,6 +333,18 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def calibrate(self, outputs: Sequence[OutputT], cases: EvaluationSet[InstanceT]) -> Calibration:
         """Fit the correction that `postprocess` applies, on validation outputs. It never changes a label or a tag."""
         return {}
+
+    def check_coverage(
+        self, outputs: Sequence[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
+    ) -> list[CoverageCheck]:
+        """Test the intervals that the task promises on the test part's `outputs`."""
+        raise NotImplementedError
+
+    def recalibrate(
+        self, outputs: Sequence[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
+    ) -> Calibration:
+        """The calibration to ship after a `CoverageCheck` failed on these `outputs`."""
+        raise NotImplementedError
 
     def refit_calibration(
         self,

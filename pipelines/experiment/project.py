@@ -192,7 +192,7 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
         "prepare": ([DATASETS, *shards], [*parts, TEST, OUTLINE]),
         "search": ([*parts, *shards, *experiment.family_files()], [FINALISTS, STANDINGS]),  # never TEST
         "evaluate": ([*parts, TEST, FINALISTS, STANDINGS], [TESTED, EVALUATION]),
-        "refit": ([*parts, TEST, TESTED, STANDINGS, OUTLINE, DATASETS], [FINAL]),
+        "refit": ([*parts, TEST, TESTED, STANDINGS, EVALUATION, OUTLINE, DATASETS], [FINAL]),
         "register": ([FINAL, STANDINGS, EVALUATION, OUTLINE, CHECKS, *docs], [RESULT]),
     }
     stages: dict[str, Any] = {

@@ -134,7 +134,7 @@ def _judge(
     for version, bundle, own in zip((challenger, champion), unseen.bundles, cases, strict=True):
         with _as_gate_error(f"{version.label} cannot be scored"):
             scores.append(evaluator.metrics(unseen, bundle, own, custom))
-    metric = outcome.metric = _metric_of(judged_by) or next(iter(task.metrics))
+    metric = outcome.metric = _metric_of(judged_by) or task.default_metric()[0]
     used, unit = evaluator.used(unseen, cases[0]), f"{evaluator.unit}s"
     outcome.held_out = {"source": unseen.source, "unit": unit, "used": used, "dropped": unseen.dropped}
     outcome.notes += [*unseen.notes, *unseen.warnings]

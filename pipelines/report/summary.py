@@ -33,11 +33,22 @@ def summarise(project: Project) -> dict[str, Any]:
             if trial.status in ("diverged", "failed")
         ],
         "notes": standings.notes,
-        "warnings": outline["warnings"],
+        "warnings": [*outline["warnings"], *_contradictions(checks := evaluation.get("coverage", []))],
+        "coverage": checks,
         "streamed": outline.get("streamed"),
         "data_version": outline["data_version"],
         "tune": {"path": standings.tune_path},
     }
+
+
+def _contradictions(checks: list[dict[str, Any]]) -> list[str]:
+    if not (failed := [check for check in checks if not check["holds"]]):
+        return []
+    figures = "; ".join(f"the {one['name']} {one['observed']:.0%}, not {one['promised']:.0%}" for one in failed)
+    return [
+        f"The test contradicts the winner's intervals. Their coverage was: {figures}. The model that ships was "
+        "calibrated again with the test's errors, and no held-out data has checked it since."
+    ]
 
 
 def _row(best: Trial, standings: Standings, evaluation: dict[str, Any]) -> dict[str, Any]:

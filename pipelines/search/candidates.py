@@ -76,7 +76,7 @@ def metric_of(task: Task[Any, Any, Any], experiment: Experiment) -> str:
     if task.custom_metric:
         return task.custom_metric.name
     choices = [name for name, metric in task.metrics.items() if metric.selectable]
-    if (name := experiment.search.metric or choices[0]) not in choices:
+    if (name := experiment.search.metric or task.default_metric()[0]) not in choices:
         raise InputError(f"The metric '{name}' cannot pick a winner for the task {task.name}. {suggest(name, choices)}")
     return name
 

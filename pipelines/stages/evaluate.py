@@ -16,7 +16,7 @@ import pandas as pd
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
-from seqarena.components.core.task import Model, Task
+from seqarena.components.core.task import Calibration, CoverageCheck, Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
@@ -50,6 +50,10 @@ class Scoring:
     cards: dict[str, Scorecard] = field(default_factory=dict)
     outputs: dict[str, MemberOutputs] = field(default_factory=dict)
     """Those of the ensemble's members."""
+    checks: list[CoverageCheck] = field(default_factory=list)
+    """Of the winner's intervals."""
+    recalibrated: Calibration | None = None
+    """The calibration to ship, if a check failed."""
     cpu_seconds: float = 0.0
 
 
@@ -75,6 +79,7 @@ def run(project: Project, channel: Channel) -> None:
 
     cards = {family: scoring.cards[family] for family in folders if family in scoring.cards}
     evaluation = _evaluation(project, task, standings, cards)
+    evaluation |= {"coverage": [check._asdict() for check in scoring.checks], "recalibrated": scoring.recalibrated}
     project.write(EVALUATION, evaluation)
     project.write_metrics(
         "evaluate", {"cpu_seconds": scoring.cpu_seconds, **evaluation["test"].get(standings.winner, {})}
@@ -118,6 +123,11 @@ def _score(
         if family in members:
             outputs = list(outputs)
             scoring.outputs[family] = MemberOutputs(outputs, calibration)
+        if family == standings.winner and task.has_intervals:
+            outputs = list(outputs)
+            scoring.checks = task.check_coverage(outputs, calibration, cases)
+            if not all(check.holds for check in scoring.checks):
+                scoring.recalibrated = task.recalibrate(outputs, calibration, cases)
         scoring.cards[family] = task.score_outputs(outputs, calibration, cases)
     scoring.cpu_seconds += time.process_time() - began
     return scoring

@@ -13,6 +13,7 @@ import pandas as pd
 
 from seqarena.components.core.bundle import Bundle, Manifest, copy_bundle
 from seqarena.components.core.ensemble import assemble, members_of
+from seqarena.components.core.task import Calibration
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.drift import write_profile
 from seqarena.components.fitting import fit
@@ -21,6 +22,7 @@ from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import (
+    EVALUATION,
     FINAL,
     OUTLINE,
     TEST,
@@ -74,6 +76,7 @@ def _refit_winner(
     channel.echo(f"Refitting {standings.winner} on all {len(rows):,} rows.")
     winner, final = standings.finalist(standings.winner), project.root / FINAL / BUNDLE
     bundles = members_of(tested) if winner.members else {standings.winner: tested}
+    again = project.read(EVALUATION).get("recalibrated")
     learners = [trial for trial in map(standings.finalist, bundles) if trial.order.learns]
     learners.sort(key=lambda trial: -trial.fit_seconds)
     deadline, every = project.invocation.deadline, seconds(project.experiment.resources.checkpoint_every)
@@ -83,16 +86,20 @@ def _refit_winner(
             spec = trial.order
             file = checkpoints / f"{fingerprint(spec.family, spec.settings, spec.seed)}.pt"
             checkpointing = Checkpointing(every, partial(_put_checkpoint, file), file.get)
-            refit = partial(_refit, trial, standings.metric, rows, deadline, checkpointing)
+            refit = partial(
+                _refit, trial, standings.metric, rows, deadline, checkpointing, None if winner.members else again
+            )
             (output := Path(scratch) / standings.folder(spec.family)).mkdir()
             works.append(WorkItem(refit, resources_for(trial, project, channel), [bundles[spec.family]], output))
             bundles[spec.family] = output / BUNDLE
         parallel = sum(trial.fit_seconds for trial in learners[1:]) > _WORTH_PARALLEL_SECONDS
         cpu_seconds = sum(run_tasks(works, project, channel, parallel=parallel), 0.0)
+        # The refit of a single family has taken up any new calibration already.
+        changes = provenance | ({"calibration": again} if again and (winner.members or not learners) else {})
         if winner.members:
-            assemble(final, Manifest.read(tested).model_copy(update=provenance), winner.members, bundles)
+            assemble(final, Manifest.read(tested).model_copy(update=changes), winner.members, bundles)
         else:
-            copy_bundle(bundles[standings.winner], final, **provenance)
+            copy_bundle(bundles[standings.winner], final, **changes)
     checkpoints.delete()
     return cpu_seconds
 
@@ -103,6 +110,7 @@ def _refit(
     rows: pd.DataFrame,
     deadline: float | None,
     checkpointing: Checkpointing,
+    calibration: Calibration | None,
     inputs: Sequence[Path],
     output: Path,
     worker: Worker,
@@ -124,7 +132,8 @@ def _refit(
     cpu_seconds = time.process_time() - began
     if worker.rank == 0:
         # No held-out rows are left to fit a calibration on, so the tested one is carried over.
-        calibration = tested.task.refit_calibration(tested.manifest.calibration, tested.model, bundle.model, rows)
+        calibration = calibration or tested.manifest.calibration
+        calibration = tested.task.refit_calibration(calibration, tested.model, bundle.model, rows)
         replace(bundle, manifest=bundle.manifest.model_copy(update={"calibration": calibration})).save(output / BUNDLE)
     return cpu_seconds
 

@@ -72,6 +72,9 @@ def run(project: Project, channel: Channel) -> None:
     capacity = Capacity(project, channel.echo)
     capacity.ensure_ready(store.root, on_train=trains_one)
     notes = list(capacity.notes)
+    if not search.metric and (reason := task.default_metric()[1]):
+        notes.append(reason)
+        channel.echo(reason)
     if streamed := project.streamed:
         from seqarena.pipelines.streaming.shards import Shards
 

@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import NAME_LENGTH, brief, listed, shortened
+from seqarena.components.base.settings import Settings
 from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.core.requests import Request, describe, encodable
 from seqarena.components.core.responses import Prediction, Response
@@ -151,6 +152,13 @@ class ForecastRequest(Request):
         return ended_series(series_ends(without_future(stored)[0]), spec.frequency, spec.horizon)
 
 
+class Total(Settings):
+    """The sum over the steps."""
+
+    mean: float
+    quantiles: dict[str, float]
+
+
 class SeriesForecast(Response):
     """The steps that follow a series."""
 
@@ -160,13 +168,16 @@ class SeriesForecast(Response):
     id: str | None
     time: list[str] | list[int]
     forecast: list[float] = Field(description="The median.")
+    mean: list[float] | None = Field(None, description="The expected value. A model from before release 0.6 has none.")
     quantiles: dict[str, list[float]]
+    total: Total | None = Field(None, description="If the parameter `total` asks for it.")
 
     @classmethod
     def table(cls, predictions: Sequence[Prediction]) -> pd.DataFrame:
-        """A row for each step, and a column for each quantile."""
+        """A row for each step, and a column for each quantile. A total stands in every row of its series."""
         table = pd.json_normalize(list(predictions), sep="_")
-        return table.explode([column for column in table if column != "id"], ignore_index=True).infer_objects()
+        steps = [name for name in table if name in ("time", "forecast", "mean") or name.startswith("quantiles_")]
+        return table.explode(steps, ignore_index=True).infer_objects()
 
 
 def _with_covariates(values: list[int], spec: ForecastSpec) -> dict[str, Any]:

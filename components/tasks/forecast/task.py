@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from seqarena.components.core.task import Calibration, EvaluationSet, Learner, Model, Prediction, Prepared, Task
-from seqarena.components.data.calendars.calendar import formatted_future
+from seqarena.components.base.errors import InputError
+from seqarena.components.core.task import (
+    Calibration,
+    CoverageCheck,
+    EvaluationSet,
+    Learner,
+    Model,
+    Prediction,
+    Prepared,
+    Task,
+)
 from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
-from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.distribution.bands import calibrated
+from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.drift import Scale
-from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, fit_calibration, refit_calibration
+from seqarena.components.tasks.forecast.evaluation.calibration import fit_calibration, refit_calibration
+from seqarena.components.tasks.forecast.evaluation.coverage import check_coverage
 from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard, metric_inputs
 from seqarena.components.tasks.forecast.layout import ForecastLayout
+from seqarena.components.tasks.forecast.parameters import ForecastParameters
+from seqarena.components.tasks.forecast.predictions import DEFAULT_LEVELS, predictions_of
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 from seqarena.components.tasks.forecast.report import ForecastReport
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
@@ -30,17 +45,18 @@ if TYPE_CHECKING:
     from seqarena.components.core.family import Family
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
-_KEYS = [f"{level:g}" for level in LEVELS]
+_MOSTLY = 0.5
 _SERIES_COMPARED = 200
 
 
 class Forecast(Task[ForecastSpec, Series, Floats]):
-    """Continue a series. A model's output is [horizon, 9] quantiles in the user's units."""
+    """Continue a series. A model's output is [horizon, 9] quantiles in the user's units, and perhaps its mean."""
 
     name = "forecast"
     layout = ForecastLayout()
     Spec = ForecastSpec
     Request = ForecastRequest
+    Parameters = ForecastParameters
     Response = SeriesForecast
     Evaluator = ForecastEvaluator
     Report = ForecastReport
@@ -60,6 +76,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
     ensemble = "models.ensemble:QuantileEnsemble"
     inputs = "values"
+    has_intervals = True
     refits_on_all_data = True
 
     @classmethod
@@ -70,6 +87,27 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
         done = Preparation(data, options, validation, test)
         return Prepared(cls(done.spec()), *done.parts, done.notes, done.warnings, done.findings())
+
+    def default_metric(self) -> tuple[str, str | None]:
+        if self.spec.intermittent <= _MOSTLY:
+            return super().default_metric()
+        return "rmsse", (
+            f"{self.spec.intermittent:.0%} of the series are intermittent, and MASE would reward a forecast of zero. "
+            "So the winner is picked by rmsse, which scores the mean. --metric changes this."
+        )
+
+    def bind(self, instance: Series, parameters: ForecastParameters) -> Series:
+        if (parameters.horizon or 0) > self.spec.horizon:
+            raise InputError(
+                f"This model forecasts at most {self.spec.horizon} steps. For more, run again with a longer --horizon."
+            )
+        levels = set((parameters.quantiles or {}).values())
+        if not self.spec.has_distribution and (parameters.total or not levels <= set(DEFAULT_LEVELS.values())):
+            raise InputError(
+                "This model was made before seqarena 0.6, and gives only the quantiles 0.1, 0.2 and so on to 0.9: no "
+                "other level, no mean and no total. Run it again to get those."
+            )
+        return replace(instance, parameters=parameters)
 
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
         from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
@@ -91,7 +129,17 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return MissingValues(roles, Diagnostics()).blank_request(instance)
 
     def calibrate(self, outputs: Sequence[Floats], cases: EvaluationSet[Series]) -> Calibration:
-        return fit_calibration(np.stack(outputs), cases.truth)
+        return fit_calibration(np.stack(outputs), cases, self.spec)
+
+    def check_coverage(
+        self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
+    ) -> list[CoverageCheck]:
+        return check_coverage(self.distribution(cases.instances, outputs, calibration), cases.truth.actual, calibration)
+
+    def recalibrate(
+        self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
+    ) -> Calibration:
+        return fit_calibration(np.stack(outputs), cases, self.spec, calibration)
 
     def refit_calibration(
         self,
@@ -116,30 +164,27 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def postprocess(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> list[Prediction]:
-        quantiles = self._finished(instances, outputs, calibration)
-        return [
-            {
-                "id": series.id,
-                "time": formatted_future(series.time, self.spec.frequency_of(series.id), self.spec.horizon),
-                "forecast": list(columns[MEDIAN]),
-                "quantiles": dict(zip(_KEYS, columns, strict=True)),
-            }
-            for series, columns in zip(instances, quantiles.swapaxes(1, 2).tolist(), strict=True)
-        ]
+        return predictions_of(self.distribution(instances, outputs, calibration), instances, self.spec, calibration)
+
+    def distribution(
+        self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
+    ) -> Distribution:
+        """The calibrated distributions of a model's raw `outputs`."""
+        forecasts = calibrated(np.stack(outputs), instances, calibration)
+        return Distribution.of(forecasts, instances, self.spec, calibration)
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> ForecastScorecard:
-        quantiles = np.array([[prediction["quantiles"][key] for key in _KEYS] for prediction in predictions])
-        return ForecastScorecard(quantiles.swapaxes(1, 2), cases.truth)
+        quantiles = np.array([[prediction["quantiles"][key] for key in DEFAULT_LEVELS] for prediction in predictions])
+        means = np.array([prediction.get("mean", prediction["forecast"]) for prediction in predictions])
+        return ForecastScorecard(quantiles.swapaxes(1, 2), cases.truth, means)
 
     def score_outputs(
         self, outputs: Iterable[Floats], calibration: Calibration, cases: EvaluationSet[Series]
     ) -> Scorecard:
         if self.custom_metric:
             return super().score_outputs(outputs, calibration, cases)
-        return ForecastScorecard(self._finished(cases.instances, list(outputs), calibration), cases.truth)
+        distribution = self.distribution(cases.instances, list(outputs), calibration)
+        return ForecastScorecard(distribution.deciles, cases.truth, distribution.mean)
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
         return metric_inputs(predictions, cases.truth)
-
-    def _finished(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Floats:
-        return calibrated(np.reshape(outputs, (len(outputs), self.spec.horizon, len(LEVELS))), instances, calibration)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict
 from functools import partial
-from statistics import median_low
+from statistics import fmean, median_low
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from seqarena.components.data.calendars import calendar
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.covariates import describe, fit_covariates
+from seqarena.components.tasks.forecast.data.demand import is_intermittent
 from seqarena.components.tasks.forecast.data.leaks import check_leaks
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.data.series import Floats, Series
@@ -49,6 +50,7 @@ class Preparation:
         self.parts = self.split.parts()
         self.training = {key: self.timeline.series[key].values[:end] for key, (end, _) in self.split.bounds.items()}
         self.long_seasons = self._long_seasons()
+        self.intermittent = fmean(is_intermittent(values, self.season) for values in self.training.values())
         self._describe_split()
         self.decisions = self._decide_transforms()
         covariates = fit_covariates(self.parts[0], data.roles, Diagnostics(self.notes, self.warnings))
@@ -83,6 +85,8 @@ class Preparation:
                 if calendar.other_step(one.time, self.own_frequencies.get(key, self.frequency))
             ),
             fill=self.fill,
+            intermittent=self.intermittent,
+            has_distribution=True,
         )
 
     def findings(self) -> dict[str, Any]:

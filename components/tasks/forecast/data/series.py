@@ -14,6 +14,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.canonical import COVARIATE, as_categorical, spans_by_id
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.spec import Covariate
+from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.reading.covariates import truth_value
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -44,6 +45,8 @@ class Series:
     values: Floats
     covariates: Covariates | None = None
     """None if, and only if, the task has no covariates."""
+    parameters: ForecastParameters | None = None
+    """Those of the request that it came in."""
 
     def __len__(self) -> int:
         return len(self.values)

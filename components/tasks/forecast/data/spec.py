@@ -11,8 +11,10 @@ from seqarena.components.data.calendars.calendar import seasons_of
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Roles, Transform
 
 LEVELS = np.arange(1, 10) / 10
-"""Every forecast is [horizon, 9]: these quantiles, in the user's units."""
+"""A model's output is [horizon, 9]: these quantiles, in the user's units."""
 MEDIAN = 4
+MEAN = 9
+"""A model that estimates the mean itself gives it in a tenth column."""
 BANDS = (20, 40, 60, 80)
 """The coverage, in percent, between each pair of quantiles, from the median outwards."""
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
@@ -46,6 +48,8 @@ class SeriesSpec(Settings):
     """The last time in the data that the run was given, in any part."""
     frequency: str | None = None
     """The series' own frequency, if it differs from `ForecastSpec.frequency`."""
+    weight: float = Field(1.0, ge=0)
+    """Its weight in the metrics."""
 
 
 class Covariate(Settings):
@@ -86,6 +90,10 @@ class ForecastSpec(Settings):
     """The series that were off their frequency in training, so requests may be too."""
     fill: Literal["zero", "missing"] | None = None
     """How a skipped time is filled, if the user gave --fill."""
+    intermittent: float = Field(0.0, ge=0, le=1)
+    """The share of the series that are intermittent."""
+    has_distribution: bool = False
+    """False in a Bundle from before release 0.6, which was calibrated for its nine quantiles alone."""
 
     @property
     def seasons(self) -> tuple[int, ...]:
@@ -112,6 +120,10 @@ class ForecastSpec(Settings):
     def covariates_of(self, kind: str) -> list[Covariate]:
         """The covariates of one kind, in the order of a series' columns."""
         return [covariate for covariate in self.covariates if covariate.kind == kind]
+
+    def weight_of(self, series_id: str | None) -> float:
+        known = None if series_id is None else self.series.get(series_id)
+        return known.weight if known else 1.0
 
     def transform_of(self, series_id: str | None) -> TransformFlags:
         known = None if series_id is None else self.series.get(series_id)

@@ -1,6 +1,7 @@
-"""Rolling origins: the cases in a held-out part, one horizon apart."""
+"""Rolling origins: the cases in a held-out part. They lie one horizon apart, or closer in a short validation part."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from seqarena.components.tasks.forecast.data.splitting import held_out_steps
 
 _THIN_CASES = 1000
 _THIN_SERIES = 500
+_AMPLE_ORIGINS, _AMPLE_STEPS = 48, 1200  # of one series; older origins say less about the present, and cost as much
+_FEW_ORIGINS, _FEW_CASES = 8, 600  # below both, the origins of validation overlap
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Truth:
     """[series]: the step where the held-out part begins."""
     scale: Floats
     """[series]: MASE's denominator; 0 for a constant series."""
+    squared_scale: Floats
+    """[series]: the same of squared errors, for RMSSE."""
+    weight: Floats
+    """[series]"""
     owner: Ints
     """[cases]: the index of the case's series."""
     start: Ints
@@ -38,6 +45,13 @@ class Truth:
     """[cases, horizon]: NaN where missing, or past the end of a last, partial window."""
     season: int
 
+    @cached_property
+    def overlap(self) -> float:
+        """How many cases score each held-out value, on average."""
+        cases, steps = np.nonzero(~np.isnan(self.actual))
+        places = self.start[cases] + steps
+        return len(cases) / max(len(np.unique(self.owner[cases] * (places.max(initial=0) + 1) + places)), 1)
+
 
 def rolling_cases(
     spec: ForecastSpec, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False, horizon: int = 0
@@ -45,7 +59,8 @@ def rolling_cases(
     """Every forecast that can be scored on `held_out`. Each instance is a view of its series up to the origin.
 
     Only known covariates go further: by the spec's horizon, with NaN beyond the end of `held_out`. A shorter `horizon`
-    scores only so many steps. A series with no `past` is scored on its last part.
+    scores only so many steps. A series with no `past` is scored on its last part. `thin` is for validation, whose
+    cases every trial must forecast: it bounds their number, and lets them overlap where they would be few.
     """
     horizon = horizon or spec.horizon
     earlier = {} if past is None else series_of(past, spec.covariates)
@@ -56,7 +71,7 @@ def rolling_cases(
         else:
             require_frequency(later, spec)
             series, first = later, _last_part(later, horizon)
-        if starts := _starts(series, first, horizon):
+        if starts := _usable(series, np.arange(first, len(series), horizon), horizon):
             found.append((series, first, starts))
     if not found and len(held_out):
         raise InputError("There is nothing to score: no series has both a held-out value and a value before it.")
@@ -64,7 +79,12 @@ def rolling_cases(
         if len(found) > _THIN_SERIES:
             chosen = np.random.default_rng(0).choice(len(found), _THIN_SERIES, replace=False)
             found = [found[index] for index in np.sort(chosen)]
-        found = [(series, first, starts[-(_THIN_CASES // len(found)) :]) for series, first, starts in found]
+        most = min(_THIN_CASES // len(found), max(_AMPLE_ORIGINS, _AMPLE_STEPS // horizon))
+        wanted = min(_FEW_ORIGINS, _FEW_CASES // len(found))
+        found = [
+            (series, first, starts[-most:] if len(starts) >= wanted else _overlapping(series, starts, horizon, wanted))
+            for series, first, starts in found
+        ]
 
     owner = np.array([index for index, (_, _, starts) in enumerate(found) for _ in starts], dtype=np.int64)
     start = np.array([step for _, _, starts in found for step in starts], dtype=np.int64)
@@ -77,6 +97,8 @@ def rolling_cases(
         series=every,
         first_held_out=np.array([first for _, first, _ in found], dtype=np.int64),
         scale=np.array([naive_error(series.values[:first], spec.season) for series, first, _ in found]),
+        squared_scale=np.array([naive_error(series.values[:first], spec.season, 2) for series, first, _ in found]),
+        weight=np.array([spec.weight_of(series.id) for series in every]),
         owner=owner,
         start=start,
         origin=_periods(every, owner, start, horizon),
@@ -86,13 +108,13 @@ def rolling_cases(
     return EvaluationSet([_cut(series, step, spec.horizon) for series, _, starts in found for step in starts], truth)
 
 
-def naive_error(values: Floats, season: int) -> float:
-    """The in-sample error of seasonal naive, or of naive where that is undefined or zero; 0 for a constant."""
+def naive_error(values: Floats, season: int, power: int = 1) -> float:
+    """The in-sample mean error of seasonal naive, or of naive where that is undefined or zero; 0 for a constant."""
     observed = values[~np.isnan(values)]
     for changes in (values[season:] - values[:-season], np.diff(observed)):
         changes = np.abs(changes[~np.isnan(changes)])
         if len(changes) and changes.mean() > 1e-12 * np.abs(observed).max():
-            return float(changes.mean())
+            return float((changes**power).mean())
     return 0.0
 
 
@@ -130,10 +152,16 @@ def _last_part(series: Series, horizon: int) -> int:
     return max(len(series) - held_out_steps(len(series), horizon), (len(series) + 1) // 2)
 
 
-def _starts(series: Series, first: int, horizon: int) -> list[int]:
+def _overlapping(series: Series, starts: list[int], horizon: int, wanted: int) -> list[int]:
+    """Up to `wanted` evenly spaced origins from the first of `starts`, each with at least half a horizon to score."""
+    last = max(len(series) - (horizon + 1) // 2, starts[-1])
+    closer = _usable(series, np.unique(np.linspace(starts[0], last, wanted).round().astype(np.int64)), horizon)
+    return max(starts, closer, key=len)
+
+
+def _usable(series: Series, starts: Ints, horizon: int) -> list[int]:
     """The origins that have a value before them and one within the horizon."""
     seen = np.concatenate([[0], np.cumsum(~np.isnan(series.values))])
-    starts = np.arange(first, len(series), horizon)
     usable = (seen[starts] > 0) & (seen[np.minimum(starts + horizon, len(series))] > seen[starts])
     return list(starts[usable].tolist())
 

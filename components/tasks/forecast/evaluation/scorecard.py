@@ -16,9 +16,12 @@ from seqarena.components.tasks.forecast.evaluation import significance
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
 
 METRICS = {
-    **{name: Metric(higher_is_better=False) for name in ("mase", "rmse", "mae", "smape", "wql")},
+    **{name: Metric(higher_is_better=False) for name in ("mase", "rmse", "mae", "smape", "wql", "wape", "rmsse")},
+    "bias": Metric(higher_is_better=False, selectable=False),
     "coverage": Metric(higher_is_better=True, selectable=False),
 }
+
+OF_THE_MEAN = ("rmsse", "bias")
 
 _SERIES_SHOWN = 4
 _POINTS_SHOWN = 120
@@ -26,13 +29,15 @@ _WORST_SHOWN = 5
 
 
 class ForecastScorecard(Scorecard):
-    """The scores of forecast quantiles, [cases, horizon, 9], against the ground truth."""
+    """The scores of forecast quantiles, [cases, horizon, 9], and of their `mean`, for which the median may stand."""
 
-    def __init__(self, quantiles: Floats, truth: Truth) -> None:
+    def __init__(self, quantiles: Floats, truth: Truth, mean: Floats | None = None) -> None:
         self.quantiles, self.truth = quantiles, truth
+        self.mean = quantiles[..., MEDIAN] if mean is None else mean
         self.observed = ~np.isnan(truth.actual)
         # If every series is constant, MASE has no scale. 1 is used, because the race still needs its main metric.
         self.scale = truth.scale if truth.scale.any() else np.ones_like(truth.scale)
+        self.squared_scale = truth.squared_scale if truth.scale.any() else self.scale
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -50,13 +55,17 @@ class ForecastScorecard(Scorecard):
     def p_value(self, rival: Self, metric: str) -> float | None:
         loss, weight = self.terms(metric)
         gain = rival.terms(metric)[0] - loss
-        side = np.sign(self.quantiles[..., MEDIAN] - rival.quantiles[..., MEDIAN])
-        return significance.p_value(-gain if METRICS[metric].higher_is_better else gain, weight, side, self.truth)
+        gain = -gain if METRICS[metric].higher_is_better else gain
+        return significance.p_value(gain, weight, self.point(metric), rival.point(metric), self.truth)
+
+    def point(self, metric: str) -> Floats:
+        """[cases, horizon]: the point forecast that `metric` scores."""
+        return self.mean if metric in OF_THE_MEAN else self.quantiles[..., MEDIAN]
 
     def details(self) -> dict[str, Any]:
         truth = self.truth
         loss, weight = self.terms("mase")
-        mase = np.bincount(truth.owner, loss.sum(1))
+        mase = np.bincount(truth.owner, loss.sum(1)) / np.where(truth.weight > 0, truth.weight, np.inf)
         varying = np.flatnonzero(truth.scale > 0)
         candidates = varying if len(varying) else np.arange(len(truth.series))
         shown = candidates[np.unique(np.linspace(0, len(candidates) - 1, _SERIES_SHOWN).astype(int))]
@@ -72,20 +81,31 @@ class ForecastScorecard(Scorecard):
     def terms(self, metric: str) -> tuple[Floats, Floats]:
         """Each point's share of the metric's numerator and of its denominator, [cases, horizon] both."""
         owner = self.truth.owner
-        forecast = self.quantiles[..., MEDIAN]
+        forecast = self.point(metric)
         actual = np.where(self.observed, self.truth.actual, forecast)
         error = np.abs(actual - forecast)
-        each_point = self.observed.astype(np.float64)
-        each_series = each_point / np.bincount(owner, each_point.sum(1))[owner, None]
+        each_point = self.observed * self.truth.weight[owner, None]
+        points = np.bincount(owner, self.observed.sum(1))[owner, None]
+        each_series = each_point / points
         match metric:
             case "mase":
                 scale = self.scale[owner, None]
                 weight = each_series * (scale > 0)
                 return weight * error / np.where(scale > 0, scale, 1), weight
+            case "rmsse":
+                scale = self.squared_scale[owner, None]
+                squares = np.square(error) / np.where(scale > 0, scale, np.inf)
+                # Over the series' own RMSSE, its squares add up to that RMSSE.
+                own = np.sqrt(np.bincount(owner, squares.sum(1))[owner, None] / points)
+                return each_series * squares / np.where(own > 0, own, 1), each_series * (scale > 0)
+            case "wape":
+                return each_point * error, each_point * np.abs(actual)
+            case "bias":
+                return each_point * (forecast - actual), each_point * np.abs(actual)
             case "rmse":
-                return np.square(error), each_point
+                return each_point * np.square(error), each_point
             case "mae":
-                return error, each_point
+                return each_point * error, each_point
             case "smape":
                 size = np.abs(actual) + np.abs(forecast)
                 return each_series * 200 * error / np.where(size > 0, size, 1), each_series
@@ -128,7 +148,7 @@ def metric_inputs(predictions: Sequence[Prediction], truth: Truth) -> MetricInpu
 
 def at_steps(prediction: Prediction, steps: Sequence[int]) -> Prediction:
     """`prediction` with only these steps of the horizon."""
-    kept = {key: [prediction[key][step] for step in steps] for key in ("time", "forecast")}
+    kept = {key: [prediction[key][step] for step in steps] for key in ("time", "forecast", "mean") if key in prediction}
     quantiles = {level: [values[step] for step in steps] for level, values in prediction["quantiles"].items()}
     return {**prediction, **kept, "quantiles": quantiles}
 

@@ -11,7 +11,7 @@ from seqarena.components.core.ensemble import EnsembleLearner, MemberOutputs
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.forecast.data.series import Flags, Floats, Ints, Series
 from seqarena.components.tasks.forecast.data.spec import MEDIAN
-from seqarena.components.tasks.forecast.evaluation.calibration import calibrated
+from seqarena.components.tasks.forecast.distribution.bands import calibrated
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
 
@@ -73,8 +73,10 @@ def _folds(truth: Truth) -> Ints:
 
 
 def _greedy(quantiles: Mapping[str, Floats], truth: Truth, metric: str, cases: Flags, admits: _Admits) -> _Weights:
-    shape = next(iter(quantiles.values())).shape
-    columns = slice(None) if metric == "wql" else [MEDIAN]  # the other metrics read nothing else
+    shape = (*next(iter(quantiles.values())).shape[:2], 9)
+    columns = (
+        slice(9) if metric == "wql" else [9] if metric == "rmsse" else [MEDIAN]
+    )  # the other metrics read nothing else
     forecasts = {family: values[..., columns] for family, values in quantiles.items()}
 
     picks: list[str] = []

@@ -1,7 +1,8 @@
 import numpy as np
 
 from seqarena.components.tasks.forecast.data.spec import NORMAL
-from seqarena.components.tasks.forecast.evaluation.calibration import calibrated, refit_calibration
+from seqarena.components.tasks.forecast.distribution.bands import apply_widths
+from seqarena.components.tasks.forecast.evaluation.calibration import refit_calibration
 from tests.components.tasks.forecast.toys import fitted, prepare, quantiles
 
 
@@ -17,4 +18,6 @@ def test_a_refit_that_widened_its_own_bands_is_not_widened_twice():
     before[0] = 0  # a constant series
     after = 1.25 * before
     carried = refit_calibration(calibration, before, after)
-    np.testing.assert_allclose(calibrated(after, [], carried), calibrated(before, [], calibration))
+    np.testing.assert_allclose(
+        *(apply_widths(q, own["band_widths"]) for q, own in [(after, carried), (before, calibration)])
+    )

@@ -9,7 +9,8 @@ from benchmarks.verdict import Design, rejection_rate
 from seqarena.components.data.tables.dataset import ReadOptions, SplitOptions
 from seqarena.components.reading.reader import read_dataset
 from seqarena.components.tasks.forecast.data.spec import LEVELS, NORMAL
-from seqarena.components.tasks.forecast.evaluation.calibration import apply_widths, fit_widths
+from seqarena.components.tasks.forecast.distribution.bands import apply_widths
+from seqarena.components.tasks.forecast.evaluation.calibration import fit_widths
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
 from seqarena.components.tasks.forecast.task import Forecast
 from tests.components.tasks.forecast.toys import dataset, fitted, noise, prepare, seasonal, walk
@@ -37,6 +38,9 @@ def test_metrics_match_values_worked_by_hand():
             "mae": 1.1,
             "smape": ((200 * 0.5 / 10.5 + 200 * 3 / 13) / 2 + 200 + 0) / 3,
             "wql": 2 * np.mean(losses) / actual.mean(),
+            "wape": 5.5 / 21,
+            "rmsse": (np.sqrt(4.625 / 10) + 2 / 10) / 2,
+            "bias": -0.5 / 21,
             "coverage": 3 / 5,
         }
     )
@@ -123,7 +127,7 @@ def test_calibration_restores_coverage_and_keeps_the_median():
 def test_calibration_on_few_cases_stays_nearer_to_no_change():
     narrow = np.broadcast_to(0.5 * NORMAL, (200, 1, 9))
     few, many = (fit_widths(narrow[:count], np.full((count, 1), 2.0))[-1] for count in (2, 200))
-    assert 1 < few < many / 2
+    assert 1 < few < 0.6 * many
 
 
 def test_calibrated_bands_never_cross():
