@@ -40,7 +40,8 @@ class ClassifyLayout(LabelledLayout):
             return Confidence.NONE
         labels = [target] if target else label_candidates(profile, [text, *time])
         # Series come with names and remarks too. Those repeat, or stand beside values that no label could be.
-        is_writing = headers.is_called(text, headers.TEXT[:1]) or profile[text].distinct > len(profile[text].sample) / 2
+        is_varied = profile[text].distinct > len(profile[text].sample) / 2 and profile[text].could_be_text
+        is_writing = headers.is_called(text, headers.TEXT[:1]) or is_varied
         measured = [name for name in values if not profile[name].could_be_label]
         is_labelled = any(name not in measured for name in labels) and not headers.called(values, headers.CLOSE)
         is_prose = profile[text].kind == "prose"

@@ -67,11 +67,15 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         "seasonal_naive": "models.local.forecaster:SeasonalNaive",
     }
     baselines = {
+        "tsb": "models.local.intermittent:Tsb",
+        "imapa": "models.local.intermittent:Imapa",
         "theta": "models.local.statistical:Theta",
         "ets": "models.local.statistical:Ets",
         "mstl": "models.local.statistical:Mstl",
         "arima": "models.local.statistical:Arima",
-        "gbm": "models.gbm:GbmLearner",
+        "auto_arima": "models.local.statistical:AutoArima",
+        "linear": "models.local.lagged:Linear",
+        "gbm": "models.gbm.learner:GbmLearner",
     }
     zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
     ensemble = "models.ensemble:QuantileEnsemble"

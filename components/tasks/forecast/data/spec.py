@@ -19,6 +19,8 @@ BANDS = (20, 40, 60, 80)
 """The coverage, in percent, between each pair of quantiles, from the median outwards."""
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
+_DEMAND_SHARE = 0.15
+
 
 class TransformFlags(NamedTuple):
     """What a transform does to a series, in this order."""
@@ -99,6 +101,11 @@ class ForecastSpec(Settings):
     def seasons(self) -> tuple[int, ...]:
         """Every cycle, shortest first. Empty for data with no season."""
         return (self.season, *self.long_seasons) if self.season > 1 else ()
+
+    @property
+    def is_demand(self) -> bool:
+        """Whether enough series are intermittent for the global models to estimate the mean of a count."""
+        return self.intermittent >= _DEMAND_SHARE
 
     def frequency_of(self, series_id: str | None) -> str | None:
         known = None if series_id is None else self.series.get(series_id)

@@ -6,6 +6,10 @@ from functools import cache
 import numpy as np
 
 from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.tasks.forecast.data.spec import LEVELS
+
+TWEEDIE_POWER = 1.3
+"""Between Poisson's 1 and the gamma's 2: the variance of demand grows a little faster than its mean."""
 
 _LOG_SHAPES = np.linspace(np.log(1e-4), np.log(1e6), 600)
 
@@ -25,3 +29,8 @@ def _ratios(level: float) -> Floats:
     from scipy.special import gammaincinv
 
     return np.asarray(gammaincinv(np.exp(_LOG_SHAPES), level) / np.exp(_LOG_SHAPES))
+
+
+def demand_output(mean: Floats, variance: Floats) -> Floats:
+    """[..., 10]: a model's output for demand with this `mean` and `variance`."""
+    return np.concatenate([gamma_quantiles(mean, variance, LEVELS), mean[..., None]], axis=-1)

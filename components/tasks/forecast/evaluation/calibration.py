@@ -16,6 +16,7 @@ _PRIOR_CASES_OF_A_STEP, _PRIOR_TOTALS = 40, 10
 _MAX_CORRECTION = 10.0
 _LARGEST_ERROR = 3.0  # in half-widths of the 80% band, so that one outlier cannot decide the dependence between steps
 _TOTAL_BAND = 0.9
+_SHARES = np.array([(walk, common) for walk in range(51) for common in range(51 - walk)]) / 50
 
 
 def fit_calibration(
@@ -121,9 +122,7 @@ def _tail(error: Floats, room: Floats, overlap: float, usual: Sequence[float]) -
 
 
 def _dependence(distribution: Distribution, actual: Floats, overlap: float, usual: Sequence[float]) -> list[float]:
-    """The shares of `path_scores`, by non-negative least squares on the correlations of the steps' errors."""
-    from scipy.optimize import nnls
-
+    """The shares of `path_scores`, that best fit the correlations between the steps' errors."""
     low, high = np.moveaxis(distribution.knots[..., [1, -2]], -1, 0)
     usable = (high > low) & ~np.isnan(actual)
     errors = np.divide(actual - distribution.mean, (high - low) / 3, out=np.zeros_like(actual), where=usable)
@@ -133,10 +132,13 @@ def _dependence(distribution: Distribution, actual: Floats, overlap: float, usua
     if not len(first):
         return list(usual)
     correlations = (errors.T @ errors)[first, second] / np.sqrt((squares * squares.T)[first, second])
-    shares = nnls(np.column_stack([np.sqrt((first + 1) / (second + 1)), np.ones(len(first))]), correlations)[0]
+    shapes = np.stack([np.sqrt((first + 1) / (second + 1)), np.ones(len(first))])
+    shares = _SHARES[
+        np.argmin((_SHARES @ (shapes @ shapes.T) * _SHARES).sum(1) - 2 * _SHARES @ (shapes @ correlations))
+    ]
     evidence = usable.any(1).sum() / overlap
     trust = evidence / (evidence + _PRIOR_CASES)
-    return list((trust * shares / max(shares.sum(), 1) + (1 - trust) * np.array(usual)).tolist())
+    return list((trust * shares + (1 - trust) * np.array(usual)).tolist())
 
 
 def _total_width(distribution: Distribution, actual: Floats, overlap: float, calibration: Calibration) -> float:

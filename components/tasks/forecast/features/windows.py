@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from seqarena.components.data.tables.dataset import TransformName
 from seqarena.components.tasks.forecast.data.series import Flags, Floats, Ints, fill_by_phase, fill_forward, nanmean
-from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import MEAN, MEDIAN, TRANSFORMS, ForecastSpec
 from seqarena.components.tasks.forecast.features.panel import Panel, PanelSlices, relative, standardised
 from seqarena.components.tasks.forecast.features.regression import effects, regressors
 from seqarena.components.training.batches import Batch
@@ -21,6 +21,8 @@ CHANNELS = 3
 """The input channels: the transformed series, the level, and a mask of where the transformed series is known."""
 SIZES = 2
 """The size inputs: the scale relative to the level, and relative to the level's spread."""
+MAX_LOG_RATIO = 8.0
+"""Of a mean to its window's level."""
 
 _CLIP = 10.0
 _MAX_LOG_CHANGE = 20.0
@@ -44,6 +46,8 @@ class Windows:
     """[batch, 1]: the transformed series' mean absolute value."""
     growth: Floats
     """[batch, horizon]: how the error of `base` would grow if the transformed series were noise."""
+    level: Floats
+    """[batch, 1]: the history's mean, or 0 if it is constant or ever negative, and so cannot be demand."""
     usable: Flags
     """[batch]: False where the history is too short to be transformed."""
 
@@ -60,16 +64,27 @@ class Windows:
         target = np.divide(target, self.scale * self.growth, out=np.zeros_like(target), where=known)
         size = self.scale * np.where(self.log, self.last * np.exp(np.minimum(self.base, _MAX_LOG_CHANGE)), 1)
         importance = np.divide(size, naive_error[:, None], out=np.ones_like(size), where=naive_error[:, None] > 0)
+        is_demand = known & (self.level > 0) & (future >= 0)
+        ratio = np.divide(future, self.level, out=np.zeros_like(future), where=is_demand).clip(0, 10 * _CLIP)
         return self.tensors() | {
+            "ratio": torch.from_numpy(ratio.astype(np.float32)),
+            "ratio_weight": torch.from_numpy(is_demand.astype(np.float32)),
             "target": torch.from_numpy(target.clip(-10 * _CLIP, 10 * _CLIP).astype(np.float32)),
             "weight": torch.from_numpy((known * self.growth * importance.clip(1 / _CLIP, _CLIP)).astype(np.float32)),
         }
 
     def quantiles(self, offsets: torch.Tensor) -> list[Floats | None]:
-        """Convert offsets, [batch, horizon, 9], to sorted quantiles in the user's units; None where not `usable`."""
-        change = self.base[..., None] + (self.scale * self.growth)[..., None] * np.sort(offsets.double().numpy())
+        """Convert offsets, [batch, horizon, 9], to sorted quantiles in the user's units; None where not `usable`.
+
+        A tenth column becomes the mean.
+        """
+        spread, log_mean = np.split(offsets.double().numpy(), [MEAN], axis=-1)
+        change = self.base[..., None] + (self.scale * self.growth)[..., None] * np.sort(spread)
         last = self.last[..., None]
         quantiles = np.where(self.log[..., None], last * np.exp(np.minimum(change, _MAX_LOG_CHANGE)), last + change)
+        if log_mean.size:
+            mean = self.level[..., None] * np.exp(log_mean.clip(-MAX_LOG_RATIO, MAX_LOG_RATIO))
+            quantiles = np.dstack([quantiles, np.where(mean > 0, mean, quantiles[..., MEDIAN, None])])
         return [answer if usable else None for answer, usable in zip(quantiles, self.usable, strict=True)]
 
 
@@ -161,7 +176,8 @@ def encode(history: Floats, transforms: Flags, season: int, horizon: int, causes
     if causes is not None:
         inputs |= {"effect": _standardise(effect, scale), "growth": growth}
     single = {name: array.astype(np.float32, copy=False) for name, array in inputs.items()}
-    return Windows(single, last, log, base + effect, scale, growth, known.sum(1) >= _MIN_CHANGES)
+    mean = np.where((np.fmin.reduce(history, axis=1) >= 0) & (scale[:, 0] > 0), nanmean(history), 0)[:, None]
+    return Windows(single, last, log, base + effect, scale, growth, mean, known.sum(1) >= _MIN_CHANGES)
 
 
 def _differences(values: Floats, seasonal: Flags, diff: Flags, season: int) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from seqarena.components.core.estimator import Estimator
 from seqarena.components.core.task import Model
 from seqarena.components.tasks.forecast.data.series import Floats, Series, fill_by_phase, fill_forward, series_of
-from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, NORMAL, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import LEVELS, MEAN, MEDIAN, NORMAL, ForecastSpec
 
 HISTORY = 300
 _SEASONS_OF_HISTORY = 8
@@ -57,6 +57,8 @@ class NaiveFallbackModel(Model[Series, Floats]):
 
     fit_notes: Sequence[str] = ()
     """The notes that apply regardless of which series are forecast."""
+    gives_mean: bool = False
+    """Whether its outputs have the mean in a tenth column."""
     _asked = _fell_back = 0
 
     def __init__(self, spec: ForecastSpec) -> None:
@@ -71,12 +73,11 @@ class NaiveFallbackModel(Model[Series, Floats]):
                 f"{self._fell_back:,} of {self._asked:,} forecasts are naive ones, because the history was constant, "
                 "too short, mostly missing or could not be fitted.",
             ]
-        return [
-            seasonal_naive(series.values, self.spec.for_series(series.id).season, self.spec.horizon)
-            if output is None
-            else output
-            for series, output in zip(instances, outputs, strict=True)
-        ]
+        return [self._naive(one) if output is None else output for one, output in zip(instances, outputs, strict=True)]
+
+    def _naive(self, series: Series) -> Floats:
+        quantiles = seasonal_naive(series.values, self.spec.for_series(series.id).season, self.spec.horizon)
+        return np.column_stack([quantiles, quantiles[:, MEDIAN]]) if self.gives_mean else quantiles
 
 
 class Forecaster(Estimator[Series, Floats], NaiveFallbackModel):
@@ -106,7 +107,8 @@ class Forecaster(Estimator[Series, Floats], NaiveFallbackModel):
 
         Returns:
             A point forecast, [horizon], which is given the bands of seasonal naive to calibrate; or the quantiles 0.1
-            to 0.9, [horizon, 9]; or None, to answer with seasonal naive and say so in the result.
+            to 0.9, [horizon, 9]; or None, to answer with seasonal naive and say so in the result. A class that
+            sets `gives_mean` returns the quantiles and then the mean, [horizon, 10].
         """
 
     def train(self, rows: pd.DataFrame) -> None:
@@ -121,6 +123,9 @@ class Forecaster(Estimator[Series, Floats], NaiveFallbackModel):
         spec = self.spec.for_series(series.id)
         if (output := self.forecast(self._own_copy(series), spec)) is None:
             return None
+        if self.gives_mean:
+            forecast = self._checked("forecast", output, (spec.horizon, MEAN + 1))
+            return np.column_stack([np.sort(forecast[:, :MEAN]), forecast[:, MEAN]])
         forecast = self._checked("forecast", output, (spec.horizon,), (spec.horizon, len(LEVELS)))
         if forecast.ndim == 2:
             return np.sort(forecast)

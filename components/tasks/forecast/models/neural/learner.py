@@ -15,7 +15,7 @@ from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import EvaluationSet, Learner, Task
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
-from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import MEAN, TRANSFORMS, ForecastSpec
 from seqarena.components.tasks.forecast.features.panel import Panel, latest
 from seqarena.components.tasks.forecast.features.windows import WindowEncoder, Windows
 from seqarena.components.tasks.forecast.models.local.forecaster import NaiveFallbackModel
@@ -40,6 +40,7 @@ class NeuralModel(NaiveFallbackModel):
     def __init__(self, network: ForecastNetwork, encoder: WindowEncoder, memory: int | None) -> None:
         super().__init__(encoder.spec)
         self.network, self.encoder, self.memory = network, encoder, memory
+        self.gives_mean = network.head.out_features > MEAN * self.spec.horizon
         self.parameters = sum(parameter.numel() for parameter in network.parameters())
 
     def predict(self, instances: Sequence[Series]) -> list[Floats]:
@@ -128,7 +129,7 @@ class NeuralLearner(Learner[Series, Floats]):
         encoder = WindowEncoder(self.spec, config.window, max(config.window, config.scale_steps), config.transform)
         patch = min(config.patch, config.window) if self.family.mixes_positions else config.window
         backbone = self.family.backbone(config, "causal" if config.stateful else "encode")
-        network = ForecastNetwork(backbone, encoder, config.width, patch, skip=config.skip, sizes=config.size_inputs)
+        network = ForecastNetwork(backbone, encoder, config.width, patch, config)
         return NeuralModel(network, encoder, config.memory if config.stateful else None)
 
     def _validation(self, model: NeuralModel, cases: EvaluationSet[Series], metric: str) -> loop.Validation:

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.core.family import Backbone
-from seqarena.components.tasks.forecast.data.spec import LEVELS, NORMAL, Covariate, TransformFlags
-from seqarena.components.tasks.forecast.features.windows import CHANNELS, SIZES, WindowEncoder
+from seqarena.components.tasks.forecast.data.spec import LEVELS, MEAN, NORMAL, Covariate, TransformFlags
+from seqarena.components.tasks.forecast.distribution.gamma import TWEEDIE_POWER
+from seqarena.components.tasks.forecast.features.windows import CHANNELS, MAX_LOG_RATIO, SIZES, WindowEncoder
+from seqarena.components.tasks.forecast.models.neural.settings import WindowConfig
 from seqarena.components.training.batches import Batch
 
 _SIGMA_PER_MEAN_SIZE = 1.25  # of normal noise
@@ -23,17 +25,19 @@ class ForecastNetwork(nn.Module):
     bands: Tensor
 
     def __init__(
-        self, backbone: Backbone, encoder: WindowEncoder, width: int, patch: int, *, skip: bool, sizes: bool
+        self, backbone: Backbone, encoder: WindowEncoder, width: int, patch: int, config: WindowConfig
     ) -> None:
         super().__init__()
         spec = encoder.spec
         self.patch, self.horizon = patch, spec.horizon
         self.embed = nn.Linear(patch * CHANNELS, width)
         self.embed_steps = nn.Linear(len(TransformFlags._fields), width, bias=False)
-        self.embed_sizes = nn.Linear(SIZES, width, bias=False) if sizes else None
+        self.embed_sizes = nn.Linear(SIZES, width, bias=False) if config.size_inputs else None
         self.backbone = backbone
-        self.head = _zero_init(nn.Linear(backbone.width, spec.horizon * len(LEVELS)))
-        self.skip = _zero_init(nn.Linear(encoder.window, spec.horizon, bias=False)) if skip else None
+        self.positions = -(-encoder.window // patch) if config.head == "flatten" else 0
+        outputs = len(LEVELS) + (config.objective == "tweedie")
+        self.head = _zero_init(nn.Linear(backbone.width * max(self.positions, 1), spec.horizon * outputs))
+        self.skip = _zero_init(nn.Linear(encoder.window, spec.horizon, bias=False)) if config.skip else None
 
         kinds = {kind: spec.covariates_of(kind) for kind in ("past", "known", "static")}
         columns = {
@@ -46,9 +50,8 @@ class ForecastNetwork(nn.Module):
                 for kind, layer in columns.items()
             }
         )
-        self.future = (
-            KnownCovariateHead(columns["known"].width, backbone.width, spec.season) if "known" in columns else None
-        )
+        known = columns.get("known")
+        self.future = None if known is None else KnownCovariateHead(known.width, backbone.width, spec.season, outputs)
 
         self.register_buffer("levels", torch.tensor(LEVELS, dtype=torch.float32), persistent=False)
         self.register_buffer("bands", torch.tensor(_SIGMA_PER_MEAN_SIZE * NORMAL, dtype=torch.float32))
@@ -56,6 +59,8 @@ class ForecastNetwork(nn.Module):
 
     def offsets(self, batch: Batch, carried: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """[batch, horizon, 9] offsets, not yet sorted, and the state to carry to the next window, if any.
+
+        Under the Tweedie objective, a tenth column has the log of the mean over the window's level.
 
         `batch` holds
         - `window`, [batch, window, CHANNELS], `sizes`, [batch, SIZES], and `steps`, [batch, 3], the fields of
@@ -82,21 +87,27 @@ class ForecastNetwork(nn.Module):
             states = self.backbone(x, mask)
         state = self.backbone.last(states, mask)
 
-        offsets: Tensor = self.head(state).float().view(len(x), -1, len(self.levels)) + self.bands
-        if self.skip is not None:
-            offsets = offsets + self.skip(window[..., 0])[..., None]
+        # Scaled so that the head learns as fast however many positions it reads.
+        summary = states.flatten(1) / self.positions**0.5 if self.positions else state
+        offsets: Tensor = self.head(summary).float().view(len(x), self.horizon, -1)
+        shift = self.bands if self.skip is None else self.bands + self.skip(window[..., 0])[..., None]
+        offsets = offsets + nn.functional.pad(shift, (0, offsets.shape[-1] - MEAN))
         if self.future is not None:
             offsets = offsets + self.future(features["known"], batch["effect"], state) / batch["growth"][..., None]
         return offsets, carried
 
     def loss(self, offsets: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """The summed pinball loss, doubled so that it reads like a scaled absolute error, and its number of terms."""
+        offsets, log_mean = offsets[..., :MEAN], offsets[..., MEAN:]
         with torch.no_grad():
             error = batch["target"][..., None] - offsets
             slope = (self.levels.to(error.device) - (error < 0).float()) * batch["weight"][..., None]
         # Piecewise linear, so the slope can stay out of the graph, which saves most of the backward pass's work here.
         loss = ((batch["target"][..., None] - offsets) * slope).sum()
-        return 2 / len(self.levels) * loss, (batch["weight"] > 0).sum()
+        loss = 2 / len(self.levels) * loss
+        if log_mean.shape[-1]:
+            loss = loss + (_tweedie_deviance(log_mean[..., 0], batch["ratio"]) * batch["ratio_weight"]).sum()
+        return loss, (batch["weight"] > 0).sum()
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         offsets, carried = self.offsets(batch, self._carried)
@@ -149,24 +160,31 @@ class CovariateEmbedding(nn.Module):
 class KnownCovariateHead(nn.Module):
     """Corrects each step's quantiles from that step's known covariates. All steps share the weights."""
 
-    def __init__(self, features: int, state: int, season: int) -> None:
+    def __init__(self, features: int, state: int, season: int, outputs: int) -> None:
         super().__init__()
         self.season = season
         self.from_step = nn.Linear(3 * features + 1, _STEP_WIDTH)
         self.from_state = nn.Linear(state, _STEP_WIDTH, bias=False)
-        self.out = _zero_init(nn.Linear(_STEP_WIDTH, len(LEVELS)))
+        self.out = _zero_init(nn.Linear(_STEP_WIDTH, outputs))
         self.direct = _zero_init(nn.Linear(3 * features + 1, 1, bias=False))
 
     def forward(self, known: Tensor, effect: Tensor, state: Tensor) -> Tensor:
-        """[batch, reach + horizon, features], [batch, horizon], [batch, state] -> [batch, horizon, 9]"""
+        """[batch, reach + horizon, features], [batch, horizon], [batch, state] -> [batch, horizon, outputs]"""
         horizon = effect.shape[1]
         past, future = known[:, :-horizon], known[:, -horizon:]
         # The base forecast repeats the last step or the last season, including the covariates' effect at that time.
         same_phase = past[:, torch.arange(horizon, device=known.device) % self.season - self.season]
         step = torch.cat([future, future - same_phase, future - past[:, -1:], effect[..., None]], dim=-1)
         hidden = (self.from_step(step) + self.from_state(state)[:, None]).relu()
-        correction: Tensor = self.out(hidden) + self.direct(step)
+        direct = nn.functional.pad(self.direct(step).expand(-1, -1, MEAN), (0, self.out.out_features - MEAN))
+        correction: Tensor = self.out(hidden) + direct
         return correction
+
+
+def _tweedie_deviance(log_mean: Tensor, actual: Tensor) -> Tensor:
+    """Half the deviance, which is zero for a perfect forecast."""
+    low, high, log_mean = 1 - TWEEDIE_POWER, 2 - TWEEDIE_POWER, log_mean.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)
+    return actual**high / (low * high) - actual * (low * log_mean).exp() / low + (high * log_mean).exp() / high
 
 
 def _zero_init(layer: nn.Linear) -> nn.Linear:

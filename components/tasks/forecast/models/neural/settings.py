@@ -1,5 +1,7 @@
 """A neural forecaster's own settings, and the defaults and search space that the data calls for."""
 
+from typing import Literal
+
 from pydantic import Field, field_validator
 
 from seqarena.components.base.settings import Settings, Space, Value
@@ -30,6 +32,10 @@ class WindowConfig(Settings):
     """Also give the network the size of the changes relative to the level, which scaling removes."""
     skip: bool = False
     """Add a linear map from the transformed window straight to the forecast."""
+    head: Literal["last", "flatten"] = "last"
+    """Forecast from the backbone's last state, or as PatchTST does from its states at all the positions."""
+    objective: Literal["quantile", "tweedie"] = "quantile"
+    """The pinball loss of the quantiles alone, or with the Tweedie deviance of a further output for the mean."""
     windows_per_epoch: int = Field(16_384, ge=1)
     """The most training windows in an epoch; they are drawn afresh each time."""
     recency: float = Field(0, ge=0, le=10)
@@ -60,6 +66,7 @@ def defaults(spec: ForecastSpec) -> dict[str, Value]:
         "patch": _patch(spec, window),
         "scale_steps": max(min(window, max(2 * spec.season, 16)), 2),
         "transform": _transforms(spec)[0],
+        "objective": "tweedie" if spec.is_demand else "quantile",
         "size_inputs": many,
         "skip": values >= _FEW_VALUES,
         "recency": 1.0 if many else 0.0,

@@ -1,0 +1,1 @@
+"""One LightGBM model for all series."""
