@@ -1,10 +1,6 @@
-"""Choose the Chronos model that fits the time budget, by estimating its FLOPs. Needs no download, and no torch."""
+"""Choose the Chronos model that fits the time budget, by estimating its FLOPs. Needs no download."""
 
-import time
-from functools import cache
 from typing import NamedTuple
-
-import numpy as np
 
 from seqarena.components.hub.choice import Choice
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
@@ -18,7 +14,7 @@ _PATCH = 16
 _AMPLE_CONTEXT = 512  # more history than this gains less than a larger model does
 _LEAST_CONTEXT = 128
 _GROWTH = 1.2  # the history at the last origin, relative to a typical training series
-_EFFICIENCY = 0.7  # the share of `_core_flops` that a forward pass reaches
+_EFFICIENCY = 0.75  # the share of `_core_flops` that a forward pass reaches
 _GPU_FLOPS = 2e12  # a modest card's, in single precision
 _LOADING_FLOPS = 2500  # FLOPs that take as long as reading and rounding one weight
 _IMPORT_SECONDS = 8.0  # for Amazon's package and Transformers; a trial's worker has torch already
@@ -89,17 +85,7 @@ def _candidates(spec: ForecastSpec, covariates: int) -> list[tuple[_Size, int]]:
     return candidates + [(size, context) for size in (_SMALL, _MINI, _TINY) for context in contexts]
 
 
-@cache
 def _core_flops() -> float:
-    """One core's FLOP/s in a matrix product. CPU time is used, so that other work on the machine does not count."""
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+    from seqarena.components.tasks.forecast.models.pretrained.linear import core_flops
 
-    size = 512
-    matrix, other = np.ones((2, size, size), dtype=np.float32)
-    with threadpool_limits(1, "blas"):
-        matrix @ other  # the first product pays for buffers
-        products, began = 0, time.thread_time()
-        while (spent := time.thread_time() - began) < 0.03:
-            matrix @ other
-            products += 1
-    return 2 * size**3 * products / spent
+    return core_flops()

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from seqarena.components.tasks.forecast.models.chronos.network import Network
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
-_CPU_TOKENS, _GPU_TOKENS = 1024, 32_768  # in a batch
+_CPU_TOKENS, _GPU_TOKENS = 512, 32_768  # in a batch
 _MOST_VARIATES = 512  # in a batch; Chronos-2 builds a mask over every pair of them
 _BOLT, _CHRONOS_2 = "ChronosBoltModelForForecasting", "Chronos2Model"
 _SEEN = "Chronos may have seen public data sets in pretraining, so its scores on those can flatter it."
@@ -164,12 +164,20 @@ class ChronosLearner(Learner[Series, Floats]):
                 raise InputError(f"'{config.model}' is neither a Chronos-Bolt nor a Chronos-2 model, such as {BEST}.")
             for file in map(folder.joinpath, weight_files(folder)):
                 # Half precision halves the Bundle. Rounding here makes the scores those of the weights that are stored.
-                weights |= {name: weight.astype(np.float16, copy=False) for name, weight in load_file(file).items()}
+                weights |= {name: _half(weight) for name, weight in load_file(file).items()}
         except (OSError, json.JSONDecodeError, UnicodeError, SafetensorError, TypeError) as error:
             raise InputError(f"The files of the model '{config.model}' cannot be read ({error}).") from None
         if "input_patch_embedding.hidden_layer.weight" not in weights:
             raise InputError(f"The weights of '{config.model}' are not those of a Chronos model.")
         return ChronosModel(self.task.spec, described, weights, config.context)
+
+
+def _half(weight: NDArray[Any]) -> NDArray[Any]:
+    if weight.dtype == np.float16:
+        return weight
+    import torch  # it rounds as NumPy does, many times faster
+
+    return torch.from_numpy(weight).half().numpy()
 
 
 def _is_chronos(config: Any) -> bool:

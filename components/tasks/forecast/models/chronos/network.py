@@ -17,6 +17,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.hub.safety import sanitize_config
 from seqarena.components.tasks.forecast.data.series import Floats
 from seqarena.components.tasks.forecast.data.spec import LEVELS
+from seqarena.components.tasks.forecast.models.pretrained.linear import use_onednn
 
 _LARGEST = 1e30  # standard deviations; an infinity in single precision would reach the other cases of its batch
 
@@ -33,6 +34,7 @@ class Network:
         report = self.model.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()}, strict=False)
         if missing := [name for name in report.missing_keys if name not in self.model.all_tied_weights_keys]:
             raise InputError(f"The Chronos model has no weights for '{missing[0]}'.")
+        use_onednn(self.model)
         # The scale of a constant covariate. With the usual 1e-5, any change in its future would look enormous.
         self.model.instance_norm.eps = 1.0
         chronos = self.model.chronos_config

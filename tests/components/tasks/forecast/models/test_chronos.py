@@ -218,15 +218,14 @@ def test_choice_shrinks_with_the_time(monkeypatch):
     assert chosen(spec(8, season=4, typical_length=90), 60) == ("2", 2048)
 
 
-def test_choosing_and_loading_import_no_torch(bolt):
+def test_loading_a_saved_model_imports_no_torch(bolt, tmp_path):
+    model(bolt[1]).save(tmp_path)
     script = f"""
 import sys, pathlib
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner, ForecastSpec
 from seqarena.components.tasks.forecast.task import Forecast
-from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
-assert "10 forecasts" in choose_chronos(spec, 10, 1e6, gpu=False).reason
-model = ChronosLearner(Forecast(spec)).load(pathlib.Path({str(bolt[1])!r}), ChronosConfig())
+model = ChronosLearner(Forecast(spec)).load(pathlib.Path({str(tmp_path)!r}), ChronosConfig())
 assert not {{"torch", "transformers"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
