@@ -244,6 +244,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """What picks the winner unless the user says, and a sentence with the reason if it is not the main metric."""
         return next(iter(self.metrics)), None
 
+    def unsuited_families(self) -> set[str]:
+        """The families that are made for another kind of data. They race only if the user names them."""
+        return set()
+
     def default_pretrained(
         self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
     ) -> Choice | None:

@@ -113,7 +113,9 @@ class Search(Settings):
     trials: int | None = Field(None, ge=1, description="Trials for each family; alone, it sets no time limit.")
     metric: str | None = Field(None, description="Picks the winner: a name, or package.module:function.")
     mode: Literal["min", "max"] | None = Field(None, description="min or max: the better end of your own metric.")
-    tolerance: float = Field(0.01, ge=0, lt=1, description="A simpler family this close to the best wins (1%).")
+    tolerance: float | None = Field(
+        None, ge=0, lt=1, description="A simpler family this close to the best wins (1%, but not over an ensemble)."
+    )
     max_latency: str | float | None = Field(None, description="The slowest winner allowed, such as 20ms.")
     max_concurrent: int | None = Field(None, ge=1, description="The most trials at once (as many as fit).")
     seed: int = Field(0, ge=0, lt=2**31, description="The seed of the search and of training (0).")

@@ -62,12 +62,13 @@ def candidate_family(task: Task[Any, Any, Any], name: str, overrides: Overrides)
 
 
 def requested_families(task: Task[Any, Any, Any], experiment: Experiment) -> dict[str, Overrides]:
-    """The families that the experiment names, or all with a fixed name, and the naive baselines: simplest first.
+    """The families that the experiment names, or all that suit the data, and the naive baselines: simplest first.
 
     An ensemble needs others to combine, so naming it alone names them all.
     """
     order, named = catalog.family_names(task), experiment.families or {}
-    unasked = task.naive if named.keys() - {catalog.ENSEMBLE} else order
+    unsuited = task.unsuited_families()
+    unasked = task.naive if named.keys() - {catalog.ENSEMBLE} else [name for name in order if name not in unsuited]
     families = {**{name: {} for name in unasked}, **named}
     return dict(sorted(families.items(), key=lambda item: order.index(item[0]) if item[0] in order else len(order)))
 

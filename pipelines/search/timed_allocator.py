@@ -24,7 +24,7 @@ _BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
 _GLOBAL_BASELINE_SHARE = 0.3
 _OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
 _DEFAULTS_SHARE = 0.55
-_CONTENDERS = 4
+_CONTENDERS = _UNLIKE_NETWORKS = 4
 _MIN_PATIENCE, _BUDGET_SECONDS_PER_PATIENCE = 12, 15
 _ACTOR_START_SECONDS = 60.0
 # If time runs out before all have run, those that did should at least be unlike each other.
@@ -128,7 +128,8 @@ class TimedAllocator(Allocator):
 
     def _open_from_scratch(self, free: list[FamilyTrials], left: float) -> TrialSpec | None:
         """The next family's default, in an even share of what remains of the time for defaults."""
-        waiting = self._unopened("neural", among=free) + [f for f in free if self._is_owed_a_longer_slice(f, left)]
+        waiting = [] if self._has_enough_networks() else self._unopened("neural", among=free)
+        waiting += [family for family in free if self._is_owed_a_longer_slice(family, left)]
         if not waiting:
             return None
         if self._defaults_end is None:
@@ -148,6 +149,16 @@ class TimedAllocator(Allocator):
         if family.finished:
             return self._rerun(family.finished[0], max(seconds, self._least_slice(family.finished[0])), left)
         return self._timed(family, seconds, left, all_cores=alone and not self.running)
+
+    def _has_enough_networks(self) -> bool:
+        """Whether the time of further networks is better spent on those that the clock has already cut short.
+
+        An ensemble gains from unlike members that are well trained, and little from one more network.
+        """
+        opened = [family for family in self.families.values() if family.kind == "neural" and family.started]
+        firsts = [family.finished[0].was_cut_short for family in opened if family.finished]
+        is_short = len(opened) >= _UNLIKE_NETWORKS and 2 * sum(firsts) > len(firsts)
+        return is_short and self.budget.has_ensemble and self.limit > 1
 
     def _is_owed_a_longer_slice(self, family: FamilyTrials, left: float) -> bool:
         """The first slices are cut before any cost is known, so a default that did not fit its own gets another."""
@@ -231,6 +242,8 @@ class TimedAllocator(Allocator):
     def _reason_for_skipping(self, family: FamilyTrials) -> str:
         if family.finished:
             return super()._reason_for_skipping(family)
+        if family.kind == "neural" and self._has_enough_networks():
+            return "the budget cut the first networks short, so its time went to the leaders"
         needs = MIN_PRETRAINED_SECONDS if family.kind == "pretrained" else self._useful_slice()
         return f"the budget had no room for it; a useful trial takes at least {needs:.0f} s"
 

@@ -220,7 +220,7 @@ def _standings(
     if not naives:
         raise InputError(f"Not even the naive baseline could be scored: {excuses[next(iter(allocator.families))]}.")
 
-    candidates = [Candidate(t.order.family, t.error or 0.0, t.latency_ms) for t in finalists]
+    candidates = [Candidate(t.order.family, t.error or 0.0, t.latency_ms, t.order.kind) for t in finalists]
     if trains_one := allocator.trains_one:
         (family,) = experiment.families or {}
         if family in excuses:

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 
 _MOSTLY = 0.5
 _SERIES_COMPARED = 200
+_LONG_SEASONS, _LONG_STEPS = 16, 200
 
 
 class Forecast(Task[ForecastSpec, Series, Floats]):
@@ -73,7 +74,6 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         "ets": "models.local.statistical:Ets",
         "mstl": "models.local.statistical:Mstl",
         "arima": "models.local.statistical:Arima",
-        "auto_arima": "models.local.statistical:AutoArima",
         "linear": "models.local.lagged:Linear",
         "gbm": "models.gbm.learner:GbmLearner",
     }
@@ -99,6 +99,14 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             f"{self.spec.intermittent:.0%} of the series are intermittent, and MASE would reward a forecast of zero. "
             "So the winner is picked by rmsse, which scores the mean. --metric changes this."
         )
+
+    def unsuited_families(self) -> set[str]:
+        spec, unsuited = self.spec, set()
+        if not spec.is_demand:
+            unsuited |= {"tsb", "imapa"}
+        if spec.typical_length < max(_LONG_SEASONS * spec.season, _LONG_STEPS) or spec.is_demand:
+            unsuited.add("linear")
+        return unsuited
 
     def bind(self, instance: Series, parameters: ForecastParameters) -> Series:
         if (parameters.horizon or 0) > self.spec.horizon:

@@ -151,6 +151,8 @@ class Trainer:
     def grow_spread(self, objective: str, rows: lightgbm.Dataset) -> lightgbm.Booster:
         """Add the small booster that predicts the size of the error."""
         settings = {"objective": objective, "num_leaves": min(self.config.leaves, 15), "min_data_in_leaf": 60}
+        # Where errors are nearly zero, so is the Hessian, and an unbounded step would leave the bands no width at all.
+        settings["max_delta_step"] = 3.0
         booster = self.model.boosters["spread"] = self._boost(settings, rows, 40, math.inf)
         return booster
 

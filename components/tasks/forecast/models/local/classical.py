@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from statsforecast.models import AutoARIMA, AutoETS, DynamicOptimizedTheta, Theta
+from statsforecast.models import AutoETS, DynamicOptimizedTheta, Theta
 
 from seqarena.components.tasks.forecast.data.seasonality import seasonal_pattern
 from seqarena.components.tasks.forecast.data.series import Floats
@@ -25,13 +25,6 @@ def auto_ets(values: Floats, spec: ForecastSpec) -> Floats | None:
     cycle = np.resize(seasonal_pattern(history, season), len(history) + horizon)
     adjusted = _quantiles(AutoETS(), (history - cycle[:-horizon])[-HISTORY:], horizon)
     return None if adjusted is None else adjusted + cycle[-horizon:, None]
-
-
-def auto_arima(values: Floats, spec: ForecastSpec) -> Floats | None:
-    """ARIMA, its order chosen by Hyndman and Khandakar's stepwise search."""
-    if (history := usable_history(values, spec.season)) is None:
-        return None
-    return _quantiles(AutoARIMA(season_length=usable_season(history, spec.season)), history, spec.horizon)
 
 
 def theta(values: Floats, spec: ForecastSpec, optimised: bool) -> Floats | None:

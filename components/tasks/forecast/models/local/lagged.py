@@ -43,7 +43,8 @@ class Linear(Forecaster):
         for count in _WINDOWS if stride > 1 else _WINDOWS[:1]:
             own = np.append(origins[:-1][:count], len(values))
             estimates.append(_Regression(values, known, past, own, season, cycle, horizon).quantiles())
-        quantiles = np.mean(estimates, axis=0)
+        # Undoing asinh makes a straight line exponential, so a series that outgrows its past could be sent anywhere.
+        quantiles = np.mean(estimates, axis=0).clip(values.min() - np.ptp(values), values.max() + np.ptp(values))
         return quantiles if np.isfinite(quantiles).all() else None
 
 

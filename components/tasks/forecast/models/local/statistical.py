@@ -86,15 +86,6 @@ class Arima(Forecaster):
         return forecast_adjusted(series.values, spec, _arima_forms)
 
 
-class AutoArima(Forecaster):
-    accepts_missing = True
-
-    def forecast(self, series: Series, spec: ForecastSpec) -> Floats | None:
-        from seqarena.components.tasks.forecast.models.local.classical import auto_arima
-
-        return auto_arima(series.values, spec)
-
-
 class Smoothing(NamedTuple):
     """ETS(A, *, N), or ETS(A, *, A) if `season` is above 1. A drift is a trend that never changes."""
 
