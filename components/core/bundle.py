@@ -5,10 +5,10 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
@@ -18,6 +18,9 @@ from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core import catalog
 from seqarena.components.core.task import Calibration, Model, Prediction, Task
 from seqarena.components.data.tables.dataset import Roles
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -68,6 +71,10 @@ class Manifest(Settings):
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
 
+def _no_history() -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Bundle:
     """A model with its task and manifest: everything needed to turn a request into predictions."""
@@ -75,6 +82,8 @@ class Bundle:
     manifest: Manifest
     task: Task[Any, Any, Any]
     model: Model[Any, Any]
+    history: Callable[[], Any] = field(default=_no_history, compare=False)
+    """Gives the stored history that requests may refer to, or None. A Bundle's own folder holds none."""
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu", *, deferred: bool = False) -> Self:
@@ -94,6 +103,11 @@ class Bundle:
         model = _DeferredModel(load_model) if deferred else load_model()
         return cls(manifest.model_copy(update={"roles": task.reading(manifest.roles)}), task, model)
 
+    def with_history(self, read: Callable[[], "pd.DataFrame | None"]) -> Self:
+        """A copy whose requests may refer to the table that `read` gives. It is read once, when first needed."""
+        task = self.task
+        return replace(self, history=cache(lambda: None if (table := read()) is None else task.read_history(table)))
+
     def save(self, folder: Path) -> None:
         """Write to a new `folder`, which appears whole or not at all."""
         write_bundle(folder, self.manifest, self.model.save)
@@ -103,6 +117,20 @@ class Bundle:
         return [self.task.without_missing(instance, self.manifest.roles) for instance in instances]
 
     def parse(
+        self,
+        instances: Sequence[object],
+        parameters: Mapping[str, Any] | None = None,
+        token_limit: int | None = None,
+        *,
+        extend: bool = False,
+    ) -> list[Any]:
+        """`check` the instances of one request, and `Task.resolve` them unless all of them were parsed already."""
+        checked = self.check(instances, parameters, token_limit=token_limit)
+        if all(isinstance(instance, self.task.Request.parsed) for instance in instances):
+            return checked
+        return self.task.resolve(checked, self.history, extend=extend)
+
+    def check(
         self,
         instances: Sequence[object],
         parameters: Mapping[str, Any] | None = None,
@@ -126,11 +154,13 @@ class Bundle:
                 raise InputError(f"The instances have gaps of over {_MOST_FILLED:,} values in all. Send fewer at once.")
         return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
 
-    def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:
-        """One prediction for each instance, in order."""
-        if not (parsed := self.parse(instances, parameters)):
+    def predict(
+        self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None, *, extend: bool = False
+    ) -> list[Prediction]:
+        """One prediction for each instance, in order. With `extend`, those of the instances that they imply follow."""
+        if not (parsed := self.parse(instances, parameters, extend=extend)):
             return []
-        return self.task.postprocess(parsed, self.model.predict(parsed), self.manifest.calibration)
+        return self.task.predict(self.model, parsed, self.manifest.calibration)
 
     def stream(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generator[str, None, None]:
         """The text that `predict` would give, in pieces. Each is computed when it is asked for, on any thread."""

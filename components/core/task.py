@@ -267,6 +267,34 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """Attach the request's `Parameters` to the instance, so that requests with different ones can share a batch."""
         return instance
 
+    @property
+    def predicts_together(self) -> bool:
+        """Whether the instances of one request affect each other's predictions, so that a file is resolved whole."""
+        return False
+
+    def read_history(self, table: pd.DataFrame) -> Any:
+        """The table that `history` stored, in the form that `resolve` looks things up in."""
+        return table
+
+    def resolve(
+        self, instances: Sequence[InstanceT], history: Callable[[], Any], *, extend: bool = False
+    ) -> list[InstanceT]:
+        """Complete the parsed instances of one request, so that each can be predicted in any batch.
+
+        `history` gives what `read_history` made, or None. With `extend`, the instances that they imply are appended.
+        """
+        return list(instances)
+
+    def predict(
+        self, model: Model[InstanceT, OutputT], instances: Sequence[InstanceT], calibration: Calibration
+    ) -> list[Prediction]:
+        """One prediction for each parsed instance."""
+        return self.postprocess(instances, model.predict(instances), calibration)
+
+    def with_id_columns(self, table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+        """A table of predictions, with the user's own columns that say what each row is about."""
+        return table
+
     @abstractmethod
     def cases(
         self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False

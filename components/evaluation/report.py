@@ -57,6 +57,11 @@ class Report:
         if labels := outline.get("labels"):
             yield Section("Labels", rows=[{"label": label, "count": f"{count:,}"} for label, count in labels.items()])
 
+    @staticmethod
+    def findings(calibration: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
+        """Further keys of the result, from the winner's `calibration` and test `details`. `notes` join its own."""
+        return {}
+
     def sections(self) -> Iterator[Section]:
         """What there is to show of the models."""
         if samples := self.winner_details.get("samples"):

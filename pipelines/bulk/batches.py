@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
@@ -32,11 +33,28 @@ def predict_batches(
     pool: Pool | None,
 ) -> Iterator[list[Prediction]]:
     """One prediction for each instance, in order. `bundle` was loaded from `folder`."""
+    if bundle.task.predicts_together:
+        if pool is not None:
+            raise InputError(
+                "This model predicts all of a file's instances together. Leave out --address and its flags."
+            )
+        return map(bundle.predict, _together(bundle, lists, parameters))
     if pool is None:
         return map(bundle.predict, _checked(bundle, lists, parameters, BATCH))
     from seqarena.pipelines.bulk.on_ray import predict_on_ray
 
     return predict_on_ray(folder, _checked(bundle, lists, parameters, RAY_BATCH), pool)
+
+
+def _together(
+    bundle: Bundle, lists: Iterable[list[object]], parameters: Mapping[str, Any] | None
+) -> Iterator[list[Any]]:
+    """Batches of parsed instances, from all the `lists` as one request."""
+    checked = bundle.check([], parameters)
+    for instances in lists:
+        checked += bundle.check(instances, parameters, start=len(checked))
+    parsed = bundle.task.resolve(checked, bundle.history, extend=True)
+    return (parsed[start : start + BATCH] for start in range(0, len(parsed), BATCH))
 
 
 def _checked(
@@ -50,7 +68,7 @@ def _checked(
     size = min(size, bundle.task.batch_limit())
     count, waiting = 0, []
     for instances in lists:
-        parsed = bundle.parse(instances, parameters, start=count)
+        parsed = bundle.task.resolve(bundle.check(instances, parameters, start=count), bundle.history)
         count += len(parsed)
         # Only single documents are held back to fill a batch: a few long series may be all that memory should hold.
         waiting += parsed

@@ -255,6 +255,8 @@ class Experiment(Settings):
         experiment.search.custom_metric()
         if (suite := experiment.data.expectations) is not None and not Path(suite).is_file():
             raise InputError(f"There is no file {suite}, which --expectations names.")
+        if (pairs := experiment.data.hierarchy_file) is not None and not Path(pairs).is_file():
+            raise InputError(f"There is no file {pairs}, which --hierarchy names.")
         if experiment.resources.storage:
             configured(experiment.resources.storage)
         if (address := experiment.resources.address) and ("@" in address or "?" in address):

@@ -16,6 +16,7 @@ from seqarena.components.evaluation.custom_metric import resolve_metric
 FORMAT_VERSION = 1
 PARTS = ("path", "validation", "test")
 
+_TABLE_SUFFIX = r"(?i)\.(csv|tsv|txt|parquet|xlsx|jsonl?|gz)$"
 _MAX_FILE_BYTES, _MAX_DEPTH, _MAX_VALUES = 2**20, 64, 100_000
 
 
@@ -93,6 +94,10 @@ def normalised(document: dict[str, Any], base: Path) -> dict[str, Any]:
             )
     if isinstance(suite := data.get("expectations"), str):
         data["expectations"] = _resolved(suite, base)
+    if isinstance(hierarchy := data.get("hierarchy"), str | os.PathLike):
+        file = _resolved(hierarchy := os.fspath(hierarchy), base)
+        is_file = os.path.isfile(file) or re.search(_TABLE_SUFFIX, hierarchy)  # noqa: PTH113 (Path raises for a long name)
+        data["hierarchy"] = file if is_file else hierarchy
     if isinstance(search := document.get("search"), Mapping) and isinstance(metric := search.get("metric"), str):
         document["search"] = {**search, "metric": resolve_metric(metric, base)}
     resources = document.get("resources")

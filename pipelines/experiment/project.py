@@ -23,6 +23,8 @@ STAGES = ("ingest", "validate", "prepare", "search", "evaluate", "refit", "regis
 
 INPUT = "input"
 SNAPSHOT = "input.json"
+HIERARCHY = "hierarchy"
+"""The folder in the input, and the key in the snapshot, of the file that --hierarchy names."""
 DATASETS = "datasets"
 SHARDS = "shards"
 STREAMED = "record.json"
@@ -158,8 +160,12 @@ class Project:
         metric_source = {"metric_source": metric.digest} if metric else {}
         return {
             "seqarena": version("seqarena"),
-            "ingest": {**data.locations, "sha256": data.sha256},
-            "validate": {"task": experiment.task, **data.model_dump(include={*ReadOptions.model_fields, "stream"})},
+            "ingest": {**data.locations, "sha256": data.sha256, HIERARCHY: data.hierarchy_file},
+            "validate": {
+                "task": experiment.task,
+                "level_columns": data.hierarchy_columns,
+                **data.model_dump(include={*ReadOptions.model_fields, "stream"}),
+            },
             "prepare": data.model_dump(include=set(SplitOptions.model_fields)),
             "search": {
                 "command": invocation.command,
@@ -186,10 +192,11 @@ def _stages(experiment: Experiment) -> dict[str, Any]:
     files = [location for location in local if not has_linked_folders(Path(location))]
     parts, shards = [TASK, TRAIN, VALIDATION], [SHARDS] if experiment.data.stream else []
     suite, docs = ([experiment.data.expectations], [DATA_DOCS]) if experiment.data.expectations else ([], [])
+    pairs = [experiment.data.hierarchy_file] if experiment.data.hierarchy_file else []
     wiring = {
-        "ingest": (sorted(set(files)), [INPUT, SNAPSHOT]),
+        "ingest": (sorted({*files, *pairs}), [INPUT, SNAPSHOT]),
         "validate": ([INPUT, SNAPSHOT, *suite], [DATASETS, CHECKS, *docs, *shards]),
-        "prepare": ([DATASETS, *shards], [*parts, TEST, OUTLINE]),
+        "prepare": ([DATASETS, *shards, *([INPUT, SNAPSHOT] if pairs else [])], [*parts, TEST, OUTLINE]),
         "search": ([*parts, *shards, *experiment.family_files()], [FINALISTS, STANDINGS]),  # never TEST
         "evaluate": ([*parts, TEST, FINALISTS, STANDINGS], [TESTED, EVALUATION]),
         "refit": ([*parts, TEST, TESTED, STANDINGS, EVALUATION, OUTLINE, DATASETS], [FINAL]),

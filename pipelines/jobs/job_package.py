@@ -27,6 +27,8 @@ def pack(experiment: Experiment, folder: Path) -> None:
         document["data"][part] = ",".join(copies)
     if suite := experiment.data.expectations:
         document["data"]["expectations"] = _add(Local(suite), folder, "expectations")
+    if pairs := experiment.data.hierarchy_file:
+        document["data"]["hierarchy"] = _add(Local(pairs), folder, "hierarchy")
     if (metric := experiment.search.custom_metric()) and metric.local_files:
         for name, file in metric.local_files.items():
             _add(Local(str(file)), folder, str(Path("metric", name).parent))

@@ -32,7 +32,8 @@ def summarise(project: Project) -> dict[str, Any]:
             for trial in standings.trials
             if trial.status in ("diverged", "failed")
         ],
-        "notes": standings.notes,
+        **(findings := evaluation.get("findings", {})),
+        "notes": [*standings.notes, *findings.get("notes", [])],
         "warnings": [*outline["warnings"], *_contradictions(checks := evaluation.get("coverage", []))],
         "coverage": checks,
         "streamed": outline.get("streamed"),

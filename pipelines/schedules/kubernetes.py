@@ -134,7 +134,8 @@ def _portable(experiment: Experiment) -> str:
             "A pod could not read the suite or the metric's module, which is on this machine. "
             "Install the metric's package here and in the image, and leave out --expectations."
         )
-    for location in [*locations, *experiment.family_files(), *filter(None, [experiment.resources.storage])]:
+    others = [experiment.data.hierarchy_file, experiment.resources.storage]
+    for location in [*locations, *experiment.family_files(), *filter(None, others)]:
         if is_local(location):
             raise InputError(
                 f"A pod could not read {location}, which is on this machine. "

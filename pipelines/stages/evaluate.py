@@ -80,6 +80,8 @@ def run(project: Project, channel: Channel) -> None:
     cards = {family: scoring.cards[family] for family in folders if family in scoring.cards}
     evaluation = _evaluation(project, task, standings, cards)
     evaluation |= {"coverage": [check._asdict() for check in scoring.checks], "recalibrated": scoring.recalibrated}
+    calibration, details = Manifest.read(project.root / TESTED).calibration, evaluation["details"]
+    evaluation["findings"] = task.Report.findings(calibration, details.get(standings.winner, {}))
     project.write(EVALUATION, evaluation)
     project.write_metrics(
         "evaluate", {"cpu_seconds": scoring.cpu_seconds, **evaluation["test"].get(standings.winner, {})}

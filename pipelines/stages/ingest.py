@@ -5,8 +5,9 @@ import os
 import time
 
 from seqarena.components.data.sources.folders import files_in
+from seqarena.components.data.sources.source import Local
 from seqarena.pipelines.experiment.channel import Channel
-from seqarena.pipelines.experiment.project import INPUT, LOCATIONS, SNAPSHOT, Project
+from seqarena.pipelines.experiment.project import HIERARCHY, INPUT, LOCATIONS, SNAPSHOT, Project
 
 
 def run(project: Project, channel: Channel) -> None:
@@ -17,6 +18,9 @@ def run(project: Project, channel: Channel) -> None:
     copies = {
         part: copy.relative_to(project.root).as_posix() for part, copy in data.fetch(project.root / INPUT).items()
     }
+    if data.hierarchy_file:
+        copy = Local(data.hierarchy_file).fetch(project.root / INPUT / HIERARCHY)
+        copies[HIERARCHY] = copy.relative_to(project.root).as_posix()
     if data.addresses:
         project.extend_deadline(time.time() - began)
     project.write(SNAPSHOT, copies)

@@ -3,13 +3,26 @@
 import hashlib
 
 from seqarena.pipelines.experiment.channel import Channel
-from seqarena.pipelines.experiment.project import DATASETS, OUTLINE, TASK, TEST, TRAIN, VALIDATION, Project
+from seqarena.pipelines.experiment.project import (
+    DATASETS,
+    HIERARCHY,
+    OUTLINE,
+    SNAPSHOT,
+    TASK,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Project,
+)
 from seqarena.pipelines.experiment.tables import read_dataset_file, write_table
 from seqarena.pipelines.intake.datasets import data_version, outline, split
 
 
 def run(project: Project, channel: Channel) -> None:
     experiment = project.experiment
+    if experiment.data.hierarchy_file:
+        copy = project.root / project.read(SNAPSHOT)[HIERARCHY]
+        experiment = experiment.model_copy(update={"data": experiment.data.model_copy(update={"hierarchy": str(copy)})})
     datasets = {part: read_dataset_file(project.root / DATASETS / part) for part in experiment.data.locations}
     prepared = split(experiment, datasets)
     for name, frame in [(TRAIN, prepared.train), (VALIDATION, prepared.validation), (TEST, prepared.test)]:

@@ -1,14 +1,14 @@
 """Read the snapshot, and validate it with its task's Great Expectations suite and the user's."""
 
 from seqarena.pipelines.experiment.channel import Channel
-from seqarena.pipelines.experiment.project import CHECKS, DATA_DOCS, DATASETS, SHARDS, SNAPSHOT, Project
+from seqarena.pipelines.experiment.project import CHECKS, DATA_DOCS, DATASETS, HIERARCHY, SHARDS, SNAPSHOT, Project
 from seqarena.pipelines.experiment.tables import write_dataset
 from seqarena.pipelines.intake.datasets import read_files
 from seqarena.pipelines.report.formatting import passed
 
 
 def run(project: Project, channel: Channel) -> None:
-    files = {part: project.root / copy for part, copy in project.read(SNAPSHOT).items()}
+    files = {part: project.root / copy for part, copy in project.read(SNAPSHOT).items() if part != HIERARCHY}
     datasets = read_files(project.experiment, files, project.root / SHARDS)
     main = datasets["path"]
     channel.echo(f"Read {main.rows:,} rows of {files['path'].name} for the task {main.task}.")

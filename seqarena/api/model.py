@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
+from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.core.task import Prepared
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import ReadOptions
@@ -25,6 +27,8 @@ from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import ModelLocation, locate
 from seqarena.runtime.workspace import Workspace
 
+_WHOLE_NUMBER = r"0|[1-9][0-9]{0,17}"
+
 
 class Model:
     """A loaded Bundle. Get one from `load`."""
@@ -33,8 +37,13 @@ class Model:
         self, located: ModelLocation, workspace: Workspace, parts: Prepared | None = None, *, deferred: bool = False
     ) -> None:
         self._bundle, self._folder = located.load(deferred=deferred), located.folder
+        if parts is None:
+            recorded: TrainedModel = StoredModel("the model", self._bundle, located.folder, workspace)
+        else:
+            recorded = FitModel("the model", self._bundle, parts)
+        self._bundle = self._bundle.with_history(recorded.history)
         self._stored = StoredModel("the model", self._bundle, located.folder, workspace)
-        self._trained = self._stored if parts is None else FitModel("the model", self._bundle, parts)
+        self._trained = replace(recorded, bundle=self._bundle)
         self.name = located.name
         self.version = located.version
         """None for a model that was loaded from a folder."""
@@ -57,7 +66,8 @@ class Model:
 
         `data` is a DataFrame, the `Path` of a file, a list of instances as HTTP takes them, or one instance. A `str`
         is a text to predict, never a file. Without `data`, a model that has a stored history continues it.
-        `parameters` are those of an HTTP request, and `options` say how to read a table, as for `run`.
+        `parameters` are those of an HTTP request, and `options` say how to read a table, as for `run`. A model with a
+        hierarchy adds the upper series over those of a DataFrame or a file.
         """
         given = self._reading(options)
         instances: Iterable[Any]
@@ -72,7 +82,24 @@ class Model:
             instances = inputs.read_instances(Path(data), self.task, self._bundle.manifest.roles, given)
         else:
             instances = self._bundle.without_missing([data] if isinstance(data, str | Mapping) else data)
-        return self._bundle.predict(list(instances), parameters)
+        return self._bundle.predict(list(instances), parameters, extend=isinstance(data, pd.DataFrame | os.PathLike))
+
+    def predict_frame(
+        self,
+        data: pd.DataFrame | Path | str | Mapping[str, Any] | Iterable[Any] | None = None,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The predictions of `predict`, for the same arguments, as a table that has the user's own id columns."""
+        if not (predictions := self.predict(data, parameters=parameters, **options)):
+            return pd.DataFrame()
+        plain = self._bundle.task.Response.parquet_table(predictions)
+        table = self.with_id_columns(plain)
+        for name in table.columns.difference(plain.columns):  # so that numbered stores join the user's own table
+            if len(words := pd.Series(table[name].dropna().unique())) and words.str.fullmatch(_WHOLE_NUMBER).all():
+                table[name] = table[name].astype("string").astype("Int64")
+        return table
 
     def predict_file(
         self,
@@ -132,6 +159,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}{f'/{self.version}' if self.version else ''}: {self.family} for {self.task}>"
+
+    def with_id_columns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with the `id` of predictions, and after that the columns that the ids were made from."""
+        return self._bundle.task.with_id_columns(table, self._bundle.manifest.roles)
 
     def _reading(self, options: Mapping[str, Any]) -> ReadOptions:
         if misplaced := [key for key in options if key in self._bundle.task.Parameters.model_fields]:

@@ -3,13 +3,17 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import MANIFEST, Bundle, Manifest, digest, require_unchanged, verify
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import BUNDLE, HISTORY, TESTED_BUNDLE, Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _REFERENCE = re.compile(r"(?P<name>\w[\w.-]*)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+))?")
 
@@ -27,7 +31,7 @@ class ModelLocation:
         bundle = Bundle.load(self.folder, device, deferred=deferred)
         if self.version is not None:
             verify_companions(self.folder.parent, bundle.manifest)
-        return bundle
+        return bundle.with_history(partial(_history_beside, self.folder, bundle.manifest))
 
     def verified(self) -> Self:
         """Run the integrity checks of `load`, without loading the model."""
@@ -76,6 +80,18 @@ def verify_companions(version: Path, manifest: Manifest) -> None:
         require_unchanged(f"The version in {version}", name, recorded, digest(version / name))
     if (version / TESTED_BUNDLE).exists():
         verify(version / TESTED_BUNDLE)
+
+
+def _history_beside(bundle: Path, manifest: Manifest) -> "pd.DataFrame | None":
+    """The history in the folder of the version that the Bundle belongs to, if it belongs to one."""
+    place, recorded = bundle.parent / HISTORY, manifest.companions.get(HISTORY)
+    if not place.exists():
+        return None
+    if recorded:
+        require_unchanged(f"The version in {bundle.parent}", HISTORY, recorded, digest(place))
+    import pandas as pd
+
+    return pd.read_parquet(place, read_dictionary=["id"])
 
 
 def stored_history(bundle: Path, workspace: Workspace) -> Path | None:

@@ -129,11 +129,11 @@ class BundleModel(PythonModel):
     def predict(self, context: Any, model_input: Any, params: dict[str, Any] | None = None) -> list[Prediction]:
         manifest = self.bundle.manifest
         parameters = {name: value for name, value in (params or {}).items() if value is not None}
-        if isinstance(model_input, pd.DataFrame):
+        if is_table := isinstance(model_input, pd.DataFrame):
             model_input = frame_instances(model_input, manifest.task, manifest.roles)
         elif isinstance(model_input, dict):
             parameters |= model_input.get("parameters") or {}
             model_input = model_input.get("instances", [model_input])
         elif isinstance(model_input, str):
             model_input = [model_input]
-        return self.bundle.predict(self.bundle.without_missing(model_input), parameters)
+        return self.bundle.predict(self.bundle.without_missing(model_input), parameters, extend=is_table)

@@ -7,6 +7,7 @@ import zoneinfo
 from calendar import month_name
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
@@ -240,6 +241,39 @@ class SplitOptions(Settings):
         None, description="Known covariates that really are known in advance, although they all but equal the target."
     )
 
+    hierarchy: str | tuple[tuple[str, str], ...] | None = Field(
+        None,
+        description="Levels that must add up, nested by / and crossed by a comma, as in region/store,category/item; "
+        "or a file of pairs of a series and a series under it.",
+    )
+
+    @field_validator("hierarchy", mode="before")
+    @classmethod
+    def _names_levels(cls, given: object) -> object:
+        if (
+            isinstance(given, list | tuple)
+            and given
+            and all(isinstance(p, list | tuple) and len(p) == 2 for p in given)
+        ):
+            return tuple((str(upper), str(lower)) for upper, lower in given)
+        if isinstance(given, str) and (Path(given).is_absolute() or all(map(str.strip, re.split("[/,]", given)))):
+            return given
+        if given is not None:
+            raise ValueError("give columns, such as region/store,category/item, or a file, or a list of pairs")
+        return None
+
+    @property
+    def hierarchy_file(self) -> str | None:
+        """The file of pairs. An experiment makes its path absolute, which tells it from a formula."""
+        return self.hierarchy if isinstance(self.hierarchy, str) and Path(self.hierarchy).is_absolute() else None
+
+    @property
+    def hierarchy_columns(self) -> list[list[str]]:
+        """Each chain of nested columns, if the hierarchy is a formula."""
+        if not isinstance(self.hierarchy, str) or self.hierarchy_file:
+            return []
+        return [[name.strip() for name in chain.split("/")] for chain in self.hierarchy.split(",")]
+
     @field_validator("test_size")
     @classmethod
     def _is_a_fraction_or_a_count(cls, size: float | None) -> float | None:
@@ -272,6 +306,8 @@ class Dataset:
     """The rows after the file's last time with a value. They are not in `frame`."""
     own_frequencies: dict[str, str] = field(default_factory=dict)
     """The frequency of each series whose own differs from `frequency`."""
+    id_parts: dict[str, list[str]] = field(default_factory=dict)
+    """The values of the id columns, for each series whose id is not just those joined by slashes."""
 
     @classmethod
     def of(cls, table: Table, frame: pd.DataFrame, roles: Roles) -> Self:

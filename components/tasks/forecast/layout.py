@@ -37,7 +37,7 @@ class ForecastLayout(Layout):
             *("target", "time", "id", "missing", "decimal"),
             *("known_covariates", "past_covariates", "static_covariates", "confirm_known"),
             *("frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone"),
-            *("horizon", "season", "transform"),
+            *("horizon", "season", "transform", "hierarchy"),
         }
     )
     purpose = "forecasting"
@@ -90,6 +90,8 @@ class ForecastLayout(Layout):
         first = next(iter(records), None)
         if not isinstance(first, dict):
             return False
+        if first.keys() == {"id"}:
+            return True
         return isinstance(first.get("values"), list) and not headers.called(first, headers.START)
 
     def from_records(self, records: list[Any], options: ReadOptions) -> list[object]:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from seqarena.components.base.phrases import format_number
 from seqarena.components.evaluation.report import INK_COLOR, NAIVE_COLOR, WINNER_COLOR, Report, Section, short_name
+from seqarena.components.tasks.forecast.reconciliation.coherence import RECONCILIATION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +28,7 @@ _INTERVALS = (
     "Coverage is the share of actual values inside the 80% interval, and should be near 0.8. The weighted quantile "
     "loss, wql, scores all the quantiles; lower is better."
 )
+_LEVELS = "The winner's forecasts, reconciled by {} so that the means of each level add up to the total."
 _STATIONARITY = (
     "Tested on each series' training part. A small ADF p speaks for a stationary series, and a small KPSS p against "
     "one. Neural families learn on the transformed series, and answer in its original units."
@@ -40,6 +43,14 @@ class ForecastReport(Report):
         if covariates := outline.get("covariates"):
             yield Section("Covariates", rows=[*map(_covariate_row, covariates)])
 
+    @staticmethod
+    def findings(calibration: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
+        if (chosen := calibration.get(RECONCILIATION)) is None:
+            return {}
+        scores = ", ".join(f"{method} {format_number(score)}" for method, score in chosen["methods"].items())
+        note = f"The hierarchy is reconciled by {chosen['method']}, going by validation {chosen['metric']}: {scores}."
+        return {"hierarchy": {**chosen, "test": details.get("by_level")}, "notes": [note]}
+
     def sections(self) -> Iterator[Section]:
         own, winner = self.winner_details, self.result["winner"]
         if "chronos" in (winner["members"] or [self.winner]):
@@ -53,6 +64,13 @@ class ForecastReport(Report):
             for row in self.result["leaderboard"]
         ]
         yield Section(f"Intervals, on the {part} part", _INTERVALS, rows)
+        if hierarchy := self.result.get("hierarchy"):
+            shown = dict.fromkeys([self.result["metric"], "mase", "wape", "bias", "coverage"])
+            rows = [
+                {"level": row["level"], "series": f"{row['series']:,}", **{name: row.get(name) for name in shown}}
+                for row in hierarchy[part]
+            ]
+            yield Section(f"Scores by level, on the {part} part", _LEVELS.format(hierarchy["method"]), rows)
         if len(own.get("by_step", [])) > 1:
             yield Section("Error by horizon step", chart=self._draw_steps)
         if len(worst := own.get("worst", [])) > 1:

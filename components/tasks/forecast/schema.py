@@ -23,21 +23,23 @@ from seqarena.components.tasks.forecast.data.alignment import on_calendar, requi
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.stored import named
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
 from seqarena.components.tasks.forecast.reading.instances import series_instances
 
 _Cell: TypeAlias = str | float | bool | None
+_VALUES = "It is the series' history, oldest first, with null where a value is missing."
 _WARM_UP_STEPS = 64  # a shorter history could fall back to a baseline, and not warm up the model itself
 
 
 class ForecastRequest(Request):
-    """The history of one series."""
+    """The history of one series, or only the id of one that is stored with the model."""
 
     parsed = (Series,)
     usage = ""
 
-    values: Any = Field(description="It is the series' history, oldest first, with null where a value is missing.")
-    id: str | None = None
+    values: Any = Field(None, description=_VALUES)
+    id: str | None = Field(None, description="Alone, it continues that series from the model's stored history.")
     time: Any = Field(None, description="One time or step number for each value.")
     covariates: Mapping[Any, Any] | None = Field(None, description="Those that the model was trained on.")
 
@@ -73,7 +75,15 @@ class ForecastRequest(Request):
             raise InputError(f"'covariates' must be an object with an entry for each, not {describe(given)}.")
         return given
 
+    @classmethod
+    def required(cls) -> list[str]:
+        return ["values"]
+
     def to_instance(self, spec: ForecastSpec) -> Series:
+        if self.values is None:
+            if self.id is None or self.time is not None or self.covariates is not None:
+                raise InputError(f"An instance needs the key 'values'. {_VALUES} Only an 'id' alone does without.")
+            return named(self.id)
         time = self._times()
         series = Series(self.id, time, self.values, encode_covariates(self.covariates, spec, len(time), self.id))
         require_frequency(series, spec)
@@ -110,7 +120,7 @@ class ForecastRequest(Request):
 
     @classmethod
     def filled(cls, instance: Any, parsed: Series) -> int:
-        return max(len(parsed) - len(instance["values"]), 0) if isinstance(instance, Mapping) else 0
+        return max(len(parsed) - len(instance.get("values", ())), 0) if isinstance(instance, Mapping) else 0
 
     @classmethod
     def example(cls, spec: ForecastSpec) -> object:
@@ -123,6 +133,12 @@ class ForecastRequest(Request):
     @classmethod
     def from_history(cls, model: TrainedModel) -> list[Any]:
         """An instance for each stored series that has not ended. Those left out are named in a warning."""
+        if (hierarchy := model.bundle.task.spec.hierarchy) and (known := model.bundle.history()):
+            empty = [key for key, one in known.series.items() if np.isnan(one.values).all()]
+            _warn_left_out(hierarchy.ended, "that have ended, and count as zero")
+            _warn_left_out(empty, "with no value to continue")
+            left_out = {*hierarchy.ended, *empty}
+            return [{"id": key} for key in hierarchy.level_of if key not in left_out]
         if (stored := model.history()) is None:
             raise InputError("The series that this model was trained on are not in the workspace; give them as DATA.")
         spec, roles = model.bundle.task.spec, model.bundle.manifest.roles
@@ -132,7 +148,7 @@ class ForecastRequest(Request):
         empty = [key for key in history["id"].unique() if key not in ends.index]
         for keys, which in ((ended, "that ended long before the rest"), (empty, "with no value to continue")):
             if keys:
-                warnings.warn(f"Left out {len(keys):,} series {which}: {listed(keys)}.", stacklevel=3)
+                _warn_left_out(keys, which)
                 history = taken(history, ~history["id"].isin(keys).to_numpy())
         if roles.known_covariates:
             steps = {} if future is None else future["id"].value_counts().to_dict()
@@ -146,6 +162,8 @@ class ForecastRequest(Request):
 
     @classmethod
     def ended(cls, model: TrainedModel) -> list[str]:
+        if hierarchy := model.bundle.task.spec.hierarchy:
+            return list(hierarchy.ended)
         if (stored := model.history()) is None:
             return []
         spec = model.bundle.task.spec
@@ -166,6 +184,8 @@ class SeriesForecast(Response):
     quotes_request = False
 
     id: str | None
+    level: str | None = Field(None, description="With a hierarchy: the series' level, or null if it has none.")
+    reconciled: bool | None = Field(None, description="With a hierarchy: whether it was made to add up with others.")
     time: list[str] | list[int]
     forecast: list[float] = Field(description="The median.")
     mean: list[float] | None = Field(None, description="The expected value. A model from before release 0.6 has none.")
@@ -178,6 +198,11 @@ class SeriesForecast(Response):
         table = pd.json_normalize(list(predictions), sep="_")
         steps = [name for name in table if name in ("time", "forecast", "mean") or name.startswith("quantiles_")]
         return table.explode(steps, ignore_index=True).infer_objects()
+
+
+def _warn_left_out(keys: Sequence[str], which: str) -> None:
+    if keys:
+        warnings.warn(f"Left out {len(keys):,} series {which}: {listed(keys)}.", stacklevel=4)
 
 
 def _with_covariates(values: list[int], spec: ForecastSpec) -> dict[str, Any]:

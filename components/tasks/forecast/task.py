@@ -24,20 +24,26 @@ from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
+from seqarena.components.tasks.forecast.data.hierarchy.tables import without_sums
+from seqarena.components.tasks.forecast.data.id_columns import with_id_columns
+from seqarena.components.tasks.forecast.data.series import Flags, Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.stored import StoredSeries, require_stored
 from seqarena.components.tasks.forecast.distribution.bands import calibrated
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import fit_calibration, refit_calibration
+from seqarena.components.tasks.forecast.evaluation.coherent_cases import coherent_cases
 from seqarena.components.tasks.forecast.evaluation.coverage import check_coverage
 from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
-from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard, metric_inputs
 from seqarena.components.tasks.forecast.layout import ForecastLayout
 from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.predictions import DEFAULT_LEVELS, predictions_of
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
+from seqarena.components.tasks.forecast.reconciliation.coherence import RECONCILIATION, reconcile
+from seqarena.components.tasks.forecast.reconciliation.requests import Resolver, forecast_groups
+from seqarena.components.tasks.forecast.reconciliation.scores import HierarchyScorecard, choose_method
 from seqarena.components.tasks.forecast.report import ForecastReport
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
@@ -121,13 +127,44 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             )
         return replace(instance, parameters=parameters)
 
+    @property
+    def predicts_together(self) -> bool:
+        return self.spec.hierarchy is not None
+
+    def read_history(self, table: pd.DataFrame) -> StoredSeries:
+        return StoredSeries(table, self.spec)
+
+    def resolve(self, instances: Sequence[Series], history: Callable[[], Any], *, extend: bool = False) -> list[Series]:
+        if hierarchy := self.spec.hierarchy:
+            return Resolver(self.spec, hierarchy, history()).resolve(instances, add_sums=extend)
+        return [
+            one
+            if len(one)
+            else replace(require_stored(history(), one.id).continued(str(one.id)), parameters=one.parameters)
+            for one in instances
+        ]
+
+    def predict(
+        self, model: Model[Series, Floats], instances: Sequence[Series], calibration: Calibration
+    ) -> list[Prediction]:
+        if self.spec.hierarchy is None:
+            return super().predict(model, instances, calibration)
+
+        def forecast(series: Sequence[Series]) -> tuple[Distribution, Flags]:
+            return self._reconciled(series, model.predict(series), calibration)
+
+        return self._predictions(instances, *forecast_groups(instances, forecast), calibration)
+
+    def with_id_columns(self, table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+        return with_id_columns(table, self.spec, roles)
+
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
         from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
 
         return NeuralLearner(self, family)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Series]:
-        return rolling_cases(self.spec, held_out, past, thin=thin)
+        return coherent_cases(self.spec, held_out, past, thin=thin)
 
     def reading(self, roles: Roles) -> Roles:
         return self.spec.reading(roles)
@@ -135,13 +172,21 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def inherited_options(self, roles: Roles) -> dict[str, Any]:
         known = roles.known_covariates or ()
         confirmed = tuple(one.name for one in self.spec.covariates if one.confirmed and one.name in known)
-        return {"horizon": self.spec.horizon, "season": self.spec.season, "confirm_known": confirmed or None}
+        options = {
+            "confirm_known": confirmed or None,
+            "hierarchy": self.spec.hierarchy and self.spec.hierarchy.declaration,
+        }
+        return {"horizon": self.spec.horizon, "season": self.spec.season, **options}
 
     def without_missing(self, instance: object, roles: Roles) -> object:
         return MissingValues(roles, Diagnostics()).blank_request(instance)
 
     def calibrate(self, outputs: Sequence[Floats], cases: EvaluationSet[Series]) -> Calibration:
-        return fit_calibration(np.stack(outputs), cases, self.spec)
+        calibration = fit_calibration(np.stack(outputs), cases, self.spec)
+        if hierarchy := self.spec.hierarchy:
+            base = self._base(cases.instances, outputs, calibration)
+            calibration[RECONCILIATION] = choose_method(base, cases, hierarchy, self.default_metric()[0])
+        return calibration
 
     def check_coverage(
         self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
@@ -151,7 +196,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def recalibrate(
         self, outputs: Sequence[Floats], calibration: Calibration, cases: EvaluationSet[Series]
     ) -> Calibration:
-        return fit_calibration(np.stack(outputs), cases, self.spec, calibration)
+        return calibration | fit_calibration(np.stack(outputs), cases, self.spec, calibration)
 
     def refit_calibration(
         self,
@@ -166,6 +211,8 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
     def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame:
         """What the model continues when it is given no data: all `rows`, and the known future covariates."""
+        if self.spec.hierarchy:  # the upper series are summed afresh from whatever a request adds
+            rows = without_sums(rows, self.spec.hierarchy)
         if not self.spec.covariates_of("known"):
             return rows
         from seqarena.components.tasks.forecast.data.splitting import Timeline
@@ -176,19 +223,41 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def postprocess(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> list[Prediction]:
-        return predictions_of(self.distribution(instances, outputs, calibration), instances, self.spec, calibration)
+        return self._predictions(instances, *self._reconciled(instances, outputs, calibration), calibration)
 
     def distribution(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> Distribution:
-        """The calibrated distributions of a model's raw `outputs`."""
+        """The calibrated distributions of a model's raw `outputs`, reconciled if there is a hierarchy."""
+        return self._reconciled(instances, outputs, calibration)[0]
+
+    def _base(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Distribution:
         forecasts = calibrated(np.stack(outputs), instances, calibration)
         return Distribution.of(forecasts, instances, self.spec, calibration)
+
+    def _reconciled(
+        self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
+    ) -> tuple[Distribution, Flags]:
+        base = self._base(instances, outputs, calibration)
+        if self.spec.hierarchy is None or RECONCILIATION not in calibration:
+            return base, np.zeros(len(instances), dtype=np.bool_)
+        return reconcile(base, instances, self.spec.hierarchy, calibration[RECONCILIATION]["method"])
+
+    def _predictions(
+        self, instances: Sequence[Series], distribution: Distribution, reconciled: Flags, calibration: Calibration
+    ) -> list[Prediction]:
+        predictions = predictions_of(distribution, instances, self.spec, calibration)
+        if (hierarchy := self.spec.hierarchy) is None:
+            return predictions
+        return [
+            {"id": one["id"], "level": hierarchy.level_of.get(one["id"]), "reconciled": flag} | one
+            for one, flag in zip(predictions, reconciled.tolist(), strict=True)
+        ]
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> ForecastScorecard:
         quantiles = np.array([[prediction["quantiles"][key] for key in DEFAULT_LEVELS] for prediction in predictions])
         means = np.array([prediction.get("mean", prediction["forecast"]) for prediction in predictions])
-        return ForecastScorecard(quantiles.swapaxes(1, 2), cases.truth, means)
+        return self._scorecard(quantiles.swapaxes(1, 2), means, cases)
 
     def score_outputs(
         self, outputs: Iterable[Floats], calibration: Calibration, cases: EvaluationSet[Series]
@@ -196,7 +265,12 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         if self.custom_metric:
             return super().score_outputs(outputs, calibration, cases)
         distribution = self.distribution(cases.instances, list(outputs), calibration)
-        return ForecastScorecard(distribution.deciles, cases.truth, distribution.mean)
+        return self._scorecard(distribution.deciles, distribution.mean, cases)
+
+    def _scorecard(self, deciles: Floats, mean: Floats, cases: EvaluationSet[Series]) -> ForecastScorecard:
+        if self.spec.hierarchy:
+            return HierarchyScorecard(deciles, cases.truth, mean, self.spec.hierarchy)
+        return ForecastScorecard(deciles, cases.truth, mean)
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
         return metric_inputs(predictions, cases.truth)

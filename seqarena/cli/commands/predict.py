@@ -87,10 +87,12 @@ def predict(arguments: Namespace, emit: Emit) -> None:
     if arguments.json:
         batches = predictions.Spool(batches)  # so that a failure never prints part of a document
     if arguments.output:
-        count = predictions.write_predictions(heading, batches, task.Response, Path(arguments.output))
+        count = predictions.write_predictions(
+            heading, batches, task.Response, Path(arguments.output), model.with_id_columns
+        )
         print(f"Wrote {count:,} predictions to {arguments.output}.")
     elif not arguments.json:
-        predictions.print_predictions(batches, task.Response)
+        predictions.print_predictions(batches, task.Response, model.with_id_columns)
     if arguments.json:
         arguments.stdout.writelines(predictions.json_document(heading, batches, ascii_only=True))
         print(file=arguments.stdout, flush=True)

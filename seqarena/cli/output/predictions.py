@@ -6,7 +6,7 @@ import pickle
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -21,6 +21,8 @@ from seqarena.runtime.files import replacing
 
 T = TypeVar("T")
 Batch: TypeAlias = list[dict[str, Any]]
+_Labeller: TypeAlias = Callable[[pd.DataFrame], pd.DataFrame]
+"""Adds the user's own columns to a table of predictions."""
 
 _FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".txt")
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
@@ -60,7 +62,13 @@ def check_output(path: Path, data: str | None, model: Path) -> None:
         raise InputError(f"Cannot write {path}: it is read-only.")
 
 
-def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], response: type[Response], path: Path) -> int:
+def write_predictions(
+    heading: dict[str, Any],
+    batches: Iterable[Batch],
+    response: type[Response],
+    path: Path,
+    labelled: _Labeller = pd.DataFrame,
+) -> int:
     """Write atomically, in the format that `path`'s suffix names, and return the number of predictions."""
     written = 0
 
@@ -72,10 +80,10 @@ def write_predictions(heading: dict[str, Any], batches: Iterable[Batch], respons
 
     with failing_as_input(f"Cannot write {path}"), replacing(path) as draft:
         if (ending := path.suffix.lower()) == ".parquet":
-            _write_parquet(counted(), response, draft)
+            _write_parquet(map(labelled, map(response.parquet_table, filter(None, counted()))), draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(_pieces(heading, counted(), response, ending))
+                file.writelines(_pieces(heading, counted(), response, ending, labelled))
     return written
 
 
@@ -87,12 +95,15 @@ def json_document(heading: dict[str, Any], batches: Iterable[Batch], *, ascii_on
     yield "]}"
 
 
-def print_predictions(batches: Iterable[Batch], response: type[Response]) -> None:
+def print_predictions(batches: Iterable[Batch], response: type[Response], labelled: _Labeller) -> None:
     """Print the predictions in `batches` as their `response` model shows them."""
-    sys.stdout.writelines(_delimited(response.printed(filter(None, batches), terminal=sys.stdout.isatty()), ","))
+    parts = response.printed(filter(None, batches), terminal=sys.stdout.isatty())
+    sys.stdout.writelines(_delimited(parts, ",", labelled))
 
 
-def _pieces(heading: dict[str, Any], batches: Iterable[Batch], response: type[Response], ending: str) -> Iterator[str]:
+def _pieces(
+    heading: dict[str, Any], batches: Iterable[Batch], response: type[Response], ending: str, labelled: _Labeller
+) -> Iterator[str]:
     match ending:
         case ".json":
             return json_document(heading, batches, ascii_only=False)
@@ -100,12 +111,11 @@ def _pieces(heading: dict[str, Any], batches: Iterable[Batch], response: type[Re
             return (json.dumps(prediction, ensure_ascii=False) + "\n" for batch in batches for prediction in batch)
         case ".txt":
             return (response.line(prediction) for batch in batches for prediction in batch)
-    return _delimited(map(response.table, filter(None, batches)), "\t" if ending == ".tsv" else ",")
+    return _delimited(map(response.table, filter(None, batches)), "\t" if ending == ".tsv" else ",", labelled)
 
 
-def _write_parquet(batches: Iterable[Batch], response: type[Response], path: Path) -> None:
+def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
     """Spool the batches to disk until the schema is known, since the first may hold only empty ids or empty lists."""
-    frames = map(response.parquet_table, filter(None, batches))
     try:
         tables = Spool((pa.Table.from_pandas(frame, preserve_index=False) for frame in frames), path.parent)
         schema = pa.schema([])
@@ -134,14 +144,14 @@ def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def _delimited(parts: Iterable[str | pd.DataFrame], delimiter: str) -> Iterator[str]:
+def _delimited(parts: Iterable[str | pd.DataFrame], delimiter: str, labelled: _Labeller) -> Iterator[str]:
     """Write the tables among `parts` under one header, and pass text through."""
     header = True
     for part in parts:
         if isinstance(part, str):
             yield part
         elif len(part):
-            yield part.map(_as_text).to_csv(index=False, header=header, sep=delimiter, lineterminator="\n")
+            yield labelled(part).map(_as_text).to_csv(index=False, header=header, sep=delimiter, lineterminator="\n")
             header = False
 
 

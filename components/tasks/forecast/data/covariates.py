@@ -46,7 +46,7 @@ def describe(covariate: Covariate, train: pd.DataFrame) -> dict[str, Any]:
 
 def _fit(column: pd.Series, name: str, kind: CovariateKind, diagnostics: Diagnostics) -> Covariate:
     covariate = Covariate(name=name, kind=kind)
-    if column.dtype.kind not in "iufb" and not _are_booleans(column):
+    if column.dtype.kind not in "iufb" and not are_booleans(column):
         counts = column.value_counts()
         words = sorted(counts.index[counts > 0], key=lambda word: (-counts[word], word))
         if len(words) > MAX_CATEGORIES:
@@ -71,7 +71,7 @@ def _fit(column: pd.Series, name: str, kind: CovariateKind, diagnostics: Diagnos
     return Covariate(name=name, kind=kind, centre=float(seen.mean()), scale=float(varies and seen.std()) or 1.0)
 
 
-def _are_booleans(column: pd.Series) -> bool:
+def are_booleans(column: pd.Series) -> bool:
     """Whether the column holds only booleans. As for numbers, the whole file decides this, not the training part."""
     words = column.cat.categories if is_categorical(column) else column.dropna().unique()
     values = [truth_value(word) for word in words]

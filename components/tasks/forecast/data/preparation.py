@@ -15,6 +15,7 @@ from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.covariates import describe, fit_covariates
 from seqarena.components.tasks.forecast.data.demand import is_intermittent
+from seqarena.components.tasks.forecast.data.hierarchy.tables import add_hierarchy
 from seqarena.components.tasks.forecast.data.leaks import check_leaks
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.data.series import Floats, Series
@@ -37,6 +38,7 @@ class Preparation:
         periods, _, kind = (data.roles.date_format or "").partition("-")
         self.periods_in_a_year = int(periods) if kind == "periods" and data.frequency is None else None
         self.timeline = Timeline(data, validation, test)
+        self.hierarchy = add_hierarchy(self.timeline, options)
         self._split_at = partial(Split, self.timeline, test_size=options.test_size)
         self.notes: list[str] = []
         self.warnings = list(self.timeline.warnings)
@@ -55,7 +57,11 @@ class Preparation:
         self.decisions = self._decide_transforms()
         covariates = fit_covariates(self.parts[0], data.roles, Diagnostics(self.notes, self.warnings))
         self.covariates = check_leaks(self.parts[0], covariates, options.confirm_known or (), self.horizon, self.season)
-        self.ended = ended_series(self.timeline.ends, self.frequency, self.horizon)
+        if self.hierarchy:
+            self.notes.append(self.hierarchy.sentence)
+            self.ended = list(self.hierarchy.ended)
+        else:
+            self.ended = ended_series(self.timeline.ends, self.frequency, self.horizon)
         if self.ended:
             self.notes.append(f"Series that have ended, which predict without DATA leaves out: {some(self.ended)}.")
         if data.roles.known_covariates:
@@ -84,6 +90,8 @@ class Preparation:
                 for key, one in self.timeline.series.items()
                 if calendar.other_step(one.time, self.own_frequencies.get(key, self.frequency))
             ),
+            hierarchy=self.hierarchy,
+            id_parts={key: tuple(parts) for key, parts in self.timeline.data.id_parts.items()},
             fill=self.fill,
             intermittent=self.intermittent,
             has_distribution=True,
@@ -176,7 +184,8 @@ class Preparation:
             self.notes.append("The data does not give the future of the known covariates, so predict will need DATA.")
             return
         steps, ended = future["id"].value_counts().to_dict(), set(self.ended)
-        if short := [key for key in self.timeline.series if steps.get(key, 0) < self.horizon and key not in ended]:
+        given = self.hierarchy.bottom if self.hierarchy else self.timeline.series
+        if short := [key for key in given if steps.get(key, 0) < self.horizon and key not in ended]:
             self.warnings.append(
                 f"The known covariates do not reach {self.horizon} steps past the last value of {some(short)}, "
                 "so predict will need DATA."

@@ -9,6 +9,7 @@ from pydantic import Field
 from seqarena.components.base.settings import Settings
 from seqarena.components.data.calendars.calendar import seasons_of
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Roles, Transform
+from seqarena.components.tasks.forecast.data.levels import Hierarchy
 
 LEVELS = np.arange(1, 10) / 10
 """A model's output is [horizon, 9]: these quantiles, in the user's units."""
@@ -88,6 +89,9 @@ class ForecastSpec(Settings):
     long_seasons: tuple[int, ...] = ()
     """Further cycles, each longer than the one before: the week of hourly data. MASE goes by `season` alone."""
     covariates: tuple[Covariate, ...] = ()
+    hierarchy: Hierarchy | None = None
+    id_parts: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """As `Dataset.id_parts`."""
     other_frequency: tuple[str, ...] = ()
     """The series that were off their frequency in training, so requests may be too."""
     fill: Literal["zero", "missing"] | None = None

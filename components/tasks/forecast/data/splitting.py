@@ -33,6 +33,22 @@ class Timeline:
         self.validation = None if validation is None else self._join(validation, "validation")
         self.test = None if test is None else self._join(test, "test")
         self.rows, self.series = rows_by_id(self.frame), series_of(self.frame)
+        self.total: str | None = None
+        """The series at whose times all the others are split, if they form a hierarchy."""
+
+    def align(self, frame: pd.DataFrame, total: str) -> None:
+        """Take over `frame`, which adds a hierarchy's upper series. Each file's part then begins at one time."""
+        counts = [self.validation, self.test]
+        ends = [
+            max(one.time[-1 - sum(part.get(key, 0) for part in later if part)] for key, one in self.series.items())
+            for later in (counts, counts[1:], [])
+        ]
+        self.frame, self.rows, self.series, self.total = frame, rows_by_id(frame), series_of(frame), total
+        self.validation, self.test = (
+            own and {key: one.steps_until(last) - one.steps_until(before) for key, one in self.series.items()}
+            for own, before, last in zip(counts, ends, ends[1:], strict=False)
+        )
+        vars(self).pop("ends", None)
 
     def _join(self, later: Dataset, part: str) -> dict[str, int]:
         """Append a file, and return how many steps it gave each series. It replaces the `future` of those."""
@@ -72,7 +88,10 @@ class Split:
                 too_short.append(key)
                 train, validation = len(series) - (timeline.test or {}).get(key, 0), 0
             self.bounds[key] = (train, train + validation)
-        if timeline.validation is None and timeline.frame["time"].dtype.kind == "M" and end_together(timeline.ends):
+        if timeline.total is not None:
+            self.bounds = self._at_times_of(timeline.total)
+            common = {key: (start, end) for key, (start, end) in self.bounds.items() if start < end}
+        elif timeline.validation is None and timeline.frame["time"].dtype.kind == "M" and end_together(timeline.ends):
             self.bounds |= (common := self._at_common_times())
         self.too_short = [key for key in too_short if key not in common]
 
@@ -126,6 +145,16 @@ class Split:
             if self._can_train(series, start := min(int(np.searchsorted(series.time, first)), end)):
                 common[key] = (start, end)
         return common
+
+    def _at_times_of(self, total: str) -> dict[str, tuple[int, int]]:
+        """Cut every series where the `total` is cut. One that begins late still trains on its first few values."""
+        before, last = (self.timeline.series[total].time[step - 1] for step in self.bounds[total])
+        bounds = {}
+        for key, series in self.timeline.series.items():
+            first = int(np.argmax(~np.isnan(series.values)))
+            start = max(series.steps_until(before), min(first + _MIN_TRAINING, len(series)))
+            bounds[key] = (start, max(start, series.steps_until(last)))
+        return bounds
 
     def _can_train(self, series: Series, steps: int) -> bool:
         return steps >= self.least and not np.isnan(series.values[:steps]).all()

@@ -21,7 +21,7 @@ from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
-from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
+from seqarena.components.tasks.forecast.evaluation.coherent_cases import coherent_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import at_steps
 
 _LATER = "after the model's data"
@@ -74,8 +74,10 @@ class ForecastEvaluator(Evaluator):
         if len(unseen.bundles) == 1:
             return super().cases(unseen)
         # A series' own frequency could give each Bundle other origins.
-        specs = [bundle.task.spec.model_copy(update={"series": {}}) for bundle in unseen.bundles]
-        cases = [rolling_cases(spec, unseen.rows, unseen.past, horizon=self.fewest(unseen.bundles)) for spec in specs]
+        shared = {"series": {}, "hierarchy": unseen.bundles[0].task.spec.hierarchy}
+        specs = [bundle.task.spec.model_copy(update=shared) for bundle in unseen.bundles]
+        steps = self.fewest(unseen.bundles)
+        cases = [coherent_cases(spec, unseen.rows, unseen.past, horizon=steps) for spec in specs]
         return [replace(own, truth=cases[0].truth) for own in cases]  # MASE is scaled by the challenger's season
 
     def used(self, unseen: Unseen, cases: EvaluationSet[Series]) -> int:
@@ -92,6 +94,8 @@ class ForecastEvaluator(Evaluator):
         if {lookup(name, [*kinds]): kind for name, kind in new.roles.covariates} != kinds:
             covariates = [", ".join(f"{name} ({kind})" for name, kind in one.roles.covariates) for one in (new, old)]
             yield f"its covariates are {covariates[0] or 'none'}, in place of {covariates[1] or 'none'}"
+        if old.spec.get("hierarchy") and not new.spec.get("hierarchy"):
+            yield "it has no hierarchy"
         ours, theirs = ({name.casefold() for name in one.spec["series"]} for one in (new, old))
         # A lone series is named after its column or its file, which says nothing more than its roles do.
         is_lone = not (new.roles.id or old.roles.id) and len(ours) == len(theirs) == 1
@@ -166,7 +170,9 @@ def _tested(model: TrainedModel, history: pd.DataFrame | None) -> _Seen:
     if history is None:
         return _shipped(model, None)
     whole, held_out = series_of(history), series_of(test) if len(test) else {}
-    ends = {key: int(np.searchsorted(whole[key].time, series.time[0])) for key, series in held_out.items()}
+    ends = {
+        key: int(np.searchsorted(whole[key].time, series.time[0])) for key, series in held_out.items() if key in whole
+    }
     return _Seen(bundle, {key: series[: ends.get(key)] for key, series in whole.items()})
 
 

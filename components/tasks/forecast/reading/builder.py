@@ -36,6 +36,7 @@ from seqarena.components.tasks.forecast.reading.covariates import (
     NamedCovariate,
     broadcast_static,
     find_covariates,
+    level_columns,
     read_covariate,
     refuse_other_roles,
     split_future,
@@ -73,6 +74,10 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     if not ids:
         guess = partial(guess_ids, table, timeless, time=time, targets=targets, static=[one.header for one in static])
         ids = _guess_ids(table, times, guess, is_log=bool(options.aggregate))
+    if long is None and (levels := level_columns(options, columns, [*ids, *(one.header for one in static)])):
+        covariates = find_covariates(_with_static(options, levels, diagnostics), columns)
+        refuse_other_roles(covariates, time, ids, targets)
+        static, free = [named for named in covariates if named.kind == "static"], free.without(levels)
     if not targets and options.aggregate != "count":
         try:
             targets = _guess_targets(free, time + ids, covariates, long=bool(ids or options.aggregate))
@@ -85,6 +90,7 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     missing = MissingValues(options, diagnostics)
     table = missing.blank_words(table, targets, covariates)
     frame = _long(table, times, ids, targets, options.decimal, diagnostics)
+    id_parts = _id_parts(frame, table, ids) if long is None else {}
     for named in covariates:
         cells = read_covariate(table, profile, named, options.decimal, diagnostics)
         if isinstance(cells, np.ndarray):
@@ -117,7 +123,22 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     frequency = calendar.frequency if is_needed and not calendar.own else None
     roles = Roles.model_validate({**used, **kinds, "frequency": frequency}).remembering(options)
     dataset = replace(Dataset.of(table, frame, roles), columns=columns, future=future)
-    return replace(dataset, frequency=calendar.frequency, own_frequencies=dict(calendar.own))
+    return replace(dataset, frequency=calendar.frequency, own_frequencies=dict(calendar.own), id_parts=id_parts)
+
+
+def _with_static(options: ReadOptions, names: list[str], diagnostics: Diagnostics) -> ReadOptions:
+    diagnostics.notes.append(f"Took {listed(names)} as static covariates, since --hierarchy names them.")
+    return options.model_copy(update={"static_covariates": (*(options.static_covariates or ()), *names)})
+
+
+def _id_parts(frame: pd.DataFrame, table: Table, ids: list[str]) -> dict[str, list[str]]:
+    """The id columns of the series whose ids have more slashes than divide those. `frame` is in the table's order."""
+    if not ids or all(key.count("/") < len(ids) for key in frame["id"].cat.categories):
+        return {}
+    firsts = frame["id"].drop_duplicates()
+    rows = {key: row % len(table) for row, key in firsts.items() if key.count("/") >= len(ids)}
+    cells = [table.text(name).iloc[list(rows.values())] for name in ids]
+    return {key: parts for key, *parts in zip(rows, *cells, strict=True)}
 
 
 def _calendar_options(options: ReadOptions, times: np.ndarray | None) -> ReadOptions:

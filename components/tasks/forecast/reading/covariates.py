@@ -13,7 +13,7 @@ from seqarena.components.base.unicode import normalized
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.canonical import COVARIATE, categorical_from_codes, is_categorical
-from seqarena.components.data.tables.dataset import CovariateKind, Roles
+from seqarena.components.data.tables.dataset import CovariateKind, Roles, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.numbers import is_missing, is_number, read_numbers
 from seqarena.components.tasks.forecast.reading.ends import cut_future, history_ends, series_ends
@@ -49,6 +49,13 @@ def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate
         if (first := found.setdefault(named.header, named)).kind != kind:
             raise InputError(f"The column '{named.header}' is given for both {first.flag} and {named.flag}. Keep one.")
     return list(found.values())
+
+
+def level_columns(options: Roles, columns: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """The columns of an experiment's --hierarchy that are not `taken` as ids or static covariates already."""
+    chains = options.hierarchy_columns if isinstance(options, SplitOptions) else []
+    named = (headers.resolve(name, columns, "--hierarchy") for chain in chains for name in chain)
+    return [name for name in dict.fromkeys(named) if name not in taken]
 
 
 def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: list[str], targets: list[str]) -> None:

@@ -55,6 +55,14 @@ def ended_series(ends: pd.DataFrame, frequency: str | None, horizon: int) -> lis
     return list(ends.index[_stopped_long_before(ends, end, steps)])
 
 
+def longest_lag(ends: pd.DataFrame, frequency: str | None, horizon: int) -> int:
+    """How many steps a series of a hierarchy may stop before the others, and not have ended."""
+    steps = float(max(horizon, default_horizon(frequency)))
+    if ends["last_value"].dtype.kind == "M":
+        steps = min(steps, _HALF_YEAR / ends["step"].median())
+    return max(int(steps), _LATE_STEPS)
+
+
 def history_ends(ends: pd.DataFrame, latest: np.generic) -> pd.Series:
     """For each series, the time after which its rows are the future. `latest` is the file's last time with a value.
 
