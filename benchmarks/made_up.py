@@ -3,6 +3,7 @@
 python benchmarks/made_up.py walks             # is the verdict right?
 python benchmarks/made_up.py covariates ETTH1  # does a known covariate help?
 python benchmarks/made_up.py scale             # 10,000 series of 1,000 points
+python benchmarks/made_up.py hierarchy         # 30,000 of them, in regions and stores
 """
 
 import argparse
@@ -80,23 +81,44 @@ def covariates(etth1: Path) -> None:
     run("heater, known", frame, *flags, "--known-covariates=heater")
 
 
-def scale() -> None:
-    """Daily series, each with its own level, weekly pattern and wandering trend."""
-    rng, shape = np.random.default_rng(0), (10_000, 1000)
+def daily_values(series: int) -> np.ndarray:
+    """1,000 days of each series, with its own level, weekly pattern and wandering trend."""
+    rng, shape = np.random.default_rng(0), (series, 1000)
     week = np.tile(0.2 * rng.normal(size=(shape[0], 7)), 143)[:, : shape[1]]
     logs = rng.normal(4, 1, (shape[0], 1)) + week + 0.01 * rng.normal(size=shape).cumsum(axis=1)
-    run("10,000 x 1,000", long_table(np.exp(logs + 0.05 * rng.normal(size=shape)), "D"), "--budget=15m")
+    return np.asarray(np.exp(logs + 0.05 * rng.normal(size=shape)))
+
+
+def scale() -> None:
+    run("10,000 x 1,000", long_table(daily_values(10_000), "D"), "--budget=15m")
+
+
+def shops() -> pd.DataFrame:
+    """100 items in each of 300 stores, in 10 regions. A store's items share its good and bad days."""
+    values = daily_values(30_000)
+    values *= np.repeat(np.exp(0.03 * np.random.default_rng(1).normal(size=(300, 1000))), 100, axis=0)
+    frame = long_table(values, "D")
+    series = frame.pop("id").cat.codes.to_numpy()
+    for name, codes in (("item", series % 100), ("store", series // 100), ("region", series // 3000)):
+        frame.insert(0, name, pd.Categorical.from_codes(codes, [f"{name[0]}{n}" for n in range(codes.max() + 1)]))
+    return frame
+
+
+def hierarchy() -> None:
+    flags = ["--id=store,item", "--target=value", "--hierarchy=region/store/item", "--horizon=28", "--budget=20m"]
+    run("30,000 x 1,000, region/store/item", shops(), *flags)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["walks", "covariates", "scale"])
+    parser.add_argument("what", choices=["walks", "covariates", "scale", "hierarchy"])
     parser.add_argument("etth1", nargs="?", type=Path)
     arguments = parser.parse_args()
+    print("| Data | Winner | MASE | MAE | Inside the 80% interval | Verdict | Seconds | Peak GB |")
     if arguments.what == "covariates":
         covariates(arguments.etth1 or parser.error("give the path of ETTh1"))
     else:
-        {"walks": walks, "scale": scale}[arguments.what]()
+        {"walks": walks, "scale": scale, "hierarchy": hierarchy}[arguments.what]()
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from seqarena.components.tasks.forecast.data.alignment import on_calendar, requi
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
-from seqarena.components.tasks.forecast.data.stored import named
+from seqarena.components.tasks.forecast.data.stored import has_ended, named
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
 from seqarena.components.tasks.forecast.reading.instances import series_instances
 
@@ -85,7 +85,9 @@ class ForecastRequest(Request):
                 raise InputError(f"An instance needs the key 'values'. {_VALUES} Only an 'id' alone does without.")
             return named(self.id)
         time = self._times()
-        series = Series(self.id, time, self.values, encode_covariates(self.covariates, spec, len(time), self.id))
+        planned = not has_ended(self.id, time[-1], spec)
+        covariates = encode_covariates(self.covariates, spec, len(time), self.id, planned=planned)
+        series = Series(self.id, time, self.values, covariates)
         require_frequency(series, spec)
         series = on_calendar(series, spec)
         formatted_future(series.time, spec.frequency_of(self.id), spec.horizon)  # refuses times that would run out

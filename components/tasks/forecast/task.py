@@ -24,7 +24,7 @@ from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Scorecard
-from seqarena.components.tasks.forecast.data.hierarchy.tables import without_sums
+from seqarena.components.tasks.forecast.data.hierarchy_tables import without_sums
 from seqarena.components.tasks.forecast.data.id_columns import with_id_columns
 from seqarena.components.tasks.forecast.data.series import Flags, Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec

@@ -38,9 +38,12 @@ def as_floats(items: Sequence[Any], key: str) -> Floats:
 
 
 def encode_covariates(
-    given: Mapping[Any, Any] | None, spec: ForecastSpec, steps: int, series: str | None
+    given: Mapping[Any, Any] | None, spec: ForecastSpec, steps: int, series: str | None, *, planned: bool = True
 ) -> Covariates | None:
-    """Encode the `given` covariates of the series with the id `series`, which has `steps` values, as `spec` says."""
+    """Encode the `given` covariates of the series with the id `series`, which has `steps` values, as `spec` says.
+
+    Unless the series is `planned` to go on, its known covariates may end with its values.
+    """
     if not spec.covariates:
         if given:
             raise InputError(f"The model was trained without covariates, so it cannot use {listed(list(given))}.")
@@ -55,6 +58,8 @@ def encode_covariates(
     if absent := [one for one in spec.covariates if one.name not in entries]:
         needs = "; ".join(f"'{one.name}' ({_shape(one, steps, spec.horizon)})" for one in absent)
         raise InputError(f"'covariates' lacks {needs}. Write null for a value that is missing.")
+    for one in () if planned else spec.covariates_of("known"):
+        entries[one.name] = [*as_list(entries[one.name], f"covariates.{one.name}"), *[None] * spec.horizon]
 
     def table(kind: str, rows: int) -> Floats:
         columns = [_parse_covariate(entries[one.name], one, steps, spec.horizon) for one in spec.covariates_of(kind)]
@@ -62,7 +67,7 @@ def encode_covariates(
 
     covariates = Covariates(table("past", steps), table("known", steps + spec.horizon), table("static", 1)[0])
     for one, ahead in zip(spec.covariates_of("known"), covariates.known[steps:].T, strict=True):
-        if one.required and np.isnan(ahead).all() and series not in one.optional_in:
+        if planned and one.required and np.isnan(ahead).all() and series not in one.optional_in:
             # A word that training never saw is encoded as missing too, but it was given.
             is_categorical = one.categories and any(map(as_word, entries[one.name][steps : steps + spec.horizon]))
             if not is_categorical:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from seqarena.components.data.tables.dataset import Roles
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
 

@@ -15,7 +15,7 @@ from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.covariates import describe, fit_covariates
 from seqarena.components.tasks.forecast.data.demand import is_intermittent
-from seqarena.components.tasks.forecast.data.hierarchy.tables import add_hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy_tables import add_hierarchy
 from seqarena.components.tasks.forecast.data.leaks import check_leaks
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.data.series import Floats, Series

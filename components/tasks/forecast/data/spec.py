@@ -9,7 +9,7 @@ from pydantic import Field
 from seqarena.components.base.settings import Settings
 from seqarena.components.data.calendars.calendar import seasons_of
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Roles, Transform
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 
 LEVELS = np.arange(1, 10) / 10
 """A model's output is [horizon, 9]: these quantiles, in the user's units."""

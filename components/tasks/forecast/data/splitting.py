@@ -20,7 +20,7 @@ from seqarena.components.tasks.forecast.reading.covariates import broadcast_stat
 from seqarena.components.tasks.forecast.reading.ends import end_together, series_ends
 
 _HELD_OUT = 0.15
-_MIN_TRAINING = 3
+MIN_TRAINING = 3
 _STRIDE_ROWS = 24
 
 
@@ -78,7 +78,7 @@ class Split:
 
     def __init__(self, timeline: Timeline, horizon: int, test_size: float | None) -> None:
         self.timeline, self.horizon, self.test_size = timeline, horizon, test_size
-        self.least = max(horizon, _MIN_TRAINING)
+        self.least = max(horizon, MIN_TRAINING)
         self.bounds: dict[str, tuple[int, int]] = {}
         """For each series, the step where validation starts and the step where the test starts."""
         too_short, common = [], {}
@@ -152,7 +152,7 @@ class Split:
         bounds = {}
         for key, series in self.timeline.series.items():
             first = int(np.argmax(~np.isnan(series.values)))
-            start = max(series.steps_until(before), min(first + _MIN_TRAINING, len(series)))
+            start = max(series.steps_until(before), min(first + MIN_TRAINING, len(series)))
             bounds[key] = (start, max(start, series.steps_until(last)))
         return bounds
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.phrases import NAME_LENGTH, brief, listed
+from seqarena.components.data.calendars.calendar import parse_times
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
@@ -18,6 +19,14 @@ _MOST_COMPARED = 2000  # ids, to suggest one; more would hold up a server
 def named(key: str) -> Series:
     """The instance that stands for a stored series until it is looked up. It has no steps."""
     return Series(key, np.empty(0, np.int64), np.empty(0))
+
+
+def has_ended(key: str | None, last: Any, spec: ForecastSpec) -> bool:
+    """Whether the model's hierarchy counts the series as zero, and its `last` time shows that it has not resumed."""
+    if spec.hierarchy is None or key is None or key not in spec.hierarchy.ended:
+        return False
+    cutoff = parse_times([spec.series[key].cutoff])[0]
+    return bool(cutoff.dtype.kind == last.dtype.kind and last == cutoff)
 
 
 class StoredSeries:

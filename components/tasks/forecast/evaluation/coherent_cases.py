@@ -8,12 +8,13 @@ import pandas as pd
 
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.canonical import grouped, stacked, taken
-from seqarena.components.tasks.forecast.data.hierarchy.sums import Sum
-from seqarena.components.tasks.forecast.data.hierarchy.tables import with_sums, without_sums
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy_tables import with_sums, without_sums
 from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.data.splitting import MIN_TRAINING
 from seqarena.components.tasks.forecast.data.stored import padded
+from seqarena.components.tasks.forecast.data.sums import Sum
 from seqarena.components.tasks.forecast.evaluation.origins import Truth, rolling_cases
 
 _THIN_SERIES = 400  # fewer than `rolling_cases` keeps, so that it drops none
@@ -66,7 +67,8 @@ def _summed(
     rows = grouped(stacked([past.assign(later=False), held_out.assign(later=True)]))
     rows = with_sums(rows, hierarchy, spec.covariates, upper)[0]
     marks = rows.pop("later")
-    later = np.where(marks.isna(), rows["time"] >= firsts[len(firsts) // 2], marks).astype(np.bool_)
+    has_past = rows.groupby("id", observed=True).cumcount() >= MIN_TRAINING  # as a late series does in a run
+    later = np.where(marks.isna(), has_past & (rows["time"] >= firsts[len(firsts) // 2]), marks).astype(np.bool_)
     return taken(rows, later), taken(rows, ~later)
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqarena.components.tasks.forecast.data.hierarchy.sums import Sum
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 from seqarena.components.tasks.forecast.data.series import Flags, Floats, Series
+from seqarena.components.tasks.forecast.data.sums import Sum
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.reconciliation.samples import deviation, level_shares, summed_knots
 

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed, quoted
 from seqarena.components.data.calendars.calendar import format_times, parse_times
-from seqarena.components.tasks.forecast.data.hierarchy.sums import Sum, Summation, calendar_of
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 from seqarena.components.tasks.forecast.data.series import Covariates, Flags, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.data.stored import StoredSeries, padded, require_stored
+from seqarena.components.tasks.forecast.data.sums import Sum, Summation, calendar_of
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 
 _Forecast = Callable[[Sequence[Series]], tuple[Distribution, Flags]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.evaluation.origins import Truth

@@ -21,7 +21,7 @@ STORE = "region=north/store=S1"
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return version(tmp_path_factory.mktemp("shops"), SALES, "ets", "min_trace")
+    return version(tmp_path_factory.mktemp("shops"), SALES, "tsb", "min_trace")
 
 
 @pytest.fixture(scope="module")
@@ -102,11 +102,13 @@ def test_an_ended_series_counts_as_zero_and_a_late_or_new_one_is_summed(tmp_path
     assert_adds_up(table)
     assert (model.ended, table["time"].nunique(), table["reconciled"].all()) == (["S1/A"], HORIZON, True)
     assert model.predict({"id": "S1/A"})[0]["mean"] == [0] * HORIZON
+    means = model.predict_frame(frame).groupby("id")["mean"].sum()
+    assert means.to_dict() == pytest.approx({"S1/A": 0, **table.groupby("id")["mean"].sum()})
 
 
 def test_min_trace_leaves_no_negative_mean_for_slow_items(tmp_path):
     frame = SALES.assign(units=np.random.default_rng(0).poisson(np.where(SALES["item"] == "A", 0.1, 3)))
-    table = seqarena.load(version(tmp_path, frame, "ets", "min_trace")).predict_frame()
+    table = seqarena.load(version(tmp_path, frame, "tsb", "min_trace")).predict_frame()
     assert_adds_up(table)
     assert table.filter(regex="mean|quantiles").min().min() >= 0
 
@@ -134,7 +136,7 @@ def test_the_interval_of_a_sum_holds_whether_or_not_its_series_move_together(com
 
 
 def test_the_method_with_the_lower_validation_error_is_kept():
-    result = toys.fitted(prepare(SALES), "ets")
+    result = toys.fitted(prepare(SALES), "tsb")
     chosen = result.bundle.manifest.calibration["reconciliation"]
     assert chosen["methods"]["bottom_up"] != chosen["methods"]["min_trace"]
     assert result.scorecard.metrics["mase"] == chosen["methods"][chosen["method"]] == min(chosen["methods"].values())

@@ -13,7 +13,7 @@ from seqarena.components.base.unicode import normalized
 from seqarena.components.data.files import sources
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics
-from seqarena.components.tasks.forecast.data.levels import TOTAL, Hierarchy, Level
+from seqarena.components.tasks.forecast.data.hierarchy import TOTAL, Hierarchy, Level
 
 
 def read_pairs(file: Path, known: Collection[str]) -> list[tuple[str, str]]:

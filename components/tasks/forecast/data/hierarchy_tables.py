@@ -16,13 +16,13 @@ from seqarena.components.data.tables.canonical import (
 )
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.tasks.forecast.data.covariates import are_booleans
-from seqarena.components.tasks.forecast.data.hierarchy.columns import from_columns
-from seqarena.components.tasks.forecast.data.hierarchy.pairs import from_pairs, read_pairs
-from seqarena.components.tasks.forecast.data.hierarchy.sums import Summation
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy_columns import from_columns
+from seqarena.components.tasks.forecast.data.hierarchy_pairs import from_pairs, read_pairs
 from seqarena.components.tasks.forecast.data.series import Series, encoded, series_of
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.data.splitting import Timeline
+from seqarena.components.tasks.forecast.data.sums import Summation
 from seqarena.components.tasks.forecast.reading.ends import longest_lag
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import quoted
 from seqarena.components.data.calendars.calendar import format_times
-from seqarena.components.tasks.forecast.data.levels import Hierarchy
+from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 from seqarena.components.tasks.forecast.data.series import Covariates, Floats, Series, fill_forward
 from seqarena.components.tasks.forecast.data.spec import Covariate
 

@@ -12,8 +12,8 @@ from seqarena.components.data.tables.canonical import COVARIATE
 from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.data.tables.table import cell_text
+from seqarena.components.tasks.forecast.data.hierarchy import TOTAL, Hierarchy, Level
 from seqarena.components.tasks.forecast.data.id_columns import id_columns, split_id
-from seqarena.components.tasks.forecast.data.levels import TOTAL, Hierarchy, Level
 
 _MOST_LEVELS = 64
 
