@@ -21,7 +21,7 @@ STORE = "region=north/store=S1"
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return version(tmp_path_factory.mktemp("shops"), SALES, "tsb", "min_trace")
+    return version(tmp_path_factory.mktemp("shops"), SALES, "ets", "min_trace")
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +136,7 @@ def test_the_interval_of_a_sum_holds_whether_or_not_its_series_move_together(com
 
 
 def test_the_method_with_the_lower_validation_error_is_kept():
-    result = toys.fitted(prepare(SALES), "tsb")
+    result = toys.fitted(prepare(SALES), "ets")
     chosen = result.bundle.manifest.calibration["reconciliation"]
     assert chosen["methods"]["bottom_up"] != chosen["methods"]["min_trace"]
     assert result.scorecard.metrics["mase"] == chosen["methods"][chosen["method"]] == min(chosen["methods"].values())
