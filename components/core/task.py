@@ -322,6 +322,16 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """`postprocess`, then `score_predictions`. A task may skip the JSON in between."""
         return self.score_predictions(self.postprocess(cases.instances, list(outputs), calibration), cases)
 
+    def nothing_to_explain(self) -> str | None:
+        """A sentence that says why its models have no inputs to rank, or None if it implements `importance`."""
+        return f"A model of the task {self.name} has no inputs to rank."
+
+    def importance(
+        self, model: Model[InstanceT, OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
+    ) -> dict[str, Any]:
+        """The document of `explain` for a model that reads no text, measured on `cases` that it has not seen."""
+        raise NotImplementedError
+
     def reading(self, roles: Roles) -> Roles:
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
         return roles

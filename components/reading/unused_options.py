@@ -57,6 +57,8 @@ def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], p
             reasons[option] = f"{purpose}, and the task is {task}. Leave it out{hint}"
         elif option == "missing" and predicting and layout.by_row:
             reasons[option] = "labels, which predict does not read. Leave it out"
+        elif option == "weight" and predicting:
+            reasons[option] = "metrics, which predict does not compute. Leave it out"
         elif formats and option in _BY_FORMAT and not any(_reads(one, option, value) for one in formats):
             reasons[option] = f"{_BY_FORMAT[option][1]}, and the data is {' and '.join(sorted(formats))}. Leave it out"
     return reasons

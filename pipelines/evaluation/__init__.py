@@ -1,1 +1,1 @@
-"""`seqarena evaluate`: a model's metrics on the data in a file that it has not seen."""
+"""`seqarena evaluate` and `explain`: a model's metrics, and the importance of its inputs, on data it has not seen."""

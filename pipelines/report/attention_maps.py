@@ -22,9 +22,15 @@ def check_drawing(path: Path) -> None:
         raise InputError(f"--output must end in {' or '.join(_FORMATS)}, and '{path.name}' does not.")
 
 
+def only_for_text(task: str) -> str:
+    """The refusal to draw the attention of a model of `task`, which reads no text."""
+    return (
+        f"Attention is drawn for text, and this model's task is {task}. Leave out --text, --output, --layer and "
+        "--head to rank its inputs."
+    )
+
+
 def attention_of(bundle: Bundle, instance: object) -> Attention:
-    if bundle.task.inputs != "tokens":
-        raise InputError(f"Attention is drawn for text, and this model's task is {bundle.task.name}. {WITH_ATTENTION}")
     attention = bundle.model.attention(bundle.task.parse(instance))
     if attention is None:
         raise InputError(f"This {bundle.manifest.family} model has no attention to draw. {WITH_ATTENTION}")

@@ -19,6 +19,7 @@ from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import inputs
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
 from seqarena.pipelines.evaluation.evaluate import Evaluation, evaluate, read_labelled
+from seqarena.pipelines.evaluation.explain import explain
 from seqarena.pipelines.evaluation.trained_models import FitModel, StoredModel
 from seqarena.pipelines.report import attention_maps
 from seqarena.runtime.environment import apply_defaults
@@ -112,16 +113,41 @@ class Model:
 
     def explain(
         self,
-        instance: str | Mapping[str, Any],
+        data: pd.DataFrame | str | os.PathLike[str] | Mapping[str, Any] | None = None,
         output: str | os.PathLike[str] | None = None,
         *,
         layer: int | None = None,
         head: int | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
-        """Attention for one `instance`: its `queries` and `keys`, and each layer's [heads, queries, keys] `weights`.
+        """What a model's predictions rest on: the attention of a model of text, or the covariates of a forecaster.
 
-        `output` is an .html or .png file to draw them in; `layer` and `head`, counted from 1, narrow what it shows.
+        For text, `data` is one instance. The result has its `queries` and `keys`, and each layer's [heads, queries,
+        keys] `weights`. `output` is an .html or .png file to draw them in; `layer` and `head`, counted from 1, narrow
+        what it shows.
+
+        For a forecaster, `data` and `options` are as for `evaluate`; without them its own held-out part is used. The
+        result's `importance` has each covariate's `name`, `score`, `low`, `high` and `effect`, the highest first.
         """
+        if options and (data is None or self.reads_text):
+            raise InputError(f"{flag(next(iter(options)))} says how to read a table, and none was given.")
+        if self.reads_text:
+            if not isinstance(data, str | Mapping):
+                raise InputError("A model of text is explained on one text, and not on a table: give --text.")
+            return self._attention(data, output, layer, head)
+        if isinstance(data, Mapping) or any(one is not None for one in (output, layer, head)):
+            raise InputError(attention_maps.only_for_text(self.task))
+        table = None if data is None else read_labelled(data, ReadOptions.parse(options), self._bundle.manifest)
+        return explain(self._trained, table)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether `explain` takes a text, and not a table."""
+        return self._bundle.task.inputs == "tokens"
+
+    def _attention(
+        self, instance: object, output: str | os.PathLike[str] | None, layer: int | None, head: int | None
+    ) -> dict[str, Any]:
         if output is not None:
             attention_maps.check_drawing(Path(output))
         attention = attention_maps.attention_of(self._bundle, instance)

@@ -31,6 +31,14 @@ async def test_a_known_covariate_that_is_blank_for_the_horizon_gets_422_with_the
     assert reply.json()["error"].startswith("The series 'north': The known covariate 'price' is blank")
 
 
+async def test_an_answer_warns_of_a_price_in_cents_and_a_new_series_needs_no_values(forecaster):
+    async with serving(forecaster) as server:
+        cents = await server.ask({"values": [1, 2, 3], "covariates": {**GIVEN, "price": [450] * 5}})
+        new = await server.ask({"values": [], "covariates": {"region": GIVEN["region"]}})
+    assert "'price' is 450, far outside" in cents.json()["predictions"][0]["warnings"][0]
+    assert new.json()["predictions"][0]["time"] == [41, 42]
+
+
 async def test_the_openapi_document_tells_of_a_model_and_its_covariates_only_with_the_key(forecaster):
     body, key = {"instances": [{"values": [1, 2, 3], "covariates": GIVEN}]}, {"Authorization": "Bearer secret"}
     async with serving(forecaster, key="secret") as server:

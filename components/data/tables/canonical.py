@@ -11,6 +11,7 @@ from seqarena.components.data.tables.table import cell_text
 
 COVARIATE = "covariate:"
 FUTURE = "future"
+WEIGHT = "weight"
 
 
 def rows_by_id(frame: pd.DataFrame) -> dict[str, NDArray[np.int64]]:

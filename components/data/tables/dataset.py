@@ -87,6 +87,7 @@ class Roles(Settings):
     static_covariates: _Columns = Field(
         None, description="Columns with one value for each series, such as its region, joined by commas."
     )
+    weight: str | None = Field(None, description="The column with each series' weight in the metrics.")
     missing: tuple[str, ...] | None = Field(
         None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
     )
@@ -187,6 +188,8 @@ class ReadOptions(Roles):
             raise InputError(
                 f"The model was trained with covariates that the data has no column for: {listed(absent)}."
             )
+        if self.weight and headers.lookup(self.weight, [trained.weight or ""]) is None:
+            raise InputError("A model keeps the weights that it was trained with. For others, run again with --weight.")
         roles = trained.model_dump(exclude={*REMEMBERED})
         usable = {role: names for role, names in roles.items() if isinstance(names, tuple) or _are_in(names, columns)}
         options = self.model_copy(update={role: names for role, names in usable.items() if not getattr(self, role)})
@@ -239,6 +242,16 @@ class SplitOptions(Settings):
     confirm_known: _Columns = Field(
         None, description="Known covariates that really are known in advance, although they all but equal the target."
     )
+    holidays: str | None = Field(
+        None, description="A country, as US, or a part of one, as US-CA, whose public holidays become a covariate."
+    )
+
+    @field_validator("holidays", mode="before")
+    @classmethod
+    def _is_no_boolean(cls, country: object) -> object:
+        if isinstance(country, bool):
+            raise ValueError("give a country's code, such as US. In YAML, put Norway's in quotes: 'NO'")
+        return country
 
     @field_validator("test_size")
     @classmethod

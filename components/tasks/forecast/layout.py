@@ -19,7 +19,7 @@ from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.reading.reader import read_table
 from seqarena.components.tasks.forecast.reading.builder import read_series
-from seqarena.components.tasks.forecast.reading.instances import series_instances, whole_series
+from seqarena.components.tasks.forecast.reading.instances import new_instances, series_instances, whole_series
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 
 _MOSTLY_OBSERVED = 0.5
@@ -30,12 +30,13 @@ class ForecastLayout(Layout):
 
     Rows are sorted by time within each series, and series are in order of first appearance. A row that fills a gap
     has `line` 0. Each covariate has a column `covariate:NAME`, of float64 or of categorical words.
+    With --weight there is a column `weight`.
     """
 
     options = frozenset(
         {
             *("target", "time", "id", "missing", "decimal"),
-            *("known_covariates", "past_covariates", "static_covariates", "confirm_known"),
+            *("known_covariates", "past_covariates", "static_covariates", "confirm_known", "holidays", "weight"),
             *("frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone"),
             *("horizon", "season", "transform"),
         }
@@ -101,7 +102,8 @@ class ForecastLayout(Layout):
         dataset = read_table(table, options, "forecast")
         diagnostics.notes += dataset.notes
         diagnostics.warnings += dataset.warnings
-        return list(series_instances(dataset.frame, dataset.roles, dataset.future))
+        parts = (dataset.frame, dataset.roles, dataset.future)
+        return [*series_instances(*parts), *new_instances(*parts)]
 
     def grouped_instances(
         self, file: DataFile, trained: Roles, diagnostics: Diagnostics

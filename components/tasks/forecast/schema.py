@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,15 @@ from seqarena.components.core.requests import Request, describe, encodable
 from seqarena.components.core.responses import Prediction, Response
 from seqarena.components.data.calendars.calendar import check_gaps, formatted_future, parse_times
 from seqarena.components.data.tables.canonical import taken, without_future
-from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
+from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency, with_computed_covariates
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_floats, as_list, encode_covariates
-from seqarena.components.tasks.forecast.data.series import Floats, Series
+from seqarena.components.tasks.forecast.data.demand import has_stopped
+from seqarena.components.tasks.forecast.data.new_series import without_history
+from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
+from seqarena.components.tasks.forecast.input_warnings import warnings_raised
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
-from seqarena.components.tasks.forecast.reading.instances import series_instances
+from seqarena.components.tasks.forecast.reading.instances import new_instances, series_instances
 
 _Cell: TypeAlias = str | float | bool | None
 _WARM_UP_STEPS = 64  # a shorter history could fall back to a baseline, and not warm up the model itself
@@ -38,21 +41,18 @@ class ForecastRequest(Request):
 
     values: Any = Field(description="It is the series' history, oldest first, with null where a value is missing.")
     id: str | None = None
-    time: Any = Field(None, description="One time or step number for each value.")
+    time: Any = Field(None, description="One time or step number for each value; with no value, the first to forecast.")
     covariates: Mapping[Any, Any] | None = Field(None, description="Those that the model was trained on.")
 
     # The lists are checked whole, by NumPy: item by item, pydantic would take a Decimal or a NumPy boolean as a number.
-    @field_validator("values", mode="plain", json_schema_input_type=Annotated[list[float | None], Field(min_length=1)])
+    @field_validator("values", mode="plain", json_schema_input_type=list[float | None])
     @classmethod
     def _check_values(cls, given: object) -> Floats:
-        if not (items := as_list(given, "values")):
-            raise InputError("'values' is empty. Give the series' history, oldest first.")
+        items = as_list(given, "values")
         if odd := {kind for kind in set(map(type, items)) if kind is bool or not issubclass(kind, Real | None)}:
             index, item = next((i, item) for i, item in enumerate(items) if type(item) in odd)
             raise InputError(f"values[{index}] is {brief(item)}, not a number. Write null for a missing value.")
-        if np.isnan(values := as_floats(items, "values")).all():
-            raise InputError("Every one of 'values' is missing, so there is nothing to continue.")
-        return values
+        return as_floats(items, "values")
 
     @field_validator("id", mode="plain", json_schema_input_type=str | int | None)
     @classmethod
@@ -74,18 +74,23 @@ class ForecastRequest(Request):
         return given
 
     def to_instance(self, spec: ForecastSpec) -> Series:
-        time = self._times()
-        series = Series(self.id, time, self.values, encode_covariates(self.covariates, spec, len(time), self.id))
-        require_frequency(series, spec)
-        series = on_calendar(series, spec)
+        if np.isnan(self.values).all():
+            times = self._times() if self.time else None
+            series = without_history(self.id, len(self.values), times, self.covariates, spec)
+        else:
+            time, needs_plan = self._times(), _needs_plan(self.values, spec)
+            covariates = encode_covariates(self.covariates, spec, len(time), self.id, needs_plan=needs_plan)
+            series = Series(self.id, time, self.values, covariates)
+            require_frequency(series, spec)
+            series = on_calendar(series, spec)
         formatted_future(series.time, spec.frequency_of(self.id), spec.horizon)  # refuses times that would run out
-        return series
+        return with_computed_covariates(series, spec)
 
     def _times(self) -> NDArray[Any]:
         items, count = self.time, len(self.values)
         if items is None:
             return np.arange(1, count + 1)
-        if len(items) != count:
+        if count and len(items) != count:
             raise InputError(f"'time' has {len(items)} entries and 'values' has {count}. Give one time for each value.")
         time = parse_times(items)
         if len(unordered := np.flatnonzero(time[1:] <= time[:-1])):
@@ -129,20 +134,23 @@ class ForecastRequest(Request):
         history, future = without_future(stored)
         ends = series_ends(history)
         ended = ended_series(ends, spec.frequency, spec.horizon)
-        empty = [key for key in history["id"].unique() if key not in ends.index]
+        empty = [] if spec.peers else [key for key in history["id"].unique() if key not in ends.index]
+        new = new_instances(history, roles, future) if spec.peers else []
         for keys, which in ((ended, "that ended long before the rest"), (empty, "with no value to continue")):
             if keys:
                 warnings.warn(f"Left out {len(keys):,} series {which}: {listed(keys)}.", stacklevel=3)
                 history = taken(history, ~history["id"].isin(keys).to_numpy())
         if roles.known_covariates:
             steps = {} if future is None else future["id"].value_counts().to_dict()
-            if short := [key for key in history["id"].unique() if steps.get(key, 0) < spec.horizon]:
+            unplanned = [key for key in ends.index if steps.get(key, 0) < spec.horizon]
+            series = series_of(taken(history, history["id"].isin(unplanned).to_numpy()))
+            if short := [key for key, one in series.items() if _needs_plan(one.values, spec)]:
                 raise InputError(
                     f"The model needs {listed(roles.known_covariates)} for the {spec.horizon} steps to forecast, and "
                     f"its training data does not go that far for the series {listed(short)}. Give DATA that ends each "
                     f"series with {spec.horizon} rows that have the known covariates and an empty target."
                 )
-        return series_instances(history, roles, future)
+        return [*series_instances(history, roles, future), *new]
 
     @classmethod
     def ended(cls, model: TrainedModel) -> list[str]:
@@ -171,19 +179,29 @@ class SeriesForecast(Response):
     mean: list[float] | None = Field(None, description="The expected value. A model from before release 0.6 has none.")
     quantiles: dict[str, list[float]]
     total: Total | None = Field(None, description="If the parameter `total` asks for it.")
+    warnings: list[str] | None = Field(None, description="Why to doubt this forecast, if there is a reason.")
+
+    @classmethod
+    def line(cls, prediction: Prediction) -> str:
+        return super().line(*warnings_raised([prediction]))
 
     @classmethod
     def table(cls, predictions: Sequence[Prediction]) -> pd.DataFrame:
         """A row for each step, and a column for each quantile. A total stands in every row of its series."""
-        table = pd.json_normalize(list(predictions), sep="_")
+        table = pd.json_normalize(warnings_raised(predictions), sep="_")
         steps = [name for name in table if name in ("time", "forecast", "mean") or name.startswith("quantiles_")]
         return table.explode(steps, ignore_index=True).infer_objects()
+
+
+def _needs_plan(values: Floats, spec: ForecastSpec) -> bool:
+    """Whether a series needs its known covariates for the horizon. Nobody plans prices for a discontinued item."""
+    return bool(spec.covariates) and not (spec.has_distribution and has_stopped(values, spec.season, spec.horizon))
 
 
 def _with_covariates(values: list[int], spec: ForecastSpec) -> dict[str, Any]:
     counts = {"past": len(values), "known": len(values) + spec.horizon}
     covariates = {}
-    for one in spec.covariates:
+    for one in spec.given_covariates:
         usual = one.categories[0] if one.categories else round(one.centre)
         covariates[one.name] = usual if one.kind == "static" else [usual] * counts[one.kind]
     return {"values": values, "covariates": covariates} if covariates else {"values": values}

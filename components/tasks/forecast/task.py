@@ -27,6 +27,7 @@ from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.distribution.bands import calibrated
+from seqarena.components.tasks.forecast.distribution.borrowing import with_borrowed
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import fit_calibration, refit_calibration
@@ -34,6 +35,7 @@ from seqarena.components.tasks.forecast.evaluation.coverage import check_coverag
 from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard, metric_inputs
+from seqarena.components.tasks.forecast.input_warnings import with_warnings
 from seqarena.components.tasks.forecast.layout import ForecastLayout
 from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.predictions import DEFAULT_LEVELS, predictions_of
@@ -135,7 +137,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def inherited_options(self, roles: Roles) -> dict[str, Any]:
         known = roles.known_covariates or ()
         confirmed = tuple(one.name for one in self.spec.covariates if one.confirmed and one.name in known)
-        return {"horizon": self.spec.horizon, "season": self.spec.season, "confirm_known": confirmed or None}
+        holidays = next((one.holidays.country for one in self.spec.covariates if one.holidays), None)
+        options = {"confirm_known": confirmed or None, "holidays": holidays}
+        return {"horizon": self.spec.horizon, "season": self.spec.season, **options}
 
     def without_missing(self, instance: object, roles: Roles) -> object:
         return MissingValues(roles, Diagnostics()).blank_request(instance)
@@ -165,8 +169,8 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return refit_calibration(calibration, np.stack(tested.predict(sample)), np.stack(refitted.predict(sample)))
 
     def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame:
-        """What the model continues when it is given no data: all `rows`, and the known future covariates."""
-        if not self.spec.covariates_of("known"):
+        """What the model continues when it is given no data: all `rows`, and the rows of the future."""
+        if not (self.spec.covariates_of("known") or self.spec.peers):
             return rows
         from seqarena.components.tasks.forecast.data.splitting import Timeline
 
@@ -176,13 +180,14 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def postprocess(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> list[Prediction]:
-        return predictions_of(self.distribution(instances, outputs, calibration), instances, self.spec, calibration)
+        distribution = self.distribution(instances, outputs, calibration)
+        return with_warnings(predictions_of(distribution, instances, self.spec, calibration), instances, self.spec)
 
     def distribution(
         self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration
     ) -> Distribution:
         """The calibrated distributions of a model's raw `outputs`."""
-        forecasts = calibrated(np.stack(outputs), instances, calibration)
+        forecasts = with_borrowed(calibrated(np.stack(outputs), instances, calibration), instances, self.spec)
         return Distribution.of(forecasts, instances, self.spec, calibration)
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> ForecastScorecard:
@@ -197,6 +202,21 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             return super().score_outputs(outputs, calibration, cases)
         distribution = self.distribution(cases.instances, list(outputs), calibration)
         return ForecastScorecard(distribution.deciles, cases.truth, distribution.mean)
+
+    def nothing_to_explain(self) -> str | None:
+        if self.spec.covariates:
+            return None
+        return "This model was trained without covariates, so it reads only each series' own values and times."
+
+    def importance(
+        self, model: Model[Series, Floats], calibration: Calibration, cases: EvaluationSet[Series]
+    ) -> dict[str, Any]:
+        from seqarena.components.tasks.forecast.explanation.importance import explain
+
+        def predict(instances: Sequence[Series]) -> Distribution:
+            return self.distribution(instances, model.predict(instances), calibration)
+
+        return explain(predict, cases, self.spec, self.default_metric()[0])
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
         return metric_inputs(predictions, cases.truth)

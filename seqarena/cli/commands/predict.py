@@ -40,13 +40,16 @@ def add_commands(commands: Commands) -> None:
     add_options(parser, "reading", READ_OPTIONS)
     parser.set_defaults(stdout=sys.stdout)  # under --json the handler prints to stderr, and its document is streamed
 
-    parser = commands.add("explain", explain, "draw a model's attention for one text, by layer and head")
+    parser = commands.add("explain", explain, "rank a forecaster's covariates, or draw a model's attention for a text")
     parser.add_argument("model", metavar="MODEL", help=MODEL)
-    parser.add_argument("--text", required=True, help="The text to read.")
-    add_flags(parser, _FIELDS, "TEXT")
-    parser.add_argument("--output", metavar="FILE", required=True, help="An .html or .png file.")
-    parser.add_argument("--layer", type=int, metavar="N", help="Draw only this layer, counted from 1.")
-    parser.add_argument("--head", type=int, metavar="N", help="Draw only this head, counted from 1.")
+    parser.add_argument("data", metavar="DATA", nargs="?", help="for a forecaster: later values (its held-out part)")
+    attention = parser.add_argument_group("attention")
+    attention.add_argument("--text", help="The text to read.")
+    add_flags(attention, _FIELDS, "TEXT")
+    attention.add_argument("--output", metavar="FILE", help="An .html or .png file.")
+    attention.add_argument("--layer", type=int, metavar="N", help="Draw only this layer, counted from 1.")
+    attention.add_argument("--head", type=int, metavar="N", help="Draw only this head, counted from 1.")
+    add_options(parser, "reading", READ_OPTIONS)
 
     parser = commands.add("evaluate", evaluate, "score a model on labelled data that it has not seen")
     parser.add_argument("model", metavar="MODEL", help=MODEL)
@@ -98,12 +101,20 @@ def predict(arguments: Namespace, emit: Emit) -> None:
 
 def explain(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.pipelines.report.attention_maps import check_drawing
+    from seqarena.pipelines.report.attention_maps import only_for_text
 
-    check_drawing(Path(arguments.output))
-    model = load(arguments.model, workspace=arguments.workspace)
+    model, options = load(arguments.model, workspace=arguments.workspace), given(arguments, READ_OPTIONS)
+    if not model.reads_text:
+        if given(arguments, ["text", *_FIELDS, "output", "layer", "head"]):
+            raise InputError(only_for_text(model.task))
+        found = model.explain(arguments.data, **options)
+        display.importance(found)
+        emit({"model": model.name, "version": model.version, **found})
+        return
+    if arguments.data or arguments.text is None or arguments.output is None:
+        raise InputError("A model of text is explained on one text: give --text and --output FILE, and no DATA.")
     instance = _instance(model.task, arguments.text, arguments)
-    found = model.explain(instance, arguments.output, layer=arguments.layer, head=arguments.head)
+    found = model.explain(instance, arguments.output, layer=arguments.layer, head=arguments.head, **options)
     weights = found.pop("weights")
     print(f"Drew the attention of {len(found['queries'])} tokens over {len(found['keys'])} in {arguments.output}.")
     shape = {"layers": len(weights), "heads": len(weights[0])}

@@ -76,6 +76,21 @@ def metrics(scores: Mapping[str, float]) -> None:
     table([{"metric": name, "value": format_number(value)} for name, value in scores.items()])
 
 
+def importance(document: Mapping[str, Any]) -> None:
+    """Print the scores of `explain` as a table, then each effect, and then the notes."""
+    if contrasts := document["contrasts"]:
+        entries, rise = document["importance"], f"rise in {document['metric']} when shuffled"
+        cells = [
+            (one["name"], f"{one['score']:+z.1%}", f"{one['low']:+z.1%} to {one['high']:+z.1%}") for one in entries
+        ]
+        table([dict(zip(("covariate", rise, "95% interval"), row, strict=True)) for row in cells])
+        print("\nEffect on the mean forecast:")
+        for one in entries:
+            effect = "none" if one["effect"] is None else f"{one['effect']:+z.0%}"
+            print(printable(f"  {one['name']}: {effect} ({contrasts[one['name']]})"))
+    paragraphs(*document["notes"])
+
+
 def serving(url: str, models: Sequence[ModelLocation]) -> None:
     print(f"Serving at {url}, with its routes described at {url}/docs. Ctrl-C stops it. Try:")
     for model in models:

@@ -29,6 +29,8 @@ OF_SERIES = {
     "fill": "zero",
     "fiscal-start": "4",
     "confirm-known": "id",
+    "holidays": "US",
+    "weight": "id",
     "known-covariates": "id",
     "timezone": "Europe/Berlin",
     "date-format": "ymd",

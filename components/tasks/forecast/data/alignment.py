@@ -1,10 +1,20 @@
 """Put a series that is sent to a model on the model's calendar, as the reader does for a file."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import NAME_LENGTH, brief
-from seqarena.components.data.calendars.calendar import TRADING_DAYS, format_times, other_step, positions, times_after
+from seqarena.components.data.calendars.calendar import (
+    TRADING_DAYS,
+    format_times,
+    future_times,
+    other_step,
+    positions,
+    times_after,
+)
+from seqarena.components.tasks.forecast.data.public_holidays import with_holidays
 from seqarena.components.tasks.forecast.data.series import Covariates, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.reading.calendars.frequency import are_exceptions, closed_rows, is_uneven
@@ -64,6 +74,15 @@ def on_calendar(series: Series, spec: ForecastSpec) -> Series:
     else:
         skipped = np.concatenate([time[row] + stride * np.arange(1, counts[row] + 1) for row in np.flatnonzero(counts)])
     return _with(series, skipped, 0.0 if spec.fill == "zero" else np.nan)
+
+
+def with_computed_covariates(series: Series, spec: ForecastSpec) -> Series:
+    """A request's series with the holidays of its own times and of the horizon."""
+    if series.covariates is None or len(spec.given_covariates) == len(spec.covariates):
+        return series
+    times = np.concatenate([series.time, future_times(series.time, spec.frequency_of(series.id), spec.horizon)])
+    known = with_holidays(series.covariates.known, spec.covariates_of("known"), times)
+    return replace(series, covariates=replace(series.covariates, known=known))
 
 
 def _without(series: Series, steps: np.ndarray) -> Series:

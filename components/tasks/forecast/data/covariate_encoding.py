@@ -38,23 +38,32 @@ def as_floats(items: Sequence[Any], key: str) -> Floats:
 
 
 def encode_covariates(
-    given: Mapping[Any, Any] | None, spec: ForecastSpec, steps: int, series: str | None
+    given: Mapping[Any, Any] | None, spec: ForecastSpec, steps: int, series: str | None, *, needs_plan: bool = True
 ) -> Covariates | None:
-    """Encode the `given` covariates of the series with the id `series`, which has `steps` values, as `spec` says."""
+    """Encode the `given` covariates of the series with the id `series`, which has `steps` values, as `spec` says.
+
+    Unless it `needs_plan`, its known covariates may stop short of the horizon.
+    """
     if not spec.covariates:
         if given:
             raise InputError(f"The model was trained without covariates, so it cannot use {listed(list(given))}.")
         return None
     names, entries = [one.name for one in spec.covariates], {}
+    computed = {one.name: [None] * (steps + spec.horizon) for one in spec.covariates if one.holidays}
     for key, entry in (given or {}).items():
         if (name := lookup(str(key), names)) is None:
             raise InputError(f"Unknown covariate {brief(str(key), NAME_LENGTH)}. {suggest(str(key), names)}")
         if name in entries:
             raise InputError(f"The covariate '{name}' is given twice.")
+        if name in computed:
+            raise InputError(f"The covariate '{name}' is computed from the times. Leave it out.")
         entries[name] = entry
+    entries |= computed
     if absent := [one for one in spec.covariates if one.name not in entries]:
         needs = "; ".join(f"'{one.name}' ({_shape(one, steps, spec.horizon)})" for one in absent)
         raise InputError(f"'covariates' lacks {needs}. Write null for a value that is missing.")
+    for one in () if needs_plan else spec.covariates_of("known"):
+        entries[one.name] = [*as_list(entries[one.name], f"covariates.{one.name}"), *[None] * spec.horizon]
 
     def table(kind: str, rows: int) -> Floats:
         columns = [_parse_covariate(entries[one.name], one, steps, spec.horizon) for one in spec.covariates_of(kind)]
@@ -62,7 +71,7 @@ def encode_covariates(
 
     covariates = Covariates(table("past", steps), table("known", steps + spec.horizon), table("static", 1)[0])
     for one, ahead in zip(spec.covariates_of("known"), covariates.known[steps:].T, strict=True):
-        if one.required and np.isnan(ahead).all() and series not in one.optional_in:
+        if needs_plan and one.required and np.isnan(ahead).all() and series not in one.optional_in:
             # A word that training never saw is encoded as missing too, but it was given.
             is_categorical = one.categories and any(map(as_word, entries[one.name][steps : steps + spec.horizon]))
             if not is_categorical:

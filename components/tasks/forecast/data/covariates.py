@@ -40,7 +40,7 @@ def describe(covariate: Covariate, train: pd.DataFrame) -> dict[str, Any]:
         "kind": covariate.kind,
         "type": "number" if covariate.categories is None else "category",
         "categories": None if covariate.categories is None else list(covariate.categories),
-        "missing": float(train[COVARIATE + covariate.name].isna().mean()),
+        "missing": 0.0 if covariate.holidays else float(train[COVARIATE + covariate.name].isna().mean()),
     }
 
 
@@ -68,7 +68,8 @@ def _fit(column: pd.Series, name: str, kind: CovariateKind, diagnostics: Diagnos
         )
     if covariate.categories is not None:
         return covariate
-    return Covariate(name=name, kind=kind, centre=float(seen.mean()), scale=float(varies and seen.std()) or 1.0)
+    scale, bounds = float(varies and seen.std()) or 1.0, (float(seen.min()), float(seen.max()))
+    return Covariate(name=name, kind=kind, centre=float(seen.mean()), scale=scale, bounds=bounds)
 
 
 def _are_booleans(column: pd.Series) -> bool:

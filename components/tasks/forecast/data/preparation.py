@@ -14,13 +14,16 @@ from seqarena.components.data.calendars import calendar
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.covariates import describe, fit_covariates
-from seqarena.components.tasks.forecast.data.demand import is_intermittent
+from seqarena.components.tasks.forecast.data.demand import has_stopped, is_intermittent
 from seqarena.components.tasks.forecast.data.leaks import check_leaks
+from seqarena.components.tasks.forecast.data.peers import fit_peers
+from seqarena.components.tasks.forecast.data.public_holidays import fit_holidays
 from seqarena.components.tasks.forecast.data.seasonality import detect_long_seasons, detect_season
 from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import TRANSFORMS, ForecastSpec, SeriesSpec
 from seqarena.components.tasks.forecast.data.splitting import Split, Timeline
 from seqarena.components.tasks.forecast.data.stationarity import Decision, decide_all
+from seqarena.components.tasks.forecast.data.weights import fit_weights
 from seqarena.components.tasks.forecast.reading.ends import ended_series
 
 _DAYS_IN_A_YEAR = 365
@@ -53,8 +56,11 @@ class Preparation:
         self.intermittent = fmean(is_intermittent(values, self.season) for values in self.training.values())
         self._describe_split()
         self.decisions = self._decide_transforms()
-        covariates = fit_covariates(self.parts[0], data.roles, Diagnostics(self.notes, self.warnings))
-        self.covariates = check_leaks(self.parts[0], covariates, options.confirm_known or (), self.horizon, self.season)
+        train, diagnostics = self.parts[0], Diagnostics(self.notes, self.warnings)
+        covariates = fit_covariates(train, data.roles, diagnostics)
+        self.covariates = check_leaks(train, covariates, options.confirm_known or (), self.horizon, self.season)
+        self.covariates += fit_holidays(options.holidays, data, train["time"].to_numpy(), diagnostics)
+        self.weights = fit_weights(data.roles.weight, self.timeline.frame, train, self.split.validated, diagnostics)
         self.ended = ended_series(self.timeline.ends, self.frequency, self.horizon)
         if self.ended:
             self.notes.append(f"Series that have ended, which predict without DATA leaves out: {some(self.ended)}.")
@@ -67,10 +73,11 @@ class Preparation:
                 transform=decision.transform,
                 cutoff=calendar.format_times(self.timeline.series[key].time[-1:])[0],
                 frequency=self.own_frequencies.get(key),
+                weight=self.weights.get(key, 1.0),
             )
             for key, decision in self.decisions.items()
         }
-        return ForecastSpec(
+        spec = ForecastSpec(
             horizon=self.horizon,
             season=self.season,
             frequency=self.frequency,
@@ -88,6 +95,7 @@ class Preparation:
             intermittent=self.intermittent,
             has_distribution=True,
         )
+        return spec.model_copy(update={"peers": fit_peers(self.parts[0], spec)})
 
     def findings(self) -> dict[str, Any]:
         """What `inspect` shows. A series' counts and ends are of the data file; a covariate's of the training part."""
@@ -176,7 +184,9 @@ class Preparation:
             self.notes.append("The data does not give the future of the known covariates, so predict will need DATA.")
             return
         steps, ended = future["id"].value_counts().to_dict(), set(self.ended)
-        if short := [key for key in self.timeline.series if steps.get(key, 0) < self.horizon and key not in ended]:
+        short = [key for key in self.timeline.series if steps.get(key, 0) < self.horizon and key not in ended]
+        series = self.timeline.series
+        if short := [key for key in short if not has_stopped(series[key].values, self.season, self.horizon)]:
             self.warnings.append(
                 f"The known covariates do not reach {self.horizon} steps past the last value of {some(short)}, "
                 "so predict will need DATA."

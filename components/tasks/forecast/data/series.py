@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.canonical import COVARIATE, as_categorical, spans_by_id
 from seqarena.components.data.tables.headers import lookup
+from seqarena.components.tasks.forecast.data.public_holidays import count_holidays
 from seqarena.components.tasks.forecast.data.spec import Covariate
 from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.reading.covariates import truth_value
@@ -47,6 +48,8 @@ class Series:
     """None if, and only if, the task has no covariates."""
     parameters: ForecastParameters | None = None
     """Those of the request that it came in."""
+    has_history: bool = True
+    """False for a new series with no value yet. Its last value then stands in for one, since models need it."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -68,12 +71,17 @@ def series_of(frame: pd.DataFrame, covariates: Sequence[Covariate] = ()) -> dict
     time, values, spans = frame["time"].to_numpy(), frame["value"].to_numpy(np.float64), spans_by_id(frame)
     if not covariates:
         return {key: Series(key, time[rows], values[rows]) for key, rows in spans.items()}
-    named = {one.name: lookup(COVARIATE + one.name, [*frame]) for one in covariates}  # tolerates another spelling
+    given = [one.name for one in covariates if one.holidays is None]
+    named = {name: lookup(COVARIATE + name, [*frame]) for name in given}  # tolerates another spelling
     if absent := next((name for name, column in named.items() if column is None), None):
         raise InputError(f"The model was trained with the covariate '{absent}', which the data lacks.")
 
     def table(kind: str, rows: slice | list[int]) -> Floats:
-        columns = [encoded(frame[named[one.name]].iloc[rows], one) for one in covariates if one.kind == kind]
+        columns = [
+            count_holidays(one.holidays, time) if one.holidays else encoded(frame[named[one.name]].iloc[rows], one)
+            for one in covariates
+            if one.kind == kind
+        ]
         return np.stack(columns, axis=1) if columns else np.empty((len(values[rows]), 0))
 
     past, known = table("past", slice(None)), table("known", slice(None))

@@ -51,7 +51,18 @@ class SeriesSpec(Settings):
     frequency: str | None = None
     """The series' own frequency, if it differs from `ForecastSpec.frequency`."""
     weight: float = Field(1.0, ge=0)
-    """Its weight in the metrics."""
+    """Its weight in the metrics. The mean of the series' weights is 1."""
+
+
+class Holidays(Settings):
+    """How to count a step's public holidays: over `length` days or months, from `offset` after that of its time."""
+
+    country: str
+    unit: Literal["D", "M"] = "D"
+    offset: int = 0
+    length: int = Field(1, ge=1)
+    timezone: str | None = None
+    """The zone whose days count, if the times are in UTC."""
 
 
 class Covariate(Settings):
@@ -71,6 +82,35 @@ class Covariate(Settings):
     """The series in which it was mostly blank, and for which it is therefore not required."""
     confirmed: bool = False
     """True if --confirm-known named it, which skips the leak check."""
+    bounds: tuple[float, float] | None = None
+    """The lowest and the highest number in the training part. A Bundle from before release 0.6 has none."""
+    holidays: Holidays | None = None
+    """Set if it is computed from the times, so that no file or request gives it."""
+
+
+class Peer(Settings):
+    """A summary of one established series, from which new ones borrow."""
+
+    static: tuple[float | None, ...]
+    level: float
+    variance: float
+    """Of a step, around the level and the effects."""
+    effects: tuple[float, ...]
+    """What each phase of the season adds to the level, and then each switch."""
+
+
+class Peers(Settings):
+    """The series that a new one is compared with, by its static covariates."""
+
+    series: tuple[Peer, ...]
+    new_steps: int = Field(ge=1)
+    """A series with fewer values than this is new."""
+    phases: int = Field(ge=1)
+    switches: tuple[int, ...]
+    """The places, among the known covariates, of those that are only ever 0 or 1."""
+    last_time: int | str
+    """The data's last time. Phases are counted from it."""
+    non_negative: bool
 
 
 class ForecastSpec(Settings):
@@ -96,6 +136,8 @@ class ForecastSpec(Settings):
     """The share of the series that are intermittent."""
     has_distribution: bool = False
     """False in a Bundle from before release 0.6, which was calibrated for its nine quantiles alone."""
+    peers: Peers | None = None
+    """None without static covariates, and in a Bundle from before release 0.6."""
 
     @property
     def seasons(self) -> tuple[int, ...]:
@@ -106,6 +148,11 @@ class ForecastSpec(Settings):
     def is_demand(self) -> bool:
         """Whether enough series are intermittent for the global models to estimate the mean of a count."""
         return self.intermittent >= _DEMAND_SHARE
+
+    @property
+    def given_covariates(self) -> list[Covariate]:
+        """The covariates that files and requests give, which are all but the holidays."""
+        return [covariate for covariate in self.covariates if covariate.holidays is None]
 
     def frequency_of(self, series_id: str | None) -> str | None:
         known = None if series_id is None else self.series.get(series_id)

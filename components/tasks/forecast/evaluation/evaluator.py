@@ -76,7 +76,9 @@ class ForecastEvaluator(Evaluator):
         # A series' own frequency could give each Bundle other origins.
         specs = [bundle.task.spec.model_copy(update={"series": {}}) for bundle in unseen.bundles]
         cases = [rolling_cases(spec, unseen.rows, unseen.past, horizon=self.fewest(unseen.bundles)) for spec in specs]
-        return [replace(own, truth=cases[0].truth) for own in cases]  # MASE is scaled by the challenger's season
+        # MASE is scaled by the challenger's season, and the series have the challenger's weights.
+        weight = np.array([unseen.bundles[0].task.spec.weight_of(series.id) for series in cases[0].truth.series])
+        return [replace(own, truth=replace(cases[0].truth, weight=weight)) for own in cases]
 
     def used(self, unseen: Unseen, cases: EvaluationSet[Series]) -> int:
         return int((~np.isnan(cases.truth.actual)).sum())
@@ -100,7 +102,7 @@ class ForecastEvaluator(Evaluator):
 
     def mismatches(self, challenger: TrainedModel, champion: TrainedModel) -> Iterator[str]:
         ours, theirs = challenger.bundle.task.spec, champion.bundle.task.spec
-        if ours.covariates_of("known") and ours.horizon > theirs.horizon:
+        if challenger.bundle.manifest.roles.known_covariates and ours.horizon > theirs.horizon:
             yield f"it needs the known covariates for {ours.horizon} steps, in place of {theirs.horizon}"
         if not have_same_times(ours.frequency, theirs.frequency):
             yield f"it has the frequency {ours.frequency or 'none'}, in place of {theirs.frequency or 'none'}"

@@ -35,9 +35,10 @@ class ForecastScorecard(Scorecard):
         self.quantiles, self.truth = quantiles, truth
         self.mean = quantiles[..., MEDIAN] if mean is None else mean
         self.observed = ~np.isnan(truth.actual)
-        # If every series is constant, MASE has no scale. 1 is used, because the race still needs its main metric.
-        self.scale = truth.scale if truth.scale.any() else np.ones_like(truth.scale)
-        self.squared_scale = truth.squared_scale if truth.scale.any() else self.scale
+        # If every series that counts is constant, MASE has no scale. 1 is used, as the race needs its main metric.
+        has_scale = truth.scale[truth.weight > 0].any()
+        self.scale = truth.scale if has_scale else np.ones_like(truth.scale)
+        self.squared_scale = truth.squared_scale if has_scale else self.scale
 
     @cached_property
     def metrics(self) -> dict[str, float]:

@@ -9,7 +9,7 @@ from seqarena.components.base.phrases import at_lines, counted, quoted
 from seqarena.components.data.calendars import calendar
 from seqarena.components.data.calendars.calendar import format_times, mean_step
 from seqarena.components.data.calendars.opening_times import DAY, to_local
-from seqarena.components.data.tables.canonical import COVARIATE, is_categorical, taken
+from seqarena.components.data.tables.canonical import COVARIATE, WEIGHT, is_categorical, taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, too_many
 from seqarena.components.tasks.forecast.reading.calendars.frequency import Times, infer_frequency
@@ -32,7 +32,7 @@ def aggregated(frame: pd.DataFrame, options: ReadOptions, diagnostics: Diagnosti
     combined = taken(frame, groups.head(1).index.to_numpy())
     has_values = groups["value"].count().to_numpy() > 0
     combined["value"] = np.where(has_values, groups["value"].agg(options.aggregate), np.nan)
-    for column in (name for name in frame if name.startswith(COVARIATE)):
+    for column in (name for name in frame if name.startswith(COVARIATE) or name == WEIGHT):
         combined[column] = groups[column].agg("last" if is_categorical(frame[column]) else "mean").array
     are_ones = options.aggregate == "count" and len(combined) == len(frame) > 2
     if are_ones and (frequency is None or (np.rint(Times.of(combined).steps(frequency)) == 1).all()):

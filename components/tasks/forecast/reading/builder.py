@@ -18,7 +18,7 @@ from seqarena.components.data.columns.row_times import RowTimes
 from seqarena.components.data.columns.series import guess_ids, guess_targets, guess_time
 from seqarena.components.data.columns.times import shift_repeated_hour
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.canonical import categorical_from_codes, taken
+from seqarena.components.data.tables.canonical import WEIGHT, categorical_from_codes, taken
 from seqarena.components.data.tables.dataset import NO_FREQUENCY, Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.numbers import read_numbers, refuse_mixed_signs
@@ -36,7 +36,9 @@ from seqarena.components.tasks.forecast.reading.covariates import (
     NamedCovariate,
     broadcast_static,
     find_covariates,
+    find_weight,
     read_covariate,
+    read_weight,
     refuse_other_roles,
     split_future,
 )
@@ -49,11 +51,14 @@ _COUNT = "count"  # the series of a log that has no target, whose rows are count
 
 def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
     columns, covariates = table.columns, find_covariates(options, table.columns)
-    others = profile.without([named.header for named in covariates])
-    long = melted(table, others, options, covariates, diagnostics.notes)
+    weight = find_weight(options, columns, covariates)
+    carried = [*covariates, weight] if weight and weight not in covariates else covariates
+    others = profile.without([named.header for named in carried])
+    long = melted(table, others, options, carried, diagnostics.notes)
     if long is not None:
         table, profile = replace(long, delimiter=table.delimiter), ColumnProfile(long)
         covariates = [named._replace(header=named.column) for named in covariates]
+        weight = weight and weight._replace(header=weight.column)
         options = options.model_copy(
             update={"id": "id", "time": "time" if "time" in profile else None, "target": "value"}
         )
@@ -66,6 +71,8 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     refuse_other_roles(covariates, time, ids, targets)
     static = [named for named in covariates if named.kind == "static"]
     timeless = profile.without([named.header for named in covariates if named not in static])
+    if weight and weight not in covariates:
+        timeless = timeless.without([weight.header])
     free = timeless.without([named.header for named in static])
     time = time or guess_time(free, ids + targets)
     timed = RowTimes(table, time, options, diagnostics)
@@ -91,6 +98,8 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
             refuse_mixed_signs(table, named.header, frame["id"].array.codes[: len(table)])
         # The series of a wide table share its covariates.
         frame[named.column] = cells if len(targets) <= 1 else cells[np.tile(np.arange(len(table)), len(targets))]
+    if weight:
+        frame[WEIGHT] = read_weight(table, weight.header, weight.name, targets, options.decimal)
     pa.default_memory_pool().release_unused()  # the cells are parsed, and NumPy cannot reuse what Arrow has freed
     failed = missing.blank_numbers(frame, targets or [_COUNT], covariates)
     if missing.found:
@@ -115,7 +124,9 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     # The frequency is remembered if a later file may be too short or too sparse to show it.
     is_needed = options.frequency or options.fill or options.aggregate or opening_times(calendar.frequency)
     frequency = calendar.frequency if is_needed and not calendar.own else None
-    roles = Roles.model_validate({**used, **kinds, "frequency": frequency}).remembering(options)
+    roles = Roles.model_validate({**used, **kinds, "frequency": frequency, "weight": options.weight}).remembering(
+        options
+    )
     dataset = replace(Dataset.of(table, frame, roles), columns=columns, future=future)
     return replace(dataset, frequency=calendar.frequency, own_frequencies=dict(calendar.own))
 

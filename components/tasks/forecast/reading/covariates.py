@@ -51,6 +51,26 @@ def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate
     return list(found.values())
 
 
+def find_weight(roles: Roles, columns: Sequence[str], covariates: list[NamedCovariate]) -> NamedCovariate | None:
+    """The column of --weight. Unless it is a covariate too, it goes through reshaping as a static one does."""
+    if roles.weight is None:
+        return None
+    header = headers.resolve(roles.weight, columns, "--weight")
+    return next((named for named in covariates if named.header == header), NamedCovariate(header, "static", header))
+
+
+def read_weight(table: Table, header: str, name: str, targets: list[str], decimal: str | None) -> np.ndarray:
+    """The numbers under `header`, which the user knows as `name`."""
+    if len(targets) > 1:
+        raise InputError(
+            f"The columns {listed(targets)} share each row's '{name}', so --weight cannot tell them apart. Write a row "
+            "for each series and time, or choose one column with --target."
+        )
+    if table.holds_lists(header) or not (table.cells[header].dtype.kind in "iuf" or _holds_numbers(table, header)):
+        raise InputError(f"--weight needs a column of numbers, and '{name}' is not one.")
+    return read_numbers(table, header, decimal, Diagnostics(), "--weight")
+
+
 def refuse_other_roles(covariates: list[NamedCovariate], time: list[str], ids: list[str], targets: list[str]) -> None:
     """Refuse a covariate that is also the target, the time or an id. Only a static one may be an id too."""
     for named in covariates:
@@ -124,9 +144,13 @@ def split_future(
         f"Took {counted(len(future), 'row')} after the last value of {future['id'].nunique():,} series as the "
         f"future{use}."
     )
-    if new := sorted(set(future["id"].unique()) - set(frame["id"].unique())):
+    new = sorted(set(future["id"].unique()) - set(frame["id"].unique()))
+    if new and any(named.kind == "static" for named in covariates):
+        diagnostics.notes.append(f"New series, which are forecast from their static covariates alone: {listed(new)}.")
+    elif new:
         diagnostics.warnings.append(
-            f"Set aside {len(new):,} series with only future rows and no history: {listed(new)}."
+            f"Set aside {len(new):,} series with only future rows and no history: {listed(new)}. With "
+            "--static-covariates they would borrow from similar series."
         )
     return frame, future
 

@@ -18,7 +18,7 @@ from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables import headers
-from seqarena.components.data.tables.canonical import COVARIATE, grouped, spans_by_id, stacked
+from seqarena.components.data.tables.canonical import COVARIATE, grouped, spans_by_id, stacked, taken
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.table import Diagnostics, Table
 from seqarena.components.data.values.spellings import folded
@@ -48,6 +48,14 @@ def series_instances(
             cells = _cells(column[rows]) + (_cells(later[ahead[key]]) if kind == "known" and key in ahead else [])
             instance.setdefault("covariates", {})[name] = cells[0] if kind == "static" else cells
     return instances
+
+
+def new_instances(frame: pd.DataFrame, roles: Roles, future: pd.DataFrame | None) -> list[dict[str, Any]]:
+    """The series that have rows only in the `future`, if static covariates say which others they are like."""
+    if future is None or not roles.static_covariates:
+        return []
+    new = taken(future, ~future["id"].isin(frame["id"].unique()).to_numpy())
+    return [instance | {"values": []} for instance in series_instances(new, roles)] if len(new) else []
 
 
 def _cells(column: np.ndarray) -> list[Any]:
@@ -142,7 +150,7 @@ def _instances(
         for start, own in zip(accumulate(map(len, ends), initial=0), ends, strict=False):
             rows, roles = pickle.load(spool)
             frame, future = cut_future(rows, last_times.iloc[start : start + len(own)])
-            yield list(series_instances(frame, roles, future))
+            yield [*series_instances(frame, roles, future), *new_instances(frame, roles, future)]
 
 
 def _datasets(

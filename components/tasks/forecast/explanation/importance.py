@@ -1,0 +1,137 @@
+"""Permutation importance of a forecaster's covariates on held-out cases, and the signed effect of each."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.special import stdtrit
+
+from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted
+from seqarena.components.core.task import EvaluationSet
+from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
+from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.distribution.steps import Distribution
+from seqarena.components.tasks.forecast.evaluation import significance
+from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
+from seqarena.components.tasks.forecast.explanation.groups import moving_together
+from seqarena.components.tasks.forecast.explanation.variations import column, contrast, fixed, shuffled
+
+Predict: TypeAlias = Callable[[Sequence[Series]], Distribution]
+_Group: TypeAlias = tuple[Covariate, ...]
+
+_SECONDS = 60.0
+_MOST_CASES, _FEWEST_CASES = 200, 4
+_SHUFFLES = 5
+_PROBE = 8
+
+
+def explain(predict: Predict, cases: EvaluationSet[Series], spec: ForecastSpec, metric: str) -> dict[str, Any]:
+    """The document of `seqarena explain`. A score is the relative rise in `metric` when a covariate is shuffled."""
+    order = np.random.default_rng(0).permutation(np.flatnonzero(cases.truth.weight[cases.truth.owner] > 0))
+    if not len(order):
+        raise InputError("Every held-out series has the weight zero, so there is nothing to explain.")
+    sample = [cases.instances[case] for case in order[:_MOST_CASES]]
+    groups = [*((one,) for one in spec.covariates), *moving_together(sample, spec)]
+    count = min(len(sample), _affordable(predict, sample, passes=2 + len(groups) * (_SHUFFLES + 2)))
+    study = _Study(predict, _subset(cases, np.sort(order[:count])), spec, metric)
+
+    notes = [f"Measured on {count:,} of {counted(len(order), 'held-out forecast')}."]
+    if count < len(sample):
+        notes.append(f"The model is slow, so only as many were used as take about {_SECONDS:.0f} seconds.")
+    if not study.reads_covariates():
+        notes.insert(0, "This model reads none of its covariates: its forecasts are the same whatever they are.")
+        unread = [{"name": one.name, "score": 0.0, "low": 0.0, "high": 0.0, "effect": 0.0} for one in spec.covariates]
+        return {"importance": unread, "contrasts": {}, "metric": metric, "notes": notes}
+
+    entries: list[dict[str, Any]] = []
+    contrasts = {}
+    for group in groups:
+        name, lead = " + ".join(one.name for one in group), study.contrasts[group[0]].text
+        entries.append({"name": name, **study.importance(group), "effect": study.effect(group)})
+        contrasts[name] = lead if len(group) == 1 else f"{group[0].name} {lead}, with the rest following"
+    if len(groups) > len(spec.covariates):
+        notes.append(
+            "Covariates that are joined by + move together. Each can stand in for the others, so trust their joint "
+            "figures over their own."
+        )
+    entries.sort(key=lambda entry: -entry["score"])
+    return {"importance": entries, "contrasts": contrasts, "metric": metric, "notes": notes}
+
+
+class _Study:
+    """One model's forecasts of the same cases, under changed covariates."""
+
+    def __init__(self, predict: Predict, cases: EvaluationSet[Series], spec: ForecastSpec, metric: str) -> None:
+        self.predict, self.cases, self.spec, self.metric = predict, cases, spec, metric
+        self.forecasts = predict(cases.instances)
+        self.loss = self._loss(self.forecasts)
+        self.contrasts = {one: contrast(cases.instances, one, spec) for one in spec.covariates}
+
+    def reads_covariates(self) -> bool:
+        """Whether any forecast changes when all the covariates do. New series borrow by them under any model."""
+        changed = self.predict(shuffled(self.cases, self.spec.covariates, self.spec, np.random.default_rng(0)))
+        least = self.spec.peers.new_steps if self.spec.peers else 0
+        own = np.array([np.count_nonzero(~np.isnan(series.values)) >= least for series in self.cases.instances])
+        ours, theirs = (one[own if own.any() else ~own] for one in (changed, self.forecasts))
+        return not (np.array_equal(ours.knots, theirs.knots) and np.array_equal(ours.mean, theirs.mean))
+
+    def importance(self, group: _Group) -> dict[str, Any]:
+        """The score and its 95% interval, which covers both the choice of cases and the luck of the true values.
+
+        A covariate of pure noise is itself just one more shuffle, and may be a lucky one in every series at once.
+        Resampling the cases cannot show that, but the spread between shuffles does.
+        """
+        rng = np.random.default_rng(0)
+        variants = (shuffled(self.cases, group, self.spec, rng) for _ in range(_SHUFFLES))
+        rises = np.array([self._loss(self.predict(variant)) - self.loss for variant in variants])
+        # The error of a perfect model has no relative rise, so the metric's own units serve.
+        base = self.loss if self.loss.any() else self._terms(self.forecasts)[1]
+        scores = rises.sum((1, 2)) / (base.sum() or 1)
+        score = float(scores.mean())
+        margin = float(stdtrit(_SHUFFLES - 1, 0.975) * scores.std(ddof=1) * np.sqrt(1 + 1 / _SHUFFLES))
+        low, high = significance.interval(rises.mean(0), base, self.cases.truth) or (score, score)
+        return {"score": score, "low": min(low, score - margin), "high": max(high, score + margin)}
+
+    def effect(self, group: _Group) -> float | None:
+        """The relative change of the summed means as the group's first goes from low to high. None if undefined."""
+        lead = self.contrasts[group[0]]
+        if not len(cases := np.flatnonzero(lead.varies)):
+            return None
+        instances, means = [self.cases.instances[case] for case in cases], []
+        for end in (lead.low[cases], lead.high[cases]):
+            values = {group[0]: end} | {one: self._following(one, group[0], instances, end) for one in group[1:]}
+            means.append(self.predict(fixed(instances, values, self.spec)).mean)
+        return float((means[1] - means[0]).sum() / size) if (size := np.abs(means[0]).sum()) else None
+
+    def _following(self, covariate: Covariate, lead: Covariate, instances: list[Series], values: Floats) -> Floats:
+        """For each instance, the median of `covariate` over the steps at which `lead` was nearest to its value."""
+        found = []
+        for series, value in zip(instances, values, strict=True):
+            own, led = (column(series, one, self.spec)[: len(series)] for one in (covariate, lead))
+            apart = np.where(np.isnan(led) & np.isnan(value), 0, np.nan_to_num(np.abs(led - value), nan=np.inf))
+            nearest = np.sort(own[apart <= np.quantile(apart, 0.02, method="lower")])
+            found.append(nearest[len(nearest) // 2])
+        return np.array(found)
+
+    def _terms(self, forecasts: Distribution) -> tuple[Floats, Floats]:
+        return ForecastScorecard(forecasts.deciles, self.cases.truth, forecasts.mean).terms(self.metric)
+
+    def _loss(self, forecasts: Distribution) -> Floats:
+        return self._terms(forecasts)[0]
+
+
+def _affordable(predict: Predict, instances: Sequence[Series], passes: int) -> int:
+    """How many cases can be forecast `passes` times in the time allowed."""
+    predict(instances[:1])  # pays for imports, so it is not timed
+    began, probe = time.perf_counter(), instances[:_PROBE]
+    predict(probe)
+    each = max(time.perf_counter() - began, 1e-6) / len(probe)
+    return max(int(_SECONDS / (each * passes)), _FEWEST_CASES)
+
+
+def _subset(cases: EvaluationSet[Series], chosen: Ints) -> EvaluationSet[Series]:
+    of_cases = {name: getattr(cases.truth, name)[chosen] for name in ("owner", "start", "origin", "actual")}
+    return EvaluationSet([cases.instances[case] for case in chosen], replace(cases.truth, **of_cases))
