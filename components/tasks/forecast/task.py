@@ -30,6 +30,7 @@ from seqarena.components.tasks.forecast.data.series import Flags, Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.data.stored import StoredSeries, require_stored
 from seqarena.components.tasks.forecast.distribution.bands import calibrated
+from seqarena.components.tasks.forecast.distribution.borrowing import with_borrowed
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.drift import Scale
 from seqarena.components.tasks.forecast.evaluation.calibration import fit_calibration, refit_calibration
@@ -37,6 +38,7 @@ from seqarena.components.tasks.forecast.evaluation.coherent_cases import coheren
 from seqarena.components.tasks.forecast.evaluation.coverage import check_coverage
 from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEvaluator
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard, metric_inputs
+from seqarena.components.tasks.forecast.input_warnings import with_warnings
 from seqarena.components.tasks.forecast.layout import ForecastLayout
 from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.predictions import DEFAULT_LEVELS, predictions_of
@@ -172,8 +174,10 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def inherited_options(self, roles: Roles) -> dict[str, Any]:
         known = roles.known_covariates or ()
         confirmed = tuple(one.name for one in self.spec.covariates if one.confirmed and one.name in known)
+        holidays = next((one.holidays.country for one in self.spec.covariates if one.holidays), None)
         options = {
             "confirm_known": confirmed or None,
+            "holidays": holidays,
             "hierarchy": self.spec.hierarchy and self.spec.hierarchy.declaration,
         }
         return {"horizon": self.spec.horizon, "season": self.spec.season, **options}
@@ -210,10 +214,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return refit_calibration(calibration, np.stack(tested.predict(sample)), np.stack(refitted.predict(sample)))
 
     def history(self, rows: pd.DataFrame, datasets: Callable[[], Mapping[str, Dataset]]) -> pd.DataFrame:
-        """What the model continues when it is given no data: all `rows`, and the known future covariates."""
-        if self.spec.hierarchy:  # the upper series are summed afresh from whatever a request adds
-            rows = without_sums(rows, self.spec.hierarchy)
-        if not self.spec.covariates_of("known"):
+        """What the model continues when it is given no data: all `rows`, and the rows of the future."""
+        rows = without_sums(rows, self.spec.hierarchy)  # they are summed afresh from whatever a request adds
+        if not (self.spec.covariates_of("known") or self.spec.peers):
             return rows
         from seqarena.components.tasks.forecast.data.splitting import Timeline
 
@@ -232,7 +235,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return self._reconciled(instances, outputs, calibration)[0]
 
     def _base(self, instances: Sequence[Series], outputs: Sequence[Floats], calibration: Calibration) -> Distribution:
-        forecasts = calibrated(np.stack(outputs), instances, calibration)
+        forecasts = with_borrowed(calibrated(np.stack(outputs), instances, calibration), instances, self.spec)
         return Distribution.of(forecasts, instances, self.spec, calibration)
 
     def _reconciled(
@@ -246,7 +249,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     def _predictions(
         self, instances: Sequence[Series], distribution: Distribution, reconciled: Flags, calibration: Calibration
     ) -> list[Prediction]:
-        predictions = predictions_of(distribution, instances, self.spec, calibration)
+        predictions = with_warnings(
+            predictions_of(distribution, instances, self.spec, calibration), instances, self.spec
+        )
         if (hierarchy := self.spec.hierarchy) is None:
             return predictions
         return [
@@ -271,6 +276,21 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         if self.spec.hierarchy:
             return HierarchyScorecard(deciles, cases.truth, mean, self.spec.hierarchy)
         return ForecastScorecard(deciles, cases.truth, mean)
+
+    def nothing_to_explain(self) -> str | None:
+        if self.spec.covariates:
+            return None
+        return "This model was trained without covariates, so it reads only each series' own values and times."
+
+    def importance(
+        self, model: Model[Series, Floats], calibration: Calibration, cases: EvaluationSet[Series]
+    ) -> dict[str, Any]:
+        from seqarena.components.tasks.forecast.explanation.importance import explain
+
+        def predict(instances: Sequence[Series]) -> Distribution:
+            return self.distribution(instances, model.predict(instances), calibration)
+
+        return explain(predict, cases, self.spec, self.default_metric()[0])
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
         return metric_inputs(predictions, cases.truth)

@@ -60,8 +60,8 @@ def with_sums(
     return stacked(tables), list(summation.ended)
 
 
-def without_sums(frame: pd.DataFrame, hierarchy: Hierarchy) -> pd.DataFrame:
-    if not (is_upper := frame["id"].isin(hierarchy.upper).to_numpy()).any():
+def without_sums(frame: pd.DataFrame, hierarchy: Hierarchy | None) -> pd.DataFrame:
+    if hierarchy is None or not (is_upper := frame["id"].isin(hierarchy.upper).to_numpy()).any():
         return frame
     frame = taken(frame, ~is_upper)
     return frame.assign(id=frame["id"].cat.remove_unused_categories()) if is_categorical(frame["id"]) else frame

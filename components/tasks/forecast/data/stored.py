@@ -10,6 +10,8 @@ from seqarena.components.base.errors import InputError, suggest
 from seqarena.components.base.phrases import NAME_LENGTH, brief, listed
 from seqarena.components.data.calendars.calendar import parse_times
 from seqarena.components.data.tables.canonical import without_future
+from seqarena.components.tasks.forecast.data.alignment import with_computed_covariates
+from seqarena.components.tasks.forecast.data.demand import has_stopped
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
@@ -67,17 +69,18 @@ class StoredSeries:
         """The steps of a stored series up to `origin`, with its known covariates for one horizon more."""
         if (given := (series := series[: series.steps_until(origin)]).covariates) is None:
             return series
-        return replace(series, covariates=replace(given, known=padded(given.known, len(series) + self.spec.horizon)))
+        given = replace(given, known=padded(given.known, len(series) + self.spec.horizon))
+        return with_computed_covariates(replace(series, covariates=given), self.spec)
 
     def unplanned(self, series: Series) -> list[str]:
-        """The known covariates that `series` lacks for the horizon after it."""
-        if series.covariates is None:
+        """The known covariates that `series` lacks for the horizon after it. One that has stopped needs none."""
+        if series.covariates is None or has_stopped(series.values, self.spec.season, self.spec.horizon):
             return []
         ahead = series.covariates.known[len(series) :][: self.spec.horizon]
         return [
             one.name
             for one, planned in zip(self.spec.covariates_of("known"), ahead.T, strict=True)
-            if len(planned) < self.spec.horizon
+            if (len(planned) < self.spec.horizon and not one.holidays)
             or (one.required and not one.categories and np.isnan(planned).all() and series.id not in one.optional_in)
         ]
 

@@ -65,7 +65,7 @@ def _summed(
     firsts = np.sort(held_out.drop_duplicates("id")["time"].to_numpy())
     past = taken(past, (past["time"] <= held_out["time"].max()).to_numpy())
     rows = grouped(stacked([past.assign(later=False), held_out.assign(later=True)]))
-    rows = with_sums(rows, hierarchy, spec.covariates, upper)[0]
+    rows = with_sums(rows, hierarchy, spec.given_covariates, upper)[0]
     marks = rows.pop("later")
     has_past = rows.groupby("id", observed=True).cumcount() >= MIN_TRAINING  # as a late series does in a run
     later = np.where(marks.isna(), has_past & (rows["time"] >= firsts[len(firsts) // 2]), marks).astype(np.bool_)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed, quoted
 from seqarena.components.data.calendars.calendar import format_times, parse_times
+from seqarena.components.tasks.forecast.data.alignment import with_computed_covariates
 from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
 from seqarena.components.tasks.forecast.data.series import Covariates, Flags, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
@@ -41,7 +42,7 @@ class Group:
 
     def member(self, key: str, asked: Series) -> "Member":
         own = self.series[key] if key in self.series else self.ended[key]
-        return Member(key, own.time, own.values, own.covariates, asked.parameters, self)
+        return Member(key, own.time, own.values, own.covariates, asked.parameters, group=self)
 
     def answer(self, keys: Sequence[str], forecast: _Forecast) -> tuple[Distribution, Flags]:
         """The distributions of the series called `keys`, and whether each was reconciled. The model runs only once."""
@@ -107,7 +108,7 @@ class Resolver:
         layers: dict[tuple[int, bool], dict[str, int]] = defaultdict(dict)
         seen: Counter[str] = Counter()
         for place, one in enumerate(instances):
-            if len(one) and (key := one.id) in self.hierarchy.level_of and key is not None:
+            if len(one) and one.has_history and (key := one.id) in self.hierarchy.level_of and key is not None:
                 layers[seen[key], one.time.dtype.kind != "M"][key] = place
                 seen[key] += 1
         found = []
@@ -140,7 +141,7 @@ class Resolver:
                 complete = [key for key, count in hierarchy.counts(absent).items() if not count]
                 series |= {key: _since(one, start) for key, one in summation.upper(complete, given).items()}
             for key, one in summation.bottom.items():
-                (ended if key in summation.ended else series)[key] = _extended(one, calendar, self.spec.horizon)
+                (ended if key in summation.ended else series)[key] = _extended(one, calendar, self.spec)
         alone = {key: one for key, one in given.items() if key not in series and key not in ended}
         return Group(origin, series | alone, ended, absent)
 
@@ -212,11 +213,11 @@ def _since(series: Sum, start: Any) -> Sum:
     return replace(series, time=cut.time, values=cut.values, covariates=cut.covariates)
 
 
-def _extended(series: Series, calendar: NDArray[Any], horizon: int) -> Series:
+def _extended(series: Series, calendar: NDArray[Any], spec: ForecastSpec) -> Series:
     """The series with missing values up to the end of the `calendar`."""
     if series.time[-1] == calendar[-1]:
         return series
     time, given = np.concatenate([series.time, calendar[calendar > series.time[-1]]]), series.covariates
     if given is not None:
-        given = Covariates(padded(given.past, len(time)), padded(given.known, len(time) + horizon), given.static)
-    return Series(series.id, time, padded(series.values, len(time)), given)
+        given = Covariates(padded(given.past, len(time)), padded(given.known, len(time) + spec.horizon), given.static)
+    return with_computed_covariates(Series(series.id, time, padded(series.values, len(time)), given), spec)

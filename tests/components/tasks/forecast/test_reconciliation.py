@@ -191,3 +191,14 @@ def test_predict_takes_a_file_of_ids_and_writes_the_id_columns(folder, full, tmp
     table = pd.read_csv(output) if suffix == ".csv" else pd.read_parquet(output)
     assert table[["store", "item"]].fillna("").drop_duplicates().to_numpy().tolist() == [["S2", "A"], ["S1", ""]]
     assert table["mean"].tolist() == pytest.approx(full["S2/A"]["mean"] + full[STORE]["mean"])
+
+
+def test_upper_series_get_holidays_and_the_summed_weights_of_those_under_them(tmp_path):
+    folder = version(
+        tmp_path, SALES.assign(value=np.where(SALES["store"] == "S1", 4, 1)), holidays="US", weight="value"
+    )
+    model, series = seqarena.load(folder), json.loads((folder / "manifest.json").read_text())["spec"]["series"]
+    assert series["total"]["weight"] / series["S2/A"]["weight"] == pytest.approx(18)
+    assert_adds_up(model.predict_frame())
+    later = sales(DAYS + 7).assign(value=1)
+    assert model.evaluate(later).scored["used"] == len(series) * HORIZON
