@@ -16,3 +16,11 @@ def test_a_bundle_that_a_release_stored_still_predicts_the_same(folder):
     # These fit as they predict, and their optimiser stops a little elsewhere with another processor's BLAS kernels.
     rel = 2e-3 if families & {"ets", "mstl", "arima"} else 1e-4
     assert seqarena.load(folder).predict(expected["instances"]) == approximately(expected["predictions"], rel)
+
+
+def test_a_forecaster_from_before_means_and_totals_says_what_it_cannot_give():
+    model, request = seqarena.load(Path(__file__).parent / "v1" / "forecast-theta"), [{"values": [1, 2, 3]}]
+    assert list(model.predict(request, parameters={"quantiles": [0.1, 0.9]})[0]["quantiles"]) == ["0.1", "0.9"]
+    for parameters in ({"quantiles": [0.95]}, {"total": True}):
+        with pytest.raises(seqarena.InputError, match="no other level, no mean and no total"):
+            model.predict(request, parameters=parameters)

@@ -14,6 +14,27 @@ def test_the_simplest_family_within_tolerance_and_the_latency_limit_wins(toleran
     assert choose_winner(FIELD, tolerance, limit)[0] == winner
 
 
+@pytest.mark.parametrize(
+    ("naive", "tuned", "tolerance", "winner"),
+    [
+        (2.0, 1.005, None, "ensemble"),
+        (2.0, 0.98, None, "ensemble"),
+        (2.0, 0.96, None, "lstm"),
+        (1.005, 1.1, None, "naive"),
+        (0.995, 0.98, None, "lstm"),
+        (2.0, 1.005, 0.01, "lstm"),
+        (2.0, 0.999, 0, "lstm"),
+    ],
+)
+def test_only_a_naive_baseline_a_clear_lead_or_a_given_tolerance_beats_the_ensemble(naive, tuned, tolerance, winner):
+    field = [
+        Candidate("naive", naive, 1, "naive"),
+        Candidate("lstm", tuned, 1, "neural"),
+        Candidate("ensemble", 1.0, 1, "ensemble"),
+    ]
+    assert choose_winner(field, tolerance)[0] == winner
+
+
 def test_tolerance_is_relative_for_scores_where_higher_is_better_too():
     assert choose_winner([Candidate("tfidf", -0.895, 1), Candidate("cnn", -0.9, 1)], 0.01)[0] == "tfidf"
     assert choose_winner([Candidate("tfidf", -0.885, 1), Candidate("cnn", -0.9, 1)], 0.01)[0] == "cnn"

@@ -120,3 +120,8 @@ def test_entities_agree_with_seqeval_on_ill_formed_tags():
     choices, rng = ["O", *(f"{prefix}-{kind}" for prefix in "BIES" for kind in ("A", "B-c"))], random.Random(0)
     for tags in (rng.choices(choices, k=8) for _ in range(500)):
         assert entities(tags) == [(kind, start, last + 1) for kind, start, last in get_entities(tags)]
+
+
+def test_many_short_series_of_small_counts_are_not_taken_for_labelled_text(read):
+    rows = [f"T{part},2020-{month:02d}-01,{(part + month) % 3}" for part in range(2500) for month in range(1, 13)]
+    assert read(lines("unique_id,ds,y", *rows), target="y").task == "forecast"

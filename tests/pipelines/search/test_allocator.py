@@ -67,8 +67,8 @@ class World:
     def __init__(self, cost, scoring=0.0):
         self.cost, self.scoring, self.now = cost, scoring, 0.0
 
-    def timed(self, names, budget, refits=False, slots=2, **search):
-        allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now)
+    def timed(self, names, budget, refits=False, slots=2, has_ensemble=False, **search):
+        allowance = Budget(budget, budget, 10, 1, 0.2, refits, clock=lambda: self.now, has_ensemble=has_ensemble)
         timing = {"budget": allowance, "training_rows": 5000}
         return allocator(candidates(*names), slots, kind=TimedAllocator, timing=timing, **search)
 
@@ -201,6 +201,15 @@ def test_every_family_gets_its_default_and_the_leader_gets_most_of_the_rest():
     counts = Counter(trial.order.family for trial in race.trials)
     assert race.skipped() == []
     assert counts["lstm"] > counts["cnn"] > counts["rnn"] == 1
+
+
+@pytest.mark.parametrize(("cost", "is_left_out"), [(10, False), (70, True)])
+def test_before_an_ensemble_the_time_goes_to_four_networks_unless_their_defaults_finish(cost, is_left_out):
+    world = World(lambda _: cost)
+    race = world.run(world.timed(SCRATCH, 300, has_ensemble=True))
+    assert {absent.family for absent in race.skipped()} == ({"rnn", "gru"} if is_left_out else set())
+    assert all("its time went to the leaders" in absent.reason for absent in race.skipped())
+    assert not race.leaders()[0].was_cut_short
 
 
 def test_a_race_ends_early_when_the_leaders_stop_improving():

@@ -91,7 +91,8 @@ def test_the_means_of_slow_items_add_up_to_what_they_sell_although_the_medians_a
     assert np.mean([answer["forecast"] for answer in answers]) < 0.02
     assert np.mean([answer["total"]["mean"] for answer in answers]) == pytest.approx(0.2 * HORIZON, rel=0.2)
     orders = [answer["total"]["quantiles"]["0.95"] for answer in answers]
-    assert np.mean(orders) == pytest.approx(stats.poisson.ppf(0.95, 0.2 * HORIZON), abs=1.2)
+    assert stats.poisson.cdf(orders, 0.2 * HORIZON).mean() > 0.92
+    assert np.mean(orders) < 1.5 * stats.poisson.ppf(0.95, 0.2 * HORIZON)
     assert all(order == int(order) for order in orders)
 
 

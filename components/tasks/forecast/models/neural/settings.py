@@ -86,6 +86,7 @@ def space(spec: ForecastSpec, *, patches: bool) -> Space:
     if patches:
         patch = _patch(spec, _window(spec, 1))
         found["patch"] = [*sorted({min(size, windows[0]) for size in (max(patch // 2, 1), patch, 2 * patch)})]
+        found["head"] = ["last", "flatten"]
     return found
 
 

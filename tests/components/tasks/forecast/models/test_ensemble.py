@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from seqarena.components.base.errors import InputError, SkippedError
+from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.ensemble import assemble
 from seqarena.components.tasks.forecast.data.spec import NORMAL
@@ -18,23 +18,34 @@ def truth_of(series, length, horizon=4):
 
 
 def erring(truth, size, seed):
-    return (truth.actual + size * np.random.default_rng(seed).normal(size=truth.actual.shape))[..., None] + NORMAL
+    median = truth.actual + size * np.random.default_rng(seed).normal(size=truth.actual.shape)
+    return median[..., None] + np.append(NORMAL, 0)
 
 
 def anything(members):
     return True
 
 
-@pytest.mark.parametrize("metric", ["mase", "rmse", "wql"])
+@pytest.mark.parametrize("metric", ["mase", "rmse", "wql", "rmsse"])
 def test_members_with_independent_errors_share_the_weight_and_a_poor_one_gets_none(metric):
     truth = truth_of(40, 100)
     forecasts = {"a": erring(truth, 1, 0), "b": erring(truth, 1, 1), "poor": erring(truth, 20, 2)}
     weights, held_out = blend(forecasts, truth, metric, anything)
     assert weights == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.1)
     assert sum(weights.values()) == pytest.approx(1)
-    assert ForecastScorecard(held_out, truth).value(metric) < 0.9 * ForecastScorecard(forecasts["a"], truth).value(
-        metric
-    )
+    together, alone = (ForecastScorecard(each[..., :9], truth).value(metric) for each in (held_out, forecasts["a"]))
+    assert together < 0.9 * alone
+
+
+def test_thin_evidence_leaves_each_kind_of_model_its_share_and_ample_evidence_does_not():
+    def weights_on(truth):
+        best, shared = erring(truth, 1, 0), truth.actual[..., None] + np.append(NORMAL, 0)
+        networks = {family: best + 0.001 * place for place, family in enumerate(["lstm", "gru", "cnn", "dense"])}
+        return blend({**networks, "ets": shared + 1.07 * (best - shared)}, truth, "mase", anything)[0]
+
+    thin, ample = weights_on(truth_of(40, 24)), weights_on(truth_of(1, 3000))
+    assert 0.2 < thin["ets"] < 0.5
+    assert ample.get("ets", 0) < 0.15
 
 
 @pytest.mark.parametrize(("series", "length"), [(1, 200), (12, 30), (2, 30)])
@@ -53,10 +64,21 @@ def test_members_that_cannot_be_afforded_together_stay_apart():
     assert set(weights) in ({"a", "c"}, {"b", "c"})
 
 
-def test_one_validation_forecast_cannot_both_fit_and_score_weights():
+def test_one_validation_forecast_is_scored_under_the_default_weights():
     truth = truth_of(1, 30)
-    with pytest.raises(SkippedError, match="one forecast"):
-        blend({"a": erring(truth, 1, 0)}, truth, "mase", anything)
+    forecasts = {"ets": erring(truth, 1, 0), "gbm": erring(truth, 5, 1), "naive": erring(truth, 0, 2)}
+    np.testing.assert_allclose(blend(forecasts, truth, "mase", anything)[1], (forecasts["ets"] + forecasts["gbm"]) / 2)
+
+
+def test_a_forecast_is_not_scored_under_weights_that_saw_its_values_from_another_origin():
+    prepared = prepare(noise(80), horizon=6, test_size=0, season=1)
+    truth = prepared.task.cases(prepared.validation, prepared.train, thin=True).truth
+    assert truth.overlap > 2
+    forecasts = {str(seed): np.nan_to_num(erring(truth, 1, seed)) for seed in range(4)}
+    before = blend(forecasts, truth, "mase", anything)[1][0]
+    is_shared = truth.start[:, None] + np.arange(6) < truth.start[0] + 6
+    truth.actual[is_shared] = forecasts["3"][..., 4][is_shared]
+    np.testing.assert_array_equal(blend(forecasts, truth, "mase", anything)[1][0], before)
 
 
 def test_its_bundle_stands_alone_and_answers_the_weighted_mean_of_its_members(tmp_path):
