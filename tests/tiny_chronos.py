@@ -14,16 +14,16 @@ PATCHES = {"context_length": 600, "input_patch_size": 4, "input_patch_stride": 4
 def write_bolt(folder):
     chronos = {**PATCHES, "prediction_length": 8, "quantiles": LEVELS}
     config = T5Config(**SIZES, decoder_start_token_id=0, chronos_config=chronos)
-    return _write(ChronosBoltModelForForecasting(config), folder)
+    return write_with_random_weights(ChronosBoltModelForForecasting(config), folder)
 
 
 def write_chronos_2(folder):
     chronos = {**PATCHES, "output_patch_size": 4, "max_output_patches": 2, "use_arcsinh": True}
     config = Chronos2CoreConfig(**SIZES, chronos_config={**chronos, "quantiles": [0.05, *LEVELS, 0.95]})
-    return _write(Chronos2Model(config), folder)
+    return write_with_random_weights(Chronos2Model(config), folder)
 
 
-def _write(network, folder):
+def write_with_random_weights(network, folder):
     torch.manual_seed(0)
     with torch.no_grad():
         for weight in network.parameters():

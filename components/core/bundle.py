@@ -124,6 +124,7 @@ class Bundle:
                 raise InputError(f"{self.task.Request.locate(instance, index)}: {error}") from None
             if (filled := filled + self.task.Request.filled(instance, parsed[-1])) > _MOST_FILLED:
                 raise InputError(f"The instances have gaps of over {_MOST_FILLED:,} values in all. Send fewer at once.")
+        parsed = self.task.group(parsed)
         return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
 
     def predict(self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None) -> list[Prediction]:

@@ -79,6 +79,7 @@ class Ensemble(Model[InstanceT, OutputT]):
     ) -> None:
         self.learner, self.weights, self.members = learner, weights, members
         self.parameters = sum(member.model.parameters for member in members.values())
+        self.joint = any(member.model.joint for member in members.values())
 
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
         members = {

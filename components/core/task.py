@@ -82,10 +82,12 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     """A sentence for the manifest and the result that says what training text the Bundle stores verbatim."""
     thread_safe: bool = False
     """Whether two threads may predict at once. A server then runs a large request beside the small ones."""
+    joint: bool = False
+    """Whether the instances that `Task.group` marked inform each other. A server then keeps each request whole."""
 
     @abstractmethod
     def predict(self, instances: Sequence[InstanceT]) -> list[OutputT]:
-        """One raw output for each instance. No output depends on the other instances in the batch."""
+        """One raw output for each instance. Unless the model is `joint`, none depends on the others in the batch."""
 
     def attention(self, instance: InstanceT) -> Attention | None:
         """The attention weights for `instance`, or None if the model has no attention."""
@@ -137,8 +139,11 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
         """Keep the settings that `Config` defines. A family also names settings of other tasks' heads."""
         return {key: value for key, value in settings.items() if key in self.Config.model_fields}
 
-    def choose(self, cases: int, seconds: float | None, *, gpu: bool) -> Choice | None:
-        """For a zero-shot learner whose `model` the user left open: the best that predicts `cases` in `seconds`."""
+    def choose(self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None) -> Choice | None:
+        """For a zero-shot learner whose `model` the user left open: the best that predicts `cases` in `seconds`.
+
+        `stated` holds the user's settings for the family, and is None if the user did not name it.
+        """
         return None
 
     def prepare(self, overrides: Overrides, echo: Callable[[str], None]) -> Overrides:
@@ -266,6 +271,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def bind(self, instance: InstanceT, parameters: Any) -> InstanceT:
         """Attach the request's `Parameters` to the instance, so that requests with different ones can share a batch."""
         return instance
+
+    def group(self, instances: list[InstanceT]) -> list[InstanceT]:
+        """Mark which of one request's instances a model may predict jointly."""
+        return instances
 
     @abstractmethod
     def cases(

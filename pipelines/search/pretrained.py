@@ -21,7 +21,7 @@ from seqarena.pipelines.search.trial import TrialData
 from seqarena.runtime.storage import Storage
 
 MIN_PRETRAINED_SECONDS = 30.0
-ZERO_SHOT_SHARE = 0.3
+ZERO_SHOT_SHARE = 0.65
 
 
 def pretrained_share(rows: int) -> float:
@@ -65,9 +65,10 @@ def ready_families(
             families[family] = {**choice.settings, **families.get(family, {})}
             echo(choice.reason)
 
-    for family in families.keys() & task.zero_shot.keys():
+    for family in filter(families.__contains__, task.zero_shot):
         share = seconds and max(seconds, 0) * ZERO_SHOT_SHARE
-        choose = partial(catalog.learner(task, family).choose, round(cases * (1 + test_passes)), share, gpu=gpu)
+        learner, stated = catalog.learner(task, family), (project.experiment.families or {}).get(family)
+        choose = partial(learner.choose, round(cases * (1 + test_passes)), share, gpu=gpu, stated=stated)
         if "model" not in families[family] and (choice := _remembered(choices / f"{family}.json", choose)):
             take(family, choice)
     if project.experiment.families is None:

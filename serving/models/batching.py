@@ -85,7 +85,7 @@ class Batcher:
 
     async def _predict_in_slices(self, instances: list[Any]) -> Predicted:
         """Size each slice by the last one's time. It may take twice as long as the first instance, so batching pays."""
-        last = await self._submit(self._slices, instances[:1])
+        last = await self._submit(self._slices, instances if self.bundle.model.joint else instances[:1])
         predictions, encoded = list(last.predictions), bytearray(last.json)
         allowed = max(_SLICE_SECONDS, 2 * last.seconds)
         while len(predictions) < len(instances) and len(encoded) <= MAX_REPLY_MIB * 2**20:

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_PRETRAINED_FAMILIES = ("chronos", "timesfm")
 _PRETRAINED = (
-    "Caution: chronos{} was pretrained on public data sets. If this data is public, it may have seen the test part, "
+    "Caution: {}{} was pretrained on public data sets. If this data is public, it may have seen the test part, "
     "and its scores would then promise more than new data will give."
 )
 _WINDOWS = (
@@ -42,9 +43,9 @@ class ForecastReport(Report):
 
     def sections(self) -> Iterator[Section]:
         own, winner = self.winner_details, self.result["winner"]
-        if "chronos" in (winner["members"] or [self.winner]):
+        for family in [name for name in winner["members"] or [self.winner] if name in _PRETRAINED_FAMILIES]:
             role = ", a member of the winning ensemble," if winner["members"] else ""
-            yield Section(text=_PRETRAINED.format(role), style="caution", above_leaderboard=True)
+            yield Section(text=_PRETRAINED.format(family, role), style="caution", above_leaderboard=True)
         if own.get("windows"):
             yield Section("Forecasts on the test window", _WINDOWS, chart=self._draw_windows, above_leaderboard=True)
         part = "test" if winner["test"] else "validation"

@@ -24,6 +24,7 @@ from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Scorecard
+from seqarena.components.tasks.forecast.data.groups import in_groups
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.distribution.bands import calibrated
@@ -77,7 +78,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         "linear": "models.local.lagged:Linear",
         "gbm": "models.gbm.learner:GbmLearner",
     }
-    zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
+    zero_shot = {"chronos": "models.chronos.learner:ChronosLearner", "timesfm": "models.timesfm:TimesFmLearner"}
     ensemble = "models.ensemble:QuantileEnsemble"
     inputs = "values"
     has_intervals = True
@@ -121,13 +122,20 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             )
         return replace(instance, parameters=parameters)
 
+    def group(self, instances: list[Series]) -> list[Series]:
+        return in_groups(instances)
+
     def neural(self, family: Family[Any]) -> Learner[Series, Floats]:
         from seqarena.components.tasks.forecast.models.neural.learner import NeuralLearner
 
         return NeuralLearner(self, family)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Series]:
-        return rolling_cases(self.spec, held_out, past, thin=thin)
+        cases = rolling_cases(self.spec, held_out, past, thin=thin)
+        # Step numbers start afresh in each series, so the distance from its end stands for the moment.
+        lengths = np.array([len(series) for series in cases.truth.series], dtype=np.int64)
+        remaining = lengths[cases.truth.owner] - cases.truth.start
+        return replace(cases, instances=in_groups(cases.instances, remaining.tolist()))
 
     def reading(self, roles: Roles) -> Roles:
         return self.spec.reading(roles)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -47,6 +47,8 @@ class Series:
     """None if, and only if, the task has no covariates."""
     parameters: ForecastParameters | None = None
     """Those of the request that it came in."""
+    group: Hashable | None = None
+    """Shared by the series with which it may be forecast jointly."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,6 +1,6 @@
 """One forward pass of Chronos-Bolt or Chronos-2, through Amazon's `chronos-forecasting`.
 
-Importing this takes many seconds, so only a model that is about to forecast does.
+Importing this takes seconds, so only a model that is about to forecast does.
 """
 
 from collections.abc import Mapping
@@ -9,67 +9,76 @@ from typing import Any
 import numpy as np
 import torch
 from chronos import Chronos2Model
+from chronos.chronos2.layers import AttentionOutput
 from chronos.chronos_bolt import ChronosBoltModelForForecasting
-from numpy.typing import NDArray
-from transformers.initialization import no_init_weights
+from torch import Tensor, nn
 
-from seqarena.components.base.errors import InputError
-from seqarena.components.hub.safety import sanitize_config
-from seqarena.components.tasks.forecast.data.series import Floats
-from seqarena.components.tasks.forecast.data.spec import LEVELS
+from seqarena.components.tasks.forecast.data.series import Floats, Ints
+from seqarena.components.tasks.forecast.models.pretrained.building import build_model
+from seqarena.components.tasks.forecast.models.pretrained.checkpoint import Checkpoint, Weights
 from seqarena.components.tasks.forecast.models.pretrained.linear import use_onednn
 
-_LARGEST = 1e30  # standard deviations; an infinity in single precision would reach the other cases of its batch
+LORA_SCALE = 2
+"""An adapter adds this multiple of the product of its two matrices to a weight."""
 
 
-class Network:
+class ChronosNetwork(nn.Module):
     """Amazon's model. Its pipelines are not used: they scale in single precision, and continue differently."""
 
-    def __init__(self, config: Mapping[str, Any], weights: Mapping[str, NDArray[Any]], *, bolt: bool) -> None:
-        kind = ChronosBoltModelForForecasting if bolt else Chronos2Model
-        # `from_pretrained` is not shown the folder, whose files could direct it to code or to pickled weights.
-        with no_init_weights():
-            self.model = kind(kind.config_class.from_dict(sanitize_config(config))).eval()
-        self.model.tie_weights()
-        report = self.model.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()}, strict=False)
-        if missing := [name for name in report.missing_keys if name not in self.model.all_tied_weights_keys]:
-            raise InputError(f"The Chronos model has no weights for '{missing[0]}'.")
-        use_onednn(self.model)
+    def __init__(self, checkpoint: Checkpoint, *, bolt: bool) -> None:
+        super().__init__()
+        self.bolt = bolt
+        self.model = build_model(ChronosBoltModelForForecasting if bolt else Chronos2Model, checkpoint, "Chronos")
         # The scale of a constant covariate. With the usual 1e-5, any change in its future would look enormous.
         self.model.instance_norm.eps = 1.0
-        chronos = self.model.chronos_config
-        self.bolt, self.patch = bolt, chronos.input_patch_size
-        self.reach: int = chronos.prediction_length if bolt else self.patch * chronos.max_output_patches
-        """The most steps that one pass forecasts."""
-        self.levels = [int(np.argmin(np.abs(np.array(chronos.quantiles) - level))) for level in LEVELS]
 
-    def forecast(self, history: Floats, future: Floats) -> Floats:
-        """Return the quantiles of the first variate, as [cases, steps of `future`, 9].
+    def merge(self, adapter: Weights) -> None:
+        """Add a LoRA adapter to the weights, so that a forecast costs no more with it, and needs no `peft`."""
+        for layer in {name.partition(".lora_")[0] for name in adapter}:
+            down, up = (torch.from_numpy(adapter[f"{layer}.lora_{half}.weight"]) for half in "AB")
+            self.model.get_submodule(layer).weight.addmm_(up, down, alpha=LORA_SCALE)
 
-        `history` and `future` are [cases, variates, steps], with NaN for all that is not known. `future` has at most
-        `reach` steps.
-        """
-        # Standardise in double precision, so that very large or very small values are not lost.
-        seen = ~np.isnan(history)
-        count = np.maximum(seen.sum(-1, keepdims=True), 1)
-        centre = np.nansum(history, -1, keepdims=True) / count
-        size = np.where(seen, np.abs(history - centre), 0).max(-1, keepdims=True)
-        varies = size > 1e-13 * np.abs(centre)
-        size = np.where(varies, size, 1.0)
-        output = self._forward((history - centre) / size * varies, (future - centre) / size)
-        return np.sort(output * (size * varies)[:, :1] + centre[:, :1])
+    def speed_up(self, *, univariate: bool) -> None:
+        """Replace layers by quicker ones that give the same answers. The network cannot be trained afterwards."""
+        if univariate and not self.bolt:
+            for block in self.model.encoder.block:
+                block.layer[1].self_attention = _LoneAttention(block.layer[1].self_attention)
+        use_onednn(self.model)
 
     @torch.no_grad()
-    def _forward(self, history: Floats, future: Floats) -> Floats:
-        cases, variates, steps = future.shape
-        inputs: dict[str, Any] = {"context": self._rows(history)}
-        if not self.bolt:
-            inputs["future_covariates"] = self._rows(future)
-            inputs["group_ids"] = torch.arange(cases, device=self.model.device).repeat_interleave(variates)
-            inputs["num_output_patches"] = -(-steps // self.patch)
-        quantiles = self.model(**inputs).quantile_preds[::variates, self.levels, :steps]
+    def forecast(self, history: Floats, future: Floats, groups: Ints) -> Floats:
+        """The quantiles of the first variate, [cases, steps of `future`, levels], from [cases, variates, steps]."""
+        _, variates, steps = future.shape
+        past, ahead = (torch.tensor(part, dtype=torch.float32, device=self.model.device) for part in (history, future))
+        inputs = self._inputs(past, ahead, torch.tensor(groups, device=self.model.device))
+        quantiles = self.model(**inputs).quantile_preds[::variates, :, :steps]
         return np.asarray(quantiles.mT.cpu(), dtype=np.float64)
 
-    def _rows(self, values: Floats) -> torch.Tensor:
-        rows = values.reshape(-1, values.shape[-1]).clip(-_LARGEST, _LARGEST)
-        return torch.tensor(rows, dtype=torch.float32, device=self.model.device)
+    def forward(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, int]:
+        """Chronos-2's own quantile loss, summed over the cases of a training batch, and their number."""
+        cases, target = len(batch["target"]), batch["target"].flatten(0, 1)
+        inputs = self._inputs(batch["history"], batch["future"], torch.arange(cases, device=target.device))
+        return self.model(**inputs, future_target=target).loss * len(target), cases
+
+    def _inputs(self, history: Tensor, future: Tensor, groups: Tensor) -> dict[str, Any]:
+        _, variates, steps = future.shape
+        if self.bolt:
+            return {"context": history[:, 0]}
+        return {
+            "context": history.flatten(0, 1),
+            "future_covariates": future.flatten(0, 1),
+            "group_ids": groups.repeat_interleave(variates),
+            "num_output_patches": -(-steps // self.model.chronos_config.input_patch_size),
+        }
+
+
+class _LoneAttention(nn.Module):
+    """Group attention in a group of one. A token can only attend to itself, so four matrices collapse into one."""
+
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        self.both = nn.Linear(attention.d_model, attention.d_model, bias=False, device="meta")
+        self.both.weight = nn.Parameter(attention.o.weight @ attention.v.weight, requires_grad=False)
+
+    def forward(self, hidden_states: Tensor, **_: Any) -> Any:
+        return AttentionOutput(hidden_states=self.both(hidden_states.contiguous()))

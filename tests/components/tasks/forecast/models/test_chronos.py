@@ -17,9 +17,9 @@ from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.tasks.forecast.data.series import Covariates, Series
 from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
-from seqarena.components.tasks.forecast.models.chronos import choice as chronos_choice
 from seqarena.components.tasks.forecast.models.chronos.choice import choose_chronos
 from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner
+from seqarena.components.tasks.forecast.models.pretrained import cost
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
@@ -190,7 +190,7 @@ def test_a_checkpoints_own_code_and_kernels_are_never_loaded(published, tmp_path
 def test_a_missing_weight_is_refused(published, tmp_path):
     file = shutil.copytree(published[1], tmp_path / "model") / "model.safetensors"
     save_file({name: w for name, w in load_file(file).items() if "final_layer_norm" not in name}, file)
-    with pytest.raises(InputError, match=r"no weights for 'encoder\.final_layer_norm"):
+    with pytest.raises(InputError, match=r"no weights for '\w+coder\.final_layer_norm"):
         model(file.parent)
 
 
@@ -203,26 +203,54 @@ def test_an_enormous_covariate_does_not_reach_its_neighbours(second):
 
 
 def test_choice_shrinks_with_the_time(monkeypatch):
-    monkeypatch.setattr(chronos_choice, "_core_flops", lambda: 70e9)
+    monkeypatch.setattr(cost, "_core_flops", lambda: 70e9)
     hourly = spec(48, season=24, long_seasons=(168,), typical_length=800)
 
     def chosen(problem, seconds, gpu=False):
-        choice = choose_chronos(problem, 830, seconds, gpu=gpu).settings
+        choice = choose_chronos(problem, 830, seconds, gpu=gpu, stated={}).settings
         return choice and (choice["model"].removeprefix("amazon/chronos-"), choice["context"])
 
-    assert chosen(hourly, None) == chosen(hourly, 60, gpu=True) == ("2", 2048)
-    assert chosen(hourly, 70) == ("bolt-small", 2048)
-    assert chosen(hourly, 23) == ("bolt-small", 192)
-    assert chosen(hourly, 12) == ("bolt-tiny", 192)
-    assert chosen(hourly, 8) is None  # the import alone takes that long
-    assert chosen(spec(8, season=4, typical_length=90), 60) == ("2", 2048)
+    assert chosen(hourly, None) == chosen(hourly, 60, gpu=True) == ("2", 8192)
+    assert chosen(hourly, 140) == ("2", 512)
+    assert chosen(hourly, 70) == ("2", 256)
+    assert chosen(hourly, 50) == ("bolt-small", 2048)
+    assert chosen(hourly, 19) == ("bolt-small", 192)
+    assert chosen(hourly, 9.2) == ("bolt-tiny", 192)
+    assert chosen(hourly, 6) is None  # the import alone takes that long
+    assert chosen(spec(8, season=4, typical_length=90), 60) == ("2", 8192)
+
+
+def test_fine_tuning_is_chosen_only_with_ample_time_or_when_asked_for(monkeypatch):
+    monkeypatch.setattr(cost, "_core_flops", lambda: 70e9)
+
+    def chosen(seconds, gpu=False, **stated):
+        return choose_chronos(spec(typical_length=500), 400, seconds, gpu=gpu, stated=stated).settings
+
+    assert "lora" not in chosen(600) | chosen(None) | chosen(86_400, lora=0)
+    assert chosen(86_400)["lora"] == chosen(200, gpu=True)["lora"] == 8
+    assert chosen(20)["model"] != "amazon/chronos-2" == chosen(20, lora=4)["model"]
+
+
+def test_the_mean_of_slow_demand_comes_from_all_the_quantiles(second):
+    network, folder = second
+    sales = np.random.default_rng(0).poisson(0.3, 70).astype(float)
+    with torch.no_grad():
+        output = network(torch.tensor(sales[None], dtype=torch.float32), num_output_patches=2).quantile_preds[0, :, :6]
+    quantiles, levels = np.sort(output.T.numpy()).clip(0, sales.max()), np.array(network.chronos_config.quantiles)
+    expected = [np.interp(np.linspace(0, 1, 20_001), levels, step).mean() for step in quantiles]
+    np.testing.assert_allclose(forecast(model(folder, intermittent=1.0), sales)[:, 9], expected, atol=1e-3)
+    growing = forecast(model(folder, intermittent=1.0), np.arange(1.0, 71) ** 2)
+    assert ((growing[:, 0] < growing[:, 9]) & (growing[:, 9] < growing[:, 8])).all()
+    beyond_one_pass = model(folder, 21, intermittent=1.0).predict([series(sales), series([0] * 9)])
+    assert np.shape(beyond_one_pass) == (2, 21, 10)
 
 
 def test_loading_a_saved_model_imports_no_torch(bolt, tmp_path):
     model(bolt[1]).save(tmp_path)
     script = f"""
 import sys, pathlib
-from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner, ForecastSpec
+from seqarena.components.tasks.forecast.models.chronos.learner import ChronosConfig, ChronosLearner
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.task import Forecast
 spec = ForecastSpec.model_validate_json({spec().model_dump_json()!r})
 model = ChronosLearner(Forecast(spec)).load(pathlib.Path({str(tmp_path)!r}), ChronosConfig())
