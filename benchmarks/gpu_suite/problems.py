@@ -28,8 +28,8 @@ def write_model(kind: str, folder: Path) -> Path:
     import torch
     import transformers
 
-    from seqarena.components.families.pretrained.files import quiet
     from seqarena.components.families.tokenization.tokenizer import END, PAD, START, build_tokenizer
+    from seqarena.components.hub.quiet import quiet
 
     tokenizer = build_tokenizer([*_WORDS, *_NAMES, "."], cased=True)
     roles = {"pad_token": "[PAD]", "unk_token": "[UNK]", "eos_token": "[SEP]"}

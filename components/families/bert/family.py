@@ -14,9 +14,10 @@ from seqarena.components.base.settings import Settings, Value
 from seqarena.components.core.family import MaskedEncoder, MaskedFamily
 from seqarena.components.families.bert.initialization import init_bert_weights
 from seqarena.components.families.pretrained.family import HuggingFace, PretrainedEncoder, TuningConfig
-from seqarena.components.families.pretrained.files import Checkpoint, quiet, set_dropout
+from seqarena.components.families.pretrained.files import Checkpoint, set_dropout
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
+from seqarena.components.hub.quiet import quiet
 from seqarena.components.training.batches import pick
 
 _ROLES = {

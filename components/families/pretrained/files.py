@@ -23,6 +23,7 @@ from torch import Tensor, nn
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.family import Mode
 from seqarena.components.hub import snapshots
+from seqarena.components.hub.quiet import quiet
 from seqarena.components.hub.safety import sanitize_config
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
@@ -245,19 +246,3 @@ def eager_attention(model: Any) -> Iterator[None]:
     finally:
         for part, implementation in zip(parts, usual, strict=True):
             part.set_attn_implementation(implementation)
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hide the progress bar and the list of weights left out, which are the heads and layers that we drop."""
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.families.pretrained.files import quiet
+from seqarena.components.hub.quiet import quiet
 from seqarena.components.hub.safety import sanitize_config
 from seqarena.components.tasks.forecast.models.pretrained.checkpoint import Checkpoint
 
