@@ -124,11 +124,15 @@ class Bundle:
         *,
         extend: bool = False,
     ) -> list[Any]:
-        """`check` the instances of one request, and `Task.resolve` them unless all of them were parsed already."""
+        """`check` the instances of one request, and `resolve` them unless all of them were parsed already."""
         checked = self.check(instances, parameters, token_limit=token_limit)
         if all(isinstance(instance, self.task.Request.parsed) for instance in instances):
-            return checked
-        return self.task.resolve(checked, self.history, extend=extend)
+            return self.task.group(checked)
+        return self.resolve(checked, extend=extend)
+
+    def resolve(self, checked: Sequence[Any], *, extend: bool = False) -> list[Any]:
+        """Complete the `checked` instances of one request from the history, and mark them as belonging together."""
+        return self.task.group(self.task.resolve(checked, self.history, extend=extend))
 
     def check(
         self,

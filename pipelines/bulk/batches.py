@@ -53,7 +53,7 @@ def _together(
     checked = bundle.check([], parameters)
     for instances in lists:
         checked += bundle.check(instances, parameters, start=len(checked))
-    parsed = bundle.task.resolve(checked, bundle.history, extend=True)
+    parsed = bundle.resolve(checked, extend=True)
     return (parsed[start : start + BATCH] for start in range(0, len(parsed), BATCH))
 
 
@@ -68,7 +68,7 @@ def _checked(
     size = min(size, bundle.task.batch_limit())
     count, waiting = 0, []
     for instances in lists:
-        parsed = bundle.task.resolve(bundle.check(instances, parameters, start=count), bundle.history)
+        parsed = bundle.resolve(bundle.check(instances, parameters, start=count))
         count += len(parsed)
         # Only single documents are held back to fill a batch: a few long series may be all that memory should hold.
         waiting += parsed

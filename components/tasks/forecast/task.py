@@ -24,6 +24,7 @@ from seqarena.components.data.tables.canonical import with_future
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import MetricInputs
 from seqarena.components.evaluation.scorecard import Scorecard
+from seqarena.components.tasks.forecast.data.groups import in_groups
 from seqarena.components.tasks.forecast.data.hierarchy_tables import without_sums
 from seqarena.components.tasks.forecast.data.id_columns import with_id_columns
 from seqarena.components.tasks.forecast.data.series import Flags, Floats, Series, series_of
@@ -86,7 +87,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         "linear": "models.local.lagged:Linear",
         "gbm": "models.gbm.learner:GbmLearner",
     }
-    zero_shot = {"chronos": "models.chronos.learner:ChronosLearner"}
+    zero_shot = {"chronos": "models.chronos.learner:ChronosLearner", "timesfm": "models.timesfm:TimesFmLearner"}
     ensemble = "models.ensemble:QuantileEnsemble"
     inputs = "values"
     has_intervals = True
@@ -136,6 +137,9 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             )
         return replace(instance, parameters=parameters)
 
+    def group(self, instances: list[Series]) -> list[Series]:
+        return in_groups(instances)
+
     @property
     def predicts_together(self) -> bool:
         return self.spec.hierarchy is not None
@@ -160,7 +164,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
             return super().predict(model, instances, calibration)
 
         def forecast(series: Sequence[Series]) -> tuple[Distribution, Flags]:
-            return self._reconciled(series, model.predict(series), calibration)
+            return self._reconciled(series, model.predict(in_groups(series)), calibration)
 
         return self._predictions(instances, *forecast_groups(instances, forecast), calibration)
 
@@ -173,7 +177,11 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         return NeuralLearner(self, family)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Series]:
-        return coherent_cases(self.spec, held_out, past, thin=thin)
+        cases = coherent_cases(self.spec, held_out, past, thin=thin)
+        # Step numbers start afresh in each series, so the distance from its end stands for the moment.
+        lengths = np.array([len(series) for series in cases.truth.series], dtype=np.int64)
+        remaining = lengths[cases.truth.owner] - cases.truth.start
+        return replace(cases, instances=in_groups(cases.instances, remaining.tolist()))
 
     def reading(self, roles: Roles) -> Roles:
         return self.spec.reading(roles)

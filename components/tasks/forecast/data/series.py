@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -50,6 +50,8 @@ class Series:
     """Those of the request that it came in."""
     has_history: bool = True
     """False for a new series with no value yet. Its last value then stands in for one, since models need it."""
+    group: Hashable | None = None
+    """Shared by the series with which it may be forecast jointly."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -42,7 +42,7 @@ class Group:
 
     def member(self, key: str, asked: Series) -> "Member":
         own = self.series[key] if key in self.series else self.ended[key]
-        return Member(key, own.time, own.values, own.covariates, asked.parameters, group=self)
+        return Member(key, own.time, own.values, own.covariates, asked.parameters, reconciled_in=self)
 
     def answer(self, keys: Sequence[str], forecast: _Forecast) -> tuple[Distribution, Flags]:
         """The distributions of the series called `keys`, and whether each was reconciled. The model runs only once."""
@@ -59,14 +59,14 @@ class Group:
 class Member(Series):
     """An instance of a request, and the series that it is reconciled with."""
 
-    group: Group | None = None
+    reconciled_in: Group | None = None
 
 
 def forecast_groups(instances: Sequence[Series], forecast: _Forecast) -> tuple[Distribution, Flags]:
     """`forecast` each instance with its own group. Those that have none, such as held-out cases, go together."""
     cases = defaultdict(list)
     for case, one in enumerate(instances):
-        cases[one.group if isinstance(one, Member) else None].append(case)
+        cases[one.reconciled_in if isinstance(one, Member) else None].append(case)
     parts, flags = [], []
     for group, own in cases.items():
         asked = [instances[case] for case in own]
@@ -94,7 +94,7 @@ class Resolver:
             for key, place in places.items():
                 resolved[place] = group.member(key, instances[place])
         latest = groups[0] if groups else None
-        given = [str(one.id) for one in resolved if isinstance(one, Member) and one.group is latest]
+        given = [str(one.id) for one in resolved if isinstance(one, Member) and one.reconciled_in is latest]
         above = self.hierarchy.counts([key for key in given if key in self.hierarchy.lower])
         for place, one in enumerate(instances):
             if not len(one):
