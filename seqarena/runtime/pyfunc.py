@@ -114,7 +114,7 @@ def signature(bundle: Path) -> ModelSignature | None:
     """Declare the task's parameters, since MLflow passes on only declared `params`. The default None is "not given"."""
     fields = catalog.task_class(Manifest.read(bundle).task).Parameters.model_fields
     kinds = {name: (get_args(field.annotation) or [field.annotation])[0] for name, field in fields.items()}
-    specs = [ParamSpec(name, _TYPES[kind], None) for name, kind in kinds.items()]
+    specs = [ParamSpec(name, _TYPES.get(kind, "string"), None) for name, kind in kinds.items()]
     return ModelSignature(params=ParamSchema(specs)) if specs else None
 
 
