@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from seqarena.api.doctor import doctor
     from seqarena.api.fits import Fit, fit
     from seqarena.api.model import Model, load
-    from seqarena.api.runs import Result, import_model, inspect, pretrain, run, train, trials
+    from seqarena.api.runs import Result, import_model, inspect, pretrain, run, train, trials, update
 
 __all__ = [
     "Fit",
@@ -30,6 +30,7 @@ __all__ = [
     "run",
     "train",
     "trials",
+    "update",
 ]
 
 _MODULES = {"doctor": "doctor", "Fit": "fits", "fit": "fits", "Model": "model", "load": "model"}

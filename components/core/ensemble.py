@@ -117,7 +117,12 @@ def assemble(folder: Path, manifest: Manifest, weights: Mapping[str, float], mem
 
 def members_of(bundle: Path) -> dict[str, Path]:
     """The folder of each member of the ensemble that is saved in `bundle`."""
-    return _places(bundle / "model", json.loads((bundle / "model" / _WEIGHTS).read_bytes()))
+    return _places(bundle / "model", weights_of(bundle))
+
+
+def weights_of(bundle: Path) -> dict[str, float]:
+    """The weight of each member of the ensemble that is saved in `bundle`."""
+    return dict(json.loads((bundle / "model" / _WEIGHTS).read_bytes()))
 
 
 def _places(model: Path, weights: Mapping[str, float]) -> dict[str, Path]:

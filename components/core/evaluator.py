@@ -133,3 +133,13 @@ class Evaluator(ABC):
     def mismatches(self, challenger: TrainedModel, champion: TrainedModel) -> Iterator[str]:
         """Clauses that say what else would make a comparison unfair. Only the gate checks these."""
         yield from ()
+
+
+class Backtester(Evaluator):
+    """An evaluator whose held-out predictions can also be had as a table."""
+
+    @abstractmethod
+    def backtest(
+        self, unseen: Unseen, cases: EvaluationSet[Any]
+    ) -> tuple[pd.DataFrame, dict[str, float], dict[str, list[dict[str, Any]]]]:
+        """The one Bundle's predictions beside the truth; its metrics; and those `by_series` and `by_step`."""

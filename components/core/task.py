@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from seqarena.components.core.drift_signal import DriftSignal
     from seqarena.components.core.family import Family, Inputs, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
+    from seqarena.components.core.updater import Updater
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
     from seqarena.components.hub.choice import Choice
     from seqarena.components.training.context import FitContext, History
@@ -151,6 +152,12 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
     ) -> Model[InstanceT, OutputT]:
         """Fit with an instance of `Config`. A refit has no validation part. May raise `SkippedError`."""
 
+    def refit(
+        self, model: Model[InstanceT, OutputT], rows: pd.DataFrame, config: Any, fit_context: FitContext
+    ) -> Model[InstanceT, OutputT]:
+        """A new model for `rows`, which extend those that `model` was fitted on. By default it is fitted afresh."""
+        return self.fit(rows, None, config, fit_context)
+
     @abstractmethod
     def load(self, folder: Path, config: Any) -> Model[InstanceT, OutputT]:
         """The model that was saved in `folder`, on the CPU."""
@@ -239,6 +246,14 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     def restore(cls, spec: Mapping[str, Any]) -> Self:
         """The task whose spec was dumped as `spec`."""
         return cls(cls.Spec.model_validate(spec))
+
+    @classmethod
+    def updater(cls) -> Updater:
+        """What adds new rows to a model's `history`, and judges the update. A task without one refuses."""
+        raise InputError(
+            f"Only a forecaster can be updated, and this task is {cls.name}. To fit a model's settings on new data, "
+            "use train --from."
+        )
 
     def default_metric(self) -> tuple[str, str | None]:
         """What picks the winner unless the user says, and a sentence with the reason if it is not the main metric."""

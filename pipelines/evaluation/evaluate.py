@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,9 +11,10 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.evaluator import TrainedModel
+from seqarena.components.core.evaluator import TrainedModel, Unseen
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.sources.source import parse_source
-from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.data.tables.dataset import AbsentCovariatesError, Dataset, ReadOptions
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import reader
 
@@ -35,33 +38,48 @@ class Evaluation(dict[str, float]):
 
 
 def read_labelled(data: pd.DataFrame | str | os.PathLike[str], options: ReadOptions, manifest: Manifest) -> Dataset:
-    """Read a DataFrame, file or address for the model of `manifest`, whose columns it should have."""
-    if isinstance(data, pd.DataFrame):
-        dataset = reader.read_frame(data, options, manifest.task, manifest.roles, manifest.spec)
-    else:
-        with parse_source(os.fspath(data)).readable() as path:
-            dataset = reader.read_dataset(path, options, manifest.task, manifest.roles, manifest.spec)
+    """Read a DataFrame, file or address for the model of `manifest`, whose columns it should have.
+
+    It may lack covariates, which the task's evaluator then takes from the model's history.
+    """
+    with ExitStack() as opened:
+        if isinstance(data, pd.DataFrame):
+            read = partial(reader.read_frame, data)
+        else:
+            read = partial(reader.read_dataset, opened.enter_context(parse_source(os.fspath(data)).readable()))
+        try:
+            dataset = read(options, manifest.task, manifest.roles, manifest.spec)
+        except AbsentCovariatesError as absent:
+            dataset = read(options, manifest.task, manifest.roles.without_covariates(absent.names), manifest.spec)
     reader.warn_of(dataset)
     return dataset
 
 
 def evaluate(model: TrainedModel, data: Dataset, custom: CustomMetric | None = None) -> Evaluation:
     """Score `model` on the part of `data` that it has not seen. Raises `InputError` if there is none."""
+    evaluator, (unseen, cases, note) = model.bundle.task.Evaluator(), unseen_cases(model, data)
+    metrics = evaluator.metrics(unseen, unseen.bundles[0], cases, custom)
+    return Evaluation(metrics, evaluator.used(unseen, cases), unseen.dropped, [note], unseen.warnings)
+
+
+def unseen_cases(model: TrainedModel, data: Dataset | None) -> tuple[Unseen, EvaluationSet[Any], str]:
+    """What `model` has not seen of `data`, or else of its own data; the cases in that; and a note that says which."""
     evaluator, notes = model.bundle.task.Evaluator(), list[str]()
     for unseen in evaluator.candidates([model], data):
         if evaluator.size(unseen.rows):
             break
         notes += unseen.notes
     else:
-        given = counted(evaluator.size(data.frame), evaluator.unit)
-        refusal = f"The model has seen this data: it was trained or chosen on all {given}, or on near copies."
+        if data is None:
+            refusal = "The model has no held-out data: its run had no test part, or is not in this workspace."
+        else:
+            given = counted(evaluator.size(data.frame), evaluator.unit)
+            refusal = f"The model has seen this data: it was trained or chosen on all {given}, or on near copies."
         raise InputError(" ".join([refusal, *notes, f"Give {evaluator.remedy}."]))
     (cases,) = evaluator.cases(unseen)
     if not cases.instances:
         raise InputError("The data has no row that can be scored.")
-    used = evaluator.used(unseen, cases)
-    note = f"Scored {counted(used, evaluator.unit)} {unseen.scope}".rstrip() + "."
+    note = f"Scored {counted(evaluator.used(unseen, cases), evaluator.unit)} {unseen.scope}".rstrip() + "."
     if unseen.dropped:
         note += f" Left out {unseen.dropped:,} that the model has seen."
-    metrics = evaluator.metrics(unseen, unseen.bundles[0], cases, custom)
-    return Evaluation(metrics, used, unseen.dropped, [note], unseen.warnings)
+    return unseen, cases, note

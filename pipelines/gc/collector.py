@@ -27,7 +27,7 @@ from seqarena.runtime.workspace import Workspace
 # To be reproduced, and compared in a promotion.
 _A_VERSION_NEEDS = (paths.INPUT, paths.SNAPSHOT, paths.TASK, paths.TRAIN, paths.VALIDATION, paths.TEST)
 # A workspace may lie in the user's own folder, so only names that we make are matched.
-_SCRATCH = (".restoring-*", *(f"models/*/.{doing}-*" for doing in ("registering", "fetching", "importing")))
+_SCRATCH = (".restoring-*", *(f"models/*/.{doing}-*" for doing in ("registering", "fetching", "importing", "updating")))
 _SCRATCH += (f"cache/{links.SCRATCH}*",)
 _COPY = re.compile("(restored-)?[0-9a-f]{32}")
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +20,7 @@ from seqarena.pipelines.evaluation.trained_models import StoredModel
 from seqarena.pipelines.experiment import lineage
 from seqarena.pipelines.experiment.config import Search
 from seqarena.pipelines.registry.history import earlier_champions, first_version, move_champion, moves_of
+from seqarena.pipelines.registry.update_grounds import update_grounds
 from seqarena.runtime.models import ModelLocation, parse_reference
 from seqarena.runtime.registry import CHALLENGER, CHAMPION, RegisteredModel
 from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace
@@ -50,6 +51,8 @@ class Promotion(Outcome):
     held_out: dict[str, Any] | None = None
     latency_ms: float | None = None
     max_latency_ms: float | None = None
+    grounds: list[str] = field(default_factory=list)
+    """The conditions that an update met, in place of a score."""
 
 
 def promote(
@@ -114,11 +117,16 @@ def _judge(
     model: RegisteredModel, challenger: StoredModel, location: str | None, reading: ReadOptions, outcome: Promotion
 ) -> str:
     """Return why the challenger passes, or raise `GateError`. Either way the measurements are stored in `outcome`."""
-    limit = outcome.max_latency_ms = outcome.max_latency_ms or _search_of(challenger).max_latency_ms
+    outcome.max_latency_ms = outcome.max_latency_ms or _search_of(challenger).max_latency_ms
     if outcome.previous is None:
         raise GateError(f"The model '{outcome.name}' has no champion to compare with.")
     champion, task = _load(model, outcome.previous), challenger.bundle.task
     _require_same_inputs(challenger, champion)
+    if "update" in _result_of(challenger):
+        grounds = _judge_update(challenger, champion, outcome)
+        if location is None:
+            return grounds
+        outcome.notes.append(grounds)
 
     judged_by = challenger if _metric_of(challenger) else champion
     with _as_gate_error(f"{judged_by.label} was chosen by a metric that cannot be used"):
@@ -145,9 +153,7 @@ def _judge(
     if any(metric not in own for own in scores):
         raise GateError(f"The metric {metric} is not defined on {unseen.source}.")
     ours, theirs = outcome.score, outcome.previous_score = scores[0][metric], scores[1][metric]
-    with _as_gate_error(f"{challenger.label} cannot predict"):
-        challenger.bundle.predict(cases[0].instances[:1])  # an untimed warm-up, which triggers lazy imports
-        latency = outcome.latency_ms = latency_ms(challenger.bundle, cases[0].instances)
+    outcome.latency_ms = _latency_ms(challenger, cases[0].instances)
 
     figures = f"its {metric} is {ours:.4g} against {theirs:.4g} on {used:,} {unit} that neither saw"
     # A score of 0 would tie with a champion's 0, yet it only shows that neither model can answer this data.
@@ -157,11 +163,35 @@ def _judge(
     error = task.metrics[metric].error
     if not (error(ours) <= error(theirs) or math.isclose(ours, theirs, rel_tol=_ROUNDING)):
         raise GateError(f"{challenger.label} is worse than {champion.label}: {figures}.")
-    if limit is not None and latency > limit:
-        raise GateError(
-            f"{challenger.label} takes {latency:.3g} ms for one input, over the latency limit of {limit:g} ms."
-        )
+    _require_speed(challenger, outcome)
     return f"{challenger.label} is not worse than {champion.label}: {figures}."
+
+
+def _judge_update(update: StoredModel, champion: StoredModel, outcome: Promotion) -> str:
+    """As `_judge`, for an update. It has seen all the data there is, so it passes on grounds other than a score."""
+    with _as_gate_error(f"{update.label} cannot be compared with {champion.label}"):
+        outcome.grounds.extend(update_grounds(update, champion, _result_of(update)["update"]["checks"]))
+    if outcome.max_latency_ms is not None:
+        outcome.latency_ms = _latency_ms(update, update.bundle.task.updater().sample(update))
+        _require_speed(update, outcome)
+    return (
+        f"{update.label} is an update of {champion.label}, with no unseen data to be scored on. It passes on other "
+        f"grounds: {'; '.join(outcome.grounds)}."
+    )
+
+
+def _latency_ms(version: StoredModel, instances: Sequence[Any]) -> float:
+    with _as_gate_error(f"{version.label} cannot predict"):
+        version.bundle.predict(instances[:1])  # an untimed warm-up, which triggers lazy imports
+        return latency_ms(version.bundle, instances)
+
+
+def _require_speed(version: StoredModel, outcome: Promotion) -> None:
+    latency, limit = outcome.latency_ms, outcome.max_latency_ms
+    if latency is not None and limit is not None and latency > limit:
+        raise GateError(
+            f"{version.label} takes {latency:.3g} ms for one input, over the latency limit of {limit:g} ms."
+        )
 
 
 def _unseen_by_both(
@@ -202,9 +232,13 @@ def _load(model: RegisteredModel, number: int) -> StoredModel:
         )
 
 
+def _result_of(version: StoredModel) -> dict[str, Any]:
+    return dict(json.loads((version.folder.parent / RESULT).read_bytes()))
+
+
 def _metric_of(version: StoredModel) -> str | None:
     """The metric that picked the winner of the version's run, or None if it was imported."""
-    metric: str | None = json.loads((version.folder.parent / RESULT).read_bytes()).get("metric")
+    metric: str | None = _result_of(version).get("metric")
     return metric
 
 

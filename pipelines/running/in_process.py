@@ -46,15 +46,16 @@ def fit_here(experiment: Experiment, device: str | None, bundle: Path) -> tuple[
     return trial, prepared, task.score_outputs(outputs, saved.manifest.calibration, cases)
 
 
-def check_experiment(experiment: Experiment) -> None:
+def check_experiment(experiment: Experiment) -> str | None:
     """Check the data, the metric, the families and their settings, so that a mistake does not wait for a later run.
 
-    Streamed data and data at an address are left alone: it may be large, or open only to the cluster.
+    Streamed data and data at an address are left alone: it may be large, or open only to the cluster. Returns the
+    task's name, if that is known.
     """
     data = experiment.data
     data.check()
     if data.stream or data.addresses:
-        return
+        return experiment.task
 
     with tempfile.TemporaryDirectory() as scratch:
         task = split(experiment, read_files(experiment, data.fetch(Path(scratch)))).task
@@ -62,6 +63,7 @@ def check_experiment(experiment: Experiment) -> None:
     if experiment.families or experiment.search.searcher or experiment.search.scheduler:  # or spare the imports
         requested = [candidate_family(task, name, own) for name, own in requested_families(task, experiment).items()]
         check_algorithms(experiment, requested, trains_one=False)
+    return task.name
 
 
 def _order(experiment: Experiment, prepared: Prepared) -> TrialSpec:

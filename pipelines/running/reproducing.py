@@ -36,6 +36,9 @@ def reproduce(
         raise InputError(f"{run} is not a version that a run made, so there is nothing to reproduce.")
     with failing_as_damaged(version / RESULT):
         original = json.loads((version / RESULT).read_bytes())
+        if "update" in original:
+            race = f"{original['name']}/{original['update']['race']}"
+            raise InputError(f"{run} is an update, which ran no search. Reproduce {race}, the run that it comes from.")
         label, task = f"{original['name']}/{original['winner']['version']}", original["task"]
     with lineage.recorded(version / "params.yaml") as params:
         command = params["search"]["command"]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from seqarena.components.base.errors import InputError
-from seqarena.pipelines.schedules.records import Schedule
+from seqarena.pipelines.schedules.records import Action, Schedule
 from seqarena.pipelines.schedules.scheduled_run import fire
 from seqarena.pipelines.schedules.store import Store
 
@@ -41,7 +41,9 @@ class Daemon:
                     self._echo(troubles[name])
             else:
                 if claimed:
-                    self._firings.append(threading.Thread(target=self._fire, args=claimed))
+                    self._firings.append(
+                        threading.Thread(target=self._fire, args=(*claimed, claimed[0].action_at(now)))
+                    )
                     self._firings[-1].start()
         self._troubles = troubles
 
@@ -49,9 +51,9 @@ class Daemon:
         for thread in self._firings:
             thread.join()
 
-    def _fire(self, schedule: Schedule, due: datetime) -> None:
+    def _fire(self, schedule: Schedule, due: datetime, action: Action) -> None:
         self._echo(f"{schedule.name} is due since {schedule.timetable.local(due)}.")
         try:
-            self._echo(str(fire(self._store, schedule, due, self._stopping)))
+            self._echo(str(fire(self._store, schedule, due, self._stopping, action=action)))
         except (InputError, OSError) as error:
             self._echo(f"{schedule.name} cannot fire: {error}")

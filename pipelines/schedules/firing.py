@@ -1,4 +1,4 @@
-"""The work of one firing, in a process of its own: a run or a job, and then the gate."""
+"""The work of one firing, in a process of its own: a run, a job or an update, and then the gate."""
 
 import os
 import time
@@ -8,10 +8,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.core.updater import NothingNewError
+from seqarena.components.data.tables.dataset import FILE_OPTIONS, ReadOptions
 from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.running.runner import run_experiment
 from seqarena.pipelines.schedules.records import Request
 from seqarena.pipelines.schedules.store import Store
+from seqarena.runtime.workspace import Workspace
 
 
 def perform(
@@ -33,16 +36,48 @@ def perform(
         from seqarena.pipelines.schedules.promotion import ScheduledPromotion  # MLflow takes seconds to import
 
         promotion = ScheduledPromotion(store.workspace, schedule.name)
-    if not schedule.jobs_url:
-        result = run_experiment(experiment, store.workspace, "run", echo)
-    elif not (result := _run_as_job(store, request, schedule.jobs_url, experiment, echo)):
-        return
-    show(result)
-    firing = request.firing.with_result(result, store.history(schedule.name))
+    firing, history = request.firing, store.history(schedule.name)
+    if firing.action == "update" and not _has_champion(store.workspace, experiment.name):
+        echo("There is no champion to update yet, so the experiment is run.")
+        firing = firing.but(action="run")
+    if firing.action == "update":
+        try:
+            result = _update(store.workspace, experiment, echo)
+        except NothingNewError as error:
+            store.record(firing.but(outcome="unchanged", message=str(error), ended=datetime.now(UTC)))
+            return
+        firing, alias = firing.with_update(result, history), result["alias"]
+    else:
+        if not schedule.jobs_url:
+            result = run_experiment(experiment, store.workspace, "run", echo)
+        elif not (result := _run_as_job(store, request, schedule.jobs_url, experiment, echo)):
+            return
+        show(result)
+        firing, alias = firing.with_result(result, history), result["winner"]["alias"]
     if promotion:
         store.record(firing.but(outcome="running", message=""))  # its version, in case the gate does not end
-        firing = promotion.judge(firing, result["winner"]["alias"])
+        firing = promotion.judge(firing, alias)
     store.record(firing.but(ended=datetime.now(UTC)))
+
+
+def _has_champion(workspace: Workspace, name: str) -> bool:
+    from seqarena.runtime.registry import has_champion  # MLflow takes seconds to import
+
+    return workspace.has_store and has_champion(workspace, name)
+
+
+def _update(workspace: Workspace, experiment: Experiment, echo: Callable[[str], None]) -> dict[str, Any]:
+    """Update the champion on the experiment's latest file, read as the experiment now says."""
+    from seqarena.pipelines.registry.updating import update
+
+    data = experiment.data
+    reading = ReadOptions.parse(data.model_dump(include=set(FILE_OPTIONS)))
+    result = update(
+        workspace, experiment.name, data.test or data.validation or data.path, reading, data.expectations, echo
+    )
+    for warning in result["warnings"]:
+        echo(f"Warning: {warning}")
+    return result
 
 
 def _run_as_job(

@@ -39,6 +39,8 @@ class _Dumper(yaml.SafeDumper):
 
 
 def manifests(schedule: Schedule, experiment: Experiment, image: str, jobs_url: str) -> list[dict[str, Any]]:
+    if schedule.update_cron:
+        raise InputError("A CronJob has one timetable and only submits runs, so --update-cron cannot be exported.")
     _check_for_a_pod(jobs_url, "Give the cluster's own address as --jobs-url.")
     name, cron = object_name(schedule.name), _cron(schedule.timetable)
     metadata = {"name": name, "labels": {"app.kubernetes.io/part-of": "seqarena"}}

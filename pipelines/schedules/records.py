@@ -1,10 +1,11 @@
 """The stored records of a schedule and of each of its firings."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact, redact_address, split_address
@@ -18,6 +19,7 @@ from seqarena.runtime.workspace import write_atomically
 FORMAT_VERSION = 1
 _UNCHANGED = "The data and the settings are as before, so nothing was trained."
 
+Action = Literal["run", "update"]
 Outcome = Literal["running", "trained", "promoted", "refused", "unchanged", "failed", "skipped", "interrupted"]
 
 
@@ -37,6 +39,8 @@ class Schedule(VersionedRecord):
 
     name: str
     cron: str
+    update_cron: str | None = Field(None, exclude_if=lambda cron: cron is None)
+    """When the champion is updated on the experiment's data, between the runs."""
     timezone: str = "UTC"
     experiment: str
     flags: tuple[str, ...] = ()
@@ -54,16 +58,27 @@ class Schedule(VersionedRecord):
     def timetable(self) -> Timetable:
         return Timetable(self.cron, self.timezone)
 
+    @property
+    def next_due(self) -> datetime:
+        """The first time after `since` at which a run or an update is due."""
+        crons = filter(None, (self.cron, self.update_cron))
+        return min(Timetable(cron, self.timezone).next_after(self.since) for cron in crons)
+
+    def action_at(self, now: datetime) -> Action:
+        """What a firing does that has fallen due by `now`. A run takes in the new rows too, so it goes first."""
+        return "update" if self.update_cron and self.timetable.next_after(self.since) > now else "run"
+
     def shown(self) -> dict[str, Any]:
         """The schedule, redacted for printing. A hook's command may hold a secret, so only its presence is shown."""
         return {
             **self.model_dump(include={"name", "cron", "timezone", "directory", "promote", "timeout_seconds"}),
+            "update_cron": self.update_cron,
             "experiment": parse_source(self.experiment).redacted,
             "flags": [redact(flag) for flag in self.flags],
             "jobs_url": self.jobs_url and redact_address(self.jobs_url),
             "on_failure": self.on_failure is not None,
             "webhook": self.webhook and origin(self.webhook),
-            "next": self.timetable.next_after(self.since).isoformat(),
+            "next": self.next_due.isoformat(),
         }
 
 
@@ -82,6 +97,7 @@ class ScheduledRun(VersionedRecord):
     """The earliest time that this firing stands for. None if it was triggered."""
     started: AwareDatetime
     ended: AwareDatetime | None = None
+    action: Action = Field("run", exclude_if=lambda action: action == "run")
     outcome: Outcome = "running"
     message: str = ""
     model: str | None = None
@@ -101,6 +117,13 @@ class ScheduledRun(VersionedRecord):
         if stages["search"] == "ran" or is_new:
             return self.but(model=model, version=version, outcome="trained", message=result["sentence"])
         return self.but(model=model, version=version, outcome="unchanged", message=_UNCHANGED)
+
+    def with_update(self, result: dict[str, Any], history: "list[ScheduledRun]") -> Self:
+        """This firing with the outcome that follows from its update's `result`."""
+        model, version = result["name"], result["version"]
+        if any((one.model, one.version) == (model, version) for one in history if one.number < self.number):
+            return self.but(model=model, version=version, outcome="unchanged", message=_UNCHANGED)
+        return self.but(model=model, version=version, outcome="trained", message=result["sentence"])
 
     def __str__(self) -> str:
         version = f" {self.model}/{self.version}" if self.version else ""

@@ -13,7 +13,7 @@ from typing import IO
 from seqarena.components.base.redaction import redact
 from seqarena.pipelines.schedules import hooks
 from seqarena.pipelines.schedules.processes import run_process
-from seqarena.pipelines.schedules.records import Request, Schedule, ScheduledRun
+from seqarena.pipelines.schedules.records import Action, Request, Schedule, ScheduledRun
 from seqarena.pipelines.schedules.store import Store
 
 _GRACE_SECONDS = 20.0  # within the 30 that Kubernetes waits after SIGTERM
@@ -26,6 +26,7 @@ def fire(
     stopping: Callable[[], bool],
     echo: Callable[[str], None] = lambda text: None,
     attach: bool = False,
+    action: Action = "run",
 ) -> ScheduledRun:
     """Fire now, and return the record.
 
@@ -36,10 +37,12 @@ def fire(
         stopping: Polled; when it is true, the firing is interrupted.
         echo: Is given the log as it grows.
         attach: Follow the model's job if the cluster is running one, and leave the job running if interrupted.
+        action: Whether to run the experiment, or to update its champion.
     """
     with store.turn(schedule.name, due, datetime.now(UTC)) as (firing, lock):
         if lock is None:
             return firing
+        store.record(firing := firing.but(action=action))
         deadline = time.monotonic() + (schedule.timeout_seconds or math.inf)
         request = Request(schedule=schedule, firing=firing, attach=attach, deadline=deadline)
         try:

@@ -57,7 +57,7 @@ class Store:
             if not self._file(name).exists():
                 return None
             schedule = self.get(name)
-            due = schedule.timetable.next_after(schedule.since)
+            due = schedule.next_due
             if due <= now or schedule.since > now + _CORRECTION:
                 schedule.model_copy(update={"since": now}).write(self._file(name))
         return (schedule, due) if due <= now else None
@@ -103,7 +103,11 @@ class Store:
 
     def shown(self, firing: ScheduledRun) -> dict[str, Any]:
         log = self.log(firing)
-        return {**firing.model_dump(mode="json", exclude={"format_version"}), "log": str(log) if log.exists() else None}
+        return {
+            **firing.model_dump(mode="json", exclude={"format_version"}),
+            "action": firing.action,
+            "log": str(log) if log.exists() else None,
+        }
 
     @contextmanager
     def attended(self) -> Iterator[None]:

@@ -21,9 +21,9 @@ def build_experiment(
     data: PathLike | pd.DataFrame, options: dict[str, Any], assignments: Mapping[str, Any] | None, workspace: Workspace
 ) -> Experiment:
     held_out = {
-        part: _location(options[part], workspace) for part in ("validation", "test") if options.get(part) is not None
+        part: location(options[part], workspace) for part in ("validation", "test") if options.get(part) is not None
     }
-    return Experiment.build(_location(data, workspace), {**options, **held_out}, assignments)
+    return Experiment.build(location(data, workspace), {**options, **held_out}, assignments)
 
 
 def without_search(experiment: Experiment, command: str) -> Experiment:
@@ -39,7 +39,7 @@ def without_search(experiment: Experiment, command: str) -> Experiment:
     return experiment.model_copy(update={"search": search})
 
 
-def _location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:
+def location(data: PathLike | pd.DataFrame, workspace: Workspace) -> str:
     """The path or address of `data`. A DataFrame is saved in the workspace under its hash, and read like any file."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)

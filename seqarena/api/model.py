@@ -18,6 +18,7 @@ from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import inputs
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
+from seqarena.pipelines.evaluation.backtest import Backtest, backtest, backtester_of
 from seqarena.pipelines.evaluation.evaluate import Evaluation, evaluate, read_labelled
 from seqarena.pipelines.evaluation.trained_models import FitModel, StoredModel
 from seqarena.pipelines.report import attention_maps
@@ -109,6 +110,20 @@ class Model:
         evaluation = evaluate(self._trained, read_labelled(data, ReadOptions.parse(options), manifest), custom)
         Diagnostics(warnings=evaluation.warnings).emit()
         return evaluation
+
+    def backtest(self, data: pd.DataFrame | str | os.PathLike[str] | None = None, **options: Any) -> Backtest:
+        """Forecast values that the model has not seen: those of `data`, or without it those of its run's test part.
+
+        `data` and `options` are as for `evaluate`. The result has the forecasts beside the actual values in `rows`, a
+        DataFrame, and their scores in `metrics`, `by_series` and `by_step`.
+        """
+        backtester, reading = backtester_of(self._bundle.task), ReadOptions.parse(options)
+        if options and data is None:
+            raise InputError(f"{flag(next(iter(options)))} says how to read a table, and none was given.")
+        dataset = None if data is None else read_labelled(data, reading, self._bundle.manifest)
+        result = backtest(backtester, self._trained, dataset)
+        Diagnostics(warnings=result.warnings).emit()
+        return result
 
     def explain(
         self,

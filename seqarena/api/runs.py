@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqarena.api.experiments import PathLike, build_experiment, without_search
+from seqarena.api.experiments import PathLike, build_experiment, location, without_search
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import printable
+from seqarena.components.data.tables.dataset import FILE_OPTIONS, ReadOptions
 from seqarena.pipelines.running.runner import run_experiment
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.workspace import Workspace
@@ -153,6 +154,35 @@ def import_model(
     from seqarena.pipelines.registry import importing  # MLflow and Transformers read those defaults on import
 
     return importing.import_model(os.fspath(model), task, name, Workspace.at(workspace), progress(quiet), prefix)
+
+
+def update(
+    name: str,
+    data: PathLike | pd.DataFrame,
+    *,
+    expectations: PathLike | None = None,
+    workspace: PathLike | None = None,
+    quiet: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Refit the champion of `name` on new `data` with no search, and register the result as its challenger.
+
+    `data` is a file, an address or a DataFrame, with the new rows alone or with all of them. It is read and checked
+    as the champion's data was; `expectations` names another suite, and `options` say how this file is written:
+    `encoding`, `delimiter`, `decimal`, `sheet` and `date_format`. `workspace` and `quiet` are as for `run`. Returns
+    the document that `seqarena update --json` prints.
+    """
+    if fixed := [option for option in options if option not in FILE_OPTIONS]:
+        raise InputError(
+            f"An update keeps its champion's settings, so it takes no '{fixed[0]}'. To change one, use run."
+        )
+    reading, suite = ReadOptions.parse(options), None if expectations is None else os.fspath(expectations)
+    apply_defaults()
+    from seqarena.pipelines.registry import updating  # MLflow reads those defaults on import
+
+    with tempfile.TemporaryDirectory() as scratch:
+        source = location(data, Workspace(Path(scratch)))
+        return updating.update(Workspace.at(workspace), name, source, reading, suite, progress(quiet))
 
 
 def inspect(data: PathLike | pd.DataFrame, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The `seqarena` command. It exits with 0 on success, 2 for bad input or usage, 3 when a gate refuses, and else 1."""
 
 import errno
+import gc
 import io
 import json
 import logging
@@ -19,10 +20,15 @@ from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import redact
 from seqarena.runtime.environment import apply_defaults
 
+# Most of their time goes to importing libraries, whose objects the collector would otherwise walk again and again.
+_BRIEF_COMMANDS, _ALLOCATIONS_BETWEEN_COLLECTIONS = ("update", "promote"), 100_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(with_signed_values(sys.argv[1:] if argv is None else argv))
     apply_defaults()
+    if argv is None and arguments.command in _BRIEF_COMMANDS:  # without `argv` the process is ours
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # SIGTERM cleans up as Ctrl-C does. A shell starts background jobs with SIGINT ignored, so that is set too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -6,6 +6,7 @@ replaces it, and nothing here trusts a stored file that it has not read.
 
 import hashlib
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Iterable
@@ -38,6 +39,15 @@ def share(workspace: Workspace, path: Path, *, add: bool = True) -> None:
             is_copy = stat.S_ISREG(status.st_mode) and status.st_nlink == 1
             if is_copy and status.st_size >= LARGE and file.name != RESULT:  # servers lock a version by its result
                 _share(workspace, file, status.st_size, add=add)
+
+
+def copy_linked(source: str, target: str) -> None:
+    """For `shutil.copytree`: link a file that is shared already, and copy any other."""
+    with suppress(OSError):
+        if Path(source).stat().st_nlink > 1:
+            Path(target).hardlink_to(source)
+            return
+    shutil.copy2(source, target)
 
 
 def discard_damaged(workspace: Workspace, hashes: Iterable[str], since: float = 0) -> bool:

@@ -46,6 +46,9 @@ NO_FREQUENCY = "none"
 REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone")
 """The fields of `Roles` that name no column."""
 
+FILE_OPTIONS = ("encoding", "delimiter", "decimal", "sheet", "date_format")
+"""The fields of `ReadOptions` that say only how a file is written, so two files of the same data may differ in them."""
+
 
 def _column_names(names: object) -> tuple[str, ...] | None:
     if names is None:
@@ -65,6 +68,14 @@ def _are_in(names: str | None, columns: Sequence[str]) -> bool:
     if not names or names.startswith("column "):
         return False
     return bool(headers.lookup(names, columns)) or all(headers.lookup(name, columns) for name in names.split(","))
+
+
+class AbsentCovariatesError(InputError):
+    """A table lacks the covariates `names` of the model that it is read for."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
 
 
 class Roles(Settings):
@@ -163,6 +174,11 @@ class Roles(Settings):
         """These roles, with `other`'s value for each of the `REMEMBERED` options that they leave unset."""
         return self.model_copy(update={key: getattr(other, key) for key in REMEMBERED if getattr(self, key) is None})
 
+    def without_covariates(self, names: Sequence[str]) -> Self:
+        """These roles, less the covariates `names`."""
+        kinds = {f"{kind}_covariates" for _, kind in self.covariates}
+        return self.model_copy(update={key: tuple(n for n in getattr(self, key) if n not in names) for key in kinds})
+
     @property
     def covariates(self) -> list[tuple[str, CovariateKind]]:
         """Each covariate's name and kind."""
@@ -184,8 +200,8 @@ class ReadOptions(Roles):
         """These options, with a model's `trained` roles wherever the user gave none and the table has the column."""
         # A covariate cannot be guessed again, so it is required.
         if absent := [name for name, _ in trained.covariates if headers.lookup(name, columns) is None]:
-            raise InputError(
-                f"The model was trained with covariates that the data has no column for: {listed(absent)}."
+            raise AbsentCovariatesError(
+                f"The model was trained with covariates that the data has no column for: {listed(absent)}.", absent
             )
         roles = trained.model_dump(exclude={*REMEMBERED})
         usable = {role: names for role, names in roles.items() if isinstance(names, tuple) or _are_in(names, columns)}

@@ -43,6 +43,7 @@ from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesFor
 
 if TYPE_CHECKING:
     from seqarena.components.core.family import Family
+    from seqarena.components.core.updater import Updater
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
 
 _MOSTLY = 0.5
@@ -91,6 +92,12 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
 
         done = Preparation(data, options, validation, test)
         return Prepared(cls(done.spec()), *done.parts, done.notes, done.warnings, done.findings())
+
+    @classmethod
+    def updater(cls) -> Updater:
+        from seqarena.components.tasks.forecast.updating.updater import ForecastUpdater
+
+        return ForecastUpdater()
 
     def default_metric(self) -> tuple[str, str | None]:
         if self.spec.intermittent <= _MOSTLY:

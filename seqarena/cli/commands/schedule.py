@@ -21,6 +21,7 @@ from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError, StageError, failing_as_input
 from seqarena.components.base.phrases import printable
 from seqarena.components.base.redaction import VARIABLE
+from seqarena.components.core import catalog
 from seqarena.components.data.sources.addresses import refuse_secrets
 from seqarena.pipelines.experiment.config import Experiment, flag_seconds
 from seqarena.pipelines.schedules import kubernetes
@@ -43,6 +44,7 @@ def add_commands(commands: Commands) -> None:
     group = parser.add_argument_group("schedule", conflict_handler="resolve")
     add_race(parser)
     group.add_argument("--cron", required=True, metavar="EXPR", help="Five fields, such as '30 2 * * MON', or @daily.")
+    group.add_argument("--update-cron", metavar="EXPR", help="When to update the champion between the runs.")
     group.add_argument("--timezone", default="UTC", metavar="ZONE", help="That of --cron, such as Europe/Berlin (UTC).")
     group.add_argument("--jobs-url", metavar="URL", help="Submit each run to this Ray cluster.")
     group.add_argument("--promote", action="store_true", help="Pass each new challenger through promote's gate.")
@@ -62,6 +64,7 @@ def add_commands(commands: Commands) -> None:
     parser = actions.add("trigger", trigger, "fire a schedule now, and wait for it")
     parser.add_argument("name", metavar="NAME", help=_NAME)
     parser.add_argument("--attach", action="store_true", help="Follow a job that is running; if stopped, leave it.")
+    parser.add_argument("--update", action="store_true", help="Update the champion, as --update-cron does.")
     parser.add_argument("--perform", action="store_true", help=SUPPRESS)  # be the process of a firing that has begun
 
     actions.add("daemon", daemon, "fire the schedules as they fall due, until stopped")
@@ -80,6 +83,9 @@ def add(arguments: Namespace, emit: Emit) -> None:
             check_address(flag, address)
     if arguments.jobs_url and arguments.address:
         raise InputError("A job joins the cluster that it is sent to, so give --jobs-url or --address, not both.")
+    updates = None if arguments.update_cron is None else Timetable(arguments.update_cron, arguments.timezone)
+    if updates and arguments.jobs_url:
+        raise InputError("An update runs in the schedule's own workspace, so --update-cron cannot go with --jobs-url.")
     if (arguments.on_failure or "").startswith(("http://", "https://")):
         raise InputError("--on-failure takes a shell command. Give an address as --webhook.")
     timeout = None if arguments.timeout is None else flag_seconds(arguments.timeout, "timeout")
@@ -89,7 +95,8 @@ def add(arguments: Namespace, emit: Emit) -> None:
     refuse_secrets(arguments.jobs_url or "", "a schedule")
     from seqarena.pipelines.running.in_process import check_experiment
 
-    check_experiment(experiment)
+    if (task := check_experiment(experiment)) and updates:
+        catalog.task_class(task).updater()  # refuses a task that has none
 
     schedule = Schedule(
         name=experiment.name,
@@ -98,11 +105,13 @@ def add(arguments: Namespace, emit: Emit) -> None:
         directory=str(Path.cwd()),
         timeout_seconds=timeout,
         since=datetime.now(UTC),
-        **given(arguments, ["cron", "timezone", "jobs_url", "promote", "on_failure", "webhook"]),
+        **given(arguments, ["cron", "update_cron", "timezone", "jobs_url", "promote", "on_failure", "webhook"]),
     )
     store.add(schedule, replace=arguments.replace)
     print(f"Scheduled {schedule.name}: {timetable.in_words} ({timetable.timezone}).")
     print(f"Next: {', '.join(map(timetable.local, islice(timetable.after(schedule.since), 3)))}.")
+    if updates:
+        print(f"Updates: {updates.in_words}, next at {updates.local(updates.next_after(schedule.since))}.")
     _remind_of_daemon(store, arguments)
     emit(schedule.shown())
 
@@ -112,7 +121,7 @@ def list_schedules(arguments: Namespace, emit: Emit) -> None:
     for name in store.names():
         try:
             schedule, firings = store.get(name), store.history(name)
-            timetable = schedule.timetable
+            timetable, due = schedule.timetable, schedule.next_due
         except InputError as error:  # one damaged schedule must not hide the others
             warnings.warn(str(error), stacklevel=1)
             continue
@@ -121,9 +130,9 @@ def list_schedules(arguments: Namespace, emit: Emit) -> None:
             {
                 "schedule": name,
                 "experiment": documents[-1]["experiment"],
-                "cron": schedule.cron,
+                "cron": schedule.cron + (f", updates {schedule.update_cron}" if schedule.update_cron else ""),
                 "time zone": schedule.timezone,
-                "next": timetable.local(timetable.next_after(schedule.since)),
+                "next": timetable.local(due),
                 "last": f"{firings[-1].outcome}, {timetable.local(firings[-1].started)}" if firings else "-",
             }
         )
@@ -163,11 +172,13 @@ def trigger(arguments: Namespace, emit: Emit) -> None:
     schedule = store.get(arguments.name)
     if arguments.attach and not schedule.jobs_url:
         raise InputError("--attach follows a job on a cluster, and this schedule has no --jobs-url.")
+    if arguments.update and not schedule.update_cron:
+        raise InputError("--update fires a schedule's update, and this schedule has no --update-cron.")
 
     def echo(text: str) -> None:
         print(printable(text), end="", file=sys.stderr, flush=True)
 
-    firing = fire(store, schedule, None, _stopping(), echo, arguments.attach)
+    firing = fire(store, schedule, None, _stopping(), echo, arguments.attach, "update" if arguments.update else "run")
     emit(store.shown(firing))
     if firing.outcome in ("failed", "skipped", "interrupted"):
         raise StageError(str(firing))

@@ -60,9 +60,13 @@ def report(arguments: Namespace, emit: Emit) -> None:
         if located.version:  # and so may the aliases
             entry["alias"] = alias
         result["report"] = str(folder / REPORT) if "winner" in result else None
+        if arguments.open and "update" in result:
+            race = f"{result['name']}/{result['update']['race']}"
+            raise InputError(f"{model} is an update, so it has no report. That of its race is {race}.")
         if arguments.open and not result["report"]:
             raise InputError(f"{arguments.model} was imported, so it has no report. Score it with seqarena evaluate.")
-        (display.result if result["report"] else display.imported)(result, arguments.workspace)
+        show = display.updated if "update" in result else display.result if result["report"] else display.imported
+        show(result, arguments.workspace)
     emit(result)
     if arguments.open:
         webbrowser.open((folder / REPORT).as_uri())

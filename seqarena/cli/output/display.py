@@ -49,6 +49,15 @@ def imported(document: dict[str, Any], workspace: str | None) -> None:
     _next_steps(document, document, workspace, ["evaluate {} DATA", "serve {}"])
 
 
+def updated(document: dict[str, Any], workspace: str | None) -> None:
+    name, update = document["name"], document["update"]
+    fitted = f"Refitted {', '.join(update['refitted'])}." if update["refitted"] else "It has nothing to refit."
+    print(f"An update of {name}/{update['of']}, the {document['family']} that won the race of {name}/{update['race']}.")
+    paragraphs(document["sentence"], fitted, *(f"Warning: {warning}" for warning in document["warnings"]))
+    print(f"\n{_registered(name, document)}")
+    _next_steps(document, document, workspace, [] if document["alias"] == "champion" else ["promote {}"])
+
+
 def _registered(name: str, entry: dict[str, Any]) -> str:
     role = f" as {entry['alias']}" if entry["alias"] else ", with no alias"
     return f"Registered {name}/{entry['version']}{role}."

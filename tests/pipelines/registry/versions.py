@@ -33,7 +33,8 @@ def build(workspace, folder, frame, family, task=None, reading=None, search=None
     if parts.task.refits_on_all_data:
         save(TESTED_BUNDLE, parts.train, parts.validation)
         save(BUNDLE, parts.train, parts.validation, parts.test)
-        write_table(joined(parts.train, parts.validation, parts.test), folder / HISTORY)
+        rows = joined(parts.train, parts.validation, parts.test)
+        write_table(parts.task.history(rows, lambda: {"path": data}), folder / HISTORY)
     else:
         save(BUNDLE, parts.train, parts.validation)
     outs = []
@@ -50,5 +51,6 @@ def build(workspace, folder, frame, family, task=None, reading=None, search=None
         place.unlink(missing_ok=True)
         place.write_bytes(content)
     (folder / "dvc.lock").write_text(yaml.safe_dump({"stages": {"prepare": {"outs": outs}}}))
-    (folder / project.EXPERIMENT).write_text(yaml.safe_dump({"search": search or {}}))
+    experiment = {"data": {"path": "data.csv", **(reading or {}), **split}, "search": search or {}}
+    (folder / project.EXPERIMENT).write_text(yaml.safe_dump(experiment))
     return parts

@@ -6,14 +6,14 @@ the refit, stopped where the validation part ends, and so leaves the test part t
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle, Manifest
-from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
+from seqarena.components.core.evaluator import GIVEN_DATA, Backtester, TrainedModel, Unseen
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.calendars.calendar import have_same_times, parse_times
 from seqarena.components.data.tables.canonical import grouped, rows_by_id, stacked, taken, without_future
@@ -21,11 +21,13 @@ from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.data.tables.headers import lookup
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
 from seqarena.components.tasks.forecast.data.series import Series, series_of
+from seqarena.components.tasks.forecast.evaluation.actuals import with_stored_covariates
+from seqarena.components.tasks.forecast.evaluation.backtest import backtest_rows, breakdowns
 from seqarena.components.tasks.forecast.evaluation.origins import rolling_cases
-from seqarena.components.tasks.forecast.evaluation.scorecard import at_steps
+from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard, at_steps
 
 _LATER = "after the model's data"
-_TESTED = "of the test part, with the model as it was tested, before any refit on them"
+_TESTED = "from the test part on, with the model as it was tested, before any refit on them"
 _OTHER_SERIES = "at the end of series that are not the model's"
 _NO_HISTORY = "Its history is not at hand, so whether the model has seen these series under other ids cannot be known."
 _LANDMARK = 8  # consecutive values that identify a position in a series
@@ -39,12 +41,13 @@ class _Seen(NamedTuple):
     notes: Sequence[str] = ()
 
 
-class ForecastEvaluator(Evaluator):
+class ForecastEvaluator(Backtester):
     unit = "value"
     remedy = "later values"
 
     def candidates(self, models: Sequence[TrainedModel], data: Dataset | None) -> Iterator[Unseen]:
-        histories = [_history(model, required=len(models) > 1) for model in models]
+        tables = [_stored(model, required=len(models) > 1) for model in models]
+        histories = [None if table is None else without_future(table)[0] for table in tables]
         if data is None:
             tested = list(map(_tested, models, histories))
             for model, history in zip(models, histories, strict=True):
@@ -53,6 +56,7 @@ class ForecastEvaluator(Evaluator):
             return
         shipped, history = list(map(_shipped, models, histories)), histories[0]
         rows = data.frame if history is None else align_with_history(data, history)
+        rows, cautions = with_stored_covariates(rows, tables[0], models[0].bundle.manifest.roles)
         series, seen = series_of(rows), shipped[0].series
         for one in series.values() if history is not None else ():
             require_frequency(one, models[0].bundle.task.spec)
@@ -60,8 +64,9 @@ class ForecastEvaluator(Evaluator):
             warnings = [_NO_HISTORY] if history is None else []
             yield Unseen(GIVEN_DATA, [models[0].bundle], rows, 0, scope=_OTHER_SERIES, warnings=warnings)
             return
-        yield self._after(shipped, GIVEN_DATA, rows, history, _LATER)
-        yield self._after(list(map(_tested, models, histories)), GIVEN_DATA, rows, history, _TESTED)
+        yield replace(self._after(shipped, GIVEN_DATA, rows, history, _LATER), warnings=cautions)
+        tested = list(map(_tested, models, histories))
+        yield replace(self._after(tested, GIVEN_DATA, rows, history, _TESTED), warnings=cautions)
 
     def size(self, rows: pd.DataFrame) -> int:
         return int(rows["value"].count())
@@ -84,6 +89,14 @@ class ForecastEvaluator(Evaluator):
     def predict(self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Series]) -> list[Prediction]:
         steps = range(self.fewest(unseen.bundles))
         return [at_steps(prediction, steps) for prediction in bundle.predict(cases.instances)]
+
+    def backtest(
+        self, unseen: Unseen, cases: EvaluationSet[Series]
+    ) -> tuple[pd.DataFrame, dict[str, float], dict[str, list[dict[str, Any]]]]:
+        predictions = self.predict(unseen, bundle := unseen.bundles[0], cases)
+        card = bundle.task.score(predictions, cases)
+        assert isinstance(card, ForecastScorecard)
+        return backtest_rows(card, predictions), card.metrics, breakdowns(card)
 
     def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
         yield from super().input_changes(new, old)
@@ -143,10 +156,10 @@ def align_with_history(data: Dataset, past: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _history(model: TrainedModel, *, required: bool) -> pd.DataFrame | None:
-    if (history := model.history()) is None and required:
+def _stored(model: TrainedModel, *, required: bool) -> pd.DataFrame | None:
+    if (table := model.history()) is None and required:
         raise InputError(f"The series that {model.label} was trained on are not at hand.")
-    return None if history is None else without_future(history)[0]
+    return table
 
 
 def _shipped(model: TrainedModel, history: pd.DataFrame | None) -> _Seen:
@@ -166,8 +179,14 @@ def _tested(model: TrainedModel, history: pd.DataFrame | None) -> _Seen:
     if history is None:
         return _shipped(model, None)
     whole, held_out = series_of(history), series_of(test) if len(test) else {}
-    ends = {key: int(np.searchsorted(whole[key].time, series.time[0])) for key, series in held_out.items()}
-    return _Seen(bundle, {key: series[: ends.get(key)] for key, series in whole.items()})
+    seen = {}
+    # The history of an update goes on past the data of the race that tested it, and may have further series.
+    for key, series in whole.items():
+        if key in held_out:
+            seen[key] = series[: int(np.searchsorted(series.time, held_out[key].time[0]))]
+        elif known := bundle.task.spec.series.get(key):
+            seen[key] = series[: series.steps_until(parse_times([known.cutoff])[0])]
+    return _Seen(bundle, seen)
 
 
 def _landmarks(series: Mapping[str, Series]) -> set[tuple[float, ...]]:

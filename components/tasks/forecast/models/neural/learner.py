@@ -13,7 +13,7 @@ from torch import Tensor
 from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family
-from seqarena.components.core.task import EvaluationSet, Learner, Task
+from seqarena.components.core.task import EvaluationSet, Learner, Model, Task
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import MEAN, TRANSFORMS, ForecastSpec
 from seqarena.components.tasks.forecast.features.panel import Panel, latest
@@ -32,6 +32,8 @@ from seqarena.components.training.weights import load_weights, save_weights
 _PREDICT_BATCH = 512
 # Validation errors are correlated, so an early epoch can be the best by luck; the refit would then stop too early.
 _SLACK = 0.02
+# An update goes on from the weights for so many steps, at this share of the learning rate, whatever the data's size.
+_UPDATE_STEPS, _UPDATE_RATE = 48, 0.1
 
 
 class NeuralModel(NaiveFallbackModel):
@@ -110,7 +112,31 @@ class NeuralLearner(Learner[Series, Floats]):
         if config.stateful and config.accumulate > 1:
             raise InputError("A stateful network carries one state for each row of a step, so it cannot accumulate.")
         torch.manual_seed(fit_context.seed)
-        model = self._build(config)
+        return self._train(self._build(config), train, validation, config, fit_context)
+
+    def refit(
+        self, model: Model[Series, Floats], rows: pd.DataFrame, config: Any, fit_context: FitContext
+    ) -> NeuralModel:
+        assert isinstance(model, NeuralModel)
+        torch.manual_seed(fit_context.seed)
+        (twin := self._build(config)).network.load_state_dict(model.network.state_dict())
+        brief = {
+            "epochs": 1,
+            "windows_per_epoch": min(config.windows_per_epoch, _UPDATE_STEPS * config.batch_size),
+            "learning_rate": _UPDATE_RATE * config.learning_rate,
+            "recency": max(config.recency, 1.0),
+            "compile": False,
+        }
+        return self._train(twin, rows, None, config.model_copy(update=brief), fit_context)
+
+    def _train(
+        self,
+        model: NeuralModel,
+        train: pd.DataFrame,
+        validation: EvaluationSet[Series] | None,
+        config: Any,
+        fit_context: FitContext,
+    ) -> NeuralModel:
         sampler = ConsecutiveWindows if config.stateful else TrainingWindows
         windows = sampler(model.encoder, [*series_of(train, self.spec.covariates).values()], config)
         if not len(windows):
