@@ -187,10 +187,11 @@ def _tested(model: TrainedModel, history: pd.DataFrame | None) -> _Seen:
     whole, held_out = series_of(history), series_of(test) if len(test) else {}
     seen = {}
     # The history of an update goes on past the data of the race that tested it, and may have further series.
-    for key in whole.keys() & bundle.task.spec.series.keys():
-        series, cutoff = whole[key], parse_times([bundle.task.spec.series[key].cutoff])[0]
-        end = np.searchsorted(series.time, held_out[key].time[0]) if key in held_out else series.steps_until(cutoff)
-        seen[key] = series[: int(end)]
+    for key, series in whole.items():
+        if key in held_out:
+            seen[key] = series[: int(np.searchsorted(series.time, held_out[key].time[0]))]
+        elif known := bundle.task.spec.series.get(key):
+            seen[key] = series[: series.steps_until(parse_times([known.cutoff])[0])]
     return _Seen(bundle, seen)
 
 

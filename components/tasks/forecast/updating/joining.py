@@ -55,6 +55,11 @@ def _given_rows(history: pd.DataFrame, data: Dataset, spec: ForecastSpec) -> pd.
     if data.frame["time"].dtype.kind != history["time"].dtype.kind:
         raise InputError("Of this data and the model's own, one has dates and the other step numbers. Use one kind.")
     rows = align_with_history(replace(data, frame=with_future_rows(data.frame, data.future)), history)
+    if data.roles.id is None and not rows["id"].isin(history["id"].unique()).any():
+        raise InputError(
+            f"The data has none of the model's series: it has {listed(rows['id'].unique())}, not "
+            f"{listed(history['id'].unique())}."
+        )
     for series in series_of(rows).values():
         require_frequency(series, spec)
     for name, kind in data.roles.covariates:  # a later file cannot turn a column of numbers into one of words

@@ -14,6 +14,7 @@ _SEASONS, _FEWEST_SAME_PHASE = 5, 8
 _STEPS_COMPARED, _FEWEST_COMPARED = 90, 8
 _REPORTED, _LOADED = 0.85, 0.75  # of what is usual; less is suspect if chance does not explain it
 _DEVIATIONS = 3.5
+_TOO_ERRATIC, _OFTEN = 0.1, 0.02
 _MAD_TO_DEVIATION = 1.4826
 _LEVEL_STEPS = 3
 
@@ -62,10 +63,13 @@ def _share_loaded(values: Floats, season: int, known_steps: int) -> float | None
         return None
     usual = np.exp(centre := np.median(earlier))
     deviation = _MAD_TO_DEVIATION * np.median(np.abs(earlier - centre))
+    limit = min(_LOADED, np.exp(-_DEVIATIONS * deviation))
+    if limit < _TOO_ERRATIC or np.mean(ratios[:-1] == 0) > _OFTEN:
+        return None  # a few slow items may well sell nothing
     # A fall that the model's history ends on already is a new level, and no fault of this export.
     if len(latest := ratios[:known_steps][~np.isnan(ratios[:known_steps])][-_LEVEL_STEPS:]):
         usual = min(usual, np.median(latest))
-    return float(ratios[-1] / usual) if ratios[-1] < usual * min(_LOADED, np.exp(-_DEVIATIONS * deviation)) else None
+    return float(ratios[-1] / usual) if ratios[-1] < usual * limit else None
 
 
 def _index(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.data.tables.canonical import rows_by_id
 from seqarena.components.tasks.forecast.data.series import Flags
 
-_RECENT, _FEWEST_EARLIER, _SEVERAL = 56, 5, 3  # numbers of a series that are not zero
+_RECENT, _FEWEST_EARLIER, _SEVERAL = 56, 3, 3  # numbers of a series that are not zero
 _FAR = 6.0  # times the usual size; a promotion may well triple the sales
 _BEYOND, _LONE_BEYOND = 5.0, 20.0  # times the largest or the smallest size so far
 _SOME_SERIES = 0.02

@@ -110,6 +110,14 @@ def test_rows_without_times_repeat_the_history_or_continue_it(start):
     assert (rows["time"].tolist(), rows["value"].tolist()) == (list(range(1, 71)), values["load"].tolist())
 
 
+def test_a_wide_table_may_gain_a_column_but_not_change_them_all():
+    wide = LATER.dropna().pivot(index="day", columns="item", values="units")[["i0", "i1", "i2"]].reset_index()
+    model = trained(wide[:130].drop(columns="i2"))
+    assert extended(model, wide[130:]).changes["new_series"] == ["i2"]
+    with pytest.raises(InputError, match="none of the model's series"):
+        extended(model, wide[130:].rename(columns={"i0": "a", "i1": "b"}))
+
+
 def test_old_rows_another_frequency_and_times_between_the_steps_are_refused():
     with pytest.raises(NothingNewError, match="ends at 2024-05-15"):
         extended(champion(), shop(END))
@@ -152,6 +160,11 @@ def test_sound_rows_pass(case):
 def test_unsound_rows_do_not_pass(fault):
     with pytest.raises(GateError, match=fault):
         UPDATER.check_data(updated(champion(), UNSOUND[fault]), champion())
+
+
+def test_a_shop_of_slow_items_alone_may_sell_nothing_on_the_last_day():
+    slow = trained(shop(END).query("price >= 14"), id="item", target="units")
+    assert "extends" in UPDATER.check_data(updated(slow, scaled(IS_LAST, 0)[IS_SLOW]), slow)
 
 
 def test_rows_that_fill_zero_made_up_do_not_count_as_loaded():
