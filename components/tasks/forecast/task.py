@@ -303,7 +303,7 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
         from seqarena.components.tasks.forecast.explanation.importance import explain
 
         def predict(instances: Sequence[Series]) -> Distribution:
-            return self.distribution(instances, model.predict(instances), calibration)
+            return self._base(instances, model.predict(instances), calibration)  # a sample cannot be reconciled
 
         return explain(predict, cases, self.spec, self.default_metric()[0])
 

@@ -11,8 +11,9 @@ from pandas.tseries.frequencies import to_offset
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.calendars.calendar import mean_step, parse_times
 from seqarena.components.data.tables.headers import lookup
+from seqarena.components.tasks.forecast.data.alignment import with_computed_covariates
 from seqarena.components.tasks.forecast.data.covariate_encoding import as_list, encode_covariates
-from seqarena.components.tasks.forecast.data.series import Series
+from seqarena.components.tasks.forecast.data.series import Covariates, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
 
@@ -46,6 +47,18 @@ def without_history(
             entries[key] = [None, *planned] if one.kind == "known" else [None]
     covariates = encode_covariates(entries, spec, 1, name, needs_plan=False)
     return Series(name, times, np.array([spec.peers.series[0].level]), covariates, has_history=False)
+
+
+def from_planned_rows(planned: Series, spec: ForecastSpec) -> Series:
+    """As `without_history`, for a stored series whose rows all lie in the future."""
+    assert planned.covariates is not None
+    assert spec.peers is not None
+    given = planned.covariates
+    known = np.pad(given.known, [(1, spec.horizon), (0, 0)], constant_values=np.nan)
+    covariates = Covariates(np.full_like(given.past[:1], np.nan), known[: 1 + spec.horizon], given.static)
+    time = _step_before(planned.time[:1], spec.frequency)
+    series = Series(planned.id, time, np.array([spec.peers.series[0].level]), covariates, has_history=False)
+    return with_computed_covariates(series, spec)
 
 
 def _step_before(time: NDArray[Any], frequency: str | None) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from seqarena.components.data.calendars.calendar import parse_times
 from seqarena.components.data.tables.canonical import without_future
 from seqarena.components.tasks.forecast.data.alignment import with_computed_covariates
 from seqarena.components.tasks.forecast.data.demand import has_stopped
+from seqarena.components.tasks.forecast.data.new_series import from_planned_rows
 from seqarena.components.tasks.forecast.data.series import Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 
@@ -40,14 +41,20 @@ class StoredSeries:
         self.end = history["time"].to_numpy().max()
         self.shared: Any = None
         """What the requests that bring no values of their own have in common, once one of them has made it."""
+        self.new: dict[str, Series] = {}
+        """The series that have only future rows, if the model can forecast those."""
         for key, later in ({} if future is None else series_of(future, spec.covariates)).items():
             if (own := self.series.get(key)) is not None and own.covariates and later.covariates:
                 known = np.concatenate([own.covariates.known, later.covariates.known])
                 self.series[key] = replace(own, covariates=replace(own.covariates, known=known))
+            elif own is None and spec.peers:
+                self.new[key] = later
 
     def continued(self, key: str) -> Series:
         """The series called `key`, ready to forecast. Raises `InputError` if it cannot be."""
         name = brief(key, NAME_LENGTH)
+        if key in self.new:
+            return from_planned_rows(self.new[key], self.spec)
         if key not in self.series:
             raise self.unknown(key)
         if np.isnan((series := self.series[key]).values).all():

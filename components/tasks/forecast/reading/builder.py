@@ -130,9 +130,8 @@ def read_series(table: Table, profile: ColumnProfile, options: ReadOptions, diag
     # The frequency is remembered if a later file may be too short or too sparse to show it.
     is_needed = options.frequency or options.fill or options.aggregate or opening_times(calendar.frequency)
     frequency = calendar.frequency if is_needed and not calendar.own else None
-    roles = Roles.model_validate({**used, **kinds, "frequency": frequency, "weight": options.weight}).remembering(
-        options
-    )
+    settled = {**used, **kinds, "frequency": frequency, "weight": options.weight}
+    roles = Roles.model_validate(settled).remembering(options)
     dataset = replace(Dataset.of(table, frame, roles), columns=columns, future=future)
     return replace(dataset, frequency=calendar.frequency, own_frequencies=dict(calendar.own), id_parts=id_parts)
 

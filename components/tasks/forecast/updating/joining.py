@@ -9,7 +9,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted, listed, quoted
 from seqarena.components.data.calendars.calendar import format_times, positions
-from seqarena.components.data.tables.canonical import COVARIATE, is_categorical, rows_by_id, taken
+from seqarena.components.data.tables.canonical import COVARIATE, WEIGHT, is_categorical, rows_by_id, taken
 from seqarena.components.data.tables.dataset import Dataset, Roles
 from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.tasks.forecast.data.alignment import require_frequency
@@ -65,6 +65,8 @@ def _given_rows(history: pd.DataFrame, data: Dataset, spec: ForecastSpec) -> pd.
     for name, kind in data.roles.covariates:  # a later file cannot turn a column of numbers into one of words
         if is_categorical(rows[column := COVARIATE + name]) and not is_categorical(history[column]):
             rows[column] = encoded(rows[column], Covariate(name=name, kind=kind))
+    if WEIGHT in history and WEIGHT not in rows:  # each series keeps the weight that it has
+        rows[WEIGHT] = rows["id"].astype(str).map(history.groupby(history["id"].astype(str))[WEIGHT].mean())
     return rows
 
 

@@ -14,7 +14,9 @@ from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.data.tables.canonical import COVARIATE, grouped, is_categorical, stacked, taken, without_future
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.refitting import refitted_pairs
+from seqarena.components.tasks.forecast.data.hierarchy_tables import without_sums
 from seqarena.components.tasks.forecast.data.matching import cells_at, differing, places_in, with_future_rows
+from seqarena.components.tasks.forecast.data.peers import fit_peers
 from seqarena.components.tasks.forecast.data.series import Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import MEAN, MEDIAN, ForecastSpec
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
@@ -51,6 +53,8 @@ class ForecastUpdater(Updater):
         settled = {"transform": "none", "test_size": 0, "confirm_known": roles.known_covariates}
         prepared = task.prepare(dataset, options.model_copy(update=task.inherited_options(roles) | settled))
         spec = self._extended(task.spec, prepared.task.spec)
+        # The fresh spec numbers the words of a static covariate in its own order, and requests go by the champion's.
+        spec = spec.model_copy(update={"peers": fit_peers(without_sums(prepared.train, spec.hierarchy), spec)})
         had_value = cells_at(old["value"], places).notna().to_numpy()
         changes = {
             "added": int((changed["value"] & ~had_value).sum()),
