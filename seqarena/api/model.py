@@ -151,7 +151,7 @@ class Model:
         dataset = None if data is None else read_labelled(data, reading, self._bundle.manifest)
         result = backtest(backtester, self._trained, dataset)
         Diagnostics(warnings=result.warnings).emit()
-        return result
+        return replace(result, rows=self.with_id_columns(result.rows))
 
     def explain(
         self,

@@ -124,7 +124,7 @@ def test_a_backtest_has_the_forecasts_of_the_test_part_or_of_later_values(model)
     model.add(months(96), "naive", test_size=4, **PLAIN)
     document = model.run("backtest", "--output=rows.csv")
     rows, north = pd.read_csv("rows.csv"), months(100)["sales"].to_numpy()[:100]
-    assert [*rows][:8] == ["id", "origin", "time", "step", "actual", "forecast", "mean", "quantiles_0.1"]
+    assert [*rows][:9] == ["id", "shop", "origin", "time", "step", "actual", "forecast", "mean", "quantiles_0.1"]
     assert rows[:4][["origin", "time", "step"]].to_numpy().tolist()[1:3] == [
         ["2022-08-01", "2022-10-01", 2],
         ["2022-10-01", "2022-11-01", 1],
