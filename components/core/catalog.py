@@ -32,7 +32,7 @@ TASKS = {
 }
 
 _PARAMETERS = [
-    "tasks.forecast.parameters:ForecastParameters",
+    "tasks.forecast.data.parameters:ForecastParameters",
     "tasks.rewrite.schema:RewriteParameters",
     "tasks.generate.schema:GenerateParameters",
     "tasks.fill.schema:FillParameters",

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from seqarena.components.core.task import Calibration, Prediction
 from seqarena.components.data.calendars.calendar import formatted_future
+from seqarena.components.tasks.forecast.data.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.data.series import Series
 from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN, ForecastSpec
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.distribution.totals import total_quantiles
-from seqarena.components.tasks.forecast.parameters import ForecastParameters
 
 DEFAULT_LEVELS = {f"{level:g}": float(level) for level in LEVELS}
 

@@ -27,6 +27,7 @@ from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.tasks.forecast.data.groups import in_groups
 from seqarena.components.tasks.forecast.data.hierarchy_tables import without_sums
 from seqarena.components.tasks.forecast.data.id_columns import with_id_columns
+from seqarena.components.tasks.forecast.data.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.data.series import Flags, Floats, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.data.stored import StoredSeries, require_stored
@@ -41,7 +42,6 @@ from seqarena.components.tasks.forecast.evaluation.evaluator import ForecastEval
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard, metric_inputs
 from seqarena.components.tasks.forecast.input_warnings import with_warnings
 from seqarena.components.tasks.forecast.layout import ForecastLayout
-from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.predictions import DEFAULT_LEVELS, predictions_of
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 from seqarena.components.tasks.forecast.reconciliation.coherence import RECONCILIATION, reconcile

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from seqarena.components.base.errors import InputError
 from seqarena.components.data.tables.canonical import COVARIATE, as_categorical, spans_by_id
 from seqarena.components.data.tables.headers import lookup
+from seqarena.components.tasks.forecast.data.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.data.public_holidays import count_holidays
 from seqarena.components.tasks.forecast.data.spec import Covariate
-from seqarena.components.tasks.forecast.parameters import ForecastParameters
 from seqarena.components.tasks.forecast.reading.covariates import truth_value
 
 Floats: TypeAlias = NDArray[np.float64]

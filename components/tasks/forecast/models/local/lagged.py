@@ -5,10 +5,12 @@ for each step, and the mean of a short and a long window. A lasso for each step 
 first regressed on the few columns of its own phase, and then what is left on all the columns, by ridge regression.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series, fill_forward
-from seqarena.components.tasks.forecast.data.spec import NORMAL, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import NORMAL, Covariate, ForecastSpec
 from seqarena.components.tasks.forecast.features.regression import regressors
 from seqarena.components.tasks.forecast.models.local.forecaster import Forecaster, usable_history
 
@@ -52,11 +54,17 @@ def _covariates(series: Series, spec: ForecastSpec, steps: int) -> tuple[Floats,
     """The known and the past covariates of the last `steps`, with gaps filled: [steps (+ horizon), columns]."""
     if (given := series[-steps:].covariates) is None:
         return np.empty((steps + spec.horizon, 0)), np.empty((steps, 0))
-    known, past = (
-        fill_forward(regressors(rows[None], columns)[0], axis=0) if (columns := spec.covariates_of(kind)) else rows
-        for kind, rows in (("known", given.known[: steps + spec.horizon]), ("past", given.past))
-    )
-    return known, past
+    known = given.known[: steps + spec.horizon]
+    return _filled(known, spec.covariates_of("known")), _filled(given.past, spec.covariates_of("past"))
+
+
+def _filled(rows: Floats, columns: Sequence[Covariate]) -> Floats:
+    """A gap in a measurement holds the value before it. In a column of events, a blank means that there is none."""
+    if not columns:
+        return rows
+    is_event = [one.categories is not None or (one.kind == "known" and not one.required) for one in columns]
+    blank = [-1.0 if one.categories else 0.0 for one in columns]
+    return regressors(fill_forward(np.where(np.isnan(rows) & is_event, blank, rows), axis=0), columns)
 
 
 class _Regression:

@@ -33,6 +33,12 @@ def test_it_finds_the_effect_of_a_known_covariate_beside_the_season():
     assert blind > 1
 
 
+def test_a_blank_in_a_column_of_events_means_that_there_is_none():
+    event = np.where(noise(STEPS + HORIZON, 5) > 1, 1.0, np.nan)
+    sales = seasonal(STEPS + HORIZON, 24, sigma=0.1) + 6 * np.nan_to_num(event)
+    assert np.abs(forecast(sales[:STEPS], event)[0] - sales[STEPS:]).mean() < 0.4
+
+
 def test_a_short_history_gets_the_naive_forecast_and_a_note():
     values = seasonal(72, 24)
     median, model = forecast(values)
