@@ -149,7 +149,7 @@ class Bundle:
         model = usual.limited(token_limit) if token_limit else usual
         options = model.parse(parameters or {}, where="parameters") if parameters or model is not usual else None
         parsed, filled = [], 0
-        for index, instance in enumerate(instances, start):
+        for index, instance in enumerate(self.task.Request.set_aside(instances, self.task.spec), start):
             try:
                 parsed.append(self.task.parse(instance))
             except InputError as error:

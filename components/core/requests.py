@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias
 
 from pydantic import AfterValidator, Strict, ValidationError
@@ -78,6 +78,11 @@ class Request(Settings):
         except ValidationError as error:
             raise InputError(_explain(cls, error)) from None
         return request.to_instance(spec)
+
+    @classmethod
+    def set_aside(cls, instances: Sequence[object], spec: Any) -> Sequence[object]:
+        """`instances` without those that a table only implied, if a model with this `spec` cannot predict them."""
+        return instances
 
     @classmethod
     def required(cls) -> list[str]:

@@ -28,7 +28,7 @@ from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.data.stored import has_ended, named
 from seqarena.components.tasks.forecast.input_warnings import warnings_raised
 from seqarena.components.tasks.forecast.reading.ends import ended_series, series_ends
-from seqarena.components.tasks.forecast.reading.instances import new_instances, series_instances
+from seqarena.components.tasks.forecast.reading.instances import PlannedSeries, new_instances, series_instances
 
 _Cell: TypeAlias = str | float | bool | None
 _VALUES = "It is the series' history, oldest first, with null where a value is missing."
@@ -96,6 +96,13 @@ class ForecastRequest(Request):
             series = on_calendar(series, spec)
         formatted_future(series.time, spec.frequency_of(self.id), spec.horizon)  # refuses times that would run out
         return with_computed_covariates(series, spec)
+
+    @classmethod
+    def set_aside(cls, instances: Sequence[object], spec: ForecastSpec) -> Sequence[object]:
+        if spec.peers:
+            return instances
+        _warn_left_out([one["id"] for one in instances if isinstance(one, PlannedSeries)], "with only future rows")
+        return [one for one in instances if not isinstance(one, PlannedSeries)]
 
     def _times(self) -> NDArray[Any]:
         items, count = self.time, len(self.values)

@@ -95,7 +95,7 @@ def json_document(heading: dict[str, Any], batches: Iterable[Batch], *, ascii_on
     yield "]}"
 
 
-def print_predictions(batches: Iterable[Batch], response: type[Response], labelled: _Labeller) -> None:
+def print_predictions(batches: Iterable[Batch], response: type[Response], labelled: _Labeller = pd.DataFrame) -> None:
     """Print the predictions in `batches` as their `response` model shows them."""
     parts = response.printed(filter(None, batches), terminal=sys.stdout.isatty())
     sys.stdout.writelines(_delimited(parts, ",", labelled))

@@ -63,7 +63,7 @@ def from_planned_rows(planned: Series, spec: ForecastSpec) -> Series:
 
 def _step_before(time: NDArray[Any], frequency: str | None) -> NDArray[Any]:
     if time.dtype.kind != "M":
-        return time - 1
+        return np.asarray(time - 1)
     alias, first = (frequency or "D").partition(";")[0], pd.Timestamp(time[0])
     step, months = to_offset(alias), mean_step(alias) / mean_step("MS")
     if not step.is_on_offset(first):  # as for months that are dated on their 15th

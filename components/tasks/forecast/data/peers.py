@@ -75,7 +75,7 @@ def causes(times: NDArray[Any], known: Floats, peers: Peers, frequency: str | No
 
 def _is_established(series: Series, spec: ForecastSpec, new_steps: int) -> bool:
     return (
-        np.count_nonzero(~np.isnan(series.values)) >= new_steps
+        int(np.count_nonzero(~np.isnan(series.values))) >= new_steps
         and spec.frequency_of(series.id) == spec.frequency
         and not has_stopped(series.values, spec.season, spec.horizon)
     )

@@ -45,7 +45,8 @@ def breakdowns(card: ForecastScorecard) -> dict[str, list[dict[str, Any]]]:
     by_step: dict[str, Any] = {"step": range(1, card.observed.shape[1] + 1), "count": card.observed.sum(0).tolist()}
     for metric in (name for name in METRICS if name in card.metrics):
         loss, weight = card.terms(metric)
-        by_series[metric] = _scores(metric, np.bincount(owner, loss.sum(1)), np.bincount(owner, weight.sum(1)))
+        sums = (np.bincount(owner, terms.sum(1)).astype(np.float64) for terms in (loss, weight))
+        by_series[metric] = _scores(metric, *sums)
         by_step[metric] = _scores(metric, loss.sum(0), weight.sum(0))
     return {"by_series": _records(by_series), "by_step": _records(by_step)}
 

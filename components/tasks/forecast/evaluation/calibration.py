@@ -87,7 +87,7 @@ def _conformal_width(error: Floats, room: Floats, coverage: float, overlap: floa
     The two sides are pooled as one-sided scores, which stays right for demand, whose lower half may have no width.
     """
     usable = (room > 0) & ~np.isnan(error)
-    if not (evidence := independent_errors(usable.any(0), overlap)):
+    if not (evidence := independent_errors(usable[0] | usable[1], overlap)):
         return 1.0, 0.0
     level = (1 + min(coverage * (1 + 1 / evidence), 1)) / 2  # with the finite-sample correction
     needed = np.quantile(error[usable] / room[usable], level)
@@ -143,7 +143,7 @@ def _dependence(distribution: Distribution, actual: Floats, overlap: float, usua
 
 def _total_width(distribution: Distribution, actual: Floats, overlap: float, calibration: Calibration) -> float:
     """The factor that gives the totals' 90% band its coverage, from the cases that have every step."""
-    whole, steps = ~np.isnan(actual).any(1), actual.shape[1]
+    whole, steps = np.asarray(~np.isnan(actual).any(1)), actual.shape[1]
     if steps == 1 or not whole.any():
         return 1.0
     band = [(1 - _TOTAL_BAND) / 2, (1 + _TOTAL_BAND) / 2]

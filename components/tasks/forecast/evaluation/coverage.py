@@ -22,7 +22,7 @@ def check_coverage(distribution: Distribution, actual: Floats, calibration: Cali
         _check("0.95 quantile", 0.95, -np.inf, actual, highest),
         _check("0.05 quantile", 0.95, lowest, actual, np.inf),
     ]
-    if (steps := actual.shape[1]) > 1 and (whole := ~np.isnan(actual).any(1)).any():
+    if (steps := actual.shape[1]) > 1 and (whole := np.asarray(~np.isnan(actual).any(1))).any():
         low, high = total_quantiles(distribution[whole], steps, [0.05, 0.95], calibration).T[..., None]
         checks.append(_check("90% interval of the total", 0.9, low, actual[whole].sum(1, keepdims=True), high))
     return checks

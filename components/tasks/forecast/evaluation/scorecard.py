@@ -149,7 +149,9 @@ def metric_inputs(predictions: Sequence[Prediction], truth: Truth) -> MetricInpu
 
 def at_steps(prediction: Prediction, steps: Sequence[int]) -> Prediction:
     """`prediction` with only these steps of the horizon."""
-    kept = {key: [prediction[key][step] for step in steps] for key in ("time", "forecast", "mean") if key in prediction}
+    kept: Prediction = {
+        key: [prediction[key][step] for step in steps] for key in ("time", "forecast", "mean") if key in prediction
+    }
     quantiles = {level: [values[step] for step in steps] for level, values in prediction["quantiles"].items()}
     return {**prediction, **kept, "quantiles": quantiles}
 

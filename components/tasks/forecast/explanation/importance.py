@@ -100,7 +100,7 @@ class _Study:
         lead = self.contrasts[group[0]]
         if not len(cases := np.flatnonzero(lead.varies)):
             return None
-        instances, means = [self.cases.instances[case] for case in cases], []
+        instances, means = [self.cases.instances[case] for case in cases.tolist()], []
         for end in (lead.low[cases], lead.high[cases]):
             values = {group[0]: end} | {one: self._following(one, group[0], instances, end) for one in group[1:]}
             means.append(self.predict(fixed(instances, values, self.spec)).mean)

@@ -99,7 +99,7 @@ def _is_timesfm(config: Any) -> bool:
     """Whether a `config.json` describes TimesFM 2.5 with our quantiles."""
     try:
         sizes = (config[key] for key in ("context_length", "patch_length", "horizon_length"))
-        return config["model_type"] == "timesfm2_5" and min(sizes) > 0 and config["quantiles"] == LEVELS.tolist()
+        return bool(config["model_type"] == "timesfm2_5" and min(sizes) > 0 and config["quantiles"] == LEVELS.tolist())
     except (LookupError, TypeError):
         return False
 

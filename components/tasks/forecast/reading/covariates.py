@@ -53,7 +53,7 @@ def find_covariates(roles: Roles, columns: Sequence[str]) -> list[NamedCovariate
 
 def level_columns(options: Roles, columns: Sequence[str], taken: Sequence[str]) -> list[str]:
     """The columns of an experiment's --hierarchy that are not `taken` as ids or static covariates already."""
-    chains = options.hierarchy_columns if isinstance(options, SplitOptions) else []
+    chains: Sequence[Sequence[str]] = options.hierarchy_columns if isinstance(options, SplitOptions) else []
     named = (headers.resolve(name, columns, "--hierarchy") for chain in chains for name in chain)
     return [name for name in dict.fromkeys(named) if name not in taken]
 

@@ -50,12 +50,16 @@ def series_instances(
     return instances
 
 
+class PlannedSeries(dict[str, Any]):
+    """The instance of a series for which a table has only future rows. A model that cannot forecast it skips it."""
+
+
 def new_instances(frame: pd.DataFrame, roles: Roles, future: pd.DataFrame | None) -> list[dict[str, Any]]:
     """The series that have rows only in the `future`, if static covariates say which others they are like."""
     if future is None or not roles.static_covariates:
         return []
     new = taken(future, ~future["id"].isin(frame["id"].unique()).to_numpy())
-    return [instance | {"values": []} for instance in series_instances(new, roles)] if len(new) else []
+    return [PlannedSeries(instance, values=[]) for instance in series_instances(new, roles)] if len(new) else []
 
 
 def _cells(column: np.ndarray) -> list[Any]:

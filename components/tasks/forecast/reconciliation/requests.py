@@ -113,7 +113,8 @@ class Resolver:
                 seen[key] += 1
         found = []
         for _, places in sorted(layers.items()):
-            calendar, by_origin = calendar_of([instances[place] for place in places.values()]), defaultdict(dict)
+            calendar = calendar_of([instances[place] for place in places.values()])
+            by_origin: dict[Any, dict[str, int]] = defaultdict(dict)
             for key, place in places.items():
                 end = instances[place].time[-1]
                 by_origin[calendar[-1] if self._joins(key, end, calendar) else end][key] = place

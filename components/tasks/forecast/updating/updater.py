@@ -30,10 +30,8 @@ _FIXED = (
 )
 _MOST_REVISED = 0.05
 _SAMPLED = 16
-_RECENT_STEPS, _LEEWAY = (
-    100,
-    0.25,
-)  # forecasts may differ by half of the champion's 80% band and this share of the level
+_RECENT_STEPS = 100
+_LEEWAY = 0.25  # forecasts may differ by half of the champion's 80% band and this share of the level
 _MOST_APART = 0.25  # of the sampled series
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import seqarena
+from seqarena.components.core.bundle import Manifest, copy_bundle
 from tests.components.tasks.forecast.promotions import HORIZON, WEEK, fit, item, shop
 
 COVARIATES = {"known_covariates": "promo", "static_covariates": "kind"}
@@ -84,3 +85,14 @@ def test_a_discontinued_series_gets_zero_and_needs_no_planned_rows():
     gone = model.predict(table, parameters={"quantiles": [0.99], "total": True})[-1]
     assert (gone["id"], gone["time"][0], gone["mean"]) == ("gone", MONDAY, [0] * HORIZON)
     assert gone["total"] == {"mean": 0, "quantiles": {"0.99": 0}}
+
+
+def test_a_model_with_no_peers_sets_aside_a_tables_series_that_has_only_future_rows(tmp_path):
+    table = shop()
+    fit(table, "naive", output=tmp_path / "bundle", **COVARIATES)
+    spec = Manifest.read(tmp_path / "bundle").spec
+    copy_bundle(tmp_path / "bundle", tmp_path / "older", spec=spec | {"peers": None})
+    planned = table[table["item"] == table["item"].iloc[0]].tail(HORIZON).assign(item="next")
+    with pytest.warns(UserWarning, match="1 series with only future rows: 'next'"):
+        predictions = seqarena.load(tmp_path / "older").predict(pd.concat([table, planned]))
+    assert len(predictions) == table["item"].nunique()

@@ -107,11 +107,12 @@ class _Regression:
 
     def _own_columns(self, shared: Floats) -> Floats:
         """[horizon, origins, columns]: the same phase of earlier seasons, and the covariates then and now."""
-        backs = [(self.ahead // period + 1) * period for period in (self.season, self.cycle)]
-        lags = [self._lags(self.ahead - back) for back in (*backs, backs[0] + self.season, backs[0] + 2 * self.season)]
+        backs: list[Ints] = [(self.ahead // period + 1) * period for period in (self.season, self.cycle)]
+        further: list[Ints] = [backs[0] + seasons * self.season for seasons in (1, 2)]
+        lags = [self._lags(self.ahead - back) for back in backs + further]
         earlier = self._lags(-self.cycle - 1 - np.arange(self.season))
         lags += [np.broadcast_to(column, lags[0].shape) for column in (earlier.mean(1, keepdims=True), earlier[:, :1])]
-        causes = [self.known[np.maximum(self.origins + self.ahead - back, 0)] for back in (0, *backs)]
+        causes = [self.known[np.maximum(self.origins + self.ahead - back, 0)] for back in [0 * self.ahead, *backs]]
         every = np.broadcast_to(shared[:, None], (*lags[0].shape, shared.shape[1]))
         return np.concatenate([np.stack(lags, axis=-1), *causes, every], axis=-1).swapaxes(0, 1)
 
