@@ -10,7 +10,7 @@ from importlib import metadata, resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, get_args
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import mlflow
 import pandas as pd
@@ -71,9 +71,10 @@ def _save(bundle: Path, folder: Path, description: Model) -> None:
         (script := Path(scratch) / "model.py").write_text(SCRIPT)
         # The whole package is included, since it shadows an installed one in the process that loads the model.
         # It is zipped, since an artifact store needs one request for each file.
-        with ZipFile(code := Path(scratch) / "seqarena.zip", "w", ZIP_DEFLATED) as archive:
+        # Its entries have no date, so that the archive is the same each time and a workspace stores it once.
+        with ZipFile(code := Path(scratch) / "seqarena.zip", "w") as archive:
             for name, file in _source_files(resources.files("seqarena"), "seqarena"):
-                archive.writestr(name, file.read_bytes())
+                archive.writestr(ZipInfo(name), file.read_bytes(), ZIP_DEFLATED)
         mlflow.pyfunc.save_model(
             str(folder),
             mlflow_model=description,

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from zipfile import is_zipfile
 
 import pytest
 import yaml
@@ -37,7 +38,9 @@ def lock(workspace, folder, **outputs):
 
 
 def texts(workspace):
-    return {file.read_text() for file in workspace.cache.rglob("*") if file.is_file() and file.suffix != ".dir"}
+    """Of the cache's objects, other than listings and the archive of our code in each pyfunc."""
+    files = (file for file in workspace.cache.rglob("*") if file.is_file() and file.suffix != ".dir")
+    return {file.read_text() for file in files if not is_zipfile(file)}
 
 
 @pytest.fixture(scope="module")

@@ -60,7 +60,8 @@ def test_gc_frees_and_counts_shared_weights_only_with_their_last_version(workspa
         promised, done = (collect(workspace, None, 0, versions=True, dry_run=dry) for dry in (True, False))
         assert promised["freed_bytes"] == done["freed_bytes"]
         assert sum(done["freed_bytes"].values()) == before - sum(sizes(workspace))
-        return done["versions"], sum(size >= LARGE for size in sizes(workspace))
+        assert len({file.stat().st_ino for file in workspace.root.rglob("seqarena.zip")}) == 1
+        return done["versions"], sum(size >= LARGE for size in sizes(workspace)) - 1  # less that archive of our code
 
     def replace_the_challenger(name):
         small = write_model(models[0].with_name("small"), "bert", "AutoModel")

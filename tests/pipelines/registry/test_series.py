@@ -19,12 +19,12 @@ def loaded(monkeypatch):
     folders, asked, load, predict = {}, {}, Bundle.load, Bundle.predict
 
     def loading(folder, device="cpu", **options):
-        folders[id(bundle := load(folder, device, **options))] = f"{folder.parent.name}/{folder.name}"
+        folders[id((bundle := load(folder, device, **options)).model)] = f"{folder.parent.name}/{folder.name}"
         return bundle
 
     def predicting(self, instances):
         if len(instances) > 1:
-            asked[folders[id(self)]] = sorted({len(series) for series in instances})
+            asked[folders[id(self.model)]] = sorted({len(series) for series in instances})
         return predict(self, instances)
 
     monkeypatch.setattr(Bundle, "load", loading)
