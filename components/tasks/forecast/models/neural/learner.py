@@ -33,7 +33,7 @@ _PREDICT_BATCH = 512
 # Validation errors are correlated, so an early epoch can be the best by luck; the refit would then stop too early.
 _SLACK = 0.02
 # An update goes on from the weights for so many steps, at this share of the learning rate, whatever the data's size.
-_UPDATE_STEPS, _UPDATE_RATE = 48, 0.1
+_UPDATE_STEPS, _UPDATE_RATE = 24, 0.1
 
 
 class NeuralModel(NaiveFallbackModel):
