@@ -38,6 +38,7 @@ class FitResult:
     """The model's raw outputs for the validation instances."""
     fit_seconds: float
     scoring_seconds: float
+    """Without the calibration, which the test does not repeat. The test's time is estimated from it."""
 
 
 def fit(
@@ -59,7 +60,7 @@ def fit(
         model = learner.fit(train, validation, config, fit_context)
     fitted = time.time()
 
-    calibration, scorecard, outputs = {}, None, []
+    calibration, scorecard, outputs, calibrating = {}, None, [], 0.0
     if validation is not None and rank == 0:
         works_to_predict = learner.kind == "zero_shot" or (learner.kind == "baseline" and learner.per_series)
         if works_to_predict and fit_context.deadline is not None:
@@ -68,7 +69,8 @@ def fit(
             )
         else:
             outputs = _predict(model, validation.instances, fit_context.sharded_on)
-        calibration = task.calibrate(outputs, validation)
+        predicted, calibration = time.time(), task.calibrate(outputs, validation)
+        calibrating = time.time() - predicted
         scorecard = task.score_outputs(outputs, calibration, validation)
 
     learns_vocabulary = learner.kind == "neural" and task.inputs == "tokens"
@@ -80,7 +82,8 @@ def fit(
         calibration=calibration,
         training_text=model.training_text or (_VOCABULARY if learns_vocabulary else None),
     )
-    return FitResult(Bundle(manifest, task, model), scorecard, outputs, fitted - began, time.time() - fitted)
+    scoring_seconds = time.time() - fitted - calibrating
+    return FitResult(Bundle(manifest, task, model), scorecard, outputs, fitted - began, scoring_seconds)
 
 
 def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, seconds: float = 0.5) -> float:

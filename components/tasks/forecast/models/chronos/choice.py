@@ -57,10 +57,12 @@ def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu
 
     It is fine-tuned if the user's `stated` settings ask for that, or if they are silent and there is ample time.
     """
-    joint = bool(stated.get("joint"))
+    # The series of a hierarchy are forecast together in any case, so joint prediction has no drawback there.
+    joint = bool(stated.get("joint", spec.hierarchy is not None))
+    together: dict[str, Value] = {"joint": True} if joint else {}
     if seconds is None:
         reason = f"{BEST} is the most accurate, and time is not limited."
-        return Choice(BEST, {"model": BEST, "context": _CONTEXTS[0]}, reason)
+        return Choice(BEST, {"model": BEST, "context": _CONTEXTS[0], **together}, reason)
 
     def needed(size: _Size, context: int, steps: int = 0) -> float:
         forecasts = cases + (steps and cases * (CHECKS + 1) + steps * BATCH_SIZE * _TRAINING_COST)
@@ -68,7 +70,7 @@ def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu
         return cost.loading_seconds(1e6 * size.weights) + computing
 
     def chosen(size: _Size, context: int, steps: int = 0) -> Choice:
-        settings: dict[str, Value] = {"model": size.name, "context": context}
+        settings: dict[str, Value] = {"model": size.name, "context": context, **(together if size.name == BEST else {})}
         settings |= {"lora": _RANK, "steps": steps} if steps else {}
         reason = (
             f"{size.name}, reading up to {context:,} steps{' and fine-tuned with LoRA' if steps else ''}, should take "
@@ -92,7 +94,7 @@ def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu
 
     # Chronos-2 with a short history is more accurate than Bolt with a long one, and it alone reads covariates.
     candidates = [(_CHRONOS_2, context) for context in contexts]
-    if not joint:
+    if not stated.get("joint"):
         candidates += [(size, context) for size in _BOLTS for context in contexts if context <= _BOLT_CONTEXT]
     for size, context in candidates:
         if needed(size, context) <= seconds:
