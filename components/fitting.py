@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _PROBE_SECONDS = 1.0  # predict for at least this long before trusting the measured speed enough to skip a family
 _PROBE_CHUNK = 16
 _GRACE = 1.15
+_SLOW_ANSWER_SECONDS = 2.0  # one such time says enough, and more would come out of the budget
 _VOCABULARY = "Its tokenizer's vocabulary holds words and parts of words from the training texts."
 
 
@@ -93,7 +94,7 @@ def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, s
         began = time.perf_counter()
         bundle.predict([instance])
         times.append(time.perf_counter() - began)
-        if sum(times) > seconds and len(times) >= 3:
+        if (sum(times) > seconds and len(times) >= 3) or min(times) > _SLOW_ANSWER_SECONDS:
             break
     return 1000 * statistics.median(times)
 

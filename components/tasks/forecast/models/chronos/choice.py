@@ -20,6 +20,7 @@ _RANK, _LEAST_STEPS = 8, 100
 _TRAINING_COST = 4  # in forward passes, with dropout and padding
 _UNASKED_TUNING_SHARE = 0.5  # of its time; fine-tuning may gain nothing, so the rest is left to other families
 _ATTENTION = 0.018  # the millions of weights that cost as much as attending to one more token
+_SHORT_TOKENS, _LONG_ATTENTION = 64, 0.5  # as measured in races, a CPU pays this much more for each token beyond those
 _GROUP_ATTENTION = 21.2  # the millions of weights that a lone variate does not pass through
 
 
@@ -32,12 +33,13 @@ class _Size(NamedTuple):
     per_case: float
     reach: int
 
-    def flops(self, spec: ForecastSpec, context: int, *, joint: bool) -> float:
+    def flops(self, spec: ForecastSpec, context: int, *, joint: bool, gpu: bool) -> float:
         """The FLOPs of one forecast."""
         tokens, per_token = cost.patches_read(spec, context, _PATCH) + 1, self.per_token
         if self.name == BEST:
             tokens += -(-min(spec.horizon, self.reach) // _PATCH)
             per_token += _ATTENTION * tokens - (0 if joint or _covariates(spec) else _GROUP_ATTENTION)
+            per_token += 0 if gpu else _LONG_ATTENTION * max(tokens - _SHORT_TOKENS, 0)
             tokens *= 1 + _covariates(spec)
         return 2e6 * cost.passes(spec.horizon, self.reach) * (tokens * per_token + self.per_case)
 
@@ -66,7 +68,7 @@ def choose_chronos(spec: ForecastSpec, cases: int, seconds: float | None, *, gpu
 
     def needed(size: _Size, context: int, steps: int = 0) -> float:
         forecasts = cases + (steps and cases * (CHECKS + 1) + steps * BATCH_SIZE * _TRAINING_COST)
-        computing = cost.computing_seconds(forecasts * size.flops(spec, context, joint=joint), gpu=gpu)
+        computing = cost.computing_seconds(forecasts * size.flops(spec, context, joint=joint, gpu=gpu), gpu=gpu)
         return cost.loading_seconds(1e6 * size.weights) + computing
 
     def chosen(size: _Size, context: int, steps: int = 0) -> Choice:

@@ -22,6 +22,7 @@ from seqarena.components.tasks.forecast.models.chronos.learner import ChronosCon
 from seqarena.components.tasks.forecast.models.pretrained import cost
 from seqarena.components.tasks.forecast.task import Forecast
 from seqarena.components.training.context import FitContext
+from tests.components.tasks.forecast import shops
 from tests.components.tasks.forecast.toys import fitted, noise, prepare, seasonal, walk
 from tests.tiny_chronos import write_bolt, write_chronos_2
 
@@ -218,6 +219,17 @@ def test_choice_shrinks_with_the_time(monkeypatch):
     assert chosen(hourly, 9.2) == ("bolt-tiny", 192)
     assert chosen(hourly, 6) is None  # the import alone takes that long
     assert chosen(spec(8, season=4, typical_length=90), 60) == ("2", 8192)
+
+
+def test_a_hierarchy_is_forecast_jointly_wherever_chronos_2_fits(monkeypatch):
+    monkeypatch.setattr(cost, "_core_flops", lambda: 70e9)
+    summed = shops.prepare(shops.sales()).task.spec
+
+    def chosen(problem, seconds, **stated):
+        return choose_chronos(problem, 2000, seconds, gpu=False, stated=stated).settings
+
+    assert chosen(summed, None)["joint"] is chosen(summed, 1000)["joint"] is True
+    assert "joint" not in chosen(summed, 20) | chosen(summed, 1000, joint=False) | chosen(spec(), 1000)
 
 
 def test_fine_tuning_is_chosen_only_with_ample_time_or_when_asked_for(monkeypatch):
