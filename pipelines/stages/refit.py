@@ -41,6 +41,7 @@ from seqarena.runtime.workspace import BUNDLE, DISK_FULL, HISTORY, TESTED_BUNDLE
 
 _REGISTER_SECONDS = 8
 _WORTH_PARALLEL_SECONDS = 4.0  # of fitting; a Ray worker needs about as many to start
+_MOST_ROWS_TO_COPY = 10_000_000  # side by side, each fit has a copy in Ray's store and another in its worker
 
 
 def run(project: Project, channel: Channel) -> None:
@@ -92,7 +93,8 @@ def _refit_winner(
             (output := Path(scratch) / standings.folder(spec.family)).mkdir()
             works.append(WorkItem(refit, resources_for(trial, project, channel), [bundles[spec.family]], output))
             bundles[spec.family] = output / BUNDLE
-        parallel = sum(trial.fit_seconds for trial in learners[1:]) > _WORTH_PARALLEL_SECONDS
+        is_slow = sum(trial.fit_seconds for trial in learners[1:]) > _WORTH_PARALLEL_SECONDS
+        parallel = is_slow and len(rows) <= _MOST_ROWS_TO_COPY
         cpu_seconds = sum(run_tasks(works, project, channel, parallel=parallel), 0.0)
         # The refit of a single family has taken up any new calibration already.
         changes = provenance | ({"calibration": again} if again and (winner.members or not learners) else {})
