@@ -1,0 +1,1 @@
+"""What the tasks that predict one number for each case share, whatever they read."""
