@@ -13,9 +13,10 @@ from safetensors.numpy import load_file, save_file
 
 from seqarena.components.base.settings import Range, Settings
 from seqarena.components.tasks.classify.classifier import Classifier
-from seqarena.components.tasks.classify.ngrams import Ngrams, Sparse
-from seqarena.components.tasks.classify.schema import Document, Logits
+from seqarena.components.tasks.classify.schema import Logits
 from seqarena.components.text.baseline import JsonEstimator
+from seqarena.components.text.documents import Document
+from seqarena.components.text.ngrams import Ngrams, Sparse
 
 _TERMS, _WEIGHTS = "terms.json", "weights.safetensors"
 _MOST_COLUMNS, _MOST_WEIGHTS = 200_000, 10_000_000  # in each block

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from seqarena.components.core.estimator import Estimator, EstimatorError
-from seqarena.components.tasks.classify.schema import ClassifySpec, Document, Logits
+from seqarena.components.tasks.classify.schema import ClassifySpec, Logits
+from seqarena.components.text.documents import Document
 
 _LEAST_PROBABILITY = 1e-12  # calibration works on logarithms
 

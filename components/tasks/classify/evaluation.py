@@ -17,7 +17,8 @@ from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.splitting.evaluator import RowEvaluator
-from seqarena.components.tasks.classify.schema import MOST_SCORES, Document, Logits
+from seqarena.components.tasks.classify.schema import MOST_SCORES, Logits
+from seqarena.components.text.documents import Document
 from seqarena.components.text.labels import have_none_in_common, spellings
 
 _CONFUSION_LABELS = 25

@@ -9,7 +9,8 @@ from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, label_names, require_head
 from seqarena.components.tasks.classify.head import ClassifierConfig, ClassifierHead
-from seqarena.components.tasks.classify.schema import ClassifySpec, Document, Logits
+from seqarena.components.tasks.classify.schema import ClassifySpec, Logits
+from seqarena.components.text.documents import Document
 from seqarena.components.text.windows import Window
 
 

@@ -23,14 +23,13 @@ from seqarena.components.tasks.classify.schema import (
     MOST_SCORES,
     UNKNOWN,
     Classification,
-    ClassifyRequest,
     ClassifySpec,
-    Document,
     Logits,
 )
 from seqarena.components.tasks.classify.scores import ScoreFile, StoredScores
+from seqarena.components.text.documents import Document, DocumentRequest, describe_documents
 from seqarena.components.text.drift.labels import PREDICTED, tally
-from seqarena.components.text.task import Lengths, TextTask
+from seqarena.components.text.task import TextTask
 
 _IMBALANCE = 4  # times as many rows of the commonest label as of the rarest
 _LARGEST_BATCH = 4096  # however few the labels are, since a text's features are large too
@@ -42,7 +41,7 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
     name = "classify"
     layout = ClassifyLayout()
     Spec = ClassifySpec
-    Request = ClassifyRequest
+    Request = DocumentRequest
     Response = Classification
     Evaluator = ClassifyEvaluator
     Report = ClassifyReport
@@ -78,22 +77,10 @@ class Classify(TextTask[ClassifySpec, Document, Logits]):
                 f"Class imbalance: '{commonest}' has {most:,} training rows and '{rarest}' has {fewest:,}. "
                 "Accuracy favours the common labels; consider --metric macro_f1."
             )
-        lengths = Lengths.of(cls.texts(train))
-        pairs = "text_pair" in train
-        blank_pairs = pairs and not all(map(str.strip, train["text_pair"]))
-        spec = ClassifySpec(
-            rows=len(train), lengths=lengths, labels=tuple(sorted(counts)), pairs=pairs, blank_pairs=blank_pairs
-        )
-        return spec, warnings
+        return ClassifySpec(labels=tuple(sorted(counts)), **describe_documents(train)), warnings
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[Document]:
-        if self.spec.needs_pair and "text_pair" not in frame:
-            raise InputError(
-                "This model was trained on pairs of texts, and the data has single ones. "
-                "Name the second text with --text-pair-column."
-            )
-        pairs = frame["text_pair"] if "text_pair" in frame else [""] * len(frame)
-        return EvaluationSet(list(map(self.spec.document, frame["text"], pairs)), list(frame["label"]))
+        return EvaluationSet(self.spec.documents(frame), list(frame["label"]))
 
     def postprocess(
         self, instances: Sequence[Document], outputs: Sequence[Logits], calibration: Calibration

@@ -19,8 +19,9 @@ from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation import counts
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.tasks.classify import evaluation, task
-from seqarena.components.tasks.classify.schema import Classification, Document
+from seqarena.components.tasks.classify.schema import Classification
 from seqarena.components.tasks.classify.scores import ScoreFile, StoredScores
+from seqarena.components.text.documents import Document
 from tests.components.text.toys import fit, prepare, reviews, tiny
 
 LABELS, ROWS = 500, 4000

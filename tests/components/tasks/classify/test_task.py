@@ -10,7 +10,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.classify import baselines
 from seqarena.components.tasks.classify.evaluation import calibration_error, fit_temperature
-from seqarena.components.tasks.classify.schema import Document
+from seqarena.components.text.documents import Document
 from seqarena.components.training.context import FitContext, Stream
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
 from seqarena.components.data.values.words import fold, split_words
-from seqarena.components.tasks.classify.schema import Document
+from seqarena.components.text.documents import Document
 
 Sparse: TypeAlias = Any
 Vocabulary: TypeAlias = dict[str, int]

@@ -1,0 +1,142 @@
+"""The base of the heads that answer once for a whole text: pool each window's states, then the windows."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from seqarena.components.base.phrases import counted
+from seqarena.components.base.settings import Space
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.task import EvaluationSet
+from seqarena.components.evaluation.counts import Floats
+from seqarena.components.text.documents import Document, DocumentSpec
+from seqarena.components.text.examples import Example
+from seqarena.components.text.long_texts import LongText, select_tokens, share_room
+from seqarena.components.text.network import Head, HeadConfig
+from seqarena.components.text.windows import tokenize
+from seqarena.components.training.batches import Batch
+
+_LONG_WORDS = 150  # texts of more words may not fit the default window
+_TRAINING_WINDOWS = 16  # of one text: its activations must fit in memory together
+
+
+class PooledConfig(HeadConfig):
+    pooling: Literal["last", "mean", "max", "attention"] = "mean"
+    long_text: LongText = "windows"
+    """How a text of more than `max_length` tokens is read. Only `windows` reads all of it."""
+
+
+class PooledHead(Head[Document, Floats]):
+    """One linear layer on the pooled states of all of a text's windows. A task adds its `targets` and its `loss`."""
+
+    idf: Tensor
+
+    def __init__(self, spec: DocumentSpec, encoder: TokenEncoder, config: PooledConfig, outputs: int) -> None:
+        super().__init__(spec, encoder, config, pair=spec.pairs)
+        # A zero query equals mean pooling. With a frozen encoder it is never trained, and so stays zero.
+        self.query = nn.Parameter(torch.zeros(encoder.width)) if config.pooling == "attention" else None
+        self.output = nn.Sequential(nn.Dropout(config.head_dropout), nn.Linear(encoder.width, outputs))
+        vocabulary = max(self.tokenizer.get_vocab().values()) + 1 if config.long_text == "sentences" else 0
+        self.register_buffer("idf", torch.zeros(vocabulary))
+
+    @classmethod
+    def space(cls, spec: Any, *, pretrained: bool) -> Space:
+        if spec.lengths.p95 <= _LONG_WORDS:
+            return {}
+        return {"long_text": ["windows", "head", "head_tail", "sentences"], "max_length": [128, 256, 512]}
+
+    @abstractmethod
+    def targets(self, truth: Any) -> NDArray[Any]:
+        """What `loss` compares the scores with, as [cases] or [cases, outputs]. A batch has [batch, 1 or outputs]."""
+
+    def learnable(self, cases: EvaluationSet[Document]) -> tuple[EvaluationSet[Document], list[str]]:
+        """The cases that it can learn from, and notes on any others."""
+        return cases, []
+
+    def linear_layer(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that turn the pooled state into what `decode` returns."""
+        return self.output.get_parameter("1.weight").detach(), self.output.get_parameter("1.bias").detach()
+
+    def examples(self, instances: Sequence[Document]) -> list[Example]:
+        idf = self.idf.cpu().numpy()
+        return [self._read(document, idf)[0] for document in instances]
+
+    def labelled(self, cases: EvaluationSet[Document]) -> list[Example]:
+        return list(map(_with_target, self.examples(cases.instances), self.targets(cases.truth)))
+
+    def training_set(self, cases: EvaluationSet[Document]) -> tuple[list[Example], list[str]]:
+        if len(self.idf) and not self.idf.any():  # later chunks of a stream reuse the first chunk's IDF
+            texts = [f"{document.text}\n{document.text_pair}" for document in cases.instances]
+            found_in = np.zeros(len(self.idf))
+            for tokens in self.tokenizer.encode_batch(texts, add_special_tokens=False):
+                found_in[list(set(tokens.ids))] += 1
+            self.idf.copy_(torch.from_numpy(np.log((1 + len(texts)) / (1 + found_in))))
+        (cases, notes), idf = self.learnable(cases), self.idf.cpu().numpy()
+        if not cases.instances:  # a chunk of a stream may have only labels that its sample lacked
+            return [], notes
+        examples, lengths, read = zip(
+            *(self._read(one, idf, _TRAINING_WINDOWS) for one in cases.instances), strict=True
+        )
+        if long := sum(length > self.template.room for length in lengths):
+            dropped = sum(lengths) - sum(read)
+            loss = f"{dropped:,} tokens ({dropped / sum(lengths):.1%} of the training text)" if dropped else "nothing"
+            notes.append(
+                f"{long:,} of {counted(len(examples), 'training text')} did not fit a window of {self.max_length} "
+                f"tokens; long_text={self.config.long_text} dropped {loss}."
+            )
+        return list(map(_with_target, examples, self.targets(cases.truth))), notes
+
+    def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
+        padding = ~batch["mask"][..., None]
+        if self.config.pooling == "last":
+            pooled = encoder.last(states, batch["mask"])
+        elif self.config.pooling == "max":
+            pooled = states.masked_fill(padding, -torch.inf).amax(1)
+        elif self.query is None:
+            pooled = states.masked_fill(padding, 0).sum(1) / batch["mask"].sum(1, keepdim=True)
+        else:
+            states = states.masked_fill(padding, 0)
+            salience = (states @ self.query)[..., None]
+            pooled = (salience.masked_fill(padding, -torch.inf).softmax(1) * states).sum(1)
+        windows = batch["first_window"][:, None] + torch.arange(batch["items"].shape[1], device=states.device)
+        return pooled[windows * batch["items"]]
+
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        windows = batch["items"][..., None]
+        if self.config.pooling == "max":
+            pooled = features.masked_fill(~windows, -torch.inf).amax(1)
+        else:
+            pooled = (features * windows).sum(1) / windows.sum(1)
+        scores: Tensor = self.output(pooled)
+        return scores
+
+    def decode(self, scores: Tensor, batch: Batch) -> list[Floats]:
+        return list(scores.double().cpu().numpy())
+
+    def _read(
+        self, document: Document, idf: NDArray[np.float32], most_windows: int | None = None
+    ) -> tuple[Example, int, int]:
+        """The example, the number of tokens in the document, and how many of those the example holds."""
+        texts = [document.text, document.text_pair] if self.spec.pairs else [document.text]
+        tokens = [tokenize(self.tokenizer, text) for text in texts]
+        rooms = share_room(self.template.room, list(map(len, tokens)))
+        sides = [select_tokens(self.config.long_text, *side, idf) for side in zip(texts, tokens, rooms, strict=True)]
+        count = max(map(len, sides))
+        count = min(count, most_windows or count)
+        # Spread over the whole text; the side of a pair that has fewer windows repeats them.
+        sides = [[side[i * len(side) // count] for i in range(count)] for side in sides]
+        ids = [side.ids for side in tokens]
+        windows = [
+            self.template.fill(*([side[p] for p in positions] for side, positions in zip(ids, window, strict=True)))
+            for window in zip(*sides, strict=True)
+        ]
+        return Example(windows, count), sum(map(len, ids)), sum(len(set().union(*side)) for side in sides)
+
+
+def _with_target(example: Example, target: Any) -> Example:
+    return example.with_arrays(targets=np.atleast_1d(target))
