@@ -18,6 +18,7 @@ class Document:
 
     text: str
     text_pair: str = ""
+    parameters: Any = None
 
 
 class DocumentSpec(TextSpec):

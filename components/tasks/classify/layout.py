@@ -15,8 +15,9 @@ from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
+from seqarena.components.labelling.classes import label_classes, relabelled
 from seqarena.components.reading.layouts.labelled import LabelledLayout
-from seqarena.components.tasks.classify.labels import label_classes, refuse_joined_labels, relabelled
+from seqarena.components.tasks.classify.labels import refuse_joined_labels
 
 _NOT_LABELS = ". If these are texts to write, give --task translate or --task summarize"
 

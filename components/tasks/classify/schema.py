@@ -1,46 +1,10 @@
-"""The input, output and spec types of the `classify` task."""
+"""The spec of the `classify` task."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
-
-from seqarena.components.base.phrases import counted
-from seqarena.components.core.responses import Response
-from seqarena.components.core.task import EvaluationSet
-from seqarena.components.text.documents import Document, DocumentSpec
-
-Logits: TypeAlias = NDArray[np.float64]
-"""One unnormalised log-probability for each of the spec's labels."""
-
-UNKNOWN = -1
-MOST_SCORES = 2**19
-"""How many scores, over all cases and labels, are worked on at once."""
+from seqarena.components.labelling.schema import UNKNOWN as UNKNOWN
+from seqarena.components.labelling.schema import LabelSpec
+from seqarena.components.labelling.schema import Logits as Logits
+from seqarena.components.text.documents import DocumentSpec
 
 
-class ClassifySpec(DocumentSpec):
-    """The labels of the training part, in the order of every model's outputs."""
-
-    labels: tuple[str, ...]
-
-    def targets(self, labels: Sequence[str]) -> NDArray[np.int64]:
-        """Each label's index, or `UNKNOWN`."""
-        index = {label: i for i, label in enumerate(self.labels)}
-        return np.array([index.get(label, UNKNOWN) for label in labels], dtype=np.int64)
-
-    def learnable(self, cases: EvaluationSet[Document]) -> tuple[EvaluationSet[Document], list[str]]:
-        """Leave out the cases of unknown labels, which a refit or a stream can find. Also return a note on any."""
-        known = np.flatnonzero(self.targets(cases.truth) != UNKNOWN).tolist()
-        unknown = len(cases.truth) - len(known)
-        notes = [f"Left out {counted(unknown, 'row')} whose label is not in the training part."] if unknown else []
-        return EvaluationSet([cases.instances[i] for i in known], [cases.truth[i] for i in known]), notes
-
-
-class Classification(Response):
-    """The likeliest label, and each label's probability."""
-
-    quotes_request = False
-
-    label: str
-    scores: dict[str, float]
+class ClassifySpec(LabelSpec, DocumentSpec):
+    """The labels and the texts of the training part."""

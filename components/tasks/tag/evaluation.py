@@ -10,9 +10,9 @@ import pandas as pd
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.labelling.spellings import have_none_in_common, spellings
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.tasks.tag.schema import Tags
-from seqarena.components.text.labels import have_none_in_common, spellings
 
 _SHOWN_TYPES = 100
 

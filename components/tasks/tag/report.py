@@ -6,7 +6,7 @@ from typing import Any
 from seqarena.components.core.task import Prediction
 from seqarena.components.data.values.tagging_schemes import entities
 from seqarena.components.evaluation.report import Report, Section
-from seqarena.components.text.drift.labels import LabelMix
+from seqarena.components.labelling.drift import LabelMix
 
 
 class TagReport(Report):

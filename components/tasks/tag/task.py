@@ -10,12 +10,12 @@ from seqarena.components.base.phrases import some
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.labelling.drift import PREDICTED, tally
 from seqarena.components.tasks.tag.evaluation import TagEvaluator, TagScorecard
 from seqarena.components.tasks.tag.layout import TagLayout
 from seqarena.components.tasks.tag.report import PredictedEntities, TagReport
 from seqarena.components.tasks.tag.schema import SEGMENTED, Sentence, Tagging, TagRequest, Tags, TagSpec, entity_tags
 from seqarena.components.tasks.tag.words import WordRules, has_unspaced_word
-from seqarena.components.text.drift.labels import PREDICTED, tally
 from seqarena.components.text.task import Lengths, TextTask
 
 _STOPS = ".,!?;:。，！？；："

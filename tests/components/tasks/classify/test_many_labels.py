@@ -18,9 +18,10 @@ from seqarena.components.core.evaluator import Unseen
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation import counts
 from seqarena.components.evaluation.custom_metric import CustomMetric
-from seqarena.components.tasks.classify import evaluation, task
-from seqarena.components.tasks.classify.schema import Classification
-from seqarena.components.tasks.classify.scores import ScoreFile, StoredScores
+from seqarena.components.labelling import calibration, task
+from seqarena.components.labelling.schema import Classification
+from seqarena.components.labelling.scores import ScoreFile, StoredScores
+from seqarena.components.tasks.classify import evaluation
 from seqarena.components.text.documents import Document
 from tests.components.text.toys import fit, prepare, reviews, tiny
 
@@ -52,7 +53,7 @@ LOG_LOSS = CustomMetric("log_loss", False, cloudpickle.dumps(log_loss), "", {})
 @pytest.fixture
 def most_scores(monkeypatch):
     def limit(count):
-        for module in (task, evaluation):
+        for module in (task, calibration):
             monkeypatch.setattr(module, "MOST_SCORES", count)
         monkeypatch.setattr(counts, "_CELLS", count)
 

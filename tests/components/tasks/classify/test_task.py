@@ -8,8 +8,8 @@ from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 from seqarena.components import fitting
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
+from seqarena.components.labelling.calibration import calibration_error, fit_temperature
 from seqarena.components.tasks.classify import baselines
-from seqarena.components.tasks.classify.evaluation import calibration_error, fit_temperature
 from seqarena.components.text.documents import Document
 from seqarena.components.training.context import FitContext, Stream
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews

@@ -1,4 +1,4 @@
-"""The task's section of the report, and its drift signal."""
+"""The sections of a classifier's report, and its drift signal."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from seqarena.components.base.phrases import format_number
 from seqarena.components.core.task import Prediction
 from seqarena.components.evaluation.report import Report, Section
-from seqarena.components.text.drift.labels import LabelMix
+from seqarena.components.labelling.drift import LabelMix
 
 
-class ClassifyReport(Report):
+class LabelReport(Report):
     def sections(self) -> Iterator[Section]:
         if own := self.winner_details:
             labels, counts = own["confusion"]["labels"], own["confusion"]["counts"]
