@@ -56,7 +56,7 @@ def fit(
     """
     with _as_worker(fit_context) as rank:
         learner = catalog.learner(task, family)
-        config = learner.Config.parse({**learner.defaults(), **settings}, where=f"families.{family}")
+        config = learner.Config.parse({**learner.defaults_given(settings), **settings}, where=f"families.{family}")
         began = time.time()
         model = learner.fit(train, validation, config, fit_context)
     fitted = time.time()

@@ -136,6 +136,14 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
         """The search space of later trials. Every combination must be valid for the data."""
         return {}
 
+    def defaults_given(self, stated: Overrides) -> dict[str, Value]:
+        """The `defaults` that suit the settings which the user has `stated`."""
+        return self.defaults()
+
+    def space_given(self, stated: Overrides) -> Space:
+        """What is left to search of `space` beside the settings which the user has `stated`."""
+        return {key: domain for key, domain in self.space().items() if key not in stated}
+
     def known(self, settings: Mapping[str, T]) -> dict[str, T]:
         """Keep the settings that `Config` defines. A family also names settings of other tasks' heads."""
         return {key: value for key, value in settings.items() if key in self.Config.model_fields}

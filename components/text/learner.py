@@ -6,12 +6,13 @@ from typing import Any
 
 from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family
-from seqarena.components.core.task import InstanceT, Learner, OutputT, Task
+from seqarena.components.core.task import InstanceT, OutputT, Task
+from seqarena.components.text.tuning import TuningLearner
 
 _PRETRAINED_STEPS, _PRETRAINED_EPOCHS = 100, 15
 
 
-class NetworkLearner(Learner[InstanceT, OutputT]):
+class NetworkLearner(TuningLearner[InstanceT, OutputT]):
     """Starts from the family's settings, and gives a small file smaller batches and more epochs."""
 
     least_steps: int

@@ -20,6 +20,7 @@ from seqarena.components.text.task import TokenTask
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.devices import require_device
+from seqarena.components.training.lora import merge_adapters
 from seqarena.components.training.weights import load_weights, save_weights, scale_learning_rate
 
 _ENCODER = "encoder"
@@ -115,6 +116,7 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
 
         check = loop.Validation(validate, len(checks)) if validation else None
         history = loop.train(trained, batches, check, config, fit_context, make_batches if trained is network else None)
+        merge_adapters(network)
         model = NeuralModel(network)
         model.history, model.notes = history, notes
         return model

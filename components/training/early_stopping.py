@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.training.context import Point, TrainConfig
+from seqarena.components.training.weights import trained_state
 
 _AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the schedule
 
@@ -67,7 +68,7 @@ class EarlyStopping:
         close = point.error < self.lowest + self.slack * abs(self.lowest)
         if close or (point.error, point.validation_loss) <= (best.error, best.validation_loss):
             self.best = len(self.curve) - 1
-            self.weights = {name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()}
+            self.weights = {name: value.to("cpu", copy=True) for name, value in trained_state(self.network).items()}
         return len(self.curve) - 1 - self.best >= self.config.patience
 
     def consider_average(self, point: Point, checkpoints: int) -> None:
@@ -88,4 +89,4 @@ class EarlyStopping:
 
     def restore_best(self) -> None:
         if self.weights:
-            self.network.load_state_dict(self.weights)
+            self.network.load_state_dict(self.weights, strict=False)

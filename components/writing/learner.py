@@ -21,6 +21,7 @@ from seqarena.components.training.batches import Batches
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.devices import require_device
 from seqarena.components.training.feed import BatchesFactory
+from seqarena.components.training.lora import merge_adapters
 from seqarena.components.training.weights import load_weights, save_weights
 from seqarena.components.writing import teacher_forcing
 from seqarena.components.writing.sampling import evenly_spaced
@@ -122,6 +123,8 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
         validation = loop.Validation(validate, len(checks), slack, pretrained, proxy="bits_per_byte")
         network = teacher_forcing.TeacherForcing(model.writer, config.label_smoothing)
         model.history = loop.train(network, batches, validation if checks else None, config, fit_context, make_batches)
+        merge_adapters(network)
+        model.parameters = sum(parameter.numel() for parameter in network.parameters())
         if model.history.averaged:
             model.notes.append(f"The weights are the mean of the last {model.history.averaged} checkpoints.")
         elif model.history.best.step == 0:

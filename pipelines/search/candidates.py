@@ -41,8 +41,8 @@ class CandidateFamily:
 def candidate_family(task: Task[Any, Any, Any], name: str, overrides: Overrides) -> CandidateFamily:
     """`name` with its own defaults and space, under the user's fixed values, choices and ranges."""
     learner, where = catalog.learner(task, name), f"families.{name}"
-    space = {key: domain for key, domain in learner.space().items() if key not in overrides}
-    first = learner.defaults()  # and no more, so that a preset can still fill in the rest
+    space = learner.space_given(overrides)
+    first = learner.defaults_given(overrides)  # and no more, so that a preset can still fill in the rest
     usual = learner.Config.parse(first, where).model_dump()
     for key, override in overrides.items():
         if key == "preset" and isinstance(override, list):

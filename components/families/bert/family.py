@@ -13,9 +13,10 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Value
 from seqarena.components.core.family import MaskedEncoder, MaskedFamily
 from seqarena.components.families.bert.initialization import init_bert_weights
-from seqarena.components.families.pretrained.family import HuggingFace, PretrainedEncoder, TuningConfig
-from seqarena.components.families.pretrained.files import Checkpoint, set_dropout
+from seqarena.components.families.pretrained.family import HuggingFace, PretrainedEncoder
+from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.families.pretrained.output_layer import OutputPositionSelector
+from seqarena.components.families.pretrained.tuning import TuningConfig, prepare_for_tuning
 from seqarena.components.families.tokenization.tokenizer import build_tokenizer, learn_vocabulary
 from seqarena.components.hub.quiet import quiet
 from seqarena.components.training.batches import pick
@@ -156,8 +157,7 @@ class PretrainedMaskedLM(MaskedFamily[TuningConfig]):
 
     def encoder(self, config: TuningConfig, texts: Sequence[str], *, cased: bool) -> MaskedModel:
         encoder = MaskedModel.read(Checkpoint.fetch(self.name, config.commit))
-        encoder.whole.get_input_embeddings().requires_grad_(config.train_embeddings)
-        set_dropout(encoder, config.dropout)
+        prepare_for_tuning(encoder.whole, config)
         return encoder
 
     def restore_encoder(self, config: TuningConfig, folder: Path) -> MaskedModel:

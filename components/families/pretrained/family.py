@@ -23,8 +23,8 @@ from seqarena.components.families.pretrained.files import (
     eager_attention,
     positions,
     save_config_and_tokenizer,
-    set_dropout,
 )
+from seqarena.components.families.pretrained.tuning import TuningConfig, prepare_for_tuning
 from seqarena.components.families.pretrained.writers import PretrainedWriter
 from seqarena.components.hub.snapshots import commit_of, locate
 
@@ -34,15 +34,6 @@ _T5_RATE = 3e-4  # Adafactor left its weights far larger than BERT's, so they ne
 _BATCH_TOKENS = {"causal": 512, "seq2seq": 1024}  # few, because a CPU has time for few tokens in all
 _TAKE_READY_MASKS = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 _EVERY_MODE: frozenset[Mode] = frozenset({"encode", "causal", "seq2seq"})
-
-
-class TuningConfig(Settings):
-    commit: str | None = Field(None, pattern=r"^[0-9a-f]{40}$")
-    """The model's commit on the Hub. It is settled before the first trial, so that every node fetches the same one."""
-    dropout: float | None = Field(None, ge=0, lt=1)
-    """The rate of every dropout in the model; its own if unset. At 0, a step on a CPU is markedly quicker."""
-    train_embeddings: bool = False
-    """Fine-tune the token embeddings too. They hold up to four fifths of a small model's parameters."""
 
 
 class PretrainedConfig(TuningConfig):
@@ -134,11 +125,13 @@ class HuggingFace(Family[PretrainedConfig]):
         source = Checkpoint.fetch(self.name, config.commit)
         source.require("encode")
         model = source.model("AutoModel", config.layers, spare=("pooler.",))
-        return _tunable_encoder(model, _with_prefix_space(source.tokenizer()), config)
+        encoder = _encoder(model, _with_prefix_space(source.tokenizer()))
+        prepare_for_tuning(model, config)
+        return encoder
 
     def restore_encoder(self, config: PretrainedConfig, folder: Path) -> TokenEncoder:
         saved = Checkpoint(self.name, folder)
-        return _tunable_encoder(saved.blank_model("AutoModel"), saved.saved_tokenizer(), config)
+        return _encoder(saved.blank_model("AutoModel"), saved.saved_tokenizer())
 
     def writer_config(self, mode: Mode) -> type[Settings]:
         return EncoderDecoderConfig if mode == "seq2seq" else TuningConfig
@@ -153,10 +146,12 @@ class HuggingFace(Family[PretrainedConfig]):
     def writer(self, config: Any, mode: Mode, texts: Sequence[str], task: PublishedTask | None = None) -> Writer:
         source = Checkpoint.fetch(self.name, config.commit)
         source.require(mode)
-        return _tunable_writer(writer_loading.read_writer(source, task, getattr(config, "prefix", None)), config)
+        writer = writer_loading.read_writer(source, task, getattr(config, "prefix", None))
+        prepare_for_tuning(writer.model, config)
+        return _limited(writer, config)
 
     def restore_writer(self, config: Any, mode: Mode, folder: Path) -> Writer:
-        return _tunable_writer(writer_loading.saved_writer(Checkpoint(self.name, folder), blank=True), config)
+        return _limited(writer_loading.saved_writer(Checkpoint(self.name, folder), blank=True), config)
 
     def _local_checkpoint(self) -> Checkpoint | None:
         return Checkpoint(self.name, folder) if (folder := locate(self.name)) else None
@@ -190,20 +185,15 @@ class HuggingFace(Family[PretrainedConfig]):
         return int(next(widths, _BASE_WIDTH))
 
 
-def _tunable_encoder(model: Any, tokenizer: Tokenizer, config: PretrainedConfig) -> PretrainedEncoder:
+def _encoder(model: Any, tokenizer: Tokenizer) -> PretrainedEncoder:
     # The pooler is trained for another objective, and tasks bring their own. ALBERT's comes in two parts.
     for unused in ("pooler", "pooler_activation"):
         if hasattr(model, unused):
             setattr(model, unused, None)
-    model.get_input_embeddings().requires_grad_(config.train_embeddings)
-    set_dropout(model, config.dropout)
     return PretrainedEncoder(model, tokenizer).train()
 
 
-def _tunable_writer(writer: PretrainedWriter, config: TuningConfig) -> Writer:
-    for table in (writer.model.get_input_embeddings(), writer.model.get_output_embeddings()):
-        table.requires_grad_(config.train_embeddings)
-    set_dropout(writer.model, config.dropout)
+def _limited(writer: PretrainedWriter, config: TuningConfig) -> Writer:
     if isinstance(config, EncoderDecoderConfig) and config.max_source_length:
         writer.max_source_length = min(writer.max_source_length, config.max_source_length)
     return writer.train()

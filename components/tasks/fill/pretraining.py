@@ -13,14 +13,16 @@ from torch import Tensor, nn
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Space, Value, combine
 from seqarena.components.core.family import Family, MaskedEncoder, MaskedFamily
-from seqarena.components.core.task import EvaluationSet, Learner, Task
+from seqarena.components.core.task import EvaluationSet, Task
 from seqarena.components.data.values.words import split_words
 from seqarena.components.tasks.fill.mlm_batches import UNLABELLED, MLMDataset
 from seqarena.components.tasks.fill.model import FillModel
 from seqarena.components.tasks.fill.schema import Cloze, Filling
+from seqarena.components.text.tuning import TuningLearner
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch, pick
 from seqarena.components.training.context import FitContext, TrainConfig
+from seqarena.components.training.lora import merge_adapters
 
 _LARGE_CORPUS = 10**7  # characters
 _SAMPLED_LINES = 2000
@@ -53,7 +55,7 @@ class _Objectives(nn.Module):
         return loss, chosen.sum()
 
 
-class Pretraining(Learner[Cloze, Filling]):
+class Pretraining(TuningLearner[Cloze, Filling]):
     """Trains a `MaskedFamily` on masked words and, if it has the head, on whether two segments are adjacent."""
 
     def __init__(self, task: Task[Any, Cloze, Filling], family: Family[Any]) -> None:
@@ -98,6 +100,8 @@ class Pretraining(Learner[Cloze, Filling]):
 
             check = loop.Validation(validate, _PASSES_FOR_A_PASSAGE * len(cases.instances))
         model.history = loop.train(_Objectives(encoder), batches, check, config, fit_context, make_batches)
+        merge_adapters(encoder)
+        model.parameters = sum(parameter.numel() for parameter in encoder.parameters())
 
         documents = "Blank lines separate its documents" if batches.has_documents else "It is read as one document"
         notes = [f"The training text has {len(batches.ids):,} tokens. {documents}."]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from seqarena.components.training.distributed.process_group import ProcessGroup
+from seqarena.components.training.weights import trained_state
 
 
 class Replica:
@@ -61,10 +62,10 @@ class Replica:
 
     def state_dict(self) -> dict[str, Any]:
         self.gather()
-        return self.network.state_dict()
+        return trained_state(self.network)  # a fit that resumes has loaded the frozen weights already
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.network.load_state_dict(state)
+        self.network.load_state_dict(state, strict=False)
 
 
 def _may_leave_weights_unused(network: nn.Module, probe: Mapping[str, Tensor]) -> bool:

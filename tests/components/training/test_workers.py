@@ -39,6 +39,7 @@ CASES = [
     ("tag", "transformer", "ddp"),
 ]
 BFLOAT16 = [("translate", "lstm"), ("tag", "transformer"), ("forecast", "lightconv")]
+LORA = {"classify": "bert", "generate": "gpt2", "translate": "t5"}
 MORE_CASES = [
     *(("classify", family, "fsdp") for family in [*catalog.FAMILIES, "bert"] if family != "cnn"),
     *((task, family, "fsdp") for task in ("tag", "forecast", "generate") for family in ("lstm", "transformer")),
@@ -47,11 +48,14 @@ MORE_CASES = [
     ("translate", "t5", "ddp"),
     ("generate", "gpt2", "fsdp"),
     ("translate", "t5", "fsdp"),
+    *((task, f"{model}+lora", strategy) for task, model in LORA.items() for strategy in ("ddp", "fsdp")),
 ]
 
 
 def short_fit(folder, task, family, fit_context, **more):
     prepared = PROBLEMS[task]()
+    if family.endswith("+lora"):
+        family, more = family.removesuffix("+lora"), {"lora": 2, "gradient_checkpointing": True, **more}
     family = family if family in catalog.FAMILIES else f"hf:{folder / family}"
     known = catalog.learner(prepared.task, family).Config.model_fields
     wishes = {"width": 16, "layers": 1, "epochs": 2, "batch_size": 15, "windows_per_epoch": 30, "beam_size": 1, **more}
@@ -144,6 +148,19 @@ def faults(folder, rank, replicas):
     return found
 
 
+def resumed_with_lora(folder):
+    """The weights and the first step of a sharded fit that died at step 10 and resumed, and of one that did not."""
+
+    def run(**fit_context):
+        model = short_fit(folder, "classify", "bert+lora", {"sharded_on": "cpu", **fit_context}, epochs=8).bundle.model
+        return model.network.state_dict(), model.history.resumed_at
+
+    (folder / "lora").mkdir(exist_ok=True)
+    with pytest.raises(KeyboardInterrupt):
+        run(checkpointing=dying(folder / "lora", None))
+    return run(checkpointing=dying(folder / "lora", None)), run()
+
+
 def work(folder, rank, cases):
     dist.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=2)
     replicate, shares, replicas, found = loop.replicate, [], [], {}
@@ -175,6 +192,8 @@ def work(folder, rank, cases):
         fitted(fit_context=fit_context)
     runs = fitted(fit_context=fit_context), fitted(fit_context=FitContext("mse", sharded_on="cpu"))
     found["resumed"] = [(network.state_dict(), history.resumed_at) for network, history in runs]
+    if (folder / "bert").exists():
+        found["resumed with lora"] = resumed_with_lora(folder)
     found |= faults(folder, rank, replicas)
     torch.save(found, folder / f"{rank}.pt")
 
@@ -226,6 +245,13 @@ def test_so_does_every_other_family(other_process_group, case):
 
 def test_a_sharded_training_resumes_exactly(process_group):
     (resumed, step), (whole, _) = process_group[1]["resumed"]
+    assert step == 10
+    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+
+
+@pytest.mark.slow
+def test_so_does_one_with_lora(other_process_group):
+    (resumed, step), (whole, _) = other_process_group[1]["resumed with lora"]
     assert step == 10
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from peft import LoraConfig, get_peft_model_state_dict, inject_adapter_in_model
+from peft import get_peft_model_state_dict
 
 from seqarena.components.base.errors import DivergedError
 from seqarena.components.core.task import EvaluationSet, Task
@@ -15,12 +15,13 @@ from seqarena.components.tasks.forecast.data.series import Floats, Series
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.models.chronos.choice import CHECKS
 from seqarena.components.tasks.forecast.models.chronos.model import ChronosModel
-from seqarena.components.tasks.forecast.models.chronos.network import LORA_SCALE, ChronosNetwork
+from seqarena.components.tasks.forecast.models.chronos.network import ChronosNetwork
 from seqarena.components.tasks.forecast.models.pretrained.checkpoint import Weights
 from seqarena.components.tasks.forecast.models.pretrained.scaling import Standardised
 from seqarena.components.training import loop
 from seqarena.components.training.batches import Batch, Indices, shuffled_by_length
 from seqarena.components.training.context import FitContext, Point, TrainConfig
+from seqarena.components.training.lora import add_adapters
 
 _LAYERS = ["self_attention.q", "self_attention.k", "self_attention.v", "self_attention.o"]
 _PATIENCE = 2
@@ -79,8 +80,7 @@ def fine_tune(
         return {}, "It is used zero-shot, since no series is long enough to fine-tune it on."
     torch.manual_seed(fit_context.seed)
     network = ChronosNetwork(model.checkpoint, bolt=False)
-    lora = LoraConfig(r=config.lora, lora_alpha=LORA_SCALE * config.lora, target_modules=_LAYERS)
-    inject_adapter_in_model(lora, network.model)
+    add_adapters(network.model, config.lora, _LAYERS)
     twin = copy(model)
     twin.network, twin.device = network, fit_context.device
 

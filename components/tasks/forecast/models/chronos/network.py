@@ -17,9 +17,7 @@ from seqarena.components.tasks.forecast.data.series import Floats, Ints
 from seqarena.components.tasks.forecast.models.pretrained.building import build_model
 from seqarena.components.tasks.forecast.models.pretrained.checkpoint import Checkpoint, Weights
 from seqarena.components.tasks.forecast.models.pretrained.linear import use_onednn
-
-LORA_SCALE = 2
-"""An adapter adds this multiple of the product of its two matrices to a weight."""
+from seqarena.components.training.lora import LORA_SCALE
 
 
 class ChronosNetwork(nn.Module):
