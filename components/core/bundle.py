@@ -18,6 +18,7 @@ from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core import catalog
 from seqarena.components.core.task import Calibration, Model, Prediction, Task
 from seqarena.components.data.tables.dataset import Roles
+from seqarena.components.decoding.generation import Generation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -168,10 +169,15 @@ class Bundle:
 
     def stream(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generator[str, None, None]:
         """The text that `predict` would give, in pieces. Each is computed when it is asked for, on any thread."""
+        generation = self.generation(instance, parameters)
+        return self.model.generation_batch().pieces(generation)
+
+    def generation(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generation:
+        """The text that `predict` would give, not yet begun. The model's `generation_batch` writes it."""
         if not self.task.streams:
             able = " or ".join(name for name in catalog.TASKS if catalog.task_class(name).streams)
             raise InputError(f"Only the task {able} streams, and this model's task is {self.task.name}.")
-        return self.model.stream(self.parse([instance], parameters)[0])
+        return self.model.generation(self.parse([instance], parameters)[0])
 
 
 class _DeferredModel(Model[Any, Any]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from seqarena.components.base.settings import Overrides, Settings, Space, Value
 from seqarena.components.core.requests import Parameters, Request
 from seqarena.components.core.responses import Prediction as Prediction
 from seqarena.components.core.responses import Response
+from seqarena.components.decoding.generation import Generation, GenerationBatch
 from seqarena.components.evaluation import report
 from seqarena.components.evaluation.custom_metric import CustomMetric, CustomScorecard, MetricInputs
 from seqarena.components.evaluation.scorecard import Metric, Scorecard
@@ -94,9 +95,20 @@ class Model(ABC, Generic[InstanceT, OutputT]):
         """The attention weights for `instance`, or None if the model has no attention."""
         return None
 
-    def stream(self, instance: InstanceT) -> Generator[str, None, None]:
-        """The text that `predict` would write, in pieces. Only a task that `streams` asks for this."""
+    def generation(self, instance: InstanceT) -> Generation:
+        """The text that `predict` would write, not yet begun. Only a task that `streams` asks for this.
+
+        A network gives a `WriterGeneration`, and any other model an `IteratedGeneration`.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not stream")
+
+    def generation_batch(self) -> GenerationBatch:
+        """A new batch that advances its generations."""
+        return GenerationBatch()
+
+    def count_tokens(self, instance: InstanceT) -> int:
+        """How many tokens `predict` reads for `instance`. Only a task that `embeds` asks for this."""
+        raise NotImplementedError(f"{type(self).__name__} does not count tokens")
 
     def token_encoder(self) -> TokenEncoder | None:
         """The encoder that reads whole texts, if another runtime may replace it."""
@@ -236,7 +248,9 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     drift: ClassVar[Sequence[type[DriftSignal]]] = ()
     """The signals by which a server compares requests with the training data."""
     streams: ClassVar[bool] = False
-    """True if its models implement `Model.stream`."""
+    """True if its models implement `Model.generation`. A string is then an instance, and `Sampling` its parameters."""
+    embeds: ClassVar[bool] = False
+    """True if its answer to a string is a vector, and its models implement `Model.count_tokens`."""
     has_intervals: ClassVar[bool] = False
     """True if it implements `check_coverage` and `recalibrate`."""
     refits_on_all_data: ClassVar[bool] = False
@@ -290,6 +304,13 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """Check one instance of a request, raising `InputError`. An instance that is already parsed passes as it is."""
         parsed: InstanceT = self.Request.check(instance, self.spec)
         return parsed
+
+    def chat_instance(self, messages: Sequence[Mapping[str, str]]) -> object | None:
+        """The instance that asks for the next turn of a conversation, or None if the task holds no conversations.
+
+        Each of the `messages` has a `content`, and a `role` that is system, user or assistant.
+        """
+        return None
 
     def bind(self, instance: InstanceT, parameters: Any) -> InstanceT:
         """Attach the request's `Parameters` to the instance, so that requests with different ones can share a batch."""

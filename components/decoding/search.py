@@ -1,13 +1,13 @@
-"""The entry points of decoding: batched beam search, greedy search or sampling, and streaming with detokenization."""
+"""The entry points of decoding: batched beam search, greedy search or sampling, and detokenization."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 
 from seqarena.components.decoding.beam import beam_search
+from seqarena.components.decoding.group import greedy_or_sample
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.processors import Processors
-from seqarena.components.decoding.sampling import greedy_or_sample, steps
 from seqarena.components.decoding.state import Row
 from seqarena.components.decoding.writer import Writer
 
@@ -18,7 +18,6 @@ _CONTEXT_TOKENS = 8  # how many of the prompt's last tokens are decoded as conte
 _PART_OF_A_CHARACTER = "\ufffd"
 
 
-@torch.no_grad()
 def decode(
     writer: Writer,
     prompts: Sequence[Sequence[int]],
@@ -32,7 +31,7 @@ def decode(
     encoder-decoder stops there.
     """
     rows = [
-        _row(writer, prompt, source, min(limit, options.max_new_tokens), options)
+        new_row(writer, prompt, source, min(limit, options.max_new_tokens), options)
         for prompt, source, limit in zip(
             prompts,
             [None] * len(prompts) if sources is None else sources,
@@ -40,6 +39,11 @@ def decode(
             strict=True,
         )
     ]
+    return decode_rows(writer, rows, options)
+
+
+@torch.no_grad()
+def decode_rows(writer: Writer, rows: Sequence[Row], options: Decoding) -> list[list[int]]:
     search = beam_search if options.beam_size > 1 else greedy_or_sample
     outputs: list[list[int]] = [[] for _ in rows]
     was_training = writer.training
@@ -53,17 +57,8 @@ def decode(
     return outputs
 
 
-@torch.no_grad()  # as a decorator it holds only while a token is computed, on whichever thread asks for it
-def stream(writer: Writer, prompt: Sequence[int], options: Decoding) -> Iterator[int]:
-    """What `decode` gives for one prompt, a token at a time, from a writer in evaluation mode."""
-    if options.beam_size > 1:  # no token is certain until the search is over
-        yield from decode(writer, [prompt], None, options)[0]
-        return
-    for _, token in steps(writer, [_row(writer, prompt, None, options.max_new_tokens, options)], options):
-        yield token
-
-
-def _row(writer: Writer, prompt: Sequence[int], source: Sequence[int] | None, limit: int, options: Decoding) -> Row:
+def new_row(writer: Writer, prompt: Sequence[int], source: Sequence[int] | None, limit: int, options: Decoding) -> Row:
+    """The row that follows `prompt` with at most `limit` tokens, both cut to fit the writer."""
     if source is None:
         prompt = prompt[max(len(prompt) - (writer.max_length - 1), 0) :]
     else:
@@ -94,19 +89,30 @@ def _batches(rows: Sequence[Row], beam_size: int) -> Iterator[list[int]]:
         yield batch
 
 
-def detokenize(writer: Writer, prompt: Sequence[int], tokens: Iterable[int]) -> Generator[str, None, None]:
-    """The text of `tokens` after `prompt`. A piece comes as soon as it ends on a whole character."""
-    before, pending = list(prompt[-_CONTEXT_TOKENS:]), []
-    for token in tokens:
-        pending.append(token)
-        if (piece := _text_after(writer, before, pending)) and not piece.endswith(_PART_OF_A_CHARACTER):
-            yield piece
-            before, pending = pending, []
-    if pending and (piece := _text_after(writer, before, pending)):
-        yield piece
+class Detokenizer:
+    """Turns the tokens that follow `prompt` into text. A piece comes as soon as it ends on a whole character."""
+
+    def __init__(self, writer: Writer, prompt: Sequence[int]) -> None:
+        self._writer, self._before = writer, list(prompt[-_CONTEXT_TOKENS:])
+        self._pending: list[int] = []
+
+    def add(self, token: int) -> str:
+        self._pending.append(token)
+        if not (piece := self.flush()) or piece.endswith(_PART_OF_A_CHARACTER):
+            return ""
+        self._before, self._pending = self._pending, []
+        return piece
+
+    def flush(self) -> str:
+        """The text of the tokens that are still held back."""
+        # Alone, the new tokens might lose their leading space, as the start of a text does.
+        head, whole = self._writer.text(self._before), self._writer.text([*self._before, *self._pending])
+        return whole.removeprefix(head) if whole.startswith(head) else self._writer.text(self._pending)
 
 
-def _text_after(writer: Writer, before: list[int], new: list[int]) -> str:
-    # Alone, the new tokens might lose their leading space, as the start of a text does.
-    head, whole = writer.text(before), writer.text([*before, *new])
-    return whole.removeprefix(head) if whole.startswith(head) else writer.text(new)
+def detokenize(writer: Writer, prompt: Sequence[int], tokens: Iterable[int]) -> Iterator[str]:
+    """The text of `tokens` after `prompt`, in the pieces of a `Detokenizer`."""
+    detokenizer = Detokenizer(writer, prompt)
+    yield from filter(None, map(detokenizer.add, tokens))
+    if rest := detokenizer.flush():
+        yield rest

@@ -1,4 +1,4 @@
-"""The state of a batch during incremental decoding: its tokens, cache and next-token logits."""
+"""The outputs to write, and the state of a beam search over them: its tokens, cache and next-token logits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seqarena.components.base.cancellation import raise_if_cancelled
 from seqarena.components.decoding.processors import Processors
-from seqarena.components.decoding.writer import Writer
+from seqarena.components.decoding.writer import Cache, Writer
 from seqarena.components.training.batches import pad
 
 
@@ -22,18 +22,21 @@ class Row:
     processors: Processors | None = None
 
 
+def begin(writer: Writer, rows: Sequence[Row]) -> Cache:
+    """A cache that holds the sources of `rows`, if they have any."""
+    if not (sources := [row.source for row in rows if row.source is not None]):
+        return writer.begin(None, None)
+    source, mask = (tensor.to(next(writer.parameters()).device) for tensor in pad(sources))
+    return writer.begin(source, mask)
+
+
 class DecodingState:
-    """Feeds a batch to a writer. All rows have read equally many tokens: at first, as many as the shortest prompt."""
+    """Feeds a batch to a writer. The prompts are all of one length."""
 
     def __init__(self, writer: Writer, rows: Sequence[Row]) -> None:
-        self.writer = writer
-        self.device = device = next(writer.parameters()).device
-        source = mask = None
-        if sources := [row.source for row in rows if row.source is not None]:
-            source, mask = (tensor.to(device) for tensor in pad(sources))
-        self.length = min(len(row.prompt) for row in rows)
-        self.window = torch.tensor([row.prompt[: self.length] for row in rows], device=device)  # [rows, time]
-        self.logits, self.cache = writer.step(self.window, writer.begin(source, mask))  # [rows, vocabulary]
+        self.writer, self.device = writer, next(writer.parameters()).device
+        self.window = torch.tensor([row.prompt for row in rows], device=self.device)  # [rows, time]
+        self.logits, self.cache = writer.step(self.window, begin(writer, rows))  # [rows, vocabulary]
 
     def advance(self, rows: Sequence[int], tokens: Sequence[int]) -> None:
         """Keep only `rows`, which may repeat, and feed each its next token from `tokens`."""
@@ -43,9 +46,8 @@ class DecodingState:
             self.window, self.cache = self.window[kept], self.cache.select(kept)
         unread: Tensor = torch.tensor(tokens, device=self.device)[:, None]
         self.window = torch.cat([self.window, unread], dim=1)
-        self.length += 1
         if self.window.shape[1] > self.writer.max_length:
-            # Every cached position shifts, so the window is read anew. Dropping half of it makes that rare.
+            # It slides as the window of a `Draft` does.
             recent = self.window[:, -(self.writer.max_length // 2) :]
             unread = self.window = torch.cat([self.window[:, :1], recent], dim=1)
             self.cache = self.writer.begin(None, None)

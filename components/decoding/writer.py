@@ -28,6 +28,8 @@ class Writer(nn.Module, ABC):
     tokenizer: Tokenizer
     start: int
     """The token that precedes every output."""
+    reads_start: bool = True
+    """False if it leaves `start` out before a prompt, as a model that was trained without one does."""
     end: int
     """The token that ends an output."""
     max_length: int
@@ -71,6 +73,13 @@ class Writer(nn.Module, ABC):
     @abstractmethod
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
         """Read [batch, one or more] further tokens, without padding; give the logits after the last of them."""
+
+    def merge(self, caches: Sequence[Cache]) -> Cache:
+        """One cache with the rows of all `caches`, whatever their lengths. They must not be used afterwards.
+
+        A server's concurrent generations then share each step. Without it, they take turns.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:

@@ -129,6 +129,9 @@ class WindowModel(ImportedModel[InstanceT, OutputT]):
         """Return the self-attention over the instance's first window."""
         return self_attention(self.encoder, self.read(instance)[0][0])
 
+    def count_tokens(self, instance: InstanceT) -> int:
+        return sum(len(window.ids) for window in self.read(instance)[0])
+
     def token_encoder(self) -> PretrainedEncoder | None:
         return self.encoder if self.source.mode == "encode" else None
 

@@ -14,6 +14,7 @@ from seqarena.components.base.settings import Value
 from seqarena.components.core.family import Family
 from seqarena.components.core.task import InstanceT, Model, OutputT, Task
 from seqarena.components.decoding.options import PublishedTask
+from seqarena.components.decoding.streaming import WriterBatch
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.text.learner import NetworkLearner
 from seqarena.components.training import loop
@@ -50,6 +51,9 @@ class WriterModel(Model[InstanceT, OutputT]):
         self.writer = writer.eval()
         self.notes: list[str] = []
         self.parameters = sum(parameter.numel() for parameter in writer.parameters())
+
+    def generation_batch(self) -> WriterBatch:
+        return WriterBatch(self.writer)
 
     def move(self, device: str) -> None:
         self.writer.to(require_device(device))

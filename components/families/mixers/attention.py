@@ -57,9 +57,15 @@ class Attention(nn.Module):
 
     def step(self, x: Tensor, past: DecoderCache) -> Tensor:
         parts = self.project_in(x).unflatten(2, (3, self.heads, -1))
-        k, v = past.extend(self, parts[:, :, 1:], self.window).unbind(2)
+        length = past.length + x.shape[1]
+        k, v = past.extend(self, parts[:, :, 1:], min(self.window or length, length)).unbind(2)
         allowed, bias = self._mask_and_bias(x.shape[1], k.shape[1], x.device)
-        out: Tensor = self.project_out(_attend(parts[:, :, 0], k, v, allowed[None], bias).flatten(2))
+        allowed = allowed[None]
+        if past.padding is not None:
+            allowed = allowed & (
+                torch.arange(length - k.shape[1], length, device=x.device) >= past.padding[:, None, None]
+            )
+        out: Tensor = self.project_out(_attend(parts[:, :, 0], k, v, allowed, bias).flatten(2))
         return out
 
     def weights(self, x: Tensor, mask: Tensor) -> Tensor:

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, cast
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +14,7 @@ from torch import Tensor
 from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import GenerationRules
 from seqarena.components.decoding.writer import Cache, Writer
+from seqarena.components.families.pretrained.cache import TransformersCache
 from seqarena.components.families.pretrained.files import (
     Checkpoint,
     eager_attention,
@@ -39,23 +40,6 @@ class GenerationConfig(Settings):
     rules: GenerationRules | None = None
 
 
-@dataclass
-class _TransformersCache(Cache):
-    """Transformers' cache, which the first step makes, and the encoder's states if there is a source."""
-
-    keys_and_values: Any = None
-    started: bool = False
-    memory: Tensor | None = None
-    source_mask: Tensor | None = None
-
-    def select(self, rows: Tensor) -> Self:
-        if self.keys_and_values is not None:
-            self.keys_and_values.reorder_cache(rows)
-        if self.memory is not None and self.source_mask is not None:
-            self.memory, self.source_mask = self.memory[rows], self.source_mask[rows]
-        return self
-
-
 class PretrainedWriter(Writer):
     """The base class of `LanguageModel` and `EncoderDecoder`, which wraps a Transformers model and its tokenizer."""
 
@@ -66,6 +50,7 @@ class PretrainedWriter(Writer):
         self.model, self.tokenizer, self.generation, self.source = model, tokenizer, generation, source
         tokenizer.encode_special_tokens = True  # a user's "</s>" is text
         self.start, self.end = (generation.end, *generation.opening)[-1], generation.end
+        self.reads_start = bool(generation.opening)
         self.max_source_length = positions(model)
         self.max_length = positions(model, "decoder") - len(generation.opening[:-1])
         self.rules, self.instructions = generation.rules, [*source.prefixes.values()]
@@ -84,6 +69,11 @@ class PretrainedWriter(Writer):
         spelt = self.tokenizer.decode_batch([[token] for token in tokens], skip_special_tokens=False)
         return [text or self.tokenizer.id_to_token(token) or "?" for token, text in zip(tokens, spelt, strict=True)]
 
+    def merge(self, caches: Sequence[Cache]) -> Cache:
+        if "longrope" in str(getattr(self.model.config, "rope_parameters", None)):
+            raise NotImplementedError("The longest row of a batch would choose the frequencies of all.")
+        return TransformersCache.merge(cast(Sequence[TransformersCache], caches))
+
     def save(self, folder: Path) -> None:
         save_config_and_tokenizer(self.source.config, self.tokenizer, folder)
         (folder / WRITER_FILE).write_text(self.generation.model_dump_json(indent=2))
@@ -94,12 +84,12 @@ class PretrainedWriter(Writer):
         logits: Tensor = output.logits[0]
         return logits
 
-    def _advance(self, past: _TransformersCache, **inputs: Any) -> tuple[Tensor, Cache]:
+    def _advance(self, past: TransformersCache, **inputs: Any) -> tuple[Tensor, Cache]:
         inputs[self.cache_name] = past.keys_and_values
         if "logits_to_keep" in self.accepts:
             inputs["logits_to_keep"] = 1
         output = self.model(**inputs, use_cache=True, return_dict=True)
-        return output.logits[:, -1], _TransformersCache(output[self.cache_name], True, past.memory, past.source_mask)
+        return output.logits[:, -1], replace(past, keys_and_values=output[self.cache_name], started=True)
 
 
 class LanguageModel(PretrainedWriter):
@@ -124,15 +114,18 @@ class LanguageModel(PretrainedWriter):
         return torch.cat([firsts, rests]).index_select(0, order.argsort())
 
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
-        return _TransformersCache()
+        return TransformersCache()
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
-        assert isinstance(cache, _TransformersCache)
+        assert isinstance(cache, TransformersCache)
+        if (mask := cache.mask(ids.shape[1])) is not None:
+            own = {"position_ids": mask.cumsum(1)[:, -ids.shape[1] :] - 1} if "position_ids" in self.accepts else {}
+            return self._advance(cache, input_ids=ids, attention_mask=mask, **own)
         if cache.started or self.generation.opening:
             return self._advance(cache, input_ids=ids)
         if ids.shape[1] > 1:
             return self._advance(cache, input_ids=ids[:, 1:])
-        return self._advance(cache, input_ids=ids)[0], _TransformersCache(started=True)
+        return self._advance(cache, input_ids=ids)[0], TransformersCache(started=True)
 
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
         unread = 0 if self.generation.opening or len(ids) == 1 else 1
@@ -158,15 +151,16 @@ class EncoderDecoder(PretrainedWriter):
 
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
         encoded = self.model.get_encoder()(input_ids=source, attention_mask=source_mask, return_dict=True)
-        return _TransformersCache(memory=encoded.last_hidden_state, source_mask=source_mask)
+        return TransformersCache(memory=encoded.last_hidden_state, source_mask=source_mask)
 
     def step(self, ids: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
-        assert isinstance(cache, _TransformersCache)
+        assert isinstance(cache, TransformersCache)
         return self._advance(
             cache,
             encoder_outputs=(cache.memory,),
             attention_mask=cache.source_mask,
             decoder_input_ids=ids if cache.started else self._opened(ids),
+            decoder_attention_mask=cache.mask(ids.shape[1]),
         )
 
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:

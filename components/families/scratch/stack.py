@@ -92,18 +92,18 @@ class _Connection(nn.Module):
 class SinusoidalPositions(nn.Module):
     """Adds sines and cosines of the position, with a learned scale so that they need not swamp small inputs.
 
-    `first` is the position of the first vector in `x`.
+    `first` is the position of the first vector in `x`: that of all rows, or [rows, 1].
     """
 
     def __init__(self, std: float) -> None:
         super().__init__()
         self.volume = nn.Parameter(torch.tensor(std * math.sqrt(2)))
 
-    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+    def forward(self, x: Tensor, first: int | Tensor = 0) -> Tensor:
         _, time, width = x.shape
         rates = 10_000 ** -(torch.arange(0, width, 2, device=x.device) / width)
-        angles = torch.arange(first, first + time, device=x.device)[:, None] * rates  # [time, width / 2]
-        return x + self.volume * torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
+        angles = (first + torch.arange(time, device=x.device))[..., None] * rates  # [..., time, width / 2]
+        return x + self.volume * torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)[..., :width]
 
 
 class LearnedPositions(nn.Module):
@@ -113,7 +113,9 @@ class LearnedPositions(nn.Module):
         super().__init__()
         self.table = nn.Parameter(torch.randn(length, width) * std)
 
-    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+    def forward(self, x: Tensor, first: int | Tensor = 0) -> Tensor:
+        if isinstance(first, Tensor):
+            return x + self.table[first + torch.arange(x.shape[1], device=x.device)]
         if (end := first + x.shape[1]) > len(self.table):
             raise InputError(
                 f"A sequence has {end} positions, but only {len(self.table)} are learned. "
@@ -149,7 +151,7 @@ class BlockStack(Backbone):
             # Zero the padding: attention gives it a weight of zero, but zero times NaN is still NaN.
             x = x.masked_fill(~mask[..., None], 0)
         if self.positions is not None:
-            x = self.positions(x, past.length if past else 0)
+            x = self.positions(x, past.position if past else 0)
         for block in self.blocks:
             x = block(x, mask, past)
         states: Tensor = self.norm(x)
@@ -217,7 +219,7 @@ class CrossAttentionSeq2Seq(Body):
         return source_cache(self, self.source_norm(self.encoder(self.positions(source), mask)), mask)
 
     def forward(self, x: Tensor, mask: Tensor | None, past: DecoderCache) -> Tensor:
-        x = mix(self.decoder, self.positions(x, past.length), mask, past)
+        x = mix(self.decoder, self.positions(x, past.position), mask, past)
         for block in self.blocks:
             x = block(x, None, past)
         states: Tensor = self.norm(x)

@@ -93,6 +93,9 @@ class ScratchWriter(Writer):
         states = self.body(self._embed(ids), None, past)
         return F.linear(states[:, -1], self.embeddings), replace(past, length=past.length + ids.shape[1])
 
+    def merge(self, caches: Sequence[Cache]) -> DecoderCache:
+        return DecoderCache.merge(cast(Sequence[DecoderCache], caches))
+
     def attention(self, ids: Tensor, source: Tensor | None) -> list[Tensor]:
         def alone(tokens: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
             return (None, None) if tokens is None else (tokens[None], torch.ones_like(tokens, dtype=torch.bool)[None])

@@ -25,6 +25,7 @@ class Embed(TokenTask[EmbedSpec, Passage, Prediction]):
     Request = EmbedRequest
     Response = Embedding
     Parameters = EmbedParameters
+    embeds = True
     metrics = {"spearman": Metric(True)}
     imported = "imported:Embedder"
 

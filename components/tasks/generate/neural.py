@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ import torch
 
 from seqarena.components.core.task import Attention, EvaluationSet
 from seqarena.components.decoding.options import Decoding
-from seqarena.components.decoding.search import decode, detokenize, stream
+from seqarena.components.decoding.search import decode, detokenize
+from seqarena.components.decoding.streaming import WriterGeneration
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.splitting.corpus import cutting
-from seqarena.components.tasks.generate.schema import Continuation, Prompt
+from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
 from seqarena.components.training.batches import Batch, Indices
 from seqarena.components.training.context import FitContext
 from seqarena.components.writing import teacher_forcing, timing
@@ -36,11 +37,10 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
     def predict(self, instances: Sequence[Prompt]) -> list[Continuation]:
         return list(map(Continuation, self._write(instances), self._bits(instances)))
 
-    def stream(self, instance: Prompt) -> Generator[str, None, None]:
-        if instance.parameters:
-            [prompt] = self.writer.tokens([instance.text])
-            options = instance.parameters.decoding(self.writer.rules, len(prompt))
-            yield from detokenize(self.writer, prompt, stream(self.writer, prompt, options))
+    def generation(self, instance: Prompt) -> WriterGeneration:
+        [prompt] = self.writer.tokens([instance.text])
+        options = (instance.parameters or GenerateParameters()).decoding(self.writer.rules, len(prompt))
+        return WriterGeneration(self.writer, prompt, None, options)
 
     def attention(self, instance: Prompt) -> Attention | None:
         """Return the self-attention over the prompt, or over as much of its end as fits in one window."""

@@ -1,7 +1,7 @@
 """The naive language model: byte n-grams with interpolated Kneser-Ney smoothing."""
 
 import codecs
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 from seqarena.components.base.cancellation import raise_if_cancelled
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.estimator import Estimator
+from seqarena.components.decoding.generation import IteratedGeneration
 from seqarena.components.evaluation.counts import Floats, Ints
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.tasks.generate.schema import Continuation, GenerateParameters, Prompt
@@ -76,12 +77,16 @@ class Ngram(Estimator[Prompt, Continuation]):
         return found
 
     def predict(self, instances: Sequence[Prompt]) -> list[Continuation]:
-        return [Continuation("".join(self.stream(prompt)), self._bits(prompt)) for prompt in instances]
+        texts = [
+            "".join(self._write(prompt.text, prompt.parameters)) if prompt.parameters else "" for prompt in instances
+        ]
+        return list(map(Continuation, texts, map(self._bits, instances)))
 
-    def stream(self, instance: Prompt) -> Generator[str, None, None]:
-        if instance.parameters:
-            # The limit, or a rare draw, can leave part of a character.
-            yield from codecs.iterdecode(self._write(instance.text, instance.parameters), "utf-8", errors="ignore")
+    def generation(self, instance: Prompt) -> IteratedGeneration:
+        options = instance.parameters or GenerateParameters()
+        return IteratedGeneration(
+            self._write(instance.text, options), len(instance.text.encode()), options.max_new_tokens
+        )
 
     def save(self, folder: Path) -> None:
         save_file({"grams": self.levels[-1].grams, "counts": self.levels[-1].counts}, folder / _FILE)
@@ -90,12 +95,14 @@ class Ngram(Estimator[Prompt, Continuation]):
         grams = _grams(_context(prompt.text.encode(), self.order) + prompt.passage.encode(), self.order)
         return float(-np.log2(self.probabilities(grams)).sum())
 
-    def _write(self, prompt: str, options: GenerateParameters) -> Iterator[bytes]:
+    def _write(self, prompt: str, options: GenerateParameters) -> Iterator[str]:
+        """The text of each byte, which is empty until a character is whole."""
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")  # a rare draw can leave part of a character
         rng, context = np.random.default_rng(options.seed), _context(prompt.encode(), self.order)
         for _ in range(options.max_new_tokens):
             raise_if_cancelled()
             byte = bytes([_choose(self.probabilities(256 * int.from_bytes(context) + np.arange(256)), options, rng)])
-            yield byte
+            yield decoder.decode(byte)
             context = _context(context + byte, self.order)
 
 
