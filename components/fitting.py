@@ -54,6 +54,7 @@ def fit(
 
     Several workers call this together. Only rank 0 gets the best weights and the scores, so only its result is of use.
     """
+    task = task.for_metric(fit_context.metric)
     with _as_worker(fit_context) as rank:
         learner = catalog.learner(task, family)
         config = learner.Config.parse({**learner.defaults_given(settings), **settings}, where=f"families.{family}")
@@ -72,7 +73,7 @@ def fit(
             outputs = _predict(model, validation.instances, fit_context.sharded_on)
         predicted, calibration = time.time(), task.calibrate(outputs, validation)
         calibrating = time.time() - predicted
-        scorecard = task.score_outputs(outputs, calibration, validation)
+        scorecard = task.score_validation(outputs, calibration, validation)
 
     learns_vocabulary = learner.kind == "neural" and task.inputs == "tokens"
     manifest = Manifest(

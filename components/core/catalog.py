@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 TASKS = {
     "forecast": "tasks.forecast.task:Forecast",
     "classify": "tasks.classify.task:Classify",
+    "multilabel": "tasks.multilabel.task:Multilabel",
+    "regress": "tasks.regress.task:Regress",
     "tag": "tasks.tag.task:Tag",
     "translate": "tasks.rewrite.task:Translate",
     "summarize": "tasks.rewrite.task:Summarize",

@@ -258,6 +258,8 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
 
     custom_metric: CustomMetric | None = None
     """The user's own metric, which `with_metric` sets. It is no part of the spec, so a Bundle never needs it."""
+    race_metric: str | None = None
+    """The metric that ranks the models, which `for_metric` sets. A calibration may be fitted for it."""
 
     def __init__(self, spec: SpecT) -> None:
         self.spec = spec
@@ -378,6 +380,12 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         vars(twin).update(custom_metric=metric, metrics={**self.metrics, metric.name: Metric(metric.higher_is_better)})
         return twin
 
+    def for_metric(self, name: str) -> Self:
+        """A copy that calibrates for the metric called `name`."""
+        twin = copy(self)
+        twin.race_metric = name
+        return twin
+
     def score_predictions(self, predictions: Sequence[Prediction], cases: EvaluationSet[InstanceT]) -> Scorecard:
         """`score`, with the user's metric added."""
         if self.custom_metric is None:
@@ -403,6 +411,15 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """`postprocess`, then `score_predictions`. A task may skip the JSON in between."""
         return self.score_predictions(self.postprocess(cases.instances, list(outputs), calibration), cases)
 
+    def score_validation(
+        self, outputs: Sequence[OutputT], calibration: Calibration, cases: EvaluationSet[InstanceT]
+    ) -> Scorecard:
+        """Score the `outputs` that `calibration` was fitted on. It is empty while the model is still training.
+
+        A task whose calibration changes its answers must cross-fit it here, or the score would flatter the model.
+        """
+        return self.score_outputs(outputs, calibration, cases)
+
     def nothing_to_explain(self) -> str | None:
         """A sentence that says why its models have no inputs to rank, or None if it implements `importance`."""
         return f"A model of the task {self.name} has no inputs to rank."
@@ -426,7 +443,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         return instance
 
     def calibrate(self, outputs: Sequence[OutputT], cases: EvaluationSet[InstanceT]) -> Calibration:
-        """Fit the correction that `postprocess` applies, on validation outputs. It never changes a label or a tag."""
+        """Fit the correction that `postprocess` applies, on validation outputs. See `score_validation` too."""
         return {}
 
     def check_coverage(

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 from pydantic import Field, PositiveFloat
@@ -33,6 +33,8 @@ class LabelMix(DriftSignal):
     """The drift signal of label shares. A task adds `labels_of`, and a `read` that gives a prediction's labels."""
 
     name = "labels"
+    nothing: ClassVar[str] = "No entity"
+    """What the message calls a prediction that has no label."""
 
     counts: dict[str, PositiveFloat] = Field(min_length=1)
     """The count of each label, as `tally` returns it."""
@@ -69,6 +71,6 @@ class LabelMix(DriftSignal):
         now, before = shares[label]
         source = "validation predictions" if self.predicted else "training labels"
         return sum(gaps.values()) / 2 / limit, (
-            f"{'No entity' if label == _NOTHING else repr(label)} makes up {now:.0%} of the last {len(readings):,} "
+            f"{self.nothing if label == _NOTHING else repr(label)} makes up {now:.0%} of the last {len(readings):,} "
             f"predictions, and made up {before:.0%} of the {source}."
         )

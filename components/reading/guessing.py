@@ -22,7 +22,11 @@ def tasks_reading(format: Format) -> list[str]:
 def guess_tasks(table: Table, profile: ColumnProfile, options: ReadOptions) -> tuple[str | None, str | None]:
     """The task that is surest of `table`, and the surest of those that claim it only as a fallback."""
     if table.format:
-        return tasks_reading(table.format)[0], None
+        usual, *others = tasks_reading(table.format)
+        claims = (
+            task for task in others if catalog.layout(task).recognize(table, profile, options) >= Confidence.CELLS
+        )
+        return next(claims, usual), None
     sure = {task: catalog.layout(task).recognize(table, profile, options) for task in catalog.TASKS}
     ranked = sorted(filter(sure.get, sure), key=lambda task: -sure[task])
     return (

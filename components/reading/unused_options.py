@@ -55,7 +55,7 @@ def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], p
         if option in _OF_TASKS and option not in layout.options:
             purpose, hint = _SHARED.get(option) or _purpose(option)
             reasons[option] = f"{purpose}, and the task is {task}. Leave it out{hint}"
-        elif option == "missing" and predicting and layout.by_row:
+        elif option in ("missing", "label_separator", "decimal") and predicting and layout.by_row:
             reasons[option] = "labels, which predict does not read. Leave it out"
         elif option == "weight" and predicting:
             reasons[option] = "metrics, which predict does not compute. Leave it out"

@@ -1,5 +1,6 @@
 """The instance of the tasks that give one answer for a whole text, or for a pair of texts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,10 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.unicode import normalized
+from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.catalog import IMPORTED_PREFIX
 from seqarena.components.core.requests import RandomText, String
+from seqarena.components.data.values.words import count_words
 from seqarena.components.text.schema import TextRequest
 from seqarena.components.text.task import Lengths, TextSpec, TextTask
 
@@ -19,6 +23,10 @@ class Document:
     text: str
     text_pair: str = ""
     parameters: Any = None
+
+    @property
+    def words(self) -> int:
+        return count_words(self.text) + count_words(self.text_pair)
 
 
 class DocumentSpec(TextSpec):
@@ -57,6 +65,13 @@ def describe_documents(train: pd.DataFrame) -> dict[str, Any]:
     blank_pairs = pairs and not all(map(str.strip, train["text_pair"]))
     lengths = Lengths.of(TextTask.texts(train))
     return {"rows": len(train), "lengths": lengths, "pairs": pairs, "blank_pairs": blank_pairs}
+
+
+def pair_changes(new: Manifest, old: Manifest) -> Iterator[str]:
+    """A clause if one of two models takes pairs and the other does not. An imported model takes one text or two."""
+    is_imported = any(one.family.startswith(IMPORTED_PREFIX) for one in (new, old))
+    if not is_imported and (pairs := new.spec["pairs"]) != old.spec["pairs"]:
+        yield "it takes pairs, in place of one text" if pairs else "it takes one text, in place of pairs"
 
 
 class DocumentRequest(TextRequest):

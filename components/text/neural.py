@@ -111,7 +111,7 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
         def validate() -> tuple[float, float]:
             assert validation is not None
             outputs, loss = trained.infer(checks)
-            score = self.task.score_outputs(outputs, {}, validation).metrics[fit_context.metric]
+            score = self.task.score_validation(outputs, {}, validation).metrics[fit_context.metric]
             return loss, self.task.metrics[fit_context.metric].error(score)
 
         check = loop.Validation(validate, len(checks)) if validation else None

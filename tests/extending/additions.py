@@ -12,7 +12,7 @@ import pytest
 from tests import toys
 
 EXAMPLES = Path(__file__).parent / "examples"
-TASK_LINE = ("regress", "tasks.regress:Regress")
+TASK_LINE = ("appraise", "tasks.appraise:Appraise")
 FAMILY_LINE = ("fading", "families.fading:Fading")
 
 

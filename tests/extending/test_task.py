@@ -17,14 +17,14 @@ from tests.extending.additions import TASK_LINE, prices
 from tests.pipelines.report.test_report import page
 from tests.serving.harness import serving
 
-OPTIONS = {"task": "regress", "target": "price"}
+OPTIONS = {"task": "appraise", "target": "price"}
 TEXTS = ["the plot was awful", "a fine story"]
 
 
 @pytest.fixture(scope="module")
 def folder(add_to_tree, tmp_path_factory):
     add_to_tree(catalog.TASKS, *TASK_LINE)
-    return tmp_path_factory.mktemp("regress")
+    return tmp_path_factory.mktemp("appraise")
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def fitted(folder):
 @pytest.fixture(scope="module")
 def cards(folder, fitted):
     seqarena.fit(prices(), family="mean", output=folder / "mean", **OPTIONS)
-    rows, cards = read_frame(prices(seed=1), ReadOptions(target="price"), "regress").frame, {}
+    rows, cards = read_frame(prices(seed=1), ReadOptions(target="price"), "appraise").frame, {}
     for family in ("mean", "cnn"):
         bundle = Bundle.load(folder / family)
         cases = bundle.task.cases(rows, None)
@@ -46,7 +46,7 @@ def cards(folder, fitted):
 
 def test_every_task_declares_the_layout_that_the_catalog_gives(folder):
     assert all(catalog.layout(name) == catalog.task_class(name).layout for name in catalog.TASKS)
-    assert read_frame(prices(), ReadOptions(target="price"), "regress").task == "regress"
+    assert read_frame(prices(), ReadOptions(target="price"), "appraise").task == "appraise"
 
 
 def test_it_learns_and_its_reloaded_bundle_predicts_and_evaluates(folder, fitted):
@@ -59,13 +59,13 @@ def test_it_learns_and_its_reloaded_bundle_predicts_and_evaluates(folder, fitted
 
 
 def test_the_verdict_knows_that_less_is_better(cards):
-    rmse = catalog.task_class("regress").metrics["rmse"]
+    rmse = catalog.task_class("appraise").metrics["rmse"]
     assert compare(cards, "cnn", "mean", "rmse", rmse).verdict == "beats_baseline"
     assert compare(cards, "mean", "cnn", "rmse", rmse).p_value > 0.95
 
 
 def test_the_report_shows_the_details_that_it_knows(cards, tmp_path):
-    text = page(Project(tmp_path), "regress", "cnn", "neural", cards["cnn"].metrics, cards["cnn"].details())
+    text = page(Project(tmp_path), "appraise", "cnn", "neural", cards["cnn"].metrics, cards["cnn"].details())
     assert all(part in text for part in ("Leaderboard by rmse", "Test rmse by input length"))
     assert "Confusion" not in text
 
@@ -92,12 +92,12 @@ async def test_the_server_describes_and_answers_it(folder, fitted):
         schema = described["content"]["application/json"]["schema"]
         jsonschema.validate(value, {**schema, "components": document["components"]})
     cheap, dear = reply["predictions"]
-    agree = catalog.task_class("regress").Response.agree
+    agree = catalog.task_class("appraise").Response.agree
     assert (agree(cheap, cheap), agree(cheap, dear)) == (True, False)
 
 
 def test_its_requests_are_watched_for_drift(folder, fitted):
-    write_profile(folder / "cnn", read_frame(prices(), ReadOptions(target="price"), "regress").frame)
+    write_profile(folder / "cnn", read_frame(prices(), ReadOptions(target="price"), "appraise").frame)
     bundle = Bundle.load(folder / "cnn")
     monitor, foreign = Monitor.of(folder / "cnn", bundle), bundle.parse(["ganz andere Worte stehen hier"] * 200)
     monitor.observe(foreign, bundle.predict(foreign))
@@ -108,9 +108,9 @@ def test_what_it_cannot_do_is_refused_by_name(folder, tmp_path):
     words = prices().astype(str).assign(price=lambda frame: frame["price"].mask(frame.index == 6, "free"))
     with pytest.raises(seqarena.InputError, match="line 7, 'free', is not a number"):
         seqarena.fit(words, family="mean", **OPTIONS)
-    with pytest.raises(seqarena.InputError, match="is for forecasting, and the task is regress"):
+    with pytest.raises(seqarena.InputError, match="is for forecasting, and the task is appraise"):
         seqarena.fit(prices(), family="mean", known_covariates="advert", **OPTIONS)
     with pytest.raises(seqarena.InputError, match="--stream needs --task, as one of classify"):
         seqarena.inspect("prices.csv", stream=10_000, **OPTIONS)
-    with pytest.raises(seqarena.InputError, match="No model can be imported for the task 'regress'"):
-        seqarena.import_model("maker/model", task="regress", workspace=tmp_path)
+    with pytest.raises(seqarena.InputError, match="No model can be imported for the task 'appraise'"):
+        seqarena.import_model("maker/model", task="appraise", workspace=tmp_path)

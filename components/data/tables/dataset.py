@@ -41,10 +41,22 @@ _IN_PERIODS = re.compile(r"[1-9][0-9]?-periods")
 _FILE_SPECIFIC = re.compile(r".*%.*|excel|epoch|steps")
 """The date formats that describe how one file is written, and so are not carried over to later files."""
 
+_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
+
 NO_FREQUENCY = "none"
 """The `frequency` under which rows are consecutive steps, whatever their times."""
 
-REMEMBERED = ("missing", "frequency", "aggregate", "fill", "fiscal_start", "fiscal_label", "date_format", "timezone")
+REMEMBERED = (
+    "missing",
+    "label_separator",
+    "frequency",
+    "aggregate",
+    "fill",
+    "fiscal_start",
+    "fiscal_label",
+    "date_format",
+    "timezone",
+)
 """The fields of `Roles` that name no column."""
 
 FILE_OPTIONS = ("encoding", "delimiter", "decimal", "sheet", "date_format")
@@ -103,6 +115,9 @@ class Roles(Settings):
     missing: tuple[str, ...] | None = Field(
         None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
     )
+    label_separator: str | None = Field(
+        None, description="What joins several labels in a cell: one character, 'tab' or 'space'."
+    )
     frequency: str | None = Field(
         None, description="The step of the series, as a pandas alias such as D, h or MS; 'none' takes rows as steps."
     )
@@ -136,6 +151,16 @@ class Roles(Settings):
         if "" in texts:
             raise ValueError("give values joined by commas, such as -9999,-1, or 'none'")
         return () if texts == ("none",) else texts
+
+    @field_validator("label_separator")
+    @classmethod
+    def _is_a_label_separator(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        character = _SPELT_OUT.get(name, name.strip() or name)
+        if len(character) != 1:
+            raise ValueError("give one character, 'tab' or 'space'")
+        return character
 
     @field_validator("fiscal_start", mode="before")
     @classmethod
@@ -234,7 +259,7 @@ class ReadOptions(Roles):
     def _is_one_character(cls, name: str | None) -> str | None:
         if name is None:
             return None
-        character = {"tab": "\t", "\\t": "\t", "space": " "}.get(name, name)
+        character = _SPELT_OUT.get(name, name)
         if len(character) != 1 or character in '"\r\n':
             raise ValueError("give one character, 'tab' or 'space'")
         return character

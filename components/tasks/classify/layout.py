@@ -17,7 +17,6 @@ from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.lists import as_list
 from seqarena.components.labelling.classes import label_classes, relabelled
 from seqarena.components.reading.layouts.labelled import LabelledLayout
-from seqarena.components.tasks.classify.labels import refuse_joined_labels
 
 _NOT_LABELS = ". If these are texts to write, give --task translate or --task summarize"
 
@@ -64,7 +63,7 @@ class ClassifyLayout(LabelledLayout):
         if (several := (lists.map(len) > 1).to_numpy()).any():
             raise InputError(
                 f"Line {table.lines[several][0]} has several labels in '{column}', and each text takes one. "
-                "If they are tags of words, give --task tag."
+                "Give --task multilabel, or if they are tags of words, --task tag."
             )
         return pd.Series([cell_text(labels[0]) if labels else "" for labels in lists], dtype=object)
 
@@ -73,8 +72,6 @@ class ClassifyLayout(LabelledLayout):
 
     def normalize_labels(self, dataset: Dataset, known: Mapping[str, Any], *, guessed: bool) -> Dataset:
         written, diagnostics = Counter(dataset.frame["label"]), Diagnostics(dataset.notes, dataset.warnings)
-        if guessed:
-            refuse_joined_labels(written)
         missing, labels = dataset.roles.missing, known.get("labels", ())
         return relabelled(dataset, label_classes(written, missing, labels, diagnostics))
 

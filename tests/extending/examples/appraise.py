@@ -1,4 +1,4 @@
-"""The `regress` task: a number for each text, such as a rating or a price."""
+"""The `appraise` task: a number for each text, such as a rating or a price."""
 
 import json
 import math
@@ -20,7 +20,7 @@ from seqarena.components.text.schema import TextRequest
 from seqarena.components.text.task import Lengths, TextSpec, TextTask
 
 
-class RegressSpec(TextSpec):
+class AppraiseSpec(TextSpec):
     mean: float
     scale: float
 
@@ -29,19 +29,19 @@ class Estimate(Response):
     value: float
 
 
-class Regress(TextTask[RegressSpec, str, float]):
-    name = "regress"
+class Appraise(TextTask[AppraiseSpec, str, float]):
+    name = "appraise"
     layout = LabelledLayout()
-    Spec = RegressSpec
+    Spec = AppraiseSpec
     Request = TextRequest
     Response = Estimate
     metrics = {"rmse": Metric(False), "mae": Metric(False)}
-    naive = {"mean": "regress:Mean"}
+    naive = {"mean": "appraise:Mean"}
 
     @classmethod
-    def describe(cls, train: pd.DataFrame) -> tuple[RegressSpec, list[str]]:
+    def describe(cls, train: pd.DataFrame) -> tuple[AppraiseSpec, list[str]]:
         numbers, lengths = _numbers(train), Lengths.of(cls.texts(train))
-        return RegressSpec(rows=len(train), lengths=lengths, mean=numbers.mean(), scale=numbers.std() or 1.0), []
+        return AppraiseSpec(rows=len(train), lengths=lengths, mean=numbers.mean(), scale=numbers.std() or 1.0), []
 
     def cases_of(self, frame: pd.DataFrame) -> EvaluationSet[str]:
         return EvaluationSet(self.texts(frame), _numbers(frame))
@@ -62,7 +62,7 @@ class Regress(TextTask[RegressSpec, str, float]):
 
 def _numbers(frame: pd.DataFrame) -> Floats:
     if "text_pair" in frame:
-        raise InputError("The task regress reads one text, and the data has pairs. Choose one with --text-column.")
+        raise InputError("The task appraise reads one text, and the data has pairs. Choose one with --text-column.")
     numbers = pd.to_numeric(frame["label"], errors="coerce").to_numpy(float)
     for line, label, number in zip(frame["line"], frame["label"], numbers, strict=True):
         if not math.isfinite(number):
@@ -123,7 +123,7 @@ def _head() -> Any:
     class Head(network.Head[str, float]):
         """The mean state of all of a text's windows, mapped to the standardised number."""
 
-        def __init__(self, spec: RegressSpec, encoder: TokenEncoder, config: network.HeadConfig) -> None:
+        def __init__(self, spec: AppraiseSpec, encoder: TokenEncoder, config: network.HeadConfig) -> None:
             super().__init__(spec, encoder, config)
             self.output = nn.Sequential(nn.Dropout(config.head_dropout), nn.Linear(encoder.width, 1))
 

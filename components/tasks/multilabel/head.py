@@ -1,0 +1,48 @@
+"""The neural head: a sigmoid for each label, on a text's pooled states."""
+
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from seqarena.components.base.settings import Space
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.tasks.multilabel.schema import Indicators, MultilabelSpec
+from seqarena.components.text.pooling import PooledConfig, PooledHead
+from seqarena.components.training.batches import Batch
+
+
+class MultilabelConfig(PooledConfig):
+    balance: float = Field(0.5, ge=0, le=1)
+    """A label's positive rows weigh its odds against to this power, so that a short training learns rare labels."""
+
+
+class MultilabelHead(PooledHead):
+    """Gives the log odds of each label."""
+
+    Config = MultilabelConfig
+    spec: MultilabelSpec
+    log_weights: Tensor
+
+    def __init__(self, spec: MultilabelSpec, encoder: TokenEncoder, config: MultilabelConfig) -> None:
+        super().__init__(spec, encoder, config, len(spec.labels))
+        priors = torch.from_numpy(spec.prior_logits).float()
+        self.register_buffer("log_weights", config.balance * (-priors).clamp(min=0), persistent=False)
+        # From a bias of zero, the first steps would be spent on learning that most labels are absent.
+        with torch.no_grad():
+            self.output.get_parameter("1.bias").copy_(priors)
+
+    @classmethod
+    def space(cls, spec: MultilabelSpec, *, pretrained: bool) -> Space:
+        return {"balance": [0.0, 0.5], **super().space(spec, pretrained=pretrained)}
+
+    def targets(self, truth: Sequence[Sequence[str]]) -> Indicators:
+        return self.spec.targets(truth)
+
+    def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        # A weight multiplies the odds that are learnt. Adding its logarithm here keeps it out of the scores.
+        losses = nn.functional.binary_cross_entropy_with_logits(
+            scores + self.log_weights, batch["targets"].float(), pos_weight=self.log_weights.exp(), reduction="none"
+        )
+        return losses.sum(), torch.ones_like(losses[:, 0]).sum()

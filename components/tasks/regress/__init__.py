@@ -1,0 +1,1 @@
+"""One number for each text, or for each pair of texts."""

@@ -1,0 +1,37 @@
+"""The neural head: one linear layer on a text's pooled states, which learns the standardised target."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from seqarena.components.core.family import TokenEncoder
+from seqarena.components.evaluation.counts import Floats
+from seqarena.components.tasks.regress.schema import RegressSpec
+from seqarena.components.text.pooling import PooledConfig, PooledHead
+from seqarena.components.training.batches import Batch
+
+
+class RegressHead(PooledHead):
+    """Gives one number, in the target's own unit."""
+
+    Config = PooledConfig
+    spec: RegressSpec
+
+    def __init__(self, spec: RegressSpec, encoder: TokenEncoder, config: PooledConfig) -> None:
+        super().__init__(spec, encoder, config, 1)
+
+    def targets(self, truth: Sequence[float]) -> NDArray[np.float32]:
+        return self.spec.scale.standardize(truth).astype(np.float32)
+
+    def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        return (scores - batch["targets"]).square().sum(), torch.ones_like(scores).sum()
+
+    def decode(self, scores: Tensor, batch: Batch) -> list[Floats]:
+        return list(self.spec.scale.restore(super().decode(scores, batch)))
+
+    def linear_layer(self) -> tuple[Tensor, Tensor]:
+        (weight, bias), scale = super().linear_layer(), self.spec.scale
+        return weight * scale.std, bias * scale.std + scale.mean
