@@ -27,6 +27,34 @@ def reviews(rows=300, labels=("good", "bad"), seed=0):
     return pd.DataFrame({"text": [" ".join(rng.permutation(w)) for w in words], "label": [labels[k] for k in kinds]})
 
 
+TOPICS = {"billing": "invoice", "delivery": "parcel", "fault": "broken", "urgent": "today"}
+
+
+def tagged(rows=200, seed=0, fewest=1):
+    """Each of a text's labels has one word that gives it away."""
+    rng = np.random.default_rng(seed)
+    labels = [rng.choice(list(TOPICS), rng.integers(fewest, 4), replace=False).tolist() for _ in range(rows)]
+    words = [[*rng.choice(FILLER, rng.integers(4, 8)), *map(TOPICS.get, own)] for own in labels]
+    return pd.DataFrame({"text": [" ".join(rng.permutation(own)) for own in words], "labels": labels})
+
+
+def scored(rows=200, seed=0):
+    """A text's score is set by one of its words, to within noise."""
+    rng, words = np.random.default_rng(seed), BAD + GOOD
+    kinds = rng.integers(len(words), size=rows)
+    texts = [" ".join(rng.permutation([*rng.choice(FILLER, rng.integers(4, 8)), words[kind]])) for kind in kinds]
+    return pd.DataFrame({"text": texts, "score": (kinds / 2 + rng.normal(1, 0.05, rows)).round(2)})
+
+
+def similar(rows=200, seed=0):
+    """Pairs of five words, whose score is about how many of them they share."""
+    rng, words, pairs = np.random.default_rng(seed), [*FILLER, *GOOD, *BAD], []
+    for shared in rng.integers(6, size=rows):
+        drawn = rng.permutation(words)
+        pairs.append((" ".join(drawn[:5]), " ".join(rng.permutation(drawn[5 - shared : 10 - shared])), shared + 0.5))
+    return pd.DataFrame(pairs, columns=["text_a", "text_b", "score"])
+
+
 def conll(sentences=200, seed=0):
     rng, blocks = np.random.default_rng(seed), []
     for _ in range(sentences):

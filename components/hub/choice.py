@@ -75,6 +75,13 @@ _CANDIDATES: dict[Language, list[_Candidate]] = {
     ],
 }
 
+_SENTENCE_ENCODERS = [
+    _Candidate("sentence-transformers/all-mpnet-base-v2", 768, 12),
+    _Candidate("sentence-transformers/all-MiniLM-L12-v2", 384, 12),
+    _Candidate("sentence-transformers/all-MiniLM-L6-v2", 384, 6),
+]
+_CROSS_ENCODER_PAIRS = 3000  # from fewer, an encoder cannot learn to compare two texts that it reads together
+
 
 SUMMARIZER, LANGUAGE_MODEL = "google-t5/t5-small", "distilbert/distilgpt2"
 # The weights that one token passes through. The output layer is frozen, which saves a third of its training.
@@ -112,6 +119,25 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
         passes = f"{epochs[chosen]:.1f} passes"
         reason = f"{model} is the smallest {language} encoder on our list, and makes only {passes} over {work}."
     return Choice(chosen.name, settings, reason)
+
+
+def choose_siamese(pairs: Sequence[str], *, seconds: float | None, gpu: bool) -> Choice | None:
+    """The strongest sentence encoder that can be fine-tuned to compare `pairs` in `seconds`.
+
+    None if there are the pairs and the time for a base-sized model that reads both texts at once, which does better.
+    """
+    tokens = max((_mean_tokens(pairs) + 4) * len(pairs), 1)
+    flops = (_SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)) * _flops(gpu)
+    is_english = detect_language(_sample(pairs)) == "English"
+    candidates = _SENTENCE_ENCODERS if is_english else [_Candidate(_MULTILINGUAL_MINILM, 384, 12)]
+    epochs = {one: flops / (tokens * one.flops_per_token()) for one in (*candidates, _SENTENCE_ENCODERS[0])}
+    if len(pairs) >= _CROSS_ENCODER_PAIRS and epochs[_SENTENCE_ENCODERS[0]] >= _DROPOUT_EPOCHS:
+        return None
+    chosen = next((one for one in candidates if epochs[one] >= _EPOCHS), candidates[-1])
+    reason = (
+        f"{chosen.name} joins the race: the score rises or falls with how alike two texts are, which it has learnt."
+    )
+    return Choice(chosen.name, {"dropout": 0.0} if epochs[chosen] < _DROPOUT_EPOCHS else {}, reason)
 
 
 def choose_encoder_decoder(

@@ -48,6 +48,11 @@ class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
         self.template = Template(self.tokenizer, self.max_length, pair=pair)
 
     @classmethod
+    def build(cls, spec: Any, encoder: TokenEncoder, config: Any) -> "Head[Any, Any]":
+        """A new head. A task whose settings choose between kinds of head overrides this."""
+        return cls(spec, encoder, config)
+
+    @classmethod
     def defaults(cls, spec: Any, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
         """The first trial's settings, given the family's `usual` ones."""
         return usual

@@ -87,7 +87,7 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
     ) -> NeuralModel[InstanceT, OutputT]:
         torch.manual_seed(fit_context.seed)
         encoder = self.family.encoder(config, self.task.texts(train), cased=self.task.cased)
-        head = self.head(self.task.spec, encoder, config)
+        head = self.head.build(self.task.spec, encoder, config)
         network = trained = Network(encoder, nn.Identity(), head).to(fit_context.device)
         examples, notes = head.training_set(self.task.cases(train, None))
         batches, checks = Examples(examples), Examples(head.labelled(validation) if validation else [])
@@ -126,6 +126,6 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
         weights = load_weights(folder)
         is_adapted = any(name.startswith("adapter.") for name in weights)
         adapter = frozen.Adapter(encoder.width) if is_adapted else nn.Identity()
-        network = Network(encoder, adapter, self.head(self.task.spec, encoder, config))
+        network = Network(encoder, adapter, self.head.build(self.task.spec, encoder, config))
         network.load_state_dict(weights)
         return NeuralModel(network)

@@ -102,6 +102,7 @@ CONTEXT = _tiers("context passage paragraph", "document text")
 ANSWER = _tiers("answers answer answertext answerstext 答案")
 ANSWER_START = _tiers("answerstart answerstarts answersanswerstart", "starts start")
 TITLE = _tiers("title")
+LABEL_SETS = _tiers("labels tags categories classes topics genres emotions intents aspects themes")
 SIMILARITY = _tiers("score similarity similarityscore relatedness relatednessscore", "label target")
 
 # Without "id" and "no", which far more often number the rows.

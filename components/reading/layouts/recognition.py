@@ -1,6 +1,5 @@
 """Whether a table is one of texts, for the tasks that tell themselves from plain classification by their target."""
 
-
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.layout import Confidence
 from seqarena.components.data.columns.profile import ColumnProfile

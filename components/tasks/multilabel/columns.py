@@ -15,7 +15,6 @@ from seqarena.components.tasks.multilabel.cells import (
     split_cell,
 )
 
-_PLURALS = [frozenset(["labels", "tags", "categories", "classes", "topics", "genres", "emotions", "intents", "aspects", "themes", "keywords"])]
 _SAMPLE_ROWS = 20_000
 _FEW_ROWS = 50  # among which labels need not recur
 _ONE_NUMBER = re.compile(r"[^,|;# ]*(,[^,|;# ]*)?|\d{1,3}([, ]\d{3})+([.,]\d+)?")
@@ -34,7 +33,7 @@ def guess_columns(table: Table, profile: ColumnProfile, taken: Sequence[str | No
     free = [name for name in profile if name not in taken]
     indicators = [name for name in free if is_indicator(profile[name])]
     others = [name for name in free if name not in indicators and profile[name].kind != "empty"]
-    named = headers.called(free, headers.LABEL[:2]) or headers.called(others, [*headers.LABEL[2:], *_PLURALS])
+    named = headers.called(free, headers.LABEL[:2]) or headers.called(others, [*headers.LABEL[2:], *headers.LABEL_SETS])
     if named:
         return [named]
     candidates = [name for name in label_candidates(profile, [*taken, *indicators]) if name in others]
@@ -47,7 +46,7 @@ def guess_columns(table: Table, profile: ColumnProfile, taken: Sequence[str | No
 def holds_several(table: Table, profile: ColumnProfile, column: str) -> bool:
     """Whether the column plainly gives some rows more than one label."""
     cells = table.cells[column].iloc[:: len(table) // _SAMPLE_ROWS + 1].tolist()
-    is_plural = headers.is_called(column, _PLURALS)
+    is_plural = headers.is_called(column, headers.LABEL_SETS)
     if (lists := listed_labels(cells)) is None:
         if profile[column].kind not in ("word", "prose", "number"):
             return False

@@ -1,6 +1,7 @@
 """The neural head: one linear layer on a text's pooled states, which learns the standardised target."""
 
 from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -10,18 +11,29 @@ from torch import Tensor
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.evaluation.counts import Floats
 from seqarena.components.tasks.regress.schema import RegressSpec
+from seqarena.components.tasks.regress.siamese import SiameseHead
+from seqarena.components.text.network import Head
 from seqarena.components.text.pooling import PooledConfig, PooledHead
 from seqarena.components.training.batches import Batch
+
+
+class RegressConfig(PooledConfig):
+    pair_encoding: Literal["cross", "siamese"] = "cross"
+    """Read the two texts of a pair together, or each by itself. `siamese` suits only scores of similarity."""
 
 
 class RegressHead(PooledHead):
     """Gives one number, in the target's own unit."""
 
-    Config = PooledConfig
+    Config = RegressConfig
     spec: RegressSpec
 
     def __init__(self, spec: RegressSpec, encoder: TokenEncoder, config: PooledConfig) -> None:
         super().__init__(spec, encoder, config, 1)
+
+    @classmethod
+    def build(cls, spec: RegressSpec, encoder: TokenEncoder, config: RegressConfig) -> Head[Any, Any]:
+        return (SiameseHead if config.pair_encoding == "siamese" else cls)(spec, encoder, config)
 
     def targets(self, truth: Sequence[float]) -> NDArray[np.float32]:
         return self.spec.scale.standardize(truth).astype(np.float32)

@@ -8,3 +8,5 @@ class RegressSpec(DocumentSpec):
     """What a model reads, and the scale of the training targets."""
 
     scale: TargetScale
+    overlap_correlation: float = 0.0
+    """Between a pair's target and its share of common words. It is large if the target is a similarity or a distance."""

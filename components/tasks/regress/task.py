@@ -1,22 +1,30 @@
 """The `regress` task."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.task import EvaluationSet
+from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.evaluation.counts import Floats
+from seqarena.components.hub.choice import Choice, choose_siamese
 from seqarena.components.regression.drift import PredictedValues
 from seqarena.components.regression.report import target_findings
 from seqarena.components.regression.schema import TargetScale
+from seqarena.components.regression.scorecard import RegressionScorecard
 from seqarena.components.regression.task import RegressionTask
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.tasks.regress.layout import RegressLayout
 from seqarena.components.tasks.regress.schema import RegressSpec
 from seqarena.components.text.documents import Document, DocumentRequest, describe_documents, pair_changes
 from seqarena.components.text.task import TextTask
+
+_SAMPLE_ROWS = 2000
+_SIMILARITY = 0.3  # the least correlation with the overlap of words that marks a target as a similarity
+_SHORT_WORDS = 250  # in a pair whose texts each fit one window
 
 
 class RegressEvaluator(RowEvaluator):
@@ -45,7 +53,17 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
 
     @classmethod
     def describe(cls, train: pd.DataFrame) -> tuple[RegressSpec, list[str]]:
-        return RegressSpec(scale=TargetScale.of(train["label"]), **describe_documents(train)), []
+        scale, overlap = TargetScale.of(train["label"]), _overlap_correlation(train) if "text_pair" in train else 0.0
+        return RegressSpec(scale=scale, overlap_correlation=overlap, **describe_documents(train)), []
+
+    def default_pretrained(
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+    ) -> Choice | None:
+        """A sentence encoder for short pairs whose score is a similarity, unless a cross-encoder would do better."""
+        is_similarity = abs(self.spec.overlap_correlation) >= _SIMILARITY and self.spec.lengths.p95 <= _SHORT_WORDS
+        if is_similarity and (choice := choose_siamese(self.texts(train), seconds=seconds, gpu=gpu)):
+            return replace(choice, settings={**(choice.settings or {}), "pair_encoding": "siamese"})
+        return super().default_pretrained(train, validation, seconds, gpu=gpu)
 
     def findings(self, rows: pd.DataFrame) -> dict[str, Any]:
         return target_findings(rows["label"])
@@ -55,3 +73,11 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
 
     def lengths(self, instances: Sequence[Document]) -> list[int]:
         return [document.words for document in instances]
+
+
+def _overlap_correlation(train: pd.DataFrame) -> float:
+    rows, shares = train.iloc[:: len(train) // _SAMPLE_ROWS + 1], []
+    for pair in zip(rows["text"], rows["text_pair"], strict=True):
+        first, second = (set(split_words(fold(text))) for text in pair)
+        shares.append(len(first & second) / max(len(first | second), 1))
+    return round(RegressionScorecard(shares, rows["label"]).metrics["spearman"], 3)

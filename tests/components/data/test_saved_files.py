@@ -10,7 +10,7 @@ from seqarena.components.base.errors import InputError
 
 INPUTS = Path(__file__).parents[2] / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())
-WITHOUT_A_TASK = {"multilabel_hash.csv", "multilabel_lists.jsonl", "one_hot_label_columns.csv", "chat_messages.jsonl"}
+WITHOUT_A_TASK = {"chat_messages.jsonl"}
 # Of the files that may be refused, only these are: nothing in them says in which calendar year a month lies.
 REFUSED = dict.fromkeys(
     ("fiscal_year_month_names.csv", "fiscal_months_across.csv", "sap_period_trailing_minus.csv"), "--fiscal-start"

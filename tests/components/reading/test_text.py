@@ -58,7 +58,7 @@ def test_a_label_may_be_a_list_of_one(read):
     records = [{"text": text, "label": [label]} for text, label in zip(TEXTS, LABELS, strict=True)]
     assert read(json.dumps(records), "data.json").frame["label"].tolist() == LABELS
     with pytest.raises(InputError, match="Line 9 has several labels"):
-        read(json.dumps([*records, {"text": "both", "label": ["good", "bad"]}]), "data.json")
+        read(json.dumps([*records, {"text": "both", "label": ["good", "bad"]}]), "data.json", task="classify")
 
 
 TAGGED = {
