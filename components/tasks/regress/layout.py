@@ -73,7 +73,9 @@ def _target_candidates(profile: ColumnProfile, options: ReadOptions, *, guessing
     free = [name for name in profile if name not in taken]
     numbers = [name for name in profile.measures() if name in free]
     vocabulary = [*headers.LABEL, *_SCORES]
-    if named := headers.called(free if guessing else numbers, vocabulary) or headers.called(free, _SCORES):
+    if named := headers.called(free if guessing or not numbers else numbers, vocabulary) or headers.called(
+        free, _SCORES
+    ):
         return [named]
     taken += guess_time(profile, numbers if len(numbers) == 1 else [])
     if guessing and (

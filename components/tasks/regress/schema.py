@@ -9,4 +9,4 @@ class RegressSpec(DocumentSpec):
 
     scale: TargetScale
     overlap_correlation: float = 0.0
-    """Between a pair's target and its share of common words. It is large if the target is a similarity or a distance."""
+    """Between a pair's target and its share of common words: large if the target is a similarity or a distance."""

@@ -84,6 +84,6 @@ class SiameseHead(Head[Document, Floats]):
 
 
 def _coverage(cosines: Tensor, weights: Tensor, other_mask: Tensor) -> Tensor:
-    """The weighted mean, over one text's tokens, of the best cosine with the other's: [batch, time, time] -> [batch]."""
+    """The weighted mean of each token's best cosine with the other text's: [batch, time, time] -> [batch]."""
     best = cosines.masked_fill(~other_mask[:, None], -1).amax(2)
     return (best * weights).sum(1) / weights.sum(1).clamp(min=_LEAST_NORM)

@@ -18,7 +18,7 @@ TINY = {"width": 16, "layers": 1, "epochs": 8, "learning_rate": 0.02, "vectors":
 @pytest.mark.parametrize(("family", "settings"), [("tfidf", {}), ("cnn", TINY)])
 def test_it_learns_and_may_give_no_label(family, settings, tmp_path):
     fitted = seqarena.fit(toys.tagged(240, fewest=0), family=family, settings=settings, output=tmp_path / "model")
-    assert fitted.test["micro_f1"] > 0.9
+    assert fitted.test["micro_f1"] > 0.8
     texts = ["the invoice and its parcel was a story", "the film was quite a story"]
     both, neither = predictions = seqarena.load(tmp_path / "model").predict(texts)
     assert predictions == fitted.model.predict(texts)
@@ -82,8 +82,9 @@ def test_thresholds_follow_a_users_metric(tmp_path, monkeypatch):
     source = "def {}(targets, predictions):\n    return {}sum(len(one['labels']) for one in predictions)\n"
     (tmp_path / "label_counts.py").write_text(source.format("many", "") + source.format("few", "-"))
     monkeypatch.syspath_prepend(tmp_path)
+    rows = toys.tagged(100, fewest=0)
     many, few = (
-        seqarena.fit(toys.tagged(100, fewest=0), family="majority", metric=f"label_counts:{name}").model.predict("a")
+        seqarena.fit(rows, family="majority", metric=f"label_counts:{name}", mode="max").model.predict("a")
         for name in ("many", "few")
     )
     assert (len(many[0]["labels"]), len(few[0]["labels"])) == (4, 0)

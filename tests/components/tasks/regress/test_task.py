@@ -128,4 +128,4 @@ def test_only_a_score_of_similarity_gets_a_siamese_sentence_encoder(monkeypatch)
 
     rows = toys.similar(200)
     assert settings(rows)["pair_encoding"] == "siamese"
-    assert "pair_encoding" not in settings(rows.assign(score=toys.scored(200)["score"]))
+    assert "pair_encoding" not in settings(rows.assign(score=toys.scored(200, seed=1)["score"]))
