@@ -97,6 +97,9 @@ REQUESTS = {
     "forecast-chronos-2-covariates": lambda text: {"id": text, "values": [1], "covariates": {text: 1}},
     "generate-hf-gpt2": str,
     "generate-lstm": str,
+    "multilabel-cnn": str,
+    "regress-gru": lambda text: {"text": text, "text_pair": text},
+    "regress-tfidf": lambda text: {"text": text, "text_pair": text},
     "tag-feature_crf": str,
     "tag-lstm": str,
     "translate-hf-t5": str,
@@ -110,7 +113,7 @@ def test_every_task_is_covered():
 @pytest.mark.parametrize("name", REQUESTS)
 def test_parsing_and_tokenising_a_request(name, monkeypatch):
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")  # only this thread is timed
-    bundle = Bundle.load(STORED / name)
+    bundle = Bundle.load(min(STORED.parent.glob(f"v*/{name}")))
     assert costly(lambda text: tokenise(bundle, bundle.parse([REQUESTS[name](text)])), name) == []
 
 

@@ -21,11 +21,15 @@ TINY = {"width": 8, "layers": 1, "epochs": 3, "learning_rate": 0.02}
 FAMILIES = {
     "forecast": {"seasonal_naive": {}, "theta": {}, "dense": TINY, "gru": TINY, "dynamicconv": TINY},
     "classify": {"majority": {}, "tfidf": {"char_ngrams": 3}, "cnn": TINY, "transformer": TINY, "lightconv": TINY},
+    "multilabel": {"tfidf": {"char_ngrams": 0, "word_ngrams": 1}, "cnn": TINY},
+    "regress": {"tfidf": {"char_ngrams": 3, "word_ngrams": 1}, "cnn": TINY, "gru": TINY | {"pair_encoding": "siamese"}},
     "tag": {"lookup": {}, "feature_crf": {"context": 1, "nearby": 0}, "lstm": TINY | {"char_width": 4}},
 }
 INSTANCES = {
     "forecast": [{"id": "north", "values": list(toys.sales()["sales"][:60])}],
     "classify": ["a superb story", "the ending was unwatchably dull"],
+    "multilabel": ["the invoice and its parcel", "a broken story"],
+    "regress": [{"text": "the film was dull", "text_pair": "a dull story"}],
     "tag": ["its plot Mei Lin visited Cape Town."],
 }
 
@@ -36,6 +40,8 @@ def datasets():
         yield read_dataset(file, ReadOptions())
     yield read_frame(toys.sales(), ReadOptions())
     yield read_frame(toys.reviews(100), ReadOptions())
+    yield read_frame(toys.tagged(100), ReadOptions())
+    yield read_frame(toys.similar(100), ReadOptions())
 
 
 if __name__ == "__main__":

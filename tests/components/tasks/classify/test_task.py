@@ -9,7 +9,7 @@ from seqarena.components import fitting
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.labelling.calibration import calibration_error, fit_temperature
-from seqarena.components.tasks.classify import baselines
+from seqarena.components.text import tfidf
 from seqarena.components.text.documents import Document
 from seqarena.components.training.context import FitContext, Stream
 from tests.components.text.toys import FILLERS, dataset, fit, prepare, reviews
@@ -85,7 +85,7 @@ def test_tfidf_sees_whether_two_texts_share_their_words():
 
 
 def test_tfidf_out_of_time_fits_a_sample_and_says_so(monkeypatch):
-    monkeypatch.setattr(baselines, "_PILOT_WORDS", 0)
+    monkeypatch.setattr(tfidf, "_PILOT_WORDS", 0)
     model = fit(prepare(reviews(1000)), "tfidf", deadline=1.0, validate=False).bundle.model
     assert model.notes[0].startswith("There was time to fit on 100 of")
 
