@@ -43,6 +43,15 @@ def held_out(file: str, budget: str, is_test: Callable[[pd.DataFrame], Any]) -> 
     return arguments
 
 
+def wikigold(data: Path, scratch: Path) -> list[str | Path]:
+    """The file is in the order of its articles, so its last fifth is about other subjects."""
+    sentences = (data / "tag/wikigold.conll").read_text(encoding="utf-8").strip().split("\n\n")
+    cut = len(sentences) * 4 // 5
+    for part, chosen in [("train", sentences[:cut]), ("test", sentences[cut:])]:
+        (scratch / f"{part}.conll").write_text("\n\n".join(chosen) + "\n", encoding="utf-8")
+    return [scratch / "train.conll", f"--test={scratch / 'test.conll'}", "--budget=10m"]
+
+
 RACES: dict[str, Race] = {
     "airline": flags("forecast/airline.csv", "--horizon=1", "--test-size=48", "--budget=3m"),
     "stocks": flags("forecast/stocks.csv", "--horizon=5", "--budget=2m"),
@@ -53,6 +62,7 @@ RACES: dict[str, Race] = {
     "polarity": held_out("classify/polarity_v2.csv.gz", "10m", lambda frame: frame["fold"] == 10),
     "snips": official("tag/snips_{}.conll", "10m"),
     "resumes": official("tag/resume_zh_{}.conll", "10m"),
+    "wikigold": wikigold,
     "wnut17": official("tag/wnut17_{}.conll", "25m"),
 }
 

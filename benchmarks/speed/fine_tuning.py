@@ -1,56 +1,43 @@
-"""The time to fine-tune MiniLM on SST-2, beside Hugging Face's Trainer with its defaults.
+"""The time to fine-tune MiniLM to one validation accuracy on SST-2, beside Hugging Face's Trainer.
 
-    python benchmarks/speed/fine_tuning.py DATA_FOLDER --peer PYTHON
+    python -m benchmarks.speed.fine_tuning DATA_FOLDER [--peer PYTHON]
 
-PYTHON has torch, transformers, accelerate and pandas. `seqarena train` keeps its defaults, but the epochs rise
-until its validation accuracy is within 1% of Trainer's: the margin within which a race calls two scores alike.
+Each tool has its own process and every core. It validates after each epoch, and stops at the first that reaches the
+target. PYTHON has torch, transformers, accelerate and pandas.
 """
 
 import argparse
-import tempfile
+import sys
 from pathlib import Path
 
-from benchmarks.command import print_header, print_row, seqarena, timed
+from benchmarks.command import print_header, print_row, timed
 from seqarena.components.hub.snapshots import download
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-EPOCHS = (2, 3, 4)
-TOLERANCE = 0.01
+TARGET = 0.87  # about 1% under the accuracy at which either tool ends: the margin within which scores count as alike
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer", required=True, metavar="PYTHON")
+    parser.add_argument("--peer", default=sys.executable, metavar="PYTHON")
     arguments = parser.parse_args()
-    train, dev, test = (arguments.data / "classify" / f"sst2_{part}.csv" for part in ("train", "dev", "test"))
-    folder = download(MODEL)
+    files = [arguments.data / "classify" / f"sst2_{part}.csv" for part in ("train", "dev")]
+    shared, here = [download(MODEL), *files, str(TARGET)], Path(__file__)
+    peer = [arguments.peer, here.with_name("fine_tuning_peer.py"), *shared]
+    tools = {
+        "seqarena": [sys.executable, here.with_name("fine_tuning_ours.py"), *shared],
+        "Trainer, its defaults": peer,
+        "Trainer, batches of 32 grouped by length": [*peer, "--grouped"],
+    }
 
-    print_header("Tool", "Epochs", "Validation", "Test", "Seconds an epoch", "Seconds in all", "Times faster")
-    peer, peer_seconds = timed(
-        arguments.peer, Path(__file__).with_name("fine_tuning_peer.py"), folder, train, dev, test
-    )
-    epochs, curve = len(peer["validation"]), ", ".join(f"{score:.3f}" for score in peer["validation"])
-    print_row(
-        "Trainer", epochs, curve, f"{peer['test']:.3f}", round(peer["fit_seconds"] / epochs), round(peer_seconds), ""
-    )
-
-    for epochs in EPOCHS:
-        flags = [
-            f"--validation={dev}",
-            f"--test={test}",
-            f"--family=hf:{MODEL}",
-            f"--set=families.hf:{MODEL}.epochs={epochs}",
-        ]
-        with tempfile.TemporaryDirectory() as workspace:
-            result, seconds = seqarena("train", train, *flags, "--trials=1", f"--workspace={workspace}")
-        row = next(row for row in result["leaderboard"] if row["kind"] == "pretrained")
-        scores = [f"{row[part]['accuracy']:.3f}" for part in ("validation", "test")]
-        costs = round(row["fit_seconds"] / epochs), round(seconds), f"{peer_seconds / seconds:.1f}"
-        print_row("`seqarena train`", epochs, *scores, *costs)
-        if row["validation"]["accuracy"] >= (1 - TOLERANCE) * peer["validation"][-1]:
-            return
-    raise SystemExit("Trainer's accuracy was not reached.")
+    print_header("Tool", "Validation accuracy by epoch", "Seconds of the process", "Times ours")
+    ours = None
+    for tool, command in tools.items():
+        outcome, seconds = timed(*command)
+        curve, ours = outcome["validation"], ours or seconds
+        ratio = f"{seconds / ours:.1f}" if curve[-1] >= TARGET else "did not reach the target"
+        print_row(tool, ", ".join(f"{score:.3f}" for score in curve), round(seconds), ratio)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ Language = Literal["English", "Chinese", "multilingual"]
 
 _SAMPLE = 1000  # texts read to tell the language and the length
 _EPOCHS = 2  # the fewest worth giving a larger model
-_EPOCHS_WITHOUT_CASE = 3  # where case matters, an uncased model must be able to train longer to be chosen
+_CASED_TOKENS = 100_000  # after this many, or one pass, a cased tagger is ahead of an uncased one that trained longer
 _DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
 _CUT_RATE = 1e-4  # a truncated model's top layer must adapt, and a shallow stack tolerates a higher rate
 _EFFICIENCY = 0.62  # of the `cpu_flops` rate: the rest goes to padding, attention, the optimiser and validation
@@ -94,18 +94,27 @@ _DECODING_COST = 6.0  # cost of generating a token, in forward passes: four beam
 
 
 def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | None, gpu: bool) -> Choice:
-    """The strongest encoder for the language of `texts` that can be fine-tuned on them in `seconds`."""
-    language = detect_language(_sample(texts))
+    """The strongest encoder for the language of `texts` that can be fine-tuned on them in `seconds`.
+
+    If the task is `cased` and the texts have capitals, a brief fit of a model that sees them beats a long one without.
+    """
+    language = detect_language(sample := _sample(texts))
     tokens = max((_mean_tokens(texts) + 2) * len(texts), 1)
     allowed = _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
     flops = allowed * _flops(gpu)
 
     candidates = _CANDIDATES[language]
     epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in candidates}
-    affordable = [c for c in candidates if epochs[c] >= (_EPOCHS_WITHOUT_CASE if cased and not c.cased else _EPOCHS)]
+    affordable = [candidate for candidate in candidates if epochs[candidate] >= _EPOCHS]
+    settings: dict[str, Value] = {}
+    if cased and any(text != text.lower() for text in sample) and not (affordable and affordable[0].cased):
+        smallest = [candidate for candidate in candidates if candidate.cased][-1]
+        if epochs[smallest] * tokens >= min(tokens, _CASED_TOKENS):
+            affordable, settings["frozen"] = [smallest], False
     chosen = affordable[0] if affordable else candidates[-1]
 
-    settings: dict[str, Value] = {"layers": chosen.layers, "learning_rate": _CUT_RATE} if chosen.cut else {}
+    if chosen.cut:
+        settings |= {"layers": chosen.layers, "learning_rate": _CUT_RATE}
     if gpu:
         settings["train_embeddings"] = True
     elif epochs[chosen] < _DROPOUT_EPOCHS:

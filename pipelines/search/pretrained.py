@@ -27,7 +27,7 @@ ZERO_SHOT_SHARE = 0.65
 def pretrained_share(rows: int) -> float:
     """The share of the search for pretrained models: their lead is large on small data and fades as it grows."""
     growth = min(max(math.log10(max(rows, 1) / 20_000), 0.0), 1.0)
-    return 0.65 - 0.3 * growth
+    return 0.8 - 0.25 * growth
 
 
 def ready_families(

@@ -49,9 +49,18 @@ def test_chinese_bert_loses_layers_as_time_gets_short() -> None:
     assert "cut to 6 of its layers" in choices[1].reason
 
 
-def test_an_uncased_model_must_be_cheaper_where_case_matters() -> None:
-    assert choose(ENGLISH, 240).name.endswith("e5-small-v2")
-    assert choose(ENGLISH, 240, cased=True).name.endswith("all-MiniLM-L6-v2")
+@pytest.mark.parametrize(
+    ("texts", "seconds", "model"),
+    [
+        (ENGLISH, 240, "distilroberta-base"),
+        (ENGLISH * 10, 300, "distilroberta-base"),
+        (ENGLISH, 60, "all-MiniLM-L6-v2"),
+        ([text.lower() for text in ENGLISH], 240, "e5-small-v2"),
+    ],
+)
+def test_a_tagger_sees_capitals_if_the_texts_have_them_and_there_is_time_to_learn(texts, seconds, model) -> None:
+    assert choose(texts, seconds, cased=True).name.endswith(model)
+    assert not choose(texts, seconds).name.endswith("roberta-base")
 
 
 def test_a_hopeless_budget_gets_the_smallest_model_and_says_so() -> None:
