@@ -66,14 +66,15 @@ def _may_join(mark: str, counts: Counter[str]) -> bool:
 
 
 def listed_labels(cells: Sequence[object]) -> list[list[object]] | None:
-    """Each cell's items, if the cells are lists or were written as such. A blank cell among them has none."""
+    """Each cell's items, if the cells are lists or were written as such. Any other cell among them is one item."""
     if cells and isinstance(cells[0], list):
         lists = [as_list(cell) or [] for cell in cells]
     else:
         texts = list(map(cell_text, cells))
-        if not any(texts) or not all(map(_BRACKETED.fullmatch, filter(None, set(texts)))):
+        written = {text for text in set(texts) if _BRACKETED.fullmatch(text)}
+        if sum(text in written for text in texts) <= sum(map(bool, texts)) / 2:
             return None
-        items = {text: _written_items(text) for text in set(texts)}
+        items = {text: _written_items(text) if text in written else [*split_cell(text, None)] for text in set(texts)}
         lists = [items[text] for text in texts]
     if not _are_indicators(lists):
         return lists
