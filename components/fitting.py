@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, Manifest
+from seqarena.components.core.folds import CrossValidation, Folds
 from seqarena.components.core.task import EvaluationSet, Model, Task
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.training.context import FitContext
@@ -40,6 +41,8 @@ class FitResult:
     fit_seconds: float
     scoring_seconds: float
     """Without the calibration, which the test does not repeat. The test's time is estimated from it."""
+    cross_validation: CrossValidation | None = None
+    """If there was one, the scores and the calibration come from its outputs."""
 
 
 def fit(
@@ -49,9 +52,11 @@ def fit(
     train: pd.DataFrame,
     validation: EvaluationSet[Any] | None,
     fit_context: FitContext,
+    folds: Folds | None = None,
 ) -> FitResult:
     """Fit `family` with `settings` overriding its defaults, then calibrate and score it on `validation`.
 
+    Given the `folds` of both parts, a family that can is cross-validated instead, and fitted on all their rows.
     Several workers call this together. Only rank 0 gets the best weights and the scores, so only its result is of use.
     """
     task = task.for_metric(fit_context.metric)
@@ -59,7 +64,8 @@ def fit(
         learner = catalog.learner(task, family)
         config = learner.Config.parse({**learner.defaults_given(settings), **settings}, where=f"families.{family}")
         began = time.time()
-        model = learner.fit(train, validation, config, fit_context)
+        crossed = learner.cross_validate(folds, config, fit_context) if folds else None
+        model = crossed.model if crossed else learner.fit(train, validation, config, fit_context)
     fitted = time.time()
 
     calibration, scorecard, outputs, calibrating = {}, None, [], 0.0
@@ -71,6 +77,9 @@ def fit(
             )
         else:
             outputs = _predict(model, validation.instances, fit_context.sharded_on)
+        if folds and crossed:  # then the pass above has only shown how long the test will take
+            outputs = [output for fold in crossed.outputs for output in fold]
+            validation = task.cases(folds.first(len(crossed.outputs)), None)
         predicted, calibration = time.time(), task.calibrate(outputs, validation)
         calibrating = time.time() - predicted
         scorecard = task.score_validation(outputs, calibration, validation)
@@ -85,7 +94,7 @@ def fit(
         training_text=model.training_text or (_VOCABULARY if learns_vocabulary else None),
     )
     scoring_seconds = time.time() - fitted - calibrating
-    return FitResult(Bundle(manifest, task, model), scorecard, outputs, fitted - began, scoring_seconds)
+    return FitResult(Bundle(manifest, task, model), scorecard, outputs, fitted - began, scoring_seconds, crossed)
 
 
 def latency_ms(bundle: Bundle, instances: Sequence[Any], *, samples: int = 15, seconds: float = 0.5) -> float:

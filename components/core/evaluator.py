@@ -45,6 +45,11 @@ class TrainedModel(ABC):
         """The rows that it was trained on beyond its prepared parts, a table at a time."""
         yield from ()
 
+    @property
+    def was_refitted(self) -> bool:
+        """Whether it has trained on its test part, so that only `tested` can be scored on that."""
+        return False
+
     def tested(self) -> Bundle:
         """The Bundle that was scored on the test part, before any refit on it."""
         return self.bundle

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Overrides, Settings, Space, Value
+from seqarena.components.core.folds import CrossValidation, Folds
 from seqarena.components.core.requests import Parameters, Request
 from seqarena.components.core.responses import Prediction as Prediction
 from seqarena.components.core.responses import Response
@@ -80,6 +82,8 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     history: History | None = None
     notes: Sequence[str] = ()
     """What the user should know about this fit, as sentences: text that was dropped, series that fell back."""
+    settled: Mapping[str, Value] = {}
+    """The settings that this fit chose for itself, which a refit keeps."""
     training_text: str | None = None
     """A sentence for the manifest and the result that says what training text the Bundle stores verbatim."""
     thread_safe: bool = False
@@ -177,6 +181,28 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
     ) -> Model[InstanceT, OutputT]:
         """Fit with an instance of `Config`. A refit has no validation part. May raise `SkippedError`."""
 
+    def cross_validate(self, folds: Folds, config: Any, fit_context: FitContext) -> CrossValidation | None:
+        """Predict each fold from the others, then fit on all the rows. Stops early if the time will not do for all.
+
+        None for a network: it needs the validation part to stop its training, and is scored on that fold alone.
+        """
+        if self.kind not in ("naive", "baseline"):
+            return None
+        outputs, times, deadline = [], [], fit_context.deadline
+        for done, number in enumerate(folds.numbers, 1):
+            train, began = folds.training(number), time.time()
+            model = self.fit(train, None, config, fit_context)
+            outputs.append(model.predict(self.task.cases(folds.held_out(number), train).instances))
+            times.append(time.time() - began)
+            # The first fit pays for imports, so it is believed only if there is no time for another like it.
+            to_come = len(folds.numbers) - done
+            needed = min(times) * (1 if done == 1 else to_come + 1)
+            if deadline and to_come and self.kind != "naive" and time.time() + needed > deadline:
+                return CrossValidation(outputs, model, min(times))
+        # A model that fits itself to its deadline must not end up with less time than those that were scored.
+        last = replace(fit_context, deadline=deadline and max(deadline, time.time() + 2 * max(times)))
+        return CrossValidation(outputs, self.fit(folds.rows, None, config, last), min(times))
+
     def refit(
         self, model: Model[InstanceT, OutputT], rows: pd.DataFrame, config: Any, fit_context: FitContext
     ) -> Model[InstanceT, OutputT]:
@@ -270,6 +296,14 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         cls, data: Dataset, options: SplitOptions, validation: Dataset | None = None, test: Dataset | None = None
     ) -> Prepared:
         """Split first, then fit the spec. Neither the spec nor the other parts may depend on a test value."""
+
+    @classmethod
+    def strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]] | None:
+        """The labels of each row, if a small file should be cross-validated and its winner refitted on all the rows.
+
+        The parts and folds are balanced by them. A row whose target is a number has none. Pass this to `split_table`.
+        """
+        return None
 
     @classmethod
     def restore(cls, spec: Mapping[str, Any]) -> Self:

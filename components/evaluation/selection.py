@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from seqarena.components.evaluation.scorecard import Metric, Scorecard
+
 _TOLERANCE = 0.01
 _LEAD_OVER_ENSEMBLE = (
     0.03  # a family's score is the best of its trials, which flatters it; an ensemble's is out of fold
 )
+_ONE_SIDED = 1.645 / 1.96  # from the half-width of a 95% interval to a bound that holds 95 times in 100
 
 
 class Candidate(NamedTuple):
@@ -42,6 +45,17 @@ def choose_winner(
         f"{winner.family} is {merit} than {best.family}, which had the best validation score{scope}, "
         f"and came within {100 * margin:g}% of it."
     )
+
+
+def cautious_error(card: Scorecard, name: str, metric: Metric, cases: int) -> float:
+    """The error by which a score on only some of the folds is ranked among cross-validated ones: its upper bound.
+
+    So a lead counts only as far as it is beyond the luck of those folds' `cases`.
+    """
+    score, interval = card.metrics[name], card.interval(name)
+    sampled = _ONE_SIDED * (interval[1] - interval[0]) / 2 if interval else 0.0
+    # The bootstrap sees no luck in a perfect score, and none is made of a few cases. The rule of three covers both.
+    return metric.error(score) + max(sampled, abs(score) * 3 / (cases + 3))
 
 
 def _is_within(candidate: Candidate, best: Candidate, share: float) -> bool:

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.requests import Parameters as AnyParameters
@@ -70,6 +71,10 @@ class LabellingTask(Task[LabelSpecT, InstanceT, Logits]):
                 "Accuracy favours the common labels; consider --metric macro_f1."
             )
         return warnings
+
+    @classmethod
+    def strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]]:
+        return [[label] for label in rows["label"]]
 
     def bind(self, instance: Any, parameters: Any) -> Any:
         return replace(instance, parameters=parameters)

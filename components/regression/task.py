@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from seqarena.components.core.task import Calibration, EvaluationSet, InstanceT, Prediction, SpecT, Task
 from seqarena.components.evaluation.counts import Floats
@@ -21,6 +22,10 @@ class RegressionTask(Task[SpecT, InstanceT, Floats]):
     Response = Regression
     Report = RegressionReport
     metrics = METRICS
+
+    @classmethod
+    def strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]]:
+        return [[] for _ in range(len(rows))]
 
     def lengths(self, instances: Sequence[InstanceT]) -> Sequence[int]:
         """The length of each instance, if the report should show the error by length."""

@@ -14,6 +14,7 @@ from seqarena.components.data.tables.dataset import Dataset
 from seqarena.components.splitting.overlap import unseen_rows
 
 _FEWEST_ROWS = 20
+_BEFORE_REFIT = "{} was refitted on all its rows after its test, so it is scored as it was before that."
 
 
 class RowEvaluator(Evaluator):
@@ -32,13 +33,24 @@ class RowEvaluator(Evaluator):
             except InputError as unknown:
                 warnings.append(_taken_as_new(model, data, unknown))
 
-        bundles = [model.tested() if model.bundle.task.refits_on_all_data else model.bundle for model in models]
+        refitted = [model for model in known if model.was_refitted]
         test_parts = ((f"the test part of {model.label}", model.part("test")) for model in models)
         for source, rows in test_parts if data is None else [(GIVEN_DATA, data.frame)]:
             kept = self.drop_seen(layout, rows, seen, test) if seen else rows
             for table in (table for model in known for table in model.streamed()):
                 kept = self.drop_seen(layout, kept, [table], test) if len(kept) else kept
-            yield Unseen(source, bundles, kept, self.size(rows) - self.size(kept), warnings=warnings)
+            bundles, notes = [model.bundle for model in models], []
+            if refitted and len(kept):
+                # New data is scored by the models that serve. Data that is mostly their test rows cannot be.
+                new = self.drop_seen(layout, kept, [model.part("test") for model in refitted], None)
+                if data is not None and 2 * self.size(new) > self.size(kept):
+                    kept = new
+                else:
+                    bundles = [
+                        model.tested() if any(model is one for one in refitted) else model.bundle for model in models
+                    ]
+                    notes = [_BEFORE_REFIT.format(model.label) for model in refitted]
+            yield Unseen(source, bundles, kept, self.size(rows) - self.size(kept), notes=notes, warnings=warnings)
 
     def drop_seen(
         self, layout: Layout, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from seqarena.components.core.folds import FOLD
 from seqarena.components.core.layout import Layout
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.splitting.near_copies import bare_words, components, near_copy_groups
 
-_NOT_INPUTS = ("line", "id", "label", "target")
+_NOT_INPUTS = (FOLD, "line", "id", "label", "target")
 
 
 def row_groups(layout: Layout, *frames: pd.DataFrame) -> list[Ints]:

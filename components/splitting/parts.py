@@ -8,9 +8,11 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
+from seqarena.components.core.folds import ALWAYS_TRAINS, FOLD
 from seqarena.components.core.layout import Layout
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.splitting import hashing
+from seqarena.components.splitting.folds import SMALL_ROWS, Strata, with_folds
 from seqarena.components.splitting.overlap import row_groups
 
 _FEWEST_TRAINING_ROWS = 4
@@ -35,6 +37,7 @@ def split_table(
     usual_test: float,
     keys: Callable[[pd.DataFrame, Ints], tuple[list[str], str]],
     noun: str,
+    strata: Callable[[pd.DataFrame], Strata | None] = lambda _: None,
 ) -> Parts:
     """Split `rows` into the parts that no file gives.
 
@@ -46,6 +49,7 @@ def split_table(
         usual_test: The fraction for test by default.
         keys: Takes rows and their near-copy groups, and returns the text to hash for each row and a noun for it.
         noun: What a row is called in messages.
+        strata: The task's `strata`. If it gives any, a small file is stratified, and its parts get their folds.
     """
     group, *others = row_groups(layout, rows, *given.values())
     groups, given = dict(zip(given, others, strict=True)), dict(given)
@@ -80,12 +84,28 @@ def split_table(
         )
         raise InputError(" ".join([*notes, shortage]))
 
+    is_small = len(rows) + len(given.get("validation", ())) <= SMALL_ROWS
+    if is_small and (labels := strata(rows)) is not None:
+        rows, (left, for_validation, for_test) = with_folds(rows, labels, place, size, (left, for_validation, for_test))
+        given |= {} if validate else {"validation": given["validation"].assign(**{FOLD: 0})}
+
     parts = {"validation": rows[for_validation], "test": rows[for_test], **given}
     sizes = [f"{len(part):,} for {name}" + " (its own file)" * (name in given) for name, part in parts.items()]
     how = "Not split" if left.all() else f"Split by a hash of the {unit}"
     note = f"{how}: {left.sum():,} {noun}s for training, {' and '.join(sizes)}."
     train, validation, test = (part.reset_index(drop=True) for part in (rows[left], *parts.values()))
-    return Parts(train, validation, test, [note, *notes], warnings)
+    return Parts(
+        train, validation, test.drop(columns=FOLD, errors="ignore"), [note + _on_folds(rows), *notes], warnings
+    )
+
+
+def _on_folds(rows: pd.DataFrame) -> str:
+    """A sentence, with a space before it, on how a race uses the parts of a small file."""
+    if FOLD not in rows:
+        return ""
+    folds = len(set(rows[FOLD]) - {ALWAYS_TRAINS})
+    crossed = f"cross-validates on {folds} folds, the validation part being one, and " if folds > 1 else ""
+    return f" With so few, a race {crossed}fits its winner on the training and validation parts together."
 
 
 def _validation_without_test(

@@ -38,6 +38,8 @@ from seqarena.components.text.drift.texts import TextLength, Vocabulary
 if TYPE_CHECKING:
     from seqarena.components.core.family import Family  # imports torch
 
+_SMALL_WORDS = 200_000
+
 
 class Lengths(Settings):
     """Lengths of the training texts in words, or characters in Chinese."""
@@ -150,7 +152,9 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
             if set(part.columns) != set(rows.columns):
                 raise InputError(f"Either both the data and the {name} file hold pairs of texts, or neither does.")
         usual = min(hashing.TEST_SHARE, cls.most_test_rows / len(rows))
-        parts = split_table(cls.layout, rows, given, options.test_size, usual, cls.split_keys, cls.row_noun)
+        parts = split_table(
+            cls.layout, rows, given, options.test_size, usual, cls.split_keys, cls.row_noun, cls._strata
+        )
         spec, own_warnings = cls.describe(parts.train)
         task, warnings = cls(spec), [*warnings, *parts.warnings, *own_warnings, *cls._unseen_labels(parts)]
         return Prepared(task, *parts._replace(warnings=warnings), findings=task.findings(data.frame))
@@ -169,6 +173,11 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
         if thin:
             rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[: self.thinned_rows()])]
         return self.cases_of(rows)
+
+    @classmethod
+    def _strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]] | None:
+        """A thousand long documents are no small file: fitting them again is dear."""
+        return cls.strata(rows) if sum(map(count_words, cls.texts(rows))) <= _SMALL_WORDS else None
 
     @classmethod
     def _usable(cls, frame: pd.DataFrame) -> hashing.Rows:

@@ -55,8 +55,12 @@ class StoredModel(TrainedModel):
                 for start in range(0, len(shards), _SHARDS_AT_ONCE):
                     yield joined(*map(read_table, shards[start : start + _SHARDS_AT_ONCE]))
 
+    @property
+    def was_refitted(self) -> bool:
+        return self.bundle.task.refits_on_all_data or f"{TESTED_BUNDLE}/{MANIFEST}" in self.bundle.manifest.companions
+
     def tested(self) -> Bundle:
-        return Bundle.load(self.origin()[1] / TESTED_BUNDLE)
+        return Bundle.load(self.origin()[1] / TESTED_BUNDLE) if self.was_refitted else self.bundle
 
     def history(self) -> pd.DataFrame | None:
         place = stored_history(self.folder, self.workspace)

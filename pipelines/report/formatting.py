@@ -13,12 +13,15 @@ def leaderboard(result: dict[str, Any]) -> list[dict[str, str]]:
     """A result's leaderboard as rows of text, keyed by their headings."""
     metric, rows = result["metric"], []
     has_spread = any(row["seed_spread"] for row in result["leaderboard"])
+    has_folds = any(row.get("folds", 1) > 1 for row in result["leaderboard"])
     for row in result["leaderboard"]:
         cells = {
             "family": row["family"],
             "trials": str(row["trials"]),
             "validation": format_number(row["validation"][metric]),
         }
+        if has_folds:
+            cells["folds"] = str(row["folds"])
         if has_spread:
             spread = row["seed_spread"]
             cells["over seeds"] = f"{format_number(spread['mean'])} ± {format_number(spread['std'])}" if spread else "-"

@@ -62,6 +62,7 @@ def _row(best: Trial, standings: Standings, evaluation: dict[str, Any]) -> dict[
         "kind": best.order.kind,
         "trials": sum(not trial.order.repeat for trial in own),
         "validation": best.validation,
+        "folds": best.folds or 1,
         "test": evaluation["test"].get(family),
         "test_interval": evaluation["intervals"].get(family),
         "latency_ms": best.latency_ms,
@@ -74,7 +75,7 @@ def _row(best: Trial, standings: Standings, evaluation: dict[str, Any]) -> dict[
         ),
         "settings": best.order.settings,
         "members": best.members or None,
-        "notes": [*best.notes, *_shortened(best)],
+        "notes": [*best.notes, *_shortened(best), *_on_fewer_rows(best, standings)],
     }
 
 
@@ -83,3 +84,8 @@ def _shortened(trial: Trial) -> list[str]:
         return []
     done, planned = trial.history.curve[-1].epoch, trial.order.settings["epochs"]
     return [f"Its time allowed {done:.1f} of the {planned:g} epochs that it would have liked."]
+
+
+def _on_fewer_rows(trial: Trial, standings: Standings) -> list[str]:
+    is_fold_model = trial.folds and not trial.has_all_rows and trial.order.family != standings.winner
+    return ["It was not refitted on the validation part, as the winner was."] if is_fold_model else []

@@ -3,7 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from seqarena.components.core.task import Task
+from seqarena.pipelines.experiment.config import Experiment
 from seqarena.pipelines.search.records import Trial
 
 _CHEAP_SECONDS = 10.0
@@ -16,9 +19,14 @@ _WORKER_START_SECONDS = 5.0
 
 
 def is_cheap(trial: Trial, budget_seconds: float | None) -> bool:
-    """Whether a family is refitted on training plus validation before the test."""
+    """Whether a family is refitted on training plus validation before the test. Cross-validation has seen to that."""
     affordable = budget_seconds is None or trial.fit_seconds <= max(_CHEAP_SECONDS, _CHEAP_SHARE * budget_seconds)
-    return trial.order.learns and not trial.order.is_neural and affordable
+    return trial.order.learns and not trial.order.is_neural and not trial.folds and affordable
+
+
+def ships_a_refit(task: Task[Any, Any, Any], experiment: Experiment, test_rows: int, *, is_small: bool) -> bool:
+    """Whether the winner is fitted again after the test, with the test part. A test file beside small data is not."""
+    return task.refits_on_all_data or (is_small and test_rows > 0 and not experiment.data.test)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class Budget:
     has_ensemble: bool = False
     train_job_seconds: float = 0.0
     """What a network's refit takes to start, where it is a Train job."""
+    refits_before_test: bool = False
+    """Whether a winner that has not trained on the validation part does so before the test, as on a small file."""
 
     def left(self, leaders: Sequence[Trial]) -> float:
         """Seconds for more trials, if `leaders` (each family's best, best first) go to the test."""
@@ -57,20 +67,21 @@ class Budget:
         return self.test_to_validation / (self.cores if spreads else 1)
 
     def refit_reserve(self, leaders: Sequence[Trial]) -> float:
-        if not self.refits_winner:
-            return 0.0
         # A simpler family near the best may win in its place, so the dearer of the first two is allowed for.
-        alone = max((self.refit_seconds([trial]) for trial in leaders[:2]), default=0.0)
+        alone = max((self._refits(trial) * self.refit_seconds([trial]) for trial in leaders[:2]), default=0.0)
         return max(alone, self.refit_seconds(leaders[:_LIKELY_MEMBERS])) if self.has_ensemble else alone
 
     def refit_seconds(self, trials: Sequence[Trial]) -> float:
         """The wall time to fit all of these again. `closing_seconds` holds the start of one Train job."""
         learners = [trial for trial in trials if trial.order.learns]
-        jobs = [trial.fit_seconds for trial in learners if trial.order.is_neural and self.train_job_seconds]
-        rest = [trial.fit_seconds for trial in learners if not (trial.order.is_neural and self.train_job_seconds)]
+        jobs = [trial.refit_seconds for trial in learners if trial.order.is_neural and self.train_job_seconds]
+        rest = [trial.refit_seconds for trial in learners if not (trial.order.is_neural and self.train_job_seconds)]
         side_by_side = max(*rest, sum(rest) / self.cores) + _WORKER_START_SECONDS if len(rest) > 1 else sum(rest)
         return min(side_by_side, sum(rest)) + sum(jobs) + self.train_job_seconds * max(len(jobs) - 1, 0)
 
     def longest_trial(self, left: float) -> float:
         """The longest fit in `left` seconds that also leaves time for its own test and, should it win, its refit."""
-        return left / (1 + self.refits_winner + _TEST_COST * self.test_to_train)
+        return left / (1 + self.refits_before_test + self.refits_winner + _TEST_COST * self.test_to_train)
+
+    def _refits(self, winner: Trial) -> int:
+        return (self.refits_before_test and not winner.has_all_rows) + self.refits_winner

@@ -96,7 +96,18 @@ class Trial(Settings):
     """Those that Ray gave it there."""
     validation: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
     error: float | None = None
-    """The search's metric on the validation part, turned so that lower is better."""
+    """The search's metric on the validation part, turned so that lower is better.
+
+    For a trial that was scored on only some of a small file's folds, it is the cautious end of its interval.
+    """
+    folds: int = 0
+    """How many folds of a small file it was scored on. 0 for any other file."""
+    has_all_rows: bool = False
+    """Whether its Bundle was fitted on the validation part too, after its cross-validation."""
+    last_fit_seconds: float | None = None
+    """Of one fit, where `fit_seconds` holds several."""
+    settled: dict[str, Any] = {}  # noqa: RUF012
+    """The settings that the fit chose for itself."""
     history: History | None = None
     parameters: int = 0
     latency_ms: float = 0.0
@@ -133,6 +144,19 @@ class Trial(Settings):
     @property
     def seconds(self) -> float:
         return self.fit_seconds + self.scoring_seconds
+
+    @property
+    def refit_seconds(self) -> float:
+        return self.fit_seconds if self.last_fit_seconds is None else self.last_fit_seconds
+
+    @property
+    def refit_settings(self) -> dict[str, Any]:
+        """What a refit changes in the trial's settings, since it has no validation part to choose or to stop by."""
+        if not self.history:
+            return self.settled
+        # On a small fold an early epoch often looks best, and a schedule that decays by then would learn half as much.
+        epochs = min(2 * self.history.best.epoch, self.epochs) if self.folds else self.history.best.epoch
+        return {"epochs": epochs, **self.settled}
 
     @property
     def lacked_time(self) -> bool:

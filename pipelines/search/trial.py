@@ -12,8 +12,10 @@ import pandas as pd
 
 from seqarena.components.base.errors import DivergedError, InputError, NoTimeToScoreError, SkippedError, WorkerError
 from seqarena.components.core.bundle import Bundle
+from seqarena.components.core.folds import Folds
 from seqarena.components.core.task import EvaluationSet, Task
-from seqarena.components.fitting import fit, latency_ms
+from seqarena.components.evaluation.selection import cautious_error
+from seqarena.components.fitting import FitResult, fit, latency_ms
 from seqarena.components.training.context import FitContext, Point
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, TRIAL_OUTPUTS, Trial, TrialSpec
 from seqarena.runtime.environment import apply_defaults
@@ -32,6 +34,8 @@ class TrialData:
     validation: pd.DataFrame
     shards: "Shards | None" = None
     """The training rows that are not in memory."""
+    folds: Folds | None = None
+    """Those of a small file, on which trials are cross-validated."""
 
     @cached_property
     def cases(self) -> EvaluationSet[Any]:
@@ -80,7 +84,7 @@ def run_trial(spec: TrialSpec, data: TrialData, context: FitContext, folder: Pat
 
 def _attempt(spec: TrialSpec, data: TrialData, context: FitContext, folder: Path) -> Trial:
     began = time.process_time()
-    fitted = fit(data.task, spec.family, spec.settings, data.train, data.cases, context)
+    fitted = fit(data.task, spec.family, spec.settings, data.train, data.cases, context, data.folds)
     cpu_seconds = time.process_time() - began
     if fitted.scorecard is None:  # of several workers, only the first has the weights and the scores
         return Trial(order=spec, status="scored")
@@ -91,7 +95,7 @@ def _attempt(spec: TrialSpec, data: TrialData, context: FitContext, folder: Path
         np.save(folder / TRIAL_OUTPUTS, np.stack(fitted.outputs))
     model = fitted.bundle.model
     on_cpu = fitted.bundle if context.device == "cpu" else Bundle.load(folder / TRIAL_BUNDLE)  # as it will be served
-    return Trial(
+    trial = Trial(
         order=spec,
         status="scored",
         device=context.sharded_on or context.device,
@@ -104,4 +108,21 @@ def _attempt(spec: TrialSpec, data: TrialData, context: FitContext, folder: Path
         fit_seconds=fitted.fit_seconds,
         scoring_seconds=fitted.scoring_seconds,
         cpu_seconds=cpu_seconds,
+        settled=dict(model.settled),
     )
+    return _with_folds(trial, fitted, data, len(data.folds.numbers)) if data.folds else trial
+
+
+def _with_folds(trial: Trial, fitted: FitResult, data: TrialData, folds: int) -> Trial:
+    """Record on how many of a small file's `folds` the trial was scored, and rank it with caution if not on all."""
+    assert fitted.scorecard
+    crossed, error = fitted.cross_validation, trial.error
+    if (scored := len(crossed.outputs) if crossed else 1) < folds:
+        error = cautious_error(fitted.scorecard, data.metric, data.task.metrics[data.metric], len(fitted.outputs))
+    changes = {
+        "error": error,
+        "folds": scored,
+        "has_all_rows": crossed is not None and scored == folds,
+        "last_fit_seconds": crossed.refit_seconds if crossed else None,
+    }
+    return trial.model_copy(update=changes)

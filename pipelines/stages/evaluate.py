@@ -34,7 +34,9 @@ from seqarena.pipelines.experiment.tables import joined, read_table, read_task
 from seqarena.pipelines.placement.resources import TrialResources
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
+from seqarena.pipelines.stages.refit import refit_trial
 from seqarena.pipelines.stages.workers import Worker, WorkItem, predict_in_parallel, resources_for, run_tasks
+from seqarena.runtime.workspace import BUNDLE
 
 _WORTH_PARALLEL_SECONDS = 10.0  # Ray's workers need a few seconds of their own to start
 _PROBED = 20
@@ -64,6 +66,9 @@ def run(project: Project, channel: Channel) -> None:
     scoring = Scoring(task, standings, project.experiment.search.budget_seconds)
     folders = {t.order.family: project.root / FINALISTS / standings.folder(t.order.family) for t in standings.finalists}
     with tempfile.TemporaryDirectory(dir=project.root) as scratch:
+        if (winner := standings.finalist(standings.winner)).folds and not winner.has_all_rows:
+            channel.echo(f"Refitting {standings.winner} on {len(past):,} rows, the validation part among them.")
+            folders[standings.winner] = _with_all_folds(scoring, folders, past, Path(scratch), project, channel)
         if len(test):
             channel.echo(f"Scoring {counted(len(folders), 'finalist')} on {counted(len(test), 'test row')}.")
             for resources, trials in _by_resources(project, channel, standings.finalists):
@@ -86,6 +91,22 @@ def run(project: Project, channel: Channel) -> None:
     project.write_metrics(
         "evaluate", {"cpu_seconds": scoring.cpu_seconds, **evaluation["test"].get(standings.winner, {})}
     )
+
+
+def _with_all_folds(
+    scoring: Scoring, folders: dict[str, Path], rows: pd.DataFrame, scratch: Path, project: Project, channel: Channel
+) -> Path:
+    """The folder of a small file's winner, refitted on the `rows` of every fold. It keeps its searched settings."""
+    standings, output = scoring.standings, scratch / "winner"
+    winner, source = standings.finalist(standings.winner), folders[standings.winner]
+    output.mkdir()
+    refit = partial(refit_trial, winner, standings.metric, rows, project.invocation.deadline, None, None)
+    work = WorkItem(refit, resources_for(winner, project, channel), [source], output)
+    scoring.cpu_seconds += sum(run_tasks([work], project, channel))
+    Manifest.read(output / BUNDLE).model_copy(update={"settings": Manifest.read(source).settings}).write(
+        output / BUNDLE
+    )
+    return output / BUNDLE
 
 
 def _by_resources(

@@ -1,4 +1,4 @@
-"""Make the Bundle that ships: the tested one, or its refit on all the data where the task asks for that."""
+"""Make the Bundle that ships: the tested one, or its refit on all the data for a forecaster or a small file."""
 
 import sys
 import tempfile
@@ -33,6 +33,7 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import history, joined, read_table, read_task, write_table
+from seqarena.pipelines.search.budget import ships_a_refit
 from seqarena.pipelines.search.records import Standings, Trial
 from seqarena.pipelines.stages.workers import Worker, WorkItem, resources_for, run_tasks
 from seqarena.runtime.models import record_companions
@@ -40,6 +41,7 @@ from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import BUNDLE, DISK_FULL, HISTORY, TESTED_BUNDLE
 
 _REGISTER_SECONDS = 8
+_SMALL_REFIT_ROOM = 2  # times its trial's seconds, which a small file's refit gets however late it is: it has more rows
 _WORTH_PARALLEL_SECONDS = 4.0  # of fitting; a Ray worker needs about as many to start
 _MOST_ROWS_TO_COPY = 10_000_000  # side by side, each fit has a copy in Ray's store and another in its worker
 
@@ -52,9 +54,12 @@ def run(project: Project, channel: Channel) -> None:
         "data_version": outline["data_version"],
         "roles": Roles(**outline["roles"]),
     }
-    if not task.refits_on_all_data:
+    standings = Standings.of(project)
+    is_small = standings.finalist(standings.winner).folds > 0
+    if not ships_a_refit(task, project.experiment, outline["split"]["test"], is_small=is_small):
         copy_bundle(tested, final / BUNDLE, **provenance)
-        write_profile(final / BUNDLE, read_table(project.root / TRAIN))
+        learnt = (TRAIN, VALIDATION) if is_small else (TRAIN,)
+        write_profile(final / BUNDLE, joined(*(read_table(project.root / part) for part in learnt)))
         project.write_metrics("refit", {"rows": 0, "cpu_seconds": 0.0})
         return
 
@@ -88,7 +93,7 @@ def _refit_winner(
             file = checkpoints / f"{fingerprint(spec.family, spec.settings, spec.seed)}.pt"
             checkpointing = Checkpointing(every, partial(_put_checkpoint, file), file.get)
             refit = partial(
-                _refit, trial, standings.metric, rows, deadline, checkpointing, None if winner.members else again
+                refit_trial, trial, standings.metric, rows, deadline, checkpointing, None if winner.members else again
             )
             (output := Path(scratch) / standings.folder(spec.family)).mkdir()
             works.append(WorkItem(refit, resources_for(trial, project, channel), [bundles[spec.family]], output))
@@ -106,22 +111,23 @@ def _refit_winner(
     return cpu_seconds
 
 
-def _refit(
+def refit_trial(
     trial: Trial,
     metric: str,
     rows: pd.DataFrame,
     deadline: float | None,
-    checkpointing: Checkpointing,
+    checkpointing: Checkpointing | None,
     calibration: Calibration | None,
     inputs: Sequence[Path],
     output: Path,
     worker: Worker,
 ) -> float:
-    """Fit the tested Bundle in `inputs` again on all the `rows`, into `output`, and return the CPU seconds."""
+    """Fit the Bundle in `inputs` again on the `rows`, into `output`, and return the CPU seconds."""
     tested, spec = Bundle.load(inputs[0]), trial.order  # first, so that its imports take none of the time
-    settings = tested.manifest.settings
-    if trial.history:
-        settings = settings | {"epochs": trial.history.best.epoch}  # no validation part is left to stop it
+    settings = tested.manifest.settings | trial.refit_settings
+    if trial.folds:
+        deadline = deadline and max(deadline - _REGISTER_SECONDS, time.time() + _SMALL_REFIT_ROOM * trial.seconds)
+    elif trial.history:
         # A refit with less time than the trial had would ship a worse model than the one that was tested.
         deadline = deadline and max(deadline - _REGISTER_SECONDS, time.time() + 1.2 * trial.fit_seconds)
     else:

@@ -10,7 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import some
 from seqarena.components.core.catalog import ENSEMBLE
+from seqarena.components.core.folds import Folds
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.evaluation.selection import Candidate, choose_winner
 from seqarena.pipelines.experiment.channel import Channel
@@ -29,7 +31,7 @@ from seqarena.pipelines.experiment.project import (
 from seqarena.pipelines.experiment.tables import read_table, read_task
 from seqarena.pipelines.placement.capacity import Capacity
 from seqarena.pipelines.search.allocator import Allocator
-from seqarena.pipelines.search.budget import Budget
+from seqarena.pipelines.search.budget import Budget, ships_a_refit
 from seqarena.pipelines.search.candidates import (
     CandidateFamily,
     candidate_family,
@@ -81,6 +83,8 @@ def run(project: Project, channel: Channel) -> None:
         place = store.root / SHARDS if project.storage else project.shared / SHARDS
         data = replace(data, shards=Shards.share(project.root / SHARDS, streamed.rows, place))
         notes.append(streamed.sentence)
+    else:
+        data = replace(data, folds=Folds.of(data.train, data.validation))
     budget = _budget(project, data, capacity, requested, start_up)
     candidates, skipped, chosen = ready_families(
         families, data, project, store.root, budget, gpu=capacity.cuda, echo=channel.echo
@@ -187,9 +191,10 @@ def _budget(
     rows = outline.get("characters") or outline["split"]  # sizes alone, to leave time for the test
     thinning = len(data.task.cases(data.validation, data.train).instances) / len(data.cases.instances)
     # This stage's own start-up shows how quick the machine is.
-    pace, refits = min(start_up, 15), data.task.refits_on_all_data
+    pace, is_small = min(start_up, 15), data.folds is not None
+    refits = ships_a_refit(data.task, project.experiment, rows["test"], is_small=is_small)
     resources = [capacity.resources(family.name, family.kind) for family in families]
-    refits_on_train = refits and any(own.workers > 1 for own in resources)
+    refits_on_train = (refits + is_small) * any(own.workers > 1 for own in resources)
     train_jobs = any(own.on_train for own in resources) + refits_on_train
     # Where the test and the refit are Ray tasks, each starts a worker, and the test a second one on a GPU.
     workers = (capacity.cuda or not capacity.single_node) * (1 + capacity.cuda + refits)
@@ -202,7 +207,8 @@ def _budget(
         refits_winner=refits,
         cores=capacity.cpus,
         has_ensemble=any(family.kind == "ensemble" for family in families),
-        train_job_seconds=_START_UPS_IN_A_TRAIN_JOB * pace * refits_on_train,
+        train_job_seconds=_START_UPS_IN_A_TRAIN_JOB * pace * bool(refits_on_train),
+        refits_before_test=is_small,
     )
 
 
@@ -241,8 +247,21 @@ def _standings(
         trials=[*allocator.trials, *(trial for trial in finalists if trial.members)],
         finalists=finalists,
         winner=choice[0],
-        why=f"{choice[0]} is the family that was asked for." if trains_one else choice[1],
+        why=f"{choice[0]} is the family that was asked for."
+        if trains_one
+        else choice[1] + _caution(finalists, choice[0]),
         naive=min(naives, key=lambda trial: trial.rank(None)).order.family,
         skipped=skipped,
         notes=notes,
+    )
+
+
+def _caution(finalists: Sequence[Trial], winner: str) -> str:
+    """A sentence, with a space before it, on the families that were scored on fewer folds than the winner."""
+    folds = next(trial.folds for trial in finalists if trial.order.family == winner)
+    if not (fewer := [trial.order.family for trial in finalists if trial.folds < folds]):
+        return ""
+    return (
+        f" It was scored on {folds} folds. A family that was scored on fewer ({some(fewer)}) is ranked by the cautious "
+        "end of its interval."
     )

@@ -70,7 +70,7 @@ def locate(model: str | os.PathLike[str], workspace: Workspace) -> ModelLocation
 
 def record_companions(version: Path) -> None:
     """Record the hashes of the history and the tested Bundle, both in the folder `version`, in its manifest."""
-    companions = {name: digest(version / name) for name in (HISTORY, f"{TESTED_BUNDLE}/{MANIFEST}")}
+    companions = {name: found for name in (HISTORY, f"{TESTED_BUNDLE}/{MANIFEST}") if (found := digest(version / name))}
     Manifest.read(version / BUNDLE).model_copy(update={"companions": companions}).write(version / BUNDLE)
 
 

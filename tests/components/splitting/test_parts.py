@@ -19,7 +19,7 @@ def sides(prepared):
 
 
 def test_about_fifteen_percent_go_to_each_held_out_part_and_rows_stay_as_the_file_grows():
-    small, grown = prepare(numbered(1000)), prepare(numbered(2000))
+    small, grown = prepare(numbered(1600)), prepare(numbered(2000))
     assert [len(grown.validation), len(grown.test)] == pytest.approx([300, 300], abs=45)
     assert sides(small).items() <= sides(grown).items()
 
@@ -55,8 +55,8 @@ def test_given_files_are_used_whole_and_their_duplicates_are_dropped_from_traini
     ]
 
 
-def test_test_labels_change_neither_the_other_parts_nor_the_spec():
-    data = reviews()
+def test_test_labels_change_neither_the_other_parts_nor_the_spec_of_a_large_file():
+    data = numbered(1600)
     before = prepare(data)
     data.frame.loc[data.frame["line"].isin(before.test["line"]), "label"] = "changed"
     after = prepare(data)
