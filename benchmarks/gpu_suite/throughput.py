@@ -16,9 +16,9 @@ from tokenizers import Tokenizer, models
 from seqarena.components.base.settings import combine
 from seqarena.components.families.scratch.blocks import Transformer
 from seqarena.components.families.writers.network import ScratchWriter
-from seqarena.components.tasks.rewrite.learner import Pairs, RewriteConfig
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext
+from seqarena.components.writing.pairs import PairConfig, Pairs
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing
 
 Pace: TypeAlias = tuple[float, float, float]
@@ -89,7 +89,7 @@ def _problem(device: str, batch_tokens: int | None, settings: dict[str, Any]) ->
     """The family's defaults at the device's size, and pairs that fill one step for each length."""
     family, size = Transformer(), _SIZES[device] | ({"batch_tokens": batch_tokens} if batch_tokens else {})
     values = family.writer_defaults("seq2seq") | size | settings
-    config: Any = combine(family.writer_config("seq2seq"), RewriteConfig).parse(values)
+    config: Any = combine(family.writer_config("seq2seq"), PairConfig).parse(values)
     rng, examples = np.random.default_rng(0), []
     for longest in _LENGTHS[device]:
         lengths = longest - rng.integers(4, size=(max(config.batch_tokens // longest, 1), 2))

@@ -28,6 +28,7 @@ TASKS = {
     "translate": "tasks.rewrite.task:Translate",
     "summarize": "tasks.rewrite.task:Summarize",
     "generate": "tasks.generate.task:Generate",
+    "respond": "tasks.respond.task:Respond",
     "answer": "tasks.answer.task:Answer",
     "fill": "tasks.fill.task:Fill",
     "embed": "tasks.embed.task:Embed",
@@ -35,7 +36,7 @@ TASKS = {
 
 _PARAMETERS = [
     "tasks.forecast.data.parameters:ForecastParameters",
-    "tasks.rewrite.schema:RewriteParameters",
+    "text.schema:BeamParameters",
     "tasks.generate.schema:GenerateParameters",
     "tasks.fill.schema:FillParameters",
     "tasks.embed.schema:EmbedParameters",

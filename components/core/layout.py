@@ -117,6 +117,8 @@ class Layout(ABC):
     """True if each row is one instance. False if an instance spans rows, as a series does."""
     takes_plain_text: ClassVar[bool] = False
     """True if a line of a text file, or a document in a folder, is an instance."""
+    flattens_messages: ClassVar[bool] = False
+    """True if a column of chat messages reaches it as two columns of text: the prompt, and the reply to it."""
     instance_keys: ClassVar[Sequence[set[str]]] = ()
     """The keys of the JSON objects that are instances as a request has them."""
 

@@ -20,6 +20,8 @@ class PublishedTask(NamedTuple):
     verb: str
     has_target_language: bool
     """Whether only the user can choose among the model's prefixes, and its outputs may begin with a language token."""
+    is_chat: bool = False
+    """Whether the model reads conversations, through its chat template."""
 
 
 class GenerationRules(Settings):

@@ -8,6 +8,7 @@ from typing import Self
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from seqarena.components.base.chat import Message, transcript
 from seqarena.components.decoding.options import GenerationRules
 
 
@@ -25,6 +26,8 @@ class Writer(nn.Module, ABC):
     A `seq2seq` writer reads a source too; a `causal` one is given None in its place.
     """
 
+    is_causal: bool = False
+    """Whether it continues a prompt, and so reads no source."""
     tokenizer: Tokenizer
     start: int
     """The token that precedes every output."""
@@ -49,6 +52,10 @@ class Writer(nn.Module, ABC):
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
         """Sources as the encoder reads them: never empty, and not truncated."""
 
+    def chat_tokens(self, messages: Sequence[Message]) -> list[int]:
+        """A conversation as the prompt or the source from which the assistant's next message is written."""
+        return self.source_tokens([transcript(messages)])[0]
+
     @abstractmethod
     def text(self, tokens: Sequence[int]) -> str:
         """The inverse of `tokens`: plain text, with its own spaces and case."""
@@ -63,8 +70,14 @@ class Writer(nn.Module, ABC):
     ) -> Tensor:
         """[batch, time] each -> [real positions, vocabulary]: the logits after each token of `ids[mask]`.
 
-        Passing `places`, the flat indices of `mask`, avoids a GPU synchronisation.
+        Passing `places`, the flat indices of `mask`, avoids a GPU synchronisation. A writer that was made to chat
+        may be given only some of them.
         """
+
+    def after_prefix(self, ids: Tensor, mask: Tensor, places: Tensor, shared: int) -> Tensor:
+        """As `forward`, for a causal batch in which `shared` tokens after `start` are the same and not in `places`."""
+        logits: Tensor = self(ids, mask, None, None, places)
+        return logits
 
     @abstractmethod
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:

@@ -101,7 +101,7 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
     language = detect_language(sample := _sample(texts))
     tokens = max((_mean_tokens(texts) + 2) * len(texts), 1)
     allowed = _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
-    flops = allowed * _flops(gpu)
+    flops = allowed * usable_flops(gpu)
 
     candidates = _CANDIDATES[language]
     epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in candidates}
@@ -206,7 +206,7 @@ def cpu_flops(seconds: float = 0.3) -> float:
 def _if_affordable(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
     if detect_language(_sample(texts)) != "English":
         return Choice(name, None, "it knows only English, which this text does not seem to be")
-    needed, allowed = operations / _flops(gpu), _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
+    needed, allowed = operations / usable_flops(gpu), _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
     cost = f"a short fine-tuning and its scoring take about {needed:,.0f} s on {'a GPU' if gpu else 'this CPU'}"
     if needed > allowed:
         return Choice(
@@ -216,7 +216,8 @@ def _if_affordable(name: str, texts: Sequence[str], operations: float, seconds: 
     return Choice(name, settings, f"{name} joins the race: the text is English, and {cost}.")
 
 
-def _flops(gpu: bool) -> float:
+def usable_flops(gpu: bool) -> float:
+    """The operations a second that a fit gets out of a GPU, or out of this machine's cores."""
     return _GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops()
 
 

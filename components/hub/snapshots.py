@@ -16,7 +16,7 @@ from seqarena.components.base.errors import InputError, SkippedError
 
 _CONFIG, WEIGHTS, SHARD_INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spm.model", "spiece.model")
-_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
 TOKENIZER_FILES = (*_VOCABULARIES, *_TOKENIZER_SETTINGS, "merges.txt")
 _SETTINGS = (_CONFIG, "generation_config.json", *_TOKENIZER_SETTINGS)
 _MODULES, _POOLING = "modules.json", ("sentence_bert_config.json", f"*Pooling/{_CONFIG}")

@@ -48,18 +48,9 @@ def guess_prose_task(source: Path | Table, options: ReadOptions) -> str | None:
     return tasks_reading(Format.TEXT)[0] if is_prose else None
 
 
-def unrecognized(table: Table, profile: ColumnProfile) -> InputError:
+def unrecognized(table: Table) -> InputError:
     """The refusal of a table that no task claims."""
-    if chats := [name for name in profile.of_kind("list") if any(map(_is_message, table.cells[name].iloc[0]))]:
-        return InputError(
-            f"The column '{chats[0]}' holds chat messages, which no task reads. Save the user's text and the reply, "
-            "or its label, in a column each."
-        )
     return InputError(
         f"Cannot tell what to predict from the columns {listed(table.columns)}. Series need a column of numbers, and "
         "texts a column of labels. Give --task and --target, or --delimiter if the columns are not split right."
     )
-
-
-def _is_message(item: object) -> bool:
-    return isinstance(item, dict) and ({"role", "content"} <= item.keys() or {"from", "value"} <= item.keys())

@@ -17,6 +17,7 @@ from seqarena.components.data.sources.source import parallel_files, parse_source
 from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Format, Table
+from seqarena.components.reading.layouts.conversations import as_texts
 from seqarena.components.reading.unused_options import refuse_unused, without_unused
 
 _Chunks = Iterator[list[object]]
@@ -105,6 +106,7 @@ def _of_tables(
 ) -> _Chunks:
     options = None
     for table in filter(len, tables) if layout.by_row else tables:
+        table = as_texts(table, diagnostics) if layout.flattens_messages else table
         if options is None:  # a later chunk could be guessed differently, so the first one's roles are kept
             if "text_pair_column" in layout.options:
                 refuse_second_text(trained, given, table.columns)

@@ -23,6 +23,7 @@ from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted
 from seqarena.components.reading.guessing import guess_prose_task, guess_tasks, tasks_reading, unrecognized
+from seqarena.components.reading.layouts.conversations import as_texts
 from seqarena.components.reading.unused_options import refuse_unused
 
 _EXCLUSIVE_FORMATS = {Format.PARALLEL: "Parallel text", Format.SQUAD: "SQuAD's format"}
@@ -118,7 +119,7 @@ def _read_guessing(source: Path | Table, options: ReadOptions) -> Dataset:
         has_prose = not table.format and bool(profile.of_kind("prose"))
         task, fallback = guess_tasks(table, profile, options)
         if task is None:
-            raise unrecognized(table, profile)
+            raise unrecognized(table)
         dataset = _build(task, table, profile, options, diagnostics)
     except InputError as refusal:
         if (other := guess_prose_task(source, options) or fallback) is None:
@@ -149,6 +150,8 @@ def _build(task: str, table: Table, profile: ColumnProfile, options: ReadOptions
         readers = " or ".join(tasks_reading(format))
         raise InputError(f"{_EXCLUSIVE_FORMATS[format]} is for the task {readers}, not {task}.")
     refuse_unused(options, task)
+    if layout.flattens_messages and (texts := as_texts(table, diagnostics)) is not table:
+        table, profile = texts, ColumnProfile(texts)
     # Such a format fixes the roles. Any that were given belong to another file, or have already chosen CoNLL's columns.
     given = ReadOptions() if format else options
     dataset = layout.build(table.in_python() if layout.by_row else table, profile, given, diagnostics)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from typing import Any
 
 from seqarena.components.base.settings import Settings, Space, Value, combine
-from seqarena.components.core.family import Family
+from seqarena.components.core.family import Family, Mode
 from seqarena.components.core.task import InstanceT, OutputT, Task
 from seqarena.components.text.tuning import TuningLearner
 
@@ -24,25 +24,30 @@ class NetworkLearner(TuningLearner[InstanceT, OutputT]):
         self.task, self.family, self.Config = task, family, combine(*configs)
         self.kind = "pretrained" if family.pretrained else "neural"
 
+    @property
+    def mode(self) -> Mode:
+        """The mode in which the family is used."""
+        return self.task.mode
+
     @abstractmethod
     def batching(self, usual: Any) -> tuple[dict[str, Value], int]:
         """The batch settings that suit the data in place of the `usual` ones, and the steps of an epoch with them."""
 
     def defaults(self) -> dict[str, Value]:
-        return self._family_defaults() | self._fitted_to_data()
+        return self.family_defaults() | self._fitted_to_data()
 
     def space(self) -> Space:
-        mode, settled = self.task.mode, self._fitted_to_data()
+        mode, settled = self.mode, self._fitted_to_data()
         space = self.family.space("tokens") if mode == "encode" else self.family.writer_space(mode)
         return {key: values for key, values in self.known(space).items() if key not in settled}
 
-    def _family_defaults(self) -> dict[str, Value]:
-        mode = self.task.mode
+    def family_defaults(self) -> dict[str, Value]:
+        mode = self.mode
         return self.known(self.family.defaults("tokens") if mode == "encode" else self.family.writer_defaults(mode))
 
     def _fitted_to_data(self) -> dict[str, Value]:
         """The settings of the loop that must differ from the family's."""
-        usual: Any = self.Config.model_construct(None, **self._family_defaults())
+        usual: Any = self.Config.model_construct(None, **self.family_defaults())
         fitted, steps = self.batching(usual)
         least_steps = _PRETRAINED_STEPS if self.family.pretrained else self.least_steps
         most_epochs = _PRETRAINED_EPOCHS if self.family.pretrained else self.most_epochs

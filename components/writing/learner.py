@@ -102,7 +102,7 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
         torch.manual_seed(fit_context.seed)
         share = _VOCABULARY_CHARACTERS / max(sum(map(len, texts)), 1)
         sample = evenly_spaced(texts, int(share * len(texts)))
-        return self.family.writer(config, self.task.mode, sample, task).to(fit_context.device)
+        return self.family.writer(config, self.mode, sample, task).to(fit_context.device)
 
     def train(
         self,
@@ -115,7 +115,7 @@ class WriterLearner(NetworkLearner[InstanceT, OutputT]):
         make_batches: BatchesFactory,
     ) -> None:
         """Train the `model`, validating on `checks`, whose outputs are `size` bytes. It gets the history and notes."""
-        tokens = sum(len(example.output) - example.context for example in checks)
+        tokens = sum(len(example.places) - example.context for example in checks)
 
         def validate() -> tuple[float, float]:
             # Trials are compared by the error, so it is in bits per byte: their vocabularies may differ.

@@ -14,6 +14,7 @@ from seqarena.components.decoding.writer import Writer
 from seqarena.components.training.batches import Batch, Indices, flat_indices, pad, pick, sorted_by_length
 
 _INFERENCE_TOKENS = 1024  # each has a row of logits as long as the vocabulary
+_WORTH_A_PASS = 64  # tokens; a pass over very few takes about as long as reading this many more
 
 
 class Example(NamedTuple):
@@ -23,6 +24,13 @@ class Example(NamedTuple):
     source: Sequence[int] = ()
     context: int = 0
     """How many leading tokens of `output` are only context, and are left out of `bits`."""
+    learnt: Sequence[int] | None = None
+    """The only positions of `output` that are predicted, in order, such as those of a conversation's responses."""
+
+    @property
+    def places(self) -> Sequence[int]:
+        """The positions of `output` that are predicted."""
+        return range(len(self.output)) if self.learnt is None else self.learnt
 
 
 def lengths(examples: Sequence[Example]) -> Indices:
@@ -30,13 +38,20 @@ def lengths(examples: Sequence[Example]) -> Indices:
     return np.array([(len(e.source), len(e.output)) for e in examples], dtype=np.int64).reshape(-1, 2)
 
 
-def collate(examples: Sequence[Example]) -> Batch:
+def collate(examples: Sequence[Example], *, share_prefix: bool = False) -> Batch:
     """Build a batch of `targets` and `mask`, and `source` and `source_mask` if there are sources: all [batch, time].
 
-    `places` holds the flat indices at which `mask` is True.
+    `places` holds the flat indices of the targets to predict. With `share_prefix`, `prefix` holds the tokens with which
+    all the examples begin, such as a system message, if reading them only once is worth a second pass.
     """
     batch = dict(zip(("targets", "mask"), pad([example.output for example in examples]), strict=True))
-    batch["places"] = flat_indices(batch["mask"])
+    if examples[0].learnt is None:
+        batch["places"] = flat_indices(batch["mask"])
+    else:
+        time = batch["mask"].shape[1]
+        batch["places"] = torch.cat([row * time + torch.tensor(example.places) for row, example in enumerate(examples)])
+        if share_prefix and (shared := _shared_tokens(examples)) * (len(examples) - 1) >= _WORTH_A_PASS:
+            batch["prefix"] = batch["targets"][0, :shared]
     if examples[0].source:
         batch["source"], batch["source_mask"] = pad([example.source for example in examples])
     return batch
@@ -61,9 +76,10 @@ def bits(writer: Writer, examples: Sequence[Example]) -> NDArray[np.float64]:
     sizes = lengths(examples)
     # A source position has no logits, and so takes far less memory.
     for indices in sorted_by_length(np.maximum(sizes[:, 0] // 4, sizes[:, 1]), _INFERENCE_TOKENS):
-        batch = {name: tensor.to(device) for name, tensor in collate([examples[i] for i in indices]).items()}
+        chosen = [examples[i] for i in indices]
+        batch = {name: tensor.to(device) for name, tensor in collate(chosen, share_prefix=True).items()}
         losses = F.cross_entropy(*_predict(writer, batch), reduction="none").cpu().double()
-        for i, row in zip(indices, losses.split(sizes[indices, 1].tolist()), strict=True):
+        for i, row in zip(indices, losses.split([len(example.places) for example in chosen]), strict=True):
             nats[i] = row[examples[i].context :].sum()
     return nats / math.log(2)
 
@@ -80,8 +96,19 @@ def attention_layers(writer: Writer, ids: Sequence[int], source: Sequence[int] |
     return [layer.float().cpu().numpy() for layer in writer.attention(torch.tensor(ids, device=device), read)]
 
 
+def _shared_tokens(examples: Sequence[Example]) -> int:
+    """How many tokens all the examples begin with, short of the last one before a prediction."""
+    most = min(example.places[0] for example in examples) - 1
+    differs = np.ptp([example.output[:most] for example in examples], axis=0) > 0
+    return int(differs.argmax()) if differs.any() else most
+
+
 def _predict(writer: Writer, batch: Batch) -> tuple[Tensor, Tensor]:
-    """[real positions, vocabulary] logits, and the [real positions] tokens that they should have picked."""
+    """[places, vocabulary] logits, and the [places] tokens that they should have picked."""
     targets, mask, places = batch["targets"], batch["mask"], batch["places"]
     ids = F.pad(targets[:, :-1], (1, 0), value=writer.start)
-    return writer(ids, mask, batch.get("source"), batch.get("source_mask"), places).float(), pick(targets, places)
+    if "prefix" in batch:
+        logits = writer.after_prefix(ids, mask, places, len(batch["prefix"]))
+    else:
+        logits = writer(ids, mask, batch.get("source"), batch.get("source_mask"), places)
+    return logits.float(), pick(targets, places)

@@ -131,6 +131,8 @@ def _unwrap(document: Any) -> list[Any]:
             return [{"index": label, str(name or "value"): cell} for label, cell in zip(times, cells, strict=True)]
         case list():
             return document
+        case {"messages": [{"role": _}, *_]} | {"conversations": [{"from": _} | {"role": _}, *_]}:
+            return [document]
     if not isinstance(document, dict) or not document or "tokens" in document or "values" in document:
         return [document]
     if document.keys() == {"translation"} or _is_squad([document]):

@@ -97,6 +97,18 @@ TRANSLATION = _tiers("target tgt trg targettext tgttext translation 译文", "ou
 DOCUMENT = _tiers("text article document source src 正文", "body content dialogue input inputtext")
 SUMMARY = _tiers("summary summaries highlights tldr 摘要", "target tgt targettext output reference")
 REFERENCES = _tiers("references refs")
+PROMPT = _tiers(
+    "prompt prompts instruction instructions",
+    "question query user human usermessage userinput request input inputs inputtext 问题 指令",
+)
+PROMPT_INPUT = _tiers("input context")
+RESPONSE = _tiers(
+    "response responses completion completions assistant",
+    "output outputs outputtext answer reply gpt bot target targets targettext 回答 答案",
+)
+MESSAGES = _tiers("messages conversations conversation")
+SYSTEM = _tiers("system systemprompt systemmessage")
+HISTORY = _tiers("history")
 QUESTION = _tiers("question 问题", "query")
 CONTEXT = _tiers("context passage paragraph", "document text")
 ANSWER = _tiers("answers answer answertext answerstext 答案")

@@ -6,6 +6,7 @@ from torch import nn
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.decoding.options import GenerationRules, PublishedTask
+from seqarena.components.families.pretrained.chat import ChatTemplate, ChatTokenizer
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
 from seqarena.components.families.pretrained.writers import WRITER_FILE, WRITERS, GenerationConfig, PretrainedWriter
 
@@ -51,10 +52,16 @@ def read_writer(
         raise InputError(f"The model '{source.name}' does not say which tokens start and end its outputs.")
     if imported and task and task.has_target_language:
         _require_target_language(source, task, stated, prefix)
+    chat = ChatTemplate.of(source, opening, end) if task and task.is_chat else None
+    if chat and source.mode == "causal":
+        opening, ends = [], _ends(stated, end)
+        end = own if (own := ChatTokenizer(chat, tokenizer).end_of_turn()) is not None else end
+        stated = (stated if imported else {}) | {"eos_token_id": list(dict.fromkeys([end, *ends]))}
+        imported = imported or len(stated["eos_token_id"]) > 1  # only rules can name several end tokens
     rules = _published_rules(source, stated, end, reads_start=bool(opening)) if imported else None
     tied = model.get_output_embeddings().weight is model.get_input_embeddings().weight
     generation = GenerationConfig.parse(
-        {"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules}
+        {"opening": opening, "end": end, "prefix": prefix, "tied": tied, "rules": rules, "chat": chat}
     )
     return kind(model, tokenizer, generation, source)
 
@@ -85,6 +92,12 @@ def _token(stated: dict[str, Any], key: str, otherwise: int | None) -> int | Non
     return otherwise if token is None else token
 
 
+def _ends(stated: dict[str, Any], end: int) -> list[int]:
+    """All the tokens at which the model stops."""
+    ends = stated.get("eos_token_id")
+    return ends if ends and isinstance(ends, list) else [end]
+
+
 def _generation_settings(source: Checkpoint, task: PublishedTask | None, prefix: str | None) -> dict[str, Any]:
     """What `generate` would use, under the model's own settings for `task`. A `prefix` chooses among several."""
     # As in Transformers, config.json counts only for an older model that has no other file.
@@ -106,9 +119,8 @@ def _published_rules(source: Checkpoint, stated: dict[str, Any], end: int, *, re
             f"The model '{source.name}' is published with the generation setting '{keys[0]}', which seqarena cannot "
             f"apply. To do without it, import a copy of the model's folder with that key removed from {_FILE}."
         )
-    ends = stated.get("eos_token_id")
     rules = {key: stated[key] for key in stated.keys() & GenerationRules.model_fields}
-    rules |= {"eos_token_id": ends if ends and isinstance(ends, list) else [end], "reads_start": reads_start}
+    rules |= {"eos_token_id": _ends(stated, end), "reads_start": reads_start}
     return GenerationRules.parse(rules, where="generation_config")
 
 

@@ -11,10 +11,12 @@ import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from seqarena.components.base.chat import Message
 from seqarena.components.base.settings import Settings
 from seqarena.components.decoding.options import GenerationRules
 from seqarena.components.decoding.writer import Cache, Writer
 from seqarena.components.families.pretrained.cache import TransformersCache
+from seqarena.components.families.pretrained.chat import ChatTemplate, ChatTokenizer
 from seqarena.components.families.pretrained.files import (
     Checkpoint,
     eager_attention,
@@ -25,6 +27,8 @@ from seqarena.components.families.pretrained.output_layer import OutputPositionS
 from seqarena.components.training.batches import flat_indices, pick
 
 WRITER_FILE = "writer.json"
+# Their caches hold only keys and values, through which gradients flow.
+_SHARE_PREFIXES = ("gpt2", "llama", "mistral", "qwen2", "qwen3")
 
 
 class GenerationConfig(Settings):
@@ -38,6 +42,8 @@ class GenerationConfig(Settings):
     tied: bool
     """Whether its output layer is tied to its input embeddings."""
     rules: GenerationRules | None = None
+    chat: ChatTemplate | None = None
+    """The template of a model that was made to chat. A language model's has its opening tokens in it."""
 
 
 class PretrainedWriter(Writer):
@@ -54,6 +60,7 @@ class PretrainedWriter(Writer):
         self.max_source_length = positions(model)
         self.max_length = positions(model, "decoder") - len(generation.opening[:-1])
         self.rules, self.instructions = generation.rules, [*source.prefixes.values()]
+        self.chat = ChatTokenizer(generation.chat, tokenizer) if generation.chat else None
         self.selector = OutputPositionSelector(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5
@@ -61,6 +68,9 @@ class PretrainedWriter(Writer):
     def source_tokens(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self.tokenizer.encode_batch([self.generation.prefix + text for text in texts])
         return [encoding.ids or [self.end] for encoding in encodings]
+
+    def chat_tokens(self, messages: Sequence[Message]) -> list[int]:
+        return self.chat.prompt(messages) if self.chat else super().chat_tokens(messages)
 
     def text(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
@@ -100,10 +110,13 @@ class LanguageModel(PretrainedWriter):
     """
 
     auto_class = "AutoModelForCausalLM"
+    is_causal = True
 
     def forward(
         self, ids: Tensor, mask: Tensor, source: Tensor | None, source_mask: Tensor | None, places: Tensor | None = None
     ) -> Tensor:
+        if self.chat and places is not None:  # a conversation's first token is never predicted
+            return self.after_prefix(ids, mask, places, 0)
         places, (rows, time) = flat_indices(mask) if places is None else places, ids.shape
         if self.generation.opening or time == 1:
             return self._logits_at(places, input_ids=ids)  # padding is on the right, where no real position looks
@@ -112,6 +125,16 @@ class LanguageModel(PretrainedWriter):
         firsts = self._logits_at(torch.arange(rows, device=ids.device), input_ids=ids[:, :1])
         rests = self._logits_at(later - later // time - 1, input_ids=ids[:, 1:])
         return torch.cat([firsts, rests]).index_select(0, order.argsort())
+
+    def after_prefix(self, ids: Tensor, mask: Tensor, places: Tensor, shared: int) -> Tensor:
+        """Read the shared tokens once, and give their keys and values to every row."""
+        (rows, time), unread, past = ids.shape, 1, {}
+        if shared and self.model.config.model_type in _SHARE_PREFIXES:
+            prefix, unread = ids[:1, 1 : 1 + shared], 1 + shared
+            output = self.selector.run(self.model, lambda states: states[:, :0], input_ids=prefix, use_cache=True)
+            output[self.cache_name].reorder_cache(ids.new_zeros(rows))
+            past = {self.cache_name: output[self.cache_name]}
+        return self._logits_at(places - (places // time + 1) * unread, input_ids=ids[:, unread:], **past)
 
     def begin(self, source: Tensor | None, source_mask: Tensor | None) -> Cache:
         return TransformersCache()

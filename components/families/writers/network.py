@@ -56,7 +56,7 @@ class ScratchWriter(Writer):
 
     def __init__(self, tokenizer: Tokenizer, body: Body, config: Any) -> None:
         super().__init__()
-        self.tokenizer, self.body = tokenizer, body
+        self.tokenizer, self.body, self.is_causal = tokenizer, body, isinstance(body, LanguageModel)
         self.names = [str(tokenizer.id_to_token(i)) for i in range(tokenizer.get_vocab_size())]
         self.max_length = min(config.max_length, config.max_tokens())
         self.max_source_length = min(getattr(config, "max_source_length", 0), config.max_tokens())

@@ -14,6 +14,7 @@ class TextLayout(Layout):
     """Takes the text to predict from one column of a table, a line of a file or a document in a folder."""
 
     takes_plain_text = True
+    flattens_messages = True
     text_columns: ClassVar[tuple[str, ...]] = ("text", "text_pair")
     instance_keys: ClassVar[Sequence[set[str]]] = ({"text"},)
 

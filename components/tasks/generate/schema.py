@@ -1,25 +1,17 @@
 """The input, output and spec types of the `generate` task."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import flag
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.responses import Prediction, Response
-from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules, Sampling
-from seqarena.components.text.schema import TextRequest, WritingParameters
+from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
+from seqarena.components.text.schema import SamplingParameters, TextRequest
 
 
-class GenerateParameters(Sampling, WritingParameters):
+class GenerateParameters(SamplingParameters):
     """What a request may choose. Those after `do_sample` apply only when it is on."""
-
-    @classmethod
-    def check_flags(cls, given: Collection[str]) -> None:
-        idle = [name for name in ("temperature", "top_k", "top_p", "seed") if name in given]
-        if idle and "do_sample" not in given:
-            raise InputError(f"{flag(idle[0])} has no effect without --do-sample. Give both, or neither.")
 
     def decoding(self, rules: GenerationRules | None, prompt: int) -> Decoding:
         """Build the options for a `prompt` of this many tokens. An imported model's `rules` fill unset fields."""

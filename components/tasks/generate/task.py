@@ -13,6 +13,7 @@ from seqarena.components.splitting.corpus import cutting
 from seqarena.components.splitting.corpus.parts import require_training
 from seqarena.components.splitting.hashing import TEST_SHARE
 from seqarena.components.splitting.parts import Parts
+from seqarena.components.tasks.generate.layout import GenerateLayout
 from seqarena.components.tasks.generate.schema import (
     Continuation,
     GenerateParameters,
@@ -37,6 +38,7 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
     """Continues a text. It is scored in bits per byte, which means the same under every tokenizer."""
 
     name = "generate"
+    layout = GenerateLayout()
     Spec = GenerateSpec
     Request = GenerateRequest
     Response = Generation

@@ -5,9 +5,10 @@ from typing import ClassVar, Self
 from seqarena.components.families.pretrained import writer_loading
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import ImportedWriter
-from seqarena.components.tasks.rewrite.model import RewriteModel, Search
+from seqarena.components.tasks.rewrite.model import RewriteModel
 from seqarena.components.tasks.rewrite.schema import RewriteSpec, Source
 from seqarena.components.tasks.rewrite.task import TRANSLATION, Rewrite, Summarize, Translate
+from seqarena.components.writing.search import Search
 
 
 class _Rewriter(RewriteModel, ImportedWriter[Source, str]):

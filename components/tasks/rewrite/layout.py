@@ -16,8 +16,8 @@ from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import single_text
 from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
-from seqarena.components.data.tables.table import Diagnostics, Format, Table, cell_text
-from seqarena.components.data.values.lists import as_list
+from seqarena.components.data.tables.table import Diagnostics, Format, Table
+from seqarena.components.reading.layouts.references import alternatives, read_references
 from seqarena.components.reading.layouts.text import TextLayout
 
 _ENOUGH_ROWS = 20  # to judge two columns by their words
@@ -67,11 +67,7 @@ class RewriteLayout(TextLayout):
             diagnostics.notes.append(
                 f"Took the text from '{text}' and its target from '{target}'; --text-column and --target change that."
             )
-        references = _alternatives(table, target)
-        if more := headers.called([name for name in profile if name not in (text, target)], headers.REFERENCES):
-            references = [own + others for own, others in zip(references, _alternatives(table, more), strict=True)]
-            diagnostics.notes.append(f"Took further references, for scoring, from '{more}'.")
-        references = [list(dict.fromkeys(filter(None, row))) or [""] for row in references]
+        references = read_references(table, alternatives(table, target), (text, target), diagnostics)
         columns = {"text": table.phrases(text), "target": [row[0] for row in references], "references": references}
         frame = pd.DataFrame(columns, dtype=object).assign(line=table.lines)
         roles = Roles(text_column=text, target=target)
@@ -155,15 +151,3 @@ def _are_two_languages(table: Table, first: str, second: str) -> bool:
     counts = [Counter(re.findall(r"\w+", " ".join(column).casefold())) for column in columns]
     ours, theirs = ({word for word, _ in count.most_common(_COMMON_WORDS)} for count in counts)
     return bool(np.corrcoef(lengths)[0, 1] > 0.5) and len(ours & theirs) <= min(len(ours), len(theirs)) / 4
-
-
-def _alternatives(table: Table, column: str) -> list[list[str]]:
-    """Each row's texts. A list holds several, unless its items are single words."""
-    is_plural = headers.is_called(column, headers.REFERENCES)
-    if not (is_plural or table.holds_lists(column)):
-        return [[text] for text in table.text(column)]
-    lists = ([cell] if (items := as_list(cell)) is None else items for cell in table.cells[column])
-    rows = [[cell_text(item) for item in items] for items in lists]
-    if is_plural or any(" " in text for row in rows for text in row):
-        return rows
-    return [[" ".join(row)] for row in rows]

@@ -4,44 +4,32 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Overrides
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.decoding.options import MAX_BEAM_SIZE, MAX_NEW_TOKENS, Decoding
-from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite import pieces
-from seqarena.components.tasks.rewrite.model import RewriteModel, Search
+from seqarena.components.tasks.rewrite.model import RewriteModel
 from seqarena.components.tasks.rewrite.schema import Source
 from seqarena.components.tasks.rewrite.task import TRANSLATION, Rewrite
-from seqarena.components.training.batches import Batch, Indices, shuffled_by_tokens
+from seqarena.components.training.batches import Indices
 from seqarena.components.training.context import FitContext
-from seqarena.components.writing import teacher_forcing, timing
-from seqarena.components.writing.learner import WriterLearner, WritingConfig
+from seqarena.components.writing import timing
+from seqarena.components.writing.learner import WriterLearner
+from seqarena.components.writing.pairs import PairConfig, Pairs
+from seqarena.components.writing.search import BEAM_SIZE, GREEDY, ScoringCost, Search
 from seqarena.components.writing.teacher_forcing import Example
 
 _TOKENS_IN_A_WORD = 1.4
 _TOKENISED_AT_ONCE = 2000
-_BEAM_SIZE = 4
-_BEAM_COST = 2.5  # the least multiple of greedy search's time; under 4 because the source is encoded once
 _BEAM_SHARE = 0.2  # of the time left; beyond that, more training is worth more than a beam
 _PROBED_WORDS, _MOST_PROBES = 2400, 48
-
-
-class RewriteConfig(WritingConfig):
-    """Settings of every encoder-decoder."""
-
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
-    beam_size: Annotated[int, Field(ge=1, le=MAX_BEAM_SIZE)] | Literal["auto"] = "auto"
-    """`auto` is 4, or 1 if the deadline leaves too little time to score the held-out pairs with a beam."""
-    length_penalty: float = Field(1.0, ge=-10, le=10)
 
 
 class _Tokenised(NamedTuple):
@@ -51,23 +39,10 @@ class _Tokenised(NamedTuple):
     fits: bool
 
 
-class Pairs:
-    """Tokenised pairs as the training loop's `Batches`."""
-
-    def __init__(self, examples: Sequence[Example], batch_tokens: int) -> None:
-        self.examples, self.lengths, self.batch_tokens = examples, teacher_forcing.lengths(examples), batch_tokens
-
-    def epoch(self, batch_size: int, rng: np.random.Generator) -> list[Indices]:
-        return shuffled_by_tokens(self.lengths, self.batch_tokens, batch_size, rng)
-
-    def collate(self, indices: Indices) -> Batch:
-        return teacher_forcing.collate([self.examples[i] for i in indices])
-
-
 class RewriteLearner(WriterLearner[Source, str]):
     """Trains an encoder-decoder. Epochs are validated by their loss; only the final weights have to generate text."""
 
-    TaskConfig = RewriteConfig
+    TaskConfig = PairConfig
     slack = 0.03  # outputs go on improving for a while after the loss has turned
     task: Rewrite
 
@@ -146,25 +121,15 @@ class RewriteLearner(WriterLearner[Source, str]):
         self, model: RewriteModel, checks: Sequence[Example], passes: float, config: Any, fit_context: FitContext
     ) -> float:
         """Give up a beam that is too slow, and return the seconds that scoring takes: `passes` over the `checks`."""
-
-        def write(beam_size: int, examples: Sequence[Example]) -> None:
-            # An untrained network never stops, so it is stopped about where a trained one would.
-            most = [min(round(1.25 * len(e.output)) + 2, model.search.limit(e.source)) for e in examples]
-            options = Decoding(max_new_tokens=MAX_NEW_TOKENS, beam_size=beam_size)
-            decode(model.writer, [()] * len(examples), [example.source for example in examples], options, most)
-
-        def seconds(beam_size: int) -> float:
-            probes = min(int(_PROBED_WORDS / max(self.task.spec.source_words, 1)), _MOST_PROBES)
-            return passes * timing.scoring_seconds(partial(write, beam_size), checks, probes, fit_context)
-
+        cases = [(check.source, len(check.output)) for check in checks]
+        probes = min(int(_PROBED_WORDS / max(self.task.spec.source_words, 1)), _MOST_PROBES)
+        cost = ScoringCost(model.writer, model.search, cases, probes, fit_context, passes)
         if config.beam_size != "auto":
-            return seconds(config.beam_size)
-        greedy, allowed = seconds(1), _BEAM_SHARE * timing.seconds_left(fit_context)
-        if _BEAM_COST * greedy <= allowed and (beam := seconds(_BEAM_SIZE)) <= allowed:
-            return beam
-        model.search = model.search.model_copy(update={"beam_size": 1})
-        model.notes.append("Outputs are found by greedy search: a beam would have taken too much of the time.")
-        return greedy
+            return cost.seconds(config.beam_size)
+        beam_size, seconds = cost.choose_beam(_BEAM_SHARE)
+        model.search = model.search.model_copy(update={"beam_size": beam_size})
+        model.notes += [GREEDY] if beam_size == 1 else []
+        return seconds
 
 
 def _search(config: Any, lengths: Indices) -> Search:
@@ -172,7 +137,7 @@ def _search(config: Any, lengths: Indices) -> Search:
     sources, outputs = lengths.T
     ratio = 1.25 * float(outputs.sum() / sources.sum())
     margin = max(math.ceil(np.quantile(outputs - ratio * sources, 0.995)), 0) + 4
-    beam_size = _BEAM_SIZE if config.beam_size == "auto" else config.beam_size
+    beam_size = BEAM_SIZE if config.beam_size == "auto" else config.beam_size
     return Search(beam_size=beam_size, length_penalty=config.length_penalty, ratio=ratio, margin=margin)
 
 

@@ -1,49 +1,22 @@
 """The `Model` of `translate` and `summarize`: a trained encoder-decoder with its decoding settings."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Self
 
-from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Attention
-from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding, GenerationRules
+from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
 from seqarena.components.tasks.rewrite.pieces import Piece, from_texts, join, split_once, split_to_fit
-from seqarena.components.tasks.rewrite.schema import RewriteParameters, Source
+from seqarena.components.tasks.rewrite.schema import Source
+from seqarena.components.text.schema import BeamParameters
 from seqarena.components.writing.learner import WriterModel
+from seqarena.components.writing.search import Search
 from seqarena.components.writing.teacher_forcing import attention_layers
 
-_FILE = "search.json"
 _LONG_OUTPUT = 128  # tokens; a published limit below this asks for short outputs, and one above only stops loops
-
-
-class Search(Settings):
-    """A model's default beam search settings and output length limit. A request can override them."""
-
-    beam_size: int
-    length_penalty: float
-    ratio: float
-    margin: int
-    """An output has at most `ratio` tokens for each of its source's, and this many more."""
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / _FILE).read_bytes())
-
-    def write(self, folder: Path) -> None:
-        (folder / _FILE).write_text(self.model_dump_json())
-
-    def limit(self, source: Sequence[int]) -> int:
-        return math.ceil(self.ratio * len(source)) + self.margin
-
-    def options(self, asked: RewriteParameters, rules: GenerationRules | None) -> Decoding:
-        most = asked.token_limit or MAX_NEW_TOKENS
-        own = {"beam_size": self.beam_size, "length_penalty": self.length_penalty, "max_new_tokens": most}
-        return Decoding.model_validate(own | asked.model_dump(exclude_none=True) | {"rules": rules})
 
 
 class RewriteModel(WriterModel[Source, str]):
@@ -58,7 +31,7 @@ class RewriteModel(WriterModel[Source, str]):
         self.published_limit = writer.rules.most_new_tokens(0) if writer.rules else None
 
     def predict(self, instances: Sequence[Source]) -> list[str]:
-        alike: dict[RewriteParameters, list[int]] = defaultdict(list)
+        alike: dict[BeamParameters, list[int]] = defaultdict(list)
         for i, source in enumerate(instances):
             if source.text.strip():
                 alike[source.parameters].append(i)
@@ -81,12 +54,12 @@ class RewriteModel(WriterModel[Source, str]):
         super().save(folder)
         self.search.write(folder)
 
-    def _rewrite(self, sources: Sequence[Piece], asked: RewriteParameters) -> list[str]:
+    def _rewrite(self, sources: Sequence[Piece], asked: BeamParameters) -> list[str]:
         split = [self._fitted(source) for source in sources]
         written = iter(self._write([piece.tokens for own in split for piece in own], asked))
         return [self._text(own, list(islice(written, len(own))), asked) for own in split]
 
-    def _text(self, read: Sequence[Piece], written: Sequence[list[int]], asked: RewriteParameters) -> str:
+    def _text(self, read: Sequence[Piece], written: Sequence[list[int]], asked: BeamParameters) -> str:
         """The output for one source, from the tokens that were written for each of its pieces."""
         texts, left = [], asked.max_new_tokens or asked.token_limit
         for piece, tokens in zip(read, written, strict=True):
@@ -109,6 +82,9 @@ class RewriteModel(WriterModel[Source, str]):
         needs_more = self.search.ratio * len(source.tokens) > most
         return self.translates and published >= _LONG_OUTPUT and needs_more and len(output) >= most
 
-    def _write(self, sources: Sequence[Sequence[int]], asked: RewriteParameters) -> list[list[int]]:
+    def _write(self, sources: Sequence[Sequence[int]], asked: BeamParameters) -> list[list[int]]:
         limits = [asked.max_new_tokens or self.published_limit or self.search.limit(source) for source in sources]
-        return decode(self.writer, [()] * len(sources), sources, self.search.options(asked, self.writer.rules), limits)
+        own = self.search.model_dump(include={"beam_size", "length_penalty"})
+        own |= {"max_new_tokens": asked.token_limit or MAX_NEW_TOKENS, "rules": self.writer.rules}
+        options = Decoding.model_validate(own | asked.model_dump(exclude_none=True))
+        return decode(self.writer, [()] * len(sources), sources, options, limits)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from seqarena.components.evaluation.report import Report, Section
+from seqarena.components.evaluation.report import Section
+from seqarena.components.writing.evaluation import BleuReport
 
 
-class RewriteReport(Report):
+class RewriteReport(BleuReport):
     def sections(self) -> Iterator[Section]:
-        if signature := self.winner_details.get("signature"):
-            yield Section(text=f"sacreBLEU's signature: {signature}")
         yield from super().sections()
         # A held-out text of median length, from the samples if there are any. A long sample is cut.
         texts = list(self.held_out()["text"])

@@ -2,23 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
-
-from pydantic import Field
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.responses import Prediction, Response
-from seqarena.components.decoding.options import MAX_BEAM_SIZE
-from seqarena.components.text.schema import TextRequest, WritingParameters
-
-BleuTokenizer = Literal["13a", "zh", "char"]
-
-
-class RewriteParameters(WritingParameters):
-    """What a request may change. Where it says nothing, the model's own setting holds."""
-
-    beam_size: int | None = Field(None, ge=1, le=MAX_BEAM_SIZE, description="Outputs that search keeps; 1 is greedy.")
-    length_penalty: float | None = Field(None, ge=-10, le=10, description="Higher favours a beam's longer outputs.")
+from seqarena.components.text.schema import BeamParameters, BleuTokenizer, TextRequest
 
 
 @dataclass(frozen=True)
@@ -26,7 +13,7 @@ class Source:
     """A text to rewrite."""
 
     text: str
-    parameters: RewriteParameters = field(default_factory=RewriteParameters)
+    parameters: BeamParameters = field(default_factory=BeamParameters)
 
 
 class RewriteSpec(Settings):

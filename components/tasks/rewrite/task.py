@@ -13,17 +13,14 @@ from seqarena.components.evaluation.counts import Ints
 from seqarena.components.evaluation.scorecard import Metric
 from seqarena.components.hub.choice import Choice, choose_encoder_decoder
 from seqarena.components.splitting import hashing
-from seqarena.components.tasks.rewrite.evaluation import (
-    BleuScorecard,
-    RewriteEvaluator,
-    choose_tokenizer,
-    rouge_scorecard,
-)
+from seqarena.components.tasks.rewrite.evaluation import RewriteEvaluator, rouge_scorecard
 from seqarena.components.tasks.rewrite.layout import SummarizeLayout, TranslateLayout
 from seqarena.components.tasks.rewrite.report import RewriteReport
-from seqarena.components.tasks.rewrite.schema import RewriteParameters, RewriteRequest, RewriteSpec, Rewriting, Source
+from seqarena.components.tasks.rewrite.schema import RewriteRequest, RewriteSpec, Rewriting, Source
+from seqarena.components.text.schema import BeamParameters
 from seqarena.components.text.scorecard import TextScorecard
 from seqarena.components.text.task import Lengths, TextTask
+from seqarena.components.writing.evaluation import BleuScorecard, choose_tokenizer
 
 TRANSLATION = PublishedTask("translation", "translate", has_target_language=True)
 SUMMARIZATION = PublishedTask("summarization", "summarize", has_target_language=False)
@@ -38,7 +35,7 @@ class Rewrite(TextTask[RewriteSpec, Source, str]):
     Spec = RewriteSpec
     Request = RewriteRequest
     Response = Rewriting
-    Parameters = RewriteParameters
+    Parameters = BeamParameters
     Evaluator = RewriteEvaluator
     Report = RewriteReport
     network = "learner:RewriteLearner"

@@ -10,7 +10,6 @@ from seqarena.components.base.errors import InputError
 
 INPUTS = Path(__file__).parents[2] / "inputs"
 EXPECTED = json.loads((INPUTS / "expected.json").read_text())
-WITHOUT_A_TASK = {"chat_messages.jsonl"}
 # Of the files that may be refused, only these are: nothing in them says in which calendar year a month lies.
 REFUSED = dict.fromkeys(
     ("fiscal_year_month_names.csv", "fiscal_months_across.csv", "sap_period_trailing_minus.csv"), "--fiscal-start"
@@ -18,7 +17,7 @@ REFUSED = dict.fromkeys(
 
 
 def names(key):
-    return [name for name in EXPECTED if key in EXPECTED[name] and name not in {*WITHOUT_A_TASK, *REFUSED}]
+    return [name for name in EXPECTED if key in EXPECTED[name] and name not in REFUSED]
 
 
 def cut_to(expected, found, key=None):

@@ -38,7 +38,7 @@ def write_model(folder: Path, kind: str, auto_class: str, seed: int = 0, **setti
     tokenizer = tokenizer_of(kind)
     tokenizer.save_pretrained(folder)
     shape = _SHAPES[kind] | ({} if kind in ("t5", "gpt2") else {"max_position_embeddings": POSITIONS})
-    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), **shape, **settings)
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), **shape | settings)
     torch.manual_seed(seed)
     model = getattr(transformers, auto_class).from_config(config)
     for parameter in model.parameters():

@@ -177,8 +177,6 @@ def test_several_labels_in_a_cell_are_not_taken_for_classes(read):
     content = table({"late": 20, "broken": 20, "late#broken": 5, "broken#late": 5})
     assert read(content).task == "multilabel"
     assert len(labels_of(read(content, task="classify"))) == 4
-    with pytest.raises(seqarena.InputError, match="chat messages"):
-        read(json_lines(*({"messages": [{"role": "user", "content": row.text}]} for row in ROWS)), "chat.jsonl")
     assert len(labels_of(read(table({"food#price": 20, "food#quality": 20, "drinks#price": 20})))) == 3
 
 

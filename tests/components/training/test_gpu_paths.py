@@ -15,12 +15,12 @@ from benchmarks.gpu_suite.throughput import model_flops
 from benchmarks.gpu_suite.watching import host_syncs
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.core import catalog
-from seqarena.components.tasks.rewrite.learner import Pairs
 from seqarena.components.training import checkpoints
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.loop import train
 from seqarena.components.training.schedule import Schedule
+from seqarena.components.writing.pairs import Pairs
 from seqarena.components.writing.teacher_forcing import Example, TeacherForcing, collate
 from tests.components.families.builders import writer, writer_config
 from tests.components.training.test_loop import Line, Points

@@ -5,9 +5,9 @@ from rouge_score.rouge_scorer import RougeScorer
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.tasks.rewrite.baselines import lead as lead_of
-from seqarena.components.tasks.rewrite.evaluation import choose_tokenizer
 from seqarena.components.tasks.rewrite.schema import RewriteSpec
 from seqarena.components.tasks.rewrite.task import Summarize, Translate
+from seqarena.components.writing.evaluation import choose_tokenizer
 from tests.components.text.toys import fit, prepare
 from tests.components.writing.toys import counting, pairs
 
