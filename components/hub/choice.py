@@ -136,7 +136,7 @@ def choose_siamese(pairs: Sequence[str], *, seconds: float | None, gpu: bool) ->
     None if there are the pairs and the time for a base-sized model that reads both texts at once, which does better.
     """
     tokens = max((_mean_tokens(pairs) + 4) * len(pairs), 1)
-    flops = (_SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)) * _flops(gpu)
+    flops = (_SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)) * usable_flops(gpu)
     is_english = detect_language(_sample(pairs)) == "English"
     candidates = _SENTENCE_ENCODERS if is_english else [_Candidate(_MULTILINGUAL_MINILM, 384, 12)]
     epochs = {one: flops / (tokens * one.flops_per_token()) for one in (*candidates, _SENTENCE_ENCODERS[0])}

@@ -188,9 +188,8 @@ def _budget(
     if seconds is None or deadline is None:
         return None
     outline = project.read(OUTLINE)
-    rows = (
-        outline.get("characters") or outline.get("cases") or outline["split"]
-    )  # sizes alone, to leave time for the test
+    # Sizes alone, to leave time for the test.
+    rows = outline.get("characters") or outline.get("cases") or outline["split"]
     thinning = len(data.task.cases(data.validation, data.train).instances) / len(data.cases.instances)
     # This stage's own start-up shows how quick the machine is.
     pace, is_small = min(start_up, 15), data.folds is not None

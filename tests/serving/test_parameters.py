@@ -68,7 +68,7 @@ async def test_a_stream_that_cannot_be_had_is_refused_before_it_begins():
         for instances, name, cause in [
             (["a", "b"], None, "one instance, not 2"),
             ([7], None, "instances[0]"),
-            (["a"], "classify-tfidf", "Only the task generate"),
+            (["a"], "classify-tfidf", "Only the task generate or respond"),
         ]:
             refusal = await server.ask(*instances, name=name, verb="stream")
             assert (refusal.status_code, cause in refusal.json()["error"]) == (422, True)
