@@ -17,6 +17,7 @@ from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import PROFILE, Bundle, Manifest
 from seqarena.components.core.drift_signal import DriftSignal
+from seqarena.components.core.row_requests import bare
 from seqarena.components.core.task import Prediction
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class Monitor:
 
     def observe(self, instances: Sequence[Any], predictions: Sequence[Prediction]) -> None:
         """Add parsed instances and their predictions to the window."""
-        latest = list(zip(instances[-WINDOW:], predictions[-WINDOW:], strict=True))
+        latest = list(zip(map(bare, instances[-WINDOW:]), predictions[-WINDOW:], strict=True))
         for signal, window in self._windows:
             readings = [reading for pair in latest if (reading := signal.read(*pair)) is not None]
             with self._lock:

@@ -55,6 +55,25 @@ def similar(rows=200, seed=0):
     return pd.DataFrame(pairs, columns=["text_a", "text_b", "score"])
 
 
+def tickets(rows=240, seed=0):
+    """Two tickets a day, from customers who come and go. A fifth have no word that tells their queue."""
+    rng, cues = np.random.default_rng(seed), {"billing": "refund", "delivery": "parcel", "fault": "crash"}
+    queues, number = rng.choice(list(cues), rows), np.arange(rows)
+    filler = [" ".join(f"w{word}x" for word in rng.integers(300, size=7)) for _ in number]
+    return pd.DataFrame(
+        {
+            "ticket": [f"{row:04}" for row in number],
+            "created": (np.datetime64("2024-01-01") + number // 2).astype(str),
+            "customer": [f"c{row // 5 + rng.integers(3)}" for row in number],
+            "subject": ["" if row % 4 == 0 else rng.choice(["Help", "Urgent"]) for row in number],
+            "body": [
+                words + f" {cues[queue]}" * (rng.random() < 0.8) for words, queue in zip(filler, queues, strict=True)
+            ],
+            "queue": queues,
+        }
+    )
+
+
 def conll(sentences=200, seed=0):
     rng, blocks = np.random.default_rng(seed), []
     for _ in range(sentences):

@@ -16,6 +16,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.base.versioned import read_versioned
 from seqarena.components.core import catalog
+from seqarena.components.core.row_requests import Identified, bare, from_row, with_id
 from seqarena.components.core.task import Calibration, Model, Prediction, Task
 from seqarena.components.data.tables.dataset import Roles
 from seqarena.components.decoding.generation import Generation
@@ -149,15 +150,18 @@ class Bundle:
         usual = self.task.Parameters
         model = usual.limited(token_limit) if token_limit else usual
         options = model.parse(parameters or {}, where="parameters") if parameters or model is not usual else None
-        parsed, filled = [], 0
+        parsed, ids, filled = [], [], 0
         for index, instance in enumerate(self.task.Request.set_aside(instances, self.task.spec), start):
             try:
-                parsed.append(self.task.parse(instance))
+                own, row_id = from_row(instance, self.task.layout, self.manifest.roles)
+                parsed.append(self.task.parse(own))
+                ids.append(row_id)
             except InputError as error:
                 raise InputError(f"{self.task.Request.locate(instance, index)}: {error}") from None
             if (filled := filled + self.task.Request.filled(instance, parsed[-1])) > _MOST_FILLED:
                 raise InputError(f"The instances have gaps of over {_MOST_FILLED:,} values in all. Send fewer at once.")
-        return parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
+        bound = parsed if options is None else [self.task.bind(instance, options) for instance in parsed]
+        return [one if row_id is None else Identified(one, row_id) for one, row_id in zip(bound, ids, strict=True)]
 
     def predict(
         self, instances: Sequence[object], parameters: Mapping[str, Any] | None = None, *, extend: bool = False
@@ -165,7 +169,8 @@ class Bundle:
         """One prediction for each instance, in order. With `extend`, those of the instances that they imply follow."""
         if not (parsed := self.parse(instances, parameters, extend=extend)):
             return []
-        return self.task.predict(self.model, parsed, self.manifest.calibration)
+        predictions = self.task.predict(self.model, [*map(bare, parsed)], self.manifest.calibration)
+        return list(map(with_id, parsed, predictions))
 
     def stream(self, instance: object, parameters: Mapping[str, Any] | None = None) -> Generator[str, None, None]:
         """The text that `predict` would give, in pieces. Each is computed when it is asked for, on any thread."""
@@ -177,7 +182,7 @@ class Bundle:
         if not self.task.streams:
             able = " or ".join(name for name in catalog.TASKS if catalog.task_class(name).streams)
             raise InputError(f"Only the task {able} streams, and this model's task is {self.task.name}.")
-        return self.model.generation(self.parse([instance], parameters)[0])
+        return self.model.generation(bare(self.parse([instance], parameters)[0]))
 
 
 class _DeferredModel(Model[Any, Any]):

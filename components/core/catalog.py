@@ -36,6 +36,7 @@ TASKS = {
 
 _PARAMETERS = [
     "tasks.forecast.data.parameters:ForecastParameters",
+    "labelling.parameters:LabelParameters",
     "text.schema:BeamParameters",
     "tasks.generate.schema:GenerateParameters",
     "tasks.fill.schema:FillParameters",

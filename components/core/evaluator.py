@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from seqarena.components.data.tables.headers import lookup
@@ -80,6 +80,18 @@ class Unseen:
     """Why it cannot be known what a model has seen, if it cannot."""
 
 
+@dataclass(frozen=True)
+class Diagnosis:
+    """What `evaluate` found."""
+
+    metrics: dict[str, float]
+    details: dict[str, Any] = field(default_factory=dict)
+    """Further keys of its JSON document, which the task's `Report.evaluation_sections` shows."""
+    errors: pd.DataFrame | None = None
+    """The cases that the model got wrong."""
+    notes: Sequence[str] = ()
+
+
 class Evaluator(ABC):
     """Finds the data that models have not seen, and scores them alike on it. The challenger is the first model."""
 
@@ -87,6 +99,8 @@ class Evaluator(ABC):
     """What `size` counts."""
     remedy: ClassVar[str] = "data that it has not seen"
     """What to ask the user for when a model has seen all of the data."""
+    lists_errors: ClassVar[bool] = False
+    """True if its `diagnose` gives `errors`."""
 
     @abstractmethod
     def candidates(self, models: Sequence[TrainedModel], data: Dataset | None) -> Iterator[Unseen]:
@@ -122,6 +136,10 @@ class Evaluator(ABC):
         """Score one Bundle. The first one's task scores them all, since a metric such as BLEU depends on the spec."""
         task = unseen.bundles[0].task.with_metric(custom)
         return task.score_predictions(self.predict(unseen, bundle, cases), cases).metrics
+
+    def diagnose(self, unseen: Unseen, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Diagnosis:
+        """The `metrics` of the one Bundle, and whatever else can be said of where it goes wrong."""
+        return Diagnosis(self.metrics(unseen, unseen.bundles[0], cases, custom))
 
     def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
         """Clauses that say how `new` would break the callers of `old`. A server checks these before a swap too.

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
     from seqarena.components.data.columns.profile import ColumnProfile
     from seqarena.components.data.files.file import DataFile
     from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+    from seqarena.components.data.tables.headers import Vocabulary
     from seqarena.components.data.tables.table import Diagnostics, Format, Table
+
+ROW_ID, GROUP, TIME = "row_id", "group", "time"
+"""The columns that the reader adds to the table of a layout that `has_row_columns`, if the user names them."""
+ROW_OPTIONS = frozenset({"id", "group", "time", "date_format"})
 
 _MOSTLY_FILLED = 0.9  # below this the wrong column was probably chosen; above it, empty rows are set aside
 
@@ -121,6 +126,18 @@ class Layout(ABC):
     """True if a column of chat messages reaches it as two columns of text: the prompt, and the reply to it."""
     instance_keys: ClassVar[Sequence[set[str]]] = ()
     """The keys of the JSON objects that are instances as a request has them."""
+    sentence_headers: ClassVar[Vocabulary] = ()
+    """The names of a column that joins rows into an instance, which it needs to see even if that is the id or group."""
+
+    @property
+    def has_row_columns(self) -> bool:
+        """Whether its rows are texts that may have an id, a group and a time. Its `options` have `ROW_OPTIONS` then."""
+        return bool(self.text_columns) and self.options >= ROW_OPTIONS
+
+    @property
+    def joins_texts(self) -> bool:
+        """Whether several columns may be read as one text. Tokens and offsets belong to a single one."""
+        return self.has_row_columns and "text" in self.text_columns
 
     def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:
         """The `Confidence` that `table` is for this task. It is asked of every table, so it must be quick."""
@@ -160,11 +177,11 @@ class Layout(ABC):
 
     def are_instances(self, records: Iterable[object]) -> bool:
         """Whether the values of a JSON file are instances already, rather than the rows of a table."""
-        have_the_keys = True
+        have_the_keys, beside = True, {"id"} if self.has_row_columns else set()
         for record in records:
             if not isinstance(record, dict):
                 return True
-            have_the_keys = have_the_keys and record.keys() in self.instance_keys
+            have_the_keys = have_the_keys and record.keys() - beside in self.instance_keys
         return have_the_keys
 
     def from_records(self, records: list[Any], options: ReadOptions) -> list[object]:

@@ -26,6 +26,13 @@ class Response(Settings):
     """The field that holds the answer itself, if that is not the first."""
     quotes_request: ClassVar[bool] = True
     """Whether the answer may hold text from the request, which must not be logged."""
+    scores_field: ClassVar[str | None] = None
+    """A field with a score for every label. It would take a column for each, so tables have it only on request."""
+
+    @classmethod
+    def without_scores(cls, predictions: Sequence[Prediction]) -> list[Prediction]:
+        """`predictions` without their `scores_field`."""
+        return [{key: value for key, value in one.items() if key != cls.scores_field} for one in predictions]
 
     @classmethod
     def answer(cls, prediction: Prediction) -> Any:
@@ -66,7 +73,11 @@ class Response(Settings):
         import pandas as pd
 
         table = pd.json_normalize(list(predictions), sep="_")
-        return table.map(lambda cell: json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell)
+        table = table.map(lambda cell: json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell)
+        if "id" in table and table["id"].hasnans:  # pandas would turn the whole numbers among them into floats
+            table = table.drop(columns="id")
+            table.insert(0, "id", pd.Series([one.get("id") for one in predictions], dtype=object))
+        return table
 
     @classmethod
     def parquet_table(cls, predictions: Sequence[Prediction]) -> pd.DataFrame:

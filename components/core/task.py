@@ -297,6 +297,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     ) -> Prepared:
         """Split first, then fit the spec. Neither the spec nor the other parts may depend on a test value."""
 
+    def complete(self, prepared: Prepared, options: SplitOptions) -> Prepared:
+        """What `prepare` gave, with whatever a base that several tasks share adds to their own preparation."""
+        return prepared
+
     @classmethod
     def strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]] | None:
         """The labels of each row, if a small file should be cross-validated and its winner refitted on all the rows.
@@ -390,6 +394,10 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
     ) -> EvaluationSet[InstanceT]:
         """The evaluation set of `held_out`. `past` holds the earlier rows, if known; `thin` allows a fixed sample."""
 
+    def scored_rows(self, held_out: pd.DataFrame) -> pd.DataFrame:
+        """The rows that `cases` keeps, for a task that has one case for each."""
+        return held_out
+
     @abstractmethod
     def postprocess(
         self, instances: Sequence[InstanceT], outputs: Sequence[OutputT], calibration: Calibration
@@ -408,7 +416,7 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """A copy whose `metrics` and scorecards have the user's `metric` too, if there is one."""
         if metric is None:
             return self
-        if metric.name in self.metrics:
+        if metric.name in self.metrics and not self.metrics[metric.name].replaceable:
             raise InputError(f"The task {self.name} has a metric called {metric.name}. Rename your function.")
         twin = copy(self)
         vars(twin).update(custom_metric=metric, metrics={**self.metrics, metric.name: Metric(metric.higher_is_better)})

@@ -59,8 +59,16 @@ class Report:
 
     @staticmethod
     def findings(calibration: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
-        """Further keys of the result, from the winner's `calibration` and test `details`. `notes` join its own."""
+        """Further keys of the result, from the winner's `calibration` and test `details`.
+
+        `notes` and `warnings` join its own.
+        """
         return {}
+
+    @staticmethod
+    def evaluation_sections(details: Mapping[str, Any]) -> Iterator[Section]:
+        """Tables of the `Diagnosis.details`, for `evaluate` to print."""
+        yield from ()
 
     def sections(self) -> Iterator[Section]:
         """What there is to show of the models."""

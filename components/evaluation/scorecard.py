@@ -12,6 +12,8 @@ class Metric:
     higher_is_better: bool
     selectable: bool = True
     """False for a figure that is reported but cannot rank models, such as coverage."""
+    replaceable: bool = False
+    """True if a user's own metric of this name takes its place, as stored experiments may have one from before it."""
 
     def error(self, value: float) -> float:
         """The value, negated if necessary so that lower is better."""

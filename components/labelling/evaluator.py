@@ -6,15 +6,20 @@ from typing import Any
 import pandas as pd
 
 from seqarena.components.core.bundle import Bundle, Manifest
-from seqarena.components.core.evaluator import TrainedModel, Unseen
+from seqarena.components.core.evaluator import Diagnosis, TrainedModel, Unseen
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.evaluation.custom_metric import CustomMetric
+from seqarena.components.evaluation.custom_metric import CustomMetric, CustomScorecard
+from seqarena.components.evaluation.scorecard import Scorecard
+from seqarena.components.labelling.abstention import ABSTENTION, in_words
+from seqarena.components.labelling.scorecard import LabelScorecard
 from seqarena.components.labelling.spellings import have_none_in_common, spellings
-from seqarena.components.splitting.evaluator import RowEvaluator
+from seqarena.components.splitting.evaluator import RowEvaluator, error_table
 
 
 class LabelEvaluator(RowEvaluator):
     """Evaluates rows that have their truth in the column `label`."""
+
+    lists_errors = True
 
     def match_labels(self, manifest: Manifest, rows: pd.DataFrame) -> pd.DataFrame:
         own = spellings(manifest, "labels", {label for label in rows["label"] if label.strip()}, "labels")
@@ -23,12 +28,35 @@ class LabelEvaluator(RowEvaluator):
     def metrics(
         self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None
     ) -> dict[str, float]:
-        """Score raw outputs, since predictions hold every label. Only a Bundle's own task knows its outputs' order."""
-        task = bundle.task.with_metric(custom)
-        outputs = task.predict_lazily(bundle.model.predict, cases.instances)
-        return task.score_outputs(outputs, bundle.manifest.calibration, cases).metrics
+        return _scorecard(bundle, cases, custom).metrics
+
+    def diagnose(self, unseen: Unseen, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Diagnosis:
+        card = _scorecard(unseen.bundles[0], cases, custom)
+        own = card.own if isinstance(card, CustomScorecard) else card
+        assert isinstance(own, LabelScorecard)
+        details, wrong, notes = own.diagnosis(), own.wrong(), []
+        errors = error_table(
+            unseen,
+            wrong,
+            truth=[cases.truth[case] for case in wrong],
+            prediction=[own.outcomes.chosen[case] for case in wrong],
+            confidence=own.outcomes.confidence[wrong].tolist(),
+        )
+        if own.min_confidence is not None:
+            notes.append(
+                f"At its min_confidence of {own.min_confidence:.4g} the model {in_words(details[ABSTENTION])}. "
+                "The metrics count every row, with its likeliest label."
+            )
+        return Diagnosis(card.metrics, details, errors, notes)
 
     def mismatches(self, challenger: TrainedModel, champion: TrainedModel) -> Iterator[str]:
         # One of them would score zero, so anything would beat it.
         if have_none_in_common(challenger.bundle.task.spec.labels, champion.bundle.task.spec.labels):
             yield "the two have no label in common"
+
+
+def _scorecard(bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Scorecard:
+    """Score raw outputs, since predictions hold every label. Only a Bundle's own task knows its outputs' order."""
+    task = bundle.task.with_metric(custom)
+    outputs = task.predict_lazily(bundle.model.predict, cases.instances)
+    return task.score_outputs(outputs, bundle.manifest.calibration, cases)

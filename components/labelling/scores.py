@@ -6,13 +6,27 @@ import os
 import struct
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from seqarena.components.base.errors import failing_as_input
 from seqarena.components.evaluation.counts import Floats
 
 _CELL = struct.Struct("d")
+
+
+def keeping_scores(
+    batches: Iterable[Floats], labels: Sequence[str], kept: list[dict[str, float]], *, in_memory: bool
+) -> Iterator[Floats]:
+    """Pass on each of the [cases, labels] `batches`, and add each case's scores by label to `kept`."""
+    table = None if in_memory else ScoreFile(labels)
+    for scores in batches:
+        if table is None:
+            kept.extend(dict(zip(labels, row, strict=True)) for row in scores.tolist())
+        else:
+            table.append(scores)
+            kept.extend([StoredScores(table, case) for case in range(len(kept), len(kept) + len(scores))])
+        yield scores
 
 
 class ScoreFile:

@@ -1,7 +1,7 @@
 """The base of the tasks that give each instance one of a fixed set of labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
@@ -10,12 +10,17 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.base.phrases import counted, listed
 from seqarena.components.core.requests import Parameters as AnyParameters
-from seqarena.components.core.task import Calibration, EvaluationSet, InstanceT, Prediction, Task
+from seqarena.components.core.task import Calibration, EvaluationSet, InstanceT, Prediction, Prepared, Task
+from seqarena.components.data.tables.dataset import Roles, SplitOptions
 from seqarena.components.evaluation.counts import Floats
+from seqarena.components.evaluation.custom_metric import CustomScorecard
 from seqarena.components.evaluation.scorecard import Metric, Scorecard
+from seqarena.components.labelling.abstention import MIN_CONFIDENCE, fit_min_confidence
 from seqarena.components.labelling.calibration import fit_temperature, log_softmax
 from seqarena.components.labelling.drift import PREDICTED, tally
+from seqarena.components.labelling.outcomes import read_outcomes
 from seqarena.components.labelling.report import LabelReport
 from seqarena.components.labelling.schema import (
     MOST_SCORES,
@@ -26,7 +31,7 @@ from seqarena.components.labelling.schema import (
     Logits,
 )
 from seqarena.components.labelling.scorecard import LabelScorecard
-from seqarena.components.labelling.scores import ScoreFile, StoredScores
+from seqarena.components.labelling.scores import keeping_scores
 
 LabelSpecT = TypeVar("LabelSpecT", bound=LabelSpec)
 
@@ -39,10 +44,17 @@ class LabellingTask(Task[LabelSpecT, InstanceT, Logits]):
 
     List it first among a task's bases. The task's instance is a dataclass with the field
     `parameters: LabelParameters | None = None`, and the truth of its cases is a list of labels. Its `Evaluator` is a
-    `LabelEvaluator`, its `drift` has `PredictedLabels`, and its `prepare` calls `check_labels`.
+    `LabelEvaluator`, its `drift` has `PredictedLabels`, its `prepare` calls `check_labels`, and its layout's
+    `options` have `min_precision`.
     """
 
-    metrics: ClassVar[Mapping[str, Metric]] = {"accuracy": Metric(True), "macro_f1": Metric(True)}
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "accuracy": Metric(True),
+        "macro_f1": Metric(True),
+        "weighted_f1": Metric(True, replaceable=True),
+        "log_loss": Metric(False, replaceable=True),
+        "roc_auc": Metric(True, replaceable=True),
+    }
     Parameters: ClassVar[type[AnyParameters]] = LabelParameters
     Response = Classification
     Report = LabelReport
@@ -76,22 +88,38 @@ class LabellingTask(Task[LabelSpecT, InstanceT, Logits]):
     def strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]]:
         return [[label] for label in rows["label"]]
 
+    def complete(self, prepared: Prepared, options: SplitOptions) -> Prepared:
+        warnings = list(prepared.warnings)
+        if single := [label for label, count in prepared.findings.get("labels", {}).items() if count == 1]:
+            warnings.append(
+                f"{counted(len(single), 'label')} {'has' if len(single) == 1 else 'have'} a single example, which "
+                f"cannot be both learnt and tested: {listed(single)}. Add examples, or check the spelling."
+            )
+        task = type(self)(self.spec.model_copy(update={"min_precision": options.min_precision}))
+        return replace(prepared, task=task, warnings=warnings)
+
+    def inherited_options(self, roles: Roles) -> dict[str, Any]:
+        return {"min_precision": self.spec.min_precision}
+
     def bind(self, instance: Any, parameters: Any) -> Any:
         return replace(instance, parameters=parameters)
 
     def postprocess(
-        self, instances: Sequence[InstanceT], outputs: Sequence[Logits], calibration: Calibration
+        self, instances: Sequence[Any], outputs: Sequence[Logits], calibration: Calibration
     ) -> list[Prediction]:
-        labels = self.spec.labels
-        chosen, scores = self._calibrated(outputs, calibration)
-        return [
-            {"label": labels[best], "scores": dict(zip(labels, row.tolist(), strict=True))}
-            for best, row in zip(chosen, scores, strict=True)
-        ]
+        labels, predictions = self.spec.labels, []
+        for instance, scores in zip(instances, self._calibrated(outputs, calibration), strict=True):
+            asked = instance.parameters and instance.parameters.min_confidence
+            least, confidence = calibration.get(MIN_CONFIDENCE, 0) if asked is None else asked, float(scores.max())
+            label = None if confidence < least else labels[scores.argmax()]
+            by_label = dict(zip(labels, scores.tolist(), strict=True))
+            predictions.append({"label": label, "confidence": confidence, "scores": by_label})
+        return predictions
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[InstanceT]) -> LabelScorecard:
-        confidence = [prediction["scores"][prediction["label"]] for prediction in predictions]
-        return self.Scores([prediction["label"] for prediction in predictions], confidence, cases)
+        labels = list(dict.fromkeys(label for one in predictions for label in one["scores"]))
+        rows = (np.array([[one["scores"].get(label, 0.0) for label in labels]]) for one in predictions)
+        return self.Scores(read_outcomes(labels, rows, cases.truth), cases)
 
     def batch_limit(self) -> int:
         return min(max(MOST_SCORES // len(self.spec.labels), 1), _LARGEST_BATCH)
@@ -99,33 +127,38 @@ class LabellingTask(Task[LabelSpecT, InstanceT, Logits]):
     def score_outputs(
         self, outputs: Iterable[Logits], calibration: Calibration, cases: EvaluationSet[InstanceT]
     ) -> Scorecard:
-        """Keep only the chosen label and its score. A user's metric gets all scores, from a file if they are many."""
-        labels, remaining, metric = self.spec.labels, iter(outputs), self.custom_metric
-        if metric and len(cases.instances) * len(labels) <= MOST_SCORES:
-            return super().score_outputs(outputs, calibration, cases)
-        table = ScoreFile(labels) if metric else None
-        chosen: list[str] = []
-        confidence: list[float] = []
-        while batch := list(islice(remaining, self.batch_limit())):
-            best, scores = self._calibrated(batch, calibration)
-            chosen += [labels[index] for index in best]
-            confidence += scores.max(axis=1).tolist()
-            if table:
-                table.append(scores)
-        if not table:
-            return self.Scores(chosen, confidence, cases)
-        predictions = [{"label": label, "scores": StoredScores(table, case)} for case, label in enumerate(chosen)]
-        return self.score_predictions(predictions, cases)
+        """Keep a few numbers for each case. A user's metric gets all scores, from a file if they are many."""
+        labels, batches = self.spec.labels, self._batches(outputs, calibration)
+        scores: list[dict[str, float]] = []
+        if self.custom_metric:
+            is_small = len(cases.instances) * len(labels) <= MOST_SCORES
+            batches = keeping_scores(batches, labels, scores, in_memory=is_small)
+        outcomes = read_outcomes(labels, batches, cases.truth)
+        card = self.Scores(outcomes, cases, min_confidence=calibration.get(MIN_CONFIDENCE))
+        if not self.custom_metric:
+            return card
+        rows = zip(outcomes.chosen, outcomes.confidence.tolist(), scores, strict=True)
+        predictions = [{"label": label, "confidence": confidence, "scores": own} for label, confidence, own in rows]
+        return CustomScorecard(card, self.custom_metric, self.metric_inputs(predictions, cases))
 
     def calibrate(self, outputs: Sequence[Logits], cases: EvaluationSet[InstanceT]) -> Calibration:
         targets = self.spec.targets(cases.truth)
         known = np.flatnonzero(targets != UNKNOWN)
-        calibration: Calibration = {PREDICTED: tally([self.spec.labels[logits.argmax()]] for logits in outputs)}
+        chosen = np.array([logits.argmax() for logits in outputs], dtype=np.int64)
+        calibration: Calibration = {PREDICTED: tally([self.spec.labels[index]] for index in chosen.tolist())}
         if len(known):
             calibration["temperature"] = fit_temperature([outputs[i] for i in known.tolist()], targets[known])
+        if self.spec.min_precision and len(outputs):
+            confidence = np.concatenate([scores.max(axis=1) for scores in self._batches(outputs, calibration)])
+            calibration |= fit_min_confidence(confidence, chosen == targets, self.spec.min_precision)
         return calibration
 
-    def _calibrated(self, outputs: Sequence[Logits], calibration: Calibration) -> tuple[list[int], Floats]:
-        """The index of each output's likeliest label, and the [outputs, labels] probabilities."""
+    def _batches(self, outputs: Iterable[Logits], calibration: Calibration) -> Iterator[Floats]:
+        remaining = iter(outputs)
+        while batch := list(islice(remaining, self.batch_limit())):
+            yield self._calibrated(batch, calibration)
+
+    def _calibrated(self, outputs: Sequence[Logits], calibration: Calibration) -> Floats:
+        """The [outputs, labels] probabilities."""
         logits = np.reshape(outputs, (len(outputs), len(self.spec.labels)))
-        return logits.argmax(axis=1).tolist(), np.exp(log_softmax(logits / calibration.get("temperature", 1.0)))
+        return np.asarray(np.exp(log_softmax(logits / calibration.get("temperature", 1.0))))

@@ -5,13 +5,14 @@ from pathlib import Path
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
 from seqarena.components.core import catalog
-from seqarena.components.core.layout import Confidence
+from seqarena.components.core.layout import Confidence, Layout
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.files import sources
 from seqarena.components.data.files.file import DataFile
 from seqarena.components.data.files.lines import is_running_prose
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Format, Table
+from seqarena.components.reading.row_columns import RowColumns
 
 
 def tasks_reading(format: Format) -> list[str]:
@@ -27,12 +28,25 @@ def guess_tasks(table: Table, profile: ColumnProfile, options: ReadOptions) -> t
             task for task in others if catalog.layout(task).recognize(table, profile, options) >= Confidence.CELLS
         )
         return next(claims, usual), None
-    sure = {task: catalog.layout(task).recognize(table, profile, options) for task in catalog.TASKS}
+    sure = {task: _recognize(catalog.layout(task), table, profile, options) for task in catalog.TASKS}
     ranked = sorted(filter(sure.get, sure), key=lambda task: -sure[task])
     return (
         next((task for task in ranked if sure[task] >= Confidence.POSSIBLE), None),
         next((task for task in ranked if sure[task] < Confidence.POSSIBLE), None),
     )
+
+
+def _recognize(layout: Layout, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:
+    """Ask `layout` about the table as it would get it, so that an id or a time is no evidence against text."""
+    try:
+        if columns := RowColumns.find(layout, table, options):
+            table, options = columns.view(table, options)
+            profile = ColumnProfile(table)
+    except InputError:
+        if options.text_column:
+            raise
+        # Series name their ids and times in more ways. If the table is text after all, building it raises this again.
+    return layout.recognize(table, profile, options)
 
 
 def guess_prose_task(source: Path | Table, options: ReadOptions) -> str | None:

@@ -8,6 +8,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.layout import Layout
+from seqarena.components.core.row_requests import Identified
 from seqarena.components.data.columns.texts import refuse_second_text
 from seqarena.components.data.files import sources
 from seqarena.components.data.files.annotations import plain_record
@@ -18,6 +19,7 @@ from seqarena.components.data.tables.dataset import ReadOptions, Roles
 from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Format, Table
 from seqarena.components.reading.layouts.conversations import as_texts
+from seqarena.components.reading.row_columns import RowColumns, under_model
 from seqarena.components.reading.unused_options import refuse_unused, without_unused
 
 _Chunks = Iterator[list[object]]
@@ -79,7 +81,8 @@ def _of_file(file: DataFile, task: str, trained: Roles, diagnostics: Diagnostics
     layout, options = catalog.layout(task), file.options
     expected = [name for name in (trained.text_column, trained.text_pair_column, trained.target) if name]
     if file.is_json:
-        if layout.are_instances(plain_record(record) for found, _ in file.records() for record in found):
+        names_an_id = layout.has_row_columns and options.id not in (None, "id")
+        if not names_an_id and layout.are_instances(plain_record(one) for found, _ in file.records() for one in found):
             if not layout.by_row:  # such instances have no columns for an option to name
                 refuse_unused(options, task, [Format.INSTANCES], predicting=True)
             options = options.remembering(trained)
@@ -90,27 +93,37 @@ def _of_file(file: DataFile, task: str, trained: Roles, diagnostics: Diagnostics
         if (groups := layout.grouped_instances(file, trained, diagnostics)) is not None:
             return groups
         file = DataFile.open(file.path, options, Diagnostics())
-    tables = file.tables(layout.formats, diagnostics, expected if layout.by_row else None)
+    tables = file.tables(layout.formats, diagnostics, _with_parts(expected) if layout.by_row else None)
     return _of_tables(tables, layout, trained, options, diagnostics)
 
 
 def _is_plain_text(file: DataFile, layout: Layout, expected: list[str]) -> bool:
-    if not layout.takes_plain_text or file.options.text_column or file.has_columns(expected[:1]):
+    if not layout.takes_plain_text or file.options.text_column or file.has_columns(_with_parts(expected[:1])):
         return False
     # Only a file that is plainly CoNLL is read so, since any short lines could pass for it.
     return Format.CONLL not in layout.formats or file.format(None, predicting=True) is not Format.CONLL
 
 
+def _with_parts(names: list[str]) -> list[str]:
+    """`names`, and the columns that any of them lists between commas."""
+    return list(dict.fromkeys([*names, *(part for name in names for part in name.split(","))]))
+
+
 def _of_tables(
     tables: Iterable[Table], layout: Layout, trained: Roles, given: ReadOptions, diagnostics: Diagnostics
 ) -> _Chunks:
-    options = None
+    options, columns = None, None
     for table in filter(len, tables) if layout.by_row else tables:
         table = as_texts(table, diagnostics) if layout.flattens_messages else table
         if options is None:  # a later chunk could be guessed differently, so the first one's roles are kept
             if "text_pair_column" in layout.options:
                 refuse_second_text(trained, given, table.columns)
-            options = ReadOptions() if table.format else given.under(trained, table.columns)
-            roles = layout.input_roles(table, options, trained, diagnostics)
+            options = ReadOptions() if table.format else under_model(layout, given, trained, table.columns)
+            view = table
+            if columns := RowColumns.find(layout, table, options):
+                view, options = columns.view(table, options)
+            roles = layout.input_roles(view, options, trained, diagnostics)
             options = options.model_copy(update=roles.model_dump(exclude_unset=True))
-        yield layout.instances(table, options, diagnostics)
+        instances = layout.instances(*(columns.view(table, options) if columns else (table, options)), diagnostics)
+        ids = columns.ids(table) if columns else None
+        yield instances if ids is None else list(map(Identified, instances, ids))

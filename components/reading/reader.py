@@ -24,6 +24,7 @@ from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted
 from seqarena.components.reading.guessing import guess_prose_task, guess_tasks, tasks_reading, unrecognized
 from seqarena.components.reading.layouts.conversations import as_texts
+from seqarena.components.reading.row_columns import RowColumns, under_model
 from seqarena.components.reading.unused_options import refuse_unused
 
 _EXCLUSIVE_FORMATS = {Format.PARALLEL: "Parallel text", Format.SQUAD: "SQuAD's format"}
@@ -72,9 +73,11 @@ def read_table(source: Path | Table, options: ReadOptions, task: str, trained: R
     if trained:
         if "text_pair_column" in layout.options:
             refuse_second_text(trained, options, table.columns)
-        options = options.under(trained, table.columns)
+        if options.time and layout.has_row_columns:
+            raise InputError("--time is for splitting, and this data is scored whole. Leave it out.")
+        options = under_model(layout, options, trained, table.columns)
     table = _usable_rows(table, options, diagnostics)
-    return _build(task, table, ColumnProfile(table), options, diagnostics)
+    return _build(task, table, ColumnProfile(table), options, diagnostics, splits=trained is None)
 
 
 def read_chunks(source: Path, options: ReadOptions, task: str, diagnostics: Diagnostics) -> Iterator[Dataset]:
@@ -144,7 +147,15 @@ def _usable_rows(table: Table, options: ReadOptions, diagnostics: Diagnostics) -
     return table
 
 
-def _build(task: str, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:
+def _build(
+    task: str,
+    table: Table,
+    profile: ColumnProfile,
+    options: ReadOptions,
+    diagnostics: Diagnostics,
+    *,
+    splits: bool = True,
+) -> Dataset:
     layout, format = catalog.layout(task), table.format
     if format in _EXCLUSIVE_FORMATS and format not in layout.formats:
         readers = " or ".join(tasks_reading(format))
@@ -154,7 +165,10 @@ def _build(task: str, table: Table, profile: ColumnProfile, options: ReadOptions
         table, profile = texts, ColumnProfile(texts)
     # Such a format fixes the roles. Any that were given belong to another file, or have already chosen CoNLL's columns.
     given = ReadOptions() if format else options
-    dataset = layout.build(table.in_python() if layout.by_row else table, profile, given, diagnostics)
+    if columns := RowColumns.find(layout, table, given):
+        dataset = columns.build(table.in_python(), given, diagnostics, splits=splits)
+    else:
+        dataset = layout.build(table.in_python() if layout.by_row else table, profile, given, diagnostics)
     roles = Roles(target=options.target, text_column=options.text_column) if format else dataset.roles
     return replace(
         dataset, task=task, roles=roles.remembering(options), notes=diagnostics.notes, warnings=diagnostics.warnings

@@ -19,6 +19,8 @@ _SHARED = {
     "text_column": ("text", ", or if these are texts, give their --task"),
     "text_pair_column": ("tasks that read two texts", ", or give another --task"),
     "target": ("a column to predict", ", or use --text-column"),
+    "group": ("splitting rows of text", ", or if these are texts, give their --task"),
+    "min_precision": ("tasks that choose one label", ""),
     "missing": ("values, labels and scores", ""),
 }
 _TABLES = {Format.DELIMITED, Format.WORKBOOK, Format.PARQUET, Format.JSON, Format.FRAME}
@@ -27,7 +29,9 @@ _BY_FORMAT: dict[str, tuple[Collection[Format], str]] = {
     "encoding": (set(Format) - {Format.WORKBOOK, Format.PARQUET, Format.FRAME}, "text files"),
     "delimiter": ({Format.DELIMITED}, Format.DELIMITED),
     "sheet": ({Format.WORKBOOK}, "workbooks"),
-    **dict.fromkeys(("text_column", "text_pair_column", "target", "time", "id"), (_TABLES, "tables with columns")),
+    **dict.fromkeys(
+        ("text_column", "text_pair_column", "target", "time", "id", "group"), (_TABLES, "tables with columns")
+    ),
 }
 
 
@@ -57,6 +61,10 @@ def _unused(options: ReadOptions, task: str, sources: Iterable[Path | Format], p
             reasons[option] = f"{purpose}, and the task is {task}. Leave it out{hint}"
         elif option in ("missing", "label_separator", "decimal") and predicting and layout.by_row:
             reasons[option] = "labels, which predict does not read. Leave it out"
+        elif option in ("group", "time") and predicting and layout.has_row_columns:
+            reasons[option] = "splitting, which predict does not do. Leave it out"
+        elif option == "date_format" and layout.has_row_columns and not options.time:
+            reasons[option] = "the column of --time, and none was named. Leave it out"
         elif option == "weight" and predicting:
             reasons[option] = "metrics, which predict does not compute. Leave it out"
         elif formats and option in _BY_FORMAT and not any(_reads(one, option, value) for one in formats):

@@ -6,12 +6,14 @@ from typing import Any
 import pandas as pd
 
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.bundle import Bundle
+from seqarena.components.core import catalog
+from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.evaluator import GIVEN_DATA, Evaluator, TrainedModel, Unseen
-from seqarena.components.core.layout import Layout
+from seqarena.components.core.layout import ROW_ID, Layout
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.tables.dataset import Dataset
-from seqarena.components.splitting.overlap import unseen_rows
+from seqarena.components.splitting.groups_and_times import in_groups_of
+from seqarena.components.splitting.overlap import column_texts, unseen_rows
 
 _FEWEST_ROWS = 20
 _BEFORE_REFIT = "{} was refitted on all its rows after its test, so it is scored as it was before that."
@@ -50,7 +52,10 @@ class RowEvaluator(Evaluator):
                         model.tested() if any(model is one for one in refitted) else model.bundle for model in models
                     ]
                     notes = [_BEFORE_REFIT.format(model.label) for model in refitted]
-            yield Unseen(source, bundles, kept, self.size(rows) - self.size(kept), notes=notes, warnings=warnings)
+            familiar = int(in_groups_of(kept, seen).sum())
+            scope = f"({familiar:,} of them from groups that the model knows)" if familiar else ""
+            dropped = self.size(rows) - self.size(kept)
+            yield Unseen(source, bundles, kept, dropped, scope=scope, notes=notes, warnings=warnings)
 
     def drop_seen(
         self, layout: Layout, rows: pd.DataFrame, seen: Sequence[pd.DataFrame], test: pd.DataFrame | None
@@ -66,6 +71,21 @@ class RowEvaluator(Evaluator):
 
     def used(self, unseen: Unseen, cases: EvaluationSet[Any]) -> int:
         return min(len(unseen.rows), len(cases.instances))  # a row without a label is not scored
+
+    def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
+        if catalog.layout(new.task).has_row_columns:  # no caller has to send an id or a time
+            new = new.model_copy(update={"roles": new.roles.model_copy(update={"id": None, "time": None})})
+        return super().input_changes(new, old)
+
+
+def error_table(unseen: Unseen, wrong: Sequence[int], **answers: Sequence[Any]) -> pd.DataFrame:
+    """The rows of the `wrong` cases: their ids and texts, a column for each of `answers`, and their lines."""
+    task = unseen.bundles[0].task
+    rows = task.scored_rows(unseen.rows).iloc[list(wrong)]
+    ids = next(({"id": rows[name].tolist()} for name in (ROW_ID, "id") if name in rows), {})
+    names = zip(("text", "text_pair"), task.layout.text_columns, strict=False)
+    texts = {heading: column_texts(rows, name) for heading, name in names if name in rows}
+    return pd.DataFrame({**ids, **texts, **answers, "line": rows["line"].tolist()})
 
 
 def _taken_as_new(model: TrainedModel, data: Dataset | None, unknown: InputError) -> str:

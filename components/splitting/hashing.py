@@ -46,14 +46,15 @@ def split(place: Places, test_size: float, *, validate: bool) -> tuple[Rows, Row
     test = _lowest(place, everything, int(test_size)) if test_size >= 1 else _below(place, everything, test_size)
     if not validate:
         return ~everything, test
-    # A very large test part must not leave validation with most of the rest.
-    share = min(_validation_share(len(place)), 0.3 * float((~test).mean()))
-    return _below(1 - place, ~test, share), test
+    return _below(1 - place, ~test, validation_share(test)), test
 
 
-def _validation_share(rows: int) -> float:
+def validation_share(test: Rows) -> float:
+    """The share of all rows that validation takes, beside those that are marked for `test`."""
     # Neural models ship without a refit, so rows beyond those needed to rank them are better spent on training.
-    return 0.15 if rows <= 5000 else min(0.1, 5000 / rows)
+    usual = 0.15 if len(test) <= 5000 else min(0.1, 5000 / len(test))
+    # A very large test part must not leave validation with most of the rest.
+    return min(usual, 0.3 * float((~test).mean()))
 
 
 def _below(place: Places, free: Rows, share: float) -> Rows:
@@ -73,4 +74,4 @@ def _lowest(place: Places, free: Rows, count: int) -> Rows:
         if size <= count:
             taken.append(value)
             count -= size
-    return free & np.isin(place, taken or values[:1])
+    return free & np.isin(place, taken or values[sizes.argsort(kind="stable")[:1]])

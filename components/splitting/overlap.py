@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.folds import FOLD
-from seqarena.components.core.layout import Layout
+from seqarena.components.core.layout import GROUP, ROW_ID, Layout
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.splitting.near_copies import bare_words, components, near_copy_groups
 
-_NOT_INPUTS = (FOLD, "line", "id", "label", "target")
+_NOT_INPUTS = (FOLD, "line", "id", "label", "target", ROW_ID, GROUP)
 
 
 def row_groups(layout: Layout, *frames: pd.DataFrame) -> list[Ints]:
     """Return a group id for each row of each table, shared with its near copies in all the tables."""
 
     def column(name: str) -> list[str]:
-        return [text for frame in frames for text in _texts(frame, name)]
+        return [text for frame in frames for text in column_texts(frame, name)]
 
     if shared := [name for name in layout.text_columns if all(name in frame for frame in frames)]:
         group = near_copy_groups(zip(*map(column, shared), strict=True))
@@ -53,7 +53,7 @@ def unseen_rows(
 
 def _inputs(layout: Layout, frame: pd.DataFrame) -> Iterator[tuple[str, ...]]:
     if names := [name for name in layout.text_columns if name in frame]:
-        return zip(*(_texts(frame, name) for name in names), strict=True)
+        return zip(*(column_texts(frame, name) for name in names), strict=True)
     return zip(*(map(_written, frame[name]) for name in sorted(set(frame) - {*_NOT_INPUTS})), strict=True)
 
 
@@ -62,5 +62,6 @@ def _written(cell: object) -> str:
     return str([*map(_written, cell)] if isinstance(cell, list | tuple | np.ndarray) else cell)
 
 
-def _texts(frame: pd.DataFrame, column: str) -> list[str]:
+def column_texts(frame: pd.DataFrame, column: str) -> list[str]:
+    """The texts of a column, with any tokens joined by spaces."""
     return [cell if isinstance(cell, str) else " ".join(cell) for cell in frame[column]]

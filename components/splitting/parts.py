@@ -9,10 +9,11 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted
 from seqarena.components.core.folds import ALWAYS_TRAINS, FOLD
-from seqarena.components.core.layout import Layout
+from seqarena.components.core.layout import GROUP, ROW_ID, TIME, Layout
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.splitting import hashing
 from seqarena.components.splitting.folds import SMALL_ROWS, Strata, with_folds
+from seqarena.components.splitting.groups_and_times import in_groups_of, overlapping_times, split_rows
 from seqarena.components.splitting.overlap import row_groups
 
 _FEWEST_TRAINING_ROWS = 4
@@ -61,18 +62,35 @@ def split_table(
     if len(given) == 2:
         given["validation"], dropped = _validation_without_test(given["validation"], groups, noun)
         notes += dropped
+        if (shared := in_groups_of(given["validation"], [given["test"]])).any():
+            if shared.all():
+                raise InputError("--group leaves the validation part empty: the test file has all of its groups.")
+            notes.append(_dropped(given["validation"][shared], noun, "the validation file", "test", "its group"))
+            given["validation"] = given["validation"][~shared]
+    for name, part in given.items():
+        if (shared := in_groups_of(rows, [part])).any():
+            if shared.all():
+                raise InputError(f"--group leaves the training part empty: the {name} file has all of its groups.")
+            notes.append(_dropped(rows[shared], noun, "the data", name, "its group"))
+            rows, group = rows[~shared], group[~shared]
 
     texts, unit = keys(rows, group)
     place, validate = hashing.places(texts), "validation" not in given
     different, size = len(set(place)), 0 if "test" in given else usual_test if test_size is None else test_size
-    for_validation, for_test = hashing.split(place, size, validate=validate)
-    left = ~for_validation & ~for_test
-    if left.sum() < _FEWEST_TRAINING_ROWS and not test_size and _are_a_few_copied(rows, different):
+    if is_structured := len(rows) and (GROUP in rows or TIME in rows):
+        masks, how, more = split_rows(rows, group, texts, size, validate=validate)
+        left, for_validation, for_test = masks.values()
+        notes, warnings = [*notes, *more], overlapping_times(rows[left], given)
+    else:
+        for_validation, for_test = hashing.split(place, size, validate=validate)
+        left, how = ~for_validation & ~for_test, f"by a hash of the {unit}"
+    if left.sum() < _FEWEST_TRAINING_ROWS and not (test_size or is_structured) and _are_a_few_copied(rows, different):
         warnings.append(
             f"With only {counted(different, f'different {unit}')}, none can be spared for a test part. "
             "The validation scores may come from copies of training rows, and say nothing about new text."
         )
         place, unit = hashing.places([str(row) for row in range(len(rows))]), "row number"
+        how = f"by a hash of the {unit}"
         for_validation, for_test = hashing.split(place, 0, validate=validate)
         left = ~for_validation
     if left.sum() < _FEWEST_TRAINING_ROWS:
@@ -91,7 +109,7 @@ def split_table(
 
     parts = {"validation": rows[for_validation], "test": rows[for_test], **given}
     sizes = [f"{len(part):,} for {name}" + " (its own file)" * (name in given) for name, part in parts.items()]
-    how = "Not split" if left.all() else f"Split by a hash of the {unit}"
+    how = "Not split" if left.all() else f"Split {how}"
     note = f"{how}: {left.sum():,} {noun}s for training, {' and '.join(sizes)}."
     train, validation, test = (part.reset_index(drop=True) for part in (rows[left], *parts.values()))
     return Parts(
@@ -122,13 +140,14 @@ def _validation_without_test(
     return validation[~shared], [_dropped(validation[shared], noun, "the validation file", "test")]
 
 
-def _dropped(rows: pd.DataFrame, noun: str, source: str, held_out: str) -> str:
+def _dropped(rows: pd.DataFrame, noun: str, source: str, held_out: str, what: str = "a duplicate or near copy") -> str:
     return (
-        f"Dropped {counted(len(rows), noun)} of {source} with a duplicate or near copy in the {held_out} file: "
+        f"Dropped {counted(len(rows), noun)} of {source} with {what} in the {held_out} file: "
         f"{at_lines(rows['line'].tolist())}."
     )
 
 
 def _are_a_few_copied(rows: pd.DataFrame, texts: int) -> bool:
     """Detect a toy file of a few repeated rows. One text under different labels does not count as that."""
-    return texts < len(rows) and len(rows.drop(columns="line").astype(str).drop_duplicates()) == texts <= _FEW_TEXTS
+    content = rows.drop(columns=["line", ROW_ID], errors="ignore")
+    return texts < len(rows) and len(content.astype(str).drop_duplicates()) == texts <= _FEW_TEXTS

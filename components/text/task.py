@@ -15,6 +15,7 @@ from seqarena.components.base.phrases import at_lines, counted, some
 from seqarena.components.base.settings import Settings
 from seqarena.components.core import catalog
 from seqarena.components.core.drift_signal import DriftSignal
+from seqarena.components.core.layout import GROUP, ROW_ID, TIME
 from seqarena.components.core.task import (
     Calibration,
     EvaluationSet,
@@ -149,7 +150,9 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
         rows, files = cls._clean(data, "the data", warnings), {"validation": validation, "test": test}
         given = {name: cls._clean(file, f"the {name} file", warnings) for name, file in files.items() if file}
         for name, part in given.items():
-            if set(part.columns) != set(rows.columns):
+            if absent := sorted({GROUP, TIME}.intersection(rows).difference(part)):
+                raise InputError(f"The {name} file is not a table, so it has no column for --{absent[0]}.")
+            if set(part.columns) - {ROW_ID} != set(rows.columns) - {ROW_ID}:
                 raise InputError(f"Either both the data and the {name} file hold pairs of texts, or neither does.")
         usual = min(hashing.TEST_SHARE, cls.most_test_rows / len(rows))
         parts = split_table(
@@ -169,10 +172,13 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
     def cases(
         self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False
     ) -> EvaluationSet[InstanceT]:
-        rows = held_out[self._usable(held_out)]
+        rows = self.scored_rows(held_out)
         if thin:
             rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[: self.thinned_rows()])]
         return self.cases_of(rows)
+
+    def scored_rows(self, held_out: pd.DataFrame) -> pd.DataFrame:
+        return held_out[self._usable(held_out)]
 
     @classmethod
     def _strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]] | None:

@@ -1,7 +1,7 @@
 """Score one model on the data that it has not seen."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Manifest
-from seqarena.components.core.evaluator import TrainedModel, Unseen
+from seqarena.components.core.evaluator import Diagnosis, TrainedModel, Unseen
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.sources.source import parse_source
 from seqarena.components.data.tables.dataset import AbsentCovariatesError, Dataset, ReadOptions
@@ -23,18 +23,24 @@ class Evaluation(dict[str, float]):
     """The task's metrics by name, with what they were measured on."""
 
     def __init__(
-        self, metrics: Mapping[str, float], used: int, dropped: int, notes: Sequence[str], warnings: Sequence[str] = ()
+        self, diagnosis: Diagnosis, used: int, dropped: int, notes: Sequence[str], warnings: Sequence[str] = ()
     ) -> None:
-        super().__init__(metrics)
+        super().__init__(diagnosis.metrics)
+        self.details = diagnosis.details
+        """What the task adds. Each key is an attribute too: a classifier has `per_class`, `confusion` and more."""
+        vars(self).update(diagnosis.details)
+        self.errors = diagnosis.errors
+        """A DataFrame of the rows that the model got wrong, or None if the task cannot say which those are."""
         self.scored = {"used": used, "dropped": dropped}
         """The rows, values or characters that were scored, and those left out because the model had seen them."""
-        self.notes = list(notes)
+        self.notes = [*notes, *diagnosis.notes]
         self.warnings = list(warnings)
         """Why it cannot be known what the model has seen, if it cannot."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `seqarena evaluate --json` prints, less the model's name and version."""
-        return {"metrics": dict(self), "scored": self.scored, "notes": self.notes, "warnings": self.warnings}
+        about = {"scored": self.scored, "notes": self.notes, "warnings": self.warnings}
+        return {"metrics": dict(self), **self.details, **about}
 
 
 def read_labelled(data: pd.DataFrame | str | os.PathLike[str], options: ReadOptions, manifest: Manifest) -> Dataset:
@@ -58,8 +64,8 @@ def read_labelled(data: pd.DataFrame | str | os.PathLike[str], options: ReadOpti
 def evaluate(model: TrainedModel, data: Dataset, custom: CustomMetric | None = None) -> Evaluation:
     """Score `model` on the part of `data` that it has not seen. Raises `InputError` if there is none."""
     evaluator, (unseen, cases, note) = model.bundle.task.Evaluator(), unseen_cases(model, data)
-    metrics = evaluator.metrics(unseen, unseen.bundles[0], cases, custom)
-    return Evaluation(metrics, evaluator.used(unseen, cases), unseen.dropped, [note], unseen.warnings)
+    diagnosis = evaluator.diagnose(unseen, cases, custom)
+    return Evaluation(diagnosis, evaluator.used(unseen, cases), unseen.dropped, [note], unseen.warnings)
 
 
 def unseen_cases(model: TrainedModel, data: Dataset | None) -> tuple[Unseen, EvaluationSet[Any], str]:

@@ -247,6 +247,8 @@ class Experiment(Settings):
         if experiment.data.stream and not (experiment.task and catalog.layout(experiment.task).streaming):
             streamed = [task for task in catalog.TASKS if catalog.layout(task).streaming]
             raise InputError(f"--stream needs --task, as one of {', '.join(streamed)}.")
+        if experiment.data.stream and (experiment.data.group or experiment.data.time):
+            raise InputError("--stream holds out rows of a random sample, so it cannot split by --group or --time.")
         asked = [experiment.resources.gpus_per_worker, *(own.gpus for own in experiment.family_resources.values())]
         if (most := max(gpus or 0 for gpus in asked)) > 1:
             raise InputError(

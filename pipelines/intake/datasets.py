@@ -95,6 +95,7 @@ def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
     refuse_unused(experiment.data, main.task)  # DVC does not read the files again when only the split's options change
     task = catalog.task_class(main.task)
     prepared = task.prepare(main, experiment.data, datasets.get("validation"), datasets.get("test"))
+    prepared = prepared.task.complete(prepared, experiment.data)
     return replace(prepared, task=prepared.task.with_metric(experiment.search.custom_metric()))
 
 

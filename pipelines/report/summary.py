@@ -34,7 +34,11 @@ def summarise(project: Project) -> dict[str, Any]:
         ],
         **(findings := evaluation.get("findings", {})),
         "notes": [*standings.notes, *findings.get("notes", [])],
-        "warnings": [*outline["warnings"], *_contradictions(checks := evaluation.get("coverage", []))],
+        "warnings": [
+            *outline["warnings"],
+            *findings.get("warnings", []),
+            *_contradictions(checks := evaluation.get("coverage", [])),
+        ],
         "coverage": checks,
         "streamed": outline.get("streamed"),
         "data_version": outline["data_version"],

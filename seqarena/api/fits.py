@@ -14,6 +14,7 @@ import pandas as pd
 from seqarena.api.experiments import PathLike, build_experiment, without_search
 from seqarena.api.model import Model
 from seqarena.components.base.errors import InputError
+from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.task import Prepared
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.pipelines.experiment.config import OPTIONS
@@ -32,7 +33,15 @@ _NEED_A_RUN = {"families", "stream", "workspace", "set", *_OF_A_RACE}
 class Fit:
     """A model fitted on the training part alone, with its held-out scores and its cost. Get one from `fit`."""
 
-    def __init__(self, model: Model, metric: str, trial: Trial, parts: Prepared, test: Scorecard | None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        metric: str,
+        trial: Trial,
+        parts: Prepared,
+        test: Scorecard | None,
+        findings: Mapping[str, Any],
+    ) -> None:
         history = trial.history
         self.model = model
         self.settings: dict[str, Any] = trial.order.settings
@@ -49,7 +58,9 @@ class Fit:
         self.curve = pd.DataFrame([point.model_dump() for point in history.curve] if history else [], columns=_CURVE)
         """The learning curve: a row for each validation. It is empty for a family that does not train in epochs."""
         self.curve[f"validation_{metric}"] = self.curve.pop("error") * parts.task.metrics[metric].error(1)
-        self.notes = [*parts.warnings, *trial.notes]
+        self.abstention: dict[str, Any] | None = findings.get("abstention")
+        """With `min_precision`: the confidence that was fitted, and the precision and coverage that it reached."""
+        self.notes = [*parts.warnings, *trial.notes, *findings.get("warnings", []), *findings.get("notes", [])]
 
     def __repr__(self) -> str:
         return f"<Fit {self.model.family}: validation {self.metric} {self.validation[self.metric]:.4g}>"
@@ -89,4 +100,7 @@ def fit(
         shutil.rmtree(scratch.root)
         raise
     weakref.finalize(model, shutil.rmtree, scratch.root, ignore_errors=True)
-    return Fit(model, metric_of(parts.task, experiment), trial, parts, test)
+    findings: dict[str, Any] = {}
+    if experiment.data.min_precision:
+        findings = parts.task.Report.findings(Manifest.read(folder).calibration, test.details() if test else {})
+    return Fit(model, metric_of(parts.task, experiment), trial, parts, test, findings)

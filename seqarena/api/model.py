@@ -20,6 +20,7 @@ from seqarena.components.data.tables.table import Diagnostics
 from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.reading import inputs
 from seqarena.pipelines.bulk.batches import Pool, predict_batches
+from seqarena.pipelines.bulk.output import ROW_FORMATS, check_output, write_rows
 from seqarena.pipelines.evaluation.backtest import Backtest, backtest, backtester_of
 from seqarena.pipelines.evaluation.evaluate import Evaluation, evaluate, read_labelled
 from seqarena.pipelines.evaluation.explain import explain
@@ -51,6 +52,11 @@ class Model:
         """None for a model that was loaded from a folder."""
         self.task = self._bundle.manifest.task
         self.family = self._bundle.manifest.family
+
+    @property
+    def min_confidence(self) -> float | None:
+        """The confidence below which a classifier gives no label, if --min-precision fitted one."""
+        return self._bundle.manifest.calibration.get("min_confidence")
 
     @property
     def ended(self) -> list[str]:
@@ -91,12 +97,19 @@ class Model:
         data: pd.DataFrame | Path | str | Mapping[str, Any] | Iterable[Any] | None = None,
         *,
         parameters: Mapping[str, Any] | None = None,
+        scores: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
-        """The predictions of `predict`, for the same arguments, as a table that has the user's own id columns."""
+        """The predictions of `predict`, for the same arguments, as a table that has the user's own id columns.
+
+        With `scores`, a classifier's table has a column for each label's score too.
+        """
+        response = self._bundle.task.Response
+        if scores and not response.scores_field:
+            raise InputError(f"--scores is for a model that scores every label, and this model's task is {self.task}.")
         if not (predictions := self.predict(data, parameters=parameters, **options)):
             return pd.DataFrame()
-        plain = self._bundle.task.Response.parquet_table(predictions)
+        plain = response.parquet_table(predictions if scores else response.without_scores(predictions))
         table = self.with_id_columns(plain)
         for name in table.columns.difference(plain.columns):  # so that numbered stores join the user's own table
             if len(words := pd.Series(table[name].dropna().unique())) and words.str.fullmatch(_WHOLE_NUMBER).all():
@@ -126,17 +139,31 @@ class Model:
         return predict_batches(self._bundle, self._folder, lists, parameters, Pool.parse(asked) if asked else None)
 
     def evaluate(
-        self, data: pd.DataFrame | str | os.PathLike[str], *, metric: str | None = None, **options: Any
+        self,
+        data: pd.DataFrame | str | os.PathLike[str],
+        *,
+        metric: str | None = None,
+        errors: str | os.PathLike[str] | None = None,
+        **options: Any,
     ) -> Evaluation:
         """The task's metrics on the examples of labelled `data` that the model has not seen.
 
         `data` is a DataFrame, a file or an address, and `options` say how to read it. The result is a dict of the
         metrics, whose `scored`, `notes` and `warnings` say what was scored. `metric` adds one of your own, given as
-        `package.module:function`.
+        `package.module:function`. `errors` is a file for the rows that the model got wrong.
         """
-        custom, manifest = None if metric is None else CustomMetric.load(metric), self._bundle.manifest
+        task, manifest = self._bundle.task, self._bundle.manifest
+        custom = None if metric is None or metric in task.metrics else CustomMetric.load(metric)
+        if errors is not None:
+            if not task.Evaluator.lists_errors:
+                raise InputError(f"--errors is for answers that are right or wrong, and the task is {self.task}.")
+            source = None if isinstance(data, pd.DataFrame) else os.fspath(data)
+            own = self._folder.parent if self.version else self._folder
+            check_output(Path(errors), source, own, "--errors", ROW_FORMATS)
         evaluation = evaluate(self._trained, read_labelled(data, ReadOptions.parse(options), manifest), custom)
         Diagnostics(warnings=evaluation.warnings).emit()
+        if errors is not None and evaluation.errors is not None:
+            write_rows(evaluation.errors, Path(errors))
         return evaluation
 
     def backtest(self, data: pd.DataFrame | str | os.PathLike[str] | None = None, **options: Any) -> Backtest:

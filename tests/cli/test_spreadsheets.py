@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from seqarena.cli.output.predictions import write_predictions
 from seqarena.components.core import catalog
+from seqarena.pipelines.bulk.output import write_predictions
 
 
 @pytest.mark.parametrize(("text", "cell"), [("=A1", "'=A1"), ("@a", "'@a"), ("-1", "-1"), ("a\r=A1", "a\n=A1")])

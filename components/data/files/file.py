@@ -157,7 +157,8 @@ class DataFile:
         options, every_row = self.options, expected is not None
         # The names that the user has given help to tell a header from a title.
         named = [options.target, options.time, options.id, options.text_column, *dict(options.covariates)]
-        names = [*filter(None, named), *(expected or ())]
+        named += [options.group, *(options.text_column or "").split(",")]
+        names = [*dict.fromkeys(filter(None, named)), *(expected or ())]
         find = partial(
             find_pairs if Format.PARALLEL in (wanted or ()) else find_table, every_row=every_row, names=names
         )

@@ -8,7 +8,7 @@ from calendar import month_name
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator
 
@@ -80,7 +80,7 @@ def _are_in(names: str | None, columns: Sequence[str]) -> bool:
     # "column 2" is a place in a file with no header, and the places change when the target is left out.
     if not names or names.startswith("column "):
         return False
-    return bool(headers.lookup(names, columns)) or all(headers.lookup(name, columns) for name in names.split(","))
+    return not headers.lookup_all(names, columns)[1]
 
 
 class AbsentCovariatesError(InputError):
@@ -98,9 +98,16 @@ class Roles(Settings):
     """
 
     target: str | None = Field(None, description="The column to predict: values, labels, tags or texts.")
-    time: str | None = Field(None, description="The column of dates, times or step numbers.")
-    id: str | None = Field(None, description="The column that tells series apart, or several, joined by commas.")
-    text_column: str | None = Field(None, description="The column of text, of tokens, or of questions.")
+    time: str | None = Field(
+        None, description="The column of dates, times or step numbers. The latest rows of text are held out."
+    )
+    id: str | None = Field(
+        None, description="The column that tells series or rows of text apart, or several, joined by commas."
+    )
+    group: str | None = Field(None, description="A column, such as the customer, whose rows stay in one part.")
+    text_column: str | None = Field(
+        None, description="The column of text, tokens or questions; subject,body reads two as one text."
+    )
     text_pair_column: str | None = Field(None, description="The second text of a pair, or a question's context.")
     known_covariates: _Columns = Field(
         None, description="Columns whose future is known, such as prices or holidays, joined by commas."
@@ -139,6 +146,12 @@ class Roles(Settings):
     timezone: str | None = Field(
         None, description="The zone of times that have no UTC offset, such as Europe/Berlin, for its clock changes."
     )
+
+    @field_validator("id", "group", "text_column", "text_pair_column", mode="before")
+    @classmethod
+    def _may_be_a_list(cls, names: object) -> object:
+        is_list = isinstance(names, list | tuple) and names and all(isinstance(name, str) for name in names)
+        return ",".join(cast(Sequence[str], names)) if is_list else names
 
     @field_validator("missing", mode="before")
     @classmethod
@@ -280,6 +293,9 @@ class SplitOptions(Settings):
     transform: TransformName = Field("auto", description="Overrides the stationarity tests.")
     test_size: float | None = Field(
         None, ge=0, description="A fraction, or a count of rows or of steps in each series; 0 keeps no test part."
+    )
+    min_precision: float | None = Field(
+        None, gt=0, le=1, description="A classifier gives no label below the confidence that reaches this precision."
     )
     confirm_known: _Columns = Field(
         None, description="Known covariates that really are known in advance, although they all but equal the target."

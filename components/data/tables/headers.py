@@ -172,11 +172,27 @@ def resolve(name: str, columns: Sequence[str], flag: str) -> str:
     return column
 
 
+def lookup_all(names: str, columns: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The columns that `names` lists between commas, and the names that match none. A name may have commas itself."""
+    pieces, found, absent = names.split(",") if names else [], [], []
+    while pieces:
+        for count in range(len(pieces), 0, -1):
+            name = ",".join(pieces[:count]).strip()
+            # Punctuation aside, `subject,body` would match a column called `subject_body` too.
+            is_listed = count > 1 and name not in columns and all(lookup(one, columns) for one in pieces[:count])
+            if not is_listed and (column := lookup(name, columns)) is not None:
+                found.append(column)
+                break
+        else:
+            absent.append(name)
+        pieces = pieces[count:]
+    return list(dict.fromkeys(found)), absent
+
+
 def resolve_all(names: str, columns: Sequence[str], flag: str) -> list[str]:
     """The column called `names`, or else each of the columns that it lists between commas."""
-    if (column := lookup(names, columns)) is not None:
-        return [column]
-    return list(dict.fromkeys(resolve(name.strip(), columns, flag) for name in names.split(",")))
+    found, absent = lookup_all(names, columns)
+    return [resolve(name, columns, flag) for name in absent or found or [names]]
 
 
 def _letters(header: str) -> str:

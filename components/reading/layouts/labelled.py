@@ -5,7 +5,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
 from seqarena.components.base.unicode import normalized
-from seqarena.components.core.layout import Check
+from seqarena.components.core.layout import ROW_OPTIONS, Check
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import guess_label, text_columns
 from seqarena.components.data.tables import headers
@@ -17,7 +17,7 @@ from seqarena.components.reading.layouts.text import TextLayout
 class LabelledLayout(TextLayout):
     """`text`, `label` and, for pairs of texts, `text_pair`. All are str, and an empty cell is ""."""
 
-    options = frozenset({"target", "text_column", "text_pair_column"})
+    options = ROW_OPTIONS | {"target", "text_column", "text_pair_column"}
     formats = frozenset({Format.FASTTEXT, Format.LABEL_FOLDERS})
     instance_keys = ({"text"}, {"text", "text_pair"}, {"tokens"})
 

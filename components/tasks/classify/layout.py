@@ -24,7 +24,7 @@ _NOT_LABELS = ". If these are texts to write, give --task translate or --task su
 class ClassifyLayout(LabelledLayout):
     """Labelled text whose labels are classes."""
 
-    options = LabelledLayout.options | {"missing"}
+    options = LabelledLayout.options | {"missing", "min_precision"}
     streaming = Streaming(label_column="label")
 
     def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:

@@ -23,6 +23,7 @@ from seqarena.components.tasks.forecast.reading.instances import new_instances, 
 from seqarena.components.tasks.forecast.reading.missing_values import MissingValues
 
 _MOSTLY_OBSERVED = 0.5
+_MOSTLY_DISTINCT = 0.9
 
 
 class ForecastLayout(Layout):
@@ -120,17 +121,26 @@ def _finite(name: str | None, column: str) -> Check:
 
 def _is_plainly_text(table: Table, profile: ColumnProfile, options: ReadOptions, target: str | None) -> bool:
     """Whether a table is text although --time or --id was given. Series with a column of remarks are not."""
-    named = [name for names in (options.time, options.id) if names for name in (names, *names.split(","))]
+    named = [
+        name for names in (options.time, options.id, options.group) if names for name in (names, *names.split(","))
+    ]
     taken = [target, *(headers.lookup(name, table.columns) for name in named)]
     numbers = [name for name in profile.measures() if name not in taken[1:]]
     values = [name for name in numbers if target in (None, name)]
-    if not values and guess_tags(table, profile):
+    if "," in (options.text_column or "") or (not values and guess_tags(table, profile)):
         return True
     if (text := guess_text(profile, taken)) is None or (profile[text].kind != "prose" and not options.text_column):
         return False
     if not values:
         return not headers.called(profile.of_kind("list"), headers.VALUE)
     is_writing = headers.is_called(text, headers.TEXT[:2]) or bool(options.text_column)
+    if ids := headers.lookup_all(options.id or "", table.columns)[0]:
+        if len(table) > 1 and table.combinations(ids)[0].max() + 1 > _MOSTLY_DISTINCT * len(table):
+            return True  # a series has several rows
+    elif profile[text].filled > _MOSTLY_DISTINCT and profile[text].distinct > len(profile[text].sample) / 2:
+        labels = [name for name in profile.of_kind("word", "prose") if name != text and name not in taken]
+        if is_writing or (target is None and headers.called(labels, headers.LABEL)):
+            return True
     return is_writing and all(
         profile[name].could_be_label and headers.is_called(name, headers.LABEL) for name in values
     )

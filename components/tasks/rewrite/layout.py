@@ -11,7 +11,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import listed
-from seqarena.components.core.layout import Check, Confidence, Streaming
+from seqarena.components.core.layout import ROW_OPTIONS, Check, Confidence, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import single_text
 from seqarena.components.data.tables import headers
@@ -27,7 +27,7 @@ _COMMON_WORDS = 20
 class RewriteLayout(TextLayout):
     """`text` and `target` (str), and `references` (a list of str, with `target` first)."""
 
-    options = frozenset({"target", "text_column"})
+    options = ROW_OPTIONS | {"target", "text_column"}
     formats = frozenset({Format.PARALLEL})
     streaming = Streaming()
     reversible_target = "target"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.responses import Prediction, Response
@@ -39,5 +40,7 @@ class Rewriting(Response):
     text: str
 
     @classmethod
-    def printed(cls, batches: Iterable[list[Prediction]], *, terminal: bool) -> Iterator[str]:
-        return (cls.line(prediction) for batch in batches for prediction in batch)
+    def printed(cls, batches: Iterable[list[Prediction]], *, terminal: bool) -> Iterator[Any]:
+        """A line for each text, or a table if they have ids."""
+        for batch in batches:
+            yield from [cls.table(batch)] if "id" in batch[0] else map(cls.line, batch)

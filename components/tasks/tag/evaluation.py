@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.evaluator import Diagnosis, Unseen
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
+from seqarena.components.evaluation.custom_metric import CustomMetric
 from seqarena.components.labelling.spellings import have_none_in_common, spellings
-from seqarena.components.splitting.evaluator import RowEvaluator
+from seqarena.components.splitting.evaluator import RowEvaluator, error_table
 from seqarena.components.tasks.tag.schema import Tags
 
 _SHOWN_TYPES = 100
@@ -45,6 +48,22 @@ class TagScorecard(CountScorecard):
 
 class TagEvaluator(RowEvaluator):
     """Allows for entity types that are spelt differently."""
+
+    lists_errors = True
+
+    def diagnose(self, unseen: Unseen, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Diagnosis:
+        """A sentence is wrong if any of its entities is. The table has the true and the predicted ones as text."""
+        predictions = self.predict(unseen, bundle := unseen.bundles[0], cases)
+        predicted = [one["tags"] for one in predictions]
+        wrong = [case for case, tags in enumerate(predicted) if entities(tags) != entities(cases.truth[case])]
+
+        def written(tags: Sequence[Tags], case: int) -> str:
+            words = cases.instances[case].tokens
+            return "; ".join(f"{kind}: {' '.join(words[start:end])}" for kind, start, end in entities(tags[case]))
+
+        truth, prediction = ([written(tags, case) for case in wrong] for tags in (cases.truth, predicted))
+        metrics = bundle.task.with_metric(custom).score_predictions(predictions, cases).metrics
+        return Diagnosis(metrics, errors=error_table(unseen, wrong, truth=truth, prediction=prediction))
 
     def match_labels(self, manifest: Manifest, rows: pd.DataFrame) -> pd.DataFrame:
         found = {kind for tags in rows["tags"] for kind, _, _ in entities(tags)}

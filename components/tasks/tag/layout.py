@@ -13,7 +13,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed, quoted
-from seqarena.components.core.layout import Check, Confidence, Streaming
+from seqarena.components.core.layout import ROW_OPTIONS, Check, Confidence, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.tags import as_span, guess_tags, tag_items
 from seqarena.components.data.tables import headers
@@ -33,10 +33,11 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff
 class TagLayout(TextLayout):
     """`tokens` and `tags`: lists of str, a sentence in each row, with the tags in IOB2."""
 
-    options = frozenset({"target", "text_column"})
+    options = ROW_OPTIONS | {"target", "text_column"}
     formats = frozenset({Format.CONLL})
     streaming = Streaming(texts=lambda frame: frame["tokens"].str.join(" "), label_column="tags")
     text_columns = ("tokens",)
+    sentence_headers = headers.SENTENCE
     instance_keys = ({"text"}, {"text", "text_pair"}, {"tokens"})
 
     def recognize(self, table: Table, profile: ColumnProfile, options: ReadOptions) -> int:

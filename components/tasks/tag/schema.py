@@ -94,7 +94,7 @@ def _tuple_as_list(value: object) -> object:
 class TagRequest(Request):
     """Either a raw text, or its tokens."""
 
-    model_config = ConfigDict(json_schema_extra={"minProperties": 1, "maxProperties": 1})
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": ["text"]}, {"required": ["tokens"]}]})
     shorthand = "text"
     parsed = (Sentence,)
 

@@ -9,7 +9,7 @@ from typing import Any
 from seqarena.cli.commands.flags import MODEL, READ_OPTIONS, Commands, Emit, add_flags, add_options, given
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
-from seqarena.components.base.phrases import flag
+from seqarena.components.base.phrases import counted, flag
 from seqarena.components.core import catalog
 
 _POOL = {
@@ -30,6 +30,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--text", action="append", default=[], help="A text to predict. May be repeated.")
     add_flags(parser, _FIELDS, "TEXT")
     parser.add_argument("--output", metavar="FILE", help="Write to a .csv, .tsv, .parquet, .jsonl, .json or .txt file.")
+    parser.add_argument(
+        "--scores", action="store_true", help="Add a column for each label's score; JSON always has them."
+    )
     parameters = parser.add_argument_group("parameters")
     fields = catalog.parameter_fields()  # each task checks the values, and refuses a parameter that it does not take
     for name, field in dict(fields).items():
@@ -55,12 +58,15 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL)
     parser.add_argument("data", metavar="DATA", help="a file, SOURCE,TARGET or an address")
     parser.add_argument("--metric", metavar="MODULE:FUNCTION", help="Also score it by this function of your own.")
+    parser.add_argument(
+        "--errors", metavar="FILE", help="Write the rows that it got wrong to this file, such as a .csv."
+    )
     add_options(parser, "reading", READ_OPTIONS)
 
 
 def predict(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import load
-    from seqarena.cli.output import predictions
+    from seqarena.pipelines.bulk import output as predictions
     from seqarena.runtime.models import locate
     from seqarena.runtime.workspace import Workspace
 
@@ -76,6 +82,11 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         predictions.check_output(Path(arguments.output), arguments.data, own)
     model = load(arguments.model, workspace=arguments.workspace)
     task = catalog.task_class(model.task)
+    ending = Path(arguments.output or "printed.csv").suffix.lower()
+    if arguments.scores and not task.Response.scores_field:
+        raise InputError(f"--scores is for a model that scores every label, and this model's task is {model.task}.")
+    if arguments.scores and ending == ".txt":
+        raise InputError("--scores adds columns, which a .txt file cannot hold. Write .csv or .jsonl.")
     task.Parameters.check_flags(parameters := given(arguments, dict(catalog.parameter_fields())))
     instances = [_instance(model.task, text, arguments) for text in arguments.text]
     options = {"parameters": parameters, **given(arguments, [*READ_OPTIONS, *_POOL])}
@@ -89,13 +100,15 @@ def predict(arguments: Namespace, emit: Emit) -> None:
         heading["ended"] = model.ended
     if arguments.json:
         batches = predictions.Spool(batches)  # so that a failure never prints part of a document
+    is_brief = task.Response.scores_field and not arguments.scores and ending in predictions.TABLE_FORMATS
+    shown = (task.Response.without_scores(batch) if is_brief else batch for batch in batches)
     if arguments.output:
         count = predictions.write_predictions(
-            heading, batches, task.Response, Path(arguments.output), model.with_id_columns
+            heading, shown, task.Response, Path(arguments.output), model.with_id_columns
         )
         print(f"Wrote {count:,} predictions to {arguments.output}.")
     elif not arguments.json:
-        predictions.print_predictions(batches, task.Response, model.with_id_columns)
+        predictions.print_predictions(shown, task.Response, model.with_id_columns)
     if arguments.json:
         arguments.stdout.writelines(predictions.json_document(heading, batches, ascii_only=True))
         print(file=arguments.stdout, flush=True)
@@ -133,9 +146,12 @@ def evaluate(arguments: Namespace, emit: Emit) -> None:
     workspace = Workspace.at(arguments.workspace)
     # The search for near copies is over, and its memory free, before a network is loaded.
     model = Model(locate(arguments.model, workspace), workspace, deferred=True)
-    evaluation = model.evaluate(arguments.data, metric=arguments.metric, **given(arguments, READ_OPTIONS))
+    evaluation = model.evaluate(arguments.data, **given(arguments, ["metric", "errors", *READ_OPTIONS]))
     display.metrics(evaluation)
+    display.sections(catalog.task_class(model.task).Report.evaluation_sections(evaluation.details))
     display.paragraphs(*evaluation.notes)
+    if arguments.errors and evaluation.errors is not None:
+        print(f"Wrote {counted(len(evaluation.errors), 'wrong row')} to {arguments.errors}.")
     emit({"model": model.name, "version": model.version, **evaluation.to_dict()})
 
 

@@ -36,7 +36,7 @@ def update(arguments: Namespace, emit: Emit) -> None:
 
 def backtest(arguments: Namespace, emit: Emit) -> None:
     from seqarena.api.model import Model
-    from seqarena.cli.output import predictions
+    from seqarena.pipelines.bulk import output as predictions
     from seqarena.runtime.models import locate
 
     apply_defaults()

@@ -4,12 +4,13 @@ import json
 import shlex
 import shutil
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from seqarena.components.base.phrases import format_number, printable
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Manifest
+from seqarena.components.evaluation.report import Section
 from seqarena.pipelines.report import formatting
 from seqarena.runtime.models import ModelLocation
 
@@ -83,6 +84,12 @@ def outline(document: dict[str, Any]) -> None:
 
 def metrics(scores: Mapping[str, float]) -> None:
     table([{"metric": name, "value": format_number(value)} for name, value in scores.items()])
+
+
+def sections(tables: Iterable[Section]) -> None:
+    for section in tables:
+        print(f"\n{section.title}")
+        table(section.rows)
 
 
 def importance(document: Mapping[str, Any]) -> None:

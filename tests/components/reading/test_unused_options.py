@@ -23,8 +23,6 @@ OF_SERIES = {
     "horizon": "3",
     "season": "7",
     "transform": "log",
-    "id": "id",
-    "time": "date",
     "frequency": "D",
     "fill": "zero",
     "fiscal-start": "4",
@@ -45,7 +43,8 @@ OF_SERIES = {
         ("reviews.csv", "--aggregate sum --task classify"),
         ("reviews.csv", "--sheet 1"),
         ("reviews.jsonl", "--delimiter ;"),
-        ("reviews.jsonl", "--time date"),
+        ("sales.csv", "--group shop"),
+        ("names.conll", "--group document"),
         ("reviews.parquet", "--delimiter ;"),
         ("reviews.parquet", "--encoding gbk"),
         ("reviews.txt", "--target stars"),
@@ -60,7 +59,7 @@ OF_SERIES = {
         ("names.conll", "--missing O"),
         ("names.conll", "--time date"),
         ("pairs.csv", "--text-pair-column en --task translate"),
-        ("pairs.csv", "--id de"),
+        ("pairs.csv", "--min-precision 0.9 --task translate"),
     ],
 )
 def test_a_flag_that_does_nothing_is_refused(save, capsys, name, flags):

@@ -13,17 +13,18 @@ import pyarrow.parquet as pq
 import pytest
 
 import seqarena
-from seqarena.cli.output.predictions import write_predictions
 from seqarena.components.core.evaluator import Unseen
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation import counts
 from seqarena.components.evaluation.custom_metric import CustomMetric
-from seqarena.components.labelling import calibration, task
+from seqarena.components.labelling import calibration, outcomes, task
 from seqarena.components.labelling.schema import Classification
 from seqarena.components.labelling.scores import ScoreFile, StoredScores
 from seqarena.components.tasks.classify import evaluation
 from seqarena.components.text.documents import Document
+from seqarena.pipelines.bulk.output import write_predictions
 from tests.components.text.toys import fit, prepare, reviews, tiny
+from tests.end_to_end.product import approximately
 
 LABELS, ROWS = 500, 4000
 MATRIX = 8 * LABELS * ROWS  # bytes
@@ -53,7 +54,7 @@ LOG_LOSS = CustomMetric("log_loss", False, cloudpickle.dumps(log_loss), "", {})
 @pytest.fixture
 def most_scores(monkeypatch):
     def limit(count):
-        for module in (task, calibration):
+        for module in (task, calibration, outcomes):
             monkeypatch.setattr(module, "MOST_SCORES", count)
         monkeypatch.setattr(counts, "_CELLS", count)
 
@@ -113,7 +114,8 @@ def test_batches_and_stored_scores_change_no_figure(most_scores, family):
     assert figures(sent, rival) == pytest.approx(figures(expected, rival), rel=1e-4)
 
     brief = prepared.task.score_outputs(iter(outputs), bundle.manifest.calibration, cases).details()
-    assert brief == {**expected.details(), "calibration_error": pytest.approx(expected.details()["calibration_error"])}
+    for key, value in expected.details().items():
+        assert brief[key] == approximately(value, 1e-4)
     again = own.calibrate(fitted.outputs, own.cases(prepared.validation, None))
     assert again["temperature"] == pytest.approx(bundle.manifest.calibration["temperature"], rel=1e-4)
 
@@ -130,7 +132,7 @@ def test_the_gate_reads_each_models_outputs_by_its_own_labels():
 def test_the_verdicts_draws_are_batched_by_labels_too():
     labels = [str(label) for label in range(3000)]
     cases = EvaluationSet([Document("a")] * 20, labels[:20])
-    card = evaluation.ClassifyScorecard(labels[:10] * 2, np.ones(20), cases, labels)
+    card = evaluation.ClassifyScorecard(outcomes.Outcomes(labels[:10] * 2, np.ones(20), {}), cases, labels)
     _, peak = peak_of(lambda: (card.interval("macro_f1"), card.p_value(card, "macro_f1")))
     assert peak < 8 * 2000 * 3 * len(labels)  # the totals of all the draws
 

@@ -27,7 +27,7 @@ def test_metrics_and_confusion_equal_scikit_learns():
     truth, predicted = rng.choice(list("abcd"), 200).tolist(), rng.choice(list("bcde"), 200).tolist()
     card = scorecard(truth, predicted)
     expected = {"accuracy": accuracy_score(truth, predicted), "macro_f1": f1_score(truth, predicted, average="macro")}
-    assert card.metrics == pytest.approx(expected)
+    assert {name: card.metrics[name] for name in expected} == pytest.approx(expected)
     confusion = card.details()["confusion"]
     assert confusion["counts"] == confusion_matrix(truth, predicted, labels=confusion["labels"]).tolist()
 

@@ -6,7 +6,7 @@ import pickle
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -24,7 +24,9 @@ Batch: TypeAlias = list[dict[str, Any]]
 _Labeller: TypeAlias = Callable[[pd.DataFrame], pd.DataFrame]
 """Adds the user's own columns to a table of predictions."""
 
-_FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".json", ".txt")
+TABLE_FORMATS = (".csv", ".tsv", ".parquet")
+ROW_FORMATS = (*TABLE_FORMATS, ".jsonl", ".json")
+_FORMATS = (*ROW_FORMATS, ".txt")
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 _GROUP_ROWS, _GROUP_BYTES = 2**14, 2**26  # a row group of Parquet ends on reaching either
 
@@ -44,20 +46,22 @@ class Spool(Generic[T]):
         return (pickle.load(self._file) for _ in range(self._count))
 
 
-def check_output(path: Path, data: str | None, model: Path) -> None:
+def check_output(
+    path: Path, data: str | None, model: Path, flag: str = "--output", formats: Sequence[str] = _FORMATS
+) -> None:
     """Refuse, before any work is done, a file that could not or should not be written.
 
-    `model` is the folder of the Bundle, or of its registered version.
+    `model` is the folder of the Bundle, or of its registered version. `flag` is the one that named the file.
     """
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"--output must end in one of {', '.join(_FORMATS)}, and '{path.name}' does not.")
+    if path.suffix.lower() not in formats:
+        raise InputError(f"{flag} must end in one of {', '.join(formats)}, and '{path.name}' does not.")
     target = Path(os.path.realpath(path))  # as it will be written, even past a folder that does not exist
     if not os.path.exists(target):  # noqa: PTH110 (Path raises for a long name)
         return
     if target.is_relative_to(model.resolve()):
-        raise InputError(f"--output would overwrite {path}, a file in the model's folder. Write to another place.")
+        raise InputError(f"{flag} would overwrite {path}, a file in the model's folder. Write to another place.")
     if data and any(map(target.samefile, parse_source(data).local_files())):
-        raise InputError(f"--output would overwrite the data: {path} is read as input. Write to another place.")
+        raise InputError(f"{flag} would overwrite the data: {path} is read as input. Write to another place.")
     if not os.access(target, os.W_OK):
         raise InputError(f"Cannot write {path}: it is read-only.")
 
@@ -85,6 +89,22 @@ def write_predictions(
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(_pieces(heading, counted(), response, ending, labelled))
     return written
+
+
+def write_rows(rows: pd.DataFrame, path: Path) -> None:
+    """Write a table atomically, in one of the `ROW_FORMATS`. One without rows keeps its header."""
+    with failing_as_input(f"Cannot write {path}"), replacing(path) as draft:
+        match ending := path.suffix.lower():
+            case ".parquet":
+                rows.to_parquet(draft, index=False)
+            case ".json":
+                draft.write_text(json.dumps(rows.to_dict("records"), ensure_ascii=False), encoding="utf-8")
+            case ".jsonl":
+                lines = _pieces({}, [rows.to_dict("records")], Response, ending, pd.DataFrame)
+                draft.write_text("".join(lines), encoding="utf-8")
+            case _:
+                delimiter = "\t" if ending == ".tsv" else ","
+                rows.map(_as_text).to_csv(draft, index=False, sep=delimiter, lineterminator="\n")
 
 
 def json_document(heading: dict[str, Any], batches: Iterable[Batch], *, ascii_only: bool) -> Iterator[str]:
