@@ -28,11 +28,10 @@ class LabelEvaluator(RowEvaluator):
     def metrics(
         self, unseen: Unseen, bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None
     ) -> dict[str, float]:
-        return _scorecard(bundle, cases, custom).metrics
+        return score_bundle(bundle, cases, custom)[0]
 
     def diagnose(self, unseen: Unseen, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Diagnosis:
-        card = _scorecard(unseen.bundles[0], cases, custom)
-        own = card.own if isinstance(card, CustomScorecard) else card
+        metrics, own = score_bundle(unseen.bundles[0], cases, custom)
         assert isinstance(own, LabelScorecard)
         details, wrong, notes = own.diagnosis(), own.wrong(), []
         errors = error_table(
@@ -47,7 +46,7 @@ class LabelEvaluator(RowEvaluator):
                 f"At its min_confidence of {own.min_confidence:.4g} the model {in_words(details[ABSTENTION])}. "
                 "The metrics count every row, with its likeliest label."
             )
-        return Diagnosis(card.metrics, details, errors, notes)
+        return Diagnosis(metrics, details, errors, notes)
 
     def mismatches(self, challenger: TrainedModel, champion: TrainedModel) -> Iterator[str]:
         # One of them would score zero, so anything would beat it.
@@ -55,8 +54,14 @@ class LabelEvaluator(RowEvaluator):
             yield "the two have no label in common"
 
 
-def _scorecard(bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Scorecard:
-    """Score raw outputs, since predictions hold every label. Only a Bundle's own task knows its outputs' order."""
+def score_bundle(
+    bundle: Bundle, cases: EvaluationSet[Any], custom: CustomMetric | None
+) -> tuple[dict[str, float], Scorecard]:
+    """The metrics, with the user's among them, and the task's own scorecard.
+
+    Raw outputs are scored, since predictions hold every label. Only a Bundle's own task knows its outputs' order.
+    """
     task = bundle.task.with_metric(custom)
     outputs = task.predict_lazily(bundle.model.predict, cases.instances)
-    return task.score_outputs(outputs, bundle.manifest.calibration, cases)
+    card = task.score_outputs(outputs, bundle.manifest.calibration, cases)
+    return card.metrics, card.own if isinstance(card, CustomScorecard) else card

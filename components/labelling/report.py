@@ -29,9 +29,7 @@ class LabelReport(Report):
 
     @staticmethod
     def evaluation_sections(details: Mapping[str, Any]) -> Iterator[Section]:
-        total = len(details["per_class"])
-        part = f": the weakest {_PRINTED} of {total:,}; --json has all" if total > _PRINTED else ""
-        yield Section(f"Scores by label{part}", rows=_label_rows(weakest(details["per_class"], _PRINTED)))
+        yield weakest_section(details["per_class"])
         if pairs := details["confusion"][:_PRINTED]:
             yield Section("Most confused", rows=_pair_rows(pairs))
         yield Section("Precision against coverage", rows=_coverage_rows(details["risk_coverage"]))
@@ -77,6 +75,12 @@ class PredictedLabels(LabelMix):
 
     def read(self, instance: Any, prediction: Prediction) -> list[str]:
         return [likeliest(prediction)]  # the reference counts every validation row too
+
+
+def weakest_section(per_class: dict[str, dict[str, float]]) -> Section:
+    """The table of the weakest labels that `evaluate` prints."""
+    part = f": the weakest {_PRINTED} of {len(per_class):,}; --json has all" if len(per_class) > _PRINTED else ""
+    return Section(f"Scores by label{part}", rows=_label_rows(weakest(per_class, _PRINTED)))
 
 
 def _label_rows(per_class: Mapping[str, Mapping[str, float]]) -> list[dict[str, str]]:

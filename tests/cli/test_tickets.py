@@ -135,6 +135,17 @@ def test_a_tagger_carries_ids_and_lists_its_errors():
     assert errors.values.tolist() == [["77", "Bo ran", "PER: Bo", "", 1]]
 
 
+def test_several_labels_and_scores_get_ids_and_groups_too():
+    beside = {"key": [f"0{n}" for n in range(200)], "day": range(200), "shop": [f"s{n // 4}" for n in range(200)]}
+    options = {"id": "key", "time": "day", "group": "shop"}
+    scored = seqarena.fit(toys.scored().assign(**beside), family="mean", **options).model
+    assert list(scored.predict_frame(toys.scored().assign(**beside))) == ["id", "value"]
+    tagged = seqarena.fit(toys.tagged().assign(**beside), family="majority", **options).model
+    found = tagged.evaluate(pd.DataFrame({"key": ["09"], "text": ["nothing like it"], "labels": [["new", "fault"]]}))
+    assert found.errors.iloc[0].tolist()[:3] == ["09", "nothing like it", "fault|new"]
+    assert found.per_class["new"] == {"precision": 0, "recall": 0, "f1": 0, "support": 1}
+
+
 def test_other_tasks_refuse_errors_scores_and_a_precision(tmp_path):
     model = seqarena.fit(toys.sales(), family="naive").model
     with pytest.raises(seqarena.InputError, match="--errors is for"):

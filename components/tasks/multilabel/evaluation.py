@@ -8,10 +8,13 @@ import pandas as pd
 from scipy.sparse import coo_array
 
 from seqarena.components.core.bundle import Manifest
+from seqarena.components.core.evaluator import Diagnosis, Unseen
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.labelling.evaluator import LabelEvaluator
+from seqarena.components.evaluation.custom_metric import CustomMetric
+from seqarena.components.labelling.evaluator import LabelEvaluator, score_bundle
 from seqarena.components.labelling.spellings import spellings
+from seqarena.components.splitting.evaluator import error_table
 from seqarena.components.tasks.multilabel.layout import count_labels
 from seqarena.components.tasks.multilabel.schema import packed, unpacked
 from seqarena.components.text.documents import Document, pair_changes
@@ -72,6 +75,15 @@ class MultilabelEvaluator(LabelEvaluator):
     def match_labels(self, manifest: Manifest, rows: pd.DataFrame) -> pd.DataFrame:
         own = spellings(manifest, "labels", set(count_labels(rows["label"])), "labels")
         return rows.assign(label=[packed(own[label] for label in unpacked(cell)) for cell in rows["label"]])
+
+    def diagnose(self, unseen: Unseen, cases: EvaluationSet[Any], custom: CustomMetric | None) -> Diagnosis:
+        """A row is wrong if a label is missing or surplus."""
+        metrics, card = score_bundle(unseen.bundles[0], cases, custom)
+        assert isinstance(card, MultilabelScorecard)
+        wrong = [case for case, chosen in enumerate(card.chosen) if {*chosen} != {*cases.truth[case]}]
+        truth, prediction = (["|".join(sorted(side[case])) for case in wrong] for side in (cases.truth, card.chosen))
+        errors = error_table(unseen, wrong, truth=truth, prediction=prediction)
+        return Diagnosis(metrics, {"per_class": card.per_class()}, errors)
 
     def input_changes(self, new: Manifest, old: Manifest) -> Iterator[str]:
         # With a column for each label the target lists them all, and one more label breaks no caller.

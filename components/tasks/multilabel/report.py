@@ -7,12 +7,17 @@ from seqarena.components.base.phrases import format_number
 from seqarena.components.core.task import Prediction
 from seqarena.components.evaluation.report import Report, Section
 from seqarena.components.labelling.drift import LabelMix
+from seqarena.components.labelling.report import weakest_section
 
 
 class MultilabelReport(Report):
     @staticmethod
     def findings(calibration: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
         return {"thresholds": calibration["thresholds"]} if "thresholds" in calibration else {}
+
+    @staticmethod
+    def evaluation_sections(details: Mapping[str, Any]) -> Iterator[Section]:
+        yield weakest_section(details["per_class"])
 
     def sections(self) -> Iterator[Section]:
         if per_class := self.winner_details.get("per_class"):

@@ -53,6 +53,7 @@ class MultilabelSpec(DocumentSpec):
 class LabelSet(Response):
     """The labels that apply, likeliest first, and each label's own probability."""
 
+    scores_field = "scores"
     quotes_request = False
 
     labels: list[str]
