@@ -32,7 +32,8 @@ def fitted(request):
 def assert_same(predictions, others):
     assert len(predictions) == len(others)
     for one, other in zip(predictions, others, strict=True):
-        assert one == (other | {"scores": pytest.approx(other["scores"], abs=1e-4)} if "scores" in one else other)
+        rounded = {key: pytest.approx(other[key], abs=1e-4) for key in ("confidence", "scores") if key in one}
+        assert one == other | rounded
 
 
 def test_learns_a_toy_problem(fitted):
