@@ -9,6 +9,8 @@ import pytest
 import seqarena
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.labelling.report import PredictedLabels
+from seqarena.serving.base.options import Options
+from seqarena.serving.http.openapi import describe
 from tests import toys
 
 OPTIONS = {"text_column": "subject,body", "target": "queue", "id": "ticket", "group": "customer"}
@@ -144,6 +146,23 @@ def test_several_labels_and_scores_get_ids_and_groups_too():
     found = tagged.evaluate(pd.DataFrame({"key": ["09"], "text": ["nothing like it"], "labels": [["new", "fault"]]}))
     assert found.errors.iloc[0].tolist()[:3] == ["09", "nothing like it", "fault|new"]
     assert found.per_class["new"] == {"precision": 0, "recall": 0, "f1": 0, "support": 1}
+
+
+def test_responses_are_split_by_group_and_printed_with_their_ids(command):
+    rows = toys.tickets(60).assign(response=lambda rows: "We are on it: " + rows["body"])
+    options = {"text_column": "subject,body", "target": "response", "id": "ticket", "group": "customer"}
+    seqarena.fit(rows, family="nearest", task="respond", output="model", **options)
+    rows[:2].to_csv("new.csv", index=False)
+    printed = table(command("predict", "./model", "new.csv"))
+    assert (list(printed), list(printed["id"])) == (["id", "text"], ["0000", "0001"])
+
+
+def test_openapi_declares_the_id_and_the_confidence(fitted, folder):
+    document = describe([], {"tickets": Bundle.load(folder).task}, Options(models=["tickets"]), keyed=False)
+    fields = {name: set(schema.get("properties", ())) for name, schema in document["components"]["schemas"].items()}
+    assert fields["DocumentRequest"] == {"id", "text", "text_pair"}
+    assert fields["Classification"] == {"id", "label", "confidence", "scores"}
+    assert fields["LabelParameters"] == {"min_confidence"}
 
 
 def test_other_tasks_refuse_errors_scores_and_a_precision(tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, listed
-from seqarena.components.core.layout import Check, Confidence, Streaming
+from seqarena.components.core.layout import ROW_OPTIONS, Check, Confidence, Streaming
 from seqarena.components.data.columns.profile import Column, ColumnProfile
 from seqarena.components.data.columns.texts import single_text
 from seqarena.components.data.tables import headers
@@ -37,7 +37,7 @@ class RespondLayout(TextLayout):
     `target` is a row's last response. `messages` are the `Turn`s before it, as dicts, and `text` is their spoken text.
     """
 
-    options = frozenset({"target", "text_column", "text_pair_column"})
+    options = ROW_OPTIONS | {"target", "text_column", "text_pair_column"}
     streaming = Streaming()
     flattens_messages = False
     instance_keys = ({"text"}, {"messages"})
@@ -167,5 +167,5 @@ def _unanswered(record: object) -> object:
     """A record without the response that it ends with, so that a training file can be predicted too."""
     match record:
         case {"messages": [*asked, {"role": "assistant"}]} if asked:
-            return _unanswered({"messages": asked})
+            return _unanswered({**record, "messages": asked})
     return record

@@ -110,7 +110,10 @@ class Reply(Response):
     text: str
 
     @classmethod
-    def printed(cls, batches: Iterable[list[Prediction]], *, terminal: bool) -> Iterator[str]:
-        """A pipe gets a line for each response, and a terminal the responses with their own line breaks."""
-        predictions = (prediction for batch in batches for prediction in batch)
-        return (f"{prediction['text']}\n" if terminal else cls.line(prediction) for prediction in predictions)
+    def printed(cls, batches: Iterable[list[Prediction]], *, terminal: bool) -> Iterator[Any]:
+        """A pipe gets a line for each response, and a terminal their own line breaks. With ids it is a table."""
+        for batch in batches:
+            if "id" in batch[0]:
+                yield cls.table(batch)
+            else:
+                yield from (f"{one['text']}\n" if terminal else cls.line(one) for one in batch)
