@@ -54,6 +54,10 @@ class Multilabel(TextTask[MultilabelSpec, Document, Floats]):
         return count_labels(frame["label"])
 
     @classmethod
+    def strata(cls, rows: pd.DataFrame) -> Sequence[Sequence[str]]:
+        return list(map(unpacked, rows["label"]))
+
+    @classmethod
     def describe(cls, train: pd.DataFrame) -> tuple[MultilabelSpec, list[str]]:
         counts, sizes = cls.count_labels(train), [len(unpacked(cell)) for cell in train["label"]]
         remedy = "If that is the wrong column, name the right one with --target."
