@@ -19,6 +19,7 @@ SEPARATORS = f"{_CLEAR_MARKS},、，+/& "
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(.*\)|set\(\)", re.DOTALL)
 _YES = {"1", "1.0", "true", "yes", "y", "x"}
 _NO = {"0", "0.0", "false", "no", "n"}
+_MOSTLY = 0.95  # a column with a stray value must be refused, or its label would go missing in silence
 _COMMON_SHARE = 0.1  # of the rows
 
 
@@ -106,9 +107,10 @@ def is_label(item: object) -> bool:
 
 def is_indicator(column: Column) -> bool:
     """Whether the column says yes or no to one label. A blank may stand for no."""
-    values = {cell.casefold() for cell in column.sample}
-    is_constant = values <= _YES and column.filled == 1
-    return bool(values) and values <= _YES | _NO and not is_constant and not column.is_bookkeeping
+    values = [cell.casefold() for cell in column.sample]
+    is_constant = _YES.issuperset(values) and column.filled == 1
+    answers = sum(value in _YES or value in _NO for value in values)
+    return answers > _MOSTLY * len(values) and not is_constant and not column.is_bookkeeping
 
 
 def indicated_labels(table: Table, columns: Sequence[str], missing: Collection[str]) -> list[list[str] | None]:
@@ -130,5 +132,6 @@ def indicated_labels(table: Table, columns: Sequence[str], missing: Collection[s
         is_marked |= marked
     # Where zeros are written out, a row of blanks has not been looked at.
     is_unlabelled = is_marked | (no.any() & ~(yes | no).any(axis=1))
-    names = np.array(columns, dtype=object)
+    is_object = table.nested.issuperset(columns)  # as in {"labels": {"billing": 1, "fault": 0}}
+    names = np.array([name.partition(".")[2] if is_object else name for name in columns], dtype=object)
     return [None if unlabelled else list(names[row]) for row, unlabelled in zip(yes, is_unlabelled, strict=True)]

@@ -13,6 +13,7 @@ from seqarena.components.base.phrases import at_lines, counted, listed
 from seqarena.components.core.layout import Check, Confidence, Streaming
 from seqarena.components.data.columns.profile import ColumnProfile
 from seqarena.components.data.columns.texts import guess_label
+from seqarena.components.data.tables import headers
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
 from seqarena.components.data.tables.table import Diagnostics, Table, cell_text
 from seqarena.components.data.values.spellings import folded
@@ -48,18 +49,20 @@ class MultilabelLayout(LabelledLayout):
             return Confidence.OPTIONS
         if table.format:
             return Confidence.CELLS if holds_several(table, profile, "label") else Confidence.NONE
-        if not (confidence := confidence_in_texts(profile, options, may_be_series=False)):
-            return Confidence.NONE
         try:
             columns = _label_columns(table, profile, options)
         except InputError:
             return Confidence.NONE
+        # A series may come with remarks and flags, and then it has values too.
+        is_named = options.target or headers.called(columns, [*headers.LABEL, *headers.LABEL_SETS])
+        may_be_series = not is_named and not set(columns).issuperset(profile.measures())
+        if not (confidence := confidence_in_texts(profile, options, may_be_series=may_be_series)):
+            return Confidence.NONE
         if len(columns) == 1:
             return confidence if holds_several(table, profile, columns[0]) else Confidence.NONE
-        # The user may have named a column that has a stray value, which `build` will point out.
-        is_indicated = 2 * sum(is_indicator(profile[name]) for name in columns) >= len(columns)
+        # The user may have named a column that holds other values, which `build` will point out.
         return (
-            confidence_in_texts(profile, options, may_be_series=not options.target) if is_indicated else Confidence.NONE
+            confidence if 2 * sum(is_indicator(profile[name]) for name in columns) >= len(columns) else Confidence.NONE
         )
 
     def build(self, table: Table, profile: ColumnProfile, options: ReadOptions, diagnostics: Diagnostics) -> Dataset:

@@ -21,7 +21,8 @@ from seqarena.components.reading.layouts.recognition import confidence_in_texts,
 from seqarena.components.regression.targets import read_targets
 
 _SCORES = [headers.SIMILARITY[0], frozenset({"rating", "stars", "grade", "评分"})]
-_CLASS_WORDS = re.compile(r"label|class|category|intent|topic|type|tag|code|id\b", re.IGNORECASE)
+_CLASS_WORDS = frozenset({"label", "class", "category", "intent", "topic", "type", "tag", "code", "id"})
+_QUERIES = [*headers.QUESTION, frozenset({"prompt"})]
 _MOST_CLASSES = 20  # a scale of whole numbers with more steps is a quantity
 
 
@@ -87,19 +88,18 @@ def _target_candidates(profile: ColumnProfile, options: ReadOptions, *, guessing
 
 def _is_quantity(column: Column) -> bool:
     """Whether the column's numbers measure something. Stars and the numbers of classes do not count."""
+    numbers = {cell for cell in column.sample if is_number(cell)}
+    if headers.is_called(column.name, _SCORES) and len(numbers) > _MOST_CLASSES:
+        return True  # even among many words, which must then be pointed out
     if column.kind != "number":
         return False
-    numbers = {cell for cell in column.sample if is_number(cell)}
     seldom_recur = len(numbers) > len(column.sample) / 2
-    names_classes = _CLASS_WORDS.search(column.name) is not None and not headers.is_called(
-        column.name, headers.LABEL[:1]
-    )
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", column.name)}
+    names_classes = bool(words & _CLASS_WORDS) and not headers.is_called(column.name, headers.LABEL[:1])
     if not all(re.fullmatch(r"[-+']?\d+([.,]00?)?", cell) for cell in numbers):
         return seldom_recur or not names_classes
     if len(numbers) <= _MOST_CLASSES:
         return seldom_recur and _are_sparse(numbers) and not names_classes
-    if headers.is_called(column.name, _SCORES):
-        return True
     may_be_classes = column.is_unnamed or headers.is_called(column.name, [*headers.LABEL, *headers.VALUE[:1]])
     return not names_classes and (not may_be_classes or (seldom_recur and _are_sparse(numbers)))
 
@@ -111,9 +111,9 @@ def _are_sparse(numbers: set[str]) -> bool:
 
 
 def _second_text(profile: ColumnProfile, options: ReadOptions) -> str | None:
-    """The other text, where a table has just two and no header says that one of them is the text."""
+    """The other text, where a table has just two: a question and its answer, or two with unknown headers."""
     texts = [
         name for name in profile.of_kind("prose") if profile[name].could_be_text and not profile[name].could_be_label
     ]
-    is_open = not options.text_column and len(texts) == 2 and not headers.called(texts, headers.TEXT)
-    return texts[1] if is_open else None
+    are_peers = headers.called(texts, _QUERIES) or not headers.called(texts, headers.TEXT)
+    return texts[1] if len(texts) == 2 and are_peers and not options.text_column else None

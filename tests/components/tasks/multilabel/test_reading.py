@@ -90,7 +90,14 @@ def test_a_label_that_merely_holds_a_mark_is_one_class(cells):
     assert (dataset.task, set(dataset.frame["label"])) == ("classify", set(cells))
 
 
-def test_flags_beside_a_label_are_not_labels():
+def test_an_objects_keys_are_labels():
+    assert labels_of(read(written(lambda own: {name: name in own for name in toys.TOPICS}))) == EXPECTED
+
+
+def test_flags_beside_a_label_or_a_series_are_not_labels():
+    dated = indicators().rename(columns={"text": "comment"}).assign(date=pd.date_range("2024-01-01", periods=60))
+    assert labels_of(read(dated)) == EXPECTED
+    assert read(dated.assign(sales=range(500, 800, 5)), target="sales").task == "forecast"
     assert read(indicators().assign(label=["good", "bad"] * 30)).task == "classify"
 
 
@@ -119,8 +126,8 @@ def test_a_stray_value_in_a_labels_column_is_refused_unless_it_is_missing():
     frame = indicators()
     frame.loc[6, "fault"] = -1
     with pytest.raises(seqarena.InputError, match=r"'fault' .* 0 or 1: see line 7 \('-1'\)"):
-        read(frame, target="billing,delivery,fault,urgent")
-    assert labels_of(read(frame, target="billing,delivery,fault,urgent", missing="-1")) == EXPECTED[:6] + EXPECTED[7:]
+        read(frame)
+    assert labels_of(read(frame, missing="-1")) == EXPECTED[:6] + EXPECTED[7:]
 
 
 def test_spellings_are_merged():

@@ -29,6 +29,7 @@ def read(frame, task=None, **options):
         (TEXTS.assign(points=70 + STEPS % 30), "regress", "points"),
         (TEXTS.assign(id=STEPS, price=[f"${1000 + step**3:,}" for step in STEPS]), "regress", "price"),
         (ROWS.rename(columns={"text": "review"}).assign(date=DAYS), "regress", "score"),
+        (TEXTS.assign(paid=1000 + STEPS**2), "regress", "paid"),
         (TEXTS.assign(stars=STEPS % 5 + 1), "classify", "stars"),
         (TEXTS.assign(score=STEPS % 5 + 1.0), "classify", "score"),
         (TEXTS.assign(label=STEPS % 40), "classify", "label"),
@@ -46,8 +47,10 @@ def test_stars_are_regressed_on_request():
     assert list(read(TEXTS.assign(stars=STEPS % 5 + 1), "regress").frame["label"][:3]) == [1.0, 2.0, 3.0]
 
 
-def test_two_texts_are_a_pair_whatever_their_headers():
-    assert read(toys.similar(60).set_axis(["s1", "s2", "sim"], axis=1)).roles.text_pair_column == "s2"
+@pytest.mark.parametrize("names", [["s1", "s2", "sim"], ["query", "document", "relevance"]])
+def test_two_texts_are_a_pair(names):
+    roles = read(toys.similar(60).set_axis(names, axis=1)).roles
+    assert [roles.text_column, roles.text_pair_column, roles.target] == names
 
 
 def test_decimal_commas_and_marks_of_missing_values_are_read(tmp_path):
