@@ -21,11 +21,11 @@ def flags(file: str, *more: str) -> Race:
     return lambda data, _: [data / file, *more]
 
 
-def official(pattern: str, budget: str, parts: str = "validation test") -> Race:
-    """A data set with its own test file, and maybe its own validation file."""
+def official(pattern: str, budget: str, parts: str = "validation test", train: str | None = None) -> Race:
+    """A data set with its own test file, and maybe its own validation file. `train` names an odd training file."""
     files = {part: pattern.format({"validation": "dev"}.get(part, part)) for part in parts.split()}
     return lambda data, _: [
-        data / pattern.format("train"),
+        data / (train or pattern.format("train")),
         *(f"--{part}={data / file}" for part, file in files.items()),
         f"--budget={budget}",
     ]
@@ -64,11 +64,19 @@ RACES: dict[str, Race] = {
     "resumes": official("tag/resume_zh_{}.conll", "10m"),
     "wikigold": wikigold,
     "wnut17": official("tag/wnut17_{}.conll", "25m"),
+    "banking77-10": official("intent/banking77_{}.csv", "4m", "test", train="intent/banking77_train_10shot.csv"),
+    "banking77-5": official("intent/banking77_{}.csv", "4m", "test", train="intent/banking77_train_5shot.csv"),
+    "goemotions": official("multilabel/goemotions_{}.csv", "20m", train="multilabel/goemotions_train.csv.gz"),
+    "stsb": official("regress/stsb_{}.csv", "10m"),
+    "osuleaf": official("sequences/osuleaf_{}.csv.gz", "5m", parts="test"),
+    "italy": official("sequences/italypowerdemand_{}.csv", "2m", parts="test"),
 }
+PUBLISHED_METRICS = {"airline": "rmse", "goemotions": "macro_f1", "stsb": "spearman"}
+"""What the literature reports, where that is not the metric by which the race picks its winner."""
 
 
 def table_row(name: str, result: dict[str, Any], seconds: float) -> str:
-    metric = "rmse" if name == "airline" else result["metric"]
+    metric = PUBLISHED_METRICS.get(name, result["metric"])
 
     def cell(*kinds: str) -> str:
         """The family of these kinds that did best on validation, and its test score."""
