@@ -12,7 +12,7 @@ from seqarena.components.base.errors import InputError, StageError
 if TYPE_CHECKING:
     from seqarena.api.doctor import doctor
     from seqarena.api.fits import Fit, fit
-    from seqarena.api.model import Model, load
+    from seqarena.api.model import Model, export, load
     from seqarena.api.runs import Result, import_model, inspect, pretrain, run, train, trials, update
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Result",
     "StageError",
     "doctor",
+    "export",
     "fit",
     "import_model",
     "inspect",
@@ -33,7 +34,7 @@ __all__ = [
     "update",
 ]
 
-_MODULES = {"doctor": "doctor", "Fit": "fits", "fit": "fits", "Model": "model", "load": "model"}
+_MODULES = {"doctor": "doctor", "Fit": "fits", "fit": "fits", "Model": "model", "load": "model", "export": "model"}
 
 
 def __getattr__(name: str) -> Any:

@@ -30,7 +30,7 @@ class Backbone(nn.Module, ABC):
 
     def last(self, states: Tensor, mask: Tensor) -> Tensor:
         """The state that summarises the whole sequence: [batch, width]."""
-        return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
+        return states[torch.arange(states.shape[0], device=states.device), mask.sum(1) - 1]
 
     def resume(self, x: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
         """Continue from an earlier call: return the states of `x`, which has no padding, and the new recurrent state.

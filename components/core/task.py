@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from seqarena.components.core import evaluator
     from seqarena.components.core.drift_signal import DriftSignal
+    from seqarena.components.core.exportable import Exportable
     from seqarena.components.core.family import Family, Inputs, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
     from seqarena.components.core.updater import Updater
@@ -123,6 +124,13 @@ class Model(ABC, Generic[InstanceT, OutputT]):
         twin = copy(self)
         vars(twin)["encoder"] = encoder
         return twin
+
+    def exportable(self, calibration: Calibration) -> Exportable:
+        """Describe it for `seqarena export`, or raise `InputError` with the reason why it cannot be exported."""
+        raise InputError(
+            "Only a neural network that reads text can be. To get one, train with an hf: family. To use this model "
+            "elsewhere, serve it, or load it as an MLflow pyfunc, which needs no installed seqarena."
+        )
 
     def move(self, device: str) -> None:
         """Predict on `device` from now on. A model without a network stays as it is."""

@@ -1,4 +1,7 @@
-"""Export encoders to ONNX Runtime on the CPU. Importing this loads neither that library nor torch."""
+"""Models outside seqarena's own runtime: `folder` writes one for users, and this module an encoder for the server.
+
+Importing this loads neither ONNX Runtime nor torch.
+"""
 
 import os
 from dataclasses import replace

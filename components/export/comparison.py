@@ -16,11 +16,15 @@ _ROUNDS, _SINGLES = 3, 4
 _USUAL_WORDS, _MOST_WORDS = 12, 200
 
 
+def vocabulary_words(tokenizer: Tokenizer) -> list[str]:
+    """The tokens that are words by themselves."""
+    pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
+    return [word for word in map(str.strip, pieces) if word.isalnum()] or ["a"]
+
+
 def random_instances(bundle: Bundle, tokenizer: Tokenizer, tokens: int) -> list[Any]:
     """Texts of random words, about `tokens` in all and as long as those of training. A Bundle holds no real ones."""
-    rng, task = random.Random(0), bundle.task
-    pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
-    words = [word for word in map(str.strip, pieces) if word.isalnum()] or ["a"]
+    rng, task, words = random.Random(0), bundle.task, vocabulary_words(tokenizer)
     lengths = getattr(task.spec, "lengths", None)
     usual = min(lengths.mean, _MOST_WORDS) if lengths and lengths.mean else _USUAL_WORDS
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,20 +21,10 @@ class OnnxEncoder(TokenEncoder):
     """Matches `original` at the unpadded positions. The output is [rows, time, any], or [rows, labels]."""
 
     def __init__(self, original: TokenEncoder, file: Path, threads: int) -> None:
-        import onnxruntime  # a server that stays on PyTorch imports this module too
-
         super().__init__()
         self.tokenizer, self.width, self.max_length = original.tokenizer, original.width, original.max_length
         self.on_cpu = nn.Parameter(torch.empty(0))  # a model reads the device from its encoder's parameters
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
-        options.enable_mem_pattern = False  # it would cache an allocation plan for every input shape
-        # A thread that spins between calls takes its core from the server's own work.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self.session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # the library's errors share no narrower class
-            raise InputError(f"ONNX Runtime cannot load {file}: {error}") from None
+        self.session = open_session(file, threads)
         self.inputs = [given.name for given in self.session.get_inputs()]  # without those that the network ignores
 
     def forward(self, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
@@ -69,6 +60,21 @@ class OnnxMaskedEncoder(OnnxEncoder, MaskedEncoder):
         for rows, part in self.run(ids=ids, segments=segments, mask=mask, chosen=chosen):
             logits.update(zip(rows, part.split(chosen[rows].sum(1).tolist()), strict=True))
         return torch.cat([logits[row] for row in range(len(ids))]), None
+
+
+def open_session(file: Path, threads: int) -> Any:
+    """Load the graph in `file` on the CPU."""
+    import onnxruntime  # a server that stays on PyTorch imports this module too
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
+    options.enable_mem_pattern = False  # it would cache an allocation plan for every input shape
+    # A thread that spins between calls takes its core from the server's own work.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # the library's errors share no narrower class
+        raise InputError(f"ONNX Runtime cannot load {file}: {error}") from None
 
 
 def exportable_encoder(bundle: Bundle) -> PretrainedEncoder | None:

@@ -1,7 +1,7 @@
 """Trace a PyTorch encoder to an ONNX graph, and measure how far their outputs differ."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -29,19 +29,30 @@ class _TracedCall(nn.Module):
 
 
 def trace(encoder: TokenEncoder, file: Path) -> None:
-    """Write the graph, for any number of rows of any length. Weights beyond 2 GB go into files beside it."""
-    inputs = _batch(encoder, [7, 5, 4])
+    """Write the graph of the encoder alone."""
+    trace_module(_TracedCall(encoder), random_batch(encoder, [7, 5, 4]), {}, file)
+
+
+def trace_module(
+    module: nn.Module, inputs: Mapping[str, Tensor], outputs: Mapping[str, Sequence[str]], file: Path
+) -> None:
+    """Write the graph, for any number of rows of any length. Weights beyond 2 GB go into files beside it.
+
+    `inputs` is an example, in the order of the module's arguments. `outputs` names each output's varying axes.
+    """
+    axes = {**dict.fromkeys(inputs, ("batch", "length")), **outputs}
     # Tracing takes seconds where torch.export takes a quarter of a minute. It warns of each branch that it fixes;
-    # `deviation` finds those that matter. Eager attention makes a smaller and faster graph.
-    with warnings.catch_warnings(action="ignore"), eager_attention(encoder):
+    # a comparison at other lengths finds those that matter. Eager attention makes a smaller and faster graph.
+    with warnings.catch_warnings(action="ignore"), eager_attention(module):
         torch.onnx.export(
-            _TracedCall(encoder).eval(),
+            module.eval(),
             tuple(inputs.values()),
             str(file),
             dynamo=False,
             opset_version=_OPSET,
             input_names=list(inputs),
-            dynamic_axes={name: {0: "rows", 1: "time"} for name in inputs},
+            output_names=list(outputs) or None,
+            dynamic_axes={name: dict(enumerate(own)) for name, own in axes.items()},
         )
 
 
@@ -51,7 +62,7 @@ def deviation(original: TokenEncoder, exported: TokenEncoder) -> float:
     longest = min(original.max_length, _LONGEST)
     errors = []
     for lengths in ([2], [longest], [6, 6], [3, 9, 8, 5, 8], [longest // 4 + 1, longest // 4 + 2, 4]):
-        inputs = _batch(original, lengths)
+        inputs = random_batch(original, lengths)
         expected, found = _TracedCall(original)(**inputs), _TracedCall(exported)(**inputs)
         if expected.ndim == 3:
             expected, found = expected[inputs["mask"]], found[inputs["mask"]]
@@ -59,7 +70,7 @@ def deviation(original: TokenEncoder, exported: TokenEncoder) -> float:
     return float(torch.stack(errors).nan_to_num(torch.inf).max())
 
 
-def _batch(encoder: TokenEncoder, lengths: Sequence[int]) -> dict[str, Tensor]:
+def random_batch(encoder: TokenEncoder, lengths: Sequence[int]) -> dict[str, Tensor]:
     """A batch of random tokens, in which every other row is a text pair."""
     sizes = torch.tensor(lengths).clamp(max=encoder.max_length)[:, None]
     places = torch.arange(int(sizes.max()))

@@ -9,9 +9,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from seqarena.components.base.cancellation import raise_if_cancelled
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings, Space, Value
+from seqarena.components.core.exportable import ExportableEncoder
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, OutputT
+from seqarena.components.core.task import Attention, Calibration, EvaluationSet, InstanceT, OutputT
 from seqarena.components.text.examples import INFERENCE_TOKENS, Example, Examples
 from seqarena.components.text.windows import Template, Window
 from seqarena.components.training.batches import Batch
@@ -93,6 +95,10 @@ class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
     @abstractmethod
     def decode(self, scores: Tensor, batch: Batch) -> list[OutputT]:
         """One output for each example."""
+
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
+        """Describe it, on `encoder`, for `seqarena export`. Raises `InputError` if it cannot be exported."""
+        raise InputError("Its head has no counterpart outside seqarena.")
 
 
 class Network(nn.Module, Generic[InstanceT, OutputT]):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,8 +11,9 @@ import torch
 from torch import nn
 
 from seqarena.components.base.settings import Space, Value
+from seqarena.components.core.exportable import ExportableEncoder
 from seqarena.components.core.family import Family, TokenEncoder
-from seqarena.components.core.task import Attention, EvaluationSet, InstanceT, Model, OutputT
+from seqarena.components.core.task import Attention, Calibration, EvaluationSet, InstanceT, Model, OutputT
 from seqarena.components.text import frozen
 from seqarena.components.text.examples import Examples
 from seqarena.components.text.learner import NetworkLearner
@@ -48,6 +50,12 @@ class NeuralModel(Model[InstanceT, OutputT]):
 
     def with_encoder(self, encoder: TokenEncoder) -> Self:
         return type(self)(Network(encoder, self.network.adapter, self.network.head))
+
+    def exportable(self, calibration: Calibration) -> ExportableEncoder:
+        network = self.network
+        assert network.encoder is not None
+        described = network.head.exportable(network.encoder, calibration)
+        return described if isinstance(network.adapter, nn.Identity) else replace(described, adapter=network.adapter)
 
     def move(self, device: str) -> None:
         self.network.to(require_device(device))

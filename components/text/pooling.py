@@ -1,7 +1,8 @@
 """The base of the heads that answer once for a whole text: pool each window's states, then the windows."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,9 @@ from torch import Tensor, nn
 
 from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Space
+from seqarena.components.core.exportable import ExportableEncoder, LinearHead, Pooling, Probe
 from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.responses import Prediction
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.evaluation.counts import Floats
 from seqarena.components.text.documents import Document, DocumentSpec
@@ -23,10 +26,16 @@ from seqarena.components.training.batches import Batch
 
 _LONG_WORDS = 150  # texts of more words may not fit the default window
 _TRAINING_WINDOWS = 16  # of one text: its activations must fit in memory together
+_READS_OF_A_LONG_TEXT = {
+    "head": "seqarena does the same.",
+    "head_tail": "seqarena reads its start and its end, so the answers can differ.",
+    "windows": "seqarena reads all of it, in windows that it pools, so the answers can differ.",
+    "sentences": "seqarena reads its most distinctive sentences, so the answers can differ.",
+}
 
 
 class PooledConfig(HeadConfig):
-    pooling: Literal["last", "mean", "max", "attention"] = "mean"
+    pooling: Literal["first", "last", "mean", "max", "attention"] = "mean"
     long_text: LongText = "windows"
     """How a text of more than `max_length` tokens is read. Only `windows` reads all of it."""
 
@@ -92,17 +101,7 @@ class PooledHead(Head[Document, Floats]):
         return list(map(_with_target, examples, self.targets(cases.truth))), notes
 
     def features(self, encoder: TokenEncoder, states: Tensor, batch: Batch) -> Tensor:
-        padding = ~batch["mask"][..., None]
-        if self.config.pooling == "last":
-            pooled = encoder.last(states, batch["mask"])
-        elif self.config.pooling == "max":
-            pooled = states.masked_fill(padding, -torch.inf).amax(1)
-        elif self.query is None:
-            pooled = states.masked_fill(padding, 0).sum(1) / batch["mask"].sum(1, keepdim=True)
-        else:
-            states = states.masked_fill(padding, 0)
-            salience = (states @ self.query)[..., None]
-            pooled = (salience.masked_fill(padding, -torch.inf).softmax(1) * states).sum(1)
+        pooled = _pool(self.config.pooling, self.query, encoder, states, batch["mask"])
         windows = batch["first_window"][:, None] + torch.arange(batch["items"].shape[1], device=states.device)
         return pooled[windows * batch["items"]]
 
@@ -117,6 +116,49 @@ class PooledHead(Head[Document, Floats]):
 
     def decode(self, scores: Tensor, batch: Batch) -> list[Floats]:
         return list(scores.double().cpu().numpy())
+
+    def _exportable(
+        self,
+        encoder: TokenEncoder,
+        labels: Sequence[str],
+        scores: Callable[[Prediction], Sequence[float]],
+        config: dict[str, Any],
+        *,
+        slope: float = 1.0,
+        intercept: float = 0.0,
+        notes: Sequence[str] = (),
+    ) -> ExportableEncoder:
+        """The export of a task's head.
+
+        Args:
+            encoder: The encoder under this head.
+            labels: The names of the outputs.
+            scores: Finds the number for each of them in a prediction.
+            config: The `problem_type`, and any further keys of config.json.
+            slope: What the task's calibration multiplies the outputs by.
+            intercept: What it then adds.
+            notes: Where else the task's answers differ from the export's.
+        """
+
+        def probe(document: Document, predict: Callable[[], Prediction]) -> Probe:
+            texts = (document.text, document.text_pair) if self.spec.pairs else (document.text,)
+            return Probe(texts, self.examples([document])[0].windows[0].ids, scores(predict()))
+
+        (weight, bias), query = self.linear_layer(), None if self.query is None else self.query.detach()
+        longer = f"A text of more than {self.max_length} tokens is cut there, if you ask for truncation."
+        return ExportableEncoder(
+            kind="SequenceClassification",
+            encoder=encoder,
+            max_length=self.max_length,
+            pooling=Pooling(self.config.pooling, partial(_pool, self.config.pooling, query, encoder)),
+            head=LinearHead(weight * slope, bias * slope + intercept),
+            labels=labels,
+            config=config,
+            pairs=self.spec.needs_pair,
+            normalizer="NFC",
+            probe=probe,
+            notes=[f"{longer} {_READS_OF_A_LONG_TEXT[self.config.long_text]}", *notes],
+        )
 
     def _read(
         self, document: Document, idf: NDArray[np.float32], most_windows: int | None = None
@@ -136,6 +178,22 @@ class PooledHead(Head[Document, Floats]):
             for window in zip(*sides, strict=True)
         ]
         return Example(windows, count), sum(map(len, ids)), sum(len(set().union(*side)) for side in sides)
+
+
+def _pool(how: str, query: Tensor | None, encoder: TokenEncoder, states: Tensor, mask: Tensor) -> Tensor:
+    """[windows, time, width] -> [windows, width]"""
+    padding = ~mask[..., None]
+    if how == "first":
+        return states[:, 0]
+    if how == "last":
+        return encoder.last(states, mask)
+    if how == "max":
+        return states.masked_fill(padding, -torch.inf).amax(1)
+    states = states.masked_fill(padding, 0)
+    if query is None:
+        return states.sum(1) / mask.sum(1, keepdim=True)
+    salience = (states @ query)[..., None]
+    return (salience.masked_fill(padding, -torch.inf).softmax(1) * states).sum(1)
 
 
 def _with_target(example: Example, target: Any) -> Example:

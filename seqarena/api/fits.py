@@ -48,6 +48,7 @@ class Fit:
         self.metric = metric
         self.validation = trial.validation
         self.test = test.metrics if test else None
+        model._scores = {"validation": self.validation, "test": self.test}
         self.test_interval = test.interval(self.metric) if test and self.metric in test.metrics else None
         """The 95% confidence interval of the test score on `metric`."""
         self.parameters = trial.parameters

@@ -1,7 +1,8 @@
-"""Load a trained model, and predict, evaluate and explain with it."""
+"""Load a trained model, and predict with it, evaluate it, explain it or export it."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import InputError, failing_as_damaged
 from seqarena.components.base.phrases import flag
 from seqarena.components.core.evaluator import TrainedModel
 from seqarena.components.core.task import Prepared
@@ -28,7 +29,7 @@ from seqarena.pipelines.evaluation.trained_models import FitModel, StoredModel
 from seqarena.pipelines.report import attention_maps
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.models import ModelLocation, locate
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.workspace import BUNDLE, RESULT, Workspace
 
 _WHOLE_NUMBER = r"0|[1-9][0-9]{0,17}"
 
@@ -47,6 +48,7 @@ class Model:
         self._bundle = self._bundle.with_history(recorded.history)
         self._stored = StoredModel("the model", self._bundle, located.folder, workspace)
         self._trained = replace(recorded, bundle=self._bundle)
+        self._scores: dict[str, Any] = {}  # those of a `fit`, which keeps no record
         self.name = located.name
         self.version = located.version
         """None for a model that was loaded from a folder."""
@@ -209,6 +211,29 @@ class Model:
         table = None if data is None else read_labelled(data, ReadOptions.parse(options), self._bundle.manifest)
         return explain(self._trained, table)
 
+    def export(self, output: str | os.PathLike[str], *, format: str = "transformers") -> dict[str, Any]:
+        """Write the model to the new or empty folder `output`, which then runs without seqarena.
+
+        `format` is `transformers` or `onnx`. The export is checked against this model before it appears. The result
+        has its `files`, the largest `difference` in that check, and `notes` on where its answers can differ.
+        """
+        from seqarena.components.export.folder import export_folder  # imports torch
+
+        target = Path(output).expanduser().resolve()
+        if target.is_relative_to(self._folder.resolve()):
+            raise InputError(f"{output} is inside the model's own folder. Name another.")
+        written = export_folder(self._bundle, format, target, self.name, self._held_out_scores())
+        heading = {"model": self.name, "version": self.version, "task": self.task, "format": format}
+        return {**heading, "output": str(target), **written}
+
+    def _held_out_scores(self) -> dict[str, Any]:
+        """The metrics on the validation and test parts, as far as they are on record."""
+        record, scores = self._folder.parent / RESULT, self._scores
+        if self._folder.name == BUNDLE and record.exists():
+            with failing_as_damaged(str(record), "Restore it, or export a copy of the Bundle."):
+                scores = json.loads(record.read_bytes()).get("winner") or {}
+        return {part: scores.get(part) for part in ("validation", "test")}
+
     @property
     def reads_text(self) -> bool:
         """Whether `explain` takes a text, and not a table."""
@@ -246,3 +271,14 @@ def load(model: str | os.PathLike[str], *, workspace: str | os.PathLike[str] | N
     apply_defaults()
     place = Workspace.at(workspace)
     return Model(locate(model, place), place)
+
+
+def export(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    format: str = "transformers",
+    workspace: str | os.PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """`load` the `model` from `workspace`, and write it to the folder `output` as `Model.export` does."""
+    return load(model, workspace=workspace).export(output, format=format)

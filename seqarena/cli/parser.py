@@ -4,7 +4,7 @@ import argparse
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from seqarena.cli.commands import doctor, jobs, predict, registry, schedule, serve, train, updating, workspace
+from seqarena.cli.commands import doctor, export, jobs, predict, registry, schedule, serve, train, updating, workspace
 from seqarena.cli.commands.flags import Commands
 from seqarena.components.base.phrases import printable
 
@@ -21,6 +21,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="seqarena", description="Race sequence models against honest baselines; serve the winner.")
     parser.add_argument("--version", action="version", version=f"seqarena {version('seqarena')}")
     commands = Commands(parser)
-    for group in (train, predict, updating, serve, registry, jobs, schedule, workspace, doctor):
+    for group in (train, predict, export, updating, serve, registry, jobs, schedule, workspace, doctor):
         group.add_commands(commands)
     return parser

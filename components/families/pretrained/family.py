@@ -24,6 +24,7 @@ from seqarena.components.families.pretrained.files import (
     positions,
     save_config_and_tokenizer,
 )
+from seqarena.components.families.pretrained.stock_heads import can_pool_mean
 from seqarena.components.families.pretrained.tuning import TuningConfig, prepare_for_tuning
 from seqarena.components.families.pretrained.writers import PretrainedWriter
 from seqarena.components.hub.snapshots import commit_of, locate
@@ -111,7 +112,9 @@ class HuggingFace(Family[PretrainedConfig]):
         return frozenset([local.mode] if local.mode else [])
 
     def defaults(self, inputs: Inputs) -> dict[str, Value]:
-        values = self._shared_defaults("encode") | {"pooling": "mean"}
+        # The mean is the better summary, and the first token is used only where the mean could not be exported.
+        is_mean = (local := self._local_checkpoint()) is None or can_pool_mean(local.config.get("model_type", ""))
+        values = self._shared_defaults("encode") | {"pooling": "mean" if is_mean else "first"}
         # A small model made by `pretrain` has seen little text, so its embeddings need training too.
         return values | {"train_embeddings": True} if self._is_small_and_ours() else values
 

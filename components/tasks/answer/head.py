@@ -1,7 +1,8 @@
 """The neural answerer: one softmax over all spans of a context, from encoder states and word-match features."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,8 +13,9 @@ from torch import Tensor, nn
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.base.settings import Value
+from seqarena.components.core.exportable import ExportableEncoder, LinearHead
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.task import EvaluationSet
+from seqarena.components.core.task import Calibration, EvaluationSet
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.matching import MATCH_FEATURES, Matches, question_kind
 from seqarena.components.tasks.answer.reading import QuestionTokenizer, best_span
@@ -32,6 +34,8 @@ _FEW_QUESTIONS = 5000
 
 
 class AnswererConfig(HeadConfig):
+    head: Literal["matching", "linear"] = "matching"
+    """`linear` is BERT's start and end layer, which can be exported. It needs far more questions to learn from."""
     max_answer_length: int = Field(40, ge=1)
     """The most tokens in an answer."""
     excerpt_length: int = Field(512, ge=1)
@@ -52,7 +56,9 @@ class AnswererHead(Head[Question, Span]):
         super().__init__(spec, encoder, config, pair=True)
         self.reader = QuestionTokenizer(self.template)
         self.dropout = nn.Dropout(config.head_dropout)
-        self.from_states = nn.Linear(encoder.width, _HIDDEN + 3)
+        self.from_states = nn.Linear(encoder.width, 2 if config.head == "linear" else _HIDDEN + 3)
+        if config.head == "linear":
+            return
         self.from_clues = nn.Linear(MATCH_FEATURES + len(spec.question_words), _HIDDEN + 3)  # a stored weight's name
         self.output = nn.Linear(_HIDDEN, 3)
         head_rate = config.learning_rate * (HEAD_LR_SCALE if isinstance(config, PretrainedConfig) else 1)
@@ -85,6 +91,8 @@ class AnswererHead(Head[Question, Span]):
         return examples, [note] if len(examples) < len(read) else []
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        if self.config.head == "linear":
+            return nn.functional.pad(self.from_states(self.dropout(features)), (0, 1))  # with no inside scores
         kind = batch["kind"].expand(-1, features.shape[1], -1)
         mixed = self.from_states(self.dropout(features)) + self.from_clues(torch.cat([batch["matched"], kind], dim=-1))
         direct, hidden = mixed.split([3, _HIDDEN], dim=-1)
@@ -108,6 +116,20 @@ class AnswererHead(Head[Question, Span]):
         longest, may_abstain = self.config.max_answer_length, self.spec.unanswerable
         return [best_span(*row, longest=longest, may_abstain=may_abstain) for row in rows]
 
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
+        if self.config.head != "linear":
+            raise InputError(
+                "Its head also reads which words of the context match the question, which only seqarena works out. "
+                "Train it with 'head: linear'."
+            )
+        described = self.reader.exportable(encoder, self.max_length, self.config.max_answer_length)
+        abstains = ["seqarena gives no answer if the best span's two logits add up to less than 0."]
+        return replace(
+            described,
+            head=LinearHead(self.from_states.weight.detach(), self.from_states.bias.detach()),
+            notes=[*described.notes, *abstains * self.spec.unanswerable],
+        )
+
     def _excerpt(self, question: Question, gold: GoldAnswers, rng: np.random.Generator) -> Example:
         """Cut an excerpt of the context that holds the answer, at a random offset so that position gives no hint."""
         ids, offsets, edges = self.reader.tokenise(question.context)
@@ -120,6 +142,8 @@ class AnswererHead(Head[Question, Span]):
         return self.reader.arrange(question.question, ids[part], offsets[part], edges[part])
 
     def _with_matches(self, question: Question, example: Example) -> Example:
+        if self.config.head == "linear":
+            return example
         matches = Matches(question, self.spec)
         # A token takes the features of the word that it starts in. The extra row is for spaces at the very end.
         word = np.searchsorted(matches.spans[:, 1], example.arrays["offsets"][:, 0], side="right")

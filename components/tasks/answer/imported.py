@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from seqarena.components.core.exportable import ExportableEncoder
+from seqarena.components.core.task import Calibration
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, require_head
@@ -30,3 +32,6 @@ class Answerer(WindowModel[Question, Span]):
     def read(self, instance: Question) -> tuple[Sequence[Window], Callable[[list[Scores]], Span]]:
         example = self.reader.read(instance)
         return example.windows, lambda logits: bert_span(example, logits)
+
+    def exportable(self, calibration: Calibration) -> ExportableEncoder:
+        return self.reader.exportable(self.encoder, min(_WINDOW, self.encoder.max_length))

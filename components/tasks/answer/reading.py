@@ -9,6 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from seqarena.components.core.exportable import ExportableEncoder, Probe
+from seqarena.components.core.family import TokenEncoder
 from seqarena.components.data.values.words import UNSPACED, marks
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.tasks.answer.schema import Question, Span
@@ -31,6 +33,21 @@ class QuestionTokenizer:
     def read(self, question: Question) -> Example:
         """Overlapping windows that cover all of the context."""
         return self.arrange(question.question, *self.tokenise(question.context))
+
+    def exportable(self, encoder: TokenEncoder, max_length: int, longest: int = _LONGEST_ANSWER) -> ExportableEncoder:
+        """The export of an `encoder` that gives start and end logits, for answers of up to `longest` tokens."""
+        return ExportableEncoder(
+            kind="QuestionAnswering",
+            encoder=encoder,
+            max_length=max_length,
+            pairs=True,
+            probe=lambda asked, _: Probe((asked.question, asked.context), self.read(asked).windows[0].ids),
+            notes=[
+                f"seqarena takes the span of whole words, of at most {longest} tokens, whose logits add up to most.",
+                f"A question and context of more than {max_length} tokens are cut there. seqarena reads all of the "
+                "context, in windows.",
+            ],
+        )
 
     def tokenise(self, context: str) -> tuple[list[int], Ints, NDArray[np.bool_]]:
         """The ids of a context, with their `offsets` and `edges`."""

@@ -8,8 +8,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from seqarena.components.base.settings import Space
+from seqarena.components.core.exportable import ExportableEncoder
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.task import EvaluationSet
+from seqarena.components.core.task import Calibration, EvaluationSet
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec
 from seqarena.components.text.documents import Document
 from seqarena.components.text.pooling import PooledConfig, PooledHead
@@ -45,3 +46,13 @@ class ClassifierHead(PooledHead):
             scores, targets, ignore_index=UNKNOWN, reduction="sum", label_smoothing=self.config.label_smoothing
         )
         return total, (targets != UNKNOWN).sum()
+
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
+        labels = self.spec.labels
+        return self._exportable(
+            encoder,
+            labels,
+            lambda prediction: [prediction["scores"][label] for label in labels],
+            {"problem_type": "single_label_classification"},
+            slope=1 / calibration.get("temperature", 1.0),
+        )

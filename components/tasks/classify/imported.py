@@ -1,10 +1,13 @@
 """Imported classifiers, with their own labels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from seqarena.components.base.errors import InputError
+from seqarena.components.core.exportable import ExportableEncoder
+from seqarena.components.core.task import Calibration
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
 from seqarena.components.imported.model import UNTRAINED, Scores, WindowModel, label_names, require_head
@@ -43,3 +46,12 @@ class Classifier(WindowModel[Document, Logits]):
     def read(self, instance: Document) -> tuple[Sequence[Window], Callable[[list[Scores]], Logits]]:
         (example,) = (self.pair if instance.text_pair else self.single).examples([instance])
         return example.windows, lambda logits: np.mean(logits, axis=0, dtype=np.float64)
+
+    def exportable(self, calibration: Calibration) -> ExportableEncoder:
+        single, pair = (head.exportable(self.encoder, calibration) for head in (self.single, self.pair))
+        return replace(
+            single,
+            pooling=None,
+            head=None,
+            probe=lambda document, predict: (pair if document.text_pair else single).probe(document, predict),
+        )

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from tokenizers import Encoding
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.responses import Prediction
+from seqarena.components.core.task import Calibration
 from seqarena.components.data.values.words import word_spans
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import CONFIG, Checkpoint
@@ -83,6 +84,9 @@ class Embedder(WindowModel[Passage, Prediction]):
             return prediction
 
         return windows, conclude
+
+    def exportable(self, calibration: Calibration) -> NoReturn:
+        raise InputError("It is unchanged since it was imported. Load its source in sentence-transformers.")
 
 
 def _words(given: str, read: str, tokens: Encoding, states: Scores) -> Iterator[dict[str, Any]]:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from seqarena.components.core.exportable import ExportableEncoder, Probe
 from seqarena.components.core.family import MaskedEncoder
-from seqarena.components.core.task import Attention, Model
+from seqarena.components.core.task import Attention, Calibration, Model
 from seqarena.components.tasks.fill.schema import Blank, Candidate, Cloze, Filling, MaskedWordResult, Passage
 from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import self_attention
@@ -94,6 +95,19 @@ class FillModel(Model[Cloze, Filling]):
 
     def token_encoder(self) -> MaskedEncoder:
         return self.encoder
+
+    def exportable(self, calibration: Calibration) -> ExportableEncoder:
+        def probe(blank: Blank, _: object) -> Probe:
+            text = blank.before.rstrip() + self.tokenizer.id_to_token(self.encoder.mask) + blank.after
+            return Probe((text,), self._window(self._blank(blank))[0].ids)
+
+        notes = [
+            f"Cut a text to {self.max_length} tokens. seqarena reads that many around the blank.",
+            "seqarena offers no special token as a candidate, nor the rest of a word where a word begins.",
+        ]
+        return ExportableEncoder(
+            kind="MaskedLM", encoder=self.encoder, max_length=self.max_length, probe=probe, notes=notes
+        )
 
     def move(self, device: str) -> None:
         self.encoder.to(require_device(device))

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from seqarena.components.core.task import Attention, EvaluationSet
+from seqarena.components.core.exportable import ExportableWriter, Probe
+from seqarena.components.core.task import Attention, Calibration, EvaluationSet
 from seqarena.components.decoding.options import Decoding
 from seqarena.components.decoding.search import decode, detokenize
 from seqarena.components.decoding.streaming import WriterGeneration
@@ -48,6 +49,16 @@ class GenerateModel(WriterModel[Prompt, Continuation]):
         ids = [writer.start, *writer.tokens([instance.text])[0][1 - writer.max_length :]]
         layers = teacher_forcing.attention_layers(writer, ids, None)
         return Attention(writer.pieces(ids), writer.pieces(ids), layers) if layers else None
+
+    def exportable(self, calibration: Calibration) -> ExportableWriter:
+        writer = self.writer
+        most = GenerateParameters().decoding(writer.rules, 0).max_new_tokens
+        return ExportableWriter(
+            writer=writer,
+            generation={"max_new_tokens": min(most, writer.max_length // 2)},
+            probe=lambda prompt, _: Probe((prompt.text,), writer.tokens([prompt.text])[0]),
+            notes=[f"A prompt and what follows must fit {writer.max_length:,} tokens. seqarena slides that window."],
+        )
 
     def _write(self, instances: Sequence[Prompt]) -> list[str]:
         writer, texts = self.writer, [""] * len(instances)

@@ -7,7 +7,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from seqarena.components.base.settings import Space
+from seqarena.components.core.exportable import ExportableEncoder
 from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.task import Calibration
 from seqarena.components.tasks.multilabel.schema import Indicators, MultilabelSpec
 from seqarena.components.text.pooling import PooledConfig, PooledHead
 from seqarena.components.training.batches import Batch
@@ -46,3 +48,17 @@ class MultilabelHead(PooledHead):
             scores + self.log_weights, batch["targets"].float(), pos_weight=self.log_weights.exp(), reduction="none"
         )
         return losses.sum(), torch.ones_like(losses[:, 0]).sum()
+
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
+        labels, fitted = self.spec.labels, calibration.get("thresholds", {})
+        rule = "A label applies if its score reaches its threshold, which is under `thresholds` in config.json."
+        thresholds = {label: fitted.get(label, 0.5) for label in labels}
+        return self._exportable(
+            encoder,
+            labels,
+            lambda prediction: [prediction["scores"][label] for label in labels],
+            {"problem_type": "multi_label_classification", "thresholds": thresholds},
+            slope=calibration.get("slope", 1.0),
+            intercept=calibration.get("intercept", 0.0),
+            notes=[rule + " If none does, seqarena gives the likeliest." * self.spec.always_labelled],
+        )

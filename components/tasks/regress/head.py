@@ -8,7 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from seqarena.components.core.exportable import ExportableEncoder
 from seqarena.components.core.family import TokenEncoder
+from seqarena.components.core.task import Calibration
 from seqarena.components.evaluation.counts import Floats
 from seqarena.components.tasks.regress.schema import RegressSpec
 from seqarena.components.tasks.regress.siamese import SiameseHead
@@ -47,3 +49,7 @@ class RegressHead(PooledHead):
     def linear_layer(self) -> tuple[Tensor, Tensor]:
         (weight, bias), scale = super().linear_layer(), self.spec.scale
         return weight * scale.std, bias * scale.std + scale.mean
+
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
+        config = {"problem_type": "regression"}
+        return self._exportable(encoder, ["value"], lambda prediction: [prediction["value"]], config)

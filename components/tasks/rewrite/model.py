@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from seqarena.components.core.task import Attention
+from seqarena.components.core.exportable import ExportableWriter, Probe
+from seqarena.components.core.task import Attention, Calibration
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode
 from seqarena.components.decoding.writer import Writer
@@ -49,6 +50,22 @@ class RewriteModel(WriterModel[Source, str]):
         output = self._write([source], instance.parameters)[0] or [writer.end]
         layers = attention_layers(writer, [writer.start, *output[:-1]], source)
         return Attention(writer.pieces(output), writer.pieces(source), layers) if layers else None
+
+    def exportable(self, calibration: Calibration) -> ExportableWriter:
+        writer, search = self.writer, self.search
+        most = self.published_limit or search.limit(range(writer.max_source_length))
+        beams = {"num_beams": search.beam_size, "length_penalty": search.length_penalty} if search.beam_size > 1 else {}
+        notes = [f"A text of more than {writer.max_source_length:,} tokens is cut. seqarena rewrites it in pieces."]
+        if not self.published_limit:
+            notes.append(
+                f"seqarena stops after {search.ratio:.3g} tokens for each of the text's, and {search.margin} more."
+            )
+        return ExportableWriter(
+            writer=writer,
+            generation={**beams, "max_new_tokens": min(most, MAX_NEW_TOKENS, writer.max_length)},
+            probe=lambda source, _: Probe((source.text,), writer.source_tokens([source.text])[0]),
+            notes=notes,
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
+from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Space, Value
+from seqarena.components.core.exportable import ExportableEncoder, LinearHead, Probe
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.task import EvaluationSet
+from seqarena.components.core.task import Calibration, EvaluationSet
+from seqarena.components.data.values.tagging_schemes import to_iob2
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.text.examples import Example
@@ -27,7 +30,8 @@ _PAD, _EDGE = 0, 1
 
 
 class TaggerConfig(HeadConfig):
-    head: Literal["softmax", "crf"] = "crf"
+    head: Literal["linear", "softmax", "crf"] = "crf"
+    """`linear` tags each word by itself, as Transformers does. `softmax` decodes the best legal path."""
     char_width: int = Field(0, ge=0)
     """The size of the features drawn from a word's characters; 0 turns them off."""
 
@@ -76,11 +80,13 @@ class TaggerHead(Head[Sentence, Tags]):
     @classmethod
     def defaults(cls, spec: TagSpec, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
         characters: dict[str, Value] = {} if spec.words.by_character else {"char_width": 48}
-        return usual if pretrained else {"head_dropout": 0.2, **characters, **usual}
+        return {"head": "linear", **usual} if pretrained else {"head_dropout": 0.2, **characters, **usual}
 
     @classmethod
     def space(cls, spec: TagSpec, *, pretrained: bool) -> Space:
-        characters: Space = {} if pretrained or spec.words.by_character else {"char_width": [0, 48, 96]}
+        if pretrained:  # another head could win by chance, and could then not be exported
+            return {}
+        characters: Space = {} if spec.words.by_character else {"char_width": [0, 48, 96]}
         return {"head": ["crf", "softmax"], **characters}
 
     def examples(self, instances: Sequence[Sentence]) -> list[Example]:
@@ -109,7 +115,37 @@ class TaggerHead(Head[Sentence, Tags]):
         return (losses * words.flatten()).sum(), words.sum()
 
     def decode(self, scores: Tensor, batch: Batch) -> list[Tags]:
+        if self.config.head == "linear":
+            paths = zip(scores.argmax(-1).tolist(), batch["items"].sum(1).tolist(), strict=True)
+            return [to_iob2([self.tags[i] for i in path[:words]]) for path, words in paths]
         return [[self.tags[i] for i in path] for path in self.crf.decode(scores, batch["items"])]
+
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
+        if self.config.head == "crf" or self.spelling is not None:
+            part = "decodes with a CRF" if self.config.head == "crf" else "reads each word's letters"
+            raise InputError(
+                f"Its head {part}, which only seqarena can. Train it with 'head: linear' and 'char_width: 0'."
+            )
+        notes = [
+            "Each word takes the tag of its first subword, and an I- tag that continues nothing opens an entity. "
+            "Give the text as a list of words. The pipeline of Transformers finds words by its own rules, which with "
+            "some tokenizers split one at a hyphen, and with others join a comma in a plain text to the word before.",
+            f"A text of more than {self.max_length} tokens is cut there. seqarena tags all of it, in windows.",
+        ]
+        if self.config.head == "softmax":
+            notes.append("Where the best tags are not valid IOB2, seqarena takes the best path that is.")
+        if self.spec.stops:
+            notes.append("seqarena also trims punctuation from the ends of an entity.")
+        return ExportableEncoder(
+            kind="TokenClassification",
+            encoder=encoder,
+            max_length=self.max_length,
+            head=LinearHead(*(parameter.detach() for parameter in self.output.parameters())),
+            labels=self.tags,
+            normalizer="Lowercase" if self.spec.lowercase else None,
+            probe=lambda sentence, _: Probe((sentence.tokens,), self.examples([sentence])[0].windows[0].ids),
+            notes=notes,
+        )
 
     def _examples(self, rows: Sequence[tuple[list[str], Tags | None]]) -> list[Example]:
         # Each word is tokenised by itself, so that none can merge with its neighbour. The space before it is for

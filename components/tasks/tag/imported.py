@@ -1,7 +1,10 @@
 """Imported taggers, with their own labels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from seqarena.components.core.exportable import ExportableEncoder
+from seqarena.components.core.task import Calibration
 from seqarena.components.data.values.tagging_schemes import entities, to_iob2
 from seqarena.components.families.pretrained.family import PretrainedEncoder
 from seqarena.components.families.pretrained.files import Checkpoint
@@ -20,7 +23,8 @@ class Tagger(WindowModel[Sentence, Tags]):
     def __init__(self, source: Checkpoint, encoder: PretrainedEncoder, spec: TagSpec) -> None:
         super().__init__(source, encoder, spec)
         self.labels = label_names(source)
-        self.head = TaggerHead(spec, encoder, TaggerConfig(max_length=encoder.max_length))  # to cut the windows
+        # The head only cuts the windows.
+        self.head = TaggerHead(spec, encoder, TaggerConfig(max_length=encoder.max_length, head="linear"))
 
     @classmethod
     def describe(cls, source: Checkpoint) -> TagSpec:
@@ -33,3 +37,6 @@ class Tagger(WindowModel[Sentence, Tags]):
         (example,) = self.head.examples([instance])
         anchors = list(zip(example.arrays["window"], example.arrays["position"], strict=True))
         return example.windows, lambda logits: to_iob2([self.labels[logits[w][p].argmax()] for w, p in anchors])
+
+    def exportable(self, calibration: Calibration) -> ExportableEncoder:
+        return replace(self.head.exportable(self.encoder, calibration), head=None, labels=self.labels)
