@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.family import TokenEncoder
-from seqarena.components.core.task import EvaluationSet
+from seqarena.components.core.task import Calibration, EvaluationSet
 from seqarena.components.evaluation.counts import Floats
 from seqarena.components.tasks.regress.schema import RegressSpec
 from seqarena.components.text.documents import Document
@@ -81,6 +81,12 @@ class SiameseHead(Head[Document, Floats]):
 
     def decode(self, scores: Tensor, batch: Batch) -> list[Floats]:
         return list(self.spec.scale.restore(scores.cpu().numpy()))
+
+    def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> NoReturn:
+        raise InputError(
+            "It encodes each text of a pair by itself and then compares them, where an exported model reads both at "
+            "once. Train it with 'pair_encoding: cross'."
+        )
 
 
 def _coverage(cosines: Tensor, weights: Tensor, other_mask: Tensor) -> Tensor:
