@@ -11,7 +11,7 @@ _PIPELINES = {
     "MaskedLM": "fill-mask",
 }
 _TEXT, _SECOND_TEXT, _QUESTION = "Ann left Oslo at noon.", "Ann is in Oslo.", "Who left Oslo?"
-_WORDS = ["Ann", "left", "Oslo", "at", "noon", "."]
+_WORDS = ["Ann", "left", "Oslo", "at", "noon"]
 
 _PIPELINE = """\
 from transformers import pipeline
