@@ -68,6 +68,8 @@ class TokenTask(Task[SpecT, InstanceT, OutputT]):
     inputs = "tokens"
     cased: ClassVar[bool] = False
     """Whether letter case usually matters to the task."""
+    learns_slowly: ClassVar[bool] = False
+    """Whether a network needs so much training that a default race with a budget can afford only a few."""
     network: ClassVar[str]
     """What it adds to a neural family, as `module:Class`: a `Head`, or a `Learner` that also takes the family."""
     Evaluator: ClassVar[type[RowEvaluator]] = RowEvaluator

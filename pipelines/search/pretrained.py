@@ -16,6 +16,7 @@ from seqarena.components.hub.choice import Choice
 from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.candidates import CandidateFamily, candidate_family
+from seqarena.pipelines.search.focus import Focus
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.trial import TrialData
 from seqarena.runtime.storage import Storage
@@ -39,6 +40,7 @@ def ready_families(
     *,
     gpu: bool,
     echo: Callable[[str], None],
+    focus: Focus | None = None,
 ) -> tuple[list[CandidateFamily], list[Skipped], list[str]]:
     """The candidates of a race, the families that cannot take part, and notes for the result.
 
@@ -50,7 +52,8 @@ def ready_families(
             the same model.
         budget: The time that the models are sized for, if it is limited.
         gpu: Whether networks will run on a GPU.
-        say: Shows a line of progress.
+        echo: Shows a line of progress.
+        focus: Narrows a race that names no family, if its task cannot afford them all.
     """
     task, search, families = trial_data.task, project.experiment.search, dict(families)
     cases, choices = len(trial_data.cases.instances), choices / f"choices-{search.budget_seconds}-{gpu}"
@@ -73,7 +76,8 @@ def ready_families(
             take(family, choice)
     if project.experiment.families is None:
         skipped |= catalog.broken_families(task)
-        share = seconds and seconds * pretrained_share(len(trial_data.train)) / search.seeds
+        part = focus.pretrained_share if focus else pretrained_share(len(trial_data.train))
+        share = seconds and seconds * part / search.seeds
         choose = partial(task.default_pretrained, trial_data.train, trial_data.validation, share, gpu=gpu)
         if choice := _remembered(choices / f"default-{search.seeds}.json", choose):
             if choice.settings is not None and share is not None and share < MIN_PRETRAINED_SECONDS:
@@ -94,6 +98,9 @@ def ready_families(
         finally:
             project.extend_deadline(time.time() - began)
         candidates.append(candidate_family(task, family, overrides))  # a model's defaults depend on its size
+    if focus:
+        candidates, left_out = focus.narrow(task, candidates)
+        skipped |= left_out
     return candidates, [Skipped(family=family, reason=reason) for family, reason in skipped.items()], notes
 
 

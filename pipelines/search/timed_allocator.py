@@ -14,6 +14,7 @@ from typing import Any
 from seqarena.pipelines.search.allocator import FEW_SLOTS, Allocator
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.family_trials import FamilyTrials
+from seqarena.pipelines.search.focus import Focus
 from seqarena.pipelines.search.pretrained import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
 from seqarena.pipelines.search.records import Trial, TrialSpec
 
@@ -35,14 +36,16 @@ _FIRST_TO_TRY = ("lstm", "cnn", "transformer", "dense", "gru", "lightconv", "blo
 class TimedAllocator(Allocator):
     budget: Budget
     training_rows: int
+    focus: Focus | None = None
+    """If the race was narrowed to a few networks, none of their time is kept back for a search of their settings."""
 
     def __post_init__(self, finished: Sequence[Trial]) -> None:
         super().__post_init__(finished)
         self._total = self.budget.left(self.leaders())
         if self._unopened("pretrained"):
-            share = 1 - pretrained_share(self.training_rows)
+            share = 1 - (self.focus.pretrained_share if self.focus else pretrained_share(self.training_rows))
         else:
-            share = 1.0 if self.limit == 1 else _DEFAULTS_SHARE
+            share = 1.0 if self.limit == 1 or self.focus else _DEFAULTS_SHARE
         self._defaults_share = share / self.search.seeds
         self._defaults_end: float | None = None
 
@@ -142,8 +145,9 @@ class TimedAllocator(Allocator):
         turns = math.ceil((len(waiting) + len(self.running)) / self.slots)
         family = min(waiting, key=lambda family: (*_FIRST_TO_TRY, family.name).index(family.name))
         alone = self._can_pool_cores(family) and sum(f.kind == "neural" for f in self.families.values()) == 1
-        alone = alone and (self.slots <= FEW_SLOTS or self.limit == 1)  # more slots are better filled with trials
-        if alone and self.running and all(spec.kind == "naive" for spec in self.running.values()):
+        # Many slots are better filled with trials, unless one core would leave each of them untrained.
+        alone = alone and (self.slots <= FEW_SLOTS or self.limit == 1 or self.focus is not None)
+        if alone and self.running and (self.focus or all(spec.kind == "naive" for spec in self.running.values())):
             return None
         seconds = min(max(window / turns, useful), limit)
         if family.finished:

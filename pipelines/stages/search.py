@@ -42,6 +42,7 @@ from seqarena.pipelines.search.candidates import (
 )
 from seqarena.pipelines.search.ensemble import fit_ensemble
 from seqarena.pipelines.search.family_trials import FamilyTrials
+from seqarena.pipelines.search.focus import Focus
 from seqarena.pipelines.search.pretrained import ready_families
 from seqarena.pipelines.search.records import TRIAL_BUNDLE, Skipped, Standings, Trial, finalist_folder
 from seqarena.pipelines.search.store import TrialStore
@@ -86,11 +87,12 @@ def run(project: Project, channel: Channel) -> None:
     else:
         data = replace(data, folds=Folds.of(data.train, data.validation))
     budget = _budget(project, data, capacity, requested, start_up)
+    focus = Focus.of(data, budget, gpu=capacity.cuda) if budget and experiment.families is None else None
     candidates, skipped, chosen = ready_families(
-        families, data, project, store.root, budget, gpu=capacity.cuda, echo=channel.echo
+        families, data, project, store.root, budget, gpu=capacity.cuda, echo=channel.echo, focus=focus
     )
 
-    allocator = _allocator(project, candidates, store, capacity, budget, len(data.train))
+    allocator = _allocator(project, candidates, store, capacity, budget, len(data.train), focus)
     resumed = f", going on from {len(allocator.trials)} finished trials" if allocator.trials else ""
     racing = f"Racing {len(allocator.families)} families by validation {metric}"
     channel.echo(f"{racing}, {allocator.slots} at a time{resumed}.")
@@ -119,6 +121,7 @@ def _allocator(
     capacity: Capacity,
     budget: Budget | None,
     rows: int,
+    focus: Focus | None,
 ) -> Allocator:
     """The allocator, with the trials that these families have already finished."""
     experiment, trains_one = project.experiment, project.invocation.command == "train"
@@ -132,7 +135,7 @@ def _allocator(
         keys[candidate.name] = fingerprint(candidate.name, candidate.first, candidate.space, resources.workers, sized)
     if budget and (deadline := project.invocation.deadline):
         budget = replace(budget, deadline=deadline)  # downloads may have extended it
-        return TimedAllocator(families, store.resume(keys), search, capacity, trains_one, budget, rows)
+        return TimedAllocator(families, store.resume(keys), search, capacity, trains_one, budget, rows, focus)
     return Allocator(families, store.resume(keys), search, capacity, trains_one)
 
 

@@ -36,6 +36,7 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     network = "head:AnswererHead"
     imported = "imported:Answerer"
     cased = False  # the head is told which words have capitals
+    learns_slowly = True
     label_noun = "kind of question"
 
     @classmethod

@@ -50,6 +50,7 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
     imported = "imported:Generator"
     mode = "causal"
     cased = True
+    learns_slowly = True
     test_share = TEST_SHARE
 
     @classmethod

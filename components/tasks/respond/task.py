@@ -84,6 +84,7 @@ class Respond(TextTask[RespondSpec, Conversation, str]):
     mode = "seq2seq"  # of the families that start from scratch; a pretrained model may be causal
     streams = True
     cased = True
+    learns_slowly = True
     sides = ("prompt", "response")
     most_test_rows = 1000  # every family writes a response for each
 

@@ -41,6 +41,7 @@ class Rewrite(TextTask[RewriteSpec, Source, str]):
     network = "learner:RewriteLearner"
     mode = "seq2seq"
     cased = True
+    learns_slowly = True
     row_noun, sides = "pair", ("source", "target")
     most_test_rows = 1000  # every family writes an output for each
     published: ClassVar[PublishedTask]
