@@ -32,6 +32,8 @@ TASKS = {
     "answer": "tasks.answer.task:Answer",
     "fill": "tasks.fill.task:Fill",
     "embed": "tasks.embed.task:Embed",
+    "classify_series": "tasks.classify_series.task:ClassifySeries",
+    "regress_series": "tasks.regress_series.task:RegressSeries",
 }
 
 _PARAMETERS = [

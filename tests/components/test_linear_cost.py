@@ -78,6 +78,8 @@ def tokenise(bundle, instances):
         return [split_to_fit(model.writer, piece, by_sentence=True) for piece in pieces]
     if hasattr(model, "writer"):
         return model.writer.tokens([one.text for one in instances])
+    if hasattr(model, "network") and hasattr(model.network, "patches"):
+        return list(map(model.network.patches, instances))
     if hasattr(model, "network"):
         return model.network.head.examples(instances)
     if hasattr(model, "read") and hasattr(model, "encoder"):
@@ -92,6 +94,7 @@ REQUESTS = {
     "classify-cnn": str,
     "classify-imported": str,
     "classify-tfidf": str,
+    "classify_series-cnn": lambda text: {"id": text, "values": [[1, None]] * len(text)},
     "embed-imported": str,
     "fill-bert": lambda text: f"{text} [MASK]",
     "forecast-chronos-2-covariates": lambda text: {"id": text, "values": [1], "covariates": {text: 1}},
@@ -100,6 +103,7 @@ REQUESTS = {
     "multilabel-cnn": str,
     "regress-gru": lambda text: {"text": text, "text_pair": text},
     "regress-tfidf": lambda text: {"text": text, "text_pair": text},
+    "regress_series-lstm": lambda text: {"values": [[1, 2], text]},
     "tag-feature_crf": str,
     "tag-lstm": str,
     "translate-hf-t5": str,

@@ -16,6 +16,7 @@ from seqarena.components.fitting import fit
 from seqarena.components.reading.reader import read_dataset, read_frame
 from seqarena.components.training.context import FitContext
 from tests import toys
+from tests.components.sequences.toys import long, waves
 
 TINY = {"width": 8, "layers": 1, "epochs": 3, "learning_rate": 0.02}
 FAMILIES = {
@@ -24,6 +25,8 @@ FAMILIES = {
     "multilabel": {"tfidf": {"char_ngrams": 0, "word_ngrams": 1}, "cnn": TINY},
     "regress": {"tfidf": {"char_ngrams": 3, "word_ngrams": 1}, "cnn": TINY, "gru": TINY | {"pair_encoding": "siamese"}},
     "tag": {"lookup": {}, "feature_crf": {"context": 1, "nearby": 0}, "lstm": TINY | {"char_width": 4}},
+    "classify_series": {"minirocket": {"features": 168}, "dtw": {"max_steps": 8}, "cnn": TINY},
+    "regress_series": {"minirocket": {"features": 168}, "lstm": TINY},
 }
 INSTANCES = {
     "forecast": [{"id": "north", "values": list(toys.sales()["sales"][:60])}],
@@ -31,6 +34,8 @@ INSTANCES = {
     "multilabel": ["the invoice and its parcel", "a broken story"],
     "regress": [{"text": "the film was dull", "text_pair": "a dull story"}],
     "tag": ["its plot Mei Lin visited Cape Town."],
+    "classify_series": [{"id": 7, "values": waves(1, 2, seed=1)[0][1].tolist()}],
+    "regress_series": [{"values": waves(1, 2, seed=1)[0][1].tolist()}],
 }
 
 
@@ -42,6 +47,7 @@ def datasets():
     yield read_frame(toys.reviews(100), ReadOptions())
     yield read_frame(toys.tagged(100), ReadOptions())
     yield read_frame(toys.similar(100), ReadOptions())
+    yield from (read_frame(long(waves(channels=2), target), ReadOptions()) for target in ("label", "score"))
 
 
 if __name__ == "__main__":

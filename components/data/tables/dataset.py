@@ -118,6 +118,9 @@ class Roles(Settings):
     static_covariates: _Columns = Field(
         None, description="Columns with one value for each series, such as its region, joined by commas."
     )
+    channels: _Columns = Field(
+        None, description="The columns with the values of labelled or scored sequences, joined by commas."
+    )
     weight: str | None = Field(None, description="The column with each series' weight in the metrics.")
     missing: tuple[str, ...] | None = Field(
         None, description="Values that mean no value in the target or label, such as -9999; 'none' keeps them all."
@@ -251,7 +254,7 @@ class ReadOptions(Roles):
         options = options.remembering(trained)
         if options.date_format and _FILE_SPECIFIC.fullmatch(options.date_format):
             options = options.model_copy(update={"date_format": self.date_format})
-        options._from_model = frozenset(key for key in REMEMBERED if not self.is_given(key))
+        options._from_model = frozenset(key for key in (*REMEMBERED, *usable) if not self.is_given(key))
         return options
 
     def is_given(self, key: str) -> bool:

@@ -40,6 +40,9 @@ def find_table(grid: Grid, diagnostics: Diagnostics, *, every_row: bool = False,
         messages.append(f"Skipped {counted(len(skipped), 'row')} above the data: {_show(grid, skipped)}.")
     if header is None:
         diagnostics.notes.append(_NO_HEADER)
+        if top.has_ragged_numbers:
+            columns = unique_names([""] * max(map(len, grid.rows)))
+            grid = replace(grid, rows=[row and row + ("",) * (len(columns) - len(row)) for row in grid.rows])
     body = filled[start:]
     if not every_row:
         body = body if grid.continues else _without_footer(grid, body, top, diagnostics)

@@ -19,6 +19,7 @@ MOST_BELOW = 10
 
 _MOST_ABOVE = 100  # rows before the data
 _MOST_TITLES = 10  # rows before a header that is recognised by its names alone
+_FEWEST_STEPS = 5  # numbered columns
 _MOST_HEADINGS = 300  # cells of a row that are looked up as column names
 
 
@@ -37,6 +38,13 @@ class HeaderDetector:
         self.used = [place for place, cells in enumerate(columns) if len(cells) > len(body) / 2]
         self.has_prose = any(_mostly(cells, is_prose) and not _mostly(cells, _is_dated) for cells in columns)
         self.tests = self._data_tests(columns)
+
+    @property
+    def has_ragged_numbers(self) -> bool:
+        """Whether the rows are runs of numbers of many lengths, as sequences are, and not a table with faults."""
+        others = sum(len(row) != self.width for row in self.rows)
+        is_long = self.width > _FEWEST_STEPS and others > len(self.rows) / 2
+        return is_long and all(is_number(cell) for row in self.rows for cell in row[1:_FEWEST_STEPS])
 
     def _data_tests(self, columns: list[list[str]]) -> dict[int, Callable[[str], bool]]:
         """A test for each column that best tells data from headings: dates, else numbers, else recurring labels."""
@@ -152,6 +160,10 @@ class HeaderDetector:
         cells = [cell for cell in row if cell]
         if row is self.rows[0] and (not row[0] or self.has_prose) and cells == list(map(str, range(len(cells)))):
             return True
+        steps = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 6]
+        is_run = len(steps) >= _FEWEST_STEPS and steps in (list(range(len(steps))), list(range(1, len(steps) + 1)))
+        if row is self.rows[0] and is_run and any(map(headers.is_known, cells[:3] + cells[-3:])):
+            return True  # the steps of sequences, beside `label` or `id`
         years = [int(cell) for cell in row if re.fullmatch(r"(1[89]|20)\d\d", cell)]
         return len(years) >= max(3, len(self.tests) - 1) and {b - a for a, b in pairwise(years)} in ({1}, {-1}, {5})
 

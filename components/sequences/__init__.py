@@ -1,0 +1,1 @@
+"""What the tasks that give a whole sequence of numbers one answer share. Start at `task.py`."""

@@ -1,0 +1,1 @@
+"""The models of sequences: random convolutions with ridge regression, nearest neighbours, and the networks."""

@@ -1,0 +1,1 @@
+"""Finding the sequences in a table, whatever its shape. Start at `layout.py`."""

@@ -1,0 +1,1 @@
+"""The `classify_series` task: one label for a whole sequence of numbers."""

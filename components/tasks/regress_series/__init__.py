@@ -1,0 +1,1 @@
+"""The `regress_series` task: one number for a whole sequence of numbers."""
