@@ -1,5 +1,6 @@
 """Which rows of tables are copies or near copies of one another, whatever their labels."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -59,6 +60,8 @@ def _inputs(layout: Layout, frame: pd.DataFrame) -> Iterator[tuple[str, ...]]:
 
 def _written(cell: object) -> str:
     """A cell as text that is the same for a list and for the array that Parquet gives back for it."""
+    if isinstance(cell, bytes):  # their text would take three times their memory
+        return hashlib.blake2b(cell, digest_size=16).hexdigest()
     return str([*map(_written, cell)] if isinstance(cell, list | tuple | np.ndarray) else cell)
 
 

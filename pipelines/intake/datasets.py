@@ -140,5 +140,7 @@ def _hashed(column: pd.Series) -> Iterator[bytes]:
         for start in range(0, len(codes), _HASHED_ROWS):
             yield (", " * (start > 0) + ", ".join(words[codes[start : start + _HASHED_ROWS]].tolist())).encode()
         yield b"]"
+    elif len(column) and isinstance(column.iloc[0], bytes):
+        yield from (hashlib.sha256(cell).digest() for cell in column)
     else:
         yield repr(column.tolist()).encode() if column.dtype == object else column.to_numpy().tobytes()

@@ -109,13 +109,13 @@ def _declare(router: APIRouter, name: str, verb: str, tasks: Sequence[Task[Any, 
 def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, tokens: int) -> tuple[Any, Any]:
     """The models of a body of at `most` this many instances and of its reply, which fit any of `tasks`."""
     requests, title = (
-        [_with_id(task.Request, task.layout.has_row_columns) for task in tasks],
+        [_with_id(task.Request, "id" in task.layout.options) for task in tasks],
         "".join(task.name.title() for task in tasks) + verb.title(),
     )
     strings = [one.model_fields[one.shorthand].rebuild_annotation() for one in requests if one.shorthand]
     instance = _union([*strings, *requests] or [Any])
     parameters = _union([task.Parameters.limited(tokens) for task in tasks] or [dict])
-    prediction = _union([_with_id(task.Response, task.layout.has_row_columns) for task in tasks] or [dict])
+    prediction = _union([_with_id(task.Response, "id" in task.layout.options) for task in tasks] or [dict])
     instances = Annotated[list[instance], Field(min_length=1, max_length=most)]  # type: ignore[valid-type]
     return (
         create_model(f"{title}Body", __base__=Settings, instances=instances, parameters=(parameters | None, None)),
@@ -126,8 +126,9 @@ def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, 
 @cache
 def _with_id(model: Any, has_id: bool) -> Any:
     """The `model` of an instance or of a prediction, with the id that the Bundle carries from one to the other."""
+    is_added = has_id and "id" not in model.model_fields
     field = (str | int | None, Field(None, description="Your own id of the instance, which its prediction repeats."))
-    return create_model(model.__name__, __base__=model, __doc__=model.__doc__, id=field) if has_id else model
+    return create_model(model.__name__, __base__=model, __doc__=model.__doc__, id=field) if is_added else model
 
 
 def _union(types: list[Any]) -> Any:
