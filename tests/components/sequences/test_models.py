@@ -23,8 +23,8 @@ NETWORK = {"width": 16, "layers": 1, "patch": 4, "epochs": 1}
 
 
 @cache
-def parts(target):
-    return prepared(long(waves(60, channels=2), target), {"test_size": 0})
+def parts(target, count=60):
+    return prepared(long(waves(count, channels=2), target), {"test_size": 0})
 
 
 @cache
@@ -57,7 +57,7 @@ def test_neighbours_and_reloading_change_nothing_and_any_length_is_answered(targ
 @pytest.mark.parametrize("family", ["minirocket", "dtw", "cnn"])
 def test_it_learns_a_shape_and_a_level(family):
     settings = SMALL.get(family, NETWORK | {"epochs": 20, "learning_rate": 0.01})
-    labels = fitted(parts("label"), family, **settings).predict(REQUESTS)
+    labels = fitted(parts("label", 150), family, **settings).predict(REQUESTS)
     assert [one["id"] for one in labels] == [one[0] for one in NEW]
     assert np.mean([one["label"] == label for one, (*_, label, _) in zip(labels, NEW, strict=True)]) >= 0.85
     values, truth = numbers(fitted(parts("score"), family, **settings), REQUESTS)[:, 0], [one[3] for one in NEW]
