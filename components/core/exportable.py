@@ -77,4 +77,3 @@ class ExportableWriter(Exportable):
     writer: Writer
     generation: Mapping[str, Any] = field(default_factory=dict)
     """Keys of generation_config.json, beyond the writer's own tokens and rules."""
-    chat_template: str | None = None

@@ -28,6 +28,8 @@ class Writer(nn.Module, ABC):
 
     is_causal: bool = False
     """Whether it continues a prompt, and so reads no source."""
+    has_chat_template: bool = False
+    """Whether it reads a conversation through a template, and not as a `transcript`."""
     tokenizer: Tokenizer
     start: int
     """The token that precedes every output."""

@@ -26,6 +26,7 @@ _LINEARISED = (
     "The stock head's activation is given inputs on which it is linear, so that the head equals the one layer that "
     "was trained. Keep the weights in float32, since float16 cannot hold them, and do not train them further."
 )
+_BEAMS = "Transformers may end a beam search later than seqarena does, and so find another text. Greedy search agrees."
 _MEAN_LAYER = (
     "The classifier reads the mean of all tokens. Where the architecture has no setting for that, one more layer takes "
     "the mean, by attending to every token equally."
@@ -63,7 +64,7 @@ def write_encoder(bundle: Bundle, model: ExportableEncoder, folder: Path) -> tup
 
 @torch.no_grad()
 def write_writer(bundle: Bundle, model: ExportableWriter, folder: Path, format: str) -> tuple[float, list[str]]:
-    """Write the model, its tokenizer and how it generates. Returns the check's largest difference, and no notes."""
+    """Write the model, its tokenizer and how it generates. Returns the check's largest difference, and notes."""
     from transformers import GenerationConfig
 
     if not isinstance(writer := model.writer, PretrainedWriter):
@@ -83,13 +84,11 @@ def write_writer(bundle: Bundle, model: ExportableWriter, folder: Path, format: 
         stock.config.prefix = prefix
 
     longest = writer.max_source_length if reads_source else writer.max_length
-    roles = {role: tokens.get(f"{role}_id") for role in ("bos_token", "eos_token", "pad_token")}
     settings = {
-        **{role: writer.tokenizer.id_to_token(token) for role, token in roles.items() if token is not None},
+        **_token_settings(writer, tokens),
         "model_max_length": longest,
         "model_input_names": ["input_ids", "attention_mask"],
         "padding_side": "right" if reads_source else "left",
-        "chat_template": model.chat_template,
     }
     tokenizer_files.write_tokenizer(writer.tokenizer, settings, folder)
     loaded, tokenizer = _saved_and_loaded(stock, writer.auto_class, folder), tokenizer_files.load_tokenizer(folder)
@@ -99,11 +98,12 @@ def write_writer(bundle: Bundle, model: ExportableWriter, folder: Path, format: 
         if isinstance(given := probe.texts[0], str):
             found = tokenizer(prefix + given)["input_ids"]
         else:
-            found = tokenizer.apply_chat_template(given, add_generation_prompt=True, return_dict=True)["input_ids"]
+            found = tokenizer.apply_chat_template(given, add_generation_prompt=True, sanitize_control_tokens=True)
+            found = found["input_ids"]
         opening = [] if reads_source else list(writer.generation.opening)
         checking.require_same_tokens(probe._replace(ids=[*opening, *probe.ids]), found)
         differences.append(_generation_difference(writer, loaded, probe.ids, torch.tensor([found])))
-    return max(differences), []
+    return max(differences), [_BEAMS] * (writer.rules is None and "num_beams" in model.generation)
 
 
 def _pools_mean(model: ExportableEncoder, model_type: str) -> bool:
@@ -132,6 +132,15 @@ def _special_tokens(writer: PretrainedWriter) -> dict[str, int]:
     roles = ("decoder_start_token_id", "forced_bos_token_id") if config.is_encoder_decoder else ("bos_token_id",)
     opening = dict(zip(roles, writer.generation.opening or (writer.start,), strict=False))
     return {**opening, "eos_token_id": writer.end, "pad_token_id": writer.end if padding is None else padding}
+
+
+def _token_settings(writer: PretrainedWriter, tokens: Mapping[str, int]) -> dict[str, Any]:
+    """The keys of tokenizer_config.json that name the special `tokens`, or the chat template and those that it uses."""
+    roles = ("bos_token", "eos_token", "pad_token")
+    names = {role: writer.tokenizer.id_to_token(tokens[f"{role}_id"]) for role in roles if f"{role}_id" in tokens}
+    if chat := writer.generation.chat:
+        return {"pad_token": names["pad_token"], **chat.special_tokens, "chat_template": chat.source}
+    return {**names, "split_special_tokens": True}  # as in seqarena, a user's "</s>" is text
 
 
 def _greedy(rules: Mapping[str, Any]) -> dict[str, Any]:

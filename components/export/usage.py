@@ -137,10 +137,11 @@ def _onnx(model: ExportableEncoder) -> str:
 def _writer(model: ExportableWriter) -> str:
     writer = model.writer
     assert isinstance(writer, PretrainedWriter)
-    if model.chat_template:
+    if writer.has_chat_template:
         inputs = (
             f'messages = [{{"role": "user", "content": {_TEXT!r}}}]\n'
-            'inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")'
+            "inputs = tokenizer.apply_chat_template(\n"
+            '    messages, add_generation_prompt=True, sanitize_control_tokens=True, return_tensors="pt"\n)'
         )
     else:
         prefix = "model.config.prefix + " if writer.generation.prefix else ""

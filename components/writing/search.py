@@ -39,6 +39,11 @@ class Search(Settings):
     def limit(self, source: Sequence[int]) -> int:
         return math.ceil(self.ratio * len(source)) + self.margin
 
+    def generation_config(self, max_new_tokens: int) -> dict[str, float]:
+        """These settings as keys of Transformers' generation_config.json."""
+        beams = {"num_beams": self.beam_size, "length_penalty": self.length_penalty} if self.beam_size > 1 else {}
+        return {**beams, "max_new_tokens": max_new_tokens}
+
 
 class ScoringCost(NamedTuple):
     """Times a writer on `probes` of the validation `cases`, which scoring reads `passes` times."""

@@ -61,6 +61,7 @@ class PretrainedWriter(Writer):
         self.max_length = positions(model, "decoder") - len(generation.opening[:-1])
         self.rules, self.instructions = generation.rules, [*source.prefixes.values()]
         self.chat = ChatTokenizer(generation.chat, tokenizer) if generation.chat else None
+        self.has_chat_template = self.chat is not None
         self.selector = OutputPositionSelector(model)
         self.accepts = frozenset(inspect.signature(model.forward).parameters)
         self.cache_name = "cache" if "cache" in self.accepts else "past_key_values"  # renamed within Transformers 5

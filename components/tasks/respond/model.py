@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from seqarena.components.base.chat import transcript
 from seqarena.components.base.errors import InputError
-from seqarena.components.core.task import Attention
+from seqarena.components.core.exportable import ExportableWriter, Probe
+from seqarena.components.core.task import Attention, Calibration
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
 from seqarena.components.decoding.search import decode, detokenize
 from seqarena.components.decoding.streaming import WriterGeneration
@@ -15,6 +17,11 @@ from seqarena.components.tasks.respond.schema import Conversation, RespondParame
 from seqarena.components.writing.learner import WriterModel
 from seqarena.components.writing.search import Search
 from seqarena.components.writing.teacher_forcing import attention_layers
+
+_WITHOUT_A_TEMPLATE = (
+    "It has no chat template, and reads one text. Put a system message before the prompt, with a blank line between "
+    "them. Once the assistant has spoken, give a line for each message, after `System: `, `User: ` or `Assistant: `."
+)
 
 
 class _Plan(NamedTuple):
@@ -72,6 +79,25 @@ class RespondModel(WriterModel[Conversation, str]):
             return Attention(writer.pieces(output), writer.pieces(source), layers)
         pieces = writer.pieces([*prompt, *output[:-1]])
         return Attention(pieces, pieces, [layer[:, 1:, 1:] for layer in layers])  # the start token is not read
+
+    def exportable(self, calibration: Calibration) -> ExportableWriter:
+        writer, most = self.writer, min(self.search.margin, MAX_NEW_TOKENS)
+
+        def probe(instance: Conversation, _: object) -> Probe:
+            messages = instance.messages
+            given = [message._asdict() for message in messages] if writer.has_chat_template else transcript(messages)
+            return Probe((given,), writer.chat_tokens(messages))
+
+        if writer.is_causal:
+            notes = [f"A conversation and its response must fit {writer.max_length:,} tokens. seqarena stops there."]
+        else:
+            notes = [f"A prompt must fit {prompt_limit(writer):,} tokens. seqarena refuses a longer one."]
+        return ExportableWriter(
+            writer=writer,
+            generation=self.search.generation_config(min(most, writer.max_length // (2 if writer.is_causal else 1))),
+            probe=probe,
+            notes=notes if writer.has_chat_template else [_WITHOUT_A_TEMPLATE, *notes],
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)

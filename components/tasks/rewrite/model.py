@@ -54,7 +54,6 @@ class RewriteModel(WriterModel[Source, str]):
     def exportable(self, calibration: Calibration) -> ExportableWriter:
         writer, search = self.writer, self.search
         most = self.published_limit or search.limit(range(writer.max_source_length))
-        beams = {"num_beams": search.beam_size, "length_penalty": search.length_penalty} if search.beam_size > 1 else {}
         notes = [f"A text of more than {writer.max_source_length:,} tokens is cut. seqarena rewrites it in pieces."]
         if not self.published_limit:
             notes.append(
@@ -62,7 +61,7 @@ class RewriteModel(WriterModel[Source, str]):
             )
         return ExportableWriter(
             writer=writer,
-            generation={**beams, "max_new_tokens": min(most, MAX_NEW_TOKENS, writer.max_length)},
+            generation=search.generation_config(min(most, MAX_NEW_TOKENS, writer.max_length)),
             probe=lambda source, _: Probe((source.text,), writer.source_tokens([source.text])[0]),
             notes=notes,
         )

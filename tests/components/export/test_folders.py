@@ -14,6 +14,7 @@ import torch
 import transformers
 
 import seqarena
+from seqarena.components.base.chat import Message, transcript
 from seqarena.components.core import catalog
 from seqarena.components.export import checking
 from seqarena.components.export.folder import export_folder
@@ -21,6 +22,7 @@ from tests.cli.conftest import command  # noqa: F401
 from tests.components.imported.test_models import LABELS, TAGS, imported
 from tests.components.imported.tiny import tokenizer_of, write_model, write_writer
 from tests.components.tasks.answer.test_task import questions
+from tests.components.tasks.respond.toys import chat, prepared_pairs, write_chat_model
 from tests.components.text.toys import dataset, fit, prepare, reviews, sentences, tiny
 from tests.components.writing.toys import counting, echoes
 
@@ -181,6 +183,22 @@ def test_a_writer_with_lora_writes_the_same_text(kind, tmp_path):
     assert scope["result"].strip() == prediction["text"].strip() != ""
     with pytest.raises(seqarena.InputError, match=r"decoding loop.*--format transformers"):
         export_folder(bundle, "onnx", tmp_path / "graph", "toy", {})
+
+
+@pytest.mark.parametrize("kind", ["llama", "t5", pytest.param("gpt2", marks=pytest.mark.slow)])
+def test_a_responder_with_lora_answers_a_conversation_alike(kind, tmp_path):
+    family = f"hf:{write_chat_model(tmp_path / kind, kind)}"
+    bundle = fit(prepared_pairs(), family, validate=False, lora=2, epochs=1, learning_rate=0.01, beam_size=1).bundle
+    export_folder(bundle, "transformers", folder := tmp_path / "out", "toy", {})
+    messages = chat("a cat", "a dog", "who </s> <|endoftext|>", system="be brief")
+    if kind == "t5":
+        edited = program(folder).replace(repr(TEXT), repr(transcript([Message(**one) for one in messages])))
+    else:
+        edited = re.sub(r"messages = .*", f"messages = {messages!r}", program(folder))
+    with chdir(folder):
+        exec(edited, scope := {})
+    assert scope["result"] == bundle.predict([{"messages": messages}])[0]["text"] != ""
+    assert b"lora" not in (folder / "model.safetensors").read_bytes()
 
 
 def test_imported_models_are_exported_with_their_own_heads(tmp_path):
