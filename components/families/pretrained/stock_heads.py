@@ -1,7 +1,7 @@
 """Put an encoder and a linear layer into one of Transformers' own model classes, without changing what they compute.
 
 A stock sequence classifier reads the first token through a dense layer and an activation. Ours read the mean of all
-tokens, or the first, through one linear layer. Two facts close the gap. Attention whose queries and keys are zero is
+tokens, or the first, through one linear layer. Two facts close the gap. Attention whose scores are all equal is
 the mean over the unmasked tokens. And tanh, GELU and LayerNorm are linear, to float32's precision, on inputs that are
 small enough.
 """
@@ -18,8 +18,10 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.exportable import HeadKind, LinearHead
 from seqarena.components.hub.quiet import quiet
 
-_TAKE_A_MEAN_LAYER = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
-"""Post-norm architectures without a position bias in their attention, which MPNet has."""
+_TAKE_A_MEAN_LAYER = ("bert", "camembert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta")
+"""Architectures whose layers are BERT's, with a norm after attention and another after the feed-forward part."""
+_POSITION_BIASED = ("mpnet",)  # all their layers add one bias for each offset to the attention scores
+_HUGE = 2.0**32  # a score of its square is so large that adding such a bias is lost in rounding
 _OWN_MEAN = ("modernbert",)
 _SMALL = 2.0**-22  # powers of two scale a float without rounding it
 _TINY, _MEAN_GAIN = 2.0**-56, 2.0**24  # their product must stay far below the root of LayerNorm's epsilon, 1e-6
@@ -56,6 +58,9 @@ def with_linear_head(encoder: Any, kind: HeadKind, settings: Mapping[str, Any], 
     if appends:
         *_, last, appended = next(module for module in stock.modules() if isinstance(module, nn.ModuleList))
         _average_tokens(_layers(last, nn.LayerNorm)[-1], appended)
+        if encoder.config.model_type in _POSITION_BIASED:
+            for query_or_key in _layers(appended, nn.Linear)[:2]:
+                query_or_key.bias.fill_(_HUGE)
         added = [module for module in added if module not in set(appended.modules())]
     _set_head(stock, added, head, _layers(encoder, nn.LayerNorm)[-1:])
     return stock

@@ -115,7 +115,7 @@ def test_a_default_classifier_has_the_same_scores_in_the_pipeline_and_is_left_un
     data = reviews(60)
     data.frame["label"] = [f"class {row % 20}" for row in range(60)]  # more labels than the states are wide
     bundle = fit(prepare(data), encoder(tmp_path, kind), **BRIEFLY).bundle
-    assert bundle.manifest.settings["pooling"] == ("first" if kind in ("mpnet", "albert", "deberta-v2") else "mean")
+    assert bundle.manifest.settings["pooling"] == ("first" if kind in ("albert", "deberta-v2") else "mean")
     [before] = bundle.predict([TEXT])
     assert exported(bundle, tmp_path / "out") == pytest.approx(before["scores"], abs=1e-5)
     assert bundle.predict([TEXT]) == [before]
