@@ -344,6 +344,19 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """The model on the Hub that a race with no named family adds, sized to be fine-tuned in `seconds`."""
         return None
 
+    def probes(self, *, is_small: bool) -> list[dict[str, Value]]:
+        """Settings for cheaper ways to use a pretrained family than fine-tuning it. A race tries these first."""
+        return []
+
+    def default_probe(
+        self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool
+    ) -> Choice | None:
+        """The model on the Hub that a race with no named family adds for one of the `probes`.
+
+        In `seconds` it must learn from `rows`, on every fold if they have folds, and read `predicted` more.
+        """
+        return None
+
     def neural(self, family: Family[Any]) -> Learner[InstanceT, OutputT]:
         """The learner that puts this task's head on `family`."""
         raise NotImplementedError

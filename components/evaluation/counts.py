@@ -1,7 +1,7 @@
 """Scorecards for metrics that are functions of counts summed over examples: accuracy, F1, BLEU."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -44,15 +44,15 @@ class CountScorecard(Scorecard):
 
     def interval(self, metric: str) -> tuple[float, float] | None:
         """A 95% interval from the percentile bootstrap."""
-        if self.size < _FEWEST_CASES:
-            return None
-        rng = np.random.default_rng(0)
-        values = []
-        for draws in self._chunks():
-            weights = np.stack([np.bincount(rng.integers(self.size, size=self.size), None, self.size) for _ in draws])
-            values.append(self.measure(weights @ self.counts)[metric])
-        low, high = np.quantile(np.concatenate(values), [0.025, 0.975])
-        return float(low), float(high)
+        return self._bootstrap(lambda weights: self.measure(weights @ self.counts)[metric])
+
+    def difference_interval(self, rival: Self, metric: str) -> tuple[float, float] | None:
+        mine, theirs = self.aligned(rival)
+        return mine._bootstrap(
+            lambda weights: (
+                mine.measure(weights @ mine.counts)[metric] - theirs.measure(weights @ theirs.counts)[metric]
+            )
+        )
 
     def p_value(self, rival: Self, metric: str) -> float | None:
         """Approximate randomisation, which unlike the paired bootstrap keeps its level on few examples."""
@@ -88,6 +88,18 @@ class CountScorecard(Scorecard):
             }
             for rows in (np.flatnonzero(places == place) for place in np.unique(places))
         ]
+
+    def _bootstrap(self, statistic: Callable[[Ints], Floats]) -> tuple[float, float] | None:
+        """The middle 95% of `statistic`, which takes [draws, examples]: how often each example was drawn."""
+        if self.size < _FEWEST_CASES:
+            return None
+        rng = np.random.default_rng(0)
+        values = []
+        for draws in self._chunks():
+            weights = np.stack([np.bincount(rng.integers(self.size, size=self.size), None, self.size) for _ in draws])
+            values.append(statistic(weights))
+        low, high = np.quantile(np.concatenate(values), [0.025, 0.975])
+        return float(low), float(high)
 
     def _chunks(self) -> Iterator[range]:
         step = max(_CELLS // max(self.counts.shape), 1)

@@ -114,21 +114,12 @@ class CustomScorecard(Scorecard):
 
     def interval(self, metric: str) -> tuple[float, float] | None:
         """A 95% interval from the percentile bootstrap."""
-        import numpy as np
+        return self._bootstrap(self._on) if metric == self.metric.name else self.own.interval(metric)
 
+    def difference_interval(self, rival: Self, metric: str) -> tuple[float, float] | None:
         if metric != self.metric.name:
-            return self.own.interval(metric)
-        targets, predictions, _ = self.inputs
-
-        def resampled(rng: np.random.Generator) -> float:
-            drawn = rng.integers(len(self._groups), size=len(self._groups)).tolist()
-            cases = [case for group in drawn for case in self._groups[group]]
-            return self._call((targets[case] for case in cases), (predictions[case] for case in cases))
-
-        if not (values := self._draws(resampled)):
-            return None
-        low, high = np.quantile(values, [0.025, 0.975])
-        return float(low), float(high)
+            return self.own.difference_interval(rival.own, metric)
+        return self._bootstrap(lambda cases: self._on(cases) - rival._on(cases))
 
     def p_value(self, rival: Self, metric: str) -> float | None:
         """Approximate randomisation: each draw swaps the two models' predictions in a random half of the groups."""
@@ -154,6 +145,23 @@ class CustomScorecard(Scorecard):
         for case, group in enumerate(self.inputs.groups):
             cases.setdefault(group, []).append(case)
         return list(cases.values())
+
+    def _on(self, cases: list[int]) -> float:
+        targets, predictions, _ = self.inputs
+        return self._call((targets[case] for case in cases), (predictions[case] for case in cases))
+
+    def _bootstrap(self, statistic: Callable[[list[int]], float]) -> tuple[float, float] | None:
+        """The middle 95% of `statistic`, which takes the cases of groups that were drawn with replacement."""
+        import numpy as np
+
+        def resampled(rng: np.random.Generator) -> float:
+            drawn = rng.integers(len(self._groups), size=len(self._groups)).tolist()
+            return statistic([case for group in drawn for case in self._groups[group]])
+
+        if not (values := self._draws(resampled)):
+            return None
+        low, high = np.quantile(values, [0.025, 0.975])
+        return float(low), float(high)
 
     def _draws(self, statistic: Callable[[np.random.Generator], float]) -> list[float]:
         """The statistic of each random draw; none if the groups are too few, or if it is undefined on most draws."""

@@ -32,6 +32,10 @@ class Scorecard(ABC):
     def interval(self, metric: str) -> tuple[float, float] | None:
         """A 95% confidence interval, the same on every call; None if the cases are too few."""
 
+    def difference_interval(self, rival: Self, metric: str) -> tuple[float, float] | None:
+        """A paired 95% interval of this model's score minus that of `rival`; None if the cases are too few."""
+        return None
+
     @abstractmethod
     def p_value(self, rival: Self, metric: str) -> float | None:
         """A one-sided paired test that this model beats `rival` on the same cases; None if they are too few."""

@@ -18,6 +18,10 @@ class Comparison(NamedTuple):
     p_value: float | None = None
     score: float | None = None
     baseline_score: float | None = None
+    difference: float | None = None
+    """`score` minus `baseline_score`."""
+    difference_interval: tuple[float, float] | None = None
+    """Its paired 95% interval."""
 
     @property
     def verdict(self) -> Verdict:
@@ -33,11 +37,13 @@ def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, 
         return Comparison(baseline)
     ours, theirs = cards[family].metrics[name], cards[baseline].metrics[name]
     if family == baseline:
-        return Comparison(baseline, 0.0, 1.0, ours, theirs)
+        return Comparison(baseline, 0.0, 1.0, ours, theirs, 0.0, (0.0, 0.0))
     gain = metric.error(theirs) - metric.error(ours)
     # If the baseline scores zero, the gain is taken relative to the model's own score.
     improvement = gain / (abs(theirs) or abs(ours) or 1.0)
-    return Comparison(baseline, improvement, cards[family].p_value(cards[baseline], name), ours, theirs)
+    p_value = cards[family].p_value(cards[baseline], name)
+    interval = None if p_value is None else cards[family].difference_interval(cards[baseline], name)
+    return Comparison(baseline, improvement, p_value, ours, theirs, ours - theirs, interval)
 
 
 def sentence(
@@ -67,7 +73,11 @@ def sentence(
         return text
     outcome = {"beats_baseline": "beats", "no_better_than_baseline": "does not beat", "untested": "is untested against"}
     rival = f"the best non-neural model, {non_neural.baseline}"
-    return f"{text} It {outcome[non_neural.verdict]} {rival}: {_figures(non_neural, metric)}."
+    text = f"{text} It {outcome[non_neural.verdict]} {rival}: {_figures(non_neural, metric)}."
+    if non_neural.difference_interval is None:
+        return text
+    low, high = non_neural.difference_interval
+    return f"{text} The difference is {non_neural.difference:+.3g}, with a 95% interval from {low:+.3g} to {high:+.3g}."
 
 
 def _figures(comparison: Comparison, metric: str) -> str:

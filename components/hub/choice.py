@@ -80,6 +80,7 @@ _SENTENCE_ENCODERS = [
     _Candidate("sentence-transformers/all-MiniLM-L12-v2", 384, 12),
     _Candidate("sentence-transformers/all-MiniLM-L6-v2", 384, 6),
 ]
+_LEAST_CONTRASTIVE_EPOCHS = 0.7
 _CROSS_ENCODER_PAIRS = 3000  # from fewer, an encoder cannot learn to compare two texts that it reads together
 
 
@@ -147,6 +148,29 @@ def choose_siamese(pairs: Sequence[str], *, seconds: float | None, gpu: bool) ->
         f"{chosen.name} joins the race: the score rises or falls with how alike two texts are, which it has learnt."
     )
     return Choice(chosen.name, {"dropout": 0.0} if epochs[chosen] < _DROPOUT_EPOCHS else {}, reason)
+
+
+def choose_sentence_encoder(
+    texts: Sequence[str], predicted: int, trainings: int, *, seconds: float | None, gpu: bool
+) -> Choice:
+    """The strongest sentence encoder that embeds `texts` and `predicted` more like them in `seconds`.
+
+    With `trainings`, it is fine-tuned contrastively on the texts that many times, and embeds them after each.
+    """
+    is_english = detect_language(_sample(texts)) == "English"
+    candidates = _SENTENCE_ENCODERS if is_english else [_Candidate(_MULTILINGUAL_MINILM, 384, 12)]
+    allowed, rate = _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0), usable_flops(gpu)
+
+    def needed(candidate: _Candidate, epochs: float) -> float:
+        read = max(trainings, 1) * len(texts) + predicted  # a forward pass is a third of a training step
+        tokens = (_mean_tokens(texts) + 2) * (read / 3 + trainings * epochs * len(texts))
+        return tokens * candidate.flops_per_token() / rate
+
+    chosen = next((one for one in candidates if needed(one, _EPOCHS) <= allowed), candidates[-1])
+    use = "contrastive fine-tuning" if trainings else "frozen embeddings"
+    if (least := needed(chosen, _LEAST_CONTRASTIVE_EPOCHS)) > allowed:
+        return Choice(chosen.name, None, f"{use} would take about {least:,.0f} s, and its share is {allowed:,.0f} s")
+    return Choice(chosen.name, {}, f"{chosen.name} is the strongest sentence encoder with time for {use}.")
 
 
 def choose_encoder_decoder(

@@ -2,10 +2,11 @@
 
 import math
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from seqarena.components.base.errors import SkippedError
@@ -19,10 +20,11 @@ _ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an
 _ENCODING_LIMIT = 0.9  # of the time left, at which encoding stops whatever the estimate was
 _SMALLEST_SAMPLE = 100
 _MOST_CACHED_VALUES = 10**9  # 2 GB in float16
+_MOST_CACHED_EXAMPLES = 200_000  # a linear head gains nothing from more, and its solver holds them all in float32
 
 
 class Adapter(nn.Module):
-    """A residual MLP between a frozen encoder and the head, in place of fine-tuning. It standardises its input."""
+    """A residual MLP between a frozen encoder and the head, which Bundles up to release 0.6 hold. None is trained."""
 
     mean: Tensor
     spread: Tensor
@@ -116,24 +118,43 @@ def plan(
     return Plan(frozen=True, reason=arithmetic if may_fine_tune else "frozen is true", share=share, reserve=check)
 
 
-def head_only(network: Network[Any, Any], cached: Examples, batch_size: int) -> tuple[Network[Any, Any], TrainConfig]:
-    """Give `network` an adapter. Return the part of it that learns from `cached` features, and a schedule for that."""
-    sample = cached.examples[:: len(cached) // 2000 + 1]
-    features = torch.from_numpy(np.concatenate([example.arrays["features"] for example in sample])).float()
-    network.adapter = adapter = Adapter(features.shape[1])
-    adapter.mean.copy_(features.mean(0))
-    adapter.spread.copy_(features.std(0, correction=0).clamp(min=1e-3))
+class Standardization(NamedTuple):
+    """The mean and the spread of each of a frozen encoder's features, under a head that is trained in steps."""
+
+    mean: NDArray[np.float32]
+    spread: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, cached: Examples) -> Self:
+        sample = cached.examples[:: len(cached) // 2000 + 1]
+        features = np.concatenate([example.arrays["features"] for example in sample]).astype(np.float32)
+        return cls(features.mean(0), np.maximum(features.std(0), 1e-3))
+
+    def apply(self, cached: Examples) -> None:
+        """In place, since the features may fill most of the memory."""
+        for features in (example.arrays["features"] for example in cached.examples):
+            features[:] = (features - self.mean) / self.spread
+
+    @torch.no_grad()
+    def fold_into(self, layer: nn.Linear) -> None:
+        """Make a layer that was trained on standardised features read them as they come."""
+        weight = layer.weight[:, : len(self.mean)]
+        weight /= weight.new_tensor(self.spread)
+        layer.bias -= weight @ weight.new_tensor(self.mean)
+
+
+def head_schedule(cached: Examples, batch_size: int) -> TrainConfig:
+    """The schedule of a head that learns in steps from `cached` features."""
     # The trial's own schedule is one for fine-tuning: far too short and too gentle for a head alone.
     epochs = min(max(12, math.ceil(600 * batch_size / len(cached))), 60)
-    schedule = TrainConfig(epochs=epochs, patience=epochs // 2, batch_size=batch_size, weight_decay=0.1)
-    return Network(None, adapter, network.head), schedule
+    return TrainConfig(epochs=epochs, patience=epochs // 2, batch_size=batch_size, learning_rate=2e-3, weight_decay=0.1)
 
 
 def cache_sample(network: Network[Any, Any], train: Examples, share: float, fit_context: FitContext) -> Examples:
     """The features of as many random examples as there are time and memory for, up to `share` of them."""
     assert network.encoder is not None
     values = network.encoder.width * sum(example.items for example in train.examples)
-    count = max(round(min(share, _MOST_CACHED_VALUES / values) * len(train)), 1)
+    count = min(max(round(min(share, _MOST_CACHED_VALUES / values) * len(train)), 1), _MOST_CACHED_EXAMPLES)
     chosen = np.random.default_rng(fit_context.seed).permutation(len(train))[:count]
     process_group = ProcessGroup(fit_context.device)
     began, deadline = process_group.broadcast(lambda: (time.time(), fit_context.deadline or math.inf))

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, Literal
+from typing import Any, ClassVar, Generic, Literal, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from seqarena.components.base.cancellation import raise_if_cancelled
@@ -28,6 +28,21 @@ class PretrainedConfig(Settings):
     """Train the head alone. `auto` does so if the deadline leaves no time to fine-tune."""
 
 
+class EmbeddingConfig(PretrainedConfig):
+    """Settings of a pretrained encoder under a head that is one linear layer."""
+
+    l2: float | None = Field(None, gt=0)
+    """The penalty on the weights of a head that is fitted on fixed embeddings. If unset, held-out rows choose it."""
+    contrastive: bool = False
+    """Fine-tune the encoder to bring texts with like targets together, then fit the head on its embeddings."""
+
+    @model_validator(mode="after")
+    def _is_one_method(self) -> Self:
+        if self.contrastive and self.frozen is True:
+            raise ValueError("a frozen encoder is not fine-tuned, so give either 'contrastive' or 'frozen: true'")
+        return self
+
+
 class HeadConfig(Settings):
     """Settings of every text head."""
 
@@ -40,6 +55,8 @@ class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
     """The task-specific part of a network. It turns instances into token ids, and encoder states into outputs."""
 
     Config: ClassVar[type[HeadConfig]] = HeadConfig
+    Pretrained: ClassVar[type[PretrainedConfig]] = PretrainedConfig
+    """Its further settings on a pretrained encoder. With an `EmbeddingConfig`, it implements `vectors` and `strata`."""
     least_steps: ClassVar[int] = 400
     """The optimizer steps that training from scratch needs. A small file gets more epochs, to come near it."""
 
@@ -83,6 +100,33 @@ class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
         """
         anchors: Tensor = (batch["first_window"][:, None] + batch["window"]) * states.shape[1] + batch["position"]
         return states.flatten(0, 1).index_select(0, anchors.flatten()).view(*anchors.shape, -1)
+
+    def input_layer(self) -> nn.Linear:
+        """The linear layer whose first columns read the `features`. Their standardisation is folded into it."""
+        layer = self.get_submodule("output.1")
+        assert isinstance(layer, nn.Linear)
+        return layer
+
+    def vectors(self, features: Tensor, batch: Batch) -> Tensor:
+        """[batch, items, width] -> [batch, width], if the scores are `input_layer` of these and nothing else."""
+        raise NotImplementedError
+
+    def classes(self, targets: Tensor) -> Tensor | None:
+        """Each example's class, if it has exactly one: [batch, ...] -> [batch]. An unknown one is negative."""
+        return None
+
+    def strata(self, targets: Tensor) -> Tensor:
+        """For contrastive batches, a number that examples with like targets share: [examples, ...] -> [examples]."""
+        raise NotImplementedError
+
+    def likeness(self, targets: Tensor) -> Tensor:
+        """How far contrastive fine-tuning draws each two examples together, from 0 to 1: [batch, batch]."""
+        strata = self.strata(targets)
+        return (strata[:, None] == strata).float()
+
+    def label_examples(self) -> list[Example]:
+        """Labelled examples that are made of the labels' own names, where those are words."""
+        return []
 
     @abstractmethod
     def forward(self, features: Tensor, batch: Batch) -> Tensor:

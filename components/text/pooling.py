@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from seqarena.components.evaluation.counts import Floats
 from seqarena.components.text.documents import Document, DocumentSpec
 from seqarena.components.text.examples import Example
 from seqarena.components.text.long_texts import LongText, select_tokens, share_room
-from seqarena.components.text.network import Head, HeadConfig
+from seqarena.components.text.network import EmbeddingConfig, Head, HeadConfig, PretrainedConfig
 from seqarena.components.text.windows import tokenize
 from seqarena.components.training.batches import Batch
 
@@ -43,6 +43,7 @@ class PooledConfig(HeadConfig):
 class PooledHead(Head[Document, Floats]):
     """One linear layer on the pooled states of all of a text's windows. A task adds its `targets` and its `loss`."""
 
+    Pretrained: ClassVar[type[PretrainedConfig]] = EmbeddingConfig
     idf: Tensor
 
     def __init__(self, spec: DocumentSpec, encoder: TokenEncoder, config: PooledConfig, outputs: int) -> None:
@@ -105,13 +106,14 @@ class PooledHead(Head[Document, Floats]):
         windows = batch["first_window"][:, None] + torch.arange(batch["items"].shape[1], device=states.device)
         return pooled[windows * batch["items"]]
 
-    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+    def vectors(self, features: Tensor, batch: Batch) -> Tensor:
         windows = batch["items"][..., None]
         if self.config.pooling == "max":
-            pooled = features.masked_fill(~windows, -torch.inf).amax(1)
-        else:
-            pooled = (features * windows).sum(1) / windows.sum(1)
-        scores: Tensor = self.output(pooled)
+            return features.masked_fill(~windows, -torch.inf).amax(1)
+        return (features * windows).sum(1) / windows.sum(1)
+
+    def forward(self, features: Tensor, batch: Batch) -> Tensor:
+        scores: Tensor = self.output(self.vectors(features, batch))
         return scores
 
     def decode(self, scores: Tensor, batch: Batch) -> list[Floats]:

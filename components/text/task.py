@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -12,9 +12,10 @@ import pandas as pd
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import at_lines, counted, some
-from seqarena.components.base.settings import Settings
+from seqarena.components.base.settings import Settings, Value
 from seqarena.components.core import catalog
 from seqarena.components.core.drift_signal import DriftSignal
+from seqarena.components.core.folds import FOLD
 from seqarena.components.core.layout import GROUP, ROW_ID, TIME
 from seqarena.components.core.task import (
     Calibration,
@@ -30,7 +31,7 @@ from seqarena.components.core.task import (
 from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.values.words import count_words
 from seqarena.components.evaluation.counts import Ints
-from seqarena.components.hub.choice import Choice, choose_pretrained
+from seqarena.components.hub.choice import Choice, choose_pretrained, choose_sentence_encoder
 from seqarena.components.splitting import hashing
 from seqarena.components.splitting.evaluator import RowEvaluator
 from seqarena.components.splitting.parts import Parts, split_table
@@ -111,6 +112,8 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
     """What messages call a row, its input and its target, and one of a fixed set of labels."""
     most_test_rows: ClassVar[float] = math.inf
     """About the most rows that are held out for test by default."""
+    on_embeddings: ClassVar[bool] = False
+    """Whether its head can be fitted on a pretrained encoder's embeddings, frozen or fine-tuned contrastively."""
 
     @classmethod
     @abstractmethod
@@ -170,6 +173,19 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
         if self.mode != "encode":
             return None
         return choose_pretrained(self.texts(train), cased=self.cased, seconds=seconds, gpu=gpu)
+
+    def probes(self, *, is_small: bool) -> list[dict[str, Value]]:
+        # On a large file, plain fine-tuning does better than contrastive fine-tuning in the same time.
+        settings = ("frozen", "contrastive") if is_small else ("frozen",)
+        return [{setting: True, "lora": 0} for setting in settings] if self.on_embeddings else []
+
+    def default_probe(
+        self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool
+    ) -> Choice | None:
+        if "text_pair" in rows:  # a sentence encoder has not learnt to read two texts as one
+            return None
+        trainings = rows[FOLD].max() + 2 if "contrastive" in probe else 0
+        return choose_sentence_encoder(self.texts(rows), predicted, int(trainings), seconds=seconds, gpu=gpu)
 
     def cases(
         self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False

@@ -147,6 +147,7 @@ class Allocator:
             kind=family.kind,
             per_series=family.candidate.per_series,
             number=family.next_number,
+            probe=family.has_probe,
             settings=settings,
             seed=self.search.seed,
             **limits,

@@ -25,6 +25,9 @@ class CandidateFamily:
     space: Space
     """What later trials change in `first`."""
     per_series: bool = False
+    probes: tuple[dict[str, Any], ...] = ()
+    """Every setting of each trial that comes before `first`, and uses a pretrained model without plain fine-tuning."""
+    only_probes: bool = False
 
     @property
     def is_neural(self) -> bool:

@@ -43,7 +43,20 @@ class FamilyTrials:
     @property
     def is_open(self) -> bool:
         """Whether it may have another trial. Not if its space is used up, or if no trial ever got to train."""
-        return not self._is_exhausted and (self._can_train or not self.finished)
+        if self.candidate.only_probes:
+            return self.has_probe
+        tried = len(self.finished) > len(self.candidate.probes)
+        return not self._is_exhausted and (self._can_train or not tried)
+
+    @property
+    def has_probe(self) -> bool:
+        """Whether its next trial is a probe."""
+        return self.next_number < len(self.candidate.probes)
+
+    @property
+    def is_unopened(self) -> bool:
+        """Whether its default trial is still to start."""
+        return self.next_number <= len(self.candidate.probes) and not self.candidate.only_probes
 
     def start(self, spec: TrialSpec) -> None:
         self.running[spec.number, spec.repeat] = spec
@@ -59,7 +72,8 @@ class FamilyTrials:
         bisect.insort(self.finished, trial, key=_number)
         bisect.insort(self._ranked, trial, key=self._rank)
         self.search_seconds += trial.seconds if trial.order.number else 0.0
-        self._can_train |= trial.status not in ("skipped", "failed") or trial.ran_out_of_memory
+        if not trial.order.probe:
+            self._can_train |= trial.status not in ("skipped", "failed") or trial.ran_out_of_memory
         if trial.status == "scored":
             self.best = min(self.best or trial, trial, key=self._rank)
             self.has_full_fit |= not trial.was_cut_far_short
@@ -69,13 +83,16 @@ class FamilyTrials:
         return self._longest_slices.get(_key(spec.settings), 0.0)
 
     def next_settings(self, shown: int) -> dict[str, Value] | None:
-        """The default, or valid and untried settings from the searcher, which sees trials numbered below `shown`."""
-        if not self.next_number:
+        """A probe, the default, or valid and untried settings from a searcher that sees trials below `shown`."""
+        if self.has_probe:
+            return self.candidate.probes[self.next_number]
+        if self.is_unopened:
             return self.candidate.first
         end = bisect.bisect_left(self.finished, shown, key=_number)
         best = islice((trial for trial in self._ranked if _number(trial) < shown), _BEST_SHOWN)
         history = {_number(trial): trial for trial in (*best, *self.finished[max(end - _LATEST_SHOWN, 0) : end])}
-        for point in self._searcher(self.next_number, sorted(history.values(), key=self._rank)):
+        variations = (trial for trial in history.values() if not trial.order.probe)
+        for point in self._searcher(self.next_number, sorted(variations, key=self._rank)):
             settings = {**self.candidate.first, **point}
             if _key(settings) not in self._longest_slices and self.candidate.accepts(settings):
                 return settings

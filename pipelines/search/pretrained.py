@@ -17,6 +17,7 @@ from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.candidates import CandidateFamily, candidate_family
 from seqarena.pipelines.search.focus import Focus
+from seqarena.pipelines.search.probes import PROBE_SHARE, default_probes, named_probes, with_probes
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.trial import TrialData
 from seqarena.runtime.storage import Storage
@@ -45,7 +46,7 @@ def ready_families(
     """The candidates of a race, the families that cannot take part, and notes for the result.
 
     Args:
-        families: The requested families. A race that names none also gets its task's default pretrained model.
+        families: The requested families. A race that names none also gets its task's default pretrained models.
         trial_data: The data that the models are sized for.
         project: The experiment, whose deadline moves by the time that downloads take.
         choices: A folder that remembers what was chosen. A choice rests on a timing, and a resumed search must meet
@@ -74,17 +75,35 @@ def ready_families(
         choose = partial(learner.choose, round(cases * (1 + test_passes)), share, gpu=gpu, stated=stated)
         if "model" not in families[family] and (choice := _remembered(choices / f"{family}.json", choose)):
             take(family, choice)
+    probes = {family: named_probes(trial_data, project, family, seconds) for family in families}
+    only_probes: set[str] = set()
     if project.experiment.families is None:
         skipped |= catalog.broken_families(task)
         part = focus.pretrained_share if focus else pretrained_share(len(trial_data.train))
         share = seconds and seconds * part / search.seeds
+        unaffordable = {}
+        for number, (probe, choose) in enumerate(default_probes(trial_data, project, budget, gpu=gpu)):
+            if not (choice := _remembered(choices / f"probe-{number}-{search.seeds}.json", choose)):
+                continue
+            if choice.settings is None:
+                unaffordable[catalog.PRETRAINED_PREFIX + choice.name] = choice.reason
+            else:
+                probes.setdefault(catalog.PRETRAINED_PREFIX + choice.name, []).append(probe | choice.settings)
+                notes.append(choice.reason)
+                echo(choice.reason)
+        if budget and share and trial_data.folds:  # the probes come first, and the winner is fitted again
+            share = budget.longest_trial(share * (1 - PROBE_SHARE * sum(map(len, probes.values()))))
         choose = partial(task.default_pretrained, trial_data.train, trial_data.validation, share, gpu=gpu)
         if choice := _remembered(choices / f"default-{search.seeds}.json", choose):
             if choice.settings is not None and share is not None and share < MIN_PRETRAINED_SECONDS:
                 reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
                 choice = Choice(choice.name, None, reason)
             take(catalog.PRETRAINED_PREFIX + choice.name, choice)
-            notes = [] if choice.settings is None else [choice.reason]
+            notes += [] if choice.settings is None else [choice.reason]
+        only_probes = probes.keys() - families.keys()
+        families |= {family: {} for family in probes if family in only_probes}
+        absent = {family: reason for family, reason in unaffordable.items() if family not in families}
+        skipped = absent | {family: reason for family, reason in skipped.items() if family not in only_probes}
 
     candidates = []
     for family in [family for family in families if family not in skipped]:
@@ -97,7 +116,9 @@ def ready_families(
             continue
         finally:
             project.extend_deadline(time.time() - began)
-        candidates.append(candidate_family(task, family, overrides))  # a model's defaults depend on its size
+        candidate = candidate_family(task, family, overrides)  # a model's defaults depend on its size
+        own = probes.get(family, [])
+        candidates.append(with_probes(candidate, task, project.experiment, own, alone=family in only_probes))
     if focus:
         candidates, left_out = focus.narrow(task, candidates)
         skipped |= left_out

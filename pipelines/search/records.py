@@ -37,6 +37,8 @@ class TrialSpec(Settings):
     """When it must be over, however late it starts."""
     all_cores: bool = False
     scoring_passes: float = 1.0
+    probe: bool = False
+    """Whether it is one of its family's `probes`, which have nothing to vary."""
     rerun: bool = False
     """Whether it repeats an earlier trial's settings with more time."""
 

@@ -1,7 +1,8 @@
 """Shares a time budget among the families.
 
-Baselines and zero-shot models run first. Each from-scratch family then gets a slice for its default, pretrained ones
-follow with all the cores, and what is left goes to the leaders, each getting about half as much as the one ahead of it.
+Baselines and zero-shot models run first, and then the probes of pretrained families. Each from-scratch family then gets
+a slice for its default, fine-tuning follows with all the cores, and what is left goes to the leaders, each getting
+about half as much as the one ahead of it.
 """
 
 import math
@@ -16,6 +17,7 @@ from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.family_trials import FamilyTrials
 from seqarena.pipelines.search.focus import Focus
 from seqarena.pipelines.search.pretrained import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
+from seqarena.pipelines.search.probes import LARGE_PROBE_SHARE
 from seqarena.pipelines.search.records import Trial, TrialSpec
 
 _MIN_SLICE = 4.0
@@ -25,6 +27,7 @@ _BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
 _GLOBAL_BASELINE_SHARE = 0.3
 _OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
 _DEFAULTS_SHARE = 0.55
+_PROBE_SHARE, _SHARED_PROBE_SHARE = 0.8, 0.6  # of the time left; the second where plain fine-tuning is still to come
 _CONTENDERS = _UNLIKE_NETWORKS = 4
 _MIN_PATIENCE, _BUDGET_SECONDS_PER_PATIENCE = 12, 15
 _ACTOR_START_SECONDS = 60.0
@@ -79,6 +82,8 @@ class TimedAllocator(Allocator):
         baselines = self._unopened("baseline", among=free) + self._unopened("zero_shot", among=free)
         for family in sorted(baselines, key=lambda family: family.candidate.per_series):
             return self._open_baseline(family, left)
+        if probing := [family for family in self.families.values() if family.has_probe]:
+            return self._open_probe(min(probing, key=_probe_cost), free, left)
         if spec := self._open_from_scratch(free, left):
             return spec
         if (waiting := self._unopened("pretrained", among=free)) and self._room(left) >= MIN_PRETRAINED_SECONDS:
@@ -93,7 +98,7 @@ class TimedAllocator(Allocator):
 
     def _unopened(self, *kinds: str, among: Iterable[FamilyTrials] | None = None) -> list[FamilyTrials]:
         families = self.families.values() if among is None else among
-        return [family for family in families if family.kind in kinds and family.next_number == 0]
+        return [family for family in families if family.kind in kinds and family.is_unopened]
 
     def _room(self, left: float) -> float:
         return self.budget.longest_trial(left) / self.search.seeds
@@ -129,15 +134,25 @@ class TimedAllocator(Allocator):
         passes = 1 + self.budget.test_passes(spreads=family.candidate.per_series)
         return self._spec(family, seconds=max(min(self._total * share, left), least), scoring_passes=passes)
 
+    def _open_probe(self, family: FamilyTrials, free: list[FamilyTrials], left: float) -> TrialSpec | None:
+        """A probe ends when it is done, so its time is only a limit. On a small file it is the likeliest winner."""
+        if family not in free or ((pools := self._can_pool_cores(family)) and self.running):
+            return None
+        if self.budget.refits_before_test:
+            seconds = left * (_SHARED_PROBE_SHARE if self._unopened("pretrained") else _PROBE_SHARE) / self.search.seeds
+        else:
+            seconds = min(self._total * LARGE_PROBE_SHARE, left)
+            self._end_of_defaults(left)  # so its time comes out of theirs, and not out of the fine-tuning's
+        passes = 1 + self.budget.test_to_validation * (family.best is None)  # or its test is allowed for already
+        return self._spec(family, seconds=max(seconds, _MIN_SLICE), all_cores=pools, scoring_passes=passes)
+
     def _open_from_scratch(self, free: list[FamilyTrials], left: float) -> TrialSpec | None:
         """The next family's default, in an even share of what remains of the time for defaults."""
         waiting = [] if self._has_enough_networks() else self._unopened("neural", among=free)
         waiting += [family for family in free if self._is_owed_a_longer_slice(family, left)]
         if not waiting:
             return None
-        if self._defaults_end is None:
-            self._defaults_end = self.budget.clock() + left * self._defaults_share
-        window = min(self._defaults_end - self.budget.clock(), left)
+        window = min(self._end_of_defaults(left) - self.budget.clock(), left)
         useful = self._useful_slice()
         limit = min(self._room(left), 1.3 * window) if self._holds_time_back() else self._room(left)
         if limit < useful:
@@ -153,6 +168,12 @@ class TimedAllocator(Allocator):
         if family.finished:
             return self._rerun(family.finished[0], max(seconds, self._least_slice(family.finished[0])), left)
         return self._timed(family, seconds, left, all_cores=alone and not self.running)
+
+    def _end_of_defaults(self, left: float) -> float:
+        """When the from-scratch defaults should be over. The first call settles it."""
+        if self._defaults_end is None:
+            self._defaults_end = self.budget.clock() + left * self._defaults_share
+        return self._defaults_end
 
     def _has_enough_networks(self) -> bool:
         """Whether the time of further networks is better spent on those that the clock has already cut short.
@@ -189,6 +210,7 @@ class TimedAllocator(Allocator):
         """One more trial for whichever leader has had the least time for its rank."""
         room = self._room(left)
         ranked = [t for t in self.leaders() if self.families[t.order.family].candidate.space or t.order.is_neural]
+        ranked = [best for best in ranked if not best.order.probe]
         if self.search.trials is None and self.search.searcher_name != "grid":
             ranked = [best for best in ranked[: max(_CONTENDERS, self.slots)] if not self._has_stalled(best)]
         for _, best in sorted(enumerate(ranked), key=lambda pair: self._spent(pair[1]) * 2 ** pair[0]):
@@ -250,6 +272,11 @@ class TimedAllocator(Allocator):
             return "the budget cut the first networks short, so its time went to the leaders"
         needs = MIN_PRETRAINED_SECONDS if family.kind == "pretrained" else self._useful_slice()
         return f"the budget had no room for it; a useful trial takes at least {needs:.0f} s"
+
+
+def _probe_cost(family: FamilyTrials) -> bool:
+    """Sorts a probe that trains no encoder first, so that one result is safe before the clock matters."""
+    return family.candidate.probes[family.next_number].get("frozen") is not True
 
 
 def _useful_epochs(trial: Trial) -> float:

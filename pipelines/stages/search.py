@@ -132,7 +132,8 @@ def _allocator(
         # A family that gets one trial, sized to the budget, can use a larger budget only by starting again.
         trains = candidate.kind in ("neural", "baseline") and not candidate.per_series
         sized = (candidate.kind == "pretrained" or (search.trials == 1 and trains)) and search.budget_seconds
-        keys[candidate.name] = fingerprint(candidate.name, candidate.first, candidate.space, resources.workers, sized)
+        settings = (candidate.first, candidate.space, *candidate.probes)
+        keys[candidate.name] = fingerprint(candidate.name, *settings, resources.workers, sized)
     if budget and (deadline := project.invocation.deadline):
         budget = replace(budget, deadline=deadline)  # downloads may have extended it
         return TimedAllocator(families, store.resume(keys), search, capacity, trains_one, budget, rows, focus)

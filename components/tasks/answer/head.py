@@ -90,6 +90,9 @@ class AnswererHead(Head[Question, Span]):
         )
         return examples, [note] if len(examples) < len(read) else []
 
+    def input_layer(self) -> nn.Linear:
+        return self.from_states
+
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         if self.config.head == "linear":
             return nn.functional.pad(self.from_states(self.dropout(features)), (0, 1))  # with no inside scores

@@ -1,5 +1,6 @@
 """The neural classifier: a softmax over the labels, on a text's pooled states."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,8 +14,18 @@ from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import Calibration, EvaluationSet
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec
 from seqarena.components.text.documents import Document
+from seqarena.components.text.examples import Example
+from seqarena.components.text.network import EmbeddingConfig
 from seqarena.components.text.pooling import PooledConfig, PooledHead
 from seqarena.components.training.batches import Batch
+
+_WORD = re.compile(r"[^\W\d_]{3}|[\u3040-\u9fff]")
+_JOINT = re.compile(r"[_./-]+|(?<=[a-z])(?=[A-Z])")
+
+
+class FewShotConfig(EmbeddingConfig):
+    label_names: bool | None = None
+    """Whether a head on embeddings also learns from each label's name. If unset, held-out rows decide."""
 
 
 class ClassifierConfig(PooledConfig):
@@ -25,6 +36,7 @@ class ClassifierHead(PooledHead):
     """Gives a logit for each label."""
 
     Config = ClassifierConfig
+    Pretrained = FewShotConfig
     spec: ClassifySpec
 
     def __init__(self, spec: ClassifySpec, encoder: TokenEncoder, config: ClassifierConfig) -> None:
@@ -39,6 +51,17 @@ class ClassifierHead(PooledHead):
 
     def learnable(self, cases: EvaluationSet[Document]) -> tuple[EvaluationSet[Document], list[str]]:
         return self.spec.learnable(cases)
+
+    def classes(self, targets: Tensor) -> Tensor:
+        return targets[:, 0]
+
+    def strata(self, targets: Tensor) -> Tensor:
+        return self.classes(targets)
+
+    def label_examples(self) -> list[Example]:
+        names = {label: " ".join(_JOINT.sub(" ", label).split()) for label in self.spec.labels if _WORD.search(label)}
+        documents = [self.spec.document(name, "") for name in names.values()]
+        return [] if self.spec.pairs else self.labelled(EvaluationSet(documents, list(names)))
 
     def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         targets = batch["targets"][:, 0]

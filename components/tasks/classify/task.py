@@ -28,6 +28,7 @@ class Classify(LabellingTask[ClassifySpec, Document], TextTask[ClassifySpec, Doc
     naive = {"majority": "baselines:Majority"}
     baselines = {"tfidf": "baselines:Tfidf"}
     network = "head:ClassifierHead"
+    on_embeddings = True
     imported = "imported:Classifier"
 
     @classmethod

@@ -42,6 +42,16 @@ class MultilabelHead(PooledHead):
     def targets(self, truth: Sequence[Sequence[str]]) -> Indicators:
         return self.spec.targets(truth)
 
+    def strata(self, targets: Tensor) -> Tensor:
+        """Each row's rarest label. The rows without any are one more stratum."""
+        rarest = (targets / targets.sum(0).clamp(min=1)).argmax(1)
+        return rarest.where(targets.any(1), targets.shape[1])
+
+    def likeness(self, targets: Tensor) -> Tensor:
+        """The Jaccard index of two rows' labels. Rows without any have nothing in common."""
+        shared, sizes = targets.float() @ targets.float().T, targets.sum(1)
+        return shared / (sizes[:, None] + sizes - shared).clamp(min=1)
+
     def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         # A weight multiplies the odds that are learnt. Adding its logarithm here keeps it out of the scores.
         losses = nn.functional.binary_cross_entropy_with_logits(

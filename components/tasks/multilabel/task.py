@@ -44,6 +44,7 @@ class Multilabel(TextTask[MultilabelSpec, Document, Floats]):
     naive = {"majority": "baselines:Majority"}
     baselines = {"tfidf": "baselines:Tfidf"}
     network = "head:MultilabelHead"
+    on_embeddings = True
 
     @classmethod
     def required(cls, frame: pd.DataFrame) -> list[Iterable[str]]:

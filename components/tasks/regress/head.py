@@ -18,6 +18,8 @@ from seqarena.components.text.network import Head
 from seqarena.components.text.pooling import PooledConfig, PooledHead
 from seqarena.components.training.batches import Batch
 
+_NEAR = 0.5  # standard deviations of the target, within which contrastive fine-tuning takes two texts to be alike
+
 
 class RegressConfig(PooledConfig):
     pair_encoding: Literal["cross", "siamese"] = "cross"
@@ -39,6 +41,12 @@ class RegressHead(PooledHead):
 
     def targets(self, truth: Sequence[float]) -> NDArray[np.float32]:
         return self.spec.scale.standardize(truth).astype(np.float32)
+
+    def strata(self, targets: Tensor) -> Tensor:
+        return (targets[:, 0] / _NEAR).floor().long()
+
+    def likeness(self, targets: Tensor) -> Tensor:
+        return (-((targets - targets.T) / _NEAR).square()).exp()
 
     def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         return (scores - batch["targets"]).square().sum(), torch.ones_like(scores).sum()

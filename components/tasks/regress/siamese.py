@@ -35,6 +35,8 @@ class SiameseHead(Head[Document, Floats]):
     def __init__(self, spec: RegressSpec, encoder: TokenEncoder, config: Any) -> None:
         if not spec.pairs:
             raise InputError("The setting pair_encoding: siamese compares two texts, and the data has single ones.")
+        if getattr(config, "contrastive", False):
+            raise InputError("A siamese model has no embedding of a pair to fine-tune contrastively.")
         super().__init__(spec, encoder, config)
         self.output, sign = nn.Linear(2, 1), math.copysign(1, spec.overlap_correlation)
         nn.init.constant_(self.output.weight, sign * _WEIGHT)
@@ -72,8 +74,14 @@ class SiameseHead(Head[Document, Floats]):
             alignment = _coverage(cosines, norms[0::2], mask[1::2]) + _coverage(cosines.mT, norms[1::2], mask[0::2])
         return torch.stack([cosine, alignment / 2], dim=-1)[:, None]
 
+    def input_layer(self) -> nn.Linear:
+        return self.output
+
+    def vectors(self, features: Tensor, batch: Batch) -> Tensor:
+        return features[:, 0]
+
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
-        scores: Tensor = self.output(features[:, 0])
+        scores: Tensor = self.output(self.vectors(features, batch))
         return scores
 
     def loss(self, scores: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:

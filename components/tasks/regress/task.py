@@ -1,16 +1,17 @@
 """The `regress` task."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from seqarena.components.base.settings import Value
 from seqarena.components.core.bundle import Manifest
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.evaluation.counts import Floats
-from seqarena.components.hub.choice import Choice, choose_siamese
+from seqarena.components.hub.choice import Choice, choose_sentence_encoder, choose_siamese
 from seqarena.components.regression.drift import PredictedValues
 from seqarena.components.regression.report import target_findings
 from seqarena.components.regression.schema import TargetScale
@@ -46,6 +47,7 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
     naive = {"mean": "baselines:Mean"}
     baselines = {"tfidf": "baselines:Tfidf"}
     network = "head:RegressHead"
+    on_embeddings = True
 
     @classmethod
     def required(cls, frame: pd.DataFrame) -> list[Iterable[str]]:
@@ -60,10 +62,20 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
         self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
     ) -> Choice | None:
         """A sentence encoder for short pairs whose score is a similarity, unless a cross-encoder would do better."""
-        is_similarity = abs(self.spec.overlap_correlation) >= _SIMILARITY and self.spec.lengths.p95 <= _SHORT_WORDS
-        if is_similarity and (choice := choose_siamese(self.texts(train), seconds=seconds, gpu=gpu)):
-            return replace(choice, settings={**(choice.settings or {}), "pair_encoding": "siamese"})
+        if self._is_similarity and (choice := choose_siamese(self.texts(train), seconds=seconds, gpu=gpu)):
+            return _as_siamese(choice)
         return super().default_pretrained(train, validation, seconds, gpu=gpu)
+
+    def default_probe(
+        self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool
+    ) -> Choice | None:
+        if self._is_similarity and "frozen" in probe:
+            return _as_siamese(choose_sentence_encoder(self.texts(rows), predicted, 0, seconds=seconds, gpu=gpu))
+        return super().default_probe(probe, rows, predicted, seconds, gpu=gpu)
+
+    @property
+    def _is_similarity(self) -> bool:
+        return abs(self.spec.overlap_correlation) >= _SIMILARITY and self.spec.lengths.p95 <= _SHORT_WORDS
 
     def findings(self, rows: pd.DataFrame) -> dict[str, Any]:
         return target_findings(rows["label"])
@@ -73,6 +85,12 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
 
     def lengths(self, instances: Sequence[Document]) -> list[int]:
         return [document.words for document in instances]
+
+
+def _as_siamese(choice: Choice) -> Choice:
+    if choice.settings is None:
+        return choice
+    return replace(choice, settings={**choice.settings, "pair_encoding": "siamese"})
 
 
 def _overlap_correlation(train: pd.DataFrame) -> float:

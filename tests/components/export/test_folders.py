@@ -121,7 +121,7 @@ def test_a_default_classifier_has_the_same_scores_in_the_pipeline_and_is_left_un
     assert bundle.predict([TEXT]) == [before]
 
 
-@pytest.mark.parametrize("settings", [{"lora": 2}], ids=str)
+@pytest.mark.parametrize("settings", [{"lora": 2}, {"frozen": True}, {"contrastive": True}], ids=str)
 def test_a_frozen_or_adapted_classifier_agrees_in_padded_batches(family, settings, tmp_path):
     model = seqarena.fit(frame(), family=family, settings={"epochs": 1, **settings}, task="classify").model
     model.export(tmp_path)

@@ -53,6 +53,14 @@ class ForecastScorecard(Scorecard):
         ends = significance.interval(*self.terms(metric), self.truth)
         return None if ends is None else (_finish(metric, ends[0]), _finish(metric, ends[1]))
 
+    def difference_interval(self, rival: Self, metric: str) -> tuple[float, float] | None:
+        loss, weight = self.terms(metric)
+        if (ends := significance.interval(loss - rival.terms(metric)[0], weight, self.truth)) is None:
+            return None
+        # The terms of RMSE are squares, and a² - b² = (a - b)(a + b).
+        scale = (self.metrics[metric] + rival.metrics[metric] or 1.0) if metric == "rmse" else 1.0
+        return ends[0] / scale, ends[1] / scale
+
     def p_value(self, rival: Self, metric: str) -> float | None:
         loss, weight = self.terms(metric)
         gain = rival.terms(metric)[0] - loss

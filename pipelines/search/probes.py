@@ -1,0 +1,73 @@
+"""The probes of a race: its first trials of a pretrained encoder, frozen or fine-tuned contrastively."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from seqarena.components.base.settings import Range, Value
+from seqarena.components.core.catalog import PRETRAINED_PREFIX
+from seqarena.components.core.task import Task
+from seqarena.components.hub.choice import Choice
+from seqarena.pipelines.experiment.config import Experiment
+from seqarena.pipelines.experiment.project import Project
+from seqarena.pipelines.search.budget import Budget
+from seqarena.pipelines.search.candidates import CandidateFamily, candidate_family
+from seqarena.pipelines.search.trial import TrialData
+
+Probe: TypeAlias = dict[str, Value]
+
+PROBE_SHARE = 0.33
+"""Of a small file's search, for the first probe and its test. The next, which trains, may take half as much again."""
+LARGE_PROBE_SHARE = 0.05
+"""Of a large file's search, where fine-tuning needs the time."""
+
+_LEAST_SECONDS = 10.0  # of a large file's share; less would go on loading the model
+
+
+def named_probes(data: TrialData, project: Project, family: str, seconds: float | None) -> list[Probe]:
+    """The probes of a family that the user named, unless its settings say how to use it or what to search."""
+    stated, is_small = (project.experiment.families or {}).get(family, {}), data.folds is not None
+    if not family.startswith(PRETRAINED_PREFIX) or not _may_probe(project):
+        return []
+    if not is_small and seconds is not None and LARGE_PROBE_SHARE * seconds < _LEAST_SECONDS:
+        return []
+    decided = {key for probe in data.task.probes(is_small=True) for key in probe}
+    is_open = all(key not in decided and not isinstance(value, Range | list) for key, value in stated.items())
+    return data.task.probes(is_small=is_small) if is_open else []
+
+
+def default_probes(
+    data: TrialData, project: Project, budget: Budget | None, *, gpu: bool
+) -> Iterator[tuple[Probe, Callable[[], Choice | None]]]:
+    """For a race that names no family: each of the task's probes, and a function that chooses the model for it."""
+    if not (probes := data.task.probes(is_small=data.folds is not None)) or not _may_probe(project):
+        return
+    rows, predicted = data.folds.rows if data.folds else data.train, len(data.cases.instances)
+    if budget:
+        predicted += round(budget.test_to_validation * predicted + budget.refits_winner * len(rows))
+    for number, probe in enumerate(probes):
+        share = PROBE_SHARE * (1 + number / 2) if data.folds else LARGE_PROBE_SHARE
+        seconds = budget.left([]) * share / project.experiment.search.seeds if budget else None
+        yield probe, partial(data.task.default_probe, probe, rows, predicted, seconds, gpu=gpu)
+
+
+def with_probes(
+    candidate: CandidateFamily,
+    task: Task[Any, Any, Any],
+    experiment: Experiment,
+    probes: Sequence[Probe],
+    *,
+    alone: bool,
+) -> CandidateFamily:
+    """`candidate` with as many `probes` as `--trials` leaves room for. With `alone`, it gets no other trial."""
+    stated, trials = (experiment.families or {}).get(candidate.name, {}), experiment.search.trials if probes else None
+    kept = probes if trials is None else probes[: trials - (not alone)]
+    settings = tuple(candidate_family(task, candidate.name, {**stated, **probe}).first for probe in kept)
+    return replace(candidate, probes=settings, only_probes=alone, space={} if alone else candidate.space)
+
+
+def _may_probe(project: Project) -> bool:
+    """`train` fits one configuration, a grid counts its trials, and a population shares one way of training."""
+    search = project.experiment.search
+    return project.invocation.command == "run" and search.searcher_name != "grid" and search.scheduler_name != "pbt"
