@@ -172,10 +172,13 @@ class Learner(ABC, Generic[InstanceT, OutputT]):
         """Keep the settings that `Config` defines. A family also names settings of other tasks' heads."""
         return {key: value for key, value in settings.items() if key in self.Config.model_fields}
 
-    def choose(self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None) -> Choice | None:
+    def choose(
+        self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None, tuned: Sequence[str] = ()
+    ) -> Choice | None:
         """For a zero-shot learner whose `model` the user left open: the best that predicts `cases` in `seconds`.
 
         `stated` holds the user's settings for the family, and is None if the user did not name it.
+        `tuned` names the models on the Hub that the same race fine-tunes.
         """
         return None
 
@@ -339,9 +342,12 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         return set()
 
     def default_pretrained(
-        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu_memory: float
     ) -> Choice | None:
-        """The model on the Hub that a race with no named family adds, sized to be fine-tuned in `seconds`."""
+        """The model on the Hub that a race with no named family adds, sized to be fine-tuned in `seconds`.
+
+        `gpu_memory` is the GiB that one worker has of its GPU, and 0 on a CPU.
+        """
         return None
 
     def probes(self, *, is_small: bool) -> list[dict[str, Value]]:

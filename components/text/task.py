@@ -168,11 +168,11 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
         return Prepared(task, *parts._replace(warnings=warnings), findings=task.findings(data.frame))
 
     def default_pretrained(
-        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu_memory: float
     ) -> Choice | None:
         if self.mode != "encode":
             return None
-        return choose_pretrained(self.texts(train), cased=self.cased, seconds=seconds, gpu=gpu)
+        return choose_pretrained(self.texts(train), cased=self.cased, seconds=seconds, gpu=gpu_memory > 0)
 
     def probes(self, *, is_small: bool) -> list[dict[str, Value]]:
         # On a large file, plain fine-tuning does better than contrastive fine-tuning in the same time.

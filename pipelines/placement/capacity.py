@@ -51,6 +51,7 @@ class Capacity:
         self._on_train = False
         self.cuda = False
         """Whether trials will run on GPUs, and so whether models of a GPU's size are in reach."""
+        self._gpu_memory = 0.0
         self.notes: list[str] = []
         self.most_slots = self._experiment.search.max_concurrent or _MOST_SLOTS
 
@@ -71,6 +72,7 @@ class Capacity:
         if self._is_shared or self._wants_gpus:
             checks = self._check(self._nodes)
             self.cuda = any(check.cuda for check in checks)
+            self._gpu_memory = min((check.gpu_memory for check in checks if check.cuda), default=0.0)
             self._refuse_unfit(checks)
         if self._wants_gpus and not self.cuda:
             self.notes.append(NO_CUDA)
@@ -85,6 +87,11 @@ class Capacity:
     def cpus(self) -> int:
         """All those that other jobs leave."""
         return max(int(self._ours()[0]), 1)
+
+    @property
+    def gpu_memory(self) -> float:
+        """The GiB that a worker has of the smallest GPU, or 0 if trials run on CPUs."""
+        return self._gpu_memory * (self.resources("", "neural").gpus or 1.0)
 
     @property
     def single_node(self) -> bool:

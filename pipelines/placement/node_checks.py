@@ -19,7 +19,12 @@ class NodeCheck:
     node: Node
     problem: str | None
     """Why every trial would fail on the node, and the cure."""
-    cuda: bool
+    gpu_memory: float
+    """The GiB of its smallest GPU, or 0 if CUDA was not looked for or not found."""
+
+    @property
+    def cuda(self) -> bool:
+        return self.gpu_memory > 0
 
 
 def check_nodes(
@@ -43,18 +48,20 @@ def check_nodes(
     paths = [*files, *([marker.location] if marker else [])]
     with_gpus = {node.id for node in nodes if gpus and node.gpus}
 
-    def look() -> tuple[str | None, list[str], bool]:
+    def look() -> tuple[str | None, list[str], float]:
         try:
             installed = version("seqarena")
         except PackageNotFoundError:
-            return None, [], False
+            return None, [], 0.0
         missing = [path for path in paths if not Path(path).exists()]
         if ray.get_runtime_context().get_node_id() not in with_gpus:
-            return installed, missing, False
+            return installed, missing, 0.0
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # Ray may hide them from a task that has asked for none
         import torch
 
-        return installed, missing, torch.cuda.is_available()
+        cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+        sizes = [torch.cuda.get_device_properties(card).total_memory for card in cards]
+        return installed, missing, min(sizes, default=0) / 2**30
 
     def problem(node: Node, installed: str | None, missing: list[str]) -> str | None:
         if installed != version("seqarena"):
@@ -77,4 +84,4 @@ def check_nodes(
             stack.callback(marker.delete)
         answers = run_on_nodes(nodes, look, seconds)
     answered = [(node, answer) for node, answer in zip(nodes, answers, strict=True) if answer]
-    return [NodeCheck(node, problem(node, installed, missing), cuda) for node, (installed, missing, cuda) in answered]
+    return [NodeCheck(node, problem(node, installed, missing), gib) for node, (installed, missing, gib) in answered]

@@ -39,7 +39,7 @@ def ready_families(
     choices: Storage,
     budget: Budget | None,
     *,
-    gpu: bool,
+    gpu_memory: float,
     echo: Callable[[str], None],
     focus: Focus | None = None,
 ) -> tuple[list[CandidateFamily], list[Skipped], list[str]]:
@@ -52,11 +52,12 @@ def ready_families(
         choices: A folder that remembers what was chosen. A choice rests on a timing, and a resumed search must meet
             the same model.
         budget: The time that the models are sized for, if it is limited.
-        gpu: Whether networks will run on a GPU.
+        gpu_memory: The GiB that a worker has of its GPU, or 0 if networks run on CPUs.
         echo: Shows a line of progress.
         focus: Narrows a race that names no family, if its task cannot afford them all.
     """
     task, search, families = trial_data.task, project.experiment.search, dict(families)
+    gpu = gpu_memory > 0
     cases, choices = len(trial_data.cases.instances), choices / f"choices-{search.budget_seconds}-{gpu}"
     seconds, test_passes = (budget.left([]), budget.test_to_validation) if budget else (None, 0)
     skipped: dict[str, str] = {}
@@ -69,12 +70,6 @@ def ready_families(
             families[family] = {**choice.settings, **families.get(family, {})}
             echo(choice.reason)
 
-    for family in filter(families.__contains__, task.zero_shot):
-        share = seconds and max(seconds, 0) * ZERO_SHOT_SHARE
-        learner, stated = catalog.learner(task, family), (project.experiment.families or {}).get(family)
-        choose = partial(learner.choose, round(cases * (1 + test_passes)), share, gpu=gpu, stated=stated)
-        if "model" not in families[family] and (choice := _remembered(choices / f"{family}.json", choose)):
-            take(family, choice)
     probes = {family: named_probes(trial_data, project, family, seconds) for family in families}
     only_probes: set[str] = set()
     if project.experiment.families is None:
@@ -93,7 +88,7 @@ def ready_families(
                 echo(choice.reason)
         if budget and share and trial_data.folds:  # the probes come first, and the winner is fitted again
             share = budget.longest_trial(share * (1 - PROBE_SHARE * sum(map(len, probes.values()))))
-        choose = partial(task.default_pretrained, trial_data.train, trial_data.validation, share, gpu=gpu)
+        choose = partial(task.default_pretrained, trial_data.train, trial_data.validation, share, gpu_memory=gpu_memory)
         if choice := _remembered(choices / f"default-{search.seeds}.json", choose):
             if choice.settings is not None and share is not None and share < MIN_PRETRAINED_SECONDS:
                 reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
@@ -104,6 +99,14 @@ def ready_families(
         families |= {family: {} for family in probes if family in only_probes}
         absent = {family: reason for family, reason in unaffordable.items() if family not in families}
         skipped = absent | {family: reason for family, reason in skipped.items() if family not in only_probes}
+    prefix = catalog.PRETRAINED_PREFIX
+    tuned = [family.removeprefix(prefix) for family in families if family.startswith(prefix)]
+    for family in filter(families.__contains__, task.zero_shot):
+        share = seconds and max(seconds, 0) * ZERO_SHOT_SHARE
+        learner, stated = catalog.learner(task, family), (project.experiment.families or {}).get(family)
+        choose = partial(learner.choose, round(cases * (1 + test_passes)), share, gpu=gpu, stated=stated, tuned=tuned)
+        if "model" not in families[family] and (choice := _remembered(choices / f"{family}.json", choose)):
+            take(family, choice)
 
     candidates = []
     for family in [family for family in families if family not in skipped]:

@@ -72,6 +72,10 @@ class TimedAllocator(Allocator):
         left = self.budget.left_to_refit(self.finalists()) + _OVERRUN_SHARE * self.budget.seconds
         return max(left, self.budget.refit_seconds(self.leaders()[:1]))
 
+    def _finalist(self, family: FamilyTrials) -> Trial | None:
+        """The few networks of a focused race were chosen for their time, so each is ranked however far it got."""
+        return family.best if self.focus else super()._finalist(family)
+
     def _plan(self, free: list[FamilyTrials]) -> TrialSpec | None:
         for family in self._unopened("naive", among=free):
             return self._spec(family)

@@ -89,7 +89,7 @@ def run(project: Project, channel: Channel) -> None:
     budget = _budget(project, data, capacity, requested, start_up)
     focus = Focus.of(data, budget, gpu=capacity.cuda) if budget and experiment.families is None else None
     candidates, skipped, chosen = ready_families(
-        families, data, project, store.root, budget, gpu=capacity.cuda, echo=channel.echo, focus=focus
+        families, data, project, store.root, budget, gpu_memory=capacity.gpu_memory, echo=channel.echo, focus=focus
     )
 
     allocator = _allocator(project, candidates, store, capacity, budget, len(data.train), focus)

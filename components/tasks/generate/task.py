@@ -63,9 +63,9 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
         return GenerateSpec(size=len(cutting.text_of(parts.train).encode()))
 
     def default_pretrained(
-        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu_memory: float
     ) -> Choice:
-        return choose_language_model(self.texts(train), self.texts(validation), seconds=seconds, gpu=gpu)
+        return choose_language_model(self.texts(train), self.texts(validation), seconds=seconds, gpu=gpu_memory > 0)
 
     def cases(self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False) -> EvaluationSet[Prompt]:
         """Passages that cover the text once, each after the text before it. The truth is their sizes in bytes.

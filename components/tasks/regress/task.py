@@ -59,12 +59,12 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
         return RegressSpec(scale=scale, overlap_correlation=overlap, **describe_documents(train)), []
 
     def default_pretrained(
-        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu_memory: float
     ) -> Choice | None:
         """A sentence encoder for short pairs whose score is a similarity, unless a cross-encoder would do better."""
-        if self._is_similarity and (choice := choose_siamese(self.texts(train), seconds=seconds, gpu=gpu)):
+        if self._is_similarity and (choice := choose_siamese(self.texts(train), seconds=seconds, gpu=gpu_memory > 0)):
             return _as_siamese(choice)
-        return super().default_pretrained(train, validation, seconds, gpu=gpu)
+        return super().default_pretrained(train, validation, seconds, gpu_memory=gpu_memory)
 
     def default_probe(
         self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool

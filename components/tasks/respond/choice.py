@@ -1,6 +1,6 @@
 """Which pretrained models suit a set of conversations, a budget and a machine. Downloads nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from seqarena.components.base.settings import Value
@@ -101,13 +101,20 @@ def choose_to_fine_tune(spec: RespondSpec, cases: int, seconds: float | None, gp
     return Choice(model.name, settings, f"{model.name} is the {rank}: it {work}.")
 
 
-def choose_untuned(spec: RespondSpec, cases: int, seconds: float | None, *, gpu: bool, is_named: bool) -> Choice:
-    """The strongest instruction model that answers `cases` in time. If the family `is_named`, it always gets one."""
+def choose_untuned(
+    spec: RespondSpec, cases: int, seconds: float | None, *, gpu: bool, is_named: bool, tuned: Sequence[str] = ()
+) -> Choice:
+    """The strongest instruction model that answers `cases` in time. If the family `is_named`, it always gets one.
+
+    A model that the race has `tuned` goes before all others, since only it can show what the tuning adds.
+    """
     allowed, flops = _allowed(seconds) * (1 if is_named else _UNTUNED_SHARE), usable_flops(gpu)
+    listed = (model for model in _suitable(spec, None) if gpu or not spec.is_english or not model.is_multilingual)
+    same = [model for model in _MODELS if model.name in tuned]
     needed = {
         model: model.loading_seconds + cases * model.forward_pass(spec, _WRITING_COST * _RAMBLING) / flops
-        for model in _suitable(spec, None)
-        if model.is_instructed and (gpu or not spec.is_english or not model.is_multilingual)
+        for model in (*same, *listed)
+        if model.is_instructed
     }
     if not needed:
         return Choice(SMALL_CHAT_MODEL, None, _NONE_SUITS)

@@ -144,11 +144,10 @@ class Respond(TextTask[RespondSpec, Conversation, str]):
         return {"tokens": {"prompt": self.spec.prompt_tokens, "response": self.spec.response_tokens}}
 
     def default_pretrained(
-        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu_memory: float
     ) -> Choice:
-        return choose_to_fine_tune(
-            self.spec, len(self.cases(validation, train, thin=True).instances), seconds, 8.0 if gpu else None
-        )
+        cases = len(self.cases(validation, train, thin=True).instances)
+        return choose_to_fine_tune(self.spec, cases, seconds, gpu_memory or None)
 
     def thinned_rows(self) -> int:
         cost = self.spec.prompt_tokens + _WRITING_COST * self.spec.response_tokens

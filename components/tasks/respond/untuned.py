@@ -1,6 +1,6 @@
 """`untuned`: an instruction model as it was published, which shows what fine-tuning adds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,8 +33,10 @@ class UntunedLearner(Learner[Conversation, str]):
     kind = "zero_shot"
     Config = UntunedConfig
 
-    def choose(self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None) -> Choice:
-        return choose_untuned(self.task.spec, cases, seconds, gpu=gpu, is_named=stated is not None)
+    def choose(
+        self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None, tuned: Sequence[str] = ()
+    ) -> Choice:
+        return choose_untuned(self.task.spec, cases, seconds, gpu=gpu, is_named=stated is not None, tuned=tuned)
 
     def prepare(self, overrides: Overrides, echo: Callable[[str], None]) -> Overrides:
         """Download each model, and name it with its commit, so that every trial uses the same one."""

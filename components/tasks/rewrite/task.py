@@ -115,10 +115,12 @@ class Summarize(Rewrite):
     usual_limit = (0.2, 64)
 
     def default_pretrained(
-        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu: bool
+        self, train: pd.DataFrame, validation: pd.DataFrame, seconds: float | None, *, gpu_memory: float
     ) -> Choice:
         cases = len(self.cases(validation, train, thin=True).instances)
-        return choose_encoder_decoder(list(train["text"]), list(train["target"]), cases, seconds=seconds, gpu=gpu)
+        return choose_encoder_decoder(
+            list(train["text"]), list(train["target"]), cases, seconds=seconds, gpu=gpu_memory > 0
+        )
 
     def score(self, predictions: Sequence[Prediction], cases: EvaluationSet[Source]) -> TextScorecard:
         return rouge_scorecard(self.metrics, predictions, cases)

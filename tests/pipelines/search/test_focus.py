@@ -84,6 +84,14 @@ def test_the_one_network_trains_for_as_long_as_it_would_alone(slots):
     assert core_seconds(["lstm", "cnn", "gru", "transformer", "dense", "rnn"], "lstm", slots) < 0.55 * alone
 
 
+def test_a_focused_race_ranks_a_network_that_the_clock_cut_far_short():
+    world = World(lambda _: 30_000, scoring=5)
+    budget = Budget(600, 600, 10, 1, 0.2, False, clock=lambda: world.now)
+    timing = {"budget": budget, "training_rows": 29_000, "focus": replace(MULTI30K, tokens=3e5)}
+    world.run(race := allocator(candidates("lstm", "hf:x"), 2, (), False, TimedAllocator, timing))
+    assert {trial.order.family for trial in race.finalists() if trial.was_cut_far_short} == {"lstm", "hf:x"}
+
+
 def test_on_a_small_file_a_pretrained_model_has_nearly_all_the_time():
     alone = core_seconds(["hf:x"], "hf:x", 2, trains_one=True)
     assert core_seconds(["lstm", "hf:x"], "hf:x", 2, replace(MULTI30K, tokens=3e5)) >= 0.8 * alone

@@ -21,7 +21,9 @@ def test_timesfm_is_downloaded_for_a_short_race_only_if_it_is_named(named, tmp_p
     project = SimpleNamespace(experiment=SimpleNamespace(search=Search(), families=named), extend_deadline=float)
     budget = SimpleNamespace(left=lambda _: 120.0, test_to_validation=1.0)
     families = {"chronos": {}, "timesfm": {}}
-    ready, skipped, _ = ready_families(families, data, project, Storage(str(tmp_path)), budget, gpu=False, echo=print)
+    ready, skipped, _ = ready_families(
+        families, data, project, Storage(str(tmp_path)), budget, gpu_memory=0, echo=print
+    )
     joins = "timesfm" in (named or {})
     assert [family.name for family in ready] == ["chronos", "timesfm"][: 1 + joins]
     assert [absent.family for absent in skipped] == ["timesfm"] * (not joins)

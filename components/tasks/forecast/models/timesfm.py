@@ -1,5 +1,6 @@
 """Google's TimesFM 2.5, used zero-shot through Transformers."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,9 @@ class TimesFmLearner(PretrainedLearner):
     Config = TimesFmConfig
     default_model = _DEFAULT
 
-    def choose(self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None) -> Choice | None:
+    def choose(
+        self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None, tuned: Sequence[str] = ()
+    ) -> Choice | None:
         if stated is None and (seconds is None or seconds < _LEAST_SECONDS):
             return _skipped("a second pretrained model pays only in a --budget of about 20m or more")
         if seconds is None:

@@ -127,7 +127,7 @@ def test_only_a_score_of_similarity_gets_a_siamese_sentence_encoder(monkeypatch)
 
     def settings(rows):
         prepared = catalog.task_class("regress").prepare(read(rows), SplitOptions())
-        return prepared.task.default_pretrained(prepared.train, prepared.validation, 100, gpu=False).settings
+        return prepared.task.default_pretrained(prepared.train, prepared.validation, 100, gpu_memory=0).settings
 
     rows = toys.similar(200)
     assert settings(rows)["pair_encoding"] == "siamese"

@@ -217,3 +217,10 @@ def test_the_untuned_model_takes_little_of_the_budget_unless_it_is_named(cases, 
     monkeypatch.setattr(choice, "usable_flops", lambda gpu: 75e9)
     chosen = choice.choose_untuned(E2E, cases, seconds, gpu=False, is_named=is_named)
     assert chosen.settings is None if model is None else model in chosen.settings["model"]
+
+
+@pytest.mark.parametrize(("tuned", "gpu"), [("google/flan-t5-small", False), ("Qwen/Qwen2.5-1.5B-Instruct", True)])
+def test_the_untuned_model_is_the_one_that_the_race_tunes(tuned, gpu, monkeypatch):
+    monkeypatch.setattr(choice, "usable_flops", lambda gpu: 5e12 if gpu else 75e9)
+    assert choice.choose_untuned(E2E, 200, 1100, gpu=gpu, is_named=False).name != tuned
+    assert choice.choose_untuned(E2E, 200, 1100, gpu=gpu, is_named=False, tuned=[tuned]).name == tuned

@@ -1,6 +1,6 @@
 """Chronos-Bolt and Chronos-2: pretrained forecasters that are used zero-shot, or fine-tuned with LoRA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,9 @@ class ChronosLearner(PretrainedLearner):
     Config = ChronosConfig
     default_model = BEST
 
-    def choose(self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None) -> Choice:
+    def choose(
+        self, cases: int, seconds: float | None, *, gpu: bool, stated: Overrides | None, tuned: Sequence[str] = ()
+    ) -> Choice:
         return choose_chronos(self.task.spec, cases, seconds, gpu=gpu, stated=stated or {})
 
     def prepare(self, overrides: Overrides, echo: Callable[[str], None]) -> Overrides:
