@@ -1,7 +1,7 @@
 """Failures that are reported as one sentence, without a traceback."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from seqarena.components.base.phrases import NAME_LENGTH, printable, shortened, some
@@ -81,3 +81,9 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(shortened(word, NAME_LENGTH), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {some(choices, _MOST_CHOICES)}." if choices else "There are none to choose from."
+
+
+def offer(word: str, known: Collection[str]) -> str:
+    """As `suggest`, for a short list of our own: the choices are named even if one of them is near."""
+    hint = suggest(word, known)
+    return f"{hint} Choose from: {some(known, _MOST_CHOICES)}." if hint.endswith("?") else hint

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, offer
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -35,6 +35,29 @@ TASKS = {
     "classify_series": "tasks.classify_series.task:ClassifySeries",
     "regress_series": "tasks.regress_series.task:RegressSeries",
 }
+
+CHOICES = {
+    "forecast": (
+        "naive seasonal_naive tsb imapa theta ets mstl arima linear gbm chronos timesfm ensemble",
+        "mase rmse mae smape wql wape rmsse",
+    ),
+    "classify": ("majority tfidf", "accuracy macro_f1 weighted_f1 log_loss roc_auc"),
+    "multilabel": ("majority tfidf", "micro_f1 macro_f1"),
+    "regress": ("mean tfidf", "rmse mae pearson spearman"),
+    "classify_series": ("majority minirocket dtw", "accuracy macro_f1 weighted_f1 log_loss roc_auc"),
+    "regress_series": ("mean minirocket dtw", "rmse mae pearson spearman"),
+    "tag": ("lookup feature_crf", "f1 precision recall"),
+    "translate": ("copy", "bleu chrf"),
+    "summarize": ("lead", "rouge_l rouge_1 rouge_2"),
+    "generate": ("ngram", "bits_per_byte"),
+    "respond": ("nearest untuned", "chrf bleu exact_match"),
+    "answer": ("overlap", "f1 exact_match"),
+    "fill": ("unigram", "masked_loss masked_accuracy"),
+}
+"""Each task's own families and the metrics that can pick a winner, for `--help`, which has no time to import a task.
+
+A test holds this to what the tasks say.
+"""
 
 _PARAMETERS = [
     "tasks.forecast.data.parameters:ForecastParameters",
@@ -96,7 +119,7 @@ class UnknownFamilyError(InputError):
 
 def task_class(name: str) -> type[Task[Any, Any, Any]]:
     if name not in TASKS:
-        raise InputError(f"Unknown task '{name}'. {suggest(name, TASKS)}")
+        raise InputError(f"Unknown task '{name}'. {offer(name, TASKS)}")
     found: type[Task[Any, Any, Any]] = _load(TASKS[name])
     return found
 
@@ -167,7 +190,7 @@ def _family(task: Task[Any, Any, Any], name: str) -> _Plugin:
         ours: Family[Any] = _load(_ours(task)[name])()
         return ours
     if (found := _added(task, name).get(name)) is None:
-        hint = suggest(name, family_names(task))
+        hint = offer(name, family_names(task))
         raise UnknownFamilyError(f"There is no family '{name}' for the task {task.name}. {hint}")
     if isinstance(found, str):
         raise InputError(f"The family '{name}' cannot be used: {found}.")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, offer
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.exportable import Exportable, ExportableEncoder, ExportableWriter
 from seqarena.components.export import to_onnx, to_transformers
@@ -23,7 +23,7 @@ def export_folder(bundle: Bundle, format: str, target: Path, name: str, metrics:
     Returns its `files`, the `notes` on where its answers can differ, and the largest `difference` in its check.
     """
     if format not in FORMATS:
-        raise InputError(f"Unknown format '{format}'. {suggest(format, FORMATS)}")
+        raise InputError(f"Unknown format '{format}'. {offer(format, FORMATS)}")
     try:
         if os.path.lexists(target) and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"{target} exists already, and is not an empty folder. Delete it, or name another.")

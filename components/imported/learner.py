@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, offer
 from seqarena.components.base.settings import Settings
 from seqarena.components.core import catalog
 from seqarena.components.core.task import EvaluationSet, Learner, Task
@@ -22,7 +22,7 @@ def model_class(task: str) -> type[ImportedModel[Any, Any]]:
     """Return the class that serves `task` with an imported model."""
     if task not in catalog.TASKS or (entry := catalog.task_class(task).imported) is None:
         others = [name for name in catalog.TASKS if catalog.task_class(name).imported]
-        raise InputError(f"No model can be imported for the task '{task}'. {suggest(task, others)}")
+        raise InputError(f"No model can be imported for the task '{task}'. {offer(task, others)}")
     found: type[ImportedModel[Any, Any]] = catalog.load_own(catalog.task_class(task), entry)
     return found
 

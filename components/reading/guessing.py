@@ -1,5 +1,7 @@
 """Guess which task a file is for, by asking every task and taking the surest. Ties go by the catalog's order."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from seqarena.components.base.errors import InputError
@@ -68,3 +70,14 @@ def unrecognized(table: Table) -> InputError:
         f"Cannot tell what to predict from the columns {listed(table.columns)}. Series need a column of numbers, and "
         "texts a column of labels. Give --task and --target, or --delimiter if the columns are not split right."
     )
+
+
+@contextmanager
+def naming_the_guess(task: str | None) -> Iterator[None]:
+    """Add to a refusal of the block that its `task` was a guess. None stands for a task that the user named."""
+    try:
+        yield
+    except InputError as refusal:
+        if task is not None and "--task" not in str(refusal):
+            refusal.args = (f"{refusal.args[0]} The task was taken to be {task}; --task changes that.",)
+        raise

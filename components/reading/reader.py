@@ -22,7 +22,13 @@ from seqarena.components.data.files.typed import typed_table
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions, Roles
 from seqarena.components.data.tables.limits import within_memory
 from seqarena.components.data.tables.table import Diagnostics, Format, Table, Wanted
-from seqarena.components.reading.guessing import guess_prose_task, guess_tasks, tasks_reading, unrecognized
+from seqarena.components.reading.guessing import (
+    guess_prose_task,
+    guess_tasks,
+    naming_the_guess,
+    tasks_reading,
+    unrecognized,
+)
 from seqarena.components.reading.layouts.conversations import as_texts
 from seqarena.components.reading.row_columns import RowColumns, under_model
 from seqarena.components.reading.unused_options import refuse_unused
@@ -106,7 +112,8 @@ def _read_whole(
 ) -> Dataset:
     dataset = read_table(source, options, task, trained) if task else _read_guessing(source, options)
     pa.default_memory_pool().release_unused()  # Arrow would keep the memory of the file's cells for itself
-    return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
+    with naming_the_guess(None if task else dataset.task):
+        return catalog.layout(dataset.task).normalize_labels(dataset, spec or {}, guessed=task is None)
 
 
 def _table(source: Path | Table, options: ReadOptions, wanted: Wanted, diagnostics: Diagnostics) -> Table:
@@ -123,13 +130,15 @@ def _read_guessing(source: Path | Table, options: ReadOptions) -> Dataset:
         task, fallback = guess_tasks(table, profile, options)
         if task is None:
             raise unrecognized(table)
-        dataset = _build(task, table, profile, options, diagnostics)
+        with naming_the_guess(task):
+            dataset = _build(task, table, profile, options, diagnostics)
     except InputError as refusal:
         if (other := guess_prose_task(source, options) or fallback) is None:
             if has_prose and "--task" not in str(refusal):
                 raise InputError(f"{refusal} For text that is not to be classified, give --task.") from None
             raise
-        dataset = read_table(source, options, other)
+        with naming_the_guess(other):
+            dataset = read_table(source, options, other)
     else:
         fit = Suitability.CERTAIN if table.format else catalog.layout(task).suitability(dataset)
         other = (guess_prose_task(source, options) if fit is Suitability.DOUBTFUL_TABLE else None) or fallback

@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 
 _MARK = "\x1eseqarena "
 
-Kind = Literal["began", "progress", "refused", "crashed"]
+Kind = Literal["began", "progress", "leaders", "refused", "crashed"]
+
+
+class Leaders(NamedTuple):
+    """A search so far: how many trials have ended, and the leading families with their validation scores."""
+
+    trials: int
+    metric: str
+    scores: list[tuple[str, float]]
 
 
 class Event(NamedTuple):
@@ -65,6 +73,10 @@ class Channel(ExitStack):
     def echo(self, text: str) -> None:
         """Show the user a line of progress."""
         self.send("progress", text)
+
+    def show_leaders(self, leaders: Leaders) -> None:
+        if self._supervised:
+            self.send("leaders", json.dumps(leaders))
 
     def expect_ray(self) -> None:
         """Start the embedded Ray in the background, because a later stage will probably ask for it."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, offer, suggest
 from seqarena.components.base.phrases import flag
 from seqarena.components.base.settings import Range, Settings, Value
 from seqarena.components.core import catalog
@@ -243,7 +243,7 @@ class Experiment(Settings):
                     raise InputError(f"The list of choices for 'families.{family}.{key}' is empty.")
         experiment = cls.parse(document)
         if experiment.task is not None and experiment.task not in catalog.TASKS:
-            raise InputError(f"Unknown task '{experiment.task}'. {suggest(experiment.task, catalog.TASKS)}")
+            raise InputError(f"Unknown task '{experiment.task}'. {offer(experiment.task, catalog.TASKS)}")
         if experiment.data.stream and not (experiment.task and catalog.layout(experiment.task).streaming):
             streamed = [task for task in catalog.TASKS if catalog.layout(task).streaming]
             raise InputError(f"--stream needs --task, as one of {', '.join(streamed)}.")

@@ -44,7 +44,7 @@ FINAL = "final"
 RESULT = "result.json"
 EXPERIMENT = lineage.EXPERIMENT
 METRICS = "metrics"
-LOG = "run.log"
+LOG, PREVIOUS_LOG = "run.log", "run.previous.log"
 TRIALS = "trials"
 
 # In the storage.

@@ -18,6 +18,7 @@ from seqarena.components.data.columns.texts import refuse_second_text
 from seqarena.components.data.sources.source import Local, Parallel, Source
 from seqarena.components.data.tables.canonical import is_categorical
 from seqarena.components.data.tables.dataset import Dataset, ReadOptions
+from seqarena.components.reading.guessing import naming_the_guess
 from seqarena.components.reading.reader import read_dataset
 from seqarena.components.reading.unused_options import refuse_unused, without_unused
 from seqarena.pipelines.experiment.config import Data, Experiment
@@ -58,7 +59,8 @@ def read_files(experiment: Experiment, files: Mapping[str, Path], shards: Path |
     else:
         main = _read(files["path"], experiment.data, experiment.task)
     if not experiment.task:
-        refuse_unused(experiment.data, main.task, files.values())
+        with naming_the_guess(main.task):
+            refuse_unused(experiment.data, main.task, files.values())
     datasets = {"path": main, **held_out(main)}
     for dataset in datasets.values() if "text_pair_column" in catalog.layout(main.task).options else ():
         refuse_second_text(main.roles, experiment.data, [name for name in dataset.columns if name not in main.columns])
@@ -92,10 +94,11 @@ def _local_sources(source: Source) -> list[Path]:
 
 def split(experiment: Experiment, datasets: Mapping[str, Dataset]) -> Prepared:
     main = datasets["path"]
-    refuse_unused(experiment.data, main.task)  # DVC does not read the files again when only the split's options change
     task = catalog.task_class(main.task)
-    prepared = task.prepare(main, experiment.data, datasets.get("validation"), datasets.get("test"))
-    prepared = prepared.task.complete(prepared, experiment.data)
+    with naming_the_guess(None if experiment.task else main.task):
+        refuse_unused(experiment.data, main.task)  # DVC does not read the files again for a change to the split alone
+        prepared = task.prepare(main, experiment.data, datasets.get("validation"), datasets.get("test"))
+        prepared = prepared.task.complete(prepared, experiment.data)
     return replace(prepared, task=prepared.task.with_metric(experiment.search.custom_metric()))
 
 

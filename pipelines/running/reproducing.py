@@ -28,7 +28,12 @@ _SUFFIX = "-reproduced"
 
 
 def reproduce(
-    run: str, workspace: Workspace, options: Mapping[str, Any], changes: Mapping[str, Any], echo: Callable[[str], None]
+    run: str,
+    workspace: Workspace,
+    options: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    echo: Callable[[str], None],
+    live: bool = False,
 ) -> dict[str, Any]:
     """Repeat the run and return its result document. It has its own name, so it never challenges a served model."""
     version = locate(_model_of(run, workspace), workspace).folder.parent
@@ -56,7 +61,7 @@ def reproduce(
         (file := Path(scratch) / EXPERIMENT).write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
         experiment = Experiment.build(str(file), options, {**changes, "name": name})
     _forget_last_time(experiment, workspace)
-    result = run_experiment(experiment, workspace, command, echo)
+    result = run_experiment(experiment, workspace, command, echo, live)
     timed = experiment.search.budget_seconds is not None
     with failing_as_damaged(version / RESULT):
         return {**result, "reproduces": _comparison(label, original, result, timed=timed)}

@@ -13,10 +13,12 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 from filelock import Timeout
 
 from seqarena.components.base.errors import InputError, StageError
+from seqarena.components.base.phrases import printable, shortened
 from seqarena.components.base.redaction import redact
 from seqarena.pipelines.experiment import channel, lineage
 from seqarena.pipelines.experiment.config import Experiment
-from seqarena.pipelines.experiment.project import LOCATIONS, LOG, RESULT, STAGES, Invocation, Project
+from seqarena.pipelines.experiment.project import LOCATIONS, LOG, PREVIOUS_LOG, RESULT, STAGES, Invocation, Project
+from seqarena.pipelines.running.status import RunStatus
 from seqarena.runtime.environment import apply_defaults
 from seqarena.runtime.storage import configured
 from seqarena.runtime.workspace import Workspace
@@ -24,11 +26,32 @@ from seqarena.runtime.workspace import Workspace
 if TYPE_CHECKING:
     from seqarena.pipelines.registry.versions import Registry
 
+_DVC_ERROR = "ERROR: "
+_LONGEST_CAUSE = 500
+
 
 def run_experiment(
-    experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], echo: Callable[[str], None]
+    experiment: Experiment,
+    workspace: Workspace,
+    command: Literal["run", "train"],
+    echo: Callable[[str], None],
+    live: bool = False,
 ) -> dict[str, Any]:
-    """Bring the experiment's stages up to date, and return its result document."""
+    """Bring the experiment's stages up to date, and return its result document.
+
+    `echo` is given the lines of progress, and each of the result's warnings once. If `live`, the run's status is drawn
+    on standard error.
+    """
+    with RunStatus(echo, live=live) as status:
+        result = _run(experiment, workspace, command, status)
+        for warning in result["warnings"]:
+            status.warn(warning)
+    return result
+
+
+def _run(
+    experiment: Experiment, workspace: Workspace, command: Literal["run", "train"], status: RunStatus
+) -> dict[str, Any]:
     experiment.data.check()
     for location in experiment.data.locations.values():
         if workspace.root.is_relative_to(os.path.realpath(location)):
@@ -46,7 +69,7 @@ def run_experiment(
     try:
         held = lock.acquire(blocking=False)
     except Timeout:
-        echo(f"Waiting for another run of '{experiment.name}' in this workspace.")
+        status.echo(f"Waiting for another run of '{experiment.name}' in this workspace.")
         held = lock.acquire()
     with held:
         with workspace.lock("gc"):
@@ -55,13 +78,14 @@ def run_experiment(
         project.lay_out(experiment, Invocation(command=command, deadline=budget and time.time() + budget))
         lineage.forget_dead_claims(project.root)
         if lineage.forget_damaged_outputs(workspace, project.root):
-            echo("A file of the last run is damaged, so the stage that made it runs again.")
+            status.echo("A file of the last run is damaged, so the stage that made it runs again.")
         _forget_a_lost_registration(project)
-        (project.root / LOG).unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            (project.root / LOG).replace(project.root / PREVIOUS_LOG)
         with (project.root / LOG).open("a", encoding="utf-8", buffering=1) as log:
-            ran = _run_host(project, experiment.data.locations, log, echo)
+            ran = _run_host(project, experiment.data.locations, log, status)
         if unchanged := [stage for stage in STAGES if stage not in ran]:
-            echo(f"Unchanged, so skipped: {', '.join(unchanged)}.")
+            status.echo(f"Unchanged, so skipped: {', '.join(unchanged)}.")
         result = project.read(RESULT)
         if "register" not in ran:  # the aliases may have moved since `register` last ran
             result["winner"]["alias"] = _registry(workspace, experiment.name).alias_of(result["winner"]["version"])
@@ -98,10 +122,11 @@ def _is_registered(project: Project) -> bool:
     return same_store and _registry(workspace, name).has(number, run_id)
 
 
-def _run_host(project: Project, locations: dict[str, str], log: IO[str], echo: Callable[[str], None]) -> list[str]:
+def _run_host(project: Project, locations: dict[str, str], log: IO[str], status: RunStatus) -> list[str]:
     """Have the host run `dvc repro`, and return the stages that ran."""
     ran: list[str] = []
-    failure: Exception = StageError(f"DVC failed. See {log.name}.")
+    failure: Exception | None = None
+    last_error = last_line = ""
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "seqarena.pipelines.stages.host"],
         cwd=project.root,
@@ -117,12 +142,20 @@ def _run_host(project: Project, locations: dict[str, str], log: IO[str], echo: C
         try:
             for line in host.stdout:
                 event = channel.decode(line)
+                if event and event.kind == "leaders":
+                    status.leaders = channel.Leaders(*json.loads(event.text))
+                    continue
                 log.write(redact(f"{time.strftime('%H:%M:%S')} {event.kind} {event.text}\n" if event else line))
                 match event:
+                    case None if line.strip():
+                        last_line = line.strip()
+                        last_error = last_line.removeprefix(_DVC_ERROR) if line.startswith(_DVC_ERROR) else last_error
                     case ("began", stage):
                         ran.append(stage)
+                        status.stage, status.deadline = stage, project.invocation.deadline
                     case ("progress", text):
-                        echo(text)
+                        status.deadline = project.invocation.deadline  # a download moves it
+                        status.echo(text)
                     case ("refused", text):
                         failure = InputError(text)
                     case ("crashed", text):
@@ -137,5 +170,6 @@ def _run_host(project: Project, locations: dict[str, str], log: IO[str], echo: C
         stage, name = (ran or STAGES[:1])[-1], signal.Signals(-host.returncode).name
         raise StageError(f"The {stage} stage was ended by {name}, as happens when memory runs out. See {log.name}.")
     if host.returncode:
-        raise failure
+        cause = printable(shortened(redact(last_error or last_line), _LONGEST_CAUSE)).rstrip(".")
+        raise failure or StageError(f"The run could not go on: {cause}. See {log.name}.")
     return ran

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, offer
 from seqarena.components.base.settings import Overrides, Range, Settings, Space, Value
 from seqarena.components.core import catalog
 from seqarena.components.core.task import Kind, Task
@@ -81,7 +81,7 @@ def metric_of(task: Task[Any, Any, Any], experiment: Experiment) -> str:
         return task.custom_metric.name
     choices = [name for name, metric in task.metrics.items() if metric.selectable]
     if (name := experiment.search.metric or task.default_metric()[0]) not in choices:
-        raise InputError(f"The metric '{name}' cannot pick a winner for the task {task.name}. {suggest(name, choices)}")
+        raise InputError(f"The metric '{name}' cannot pick a winner for the task {task.name}. {offer(name, choices)}")
     return name
 
 

@@ -54,7 +54,6 @@ def _bring_up_to_date(project: Project, channel: Channel, state: Storage) -> int
     if status := _dvc([*_REPRODUCE, "refit"], project, channel):
         return status
     if status := _dvc(["push", "--with-deps", "refit"], project, channel):
-        channel.send("crashed", "DVC could not push the stages' outputs to the storage")
         return status
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copy(project.root / lineage.LOCK, scratch)

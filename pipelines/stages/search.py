@@ -15,6 +15,7 @@ from seqarena.components.core.catalog import ENSEMBLE
 from seqarena.components.core.folds import Folds
 from seqarena.components.data.sources.folders import files_in
 from seqarena.components.evaluation.selection import Candidate, choose_winner
+from seqarena.components.reading.guessing import naming_the_guess
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.fingerprint import fingerprint
 from seqarena.pipelines.experiment.project import (
@@ -59,9 +60,10 @@ _START_UPS_IN_A_TRAIN_JOB = 5  # its driver, controller and worker start in a ro
 
 def run(project: Project, channel: Channel) -> None:
     experiment, task, trains_one = project.experiment, read_task(project), project.invocation.command == "train"
-    metric, families, search = metric_of(task, experiment), requested_families(task, experiment), experiment.search
     # Wrong names, settings and arguments are refused before Ray starts.
-    requested = [candidate_family(task, name, own) for name, own in families.items()]
+    with naming_the_guess(None if experiment.task else task.name):
+        metric, families, search = metric_of(task, experiment), requested_families(task, experiment), experiment.search
+        requested = [candidate_family(task, name, own) for name, own in families.items()]
     check_algorithms(experiment, requested, trains_one=trains_one)
     for candidate in requested:
         searcher_for(narrowed(candidate, experiment), search)
@@ -96,7 +98,7 @@ def run(project: Project, channel: Channel) -> None:
     resumed = f", going on from {len(allocator.trials)} finished trials" if allocator.trials else ""
     racing = f"Racing {len(allocator.families)} families by validation {metric}"
     channel.echo(f"{racing}, {allocator.slots} at a time{resumed}.")
-    run_on_tune(allocator, project, data, store, channel.echo)
+    run_on_tune(allocator, project, data, store, channel)
 
     finalists, skipped = allocator.finalists(), [*allocator.skipped(), *skipped]
     ensemble = next((candidate for candidate in candidates if candidate.kind == "ensemble"), None)

@@ -75,7 +75,8 @@ def run(
     error unless `quiet`. Bad input raises `InputError`.
     """
     place = Workspace.at(workspace)
-    return Result(run_experiment(build_experiment(data, options, set, place), place, "run", progress(quiet)))
+    experiment = build_experiment(data, options, set, place)
+    return Result(run_experiment(experiment, place, "run", progress(quiet), is_live(quiet)))
 
 
 def train(
@@ -107,7 +108,7 @@ def train(
     experiment = without_search(experiment, "train")
     if earlier is not None:
         experiment = inheritance.inherited(experiment, earlier)
-    return Result(run_experiment(experiment, place, "train", progress(quiet)))
+    return Result(run_experiment(experiment, place, "train", progress(quiet), is_live(quiet)))
 
 
 def pretrain(
@@ -128,7 +129,7 @@ def pretrain(
 
     place = Workspace.at(workspace)
     experiment = pretraining_experiment(build_experiment(corpus, options, set, place), from_model)
-    document = run_experiment(without_search(experiment, "pretrain"), place, "train", progress(quiet))
+    document = run_experiment(without_search(experiment, "pretrain"), place, "train", progress(quiet), is_live(quiet))
     backbone = backbone_of(document)
     command = ["seqarena", "train", "DATA", "--family", backbone]
     command += ["--workspace", os.fspath(workspace)] if workspace else []
@@ -212,3 +213,8 @@ def trials(name: str, *, workspace: PathLike | None = None, storage: str | None 
 def progress(quiet: bool) -> Callable[[str], None]:
     """The function that prints a line of progress, or drops it if `quiet`."""
     return lambda text: None if quiet else print(printable(text), file=sys.stderr, flush=True)
+
+
+def is_live(quiet: bool) -> bool:
+    """Whether a run draws its status, for which standard error must be a terminal that can move its cursor."""
+    return not quiet and sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")

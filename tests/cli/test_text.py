@@ -108,7 +108,7 @@ def test_an_imported_model_is_reported_evaluated_and_exported(command, tmp_path)
 
 
 def test_pretraining_ends_with_the_command_that_fine_tunes_its_backbone(monkeypatch):
-    def run_experiment(experiment, workspace, command, echo):
+    def run_experiment(experiment, workspace, command, echo, live):
         assert (experiment.task, list(experiment.families), command) == ("fill", ["hf:a/b"], "train")
         assert (experiment.search.trials, experiment.search.budget_seconds) == (1, 300)
         return {"name": "c", "verdict": "untested", "winner": {"bundle": "/my arena/bundle"}, "report": "r.html"}

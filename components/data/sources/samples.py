@@ -11,7 +11,7 @@ from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
-from seqarena.components.base.errors import InputError, suggest
+from seqarena.components.base.errors import InputError, offer
 
 Rows = Iterator[Sequence[str]]
 
@@ -28,7 +28,7 @@ def write_sample(name: str, folder: Path) -> Path:
 
 def check_sample(name: str) -> None:
     if name not in SAMPLES:
-        raise InputError(f"There is no sample '{name}'. {suggest(name, SAMPLES)}")
+        raise InputError(f"There is no sample '{name}'. {offer(name, SAMPLES)}")
 
 
 def _shipped(package: str, path: str) -> str:

@@ -3,20 +3,22 @@
 import math
 import sys
 import time
-from collections.abc import Callable
 
 from seqarena.components.training.context import Point
+from seqarena.pipelines.experiment.channel import Channel, Leaders
+from seqarena.pipelines.search.allocator import Allocator
 from seqarena.pipelines.search.records import Trial, TrialSpec
 
 _QUIET_SECONDS = 10  # after which any sign of life is worth a line
+_LEADERS = 8
 _ENDINGS = {"deadline": ", shortened to fit", "early_stop": ", stopped early", "pruned": ", stopped by the scheduler"}
 
 
 class ProgressReporter:
     """Shows each family's new best trials, or all trials if there is a count of them."""
 
-    def __init__(self, metric: str, echo: Callable[[str], None], *, shows_all: bool) -> None:
-        self._metric, self._echo, self._shows_all = metric, echo, shows_all
+    def __init__(self, metric: str, channel: Channel, *, shows_all: bool) -> None:
+        self._metric, self._channel, self._shows_all = metric, channel, shows_all
         self._spoke = time.time()
         self._bests: dict[str, float] = {}
 
@@ -42,9 +44,14 @@ class ProgressReporter:
             name = self._metric if self._metric in trial.validation else next(iter(trial.validation))
             self._line(trial.order, f"{name} {trial.validation[name]:.4f}  ({trial.seconds:.1f} s{ending})")
 
+    def show_leaders(self, allocator: Allocator) -> None:
+        leaders = [best for best in allocator.leaders() if self._metric in best.validation][:_LEADERS]
+        scores = [(best.order.family, best.validation[self._metric]) for best in leaders]
+        self._channel.show_leaders(Leaders(len(allocator.trials), self._metric, scores))
+
     def _has_been_quiet(self) -> bool:
         return time.time() - self._spoke > _QUIET_SECONDS
 
     def _line(self, spec: TrialSpec, text: str) -> None:
         self._spoke = time.time()
-        self._echo(f"  {spec.label:<20} {text}")
+        self._channel.echo(f"  {spec.label:<20} {text}")

@@ -10,6 +10,7 @@ from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
 
 from seqarena.components.training.context import History, Point
+from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.placement.capacity import waiting_for
 from seqarena.pipelines.search.records import Trial
@@ -31,12 +32,13 @@ class Recorder(tune.Callback):
     MLflow is written from a thread of its own: Tune's `MLflowLoggerCallback` would make the loop wait for every call.
     """
 
-    def __init__(self, search: AllocatorSearch, project: Project, echo: Callable[[str], None]) -> None:
+    def __init__(self, search: AllocatorSearch, project: Project, channel: Channel) -> None:
         self._search, self._allocator, self._store, self._project = search, search.allocator, search.store, project
-        self._progress = ProgressReporter(search.data.metric, echo, shows_all=bool(self._allocator.search.trials))
+        self._progress = ProgressReporter(search.data.metric, channel, shows_all=bool(self._allocator.search.trials))
+        self._progress.show_leaders(self._allocator)
         self._curves: dict[str, list[Point]] = {}
         self._records: dict[str, Trial] = {}
-        self._thread, self._thread_has_failed, self._echo = ThreadPoolExecutor(max_workers=1), False, echo
+        self._thread, self._thread_has_failed, self._echo = ThreadPoolExecutor(max_workers=1), False, channel.echo
 
     def on_trial_start(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         self._curves.setdefault(trial.trial_id, [])
@@ -84,6 +86,7 @@ class Recorder(tune.Callback):
         self._search.finish(trial.trial_id, record)
         self._store.keep_if_needed(record)
         self._progress.on_finish(record)
+        self._progress.show_leaders(self._allocator)
         self._later(lambda: self._tracker.log_trial(record, self._search.data.scores))
         in_use = (other.checkpoint.path for other in self._search.active.values() if other.checkpoint)
         if not any(trial.trial_id in path for path in in_use):  # PBT has trials go on from each other's

@@ -1,12 +1,12 @@
 """Runs a search as one Tune experiment, which a later search of the same problem resumes."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 import ray
 from ray import tune
 
+from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.config import seconds
 from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.placement.resources import TrialResources
@@ -23,9 +23,7 @@ _FAILURES = tune.FailureConfig(max_failures=3)
 _CHECKPOINTS_KEPT = 2
 
 
-def run_on_tune(
-    allocator: Allocator, project: Project, data: TrialData, store: TrialStore, echo: Callable[[str], None]
-) -> None:
+def run_on_tune(allocator: Allocator, project: Project, data: TrialData, store: TrialStore, channel: Channel) -> None:
     """Run trials until the allocator has no more.
 
     This calls `tune.run` rather than a `Tuner`, whose `restore` takes the searcher and its limits from the first run's
@@ -40,7 +38,7 @@ def run_on_tune(
             experiment,  # type: ignore[arg-type]
             search_alg=algorithm,
             scheduler=PerFamilyScheduler(algorithm),
-            callbacks=[Recorder(algorithm, project, echo)],
+            callbacks=[Recorder(algorithm, project, channel)],
             resume_config=tune.ResumeConfig() if store.can_resume else None,
             reuse_actors=True,
             raise_on_failed_trial=False,

@@ -8,9 +8,9 @@ from seqarena.components.base.errors import StageError
 
 def add_commands(commands: Commands) -> None:
     parser = commands.add("doctor", doctor, "check each node and the stores, and try a small fit on each device")
-    parser.add_argument("--address", metavar="X", help="A Ray cluster to join, in place of the embedded Ray.")
-    parser.add_argument("--storage", metavar="X", help="The storage that runs will use (SEQARENA_STORAGE).")
-    parser.add_argument("--timeout", metavar="X", help="A check that has not ended by then has failed (3m).")
+    parser.add_argument("--address", metavar="ADDRESS", help="A Ray cluster to join, in place of the embedded Ray.")
+    parser.add_argument("--storage", metavar="LOCATION", help="The storage that runs will use (SEQARENA_STORAGE).")
+    parser.add_argument("--timeout", metavar="DURATION", help="A check that has not ended by then has failed (3m).")
 
 
 def doctor(arguments: Namespace, emit: Emit) -> None:

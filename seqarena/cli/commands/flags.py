@@ -1,12 +1,13 @@
 """Helpers that declare commands and flags. An experiment's flags come from its pydantic model, so they cannot drift."""
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, get_args
 
 import yaml
 
+from seqarena.cli.commands.values import metavar, race_choices
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import flag
 from seqarena.components.core.catalog import TASKS
@@ -55,7 +56,13 @@ def add_experiment(parser: ArgumentParser, run_options: list[str]) -> None:
 def add_race(parser: ArgumentParser) -> None:
     """Add all the flags of `run`."""
     add_experiment(parser, RUN_OPTIONS)
-    parser.add_argument("--families", metavar="A,B", help="Race only these. The naive baseline always stays.")
+    parser.add_argument("--families", metavar="NAMES", help="Race only these, as ets,lstm. The naive baseline stays.")
+    list_choices(parser)
+
+
+def list_choices(parser: ArgumentParser) -> None:
+    """End the command's help with the families and the metrics."""
+    parser.epilog, parser.formatter_class = race_choices(), RawDescriptionHelpFormatter
 
 
 def add_settings(parser: ArgumentParser, data_options: list[str], run_options: list[str]) -> None:
@@ -73,13 +80,13 @@ def add_options(parser: ArgumentParser, title: str, options: Iterable[str]) -> N
     for option in options:
         text = SECTIONS[OPTIONS[option]].model_fields[option].description or ""
         text += f" One of {', '.join(get_args(TransformName))}." if option == "transform" else ""
-        group.add_argument(flag(option), metavar="X", help=text.replace("%", "%%"))
+        group.add_argument(flag(option), metavar=metavar(option), help=text.replace("%", "%%"))
 
 
-def add_flags(group: Any, helps: Mapping[str, str], metavar: str) -> None:
-    """Add to a parser or `group` a flag that takes a `metavar`, for each option in `helps`."""
+def add_flags(group: Any, helps: Mapping[str, str], value: str | None = None) -> None:
+    """Add to a parser or `group` a flag for each option in `helps`. `value` names what they all take."""
     for option, text in helps.items():
-        group.add_argument(flag(option), metavar=metavar, help=text)
+        group.add_argument(flag(option), metavar=value or metavar(option), help=text)
 
 
 def with_signed_values(words: Sequence[str]) -> list[str]:

@@ -89,6 +89,6 @@ def show_result(document: dict[str, Any], workspace: str | None) -> None:
         bundle = locate(f"{document['name']}/{document['winner']['version']}", Workspace.at(workspace)).folder
         if json.loads((bundle.parent / RESULT).read_bytes())["mlflow"]["run_id"] == document["mlflow"]["run_id"]:
             document["report"], document["winner"]["bundle"] = str(bundle.parent / REPORT), str(bundle)
-    display.result(document, workspace)
+    display.result(document, workspace, warned=True)  # in the job's log
     if document["report"] is None:
         print(f"\nTo use it here, point MLFLOW_TRACKING_URI at the job's MLflow, {document['mlflow']['tracking_uri']}.")

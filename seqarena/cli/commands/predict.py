@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seqarena.cli.commands.flags import MODEL, READ_OPTIONS, Commands, Emit, add_flags, add_options, given
+from seqarena.cli.commands.values import metavar
 from seqarena.cli.output import display
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted, flag
@@ -38,8 +39,10 @@ def add_commands(commands: Commands) -> None:
     for name, field in dict(fields).items():
         text = " ".join(dict.fromkeys(str(each.description) for other, each in fields if other == name))
         switch: dict[str, Any] = {"action": "store_true", "default": None}
-        parameters.add_argument(flag(name), help=text, **switch if field.annotation is bool else {"metavar": "X"})
-    add_flags(parser.add_argument_group("cluster"), _POOL, "X")
+        parameters.add_argument(
+            flag(name), help=text, **switch if field.annotation is bool else {"metavar": metavar(name)}
+        )
+    add_flags(parser.add_argument_group("cluster"), _POOL)
     add_options(parser, "reading", READ_OPTIONS)
     parser.set_defaults(stdout=sys.stdout)  # under --json the handler prints to stderr, and its document is streamed
 

@@ -27,7 +27,9 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("promote", promote, "make the challenger the champion, unless it is worse or too slow")
     parser.add_argument("name", metavar="NAME", help="NAME (its challenger), NAME@alias or NAME/3")
     parser.add_argument("--data", metavar="FILE", help="Labelled data to compare on, in place of the test parts.")
-    parser.add_argument("--max-latency", metavar="X", help="The slowest allowed, such as 20ms (its experiment's).")
+    parser.add_argument(
+        "--max-latency", metavar="DURATION", help="The slowest allowed, such as 20ms (its experiment's)."
+    )
     parser.add_argument("--force", action="store_true", help="Promote whatever the gate says, if the version loads.")
     add_options(parser, "reading", READ_OPTIONS)
 

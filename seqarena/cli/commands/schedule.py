@@ -48,7 +48,9 @@ def add_commands(commands: Commands) -> None:
     group.add_argument("--timezone", default="UTC", metavar="ZONE", help="That of --cron, such as Europe/Berlin (UTC).")
     group.add_argument("--jobs-url", metavar="URL", help="Submit each run to this Ray cluster.")
     group.add_argument("--promote", action="store_true", help="Pass each new challenger through promote's gate.")
-    group.add_argument("--timeout", metavar="X", help="End a firing that takes longer, such as 3h, as a failure.")
+    group.add_argument(
+        "--timeout", metavar="DURATION", help="End a firing that takes longer, such as 3h, as a failure."
+    )
     group.add_argument("--on-failure", metavar="COMMAND", help="A shell command to run when a firing fails.")
     group.add_argument("--webhook", metavar="URL", help="An address to POST to when a firing fails.")
     group.add_argument("--replace", action="store_true", help="Replace the schedule of this name; its history stays.")
@@ -166,7 +168,8 @@ def trigger(arguments: Namespace, emit: Emit) -> None:
     if arguments.perform:
         request = Request.model_validate_json(sys.stdin.buffer.read())
         experiment = _experiment(request.schedule.experiment, request.schedule.flags)
-        show = partial(show_result if request.schedule.jobs_url else display.result, workspace=arguments.workspace)
+        shown = show_result if request.schedule.jobs_url else partial(display.result, warned=True)
+        show = partial(shown, workspace=arguments.workspace)
         perform(store, request, experiment, progress(quiet=False), show)
         return
     schedule = store.get(arguments.name)

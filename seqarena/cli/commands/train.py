@@ -23,6 +23,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = commands.add("train", partial(_run, runs.train), "the same flow with one configuration, on Ray Train")
     flags.add_experiment(parser, RUN_OPTIONS)
+    flags.list_choices(parser)
     parser.add_argument("--family", help="The family to train.")
     parser.add_argument("--from", dest="from_model", metavar="MODEL", help="Take the family and settings of a model.")
 
@@ -50,7 +51,7 @@ def add_commands(commands: Commands) -> None:
 
 def _run(function: Callable[..., runs.Result], arguments: Namespace, emit: Emit) -> None:
     document = function(**keywords(arguments)).to_dict()
-    display.result(document, arguments.workspace)
+    display.result(document, arguments.workspace, warned=True)
     emit(document)
 
 
@@ -64,8 +65,9 @@ def reproduce(arguments: Namespace, emit: Emit) -> None:
     from seqarena.pipelines.running.reproducing import reproduce
 
     workspace, options = Workspace.at(arguments.workspace), flags.given(arguments, _PLACES)
-    document = reproduce(arguments.run, workspace, options, flags.assignments(arguments), runs.progress(quiet=False))
-    display.result(document, arguments.workspace)
+    echo, live = runs.progress(quiet=False), runs.is_live(quiet=False)
+    document = reproduce(arguments.run, workspace, options, flags.assignments(arguments), echo, live)
+    display.result(document, arguments.workspace, warned=True)
     display.paragraphs(document["reproduces"]["sentence"])
     emit(document)
 

@@ -38,8 +38,8 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add("gc", gc, "free the space of finished trials, and of data that no version needs")
     parser.add_argument("--dry-run", action="store_true", help="Only say what would be freed.")
     parser.add_argument("--versions", action="store_true", help="Also delete the old versions that nothing needs.")
-    parser.add_argument("--storage", metavar="X", help="Also clean this storage.")
-    parser.add_argument("--grace", metavar="X", default="1h", help="Spare leftovers younger than this (1h).")
+    parser.add_argument("--storage", metavar="LOCATION", help="Also clean this storage.")
+    parser.add_argument("--grace", metavar="DURATION", default="1h", help="Spare leftovers younger than this (1h).")
 
 
 def report(arguments: Namespace, emit: Emit) -> None:

@@ -17,7 +17,8 @@ from seqarena.runtime.models import ModelLocation
 _SHOWN = 12  # the most rows of a table to print; --json has them all
 
 
-def result(document: dict[str, Any], workspace: str | None) -> None:
+def result(document: dict[str, Any], workspace: str | None, *, warned: bool = False) -> None:
+    """Print a run's result. If the user was `warned` while it ran, its warnings are left out."""
     winner, name = document["winner"], document["name"]
     rows = formatting.leaderboard(document)
     for row in rows:
@@ -30,7 +31,7 @@ def result(document: dict[str, Any], workspace: str | None) -> None:
         reasons.setdefault(absent["reason"].rstrip("."), []).append(absent["family"])
     paragraphs(
         *(f"Skipped {', '.join(families)}: {reason}." for reason, families in reasons.items()),
-        *(f"Warning: {warning}" for warning in document["warnings"]),
+        *(f"Warning: {warning}" for warning in document["warnings"] if not warned),
         *document["notes"],
         *(f"{winner['family']}: {note}" for note in notes[winner["family"]]),
     )
