@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from seqarena.components.core.responses import Prediction
     from seqarena.components.decoding.writer import Writer
 
+USE_ELSEWHERE = "To use this model elsewhere, serve it, or load its MLflow pyfunc, which needs no installed seqarena."
+
 HeadKind = Literal["SequenceClassification", "TokenClassification", "QuestionAnswering", "MaskedLM"]
 """The end of the name of Transformers' auto class."""
 

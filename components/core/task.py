@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, S
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Overrides, Settings, Space, Value
+from seqarena.components.core.exportable import USE_ELSEWHERE, Exportable
 from seqarena.components.core.folds import CrossValidation, Folds
 from seqarena.components.core.requests import Parameters, Request
 from seqarena.components.core.responses import Prediction as Prediction
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
     from seqarena.components.core import evaluator
     from seqarena.components.core.drift_signal import DriftSignal
-    from seqarena.components.core.exportable import Exportable
     from seqarena.components.core.family import Family, Inputs, Mode, TokenEncoder
     from seqarena.components.core.layout import Layout
     from seqarena.components.core.updater import Updater
@@ -128,8 +128,7 @@ class Model(ABC, Generic[InstanceT, OutputT]):
     def exportable(self, calibration: Calibration) -> Exportable:
         """Describe it for `seqarena export`, or raise `InputError` with the reason why it cannot be exported."""
         raise InputError(
-            "Only a neural network that reads text can be. To get one, train with an hf: family. To use this model "
-            "elsewhere, serve it, or load it as an MLflow pyfunc, which needs no installed seqarena."
+            f"It is no neural network. To get one that can be exported, train with an hf: family. {USE_ELSEWHERE}"
         )
 
     def move(self, device: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from seqarena.components.base.errors import InputError, offer
 from seqarena.components.core.bundle import Bundle
-from seqarena.components.core.exportable import Exportable, ExportableEncoder, ExportableWriter
+from seqarena.components.core.exportable import USE_ELSEWHERE, Exportable, ExportableEncoder, ExportableWriter
 from seqarena.components.export import to_onnx, to_transformers
 from seqarena.components.export.card import CARD, Metrics, model_card
 
@@ -31,6 +31,8 @@ def export_folder(bundle: Bundle, format: str, target: Path, name: str, metrics:
             _refusing(f"{name} ({bundle.manifest.family}) cannot be exported as {format}."),
             _drafting(target) as draft,
         ):
+            if bundle.task.inputs == "values":
+                raise InputError(f"It reads series of numbers, and only models of text are exported. {USE_ELSEWHERE}")
             model = bundle.model.exportable(bundle.manifest.calibration)
             difference, notes = _write(bundle, model, format, draft)
             notes = [*model.notes, *notes]

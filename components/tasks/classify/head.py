@@ -12,6 +12,7 @@ from seqarena.components.base.settings import Space
 from seqarena.components.core.exportable import ExportableEncoder
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import Calibration, EvaluationSet
+from seqarena.components.labelling.abstention import MIN_CONFIDENCE
 from seqarena.components.tasks.classify.schema import UNKNOWN, ClassifySpec
 from seqarena.components.text.documents import Document
 from seqarena.components.text.examples import Example
@@ -71,11 +72,14 @@ class ClassifierHead(PooledHead):
         return total, (targets != UNKNOWN).sum()
 
     def exportable(self, encoder: TokenEncoder, calibration: Calibration) -> ExportableEncoder:
-        labels = self.spec.labels
+        labels, least = self.spec.labels, calibration.get(MIN_CONFIDENCE)
+        abstains = {} if least is None else {MIN_CONFIDENCE: least}
+        rule = f"seqarena gives no label if the best score is below `{MIN_CONFIDENCE}`, which is in config.json."
         return self._exportable(
             encoder,
             labels,
             lambda prediction: [prediction["scores"][label] for label in labels],
-            {"problem_type": "single_label_classification"},
+            {"problem_type": "single_label_classification", **abstains},
             slope=1 / calibration.get("temperature", 1.0),
+            notes=[rule] if abstains else [],
         )

@@ -147,6 +147,13 @@ def test_a_multilabel_model_has_its_scores_and_its_thresholds(family, tmp_path):
     assert r"| \<b\>x\|y | 0." in (tmp_path / "README.md").read_text()
 
 
+def test_a_classifier_that_abstains_states_its_confidence(family, tmp_path):
+    model = seqarena.fit(frame(), family=family, settings=BRIEFLY, task="classify", min_precision=0.1).model
+    assert "`min_confidence`" in " ".join(model.export(tmp_path)["notes"])
+    stated = json.loads((tmp_path / "config.json").read_text())["min_confidence"]
+    assert stated == model._bundle.manifest.calibration["min_confidence"]
+
+
 def test_a_default_tagger_finds_the_same_entities(tagger, tmp_path):
     [prediction] = tagger.predict([{"tokens": WORDS}])
     assert spans(exported(tagger, tmp_path / "one")) == spans(prediction["entities"]) != []
@@ -255,8 +262,12 @@ def test_the_card_has_the_metrics_and_no_file_has_a_path_or_training_text(classi
 @pytest.mark.parametrize(
     ("stored", "format", "reason"),
     [
-        ("classify-tfidf", "onnx", "Only a neural network that reads text"),
-        ("forecast-theta", "transformers", "MLflow pyfunc"),
+        ("classify-tfidf", "onnx", "no neural network.*hf: family"),
+        ("forecast-theta", "transformers", "series of numbers.*MLflow pyfunc"),
+        ("classify_series-cnn", "onnx", "series of numbers"),
+        ("regress_series-minirocket", "transformers", "series of numbers"),
+        ("respond-nearest", "transformers", "no neural network"),
+        ("respond-gru", "transformers", "trained from scratch"),
         ("classify-cnn", "transformers", "from scratch. Use --format onnx"),
         ("tag-lstm", "onnx", "CRF.*'head: linear'"),
         ("answer-cnn", "onnx", "match the question.*'head: linear'"),
@@ -267,7 +278,7 @@ def test_the_card_has_the_metrics_and_no_file_has_a_path_or_training_text(classi
 )
 def test_what_cannot_be_exported_is_refused_with_the_reason_and_leaves_nothing(stored, format, reason, tmp_path):
     with pytest.raises(seqarena.InputError, match=reason):
-        seqarena.export(STORED / "v1" / stored, tmp_path / "new" / "out", format=format)
+        seqarena.export(next(STORED.glob(f"v?/{stored}")), tmp_path / "new" / "out", format=format)
     assert not list(tmp_path.iterdir())
 
 
