@@ -14,6 +14,8 @@ from starlette.routing import BaseRoute
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.task import Task
 from seqarena.serving.base.options import Options
+from seqarena.serving.protocols import openai
+from seqarena.serving.protocols.openai_replies import OpenAIError
 
 GUARDED = ("/v1", "/metrics")
 """How the paths that need the API key begin."""
@@ -63,6 +65,8 @@ def describe(
     every = tasks if len(tasks) == len(options.models) else {}  # a model that is not loaded may have any task
     for verb in ["predict"] if every else ["predict", "stream"]:
         _declare(router, _ANY, verb, list(every.values()), options)
+    for path, call in openai.ROUTES.items():
+        _declare_openai(router, path, call, next(iter(tasks), "NAME"))
     about = {
         "title": "seqarena",
         "version": version("seqarena"),
@@ -75,8 +79,11 @@ def describe(
         (operation,) = operations.values()
         if _ANY in path:
             operation["parameters"] = [{"name": "name", "in": "path", "required": True, "schema": names}]
+        if path in openai.ROUTES:
+            del operation["responses"]["422"]  # FastAPI adds it, and these routes answer 400
         if keyed and path.startswith(GUARDED):
-            refusal = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+            error = OpenAIError if path in openai.ROUTES else Error
+            refusal = {"application/json": {"schema": {"$ref": f"#/components/schemas/{error.__name__}"}}}
             operation["responses"]["401"] = {"description": "The API key is missing or wrong.", "content": refusal}
             operation["security"] = [{"key": []}]
             document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -101,6 +108,29 @@ def _declare(router: APIRouter, name: str, verb: str, tasks: Sequence[Task[Any, 
         description=f"At most {options.max_body_mib:g} MiB, and {options.max_text_length:,} characters in an instance.",
         response_class=Response,
         responses={200: answer, **_ERRORS},
+        openapi_extra={"requestBody": {"content": {"application/json": {"example": example}}}},
+    )(operation)
+
+
+def _declare_openai(router: APIRouter, path: str, call: type[openai.OpenAICall[Any]], name: str) -> None:
+    body: Any = call.Request  # type: ignore[misc]
+    answer: dict[str, Any] = {"model": call.Response, "description": f"{call.summary}."}
+    if "stream" in body.model_fields:
+        about = "With `stream`, the data of each event is a chunk in the form of the whole reply, an error, or [DONE]."
+        answer["content"] = {"text/event-stream": {"schema": {"type": "object", "description": about}}}
+    errors = {400 if status == 422 else status: own | {"model": OpenAIError} for status, own in _ERRORS.items()}
+
+    def operation(request: body) -> None:
+        """FastAPI reads the signature."""
+
+    example = {"model": name, body.input_key: call.example}
+    router.post(
+        path,
+        operation_id=f"openai_{path.removeprefix('/v1/').replace('/', '_')}",
+        summary=call.summary,
+        description="As in OpenAI's protocol.",
+        response_class=Response,
+        responses={200: answer, **errors},
         openapi_extra={"requestBody": {"content": {"application/json": {"example": example}}}},
     )(operation)
 

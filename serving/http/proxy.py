@@ -9,6 +9,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from pydantic_core import from_json
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,6 +19,7 @@ BODY = "seqarena.body"
 """The key of the scope under which the proxy puts the body."""
 
 _PREDICTING = re.compile("/v1/models/([^/]*):(predict|stream)")
+_NAMED_IN_BODY = re.compile("/v1/(chat/completions|completions|embeddings)")
 _BUSY_MODEL = 16  # requests in flight; more go to any replica, or Serve would keep a busy model on one
 _MOST_NAMES = 100_000  # Serve's router remembers for ever each name that no replica has
 _BODY_WAIT = 0.25  # seconds; after that the replica waits for the body, since it knows the deadline
@@ -29,14 +31,18 @@ def inlining() -> list[Middleware]:
 
 
 def multiplexing() -> list[Middleware]:
-    return [*inlining(), Middleware(ModelIdMiddleware)]
+    return [Middleware(ModelIdMiddleware), *inlining()]  # the last runs first, and a body may name the model
+
+
+def route_path(scope: Scope) -> str:
+    return str(scope["path"].removeprefix(scope.get("root_path", "")))
 
 
 def predicting_route(scope: Scope) -> re.Match[str] | None:
-    """The model's name and the verb, as groups, if the request asks for predictions."""
+    """The model's name and the verb, as groups, if the request asks for predictions in KServe's way."""
     if scope.get("method") != "POST":
         return None
-    return _PREDICTING.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
+    return _PREDICTING.fullmatch(route_path(scope))
 
 
 class ModelIdMiddleware:
@@ -47,8 +53,8 @@ class ModelIdMiddleware:
         self._in_flight: dict[str, int] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        name = route[1][:100] if (route := predicting_route(scope)) else None
-        if name is None or (name not in self._in_flight and len(self._in_flight) >= _MOST_NAMES):
+        name = _model_name(scope)[:100]
+        if not name or (name not in self._in_flight and len(self._in_flight) >= _MOST_NAMES):
             return await self._app(scope, receive, send)
         self._in_flight[name] = self._in_flight.get(name, 0) + 1
         if self._in_flight[name] <= _BUSY_MODEL:
@@ -66,7 +72,7 @@ class InlineBodyMiddleware:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not (predicting_route(scope) and _announces_small_body(scope)):
+        if not (_calls_a_model(scope) and _announces_small_body(scope)):
             return await self._app(scope, receive, send)
         unread = []
         with suppress(TimeoutError):
@@ -95,6 +101,22 @@ def stop_fetching() -> None:
         return (lambda _: asyncio.Future()) if BODY in request.asgi_scope else fetcher.__get__(request)
 
     kind.receive_asgi_messages = property(unless_inlined)
+
+
+def _calls_a_model(scope: Scope) -> bool:
+    return scope.get("method") == "POST" and bool(
+        predicting_route(scope) or _NAMED_IN_BODY.fullmatch(route_path(scope))
+    )
+
+
+def _model_name(scope: Scope) -> str:
+    """The name in the path or in an inlined body. It is empty if neither has one."""
+    if route := predicting_route(scope):
+        return route[1]
+    with suppress(ValueError, LookupError, TypeError):  # the replica says what is wrong with the body
+        if isinstance(name := from_json(scope[BODY])["model"], str):
+            return name
+    return ""
 
 
 def _announces_small_body(scope: Scope) -> bool:

@@ -1,4 +1,4 @@
-"""The health, metrics and model status routes. With the gateway's, they follow the KServe V1 protocol."""
+"""The health, metrics and model status routes. With the gateway's, they follow KServe V1 and OpenAI's protocol."""
 
 import asyncio
 import hashlib
@@ -16,7 +16,8 @@ from seqarena.components.base.phrases import quoted
 from seqarena.serving.http import openapi
 from seqarena.serving.http.openapi import Error
 from seqarena.serving.monitoring import metrics
-from seqarena.serving.monitoring.status import ModelStatus
+from seqarena.serving.protocols import openai
+from seqarena.serving.protocols.openai_replies import DescribedModel, ListedModel, ModelList, OpenAIError
 from seqarena.serving.replicas.endpoints import UnavailableError
 from seqarena.serving.replicas.replica import Replica
 
@@ -30,9 +31,11 @@ _HEADERS = {
 }
 
 
-def error_response(error: HTTPException) -> Response:
+def error_response(error: HTTPException, path: str = "") -> Response:
+    """The error in the shape that the clients of `path` expect."""
+    document = OpenAIError.of(error).model_dump() if path in openai.ROUTES else {"error": error.detail}
     headers = error.headers or _HEADERS.get(error.status_code)
-    return Response(json.dumps({"error": error.detail}), error.status_code, headers, "application/json")
+    return Response(json.dumps(document), error.status_code, headers, "application/json")
 
 
 async def require_served(name: str, replica: Replica) -> None:
@@ -92,12 +95,15 @@ def build_routes(replica: Replica, digest: str | None) -> FastAPI:
             raise HTTPException(503, "The figures of the other replicas cannot be had at present.") from None
 
     @app.get("/v1/models", summary="The names that are served")
-    async def list_models() -> dict[str, list[str]]:
-        return {"models": replica.endpoints.names()}
+    async def list_models() -> ModelList:
+        names = replica.endpoints.names()
+        statuses = (replica.endpoints.status(name, replica.id, ready=not replica.draining) for name in names)
+        return ModelList(models=names, data=list(map(ListedModel.of, statuses)))
 
     @app.get("/v1/models/{name}", summary="A model's status", responses={404: {"model": Error}, 503: {"model": Error}})
-    async def describe(request: Request) -> ModelStatus:
+    async def describe(request: Request) -> DescribedModel:
         await require_served(name := request.path_params["name"], replica)
-        return await replica.status(name)
+        status = await replica.status(name)
+        return DescribedModel.model_validate(dict(status) | dict(ListedModel.of(status)))
 
     return app

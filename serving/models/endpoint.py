@@ -6,7 +6,7 @@ import time
 from seqarena.runtime.workspace import Workspace
 from seqarena.serving.base.options import Options
 from seqarena.serving.models.acceleration import accelerate
-from seqarena.serving.models.loaded_model import Answer, LoadedModel
+from seqarena.serving.models.loaded_model import Answer, Ask, LoadedModel
 from seqarena.serving.models.rollout import ChallengerRollout
 from seqarena.serving.monitoring.recorder import Recorder
 from seqarena.serving.monitoring.status import ModelStatus, ReplicaStatus
@@ -25,14 +25,14 @@ class Endpoint:
         """Each version that is loaded, with the task that tries it on ONNX Runtime."""
         self._start_export(champion)
 
-    async def answer(self, body: bytes) -> Answer:
+    async def answer(self, ask: Ask) -> Answer:
         if self.rollout:
-            return await self.rollout.answer(body, self.champion)
-        return await self.champion.answer(body)
+            return await self.rollout.answer(ask, self.champion)
+        return await self.champion.answer(ask)
 
     async def run_periodic_tasks(self) -> None:
-        """Do the periodic work that no request should wait for: count batches, measure drift and warn of it."""
-        self._count_batches()
+        """Do the periodic work that no request should wait for: count the work, measure drift and warn of it."""
+        self._count_work()
         for model in list(self._exports):
             await model.measure_drift()
         champion = self.champion
@@ -62,15 +62,17 @@ class Endpoint:
         )
 
     def close(self) -> None:
-        self._count_batches()
+        self._count_work()
         for model, task in self._exports.items():
             task.cancel()
             model.release()
 
-    def _count_batches(self) -> None:
+    def _count_work(self) -> None:
         for model in self._exports:
             self._recorder.count("batches", self.name, model.version, by=model.batcher.uncounted_batches)
-            model.batcher.uncounted_batches = 0
+            if model.uncounted_tokens:
+                self._recorder.count("generated_tokens", self.name, model.version, by=model.uncounted_tokens)
+            model.batcher.uncounted_batches = model.uncounted_tokens = 0
 
     def _start_export(self, model: LoadedModel) -> None:
         moving = accelerate(model, self._options, self._workspace, self._recorder)

@@ -4,32 +4,43 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import AsyncGenerator
-from typing import Any, NamedTuple
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+from typing import Any, NamedTuple, TypeAlias
 
 from seqarena.components import export
-from seqarena.components.base.errors import InputError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Prediction
+from seqarena.components.decoding.generation import Generation
 from seqarena.components.drift import Monitor, Signal
 from seqarena.runtime.in_use import hold
 from seqarena.runtime.models import ModelLocation
 from seqarena.serving.base.options import SMALL_BODY, Options
-from seqarena.serving.models.batching import Batcher, answer_together
-from seqarena.serving.models.request import instances_in
+from seqarena.serving.models.batching import Batcher, Predicted, answer_together
+from seqarena.serving.models.scheduler import GenerationScheduler, Piece
 from seqarena.serving.monitoring.status import RuntimeStatus
 
 _WARM_UP_TOKENS = 8
 _DRIFT_SAMPLE = 1024  # the most instances kept between two drift measurements
 
 
+class Reply(NamedTuple):
+    """The body that a client is sent, and the predictions in it."""
+
+    predictions: list[Prediction]
+    body: bytes
+
+
 class Answer(NamedTuple):
     version: int | None
     predictions: list[Prediction]
-    json: bytes
-    """The items of their JSON array, without its brackets."""
+    body: bytes
     seconds: float
+
+
+Ask: TypeAlias = Callable[["LoadedModel"], Awaitable[Reply]]
+"""A request, which any version can be asked to reply to."""
 
 
 class LoadedModel:
@@ -37,10 +48,10 @@ class LoadedModel:
         """Blocks until the model has made a real prediction, and raises if it cannot."""
         self.name, self.version, self.folder = located.name, located.version, located.folder
         self.latencies: deque[float] = deque(maxlen=100)
-        self._options = options
         self.release = hold(self.folder.parent, self)
         bundle = located.load(options.device)
         self.batcher = Batcher(bundle, self.name)
+        self._scheduler = GenerationScheduler(self.batcher)
         self.use(bundle)
         neural = catalog.learner(bundle.task, bundle.manifest.family).kind in ("neural", "pretrained", "zero_shot")
         self.runtime = (
@@ -52,6 +63,7 @@ class LoadedModel:
         self._monitor = Monitor.of(self.folder, bundle)
         self.drift: list[Signal] | None = None if self._monitor is None else []
         self.warned_of_drift = False
+        self.uncounted_tokens = 0
         self._unseen: tuple[list[Any], list[Prediction]] = ([], [])
 
     @property
@@ -70,33 +82,27 @@ class LoadedModel:
             raise outcome
         self.batcher.bundle = bundle
 
-    async def answer(self, body: bytes) -> Answer:
+    async def answer(self, ask: Ask) -> Answer:
         began = time.perf_counter()
-        instances = await instances_in(body, self.bundle, self._options)
-        predictions, encoded, _ = await self.batcher.predict(instances, large_body=len(body) > SMALL_BODY)
+        predictions, body = await ask(self)
         self.latencies.append(seconds := time.perf_counter() - began)
-        self._keep_for_drift(instances, predictions)
-        return Answer(self.version, predictions, encoded, seconds)
+        return Answer(self.version, predictions, body, seconds)
 
-    async def stream(self, body: bytes) -> AsyncGenerator[str, None]:
-        """A bad request raises here, before the first piece. Pieces take turns with batches in the model's thread."""
-        instance, *others = await instances_in(body, self.bundle, self._options)
-        if others:
-            raise InputError(f"A stream takes one instance, not {1 + len(others)}.")
-        loop, thread = asyncio.get_running_loop(), self.batcher.thread
-        source = await loop.run_in_executor(thread, self.bundle.stream, instance)
+    async def predict(self, instances: list[Any], size: int) -> Predicted:
+        """Predict the parsed `instances` of a body of `size` bytes."""
+        predicted = await self.batcher.predict(instances, large_body=size > SMALL_BODY)
+        self._keep_for_drift(instances, predicted.predictions)
+        return predicted
 
-        async def pieces() -> AsyncGenerator[str, None]:
-            written = []
-            try:
-                while (piece := await loop.run_in_executor(thread, next, source, None)) is not None:
-                    written.append(piece)
+    async def write(self, instances: list[Any], generations: Sequence[Generation]) -> AsyncGenerator[Piece, None]:
+        """The pieces of the `generations` of parsed `instances`. They share their steps with other requests'."""
+        try:
+            async with aclosing(self._scheduler.run(generations)) as pieces:
+                async for piece in pieces:
                     yield piece
-            finally:
-                thread.submit(source.close)
-            self._keep_for_drift([instance], [{"text": "".join(written)}])
-
-        return pieces()
+        finally:
+            self.uncounted_tokens += sum(generation.completion_tokens for generation in generations)
+        self._keep_for_drift(instances, [{"text": generation.text} for generation in generations])
 
     async def measure_drift(self) -> None:
         """Feed the drift monitor what was answered since the last call. It is done here so that no request waits."""

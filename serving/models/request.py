@@ -1,8 +1,9 @@
 """Parse a request's body into a model's instances, off the event loop, and enforce the server's limits."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic_core import from_json
 
@@ -10,6 +11,8 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.settings import Settings
 from seqarena.components.core.bundle import Bundle
 from seqarena.serving.base.options import SMALL_BODY, Options
+
+T = TypeVar("T")
 
 # Large bodies have a thread of their own, so they hold up no small one, and only one at a time is decoded in memory.
 _SMALL_PARSER, _LARGE_PARSER = ThreadPoolExecutor(1, "parse-small"), ThreadPoolExecutor(1, "parse-large")
@@ -29,18 +32,26 @@ class PredictRequest(NamedTuple):
     """The size of the body, in bytes."""
 
 
+async def in_parser_thread(size: int, work: Callable[[], T]) -> T:
+    """Do `work` on a body of `size` bytes."""
+    return await asyncio.wrap_future((_LARGE_PARSER if size > SMALL_BODY else _SMALL_PARSER).submit(work))
+
+
 async def instances_in(body: bytes, bundle: Bundle, options: Options) -> list[Any]:
     """The instances that a JSON `body` asks `bundle` to predict."""
-    thread = _LARGE_PARSER if len(body) > SMALL_BODY else _SMALL_PARSER
-    return await asyncio.wrap_future(thread.submit(lambda: parse(read(body, options), bundle, options)))
+    return await in_parser_thread(len(body), lambda: parse(read(body, options), bundle, options))
+
+
+def decode_json(body: bytes) -> object:
+    try:
+        return from_json(body, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        raise InputError(f"The body is not valid JSON: {error}.") from None
 
 
 def read(body: bytes, options: Options) -> PredictRequest:
     """Decode a JSON `body`, and check its shape against `options`."""
-    try:
-        document = from_json(body, allow_inf_nan=False, cache_strings="keys")
-    except ValueError as error:
-        raise InputError(f"The body is not valid JSON: {error}.") from None
+    document = decode_json(body)
     if not isinstance(document, dict):
         raise InputError('The body must be an object: {"instances": [...]}.')
     asked = _Body.parse(document)

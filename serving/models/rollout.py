@@ -10,7 +10,7 @@ from statistics import median
 from seqarena.components.base.errors import InputError
 from seqarena.serving.base.background import log_failure
 from seqarena.serving.base.options import Options
-from seqarena.serving.models.loaded_model import Answer, LoadedModel
+from seqarena.serving.models.loaded_model import Answer, Ask, LoadedModel
 from seqarena.serving.monitoring.recorder import Recorder
 
 TIMEOUT = 2.0  # seconds
@@ -31,7 +31,7 @@ class ChallengerRollout(ABC):
         self._latencies: deque[float] = deque(maxlen=_WINDOW)
 
     @abstractmethod
-    async def answer(self, body: bytes, champion: LoadedModel) -> Answer:
+    async def answer(self, ask: Ask, champion: LoadedModel) -> Answer:
         """Return the answer for the client. It fails only if the champion does."""
 
     def _passed(self, seconds: float, champion: LoadedModel) -> None:
@@ -68,16 +68,16 @@ class ChallengerRollout(ABC):
 class Canary(ChallengerRollout):
     """Sends a share of the requests to the challenger, and falls back to the champion if it fails or is late."""
 
-    async def answer(self, body: bytes, champion: LoadedModel) -> Answer:
+    async def answer(self, ask: Ask, champion: LoadedModel) -> Answer:
         if random.random() >= (self._options.canary or 0):
-            return await champion.answer(body)
-        own = asyncio.ensure_future(self.challenger.answer(body))
+            return await champion.answer(ask)
+        own = asyncio.ensure_future(self.challenger.answer(ask))
         runners = [own]
         try:
             await asyncio.wait(runners, timeout=self._timeout)
             if not _succeeded(own):
                 # A late canary keeps running: the request may simply be large, and the champion no quicker.
-                runners.append(backup := asyncio.ensure_future(champion.answer(body)))
+                runners.append(backup := asyncio.ensure_future(champion.answer(ask)))
                 await asyncio.wait(runners, return_when=asyncio.FIRST_COMPLETED)
                 if not _succeeded(own):
                     answer = await backup  # a request that both fail is not held against the canary

@@ -12,7 +12,7 @@ from typing import Any
 from seqarena.components.core.responses import Response
 from seqarena.serving.base.background import log_failure
 from seqarena.serving.base.options import Options
-from seqarena.serving.models.loaded_model import Answer, LoadedModel
+from seqarena.serving.models.loaded_model import Answer, Ask, LoadedModel
 from seqarena.serving.models.rollout import ChallengerRollout
 from seqarena.serving.monitoring.recorder import Recorder
 
@@ -35,10 +35,10 @@ class Shadow(ChallengerRollout):
         self._copies: set[asyncio.Task[None]] = set()
         self._allowance, self._earned_at, self._spent = 1.0, time.monotonic(), challenger.batcher.busy_seconds
 
-    async def answer(self, body: bytes, champion: LoadedModel) -> Answer:
-        answer = await champion.answer(body)
+    async def answer(self, ask: Ask, champion: LoadedModel) -> Answer:
+        answer = await champion.answer(ask)
         if len(self._copies) < _MAX_COPIES and self._has_time():
-            self._copies.add(copy := asyncio.create_task(self._copy(body, champion, answer)))
+            self._copies.add(copy := asyncio.create_task(self._copy(ask, champion, answer)))
             copy.add_done_callback(self._copies.discard)
         else:
             self._count("skipped")
@@ -50,7 +50,7 @@ class Shadow(ChallengerRollout):
         self._earned_at, self._spent = now, spent
         return self._allowance > 0
 
-    async def _copy(self, body: bytes, champion: LoadedModel, real: Answer) -> None:
+    async def _copy(self, ask: Ask, champion: LoadedModel, real: Answer) -> None:
         response = champion.bundle.task.Response
         line: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -60,7 +60,7 @@ class Shadow(ChallengerRollout):
         }
         try:
             async with asyncio.timeout(self._timeout + 10 * real.seconds):
-                own = await self.challenger.answer(body)
+                own = await self.challenger.answer(ask)
         except Exception as error:
             line["challenger"] = {"version": self.challenger.version, "error": type(error).__name__}
             self._failed(None if isinstance(error, TimeoutError) else error)

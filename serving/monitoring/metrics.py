@@ -18,6 +18,7 @@ _METRICS: dict[str, tuple[type[Any], str, list[str]]] = {
     "requests": (CounterMetricFamily, "Prediction requests.", ["version", "status"]),
     "instances": (CounterMetricFamily, "Instances in the requests that were answered.", ["version"]),
     "batches": (CounterMetricFamily, "Passes through the model.", ["version"]),
+    "generated_tokens": (CounterMetricFamily, "Tokens written for streams, chats and completions.", ["version"]),
     "load_failures": (CounterMetricFamily, "Attempts to load and warm up a version that failed.", ["version"]),
     "challenger_requests": (CounterMetricFamily, "Requests meant for a canary or shadow.", ["version", "outcome"]),
     "shadow_instances": (CounterMetricFamily, "Instances that champion and shadow answered.", ["version", "agreed"]),

@@ -40,7 +40,7 @@ def test_cli_pyfunc_and_http_predictions_agree(name, url, sales, workspace, tmp_
 
 
 def test_the_other_routes_answer(url):
-    assert json.loads(http(f"{url}/v1/models")[1]) == {"models": ["sales", "reviews", "places", "promotions"]}
+    assert json.loads(http(f"{url}/v1/models")[1])["models"] == ["sales", "reviews", "places", "promotions"]
     status = json.loads(http(f"{url}/v1/models/sales")[1])
     assert (
         status.items() >= {"name": "sales", "ready": True, "version": 1, "task": "forecast", "family": "lstm"}.items()

@@ -81,6 +81,13 @@ class Server:
     def endpoint(self):
         return self.replica.endpoints.loaded[self.name]
 
+    @property
+    def openai(self):
+        """The official client, with the key that tests give a server."""
+        from openai import AsyncOpenAI  # slow to import, and most tests do without
+
+        return AsyncOpenAI(base_url="http://server/v1", api_key="secret", http_client=self.client, max_retries=0)
+
     async def ask(self, *instances, name=None, verb="predict", **more):
         return await self.client.post(f"/v1/models/{name or self.name}:{verb}", json={"instances": instances, **more})
 

@@ -51,7 +51,7 @@ async def test_every_champion_is_listed_and_loads_on_first_use_and_so_does_a_new
         "foreign", "champion", client.create_model_version("foreign", "file:///x").version
     )
     async with serving(workspace=arena, all=True) as server:
-        assert (await server.client.get("/v1/models")).json() == {"models": ["reviews"]}
+        assert (await server.client.get("/v1/models")).json()["models"] == ["reviews"]
         assert [(status := await server.status())["ready"], status["replicas"]] == [True, []]
         assert await server.version() == FIRST
         assert (await server.status())["task"] == "classify"
@@ -61,7 +61,7 @@ async def test_every_champion_is_listed_and_loads_on_first_use_and_so_does_a_new
             assert (refusal.status_code, len(refusal.text) < 300) == (404, True)
         register(arena, "places", STORED / "tag-lookup")
         assert (await server.ask("Ada", name="places")).json()["predictions"][0]["tokens"] == ["Ada"]
-        assert (await server.client.get("/v1/models")).json() == {"models": ["places", "reviews"]}
+        assert (await server.client.get("/v1/models")).json()["models"] == ["places", "reviews"]
         assert await server.total("requests_total") == await server.total("replicas") == 2
 
 
