@@ -19,6 +19,10 @@ class InputError(ValueError):
         return printable(message if len(message) <= _LONGEST_MESSAGE else f"{message[:half]}...{message[-half:]}")
 
 
+class ContextLengthError(InputError):
+    """A prompt has more tokens than the model can read."""
+
+
 class StageError(RuntimeError):
     """A step failed for a reason other than bad input. The message says where its log is."""
 

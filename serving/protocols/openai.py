@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from starlette.exceptions import HTTPException
 
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import ContextLengthError, InputError
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.decoding.generation import Generation
 from seqarena.serving.base.options import Options
@@ -78,7 +78,9 @@ class OpenAICall(Call, Generic[RequestT]):
         try:
             yield
         except InputError as error:
-            raise ParameterError(re.sub(r"^instances\[0\]: ", "", str(error)), self.Request.input_key) from None
+            message = re.sub(r"^instances\[0\]: ", "", str(error))
+            code = _TOO_LONG if isinstance(error, ContextLengthError) else "invalid_value"
+            raise ParameterError(message, self.Request.input_key, code) from None
 
 
 class EmbeddingCall(OpenAICall[requests.EmbeddingRequest]):

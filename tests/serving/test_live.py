@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
+import openai
 import psutil
 import pytest
 
@@ -201,6 +202,19 @@ def test_clients_that_time_out_and_leave_harm_no_later_request(live):
     assert live.total("requests_total", status=499)
     body = {"instances": ["the"], "parameters": {"max_new_tokens": 2}}
     assert {http(f"{live.url}/v1/models/generate-ngram:predict", body)[0] for _ in range(6)} == {200}
+
+
+def test_openais_client_gets_a_completion_whole_and_streamed_and_stops_one_by_leaving(live):
+    body = {"model": "generate-ngram", "prompt": "the", "max_tokens": 8}
+    with openai.OpenAI(base_url=f"{live.url}/v1", api_key="none", max_retries=0) as client:
+        pieces = [chunk.choices[0].text for chunk in client.completions.create(**body, stream=True)]
+        assert "".join(pieces) == client.completions.create(**body).choices[0].text != ""
+        left, long = live.total("requests_total", status=499), body | {"prompt": ["the"] * 256, "max_tokens": 1024}
+        with client.completions.create(**long, stream=True) as stream:
+            next(stream)
+    eventually(lambda: live.total("requests_total", status=499) == left + 1)
+    eventually(lambda: live.total("generated_tokens_total") > 16)
+    assert live.total("generated_tokens_total") < 256 * 1024
 
 
 def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(live, tmp_path):

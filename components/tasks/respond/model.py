@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seqarena.components.base.chat import transcript
-from seqarena.components.base.errors import InputError
+from seqarena.components.base.errors import ContextLengthError, InputError
 from seqarena.components.core.exportable import ExportableWriter, Probe
 from seqarena.components.core.task import Attention, Calibration
 from seqarena.components.decoding.options import MAX_NEW_TOKENS, Decoding
@@ -107,7 +107,7 @@ class RespondModel(WriterModel[Conversation, str]):
         """How to answer `instance`. Raises `InputError` if the model cannot read it."""
         writer, tokens = self.writer, self.writer.chat_tokens(instance.messages)
         if len(tokens) > (most := prompt_limit(writer)):
-            raise InputError(
+            raise ContextLengthError(
                 f"The prompt has {len(tokens):,} tokens, and this model's context holds {most:,}. Send a shorter one."
             )
         if writer.is_causal:
