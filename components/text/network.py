@@ -124,6 +124,10 @@ class Head(nn.Module, ABC, Generic[InstanceT, OutputT]):
         strata = self.strata(targets)
         return (strata[:, None] == strata).float()
 
+    def background_bias(self) -> Tensor | None:
+        """A view of the bias of the class "nothing here", if the head has such a class."""
+        return None
+
     def label_examples(self) -> list[Example]:
         """Labelled examples that are made of the labels' own names, where those are words."""
         return []

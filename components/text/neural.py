@@ -22,10 +22,12 @@ from seqarena.components.text.embeddings import EmbeddingFit
 from seqarena.components.text.examples import Examples
 from seqarena.components.text.learner import NetworkLearner
 from seqarena.components.text.network import HEAD_LR_SCALE, EmbeddingConfig, Head, Network, self_attention
+from seqarena.components.text.operating_point import tune_background
 from seqarena.components.text.task import TokenTask
 from seqarena.components.training import loop
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.devices import require_device
+from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.lora import merge_adapters
 from seqarena.components.training.weights import load_weights, save_weights, scale_learning_rate
 
@@ -141,14 +143,20 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
         def make_batches(rows: pd.DataFrame) -> Examples:
             return Examples(head.training_set(self.task.cases(rows, None))[0])
 
-        def validate() -> tuple[float, float]:
+        def error_of(outputs: list[OutputT]) -> float:
             assert validation is not None
-            outputs, loss = trained.infer(checks)
             score = self.task.score_validation(outputs, {}, validation).metrics[fit_context.metric]
-            return loss, self.task.metrics[fit_context.metric].error(score)
+            return self.task.metrics[fit_context.metric].error(score)
 
-        check = loop.Validation(validate, len(checks)) if validation else None
+        def validate() -> tuple[float, float]:
+            outputs, loss = trained.infer(checks)
+            return loss, error_of(outputs)
+
+        shifts = bool(plan and validation and head.background_bias() is not None)
+        check = loop.Validation(validate, len(checks), later_passes=shifts) if validation else None
         history = loop.train(trained, batches, check, config, fit_context, make_batches if trained is network else None)
+        if shifts and ProcessGroup(fit_context.device).rank == 0:  # the others are not left with the best weights
+            notes += tune_background(trained, checks, error_of)
         if standardization:
             standardization.fold_into(head.input_layer())
         merge_adapters(network)

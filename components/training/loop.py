@@ -39,6 +39,8 @@ class Validation:
     """Also validate the initial weights, and keep them if no epoch improves on them."""
     proxy: str | None = None
     """The name of the error, if it is not the search's metric."""
+    later_passes: int = 0
+    """Passes over these examples that the caller makes after training, and for which time is kept."""
 
 
 def train(
@@ -74,7 +76,7 @@ def train(
     resumed_at = at.step if saver.restore() else 0
     schedule.head_start, schedule.started, earlier = at.progress, time.time(), at.train_seconds
     # Validation passes to reserve time for: this epoch's, the averaged weights', and the launcher's final scoring.
-    passes = 2 + (config.average_checkpoints > 1)
+    passes = 2 + (config.average_checkpoints > 1) + (validation.later_passes if validation else 0)
 
     def check(train_loss: float | None) -> Point:
         network.eval()

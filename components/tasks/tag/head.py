@@ -15,15 +15,17 @@ from seqarena.components.base.settings import Space, Value
 from seqarena.components.core.exportable import ExportableEncoder, LinearHead, Probe
 from seqarena.components.core.family import TokenEncoder
 from seqarena.components.core.task import Calibration, EvaluationSet
-from seqarena.components.data.values.tagging_schemes import to_iob2
+from seqarena.components.data.values.tagging_schemes import OUTSIDE, to_iob2
 from seqarena.components.tasks.tag.crf import Crf
 from seqarena.components.tasks.tag.schema import Sentence, Tags, TagSpec
 from seqarena.components.text.examples import Example
 from seqarena.components.text.network import Head, HeadConfig
 from seqarena.components.training.batches import Batch
+from seqarena.components.training.context import TrainConfig
 from seqarena.components.training.weights import scale_learning_rate
 
 _TRANSITION_LR_SCALE = 10.0  # a transition is one weight, where an emission sums hundreds that all move at once
+_PRETRAINED_LR_SCALE, _STEPS_IN_AN_EPOCH, _SMALLEST_BATCH = 1.5, 128, 8
 _LETTERS = 14  # of a longer word, the two ends are read
 _BUCKETS = 1021  # code points share embeddings modulo this prime, so there is no alphabet to save
 _PAD, _EDGE = 0, 1
@@ -79,8 +81,14 @@ class TaggerHead(Head[Sentence, Tags]):
 
     @classmethod
     def defaults(cls, spec: TagSpec, usual: dict[str, Value], *, pretrained: bool) -> dict[str, Value]:
-        characters: dict[str, Value] = {} if spec.words.by_character else {"char_width": 48}
-        return {"head": "linear", **usual} if pretrained else {"head_dropout": 0.2, **characters, **usual}
+        if not pretrained:
+            characters: dict[str, Value] = {} if spec.words.by_character else {"char_width": 48}
+            return {"head_dropout": 0.2, **characters, **usual}
+        # Every word is an example, so small batches are steady enough, and a fit of one or two epochs needs the steps.
+        schedule = TrainConfig.model_construct(None, **usual)
+        batch_size = min(schedule.batch_size, max(spec.rows // _STEPS_IN_AN_EPOCH, _SMALLEST_BATCH))
+        learning_rate = _PRETRAINED_LR_SCALE * schedule.learning_rate
+        return {"head": "linear", **usual, "batch_size": batch_size, "learning_rate": learning_rate}
 
     @classmethod
     def space(cls, spec: TagSpec, *, pretrained: bool) -> Space:
@@ -100,6 +108,9 @@ class TaggerHead(Head[Sentence, Tags]):
         # A batch of whole documents would not fit in memory, so they are learnt from in pieces.
         pieces = [(words[part], tags[part]) for words, tags in sentences for part in _pieces(tags, self.template.room)]
         return self._examples(pieces), notes
+
+    def background_bias(self) -> Tensor:
+        return self.input_layer().bias.detach()[self.index[OUTSIDE]]
 
     def forward(self, features: Tensor, batch: Batch) -> Tensor:
         if self.spelling is not None:
