@@ -29,6 +29,12 @@ def test_the_paired_test_on_accuracy_is_the_exact_sign_test(wins, losses):
     assert mine.p_value(theirs, "accuracy") == pytest.approx(exact, abs=0.02)
 
 
+def test_the_interval_of_a_difference_is_paired():
+    mine, theirs = Accuracy(np.arange(2000) < 1100), Accuracy(np.arange(2000) < 1000)
+    expected = tuple(binomtest(100, 2000).proportion_ci())  # they differ on 100 cases, all in one direction
+    assert mine.difference_interval(theirs, "accuracy") == pytest.approx(expected, abs=0.002)
+
+
 def test_a_model_does_not_beat_itself():
     card = Accuracy([True, False] * 20)
     assert card.p_value(card, "accuracy") == 1

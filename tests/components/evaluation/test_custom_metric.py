@@ -106,6 +106,7 @@ def test_the_interval_and_the_paired_test_resample_whole_groups():
     assert better.p_value(worse, "wrong") == pytest.approx(exact, abs=0.025)
     assert worse.p_value(better, "wrong") > 0.9
     assert better.interval("wrong") == pytest.approx((0.12, 0.28), abs=0.02)
+    assert better.difference_interval(worse, "wrong") == pytest.approx((-0.245, 0.005), abs=0.02)
     assert np.ptp(card(range(20), np.arange(100) // 10).interval("wrong")) >= 0.4
     assert card(range(20), np.arange(100) // 20).interval("wrong") is None
 

@@ -65,3 +65,13 @@ def test_a_win_must_be_both_significant_and_at_least_one_percent(improvement, p_
 def test_no_percentage_is_given_over_a_baseline_near_zero(improvement, baseline):
     text = sentence("lstm", "bleu", Comparison("copy", improvement, 0.0005, 26.03, baseline), None)
     assert text.endswith(f"its test bleu is 26.03 against {baseline:g} (p < 0.001).")
+
+
+def test_a_network_is_also_set_against_the_best_simple_model():
+    naive, simple = (
+        Comparison("majority", 8, 0.0005, 0.9, 0.1),
+        Comparison("tfidf", 0.125, 0.01, 0.9, 0.8, 0.1, (0.04, 0.16)),
+    )
+    text = sentence("cnn", "accuracy", naive, simple)
+    assert "It beats the best non-neural model, tfidf" in text
+    assert text.endswith("The difference is +0.1, with a 95% interval from +0.04 to +0.16.")

@@ -76,11 +76,13 @@ def test_seasonal_naive_on_m4_hourly_has_the_published_scores():
 )
 def test_interval_surrounds_the_score_and_is_repeatable(series, length, horizon):
     prepared = prepare({f"s{n}": seasonal(length, seed=n) for n in range(series)}, horizon=horizon, season=12)
-    card = fitted(prepared, "seasonal_naive").scorecard
+    card, rival = (fitted(prepared, family).scorecard for family in ("seasonal_naive", "naive"))
     for metric, value in card.metrics.items():
         low, high = card.interval(metric)
         assert low < value < high
         assert card.interval(metric) == (low, high)
+        low, high = card.difference_interval(rival, metric)
+        assert low < value - rival.metrics[metric] < high
 
 
 def test_too_few_cases_give_neither_an_interval_nor_a_test():
