@@ -354,11 +354,19 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         return []
 
     def default_probe(
-        self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool
+        self,
+        probe: Mapping[str, Value],
+        rows: pd.DataFrame,
+        predicted: int,
+        seconds: float | None,
+        *,
+        gpu: bool,
+        quickest: bool,
     ) -> Choice | None:
         """The model on the Hub that a race with no named family adds for one of the `probes`.
 
-        In `seconds` it must learn from `rows`, on every fold if they have folds, and read `predicted` more.
+        In `seconds` it must learn from `rows`, on every fold if they have folds, and read `predicted` more. It is the
+        strongest that can, unless the caller wants the `quickest`.
         """
         return None
 

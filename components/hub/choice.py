@@ -151,9 +151,9 @@ def choose_siamese(pairs: Sequence[str], *, seconds: float | None, gpu: bool) ->
 
 
 def choose_sentence_encoder(
-    texts: Sequence[str], predicted: int, trainings: int, *, seconds: float | None, gpu: bool
+    texts: Sequence[str], predicted: int, trainings: int, *, seconds: float | None, gpu: bool, quickest: bool = False
 ) -> Choice:
-    """The strongest sentence encoder that embeds `texts` and `predicted` more like them in `seconds`.
+    """The strongest or `quickest` sentence encoder that embeds `texts` and `predicted` more like them in `seconds`.
 
     With `trainings`, it is fine-tuned contrastively on the texts that many times, and embeds them after each.
     """
@@ -166,11 +166,12 @@ def choose_sentence_encoder(
         tokens = (_mean_tokens(texts) + 2) * (read / 3 + trainings * epochs * len(texts))
         return tokens * candidate.flops_per_token() / rate
 
-    chosen = next((one for one in candidates if needed(one, _EPOCHS) <= allowed), candidates[-1])
+    chosen = next((one for one in candidates if not quickest and needed(one, _EPOCHS) <= allowed), candidates[-1])
     use = "contrastive fine-tuning" if trainings else "frozen embeddings"
     if (least := needed(chosen, _LEAST_CONTRASTIVE_EPOCHS)) > allowed:
         return Choice(chosen.name, None, f"{use} would take about {least:,.0f} s, and its share is {allowed:,.0f} s")
-    return Choice(chosen.name, {}, f"{chosen.name} is the strongest sentence encoder with time for {use}.")
+    merit = "quickest" if quickest else "strongest"
+    return Choice(chosen.name, {}, f"{chosen.name} is the {merit} sentence encoder with time for {use}.")
 
 
 def choose_encoder_decoder(

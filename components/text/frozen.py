@@ -61,8 +61,8 @@ class Plan(NamedTuple):
     """Seconds for one pass of the encoder over the validation part."""
 
 
-def measure(network: Network[Any, Any], examples: Examples, workers: int) -> Speed:
-    """Time a few small batches of typical length, without changing a weight."""
+def measure(network: Network[Any, Any], examples: Examples, workers: int, *, trains: bool = True) -> Speed:
+    """Time a few small batches of typical length, without changing a weight. Unless it `trains`, only inference."""
     device = network.device
     budget = 384 if device.type == "cpu" else 4096
     by_size = np.argsort(examples.sizes, kind="stable")
@@ -86,7 +86,7 @@ def measure(network: Network[Any, Any], examples: Examples, workers: int) -> Spe
 
     # The first pass of each kind pays for allocations, and any pass may be disturbed, so the fastest counts.
     inference = min(timed(training=False) for _ in range(2))
-    return Speed(min(timed(training=True) for _ in range(4)) / workers, inference)
+    return Speed(min(timed(training=True) for _ in range(4)) / workers if trains else math.inf, inference)
 
 
 def plan(
@@ -100,7 +100,7 @@ def plan(
         return Plan(frozen is True, "there was no deadline" if may_fine_tune else f"frozen is {str(frozen).lower()}")
     # Only the measurements are broadcast: every worker then reaches the same plan, or raises the same error.
     speed, seconds = process_group.broadcast(
-        lambda: (measure(network, train, process_group.size), max(deadline - time.time(), 0.0))
+        lambda: (measure(network, train, process_group.size, trains=may_fine_tune), max(deadline - time.time(), 0.0))
     )
     tokens = int(train.sizes.sum())
     epoch, encoding = speed.training * tokens, speed.inference * tokens

@@ -180,12 +180,21 @@ class TextTask(TokenTask[SpecT, InstanceT, OutputT]):
         return [{setting: True, "lora": 0} for setting in settings] if self.on_embeddings else []
 
     def default_probe(
-        self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool
+        self,
+        probe: Mapping[str, Value],
+        rows: pd.DataFrame,
+        predicted: int,
+        seconds: float | None,
+        *,
+        gpu: bool,
+        quickest: bool,
     ) -> Choice | None:
         if "text_pair" in rows:  # a sentence encoder has not learnt to read two texts as one
             return None
         trainings = rows[FOLD].max() + 2 if "contrastive" in probe else 0
-        return choose_sentence_encoder(self.texts(rows), predicted, int(trainings), seconds=seconds, gpu=gpu)
+        return choose_sentence_encoder(
+            self.texts(rows), predicted, int(trainings), seconds=seconds, gpu=gpu, quickest=quickest
+        )
 
     def cases(
         self, held_out: pd.DataFrame, past: pd.DataFrame | None, *, thin: bool = False

@@ -17,7 +17,7 @@ from seqarena.pipelines.experiment.project import Project
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.candidates import CandidateFamily, candidate_family
 from seqarena.pipelines.search.focus import Focus
-from seqarena.pipelines.search.probes import PROBE_SHARE, default_probes, named_probes, with_probes
+from seqarena.pipelines.search.probes import default_probes, named_probes, with_probes
 from seqarena.pipelines.search.records import Skipped
 from seqarena.pipelines.search.trial import TrialData
 from seqarena.runtime.storage import Storage
@@ -61,7 +61,7 @@ def ready_families(
     cases, choices = len(trial_data.cases.instances), choices / f"choices-{search.budget_seconds}-{gpu}"
     seconds, test_passes = (budget.left([]), budget.test_to_validation) if budget else (None, 0)
     skipped: dict[str, str] = {}
-    notes = []
+    notes: list[str] = []
 
     def take(family: str, choice: Choice) -> None:
         if choice.settings is None:
@@ -76,18 +76,15 @@ def ready_families(
         skipped |= catalog.broken_families(task)
         part = focus.pretrained_share if focus else pretrained_share(len(trial_data.train))
         share = seconds and seconds * part / search.seeds
-        unaffordable = {}
-        for number, (probe, choose) in enumerate(default_probes(trial_data, project, budget, gpu=gpu)):
-            if not (choice := _remembered(choices / f"probe-{number}-{search.seeds}.json", choose)):
-                continue
-            if choice.settings is None:
-                unaffordable[catalog.PRETRAINED_PREFIX + choice.name] = choice.reason
-            else:
-                probes.setdefault(catalog.PRETRAINED_PREFIX + choice.name, []).append(probe | choice.settings)
-                notes.append(choice.reason)
-                echo(choice.reason)
+        found = default_probes(
+            trial_data, project, budget, lambda name, choose: _remembered(choices / f"{name}.json", choose), gpu=gpu
+        )
+        probes |= found.by_family
+        for reason in found.reasons:
+            notes.append(reason)
+            echo(reason)
         if budget and share and trial_data.folds:  # the probes come first, and the winner is fitted again
-            share = budget.longest_trial(share * (1 - PROBE_SHARE * sum(map(len, probes.values()))))
+            share = budget.longest_trial(share * (1 - found.share))
         choose = partial(task.default_pretrained, trial_data.train, trial_data.validation, share, gpu_memory=gpu_memory)
         if choice := _remembered(choices / f"default-{search.seeds}.json", choose):
             if choice.settings is not None and share is not None and share < MIN_PRETRAINED_SECONDS:
@@ -97,7 +94,7 @@ def ready_families(
             notes += [] if choice.settings is None else [choice.reason]
         only_probes = probes.keys() - families.keys()
         families |= {family: {} for family in probes if family in only_probes}
-        absent = {family: reason for family, reason in unaffordable.items() if family not in families}
+        absent = {family: reason for family, reason in found.unaffordable.items() if family not in families}
         skipped = absent | {family: reason for family, reason in skipped.items() if family not in only_probes}
     prefix = catalog.PRETRAINED_PREFIX
     tuned = [family.removeprefix(prefix) for family in families if family.startswith(prefix)]

@@ -1,7 +1,7 @@
 """The probes of a race: its first trials of a pretrained encoder, frozen or fine-tuned contrastively."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from seqarena.pipelines.search.trial import TrialData
 
 Probe: TypeAlias = dict[str, Value]
 
-PROBE_SHARE = 0.33
+_SMALL_PROBE_SHARE = 0.33
 """Of a small file's search, for the first probe and its test. The next, which trains, may take half as much again."""
 LARGE_PROBE_SHARE = 0.05
 """Of a large file's search, where fine-tuning needs the time."""
@@ -37,19 +37,49 @@ def named_probes(data: TrialData, project: Project, family: str, seconds: float 
     return data.task.probes(is_small=is_small) if is_open else []
 
 
+@dataclass
+class DefaultProbes:
+    """The probes of a race that names no family."""
+
+    by_family: dict[str, list[Probe]] = field(default_factory=dict)
+    reasons: list[str] = field(default_factory=list)
+    unaffordable: dict[str, str] = field(default_factory=dict)
+    """Why each of these families has no time for a probe."""
+    share: float = 0.0
+    """Of the search, which plain fine-tuning cannot count on."""
+
+
 def default_probes(
-    data: TrialData, project: Project, budget: Budget | None, *, gpu: bool
-) -> Iterator[tuple[Probe, Callable[[], Choice | None]]]:
-    """For a race that names no family: each of the task's probes, and a function that chooses the model for it."""
-    if not (probes := data.task.probes(is_small=data.folds is not None)) or not _may_probe(project):
-        return
+    data: TrialData,
+    project: Project,
+    budget: Budget | None,
+    remembered: Callable[[str, Callable[[], Choice | None]], Choice | None],
+    *,
+    gpu: bool,
+) -> DefaultProbes:
+    """Choose a model for each of the task's probes. `remembered` makes the choice of a given name only once."""
+    found, is_small, seeds = DefaultProbes(), data.folds is not None, project.experiment.search.seeds
+    if not (probes := data.task.probes(is_small=is_small)) or not _may_probe(project):
+        return found
     rows, predicted = data.folds.rows if data.folds else data.train, len(data.cases.instances)
     if budget:
         predicted += round(budget.test_to_validation * predicted + budget.refits_winner * len(rows))
-    for number, probe in enumerate(probes):
-        share = PROBE_SHARE * (1 + number / 2) if data.folds else LARGE_PROBE_SHARE
-        seconds = budget.left([]) * share / project.experiment.search.seeds if budget else None
-        yield probe, partial(data.task.default_probe, probe, rows, predicted, seconds, gpu=gpu)
+    # The quickest model goes first, so that a machine that is busier than it seemed still ends with a good winner.
+    for number, quickest in [(0, True)] * is_small + [(number, False) for number in range(len(probes))]:
+        share = _SMALL_PROBE_SHARE * (1 + number / 2) if is_small else LARGE_PROBE_SHARE
+        seconds = budget.left([]) * share / seeds if budget else None
+        choose = partial(data.task.default_probe, probes[number], rows, predicted, seconds, gpu=gpu, quickest=quickest)
+        if not (choice := remembered(f"probe-{number}-{quickest}-{seeds}", choose)):
+            continue
+        if choice.settings is None:
+            found.unaffordable[PRETRAINED_PREFIX + choice.name] = choice.reason
+            continue
+        found.share += _SMALL_PROBE_SHARE * (is_small and not quickest)
+        own = found.by_family.setdefault(PRETRAINED_PREFIX + choice.name, [])
+        if (probe := probes[number] | choice.settings) not in own:
+            own.append(probe)
+            found.reasons.append(choice.reason)
+    return found
 
 
 def with_probes(

@@ -28,6 +28,7 @@ _GLOBAL_BASELINE_SHARE = 0.3
 _OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
 _DEFAULTS_SHARE = 0.55
 _PROBE_SHARE, _SHARED_PROBE_SHARE = 0.8, 0.6  # of the time left; the second where plain fine-tuning is still to come
+_MIN_PROBE_SECONDS = 15.0
 _CONTENDERS = _UNLIKE_NETWORKS = 4
 _MIN_PATIENCE, _BUDGET_SECONDS_PER_PATIENCE = 12, 15
 _ACTOR_START_SECONDS = 60.0
@@ -86,8 +87,8 @@ class TimedAllocator(Allocator):
         baselines = self._unopened("baseline", among=free) + self._unopened("zero_shot", among=free)
         for family in sorted(baselines, key=lambda family: family.candidate.per_series):
             return self._open_baseline(family, left)
-        if probing := [family for family in self.families.values() if family.has_probe]:
-            return self._open_probe(min(probing, key=_probe_cost), free, left)
+        if probing := [family for family in self.families.values() if self._has_time_to_probe(family, left)]:
+            return self._open_probe(min(probing, key=_trains_in_probe), free, left)
         if spec := self._open_from_scratch(free, left):
             return spec
         if (waiting := self._unopened("pretrained", among=free)) and self._room(left) >= MIN_PRETRAINED_SECONDS:
@@ -137,6 +138,14 @@ class TimedAllocator(Allocator):
         least = _MIN_BASELINE_SECONDS * min(2 / max(baselines, 1), 1)
         passes = 1 + self.budget.test_passes(spreads=family.candidate.per_series)
         return self._spec(family, seconds=max(min(self._total * share, left), least), scoring_passes=passes)
+
+    def _has_time_to_probe(self, family: FamilyTrials, left: float) -> bool:
+        """The first frozen probe runs on any budget. To load one more model, only to skip it, would overrun that."""
+        if not family.has_probe:
+            return False
+        if _trains_in_probe(family):
+            return left / self.search.seeds >= MIN_PRETRAINED_SECONDS
+        return left / self.search.seeds >= _MIN_PROBE_SECONDS or not any(trial.order.probe for trial in self.trials)
 
     def _open_probe(self, family: FamilyTrials, free: list[FamilyTrials], left: float) -> TrialSpec | None:
         """A probe ends when it is done, so its time is only a limit. On a small file it is the likeliest winner."""
@@ -237,7 +246,7 @@ class TimedAllocator(Allocator):
         """Other settings for a family with no score: its trials diverged, or are running while slots stand idle."""
         fills_slots = self.slots > FEW_SLOTS or self.search.scheduler_name == "pbt"
         for family in sorted(filter(self._is_open, free), key=lambda family: family.next_number):
-            if family.best or not family.started or len(family.finished) >= _CONTENDERS:
+            if family.best or family.has_probe or not family.started or len(family.finished) >= _CONTENDERS:
                 continue
             if self._room(left) < _MIN_SLICE or (family.running and not fills_slots):
                 continue
@@ -278,8 +287,8 @@ class TimedAllocator(Allocator):
         return f"the budget had no room for it; a useful trial takes at least {needs:.0f} s"
 
 
-def _probe_cost(family: FamilyTrials) -> bool:
-    """Sorts a probe that trains no encoder first, so that one result is safe before the clock matters."""
+def _trains_in_probe(family: FamilyTrials) -> bool:
+    """Whether its next probe trains the encoder. Those that do not go first, so that one result is safe."""
     return family.candidate.probes[family.next_number].get("frozen") is not True
 
 

@@ -67,11 +67,20 @@ class Regress(RegressionTask[RegressSpec, Document], TextTask[RegressSpec, Docum
         return super().default_pretrained(train, validation, seconds, gpu_memory=gpu_memory)
 
     def default_probe(
-        self, probe: Mapping[str, Value], rows: pd.DataFrame, predicted: int, seconds: float | None, *, gpu: bool
+        self,
+        probe: Mapping[str, Value],
+        rows: pd.DataFrame,
+        predicted: int,
+        seconds: float | None,
+        *,
+        gpu: bool,
+        quickest: bool,
     ) -> Choice | None:
         if self._is_similarity and "frozen" in probe:
-            return _as_siamese(choose_sentence_encoder(self.texts(rows), predicted, 0, seconds=seconds, gpu=gpu))
-        return super().default_probe(probe, rows, predicted, seconds, gpu=gpu)
+            return _as_siamese(
+                choose_sentence_encoder(self.texts(rows), predicted, 0, seconds=seconds, gpu=gpu, quickest=quickest)
+            )
+        return super().default_probe(probe, rows, predicted, seconds, gpu=gpu, quickest=quickest)
 
     @property
     def _is_similarity(self) -> bool:

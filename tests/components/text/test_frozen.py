@@ -15,7 +15,7 @@ HOUR = 3600
 def fit_at_speed(monkeypatch, bert, *, training, inference, **settings):
     """Fit with an hour to spare, on a machine where an epoch and an encoding of the data take so many hours."""
 
-    def measure(network, examples, workers):
+    def measure(network, examples, workers, trains):
         return frozen.Speed(*(hours * HOUR / examples.sizes.sum() for hours in (training, inference)))
 
     monkeypatch.setattr(frozen, "measure", measure)
