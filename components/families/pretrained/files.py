@@ -147,7 +147,7 @@ class Checkpoint:
         import transformers
         from transformers.initialization import no_init_weights
 
-        with no_init_weights(), quiet():
+        with quiet(), no_init_weights():
             auto = getattr(transformers, auto_class)
             return auto.from_config(self.architecture(layers), dtype=torch.float32, trust_remote_code=False)
 

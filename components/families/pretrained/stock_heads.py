@@ -73,7 +73,7 @@ def _blank(config: Any, kind: HeadKind, settings: Mapping[str, Any]) -> Any:
     config = copy.deepcopy(config)
     config.update(dict(settings))
     try:
-        with no_init_weights(), quiet():
+        with quiet(), no_init_weights():
             return getattr(transformers, f"AutoModelFor{kind}").from_config(config, dtype=torch.float32).eval()
     except ValueError:
         raise InputError(

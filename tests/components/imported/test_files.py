@@ -3,15 +3,19 @@
 import hashlib
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
 
 import seqarena
 from seqarena.components.base.errors import InputError
+from seqarena.components.families.pretrained.files import Checkpoint
 from tests.components.hub.server import NAME, remote
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import edit, write_model, write_writer
@@ -130,3 +134,19 @@ def test_nor_does_the_config_in_a_bundle(name, remote, tmp_path):
     files[config.relative_to(bundle / "model").as_posix()] = hashlib.sha256(config.read_bytes()).hexdigest()
     edit(bundle / "manifest.json", files=files)
     assert (seqarena.load(bundle).predict(instances), remote.asked) == (expected, [])
+
+
+def test_models_that_load_in_two_threads_both_get_their_tied_weights(tmp_path, monkeypatch):
+    source = Checkpoint("tied", write_writer(tmp_path, "gpt2"))
+    build, entered = transformers.GPT2LMHeadModel.post_init, []
+
+    def slowly(model):
+        """The second thread is still building when the first ties its weights."""
+        entered.append(model)
+        time.sleep(0.05 * len(entered))
+        build(model)
+
+    monkeypatch.setattr(transformers.GPT2LMHeadModel, "post_init", slowly)
+    with ThreadPoolExecutor(2) as threads:
+        models = list(threads.map(source.model, ["AutoModelForCausalLM"] * 2))
+    assert all(model.lm_head.weight is model.transformer.wte.weight for model in models)
