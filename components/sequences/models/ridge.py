@@ -10,7 +10,7 @@ from seqarena.components.sequences.values import Singles
 
 _PENALTIES = np.logspace(-4, 3, 15)  # for rows of about unit length
 _WEIGHING_ROWS = 500
-_WORTH_A_CHANGE = 0.98  # another weight must bring the error below this share, or chance would decide on few rows
+_STANDARD_ERRORS = 2.0  # by which another weight must lower the error, or chance would decide on few rows
 _CONSTANT = 1e-5  # a smaller standard deviation is rounding
 _MOST_DEVIATIONS = 20
 _ROWS_AT_ONCE = 256
@@ -75,15 +75,16 @@ def _block_weights(blocks: Sequence[Singles], targets: Floats, choices: Mapping[
     grams = np.stack([sample @ sample.T / sample.shape[1] for sample in samples]).astype(np.float64)
     centred = targets[rows] - targets[rows].mean(axis=0)
 
-    def error(weights: Floats) -> float:
-        return _solve(*_eigen(np.tensordot(weights, grams, 1)), centred).error
+    def errors(weights: Floats) -> Floats:
+        return np.asarray(np.square(_solve(*_eigen(np.tensordot(weights, grams, 1)), centred).residuals).mean(axis=1))
 
     best = np.array([choices[block][0] for block in range(len(blocks))], dtype=np.float64)
-    lowest = error(best)
+    lowest = errors(best)
     for block, (_, *others) in choices.items():
         for weight in others:
             weights = np.where(np.arange(len(blocks)) == block, weight, best)
-            if (found := error(weights)) < _WORTH_A_CHANGE * lowest:
+            gains = lowest - (found := errors(weights))
+            if gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)):
                 best, lowest = weights, found
     return best
 
