@@ -15,6 +15,7 @@ from seqarena.components.labelling.task import LabellingTask
 from seqarena.components.sequences.schema import Recording
 from seqarena.components.sequences.task import SequenceEvaluator, SequenceTask
 from seqarena.components.tasks.classify_series.layout import ClassifySeriesLayout
+from seqarena.components.tasks.classify_series.report import ClassifySeriesReport
 from seqarena.components.tasks.classify_series.schema import ClassifySeriesSpec
 
 
@@ -30,6 +31,7 @@ class ClassifySeries(LabellingTask[ClassifySeriesSpec, Recording], SequenceTask[
     target = "label"
     Spec = ClassifySeriesSpec
     Evaluator = ClassifySeriesEvaluator
+    Report = ClassifySeriesReport
     drift = (*SequenceTask.drift, PredictedLabels)
     naive = {"majority": "baselines:Majority"}
     baselines = {"minirocket": "baselines:MiniRocketClassifierLearner", "dtw": "baselines:NearestLabel"}

@@ -11,6 +11,7 @@ from seqarena.components.regression.task import RegressionTask
 from seqarena.components.sequences.schema import Recording
 from seqarena.components.sequences.task import SequenceTask
 from seqarena.components.tasks.regress_series.layout import RegressSeriesLayout
+from seqarena.components.tasks.regress_series.report import RegressSeriesReport
 from seqarena.components.tasks.regress_series.schema import RegressSeriesSpec
 
 
@@ -21,6 +22,7 @@ class RegressSeries(RegressionTask[RegressSeriesSpec, Recording], SequenceTask[R
     layout = RegressSeriesLayout()
     target = "target"
     Spec = RegressSeriesSpec
+    Report = RegressSeriesReport
     drift = (*SequenceTask.drift, PredictedValues)
     naive = {"mean": "baselines:Mean"}
     baselines = {"minirocket": "baselines:MiniRocketLearner", "dtw": "baselines:NearestValues"}

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.linear_model import RidgeCV
 
 from seqarena.components.base.errors import InputError, SkippedError
@@ -170,3 +171,15 @@ def test_the_gate_sees_a_change_of_channels():
     for channels, changes in [("a,b", 0), ("b,a", 1), ("a", 1)]:
         new = fitted(prepared(table, channels=channels), "mean")
         assert len(list(new.task.Evaluator().input_changes(new.manifest, old.manifest))) == changes
+
+
+@pytest.mark.parametrize(
+    ("target", "titles"), [("label", {"fast", "slow", "still"}), ("score", {"lowest scores", "highest scores"})]
+)
+def test_the_report_draws_each_channel_of_some_held_out_sequences(target, titles):
+    report = parts(target).task.Report({"winner": {"family": "dtw"}}, {}, lambda: parts(target).validation)
+    (section,), figure = report.sections(), Figure()
+    section.chart(figure)
+    assert {axes.get_title() for axes in figure.axes} == {*titles, ""}
+    assert len(figure.axes) == 2 * len(titles)
+    assert all(axes.lines for axes in figure.axes)
