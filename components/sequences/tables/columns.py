@@ -39,6 +39,7 @@ _IDS = [
     *headers.SERIES[:1],
     *_words("id sample record unit name"),
 ]
+_SUBJECTS = _words("subject user person participant patient device machine session")
 _STEPS = _words(
     "frame tick cycle position pos seconds sec secs ms millis times timems timestamps steps sample index idx"
 )
@@ -90,6 +91,9 @@ def find_columns(table: Table, profile: ColumnProfile, options: ReadOptions, tar
     owners, free = sequence_numbers(table, ids), free.without({*ids, *own} & {*free})
     varying = free.without([name for name in free if constant_share(table, owners, name) == 1])
     time = time or _guess_time(varying) or _even_steps(table, varying, owners)
+    if ids and time and not options.id:
+        ids = [*_subject(table, [*group, *varying.without(time)], ids, time), *ids]
+        varying = varying.without({*ids} & {*varying})
     found = {name: [name] for name in varying.measures() if name not in time and not _numbers_rows(varying, name)}
     return Columns("long", _chosen(options, plain, found), ids, target, time)
 
@@ -208,6 +212,20 @@ def _is_wide(
         return not time or names_steps(steps)
     has_time = time or _guess_time(rest.without({*found} & {*rest}))
     return not (has_time or ids or len(columns) < FEWEST_STEPS or headers.key(name) in _CHANNEL_PREFIXES)
+
+
+def _subject(table: Table, names: list[str], ids: list[str], time: list[str]) -> list[str]:
+    """The column that tells apart sequences which share an id and its times, as when every subject has a trial 1."""
+    names = [
+        name for name in names if name not in (*ids, *time) and (headers.is_called(name, _SUBJECTS) or is_id(name))
+    ]
+    if not names or sequence_numbers(table, [*ids, *time]).max() + 1 >= MOSTLY * len(table):
+        return []
+    for name in names:
+        is_unique = sequence_numbers(table, [name, *ids, *time]).max() + 1 == len(table)
+        if is_unique and sequence_numbers(table, [name, *ids]).max() < len(table) / FEWEST_STEPS:
+            return [name]
+    return []
 
 
 def _guess_time(profile: ColumnProfile) -> list[str]:

@@ -166,6 +166,14 @@ def test_several_columns_may_make_the_id():
     assert list(read(table, id="subject_id,trial").frame["row_id"][:2]) == ["0/0", "0/1"]
 
 
+@pytest.mark.parametrize("options", [{}, {"group": "subject"}])
+def test_a_trial_that_every_subject_makes_is_a_sequence_for_each(options):
+    number = (table := long(ONE)).pop("id").str[3:].astype(int)
+    dataset = read(table.assign(subject=number // 3, trial=number % 3), **options)
+    assert_holds(dataset, ONE, by_id=False)
+    assert (dataset.roles.id, dataset.roles.channels) == ("subject,trial", ("a",))
+
+
 def test_a_score_makes_a_regression_and_class_numbers_do_not():
     table = long(ONE, "score")
     assert list(read(table).frame["target"]) == [one[3] for one in ONE]
