@@ -92,7 +92,7 @@ def find_columns(table: Table, profile: ColumnProfile, options: ReadOptions, tar
     varying = free.without([name for name in free if constant_share(table, owners, name) == 1])
     time = time or _guess_time(varying) or _even_steps(table, varying, owners)
     if ids and time and not options.id:
-        ids = [*_subject(table, [*group, *varying.without(time)], ids, time), *ids]
+        ids = [*_subject(table, [*group, *varying.without({*time} & {*varying})], ids, time), *ids]
         varying = varying.without({*ids} & {*varying})
     found = {name: [name] for name in varying.measures() if name not in time and not _numbers_rows(varying, name)}
     return Columns("long", _chosen(options, plain, found), ids, target, time)

@@ -166,7 +166,7 @@ def test_several_columns_may_make_the_id():
     assert list(read(table, id="subject_id,trial").frame["row_id"][:2]) == ["0/0", "0/1"]
 
 
-@pytest.mark.parametrize("options", [{}, {"group": "subject"}])
+@pytest.mark.parametrize("options", [{}, {"group": "subject"}, {"time": "step"}])
 def test_a_trial_that_every_subject_makes_is_a_sequence_for_each(options):
     number = (table := long(ONE)).pop("id").str[3:].astype(int)
     dataset = read(table.assign(subject=number // 3, trial=number % 3), **options)
