@@ -1,6 +1,6 @@
 # One image for Ray nodes, scheduled jobs and the MLflow server. From the root of the checkout:
-#   docker build -f infra/Dockerfile -t seqarena:0.6.0 .
-#   docker build -f infra/Dockerfile -t seqarena:0.6.0-cuda --build-arg TORCH_BACKEND=cu132 .
+#   docker build -f infra/Dockerfile -t seqarena:0.7.0 .
+#   docker build -f infra/Dockerfile -t seqarena:0.7.0-cuda --build-arg TORCH_BACKEND=cu132 .
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS wheel

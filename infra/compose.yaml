@@ -2,7 +2,7 @@
 name: seqarena
 
 x-image: &image
-  image: seqarena:0.6.0
+  image: seqarena:0.7.0
   pull_policy: never  # the service `buckets` builds it
   init: true
 
@@ -134,7 +134,7 @@ services:
     profiles: [gpu]
     # All the machine's CPUs: a trial needs some beside its GPU, so a few would leave GPUs idle.
     command: ray start --block --address=ray-head:6379 --object-store-memory=1500000000
-    image: seqarena:0.6.0-cuda
+    image: seqarena:0.7.0-cuda
     build: {context: .., dockerfile: infra/Dockerfile, args: {TORCH_BACKEND: cu132}}
     pull_policy: build
     deploy:

@@ -14,7 +14,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: my-registry/seqarena:0.6.0
+  image: my-registry/seqarena:0.7.0
   container_name: seqarena
   run_options:
     - --ulimit nofile=65536:65536
@@ -53,7 +53,7 @@ available_node_types:
     max_workers: 8
     resources: {CPU: 8, GPU: 1}
     docker:
-      worker_image: my-registry/seqarena:0.6.0-cuda
+      worker_image: my-registry/seqarena:0.7.0-cuda
       worker_run_options: [--gpus=all]
     node_config:
       InstanceType: g6.2xlarge

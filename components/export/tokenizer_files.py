@@ -35,7 +35,7 @@ def write_encoder_tokenizer(model: ExportableEncoder, inputs: list[str], folder:
         steps = [getattr(normalizers, model.normalizer)(), tokenizer.normalizer]
         tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
     special = {token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special}
-    special = special or tokenizer.get_vocab().keys()  # a from-scratch tokenizer has them as plain entries
+    special = special or set(tokenizer.get_vocab())  # a from-scratch tokenizer has them as plain entries
     roles = {role: next((name for name in names if name in special), None) for role, names in _USUAL_NAMES.items()}
     if (padding := padding_id(model)) is not None:
         roles["pad_token"] = tokenizer.id_to_token(padding)

@@ -20,8 +20,9 @@ def target_findings(targets: ArrayLike) -> dict[str, Any]:
     """The `Prepared.findings` of a data set's `targets`, among which NaN stands for none."""
     values = np.asarray(targets, dtype=np.float64)
     values = values[~np.isnan(values)]
-    figures = {"min": np.min, "median": np.median, "max": np.max, "mean": np.mean, "std": np.std}
-    return {"target_values": {name: float(figure(values)) for name, figure in figures.items()}}
+    spread = {"min": values.min(), "median": np.median(values), "max": values.max()}
+    figures = {**spread, "mean": values.mean(), "std": values.std()}
+    return {"target_values": {name: float(figure) for name, figure in figures.items()}}
 
 
 class RegressionReport(Report):

@@ -74,7 +74,7 @@ def interpolated(values: Floats, usual: Sequence[float]) -> Floats:
     if not (gaps := np.isnan(values)).any():
         return values
     values, steps = values.copy(), np.arange(len(values))
-    for channel in np.flatnonzero(gaps.any(axis=0)):
+    for channel in np.flatnonzero(gaps.any(axis=0)).tolist():
         known = ~gaps[:, channel]
         values[:, channel] = np.interp(steps, steps[known], values[known, channel]) if known.any() else usual[channel]
     return values

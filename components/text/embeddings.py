@@ -42,7 +42,7 @@ class EmbeddingFit:
 
     @property
     def settled(self) -> dict[str, Value]:
-        chosen: dict[str, Value] = {"l2": self.l2} | ({"label_names": self.use_names} if self.names else {})
+        chosen: dict[str, Value] = {"l2": self.l2, **({"label_names": self.use_names} if self.names else {})}
         return chosen | ({"frozen": True} if self.epochs is None else {"epochs": self.epochs})
 
     @property

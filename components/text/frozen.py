@@ -140,7 +140,7 @@ class Standardization(NamedTuple):
         """Make a layer that was trained on standardised features read them as they come."""
         weight = layer.weight[:, : len(self.mean)]
         weight /= weight.new_tensor(self.spread)
-        layer.bias -= weight @ weight.new_tensor(self.mean)
+        layer.bias.sub_(weight @ weight.new_tensor(self.mean))
 
 
 def head_schedule(cached: Examples, batch_size: int) -> TrainConfig:

@@ -175,7 +175,7 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
         held_out = [np.flatnonzero(fold == number) for number in folds.numbers]
         trainings, every_row = [np.flatnonzero(fold != number) for number in folds.numbers], np.arange(len(fold))
         fitting = EmbeddingFit(network, config, fit_context)
-        checks = Examples([examples.examples[row] for row in held_out[0]])
+        checks = Examples([examples.examples[row] for row in held_out[0].tolist()])
         refit_seconds = time.time() - began
         if is_contrastive:
             (*by_fold, whole), seconds = fitting.embed_contrastively(examples, [*trainings, every_row], checks)

@@ -58,7 +58,7 @@ spec:
               type: RuntimeDefault
           initContainers:
           - name: add
-            image: seqarena:0.6.0
+            image: seqarena:0.7.0
             command:
             - seqarena
             - schedule
@@ -104,7 +104,7 @@ spec:
                 - ALL
           containers:
           - name: trigger
-            image: seqarena:0.6.0
+            image: seqarena:0.7.0
             command:
             - seqarena
             - schedule

@@ -46,7 +46,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: ray-head
-              image: seqarena:0.6.0
+              image: seqarena:0.7.0
               envFrom: &settings
                 - configMapRef: {name: seqarena}
                 - secretRef: {name: seqarena, optional: true}  # not needed where pods have an IAM role
@@ -75,7 +75,7 @@ spec:
             securityContext: *user
             containers:
               - name: ray-worker
-                image: seqarena:0.6.0
+                image: seqarena:0.7.0
                 envFrom: *settings
                 resources:
                   limits: {cpu: "4", memory: 16Gi}
@@ -97,7 +97,7 @@ spec:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: seqarena:0.6.0-cuda
+                image: seqarena:0.7.0-cuda
                 envFrom: *settings
                 resources:
                   limits: {cpu: "6", memory: 24Gi, nvidia.com/gpu: "1"}
@@ -112,7 +112,7 @@ spec:
       securityContext: *user
       containers:
         - name: ray-job-submitter
-          image: seqarena:0.6.0
+          image: seqarena:0.7.0
           resources:
             limits: {cpu: "1", memory: 1Gi}
           securityContext: *unprivileged

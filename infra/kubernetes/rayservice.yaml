@@ -64,7 +64,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: ray-head
-              image: seqarena:0.6.0
+              image: seqarena:0.7.0
               envFrom: &settings
                 - configMapRef: {name: seqarena}
                 - secretRef: {name: seqarena, optional: true}  # not needed where pods have an IAM role
@@ -92,7 +92,7 @@ spec:
             securityContext: *user
             containers:
               - name: ray-worker
-                image: seqarena:0.6.0
+                image: seqarena:0.7.0
                 envFrom: *settings
                 env: *key
                 resources:

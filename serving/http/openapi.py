@@ -113,7 +113,7 @@ def _declare(router: APIRouter, name: str, verb: str, tasks: Sequence[Task[Any, 
 
 
 def _declare_openai(router: APIRouter, path: str, call: type[openai.OpenAICall[Any]], name: str) -> None:
-    body: Any = call.Request  # type: ignore[misc]
+    body: Any = call.Request
     answer: dict[str, Any] = {"model": call.Response, "description": f"{call.summary}."}
     if "stream" in body.model_fields:
         about = "With `stream`, the data of each event is a chunk in the form of the whole reply, an error, or [DONE]."
@@ -157,7 +157,10 @@ def _models(tasks: tuple[type[Task[Any, Any, Any]], ...], verb: str, most: int, 
 def _with_id(model: Any, has_id: bool) -> Any:
     """The `model` of an instance or of a prediction, with the id that the Bundle carries from one to the other."""
     is_added = has_id and "id" not in model.model_fields
-    field = (str | int | None, Field(None, description="Your own id of the instance, which its prediction repeats."))
+    field: Any = (
+        str | int | None,
+        Field(None, description="Your own id of the instance, which its prediction repeats."),
+    )
     return create_model(model.__name__, __base__=model, __doc__=model.__doc__, id=field) if is_added else model
 
 

@@ -1,6 +1,6 @@
 """Load a writer from a model's folder, with its start and end tokens, its prefix and its generation settings."""
 
-from typing import Any
+from typing import Any, cast
 
 from torch import nn
 
@@ -52,7 +52,7 @@ def read_writer(
         raise InputError(f"The model '{source.name}' does not say which tokens start and end its outputs.")
     if imported and task and task.has_target_language:
         _require_target_language(source, task, stated, prefix)
-    chat = ChatTemplate.of(source, opening, end) if task and task.is_chat else None
+    chat = ChatTemplate.of(source, cast(list[int], opening), end) if task and task.is_chat else None
     if chat and source.mode == "causal":
         opening, ends = [], _ends(stated, end)
         end = own if (own := ChatTokenizer(chat, tokenizer).end_of_turn()) is not None else end

@@ -4,6 +4,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ class DtwConfig(Settings):
 class Dtw(Estimator[Recording, Floats]):
     """Keeps every training sequence. A task says how their distances make an output."""
 
-    Config: type[DtwConfig] = DtwConfig
+    Config: ClassVar[type[DtwConfig]] = DtwConfig
     space = {"band": [0.0, 0.03, 0.1, 0.2]}  # noqa: RUF012
     training_text = "It stores every training sequence, scaled and resampled, with its target."
     thread_safe = True

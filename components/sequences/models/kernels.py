@@ -161,7 +161,7 @@ def _thresholds(bank: Bank, levels: NDArray[Any], sequences: Sequence[Singles], 
     """Each kernel's quantiles at its [rows, kernels] `levels`, on one training sequence."""
     thresholds = np.empty(levels.shape, np.float32)
     for own in np.array_split(rng.permutation(len(bank.weights)), _EXAMPLES):
-        x = _orders(sequences[rng.integers(len(sequences))][None])[bank.order]
+        x = _orders(sequences[int(rng.integers(len(sequences)))][None])[bank.order]
         outputs = np.sort(bank._replace(weights=bank.weights[own], channels=bank.channels[own]).convolve(x)[0])
         thresholds[:, own] = outputs[np.arange(len(own)), (levels[:, own] * x.shape[2]).astype(np.int64)]
     return thresholds + _ROUNDING

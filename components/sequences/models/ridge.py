@@ -94,7 +94,7 @@ def _spectrum(features: Singles) -> tuple[Floats, Floats]:
     if len(features) <= features.shape[1]:
         return _eigen((features @ features.T).astype(np.float64))
     values, right = _eigen((features.T @ features).astype(np.float64))
-    return values, features @ (right / np.sqrt(values)).astype(np.float32)
+    return values, np.asarray(features @ (right / np.sqrt(values)).astype(np.float32))
 
 
 def _eigen(gram: Floats) -> tuple[Floats, Floats]:

@@ -98,7 +98,7 @@ class FillModel(Model[Cloze, Filling]):
 
     def exportable(self, calibration: Calibration) -> ExportableEncoder:
         def probe(blank: Blank, _: object) -> Probe:
-            text = blank.before.rstrip() + self.tokenizer.id_to_token(self.encoder.mask) + blank.after
+            text = blank.before.rstrip() + str(self.tokenizer.id_to_token(self.encoder.mask)) + blank.after
             return Probe((text,), self._window(self._blank(blank))[0].ids)
 
         notes = [

@@ -75,6 +75,7 @@ def listed_labels(cells: Sequence[object]) -> list[list[object]] | None:
         written = {text for text in set(texts) if _BRACKETED.fullmatch(text)}
         if sum(text in written for text in texts) <= sum(map(bool, texts)) / 2:
             return None
+        items: dict[str, list[object]]
         items = {text: _written_items(text) if text in written else [*split_cell(text, None)] for text in set(texts)}
         lists = [items[text] for text in texts]
     if not _are_indicators(lists):

@@ -52,7 +52,7 @@ def fit_thresholds(logits: Floats, targets: Indicators, priors: Floats, *, macro
     micro_weight, macro_weight = (_OTHER_F1, 1.0) if macro else (1.0, _OTHER_F1)
     true, labels = targets.sum(axis=0), np.arange(len(priors))
     given, hits = _counts_above(logits, np.ones_like(targets)), _counts_above(logits, targets)
-    macro_terms = macro_weight * ratio(2 * hits, true[:, None] + given) / max(np.count_nonzero(true), 1)
+    macro_terms = macro_weight * ratio(2 * hits, true[:, None] + given) / max(int(np.count_nonzero(true)), 1)
 
     # First one threshold for all, which may be lower for rarer labels.
     rarity = priors - np.average(priors, weights=sigmoid(priors))

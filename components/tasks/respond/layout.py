@@ -166,6 +166,6 @@ def _last_responses(
 def _unanswered(record: object) -> object:
     """A record without the response that it ends with, so that a training file can be predicted too."""
     match record:
-        case {"messages": [*asked, {"role": "assistant"}]} if asked:
-            return _unanswered({**record, "messages": asked})
+        case {"messages": [*asked, {"role": "assistant"}], **others} if asked:
+            return _unanswered({**others, "messages": asked})
     return record

@@ -71,7 +71,7 @@ class RespondModel(WriterModel[Conversation, str]):
     def attention(self, instance: Conversation) -> Attention | None:
         """Return the attention of the response to the source, or a language model's over the whole conversation."""
         writer, (prompt, source, options) = self.writer, self._plan(instance)
-        output = decode(writer, [prompt], source and [source], options)[0] or [writer.end]
+        output = decode(writer, [prompt], [source] if source else None, options)[0] or [writer.end]
         layers = attention_layers(writer, [writer.start, *prompt, *output[:-1]], source)
         if not layers:
             return None

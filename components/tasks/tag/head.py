@@ -85,7 +85,7 @@ class TaggerHead(Head[Sentence, Tags]):
             characters: dict[str, Value] = {} if spec.words.by_character else {"char_width": 48}
             return {"head_dropout": 0.2, **characters, **usual}
         # Every word is an example, so small batches are steady enough, and a fit of one or two epochs needs the steps.
-        schedule = TrainConfig.model_construct(None, **usual)
+        schedule = TrainConfig.model_validate({key: usual[key] for key in usual.keys() & TrainConfig.model_fields})
         batch_size = min(schedule.batch_size, max(spec.rows // _STEPS_IN_AN_EPOCH, _SMALLEST_BATCH))
         learning_rate = _PRETRAINED_LR_SCALE * schedule.learning_rate
         return {"head": "linear", **usual, "batch_size": batch_size, "learning_rate": learning_rate}
