@@ -2,9 +2,9 @@
 
     python benchmarks/serving_chat.py [--tokens 64] [--rounds 3] [--workspace FOLDER]
 
-It imports SmolLM2-135M-Instruct and MiniLM, and serves both on loopback with the server's defaults, apart from PyTorch
-as the runtime, since an export of MiniLM would take the cores. A rate is the completion tokens of a round of streamed
-chats over its wall time, which includes reading the prompts. The client shares the machine with the server.
+It imports SmolLM2-135M-Instruct and MiniLM, and serves both on loopback with PyTorch as the runtime, since an export of
+MiniLM would take the cores. A rate is the completion tokens of a round of streamed chats over its wall time, which
+includes reading the prompts. The client shares the machine with the server.
 """
 
 import argparse
@@ -120,7 +120,8 @@ async def run(workspace: Path, most: int, rounds: int) -> None:
             seqarena.load(name, workspace=workspace)
         except seqarena.InputError:
             seqarena.import_model(model, task=task, name=name, workspace=workspace, quiet=True)
-    with started(*SEQARENA, "serve", "chat", "embedder", "--runtime=pytorch", f"--workspace={workspace}") as server:
+    flags = ["--runtime=pytorch", "--request-timeout=10m", f"--workspace={workspace}"]
+    with started(*SEQARENA, "serve", "chat", "embedder", *flags) as server:
         instances = [{"messages": messages} for messages in CONVERSATIONS]
         parameters = {"max_new_tokens": COMPARED_TOKENS}
         predicted = seqarena.load("chat", workspace=workspace).predict(instances, parameters=parameters)
