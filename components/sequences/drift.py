@@ -38,9 +38,10 @@ class SequenceLength(DriftSignal):
 
     def score(self, readings: Sequence[int]) -> tuple[float, str]:
         unusual = sum(not self.low / _LENGTH_SLACK <= steps <= self.high * _LENGTH_SLACK for steps in readings)
+        usual = f"{self.low:,}" if self.low == self.high else f"{self.low:,} to {self.high:,}"
         return _score(unusual, len(readings)), (
             f"Of the last {len(readings):,} sequences, {unusual:,} are much longer or shorter than in training. "
-            f"Their median is {np.median(readings):,.0f} steps, where training had {self.low:,} to {self.high:,}."
+            f"Their median is {np.median(readings):,.0f} steps, where training had {usual}."
         )
 
 

@@ -157,7 +157,7 @@ class SequenceRequest(Request):
 
     @classmethod
     def example(cls, spec: SequenceSpec) -> object:
-        waves = np.array(spec.mean) + np.sin(np.arange(_EXAMPLE_STEPS))[:, None] * spec.std
+        waves = np.array(spec.mean) + np.cos(np.arange(_EXAMPLE_STEPS))[:, None] * spec.std
         steps = [[float(f"{value:.3g}") for value in step] for step in waves]
         return {"values": steps if spec.channels > 1 else [value for (value,) in steps]}
 
