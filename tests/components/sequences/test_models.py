@@ -11,8 +11,11 @@ from seqarena.components.base.errors import InputError, SkippedError
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.folds import Folds
+from seqarena.components.core.task import EvaluationSet
 from seqarena.components.drift import Monitor, write_profile
+from seqarena.components.evaluation.selection import Candidate, cautious_error, choose_winner
 from seqarena.components.sequences.models import dtw, ridge
+from seqarena.components.sequences.schema import Recording
 from seqarena.components.sequences.values import MOST_STEPS, MOST_VALUES
 from seqarena.components.training.context import FitContext
 from tests.components.sequences.toys import fitted, long, prepared, waves
@@ -183,3 +186,17 @@ def test_the_report_draws_each_channel_of_some_held_out_sequences(target, titles
     assert {axes.get_title() for axes in figure.axes} == {*titles, ""}
     assert len(figure.axes) == 2 * len(titles)
     assert all(axes.lines for axes in figure.axes)
+
+
+@pytest.mark.parametrize(
+    ("fold", "crossed", "winner"), [(14, 0.9, "minirocket"), (40, 0.95, "minirocket"), (40, 0.8, "cnn")]
+)
+def test_a_network_that_is_perfect_on_one_fold_wins_only_with_a_clear_lead(fold, crossed, winner):
+    task, made = parts("label").task, waves(fold)
+    truth = [one[2] for one in made]
+    card = task.score_outputs(
+        list(task.spec.encode(truth)), {}, EvaluationSet([Recording(one[1]) for one in made], truth)
+    )
+    assert card.metrics["accuracy"] == 1
+    lucky = Candidate("cnn", cautious_error(card, "accuracy", task.metrics["accuracy"], fold), 1, "neural")
+    assert choose_winner([Candidate("minirocket", -crossed, 1), lucky], None)[0] == winner
