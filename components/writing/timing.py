@@ -15,6 +15,7 @@ U = TypeVar("U")
 
 _TOKENISING_SHARE = 0.1  # of the time left; training is so much slower that it would not reach the rest anyway
 _SCORING_LIMIT = 0.85  # of the time left
+_PROBING_SHARE, _MORE_PROBES = 0.1, 4  # of the time left, which a second probe may take; its size, against the first
 _NEGLIGIBLE = 3.0  # seconds; a family is never skipped for scoring that takes no longer than this
 
 
@@ -41,15 +42,24 @@ def tokenise_in_time(
 def scoring_seconds(
     predict: Callable[[Sequence[T]], object], cases: Sequence[T], probes: int, fit_context: FitContext
 ) -> float:
-    """How long all the scoring after this fit will take, from the time of `predict` on about `probes` cases."""
+    """How long all the scoring after this fit will take, from the time of `predict` on about `probes` cases.
+
+    A small batch costs far more for each case than a full one, so an estimate that matters is made again on more.
+    """
     if fit_context.deadline is None:
         return 0.0
-    sample = evenly_spaced(cases, probes)
+    much, scored = _PROBING_SHARE * seconds_left(fit_context), len(cases) * fit_context.scoring_passes
+
+    def pace(count: int) -> float:
+        sample, began = evenly_spaced(cases, count), time.perf_counter()
+        predict(sample)
+        return (time.perf_counter() - began) / len(sample)
 
     def measure() -> float:
-        began = time.perf_counter()
-        predict(sample)
-        return (time.perf_counter() - began) / len(sample) * len(cases) * fit_context.scoring_passes
+        first, more = pace(probes), min(_MORE_PROBES * probes, len(cases))
+        if more > probes and first * more < much < first * scored:
+            return min(first, pace(more)) * scored
+        return first * scored
 
     return ProcessGroup(fit_context.device).broadcast(measure)
 

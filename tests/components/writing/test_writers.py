@@ -65,12 +65,22 @@ def test_the_beam_is_given_up_when_it_would_take_the_time_for_training(greedy_se
 
 
 def test_scoring_is_reserved_for_every_pass_and_refused_with_the_arithmetic(monkeypatch):
-    monkeypatch.setattr(timing, "time", SimpleNamespace(time=lambda: 0.0, perf_counter=iter([0, 1]).__next__))
+    monkeypatch.setattr(timing, "time", SimpleNamespace(time=lambda: 0.0, perf_counter=iter([0, 1, 1, 5]).__next__))
     fit_context = FitContext("bleu", deadline=100, scoring_passes=3)
     seconds = timing.scoring_seconds(list, range(100), 10, fit_context)
     assert timing.reserve(seconds, fit_context).deadline == 70
     with pytest.raises(SkippedError, match="about 90 s, and 100 s are left"):
         timing.reserve(90, fit_context)
+
+
+@pytest.mark.parametrize(("left", "batches", "seconds"), [(5000, [10], 300), (500, [10, 40], 150), (50, [10], 300)])
+def test_scoring_is_timed_again_on_a_larger_batch_if_it_matters_and_there_is_time(left, batches, seconds, monkeypatch):
+    sizes = []
+    clock = SimpleNamespace(time=lambda: 0.0, perf_counter=lambda: sum(2 + 0.1 * size for size in sizes))
+    monkeypatch.setattr(timing, "time", clock)
+    fit_context = FitContext("bleu", deadline=left)
+    estimate = timing.scoring_seconds(lambda cases: sizes.append(len(cases)), range(1000), 10, fit_context)
+    assert (sizes, estimate) == (batches, pytest.approx(seconds))
 
 
 def test_tokenising_stops_at_its_share_of_the_time(monkeypatch):
