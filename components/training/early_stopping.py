@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seqarena.components.training.context import Point, TrainConfig
-from seqarena.components.training.weights import trained_state
+from seqarena.components.training.distributed.replicas import trained_state
 
 _AVERAGED_SHARE = 0.2  # checkpoints are averaged from this final share of the schedule
 

@@ -18,12 +18,6 @@ def load_weights(folder: Path) -> dict[str, Tensor]:
     return load_file(folder / _FILE)
 
 
-def trained_state(network: nn.Module) -> dict[str, Tensor]:
-    """The part of its `state_dict` that training can change: all but the frozen weights."""
-    state = network.state_dict(keep_vars=True).items()
-    return {name: value.detach() for name, value in state if value.requires_grad or not isinstance(value, nn.Parameter)}
-
-
 def scale_learning_rate(module: nn.Module, scale: float) -> None:
     """Have the training loop move `module` at a multiple of its learning rate."""
     for parameter in module.parameters():

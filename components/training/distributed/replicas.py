@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from seqarena.components.training.distributed.process_group import ProcessGroup
-from seqarena.components.training.weights import trained_state
 
 
 class Replica:
@@ -66,6 +65,12 @@ class Replica:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state, strict=False)
+
+
+def trained_state(network: nn.Module) -> dict[str, Tensor]:
+    """The part of its `state_dict` that training can change: all but the frozen weights."""
+    state = network.state_dict(keep_vars=True).items()
+    return {name: value.detach() for name, value in state if value.requires_grad or not isinstance(value, nn.Parameter)}
 
 
 def _may_leave_weights_unused(network: nn.Module, probe: Mapping[str, Tensor]) -> bool:
