@@ -3,6 +3,7 @@
     python -m benchmarks.writers DATA_FOLDER [RACE ...] [--no-singles] [--budget TIME]
 
 E2E's rows end with the figure that its papers give: BLEU in lower case, against all the references of its test file.
+The Flan collection holds E2E's training pairs, so Flan-T5's score there must be read beside that of `untuned`.
 """
 
 import argparse
