@@ -40,6 +40,9 @@ class EmbeddingConfig(PretrainedConfig):
     def _is_one_method(self) -> Self:
         if self.contrastive and self.frozen is True:
             raise ValueError("a frozen encoder is not fine-tuned, so give either 'contrastive' or 'frozen: true'")
+        own = sorted(type(self).model_fields.keys() & {"l2", "label_names"})
+        if self.frozen is False and not self.contrastive and any(getattr(self, name) is not None for name in own):
+            raise ValueError(f"{' and '.join(own)} are for a head on fixed embeddings, not for 'frozen: false'")
         return self
 
 

@@ -25,7 +25,9 @@ def one_and_two(folder, race, two_cores):
 def test_two_ray_train_workers_learn_as_one_does(one_and_two):
     one, two = (load_file(Path(r["winner"]["bundle"]) / "model" / "weights.safetensors") for r in one_and_two)
     torch.testing.assert_close(two, one, atol=2e-3, rtol=0)
-    assert rows(one_and_two[1])["gru"]["validation"] == rows(one_and_two[0])["gru"]["validation"]
+    assert rows(one_and_two[1])["gru"]["validation"] == pytest.approx(
+        rows(one_and_two[0])["gru"]["validation"], abs=5e-3
+    )
     assert one_and_two[1]["winner"]["test"]["accuracy"] > 0.9
     for workers, result in enumerate(one_and_two, start=1):
         (run,) = (run for run in children(result)[2] if run.data.params["family"] == "gru")

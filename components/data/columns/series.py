@@ -207,7 +207,8 @@ def header_time(name: str) -> str:
 
 def _numbered_steps(profile: ColumnProfile) -> list[str]:
     """Headers such as V2, V3 or d_1, d_2 beside a name for each row, as forecasting competitions have them."""
-    first, *_ = profile
+    if (first := next(iter(profile), None)) is None:
+        return []
     steps = [name for name in profile.of_kind("number", "empty") if is_numbered_step(name)]
     is_named = profile[first].kind == "word" and profile[first].distinct == len(profile[first].sample)
     start = start_column(profile)

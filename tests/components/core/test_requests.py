@@ -15,6 +15,7 @@ from seqarena.components.base.errors import suggest
 from seqarena.components.core import catalog
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.tasks.tag.schema import TagRequest
+from tests.stored.test_stored import with_confidence
 
 STORED = Path(__file__).parents[2] / "stored" / "v1"
 SERIES, LABELS, TAGS, PROMPTS = "forecast-seasonal_naive", "classify-majority", "tag-lookup", "generate-ngram"
@@ -67,7 +68,7 @@ def test_examples_fit_the_request_model_and_stored_predictions_the_response_mode
     task = catalog.task_class(manifest.task).restore(manifest.spec)
     task.parse(task.Request.example(task.spec))
     task.parse(task.Request.warm_up(task.spec))
-    for prediction in json.loads((folder / "expected.json").read_text())["predictions"]:
+    for prediction in map(with_confidence, json.loads((folder / "expected.json").read_text())["predictions"]):
         assert task.Response.model_validate(prediction, strict=True).model_dump(exclude_unset=True) == prediction
         assert task.Response.agree(prediction, prediction)
 

@@ -12,7 +12,13 @@ from seqarena.components.reading.reader import read_dataset
 from seqarena.components.training.context import FitContext
 from tests.components.data.test_saved_files import INPUTS, names
 
-BASELINES = {"forecast": "seasonal_naive", "classify": "tfidf", "tag": "feature_crf"}
+BASELINES = {
+    "forecast": "seasonal_naive",
+    "classify": "tfidf",
+    "multilabel": "tfidf",
+    "tag": "feature_crf",
+    "respond": "nearest",
+}
 
 
 @pytest.mark.parametrize("name", names("inspect"))
