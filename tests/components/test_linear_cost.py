@@ -73,6 +73,8 @@ def costly(work, seed):
 def tokenise(bundle, instances):
     """All that a model does before it runs a network. One that has none predicts."""
     model = bundle.model
+    if hasattr(model, "_plan"):
+        return list(map(model._plan, instances))
     if hasattr(model, "search"):
         pieces = from_texts(model.writer, [one.text for one in instances])
         return [split_to_fit(model.writer, piece, by_sentence=True) for piece in pieces]
@@ -104,6 +106,9 @@ REQUESTS = {
     "regress-gru": lambda text: {"text": text, "text_pair": text},
     "regress-tfidf": lambda text: {"text": text, "text_pair": text},
     "regress_series-lstm": lambda text: {"values": [[1, 2], text]},
+    "respond-gru": str,
+    "respond-hf-llama": str,
+    "respond-nearest": str,
     "tag-feature_crf": str,
     "tag-lstm": str,
     "translate-hf-t5": str,

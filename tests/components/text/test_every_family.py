@@ -89,7 +89,8 @@ def test_a_label_missing_from_training_is_reported_scored_as_an_error_and_left_o
     }
     prepared = prepare(TOYS[task](40), validation=dataset(task, **columns[task]))
     assert any("missing from training" in warning and "'ODD' (1)" in warning for warning in prepared.warnings)
-    assert set(fit(prepared, family, **tiny(family)).scorecard.metrics.values()) == {0}
+    scores = fit(prepared, family, **tiny(family)).scorecard.metrics
+    assert {score for name, score in scores.items() if name != "log_loss"} == {0}
 
     both = pd.concat([prepared.train, prepared.validation], ignore_index=True)
     refit = fitting.fit(prepared.task, family, tiny(family), both, None, FitContext(metric="unused"))

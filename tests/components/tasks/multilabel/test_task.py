@@ -12,7 +12,16 @@ from seqarena.components.text.documents import Document
 from seqarena.components.text.task import Lengths
 from tests import toys
 
-TINY = {"width": 16, "layers": 1, "epochs": 8, "learning_rate": 0.02, "vectors": None, "word_dropout": 0}
+TINY = {
+    "width": 24,
+    "layers": 1,
+    "epochs": 16,
+    "patience": 16,
+    "pooling": "max",
+    "learning_rate": 0.02,
+    "vectors": None,
+    "word_dropout": 0,
+}
 
 
 @pytest.mark.parametrize(("family", "settings"), [("tfidf", {}), ("cnn", TINY)])
