@@ -12,6 +12,8 @@ Indices: TypeAlias = NDArray[np.int64]
 Batch: TypeAlias = Mapping[str, Tensor]
 
 _POOL = 50  # batches sorted together: enough to cut padding, few enough that their members keep changing
+_LEAST_FILLED = 0.75  # of a row of an inference batch
+_SMALLEST_BATCH = 0.1  # of its most tokens; below that, the overhead of a pass costs more than padding
 
 
 class Batches(Protocol):
@@ -47,8 +49,18 @@ def shuffled_by_tokens(lengths: Indices, max_tokens: int, batch_size: int, rng: 
 
 
 def sorted_by_length(lengths: Indices, max_tokens: int) -> list[Indices]:
-    """Every example once, longest first, in batches of at most `max_tokens` padded positions. For inference."""
-    return _cut(np.argsort(-lengths, kind="stable"), lengths, max_tokens, len(lengths))
+    """Every example once, longest first, in batches of at most `max_tokens` padded positions. For inference.
+
+    Where lengths fall steeply, as they do in a small set, a batch ends early rather than be filled with padding.
+    """
+    order, batches, start = np.argsort(-lengths, kind="stable"), [], 0
+    while start < len(order):
+        longest = max(int(lengths[order[start]]), 1)
+        batch = order[start : start + max(max_tokens // longest, 1)]
+        alike = np.count_nonzero(lengths[batch] >= _LEAST_FILLED * longest)
+        batches.append(batch[: max(int(alike), int(_SMALLEST_BATCH * max_tokens) // longest, 1)])
+        start += len(batches[-1])
+    return batches
 
 
 def _cut(order: Indices, lengths: Indices, max_tokens: int, batch_size: int) -> list[Indices]:

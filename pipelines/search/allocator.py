@@ -90,6 +90,18 @@ class Allocator:
         absent = [family for family in self.families.values() if not self._finalist(family)]
         return [Skipped(family=family.name, reason=self._reason_for_skipping(family)) for family in absent]
 
+    def untried_probes(self) -> list[str]:
+        """A sentence for each probe that has no score, of a family that is ranked by its other trials."""
+        sentences = []
+        for family in filter(self._finalist, self.families.values()):
+            ended = {trial.order.number: trial for trial in family.finished}
+            for number, probe in enumerate(family.candidate.probes):
+                if (trial := ended.get(number)) is None or trial.status == "skipped":
+                    way = "contrastive" if probe.get("contrastive") else "frozen"
+                    reason = str(trial.reason).rstrip(".") if trial else "the budget had no room for it"
+                    sentences.append(f"{family.name} was not tried with '{way}: true': {reason}.")
+        return sentences
+
     def can_refit(self, members: Sequence[Trial]) -> bool:
         """Whether there would be time to fit all of these again, if an ensemble of them won."""
         return True

@@ -109,7 +109,9 @@ def run(project: Project, channel: Channel) -> None:
         else:
             skipped.append(Skipped(family=ENSEMBLE, reason=str(trial.reason)))
 
-    standings = _standings(project, allocator, finalists, metric, skipped, [*notes, *chosen])
+    standings = _standings(
+        project, allocator, finalists, metric, skipped, [*notes, *chosen, *allocator.untried_probes()]
+    )
     project.write(STANDINGS, standings.model_dump(mode="json") | {"tune_path": store.tune.location})
     costs = {"trials": len(allocator.trials), "cpu_seconds": sum(trial.cpu_seconds for trial in allocator.trials)}
     project.write_metrics("search", costs | standings.finalist(standings.winner).validation)

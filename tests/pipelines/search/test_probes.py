@@ -89,15 +89,15 @@ def test_a_probe_runs_before_any_other_network_and_is_never_varied():
 def test_the_probes_that_train_nothing_come_first_and_a_late_one_is_not_started():
     def order(seconds):
         world, (naive, encoder) = World(lambda _: 25), candidates("hf:x")
-        frozen, tuned = {**encoder.first, "frozen": True}, encoder.first
+        frozen, tuned = {**encoder.first, "frozen": True}, {**encoder.first, "contrastive": True}
         field = [naive, replace(encoder, probes=(frozen, tuned), only_probes=True)]
         field.append(replace(encoder, name="lstm", probes=(frozen,), only_probes=True))
         budget = Budget(seconds, seconds, 10, 0, 0, False, clock=lambda: world.now, refits_before_test=True)
         race = world.run(allocator(field, 2, kind=TimedAllocator, timing={"budget": budget, "training_rows": 500}))
-        return [trial.order.label for trial in race.trials[1:]]
+        return [trial.order.label for trial in race.trials[1:]], race.untried_probes()
 
-    assert order(600) == ["hf:x #1", "lstm #1", "hf:x #2"]
-    assert order(12) == ["hf:x #1"]
+    assert order(600) == (["hf:x #1", "lstm #1", "hf:x #2"], [])
+    assert order(12) == (["hf:x #1"], ["hf:x was not tried with 'contrastive: true': the budget had no room for it."])
 
 
 def test_on_a_large_file_fine_tuning_keeps_its_share_beside_a_probe():
