@@ -16,12 +16,14 @@ _DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "TRANSFORMERS_VERBOSITY": "error",
+    # By default an OpenMP thread spins for milliseconds as it waits, which stalls training when a core has other work.
+    "GOMP_SPINCOUNT": "10000",
     # Under `uv run`, Ray would upload the working directory and start its workers through uv.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 
 
 def apply_defaults() -> None:
-    """Call before DVC, Great Expectations, MLflow or Ray is imported. Variables that the user set are kept."""
+    """Call before DVC, Great Expectations, MLflow, Ray or torch is imported. Variables that the user set are kept."""
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
