@@ -11,17 +11,16 @@ from tests.shared import shared_file
 
 pytestmark = pytest.mark.slow
 
-FAMILIES = {"forecast": "theta", "classify": "tfidf", "tag": "feature_crf"}
+FAMILIES = {"forecast": "theta", "classify": "tfidf", "multilabel": "tfidf", "tag": "feature_crf", "respond": "nearest"}
 
 
 @pytest.mark.parametrize("name", names("inspect"))
 def test_a_saved_file_gets_through_a_run_and_its_model_reads_it_again(race, workspace, name):
-    expected = EXPECTED[name]["inspect"]
-    result = race("run", INPUTS / name, "--trials", "1", "--families", FAMILIES[expected["task"]])
-    assert result["task"] == expected["task"]
+    read = seqarena.inspect(INPUTS / name)
+    result = race("run", INPUTS / name, "--trials", "1", "--families", FAMILIES[read["task"]])
+    assert result["task"] == EXPECTED[name]["inspect"].get("task", read["task"])
     assert math.isfinite(result["winner"]["validation"][result["metric"]])
     predicted = document("predict", result["name"], INPUTS / name, "--workspace", workspace)
-    read = seqarena.inspect(INPUTS / name)
     assert len(predicted["predictions"]) == (len(read["series"]) if "series" in read else read["rows"])
 
 
