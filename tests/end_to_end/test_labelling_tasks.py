@@ -15,7 +15,7 @@ from tests.end_to_end.product import approximately, document, http, started
 
 pytestmark = pytest.mark.slow
 
-WAVES, TEXT = sequences.waves(120), "the invoice was superb"
+WAVES, TEXT = sequences.waves(300), "the invoice was superb"
 TASKS = {
     "multilabel": (toys.tagged(300).assign(labels=lambda frame: frame["labels"].str.join("|")), "tfidf", TEXT),
     "regress": (toys.scored(300), "tfidf", TEXT),
