@@ -77,5 +77,7 @@ def test_a_full_disk_registers_nothing_and_the_run_goes_on_once_there_is_room(tm
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert (result["winner"]["alias"], result["stages"]["search"]) == ("champion", "skipped")
-    (weights,) = (tmp_path / "arena" / "models").rglob("*.safetensors")
-    assert weights.stat().st_nlink == 6  # the trial, the finalist, tested, final, the cache and the version
+    version = tmp_path / "arena" / "models" / "reviews" / "1"
+    links = {file.relative_to(version).parts[0]: file.stat().st_nlink for file in version.rglob("*.safetensors")}
+    # The file is small, so its winner was refitted. Each copy is shared with the stages that made it, and the cache.
+    assert links == {"bundle": 3, "tested": 4}
