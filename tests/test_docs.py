@@ -1,6 +1,7 @@
 """The manual against the product: its commands parse, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 from collections import Counter
 from itertools import takewhile
@@ -10,12 +11,12 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from seqarena.cli.parser import build_parser
+from tests.end_to_end.manual import FENCED
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 
-_FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 # At the start of a line or of a command, after any variables; or by its path.
 _ARGUMENTS = re.compile(r"(?:(?:^\$?|[|&;]) *(?:\w+=\S* +)*|bin/)seqarena (?=(.*))", re.MULTILINE)
 _LINK = re.compile(r"\]\(([^)\s]+)[^)]*\)")
@@ -23,7 +24,9 @@ _LINK = re.compile(r"\]\(([^)\s]+)[^)]*\)")
 
 def commands(text):
     """The arguments of each `seqarena` in the fenced blocks, up to a pipe, a redirection or a comment."""
-    blocks = [block.replace("\\\n", " ") for language, block in _FENCED.findall(text) if language != "python"]
+    blocks = [
+        block.replace("\\\n", " ") for language, block in FENCED.findall(text) if language not in ("python", "text")
+    ]
     for line in (line for block in blocks for line in _ARGUMENTS.findall(block)):
         words = shlex.shlex(line, posix=True, punctuation_chars=True)
         words.whitespace_split = True
@@ -42,13 +45,13 @@ def refused(text):
 
 def anchors(page):
     """As GitHub makes them of the headings."""
-    headings = re.findall(r"^#+ +(.*)", _FENCED.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
+    headings = re.findall(r"^#+ +(.*)", FENCED.sub("", page.read_text(encoding="utf-8")), re.MULTILINE)
     counts = Counter(re.sub(r"[^\w -]", "", _LINK.sub("", heading).lower()).replace(" ", "-") for heading in headings)
     return {f"{slug}-{repeat}" if repeat else slug for slug, count in counts.items() for repeat in range(count)}
 
 
 def broken_links(page):
-    prose = re.sub(r"`[^`]*`", "", _FENCED.sub("", page.read_text(encoding="utf-8")))
+    prose = re.sub(r"`[^`]*`", "", FENCED.sub("", page.read_text(encoding="utf-8")))
     found = []
     for link in _LINK.findall(prose):
         if (parts := urlsplit(link)).scheme:
@@ -67,6 +70,16 @@ def test_every_command_parses(page):
 @every_page
 def test_every_relative_link_and_anchor_resolves(page):
     assert broken_links(page) == []
+
+
+def test_the_page_of_commands_is_what_the_code_generates():
+    generator = runpy.run_path(str(CHECKOUT / "docs" / "generate.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run python docs/generate.py"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {(CHECKOUT / urlsplit(link).path) for link in _LINK.findall((CHECKOUT / "README.md").read_text())}
+    assert set(CHECKOUT.glob("docs/**/*.md")) <= linked
 
 
 def test_a_wrong_command_is_found_however_it_is_written():

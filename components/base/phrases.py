@@ -30,6 +30,16 @@ def format_number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}" if abs(value) >= 1 else f"{value:.4f}"
 
 
+def format_amount(value: float) -> str:
+    """A quantity to about three digits: 1,234 or 12.3 or 0.0123."""
+    return f"{value:z,.0f}" if abs(value) >= 100 else f"{value:z.3g}"
+
+
+def format_share(share: float) -> str:
+    """A share in percent, to one decimal."""
+    return f"{share:z,.1%}"
+
+
 def flag(option: str) -> str:
     """The flag of an option: '--text-pair' for text_pair."""
     return f"--{option.replace('_', '-')}"

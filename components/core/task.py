@@ -506,6 +506,14 @@ class Task(ABC, Generic[SpecT, InstanceT, OutputT]):
         """The document of `explain` for a model that reads no text, measured on `cases` that it has not seen."""
         raise NotImplementedError
 
+    def preview_size(self) -> int:
+        """How many predictions `preview` would like to make. With 0, it is not called."""
+        return 0
+
+    def preview(self, model: evaluator.TrainedModel, affordable: int) -> Any:
+        """What the task's `Report` shows of the `model` that ships, from about `affordable` predictions at most."""
+        raise NotImplementedError
+
     def reading(self, roles: Roles) -> Roles:
         """The training file's `roles`, with whatever of the spec the reader needs for a later file."""
         return roles

@@ -112,6 +112,9 @@ class CustomScorecard(Scorecard):
     def details(self) -> dict[str, Any]:
         return self.own.details()
 
+    def breakdown(self) -> dict[str, Any]:
+        return self.own.breakdown()
+
     def interval(self, metric: str) -> tuple[float, float] | None:
         """A 95% interval from the percentile bootstrap."""
         return self._bootstrap(self._on) if metric == self.metric.name else self.own.interval(metric)

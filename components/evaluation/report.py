@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from seqarena.components.base.phrases import format_number
 
@@ -15,33 +15,61 @@ if TYPE_CHECKING:
 WINNER_COLOR, NAIVE_COLOR, OTHER_COLOR, INK_COLOR = "#0b6e99", "#d9822b", "#8a94a0", "#1f2933"
 
 
+Question = Literal["use", "error", "predictions", "failures", "race", "data"]
+"""The part of the report that a section is in: what to use, how wrong it will be, what it predicts, and so on."""
+
+
+class Curve(NamedTuple):
+    """One series' latest values, from the time `since`, and its predicted steps with their band."""
+
+    id: str
+    summary: str
+    since: str
+    past: Sequence[float | None]
+    times: Sequence[str | int]
+    mean: Sequence[float]
+    low: Sequence[float]
+    high: Sequence[float]
+
+
+class SeriesPicker(NamedTuple):
+    """Curves of which the reader picks one to see. Their steps can be downloaded, and so can `table`."""
+
+    curves: Sequence[Curve]
+    table: pd.DataFrame
+
+
 @dataclass(frozen=True)
 class Section:
-    """A heading and a paragraph, then a table, a chart or an attention map. Each part is optional."""
+    """A heading and a paragraph, then a chart, a table or an attention map. Each part is optional."""
 
     title: str = ""
     text: str = ""
     rows: Sequence[Mapping[str, Any]] = ()
-    """The rows of a table, keyed by their headings."""
+    """The rows of a table, keyed by their headings. All but the first few are folded away."""
     chart: Callable[[Figure], None] | None = None
     """Draws on an empty figure, and sets its height."""
     attention_on: object = None
     """An instance for which to draw the winner's attention."""
-    style: Literal["plain", "samples", "counts", "caution"] = "plain"
-    """`samples` wraps long cells, `counts` shades each cell by its share of the row, and `caution` frames the text."""
-    above_leaderboard: bool = False
+    picker: SeriesPicker | None = None
+    style: Literal["plain", "samples", "counts", "series", "caution"] = "plain"
+    """`samples` wraps long cells, and `counts` shades each cell by its share of the row. Under `series`, a row's
+    first cell picks that series. `caution` frames the text."""
+    question: Question = "predictions"
 
 
 @dataclass(frozen=True)
 class Report:
-    """A finished run. A task extends the two methods, whose defaults show the details that many tasks have."""
+    """A finished run. A task extends the methods, whose defaults show the details that many tasks have."""
 
     result: Mapping[str, Any]
     """The result document."""
     details: Mapping[str, Any]
-    """Each family's `Scorecard.details` on the test part. Empty if there is none."""
+    """Each family's `Scorecard.details` on the test part, with the winner's `breakdown`. Empty if there is none."""
     held_out: Callable[[], pd.DataFrame]
     """Reads the test part, or the validation part if there is none."""
+    preview: Any = None
+    """What `Task.preview` gave."""
 
     @property
     def winner(self) -> str:
@@ -51,6 +79,15 @@ class Report:
     def winner_details(self) -> Mapping[str, Any]:
         return dict(self.details.get(self.winner, {}))
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """The winner and the families that it is compared with, each with words for its role."""
+        roles = {self.winner: "the winner"}
+        for key, role in (("comparison", "the naive baseline"), ("non_neural_comparison", "the best simple model")):
+            if comparison := self.result[key]:
+                roles.setdefault(comparison["baseline"], role)
+        return roles
+
     @staticmethod
     def data_sections(outline: Mapping[str, Any]) -> Iterator[Section]:
         """Tables of the `Prepared.findings` in `outline`. `inspect` prints them too."""
@@ -59,7 +96,7 @@ class Report:
 
     @staticmethod
     def findings(calibration: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
-        """Further keys of the result, from the winner's `calibration` and test `details`.
+        """Further keys of the result, from the winner's `calibration` and its scorecard's details on the test part.
 
         `notes` and `warnings` join its own.
         """
@@ -76,14 +113,15 @@ class Report:
             yield Section("Sample outputs, on the test part", rows=samples, style="samples")
         if self.winner_details.get("by_length"):
             rows = [self._by_length(row["family"]) for row in self.result["leaderboard"] if row["test"]]
-            yield Section(f"Test {next(iter(self.result['winner']['test']))} by input length", rows=rows)
+            title = f"Test {next(iter(self.result['winner']['test']))} by input length"
+            yield Section(title, rows=rows, question="failures")
 
     def _by_length(self, family: str) -> dict[str, str]:
         bins = self.details[family]["by_length"]
         scores = {f"{one['from']} to {one['to']} ({one['count']})": format_number(one["score"]) for one in bins}
-        return {"words (cases)": family, **scores}
+        return {"words (cases)": short_name(family), **scores}
 
 
 def short_name(family: str) -> str:
     """A family's name for a chart, without the folder or the owner of a pretrained model."""
-    return family.rsplit("/", 1)[-1][:28]
+    return family.rsplit("/", 1)[-1][:32]

@@ -2,7 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
+
+from seqarena.components.base.phrases import format_amount, format_share
+
+
+class PlainWords(NamedTuple):
+    """How to state a score to a reader who does not know the metric."""
+
+    claim: str
+    """What a model did, such as "was off by {} on average"."""
+    unit: Literal["amount", "share", "missed_share"] = "amount"
+    """A share is shown in percent, and a `missed_share` as what the score lacks to 100%."""
+
+    def figure(self, score: float) -> str:
+        if self.unit == "amount":
+            return format_amount(score)
+        return format_share(score if self.unit == "share" else 1 - score)
 
 
 @dataclass(frozen=True)
@@ -14,6 +30,8 @@ class Metric:
     """False for a figure that is reported but cannot rank models, such as coverage."""
     replaceable: bool = False
     """True if a user's own metric of this name takes its place, as stored experiments may have one from before it."""
+    words: PlainWords | None = None
+    """For the headline of a run."""
 
     def error(self, value: float) -> float:
         """The value, negated if necessary so that lower is better."""
@@ -43,3 +61,7 @@ class Scorecard(ABC):
     @abstractmethod
     def details(self) -> dict[str, Any]:
         """The data for the report's charts and tables, as JSON of a bounded size."""
+
+    def breakdown(self) -> dict[str, Any]:
+        """Further details, which may grow with the data. Only the winner is asked for them."""
+        return {}

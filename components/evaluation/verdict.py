@@ -46,12 +46,10 @@ def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, 
     return Comparison(baseline, improvement, p_value, ours, theirs, ours - theirs, interval)
 
 
-def sentence(
-    winner: str, metric: str, naive: Comparison, non_neural: Comparison | None, *, contested: bool = True
-) -> str:
-    """The verdict in plain words.
+def sentence(winner: str, metric: str, naive: Comparison, simple: Comparison | None, *, contested: bool = True) -> str:
+    """The verdict with its statistics.
 
-    `non_neural` compares a neural winner with the best non-neural model. `contested` says that there were other
+    `simple` compares a network or an ensemble with the best simple model. `contested` says that there were other
     families than the naive ones, and that all of them were eligible to win.
     """
     if naive.improvement is None:
@@ -69,15 +67,15 @@ def sentence(
             "independent cases to tell that from luck. A larger --test-size would give more."
         ),
     }[naive.verdict]
-    if non_neural is None or non_neural.baseline == naive.baseline:
+    if simple is None or simple.baseline == naive.baseline:
         return text
     outcome = {"beats_baseline": "beats", "no_better_than_baseline": "does not beat", "untested": "is untested against"}
-    rival = f"the best non-neural model, {non_neural.baseline}"
-    text = f"{text} It {outcome[non_neural.verdict]} {rival}: {_figures(non_neural, metric)}."
-    if non_neural.difference_interval is None:
+    rival = f"the best simple model, {simple.baseline}"
+    text = f"{text} It {outcome[simple.verdict]} {rival}: {_figures(simple, metric)}."
+    if simple.difference_interval is None:
         return text
-    low, high = non_neural.difference_interval
-    return f"{text} The difference is {non_neural.difference:+.3g}, with a 95% interval from {low:+.3g} to {high:+.3g}."
+    low, high = simple.difference_interval
+    return f"{text} The difference is {simple.difference:+.3g}, with a 95% interval from {low:+.3g} to {high:+.3g}."
 
 
 def _figures(comparison: Comparison, metric: str) -> str:

@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PRINTED = 10  # rows of a table in a terminal
-_READABLE_MATRIX = 12  # labels
+_READABLE_MATRIX, _MOST_LABELS = 12, 500  # labels
+_MERGING = (
+    "The first pairs are the ones to merge, if their examples mean the same to you. If they do not, give those labels "
+    "more examples, and check the ones that they have. An example is the mistake of which the model was surest."
+)
+_BY_LABEL = (
+    "The weakest come first. Recall is the share of a label's rows that the model found, precision the share of its "
+    "answers with that label that were right, and F1 combines the two."
+)
 
 
 class LabelReport(Report):
@@ -36,36 +44,17 @@ class LabelReport(Report):
 
     def sections(self) -> Iterator[Section]:
         if own := self.winner_details:
-            yield from self._labels(own)
             text = (
-                "Precision is the share of right labels among the rows that have at least a confidence, and coverage "
-                "the share of such rows. --min-precision fits a confidence on validation. "
+                "If the model labels only the rows of which it is surest, and a person takes the rest, it is right "
+                "more often. Coverage is the share of rows that it labels, and precision the share of those that it "
+                "gets right. --min-precision fits such a confidence on validation. "
                 f"The scores' expected calibration error is {format_number(own['calibration_error'])}."
             )
             chart = partial(_draw_coverage, own["risk_coverage"], own.get(ABSTENTION))
-            yield Section(
-                "Precision against coverage, on the test part", text, _coverage_rows(own["risk_coverage"]), chart
-            )
+            rows = _coverage_rows(own["risk_coverage"])
+            yield Section("Precision against coverage, on the test part", text, rows, chart, question="error")
+            yield from _label_sections(own)
         yield from super().sections()
-
-    @staticmethod
-    def _labels(own: Mapping[str, Any]) -> Iterator[Section]:
-        total, rows = len(own["f1_by_label"]), _label_rows(own["weakest"])
-        text, chart = "The weakest come first.", None
-        if total > len(rows):
-            text = (
-                f"The table has the weakest {len(rows)} of {total:,} labels; seqarena evaluate --json lists them all."
-            )
-            chart = partial(_draw_labels, own["f1_by_label"])
-        yield Section("Scores by label, on the test part", text, rows, chart)
-        if own["pairs"]:
-            text = "An example is the mistake of which the model was surest." if own["pairs"][0]["example"] else ""
-            yield Section("Most confused labels, on the test part", text, _pair_rows(own["pairs"]), style="samples")
-        if total <= _READABLE_MATRIX:
-            labels, counts = own["confusion"]["labels"], own["confusion"]["counts"]
-            rows = [{"": true, **dict(zip(labels, row, strict=True))} for true, row in zip(labels, counts, strict=True)]
-            text = "Rows are true labels and columns are predictions."
-            yield Section("Confusion on the test part", text, rows, style="counts")
 
 
 class PredictedLabels(LabelMix):
@@ -83,6 +72,38 @@ def weakest_section(per_class: dict[str, dict[str, float]]) -> Section:
     return Section(f"Scores by label{part}", rows=_label_rows(weakest(per_class, _PRINTED)))
 
 
+def _label_sections(own: Mapping[str, Any]) -> Iterator[Section]:
+    per_class = own["per_class"]
+    if own["pairs"]:
+        rows = [_confused_row(pair, per_class) for pair in own["pairs"]]
+        yield Section("Most confused labels, on the test part", _MERGING, rows, style="samples", question="failures")
+    is_many = len(per_class) > _READABLE_MATRIX
+    chart = partial(_draw_labels, sorted(one["f1"] for one in per_class.values())) if is_many else None
+    text = _BY_LABEL
+    if len(per_class) > _MOST_LABELS:
+        text += f" These are {_MOST_LABELS} of {len(per_class):,}; seqarena evaluate --json lists them all."
+    rows = _label_rows(weakest(per_class, _MOST_LABELS))
+    yield Section("Scores by label, on the test part", text, rows, chart, question="failures")
+    if not is_many:
+        labels, counts = own["confusion"]["labels"], own["confusion"]["counts"]
+        matrix = [{"": true, **dict(zip(labels, row, strict=True))} for true, row in zip(labels, counts, strict=True)]
+        text = "Rows are true labels and columns are predictions."
+        yield Section("Confusion on the test part", text, matrix, style="counts", question="failures")
+
+
+def _confused_row(pair: Mapping[str, Any], per_class: Mapping[str, Mapping[str, float]]) -> dict[str, str]:
+    labels, mistakes = pair["labels"], pair["mistakes"]
+    rows, every = (sum(per_class[label]["support"] for label in chosen) for chosen in (labels, per_class))
+    cells = {
+        "labels": "\n".join(labels),
+        "mixed up": f"{sum(mistakes):,} of their {rows:,} rows ({sum(mistakes) / rows:.0%})\n"
+        f"{mistakes[0]:,} of the first, {mistakes[1]:,} of the second",
+        "gain in accuracy if merged": f"{100 * sum(mistakes) / every:.1f} points",
+    }
+    examples = [f"{text} ({label})" for label, text in zip(labels, pair["examples"], strict=True) if text]
+    return cells | ({"examples (true label)": "\n".join(examples)} if examples else {})
+
+
 def _label_rows(per_class: Mapping[str, Mapping[str, float]]) -> list[dict[str, str]]:
     return [
         {
@@ -95,11 +116,7 @@ def _label_rows(per_class: Mapping[str, Mapping[str, float]]) -> list[dict[str, 
 
 
 def _pair_rows(pairs: Sequence[Mapping[str, Any]]) -> list[dict[str, str]]:
-    return [
-        {"truth": pair["truth"], "prediction": pair["prediction"], "rows": f"{pair['count']:,}"}
-        | ({"example": pair["example"]} if pair.get("example") else {})
-        for pair in pairs
-    ]
+    return [{"truth": pair["truth"], "prediction": pair["prediction"], "rows": f"{pair['count']:,}"} for pair in pairs]
 
 
 def _coverage_rows(points: Sequence[Mapping[str, float]]) -> list[dict[str, str]]:

@@ -1,6 +1,6 @@
 """The metrics of chosen labels, in all and for each label."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from seqarena.components.labelling.abstention import ABSTENTION, at_confidence, 
 from seqarena.components.labelling.calibration import calibration_error
 from seqarena.components.labelling.outcomes import Outcomes
 
-_MATRIX_LABELS, _WEAKEST_LABELS, _PAIRS = 25, 30, 20
+_MATRIX_LABELS, _PAIRS, _SAMPLES = 25, 20, 8
 
 
 class LabelScorecard(CountScorecard):
@@ -94,19 +94,38 @@ class LabelScorecard(CountScorecard):
         return found | {ABSTENTION: {"min_confidence": least, **at_confidence(confidence, self.correct, least)}}
 
     def details(self) -> dict[str, Any]:
+        return {"calibration_error": calibration_error(self.outcomes.confidence, self.correct)}
+
+    def breakdown(self) -> dict[str, Any]:
         found, truth, chosen = self.diagnosis(), self.cases.truth, self.outcomes.chosen
-        per_class, pairs = found.pop("per_class"), found.pop("confusion")
-        surest = {(truth[case], chosen[case]): case for case in reversed(self.wrong())}
         counts = Counter(zip(truth, chosen, strict=True))
-        shown = sorted(self.labels, key=lambda label: -per_class[label]["support"])[:_MATRIX_LABELS]
-        return {
-            **found,
-            "weakest": weakest(per_class, _WEAKEST_LABELS),
-            "f1_by_label": sorted(round(one["f1"], 3) for one in per_class.values()),
-            "pairs": [{**pair, "example": self.example(surest[pair["truth"], pair["prediction"]])} for pair in pairs],
-            "confusion": {"labels": shown, "counts": [[counts[true, given] for given in shown] for true in shown]},
-            "calibration_error": calibration_error(self.outcomes.confidence, self.correct),
-        }
+        shown = sorted(self.labels, key=lambda label: -found["per_class"][label]["support"])[:_MATRIX_LABELS]
+        samples = [
+            {"input": text, "label": chosen[case], "confidence": f"{self.outcomes.confidence[case]:.0%}"}
+            | {"true label": truth[case]}
+            for case in range(0, len(truth), max(len(truth) // _SAMPLES, 1))[:_SAMPLES]
+            if (text := self.example(case))
+        ]
+        matrix = {"labels": shown, "counts": [[counts[true, given] for given in shown] for true in shown]}
+        return {**found, "confusion": matrix, "pairs": self._confused_pairs(), "samples": samples}
+
+    def _confused_pairs(self) -> list[dict[str, Any]]:
+        """The pairs of labels with the most mistakes between them, in either direction.
+
+        Each has its two `labels`, how many `mistakes` each had, and the `examples` of which the model was surest.
+        """
+        mistakes = defaultdict(list)
+        for case in self.wrong():
+            mistakes[self.cases.truth[case], self.outcomes.chosen[case]].append(case)
+        both: Counter[tuple[str, ...]] = Counter()
+        for pair, cases in mistakes.items():
+            both[tuple(sorted(pair))] += len(cases)
+        pairs = []
+        for (first, second), _ in both.most_common(_PAIRS):
+            sides = mistakes[first, second], mistakes[second, first]
+            examples = [self.example(cases[0]) if cases else "" for cases in sides]
+            pairs.append({"labels": [first, second], "mistakes": [*map(len, sides)], "examples": examples})
+        return pairs
 
     def _columns(self, totals: Floats) -> list[Floats]:
         return np.split(totals, len(self.labels) * np.arange(1, 4), axis=-1)

@@ -16,7 +16,7 @@ from seqarena.components.core.task import Calibration, EvaluationSet, InstanceT,
 from seqarena.components.data.tables.dataset import Roles, SplitOptions
 from seqarena.components.evaluation.counts import Floats
 from seqarena.components.evaluation.custom_metric import CustomScorecard
-from seqarena.components.evaluation.scorecard import Metric, Scorecard
+from seqarena.components.evaluation.scorecard import Metric, PlainWords, Scorecard
 from seqarena.components.labelling.abstention import MIN_CONFIDENCE, fit_min_confidence
 from seqarena.components.labelling.calibration import fit_temperature, log_softmax
 from seqarena.components.labelling.drift import PREDICTED, tally
@@ -49,7 +49,7 @@ class LabellingTask(Task[LabelSpecT, InstanceT, Logits]):
     """
 
     metrics: ClassVar[Mapping[str, Metric]] = {
-        "accuracy": Metric(True),
+        "accuracy": Metric(True, words=PlainWords("got {} of the labels wrong", "missed_share")),
         "macro_f1": Metric(True),
         "weighted_f1": Metric(True, replaceable=True),
         "log_loss": Metric(False, replaceable=True),

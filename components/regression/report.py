@@ -46,7 +46,8 @@ class RegressionReport(Report):
                 }
                 for one in own["by_value"]
             ]
-            yield Section("Predicted against true, on the test part", text, rows, partial(_scatter, own["points"]))
+            chart = partial(_scatter, own["points"])
+            yield Section("Predicted against true, on the test part", text, rows, chart, question="error")
         yield from super().sections()
 
 

@@ -8,9 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from seqarena.components.evaluation.counts import CountScorecard, Floats, ratio
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 
-METRICS = {"rmse": Metric(False), "mae": Metric(False), "pearson": Metric(True), "spearman": Metric(True)}
+METRICS = {
+    "rmse": Metric(False),
+    "mae": Metric(False, words=PlainWords("was off by {} on average")),
+    "pearson": Metric(True),
+    "spearman": Metric(True),
+}
 
 _POINTS = 500  # in the report's chart
 _BINS = 5

@@ -14,7 +14,7 @@ from matplotlib.ticker import NullFormatter
 from seqarena.components.evaluation.report import INK_COLOR, NAIVE_COLOR, OTHER_COLOR, WINNER_COLOR, short_name
 from seqarena.pipelines.search.records import Trial
 
-_WIDTH = 9.0
+_WIDTH = 5.6  # inches. Its text is legible at a phone's width, and not too large at a laptop's
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a label such as $5 is not a formula
@@ -47,7 +47,7 @@ def _colour(family: str, result: Mapping[str, Any]) -> str:
 def scores(result: Mapping[str, Any], figure: Figure) -> None:
     """Each family's test score with its interval, beside the validation score that ranked it."""
     rows, metric = result["leaderboard"][::-1], result["metric"]
-    figure.set_figheight(0.9 + 0.26 * len(rows))
+    figure.set_figheight(0.8 + 0.2 * len(rows))
     axes = figure.subplots()
     for y, row in enumerate(rows):
         colour = _colour(row["family"], result)
@@ -57,7 +57,7 @@ def scores(result: Mapping[str, Any], figure: Figure) -> None:
         if metric in (row["test"] or {}):
             axes.plot(row["test"][metric], y, "o", color=colour, zorder=4)
     axes.set_yticks(range(len(rows)), [short_name(row["family"]) for row in rows])
-    axes.set_xlabel(f"{metric}: validation (hollow), and test with its 95% interval (solid)")
+    axes.set_xlabel(f"{metric}: validation (hollow), test and its 95% interval")
     axes.grid(axis="x", alpha=0.25)
 
 
@@ -74,13 +74,14 @@ def latency(result: Mapping[str, Any], figure: Figure) -> None:
     axes.set(xscale="log", xlabel="milliseconds for one input", ylabel=f"validation {metric}")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-    figure.legend(loc="outside right upper", markerscale=0.5)
+    figure.set_figheight(2.6 + 0.06 * len(result["leaderboard"]))
+    figure.legend(loc="outside lower center", markerscale=0.5, ncols=3, columnspacing=1)
 
 
 def losses(trials: Sequence[Trial], figure: Figure) -> None:
-    columns = min(len(trials), 4)
+    columns = min(len(trials), 3)
     rows = -(-len(trials) // columns)
-    figure.set_figheight(0.3 + (1.9 if rows > 1 else 2.4) * rows)
+    figure.set_figheight(0.3 + 1.6 * rows)
     for index, trial in enumerate(trials):
         assert trial.history
         axes, curve = figure.add_subplot(rows, columns, index + 1), trial.history.curve
@@ -90,5 +91,5 @@ def losses(trials: Sequence[Trial], figure: Figure) -> None:
             epochs, np.array([p.validation_loss for p in curve], float), ".-", color=WINNER_COLOR, label="validation"
         )
         axes.axvline(trial.history.best.epoch, color=INK_COLOR, linestyle=":", linewidth=1, label="epoch kept")
-        axes.set(title=short_name(trial.order.family), xlabel="epoch")
+        axes.set(title=short_name(trial.order.family)[:20], xlabel="epoch")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)

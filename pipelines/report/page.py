@@ -19,23 +19,28 @@ from seqarena.pipelines.experiment.project import (
     Project,
 )
 from seqarena.pipelines.experiment.tables import read_table
-from seqarena.pipelines.report import attention_maps, figures
-from seqarena.pipelines.report.formatting import leaderboard, render_template
+from seqarena.pipelines.report import attention_maps, figures, picker
+from seqarena.pipelines.report.formatting import leaderboard, passed, render_template
 from seqarena.pipelines.report.heatmaps import Heatmap, Labels, mean
+from seqarena.pipelines.report.search import search_sections
 from seqarena.pipelines.search.records import Standings
 from seqarena.runtime.workspace import BUNDLE
 
 _DATA_ROWS_SHOWN = 40
 
 
-def render(project: Project, result: dict[str, Any]) -> str:
-    outline, standings = project.read(OUTLINE), Standings.of(project)
+def render(project: Project, result: dict[str, Any], preview: Any = None) -> str:
+    """The page of a `result`. `preview` is what the task's `preview` gave for the model that ships."""
+    outline, standings, checks = project.read(OUTLINE), Standings.of(project), project.read(CHECKS)
     task = catalog.task_class(result["task"])
-    report = task.Report(result, project.read(EVALUATION)["details"], partial(_held_out, project))
-    sections = [*report.sections(), Section("Score against latency", chart=partial(figures.latency, result))]
+    report = task.Report(result, project.read(EVALUATION)["details"], partial(_held_out, project), preview)
+    sections = [*report.sections(), *search_sections(standings)]
+    sections.append(Section("Score against latency", chart=partial(figures.latency, result), question="race"))
     if trained := [trial for trial in standings.finalists if trial.history]:
-        sections.append(Section("Loss curves of each family's best trial", chart=partial(figures.losses, trained)))
-    sections += map(_shortened, report.data_sections(outline))
+        chart = partial(figures.losses, trained)
+        sections.append(Section("Loss curves of each family's best trial", chart=chart, question="race"))
+    sections += (replace(_shortened(section), question="data") for section in report.data_sections(outline))
+    script, script_hash = picker.script()
 
     def attention(instance: object) -> tuple[Labels, Heatmap] | None:
         if not standings.has_network(standings.winner):
@@ -48,11 +53,15 @@ def render(project: Project, result: dict[str, Any]) -> str:
         "page.html",
         result=result,
         outline=outline,
-        checks=project.read(CHECKS),
+        checks=checks,
+        passed=passed(len(checks)),
         leaderboard=leaderboard(result),
         scores=partial(figures.scores, result),
         sections=sections,
         svg=figures.svg,
+        packed=picker.packed,
+        script=script,
+        script_hash=script_hash,
         attention=attention,
         legend=attention_maps.legend(task.mode),
         with_attention=attention_maps.WITH_ATTENTION,

@@ -20,7 +20,7 @@ def summarise(project: Project) -> dict[str, Any]:
         "name": project.experiment.name,
         "task": outline["task"],
         "metric": standings.metric,
-        **{key: evaluation[key] for key in ("verdict", "sentence", "comparison", "non_neural_comparison")},
+        **{key: evaluation[key] for key in ("verdict", "headline", "sentence", "comparison", "non_neural_comparison")},
         "winner": {
             "reason": standings.why,
             **{key: winner[key] for key in ("family", "validation", "test", "settings", "members")},

@@ -16,6 +16,7 @@ _TEST_COST = 0.15  # of a fit's time, for a test part as large as the training p
 _LIBRARY_SECONDS = 8.0  # to import what the per-series models need, and to start the workers that they spread over
 _LIKELY_MEMBERS = 4
 _WORKER_START_SECONDS = 5.0
+_PREVIEW_SHARE, _LEAST_PREVIEW_SECONDS, _UNBUDGETED_PREVIEW_SECONDS = 0.1, 20.0, 120.0
 
 
 def is_cheap(trial: Trial, budget_seconds: float | None) -> bool:
@@ -27,6 +28,13 @@ def is_cheap(trial: Trial, budget_seconds: float | None) -> bool:
 def ships_a_refit(task: Task[Any, Any, Any], experiment: Experiment, test_rows: int, *, is_small: bool) -> bool:
     """Whether the winner is fitted again after the test, with the test part. A test file beside small data is not."""
     return task.refits_on_all_data or (is_small and test_rows > 0 and not experiment.data.test)
+
+
+def preview_seconds(budget_seconds: float | None) -> float:
+    """The most time that the winner's predictions for the report may take."""
+    if budget_seconds is None:
+        return _UNBUDGETED_PREVIEW_SECONDS
+    return max(_PREVIEW_SHARE * budget_seconds, _LEAST_PREVIEW_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,8 @@ class Budget:
     """What a network's refit takes to start, where it is a Train job."""
     refits_before_test: bool = False
     """Whether a winner that has not trained on the validation part does so before the test, as on a small file."""
+    preview_to_validation: float = 0.0
+    """The winner's predictions for the report, in passes over the validation part."""
 
     def left(self, leaders: Sequence[Trial]) -> float:
         """Seconds for more trials, if `leaders` (each family's best, best first) go to the test."""
@@ -53,7 +63,9 @@ class Budget:
 
     def left_to_refit(self, finalists: Sequence[Trial]) -> float:
         """Seconds that would remain after the test, if the search ended now."""
-        reserve = self.closing_seconds
+        likely = finalists[: _LIKELY_MEMBERS if self.has_ensemble else 1]
+        preview = self.preview_to_validation * sum(trial.scoring_seconds for trial in likely)
+        reserve = self.closing_seconds + min(preview, preview_seconds(self.seconds))
         tested = finalists if self.test_to_train else ()
         reserve += _LIBRARY_SECONDS * any(trial.order.spreads for trial in tested)
         for trial in tested:

@@ -117,6 +117,10 @@ class Trial(Settings):
     scoring_seconds: float = 0.0
     cpu_seconds: float = 0.0
     """Of both, over all the threads of its first worker."""
+    cases: int = 0
+    """How many it predicted in its `scoring_seconds`."""
+    ended_at: float | None = None
+    """By the driver's `time.time()`."""
     notes: tuple[str, ...] = ()
     members: dict[str, float] = {}  # noqa: RUF012
     """The weight of each family in an ensemble."""

@@ -108,6 +108,7 @@ def _attempt(spec: TrialSpec, data: TrialData, context: FitContext, folder: Path
         fit_seconds=fitted.fit_seconds,
         scoring_seconds=fitted.scoring_seconds,
         cpu_seconds=cpu_seconds,
+        cases=len(data.cases.instances),
         settled=dict(model.settled),
     )
     return _with_folds(trial, fitted, data, len(data.folds.numbers)) if data.folds else trial

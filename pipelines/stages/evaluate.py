@@ -17,6 +17,7 @@ from seqarena.components.base.phrases import counted
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
 from seqarena.components.core.task import Calibration, CoverageCheck, Model, Task
+from seqarena.components.evaluation.headline import headline
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
 from seqarena.components.fitting import fit
@@ -35,11 +36,20 @@ from seqarena.pipelines.placement.resources import TrialResources
 from seqarena.pipelines.search.budget import is_cheap
 from seqarena.pipelines.search.records import Standings, Trial
 from seqarena.pipelines.stages.refit import refit_trial
-from seqarena.pipelines.stages.workers import Worker, WorkItem, predict_in_parallel, resources_for, run_tasks
+from seqarena.pipelines.stages.workers import (
+    Worker,
+    WorkItem,
+    load_bundle,
+    predict_in_parallel,
+    resources_for,
+    resources_to_predict,
+    run_tasks,
+)
 from seqarena.runtime.workspace import BUNDLE
 
 _WORTH_PARALLEL_SECONDS = 10.0  # Ray's workers need a few seconds of their own to start
 _PROBED = 20
+_SIMPLE = ("naive", "baseline")
 
 
 @dataclass
@@ -115,7 +125,7 @@ def _by_resources(
     """Group the finalists that one worker can score, since each worker takes seconds to start. An ensemble is last."""
     groups = defaultdict(list)
     for trial in finalists:
-        groups[replace(resources_for(trial, project, channel), workers=1, on_train=False, sharded=False)].append(trial)
+        groups[resources_to_predict(trial, project, channel)].append(trial)
     return sorted(groups.items(), key=lambda group: any(trial.members for trial in group[1]))
 
 
@@ -141,7 +151,8 @@ def _score(
             if is_cheap(trial, scoring.budget_seconds):
                 folder = _refit(folder, trial, past, standings.metric, worker, refitted / standings.folder(family))
             outputs = task.predict_lazily(
-                partial(_predict, _load(folder, worker), worker, parallel=trial.order.spreads), cases.instances
+                partial(_predict, load_bundle(folder, worker).model, worker, parallel=trial.order.spreads),
+                cases.instances,
             )
         if family in members:
             outputs = list(outputs)
@@ -166,17 +177,6 @@ def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, worker: 
     return target
 
 
-def _load(folder: Path, worker: Worker) -> Model[Any, Any]:
-    """The model of the Bundle in `folder`, on the worker's device."""
-    model = Bundle.load(folder).model
-    if worker.device != "cpu":
-        from seqarena.components.training.distributed.memory import has_room
-
-        if has_room(worker.device, 4 * model.parameters):  # a model that FSDP trained may not fit one GPU
-            model.move(worker.device)
-    return model
-
-
 def _predict(model: Model[Any, Any], worker: Worker, instances: Sequence[Any], *, parallel: bool) -> list[Any]:
     """With `parallel`, use all of Ray's cores if a sample shows that it pays."""
     if not parallel or len(instances) <= _PROBED:
@@ -193,24 +193,29 @@ def _predict(model: Model[Any, Any], worker: Worker, instances: Sequence[Any], *
 def _evaluation(
     project: Project, task: Task[Any, Any, Any], standings: Standings, cards: dict[str, Scorecard]
 ) -> dict[str, Any]:
-    metric = task.metrics[standings.metric]
-    naive = compare(cards, standings.winner, standings.naive, standings.metric, metric)
-    non_neural = None
-    if standings.has_network(standings.winner):
-        others = (trial for trial in standings.finalists if not standings.has_network(trial.order.family))
-        rival = min(others, key=lambda trial: trial.rank(None))
-        non_neural = compare(cards, standings.winner, rival.order.family, standings.metric, metric)
+    metric, winner = task.metrics[standings.metric], standings.finalist(standings.winner).order
+    baseline = winner.family if winner.kind == "naive" else standings.naive
+    naive, simple = compare(cards, winner.family, baseline, standings.metric, metric), None
+    if winner.kind not in _SIMPLE:
+        rival = min((t for t in standings.finalists if t.order.kind in _SIMPLE), key=lambda trial: trial.rank(None))
+        simple = compare(cards, winner.family, rival.order.family, standings.metric, metric)
+    is_tested = naive.score is not None
+    scores = {t.order.family: cards[t.order.family].metrics if is_tested else t.validation for t in standings.finalists}
     rivals = [trial for trial in standings.finalists if trial.order.kind != "naive"]
     limit = project.experiment.search.max_latency_ms or math.inf
     contested = bool(rivals) and project.invocation.command == "run" and all(t.latency_ms <= limit for t in rivals)
     return {
         "verdict": naive.verdict,
-        "sentence": sentence(standings.winner, standings.metric, naive, non_neural, contested=contested),
+        "headline": headline(winner.family, scores, task.metrics, standings.metric, naive, simple, is_tested=is_tested),
+        "sentence": sentence(winner.family, standings.metric, naive, simple, contested=contested),
         "comparison": naive._asdict(),
-        "non_neural_comparison": non_neural and non_neural._asdict(),
+        "non_neural_comparison": simple and simple._asdict(),
         "test": {family: card.metrics for family, card in cards.items()},
         "intervals": {
             f: card.interval(standings.metric) for f, card in cards.items() if standings.metric in card.metrics
         },
-        "details": {family: card.details() for family, card in cards.items()},
+        "details": {
+            family: card.details() | (card.breakdown() if family == winner.family else {})
+            for family, card in cards.items()
+        },
     }

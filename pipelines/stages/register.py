@@ -12,6 +12,7 @@ from seqarena.pipelines.report.page import render
 from seqarena.pipelines.report.summary import summarise
 from seqarena.pipelines.search.records import Standings
 from seqarena.pipelines.search.tracking import Tracker
+from seqarena.pipelines.stages.preview import make_preview
 from seqarena.runtime import workspace as layout
 from seqarena.runtime.files import replacing
 from seqarena.runtime.links import share
@@ -27,6 +28,7 @@ def run(project: Project, channel: Channel) -> None:
 
     manifest = verify(final / layout.BUNDLE)
     verify_companions(final, manifest)
+    preview = make_preview(project, channel)
     key = fingerprint((final / layout.BUNDLE / MANIFEST).read_text(encoding="utf-8"), tracker.run_id)
     tags = {"family": summary["winner"]["family"], "data_version": summary["data_version"]}
     entry = registry.find(key) or registry.create(key, final / layout.BUNDLE, tracker.run_id, tags, summary["sentence"])
@@ -48,7 +50,7 @@ def run(project: Project, channel: Channel) -> None:
         for record in (EXPERIMENT, "dvc.lock", "dvc.yaml", "params.yaml"):
             shutil.copy(project.root / record, draft)
             tracker.client.log_artifact(tracker.run_id, str(draft / record))
-        (draft / layout.REPORT).write_text(render(project, summary), encoding="utf-8")
+        (draft / layout.REPORT).write_text(render(project, summary, preview), encoding="utf-8")
     project.write(RESULT, summary)
     project.write_metrics("register", {"version": entry.number})
 

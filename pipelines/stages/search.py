@@ -218,6 +218,7 @@ def _budget(
         has_ensemble=any(family.kind == "ensemble" for family in families),
         train_job_seconds=_START_UPS_IN_A_TRAIN_JOB * pace * bool(refits_on_train),
         refits_before_test=is_small,
+        preview_to_validation=data.task.preview_size() / len(data.cases.instances),
     )
 
 

@@ -6,12 +6,13 @@ import tempfile
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import ray
 
+from seqarena.components.core.bundle import Bundle
 from seqarena.components.core.task import Model
 from seqarena.pipelines.experiment.channel import Channel
 from seqarena.pipelines.experiment.project import TRIALS, Project
@@ -57,6 +58,22 @@ def resources_for(trial: Trial, project: Project, channel: Channel) -> TrialReso
     capacity.cuda = trial.device != "cpu"
     resources = capacity.resources(trial.order.family, trial.order.kind)
     return capacity.pooled(resources) if trial.order.all_cores else resources
+
+
+def resources_to_predict(trial: Trial, project: Project, channel: Channel) -> TrialResources:
+    """Those of one of the trial's workers."""
+    return replace(resources_for(trial, project, channel), workers=1, on_train=False, sharded=False)
+
+
+def load_bundle(folder: Path, worker: Worker) -> Bundle:
+    """The Bundle in `folder`, with its model on the worker's device."""
+    bundle = Bundle.load(folder)
+    if worker.device != "cpu":
+        from seqarena.components.training.distributed.memory import has_room
+
+        if has_room(worker.device, 4 * bundle.model.parameters):  # a model that FSDP trained may not fit one GPU
+            bundle.model.move(worker.device)
+    return bundle
 
 
 def run_tasks(works: Sequence[WorkItem[T]], project: Project, channel: Channel, *, parallel: bool = False) -> list[T]:

@@ -103,5 +103,5 @@ def fit(
     weakref.finalize(model, shutil.rmtree, scratch.root, ignore_errors=True)
     findings: dict[str, Any] = {}
     if experiment.data.min_precision:
-        findings = parts.task.Report.findings(Manifest.read(folder).calibration, test.details() if test else {})
+        findings = parts.task.Report.findings(Manifest.read(folder).calibration, test.breakdown() if test else {})
     return Fit(model, metric_of(parts.task, experiment), trial, parts, test, findings)

@@ -5,7 +5,8 @@ import pytest
 
 from tests import toys
 from tests.cluster.machines import HUB
-from tests.end_to_end.product import http, started
+from tests.end_to_end.manual import follow
+from tests.end_to_end.product import CHECKOUT, http, started
 from tests.file_server import serving_files
 
 pytestmark = pytest.mark.cluster
@@ -117,3 +118,18 @@ def test_a_schedules_job_fetches_data_with_the_clusters_password_and_refits_on_a
     assert {login for login, _ in server.requests} == {f"ann:{password}"}
     assert password not in json.dumps([firing, log, cluster.state("jobs")])
     assert "Registered nightly/1 as champion." in log
+
+
+def test_the_how_to_page_of_tuning_can_be_followed(cluster, tmp_path, monkeypatch):
+    here, _, there = (CHECKOUT / "docs" / "how-to" / "tuning.md").read_text().partition("## Point at your cluster")
+    assert "cnn #12" in "".join(printed for _, printed in follow(here, tmp_path))
+    for name, value in cluster.environment.items():
+        monkeypatch.setenv(name, value)
+    ((_, printed),) = follow(there, tmp_path)
+    assert all(part in printed for part in ("Registered tuned/1", "SUCCEEDED", "label,confidence"))
+
+
+def test_a_forecasts_report_shows_the_future_that_a_worker_predicted(cluster):
+    result = cluster.document("submit", cluster.experiment("future", {"theta": {}}, 1, data="sales.csv"))
+    assert "<h3>The forecast</h3>" in Path(result["report"]).read_text()
+    assert cluster.head.address not in {node for _, node in cluster.after_the_search(result)}

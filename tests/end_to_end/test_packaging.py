@@ -1,16 +1,18 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import zipfile
 
-from tests.end_to_end.product import CHECKOUT, document
+from tests.end_to_end.manual import follow
+from tests.end_to_end.product import CHECKOUT, document, free_port
 
 UV = [sys.executable, "-m", "uv", "--quiet", "--offline"]
 
 
-def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
+def test_the_wheel_is_whole_and_runs_the_tutorial_outside_the_checkout(tmp_path):
     # `uv build` goes through the sdist, which is where folders behind symlinks get lost.
     subprocess.run(
         [*UV, "build", "--no-build-isolation", "--python", sys.executable, "-o", tmp_path, CHECKOUT], check=True
@@ -26,13 +28,16 @@ def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    spent = "--budget=1ms"  # before the search begins, on any machine
-    command = [tmp_path / "env" / "bin" / "seqarena", "run", "sample:airline", spent, "--json"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    result = json.loads(done.stdout)
+    # The budgets are spent before the search begins, on any machine. test_manual.py follows the page as it is typed.
+    tutorial = re.sub(r"--budget \w+", "--budget 1ms", (CHECKOUT / "docs" / "tutorial.md").read_text())
+    tutorial = tutorial.replace("8000", str(free_port())).partition("## Try a series that cannot")[0]
+    (tmp_path / "empty").mkdir()
+    printed = [text for _, text in follow(tutorial, tmp_path / "empty", tmp_path / "env" / "bin")]
+    assert "too small for more than the baselines" in printed[1]
+    assert all("1961-03-01" in text for text in printed[2:4])
+    assert len(json.loads(printed[-1])["predictions"][0]["quantiles"]["0.9"]) == 3
+    result = document("report", "airline", cwd=tmp_path / "empty")
     assert {row["family"] for row in result["leaderboard"]} >= {"naive", "seasonal_naive", "ets", "theta"}
-    assert "too small for more than the baselines" in result["notes"][0]
     assert "lstm" in {absent["family"] for absent in result["skipped"]}
 
 

@@ -143,11 +143,12 @@ def test_the_search_keeps_to_the_users_choices_and_reruns_the_finalist_with_seed
 def test_reports_are_self_contained_and_keep_users_text_as_text(sales, reviews, places):
     pages = [Path(result["report"]).read_text() for result in (sales, reviews, places.to_dict())]
     for page in pages:
-        assert "<script" not in page
+        assert page.count("<script") == (page is pages[0])  # a forecast's own, which picks the series
         assert not re.search(r'(src|href)="(?!#)', page)
         assert "<svg" in page
     assert "Forecasts on the test window" in pages[0]
     assert "Stationarity" in pages[0]
+    assert all(part in pages[0] for part in ("The forecast", "Progress of the search", sales["headline"]))
     assert "Confusion" in pages[1]
     assert "&lt;script&gt;" in pages[1]
     assert "Entities by type" in pages[2]

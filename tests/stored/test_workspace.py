@@ -13,6 +13,7 @@ from seqarena.pipelines.registry.listing import list_models
 from seqarena.runtime.store import open_store
 from seqarena.runtime.workspace import Workspace
 from tests.end_to_end.product import approximately
+from tests.end_to_end.product import seqarena as run_command
 from tests.registered import register
 from tests.stored.write_workspace import DUMP, EXPECTED, ORIGIN, rename
 
@@ -21,8 +22,8 @@ HERE = Path(__file__).parent
 EARLIER = "8b6ad64cb8f5"
 
 
-def restored(folder, revision=None):
-    arena = shutil.copytree(HERE / "workspace-v1", folder / "arena")
+def restored(folder, revision=None, release="v1"):
+    arena = shutil.copytree(HERE / f"workspace-{release}", folder / "arena")
     rename(arena, ORIGIN, str(folder))
     with closing(sqlite3.connect(arena / "mlflow.db")) as database, database:
         database.executescript((arena / DUMP).read_text())
@@ -36,15 +37,24 @@ def contents(file):
         return list(database.iterdump())
 
 
-@pytest.mark.parametrize("revision", [None, EARLIER], ids=["as stored", "of an earlier MLflow"])
-def test_it_still_predicts_lists_its_versions_and_takes_another(revision, tmp_path):
-    workspace = restored(tmp_path, revision)
+@pytest.mark.parametrize(("release", "revision"), [("v1", None), ("v1", EARLIER), ("0.7.0", None)])
+def test_it_still_predicts_shows_its_result_lists_its_versions_and_takes_another(release, revision, tmp_path):
+    workspace = restored(tmp_path, revision, release)
+    shown = run_command("report", "sales", "--workspace", workspace.root)
+    assert (shown.returncode, "theta" in shown.stdout) == (0, True)
     expected = json.loads((workspace.root / EXPECTED).read_text())
     assert seqarena.load("sales@champion", workspace=workspace.root).predict() == approximately(expected)
     assert register(workspace, "sales", HERE / "v1" / "forecast-seasonal_naive") == 2
     assert seqarena.load("sales@challenger", workspace=workspace.root).family == "seasonal_naive"
     (model,) = list_models(workspace, "sales")
     assert {version["version"] for version in model["versions"]} == {1, 2}
+
+
+def test_a_stored_classifier_keeps_the_confidence_that_was_fitted_for_it(tmp_path):
+    root = restored(tmp_path, release="0.7.0").root
+    model, result = seqarena.load("reviews", workspace=root), root / "models" / "reviews" / "1" / "result.json"
+    assert model.min_confidence == json.loads(result.read_text())["abstention"]["min_confidence"]
+    assert [one["label"] for one in model.predict(["a superb story", "a really dull story"])] == ["good", "bad"]
 
 
 def test_an_upgrade_leaves_a_copy_of_the_database_as_it_was(tmp_path):

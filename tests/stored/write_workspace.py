@@ -1,6 +1,6 @@
-"""Stores the workspace of one real run: `python -m tests.stored.write_workspace`, once for each new format version.
+"""Stores the workspace of two real runs: `python -m tests.stored.write_workspace`, once for each release.
 
-It keeps the registry, as SQL, and the files of the registered version. What a run can make again is left out.
+It keeps the registry, as SQL, and the files of the registered versions. What a run can make again is left out.
 """
 
 import getpass
@@ -9,10 +9,10 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import seqarena
-from seqarena.runtime.workspace import FORMAT_VERSION
 from tests import toys
 
 ORIGIN = "/stored-project"
@@ -24,6 +24,8 @@ def write(folder, scratch):
     arena = scratch / "arena"
     toys.sales().to_csv(scratch / "sales.csv", index=False)
     seqarena.run(scratch / "sales.csv", horizon=2, families=["theta"], trials=1, workspace=arena)
+    toys.reviews().to_csv(scratch / "reviews.csv", index=False)
+    seqarena.run(scratch / "reviews.csv", families=["tfidf"], trials=1, min_precision=0.9, workspace=arena)
     for name in ("models", "snapshots"):
         shutil.copytree(arena / name, folder / name)
     shutil.copy(arena / "workspace.json", folder)
@@ -41,6 +43,6 @@ def rename(folder, old, new):
             file.write_bytes(content.replace(old.encode(), new.encode()))
 
 
-if __name__ == "__main__" and not (folder := Path(__file__).parent / f"workspace-v{FORMAT_VERSION}").exists():
+if __name__ == "__main__" and not (folder := Path(__file__).parent / f"workspace-{version('seqarena')}").exists():
     with tempfile.TemporaryDirectory() as scratch:
         write(folder, Path(scratch).resolve())

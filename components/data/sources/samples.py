@@ -1,4 +1,4 @@
-"""Sample series, written from the copies that our dependencies ship, the same to the byte every time.
+"""The samples, which are the same to the byte every time. The real series are the copies that our dependencies ship.
 
 Importing those packages takes seconds, so their files are read in place.
 """
@@ -6,14 +6,13 @@ Importing those packages takes seconds, so their files are read in place.
 import ast
 import csv
 import gzip
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
 from seqarena.components.base.errors import InputError, offer
-
-Rows = Iterator[Sequence[str]]
+from seqarena.components.data.sources.made_up import Rows, replies, shop, tickets
 
 
 def write_sample(name: str, folder: Path) -> Path:
@@ -70,5 +69,10 @@ SAMPLES: dict[str, Callable[[], Rows]] = {
     "wti": lambda: _prices("wti", ("date", "price")),
     "co2": lambda: _dated("statsmodels", "datasets/co2/co2.csv", "%Y%m%d"),
     "sunspots": lambda: _dated("statsmodels", "datasets/sunspots/sunspots.csv", "%Y", ("year", "sunspots")),
+    "shop": lambda: shop(0, 364),
+    "shop_week": lambda: shop(364, 371),
+    "tickets": lambda: tickets(0, 1000),
+    "tickets_later": lambda: tickets(1000, 1200),
+    "replies": replies,
 }
 """Each yields its header, and then its data."""

@@ -11,7 +11,7 @@ from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import split_words
 from seqarena.components.evaluation.counts import Ints
 from seqarena.components.evaluation.custom_metric import MetricInputs
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 from seqarena.components.splitting.hashing import representatives
 from seqarena.components.tasks.answer.evaluation import scorecard
 from seqarena.components.tasks.answer.layout import AnswerLayout
@@ -31,7 +31,10 @@ class Answer(TextTask[AnswerSpec, Question, Span]):
     Spec = AnswerSpec
     Request = AnswerRequest
     Response = AnswerSpan
-    metrics = {"f1": Metric(True), "exact_match": Metric(True)}
+    metrics = {
+        "f1": Metric(True, words=PlainWords("was {} right, counting both missed and extra words", "share")),
+        "exact_match": Metric(True),
+    }
     naive = {"overlap": "matching:Overlap"}
     network = "head:AnswererHead"
     imported = "imported:Answerer"

@@ -12,7 +12,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.data.values.words import word_spans
 from seqarena.components.evaluation.custom_metric import MetricInputs
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 from seqarena.components.splitting.corpus.cutting import length
 from seqarena.components.splitting.corpus.parts import require_training
 from seqarena.components.splitting.parts import Parts
@@ -43,7 +43,10 @@ class Fill(CorpusTask[FillSpec, Cloze, Filling]):
     Request = MaskedText
     Response = Candidates
     Parameters = FillParameters
-    metrics = {"masked_loss": Metric(False), "masked_accuracy": Metric(True)}
+    metrics = {
+        "masked_loss": Metric(False),
+        "masked_accuracy": Metric(True, words=PlainWords("guessed {} of the hidden words", "share")),
+    }
     naive = {"unigram": "unigram:Unigram"}
     network = "pretraining:Pretraining"
     imported = "imported:Filler"

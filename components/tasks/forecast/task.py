@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,10 +48,12 @@ from seqarena.components.tasks.forecast.reading.missing_values import MissingVal
 from seqarena.components.tasks.forecast.reconciliation.coherence import RECONCILIATION, reconcile
 from seqarena.components.tasks.forecast.reconciliation.requests import Resolver, forecast_groups
 from seqarena.components.tasks.forecast.reconciliation.scores import HierarchyScorecard, choose_method
-from seqarena.components.tasks.forecast.report import ForecastReport
+from seqarena.components.tasks.forecast.report.outlook import Outlook, make_outlook, outlook_size
+from seqarena.components.tasks.forecast.report.sections import ForecastReport
 from seqarena.components.tasks.forecast.schema import ForecastRequest, SeriesForecast
 
 if TYPE_CHECKING:
+    from seqarena.components.core.evaluator import TrainedModel
     from seqarena.components.core.family import Family
     from seqarena.components.core.updater import Updater
     from seqarena.components.data.tables.dataset import Dataset, Roles, SplitOptions
@@ -302,10 +305,20 @@ class Forecast(Task[ForecastSpec, Series, Floats]):
     ) -> dict[str, Any]:
         from seqarena.components.tasks.forecast.explanation.importance import explain
 
-        def predict(instances: Sequence[Series]) -> Distribution:
-            return self._base(instances, model.predict(instances), calibration)  # a sample cannot be reconciled
+        return explain(partial(self._unreconciled, model, calibration), cases, self.spec, self.default_metric()[0])
 
-        return explain(predict, cases, self.spec, self.default_metric()[0])
+    def preview_size(self) -> int:
+        return outlook_size(self.spec)
+
+    def preview(self, model: TrainedModel, affordable: int) -> Outlook:
+        predict = partial(self._unreconciled, model.bundle.model, model.bundle.manifest.calibration)
+        return make_outlook(model, predict, affordable)
+
+    def _unreconciled(
+        self, model: Model[Series, Floats], calibration: Calibration, instances: Sequence[Series]
+    ) -> Distribution:
+        """The distributions of a sample of the series, which cannot be reconciled."""
+        return self._base(instances, model.predict(instances), calibration)
 
     def metric_inputs(self, predictions: Sequence[Prediction], cases: EvaluationSet[Series]) -> MetricInputs:
         return metric_inputs(predictions, cases.truth)

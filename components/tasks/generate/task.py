@@ -7,7 +7,7 @@ import pandas as pd
 from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.evaluation.custom_metric import MetricInputs
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 from seqarena.components.hub.choice import Choice, choose_language_model
 from seqarena.components.splitting.corpus import cutting
 from seqarena.components.splitting.corpus.parts import require_training
@@ -44,7 +44,9 @@ class Generate(CorpusTask[GenerateSpec, Prompt, Continuation]):
     Response = Generation
     streams = True
     Parameters = GenerateParameters
-    metrics = {"bits_per_byte": Metric(False)}
+    metrics = {
+        "bits_per_byte": Metric(False, words=PlainWords("needed {} bits for each byte of text (fewer is better)"))
+    }
     naive = {"ngram": "ngram:Ngram"}
     network = "neural:GenerateLearner"
     imported = "imported:Generator"

@@ -8,6 +8,7 @@ from seqarena.components.core.task import Prediction
 from seqarena.components.evaluation.report import Report, Section
 from seqarena.components.labelling.drift import LabelMix
 from seqarena.components.labelling.report import weakest_section
+from seqarena.components.labelling.scorecard import weakest
 
 
 class MultilabelReport(Report):
@@ -29,10 +30,13 @@ class MultilabelReport(Report):
                     **{name: format_number(scores[name]) for name in ("precision", "recall", "f1")},
                     "threshold": format_number(thresholds.get(label)),
                 }
-                for label, scores in per_class.items()
+                for label, scores in weakest(per_class, len(per_class)).items()
             ]
-            text = "A text gets a label when its score reaches the threshold, which was fitted on the validation part."
-            yield Section("Each label, on the test part", text, rows)
+            text = (
+                "The weakest come first. A text gets a label when its score reaches the threshold, which was fitted on "
+                "the validation part."
+            )
+            yield Section("Each label, on the test part", text, rows, question="failures")
         yield from super().sections()
 
 

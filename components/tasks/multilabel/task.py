@@ -12,7 +12,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted, listed
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.evaluation.counts import Floats
-from seqarena.components.evaluation.scorecard import Metric, Scorecard
+from seqarena.components.evaluation.scorecard import Metric, PlainWords, Scorecard
 from seqarena.components.labelling.drift import PREDICTED, tally
 from seqarena.components.labelling.schema import MOST_SCORES
 from seqarena.components.tasks.multilabel.evaluation import MultilabelEvaluator, MultilabelScorecard
@@ -40,7 +40,10 @@ class Multilabel(TextTask[MultilabelSpec, Document, Floats]):
     Evaluator = MultilabelEvaluator
     Report = MultilabelReport
     drift = (*TextTask.drift, PredictedLabelSets)
-    metrics = {"micro_f1": Metric(True), "macro_f1": Metric(True)}
+    metrics = {
+        "micro_f1": Metric(True, words=PlainWords("was {} right, counting both missed and false labels", "share")),
+        "macro_f1": Metric(True),
+    }
     naive = {"majority": "baselines:Majority"}
     baselines = {"tfidf": "baselines:Tfidf"}
     network = "head:MultilabelHead"

@@ -17,7 +17,7 @@ from seqarena.components.data.tables.dataset import Dataset, SplitOptions
 from seqarena.components.data.values.words import fold, split_words
 from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.evaluation.counts import Ints
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 from seqarena.components.hub.choice import Choice, detect_language
 from seqarena.components.splitting import hashing
 from seqarena.components.splitting.evaluator import RowEvaluator
@@ -76,7 +76,11 @@ class Respond(TextTask[RespondSpec, Conversation, str]):
     Parameters = RespondParameters
     Evaluator = RespondEvaluator
     Report = BleuReport
-    metrics = dict.fromkeys(("chrf", "bleu", "exact_match"), Metric(True))
+    metrics = {
+        "chrf": Metric(True, words=PlainWords("scored {} of 100 for overlap with your own responses (chrF)")),
+        "bleu": Metric(True),
+        "exact_match": Metric(True),
+    }
     naive = {"nearest": "nearest:Nearest"}
     zero_shot = {"untuned": "untuned:UntunedLearner"}
     network = "learner:RespondLearner"

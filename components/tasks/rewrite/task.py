@@ -10,7 +10,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet, Prediction
 from seqarena.components.decoding.options import PublishedTask
 from seqarena.components.evaluation.counts import Ints
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 from seqarena.components.hub.choice import Choice, choose_encoder_decoder
 from seqarena.components.splitting import hashing
 from seqarena.components.tasks.rewrite.evaluation import RewriteEvaluator, rouge_scorecard
@@ -92,7 +92,10 @@ class Translate(Rewrite):
 
     name = "translate"
     layout = TranslateLayout()
-    metrics = {"bleu": Metric(True), "chrf": Metric(True)}
+    metrics = {
+        "bleu": Metric(True, words=PlainWords("scored {} of 100 for overlap with your own translations (BLEU)")),
+        "chrf": Metric(True),
+    }
     naive = {"copy": "baselines:Copy"}
     imported = "imported:Translator"
     published = TRANSLATION
@@ -108,7 +111,11 @@ class Summarize(Rewrite):
 
     name = "summarize"
     layout = SummarizeLayout()
-    metrics = dict.fromkeys(("rouge_l", "rouge_1", "rouge_2"), Metric(True))
+    metrics = {
+        "rouge_l": Metric(True, words=PlainWords("scored {} of 100 for overlap with your own summaries (ROUGE-L)")),
+        "rouge_1": Metric(True),
+        "rouge_2": Metric(True),
+    }
     naive = {"lead": "baselines:Lead"}
     imported = "imported:Summarizer"
     published = SUMMARIZATION

@@ -12,7 +12,7 @@ from seqarena.components.labelling.drift import LabelMix
 class TagReport(Report):
     def sections(self) -> Iterator[Section]:
         if own := self.winner_details:
-            yield Section("Entities by type, on the test part", rows=own["by_type"])
+            yield Section("Entities by type, on the test part", rows=own["by_type"], question="failures")
         yield from super().sections()
 
 

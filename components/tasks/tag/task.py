@@ -9,7 +9,7 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import some
 from seqarena.components.core.task import Calibration, EvaluationSet, Prediction
 from seqarena.components.data.values.tagging_schemes import OUTSIDE, entities
-from seqarena.components.evaluation.scorecard import Metric
+from seqarena.components.evaluation.scorecard import Metric, PlainWords
 from seqarena.components.labelling.drift import PREDICTED, tally
 from seqarena.components.tasks.tag.evaluation import TagEvaluator, TagScorecard
 from seqarena.components.tasks.tag.layout import TagLayout
@@ -33,7 +33,11 @@ class Tag(TextTask[TagSpec, Sentence, Tags]):
     Evaluator = TagEvaluator
     Report = TagReport
     drift = (*TextTask.drift, PredictedEntities)
-    metrics = {"f1": Metric(True), "precision": Metric(True), "recall": Metric(True)}
+    metrics = {
+        "f1": Metric(True, words=PlainWords("was {} right, counting both missed and false entities", "share")),
+        "precision": Metric(True),
+        "recall": Metric(True),
+    }
     naive = {"lookup": "baselines:Lookup"}
     baselines = {"feature_crf": "baselines:FeatureCrf"}
     network = "head:TaggerHead"

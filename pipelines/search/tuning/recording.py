@@ -1,5 +1,6 @@
 """Turns what Tune sees of a trial into its record, for the store, the allocator, MLflow and the user."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -75,7 +76,8 @@ class Recorder(tune.Callback):
     def _record(self, trial: TuneTrial, record: Trial, checkpoint: str | None = None) -> None:
         if record.status == "failed" and DISK_FULL in "".join(record.notes):
             raise OSError(DISK_FULL)  # or the race would go to whichever family has the smallest files
-        self._records[trial.trial_id] = record.model_copy(update={"tune_id": trial.trial_id, "checkpoint": checkpoint})
+        changes = {"tune_id": trial.trial_id, "checkpoint": checkpoint, "ended_at": time.time()}
+        self._records[trial.trial_id] = record.model_copy(update=changes)
         self._store.write(self._records[trial.trial_id])
 
     def _finish(self, trial: TuneTrial) -> None:

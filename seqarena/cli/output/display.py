@@ -35,6 +35,8 @@ def result(document: dict[str, Any], workspace: str | None, *, warned: bool = Fa
         *document["notes"],
         *(f"{winner['family']}: {note}" for note in notes[winner["family"]]),
     )
+    if headline := document.get("headline"):  # a result that was stored before release 0.7 has none
+        paragraphs(headline)
     paragraphs(f"{document['sentence']} [{document['verdict']}]")
 
     print(f"\n{_registered(name, winner)}", *([f"Report: {document['report']}"] if document["report"] else []))

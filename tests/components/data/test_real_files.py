@@ -2,7 +2,7 @@
 
 import pytest
 
-from seqarena.components.data.sources.samples import SAMPLES, write_sample
+from seqarena.components.data.sources.samples import write_sample
 from seqarena.components.data.tables.dataset import ReadOptions
 from seqarena.components.reading.reader import read_dataset
 from tests.components.data.test_saved_files import INPUTS, names
@@ -26,7 +26,7 @@ SAMPLE_FACTS = {
 }
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", SAMPLE_FACTS)
 def test_a_sample_reads_with_no_flags_and_no_warnings(name, tmp_path):
     dataset = read_dataset(write_sample(name, tmp_path), ReadOptions())
     assert (len(dataset.frame), dataset.frequency, dataset.frame["value"][0]) == SAMPLE_FACTS[name]

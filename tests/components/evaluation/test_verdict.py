@@ -73,5 +73,5 @@ def test_a_network_is_also_set_against_the_best_simple_model():
         Comparison("tfidf", 0.125, 0.01, 0.9, 0.8, 0.1, (0.04, 0.16)),
     )
     text = sentence("cnn", "accuracy", naive, simple)
-    assert "It beats the best non-neural model, tfidf" in text
+    assert "It beats the best simple model, tfidf" in text
     assert text.endswith("The difference is +0.1, with a 95% interval from +0.04 to +0.16.")

@@ -91,8 +91,10 @@ def test_the_fitted_confidence_is_the_lowest_that_reaches_the_precision_and_spli
     assert "which misses the 95%" in warning
 
 
-def test_the_report_of_150_labels_has_short_tables():
-    details = scorecard(*problem(150, rows=1500, skill=3)).details() | {"by_length": []}
-    sections = list(LabelReport({"winner": {"family": "a"}}, {"a": details}, None).sections())
-    assert [(len(one.rows), len(one.rows[0])) for one in sections] == [(30, 5), (20, 3), (10, 3)]
-    assert float(sections[0].rows[0]["f1"]) == pytest.approx(details["f1_by_label"][0], abs=1e-3)
+def test_the_report_of_150_labels_has_narrow_tables_with_the_weakest_label_first():
+    card = scorecard(*problem(150, rows=1500, skill=3))
+    details = card.details() | card.breakdown()
+    coverage, pairs, labels = LabelReport({"winner": {"family": "a"}}, {"a": details}, None).sections()
+    assert [(len(one.rows), len(one.rows[0])) for one in (coverage, pairs, labels)] == [(10, 3), (20, 3), (150, 5)]
+    weakest = min(one["f1"] for one in details["per_class"].values() if one["support"])
+    assert float(labels.rows[0]["f1"]) == pytest.approx(weakest, abs=1e-3)

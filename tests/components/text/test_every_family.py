@@ -55,7 +55,7 @@ def test_a_moved_bundle_agrees(fitted, tmp_path):
 def test_any_text_gets_a_well_formed_answer_in_plain_json(fitted):
     odd_words = [{"tokens": ["\u200b", "", "Ada", " ", "x" * 500]}] if fitted.bundle.task.name == "tag" else []
     predictions = fitted.bundle.predict([*REQUESTS, *odd_words])
-    details = fitted.scorecard.details()
+    details = fitted.scorecard.details() | fitted.scorecard.breakdown()
     assert json.loads(json.dumps([predictions, details], allow_nan=False)) == [predictions, details]
     for prediction in predictions:
         if "scores" in prediction:

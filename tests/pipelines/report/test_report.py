@@ -23,7 +23,7 @@ from tests.extending.test_families import prepared as toy
 from tests.written import prepared, saved
 
 
-def page(project, task, family, kind, scores, details=None, members=None, tested=True, **outline):
+def page(project, task, family, kind, scores, details=None, members=None, tested=True, preview=None, **outline):
     metric = next(iter(scores))
     trial = Trial(order=TrialSpec(family=family, kind=kind, number=0, settings={}, seed=0), status="scored")
     standings = Standings(
@@ -36,9 +36,10 @@ def page(project, task, family, kind, scores, details=None, members=None, tested
     row = {"family": family, "validation": scores, "test": scores if tested else None, "members": members}
     row |= {"trials": 1, "seed_spread": None, "test_interval": None, "latency_ms": 1.0, "notes": [], "settings": {}}
     result = {"name": "n", "task": task, "metric": metric, "verdict": "untested", "sentence": "", "data_version": "v"}
-    result |= {key: [] for key in ("warnings", "notes", "skipped", "failed_trials")}
+    result |= {key: [] for key in ("warnings", "notes", "skipped", "failed_trials", "coverage")}
+    result |= {"headline": "", "non_neural_comparison": None}
     result |= {"comparison": {"baseline": family}, "leaderboard": [row], "winner": {**row, "version": 1, "reason": ""}}
-    return render(project, result)
+    return render(project, result, preview)
 
 
 @pytest.mark.parametrize(("family", "kind"), [("transformer", "neural"), ("copy", "naive")])
@@ -59,8 +60,8 @@ def test_a_forecast_report_has_intervals_members_covariates_and_a_caution_about_
     covariates = [{"name": "price", "kind": "known", "categories": None, "missing": 0.0}]
     project = files.Project(tmp_path)
     text = page(project, "forecast", "ensemble", "ensemble", scores, None, members, tested, covariates=covariates)
-    assert re.search(rf"Intervals, on the {'test' if tested else 'validation'} part.*0\.7500.*0\.1250", text, re.S)
-    assert f"<td>ets</td><td>{members['ets']:.0%}</td>" in text
+    assert re.search(rf"Errors on the {'test' if tested else 'validation'} part.*<td>75%</td>.*0\.1250", text, re.S)
+    assert f"{members['ets']:.0%} ets" in text
     assert "<td>price</td>" in text
     assert ("Caution" in text) == ("chronos" in members)
 
@@ -78,7 +79,8 @@ def test_each_task_adds_its_own_sections(tmp_path, task, family, parts):
     bundle = fit(data.task, family, {}, data.train, None, FitContext("")).bundle
     cases = bundle.task.cases(data.test, joined(data.train, data.validation))
     card = bundle.task.score(bundle.predict(cases.instances), cases)
-    text = page(files.Project(tmp_path), task, family, "naive", card.metrics, card.details(), **data.findings)
+    details = card.details() | card.breakdown()
+    text = page(files.Project(tmp_path), task, family, "naive", card.metrics, details, **data.findings)
     assert [part for part in parts if part not in text] == []
 
 

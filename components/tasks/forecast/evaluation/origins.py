@@ -12,9 +12,11 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.data.calendars.calendar import future_times
 from seqarena.components.tasks.forecast.data.alignment import on_calendar, require_frequency
-from seqarena.components.tasks.forecast.data.series import Covariates, Floats, Ints, Series, series_of
+from seqarena.components.tasks.forecast.data.demand import has_stopped
+from seqarena.components.tasks.forecast.data.series import Covariates, Flags, Floats, Ints, Series, series_of
 from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.data.splitting import held_out_steps
+from seqarena.components.tasks.forecast.reading.ends import ended_series, ends_of
 
 _THIN_CASES = 1000
 _THIN_SERIES = 500
@@ -44,6 +46,15 @@ class Truth:
     actual: Floats
     """[cases, horizon]: NaN where missing, or past the end of a last, partial window."""
     season: int
+    frequency: str | None = None
+
+    @cached_property
+    def is_live(self) -> Flags:
+        """[series]: False for one that ended long before the rest, or whose demand has stopped."""
+        horizon = self.actual.shape[1]
+        times = {str(one.id): (one.time, ~np.isnan(one.values)) for one in self.series}
+        ended = set(ended_series(ends_of(times, self.series[0].time.dtype), self.frequency, horizon))
+        return np.array([not (one.id in ended or has_stopped(one.values, self.season, horizon)) for one in self.series])
 
     @cached_property
     def overlap(self) -> float:
@@ -104,6 +115,7 @@ def rolling_cases(
         origin=_periods(every, owner, start, horizon),
         actual=actual,
         season=spec.season,
+        frequency=spec.frequency,
     )
     return EvaluationSet([_cut(series, step, spec.horizon) for series, _, starts in found for step in starts], truth)
 

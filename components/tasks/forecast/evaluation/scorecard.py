@@ -9,23 +9,25 @@ import numpy as np
 from seqarena.components.core.task import Prediction
 from seqarena.components.data.calendars.calendar import format_times
 from seqarena.components.evaluation.custom_metric import FEWEST_GROUPS, MetricInputs
-from seqarena.components.evaluation.scorecard import Metric, Scorecard
-from seqarena.components.tasks.forecast.data.series import Floats
+from seqarena.components.evaluation.scorecard import Metric, PlainWords, Scorecard
+from seqarena.components.tasks.forecast.data.series import Floats, Ints
 from seqarena.components.tasks.forecast.data.spec import LEVELS, MEDIAN
 from seqarena.components.tasks.forecast.evaluation import significance
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
 
 METRICS = {
-    **{name: Metric(higher_is_better=False) for name in ("mase", "rmse", "mae", "smape", "wql", "wape", "rmsse")},
+    **{name: Metric(higher_is_better=False) for name in ("mase", "rmse", "mae", "smape", "wql")},
+    "wape": Metric(higher_is_better=False, words=PlainWords("was off by {} of the actual values", "share")),
+    "rmsse": Metric(higher_is_better=False),
     "bias": Metric(higher_is_better=False, selectable=False),
     "coverage": Metric(higher_is_better=True, selectable=False),
 }
 
 OF_THE_MEAN = ("rmsse", "bias")
 
-_SERIES_SHOWN = 4
+_LARGEST_SHOWN = 3
 _POINTS_SHOWN = 120
-_WORST_SHOWN = 5
+_WORST_SHOWN = 10
 
 
 class ForecastScorecard(Scorecard):
@@ -72,20 +74,35 @@ class ForecastScorecard(Scorecard):
         return self.mean if metric in OF_THE_MEAN else self.quantiles[..., MEDIAN]
 
     def details(self) -> dict[str, Any]:
-        truth = self.truth
         loss, weight = self.terms("mase")
-        mase = np.bincount(truth.owner, loss.sum(1)) / np.where(truth.weight > 0, truth.weight, np.inf)
-        varying = np.flatnonzero(truth.scale > 0)
-        candidates = varying if len(varying) else np.arange(len(truth.series))
-        shown = candidates[np.unique(np.linspace(0, len(candidates) - 1, _SERIES_SHOWN).astype(int))]
-        worst = varying[np.argsort(-mase[varying], kind="stable")[:_WORST_SHOWN]]
         return {
-            "windows": [self._window(int(index)) for index in shown],
+            "windows": [self._window(int(index)) for index in self.largest()[:_LARGEST_SHOWN]],
             "by_step": _plain(loss.sum(0) / np.where(weight.any(0), weight.sum(0), np.nan)),
-            "worst": [{"id": truth.series[index].id, "mase": float(mase[index])} for index in worst],
-            "origins": int(np.bincount(truth.owner).max()),
-            "constant_series": len(truth.series) - len(varying),
         }
+
+    def breakdown(self) -> dict[str, Any]:
+        """The `worst` live series, and the sums over the observed steps of each of the `cases`."""
+        truth, shown = self.truth, self._worth_showing()
+        mase = np.bincount(truth.owner, self.terms("mase")[0].sum(1)) / np.where(truth.weight > 0, truth.weight, np.inf)
+        worst = shown[np.argsort(-mase[shown], kind="stable")[:_WORST_SHOWN]].tolist() if len(shown) > 1 else []
+        steps = {"actual": truth.actual, "size": np.abs(truth.actual), "mean": self.mean}
+        steps["error"] = np.abs(truth.actual - self.quantiles[..., MEDIAN])
+        sums = {name: np.where(self.observed, values, 0).sum(1).tolist() for name, values in steps.items()}
+        ids = [truth.series[index].id for index in truth.owner]
+        return {
+            "worst": [self._window(index) | {"mase": float(mase[index])} for index in worst],
+            "cases": {"id": ids, "origin": truth.origin.tolist(), **sums},
+        }
+
+    def largest(self) -> Ints:
+        """The series that are worth showing, the largest first. They are the same for every model."""
+        shown, size = self._worth_showing(), np.bincount(self.truth.owner, np.nansum(np.abs(self.truth.actual), 1))
+        return shown[np.argsort(-size[shown], kind="stable")]
+
+    def _worth_showing(self) -> Ints:
+        """The live series that vary, if there are any."""
+        varies = self.truth.scale > 0
+        return np.flatnonzero(next((one for one in (varies & self.truth.is_live, varies) if one.any()), ~varies))
 
     def terms(self, metric: str) -> tuple[Floats, Floats]:
         """Each point's share of the metric's numerator and of its denominator, [cases, horizon] both."""

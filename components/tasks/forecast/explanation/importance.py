@@ -1,9 +1,9 @@
 """Permutation importance of a forecaster's covariates on held-out cases, and the signed effect of each."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,15 +12,13 @@ from seqarena.components.base.errors import InputError
 from seqarena.components.base.phrases import counted
 from seqarena.components.core.task import EvaluationSet
 from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
-from seqarena.components.tasks.forecast.data.spec import Covariate, ForecastSpec
+from seqarena.components.tasks.forecast.data.spec import ForecastSpec
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.evaluation import significance
 from seqarena.components.tasks.forecast.evaluation.scorecard import ForecastScorecard
+from seqarena.components.tasks.forecast.explanation.effects import Group, Predict, effect, name_of
 from seqarena.components.tasks.forecast.explanation.groups import moving_together
-from seqarena.components.tasks.forecast.explanation.variations import column, contrast, fixed, shuffled
-
-Predict: TypeAlias = Callable[[Sequence[Series]], Distribution]
-_Group: TypeAlias = tuple[Covariate, ...]
+from seqarena.components.tasks.forecast.explanation.variations import shuffled
 
 _SECONDS = 60.0
 _MOST_CASES, _FEWEST_CASES = 200, 4
@@ -49,9 +47,8 @@ def explain(predict: Predict, cases: EvaluationSet[Series], spec: ForecastSpec, 
     entries: list[dict[str, Any]] = []
     contrasts = {}
     for group in groups:
-        name, lead = " + ".join(one.name for one in group), study.contrasts[group[0]].text
-        entries.append({"name": name, **study.importance(group), "effect": study.effect(group)})
-        contrasts[name] = lead if len(group) == 1 else f"{group[0].name} {lead}, with the rest following"
+        change, contrasts[name_of(group)] = effect(predict, study.cases.instances, group, spec)
+        entries.append({"name": name_of(group), **study.importance(group), "effect": change})
     if len(groups) > len(spec.covariates):
         notes.append(
             "Covariates that are joined by + move together. Each can stand in for the others, so trust their joint "
@@ -68,7 +65,6 @@ class _Study:
         self.predict, self.cases, self.spec, self.metric = predict, cases, spec, metric
         self.forecasts = predict(cases.instances)
         self.loss = self._loss(self.forecasts)
-        self.contrasts = {one: contrast(cases.instances, one, spec) for one in spec.covariates}
 
     def reads_covariates(self) -> bool:
         """Whether any forecast changes when all the covariates do. New series borrow by them under any model."""
@@ -78,7 +74,7 @@ class _Study:
         ours, theirs = (one[own if own.any() else ~own] for one in (changed, self.forecasts))
         return not (np.array_equal(ours.knots, theirs.knots) and np.array_equal(ours.mean, theirs.mean))
 
-    def importance(self, group: _Group) -> dict[str, Any]:
+    def importance(self, group: Group) -> dict[str, Any]:
         """The score and its 95% interval, which covers both the choice of cases and the luck of the true values.
 
         A covariate of pure noise is itself just one more shuffle, and may be a lucky one in every series at once.
@@ -94,27 +90,6 @@ class _Study:
         margin = float(stdtrit(_SHUFFLES - 1, 0.975) * scores.std(ddof=1) * np.sqrt(1 + 1 / _SHUFFLES))
         low, high = significance.interval(rises.mean(0), base, self.cases.truth) or (score, score)
         return {"score": score, "low": min(low, score - margin), "high": max(high, score + margin)}
-
-    def effect(self, group: _Group) -> float | None:
-        """The relative change of the summed means as the group's first goes from low to high. None if undefined."""
-        lead = self.contrasts[group[0]]
-        if not len(cases := np.flatnonzero(lead.varies)):
-            return None
-        instances, means = [self.cases.instances[case] for case in cases.tolist()], []
-        for end in (lead.low[cases], lead.high[cases]):
-            values = {group[0]: end} | {one: self._following(one, group[0], instances, end) for one in group[1:]}
-            means.append(self.predict(fixed(instances, values, self.spec)).mean)
-        return float((means[1] - means[0]).sum() / size) if (size := np.abs(means[0]).sum()) else None
-
-    def _following(self, covariate: Covariate, lead: Covariate, instances: list[Series], values: Floats) -> Floats:
-        """For each instance, the median of `covariate` over the steps at which `lead` was nearest to its value."""
-        found = []
-        for series, value in zip(instances, values, strict=True):
-            own, led = (column(series, one, self.spec)[: len(series)] for one in (covariate, lead))
-            apart = np.where(np.isnan(led) & np.isnan(value), 0, np.nan_to_num(np.abs(led - value), nan=np.inf))
-            nearest = np.sort(own[apart <= np.quantile(apart, 0.02, method="lower")])
-            found.append(nearest[len(nearest) // 2])
-        return np.array(found)
 
     def _terms(self, forecasts: Distribution) -> tuple[Floats, Floats]:
         return ForecastScorecard(forecasts.deciles, self.cases.truth, forecasts.mean).terms(self.metric)

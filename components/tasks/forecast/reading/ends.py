@@ -1,5 +1,7 @@
 """Where series end: which blank rows are the future, and which series stopped long before the others."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -24,17 +26,22 @@ def series_ends(frame: pd.DataFrame, observed: np.ndarray | None = None) -> pd.D
     """
     times = frame["time"].to_numpy()
     observed = frame["value"].notna().to_numpy() if observed is None else observed
+    return ends_of({key: (times[rows], observed[rows]) for key, rows in spans_by_id(frame).items()}, times.dtype)
+
+
+def ends_of(series: Mapping[str, tuple[np.ndarray, np.ndarray]], dtype: np.dtype) -> pd.DataFrame:
+    """The table of `series_ends`, from each series' times of this `dtype` and which of them have a value."""
     found = {}
-    for key, rows in spans_by_id(frame).items():
-        if (seen := observed[rows]).any():
-            ticks = times[rows].view(np.int64)
+    for key, (times, seen) in series.items():
+        if seen.any():
+            ticks = times.view(np.int64)
             step = (ticks[-1] - ticks[0]) / (len(ticks) - 1) if len(ticks) > 1 else np.nan
             found[key] = (ticks[-1 - seen[::-1].argmax()], ticks[-1], step, np.diff(ticks).max(initial=0) - step)
     ends = pd.DataFrame(list(found.values()), list(found), ["last_value", "last_row", "step", "closure"])
-    ends = ends.astype({"last_value": times.dtype, "last_row": times.dtype, "step": float, "closure": float})
+    ends = ends.astype({"last_value": dtype, "last_row": dtype, "step": float, "closure": float})
     steps = ends["step"].dropna()
     ends = ends.fillna({"step": steps.median() if len(steps) else 1.0, "closure": 0.0})
-    return ends.assign(closure=ends["closure"].clip(upper=_LONG_WEEKEND if times.dtype.kind == "M" else 0))
+    return ends.assign(closure=ends["closure"].clip(upper=_LONG_WEEKEND if dtype.kind == "M" else 0))
 
 
 def end_together(ends: pd.DataFrame, column: str = "last_value") -> bool:

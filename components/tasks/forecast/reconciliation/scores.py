@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from seqarena.components.core.task import EvaluationSet
-from seqarena.components.tasks.forecast.data.hierarchy import Hierarchy
-from seqarena.components.tasks.forecast.data.series import Floats, Series
+from seqarena.components.tasks.forecast.data.hierarchy import BOTTOM, Hierarchy
+from seqarena.components.tasks.forecast.data.series import Floats, Ints, Series
 from seqarena.components.tasks.forecast.distribution.steps import Distribution
 from seqarena.components.tasks.forecast.evaluation.origins import Truth
 from seqarena.components.tasks.forecast.evaluation.scorecard import METRICS, ForecastScorecard
@@ -24,6 +24,11 @@ class HierarchyScorecard(ForecastScorecard):
 
     def details(self) -> dict[str, Any]:
         return super().details() | {"by_level": self.by_level()}
+
+    def largest(self) -> Ints:
+        """The total, and then the bottom series. Those between would repeat the total's picture."""
+        order = super().largest()
+        return order[np.isin(self.levels[order], [next(iter(self.sizes)), BOTTOM])]
 
     def by_level(self) -> list[dict[str, Any]]:
         """From the total down: each `level`, its number of `series`, and its metrics."""

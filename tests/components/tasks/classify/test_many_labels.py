@@ -113,9 +113,8 @@ def test_batches_and_stored_scores_change_no_figure(most_scores, family):
     assert isinstance(sent.inputs.predictions[0]["scores"], StoredScores)
     assert figures(sent, rival) == pytest.approx(figures(expected, rival), rel=1e-4)
 
-    brief = prepared.task.score_outputs(iter(outputs), bundle.manifest.calibration, cases).details()
-    for key, value in expected.details().items():
-        assert brief[key] == approximately(value, 1e-4)
+    brief = prepared.task.score_outputs(iter(outputs), bundle.manifest.calibration, cases)
+    assert brief.details() | brief.breakdown() == approximately(expected.details() | expected.breakdown(), 1e-4)
     again = own.calibrate(fitted.outputs, own.cases(prepared.validation, None))
     assert again["temperature"] == pytest.approx(bundle.manifest.calibration["temperature"], rel=1e-4)
 

@@ -28,15 +28,22 @@ def test_metrics_and_confusion_equal_scikit_learns():
     card = scorecard(truth, predicted)
     expected = {"accuracy": accuracy_score(truth, predicted), "macro_f1": f1_score(truth, predicted, average="macro")}
     assert {name: card.metrics[name] for name in expected} == pytest.approx(expected)
-    confusion = card.details()["confusion"]
+    confusion = card.breakdown()["confusion"]
     assert confusion["counts"] == confusion_matrix(truth, predicted, labels=confusion["labels"]).tolist()
 
 
 def test_details_are_bounded_and_binned_by_length():
     labels = [str(i % 40) for i in range(200)]
-    details = scorecard(labels, labels).details()
+    card = scorecard(labels, labels)
+    details = card.details() | card.breakdown()
     assert len(details["confusion"]["labels"]) == 25
     assert details["by_length"] == [{"from": n, "to": n + 1, "count": 40, "score": 1.0} for n in range(1, 10, 2)]
+
+
+def test_a_confused_pair_counts_the_mistakes_in_both_directions():
+    pairs = scorecard(list("aaabbbccc"), list("abbaabcca")).breakdown()["pairs"]
+    assert [(pair["labels"], pair["mistakes"]) for pair in pairs] == [(["a", "b"], [2, 2]), (["a", "c"], [0, 1])]
+    assert [bool(text) for text in pairs[1]["examples"]] == [False, True]
 
 
 def test_models_that_predict_different_labels_can_be_compared():

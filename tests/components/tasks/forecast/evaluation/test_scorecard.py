@@ -44,10 +44,8 @@ def test_metrics_match_values_worked_by_hand():
             "coverage": 3 / 5,
         }
     )
-    details = card.details()
-    assert (details["constant_series"], details["origins"]) == (1, 1)
-    assert [entry["id"] for entry in details["worst"]] == ["a", "b"]
-    assert details["windows"][1]["actual"] == [None, 0]
+    assert [entry["id"] for entry in card.breakdown()["worst"]] == ["a", "b"]
+    assert card.details()["windows"][1]["actual"] == [None, 0]
 
 
 def test_all_zeros_divide_by_nothing():
@@ -116,7 +114,7 @@ def test_details_are_bounded_json_and_show_the_same_series_for_every_model():
     first, second = (fitted(prepared, family).scorecard.details() for family in ("naive", "seasonal_naive"))
     assert json.loads(json.dumps(first, allow_nan=False)) == first
     assert [w["id"] for w in first["windows"]] == [w["id"] for w in second["windows"]]
-    assert (len(first["windows"]), len(first["windows"][0]["time"]), len(first["by_step"])) == (4, 119, 7)
+    assert (len(first["windows"]), len(first["windows"][0]["time"]), len(first["by_step"])) == (3, 119, 7)
 
 
 def test_calibration_restores_coverage_and_keeps_the_median():

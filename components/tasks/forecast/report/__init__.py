@@ -1,0 +1,1 @@
+"""The report of a forecast: the future, its totals, and the errors on the test part."""

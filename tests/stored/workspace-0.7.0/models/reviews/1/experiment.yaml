@@ -1,0 +1,63 @@
+format_version: 1
+name: reviews
+task: null
+data:
+  target: null
+  time: null
+  id: null
+  group: null
+  text_column: null
+  text_pair_column: null
+  known_covariates: null
+  past_covariates: null
+  static_covariates: null
+  channels: null
+  weight: null
+  missing: null
+  label_separator: null
+  frequency: null
+  aggregate: null
+  fill: null
+  fiscal_start: null
+  fiscal_label: null
+  date_format: null
+  timezone: null
+  encoding: null
+  delimiter: null
+  decimal: null
+  sheet: null
+  horizon: null
+  season: null
+  transform: auto
+  test_size: null
+  min_precision: 0.9
+  confirm_known: null
+  holidays: null
+  hierarchy: null
+  path: /stored-project/reviews.csv
+  validation: null
+  test: null
+  sha256: null
+  stream: null
+  expectations: null
+families:
+  tfidf: {}
+search:
+  budget: null
+  trials: 1
+  metric: null
+  mode: null
+  tolerance: null
+  max_latency: null
+  max_concurrent: null
+  seed: 0
+  seeds: 1
+  searcher: null
+  scheduler: null
+resources:
+  workers: 1
+  gpus_per_worker: null
+  address: null
+  storage: null
+  strategy: ddp
+  checkpoint_every: 1m
