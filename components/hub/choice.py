@@ -18,6 +18,8 @@ _CASED_TOKENS = 100_000  # after this many, or one pass, a cased tagger is ahead
 _DROPOUT_EPOCHS = 4  # a shorter fit has no time to overfit, so dropout would only slow it
 _CUT_RATE = 1e-4  # a truncated model's top layer must adapt, and a shallow stack tolerates a higher rate
 _EFFICIENCY = 0.62  # of the `cpu_flops` rate: the rest goes to padding, attention, the optimiser and validation
+_PRODUCTS_SHARE = 0.7  # of a network's time in single precision
+_ROWS = 256  # of the product that is timed
 _THREAD_SCALING = 0.8  # n threads give about n to this power
 _GPU_FLOPS = 5e12  # assumed, low enough for an old card; the process that chooses need not have one
 _SECONDS_WITHOUT_BUDGET = 1800.0  # seconds to plan for where there is no budget
@@ -102,7 +104,7 @@ def choose_pretrained(texts: Sequence[str], *, cased: bool, seconds: float | Non
     language = detect_language(sample := _sample(texts))
     tokens = max((_mean_tokens(texts) + 2) * len(texts), 1)
     allowed = _SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)
-    flops = allowed * usable_flops(gpu)
+    flops = allowed * usable_flops(gpu, training=True)
 
     candidates = _CANDIDATES[language]
     epochs = {candidate: flops / (tokens * candidate.flops_per_token()) for candidate in candidates}
@@ -137,7 +139,7 @@ def choose_siamese(pairs: Sequence[str], *, seconds: float | None, gpu: bool) ->
     None if there are the pairs and the time for a base-sized model that reads both texts at once, which does better.
     """
     tokens = max((_mean_tokens(pairs) + 4) * len(pairs), 1)
-    flops = (_SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)) * usable_flops(gpu)
+    flops = (_SECONDS_WITHOUT_BUDGET if seconds is None else max(seconds, 0)) * usable_flops(gpu, training=True)
     is_english = detect_language(_sample(pairs)) == "English"
     candidates = _SENTENCE_ENCODERS if is_english else [_Candidate(_MULTILINGUAL_MINILM, 384, 12)]
     epochs = {one: flops / (tokens * one.flops_per_token()) for one in (*candidates, _SENTENCE_ENCODERS[0])}
@@ -208,24 +210,34 @@ def detect_language(texts: Sequence[str]) -> Language:
     return "multilingual"
 
 
-def cpu_flops(seconds: float = 0.3) -> float:
-    """Operations a second in a matrix product of the size that fine-tuning does, on torch's current threads.
+def cpu_flops(seconds: float = 0.3, *, training: bool = False) -> float:
+    """Operations a second in a layer of the size that fine-tuning has, on torch's current threads.
 
     One thread is timed, and its quickest run counts. Whatever else is starting up now will be idle during training,
-    and would stall a product that waits for every core.
+    and would stall a product that waits for every core. A quicker kernel, for `training` or for inference, counts
+    for the share of a network's time that it speeds up.
     """
     import torch
 
-    rows, inner, columns = 256, 384, 1536
-    left, right, out = torch.ones(rows, inner), torch.ones(inner, columns), torch.empty(rows, columns)
-    threads, times = torch.get_num_threads(), list[float]()
+    from seqarena.components.training.cpu_kernels import has_native_bfloat16, use_onednn
+
+    def quickest(layer: torch.nn.Linear) -> float:
+        inputs, times = torch.ones(_ROWS, layer.in_features, dtype=layer.weight.dtype), list[float]()
+        while sum(times) < seconds / 2 or len(times) < 3:
+            began = time.perf_counter()
+            layer(inputs)
+            times.append(time.perf_counter() - began)
+        return min(times)
+
+    layer, threads = torch.nn.Linear(384, 1536, bias=False, device="meta"), torch.get_num_threads()
+    layer.weight = torch.nn.Parameter(torch.ones(layer.weight.shape), requires_grad=False)
     torch.set_num_threads(1)
-    while sum(times) < seconds or len(times) < 3:
-        began = time.perf_counter()
-        torch.mm(left, right, out=out)
-        times.append(time.perf_counter() - began)
+    plain = quickest(layer)
+    use_onednn(layer)
+    quicker = quickest(layer.bfloat16() if training and has_native_bfloat16() else layer)
     torch.set_num_threads(threads)
-    return 2 * rows * inner * columns / min(times) * math.pow(threads, _THREAD_SCALING)
+    mixed = _PRODUCTS_SHARE * quicker + (1 - _PRODUCTS_SHARE) * plain
+    return 2 * _ROWS * layer.weight.numel() / mixed * math.pow(threads, _THREAD_SCALING)
 
 
 def _if_affordable(name: str, texts: Sequence[str], operations: float, seconds: float | None, gpu: bool) -> Choice:
@@ -241,9 +253,9 @@ def _if_affordable(name: str, texts: Sequence[str], operations: float, seconds: 
     return Choice(name, settings, f"{name} joins the race: the text is English, and {cost}.")
 
 
-def usable_flops(gpu: bool) -> float:
-    """The operations a second that a fit gets out of a GPU, or out of this machine's cores."""
-    return _GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops()
+def usable_flops(gpu: bool, *, training: bool = False) -> float:
+    """The operations a second of a GPU, or of this machine's cores. Give `training` for work that is little else."""
+    return _GPU_FLOPS if gpu else _EFFICIENCY * cpu_flops(training=training)
 
 
 def _sample(texts: Sequence[str]) -> Sequence[str]:

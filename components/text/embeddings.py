@@ -116,7 +116,7 @@ class EmbeddingFit:
         """When the contrastive trainings must be over, and the seconds of one encoding of the `examples`."""
         if (deadline := self.fit_context.deadline) is None:
             return None, 0.0
-        speed = frozen.measure(self.network, examples, workers=1)
+        speed = frozen.measure(self.network, examples, 1, self.config)
         encoding, seconds = speed.inference * int(examples.sizes.sum()), deadline - time.time()
         reserve = _HEAD_SHARE * seconds + speed.inference * int(checks.sizes.sum()) * self.fit_context.scoring_passes
         epoch = speed.training * sum(int(examples.sizes[rows].sum()) for rows in trainings)

@@ -14,6 +14,7 @@ from seqarena.components.text.examples import Example, Examples
 from seqarena.components.text.network import Network
 from seqarena.components.training.context import FitContext, TrainConfig
 from seqarena.components.training.distributed.process_group import ProcessGroup
+from seqarena.components.training.stepper import attention_kernels, autocasts
 
 _LEAST_EPOCHS = 0.7  # a shorter fine-tuning sees too little of the data to beat a head that sees all of it
 _ENCODING_SHARE = 0.75  # of the time left; the rest is for the head, and for an estimate that was too low
@@ -61,8 +62,8 @@ class Plan(NamedTuple):
     """Seconds for one pass of the encoder over the validation part."""
 
 
-def measure(network: Network[Any, Any], examples: Examples, workers: int, *, trains: bool = True) -> Speed:
-    """Time a few small batches of typical length, without changing a weight. Unless it `trains`, only inference."""
+def measure(network: Network[Any, Any], examples: Examples, workers: int, config: TrainConfig | None) -> Speed:
+    """Time a few small batches of typical length, without changing a weight. Without `config`, only inference."""
     device = network.device
     budget = 384 if device.type == "cpu" else 4096
     by_size = np.argsort(examples.sizes, kind="stable")
@@ -75,22 +76,29 @@ def measure(network: Network[Any, Any], examples: Examples, workers: int, *, tra
     def timed(*, training: bool) -> float:
         network.train(training)
         began = time.perf_counter()
-        with torch.set_grad_enabled(training):
-            loss, _ = network(batch)
-        if training:
-            loss.backward()
-            network.zero_grad()
+        bfloat16 = training and config is not None and autocasts(network, config, device)
+        with attention_kernels(batch, device, bfloat16):
+            with torch.set_grad_enabled(training), torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+                loss, _ = network(batch)
+            if training:
+                loss.backward()
+                network.zero_grad()
         if device.type == "cuda":
             torch.cuda.synchronize(device)
         return (time.perf_counter() - began) / tokens
 
     # The first pass of each kind pays for allocations, and any pass may be disturbed, so the fastest counts.
     inference = min(timed(training=False) for _ in range(2))
-    return Speed(min(timed(training=True) for _ in range(4)) / workers if trains else math.inf, inference)
+    return Speed(min(timed(training=True) for _ in range(4)) / workers if config else math.inf, inference)
 
 
 def plan(
-    network: Network[Any, Any], train: Examples, validation: Examples, frozen: bool | str, fit_context: FitContext
+    network: Network[Any, Any],
+    train: Examples,
+    validation: Examples,
+    frozen: bool | str,
+    config: TrainConfig,
+    fit_context: FitContext,
 ) -> Plan:
     """Follow the setting `frozen`, or choose by the time left for training and two validation passes."""
     deadline, process_group, may_fine_tune = fit_context.deadline, ProcessGroup(fit_context.device), frozen == "auto"
@@ -100,7 +108,10 @@ def plan(
         return Plan(frozen is True, "there was no deadline" if may_fine_tune else f"frozen is {str(frozen).lower()}")
     # Only the measurements are broadcast: every worker then reaches the same plan, or raises the same error.
     speed, seconds = process_group.broadcast(
-        lambda: (measure(network, train, process_group.size, trains=may_fine_tune), max(deadline - time.time(), 0.0))
+        lambda: (
+            measure(network, train, process_group.size, config if may_fine_tune else None),
+            max(deadline - time.time(), 0.0),
+        )
     )
     tokens = int(train.sizes.sum())
     epoch, encoding = speed.training * tokens, speed.inference * tokens

@@ -120,7 +120,11 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
             fitting.finish(fitting.embed_contrastively(both, [rows], checks)[0][0], rows)
             return _with_linear_head(fitting, notes + ["It learnt from the sample alone."] * bool(fit_context.stream))
 
-        plan = frozen.plan(network, batches, checks, config.frozen, fit_context) if self.family.pretrained else None
+        plan = (
+            frozen.plan(network, batches, checks, config.frozen, config, fit_context)
+            if self.family.pretrained
+            else None
+        )
         standardization = None
         if plan and plan.frozen:
             fit_context = fit_context.earlier(plan.reserve)
@@ -179,7 +183,7 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
         refit_seconds = time.time() - began
         if is_contrastive:
             (*by_fold, whole), seconds = fitting.embed_contrastively(examples, [*trainings, every_row], checks)
-        elif (plan := frozen.plan(network, examples, checks, True, fit_context)).share < 1:
+        elif (plan := frozen.plan(network, examples, checks, True, config, fit_context)).share < 1:
             return None  # there is time for a sample of the rows at most
         else:
             began, whole = time.time(), fitting.embed(examples)

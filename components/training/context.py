@@ -36,7 +36,7 @@ class TrainConfig(Settings):
     patience: int = Field(5, ge=1)
     """Epochs without a better validation score before training stops."""
     mixed_precision: bool = True
-    """Use bfloat16 on CUDA devices that have it."""
+    """Train in bfloat16 on CUDA devices that have it, and a large network on such CPUs too."""
     compile: bool = Field(False, repr=False)  # checkpoints are matched by `repr`, and work with or without this
     """Run the steps through `torch.compile`, which pays off in a long training on a GPU."""
 

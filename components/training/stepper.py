@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, TypeAlias
 
 import torch
@@ -12,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from seqarena.components.base.errors import SkippedError
 from seqarena.components.training.batches import Batch
 from seqarena.components.training.context import TrainConfig
+from seqarena.components.training.cpu_kernels import bfloat16_pays
 from seqarena.components.training.distributed.memory import empty_cache
 from seqarena.components.training.distributed.process_group import ProcessGroup
 from seqarena.components.training.distributed.replicas import Replica
@@ -22,6 +23,7 @@ Loss: TypeAlias = tuple[Tensor, Tensor | int]
 
 # Leave out cuDNN attention, an H100's default: it plans anew for each shape, and length-sorted batches have hundreds.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_SHORT = 128  # positions; up to here, a CPU's flash attention in bfloat16 takes up to three times the plain one's time
 
 
 @contextmanager
@@ -43,7 +45,7 @@ class Stepper:
         self.parameters = [parameter for _, parameter in replica.trained()]
         self.optimizer = torch.optim.AdamW(_parameter_groups(replica, config.weight_decay), fused=True)
         self.module: Callable[[Batch], Loss] = _compiled(replica.module) if config.compile else replica.module
-        self.bfloat16 = uses_bfloat16(config, process_group.device)
+        self.bfloat16 = autocasts(replica.module, config, process_group.device)
         self.sums = torch.zeros(2, device=process_group.device)  # loss, terms
 
     @_flushing_denormals()
@@ -86,9 +88,9 @@ class Stepper:
 
     def _accumulate(self, passes: Passes) -> Tensor:
         """Add up the gradients of `passes`, and return their summed loss and its number of terms."""
-        sums = torch.zeros_like(self.sums)
+        sums, device = torch.zeros_like(self.sums), self.process_group.device
         for number, (batch, weight) in enumerate(passes, start=1):
-            with self.replica.gradient_sync(number == len(passes)):
+            with self.replica.gradient_sync(number == len(passes)), attention_kernels(batch, device, self.bfloat16):
                 loss, terms = self._forward(batch)
                 (loss * weight).backward()
             sums[0].add_(loss.detach(), alpha=weight)
@@ -102,7 +104,7 @@ class Stepper:
         batch = {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
         if not self.bfloat16:
             return self.module(batch)
-        with torch.autocast(device.type, torch.bfloat16), sdpa_kernel(_ATTENTION_KERNELS):
+        with torch.autocast(device.type, torch.bfloat16):
             return self.module(batch)
 
     @torch.no_grad()
@@ -125,7 +127,21 @@ def _parameter_groups(replica: Replica, weight_decay: float) -> list[dict[str, A
     ]
 
 
+def attention_kernels(batch: Batch, device: torch.device, bfloat16: bool) -> AbstractContextManager[Any]:
+    """The scope of a forward and its backward pass, in which gradient checkpointing computes attention again."""
+    if not bfloat16:
+        return nullcontext()
+    is_short = all(tensor.shape[1] <= _SHORT for tensor in batch.values() if tensor.ndim > 1)
+    return sdpa_kernel([SDPBackend.MATH] if device.type == "cpu" and is_short else _ATTENTION_KERNELS)
+
+
+def autocasts(network: nn.Module, config: TrainConfig, device: torch.device) -> bool:
+    """Whether a training step of `network` multiplies in bfloat16."""
+    return uses_bfloat16(config, device) or (config.mixed_precision and device.type == "cpu" and bfloat16_pays(network))
+
+
 def uses_bfloat16(config: TrainConfig, device: torch.device) -> bool:
+    """Whether every network on `device` does. Only then may workers exchange weights in it, since CPUs differ."""
     return config.mixed_precision and has_bfloat16(device)
 
 

@@ -17,8 +17,9 @@ from seqarena.pipelines.search.trial import TrialData
 
 Probe: TypeAlias = dict[str, Value]
 
-_SMALL_PROBE_SHARE = 0.33
-"""Of a small file's search, for the first probe and its test. The next, which trains, may take half as much again."""
+_SMALL_PROBE_SHARE = 0.5
+"""Of a small file's search, the most for one probe and its test. A stronger encoder gains more than a training does."""
+_USUAL_PROBE_SHARE = 0.33
 LARGE_PROBE_SHARE = 0.05
 """Of a large file's search, where fine-tuning needs the time."""
 
@@ -66,7 +67,7 @@ def default_probes(
         predicted += round(budget.test_to_validation * predicted + budget.refits_winner * len(rows))
     # The quickest model goes first, so that a machine that is busier than it seemed still ends with a good winner.
     for number, quickest in [(0, True)] * is_small + [(number, False) for number in range(len(probes))]:
-        share = _SMALL_PROBE_SHARE * (1 + number / 2) if is_small else LARGE_PROBE_SHARE
+        share = _SMALL_PROBE_SHARE if is_small else LARGE_PROBE_SHARE
         seconds = budget.left([]) * share / seeds if budget else None
         choose = partial(data.task.default_probe, probes[number], rows, predicted, seconds, gpu=gpu, quickest=quickest)
         if not (choice := remembered(f"probe-{number}-{quickest}-{seeds}", choose)):
@@ -74,7 +75,7 @@ def default_probes(
         if choice.settings is None:
             found.unaffordable[PRETRAINED_PREFIX + choice.name] = choice.reason
             continue
-        found.share += _SMALL_PROBE_SHARE * (is_small and not quickest)
+        found.share += _USUAL_PROBE_SHARE * (is_small and not quickest)
         own = found.by_family.setdefault(PRETRAINED_PREFIX + choice.name, [])
         if (probe := probes[number] | choice.settings) not in own:
             own.append(probe)

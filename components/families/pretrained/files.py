@@ -25,6 +25,7 @@ from seqarena.components.core.family import Mode
 from seqarena.components.hub import snapshots
 from seqarena.components.hub.quiet import quiet
 from seqarena.components.hub.safety import sanitize_config
+from seqarena.components.training.cpu_kernels import use_onednn
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 
@@ -140,6 +141,7 @@ class Checkpoint:
             )
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(spare)):
             raise InputError(f"The model '{self.name}' has no weights for '{missing[0]}'.")
+        use_onednn(model)
         return model
 
     def blank_model(self, auto_class: str, layers: int | None = None) -> Any:
@@ -149,7 +151,9 @@ class Checkpoint:
 
         with quiet(), no_init_weights():
             auto = getattr(transformers, auto_class)
-            return auto.from_config(self.architecture(layers), dtype=torch.float32, trust_remote_code=False)
+            model = auto.from_config(self.architecture(layers), dtype=torch.float32, trust_remote_code=False)
+        use_onednn(model)
+        return model
 
     @cached_property
     def wrapped_tokenizer(self) -> Any:

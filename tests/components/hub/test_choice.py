@@ -11,7 +11,7 @@ CHINESE = ["这家店很好吃，送餐也快，下次还点 pizza。"] * 5000
 
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(choice, "cpu_flops", lambda: 1.8e11)
+    monkeypatch.setattr(choice, "cpu_flops", lambda **_: 1.8e11)
 
 
 def choose(texts: list[str], seconds: float | None, *, cased: bool = False, gpu: bool = False) -> Choice:
@@ -78,7 +78,7 @@ def test_the_probe_gives_a_speed() -> None:
 
 
 def test_a_writer_joins_only_on_english_text_and_within_the_budget(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(choice, "cpu_flops", lambda: 1e11)
+    monkeypatch.setattr(choice, "cpu_flops", lambda **_: 1e11)
     english, german = ["the cat sat with the dog\n"] * 5000, ["der Hund lief im Garten umher\n"] * 5000
     assert choice.choose_language_model(english, english[:500], seconds=600, gpu=False).name == choice.LANGUAGE_MODEL
     assert choice.choose_encoder_decoder(english, english, 80, seconds=600, gpu=False).name == choice.SUMMARIZER

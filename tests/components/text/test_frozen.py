@@ -15,7 +15,7 @@ HOUR = 3600
 def fit_at_speed(monkeypatch, bert, *, training, inference, **settings):
     """Fit with an hour to spare, on a machine where an epoch and an encoding of the data take so many hours."""
 
-    def measure(network, examples, workers, trains):
+    def measure(network, examples, workers, config):
         return frozen.Speed(*(hours * HOUR / examples.sizes.sum() for hours in (training, inference)))
 
     monkeypatch.setattr(frozen, "measure", measure)
@@ -42,7 +42,7 @@ def test_measuring_the_speed_changes_no_weight_and_leaves_no_gradient(bert):
     network = fit(prepared, bert, epochs=0.1).bundle.model.network
     before = {name: value.clone() for name, value in network.state_dict().items()}
     examples = frozen.Examples(network.head.labelled(prepared.task.cases(prepared.train, None)))
-    speed = frozen.measure(network, examples, workers=1)
+    speed = frozen.measure(network, examples, 1, frozen.TrainConfig())
     assert min(speed.training, speed.inference) > 0
     torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
     assert all(parameter.grad is None for parameter in network.parameters())

@@ -107,8 +107,8 @@ def test_users_text_stays_text_and_only_the_pages_own_script_may_run(tmp_path):
 
 def test_a_hierarchys_sums_are_its_own_forecasts(tmp_path):
     _, (curves, table), model = reported(tmp_path, shop(), hierarchy="store")
-    (north,) = (one for one in model.predict(shop(), parameters={"total": True}) if one["id"] == "north")
-    assert table.loc["north", "total_0.9"] == pytest.approx(north["total"]["quantiles"]["0.9"], rel=1e-4)
+    (north,) = (one for one in model.predict(shop(), parameters={"total": True}) if one["id"] == "store=north")
+    assert table.loc["store=north", "total_0.9"] == pytest.approx(north["total"]["quantiles"]["0.9"], rel=1e-4)
     assert (table.index[0], next(iter(curves))) == ("total", "total")
 
 

@@ -22,7 +22,7 @@ MINILM, MPNET = (f"hf:sentence-transformers/all-{name}" for name in ("MiniLM-L6-
 @pytest.fixture
 def ready(tmp_path, monkeypatch):
     """Gives each pretrained family's first trials, and the skipped families, for 150 texts on a slow machine."""
-    monkeypatch.setattr(choice, "cpu_flops", lambda: 1e10)
+    monkeypatch.setattr(choice, "cpu_flops", lambda **_: 1e10)
     monkeypatch.setattr(snapshots, "download", lambda *_, **__: None)
     prepared = prepare(reviews(400), test_size=0)
     train, validation = prepared.train[:120], prepared.validation[:30]

@@ -44,7 +44,7 @@ class TimesFmModel(PretrainedModel):
         from transformers import TimesFm2_5ModelForPrediction
 
         from seqarena.components.tasks.forecast.models.pretrained.building import build_model
-        from seqarena.components.tasks.forecast.models.pretrained.linear import use_onednn
+        from seqarena.components.training.cpu_kernels import use_onednn
 
         use_onednn(network := build_model(TimesFm2_5ModelForPrediction, self.checkpoint, "TimesFM"))
         return network

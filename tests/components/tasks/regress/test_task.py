@@ -123,7 +123,7 @@ def test_single_texts_cannot_be_compared():
 
 
 def test_only_a_score_of_similarity_gets_a_siamese_sentence_encoder(monkeypatch):
-    monkeypatch.setattr(choice, "cpu_flops", lambda: 1e11)
+    monkeypatch.setattr(choice, "cpu_flops", lambda **_: 1e11)
 
     def settings(rows):
         prepared = catalog.task_class("regress").prepare(read(rows), SplitOptions())

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from seqarena.components.tasks.forecast.data.series import Floats, Ints
 from seqarena.components.tasks.forecast.models.pretrained.building import build_model
 from seqarena.components.tasks.forecast.models.pretrained.checkpoint import Checkpoint, Weights
-from seqarena.components.tasks.forecast.models.pretrained.linear import use_onednn
+from seqarena.components.training.cpu_kernels import use_onednn
 from seqarena.components.training.lora import LORA_SCALE
 
 

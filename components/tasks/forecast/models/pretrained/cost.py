@@ -30,6 +30,6 @@ def passes(horizon: int, reach: int) -> int:
 
 
 def _core_flops() -> float:
-    from seqarena.components.tasks.forecast.models.pretrained.linear import core_flops
+    from seqarena.components.training.cpu_kernels import core_flops
 
     return core_flops()
