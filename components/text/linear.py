@@ -14,6 +14,8 @@ from seqarena.components.text.network import Head
 
 # For vectors whose mean squared length is 1, against the summed loss. Each fit starts from the one before.
 _PENALTIES = (30.0, 6.0, 1.2, 0.25, 0.05, 0.01)
+# A penalty also shrinks the scores of classes, which the temperature undoes later. So it is judged at their best scale.
+_SCALES = tuple(1.3**power for power in range(8))
 _ITERATIONS = 30
 _SHRINKAGE = 0.7  # of the covariance towards a multiple of the identity: few rows estimate it poorly
 _COVARIANCE_ROWS = 20_000
@@ -75,10 +77,12 @@ def validate(
     Without `l2`, ever weaker penalties are tried until that loss rises or the `deadline` passes.
     """
     lowest, best = math.inf, list[Solution]()
+    targets = torch.cat([held_out.targets for _, held_out in splits])
+    scales = (1.0,) if head.classes(targets) is None else _SCALES
     paths = [_path(head, train, _PENALTIES if l2 is None else _down_to(l2)) for train, _ in splits]
     for solutions in zip(*paths, strict=True):
-        held_out = zip(solutions, (vectors for _, vectors in splits), strict=True)
-        loss = sum(float(head.loss(one.scores(vectors), {"targets": vectors.targets})[0]) for one, vectors in held_out)
+        scores = torch.cat([one.scores(held_out) for one, (_, held_out) in zip(solutions, splits, strict=True)])
+        loss = min(float(head.loss(scale * scores, {"targets": targets})[0]) for scale in scales)
         if l2 is None and best and loss >= lowest:
             break
         lowest, best = loss, list(solutions)
