@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.command import print_header, print_row, timed
 from seqarena.components.hub.snapshots import download
+from seqarena.components.training.cpu_kernels import has_native_bfloat16
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TARGET = 0.87  # about 1% under the accuracy at which either tool ends: the margin within which scores count as alike
@@ -28,7 +29,7 @@ def main() -> None:
     tools = {
         "seqarena": [sys.executable, here.with_name("fine_tuning_ours.py"), *shared],
         "Trainer, its defaults": peer,
-        "Trainer, batches of 32 grouped by length": [*peer, "--grouped"],
+        "Trainer, with our batches and precision": [*peer, "--grouped", *["--bf16"] * has_native_bfloat16()],
     }
 
     print_header("Tool", "Validation accuracy by epoch", "Seconds of the process", "Times ours")

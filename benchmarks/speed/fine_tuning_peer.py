@@ -1,4 +1,4 @@
-"""Hugging Face's Trainer, and nothing of seqarena: `fine_tuning_peer.py MODEL TRAIN DEV TARGET [--grouped]`."""
+"""Hugging Face's Trainer, and nothing of seqarena: `fine_tuning_peer.py MODEL TRAIN DEV TARGET [--grouped] [--bf16]`."""
 
 import json
 import sys
@@ -10,6 +10,7 @@ import pandas as pd
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainerCallback, TrainingArguments
 
 GROUPED = {"per_device_train_batch_size": 32, "train_sampling_strategy": "group_by_length"}
+BF16 = {"bf16": True, "use_cpu": True}
 
 
 def main(name: str, train_file: str, dev_file: str, target: str, *flags: str) -> list[float]:
@@ -27,7 +28,7 @@ def main(name: str, train_file: str, dev_file: str, target: str, *flags: str) ->
             control.should_training_stop |= curve[-1] >= float(target)
 
     with tempfile.TemporaryDirectory() as scratch:
-        changes = GROUPED if "--grouped" in flags else {}
+        changes = (GROUPED if "--grouped" in flags else {}) | (BF16 if "--bf16" in flags else {})
         Trainer(
             AutoModelForSequenceClassification.from_pretrained(name, num_labels=len(labels)),
             TrainingArguments(scratch, eval_strategy="epoch", save_strategy="no", disable_tqdm=True, **changes),

@@ -2,9 +2,9 @@
 
     python -m benchmarks.speed.lora DATA_FOLDER [--pairs N] [--peer PYTHON]
 
-Each tool has its own process and every core, and makes one pass over the same pairs of E2E: in float32, with adapters
-of rank 16 on every linear layer, and with the loss on the responses. Only the steps are timed, and padding is not
-counted as tokens. PYTHON has torch, transformers, accelerate and peft.
+Each tool has its own process and every core, and makes one pass over the same pairs of E2E, with adapters of rank 16
+on every linear layer and the loss on the responses. Both use bfloat16 if the processor has it. Only the steps are
+timed, and padding is not counted as tokens. PYTHON has torch, transformers, accelerate and peft.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import pandas as pd
 
 from benchmarks.command import print_header, print_row, timed
 from seqarena.components.hub.snapshots import download
+from seqarena.components.training.cpu_kernels import has_native_bfloat16
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK, BATCH_SIZE = 16, 8  # the second is Trainer's default
@@ -33,7 +34,7 @@ def main() -> None:
         file, here = Path(scratch) / "pairs.json", Path(__file__)
         pairs.sample(arguments.pairs, random_state=0).to_json(file, orient="records")
         shared = [download(MODEL), file, str(RANK), str(BATCH_SIZE)]
-        peer = [arguments.peer, here.with_name("lora_peer.py"), *shared]
+        peer = [arguments.peer, here.with_name("lora_peer.py"), *shared, *["--bf16"] * has_native_bfloat16()]
         ours = [sys.executable, here.with_name("lora_ours.py"), *shared]
         tools = {
             f"Trainer, batches of {BATCH_SIZE}": peer,

@@ -1,4 +1,4 @@
-"""Trainer with `peft`, and nothing of seqarena: `lora_peer.py MODEL PAIRS RANK BATCH_SIZE [--grouped]`."""
+"""Trainer with `peft`, and nothing of seqarena: `lora_peer.py MODEL PAIRS RANK BATCH_SIZE [--grouped] [--bf16]`."""
 
 import json
 import resource
@@ -47,7 +47,7 @@ def main(name: str, file: str, rank: str, batch_size: str, *flags: str) -> dict[
     }
     with tempfile.TemporaryDirectory() as scratch:
         arguments = TrainingArguments(
-            scratch, save_strategy="no", use_cpu=True, disable_tqdm=True, **batching, **SCHEDULE
+            scratch, save_strategy="no", use_cpu=True, bf16="--bf16" in flags, disable_tqdm=True, **batching, **SCHEDULE
         )
         collator = DataCollatorForSeq2Seq(tokenizer)
         outcome = Trainer(model, arguments, collator, examples, callbacks=[Clock()]).train()
