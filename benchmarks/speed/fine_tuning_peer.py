@@ -1,4 +1,4 @@
-"""Hugging Face's Trainer, and nothing of seqarena: `fine_tuning_peer.py MODEL TRAIN DEV TARGET [--grouped] [--bf16]`."""
+"""Trainer, and nothing of seqarena: `fine_tuning_peer.py MODEL TRAIN DEV TARGET [--grouped] [--bf16]`."""
 
 import json
 import sys

@@ -69,7 +69,11 @@ def sentence(winner: str, metric: str, naive: Comparison, simple: Comparison | N
     }[naive.verdict]
     if simple is None or simple.baseline == naive.baseline:
         return text
-    outcome = {"beats_baseline": "beats", "no_better_than_baseline": "does not beat", "untested": "is untested against"}
+    outcome = {
+        "beats_baseline": "beats",
+        "no_better_than_baseline": "does not clearly beat",
+        "untested": "is untested against",
+    }
     rival = f"the best simple model, {simple.baseline}"
     text = f"{text} It {outcome[simple.verdict]} {rival}: {_figures(simple, metric)}."
     if simple.difference_interval is None:

@@ -21,7 +21,8 @@ _PRINTED = 10  # rows of a table in a terminal
 _READABLE_MATRIX, _MOST_LABELS = 12, 500  # labels
 _MERGING = (
     "The first pairs are the ones to merge, if their examples mean the same to you. If they do not, give those labels "
-    "more examples, and check the ones that they have. An example is the mistake of which the model was surest."
+    "more examples, and check the ones that they have. A label's mistakes are its rows that got the other label, and "
+    "its example is the one of which the model was surest. The points are those of accuracy."
 )
 _BY_LABEL = (
     "The weakest come first. Recall is the share of a label's rows that the model found, precision the share of its "
@@ -95,12 +96,13 @@ def _confused_row(pair: Mapping[str, Any], per_class: Mapping[str, Mapping[str, 
     labels, mistakes = pair["labels"], pair["mistakes"]
     rows, every = (sum(per_class[label]["support"] for label in chosen) for chosen in (labels, per_class))
     cells = {
-        "labels": "\n".join(labels),
-        "mixed up": f"{sum(mistakes):,} of their {rows:,} rows ({sum(mistakes) / rows:.0%})\n"
-        f"{mistakes[0]:,} of the first, {mistakes[1]:,} of the second",
-        "gain in accuracy if merged": f"{100 * sum(mistakes) / every:.1f} points",
+        "labels (mistakes)": "\n".join(
+            f"{label}\xa0({count:,})" for label, count in zip(labels, mistakes, strict=True)
+        ),
+        "share of their rows": f"{sum(mistakes) / rows:.0%}",
+        "points gained if merged": f"{100 * sum(mistakes) / every:.1f}",
     }
-    examples = [f"{text} ({label})" for label, text in zip(labels, pair["examples"], strict=True) if text]
+    examples = [f"{text} ({side})" for side, text in zip(("first", "second"), pair["examples"], strict=True) if text]
     return cells | ({"examples (true label)": "\n".join(examples)} if examples else {})
 
 

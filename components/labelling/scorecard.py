@@ -102,7 +102,7 @@ class LabelScorecard(CountScorecard):
         shown = sorted(self.labels, key=lambda label: -found["per_class"][label]["support"])[:_MATRIX_LABELS]
         samples = [
             {"input": text, "label": chosen[case], "confidence": f"{self.outcomes.confidence[case]:.0%}"}
-            | {"true label": truth[case]}
+            | {"true label": "the same" if self.correct[case] else truth[case]}
             for case in range(0, len(truth), max(len(truth) // _SAMPLES, 1))[:_SAMPLES]
             if (text := self.example(case))
         ]

@@ -84,7 +84,7 @@ _SIGN_OFFS = (
     "This is very disappointing.",
     "Sorry to trouble you again.",
 )
-_MISFILED = 0.03
+_MISFILED = 0.01
 _REPLIES = {
     "shipped": "Good news: your {product} is on its way, and order {order} should reach you on {day}.",
     "delayed": "We are sorry that order {order} is late. Your {product} will now arrive on {day}.",

@@ -112,6 +112,11 @@ def test_a_hierarchys_sums_are_its_own_forecasts(tmp_path):
     assert (table.index[0], next(iter(curves))) == ("total", "total")
 
 
+def test_a_hierarchys_effects_are_those_of_its_bottom_series(tmp_path):
+    text, _, model = reported(tmp_path, shop(), "gbm", hierarchy="store")
+    assert (model.explain()["contrasts"], ">from 0 to 1<" in text) == ({"promo": "from 0 to 1"}, True)
+
+
 def test_values_that_are_no_quantities_are_not_summed(tmp_path):
     text, (_, table), _ = reported(tmp_path, shop(unit=0.37))
     assert ("Totals by level" in text, "<th>latest</th>" in text, set(table["level"])) == (False, True, {"bottom"})

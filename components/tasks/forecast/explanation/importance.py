@@ -28,7 +28,10 @@ _PROBE = 8
 
 def explain(predict: Predict, cases: EvaluationSet[Series], spec: ForecastSpec, metric: str) -> dict[str, Any]:
     """The document of `seqarena explain`. A score is the relative rise in `metric` when a covariate is shuffled."""
-    order = np.random.default_rng(0).permutation(np.flatnonzero(cases.truth.weight[cases.truth.owner] > 0))
+    # A sum's covariates are means over its series, so its effects would be those of a part of a promotion.
+    sums = spec.hierarchy.upper if spec.hierarchy else {}
+    counts = (cases.truth.weight > 0) & np.array([series.id not in sums for series in cases.truth.series])
+    order = np.random.default_rng(0).permutation(np.flatnonzero(counts[cases.truth.owner]))
     if not len(order):
         raise InputError("Every held-out series has the weight zero, so there is nothing to explain.")
     sample = [cases.instances[case] for case in order[:_MOST_CASES]]

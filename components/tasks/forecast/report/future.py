@@ -70,7 +70,7 @@ def future_sections(outlook: Outlook, cases: pd.DataFrame) -> Iterator[Section]:
 
 def share(value: float, *, signed: bool = False) -> str:
     """A share in whole percent, or a dash where it is undefined."""
-    return "-" if math.isnan(value) else f"{value:+z,.0%}" if signed else f"{value:,.0%}"
+    return "-" if math.isnan(value) else f"{value:+,.0%}" if signed and round(value, 2) else f"{value:z,.0%}"
 
 
 def _range(row: Mapping[Any, Any], prefix: str, formatter: Callable[[float], str] = format_amount) -> str:

@@ -28,7 +28,9 @@ _ERRORS = (
     "The error is that of a single step, as a share of the actual values (WAPE) and in your own units (MAE). A "
     "positive bias means that the forecasts were too high on the whole. The 80% interval should hold 80% of values."
 )
-_PROMISES = "How often each of the winner's ranges held the actual value."
+_PROMISES = (
+    "How often each of the winner's ranges held the actual value, and whether that is within chance of its promise."
+)
 _LEVELS = "The winner's forecasts, reconciled by {} so that the means of each level add up to the total."
 _WORST = (
     "The live series whose errors were largest beside their own usual changes. A MASE above 1 is worse than repeating "
@@ -82,7 +84,7 @@ class ForecastReport(Report):
         if checks := self.result["coverage"]:
             rows = [
                 {"range": one["name"], "promised": share(one["promised"]), "held": share(one["observed"])}
-                | {"as promised": "yes, within chance" if one["holds"] else "no"}
+                | {"as promised": "yes" if one["holds"] else "no"}
                 for one in checks
             ]
             yield Section("Ranges on the test part", _PROMISES, rows, question="error")
