@@ -49,7 +49,7 @@ def ready(tmp_path, monkeypatch):
 
 def test_each_use_gets_the_strongest_encoder_that_it_has_time_for(ready):
     assert ready(200)[0] == {MPNET: ["frozen"], MINILM: ["frozen", "contrastive"]}
-    assert ready(20)[0] == {MINILM: ["frozen"]}
+    assert ready(13)[0] == {MINILM: ["frozen"]}
     assert ready(20_000)[0][MPNET] == ["frozen", "contrastive"]
     ways, skipped = ready(2)
     assert (ways, list(skipped)) == ({}, [MINILM])

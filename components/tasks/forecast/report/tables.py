@@ -31,7 +31,7 @@ def series_table(outlook: Outlook, cases: pd.DataFrame) -> pd.DataFrame:
         everything = pd.Series(TOTAL, outlook.parts.index)
         levels = {TOTAL: everything} | {name: f"{name} " + outlook.parts[name] for name in outlook.parts}
         table = pd.concat([*(_sums(table, cases, name, keys) for name, keys in levels.items()), table])
-    sizes = table["level"].map(table["level"].value_counts()).where(table["level"] != BOTTOM, np.inf)
+    sizes = table["level"].map(table["level"].value_counts()).astype(float).where(table["level"] != BOTTOM, np.inf)
     return table.assign(size=sizes.to_numpy()).sort_values(["size", "level"], kind="stable").drop(columns="size")
 
 
