@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.command import seqarena
+from seqarena import load
 
 Race = Callable[[Path, Path], list[str | Path]]
 """From the data folder and a scratch folder to the arguments of `seqarena run`."""
@@ -66,6 +67,8 @@ RACES: dict[str, Race] = {
     "wnut17": official("tag/wnut17_{}.conll", "25m"),
     "banking77-10": official("intent/banking77_{}.csv", "4m", "test", train="intent/banking77_train_10shot.csv"),
     "banking77-5": official("intent/banking77_{}.csv", "4m", "test", train="intent/banking77_train_5shot.csv"),
+    "banking77-10-whole": flags("intent/banking77_train_10shot.csv", "--test-size=0", "--budget=4m"),
+    "banking77-5-whole": flags("intent/banking77_train_5shot.csv", "--test-size=0", "--budget=4m"),
     "goemotions": official("multilabel/goemotions_{}.csv", "20m", train="multilabel/goemotions_train.csv.gz"),
     "stsb": official("regress/stsb_{}.csv", "10m"),
     "osuleaf": official("sequences/osuleaf_{}.csv.gz", "5m", parts="test"),
@@ -73,6 +76,23 @@ RACES: dict[str, Race] = {
 }
 PUBLISHED_METRICS = {"airline": "rmse", "goemotions": "macro_f1", "stsb": "spearman"}
 """What the literature reports, where that is not the metric by which the race picks its winner."""
+
+
+SCORED_AFTER = dict.fromkeys(["banking77-10-whole", "banking77-5-whole"], "intent/banking77_test.csv")
+"""The test files that a race is not given, so that it keeps every training row, as published work does."""
+
+
+def accuracy_row(name: str, result: dict[str, Any], seconds: float, test: Path) -> str:
+    rows, winner = pd.read_csv(test, keep_default_na=False), result["winner"]
+    accuracy = (load(winner["bundle"]).predict_frame(list(rows["text"]))["label"] == rows["label"]).mean()
+    cells = [
+        name,
+        "accuracy",
+        f"**{accuracy:.3f}** `{winner['family'].rsplit('/', 1)[-1]}`",
+        *"-----",
+        f"{seconds:.0f}",
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def table_row(name: str, result: dict[str, Any], seconds: float) -> str:
@@ -100,7 +120,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             place = ["--name", name, "--workspace", (arguments.keep or Path(scratch)) / name]
             result, seconds = seqarena("run", *RACES[name](arguments.data, Path(scratch)), *place)
-        print(table_row(name, result, seconds), flush=True)
+            if name in SCORED_AFTER:
+                print(accuracy_row(name, result, seconds, arguments.data / SCORED_AFTER[name]), flush=True)
+            else:
+                print(table_row(name, result, seconds), flush=True)
 
 
 if __name__ == "__main__":

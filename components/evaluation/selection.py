@@ -33,6 +33,8 @@ def choose_winner(
         return None
     best, allowed = min(eligible, key=lambda c: c.error), _TOLERANCE if tolerance is None else tolerance
     winner = next(c for c in eligible if _is_within(c, best, allowed))
+    if winner.kind == "pretrained":  # they come in the order in which they were named, and none is the simpler for it
+        winner = min((c for c in eligible if c.kind == "pretrained"), key=lambda c: c.error)
     if tolerance is None and winner.kind != "naive":
         naive = min((c.error for c in eligible if c.kind == "naive"), default=math.inf)
         ensembles = (c for c in eligible if c.kind == "ensemble" and c.error < naive)

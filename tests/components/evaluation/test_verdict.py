@@ -40,6 +40,11 @@ def test_tolerance_is_relative_for_scores_where_higher_is_better_too():
     assert choose_winner([Candidate("tfidf", -0.885, 1), Candidate("cnn", -0.9, 1)], 0.01)[0] == "cnn"
 
 
+def test_one_pretrained_model_is_no_simpler_than_another_for_being_named_first():
+    field = [Candidate("hf:large", -0.895, 1, "pretrained"), Candidate("hf:small", -0.9, 1, "pretrained")]
+    assert choose_winner(field, 0.01) == ("hf:small", "hf:small had the best validation score.")
+
+
 def test_no_one_wins_when_all_are_too_slow():
     assert choose_winner(FIELD, 0.01, 0.01) is None
 
