@@ -37,6 +37,7 @@ def summarise(project: Project) -> dict[str, Any]:
         "warnings": [
             *outline["warnings"],
             *findings.get("warnings", []),
+            *(f"{family} has no test score: {reason}." for family, reason in evaluation["failures"].items()),
             *_contradictions(checks := evaluation.get("coverage", [])),
         ],
         "coverage": checks,

@@ -4,6 +4,7 @@ import math
 import shutil
 import tempfile
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,10 +14,12 @@ from typing import Any
 
 import pandas as pd
 
+from seqarena.components.base.errors import StageError
 from seqarena.components.base.phrases import counted
+from seqarena.components.base.redaction import redact
 from seqarena.components.core.bundle import Bundle, Manifest
 from seqarena.components.core.ensemble import MemberOutputs, assemble, ensemble_learner
-from seqarena.components.core.task import Calibration, CoverageCheck, Model, Task
+from seqarena.components.core.task import Calibration, CoverageCheck, EvaluationSet, Model, Task
 from seqarena.components.evaluation.headline import headline
 from seqarena.components.evaluation.scorecard import Scorecard
 from seqarena.components.evaluation.verdict import compare, sentence
@@ -45,7 +48,7 @@ from seqarena.pipelines.stages.workers import (
     resources_to_predict,
     run_tasks,
 )
-from seqarena.runtime.workspace import BUNDLE
+from seqarena.runtime.workspace import BUNDLE, DISK_FULL
 
 _WORTH_PARALLEL_SECONDS = 10.0  # Ray's workers need a few seconds of their own to start
 _PROBED = 20
@@ -66,6 +69,8 @@ class Scoring:
     """Of the winner's intervals."""
     recalibrated: Calibration | None = None
     """The calibration to ship, if a check failed."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why a family that the winner does not need has no card."""
     cpu_seconds: float = 0.0
 
 
@@ -97,7 +102,7 @@ def run(project: Project, channel: Channel) -> None:
     evaluation |= {"coverage": [check._asdict() for check in scoring.checks], "recalibrated": scoring.recalibrated}
     calibration, details = Manifest.read(project.root / TESTED).calibration, evaluation["details"]
     evaluation["findings"] = task.Report.findings(calibration, details.get(standings.winner, {}))
-    project.write(EVALUATION, evaluation)
+    project.write(EVALUATION, evaluation | {"failures": scoring.failures})
     project.write_metrics(
         "evaluate", {"cpu_seconds": scoring.cpu_seconds, **evaluation["test"].get(standings.winner, {})}
     )
@@ -141,30 +146,42 @@ def _score(
     """Score the `trials`, whose Bundles are in `folders`. A cheap one is first fitted on `past`, into `refitted`."""
     task, standings, began = scoring.task, scoring.standings, time.process_time()
     cases = task.cases(test, past)  # here, since overlapping histories would each be copied on the way
-    members = {family for trial in standings.finalists for family in trial.members}
+    needed = {standings.winner, standings.naive, *standings.finalist(standings.winner).members}
     for trial, folder in zip(trials, folders, strict=True):
-        family, calibration = trial.order.family, Manifest.read(folder).calibration
-        outputs: Iterable[Any]
-        if trial.members:
-            outputs = ensemble_learner(task).combine(trial.members, scoring.outputs, cases.instances)
-        else:
+        family = trial.order.family
+        try:
+            if failed := [member for member in trial.members if member in scoring.failures]:
+                raise StageError(f"its member {failed[0]} failed")
             if is_cheap(trial, scoring.budget_seconds):
                 folder = _refit(folder, trial, past, standings.metric, worker, refitted / standings.folder(family))
-            outputs = task.predict_lazily(
-                partial(_predict, load_bundle(folder, worker).model, worker, parallel=trial.order.spreads),
-                cases.instances,
-            )
-        if family in members:
-            outputs = list(outputs)
-            scoring.outputs[family] = MemberOutputs(outputs, calibration)
-        if family == standings.winner and task.has_intervals:
-            outputs = list(outputs)
-            scoring.checks = task.check_coverage(outputs, calibration, cases)
-            if not all(check.holds for check in scoring.checks):
-                scoring.recalibrated = task.recalibrate(outputs, calibration, cases)
-        scoring.cards[family] = task.score_outputs(outputs, calibration, cases)
+            _score_finalist(scoring, trial, folder, cases, worker)
+        except Exception as error:  # a plug-in can raise anything, and one that has lost must not cost the run
+            if family in needed or DISK_FULL in str(error):
+                raise
+            traceback.print_exc()
+            scoring.failures[family] = redact(f"{type(error).__name__}: {error}")[:300].rstrip(".")
     scoring.cpu_seconds += time.process_time() - began
     return scoring
+
+
+def _score_finalist(scoring: Scoring, trial: Trial, folder: Path, cases: EvaluationSet[Any], worker: Worker) -> None:
+    task, standings = scoring.task, scoring.standings
+    family, calibration = trial.order.family, Manifest.read(folder).calibration
+    outputs: Iterable[Any]
+    if trial.members:
+        outputs = ensemble_learner(task).combine(trial.members, scoring.outputs, cases.instances)
+    else:
+        predict = partial(_predict, load_bundle(folder, worker).model, worker, parallel=trial.order.spreads)
+        outputs = task.predict_lazily(predict, cases.instances)
+    if any(family in finalist.members for finalist in standings.finalists):
+        outputs = list(outputs)
+        scoring.outputs[family] = MemberOutputs(outputs, calibration)
+    if family == standings.winner and task.has_intervals:
+        outputs = list(outputs)
+        scoring.checks = task.check_coverage(outputs, calibration, cases)
+        if not all(check.holds for check in scoring.checks):
+            scoring.recalibrated = task.recalibrate(outputs, calibration, cases)
+    scoring.cards[family] = task.score_outputs(outputs, calibration, cases)
 
 
 def _refit(source: Path, trial: Trial, rows: pd.DataFrame, metric: str, worker: Worker, target: Path) -> Path:
@@ -195,12 +212,13 @@ def _evaluation(
 ) -> dict[str, Any]:
     metric, winner = task.metrics[standings.metric], standings.finalist(standings.winner).order
     baseline = winner.family if winner.kind == "naive" else standings.naive
+    scored = [trial for trial in standings.finalists if trial.order.family in cards or not cards]
     naive, simple = compare(cards, winner.family, baseline, standings.metric, metric), None
     if winner.kind not in _SIMPLE:
-        rival = min((t for t in standings.finalists if t.order.kind in _SIMPLE), key=lambda trial: trial.rank(None))
+        rival = min((t for t in scored if t.order.kind in _SIMPLE), key=lambda trial: trial.rank(None))
         simple = compare(cards, winner.family, rival.order.family, standings.metric, metric)
     is_tested = naive.score is not None
-    scores = {t.order.family: cards[t.order.family].metrics if is_tested else t.validation for t in standings.finalists}
+    scores = {t.order.family: cards[t.order.family].metrics if is_tested else t.validation for t in scored}
     rivals = [trial for trial in standings.finalists if trial.order.kind != "naive"]
     limit = project.experiment.search.max_latency_ms or math.inf
     contested = bool(rivals) and project.invocation.command == "run" and all(t.latency_ms <= limit for t in rivals)

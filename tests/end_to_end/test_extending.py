@@ -11,6 +11,7 @@ import pytest
 
 from seqarena.components import tasks
 from seqarena.components.core import catalog
+from tests import toys
 from tests.end_to_end.conftest import ONE_WORKER
 from tests.end_to_end.product import CHECKOUT, document
 from tests.extending.additions import EXAMPLES, installed
@@ -99,3 +100,23 @@ async def test_a_packages_forecaster_races_joins_the_ensemble_and_serves(tmp_pat
         async with serving(result["winner"]["bundle"]) as server:
             answer = await server.ask({"values": values[:-2].tolist()})
     assert answer.json()["predictions"][0]["forecast"] == pytest.approx(values[-2:], abs=4)
+
+
+FRAGILE = """
+import numpy as np
+
+from seqarena.extending import Forecaster
+
+
+class Fragile(Forecaster):
+    def forecast(self, series, spec):
+        return np.full(spec.horizon, np.nan if len(series.values) >= 84 else 1.0)
+"""
+
+
+async def test_a_loser_that_fails_only_on_the_test_part_does_not_cost_the_run(tmp_path, product):
+    toys.sales(months=96).to_csv(tmp_path / "sales.csv", index=False)
+    with installed(tmp_path / "site", "my_models", {"fragile": "my_models.fragile:Fragile"}, fragile=FRAGILE):
+        result = product("run", "sales.csv", "--horizon=2", "--test-size=12", "--families=fragile")
+    assert [row["family"] for row in result["leaderboard"] if not row["test"]] == ["fragile"]
+    assert "fragile has no test score: EstimatorError: Fragile.forecast returned NaN or infinity." in result["warnings"]

@@ -15,6 +15,7 @@ from seqarena.components.tasks.forecast.report.tables import series_table
 
 # A page holds about 2.5 bytes for each of these numbers.
 _MOST_PREDICTED, _MOST_NUMBERS = 1_000_000, 1_300_000
+_MOST_DECIMALS = 30
 _MOST_ROWS = 100  # of one level
 _TOTALS = (
     "Each figure is a sum over {period}. The outcome should fall inside the 80% range four times in five. To have "
@@ -144,7 +145,7 @@ def _curve(forecast: SeriesOutlook, summary: str, past: int) -> Curve:
     steps = np.array([prediction["mean"], prediction["quantiles"][LOW], prediction["quantiles"][HIGH]])
     # Digits beyond a hundredth of the band's width, or of a small mean, would only fill the page.
     sizes = [size for size in ((steps[2] - steps[1]).mean(), np.abs(steps[0]).mean()) if size > 0]
-    decimals = max(2 - math.floor(math.log10(min(sizes, default=1.0))), 0)
+    decimals = min(max(2 - math.floor(math.log10(min(sizes, default=1.0))), 0), _MOST_DECIMALS)
     values = [None if math.isnan(value) else value for value in forecast.past[-past:].round(decimals).tolist()]
     since = str(forecast.past_times[-past:][0]) if values else ""
     return Curve(prediction["id"], summary, since, values, prediction["time"], *steps.round(decimals).tolist())

@@ -56,16 +56,19 @@ def outlook_size(spec: ForecastSpec) -> int:
 
 def make_outlook(model: TrainedModel, predict: Predict, affordable: int) -> Outlook:
     """Forecast what `seqarena predict` would without data, or the largest series that are `affordable`."""
+    try:
+        return _outlook(model, predict, affordable)
+    except InputError as error:  # such as known covariates that are not planned; the model is of use all the same
+        return Outlook(model.bundle.task.spec.horizon, notes=[str(error)])
+
+
+def _outlook(model: TrainedModel, predict: Predict, affordable: int) -> Outlook:
     bundle, spec = model.bundle, model.bundle.task.spec
     with warnings.catch_warnings(record=True) as left_out:
         warnings.simplefilter("ignore")
         warnings.filterwarnings("always", "Left out")
-        try:
-            series = bundle.parse(
-                bundle.task.Request.from_history(model), {"quantiles": [LOW, HIGH, ENOUGH], "total": True}
-            )
-        except InputError as error:
-            return Outlook(spec.horizon, notes=[str(error)])
+        instances = bundle.task.Request.from_history(model)
+        series = bundle.parse(instances, {"quantiles": [LOW, HIGH, ENOUGH], "total": True})
     notes, is_whole = [str(warning.message) for warning in left_out], len(series) <= affordable
     if not is_whole:
         slow = f"Forecasting all {len(series):,} series would take too long for a report; seqarena predict does it."
