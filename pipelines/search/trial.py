@@ -57,7 +57,9 @@ def run_trial(spec: TrialSpec, data: TrialData, context: FitContext, folder: Pat
     """
     apply_defaults()
     if spec.has_network:
-        import torch  # takes seconds, which must not come out of one family's time
+        # Each takes seconds, which must not come out of one family's time. An optimizer would import the second.
+        import torch
+        import torch._dynamo
 
         from seqarena.components.training.distributed.memory import empty_cache
 
