@@ -49,8 +49,7 @@ def deploy_until_stopped(
             )
             serve.run(bind(options, key_digest(), environment, start_attempts=1), name=APPLICATION)
         except (RuntimeError, TimeoutError, RayError, RayServeException) as error:
-            reason = redact(str(error)).strip().rpartition("\n")[2]
-            raise StageError(f"The server did not start: {reason}") from None
+            raise StageError(f"The server did not start: {_cause(error)}") from None
         serving: dict[str, Any] = next(iter(ray.get(coordinator.overview.remote()).replicas), {})
         on_ready([replace(one, version=serving[one.name].version) if one.name in serving else one for one in models])
         while True:
@@ -64,6 +63,14 @@ def deploy_until_stopped(
             serve.shutdown()
             ray.kill(coordinator)
             ray.shutdown()
+
+
+def _cause(error: Exception) -> str:
+    """The last line of a replica's own error, which Serve keeps only in the deployment's status, or else of `error`."""
+    application = serve.status().applications.get(APPLICATION)
+    deployments = application.deployments.values() if application else ()
+    message = next((one.message for one in deployments if one.status == "DEPLOY_FAILED"), str(error))
+    return redact(message).strip().rpartition("\n")[2]
 
 
 def _registry_setting() -> dict[str, str]:

@@ -80,6 +80,12 @@ def test_the_request_that_serve_suggests_is_answered(capsys, task, family):
     assert "text" in seqarena.load(saved(task, family)).predict(body["instances"])[0]
 
 
+def test_the_suggested_request_names_the_key_and_does_not_show_it(capsys, monkeypatch):
+    monkeypatch.setenv("SEQARENA_API_KEY", "hunter2")
+    display.serving("http://127.0.0.1:1", [])
+    assert capsys.readouterr().out.endswith('/v1/models -H "Authorization: Bearer $SEQARENA_API_KEY"\n')
+
+
 def test_explain_draws_a_page_or_a_picture_and_refuses_what_it_cannot(command):
     folder, text = saved("translate", "transformer"), ["--text", "the dog sleeps"]
     document = json.loads(command("explain", folder, *text, "--output", "a.html", "--json"))

@@ -14,10 +14,13 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 
+from seqarena import fit
 from seqarena.runtime.embedded import EmbeddedRay
+from tests import toys
 from tests.components.imported.test_models import imported
 from tests.components.imported.tiny import write_model
 from tests.end_to_end.product import document, eventually, free_port, http, seqarena, started
+from tests.extending.additions import installed
 from tests.file_server import serving_files
 from tests.serving.fuzzing import fuzz
 from tests.serving.harness import FIRST, SECOND, STORED, point
@@ -106,6 +109,14 @@ def test_a_proxy_that_starts_late_gets_one_message(tmp_path):
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert "The server did not start: HTTP proxies not available" in done.stderr
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+
+
+def test_a_model_that_the_replica_cannot_load_stops_the_server_with_the_cause(tmp_path):
+    with installed(tmp_path / "site", "my_models", {"drift": "my_models.drift:Drift"}):
+        fit(toys.sales(), family="drift", horizon=2, output=tmp_path / "sales")
+    done = seqarena("serve", tmp_path / "sales", "--workspace", tmp_path, f"--port={free_port()}")
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert "drift" in done.stderr.partition("The server did not start: ")[2]
 
 
 def test_a_body_that_never_arrives_gets_408_and_a_slow_answer_504(tmp_path):

@@ -1,6 +1,7 @@
 """The human-readable output of the commands."""
 
 import json
+import os
 import shlex
 import shutil
 import textwrap
@@ -13,6 +14,7 @@ from seqarena.components.core.bundle import Manifest
 from seqarena.components.evaluation.report import Section
 from seqarena.pipelines.report import formatting
 from seqarena.runtime.models import ModelLocation
+from seqarena.serving.base.options import API_KEY
 
 _SHOWN = 12  # the most rows of a table to print; --json has them all
 
@@ -112,13 +114,14 @@ def importance(document: Mapping[str, Any]) -> None:
 
 def serving(url: str, models: Sequence[ModelLocation]) -> None:
     print(f"Serving at {url}, with its routes described at {url}/docs. Ctrl-C stops it. Try:")
+    key = f' -H "Authorization: Bearer ${API_KEY}"' if os.environ.get(API_KEY) else ""
     for model in models:
         manifest = Manifest.read(model.folder)
         task = catalog.task_class(manifest.task).restore(manifest.spec)
         body = shlex.quote(json.dumps({"instances": [task.Request.example(task.spec)]}))
-        print(f"  curl {url}/v1/models/{model.name}:predict -d {body}", flush=True)
+        print(f"  curl {url}/v1/models/{model.name}:predict{key} -d {body}", flush=True)
     if not models:
-        print(f"  curl {url}/v1/models", flush=True)
+        print(f"  curl {url}/v1/models{key}", flush=True)
 
 
 def paragraphs(*texts: str) -> None:
