@@ -96,7 +96,9 @@ def test_a_series_comes_back(cents, start, frequency, pattern, marks, money, dir
     days, values = pd.date_range(start, periods=len(cents), freq=frequency), [cent / 100 for cent in cents]
     cells = [money.format(f"{value:,.2f}".translate({ord(","): marks[0], ord("."): marks[1]})) for value in values]
     rows = [("When", "Takings"), *list(zip(days.strftime(pattern), cells, strict=True))[:: directions[0]]]
-    dataset = read(written([*title, *(row[:: directions[1]] for row in rows)], dialect, encoding))
+    content = written([*title, *(row[:: directions[1]] for row in rows)], dialect, encoding)
+    # By default, a lone amount such as 9999.99 among small ones is a code for a missing value.
+    dataset = read(content, lambda path: read_dataset(path, ReadOptions(missing="none")))
     assert (times_of(dataset), values_of(dataset)) == (list(days.strftime("%Y-%m-%d")), values)
 
 
