@@ -25,11 +25,12 @@ Kind = Literal["began", "progress", "leaders", "refused", "crashed"]
 
 
 class Leaders(NamedTuple):
-    """A search so far: how many trials have ended, and the leading families with their validation scores."""
+    """A search so far: how many trials have ended, the leading families' validation scores, and what is running."""
 
     trials: int
     metric: str
     scores: list[tuple[str, float]]
+    running: list[str]
 
 
 class Event(NamedTuple):

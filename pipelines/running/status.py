@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SILENT_SECONDS = 10.0
+_NAMED = 2  # more running trials than this are only counted
 _WARNING = "Warning: "
 
 
@@ -75,6 +76,8 @@ class RunStatus(ExitStack):
             parts.append(f"{_clock(self.deadline - now)} left" if now < self.deadline else "past the budget")
         if self.leaders:
             parts.append(f"{counted(self.leaders.trials, 'trial')} done")
+            if running := self.leaders.running:
+                parts.append(f"running {' and '.join(running) if len(running) <= _NAMED else len(running)}")
         return ", ".join(parts)
 
     def _leader(self) -> str:
@@ -88,7 +91,7 @@ class RunStatus(ExitStack):
         from rich.table import Column, Table
         from rich.text import Text
 
-        headline = Text(f"\n{self._headline()}", style="bold")
+        headline = Text(f"\n{printable(self._headline())}", style="bold")
         if not (leaders := self.leaders) or not leaders.scores:
             return headline
         # Names are `Text`, since Rich would read brackets in a string as markup.

@@ -47,7 +47,8 @@ class ProgressReporter:
     def show_leaders(self, allocator: Allocator) -> None:
         leaders = [best for best in allocator.leaders() if self._metric in best.validation][:_LEADERS]
         scores = [(best.order.family, best.validation[self._metric]) for best in leaders]
-        self._channel.show_leaders(Leaders(len(allocator.trials), self._metric, scores))
+        running = [spec.label for spec in allocator.running.values()]
+        self._channel.show_leaders(Leaders(len(allocator.trials), self._metric, scores, running))
 
     def _has_been_quiet(self) -> bool:
         return time.time() - self._spoke > _QUIET_SECONDS

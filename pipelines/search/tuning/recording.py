@@ -43,6 +43,7 @@ class Recorder(tune.Callback):
 
     def on_trial_start(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
         self._curves.setdefault(trial.trial_id, [])
+        self._progress.show_leaders(self._allocator)
         self._later(lambda: self._tracker.start_trial(trial.trial_id, spec_of(trial.config)))
 
     def on_trial_result(self, iteration: int, trials: Any, trial: TuneTrial, result: Any, **info: Any) -> None:

@@ -5,7 +5,7 @@ import time
 from seqarena.pipelines.experiment.channel import Leaders
 from seqarena.pipelines.running.status import RunStatus
 
-LEADERS = Leaders(7, "accuracy", [("hf:[red]mine\x1b[2J", 0.91), ("tfidf", 0.85)])
+LEADERS = Leaders(7, "accuracy", [("hf:[red]mine\x1b[2J", 0.91), ("tfidf", 0.85)], ["gru #2"])
 
 
 def test_a_silent_run_says_its_stage_its_clock_and_its_leader():
@@ -18,8 +18,8 @@ def test_a_silent_run_says_its_stage_its_clock_and_its_leader():
     )
     with status:
         line = lines.get(timeout=30)
-    clock = r"\d:\d\d gone, \d:\d\d:\d\d left"
-    assert re.fullmatch(rf"  \[search, stage 4 of 7, {clock}, 7 trials done; cnn leads with accuracy 0.9000]", line)
+    clock = r"\d:\d\d gone, \d:\d\d:\d\d left, 7 trials done, running gru #2"
+    assert re.fullmatch(rf"  \[search, stage 4 of 7, {clock}; cnn leads with accuracy 0.9000]", line)
 
 
 def test_a_warning_is_shown_once_and_other_lines_each_time():
