@@ -126,6 +126,10 @@ class TrialStore:
             (self.tune / folder).delete()
 
 
+def has_record(experiment: Storage, trial_id: str) -> bool:
+    return (experiment / f"{trial_id}/{_RECORD}").exists()
+
+
 def latest_records(problems: Storage) -> list[Trial]:
     """Every trial that has ended in the search that began last, by number."""
     folders = [_experiment(problems, problem) for problem in _recent(problems)[:1]]

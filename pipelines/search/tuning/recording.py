@@ -65,8 +65,8 @@ class Recorder(tune.Callback):
             if not trial.is_finished():
                 resources = self._allocator.families[trial.config["family"]].resources
                 shapes[trial.status == TuneTrial.RUNNING].append(resources)
-            elif trial.status == TuneTrial.ERROR and trial.should_recover():  # it was handed a dead idle actor
-                self._search.replace(trial)
+            elif trial.status == TuneTrial.ERROR and trial.should_recover() and trial.trial_id not in self._records:
+                self._search.replace(trial)  # it was handed a dead idle actor
             else:
                 self._finish(trial)
         self._allocator.capacity.follow(started=shapes[True], pending=shapes[False])

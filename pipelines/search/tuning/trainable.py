@@ -21,7 +21,7 @@ from seqarena.components.base.errors import SkippedError, WorkerError
 from seqarena.components.training.context import Checkpointing, Point
 from seqarena.pipelines.placement.resources import TrialResources
 from seqarena.pipelines.search.records import Trial, TrialSpec
-from seqarena.pipelines.search.store import TRAIN_RUN
+from seqarena.pipelines.search.store import TRAIN_RUN, has_record
 from seqarena.pipelines.search.trial import TrialData, run_trial
 from seqarena.runtime.storage import Storage
 from seqarena.runtime.workspace import DISK_FULL
@@ -78,10 +78,13 @@ def results_of(record: Trial, data: TrialData) -> Iterator[dict[str, Any]]:
 def train_trial(config: dict[str, Any], inputs: TrialInputs) -> None:
     """Report a result for each epoch, and last the scores of the best epoch with a checkpoint of its Bundle."""
     os.environ.setdefault("TUNE_FUNCTION_THREAD_TIMEOUT_S", "60")  # for a stopped trial to end, or the actor is lost
-    spec = spec_of(config)
+    spec, trial_id = spec_of(config), tune.get_context().get_trial_id()
+    # Tune retries a trial whose worker dies just after its last report. New checkpoints would displace its Bundle.
+    if tune.get_checkpoint() and has_record(inputs.experiment, trial_id):
+        return
     resources = (inputs.pooled if spec.all_cores else inputs.resources)[spec.family]
     if resources.on_train:
-        _run_on_train(spec, inputs, resources, inputs.experiment / tune.get_context().get_trial_id() / TRAIN_RUN)
+        _run_on_train(spec, inputs, resources, inputs.experiment / trial_id / TRAIN_RUN)
     else:
         _work(spec, inputs, resources, tune, resources.device())
 
