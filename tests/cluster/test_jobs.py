@@ -126,7 +126,7 @@ def test_the_how_to_page_of_tuning_can_be_followed(cluster, tmp_path, monkeypatc
     for name, value in cluster.environment.items():
         monkeypatch.setenv(name, value)
     ((_, printed),) = follow(there, tmp_path)
-    assert all(part in printed for part in ("Registered tuned/1", "SUCCEEDED", "label,confidence"))
+    assert [part for part in ("Registered tuned/1", "succeeded", "label,confidence") if part not in printed] == []
 
 
 def test_a_forecasts_report_shows_the_future_that_a_worker_predicted(cluster):
