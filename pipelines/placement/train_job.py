@@ -19,6 +19,7 @@ from seqarena.runtime.storage import Storage
 RETRIES = 3
 """Of a job whose worker dies, and of one that cannot start."""
 
+_PLACEMENT_GROUP = "placement-group"
 _POLL_SECONDS = 0.1
 _LEAST_START_SECONDS = 2.0
 _SLOW_START_SECONDS = 60.0  # the time includes the workers' imports, so shorter attempts could all fail on a busy node
@@ -52,6 +53,9 @@ def run_train_job(
     starts = min(max(int(patience / _SLOW_START_SECONDS), 1), RETRIES + 1)
     os.environ["RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S"] = str(max(patience / starts, _LEAST_START_SECONDS))
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.1")  # each report waits for the next check
+    # Train frees a killed job's workers only through the dashboard, which an embedded Ray lacks. So its retry does.
+    if left_over := (storage / _PLACEMENT_GROUP).read():
+        remove_placement_group(PlacementGroup(ray.PlacementGroupID(left_over)))
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     events = Queue(actor_options={"num_cpus": 0, "label_selector": here})
     result = ThreadPoolExecutor(1).submit(_trainer(work, resources, storage, events, starts).fit)
@@ -64,6 +68,7 @@ def run_train_job(
                 continue
             if isinstance(event, PlacementGroup):
                 workers = event
+                (storage / _PLACEMENT_GROUP).write(workers.id.binary())
             elif on_report:
                 on_report(*event)
         return result.result()

@@ -121,6 +121,8 @@ def test_a_train_job_stays_off_the_head_ends_with_its_trial_and_gives_up_its_sta
     eventually(lambda: free("CPU") == 1)
 
     hold(CPU=1)
+    of_another_ray = ray.PlacementGroupID(os.urandom(ray.PlacementGroupID.size()))
+    (Storage(str(folder / "late")) / "placement-group").write(of_another_ray.binary())
     with pytest.raises(SkippedError, match="no room for 1 worker"):
         run_train_job(work, resources, Storage(str(folder / "late")), deadline=time.time())
 
