@@ -114,6 +114,7 @@ class Fragile(Forecaster):
 """
 
 
+@pytest.mark.slow
 async def test_a_loser_that_fails_only_on_the_test_part_does_not_cost_the_run(tmp_path, product):
     toys.sales(months=96).to_csv(tmp_path / "sales.csv", index=False)
     with installed(tmp_path / "site", "my_models", {"fragile": "my_models.fragile:Fragile"}, fragile=FRAGILE):

@@ -10,6 +10,8 @@ from tests import toys
 from tests.end_to_end.conftest import ONE_WORKER
 from tests.end_to_end.product import document, seqarena
 
+pytestmark = pytest.mark.slow
+
 SALES = toys.sales(108)
 GROWING = {
     "forecast": (SALES[SALES["month"] < "2023"], SALES, ["--families=naive", "--horizon=2"], ["--families=theta"]),
@@ -17,7 +19,7 @@ GROWING = {
 }
 
 
-@pytest.mark.parametrize("task", ["forecast", pytest.param("classify", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("task", GROWING)
 def test_the_winner_on_a_grown_file_is_promoted_rolled_back_and_reproduced(address, folder, tmp_path, task):
     old, grown, flags, better = GROWING[task]
     name, here = f"growing_{task}", ["--workspace", tmp_path]  # `gc` would delete the trials that other tests read
@@ -47,7 +49,6 @@ def test_the_winner_on_a_grown_file_is_promoted_rolled_back_and_reproduced(addre
     assert (again["stages"]["search"], again["reproduces"]["same"]) == ("ran", True)
 
 
-@pytest.mark.slow
 def test_a_repeated_run_tells_the_registry_as_it_is_and_not_as_it_was(race, workspace, folder):
     toys.sales().to_csv(path := folder / "repeated.csv", index=False)
     command = ["run", path, "--trials=1", "--families=naive", "--horizon=2"]
