@@ -58,8 +58,8 @@ class Plan(NamedTuple):
     reason: str
     share: float = 1.0
     """The share of the training examples for which there is time to compute frozen features."""
-    reserve: float = 0.0
-    """Seconds for one pass of the encoder over the validation part."""
+    check_seconds: float = 0.0
+    """Of one pass of the encoder over the validation part, if it was timed."""
 
 
 def measure(network: Network[Any, Any], examples: Examples, workers: int, config: TrainConfig | None) -> Speed:
@@ -118,7 +118,7 @@ def plan(
     check = speed.inference * int(validation.sizes.sum())
     arithmetic = f"an epoch takes about {epoch:,.0f} s and a validation pass {check:,.0f} s, of {seconds:,.0f} s left"
     if may_fine_tune and _LEAST_EPOCHS * epoch + 2 * check <= seconds:
-        return Plan(frozen=False, reason=arithmetic)
+        return Plan(frozen=False, reason=arithmetic, check_seconds=check)
     share = min((_ENCODING_SHARE * seconds - 2 * check) / encoding, 1.0)
     least = min(_SMALLEST_SAMPLE, len(train))
     if share * len(train) < least:
@@ -126,7 +126,8 @@ def plan(
             f"too slow for the budget: even frozen, it needs about {encoding * least / len(train):,.1f} s to read "
             f"{least} training texts and {2 * check:,.1f} s to validate, and {seconds:,.1f} s are left"
         )
-    return Plan(frozen=True, reason=arithmetic if may_fine_tune else "frozen is true", share=share, reserve=check)
+    reason = arithmetic if may_fine_tune else "frozen is true"
+    return Plan(frozen=True, reason=reason, share=share, check_seconds=check)
 
 
 class Standardization(NamedTuple):

@@ -127,7 +127,7 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
         )
         standardization = None
         if plan and plan.frozen:
-            fit_context = fit_context.earlier(plan.reserve)
+            fit_context = fit_context.earlier(plan.check_seconds)
             checks = frozen.cache_features(network, checks)
             batches = frozen.cache_sample(network, batches, plan.share, fit_context)
             part = f" on {len(batches):,} of {len(examples):,} texts" if len(batches) < len(examples) else ""
@@ -158,6 +158,9 @@ class NeuralLearner(NetworkLearner[InstanceT, OutputT]):
 
         shifts = bool(plan and validation and head.background_bias() is not None)
         check = loop.Validation(validate, len(checks), later_passes=shifts) if validation else None
+        if check and plan and not plan.frozen:  # a large encoder's test can take as long as its training
+            later = shifts + fit_context.scoring_passes - 1
+            check = replace(check, later_passes=later, seconds=plan.check_seconds)
         history = loop.train(trained, batches, check, config, fit_context, make_batches if trained is network else None)
         if shifts and ProcessGroup(fit_context.device).rank == 0:  # the others are not left with the best weights
             notes += tune_background(trained, checks, error_of)

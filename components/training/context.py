@@ -109,7 +109,7 @@ class FitContext:
     deadline: float | None = None
     """When, by `time.time()`, the fit and one more pass over the validation part should be over."""
     scoring_passes: float = 1.0
-    """The scoring that a baseline or writer must find time for by the deadline, in passes over the validation part."""
+    """The scoring that a slow model must find time for by the deadline, in passes over the validation part."""
     on_point: Callable[[Point], None] = lambda _: None
     """Every worker calls this after each epoch. A scheduler stops the fit by raising from it."""
     checkpointing: Checkpointing | None = None

@@ -39,8 +39,10 @@ class Validation:
     """Also validate the initial weights, and keep them if no epoch improves on them."""
     proxy: str | None = None
     """The name of the error, if it is not the search's metric."""
-    later_passes: int = 0
-    """Passes over these examples that the caller makes after training, and for which time is kept."""
+    later_passes: float = 0
+    """Further scoring after the training, for which time is kept, in passes over these examples."""
+    seconds: float = 0.0
+    """How long a pass takes, if the caller has timed it."""
 
 
 def train(
@@ -77,6 +79,7 @@ def train(
     schedule.head_start, schedule.started, earlier = at.progress, time.time(), at.train_seconds
     # Validation passes to reserve time for: this epoch's, the averaged weights', and the launcher's final scoring.
     passes = 2 + (config.average_checkpoints > 1) + (validation.later_passes if validation else 0)
+    at.check_seconds = at.check_seconds or (validation.seconds if validation else 0.0)
 
     def check(train_loss: float | None) -> Point:
         network.eval()
@@ -133,7 +136,11 @@ def train(
                     saver.save()
         at.end_epoch()
         replica.gather()
-        stop = early_stopping.record(point := check(stepper.mean_loss()))
+        point = check(stepper.mean_loss())
+        # If the validation has used up the time, a few more steps would only bring a second one.
+        if process_group.broadcast(partial(schedule.progress, at.step, passes * at.check_seconds)) >= 1:
+            at.progress, point = 1.0, point.model_copy(update={"progress": 1.0})
+        stop = early_stopping.record(point)
         if every_epoch and not stop and at.progress < 1:
             saver.save(commit=False)
         fit_context.on_point(point)

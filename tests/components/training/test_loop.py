@@ -120,6 +120,37 @@ def test_checkpoints_are_averaged_when_the_clock_ends_the_schedule(monkeypatch):
     assert (history.ended, history.averaged) == ("deadline", 4)
 
 
+class Slow(Line):
+    """Takes a second for each step, by a clock that only it and its validation move."""
+
+    now = 0.0
+
+    def forward(self, batch):
+        self.now += 1
+        return super().forward(batch)
+
+    def validate(self, seconds):
+        self.now += seconds
+        return 1.0, -self.now
+
+
+def test_a_validation_that_uses_up_the_time_is_the_last(monkeypatch):
+    line = Slow()
+    monkeypatch.setattr(time, "time", lambda: line.now)
+    validation = Validation(lambda: line.validate(15), 1)
+    history = train(line, Points(), validation, TrainConfig(batch_size=1), FitContext("mse", deadline=100))
+    assert [(point.step, point.progress) for point in history.curve] == [(64, 1)]
+    assert history.ended == "deadline"
+
+
+def test_time_is_kept_for_a_timed_validation_and_for_the_scoring_that_follows(monkeypatch):
+    line = Slow()
+    monkeypatch.setattr(time, "time", lambda: line.now)
+    validation = Validation(lambda: line.validate(10), 1, later_passes=2.5, seconds=10)
+    train(line, Points(), validation, TrainConfig(batch_size=1), FitContext("mse", deadline=100))
+    assert line.now == 100 - (1 + 2.5) * 10
+
+
 def test_the_first_weights_are_kept_if_no_epoch_betters_them():
     line = Line()
     validation = replace(scripted(line, [1, 2, 3], []), before_training=True)
