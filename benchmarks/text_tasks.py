@@ -20,7 +20,6 @@ MULTI30K = [
     f"{flag}translate/multi30k_{part}.de,translate/multi30k_{part}.en"
     for flag, part in [("", "train"), ("--validation=", "val"), ("--test=", "test2016")]
 ]
-SCITLDR = ["summarize/scitldr_train.jsonl.gz", "--test-size=150"]  # the official 618 take T5 minutes to summarise
 XQUAD = "qa/xquad_en.json"
 
 
@@ -52,8 +51,6 @@ RUNS: dict[str, Callable[[Command], object]] = {
     "shakespeare": train(
         "lm/tiny_shakespeare.txt", "--task=generate", "--test-size=0.1", "--family=lstm", "--budget=10m"
     ),
-    "scitldr": train(*SCITLDR, "--family=hf:google-t5/t5-small", "--budget=8m"),
-    "xquad": train(XQUAD, "--family=hf:sentence-transformers/all-MiniLM-L6-v2", "--budget=4m"),
     "xquad-imported": imported_answerer,
     "pretrain": pretraining,
 }

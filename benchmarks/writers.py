@@ -18,11 +18,12 @@ from typing import Any, NamedTuple
 from sacrebleu.metrics.bleu import BLEU
 
 from benchmarks.command import print_header, print_row, seqarena
-from benchmarks.text_tasks import MULTI30K, SCITLDR, XQUAD
+from benchmarks.text_tasks import MULTI30K, XQUAD
 from seqarena import load
 
 E2E_TRAIN, E2E_TEST = "prompts/e2e_train.jsonl.gz", "prompts/e2e_test.jsonl"
 E2E = [E2E_TRAIN, "--validation=prompts/e2e_dev.jsonl", f"--test={E2E_TEST}"]
+SCITLDR = ["summarize/scitldr_train.jsonl.gz", "--test-size=150"]  # the official 618 take T5 minutes to summarise
 SHAKESPEARE = ["lm/tiny_shakespeare.txt", "--task=generate", "--test-size=0.1"]
 
 
@@ -39,8 +40,7 @@ class Race(NamedTuple):
 RACES = {
     "e2e": Race(E2E, budget="30m"),
     "e2e-500": Race(E2E, pairs=500),
-    "respond": Race(E2E, ("hf:google/flan-t5-small", "lstm")),
-    "translate": Race(MULTI30K, ("lstm", "transformer")),
+    "translate": Race(MULTI30K, ("transformer",)),  # the race is one fit of `lstm`, with all the time
     "summarize": Race(SCITLDR, ("hf:google-t5/t5-small",)),
     "generate": Race(SHAKESPEARE, ("hf:distilbert/distilgpt2",)),
     "answer": Race([XQUAD], ("hf:distilbert/distilroberta-base",)),

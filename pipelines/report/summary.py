@@ -88,7 +88,8 @@ def _shortened(trial: Trial) -> list[str]:
     if not trial.history or trial.history.ended != "deadline":
         return []
     done, planned = trial.history.curve[-1].epoch, trial.order.settings["epochs"]
-    return [f"Its time allowed {done:.1f} of the {planned:g} epochs that it would have liked."]
+    epochs = f"{done:.1f}" if done >= 1 else f"{done:.2g}"
+    return [f"Its time allowed {epochs} of the {planned:g} epochs that it would have liked."]
 
 
 def _on_fewer_rows(trial: Trial, standings: Standings) -> list[str]:
