@@ -129,6 +129,6 @@ def test_the_schedule_goes_on_between_looks_at_the_clock(monkeypatch):
     monkeypatch.setattr(ProcessGroup, "stride", lambda *_: 7)
     monkeypatch.setattr(Schedule, "progress", lambda *arguments: looks.append(arguments[1]) or progress(*arguments))
     network, history = fitted(fit_context=fit_context)
-    ends_of_epochs = [point.step for point in history.curve]
+    ends_of_epochs = {point.step for point in history.curve}  # the averaged weights repeat the last step
     assert (looks, history.ended) == (sorted([1, 8, 15, 22, *ends_of_epochs]), "completed")
     assert_close(network.state_dict(), expected.state_dict(), rtol=0, atol=0)
