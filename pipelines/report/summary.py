@@ -50,10 +50,13 @@ def summarise(project: Project) -> dict[str, Any]:
 def _contradictions(checks: list[dict[str, Any]]) -> list[str]:
     if not (failed := [check for check in checks if not check["holds"]]):
         return []
-    figures = "; ".join(f"the {one['name']} {one['observed']:.0%}, not {one['promised']:.0%}" for one in failed)
+    figures = " ".join(
+        f"The {one['name']} held {one['observed']:.0%} of the actual values, not {one['promised']:.0%}."
+        for one in failed
+    )
     return [
-        f"The test contradicts the winner's intervals. Their coverage was: {figures}. The model that ships was "
-        "calibrated again with the test's errors, and no held-out data has checked it since."
+        f"The test contradicts the winner's intervals. {figures} The model that ships was calibrated again with the "
+        "test's errors, and no held-out data has checked it since."
     ]
 
 

@@ -19,7 +19,8 @@ _MOST_DECIMALS = 30
 _MOST_ROWS = 100  # of one level
 _TOTALS = (
     "Each figure is a sum over {period}. The outcome should fall inside the 80% range four times in five. To have "
-    "enough 19 times in 20, order the amount under '95% enough', less what you hold."
+    "enough 19 times in 20, order the amount under '95% enough', less what you hold. 'Last period' is the actual sum "
+    "over as many steps just before."
 )
 _TESTED = (
     " The test made {forecasts} of this length for each series. Its 'miss' is how far their sums were off, and a "
