@@ -43,7 +43,7 @@ RACES = {
     "translate": Race(MULTI30K, ("transformer",)),  # the race is one fit of `lstm`, with all the time
     "summarize": Race(SCITLDR, ("hf:google-t5/t5-small",)),
     "generate": Race(SHAKESPEARE, ("hf:distilbert/distilgpt2",)),
-    "answer": Race([XQUAD], ("hf:distilbert/distilroberta-base",)),
+    "answer": Race([XQUAD], ("hf:FacebookAI/roberta-base",)),
 }
 
 
