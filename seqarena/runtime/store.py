@@ -1,6 +1,7 @@
 """The connection to a workspace's MLflow store."""
 
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from seqarena.components.base.errors import InputError
 from seqarena.components.base.redaction import redact
-from seqarena.runtime.workspace import Workspace
+from seqarena.runtime.workspace import Workspace, write_atomically
 
 # MLflow adds missing tables by itself, but refuses any other change of schema, with no error code of its own.
 _OUTDATED = "out-of-date database schema"
@@ -65,6 +66,8 @@ def suppress_code(code: str) -> Iterator[None]:
 
 
 def _connect(workspace: Workspace) -> MlflowClient:
+    if workspace.owns_store and not workspace.database.exists():
+        _create(workspace.database)
     try:
         return MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
     except MlflowException as error:
@@ -73,6 +76,14 @@ def _connect(workspace: Workspace) -> MlflowClient:
             raise
     _upgrade(workspace.database)
     return MlflowClient(workspace.tracking_uri, workspace.tracking_uri)
+
+
+def _create(database: Path) -> None:
+    """Make the tables elsewhere first. MLflow's migrations are not transactions, and cannot go on once interrupted."""
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, database.name)
+        MlflowClient(f"sqlite:///{draft}", f"sqlite:///{draft}")
+        write_atomically(database, draft.read_bytes())
 
 
 def _upgrade(database: Path) -> None:
