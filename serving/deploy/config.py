@@ -28,12 +28,19 @@ _MLFLOW = {
     # A kept connection would go on reading a SQLite file that a backup has replaced.
     "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
 }
+# oneDNN and PyTorch's wrapper of it each keep 1,024 kernels, and every new shape of a batch makes a few more.
+_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 
 
 def configure_mlflow() -> None:
     """Set MLflow's environment for serving, before it is imported. Variables that the user set are kept."""
     apply_defaults()
     os.environ.update(_MLFLOW | os.environ)
+
+
+def limit_kernel_caches() -> None:
+    """Keep a replica from growing with the shapes of its batches. Call it before the first prediction."""
+    os.environ.update(_KERNEL_CACHES | os.environ)
 
 
 def serve_environment(options: Options, *, haproxy: bool, exported: bool = False) -> dict[str, str]:

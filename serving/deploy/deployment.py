@@ -12,7 +12,7 @@ from ray.exceptions import RayError
 
 from seqarena.components.base.errors import InputError
 from seqarena.serving.base.options import API_KEY, Options, key_digest
-from seqarena.serving.deploy.config import LOGGING, configure_mlflow
+from seqarena.serving.deploy.config import LOGGING, configure_mlflow, limit_kernel_caches
 from seqarena.serving.deploy.loopback import LoopbackPatch
 from seqarena.serving.http.gateway import Gateway
 from seqarena.serving.http.proxy import stop_fetching
@@ -84,6 +84,7 @@ class Models:
         self._grpc_port = LoopbackPatch(ray.util.get_node_ip_address())
         stop_fetching()
         configure_mlflow()
+        limit_kernel_caches()
         sys.setswitchinterval(_SWITCH_INTERVAL)
         coordinator = _RemoteCoordinator(get_coordinator(serve.get_replica_context().app_name))
         replica = Replica(options, cast(Coordinator, coordinator), _endpoints(options))
