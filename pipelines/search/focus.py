@@ -30,6 +30,8 @@ _SMALL_CORPUS_SHARE, _LARGE_CORPUS_SHARE = 0.85, 0.5  # of the time, for a pretr
 _RIVAL_PASSES = 1.5  # with fewer, a network from scratch is no rival to a pretrained one
 _DROPOUT_PASSES = 3  # a shorter fit has no time to overfit
 _NARROW_TOKENS, _NARROW_PASSES, _NARROW_SUBWORDS = 3e6, 2, 3000  # in a shorter fit, a smaller network gets further
+_CURE = "raise --budget, or name it in --families"
+NO_TIME_FROM_SCRATCH = f"the budget is too short to train a network from scratch on this much text; {_CURE}"
 
 
 @dataclass(frozen=True)
@@ -63,25 +65,28 @@ class Focus:
         share = _SMALL_CORPUS_SHARE + (_LARGE_CORPUS_SHARE - _SMALL_CORPUS_SHARE) * min(max(growth, 0), 1)
         return share if self._passes((1 - share) * self.seconds) >= _RIVAL_PASSES else 1.0
 
+    @property
+    def keeps_network_in_reserve(self) -> bool:
+        """Whether a pretrained model has all the time. One network takes its place if it then proves too slow."""
+        return self.pretrained_share == 1
+
     def narrow(
         self, task: Task[Any, Any, Any], candidates: Sequence[CandidateFamily]
     ) -> tuple[list[CandidateFamily], dict[str, str]]:
         """The `candidates` that stay in the race, with settings that suit their time, and why each other is out."""
         has_pretrained = any(candidate.kind == "pretrained" for candidate in candidates)
-        seconds = self.seconds * (1 - self.pretrained_share * has_pretrained)
+        in_reserve = has_pretrained and self.keeps_network_in_reserve
+        seconds = self.seconds if in_reserve else self.seconds * (1 - self.pretrained_share * has_pretrained)
         networks = {candidate.name: candidate for candidate in candidates if candidate.kind == "neural"}
-        count = self._full_fits(seconds, networks[_SOONEST[0]].first["epochs"])
+        count = 1 if in_reserve else self._full_fits(seconds, networks[_SOONEST[0]].first["epochs"])
         if count >= len(networks):
             return list(candidates), {}
         passes = self._passes(seconds)
         is_long = passes >= _TRANSFORMER_PASSES and passes * self.tokens >= _TRANSFORMER_TOKENS
         order = _STRONGEST if is_long and self.tokens >= _SMALL_CORPUS else _SOONEST
-        kept = order[: max(count, 1)] if seconds else ()
-        if kept:
-            reason = f"the budget can train only a few networks, so their time went to {' and '.join(kept)}"
-        else:
-            reason = "the budget is too short to train a network from scratch on this much text"
-        reason += "; raise --budget, or name it in --families"
+        kept = order[: max(count, 1)]
+        few = f"the budget can train only a few networks, so their time went to {' and '.join(kept)}"
+        reason = NO_TIME_FROM_SCRATCH if in_reserve else f"{few}; {_CURE}"
         settings = self._short_fit(passes)
         racing = [
             candidate_family(task, one.name, settings) if settings and one.name in kept else one

@@ -15,7 +15,7 @@ from typing import Any
 from seqarena.pipelines.search.allocator import FEW_SLOTS, Allocator
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.family_trials import FamilyTrials
-from seqarena.pipelines.search.focus import Focus
+from seqarena.pipelines.search.focus import NO_TIME_FROM_SCRATCH, Focus
 from seqarena.pipelines.search.pretrained import MIN_PRETRAINED_SECONDS, ZERO_SHOT_SHARE, pretrained_share
 from seqarena.pipelines.search.probes import LARGE_PROBE_SHARE
 from seqarena.pipelines.search.records import Trial, TrialSpec
@@ -46,7 +46,8 @@ class TimedAllocator(Allocator):
     def __post_init__(self, finished: Sequence[Trial]) -> None:
         super().__post_init__(finished)
         self._total = self.budget.left(self.leaders())
-        if self._unopened("pretrained"):
+        self._keeps_reserve = self.focus is not None and self.focus.keeps_network_in_reserve
+        if self._unopened("pretrained") and not self._keeps_reserve:
             share = 1 - (self.focus.pretrained_share if self.focus else pretrained_share(self.training_rows))
         else:
             share = 1.0 if self.limit == 1 or self.focus else _DEFAULTS_SHARE
@@ -163,7 +164,7 @@ class TimedAllocator(Allocator):
         """The next family's default, in an even share of what remains of the time for defaults."""
         waiting = [] if self._has_enough_networks() else self._unopened("neural", among=free)
         waiting += [family for family in free if self._is_owed_a_longer_slice(family, left)]
-        if not waiting:
+        if not waiting or self._pretrained_has_all_the_time(left):
             return None
         window = min(self._end_of_defaults(left) - self.budget.clock(), left)
         useful = self._useful_slice()
@@ -181,6 +182,12 @@ class TimedAllocator(Allocator):
         if family.finished:
             return self._rerun(family.finished[0], max(seconds, self._least_slice(family.finished[0])), left)
         return self._timed(family, seconds, left, all_cores=alone and not self.running)
+
+    def _pretrained_has_all_the_time(self, left: float) -> bool:
+        """Whether the network in reserve must stay out: a pretrained model has a score, or may still get one."""
+        can_open = self._room(left) >= MIN_PRETRAINED_SECONDS
+        pretrained = (family for family in self.families.values() if family.kind == "pretrained")
+        return self._keeps_reserve and any(f.best or f.running or (f.is_unopened and can_open) for f in pretrained)
 
     def _end_of_defaults(self, left: float) -> float:
         """When the from-scratch defaults should be over. The first call settles it."""
@@ -281,6 +288,8 @@ class TimedAllocator(Allocator):
     def _reason_for_skipping(self, family: FamilyTrials) -> str:
         if family.finished:
             return super()._reason_for_skipping(family)
+        if family.kind == "neural" and self._pretrained_has_all_the_time(0):
+            return NO_TIME_FROM_SCRATCH
         if family.kind == "neural" and self._has_enough_networks():
             return "the budget cut the first networks short, so its time went to the leaders"
         needs = MIN_PRETRAINED_SECONDS if family.kind == "pretrained" else self._useful_slice()

@@ -9,6 +9,7 @@ from seqarena.components.core import catalog
 from seqarena.pipelines.search.budget import Budget
 from seqarena.pipelines.search.candidates import candidate_family
 from seqarena.pipelines.search.focus import Focus
+from seqarena.pipelines.search.records import Trial
 from seqarena.pipelines.search.timed_allocator import TimedAllocator
 from seqarena.pipelines.search.trial import TrialData
 from tests import written
@@ -44,8 +45,8 @@ def narrowed(focus, pretrained=False):
         ({"tokens": 1e4}, False, set(catalog.FAMILIES)),
         ({"gpu": True}, False, {"transformer", "lstm", "gru"}),
         ({"tokens": 2.7e6, "seconds": 1800}, True, {"lstm"}),
-        ({"tokens": 2.7e6}, True, set()),
-        ({"tokens": 1.3e7, "mode": "encode"}, True, set()),
+        ({"tokens": 2.7e6}, True, {"lstm"}),
+        ({"tokens": 1.3e7, "mode": "encode"}, True, {"lstm"}),
     ],
 )
 def test_the_networks_are_those_that_the_time_can_make_useful(changes, pretrained, networks):
@@ -95,3 +96,30 @@ def test_a_focused_race_ranks_a_network_that_the_clock_cut_far_short():
 def test_on_a_small_file_a_pretrained_model_has_nearly_all_the_time():
     alone = core_seconds(["hf:x"], "hf:x", 2, trains_one=True)
     assert core_seconds(["lstm", "hf:x"], "hf:x", 2, replace(MULTI30K, tokens=3e5)) >= 0.8 * alone
+
+
+class SlowPretrained(World):
+    def outcome(self, order):
+        if order.family == "hf:x":
+            return Trial(order=order, status="skipped", reason="too slow", fit_seconds=8, scoring_seconds=0)
+        return super().outcome(order)
+
+
+def race_with_a_reserve(world):
+    budget = Budget(600, 600, 10, 1, 0.2, False, clock=lambda: world.now)
+    timing = {"budget": budget, "training_rows": 29_000, "focus": replace(MULTI30K, tokens=2.7e6)}
+    return world.run(allocator(candidates("lstm", "hf:x"), 2, (), False, TimedAllocator, timing))
+
+
+def test_the_network_in_reserve_takes_no_time_from_a_pretrained_model_that_runs():
+    race = race_with_a_reserve(World(lambda _: 3000, scoring=5))
+    assert {trial.order.family for trial in race.trials} == {"naive", "hf:x"}
+    assert "too short to train a network from scratch" in race.skipped()[0].reason
+
+
+def test_the_network_in_reserve_gets_the_time_of_a_pretrained_model_that_proves_too_slow():
+    race = race_with_a_reserve(world := SlowPretrained(lambda _: 3000, scoring=5))
+    (network,) = (trial for trial in race.trials if trial.order.family == "lstm")
+    assert network.order.all_cores
+    assert network.fit_seconds > 500
+    assert world.now <= 600
