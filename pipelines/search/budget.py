@@ -68,11 +68,13 @@ class Budget:
         reserve = self.closing_seconds + min(preview, preview_seconds(self.seconds))
         tested = finalists if self.test_to_train else ()
         reserve += _LIBRARY_SECONDS * any(trial.order.spreads for trial in tested)
-        for trial in tested:
-            reserve += trial.scoring_seconds * self.test_passes(spreads=trial.order.spreads)
-            reserve += 1.2 * trial.fit_seconds * is_cheap(trial, self.seconds)
-            reserve += _PRETRAINED_LOAD_SECONDS * (trial.order.kind in ("pretrained", "zero_shot"))
-        return self.deadline - self.clock() - reserve
+        return self.deadline - self.clock() - reserve - sum(map(self.test_seconds, tested))
+
+    def test_seconds(self, trial: Trial) -> float:
+        """The wall time of a finalist's test, with the refit or the loading that comes before it."""
+        seconds = trial.scoring_seconds * self.test_passes(spreads=trial.order.spreads)
+        seconds += 1.2 * trial.fit_seconds * is_cheap(trial, self.seconds)
+        return seconds + _PRETRAINED_LOAD_SECONDS * (trial.order.kind in ("pretrained", "zero_shot"))
 
     def test_passes(self, *, spreads: bool) -> float:
         """The wall time of a family's test, in passes over the validation part."""

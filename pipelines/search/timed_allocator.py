@@ -26,6 +26,7 @@ _MIN_WRITER_STEPS = 100
 _BASELINE_SHARE, _MIN_BASELINE_SECONDS = 0.2, 20.0
 _GLOBAL_BASELINE_SHARE = 0.3
 _OVERRUN_SHARE = 0.04  # of the budget, which an ensemble may take beyond it rather than drop a member
+_TEST_OVERRUN_SHARE = 0.1  # of the budget, which the tests may take beyond it rather than drop a baseline
 _DEFAULTS_SHARE = 0.55
 _PROBE_SHARE, _SHARED_PROBE_SHARE = 0.8, 0.6  # of the time left; the second where plain fine-tuning is still to come
 _MIN_PROBE_SECONDS = 15.0
@@ -44,6 +45,7 @@ class TimedAllocator(Allocator):
     """If the race was narrowed to a few networks, none of their time is kept back for a search of their settings."""
 
     def __post_init__(self, finished: Sequence[Trial]) -> None:
+        self._too_slow_to_test: dict[str, float] = {}
         super().__post_init__(finished)
         self._total = self.budget.left(self.leaders())
         self._keeps_reserve = self.focus is not None and self.focus.keeps_network_in_reserve
@@ -53,6 +55,14 @@ class TimedAllocator(Allocator):
             share = 1.0 if self.limit == 1 or self.focus else _DEFAULTS_SHARE
         self._defaults_share = share / self.search.seeds
         self._defaults_end: float | None = None
+
+    def finish(self, trial: Trial) -> None:
+        super().finish(trial)
+        while slowest := self._slowest_if_tests_overrun():
+            self._too_slow_to_test[slowest.order.family] = self.budget.test_seconds(slowest)
+
+    def leaders(self) -> list[Trial]:
+        return [best for best in super().leaders() if best.order.family not in self._too_slow_to_test]
 
     def renewed(self, spec: TrialSpec) -> TrialSpec:
         room = max(self._room(self.budget.left(self.leaders())), _MIN_SLICE)
@@ -74,8 +84,19 @@ class TimedAllocator(Allocator):
         left = self.budget.left_to_refit(self.finalists()) + _OVERRUN_SHARE * self.budget.seconds
         return max(left, self.budget.refit_seconds(self.leaders()[:1]))
 
+    def _slowest_if_tests_overrun(self) -> Trial | None:
+        """Baselines are validated side by side but tested in turn, so each can fit its share while all do not."""
+        leaders, allowed = self.leaders(), _TEST_OVERRUN_SHARE * self.budget.seconds
+        if self.trains_one or self.budget.left_to_refit(leaders) >= -allowed:
+            return None
+        beaten = [best for best in leaders[1:] if best.order.kind in ("baseline", "zero_shot")]
+        slow = [best for best in beaten if self.budget.test_seconds(best) > max(allowed, _MIN_BASELINE_SECONDS)]
+        return max(slow, key=self.budget.test_seconds, default=None)
+
     def _finalist(self, family: FamilyTrials) -> Trial | None:
         """The few networks of a focused race were chosen for their time, so each is ranked however far it got."""
+        if family.name in self._too_slow_to_test:
+            return None
         return family.best if self.focus else super()._finalist(family)
 
     def _plan(self, free: list[FamilyTrials]) -> TrialSpec | None:
@@ -286,6 +307,8 @@ class TimedAllocator(Allocator):
         return original.seconds if repeat.all_cores else original.seconds / min(self.slots, self.search.seeds - 1)
 
     def _reason_for_skipping(self, family: FamilyTrials) -> str:
+        if seconds := self._too_slow_to_test.get(family.name):
+            return f"it lost on validation, and its test would take about {seconds:,.0f} s, for which there is no room"
         if family.finished:
             return super()._reason_for_skipping(family)
         if family.kind == "neural" and self._pretrained_has_all_the_time(0):

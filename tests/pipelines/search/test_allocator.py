@@ -299,3 +299,32 @@ def test_a_trial_that_an_earlier_search_left_unfinished_gets_this_ones_limits():
     stale = TrialSpec(family="cnn", kind="neural", number=3, settings={}, seed=0, seconds=500, latest=-1)
     renewed = World(lambda _: 1).timed(["cnn"], 100).renewed(stale)
     assert (renewed.latest, 50 < renewed.seconds < 100) == (None, True)
+
+
+def race_of_slow_baselines(errors, test_to_validation):
+    """Each baseline is validated in its seconds, side by side with the others."""
+    seconds = {"naive": 0, "chronos": 9, "gbm": 1, "ets": 3}
+    kinds = {"naive": "naive", "chronos": "zero_shot"}
+    field = [CandidateFamily(name, kinds.get(name, "baseline"), Knobs, Knobs().model_dump(), {}) for name in seconds]
+    world = World(None)
+    world.outcome = lambda order: Trial(
+        order=order, status="scored", error=errors.get(order.family, 9), scoring_seconds=seconds[order.family]
+    )
+    budget = Budget(1000, 1000, 10, test_to_validation, 0.2, False, clock=lambda: world.now)
+    race = world.run(allocator(field, 4, kind=TimedAllocator, timing={"budget": budget, "training_rows": 5000}))
+    assert budget.left_to_refit(race.finalists()) > -100
+    return race
+
+
+@pytest.mark.parametrize(
+    ("errors", "test_to_validation", "dropped"),
+    [
+        ({"ets": 1, "gbm": 2, "chronos": 3}, 100, ["chronos"]),
+        ({"chronos": 1, "gbm": 2, "ets": 3}, 100, ["ets"]),
+        ({"ets": 1, "gbm": 2, "chronos": 3}, 80, []),
+    ],
+)
+def test_the_slowest_loser_drops_out_if_the_tests_together_would_overrun(errors, test_to_validation, dropped):
+    skipped = race_of_slow_baselines(errors, test_to_validation).skipped()
+    assert [one.family for one in skipped] == dropped
+    assert all("lost on validation" in one.reason for one in skipped)
