@@ -44,7 +44,8 @@ def headline(
         return f"Use {name}. {figures} {lead} is too large to be luck."
     if simple.verdict == "beats_baseline":
         return f"Use {name}. {figures} {lead} over both is too large to be luck."
+    rival = "did better still" if simple.is_clearly_worse else "may be just as good"
     return (
         f"Use {name}. {figures} {lead} over the naive baseline is too large to be luck, but "
-        f"{short_name(simple.baseline)} may be just as good."
+        f"{short_name(simple.baseline)} {rival}."
     )

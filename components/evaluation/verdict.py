@@ -30,6 +30,12 @@ class Comparison(NamedTuple):
         beats = self.p_value < SIGNIFICANCE and self.improvement >= MIN_IMPROVEMENT
         return "beats_baseline" if beats else "no_better_than_baseline"
 
+    @property
+    def is_clearly_worse(self) -> bool:
+        """Whether the baseline's lead is as large and as certain as the verdict asks of the model's."""
+        low, high = self.difference_interval or (0.0, 0.0)
+        return (self.improvement or 0.0) <= -MIN_IMPROVEMENT and not low <= 0 <= high
+
 
 def compare(cards: dict[str, Scorecard], family: str, baseline: str, name: str, metric: Metric) -> Comparison:
     """`family` against `baseline` by the metric called `name`. `cards` is empty where there is no test part."""
@@ -71,7 +77,7 @@ def sentence(winner: str, metric: str, naive: Comparison, simple: Comparison | N
         return text
     outcome = {
         "beats_baseline": "beats",
-        "no_better_than_baseline": "does not clearly beat",
+        "no_better_than_baseline": "loses to" if simple.is_clearly_worse else "does not clearly beat",
         "untested": "is untested against",
     }
     rival = f"the best simple model, {simple.baseline}"

@@ -3,7 +3,7 @@ import pytest
 from seqarena.components.core import catalog
 from seqarena.components.evaluation.headline import headline
 from seqarena.components.evaluation.scorecard import Metric
-from seqarena.components.evaluation.verdict import Comparison
+from seqarena.components.evaluation.verdict import Comparison, sentence
 
 ACCURACY = {"hf:owner/tiny": {"accuracy": 0.9}, "majority": {"accuracy": 0.25}, "tfidf": {"accuracy": 0.88}}
 ERRORS = {"gbm": {"mase": 0.7, "wape": 0.2}, "naive": {"mase": 1.0, "wape": 0.31}}
@@ -48,3 +48,17 @@ def test_a_metric_without_plain_words_is_named():
     assert "had a cost of 1,234, against 2,000" in headline(
         "a", scores, metrics, "cost", against("b", 0.01), None, is_tested=True
     )
+
+
+@pytest.mark.parametrize(
+    ("improvement", "interval", "words", "statistics"),
+    [
+        (-0.02, (-0.03, -0.01), "tfidf did better still", "loses to"),
+        (-0.02, (-0.05, 0.01), "tfidf may be just as good", "does not clearly beat"),
+        (-0.002, (-0.003, -0.001), "tfidf may be just as good", "does not clearly beat"),
+    ],
+)
+def test_it_says_so_when_the_simple_model_is_clearly_better(improvement, interval, words, statistics):
+    comparisons = against("majority", 0.001), Comparison("tfidf", improvement, 0.9, 0.88, 0.9, improvement, interval)
+    assert words in headline("hf:owner/tiny", ACCURACY, LABELS, "accuracy", *comparisons, is_tested=True)
+    assert f"It {statistics} the best simple model" in sentence("tiny", "accuracy", *comparisons)
