@@ -42,8 +42,10 @@ def ready_families(
     gpu_memory: float,
     echo: Callable[[str], None],
     focus: Focus | None = None,
-) -> tuple[list[CandidateFamily], list[Skipped], list[str]]:
-    """The candidates of a race, the families that cannot take part, and notes for the result.
+) -> tuple[list[CandidateFamily], list[Skipped], dict[str, str]]:
+    """The candidates of a race, the families that cannot take part, and why models were chosen.
+
+    Each such reason maps to its family, since it belongs in the result only if that family gets a score.
 
     Args:
         families: The requested families. A race that names none also gets its task's default pretrained models.
@@ -61,7 +63,7 @@ def ready_families(
     cases, choices = len(trial_data.cases.instances), choices / f"choices-{search.budget_seconds}-{gpu}"
     seconds, test_passes = (budget.left([]), budget.test_to_validation) if budget else (None, 0)
     skipped: dict[str, str] = {}
-    notes: list[str] = []
+    reasons: dict[str, str] = {}
 
     def take(family: str, choice: Choice) -> None:
         if choice.settings is None:
@@ -80,8 +82,8 @@ def ready_families(
             trial_data, project, budget, lambda name, choose: _remembered(choices / f"{name}.json", choose), gpu=gpu
         )
         probes |= found.by_family
+        reasons |= found.reasons
         for reason in found.reasons:
-            notes.append(reason)
             echo(reason)
         if budget and share and trial_data.folds:  # the probes come first, and the winner is fitted again
             share = budget.longest_trial(share * (1 - found.share))
@@ -91,7 +93,8 @@ def ready_families(
                 reason = f"the budget had no room for it; a useful trial takes at least {MIN_PRETRAINED_SECONDS:.0f} s"
                 choice = Choice(choice.name, None, reason)
             take(catalog.PRETRAINED_PREFIX + choice.name, choice)
-            notes += [] if choice.settings is None else [choice.reason]
+            if choice.settings is not None:
+                reasons[choice.reason] = catalog.PRETRAINED_PREFIX + choice.name
         only_probes = probes.keys() - families.keys()
         families |= {family: {} for family in probes if family in only_probes}
         absent = {family: reason for family, reason in found.unaffordable.items() if family not in families}
@@ -122,7 +125,7 @@ def ready_families(
     if focus:
         candidates, left_out = focus.narrow(task, candidates)
         skipped |= left_out
-    return candidates, [Skipped(family=family, reason=reason) for family, reason in skipped.items()], notes
+    return candidates, [Skipped(family=family, reason=reason) for family, reason in skipped.items()], reasons
 
 
 def download_family(

@@ -43,7 +43,8 @@ class DefaultProbes:
     """The probes of a race that names no family."""
 
     by_family: dict[str, list[Probe]] = field(default_factory=dict)
-    reasons: list[str] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Each sentence on why a model was chosen, and the family that it is about."""
     unaffordable: dict[str, str] = field(default_factory=dict)
     """Why each of these families has no time for a probe."""
     share: float = 0.0
@@ -79,7 +80,7 @@ def default_probes(
         own = found.by_family.setdefault(PRETRAINED_PREFIX + choice.name, [])
         if (probe := probes[number] | choice.settings) not in own:
             own.append(probe)
-            found.reasons.append(choice.reason)
+            found.reasons[choice.reason] = PRETRAINED_PREFIX + choice.name
     return found
 
 

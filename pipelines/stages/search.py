@@ -90,7 +90,7 @@ def run(project: Project, channel: Channel) -> None:
         data = replace(data, folds=Folds.of(data.train, data.validation))
     budget = _budget(project, data, capacity, requested, start_up)
     focus = Focus.of(data, budget, gpu=capacity.cuda) if budget and experiment.families is None else None
-    candidates, skipped, chosen = ready_families(
+    candidates, skipped, reasons = ready_families(
         families, data, project, store.root, budget, gpu_memory=capacity.gpu_memory, echo=channel.echo, focus=focus
     )
 
@@ -109,9 +109,9 @@ def run(project: Project, channel: Channel) -> None:
         else:
             skipped.append(Skipped(family=ENSEMBLE, reason=str(trial.reason)))
 
-    standings = _standings(
-        project, allocator, finalists, metric, skipped, [*notes, *chosen, *allocator.untried_probes()]
-    )
+    scored = {trial.order.family for trial in finalists}
+    notes += [reason for reason, family in reasons.items() if family in scored]
+    standings = _standings(project, allocator, finalists, metric, skipped, [*notes, *allocator.untried_probes()])
     project.write(STANDINGS, standings.model_dump(mode="json") | {"tune_path": store.tune.location})
     costs = {"trials": len(allocator.trials), "cpu_seconds": sum(trial.cpu_seconds for trial in allocator.trials)}
     project.write_metrics("search", costs | standings.finalist(standings.winner).validation)

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -131,6 +132,17 @@ def test_a_diverged_or_unavailable_family_is_explained_and_the_race_goes_on(revi
     assert "clipping is off" in reasons["rnn"]
     assert (reviews["winner"]["family"], reviews["verdict"]) == ("cnn", "beats_baseline")
     assert reviews["non_neural_comparison"]["baseline"] == "majority"
+
+
+@pytest.mark.slow
+def test_no_note_recommends_a_model_that_was_chosen_and_then_skipped(tmp_path, address):
+    toys.reviews().to_csv(tmp_path / "reviews.csv", index=False)
+    nothing_cached = os.environ | {"HF_HUB_CACHE": str(tmp_path / "hub")}
+    flags = ["--budget=1m", "--trials=1", "--address", address, "--gpus-per-worker=0"]
+    result = document("run", "reviews.csv", *flags, cwd=tmp_path, env=nothing_cached)
+    offline = [absent["family"].removeprefix("hf:") for absent in result["skipped"] if "offline" in absent["reason"]]
+    assert offline
+    assert [note for note in result["notes"] if any(model in note for model in offline)] == []
 
 
 def test_the_search_keeps_to_the_users_choices_and_reruns_the_finalist_with_seeds(reviews):
