@@ -112,7 +112,8 @@ def test_a_schedules_job_fetches_data_with_the_clusters_password_and_refits_on_a
     assert (firing["outcome"], firing["version"]) == ("trained", 1)
     assert cluster.mlflow.get_model_version_by_alias("nightly", "champion").tags["family"] == "gbm"
     (job,) = (job["id"] for job in cluster.document("jobs", "list")["jobs"] if job["name"] == "nightly")
-    assert [resources for resources, _ in cluster.after_the_search({"job": job})] == [{"CPU": 1}] * 2
+    held = [resources for resources, _ in cluster.after_the_search({"job": job})]
+    assert held == [{"CPU": 1}] * 3  # the test, the refit and the report's forecast
 
     password, log = cluster.on_nodes["DATA_PASSWORD"], Path(firing["log"]).read_text()
     assert {login for login, _ in server.requests} == {f"ann:{password}"}
