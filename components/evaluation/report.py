@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -123,5 +124,10 @@ class Report:
 
 
 def short_name(family: str) -> str:
-    """A family's name for a chart, without the folder or the owner of a pretrained model."""
-    return family.rsplit("/", 1)[-1][:32]
+    """A family's name for a chart or a headline, without the folder or the owner of a pretrained model.
+
+    The backbone in a registered Bundle goes by its model's name and version, since every such folder is called `model`.
+    """
+    if registered := re.search(r"([^/:]+)/(\d+)/bundle/model/?$", family):
+        return f"{registered[1][:28]}/{registered[2]}"
+    return family.rstrip("/").rsplit("/", 1)[-1][:32]

@@ -43,6 +43,16 @@ def test_it_promises_no_more_than_the_verdict(winner, p_value, is_tested, words)
     assert words in headline(winner, ERRORS, SERIES, "mase", against("naive", p_value), None, is_tested=is_tested)
 
 
+@pytest.mark.parametrize(
+    ("family", "name"),
+    [("hf:/arena/models/manuals/2/bundle/model", "manuals/2"), ("hf:encoders/legal/", "legal"), ("lstm", "lstm")],
+)
+def test_a_model_in_a_folder_has_a_name_that_tells_it_from_others(family, name):
+    scores = {family: {"accuracy": 0.9}, "majority": {"accuracy": 0.25}}
+    words = headline(family, scores, LABELS, "accuracy", against("majority", 0.001), None, is_tested=True)
+    assert words.startswith(f"Use {name}. ")
+
+
 def test_a_metric_without_plain_words_is_named():
     scores, metrics = {"a": {"cost": 1234.5}, "b": {"cost": 2000.0}}, {"cost": Metric(False)}
     assert "had a cost of 1,234, against 2,000" in headline(
